@@ -1,0 +1,97 @@
+use super::options::{Format, Global, Selection};
+use super::output_folder::Changes;
+use super::{Verdict, print, print_json};
+use crate::dispatch::Dispatcher;
+use crate::emit::llvm::{self, Definitions};
+use crate::emit::{GENERATED_MARK, GeneratedFile};
+use crate::error::Result;
+use crate::measure::Grid;
+use crate::spec::Host;
+use crate::toolchain::Toolbox;
+use crate::{files, text};
+use rayon::prelude::*;
+use std::path::{Path, PathBuf};
+
+/// Write the shims for every toolchain
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  ptxshim generate --out vendor/shims")]
+pub struct Args {
+    /// The folder to write [default: `generated`, beside the matrix]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Write nothing, and exit 1 if the folder or the lock is out of date
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    selection: Selection,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
+    let toolbox = global.toolbox()?;
+    let project = &toolbox.project;
+    let grid = args.selection.grid_for(&toolbox, &Vec::from_iter(project.catalogue()?.shims()))?;
+    let folder = args.out.clone().unwrap_or_else(|| project.root().unwrap_or(Path::new("")).join("generated"));
+    let generated = generate(&toolbox, &grid)?;
+    let mut changes = Changes::find(&folder, &generated, args.selection.is_whole());
+
+    let mut outdated_lock = None;
+    if args.check {
+        // A checkout has no files for this machine's own toolchains until `generate` runs there.
+        let local: Vec<PathBuf> = local_folders(&grid).filter(|local| !folder.join(local).exists()).collect();
+        changes.outdated.retain(|file| !local.iter().any(|local| file.path.starts_with(local)));
+        let current = toolbox.lock_text()?;
+        outdated_lock = project.lock_path().filter(|path| !files::holds(path, &current));
+    } else {
+        toolbox.save_lock()?;
+        changes.apply()?;
+    }
+
+    let shown = |path: &PathBuf| folder.join(path).display().to_string();
+    let changed: Vec<String> = changes
+        .outdated
+        .iter()
+        .map(|file| shown(&file.path))
+        .chain(outdated_lock.map(|path| path.display().to_string()))
+        .collect();
+    let stale: Vec<String> = changes.stale.iter().map(shown).collect();
+    let is_current = changed.is_empty() && stale.is_empty();
+    let total = text::count(generated.len(), "file");
+    match args.format {
+        Format::Json => {
+            print_json(&serde_json::json!({ "files": generated.len(), "changed": changed, "stale": stale }))
+        }
+        Format::Text if is_current => print(&format!("{}: {total}, all up to date\n", folder.display())),
+        Format::Text if args.check => {
+            let lines = changed
+                .iter()
+                .map(|path| format!("out of date: {path}\n"))
+                .chain(stale.iter().map(|path| format!("stale: {path}\n")));
+            print(&(lines.collect::<String>() + "Run `ptxshim generate`.\n"))
+        }
+        Format::Text => {
+            print(&format!("{}: {total}, {} written, {} removed\n", folder.display(), changed.len(), stale.len()))
+        }
+    }?;
+    Ok(Verdict::fine_if(is_current || !args.check))
+}
+
+/// The folders whose contents depend on the machine.
+fn local_folders(grid: &Grid) -> impl Iterator<Item = PathBuf> {
+    let local = grid.toolchains.iter().filter(|toolchain| toolchain.host() == Host::Llvm && !toolchain.is_pinned());
+    local.map(|toolchain| Path::new("llvm").join(&toolchain.name))
+}
+
+fn generate(toolbox: &Toolbox, grid: &Grid) -> Result<Vec<GeneratedFile>> {
+    let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &toolbox.lock() };
+    let definitions = Definitions::default();
+    let contexts = grid.contexts.par_iter().filter(|context| context.toolchain.host() == Host::Llvm);
+    let mut generated: Vec<GeneratedFile> =
+        contexts.map(|context| llvm::library(dispatcher, &definitions, context)).collect::<Result<_>>()?;
+    let ignore = format!("# {GENERATED_MARK}. This toolchain differs from machine to machine.\n*\n");
+    generated.extend(
+        local_folders(grid).map(|folder| GeneratedFile { path: folder.join(".gitignore"), text: ignore.clone() }),
+    );
+    Ok(generated)
+}

@@ -1,0 +1,103 @@
+//! The command line: one file for each command.
+
+mod explain;
+mod generate;
+mod init;
+mod list;
+mod lower;
+mod options;
+mod output_folder;
+mod test;
+mod toolchain;
+mod worker;
+
+use crate::error::{Error, Result};
+use crate::report::style::BAD;
+use clap::{Parser, Subcommand};
+use std::io::Write;
+use std::process::ExitCode;
+
+/// Version-compatibility shims for NVIDIA GPU code that goes through LLVM: right or refused, on every toolchain.
+#[derive(Parser)]
+#[command(
+    name = "ptxshim",
+    version,
+    after_help = "Exit status: 0 fine; 1 a finding, refusal or failed test; 2 a wrong call, a wrong configuration or a missing tool."
+)]
+struct Cli {
+    #[command(flatten)]
+    global: options::Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Toolchain(toolchain::Args),
+    List(list::Args),
+    Generate(generate::Args),
+    Explain(explain::Args),
+    Test(test::Args),
+    Lower(lower::Args),
+    #[command(hide = true)]
+    Worker(worker::Args),
+}
+
+/// How a command that ran to its end went.
+#[derive(Clone, Copy)]
+enum Verdict {
+    Fine = 0,
+    Finding = 1,
+}
+
+impl Verdict {
+    fn fine_if(is_fine: bool) -> Self {
+        if is_fine { Self::Fine } else { Self::Finding }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { global, command } = Cli::parse();
+    let outcome = match command {
+        Command::Init(args) => init::run(&global, &args),
+        Command::Toolchain(args) => toolchain::run(&global, &args),
+        Command::List(args) => list::run(&global, &args),
+        Command::Generate(args) => generate::run(&global, &args),
+        Command::Explain(args) => explain::run(&global, &args),
+        Command::Test(args) => test::run(&global, &args),
+        Command::Lower(args) => lower::run(&global, &args),
+        Command::Worker(args) => return worker::run(&global, &args),
+    };
+    ExitCode::from(match outcome {
+        Ok(verdict) => verdict as u8,
+        Err(error) => {
+            anstream::eprintln!("{BAD}error{BAD:#}: {error}");
+            if error.is_refusal() { 1 } else { 2 }
+        }
+    })
+}
+
+/// Writes results that may hold colours to standard output.
+fn print(text: &str) -> Result<()> {
+    finish_printing(anstream::stdout().write_all(text.as_bytes()))
+}
+
+/// Writes results that must arrive byte for byte.
+fn print_exactly(bytes: &[u8]) -> Result<()> {
+    finish_printing(std::io::stdout().write_all(bytes))
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print_exactly((serde_json::to_string_pretty(value).expect("a report is plain data") + "\n").as_bytes())
+}
+
+/// A reader such as `head` may leave early.
+fn finish_printing(written: std::io::Result<()>) -> Result<()> {
+    match written.and_then(|()| std::io::stdout().flush()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("cannot write to standard output: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,126 @@
+//! The options that commands share.
+
+use crate::dispatch::{Dispatcher, check_coverage};
+use crate::error::{Error, Result};
+use crate::measure::{Grid, measure_calls};
+use crate::spec::{Project, Shim, Sm};
+use crate::toolchain::{Settings, Toolbox};
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Global {
+    /// The matrix [default: the nearest matrix.toml, else the built-in one]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub matrix: Option<PathBuf>,
+    /// Never download; name what is missing instead
+    #[arg(long, global = true)]
+    offline: bool,
+    /// How many cells to work on at once [default: one for each core]
+    #[arg(long, short, global = true, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// How long one step of LLVM may take on one module
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "120")]
+    pub timeout: NonZeroU32,
+}
+
+impl Global {
+    pub fn project(&self) -> Result<Project> {
+        let nearest = || {
+            let here = std::env::current_dir().ok()?;
+            Project::find_matrix(&here).map(|path| path.strip_prefix(&here).map_or(path.clone(), Path::to_owned))
+        };
+        Project::open(self.matrix.clone().or_else(nearest).as_deref())
+    }
+
+    pub fn toolbox(&self) -> Result<Toolbox> {
+        self.toolbox_for(self.project()?)
+    }
+
+    pub fn toolbox_for(&self, project: Project) -> Result<Toolbox> {
+        if let Some(jobs) = self.jobs {
+            let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
+            threads.map_err(|cause| Error::new(format!("cannot start {jobs} threads: {cause}")))?;
+        }
+        Toolbox::open(
+            project,
+            Settings { offline: self.offline, timeout: Duration::from_secs(self.timeout.get().into()) },
+        )
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Only this toolchain; may be repeated
+    #[arg(long = "toolchain", value_name = "NAME", value_delimiter = ',')]
+    pub toolchains: Vec<String>,
+    /// Only this target; may be repeated
+    #[arg(long = "sm", value_name = "SM", value_delimiter = ',')]
+    pub targets: Vec<Sm>,
+}
+
+impl Selection {
+    pub fn is_whole(&self) -> bool {
+        self.toolchains.is_empty() && self.targets.is_empty()
+    }
+
+    /// In the matrix's order.
+    pub fn toolchains(&self, project: &Project) -> Result<Vec<crate::spec::Toolchain>> {
+        self.toolchains.iter().try_for_each(|name| project.matrix.toolchain(name).map(drop))?;
+        let all = project.matrix.toolchains.iter();
+        Ok(all
+            .filter(|toolchain| self.toolchains.is_empty() || self.toolchains.contains(&toolchain.name))
+            .cloned()
+            .collect())
+    }
+
+    pub fn grid(&self, toolbox: &Toolbox) -> Result<Grid> {
+        let chosen = if self.targets.is_empty() { &toolbox.project.matrix.targets } else { &self.targets };
+        let targets = chosen.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        Grid::new(toolbox, self.toolchains(&toolbox.project)?, targets)
+    }
+
+    /// The grid, with all measured that dispatch needs for these shims, and their lowerings checked.
+    pub fn grid_for(&self, toolbox: &Toolbox, shims: &[&Shim]) -> Result<Grid> {
+        let (grid, catalogue) = (self.grid(toolbox)?, toolbox.project.catalogue()?);
+        measure_calls(toolbox, &grid.contexts, &catalogue.calls(shims.iter().copied()), true)?;
+        check_coverage(Dispatcher { catalogue, lock: &toolbox.lock() }, shims.iter().copied(), &grid.contexts)?;
+        Ok(grid)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ShimSelection {
+    /// Only this shim; may be repeated
+    #[arg(long = "shim", value_name = "NAME", value_delimiter = ',')]
+    shims: Vec<String>,
+    /// Only this family of shims; may be repeated
+    #[arg(long = "family", value_name = "NAME", value_delimiter = ',')]
+    families: Vec<String>,
+}
+
+impl ShimSelection {
+    /// In the catalogue's order.
+    pub fn shims<'a>(&self, project: &'a Project) -> Result<Vec<&'a Shim>> {
+        let catalogue = project.catalogue()?;
+        let named: Vec<&str> =
+            self.shims.iter().map(|name| Ok(catalogue.shim(name)?.name.as_str())).collect::<Result<_>>()?;
+        let families: indexmap::IndexSet<&str> = catalogue.shims().iter().map(|shim| shim.family.as_str()).collect();
+        if let Some(stray) = self.families.iter().find(|family| !families.contains(family.as_str())) {
+            return Err(Error::new(crate::spec::unknown("family", stray, &Vec::from_iter(families))));
+        }
+        let is_whole = named.is_empty() && self.families.is_empty();
+        let is_chosen =
+            |shim: &&Shim| is_whole || named.contains(&shim.name.as_str()) || self.families.contains(&shim.family);
+        Ok(catalogue.shims().iter().filter(is_chosen).collect())
+    }
+}

@@ -1,0 +1,121 @@
+//! What dispatch settles for a variant. Contexts with equal choices get equal code.
+
+use crate::spec::{Body, BodyWriter, Callee, Effects, Invocation, Line, Lowering, LoweringKind, PtxVersion, Variant};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Choice {
+    /// A position in the variant's lowerings.
+    pub lowering: usize,
+    /// One for each of the lowering's `calls`.
+    pub calls: Vec<CallForm>,
+    /// The least version that the header must state, for this code and the shims that it calls.
+    pub least_ptx: Option<PtxVersion>,
+    pub form: Form,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CallForm {
+    pub route: Route,
+    pub effects: Effects,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Route {
+    /// The front end knows the intrinsic, and the back end selects it.
+    Direct,
+    /// Only the back end knows it, so its declaration spells out the attributes.
+    Module,
+    /// The derived PTX.
+    Inline(String),
+}
+
+/// A cell's outcome in a word, from the plainest to the furthest from the native instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    Direct,
+    Module,
+    Inline,
+    Emulated,
+    Refused,
+}
+
+impl Form {
+    pub const ALL: [Self; 5] = [Self::Direct, Self::Module, Self::Inline, Self::Emulated, Self::Refused];
+
+    pub fn name(self) -> &'static str {
+        ["direct", "module", "inline", "emulated", "refused"][self as usize]
+    }
+
+    pub(super) fn of(lowering: &Lowering, calls: &[CallForm]) -> Self {
+        if lowering.kind == LoweringKind::Emulation {
+            return Self::Emulated;
+        }
+        let mut invocations = lowering.cases.iter().flat_map(|case| case.body.invocations());
+        let written = invocations.any(|call| matches!(call.callee, Callee::Asm { .. })).then_some(Self::Inline);
+        let routes = calls.iter().map(|call| match call.route {
+            Route::Direct => Self::Direct,
+            Route::Module => Self::Module,
+            Route::Inline(_) => Self::Inline,
+        });
+        routes.chain(written).max().unwrap_or(Self::Direct)
+    }
+}
+
+impl Choice {
+    pub fn lowering<'a>(&self, variant: &'a Variant) -> &'a Lowering {
+        &variant.lowerings[self.lowering]
+    }
+
+    /// Whether an intrinsic that the back end lacks was replaced by derived PTX.
+    pub fn is_backported(&self) -> bool {
+        self.calls.iter().any(|call| matches!(call.route, Route::Inline(_)))
+    }
+
+    /// The form of an intrinsic call in one of the lowering's bodies.
+    pub fn form_of(&self, variant: &Variant, invocation: &Invocation) -> Option<&CallForm> {
+        let call = invocation.call()?;
+        self.calls.get(self.lowering(variant).calls.iter().position(|known| *known == call)?)
+    }
+
+    /// The code for each of the variant's combinations, with derived PTX in place and measured effects on the calls.
+    pub fn bodies(&self, variant: &Variant) -> Vec<Body> {
+        let resolve = |body: &Body| {
+            let mut writer = BodyWriter::avoiding(body);
+            for line in &body.lines {
+                if let Line::Call(invocation) = line
+                    && let Some(form) = self.form_of(variant, invocation)
+                {
+                    form.write(&mut writer, invocation);
+                } else {
+                    writer.push(line.clone());
+                }
+            }
+            writer.finish()
+        };
+        self.lowering(variant).cases.iter().map(|case| resolve(&case.body)).collect()
+    }
+}
+
+impl CallForm {
+    pub fn write(&self, writer: &mut BodyWriter, invocation: &Invocation) {
+        // LLVM has left `convergent` off some warp operations, so the shim's word counts too.
+        let has_effect_on_lanes = invocation.effects.convergent && self.effects.has_side_effects();
+        let effects = Effects { convergent: self.effects.convergent || has_effect_on_lanes, ..self.effects };
+        match &self.route {
+            Route::Inline(code) => {
+                let operands: Vec<_> =
+                    invocation.operands.iter().filter(|operand| operand.constant().is_none()).cloned().collect();
+                writer.asm(
+                    invocation.result.as_deref().unwrap_or("%unused"),
+                    &invocation.returns,
+                    code,
+                    &operands,
+                    effects,
+                );
+            }
+            _ => writer.push(Line::Call(Invocation { effects, ..invocation.clone() })),
+        }
+    }
+}

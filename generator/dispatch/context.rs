@@ -1,0 +1,130 @@
+//! One toolchain and one target, with the facts measured about them.
+
+use crate::error::{Error, Result};
+use crate::spec::{Host, Key, LlvmFacts, Lock, PtxVersion, PtxasFacts, Situation, Sm, Tool, Toolchain};
+use crate::text;
+use semver::Version;
+use std::fmt;
+
+#[derive(Clone, Debug, Hash)]
+pub struct Context {
+    pub toolchain: Toolchain,
+    pub target: Target,
+    /// The ids of the front and back end, under which the lock keeps their facts.
+    pub front_id: String,
+    pub backend_id: String,
+    /// The version of Julia or Rust, or of LLVM where that is the host.
+    pub host_version: Version,
+    pub llvm: Version,
+    pub backend: Version,
+    pub ptxas: Version,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub sm: Sm,
+    /// What the back end is told: `sm`, or the nearest older GPU that it knows.
+    pub cpu: Sm,
+    /// The PTX version that the back end is told.
+    pub backend_ptx: PtxVersion,
+    /// The header's version, unless inline PTX needs a later one.
+    pub ptx: PtxVersion,
+    /// The newest version that ptxas and the matrix allow.
+    pub ptx_limit: PtxVersion,
+}
+
+impl Target {
+    /// Takes the newest PTX version that all allow, since LLVM selects fewer instructions under an older one.
+    pub fn choose(
+        sm: Sm,
+        backend: &LlvmFacts,
+        ptxas: &PtxasFacts,
+        ceiling: Option<PtxVersion>,
+    ) -> Result<Self, String> {
+        let Some(&least) = ptxas.targets.get(&sm) else {
+            let known: Vec<Sm> = ptxas.targets.keys().copied().collect();
+            let age = match (known.first(), known.last()) {
+                (Some(oldest), _) if sm < *oldest => "is too new for",
+                (_, Some(newest)) if sm > *newest => "is too old for",
+                _ => "does not know",
+            };
+            return Err(format!("this ptxas {age} {sm}; it knows {}", text::join(known, ", ")));
+        };
+        let allowed = || ptxas.ptx.iter().copied().filter(|version| ceiling.is_none_or(|ceiling| *version <= ceiling));
+        let ptx_limit = allowed().max().filter(|limit| *limit >= least);
+        let ptx_limit =
+            ptx_limit.ok_or_else(|| format!("{sm} needs PTX {least}, which is newer than the chosen limit"))?;
+        let backend_ptx = allowed().filter(|version| backend.ptx.contains(version)).max();
+        let backend_ptx = backend_ptx.ok_or("the back end and ptxas have no PTX version in common")?;
+        let is_usable = |cpu: &Sm| {
+            let runs_on_target = *cpu == sm || (cpu.suffix.is_none() && cpu.number <= sm.number);
+            runs_on_target && ptxas.targets.get(cpu).is_some_and(|least| *least <= backend_ptx)
+        };
+        let cpu = backend.targets.iter().copied().filter(is_usable).max();
+        let cpu = cpu.ok_or_else(|| format!("the back end knows no GPU that is {sm} or older"))?;
+        Ok(Self { sm, cpu, backend_ptx, ptx: backend_ptx.max(least), ptx_limit })
+    }
+
+    /// The header's version for code that needs `least`.
+    pub fn version_for(&self, least: Option<PtxVersion>) -> PtxVersion {
+        least.map_or(self.ptx, |least| least.max(self.ptx))
+    }
+}
+
+impl Context {
+    /// A refusal if the toolchain cannot serve the target at all.
+    pub fn new(toolchain: &Toolchain, sm: Sm, ceiling: Option<PtxVersion>, lock: &Lock) -> Result<Self> {
+        let unmeasured =
+            |tool: &Tool| Error::new(format!("the lock has no facts about {tool}; run `ptxshim generate`"));
+        let version = |tool: &Tool| {
+            lock.tools.get(&tool.id()).and_then(|facts| facts.version.clone()).ok_or_else(|| unmeasured(tool))
+        };
+        let llvm = |tool: &Tool| lock.llvm(&tool.id()).ok_or_else(|| unmeasured(tool));
+        let ptxas = lock.tools.get(&toolchain.ptxas.id()).and_then(|facts| facts.ptxas.as_ref());
+        let ptxas = ptxas.ok_or_else(|| unmeasured(&toolchain.ptxas))?;
+        let backend = llvm(&toolchain.backend)?;
+        let target = Target::choose(sm, backend, ptxas, ceiling).map_err(|why| {
+            let message = format!("{} with {} cannot compile for {sm}: {why}", toolchain.name, toolchain.ptxas);
+            let is_real = lock.tools.values().any(|tool| {
+                tool.llvm.as_ref().is_some_and(|llvm| llvm.targets.contains(&sm))
+                    || tool.ptxas.as_ref().is_some_and(|ptxas| ptxas.targets.contains_key(&sm))
+            });
+            if is_real { Error::refusal(message) } else { Error::new(format!("unknown target `{sm}`: {why}")) }
+        })?;
+        Ok(Self {
+            target,
+            front_id: toolchain.front.id(),
+            backend_id: toolchain.backend.id(),
+            host_version: version(&toolchain.front)?,
+            llvm: llvm(&toolchain.front)?.version.clone(),
+            backend: backend.version.clone(),
+            ptxas: version(&toolchain.ptxas)?,
+            toolchain: toolchain.clone(),
+        })
+    }
+}
+
+impl Situation for Context {
+    fn version(&self, key: Key) -> Option<Version> {
+        let host = |host| (self.toolchain.host() == host).then(|| self.host_version.clone());
+        match key {
+            Key::Llvm => Some(self.llvm.clone()),
+            Key::Backend => Some(self.backend.clone()),
+            Key::Julia => host(Host::Julia),
+            Key::Rust => host(Host::Rust),
+            Key::Sm => Some(Version::new(self.target.sm.number.into(), 0, 0)),
+            Key::Ptx => Some(self.target.ptx_limit.semver()),
+            Key::Ptxas => Some(self.ptxas.clone()),
+        }
+    }
+
+    fn sm(&self) -> Sm {
+        self.target.sm
+    }
+}
+
+impl fmt::Display for Context {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} on {}", self.toolchain.name, self.target.sm)
+    }
+}

@@ -1,0 +1,141 @@
+//! Picks the first lowering whose guard holds and which the context is measured to support.
+
+use super::{CallForm, Choice, Context, Form, Route};
+use crate::error::{Error, Result};
+use crate::spec::{Call, Catalogue, Knowledge, Lock, Lowering, LoweringKind, PtxVersion, Shim, Variant};
+use crate::text;
+use indexmap::IndexMap;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Decision {
+    pub outcome: Outcome,
+    /// Why each earlier lowering lost, by its number.
+    pub lost: Vec<(usize, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    Lowered(Choice),
+    /// The reason completes "`SHIM` …", and names no context, so that equal refusals group.
+    Refused {
+        reason: String,
+        /// Whether the shim's file says so, by `requires` or `refuse`.
+        is_stated: bool,
+    },
+}
+
+impl Outcome {
+    pub fn choice(&self) -> Option<&Choice> {
+        match self {
+            Self::Lowered(choice) => Some(choice),
+            Self::Refused { .. } => None,
+        }
+    }
+
+    pub fn form(&self) -> Form {
+        self.choice().map_or(Form::Refused, |choice| choice.form)
+    }
+}
+
+/// A lowering's fate: the reason why it lost, or what it needs.
+type Verdict<T> = Result<Result<T, String>>;
+
+#[derive(Clone, Copy)]
+pub struct Dispatcher<'a> {
+    pub catalogue: &'a Catalogue,
+    pub lock: &'a Lock,
+}
+
+impl<'a> Dispatcher<'a> {
+    /// Fails only if a fact has not been measured.
+    pub fn decide(&self, shim: &Shim, variant: &Variant, context: &Context) -> Result<Decision> {
+        let mut lost = Vec::new();
+        let refused = |reason, is_stated, lost| Ok(Decision { outcome: Outcome::Refused { reason, is_stated }, lost });
+        if let Some(condition) = shim.requires.unmet(context) {
+            return refused(format!("needs {condition}"), true, lost);
+        }
+        for (index, lowering) in variant.lowerings.iter().enumerate() {
+            if let Some(condition) = lowering.when.unmet(context) {
+                lost.push((lowering.number, format!("needs {condition}")));
+            } else if let LoweringKind::Refusal(reason) = &lowering.kind {
+                return refused(format!("is refused: {reason}"), true, lost);
+            } else {
+                match self.try_lowering(shim, lowering, index, context)? {
+                    Ok(choice) => return Ok(Decision { outcome: Outcome::Lowered(choice), lost }),
+                    Err(reason) => lost.push((lowering.number, reason)),
+                }
+            }
+        }
+        let reasons = text::join(lost.iter().map(|(number, reason)| format!("; lowering {number} {reason}")), "");
+        refused(format!("has no lowering here{reasons}"), false, lost)
+    }
+
+    fn try_lowering(&self, shim: &Shim, lowering: &Lowering, index: usize, context: &Context) -> Verdict<Choice> {
+        let mut least_ptx = shim.requires.least_ptx().max(lowering.when.least_ptx());
+        let mut calls = Vec::new();
+        for call in &lowering.calls {
+            let (form, needed) = match route(self.lock, call, context)? {
+                Ok(found) => found,
+                Err(reason) => return Ok(Err(reason)),
+            };
+            if lowering.native_only && matches!(form.route, Route::Inline(_)) {
+                return Ok(Err(format!("is native only, and this LLVM lacks `{}`", call.name)));
+            }
+            least_ptx = least_ptx.max(Some(needed));
+            calls.push(form);
+        }
+        for (callee, variant) in lowering.callees.iter().filter_map(|symbol| self.catalogue.resolve(symbol)) {
+            match self.decide(callee, variant, context)?.outcome {
+                Outcome::Lowered(choice) => least_ptx = least_ptx.max(choice.least_ptx),
+                Outcome::Refused { reason, .. } => return Ok(Err(format!("calls `{}`, which {reason}", callee.name))),
+            }
+        }
+        Ok(Ok(Choice { lowering: index, form: Form::of(lowering, &calls), calls, least_ptx }))
+    }
+
+    /// The outcomes for these variants and for all that they call, each once.
+    pub fn closure(
+        &self,
+        roots: impl IntoIterator<Item = (&'a Shim, &'a Variant)>,
+        context: &Context,
+    ) -> Result<Vec<(&'a Shim, &'a Variant, Outcome)>> {
+        let mut pending: std::collections::VecDeque<_> = roots.into_iter().collect();
+        let mut decided = IndexMap::new();
+        while let Some((shim, variant)) = pending.pop_front() {
+            if !decided.contains_key(&variant.symbol) {
+                let outcome = self.decide(shim, variant, context)?.outcome;
+                let callees = outcome.choice().into_iter().flat_map(|choice| &choice.lowering(variant).callees);
+                pending.extend(callees.filter_map(|symbol| self.catalogue.resolve(symbol)));
+                decided.insert(&variant.symbol, (shim, variant, outcome));
+            }
+        }
+        Ok(decided.into_values().collect())
+    }
+}
+
+/// The form that one intrinsic call takes, and the least PTX version that it needs.
+fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxVersion)> {
+    let (name, sm) = (&call.name, context.target.sm);
+    let unmeasured =
+        || Error::new(format!("the lock has no facts about `{name}` for {context}; run `ptxshim generate`"));
+    let facts = lock.intrinsics.get(call).ok_or_else(unmeasured)?;
+    let Some(derived) = facts.targets.get(&sm).ok_or_else(unmeasured)? else {
+        return Ok(Err(format!("calls `{name}`, whose instruction this GPU lacks")));
+    };
+    if derived.least_ptx > context.target.ptx_limit {
+        return Ok(Err(format!("calls `{name}`, which needs PTX {} or newer", derived.least_ptx)));
+    }
+    let support = |tool: &String| facts.support.get(tool).ok_or_else(unmeasured);
+    let (front, backend) = (support(&context.front_id)?, support(&context.backend_id)?);
+    // Selection was measured under the back end's newest PTX version, and this context's may be older.
+    let selects = backend.knowledge == Knowledge::Known
+        && *backend.selects.get(&sm).ok_or_else(unmeasured)?
+        && derived.least_ptx <= context.target.backend_ptx;
+    let route = match (front.knowledge, &derived.code) {
+        (Knowledge::Known, _) if selects => Route::Direct,
+        (Knowledge::Unknown, _) if selects => Route::Module,
+        (_, Some(code)) => Route::Inline(code.clone()),
+        (_, None) => return Ok(Err(format!("calls `{name}`, which this LLVM lacks and which has no inline form"))),
+    };
+    Ok(Ok((CallForm { route, effects: facts.effects }, derived.least_ptx)))
+}

@@ -1,0 +1,11 @@
+//! A context and its facts to a decision, with the reasons. Pure.
+
+mod choice;
+mod context;
+mod coverage;
+mod decision;
+
+pub use choice::{CallForm, Choice, Form, Route};
+pub use context::{Context, Target};
+pub use coverage::check_coverage;
+pub use decision::{Decision, Dispatcher, Outcome};

@@ -1,0 +1,65 @@
+//! Bodies as LLVM IR text.
+
+use crate::spec::{Body, Callee, Invocation, Line};
+use crate::text;
+use std::collections::BTreeSet;
+
+/// The contents of an LLVM string literal.
+pub fn escape(text: &str) -> String {
+    let byte = |byte: u8| match byte {
+        b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),
+        _ => format!("\\{byte:02X}"),
+    };
+    text.bytes().map(byte).collect()
+}
+
+/// Text as `;` comment lines. LLVM also ends a comment at a lone carriage return.
+pub fn comment(text: &str) -> String {
+    text::indent(&text.replace(|c: char| c.is_control() && c != '\n', " "), "; ")
+}
+
+/// The lines of a function's body after its `entry` label.
+pub fn body(body: &Body) -> String {
+    let lines = body.lines.iter().map(|line| match line {
+        Line::Label(label) => format!("{label}:"),
+        Line::Call(call) => format!("  {}", invocation(call)),
+        Line::Other(instruction) => format!("  {instruction}"),
+    });
+    text::join(lines, "\n")
+}
+
+/// Attributes go on the call as well: LLVM replaces those of a declaration whose name it knows.
+pub fn invocation(call: &Invocation) -> String {
+    let (callee, attributes) = match &call.callee {
+        Callee::Intrinsic(name) | Callee::Shim(name) => {
+            (format!("@{name}"), if call.effects.convergent { " convergent nomerge".to_owned() } else { String::new() })
+        }
+        Callee::Asm { code, constraints } => {
+            let clobber = call.effects.memory.then_some("~{memory}");
+            let constraints = text::join(constraints.split(',').filter(|part| !part.is_empty()).chain(clobber), ",");
+            let flag = if call.effects.has_side_effects() { " sideeffect" } else { "" };
+            let asm = format!("asm{flag} \"{}\", \"{}\"", escape(code), escape(&constraints));
+            (asm, format!(" {}", call.effects.attributes().join(" ")))
+        }
+    };
+    let operands = text::join(call.operands.iter().map(|operand| format!("{} {}", operand.ty, operand.value)), ", ");
+    let result = call.result.as_ref().map_or(String::new(), |result| format!("{result} = "));
+    format!("{result}call {} {callee}({operands}){attributes}", call.returns)
+}
+
+/// The intrinsics that the bodies call, with their attributes spelt out for a front end that does not know them.
+pub fn declarations<'a>(bodies: impl IntoIterator<Item = &'a Body>) -> BTreeSet<String> {
+    let declare = |invocation: &Invocation| {
+        Some(format!("{} {}", invocation.call()?.declaration(), invocation.effects.attributes().join(" ")))
+    };
+    bodies.into_iter().flat_map(Body::invocations).filter_map(declare).collect()
+}
+
+/// One declaration for each name: the same intrinsic may have been declared for shims with different effects.
+pub fn distinct<'a>(declarations: impl IntoIterator<Item = &'a String>) -> Vec<&'a str> {
+    let name = |declaration: &'a str| declaration.split_once('@').and_then(|(_, rest)| rest.split('(').next());
+    let mut all: Vec<&str> = declarations.into_iter().map(String::as_str).collect();
+    all.sort_by_key(|declaration| (name(declaration), *declaration));
+    all.dedup_by_key(|declaration| name(declaration));
+    all
+}

@@ -1,0 +1,171 @@
+//! The kernels that `test` compiles for a shim.
+
+use super::ir;
+use crate::spec::{BodyWriter, Callee, Effects, Invocation, IrType, Line, Operand, Shim, Variant, register_types};
+use crate::text;
+
+/// Past this many combinations of immediates, only the first and the last get a kernel.
+const ALL_COMBINATIONS_LIMIT: usize = 4;
+
+/// `(out: *global u8, side: u32, …)`, where the rest are the registers of the shim's run-time parameters.
+/// A [`Shape::Plain`] kernel has no `side`. Result registers are stored to `out`, eight bytes apart.
+#[derive(Clone, Debug, Hash)]
+pub struct Kernel<'a> {
+    pub name: String,
+    pub variant: &'a Variant,
+    /// A position in the variant's combinations, or `None` to pass the immediates at run time.
+    pub combination: Option<usize>,
+    pub shape: Shape,
+}
+
+/// The branching shapes tempt the optimiser to merge or duplicate a convergent call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Plain,
+    /// Both arms of a branch start with the call.
+    Hoist,
+    /// Both arms of a branch end with the call.
+    Sink,
+    /// The call stands between two branches on the same condition.
+    Thread,
+}
+
+impl Shape {
+    /// How many copies of the call the PTX must have.
+    pub fn calls(self) -> usize {
+        if matches!(self, Self::Hoist | Self::Sink) { 2 } else { 1 }
+    }
+
+    fn suffix(self) -> &'static str {
+        ["", "_hoist", "_sink", "_thread"][self as usize]
+    }
+}
+
+pub fn plan<'a>(shim: &Shim, variant: &'a Variant) -> Vec<Kernel<'a>> {
+    let stem = variant.symbol.replacen(crate::spec::SYMBOL_PREFIX, "test_", 1);
+    let kernel = |combination: Option<usize>, shape: Shape| {
+        let values = match combination {
+            Some(index) => text::join(variant.combinations[index].iter().map(|value| format!("_{value}")), ""),
+            None => "_run_time".to_owned(),
+        };
+        Kernel { name: format!("{stem}{values}{}", shape.suffix()), variant, combination, shape }
+    };
+    let count = variant.combinations.len();
+    let tested = (0..count).filter(|index| count <= ALL_COMBINATIONS_LIMIT || *index == 0 || index + 1 == count);
+    let mut kernels: Vec<Kernel> = tested.map(|index| kernel(Some(index), Shape::Plain)).collect();
+    if count > 1 && variant.immediates().all(|(_, rule)| rule.run_time) {
+        kernels.push(kernel(None, Shape::Plain));
+    }
+    if shim.effects.convergent && !shim.effects.noreturn {
+        kernels.extend([Shape::Hoist, Shape::Sink, Shape::Thread].map(|shape| kernel(Some(0), shape)));
+    }
+    kernels
+}
+
+impl Kernel<'_> {
+    /// The constant that it passes for a parameter, if any.
+    pub fn constant(&self, param: &str) -> Option<u32> {
+        self.variant.value_of(param, &self.variant.combinations[self.combination?])
+    }
+
+    /// The call carries no attribute: a front end cannot be relied on to add any.
+    pub fn to_ir(&self) -> String {
+        let mut writer = BodyWriter::default();
+        let mut params = vec!["ptr addrspace(1) %kernel.out".to_owned()];
+        if self.shape != Shape::Plain {
+            params.push("i32 %kernel.side".to_owned());
+            writer.instruction("%kernel.left = icmp eq i32 %kernel.side, 0");
+        }
+        let mut operands = Vec::new();
+        for param in &self.variant.params {
+            let ty = param.ty.ir();
+            let value = self.constant(&param.name).map(|constant| constant.to_string()).unwrap_or_else(|| {
+                let mut register = format!("%{}", param.name);
+                params.push(format!("{} {register}", register_types(&ty)[0]));
+                if ty == IrType::Pointer(0) {
+                    // Otherwise the back end assumes that a kernel's pointer is global.
+                    register = writer.define(&register, "opaque", format!("freeze i64 {register}"));
+                }
+                writer.join(&ty, &mut [register.clone()].into_iter(), &register)
+            });
+            operands.push(Operand { ty, value });
+        }
+        self.write_calls(&mut writer, &operands);
+        writer.instruction("ret void");
+        format!(
+            "define ptx_kernel void @{}({}) {{\nentry:\n{}\n}}\n",
+            self.name,
+            params.join(", "),
+            ir::body(&writer.finish())
+        )
+    }
+
+    fn write_calls(&self, writer: &mut BodyWriter, operands: &[Operand]) {
+        let returns = self.variant.returns();
+        let call = |writer: &mut BodyWriter, result: &str| {
+            writer.push(Line::Call(Invocation {
+                result: (returns != IrType::Void).then(|| result.to_owned()),
+                returns: returns.clone(),
+                callee: Callee::Shim(self.variant.symbol.clone()),
+                operands: operands.to_vec(),
+                effects: Effects::default(),
+            }));
+        };
+        let label = |writer: &mut BodyWriter, name: &str| writer.push(Line::Label(format!("kernel.{name}")));
+        let branch = |writer: &mut BodyWriter, taken: &str, other: &str| {
+            writer.instruction(format!("br i1 %kernel.left, label %kernel.{taken}, label %kernel.{other}"));
+        };
+        // Stores of different widths, which keep the arms of a branch apart.
+        let work = |writer: &mut BodyWriter, bits: u32| {
+            writer.instruction(format!("store volatile i{bits} 1, ptr addrspace(1) %kernel.out, align 8"));
+        };
+        match self.shape {
+            Shape::Plain => call(writer, "%result"),
+            Shape::Hoist | Shape::Sink => {
+                branch(writer, "a", "b");
+                for (arm, bits) in [("a", 32), ("b", 64)] {
+                    label(writer, arm);
+                    if self.shape == Shape::Sink {
+                        work(writer, bits);
+                    }
+                    call(writer, &format!("%result.{arm}"));
+                    if self.shape == Shape::Hoist {
+                        work(writer, bits);
+                    }
+                    writer.instruction("br label %kernel.join");
+                }
+                label(writer, "join");
+                if returns != IrType::Void {
+                    writer.instruction(format!(
+                        "%result = phi {returns} [ %result.a, %kernel.a ], [ %result.b, %kernel.b ]"
+                    ));
+                }
+            }
+            Shape::Thread => {
+                for (arm, next, bits) in [("before", "meet", 32), ("after", "done", 64)] {
+                    branch(writer, arm, next);
+                    label(writer, arm);
+                    work(writer, bits);
+                    writer.instruction(format!("br label %kernel.{next}"));
+                    label(writer, next);
+                    if next == "meet" {
+                        call(writer, "%result");
+                    }
+                }
+            }
+        }
+        for (index, register) in writer.split(&returns, "%result").into_iter().enumerate() {
+            let offset = 8 * (index + usize::from(self.shape != Shape::Plain));
+            let slot = writer.define(
+                "%result",
+                "slot",
+                format!("getelementptr i8, ptr addrspace(1) %kernel.out, i64 {offset}"),
+            );
+            let align = register.ty.bits().unwrap_or(64) / 8;
+            writer.instruction(format!(
+                "store {} {}, ptr addrspace(1) {slot}, align {align}",
+                register.ty, register.value
+            ));
+        }
+    }
+}

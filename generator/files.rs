@@ -1,0 +1,99 @@
+//! Reading within limits, and writing that never leaves half a file.
+
+use crate::error::{Error, Result};
+use std::fs;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+const MIB: u64 = 1 << 20;
+const TEXT_LIMIT: u64 = 64 * MIB;
+const MODULE_LIMIT: u64 = 512 * MIB;
+
+/// Reads a matrix, shim, lock or snapshot file.
+pub fn read_text(path: &Path) -> Result<String> {
+    String::from_utf8(read_within(path, TEXT_LIMIT)?).map_err(|_| Error::io("read", path, "it is not UTF-8 text"))
+}
+
+/// Reads LLVM IR or bitcode. `-` is standard input.
+pub fn read_module(path: &Path) -> Result<Vec<u8>> {
+    if path == Path::new("-") {
+        return read_stream(std::io::stdin(), Path::new("standard input"), MODULE_LIMIT);
+    }
+    read_within(path, MODULE_LIMIT)
+}
+
+fn read_within(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let file = fs::File::open(path).map_err(|cause| Error::io("read", path, cause))?;
+    if file.metadata().is_ok_and(|metadata| metadata.len() > limit) {
+        return Err(too_large(path, limit));
+    }
+    read_stream(file, path, limit)
+}
+
+fn read_stream(stream: impl Read, path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stream.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| Error::io("read", path, cause))?;
+    if bytes.len() as u64 > limit {
+        return Err(too_large(path, limit));
+    }
+    Ok(bytes)
+}
+
+fn too_large(path: &Path, limit: u64) -> Error {
+    Error::io("read", path, format!("it is larger than the limit of {} MiB", limit / MIB))
+}
+
+/// The visible entries of a folder, sorted. A missing folder has none.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let listed = fs::read_dir(folder).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
+    let mut paths: Vec<PathBuf> = listed
+        .map_err(|cause| Error::io("list", folder, cause))?
+        .into_iter()
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        .map(|entry| entry.path())
+        .collect();
+    paths.sort();
+    Ok(paths)
+}
+
+/// Replaces a file in one step, creating its folders.
+pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
+    let attempt = || -> std::io::Result<()> {
+        // Write through a link, and never rename over a device such as /dev/null.
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        if fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
+            return fs::write(&path, contents);
+        }
+        let folder = path.parent().unwrap_or(&path);
+        fs::create_dir_all(folder)?;
+        let create = |path: &Path| fs::File::create_new(path);
+        let mut staged = tempfile::Builder::new().prefix(".ptxshim-").make_in(folder, create)?;
+        staged.as_file_mut().write_all(contents)?;
+        staged.persist(&path).map(drop).map_err(|error| error.error)
+    };
+    attempt().map_err(|cause| Error::io("write", path, cause))
+}
+
+/// Whether the file holds this text, whichever line endings it was checked out with.
+pub fn holds(path: &Path, text: &str) -> bool {
+    fs::read_to_string(path).is_ok_and(|found| found == text || found.lines().eq(text.lines()))
+}
+
+/// Writes unless the file is current, so that its time stamp triggers no rebuild. Says whether it wrote.
+pub fn write_if_changed(path: &Path, text: &str) -> Result<bool> {
+    let changed = !holds(path, text);
+    if changed {
+        write(path, text.as_bytes())?;
+    }
+    Ok(changed)
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => Err(Error::io("remove", path, cause)),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,56 @@
+//! Version-compatibility shims for NVIDIA GPU code that goes through LLVM.
+//!
+//! Most of ptxshim is its command line. With `default-features = false` this crate is the light library for build
+//! scripts, which needs no LLVM and no network.
+
+// The light library shares its model with the command line, and uses only a part of it.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+// Data flows down this list, and imports point up it. docs/architecture.md has the map.
+
+mod error;
+
+mod embedded;
+mod files;
+#[cfg(feature = "cli")]
+mod progress;
+mod text;
+
+mod spec;
+
+mod dispatch;
+
+mod emit;
+
+#[cfg(feature = "cli")]
+mod ptx;
+
+#[cfg(feature = "cli")]
+mod llvm;
+
+#[cfg(feature = "cli")]
+mod repair;
+
+#[cfg(feature = "cli")]
+mod worker;
+
+#[cfg(feature = "cli")]
+mod toolchain;
+
+#[cfg(feature = "cli")]
+mod measure;
+
+#[cfg(feature = "cli")]
+mod lower;
+
+#[cfg(feature = "cli")]
+mod verify;
+
+#[cfg(feature = "cli")]
+mod report;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
+pub use error::Error;

@@ -1,0 +1,123 @@
+//! Defines the C functions that inkwell links against as jumps into a library that is chosen at run time.
+
+use inkwell::llvm_sys::{core, support};
+use inkwell::targets::{InitializationConfig, Target};
+use std::ffi::{CString, c_void};
+use std::path::Path;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+/// A jump leaves the arguments where they are, so no signature has to be repeated here.
+macro_rules! forward {
+    ($($name:ident)*) => {
+        $(
+            #[unsafe(naked)]
+            #[unsafe(no_mangle)]
+            extern "C" fn $name() {
+                #[cfg(target_arch = "x86_64")]
+                std::arch::naked_asm!("jmp qword ptr [rip + {}]", sym slots::$name);
+                #[cfg(target_arch = "aarch64")]
+                std::arch::naked_asm!("adrp x16, {0}", "ldr x16, [x16, :lo12:{0}]", "br x16", sym slots::$name);
+            }
+        )*
+
+        #[allow(non_upper_case_globals)]
+        mod slots {
+            use super::*;
+            $(pub static $name: AtomicPtr<c_void> = AtomicPtr::new({
+                extern "C" fn missing() {
+                    eprintln!("LLVM ERROR: this LLVM is too old or too new: it has no {}", stringify!($name));
+                    std::process::exit(1);
+                }
+                missing as *mut c_void
+            });)*
+        }
+
+        static SLOTS: &[(&str, &AtomicPtr<c_void>)] = &[$((stringify!($name), &slots::$name)),*];
+    };
+}
+
+// The linker names any that is missing here.
+forward! {
+    LLVMABIAlignmentOfType LLVMABISizeOfType LLVMAddAttributeAtIndex LLVMAddCallSiteAttribute
+    LLVMConstInt LLVMConstIntGetSExtValue LLVMContextCreate LLVMContextDispose LLVMContextSetDiagnosticHandler
+    LLVMContextSetOpaquePointers LLVMCopyStringRepOfTargetData LLVMCountParams LLVMCountStructElementTypes
+    LLVMCreateMemoryBufferWithMemoryRangeCopy LLVMCreateMessage LLVMCreatePassBuilderOptions
+    LLVMCreateStringAttribute LLVMCreateTargetDataLayout LLVMCreateTargetMachine
+    LLVMDeleteFunction LLVMDisposeErrorMessage LLVMDisposeExecutionEngine LLVMDisposeMemoryBuffer LLVMDisposeMessage
+    LLVMDisposeModule LLVMDisposePassBuilderOptions LLVMDisposeTargetData LLVMDisposeTargetMachine
+    LLVMGetAlignment LLVMGetArrayLength LLVMGetAsString LLVMGetAttributeCountAtIndex LLVMGetAttributesAtIndex
+    LLVMGetBasicBlockParent LLVMGetBufferSize LLVMGetBufferStart LLVMGetCallSiteStringAttribute LLVMGetCalledValue
+    LLVMGetConstOpcode LLVMGetDataLayoutStr LLVMGetDebugLocFilename LLVMGetDebugLocLine LLVMGetDiagInfoDescription
+    LLVMGetDiagInfoSeverity LLVMGetElementType LLVMGetEnumAttributeAtIndex LLVMGetEnumAttributeKindForName
+    LLVMGetErrorMessage LLVMGetFirstBasicBlock LLVMGetFirstFunction LLVMGetFirstGlobal LLVMGetFirstInstruction
+    LLVMGetFirstUse LLVMGetFunctionCallConv LLVMGetGEPSourceElementType LLVMGetInitializer LLVMGetInstructionOpcode
+    LLVMGetInstructionParent LLVMGetIntTypeWidth LLVMGetIntrinsicID LLVMGetLinkage LLVMGetModuleContext
+    LLVMGetModuleDataLayout LLVMGetNamedFunction LLVMGetNextBasicBlock LLVMGetNextFunction LLVMGetNextGlobal
+    LLVMGetNextInstruction LLVMGetNextUse LLVMGetNumArgOperands LLVMGetNumOperands LLVMGetOperand LLVMGetParam
+    LLVMGetParamParent LLVMGetPointerAddressSpace LLVMGetStringAttributeValue LLVMGetTarget LLVMGetTargetFromTriple
+    LLVMGetTypeKind LLVMGetUser LLVMGetValueName2 LLVMGetVectorSize
+    LLVMInitializeNVPTXAsmPrinter LLVMInitializeNVPTXTarget LLVMInitializeNVPTXTargetInfo LLVMInitializeNVPTXTargetMC
+    LLVMInstructionEraseFromParent LLVMIntrinsicGetName LLVMIsAArgument LLVMIsAConstantDataSequential
+    LLVMIsAConstantExpr LLVMIsAConstantInt LLVMIsAFunction LLVMIsAGlobalVariable LLVMIsAInstruction
+    LLVMIsDeclaration LLVMIsLiteralStruct LLVMLinkModules2 LLVMLookupIntrinsicID LLVMOffsetOfElement
+    LLVMParseCommandLineOptions LLVMParseIRInContext2 LLVMPrintModuleToString LLVMPrintTypeToString
+    LLVMPrintValueToString LLVMRemoveCallSiteStringAttribute LLVMRemoveEnumAttributeAtIndex LLVMReplaceAllUsesWith
+    LLVMRunPasses LLVMSetDataLayout LLVMSetLinkage LLVMSetOperand LLVMSetTarget LLVMSetTargetMachineAsmVerbosity
+    LLVMSetValueName2 LLVMStructGetTypeAtIndex LLVMTargetMachineEmitToMemoryBuffer LLVMTypeOf LLVMVerifyModule
+    LLVMWriteBitcodeToMemoryBuffer
+}
+
+extern "C" fn do_nothing() {}
+
+/// Opens the library for the life of the process. The error completes "the library …".
+pub fn load(path: &Path) -> Result<(), String> {
+    // SAFETY: this runs the library's initialisers, in a process whose only job is to host it.
+    let library = unsafe { libloading::Library::new(path) }.map_err(|error| {
+        format!(
+            "cannot be loaded: {}",
+            std::error::Error::source(&error).map_or(error.to_string(), |cause| cause.to_string())
+        )
+    })?;
+    let library = Box::leak(Box::new(library));
+    // SAFETY: only the address is read.
+    let find = |name: &str| unsafe { library.get::<*mut c_void>(name) }.ok().map(|symbol| *symbol);
+    find("LLVMContextCreate").ok_or("is not LLVM: it has no C API")?;
+    find("LLVMInitializeNVPTXTarget").ok_or("is an LLVM built without the NVPTX target")?;
+    for (name, slot) in SLOTS {
+        let address = match *name {
+            // inkwell gives its buffer away, which suits the older function: that takes ownership.
+            "LLVMParseIRInContext2" => find("LLVMParseIRInContext").or_else(|| find(name)),
+            // Only 15 and 16 have a choice.
+            "LLVMContextSetOpaquePointers" => find(name).or(Some(do_nothing as *mut c_void)),
+            _ => find(name),
+        };
+        address.into_iter().for_each(|address| slot.store(address, Ordering::Relaxed));
+    }
+    Target::initialize_nvptx(&InitializationConfig::default());
+    Ok(())
+}
+
+/// Sets options as on `opt`'s command line, for the whole process. LLVM prints any complaint to standard error.
+pub fn set_options(options: &[String]) {
+    let words = ["ptxshim"].into_iter().chain(options.iter().map(String::as_str));
+    let owned: Vec<CString> = words.filter_map(|word| CString::new(word).ok()).collect();
+    let pointers: Vec<_> = owned.iter().map(|word| word.as_ptr()).collect();
+    // SAFETY: the array holds that many live strings.
+    unsafe { support::LLVMParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), c"".as_ptr()) };
+}
+
+/// The base names of all `llvm.nvvm.*` intrinsics. Their IDs are consecutive, and other targets' follow them.
+pub fn intrinsic_names() -> Vec<String> {
+    const KNOWN: &str = "llvm.nvvm.read.ptx.sreg.tid.x";
+    let name = |id: u32| {
+        let mut length = 0;
+        // SAFETY: the walk stops at the first ID of another target, which is valid too.
+        let name = unsafe { super::value::borrowed(core::LLVMIntrinsicGetName(id, &mut length), length) };
+        name.starts_with("llvm.nvvm.").then_some(name)
+    };
+    // SAFETY: the pointer and the length describe `KNOWN`.
+    let start = unsafe { core::LLVMLookupIntrinsicID(KNOWN.as_ptr().cast(), KNOWN.len()) };
+    let mut names: Vec<String> = (1..start).rev().map_while(name).chain((start..).map_while(name)).collect();
+    names.sort();
+    names
+}

@@ -1,0 +1,23 @@
+//! The NVPTX back end, set up for one GPU and PTX version.
+
+use inkwell::OptimizationLevel;
+use inkwell::targets::{CodeModel, RelocMode, Target, TargetMachine, TargetTriple};
+
+pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
+
+pub struct Machine {
+    pub(super) inner: TargetMachine,
+    pub data_layout: String,
+}
+
+impl Machine {
+    pub fn new(cpu: &str, features: &str) -> Result<Self, String> {
+        let triple = TargetTriple::create(TRIPLE);
+        let target = Target::from_triple(&triple).map_err(|error| error.to_string())?;
+        let level = OptimizationLevel::Default;
+        let inner = target.create_target_machine(&triple, cpu, features, level, RelocMode::Default, CodeModel::Default);
+        let inner = inner.ok_or_else(|| format!("LLVM has no back end for {cpu}"))?;
+        let data_layout = inner.get_target_data().get_data_layout().as_str().to_string_lossy().into_owned();
+        Ok(Self { inner, data_layout })
+    }
+}

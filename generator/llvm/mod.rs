@@ -1,0 +1,20 @@
+//! inkwell on a libLLVM that is loaded at run time. Only a worker process calls this.
+//!
+//! inkwell parses, links, optimises and emits. Its typed values panic on opcodes and type kinds newer than itself,
+//! so instructions are read and changed through the thin handles here, which take the C enums as integers.
+
+mod library;
+mod machine;
+mod module;
+mod origin;
+mod process;
+mod types;
+mod value;
+
+pub use library::{intrinsic_names, load, set_options};
+pub use machine::Machine;
+pub use module::{Context, Module};
+pub use origin::Origin;
+pub use process::{forbid_core_dumps, set_alarm};
+pub use types::Type;
+pub use value::{Opcode, Value};

@@ -1,0 +1,94 @@
+//! A handle to an LLVM type.
+
+use super::Module;
+use super::value::take_message;
+use crate::spec::IrType;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMTypeRef;
+use inkwell::llvm_sys::target::{LLVMABISizeOfType, LLVMOffsetOfElement};
+use std::fmt;
+use std::marker::PhantomData;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Type<'c>(pub(super) LLVMTypeRef, PhantomData<&'c ()>);
+
+/// `LLVMTypeKind`, which gains members with new releases.
+mod kind {
+    pub const VOID: u32 = 0;
+    pub const HALF: u32 = 1;
+    pub const FLOAT: u32 = 2;
+    pub const DOUBLE: u32 = 3;
+    pub const INTEGER: u32 = 8;
+    pub const STRUCT: u32 = 10;
+    pub const ARRAY: u32 = 11;
+    pub const POINTER: u32 = 12;
+    pub const VECTOR: u32 = 13;
+    pub const BFLOAT: u32 = 18;
+}
+
+#[allow(clashing_extern_declarations)]
+unsafe extern "C" {
+    #[link_name = "LLVMGetTypeKind"]
+    fn type_kind(ty: LLVMTypeRef) -> u32;
+}
+
+// SAFETY, for every block here: a type lives as long as its context, and each getter is called on its own kind.
+impl<'c> Type<'c> {
+    pub(super) fn new(raw: LLVMTypeRef) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    fn kind(self) -> u32 {
+        unsafe { type_kind(self.0) }
+    }
+
+    pub fn integer_bits(self) -> Option<u32> {
+        (self.kind() == kind::INTEGER).then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
+    }
+
+    pub fn address_space(self) -> Option<u32> {
+        (self.kind() == kind::POINTER).then(|| unsafe { LLVMGetPointerAddressSpace(self.0) })
+    }
+
+    /// Of an array or a vector.
+    pub fn element(self) -> Option<Self> {
+        matches!(self.kind(), kind::ARRAY | kind::VECTOR).then(|| Self::new(unsafe { LLVMGetElementType(self.0) }))
+    }
+
+    /// Of a struct.
+    pub fn fields(self) -> Option<Vec<Self>> {
+        let field = |index| Self::new(unsafe { LLVMStructGetTypeAtIndex(self.0, index) });
+        (self.kind() == kind::STRUCT).then(|| (0..unsafe { LLVMCountStructElementTypes(self.0) }).map(field).collect())
+    }
+
+    /// In bytes, with padding, under the module's layout. The type must have a size.
+    pub fn size(self, module: &Module) -> u64 {
+        unsafe { LLVMABISizeOfType(module.target_data(), self.0) }
+    }
+
+    pub fn field_offset(self, module: &Module, index: usize) -> Option<u64> {
+        (index < self.fields()?.len())
+            .then(|| unsafe { LLVMOffsetOfElement(module.target_data(), self.0, index as u32) })
+    }
+
+    /// `None` for what no shim or intrinsic passes, such as an array or a named struct.
+    pub fn to_ir_type(self) -> Option<IrType> {
+        Some(match self.kind() {
+            kind::VOID => IrType::Void,
+            kind::HALF => IrType::Half,
+            kind::BFLOAT => IrType::BFloat,
+            kind::FLOAT => IrType::Float,
+            kind::DOUBLE => IrType::Double,
+            kind::INTEGER => IrType::Int(self.integer_bits().filter(|bits| *bits <= 128)?),
+            kind::POINTER => IrType::Pointer(self.address_space()?),
+            kind::VECTOR | kind::STRUCT => self.to_string().parse().ok()?,
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for Type<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&unsafe { take_message(LLVMPrintTypeToString(self.0)) })
+    }
+}

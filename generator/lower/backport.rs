@@ -1,0 +1,177 @@
+//! Makes any NVVM intrinsic work on any LLVM, by swapping in the PTX that a reference LLVM compiles it to.
+
+use super::pipeline::{Lowering, refuse_any};
+use crate::dispatch::{CallForm, Route};
+use crate::emit::ir;
+use crate::error::Result;
+use crate::measure::{References, derive, measure_tool, support};
+use crate::repair::calls::{CallSite, Substitute};
+use crate::spec::{BodyWriter, Call, Effects, IntrinsicFacts, Knowledge, PtxVersion, Sm, Tool};
+use crate::text;
+use crate::worker::RemoteModule;
+use indexmap::{IndexMap, IndexSet};
+
+fn intrinsic_sites(module: &mut RemoteModule) -> Result<Vec<CallSite>> {
+    Ok(module.calls()?.into_iter().filter(|site| !site.is_shim()).collect())
+}
+
+/// The position of the first argument that must be a constant and is not.
+fn run_time_immediate(call: &Call, immediates: &[usize]) -> Option<usize> {
+    immediates
+        .iter()
+        .copied()
+        .find(|index| matches!(call.arguments.get(*index), Some((crate::spec::IrType::Int(_), None))))
+}
+
+/// Hides the intrinsics that keep the module from verifying on `tool`: those with another type there, or with an
+/// immediate that is not folded yet.
+pub fn hide_invalid(lowering: &Lowering, module: &mut RemoteModule, tool: &Tool) -> Result<()> {
+    let references = lowering.references()?;
+    let mut verdicts: IndexMap<Call, bool> = IndexMap::new();
+    for site in intrinsic_sites(module)?.into_iter().filter(|site| site.is_known) {
+        if let Some(call) = site.call.filter(|call| !verdicts.contains_key(call)) {
+            let is_invalid = run_time_immediate(&call, &site.immediates).is_some()
+                || references.knowledge(tool, &call)? == Knowledge::Clashes;
+            verdicts.insert(call, is_invalid);
+        }
+    }
+    let names = verdicts.into_iter().filter(|(_, is_invalid)| *is_invalid).map(|(call, _)| call.name);
+    Ok(module.set_hidden(names.collect(), true)?)
+}
+
+/// Tells the optimiser the effects of the intrinsics that it does not know, so that it neither merges nor drops them.
+pub fn declare_effects(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) -> Result<()> {
+    let mut effects = IndexMap::new();
+    for site in sites.iter().filter(|site| !site.is_shim() && !site.is_known) {
+        if let Some(call) = site.call.as_ref().filter(|call| !effects.contains_key(&call.name)) {
+            let declared = lowering.references()?.declaration(call)?;
+            effects.insert(
+                call.name.clone(),
+                declared.map_or(Effects::UNKNOWN, |declared| declared.effects).attributes().join(" "),
+            );
+        }
+    }
+    Ok(if effects.is_empty() { Ok(()) } else { module.annotate(effects.into_iter().collect()) }?)
+}
+
+/// Which calls to replace.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// Those that the back end does not know.
+    Unknown,
+    /// Also those that it knows, but is measured not to select. Worth finding out only after it has failed.
+    Unselected,
+}
+
+/// Returns the least PTX version that the replacements need, or `None` if there were none.
+pub fn replace(lowering: &Lowering, module: &mut RemoteModule, scope: Scope) -> Result<Option<PtxVersion>> {
+    let mut sites = intrinsic_sites(module)?;
+    sites.retain(|site| !site.is_known || (scope == Scope::Unselected && site.call.is_some()));
+    if sites.is_empty() {
+        return Ok(None);
+    }
+    let (references, context) = (lowering.references()?, lowering.context);
+    let sm = context.target.sm;
+    let calls: IndexSet<&Call> = sites.iter().filter_map(|site| site.call.as_ref()).collect();
+    let calls: Vec<&Call> = calls.into_iter().collect();
+    let derived: IndexMap<&Call, Option<IntrinsicFacts>> =
+        calls.iter().copied().zip(derive(references, &calls, &[sm])?).collect();
+
+    let known: Vec<(&Call, &IntrinsicFacts)> =
+        derived.iter().filter_map(|(call, facts)| Some((*call, facts.as_ref()?))).collect();
+    let may_be_native =
+        |call: &Call| sites.iter().any(|site| site.callee == call.name && (site.is_known || site.is_hidden));
+    let candidates: Vec<_> = known.iter().copied().filter(|(call, _)| may_be_native(call)).collect();
+    let measured = support(references, &context.toolchain.backend, &candidates, &[sm])?;
+    let is_native = |call: &Call| {
+        candidates.iter().zip(&measured).any(|((candidate, facts), support)| {
+            let fits =
+                facts.targets[&sm].as_ref().is_some_and(|derived| derived.least_ptx <= context.target.backend_ptx);
+            *candidate == call && fits && support.selects.get(&sm) == Some(&true)
+        })
+    };
+
+    let (mut substitutes, mut least_ptx, mut problems) = (Vec::new(), None, IndexMap::new());
+    for (call, facts) in derived.iter().filter(|(call, _)| !is_native(call)) {
+        let form = facts.as_ref().and_then(|facts| Some((facts.effects, facts.targets[&sm].as_ref()?)));
+        match form
+            .filter(|(_, form)| form.least_ptx <= context.target.ptx_limit)
+            .and_then(|(e, form)| Some((e, form, form.code.as_ref()?)))
+        {
+            Some((effects, form, code)) => {
+                substitutes.push(substitute(call, code, effects, substitutes.len()));
+                least_ptx = least_ptx.max(Some(form.least_ptx));
+            }
+            None => drop(problems.insert(*call, explain(lowering, references, call, facts.as_ref())?)),
+        }
+    }
+    let at_site = |site: &CallSite| {
+        let problem = match &site.call {
+            Some(call) => problems.get(call)?.clone(),
+            None => format!("this LLVM lacks `{}`, and its types cannot be passed to inline PTX", site.callee),
+        };
+        Some(format!("{}: {problem}", site.place))
+    };
+    refuse_any(sites.iter().filter_map(at_site).collect())?;
+
+    module.remove_tags()?;
+    module.substitute(substitutes)?;
+    module.set_hidden(sites.into_iter().filter(|site| site.is_hidden).map(|site| site.callee).collect(), false)?;
+    Ok(least_ptx)
+}
+
+fn substitute(call: &Call, code: &str, effects: Effects, number: usize) -> Substitute {
+    let name = format!("ptxshim.backport.{number}");
+    let mut writer = BodyWriter::default();
+    let invocation = call.invocation(|index, _| format!("%argument{index}"), effects);
+    CallForm { route: Route::Inline(code.to_owned()), effects }.write(&mut writer, &invocation);
+    writer.ret(&call.returns, "%result");
+    let params =
+        text::join(call.arguments.iter().enumerate().map(|(index, (ty, _))| format!("{ty} %argument{index}")), ", ");
+    let convergent = if effects.convergent { " convergent" } else { "" };
+    let text = format!(
+        "define {} @{name}({params}) alwaysinline{convergent} {{\n{}\n}}\n",
+        call.returns,
+        ir::body(&writer.finish())
+    );
+    Substitute { call: call.clone(), name, text }
+}
+
+/// Says why the call cannot be compiled here, and what would help.
+fn explain(
+    lowering: &Lowering,
+    references: &References,
+    call: &Call,
+    facts: Option<&IntrinsicFacts>,
+) -> Result<String> {
+    let (name, target) = (&call.name, lowering.context.target);
+    let (Some(facts), Some(declared)) = (facts, references.declaration(call)?) else {
+        return references.explain_unknown(call);
+    };
+    if let Some(index) = run_time_immediate(call, &declared.immediates) {
+        return Ok(format!(
+            "argument {} of `{name}` must be an immediate, but it is known only at run time; pass a constant, or branch to one call for each value",
+            index + 1
+        ));
+    }
+    if let Some(form) = &facts.targets[&target.sm] {
+        return Ok(match form.code {
+            Some(_) => {
+                format!("`{name}` needs PTX {} or newer, and the limit here is {}", form.least_ptx, target.ptx_limit)
+            }
+            None => format!(
+                "this back end lacks `{name}`, and its PTX cannot be written inline; use LLVM {}",
+                facts.reference.major
+            ),
+        });
+    }
+    let ptxas = measure_tool(lowering.toolbox, &lowering.context.toolchain.ptxas)?.ptxas;
+    let every_target: Vec<Sm> = ptxas.into_iter().flat_map(|ptxas| ptxas.targets.into_keys()).collect();
+    let everywhere = derive(references, &[call], &every_target)?.pop().flatten();
+    Ok(match everywhere.as_ref().and_then(IntrinsicFacts::least_sm) {
+        Some(least) if least.suffix.is_some() => format!("`{name}` needs {least}, and the target is {}", target.sm),
+        Some(least) if least > target.sm => format!("`{name}` needs {least} or newer, and the target is {}", target.sm),
+        Some(_) => format!("`{name}` has no instruction on {}, only on older GPUs", target.sm),
+        None => format!("no LLVM compiles `{call}` for any GPU that {} knows", lowering.context.toolchain.ptxas),
+    })
+}

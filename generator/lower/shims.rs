@@ -1,0 +1,69 @@
+//! Validates a module's calls of shims, and links in their lowerings.
+
+use super::contract;
+use super::pipeline::{DEFAULT_PASSES, Lowering, refuse_any};
+use crate::dispatch::{Dispatcher, Outcome};
+use crate::emit::llvm::{Definitions, least_ptx};
+use crate::error::{Error, Result};
+use crate::measure::measure_calls;
+use crate::repair::calls::CallSite;
+use crate::spec::PtxVersion;
+use crate::worker::RemoteModule;
+
+/// Returns the least PTX version that the shims need.
+pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) -> Result<Option<PtxVersion>> {
+    let mut sites: Vec<CallSite> = sites.iter().filter(|site| site.is_shim()).cloned().collect();
+    if sites.is_empty() {
+        return Ok(None);
+    }
+    let (toolbox, context) = (lowering.toolbox, lowering.context);
+    let catalogue = toolbox.project.catalogue()?;
+    let called: indexmap::IndexMap<_, _> =
+        sites.iter().filter_map(|site| Some((site.callee.clone(), catalogue.resolve(&site.callee)?))).collect();
+    let calls = catalogue.calls(called.values().map(|(shim, _)| *shim));
+    measure_calls(toolbox, std::slice::from_ref(context), &calls, lowering.may_install())?;
+
+    // A constant may still be behind a variable or a parameter, and a refused call in dead code.
+    let is_undecided =
+        |site: &CallSite| called.get(&site.callee).is_some_and(|(shim, _)| contract::is_undecided(shim, site));
+    if !problems(lowering, &sites)?.is_empty() || sites.iter().any(is_undecided) {
+        let effects = called.iter().map(|(symbol, (shim, _))| (symbol.clone(), shim.effects.attributes().join(" ")));
+        module.annotate(effects.collect())?;
+        module.allow_optimisation()?;
+        module.run_passes(DEFAULT_PASSES)?;
+        sites = module.calls()?.into_iter().filter(CallSite::is_shim).collect();
+        refuse_any(problems(lowering, &sites)?)?;
+        module.remove_tags()?;
+    }
+
+    let lock = toolbox.lock();
+    let decided = Dispatcher { catalogue, lock: &lock }
+        .closure(sites.iter().filter_map(|site| catalogue.resolve(&site.callee)), context)?;
+    module.link("shims", Definitions::default().module(&decided).as_bytes())?;
+    module.verify().map_err(|failure| Error::refusal(format!("a shim's lowering is not valid IR: {failure}")))?;
+    module.run_passes("always-inline")?;
+    Ok(least_ptx(&decided))
+}
+
+fn problems(lowering: &Lowering, sites: &[CallSite]) -> Result<Vec<String>> {
+    let (catalogue, lock) = (lowering.toolbox.project.catalogue()?, lowering.toolbox.lock());
+    let mut problems = Vec::new();
+    for site in sites {
+        let found = match catalogue.resolve(&site.callee) {
+            None => vec![contract::explain_symbol(catalogue, &site.callee)],
+            Some((shim, variant)) => {
+                match (Dispatcher { catalogue, lock: &lock }).decide(shim, variant, lowering.context)?.outcome {
+                    Outcome::Refused { reason, .. } => {
+                        vec![format!("shim `{}` {reason}, and the target is {}", shim.name, lowering.context.target.sm)]
+                    }
+                    Outcome::Lowered(_) => match contract::wrong_signature(shim, variant, site) {
+                        Some(problem) => vec![problem],
+                        None => contract::violations(shim, variant, site),
+                    },
+                }
+            }
+        };
+        problems.extend(found.into_iter().map(|problem| format!("{}: {problem}", site.place)));
+    }
+    Ok(problems)
+}

@@ -1,0 +1,157 @@
+//! Derives an intrinsic call's inline PTX and its least target and PTX version, by compiling it on a reference LLVM.
+
+use super::References;
+use super::lift::lift;
+use super::probe::Prober;
+use super::references::Assembler;
+use crate::dispatch::Target;
+use crate::error::Result;
+use crate::ptx;
+use crate::spec::{Call, Derived, IntrinsicFacts, PtxVersion, Sm, Tool};
+use crate::worker::Cpu;
+use rayon::prelude::*;
+use std::collections::BTreeMap;
+
+/// ptxas takes about a millisecond a kernel and twenty to start, so larger batches gain little.
+const BATCH: usize = 256;
+
+/// The facts for each call, without `support`, or `None` if no reference has the intrinsic.
+pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Result<Vec<Option<IntrinsicFacts>>> {
+    let assemblers: Vec<Assembler> = targets.iter().map(|sm| references.assembler(*sm)).collect::<Result<_>>()?;
+    let mut found: Vec<Option<IntrinsicFacts>> = vec![None; calls.len()];
+    for (tool, version) in &references.tools {
+        // An older LLVM has nothing to add, but a newer one may know more targets.
+        let is_open = |index: &usize| {
+            found[*index].as_ref().is_none_or(|facts| {
+                facts.reference.major < version.major && facts.targets.values().any(Option::is_none)
+            })
+        };
+        let open: Vec<usize> = (0..calls.len()).filter(is_open).collect();
+        if open.is_empty() {
+            continue;
+        }
+        let asked: Vec<&Call> = open.iter().map(|index| calls[*index]).collect();
+        for (index, derived) in open.into_iter().zip(derive_on(references, tool, &asked, targets, &assemblers)?) {
+            match (&mut found[index], derived) {
+                (Some(earlier), Some(later)) => {
+                    earlier.targets.retain(|_, derived| derived.is_some());
+                    earlier.extend_missing(later);
+                }
+                (slot @ None, derived) => *slot = derived,
+                _ => {}
+            }
+        }
+    }
+    Ok(found)
+}
+
+fn derive_on(
+    references: &References,
+    tool: &Tool,
+    calls: &[&Call],
+    targets: &[Sm],
+    assemblers: &[Assembler],
+) -> Result<Vec<Option<IntrinsicFacts>>> {
+    let (cache, identity) = (&references.toolbox.cache, references.toolbox.identity(tool)?);
+    let judges: Vec<_> = assemblers.iter().map(|assembler| &assembler.version).collect();
+    let key = |call: &Call| ("derived", identity, call.clone(), targets, &judges);
+    let mut answers: Vec<Option<Option<IntrinsicFacts>>> = calls.iter().map(|call| cache.get(&key(call))).collect();
+    let missing: Vec<usize> = (0..calls.len()).filter(|index| answers[*index].is_none()).collect();
+    if !missing.is_empty() {
+        let prober = references.prober(tool)?;
+        for batch in missing.chunks(BATCH) {
+            let asked: Vec<&Call> = batch.iter().map(|index| calls[*index]).collect();
+            for (&index, facts) in batch.iter().zip(probe_batch(&prober, &asked, targets, assemblers)?) {
+                cache.put(&key(calls[index]), &facts);
+                answers[index] = Some(facts);
+            }
+        }
+    }
+    Ok(answers.into_iter().flatten().collect())
+}
+
+fn probe_batch(
+    prober: &Prober,
+    calls: &[&Call],
+    targets: &[Sm],
+    assemblers: &[Assembler],
+) -> Result<Vec<Option<IntrinsicFacts>>> {
+    let choose = |(sm, assembler): (&Sm, &Assembler)| Target::choose(*sm, &prober.facts, &assembler.facts, None);
+    let chosen: Vec<Target> =
+        targets.iter().zip(assemblers).map(choose).collect::<Result<_, _>>().map_err(crate::Error::new)?;
+    let cpus: Vec<Cpu> = chosen.iter().map(|target| Cpu::from(*target)).collect();
+    let compile = |call: &&Call| match prober.declaration(call)?.filter(|declaration| declaration.is_known) {
+        Some(declaration) => Ok(Some((declaration.effects, prober.compile_on(call, &cpus)?))),
+        None => Ok(None),
+    };
+    let compiled: Vec<Option<_>> = calls.par_iter().map(compile).collect::<Result<_>>()?;
+
+    let on_target = |column: usize| {
+        let probes: Vec<Option<&str>> = compiled.iter().map(|known| known.as_ref()?.1[column].as_deref()).collect();
+        let versions = least_versions(&probes, chosen[column], &assemblers[column])?;
+        let derive = |(probe, version): (Option<&str>, Option<PtxVersion>)| {
+            Some(Derived { least_ptx: version?, code: lift(probe?) })
+        };
+        Ok(probes.into_iter().zip(versions).map(derive).collect())
+    };
+    let columns: Vec<Vec<Option<Derived>>> =
+        (0..targets.len()).into_par_iter().map(on_target).collect::<Result<_>>()?;
+
+    let facts = |(row, known): (usize, &Option<(_, _)>)| {
+        Some(IntrinsicFacts {
+            effects: known.as_ref()?.0,
+            reference: prober.facts.version.clone(),
+            ptxas: assemblers.first().and_then(|assembler| assembler.version.clone()),
+            targets: without_target_floors(
+                targets.iter().zip(&columns).map(|(sm, column)| (*sm, column[row].clone())),
+                assemblers,
+            ),
+            support: BTreeMap::new(),
+        })
+    };
+    Ok(compiled.iter().enumerate().map(facts).collect())
+}
+
+/// A target's own least version is no need of the code's. Taking the version from an older target with the same code
+/// lets the lock write it once.
+fn without_target_floors(
+    derived: impl Iterator<Item = (Sm, Option<Derived>)>,
+    assemblers: &[Assembler],
+) -> BTreeMap<Sm, Option<Derived>> {
+    let mut all: BTreeMap<Sm, Option<Derived>> = BTreeMap::new();
+    for ((sm, mut form), assembler) in derived.zip(assemblers) {
+        if let Some(form) = form.as_mut().filter(|form| assembler.facts.targets.get(&sm) == Some(&form.least_ptx)) {
+            let same_code = all.values().flatten().filter(|older| older.code == form.code);
+            form.least_ptx = same_code.map(|older| older.least_ptx).fold(form.least_ptx, Ord::min);
+        }
+        all.insert(sm, form);
+    }
+    all
+}
+
+/// For each probe, the least PTX version under which ptxas accepts it. LLVM selects some that no version allows.
+pub(super) fn least_versions(
+    probes: &[Option<&str>],
+    target: Target,
+    assembler: &Assembler,
+) -> Result<Vec<Option<PtxVersion>>> {
+    let Some(ptxas) = &assembler.ptxas else {
+        return Ok(probes.iter().map(|probe| probe.map(|_| target.ptx)).collect());
+    };
+    let mut least = vec![None; probes.len()];
+    let present = probes.iter().enumerate().filter_map(|(index, probe)| Some((index, ptx::split_header((*probe)?).1)));
+    let mut pending = BTreeMap::from([(assembler.facts.targets[&target.sm], present.collect::<Vec<_>>())]);
+    while let Some((version, group)) = pending.pop_first() {
+        let bodies: Vec<&str> = group.iter().map(|(_, body)| *body).collect();
+        for (member, verdict) in group.iter().zip(ptxas.assemble_each(&bodies, target.sm, version)?) {
+            match verdict.map_err(|rejection| rejection.needed_version()) {
+                Ok(()) => least[member.0] = Some(version),
+                Err(Some(needed)) if version < needed && needed <= target.ptx_limit => {
+                    pending.entry(needed).or_default().push(*member)
+                }
+                Err(_) => {}
+            }
+        }
+    }
+    Ok(least)
+}

@@ -1,0 +1,134 @@
+//! A kernel that makes one intrinsic call, with comments that mark the registers going in and out.
+
+use crate::emit::ir;
+use crate::error::Result;
+use crate::ptx;
+use crate::repair::calls::Declaration;
+use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, Line, LlvmFacts, asm_constraint, register_types};
+use crate::toolchain::Digest;
+use crate::worker::{Cpu, Failure, Llvm};
+
+pub const MARKER: &str = "// ptxshim.";
+
+/// Unique, so that many probes can be assembled together.
+pub fn kernel_name(call: &Call) -> String {
+    format!("probe_{}", &Digest::of(call).hex()[..16])
+}
+
+fn module(call: &Call) -> String {
+    let mut writer = BodyWriter::default();
+    let input = |index: usize, ty: &IrType| {
+        let origin = format!("%argument{index}");
+        let mark = |register: &IrType| {
+            format!("call {register} asm sideeffect \"{MARKER}in $0;\", \"={}\"()", asm_constraint(register))
+        };
+        let registers: Vec<String> =
+            register_types(ty).iter().map(|register| writer.define(&origin, "in", mark(register))).collect();
+        writer.join(ty, &mut registers.into_iter(), &origin)
+    };
+    let invocation = call.invocation(input, Effects::default());
+    writer.push(Line::Call(invocation));
+    for output in writer.split(&call.returns, "%result") {
+        let constraint = asm_constraint(&output.ty);
+        writer.instruction(format!(
+            "call void asm sideeffect \"{MARKER}out $0;\", \"{constraint}\"({} {})",
+            output.ty, output.value
+        ));
+    }
+    writer.instruction("ret void");
+    format!(
+        "{}\ndefine ptx_kernel void @{}() {{\n{}\n}}\n",
+        call.declaration(),
+        kernel_name(call),
+        ir::body(&writer.finish())
+    )
+}
+
+/// One LLVM, ready to be asked about calls.
+pub struct Prober {
+    pub llvm: Llvm,
+    pub facts: LlvmFacts,
+}
+
+/// `None` if LLVM refuses the input. A worker that was killed has told us nothing, so that is an error.
+fn lasting<T>(answer: Result<T, Failure>) -> Result<Option<T>> {
+    match answer {
+        Ok(value) => Ok(Some(value)),
+        Err(failure) if failure.is_lasting() => Ok(None),
+        Err(failure) => Err(failure.into()),
+    }
+}
+
+impl Prober {
+    /// For questions whose answer does not depend on the GPU.
+    fn any_cpu(&self) -> Result<Cpu> {
+        let known = self.facts.targets.iter().find(|sm| sm.number >= 60).zip(self.facts.ptx.last());
+        let unusable = || crate::error::Error::io("use", &self.llvm.library, "it knows no GPU from sm_60 on");
+        known.map(|(sm, ptx)| Cpu { sm: *sm, ptx: *ptx }).ok_or_else(unusable)
+    }
+
+    /// What this LLVM makes of the name and type, unless they clash with its own.
+    pub fn declaration(&self, call: &Call) -> Result<Option<Declaration>> {
+        // The verifier checks an intrinsic's type only at a call, where each immediate must be a constant.
+        let ask = |call: &Call| {
+            let mut loaded =
+                self.llvm.load("probe", module(call).as_bytes(), self.any_cpu().map_err(Failure::Unavailable)?)?;
+            Ok((loaded.declaration(&call.name)?, loaded.verify()))
+        };
+        let Some((Some(declaration), verified)) = lasting(ask(call))? else { return Ok(None) };
+        let verified = lasting(verified)?;
+        let mut filled = call.clone();
+        for index in &declaration.immediates {
+            if let Some((IrType::Int(_), constant)) = filled.arguments.get_mut(*index) {
+                constant.get_or_insert(0);
+            }
+        }
+        let is_valid = verified.is_some()
+            || (filled != *call && lasting(ask(&filled).and_then(|(_, verified)| verified))?.is_some());
+        Ok(is_valid.then_some(declaration))
+    }
+
+    pub fn knowledge(&self, call: &Call) -> Result<Knowledge> {
+        Ok(match self.declaration(call)? {
+            Some(declaration) if declaration.is_known => Knowledge::Known,
+            Some(_) => Knowledge::Unknown,
+            None => Knowledge::Clashes,
+        })
+    }
+
+    /// The probe's PTX, unless the back end cannot select the call or turns it into an extern.
+    pub fn compile(&self, call: &Call, cpu: Cpu) -> Result<Option<String>> {
+        let compile = || {
+            let mut loaded = self.llvm.load("probe", module(call).as_bytes(), cpu)?;
+            loaded.verify()?;
+            loaded.emit_ptx()
+        };
+        Ok(lasting(compile())?.filter(|text| ptx::Module::parse(text).extern_functions().is_empty()))
+    }
+
+    /// The same on each CPU, given oldest first. A failure costs a worker, so none older than it is tried.
+    pub fn compile_on(&self, call: &Call, cpus: &[Cpu]) -> Result<Vec<Option<String>>> {
+        let mut compiled: Vec<Option<String>> = vec![None; cpus.len()];
+        let mut has_failed = false;
+        for (index, cpu) in cpus.iter().enumerate().rev() {
+            // What only one architecture has says nothing about the others.
+            let is_specific = cpu.sm.suffix.is_some();
+            if cpus.get(index + 1) == Some(cpu) {
+                compiled[index] = compiled[index + 1].clone();
+            } else if is_specific || !has_failed {
+                compiled[index] = self.compile(call, *cpu)?;
+                has_failed |= compiled[index].is_none() && !is_specific;
+            }
+        }
+        // Instructions such as `shfl` without `.sync` went away instead.
+        if compiled.iter().all(Option::is_none) && cpus.len() > 2 && cpus[0].sm.number < 70 {
+            for (slot, cpu) in compiled.iter_mut().zip(cpus) {
+                *slot = self.compile(call, *cpu)?;
+                if slot.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(compiled)
+    }
+}

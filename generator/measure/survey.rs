@@ -1,0 +1,130 @@
+//! Completes the lock with all that dispatch will ask about some contexts.
+
+use super::support::covers;
+use super::{References, derive, measure_tool, support};
+use crate::dispatch::Context;
+use crate::error::{Error, Result};
+use crate::spec::{Call, IntrinsicFacts, Sm, Tool, Toolchain};
+use crate::toolchain::Toolbox;
+use crate::{progress, text};
+use indexmap::IndexMap;
+use std::collections::BTreeSet;
+
+pub fn context(toolbox: &Toolbox, toolchain: &Toolchain, sm: Sm) -> Result<Context> {
+    for tool in toolchain.tools() {
+        measure_tool(toolbox, tool)?;
+    }
+    Context::new(toolchain, sm, toolbox.project.matrix.ptx, &toolbox.lock())
+}
+
+/// Toolchains by targets.
+pub struct Grid {
+    pub toolchains: Vec<Toolchain>,
+    pub targets: Vec<Sm>,
+    pub contexts: Vec<Context>,
+    /// The pairs that are no context, such as sm_60 with ptxas 13, each with the reason.
+    pub gaps: Vec<(String, Sm, String)>,
+}
+
+impl Grid {
+    pub fn new(toolbox: &Toolbox, toolchains: Vec<Toolchain>, targets: Vec<Sm>) -> Result<Self> {
+        let is_unmeasured =
+            |tool: &&Tool| toolbox.lock().tools.get(&tool.id()).is_none_or(|facts| facts.version.is_none());
+        if toolbox.settings.offline {
+            toolbox.require(toolchains.iter().flat_map(Toolchain::tools).filter(is_unmeasured))?;
+        }
+        let (mut contexts, mut gaps) = (Vec::new(), Vec::new());
+        for toolchain in &toolchains {
+            for &sm in &targets {
+                match context(toolbox, toolchain, sm) {
+                    Ok(context) => contexts.push(context),
+                    Err(gap) if gap.is_refusal() => gaps.push((toolchain.name.clone(), sm, gap.to_string())),
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        let is_served = |sm: &Sm| contexts.iter().any(|context| context.target.sm == *sm);
+        match gaps.iter().find(|(_, sm, _)| !is_served(sm)) {
+            Some((_, _, reason)) => Err(Error::new(reason)),
+            None => Ok(Self { toolchains, targets, contexts, gaps }),
+        }
+    }
+}
+
+/// Installs a tool only if the lock lacks one of its answers.
+pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], may_install: bool) -> Result<()> {
+    let targets: Vec<Sm> =
+        contexts.iter().map(|context| context.target.sm).collect::<BTreeSet<_>>().into_iter().collect();
+    let ptxas = measure_tool(toolbox, &toolbox.project.matrix.ptxas)?.version;
+    let references = std::cell::OnceCell::new();
+    let references = || references.get_or_init(|| References::new(toolbox, may_install)).as_ref().map_err(Clone::clone);
+
+    let is_derived = |facts: &IntrinsicFacts| {
+        targets.iter().all(|sm| facts.targets.get(sm).is_some_and(|derived| derived.is_some() || facts.ptxas >= ptxas))
+    };
+    let underived: Vec<&Call> =
+        calls.iter().copied().filter(|call| !toolbox.lock().intrinsics.get(call).is_some_and(is_derived)).collect();
+    if !underived.is_empty() {
+        if toolbox.settings.offline && may_install {
+            // What goes into the lock must not depend on what happens to be installed.
+            toolbox.require(newest_pinned_llvm(toolbox).into_iter().chain([&toolbox.project.matrix.ptxas]))?;
+        }
+        let _bar = progress::bar(
+            format!("Deriving PTX for {}", text::count(underived.len(), "intrinsic call")),
+            underived.len(),
+        );
+        let answers = derive(references()?, &underived, &targets)?;
+        let mut unknown = Vec::new();
+        for (call, derived) in underived.into_iter().zip(answers) {
+            let Some(mut facts) = derived else {
+                unknown.push(references()?.explain_unknown(call)?);
+                continue;
+            };
+            let mut lock = toolbox.lock_mut();
+            if let Some(earlier) = lock.intrinsics.remove(call) {
+                // A form that is already in the lock stays, so that generated code does not move.
+                facts.targets.retain(|sm, _| earlier.targets.get(sm).is_none_or(Option::is_none));
+                facts.extend_missing(earlier);
+            }
+            lock.intrinsics.insert(call.clone(), facts);
+        }
+        if !unknown.is_empty() {
+            return Err(Error::new(unknown.join("\nerror: ")));
+        }
+    }
+
+    let mut roles: IndexMap<&Tool, BTreeSet<Sm>> = IndexMap::new();
+    for context in contexts {
+        roles.entry(&context.toolchain.front).or_default();
+        roles.entry(&context.toolchain.backend).or_default().insert(context.target.sm);
+    }
+    for (tool, emitted) in roles {
+        let (id, emitted) = (tool.id(), Vec::from_iter(emitted));
+        let lacking = |call: &&Call| {
+            let lock = toolbox.lock();
+            let facts = &lock.intrinsics[*call];
+            (!facts.support.get(&id).is_some_and(|support| covers(support, facts, &emitted)))
+                .then(|| ((*call).clone(), facts.clone()))
+        };
+        let owned: Vec<(Call, IntrinsicFacts)> = calls.iter().filter_map(lacking).collect();
+        if owned.is_empty() {
+            continue;
+        }
+        let asked: Vec<_> = owned.iter().map(|(call, facts)| (call, facts)).collect();
+        for ((call, _), measured) in asked.iter().zip(support(references()?, tool, &asked, &emitted)?) {
+            let mut lock = toolbox.lock_mut();
+            let recorded =
+                lock.intrinsics.get_mut(*call).map(|facts| facts.support.entry(id.clone()).or_insert(measured.clone()));
+            recorded.into_iter().for_each(|recorded| recorded.selects.extend(&measured.selects));
+        }
+    }
+    Ok(())
+}
+
+fn newest_pinned_llvm(toolbox: &Toolbox) -> Option<&Tool> {
+    let major = |tool: &Tool| match tool {
+        Tool::Pinned { kind: crate::spec::ToolKind::Llvm, version } => version.split('.').next()?.parse::<u32>().ok(),
+        _ => None,
+    };
+    toolbox.project.matrix.tools().into_iter().filter(|tool| major(tool).is_some()).max_by_key(|tool| major(tool))
+}

@@ -1,0 +1,28 @@
+//! The `.version` and `.target` lines.
+
+use crate::spec::{PtxVersion, Sm};
+
+pub fn header(version: PtxVersion, sm: Sm) -> String {
+    format!(".version {version}\n.target {sm}\n.address_size 64\n")
+}
+
+pub fn version_of(ptx: &str) -> Option<PtxVersion> {
+    ptx.lines().find_map(|line| line.strip_prefix(".version "))?.parse().ok()
+}
+
+/// Rewrites the header of a back end that did not know the target or the version. Options such as `debug` stay.
+pub fn set_header(ptx: &str, version: PtxVersion, sm: Sm) -> String {
+    let (head, body) = split_header(ptx);
+    let rewrite = |line: &str| match line.split_once(' ') {
+        Some((".version", _)) => format!(".version {version}\n"),
+        Some((".target", rest)) => format!(".target {sm}{}\n", rest.find(',').map_or("", |comma| &rest[comma..])),
+        _ => format!("{line}\n"),
+    };
+    head.lines().map(rewrite).collect::<String>() + body
+}
+
+/// The header with all before it, and the rest.
+pub fn split_header(ptx: &str) -> (&str, &str) {
+    let end = ptx.find(".address_size").and_then(|start| Some(start + ptx[start..].find('\n')? + 1));
+    ptx.split_at(end.unwrap_or(0))
+}

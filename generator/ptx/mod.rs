@@ -1,0 +1,13 @@
+//! PTX text: tokens, statements, the normal form and expectations. Pure.
+
+mod expectation;
+mod header;
+mod module;
+mod normal;
+mod tokens;
+
+pub use expectation::{count_matches, unmet_expectations};
+pub use header::{header, set_header, split_header, version_of};
+pub use module::{Function, Instruction, Item, Module, Statement};
+pub use normal::normal_form;
+pub use tokens::spaced;

@@ -1,0 +1,211 @@
+//! Lists and redirects a module's calls of shims and NVVM intrinsics.
+
+use crate::emit::ir;
+use crate::llvm::{Module, Origin, Value};
+use crate::spec::{Call, Effects, SYMBOL_PREFIX};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::fmt;
+
+const INTRINSIC_PREFIX: &str = "llvm.nvvm.";
+
+/// Put before an intrinsic's name, it makes LLVM treat it as any other function, whatever its type and arguments.
+const HIDING_PREFIX: &str = "ptxshim.hidden.";
+
+/// Records a call's function, which inlining would lose.
+const CALLER_TAG: &str = "ptxshim-caller";
+
+/// Where in the user's code something is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place {
+    pub function: String,
+    /// `file:line`, where there is debug information.
+    pub line: Option<String>,
+}
+
+impl Place {
+    pub fn of(instruction: Value) -> Self {
+        let function = instruction.tag(CALLER_TAG).or_else(|| Some(instruction.function()?.name())).unwrap_or_default();
+        Self { function, line: instruction.source_line() }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "in function `{}`", self.function)?;
+        self.line.as_ref().map_or(Ok(()), |line| write!(f, " at {line}"))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CallSite {
+    pub callee: String,
+    /// `None` if it passes a type that no shim or intrinsic has.
+    pub call: Option<Call>,
+    /// Whether this LLVM knows the name as an intrinsic.
+    pub is_known: bool,
+    pub is_hidden: bool,
+    /// The positions of the arguments that this LLVM requires to be constants.
+    pub immediates: Vec<usize>,
+    /// For a shim, by argument: where a pointer comes from.
+    pub origins: Vec<Option<Origin>>,
+    pub place: Place,
+}
+
+impl CallSite {
+    pub fn is_shim(&self) -> bool {
+        self.callee.starts_with(SYMBOL_PREFIX)
+    }
+}
+
+/// The declared shims and NVVM intrinsics, by their true names.
+fn declared<'c>(module: &Module<'c>) -> Vec<(String, Value<'c>)> {
+    let named = module.functions().into_iter().filter(|function| function.is_declaration());
+    let named = named.map(|function| (function.name().trim_start_matches(HIDING_PREFIX).to_owned(), function));
+    // A shim's own markers have a dot in their names.
+    named
+        .filter(|(name, _)| {
+            name.starts_with(INTRINSIC_PREFIX) || (name.starts_with(SYMBOL_PREFIX) && !name.contains('.'))
+        })
+        .collect()
+}
+
+fn signature(name: &str, call: Value) -> Option<Call> {
+    let arguments =
+        call.arguments().into_iter().map(|argument| Some((argument.ty().to_ir_type()?, argument.constant_integer())));
+    Some(Call { name: name.to_owned(), returns: call.ty().to_ir_type()?, arguments: arguments.collect::<Option<_>>()? })
+}
+
+pub fn list(module: &Module) -> Vec<CallSite> {
+    let mut sites = Vec::new();
+    for (name, function) in declared(module) {
+        for call in function.calls() {
+            let arguments = call.arguments();
+            let is_traced =
+                |argument: &Value| name.starts_with(SYMBOL_PREFIX) && argument.ty().address_space().is_some();
+            sites.push(CallSite {
+                callee: name.clone(),
+                call: signature(&name, call),
+                is_known: function.is_intrinsic(),
+                is_hidden: function.name() != name,
+                immediates: function.params_with("immarg"),
+                origins: arguments
+                    .iter()
+                    .map(|argument| is_traced(argument).then(|| Origin::of(*argument, module)))
+                    .collect(),
+                place: Place::of(call),
+            });
+        }
+    }
+    sites
+}
+
+/// What an LLVM made of a declaration that it parsed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Declaration {
+    pub is_known: bool,
+    pub effects: Effects,
+    /// The positions of the arguments that must be constants.
+    pub immediates: Vec<usize>,
+}
+
+/// `None` if parsing upgraded the name away.
+pub fn declaration(module: &Module, name: &str) -> Option<Declaration> {
+    let function = module.function(name)?;
+    let printed = function.to_text();
+    let attributes = printed.lines().find_map(|line| line.strip_prefix("; Function Attrs:")).unwrap_or_default();
+    Some(Declaration {
+        is_known: function.is_intrinsic(),
+        effects: Effects::from_attributes(attributes),
+        immediates: function.params_with("immarg"),
+    })
+}
+
+/// Gives the functions and their calls these attributes, and makes each call remember its function.
+pub fn annotate(module: &Module, attributes: &[(String, String)]) -> Result<(), String> {
+    let wanted: HashMap<&str, &str> = attributes.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
+    for (name, function) in declared(module) {
+        let Some(text) = wanted.get(name.as_str()) else { continue };
+        let attributes = module.attributes(text)?;
+        function.add_attributes(&attributes);
+        let mut tags = HashMap::new();
+        for call in function.calls() {
+            let caller = Place::of(call).function;
+            if !tags.contains_key(&caller) {
+                tags.insert(
+                    caller.clone(),
+                    module.attributes(&format!("\"{CALLER_TAG}\"=\"{}\"", ir::escape(&caller)))?,
+                );
+            }
+            call.add_attributes(&attributes);
+            call.add_attributes(&tags[&caller]);
+        }
+    }
+    Ok(())
+}
+
+pub fn remove_tags(module: &Module) {
+    declared(module)
+        .into_iter()
+        .flat_map(|(_, function)| function.calls())
+        .for_each(|call| call.remove_tag(CALLER_TAG));
+}
+
+/// Hides the named intrinsics from LLVM, or shows them again.
+pub fn set_hidden(module: &Module, names: &[String], is_hidden: bool) -> Result<(), String> {
+    for (name, function) in declared(module).into_iter().filter(|(name, _)| names.contains(name)) {
+        let (old, new) = (function.name(), if is_hidden { format!("{HIDING_PREFIX}{name}") } else { name });
+        let Some(call) = function.calls().first().and_then(|call| signature(&new, *call)).filter(|_| old != new) else {
+            continue;
+        };
+        // A fresh declaration, since renaming would keep attributes such as `immarg` that only one of the two may have.
+        let holder = format!("{HIDING_PREFIX}holder");
+        let operands = crate::text::join(call.arguments.iter().map(|(ty, _)| format!("{ty} undef")), ", ");
+        let text = format!(
+            "{}\ndefine void @{holder}() {{\n  call {} @{new}({operands})\n  ret void\n}}",
+            call.declaration(),
+            call.returns
+        );
+        module.link(&holder, text.as_bytes())?;
+        if let (Some(stale), Some(fresh)) = (module.function(&old), module.function(&new)) {
+            stale.calls().into_iter().for_each(|call| call.set_callee(fresh));
+            stale.delete_if_unused();
+        }
+        module.function(&holder).into_iter().for_each(Value::delete_if_unused);
+    }
+    Ok(())
+}
+
+/// A function of the same type that stands in for some calls of an intrinsic.
+#[derive(Serialize, Deserialize)]
+pub struct Substitute {
+    pub call: Call,
+    pub name: String,
+    pub text: String,
+}
+
+/// Redirects the calls, and inlines the substitutes.
+pub fn substitute(module: &Module, substitutes: &[Substitute]) -> Result<(), String> {
+    let mut names = HashMap::new();
+    for substitute in substitutes {
+        module.helper(&substitute.name, || substitute.text.clone())?;
+        names.insert(&substitute.call, &substitute.name);
+    }
+    for (name, function) in declared(module) {
+        for call in function.calls() {
+            let helper = signature(&name, call).and_then(|signature| module.function(names.get(&signature)?));
+            helper.into_iter().for_each(|helper| call.set_callee(helper));
+        }
+        function.delete_if_unused();
+    }
+    module.run_passes("always-inline")
+}
+
+/// Lets the optimiser fold in functions that were compiled at `-O0`, which marks each `optnone noinline`.
+pub fn allow_optimisation(module: &Module) {
+    for function in module.functions() {
+        if function.remove_attribute("optnone") {
+            function.remove_attribute("noinline");
+        }
+    }
+}

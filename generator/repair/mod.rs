@@ -1,0 +1,4 @@
+//! Rewrites of a user's IR, one file per kind. They run in a worker.
+
+pub mod calls;
+pub mod reflect;

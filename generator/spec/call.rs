@@ -1,0 +1,72 @@
+//! The unit that facts are measured for: an intrinsic with its types and constant arguments.
+
+use super::body::split_operands;
+use super::target::stored_as_text;
+use super::{Callee, Effects, Invocation, IrType, Operand};
+use crate::text;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
+
+/// Written `i32 @llvm.nvvm.shfl.sync.up.i32(i32, i32, i32, i32 0)`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Call {
+    pub name: String,
+    pub returns: IrType,
+    /// Each with its value, if that is a constant integer: a constant can choose the instruction's variant.
+    pub arguments: Vec<(IrType, Option<i64>)>,
+}
+
+impl Call {
+    /// The same intrinsic with every argument a run-time value.
+    pub fn without_constants(&self) -> Self {
+        Self { arguments: self.arguments.iter().map(|(ty, _)| (ty.clone(), None)).collect(), ..self.clone() }
+    }
+
+    pub fn declaration(&self) -> String {
+        format!("declare {}", self.without_constants())
+    }
+
+    /// A call whose run-time arguments are named by `value`, from their position.
+    pub fn invocation(&self, mut value: impl FnMut(usize, &IrType) -> String, effects: Effects) -> Invocation {
+        let operands = self.arguments.iter().enumerate().map(|(index, (ty, constant))| Operand {
+            ty: ty.clone(),
+            value: constant.map_or_else(|| value(index, ty), |constant| constant.to_string()),
+        });
+        Invocation {
+            result: (self.returns != IrType::Void).then(|| "%result".to_owned()),
+            returns: self.returns.clone(),
+            callee: Callee::Intrinsic(self.name.clone()),
+            operands: operands.collect(),
+            effects,
+        }
+    }
+}
+
+impl FromStr for Call {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let (returns, rest) = IrType::parse_prefix(text)?;
+            let (name, arguments) = rest.trim().strip_prefix('@')?.strip_suffix(')')?.split_once('(')?;
+            let arguments =
+                split_operands(arguments)?.into_iter().map(|operand| (operand.ty.clone(), operand.constant()));
+            Some(Self { name: name.to_owned(), returns, arguments: arguments.collect() })
+        };
+        parse().ok_or_else(|| format!("`{text}` is not an intrinsic's signature"))
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let arguments = self.arguments.iter().map(|(ty, constant)| match constant {
+            Some(constant) => format!("{ty} {constant}"),
+            None => ty.to_string(),
+        });
+        write!(f, "{} @{}({})", self.returns, self.name, text::join(arguments, ", "))
+    }
+}
+
+stored_as_text!(Call);

@@ -1,0 +1,171 @@
+//! The built-in shims, overlaid with a project's own.
+
+use super::source::{Diagnostic, Diagnostics, Source};
+use super::{Call, Callee, Shim, Variant, shim_file};
+use crate::error::{Error, Result};
+use crate::{embedded, files, text};
+use indexmap::IndexMap;
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+
+/// What every shim's name starts with in LLVM IR.
+pub const SYMBOL_PREFIX: &str = "ptxshim_";
+
+const SHIM_LIMIT: usize = 50_000;
+const CALL_DEPTH_LIMIT: usize = 16;
+
+pub struct Catalogue {
+    shims: Vec<Shim>,
+    /// Each symbol's shim and variant, by position.
+    symbols: HashMap<String, (usize, usize)>,
+}
+
+impl Catalogue {
+    /// `folder` holds the project's shim files.
+    pub fn load(folder: Option<&Path>) -> Result<Self> {
+        let mut own = Vec::new();
+        for path in folder.map_or(Ok(Vec::new()), files::entries)? {
+            if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+                own.push((path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), Source::read(&path)?));
+            }
+        }
+        Self::from_sources(&own)
+    }
+
+    /// `own` pairs each of the project's files with its family.
+    pub fn from_sources(own: &[(String, Arc<Source>)]) -> Result<Self> {
+        let mut errors = Diagnostics::default();
+        let mut shims: IndexMap<String, Shim> = IndexMap::new();
+        for (path, text) in embedded::SHIMS.iter().filter(|(path, _)| !path.contains('/')) {
+            let Some(family) = path.strip_suffix(".toml") else { continue };
+            if !own.iter().any(|(_, source)| source.text == *text) {
+                let built_in =
+                    shim_file::parse(&Source::new(format!("built-in shims/{path}"), text), family, true, &mut errors);
+                shims.extend(built_in.into_iter().map(|shim| (shim.name.clone(), shim)));
+            }
+        }
+        for (family, source) in own {
+            if family.chars().any(|c| !c.is_alphanumeric() && !" -_.".contains(c)) {
+                return Err(Error::new(format!(
+                    "{}: a shim file's name is letters, digits, spaces, `-`, `_` and `.`",
+                    source.name
+                )));
+            }
+            for shim in shim_file::parse(source, family, false, &mut errors) {
+                let location = shim.location.clone();
+                if let Some(twin) = shims.insert(shim.name.clone(), shim).filter(|replaced| !replaced.is_built_in) {
+                    errors.push(
+                        location
+                            .error(format!("two shims are named `{}`", twin.name))
+                            .with(&twin.location, "the other"),
+                    );
+                }
+            }
+            if shims.len() > SHIM_LIMIT {
+                return Err(Error::new(format!(
+                    "{}: the project has more than the limit of {SHIM_LIMIT} shims",
+                    source.name
+                )));
+            }
+        }
+        let mut shims: Vec<Shim> = shims.into_values().collect();
+        shims.sort_by(|a, b| a.family.cmp(&b.family));
+
+        let mut symbols = HashMap::new();
+        for (index, shim) in shims.iter().enumerate() {
+            for (position, variant) in shim.variants.iter().enumerate() {
+                if let Some((other, _)) = symbols.insert(variant.symbol.clone(), (index, position)) {
+                    let error = shim.location.error(format!("two shims would be `{}` in LLVM IR", variant.symbol));
+                    errors.push(error.with(&shims[other].location, "the other"));
+                }
+            }
+        }
+        errors.finish()?;
+        let catalogue = Self { shims, symbols };
+        let mut errors = Diagnostics::default();
+        let mut depths = HashMap::new();
+        for (_, variant) in catalogue.variants() {
+            errors.keep(catalogue.check_callees(variant, 0, &mut depths));
+        }
+        errors.finish().map(|()| catalogue)
+    }
+
+    /// Checks that the shims which `variant` calls exist, have the types used, and do not call back.
+    fn check_callees<'a>(
+        &'a self,
+        variant: &'a Variant,
+        depth: usize,
+        checked: &mut HashMap<&'a str, usize>,
+    ) -> Result<(), Diagnostic> {
+        if checked.insert(&variant.symbol, depth).is_some_and(|earlier| earlier >= depth) {
+            return Ok(());
+        }
+        for lowering in variant.lowerings.iter().filter(|lowering| !lowering.callees.is_empty()) {
+            if depth == CALL_DEPTH_LIMIT {
+                return Err(lowering
+                    .location
+                    .error(format!("shims call each other in a circle, or more than {CALL_DEPTH_LIMIT} deep")));
+            }
+            for invocation in lowering.cases.iter().flat_map(|case| case.body.invocations()) {
+                let Callee::Shim(symbol) = &invocation.callee else { continue };
+                let (_, callee) =
+                    self.resolve(symbol).ok_or_else(|| lowering.location.error(self.unknown_symbol(symbol)))?;
+                let signature = callee.ir_signature();
+                let passed = invocation.operands.iter().map(|operand| &operand.ty);
+                if invocation.returns != signature.returns || !passed.eq(signature.arguments.iter().map(|(ty, _)| ty)) {
+                    return Err(lowering
+                        .location
+                        .error(format!("this calls `{symbol}` with other types than `{signature}`")));
+                }
+                self.check_callees(callee, depth + 1, checked)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// By family, then in the order of their file.
+    pub fn shims(&self) -> &[Shim] {
+        &self.shims
+    }
+
+    pub fn variants(&self) -> impl Iterator<Item = (&Shim, &Variant)> {
+        self.shims.iter().flat_map(|shim| shim.variants.iter().map(move |variant| (shim, variant)))
+    }
+
+    /// Finds a shim by its name, or by its symbol in LLVM IR.
+    pub fn shim(&self, name: &str) -> Result<&Shim> {
+        let symbol = format!("{SYMBOL_PREFIX}{}", name.trim_start_matches(SYMBOL_PREFIX));
+        let found = self.shims.iter().find(|shim| shim.name == name).or_else(|| Some(self.resolve(&symbol)?.0));
+        found.ok_or_else(|| {
+            let hint = text::suggestion(name, self.shims.iter().map(|shim| shim.name.as_str()));
+            Error::new(format!(
+                "unknown shim `{name}`{}",
+                if hint.is_empty() { "; `ptxshim list` shows them all" } else { &hint }
+            ))
+        })
+    }
+
+    pub fn resolve(&self, symbol: &str) -> Option<(&Shim, &Variant)> {
+        self.symbols.get(symbol).map(|(shim, variant)| (&self.shims[*shim], &self.shims[*shim].variants[*variant]))
+    }
+
+    pub fn unknown_symbol(&self, symbol: &str) -> String {
+        let symbols = self.variants().map(|(_, variant)| variant.symbol.as_str());
+        format!("no shim is named `{symbol}`{}", text::suggestion(symbol, symbols))
+    }
+
+    /// The intrinsic calls that these shims may make, themselves or through others.
+    pub fn calls<'a>(&'a self, shims: impl IntoIterator<Item = &'a Shim>) -> Vec<&'a Call> {
+        let mut pending: Vec<&Variant> = shims.into_iter().flat_map(|shim| &shim.variants).collect();
+        let (mut calls, mut reached) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(variant) = pending.pop() {
+            for lowering in &variant.lowerings {
+                calls.extend(&lowering.calls);
+                let fresh = lowering.callees.iter().filter(|symbol| reached.insert(*symbol));
+                pending.extend(fresh.filter_map(|symbol| Some(self.resolve(symbol)?.1)));
+            }
+        }
+        calls.into_iter().collect()
+    }
+}

@@ -1,0 +1,115 @@
+//! `each` and its `{placeholders}`.
+
+use super::source::unknown;
+use super::{IrType, Space, Type};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+pub const EXPANSION_LIMIT: usize = 1024;
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string, or a table of strings with a `name`")]
+pub enum AxisValue {
+    Name(String),
+    Fields(IndexMap<String, String>),
+}
+
+impl AxisValue {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Name(name) => Some(name),
+            Self::Fields(fields) => fields.get("name").map(String::as_str),
+        }
+    }
+}
+
+/// The values of the placeholders in one expansion.
+#[derive(Clone, Default)]
+pub struct Bindings(IndexMap<String, String>);
+
+impl Bindings {
+    /// One for every combination of the axes' values, or `None` past [`EXPANSION_LIMIT`].
+    pub fn combinations(axes: &IndexMap<String, Vec<AxisValue>>) -> Option<Vec<Self>> {
+        let mut all = vec![Self::default()];
+        for (axis, values) in axes {
+            if all.len() * values.len() > EXPANSION_LIMIT {
+                return None;
+            }
+            all = all.iter().flat_map(|outer| values.iter().map(|value| outer.with_axis(axis, value))).collect();
+        }
+        Some(all)
+    }
+
+    fn with_axis(&self, axis: &str, value: &AxisValue) -> Self {
+        let name = value.name().unwrap_or_default();
+        let mut bound = self.with(axis, name);
+        if let Ok(ty) = Type::scalar(name) {
+            let bits = ty.ir().bits().unwrap_or_default().to_string();
+            bound.fields(
+                axis,
+                [("ir", ty.ir().to_string()), ("ptx", ty.ptx()), ("bits", bits), ("mangled", ty.native().mangled())],
+            );
+        }
+        if let AxisValue::Fields(fields) = value {
+            bound.fields(axis, fields.iter().map(|(field, text)| (field.as_str(), text.clone())));
+        }
+        bound
+    }
+
+    pub fn with_space(&self, space: Space) -> Self {
+        let pointer = IrType::Pointer(space.number());
+        let mut bound = self.with("space", space.name());
+        let fields = [
+            ("ir", pointer.to_string()),
+            ("ptx", space.ptx().to_owned()),
+            ("mangled", pointer.mangled()),
+            ("suffix", space.suffix().to_owned()),
+        ];
+        bound.fields("space", fields);
+        bound
+    }
+
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        let mut bound = self.clone();
+        bound.0.insert(name.to_owned(), value.to_owned());
+        bound
+    }
+
+    fn fields<'a>(&mut self, axis: &str, fields: impl IntoIterator<Item = (&'a str, String)>) {
+        self.0.extend(fields.into_iter().map(|(field, value)| (format!("{axis}.{field}"), value)));
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Fills in the placeholders, and those in their values.
+    pub fn expand(&self, template: &str) -> Result<String, String> {
+        self.fill(&self.fill(template, true)?, true)
+    }
+
+    /// The same for prose, where unknown names in braces are only text.
+    pub fn expand_prose(&self, template: &str) -> String {
+        self.fill(template, false).and_then(|once| self.fill(&once, false)).unwrap_or_default()
+    }
+
+    fn fill(&self, template: &str, is_strict: bool) -> Result<String, String> {
+        let mut pieces = template.split('{');
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let placeholder = piece.split_once('}').filter(|(name, _)| {
+                name.starts_with(|c: char| c.is_ascii_lowercase())
+                    && name.chars().all(super::body::is_name_char)
+                    && !(filled.ends_with('~') && *name == "memory")
+            });
+            match placeholder.map(|(name, rest)| (name, self.get(name), rest)) {
+                Some((_, Some(value), rest)) => filled.extend([value, rest]),
+                Some((name, None, _)) if is_strict => {
+                    return Err(unknown("placeholder", name, &self.0.keys().map(String::as_str).collect::<Vec<_>>()));
+                }
+                _ => filled.extend(["{", piece]),
+            }
+        }
+        Ok(filled)
+    }
+}

@@ -1,0 +1,187 @@
+//! Conditions on a context: `{ sm = ">=70", llvm = "<17" }`.
+
+use super::source::{Diagnostic, Source, Strings, unknown};
+use super::{PtxVersion, Sm};
+use crate::text;
+use indexmap::IndexMap;
+use semver::{Comparator, Op, Version, VersionReq};
+use std::fmt;
+use std::sync::Arc;
+use toml::Spanned;
+
+pub type RawGuard = IndexMap<Spanned<String>, Spanned<Strings>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Key {
+    Llvm,
+    Backend,
+    Julia,
+    Rust,
+    Sm,
+    Ptx,
+    Ptxas,
+}
+
+impl Key {
+    pub const ALL: [Self; 7] = [Self::Llvm, Self::Backend, Self::Julia, Self::Rust, Self::Sm, Self::Ptx, Self::Ptxas];
+
+    pub fn name(self) -> &'static str {
+        ["llvm", "backend", "julia", "rust", "sm", "ptx", "ptxas"][self as usize]
+    }
+
+    /// What stands before a version in a sentence.
+    fn noun(self) -> &'static str {
+        ["LLVM ", "back-end LLVM ", "Julia ", "Rust ", "sm_", "PTX ", "ptxas "][self as usize]
+    }
+}
+
+/// What a guard is tested against.
+pub trait Situation {
+    /// `None` where the key does not apply, such as `julia` on another host.
+    fn version(&self, key: Key) -> Option<Version>;
+    fn sm(&self) -> Sm;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Guard(Vec<Condition>);
+
+/// One key's requirement, which holds if any alternative does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Condition {
+    pub key: Key,
+    alternatives: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Requirement {
+    Range(VersionReq),
+    /// `sm = "90a"`: such instructions do not carry over to later GPUs.
+    Architecture(Sm),
+}
+
+impl Guard {
+    /// Skips `other_keys`, which the caller reads, and passes each requirement through `expand`.
+    pub fn parse(
+        source: &Arc<Source>,
+        raw: &RawGuard,
+        other_keys: &[&str],
+        expand: impl Fn(&str) -> Result<String, String>,
+    ) -> Result<Self, Diagnostic> {
+        let mut conditions = Vec::new();
+        for (name, value) in raw.iter().filter(|(name, _)| !other_keys.contains(&name.get_ref().as_str())) {
+            let Some(key) = Key::ALL.into_iter().find(|key| key.name() == name.get_ref()) else {
+                let known = [&Key::ALL.map(Key::name), other_keys].concat();
+                return Err(source.locate(name).error(unknown("key", name.get_ref(), &known)));
+            };
+            let alternatives = value.get_ref().as_slice().iter().map(|text| Requirement::parse(key, &expand(text)?));
+            let alternatives = alternatives.collect::<Result<_, _>>().map_err(|why| source.locate(value).error(why))?;
+            conditions.push(Condition { key, alternatives });
+        }
+        Ok(Self(conditions))
+    }
+
+    pub fn holds(&self, situation: &impl Situation) -> bool {
+        self.unmet(situation).is_none()
+    }
+
+    /// The first condition that fails.
+    pub fn unmet(&self, situation: &impl Situation) -> Option<&Condition> {
+        self.0.iter().find(|condition| !condition.holds(situation))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The versions that the guard names for a key: the only places where its truth can change.
+    pub fn boundaries(&self, key: Key) -> Vec<Version> {
+        let requirements = self.0.iter().filter(|c| c.key == key).flat_map(|c| &c.alternatives);
+        let versions = requirements.flat_map(|requirement| match requirement {
+            Requirement::Range(range) => range.comparators.iter().map(comparator_version).collect(),
+            Requirement::Architecture(sm) => vec![Version::new(sm.number.into(), 0, 0)],
+        });
+        versions.collect()
+    }
+
+    /// The PTX version that code under this guard needs in its header.
+    pub fn least_ptx(&self) -> Option<PtxVersion> {
+        let requirements = self.0.iter().filter(|c| c.key == Key::Ptx).flat_map(|c| &c.alternatives);
+        let floors = requirements.filter_map(|requirement| match requirement {
+            Requirement::Range(range) => range.comparators.iter().find(|c| !matches!(c.op, Op::Less | Op::LessEq)),
+            Requirement::Architecture(_) => None,
+        });
+        let versions = floors.map(|floor| PtxVersion {
+            major: floor.major as u8,
+            minor: floor.minor.unwrap_or(0) as u8 + u8::from(floor.op == Op::Greater),
+        });
+        versions.min()
+    }
+}
+
+fn comparator_version(comparator: &Comparator) -> Version {
+    Version::new(comparator.major, comparator.minor.unwrap_or(0), comparator.patch.unwrap_or(0))
+}
+
+impl Condition {
+    fn holds(&self, situation: &impl Situation) -> bool {
+        self.alternatives.iter().any(|requirement| match requirement {
+            Requirement::Range(range) => situation.version(self.key).is_some_and(|version| range.matches(&version)),
+            Requirement::Architecture(sm) => situation.sm() == *sm,
+        })
+    }
+}
+
+impl Requirement {
+    fn parse(key: Key, typed: &str) -> Result<Self, String> {
+        let text = typed.trim().to_lowercase().replace("sm_", "");
+        if key == Key::Sm && text.ends_with(['a', 'f']) {
+            return text.trim_start_matches('=').parse().map(Self::Architecture);
+        }
+        // Cargo reads a bare `1.7` as 1.7 up to 2.0, which nobody means by `julia = "1.7"`.
+        let exact = if text.starts_with(|c: char| c.is_ascii_digit()) && !text.contains('*') { "=" } else { "" };
+        let mut range = VersionReq::parse(&format!("{exact}{text}")).map_err(|cause| {
+            format!("`{typed}` is not a version requirement such as \">=17\" or \">=70, <90\": {cause}")
+        })?;
+        for comparator in &mut range.comparators {
+            if key == Key::Sm {
+                let minor = comparator.minor.take().map_or(String::new(), |minor| format!(".{minor}"));
+                comparator.major = format!("{}{minor}", comparator.major).parse::<Sm>()?.number.into();
+                comparator.patch = None;
+            } else if key == Key::Ptx && comparator.major.max(comparator.minor.unwrap_or(0)) > 30 {
+                return Err(format!("`{typed}` names no PTX version; write one such as \">=7.8\""));
+            }
+        }
+        Ok(Self::Range(range))
+    }
+}
+
+impl fmt::Display for Condition {
+    /// Completes "needs …": `sm_90 or newer`.
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let noun = self.key.noun();
+        let phrase = |comparator: &Comparator| {
+            let written = comparator.to_string();
+            let version = written.trim_start_matches(['<', '>', '=', '~', '^']);
+            match comparator.op {
+                Op::GreaterEq => format!("{noun}{version} or newer"),
+                Op::Greater => format!("newer than {noun}{version}"),
+                Op::LessEq => format!("{noun}{version} or older"),
+                Op::Less => format!("older than {noun}{version}"),
+                Op::Exact => format!("{noun}{version}"),
+                _ => format!("{noun}{written}"),
+            }
+        };
+        let alternatives = self.alternatives.iter().map(|requirement| match requirement {
+            Requirement::Range(range) if range.comparators.is_empty() => noun.trim_end().to_owned(),
+            Requirement::Range(range) => text::join(range.comparators.iter().map(phrase), " and "),
+            Requirement::Architecture(sm) => sm.to_string(),
+        });
+        f.write_str(&text::either(alternatives))
+    }
+}
+
+impl fmt::Display for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&text::join(&self.0, ", "))
+    }
+}

@@ -1,0 +1,145 @@
+//! The packages that each tool is pinned to, and the facts measured about the tools.
+
+use super::{Call, Effects, PtxVersion, Sm};
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lock {
+    /// By [`Tool::id`](super::Tool::id).
+    pub tools: BTreeMap<String, ToolFacts>,
+    pub intrinsics: BTreeMap<Call, IntrinsicFacts>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToolFacts {
+    /// The tool's own version, once measured.
+    pub version: Option<Version>,
+    /// The LLVM that it is, or has inside.
+    pub llvm: Option<LlvmFacts>,
+    pub ptxas: Option<PtxasFacts>,
+    /// By conda platform.
+    #[serde(default)]
+    pub packages: BTreeMap<String, Vec<Package>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Package {
+    /// `noarch/tzdata-2025b-h78e105d_0.conda`: the package, its version and its build, within the channel.
+    pub file: String,
+    pub sha256: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LlvmFacts {
+    pub version: Version,
+    pub targets: BTreeSet<Sm>,
+    pub ptx: BTreeSet<PtxVersion>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PtxasFacts {
+    pub ptx: BTreeSet<PtxVersion>,
+    /// Each with the least PTX version that may name it.
+    pub targets: BTreeMap<Sm, PtxVersion>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IntrinsicFacts {
+    pub effects: Effects,
+    /// The version of the LLVM that the effects and the PTX come from.
+    pub reference: Version,
+    /// The version of the ptxas that judged the PTX. A newer one may accept more.
+    pub ptxas: Option<Version>,
+    /// `None` where the GPU lacks the instruction.
+    pub targets: BTreeMap<Sm, Option<Derived>>,
+    /// By tool.
+    pub support: BTreeMap<String, Support>,
+}
+
+/// What the reference LLVM makes of a call on one target.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Derived {
+    pub least_ptx: PtxVersion,
+    /// Inline PTX over the call's [`register_types`](super::register_types), unless it cannot be written as such.
+    pub code: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Support {
+    pub knowledge: Knowledge,
+    /// Measured only if it knows the intrinsic, and only on targets that have the instruction.
+    pub selects: BTreeMap<Sm, bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Knowledge {
+    Known,
+    /// The name means nothing to it, so the call passes through.
+    Unknown,
+    /// It has the name with another type, or rewrites the call when it parses it.
+    Clashes,
+}
+
+impl Lock {
+    pub fn llvm(&self, tool: &str) -> Option<&LlvmFacts> {
+        self.tools.get(tool)?.llvm.as_ref()
+    }
+
+    /// Takes what this lock lacks from `other`, for the tools that are not pinned differently there.
+    pub fn borrow_from(&mut self, other: Self) {
+        let mut same_tools = BTreeSet::new();
+        for (id, theirs) in other.tools {
+            let ours = self.tools.entry(id.clone()).or_insert_with(|| theirs.clone());
+            if ours.packages == theirs.packages {
+                same_tools.insert(id);
+            }
+        }
+        for (call, mut theirs) in other.intrinsics {
+            theirs.support.retain(|tool, _| same_tools.contains(tool));
+            match self.intrinsics.get_mut(&call) {
+                Some(ours) => ours.extend_missing(theirs),
+                None => drop(self.intrinsics.insert(call, theirs)),
+            }
+        }
+    }
+
+    /// The part that a project with these tools, targets and calls commits.
+    pub fn restricted(&self, tools: &BTreeSet<String>, targets: &[Sm], calls: &[&Call]) -> Self {
+        let mut kept = Self::default();
+        kept.tools.extend(tools.iter().filter_map(|id| Some((id.clone(), self.tools.get(id)?.clone()))));
+        for call in calls {
+            let Some(mut facts) = self.intrinsics.get(call).cloned() else { continue };
+            facts.targets.retain(|sm, _| targets.contains(sm));
+            facts.support.retain(|tool, _| tools.contains(tool));
+            facts.support.values_mut().for_each(|support| support.selects.retain(|sm, _| targets.contains(sm)));
+            kept.intrinsics.insert((*call).clone(), facts);
+        }
+        kept
+    }
+}
+
+impl IntrinsicFacts {
+    pub fn extend_missing(&mut self, other: Self) {
+        for (sm, derived) in other.targets {
+            self.targets.entry(sm).or_insert(derived);
+        }
+        for (tool, theirs) in other.support {
+            let ours = self.support.entry(tool).or_insert_with(|| theirs.clone());
+            for (sm, selects) in theirs.selects {
+                ours.selects.entry(sm).or_insert(selects);
+            }
+        }
+    }
+
+    /// The oldest measured target that has the instruction.
+    pub fn least_sm(&self) -> Option<Sm> {
+        self.targets.iter().find(|(_, derived)| derived.is_some()).map(|(sm, _)| *sm)
+    }
+}

@@ -1,0 +1,109 @@
+//! A shim after expansion.
+
+use super::source::Location;
+use super::{Body, Call, Effects, Guard, Immediate, IrType, Space, Type};
+use crate::text;
+
+#[derive(Clone, Debug, Hash)]
+pub struct Shim {
+    pub name: String,
+    pub family: String,
+    pub doc: String,
+    pub effects: Effects,
+    pub requires: Guard,
+    /// One for each address space.
+    pub variants: Vec<Variant>,
+    pub is_built_in: bool,
+    pub location: Location,
+}
+
+/// A shim for one address space: one function in the generated code.
+#[derive(Clone, Debug, Hash)]
+pub struct Variant {
+    /// Its name in LLVM IR.
+    pub symbol: String,
+    /// Where its `*T` pointers point.
+    pub space: Space,
+    pub params: Vec<Param>,
+    pub results: Vec<Type>,
+    /// The allowed values of its immediates, each in the order of the parameters. One empty list if it has none.
+    pub combinations: Vec<Vec<u32>>,
+    pub lowerings: Vec<Lowering>,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Param {
+    pub name: String,
+    pub ty: Type,
+    pub immediate: Option<Immediate>,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Lowering {
+    /// Its place in the file's list, from 1.
+    pub number: usize,
+    pub when: Guard,
+    pub kind: LoweringKind,
+    pub native_only: bool,
+    /// One for each of the variant's combinations. A refusal has none.
+    pub cases: Vec<Case>,
+    /// The distinct intrinsic calls of all cases.
+    pub calls: Vec<Call>,
+    /// The symbols of the shims that the cases call.
+    pub callees: Vec<String>,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum LoweringKind {
+    /// `intrinsic`, `ptx` or `ir`.
+    Native,
+    Emulation,
+    Refusal(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Case {
+    pub body: Body,
+    pub expectations: Expectations,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Expectations {
+    pub expect: Vec<String>,
+    pub forbid: Vec<String>,
+}
+
+impl Variant {
+    pub fn returns(&self) -> IrType {
+        IrType::of_results(self.results.iter().map(Type::ir).collect())
+    }
+
+    pub fn immediates(&self) -> impl Iterator<Item = (&Param, &Immediate)> {
+        self.params.iter().filter_map(|param| Some((param, param.immediate.as_ref()?)))
+    }
+
+    /// The value that a combination gives a parameter, if that is an immediate.
+    pub fn value_of(&self, param: &str, combination: &[u32]) -> Option<u32> {
+        self.immediates().zip(combination).find(|((immediate, _), _)| immediate.name == param).map(|(_, value)| *value)
+    }
+
+    /// Its type in LLVM IR, under its symbol.
+    pub fn ir_signature(&self) -> Call {
+        let arguments = self.params.iter().map(|param| (param.ty.ir(), None)).collect();
+        Call { name: self.symbol.clone(), returns: self.returns(), arguments }
+    }
+
+    /// `(address: *u16, expected: u16) -> u16`
+    pub fn signature(&self) -> String {
+        let params = self.params.iter().map(|param| {
+            format!("{}{}: {}", if param.immediate.is_some() { "const " } else { "" }, param.name, param.ty)
+        });
+        let results = match &self.results[..] {
+            [] => String::new(),
+            [one] => format!(" -> {one}"),
+            several => format!(" -> ({})", text::join(several, ", ")),
+        };
+        format!("({}){results}", text::join(params, ", "))
+    }
+}

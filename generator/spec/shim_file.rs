@@ -1,0 +1,361 @@
+//! Reads a shim file and expands its entries.
+
+use super::expansion::{AxisValue, Bindings, EXPANSION_LIMIT};
+use super::guard::RawGuard;
+use super::source::{Diagnostic, Diagnostics, Location, Source, Strings, unknown};
+use super::sugar::Site;
+use super::{
+    Callee, Case, Effects, Expectations, Guard, Immediate, Lowering, LoweringKind, Param, SYMBOL_PREFIX, Shim, Space,
+    Type, Variant,
+};
+use indexmap::{IndexMap, IndexSet};
+use serde::Deserialize;
+use std::sync::Arc;
+use toml::Spanned;
+
+const COMBINATION_LIMIT: usize = 64;
+
+type Text = Spanned<String>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawFile {
+    format: Option<Spanned<u32>>,
+    #[serde(default)]
+    shim: Vec<RawShim>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawShim {
+    name: Text,
+    doc: String,
+    #[serde(default)]
+    each: IndexMap<String, Vec<AxisValue>>,
+    #[serde(default)]
+    params: Vec<Text>,
+    returns: Option<Spanned<Strings>>,
+    spaces: Option<Spanned<Vec<Space>>>,
+    #[serde(default)]
+    effects: Effects,
+    #[serde(default)]
+    requires: RawGuard,
+    #[serde(default)]
+    immediate: IndexMap<Text, Immediate>,
+    #[serde(default)]
+    lowering: Vec<Spanned<RawLowering>>,
+    // The keys of a lone lowering. serde cannot both flatten a struct and deny unknown keys.
+    intrinsic: Option<Text>,
+    ptx: Option<Text>,
+    ir: Option<Text>,
+    emulate: Option<Text>,
+    refuse: Option<Text>,
+    expect: Option<Vec<Text>>,
+    forbid: Option<Vec<Text>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawLowering {
+    #[serde(default)]
+    when: RawGuard,
+    #[serde(default)]
+    native_only: bool,
+    intrinsic: Option<Text>,
+    ptx: Option<Text>,
+    ir: Option<Text>,
+    emulate: Option<Text>,
+    refuse: Option<Text>,
+    expect: Option<Vec<Text>>,
+    forbid: Option<Vec<Text>>,
+}
+
+#[derive(Clone, Copy)]
+enum Notation {
+    Intrinsic,
+    Ptx,
+    Ir,
+    Emulate,
+    Refuse,
+}
+
+impl RawLowering {
+    fn written(&self) -> Vec<(Notation, &Text)> {
+        let keys = [
+            (Notation::Intrinsic, &self.intrinsic),
+            (Notation::Ptx, &self.ptx),
+            (Notation::Ir, &self.ir),
+            (Notation::Emulate, &self.emulate),
+            (Notation::Refuse, &self.refuse),
+        ];
+        keys.into_iter().filter_map(|(notation, text)| Some((notation, text.as_ref()?))).collect()
+    }
+}
+
+pub fn parse(source: &Arc<Source>, family: &str, is_built_in: bool, errors: &mut Diagnostics) -> Vec<Shim> {
+    let Some(file) = errors.keep(source.parse::<RawFile>()) else { return Vec::new() };
+    errors.keep(source.check_format(file.format.as_ref()));
+    let mut shims = Vec::new();
+    for mut raw in file.shim {
+        let lone = RawLowering {
+            intrinsic: raw.intrinsic.take(),
+            ptx: raw.ptx.take(),
+            ir: raw.ir.take(),
+            emulate: raw.emulate.take(),
+            refuse: raw.refuse.take(),
+            ..RawLowering::default()
+        };
+        match lone.written().first().map(|(_, text)| *text) {
+            Some(text) if !raw.lowering.is_empty() => {
+                errors.push(source.locate(text).error("this shim has a list of lowerings; move this one into it"));
+            }
+            Some(text) => raw.lowering.push(Spanned::new(text.span(), lone)),
+            None => {}
+        }
+        shims.extend(errors.keep(Entry { source, raw: &raw }.shims(family, is_built_in)).into_iter().flatten());
+    }
+    shims
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+        && name.len() <= 128
+}
+
+struct Entry<'a> {
+    source: &'a Arc<Source>,
+    raw: &'a RawShim,
+}
+
+impl Entry<'_> {
+    fn location(&self) -> Location {
+        self.source.locate(&self.raw.name)
+    }
+
+    fn expand(&self, text: &Text, bindings: &Bindings) -> Result<String, Diagnostic> {
+        bindings.expand(text.get_ref()).map_err(|why| self.source.locate(text).error(why))
+    }
+
+    fn shims(&self, family: &str, is_built_in: bool) -> Result<Vec<Shim>, Diagnostic> {
+        let (raw, location) = (self.raw, self.location());
+        if raw.each.values().any(|values| values.is_empty() || values.iter().any(|value| value.name().is_none())) {
+            return Err(location.error("each list in `each` needs a value, and each table in it a `name`"));
+        }
+        if raw.lowering.is_empty() {
+            return Err(
+                location.error("this shim has no lowering; give it `intrinsic`, `ptx`, `ir`, `emulate` or `refuse`")
+            );
+        }
+        let expansions = Bindings::combinations(&raw.each)
+            .ok_or_else(|| location.error(format!("this entry expands past the limit of {EXPANSION_LIMIT} shims")))?;
+        let shim = |bindings: &Bindings| {
+            let name = self.expand(&raw.name, bindings)?;
+            if !is_identifier(&name) {
+                return Err(
+                    location.error("a shim's name is lower-case letters, digits and `_`, and starts with a letter")
+                );
+            }
+            let spaces = raw.spaces.as_ref().map_or(&[Space::Generic][..], |spaces| spaces.get_ref());
+            let variants = spaces.iter().map(|space| self.variant(&name, *space, &bindings.with_space(*space)));
+            let variants: Vec<Variant> = variants.collect::<Result<_, _>>()?;
+            if let Some(spaces) = &raw.spaces
+                && variants.iter().map(|variant| &variant.symbol).collect::<IndexSet<_>>().len()
+                    != variants.len().max(1)
+            {
+                return Err(self.source.locate(spaces).error("`spaces` lists each space once, for a `*T` parameter"));
+            }
+            Ok(Shim {
+                family: family.to_owned(),
+                doc: bindings.expand_prose(raw.doc.trim()),
+                effects: raw.effects,
+                requires: Guard::parse(self.source, &raw.requires, &[], |text| bindings.expand(text))?,
+                name,
+                variants,
+                is_built_in,
+                location: location.clone(),
+            })
+        };
+        expansions.iter().map(shim).collect()
+    }
+
+    fn variant(&self, name: &str, space: Space, bindings: &Bindings) -> Result<Variant, Diagnostic> {
+        let params = self.params(space, bindings)?;
+        let mut results = Vec::new();
+        if let Some(returns) = &self.raw.returns {
+            for text in returns.get_ref().as_slice() {
+                let ty = bindings.expand(text).and_then(|text| Type::parse(&text, space));
+                results.push(ty.map_err(|why| self.source.locate(returns).error(why))?);
+            }
+        }
+        let suffixes: String = params.iter().filter_map(|param| param.ty.space()).map(Space::suffix).collect();
+        let mut variant = Variant {
+            symbol: format!("{SYMBOL_PREFIX}{name}{suffixes}"),
+            space,
+            combinations: self.combinations(&params)?,
+            params,
+            results,
+            lowerings: Vec::new(),
+        };
+        for (index, raw) in self.raw.lowering.iter().enumerate() {
+            if self.applies(raw.get_ref(), bindings)? {
+                variant.lowerings.push(self.lowering(raw, index + 1, &variant, bindings)?);
+            }
+        }
+        Ok(variant)
+    }
+
+    fn params(&self, space: Space, bindings: &Bindings) -> Result<Vec<Param>, Diagnostic> {
+        let mut params: Vec<Param> = Vec::new();
+        for raw in &self.raw.params {
+            let (text, location) = (self.expand(raw, bindings)?, self.source.locate(raw));
+            let (name, ty) = text.split_once(':').ok_or_else(|| location.error("expected `NAME: TYPE`"))?;
+            let name = name.trim();
+            let is_taken =
+                name == "entry" || name.starts_with("result") || params.iter().any(|other| other.name == name);
+            if !is_identifier(name) || is_taken {
+                return Err(
+                    location.error("a parameter needs a lower-case name of its own, other than `entry` and `result`")
+                );
+            }
+            let immediate =
+                self.raw.immediate.iter().find(|(key, _)| key.get_ref() == name).map(|(_, rule)| rule.clone());
+            params.push(Param {
+                name: name.to_owned(),
+                ty: Type::parse(ty, space).map_err(|why| location.error(why))?,
+                immediate,
+            });
+        }
+        for (key, rule) in &self.raw.immediate {
+            check_immediate(key.get_ref(), rule, &params).map_err(|why| self.source.locate(key).error(why))?;
+        }
+        Ok(params)
+    }
+
+    fn combinations(&self, params: &[Param]) -> Result<Vec<Vec<u32>>, Diagnostic> {
+        let immediates: Vec<_> =
+            params.iter().filter_map(|param| Some((&param.name, param.immediate.as_ref()?))).collect();
+        let mut all = vec![Vec::new()];
+        for (_, rule) in &immediates {
+            let floor = immediates.iter().position(|(name, _)| Some(*name) == rule.at_least.as_ref());
+            let extended = all.iter().flat_map(|outer: &Vec<u32>| {
+                let values = rule.values().filter(move |value| floor.is_none_or(|floor| *value >= outer[floor]));
+                values.map(move |value| [outer, &[value][..]].concat())
+            });
+            all = extended.take(COMBINATION_LIMIT + 1).collect();
+            if !(1..=COMBINATION_LIMIT).contains(&all.len()) {
+                return Err(self
+                    .location()
+                    .error(format!("the immediates must allow 1 to {COMBINATION_LIMIT} combinations")));
+            }
+        }
+        Ok(all)
+    }
+
+    fn axes(&self) -> Vec<&str> {
+        self.raw.each.keys().map(String::as_str).chain(["space"]).collect()
+    }
+
+    /// Whether the lowering's `when` selects this expansion.
+    fn applies(&self, raw: &RawLowering, bindings: &Bindings) -> Result<bool, Diagnostic> {
+        let mut applies = true;
+        for (axis, wanted) in raw.when.iter().filter(|(key, _)| self.axes().contains(&key.get_ref().as_str())) {
+            let known: Vec<&str> = match self.raw.each.get(axis.get_ref()) {
+                Some(values) => values.iter().filter_map(AxisValue::name).collect(),
+                None => Space::ALL.map(Space::name).into(),
+            };
+            let names = wanted.get_ref().as_slice();
+            if let Some(stray) = names.iter().find(|name| !known.contains(&name.as_str())) {
+                return Err(self.source.locate(wanted).error(unknown(axis.get_ref(), stray, &known)));
+            }
+            applies &= names.iter().any(|name| bindings.get(axis.get_ref()) == Some(name));
+        }
+        Ok(applies)
+    }
+
+    fn lowering(
+        &self,
+        raw: &Spanned<RawLowering>,
+        number: usize,
+        variant: &Variant,
+        bindings: &Bindings,
+    ) -> Result<Lowering, Diagnostic> {
+        let (location, raw) = (self.source.locate(raw), raw.get_ref());
+        let [(notation, text)] = raw.written()[..] else {
+            return Err(
+                location.error("a lowering has exactly one of `intrinsic`, `ptx`, `ir`, `emulate` and `refuse`")
+            );
+        };
+        let build = match notation {
+            Notation::Intrinsic => Site::intrinsic,
+            Notation::Ptx => Site::ptx,
+            _ => Site::ir,
+        };
+        let kind = match notation {
+            Notation::Refuse => LoweringKind::Refusal(bindings.expand_prose(text.get_ref().trim())),
+            Notation::Emulate => LoweringKind::Emulation,
+            _ => LoweringKind::Native,
+        };
+        let mut cases = Vec::new();
+        for combination in variant.combinations.iter().filter(|_| !matches!(notation, Notation::Refuse)) {
+            let values = variant.immediates().zip(combination);
+            let bindings =
+                values.fold(bindings.clone(), |bound, ((param, _), value)| bound.with(&param.name, &value.to_string()));
+            let site = Site { variant, combination, effects: self.raw.effects };
+            let body =
+                build(&site, &self.expand(text, &bindings)?).map_err(|why| self.source.locate(text).error(why))?;
+            let patterns = |own: &Option<Vec<Text>>, shared: &Option<Vec<Text>>| -> Result<Vec<String>, Diagnostic> {
+                own.iter().chain(shared).take(1).flatten().map(|pattern| self.expand(pattern, &bindings)).collect()
+            };
+            let expectations = Expectations {
+                expect: patterns(&raw.expect, &self.raw.expect)?,
+                forbid: patterns(&raw.forbid, &self.raw.forbid)?,
+            };
+            if expectations.expect.is_empty() || expectations.expect.iter().any(|pattern| pattern.trim().is_empty()) {
+                return Err(location.error("this lowering needs an `expect`: an instruction that its PTX must hold"));
+            }
+            cases.push(Case { body, expectations });
+        }
+        let invocations = || cases.iter().flat_map(|case| case.body.invocations());
+        let calls: IndexSet<_> = invocations().filter_map(|invocation| invocation.call()).collect();
+        let callees: IndexSet<_> = invocations()
+            .filter_map(|invocation| match &invocation.callee {
+                Callee::Shim(symbol) => Some(symbol.clone()),
+                _ => None,
+            })
+            .collect();
+        Ok(Lowering {
+            number,
+            when: Guard::parse(self.source, &raw.when, &self.axes(), |text| bindings.expand(text))?,
+            kind,
+            native_only: raw.native_only,
+            calls: calls.into_iter().collect(),
+            callees: callees.into_iter().collect(),
+            cases,
+            location,
+        })
+    }
+}
+
+fn check_immediate(name: &str, rule: &Immediate, params: &[Param]) -> Result<(), String> {
+    let position = |name: &str| {
+        let names: Vec<&str> = params.iter().map(|param| param.name.as_str()).collect();
+        names.iter().position(|known| *known == name).ok_or_else(|| unknown("parameter", name, &names))
+    };
+    let own = position(name)?;
+    if !matches!(params[own].ty, Type::Int { bits, .. } if u64::from(rule.max) >> bits.min(32) == 0) {
+        return Err("an immediate has an integer type that holds its `max`".into());
+    }
+    if let Some(other) = &rule.at_least
+        && params[..own].get(position(other)?).is_none_or(|other| other.immediate.is_none())
+    {
+        return Err("`at_least` names an earlier immediate".into());
+    }
+    for pointer in &rule.alignment_of {
+        params[position(pointer)?].ty.space().ok_or("`alignment_of` names pointers")?;
+    }
+    if rule.run_time && (!rule.saturate || rule.min != 0 || rule.power_of_two || rule.at_least.is_some()) {
+        return Err("`run_time` needs a meaning for every value: `saturate`, and no other limit than `max`".into());
+    }
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! TOML files, and errors that point into them.
+
+use crate::error::{Error, Result};
+use crate::{files, text};
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use toml::Spanned;
+
+/// The newest version of the file formats that this release reads.
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: &str) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") })
+    }
+
+    pub fn read(path: &Path) -> Result<Arc<Self>> {
+        Ok(Self::new(path.display().to_string(), &files::read_text(path)?))
+    }
+
+    pub fn locate<T>(self: &Arc<Self>, value: &Spanned<T>) -> Location {
+        Location { source: self.clone(), span: value.span() }
+    }
+
+    pub fn parse<T: DeserializeOwned>(self: &Arc<Self>) -> Result<T, Diagnostic> {
+        toml::from_str(&self.text).map_err(|error| {
+            // A later format explains any other complaint.
+            #[derive(Deserialize)]
+            struct Versioned {
+                format: Spanned<u32>,
+            }
+            let versioned = toml::from_str::<Versioned>(&self.text).ok();
+            versioned.and_then(|file| self.check_format(Some(&file.format)).err()).unwrap_or_else(|| {
+                let location = Location { source: self.clone(), span: error.span().unwrap_or(0..0) };
+                location.error(with_suggestion(error.message()))
+            })
+        })
+    }
+
+    pub fn check_format(self: &Arc<Self>, format: Option<&Spanned<u32>>) -> Result<(), Diagnostic> {
+        match format {
+            Some(format) if *format.get_ref() != FORMAT => Err(self.locate(format).error(format!(
+                "this file has format {}, and this ptxshim reads format {FORMAT}; a later format needs a later ptxshim",
+                format.get_ref()
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Rewrites serde's "unknown field `x`, expected one of `a`, `b`".
+fn with_suggestion(message: &str) -> String {
+    let what = match message.split(' ').take(2).collect::<Vec<_>>()[..] {
+        ["unknown", "field"] => "key",
+        ["unknown", "variant"] => "value",
+        _ => return message.replace("missing field", "missing key"),
+    };
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    match quoted.split_first() {
+        Some((typed, known)) => unknown(what, typed, known),
+        None => message.to_owned(),
+    }
+}
+
+/// Says that a name is unknown, with the likely one or else all of them.
+pub fn unknown(what: &str, typed: &str, known: &[&str]) -> String {
+    let mut hint = text::suggestion(typed, known.iter().copied());
+    if hint.is_empty() && !known.is_empty() {
+        hint = format!("; expected {}", text::either(known.iter().map(|name| format!("`{name}`"))));
+    }
+    format!("unknown {what} `{typed}`{hint}")
+}
+
+#[derive(Clone, Debug)]
+pub struct Location {
+    source: Arc<Source>,
+    span: Range<usize>,
+}
+
+// Moving a shim within its file must not invalidate its cached results.
+impl Hash for Location {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+impl Location {
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { message: message.into(), location: self.clone(), related: Vec::new() }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.source.text[self.span.clone()]
+    }
+
+    fn snippet(&self) -> Snippet<'_, annotate_snippets::Annotation<'_>> {
+        Snippet::source(&self.source.text).path(&self.source.name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    message: String,
+    location: Location,
+    related: Vec<(Location, String)>,
+}
+
+impl Diagnostic {
+    pub fn with(mut self, location: &Location, label: impl Into<String>) -> Self {
+        self.related.push((location.clone(), label.into()));
+        self
+    }
+
+    fn render(&self) -> String {
+        let primary = self.location.snippet().annotation(AnnotationKind::Primary.span(self.location.span.clone()));
+        let related = self.related.iter().map(|(location, label)| {
+            location.snippet().annotation(AnnotationKind::Context.span(location.span.clone()).label(label))
+        });
+        let report = Level::ERROR.no_name().primary_title(&self.message).element(primary).elements(related);
+        Renderer::plain().render(&[report])
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Error::new(diagnostic.render())
+    }
+}
+
+/// Gathers errors, so that one run reports all of them.
+#[derive(Default)]
+pub struct Diagnostics(Vec<Diagnostic>);
+
+impl Diagnostics {
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        self.0.push(diagnostic);
+    }
+
+    pub fn keep<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|diagnostic| self.push(diagnostic)).ok()
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        // The expansions of one entry repeat its mistake.
+        let place = |d: &Diagnostic| (d.location.source.name.clone(), d.location.span.start);
+        self.0.sort_by_key(place);
+        self.0.dedup_by_key(|d| place(d));
+        Err(Error::new(text::join(self.0.iter().map(Diagnostic::render), "\n\nerror: ")))
+    }
+}
+
+/// A value that may be written alone or in an array.
+#[derive(Deserialize, Debug)]
+#[serde(untagged, expecting = "expected a string, or an array of strings")]
+pub enum Strings {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Strings {
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Small pieces of wording that messages share.
+
+use indexmap::IndexMap;
+use std::fmt::Display;
+
+pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// `a, b or c`
+pub fn either<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<T> = items.into_iter().collect();
+    match items.split_last() {
+        Some((last, [])) => last.to_string(),
+        Some((last, rest)) => format!("{} or {last}", join(rest, ", ")),
+        None => String::new(),
+    }
+}
+
+/// `1 cell`, `2 cells`
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The candidate with the fewest edits from `typed`, and that number.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<(&'a str, usize)> {
+    let typed = typed.to_lowercase();
+    let scored = candidates.into_iter().map(|candidate| (candidate, strsim::damerau_levenshtein(&typed, candidate)));
+    scored.min_by_key(|(_, edits)| *edits)
+}
+
+/// ``; did you mean `x`?`` if a candidate is close to what was typed, and otherwise nothing.
+pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    match nearest(typed, candidates) {
+        Some((candidate, edits)) if edits <= typed.len().max(6) / 3 => format!("; did you mean `{candidate}`?"),
+        _ => String::new(),
+    }
+}
+
+/// Writes the chosen items with each run of three or more neighbours in `order` as `first..last`.
+pub fn ranges<T: PartialEq + Display>(order: &[T], chosen: &[T]) -> String {
+    let runs = order.split(|item| !chosen.contains(item)).filter(|run| !run.is_empty());
+    let written = runs.map(|run| match run {
+        [first, _, .., last] => format!("{first}..{last}"),
+        short => join(short, ", "),
+    });
+    join(written, ", ")
+}
+
+/// The inverse of [`ranges`].
+pub fn parse_ranges<T: Clone + Display>(order: &[T], text: &str) -> Option<Vec<T>> {
+    let position = |name: &str| order.iter().position(|item| item.to_string() == name);
+    let mut chosen = Vec::new();
+    for range in text.split(", ") {
+        let (first, last) = range.split_once("..").unwrap_or((range, range));
+        chosen.extend_from_slice(order.get(position(first)?..=position(last)?)?);
+    }
+    Some(chosen)
+}
+
+pub fn indent(text: &str, prefix: &str) -> String {
+    join(text.lines().map(|line| format!("{prefix}{line}").trim_end().to_owned()), "\n")
+}
+
+/// Writes a set of grid cells as few blocks, each a pair of [`ranges`]: rows that have the same columns share one.
+pub fn blocks<'a, C: Copy + Eq + std::hash::Hash + Display>(
+    rows: &[String],
+    columns: &[C],
+    cells: impl IntoIterator<Item = (&'a str, C)>,
+) -> Vec<(String, String)> {
+    let mut by_row: IndexMap<&str, Vec<C>> = IndexMap::new();
+    cells.into_iter().for_each(|(row, column)| by_row.entry(row).or_default().push(column));
+    let mut by_columns: IndexMap<Vec<C>, Vec<String>> = IndexMap::new();
+    by_row.into_iter().for_each(|(row, chosen)| by_columns.entry(chosen).or_default().push(row.to_owned()));
+    by_columns.into_iter().map(|(chosen, names)| (ranges(rows, &names), ranges(columns, &chosen))).collect()
+}

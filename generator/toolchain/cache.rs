@@ -1,0 +1,70 @@
+//! Results on disk, named by a hash of all that they depend on. A damaged entry counts as missing.
+
+use crate::error::Result;
+use crate::files;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::hash::{Hash, Hasher};
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Digest([u8; 32]);
+
+impl Digest {
+    pub fn of(value: &impl Hash) -> Self {
+        struct Bytes(Vec<u8>);
+        impl Hasher for Bytes {
+            fn write(&mut self, bytes: &[u8]) {
+                self.0.extend_from_slice(bytes);
+            }
+
+            fn finish(&self) -> u64 {
+                self.0.len() as u64
+            }
+        }
+        let mut bytes = Bytes(Vec::new());
+        value.hash(&mut bytes);
+        Self::of_bytes(&bytes.0)
+    }
+
+    /// Unlike [`of`](Self::of), the same whichever compiler built ptxshim.
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes).into())
+    }
+
+    pub fn hex(self) -> String {
+        blake3::Hash::from(self.0).to_hex()[..32].to_owned()
+    }
+}
+
+pub struct Cache {
+    pub folder: PathBuf,
+}
+
+impl Cache {
+    fn path(&self, key: &impl Hash) -> PathBuf {
+        let name = Digest::of(&(env!("CARGO_PKG_VERSION"), key)).hex();
+        self.folder.join(&name[..2]).join(&name[2..])
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &impl Hash) -> Option<T> {
+        let entry = std::fs::read(self.path(key)).ok()?;
+        let (checksum, value) = entry.split_first_chunk()?;
+        (Digest(*checksum) == Digest::of_bytes(value)).then(|| rmp_serde::from_slice(value).ok())?
+    }
+
+    /// A cache that cannot be written costs only time.
+    pub fn put(&self, key: &impl Hash, value: &impl Serialize) {
+        if let Ok(value) = rmp_serde::to_vec_named(value) {
+            let _ = files::write(&self.path(key), &[&Digest::of_bytes(&value).0[..], &value].concat());
+        }
+    }
+
+    pub fn get_or<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &impl Hash,
+        compute: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.get(key).map_or_else(|| compute().inspect(|value| self.put(key, value)), Ok)
+    }
+}

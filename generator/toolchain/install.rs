@@ -1,0 +1,87 @@
+//! Installs a pinned tool whole or not at all: it is unpacked beside its place, and then renamed.
+
+use super::{Digest, conda};
+use crate::error::{Error, Result};
+use crate::spec::{Package, Tool, ToolKind};
+use crate::{progress, text};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub struct Installs {
+    pub home: PathBuf,
+}
+
+fn specs(kind: ToolKind, version: &str) -> Vec<String> {
+    let major = version.split('.').next().unwrap_or(version);
+    let names = match kind {
+        ToolKind::Llvm => vec![format!("libllvm{major}")],
+        ToolKind::Julia => vec!["julia".into()],
+        ToolKind::Rust => vec!["rust".into()],
+        ToolKind::Ptxas => vec!["cuda-nvcc-tools".into()],
+        ToolKind::Clang => vec![format!("clang-{major}")],
+        ToolKind::Nvdisasm => vec!["cuda-nvdisasm".into()],
+    };
+    names.into_iter().map(|name| format!("{name} {version}.*")).collect()
+}
+
+/// An error with its causes, which is where rattler says what happened.
+fn explain(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+    text::join(causes.collect::<indexmap::IndexSet<_>>(), ": ")
+}
+
+impl Installs {
+    fn downloads(&self) -> PathBuf {
+        self.home.join("downloads")
+    }
+
+    pub fn solve(&self, kind: ToolKind, version: &str) -> Result<Vec<Package>> {
+        let name = format!("{}-{version}", kind.name());
+        progress::note(format!("Finding the packages of {name}"));
+        conda::solve(&specs(kind, version), &self.downloads())
+            .map_err(|cause| Error::new(format!("cannot find {name} on conda-forge: {}", explain(&*cause))))
+    }
+
+    /// Where the tool is, or will be. Other pins give another folder.
+    pub fn prefix(&self, tool: &Tool, packages: &[Package]) -> PathBuf {
+        let pins = text::join(packages.iter().map(|package| format!("{} {}", package.file, package.sha256)), "\n");
+        self.home.join("tools").join(format!("{tool}-{}", &Digest::of_bytes(pins.as_bytes()).hex()[..12]))
+    }
+
+    pub fn install(&self, tool: &Tool, packages: &[Package]) -> Result<PathBuf> {
+        let prefix = self.prefix(tool, packages);
+        let _only_installer = self.lock()?;
+        if prefix.is_dir() {
+            return Ok(prefix);
+        }
+        progress::note(format!("Installing {tool} ({})", text::count(packages.len(), "package")));
+        // Under the lock, whatever is here was left by an install that was killed.
+        let staging = self.home.join("staging");
+        let _ = fs::remove_dir_all(&staging);
+        let unpacked = conda::unpack(packages, &staging, &prefix, &self.downloads());
+        let moved = unpacked.and_then(|()| Ok(move_folder(&staging, &prefix)?));
+        let _ = fs::remove_dir_all(&staging);
+        moved.map_err(|cause| Error::new(format!("cannot install {tool}: {}", explain(&*cause))))?;
+        Ok(prefix)
+    }
+
+    /// The system releases it when its process ends, however that happens.
+    fn lock(&self) -> Result<fs::File> {
+        let path = self.home.join("install.lock");
+        let acquire = || {
+            fs::create_dir_all(&self.home)?;
+            let file = fs::File::create(&path)?;
+            if file.try_lock().is_err() {
+                progress::note("Waiting for another install to finish");
+                file.lock()?;
+            }
+            std::io::Result::Ok(file)
+        };
+        acquire().map_err(|cause| Error::io("lock", &path, cause))
+    }
+}
+
+fn move_folder(from: &Path, to: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(to.parent().unwrap_or(to))?;
+    fs::rename(from, to)
+}

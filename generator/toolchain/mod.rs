@@ -1,0 +1,12 @@
+//! Finds, installs and runs the tools that a matrix names.
+
+mod cache;
+mod conda;
+mod install;
+mod locate;
+mod ptxas;
+mod toolbox;
+
+pub use cache::{Cache, Digest};
+pub use ptxas::{Ptxas, Rejection};
+pub use toolbox::{Settings, Toolbox};

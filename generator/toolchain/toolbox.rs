@@ -1,0 +1,188 @@
+//! A project's tools, each installed when it is first needed, and the lock that they add to.
+
+use super::install::Installs;
+use super::{Cache, Digest, Ptxas, conda, locate};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::spec::{Lock, Package, Project, Tool};
+use crate::worker::{Llvm, Pool};
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::Duration;
+
+pub struct Settings {
+    pub offline: bool,
+    /// For one step of LLVM on one module.
+    pub timeout: Duration,
+}
+
+pub struct Toolbox {
+    pub project: Project,
+    pub cache: Cache,
+    pub settings: Settings,
+    installs: Installs,
+    pool: Arc<Pool>,
+    /// Also holds facts about this machine's own tools, which are never saved.
+    lock: RwLock<Lock>,
+    prefixes: Mutex<HashMap<Tool, PathBuf>>,
+    libraries: Mutex<HashMap<Tool, Llvm>>,
+}
+
+fn home() -> Result<PathBuf> {
+    let chosen = std::env::var_os("PTXSHIM_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let home = chosen.or_else(|| Some(dirs::cache_dir()?.join("ptxshim")));
+    let home = home.ok_or_else(|| Error::new("this user has no cache folder; set PTXSHIM_HOME"))?;
+    std::path::absolute(&home).map_err(|cause| Error::io("find", &home, cause))
+}
+
+/// Changes whenever the file is replaced.
+fn file_identity(path: &Path) -> Result<Digest> {
+    let metadata = path.metadata().map_err(|cause| Error::io("read", path, cause))?;
+    Ok(Digest::of(&(path, metadata.len(), metadata.modified().ok())))
+}
+
+impl Toolbox {
+    pub fn open(project: Project, settings: Settings) -> Result<Self> {
+        let home = home()?;
+        Ok(Self {
+            lock: RwLock::new(project.read_lock()?),
+            cache: Cache { folder: home.join("cache") },
+            installs: Installs { home },
+            pool: Pool::new(settings.timeout),
+            prefixes: Mutex::default(),
+            libraries: Mutex::default(),
+            project,
+            settings,
+        })
+    }
+
+    /// Hold it only while nothing is measured or installed.
+    pub fn lock(&self) -> RwLockReadGuard<'_, Lock> {
+        self.lock.read().expect("no writer panics")
+    }
+
+    pub fn lock_mut(&self) -> RwLockWriteGuard<'_, Lock> {
+        self.lock.write().expect("no writer panics")
+    }
+
+    /// What ptxshim.lock should hold now.
+    pub fn lock_text(&self) -> Result<String> {
+        let (matrix, catalogue) = (&self.project.matrix, self.project.catalogue()?);
+        let pinned: BTreeSet<String> =
+            matrix.tools().into_iter().filter(|tool| tool.is_pinned()).map(Tool::id).collect();
+        Ok(self.lock().restricted(&pinned, &matrix.targets, &catalogue.calls(catalogue.shims())).to_toml())
+    }
+
+    /// The built-in project has no file to write.
+    pub fn save_lock(&self) -> Result<()> {
+        self.project.lock_path().map_or(Ok(()), |path| files::write_if_changed(&path, &self.lock_text()?).map(drop))
+    }
+
+    /// The lock's pins, or else those that this machine last solved.
+    fn known_packages(&self, tool: &Tool) -> Option<Vec<Package>> {
+        let platform = conda::platform().to_string();
+        let locked = self.lock().tools.get(&tool.id()).and_then(|facts| facts.packages.get(&platform).cloned());
+        locked.or_else(|| self.cache.get(&("packages", tool)))
+    }
+
+    /// Pins the tool in the lock, if it is one to pin.
+    pub fn pin(&self, tool: &Tool) -> Result<Vec<Package>> {
+        let Tool::Pinned { kind, version } = tool else { return Ok(Vec::new()) };
+        let packages = match self.known_packages(tool) {
+            Some(packages) => packages,
+            None if self.settings.offline => return Err(missing([tool])),
+            None => self.cache.get_or(&("packages", tool), || self.installs.solve(*kind, version))?,
+        };
+        self.lock_mut()
+            .tools
+            .entry(tool.id())
+            .or_default()
+            .packages
+            .insert(conda::platform().to_string(), packages.clone());
+        Ok(packages)
+    }
+
+    /// Where the tool is, if using it needs no download.
+    pub fn installed_prefix(&self, tool: &Tool) -> Option<PathBuf> {
+        match tool {
+            Tool::Pinned { .. } => {
+                Some(self.installs.prefix(tool, &self.known_packages(tool)?)).filter(|prefix| prefix.is_dir())
+            }
+            _ => self.prefix(tool).ok().filter(|prefix| prefix.exists()),
+        }
+    }
+
+    /// Installs whichever of the tools are missing, or under `--offline` names them all.
+    pub fn require<'a>(&self, tools: impl IntoIterator<Item = &'a Tool>) -> Result<()> {
+        let pinned: indexmap::IndexSet<&Tool> = tools.into_iter().filter(|tool| tool.is_pinned()).collect();
+        let absent: Vec<&Tool> = pinned.into_iter().filter(|tool| self.installed_prefix(tool).is_none()).collect();
+        if self.settings.offline && !absent.is_empty() {
+            return Err(missing(absent));
+        }
+        absent.into_iter().try_for_each(|tool| self.prefix(tool).map(drop))
+    }
+
+    /// The tool's folder, or the file that the matrix names.
+    pub fn prefix(&self, tool: &Tool) -> Result<PathBuf> {
+        let mut prefixes = self.prefixes.lock().expect("no holder panics");
+        if let Some(known) = prefixes.get(tool) {
+            return Ok(known.clone());
+        }
+        let prefix = match tool {
+            Tool::Path { path, .. } => path.clone(),
+            Tool::RustcLlvm => locate::rust_sysroot(Path::new(&std::env::var_os("RUSTC").unwrap_or("rustc".into())))?,
+            Tool::Pinned { .. } => {
+                let packages = self.pin(tool)?;
+                match self.installs.prefix(tool, &packages) {
+                    prefix if prefix.is_dir() => prefix,
+                    _ if self.settings.offline => return Err(missing([tool])),
+                    _ => self.installs.install(tool, &packages)?,
+                }
+            }
+        };
+        Ok(prefixes.entry(tool.clone()).or_insert(prefix).clone())
+    }
+
+    /// A program of the tool's, such as `julia`.
+    pub fn program(&self, tool: &Tool, name: &str) -> Result<PathBuf> {
+        locate::program(&self.prefix(tool)?, name)
+    }
+
+    /// The LLVM that the tool is, or has inside.
+    pub fn llvm(&self, tool: &Tool) -> Result<Llvm> {
+        let known = self.libraries.lock().expect("no holder panics").get(tool).cloned();
+        known.map(Ok).unwrap_or_else(|| {
+            let llvm = Llvm::new(locate::llvm_library(&self.prefix(tool)?)?, &self.pool);
+            self.libraries.lock().expect("no holder panics").insert(tool.clone(), llvm.clone());
+            Ok(llvm)
+        })
+    }
+
+    pub fn ptxas(&self, tool: &Tool) -> Result<Ptxas> {
+        Ok(Ptxas { path: self.program(tool, "ptxas")? })
+    }
+
+    /// Changes whenever the tool might behave differently.
+    pub fn identity(&self, tool: &Tool) -> Result<Digest> {
+        match tool {
+            Tool::Pinned { .. } => Ok(Digest::of(&self.pin(tool)?)),
+            _ if tool.kind() == crate::spec::ToolKind::Ptxas => file_identity(&self.ptxas(tool)?.path),
+            _ => file_identity(&self.llvm(tool)?.library),
+        }
+    }
+
+    /// The same for ptxshim itself, with its templates and built-in shims.
+    pub fn own_identity() -> Result<Digest> {
+        file_identity(
+            &std::env::current_exe().map_err(|cause| Error::new(format!("cannot find ptxshim itself: {cause}")))?,
+        )
+    }
+}
+
+fn missing<'a>(tools: impl IntoIterator<Item = &'a Tool>) -> Error {
+    let names = crate::text::join(tools, " ");
+    Error::new(format!(
+        "not installed, and `--offline` forbids a download: {names}\nRun `ptxshim toolchain install {names}` while online."
+    ))
+}

@@ -1,0 +1,115 @@
+//! One shim in one context.
+
+use crate::dispatch::{Context, Dispatcher, Form, Outcome, Route};
+use crate::emit::kernels::{self, Kernel};
+use crate::emit::llvm::least_ptx;
+use crate::error::Result;
+use crate::spec::{Effects, PtxVersion, Shim, Sm, Variant};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// A deliberate fault, to show that the tests can fail and that a precaution is still needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+pub enum Sabotage {
+    /// Call every intrinsic directly, whether or not the toolchain has it
+    Direct,
+    /// Leave `nomerge` off convergent calls
+    NoNomerge,
+}
+
+pub struct Cell<'a> {
+    pub shim: &'a Shim,
+    pub context: &'a Context,
+    /// The shim's own variants, then those that they call.
+    pub decided: Vec<(&'a Shim, &'a Variant, Outcome)>,
+}
+
+impl<'a> Cell<'a> {
+    pub fn plan(
+        dispatcher: Dispatcher<'a>,
+        shim: &'a Shim,
+        context: &'a Context,
+        sabotage: Option<Sabotage>,
+    ) -> Result<Self> {
+        let mut decided = dispatcher.closure(shim.variants.iter().map(|variant| (shim, variant)), context)?;
+        for (_, _, outcome) in decided.iter_mut().filter(|_| sabotage == Some(Sabotage::Direct)) {
+            if let Outcome::Lowered(choice) = outcome {
+                choice.calls.iter_mut().for_each(|call| (call.route, call.effects) = (Route::Direct, Effects::UNKNOWN));
+            }
+        }
+        Ok(Self { shim, context, decided })
+    }
+
+    pub fn outcomes(&self) -> impl Iterator<Item = (&'a Variant, &Outcome)> {
+        self.decided[..self.shim.variants.len()].iter().map(|(_, variant, outcome)| (*variant, outcome))
+    }
+
+    /// The least native form among the variants that have one.
+    pub fn form(&self) -> Form {
+        self.outcomes().filter_map(|(_, outcome)| Some(outcome.choice()?.form)).max().unwrap_or(Form::Refused)
+    }
+
+    /// Those of every variant that is not refused.
+    pub fn kernels(&self) -> Vec<Kernel<'a>> {
+        let lowered = self.outcomes().filter(|(_, outcome)| outcome.choice().is_some());
+        lowered.flat_map(|(variant, _)| kernels::plan(self.shim, variant)).collect()
+    }
+
+    /// The version for its PTX header.
+    pub fn version(&self) -> PtxVersion {
+        self.context.target.version_for(least_ptx(&self.decided))
+    }
+
+    /// A line for each variant that is refused.
+    pub fn refusals(&self) -> String {
+        let name = |variant: &Variant| match self.form() {
+            Form::Refused => self.shim.name.clone(),
+            _ => variant.symbol.clone(),
+        };
+        let lines = self.outcomes().filter_map(|(variant, outcome)| match outcome {
+            Outcome::Refused { reason, .. } => Some(format!("{} {}\n", name(variant), reason.replace('\n', " "))),
+            Outcome::Lowered(_) => None,
+        });
+        lines.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Passed,
+    /// As the shim states.
+    Refused,
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CellResult {
+    pub shim: String,
+    pub toolchain: String,
+    pub sm: Sm,
+    pub form: Form,
+    pub status: Status,
+    /// Why it failed or was skipped.
+    pub problems: Vec<String>,
+    /// What its snapshot should hold: refusals, and the plain kernels' PTX in normal form.
+    pub text: Arc<str>,
+}
+
+impl CellResult {
+    pub fn new(cell: &Cell, text: String, problems: Vec<String>) -> Self {
+        let status = match cell.form() {
+            _ if !problems.is_empty() => Status::Failed,
+            Form::Refused => Status::Refused,
+            _ => Status::Passed,
+        };
+        let (toolchain, sm) = (cell.context.toolchain.name.clone(), cell.context.target.sm);
+        Self { shim: cell.shim.name.clone(), toolchain, sm, form: cell.form(), status, problems, text: text.into() }
+    }
+
+    pub fn fail(&mut self, problem: String) {
+        self.status = Status::Failed;
+        self.problems.push(problem);
+    }
+}

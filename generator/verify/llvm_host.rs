@@ -1,0 +1,30 @@
+//! Compiles a cell as a user of the LLVM IR library would: link, optimise, emit, with no repairs.
+
+use super::cell::{Cell, Sabotage};
+use crate::emit::llvm::Definitions;
+use crate::lower::DEFAULT_PASSES;
+use crate::toolchain::Toolbox;
+use crate::worker::Failure;
+
+pub fn compile(
+    toolbox: &Toolbox,
+    definitions: &Definitions,
+    cell: &Cell,
+    sabotage: Option<Sabotage>,
+) -> Result<String, Failure> {
+    let mut source = definitions.module(&cell.decided);
+    if sabotage == Some(Sabotage::NoNomerge) {
+        source = source.replace(" nomerge", "");
+    }
+    source.extend(cell.kernels().iter().map(|kernel| kernel.to_ir()));
+
+    let (toolchain, cpu) = (&cell.context.toolchain, cell.context.target.into());
+    let llvm = |tool| toolbox.llvm(tool).map_err(Failure::Unavailable);
+    let mut module = llvm(&toolchain.front)?.load(&cell.shim.name, source.as_bytes(), cpu)?;
+    module.verify()?;
+    module.run_passes(DEFAULT_PASSES)?;
+    if toolchain.backend != toolchain.front {
+        module = llvm(&toolchain.backend)?.load(&cell.shim.name, &module.bitcode()?, cpu)?;
+    }
+    module.emit_ptx()
+}

@@ -1,0 +1,13 @@
+//! `ptxshim test`: plans cells, compiles and checks them, caches the results and compares snapshots.
+
+mod assembly;
+mod cell;
+mod checks;
+mod comparison;
+mod llvm_host;
+mod runner;
+mod snapshot;
+
+pub use cell::{CellResult, Sabotage, Status};
+pub use comparison::{Comparison, compare};
+pub use runner::{Options, run};

@@ -1,0 +1,103 @@
+//! One shim's snapshot: an insta `.snap` file in which each distinct text stands once, under the cells that give it.
+//!
+//! ```text
+//! toolchains: llvm-15 llvm-16 llvm-17
+//! targets: sm_80 sm_90
+//!
+//! ## llvm-15..llvm-17 | sm_80 | refused
+//! cluster_wait needs sm_90 or newer
+//! ```
+
+use crate::dispatch::Form;
+use crate::error::{Error, Result};
+use crate::spec::Sm;
+use crate::text;
+use indexmap::IndexMap;
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+const SOURCE: &str = "ptxshim test";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Snapshot {
+    /// The order that ranges refer to. It is stored so that they keep their meaning when the matrix changes.
+    pub toolchains: Vec<String>,
+    pub targets: Vec<Sm>,
+    pub cells: HashMap<(String, Sm), (Form, Arc<str>)>,
+}
+
+impl Snapshot {
+    /// `None` if the file is another tool's insta snapshot.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let file = insta::Snapshot::from_file(path).map_err(|cause| Error::io("read", path, cause))?;
+        let Some(contents) = file.as_text().filter(|_| file.metadata().source() == Some(SOURCE)) else {
+            return Ok(None);
+        };
+        let malformed =
+            || Error::io("read", path, "it is damaged or of a later format; `ptxshim test --update` rewrites it");
+        Self::parse(&contents.to_string()).ok_or_else(malformed).map(Some)
+    }
+
+    /// Reads what [`contents`](Self::contents) wrote.
+    pub fn parse(contents: &str) -> Option<Self> {
+        let mut lines = contents.lines().peekable();
+        let toolchains = lines.next()?.strip_prefix("toolchains:")?.split_whitespace().map(str::to_owned).collect();
+        let targets = lines
+            .next()?
+            .strip_prefix("targets:")?
+            .split_whitespace()
+            .map(str::parse)
+            .collect::<Result<_, _>>()
+            .ok()?;
+        let mut snapshot = Self { toolchains, targets, cells: HashMap::new() };
+        while lines.next_if(|line| line.is_empty()).is_some() || lines.peek().is_some() {
+            let headings: Vec<&str> = std::iter::from_fn(|| lines.next_if(|line| line.starts_with("## "))).collect();
+            let body: String =
+                std::iter::from_fn(|| lines.next_if(|line| !line.is_empty())).flat_map(|line| [line, "\n"]).collect();
+            if headings.is_empty() != body.is_empty() {
+                return None;
+            }
+            let body: Arc<str> = body.into();
+            for heading in headings {
+                let [toolchains, targets, form] = heading[3..].split(" | ").collect::<Vec<_>>()[..] else {
+                    return None;
+                };
+                let form = Form::ALL.into_iter().find(|known| known.name() == form)?;
+                let targets = text::parse_ranges(&snapshot.targets, targets)?;
+                for toolchain in text::parse_ranges(&snapshot.toolchains, toolchains)? {
+                    snapshot.cells.extend(targets.iter().map(|sm| ((toolchain.clone(), *sm), (form, body.clone()))));
+                }
+            }
+        }
+        Some(snapshot)
+    }
+
+    pub fn contents(&self) -> String {
+        let mut groups: IndexMap<&str, IndexMap<Form, Vec<(&str, Sm)>>> = IndexMap::new();
+        for toolchain in &self.toolchains {
+            for sm in &self.targets {
+                if let Some((form, body)) = self.cells.get(&(toolchain.clone(), *sm)) {
+                    groups.entry(body).or_default().entry(*form).or_default().push((toolchain, *sm));
+                }
+            }
+        }
+        let mut contents =
+            format!("toolchains: {}\ntargets: {}\n", self.toolchains.join(" "), text::join(&self.targets, " "));
+        for (body, forms) in groups {
+            contents.push('\n');
+            for (form, cells) in forms {
+                for (toolchains, targets) in text::blocks(&self.toolchains, &self.targets, cells) {
+                    let _ = writeln!(contents, "## {toolchains} | {targets} | {}", form.name());
+                }
+            }
+            contents.push_str(body);
+        }
+        contents
+    }
+
+    pub fn file_text(&self, shim: &str) -> String {
+        format!("---\nsource: {SOURCE}\nexpression: \"{shim}\"\n---\n{}", self.contents())
+    }
+}

@@ -1,0 +1,73 @@
+//! How a request to a worker can fail, in our words.
+
+use crate::error::Error;
+use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// LLVM said no, and the worker lives on.
+    Rejected(String),
+    /// LLVM aborted or crashed. The same input will do so again.
+    Crashed(String),
+    /// It ran out of time or was killed, which says nothing lasting about the input.
+    Interrupted(String),
+    /// No worker could be started.
+    Unavailable(Error),
+}
+
+impl Failure {
+    /// Explains a worker's death from what it last wrote to standard error.
+    pub(super) fn of_death(status: Option<ExitStatus>, log: &str) -> Self {
+        let signal = status.and_then(|status| status.signal());
+        if let Some(signal @ (libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGALRM)) = signal {
+            return Self::Interrupted(format!("LLVM's process was killed by signal {signal}"));
+        }
+        let function = log.lines().find_map(|line| line.strip_prefix("In function: "));
+        let place = function.map_or(String::new(), |function| format!(" in function `{function}`"));
+        Self::Crashed(match log.lines().find_map(|line| line.split_once("LLVM ERROR: ")).map(|(_, message)| message) {
+            Some(message) => match message.strip_prefix("Cannot select: ") {
+                Some(node) => format!("the back end has no instruction for `{}`{place}", operation_of(node)),
+                None => format!("LLVM gave up{place}: {message}"),
+            },
+            None if log.contains("overflowed its stack") => "the module is nested too deeply for LLVM".to_owned(),
+            None if log.contains("panicked at") => format!("ptxshim has a bug: {}", log.trim()),
+            None => match signal {
+                Some(signal) => format!("LLVM crashed with signal {signal}"),
+                None => format!("LLVM stopped: {}", log.lines().next().unwrap_or("it gave no reason")),
+            },
+        })
+    }
+
+    /// Whether the same request would fail again, so that the failure may be recorded as a fact.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self, Self::Rejected(_) | Self::Crashed(_))
+    }
+}
+
+/// `fmaximum` from `0x5581: f64 = fmaximum 0x5582, 0x5583`, without the addresses that differ from run to run.
+fn operation_of(node: &str) -> &str {
+    let operation = node.split_once(" = ").map_or(node, |(_, operation)| operation).trim_start_matches("intrinsic %");
+    operation.split([' ', '<']).next().unwrap_or(operation)
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Rejected(message) | Self::Crashed(message) | Self::Interrupted(message) => {
+                f.write_str(message.trim_end())
+            }
+            Self::Unavailable(error) => error.fmt(f),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Unavailable(error) => error,
+            other => Error::refusal(other.to_string()),
+        }
+    }
+}

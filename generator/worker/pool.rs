@@ -1,0 +1,192 @@
+//! Starts workers, keeps them between modules, and notices when one dies or hangs.
+
+use super::protocol::{Cpu, Request};
+use super::{Failure, RemoteModule};
+use crate::error::Error;
+use serde::de::DeserializeOwned;
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// Idle workers beyond this many for each thread are stopped, oldest first, to bound memory.
+const IDLE_PER_THREAD: usize = 4;
+
+pub struct Pool {
+    idle: Mutex<Vec<Worker>>,
+    timeout: Duration,
+}
+
+impl Pool {
+    pub fn new(timeout: Duration) -> Arc<Self> {
+        Arc::new(Self { idle: Mutex::default(), timeout })
+    }
+}
+
+/// A libLLVM with its process-wide options.
+#[derive(Clone)]
+pub struct Llvm {
+    pub library: PathBuf,
+    options: Vec<String>,
+    pool: Arc<Pool>,
+}
+
+impl Llvm {
+    pub fn new(library: PathBuf, pool: &Arc<Pool>) -> Self {
+        Self { library, options: Vec::new(), pool: pool.clone() }
+    }
+
+    /// Parses text or bitcode in a worker. `name` appears in LLVM's messages.
+    pub fn load(&self, name: &str, source: &[u8], cpu: Cpu) -> Result<RemoteModule, Failure> {
+        let mut lease = self.lease()?;
+        lease.ask::<()>(&Request::Load { name: name.to_owned(), source: source.to_vec().into(), cpu })?;
+        Ok(RemoteModule::new(lease))
+    }
+
+    pub fn intrinsic_names(&self) -> Result<Vec<String>, Failure> {
+        self.lease()?.ask(&Request::ListIntrinsics)
+    }
+
+    /// What `llc -mcpu=help --version` would print.
+    pub fn description(&self) -> Result<String, Error> {
+        let output = self.command().and_then(|mut command| command.arg("--describe").output());
+        let output = output.map_err(|cause| Error::io("start a worker for", &self.library, cause))?;
+        let printed = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
+        if output.status.success() { Ok(printed) } else { Err(self.unusable(printed.trim())) }
+    }
+
+    fn unusable(&self, why: impl std::fmt::Display) -> Error {
+        Error::new(format!("the library {} {why}", self.library.display()))
+    }
+
+    fn command(&self) -> std::io::Result<Command> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("worker").arg(&self.library);
+        // `cargo run` points this at rustc's libraries, which must not stand in for a toolchain's own.
+        if let Some(folder) = self.library.parent().filter(|_| std::env::var_os("CARGO").is_some()) {
+            command.env("LD_LIBRARY_PATH", folder);
+        }
+        Ok(command)
+    }
+
+    fn lease(&self) -> Result<Lease, Failure> {
+        let mut idle = self.pool.idle.lock().expect("no holder panics");
+        idle.retain_mut(|worker| matches!(worker.child.try_wait(), Ok(None)));
+        let waiting = idle.iter().rposition(|worker| worker.library == self.library && worker.options == self.options);
+        let waiting = waiting.map(|position| idle.remove(position));
+        drop(idle);
+        let worker = waiting.map_or_else(|| self.start(), Ok)?;
+        Ok(Lease { worker: Some(worker), pool: self.pool.clone() })
+    }
+
+    fn start(&self) -> Result<Worker, Failure> {
+        let spawn = || {
+            let (ours, theirs) = UnixStream::pair()?;
+            ours.set_read_timeout(Some(self.pool.timeout))?;
+            ours.set_write_timeout(Some(self.pool.timeout))?;
+            let log = tempfile::tempfile()?;
+            let mut command = self.command()?;
+            command.arg(format!("--timeout={}", self.pool.timeout.as_secs())).arg("--").args(&self.options);
+            let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(log.try_clone()?).spawn()?;
+            let (library, options, timeout) = (self.library.clone(), self.options.clone(), self.pool.timeout);
+            std::io::Result::Ok(Worker { child, stream: BufReader::new(ours), log, library, options, timeout })
+        };
+        let mut worker =
+            spawn().map_err(|cause| Failure::Unavailable(Error::io("start a worker for", &self.library, cause)))?;
+        match worker.receive::<()>() {
+            Ok(()) => Ok(worker),
+            Err(Failure::Rejected(why)) => Err(Failure::Unavailable(self.unusable(why))),
+            Err(Failure::Crashed(why)) => Err(Failure::Unavailable(self.unusable(format!("cannot be started: {why}")))),
+            Err(other) => Err(other),
+        }
+    }
+}
+
+struct Worker {
+    child: Child,
+    stream: BufReader<UnixStream>,
+    /// Its standard error.
+    log: File,
+    library: PathBuf,
+    options: Vec<String>,
+    timeout: Duration,
+}
+
+impl Worker {
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Failure> {
+        let encoded = rmp_serde::to_vec(request).expect("a request is plain data");
+        match self.stream.get_mut().write_all(&encoded) {
+            Ok(()) => self.receive(),
+            Err(cause) => Err(self.post_mortem(cause.kind())),
+        }
+    }
+
+    fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Failure> {
+        if let Err(cause) = self.stream.fill_buf() {
+            let kind = cause.kind();
+            return if kind == ErrorKind::Interrupted { self.receive() } else { Err(self.post_mortem(kind)) };
+        }
+        match rmp_serde::from_read::<_, Result<T, String>>(&mut self.stream) {
+            Ok(answer) => answer.map_err(Failure::Rejected),
+            Err(_) => Err(self.post_mortem(ErrorKind::UnexpectedEof)),
+        }
+    }
+
+    fn post_mortem(&mut self, cause: ErrorKind) -> Failure {
+        if matches!(cause, ErrorKind::WouldBlock | ErrorKind::TimedOut) {
+            return Failure::Interrupted(format!(
+                "LLVM did not finish in {} s; `--timeout` sets that limit",
+                self.timeout.as_secs()
+            ));
+        }
+        // A process that has closed its socket is already exiting, and keeps its own status.
+        let _ = self.child.kill();
+        let status = self.child.wait().ok();
+        Failure::of_death(status, &self.take_log())
+    }
+
+    fn take_log(&mut self) -> String {
+        let mut log = Vec::new();
+        let _ = self.log.rewind().and_then(|()| self.log.read_to_end(&mut log));
+        let _ = self.log.set_len(0).and_then(|()| self.log.rewind());
+        String::from_utf8_lossy(&log).into_owned()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Sole use of a worker, which goes back to the pool if it is still alive.
+pub(super) struct Lease {
+    worker: Option<Worker>,
+    pool: Arc<Pool>,
+}
+
+impl Lease {
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Failure> {
+        let worker = self.worker.as_mut().ok_or_else(|| Failure::Interrupted("LLVM's process has ended".into()))?;
+        let answer = worker.ask(request);
+        if !matches!(answer, Ok(_) | Err(Failure::Rejected(_))) {
+            self.worker = None;
+        }
+        answer
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut idle = self.pool.idle.lock().expect("no holder panics");
+        idle.extend(self.worker.take());
+        if idle.len() > IDLE_PER_THREAD * rayon::current_num_threads() {
+            idle.remove(0);
+        }
+    }
+}

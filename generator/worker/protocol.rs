@@ -1,0 +1,52 @@
+//! What a worker is asked, in MessagePack over a socket. Each request is answered by a `Result<T, String>`.
+
+use crate::dispatch::Target;
+use crate::repair::calls::Substitute;
+use crate::spec::{PtxVersion, Sm};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+/// What the back end is told to compile for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Cpu {
+    pub sm: Sm,
+    pub ptx: PtxVersion,
+}
+
+impl From<Target> for Cpu {
+    fn from(target: Target) -> Self {
+        Self { sm: target.cpu, ptx: target.backend_ptx }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Replaces the worker's module.
+    Load {
+        name: String,
+        source: ByteBuf,
+        cpu: Cpu,
+    },
+    ListIntrinsics,
+    OnModule(Operation),
+}
+
+/// Each is a method of [`RemoteModule`](super::RemoteModule), which gives its answer's type.
+#[derive(Serialize, Deserialize)]
+pub enum Operation {
+    Triple,
+    Link { name: String, source: ByteBuf },
+    Verify,
+    RunPasses(String),
+    FoldReflect(Sm),
+    ListCalls,
+    Declared(String),
+    Annotate(Vec<(String, String)>),
+    RemoveTags,
+    SetHidden(Vec<String>, bool),
+    Substitute(Vec<Substitute>),
+    AllowOptimisation,
+    EmitPtx,
+    EmitBitcode,
+    EmitText,
+}

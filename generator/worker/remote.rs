@@ -1,0 +1,84 @@
+//! A module that lives in a worker.
+
+use super::Failure;
+use super::pool::Lease;
+use super::protocol::{Operation, Request};
+use crate::repair::calls::{CallSite, Declaration, Substitute};
+use crate::spec::Sm;
+use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
+
+type Answer<T = ()> = Result<T, Failure>;
+
+/// The methods are documented where the worker runs them, in `llvm` and `repair`.
+pub struct RemoteModule(Lease);
+
+impl RemoteModule {
+    pub(super) fn new(lease: Lease) -> Self {
+        Self(lease)
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, operation: Operation) -> Answer<T> {
+        self.0.ask(&Request::OnModule(operation))
+    }
+
+    pub fn triple(&mut self) -> Answer<String> {
+        self.ask(Operation::Triple)
+    }
+
+    pub fn link(&mut self, name: &str, source: &[u8]) -> Answer {
+        self.ask(Operation::Link { name: name.to_owned(), source: source.to_vec().into() })
+    }
+
+    pub fn verify(&mut self) -> Answer {
+        self.ask(Operation::Verify)
+    }
+
+    pub fn run_passes(&mut self, pipeline: &str) -> Answer {
+        self.ask(Operation::RunPasses(pipeline.to_owned()))
+    }
+
+    pub fn fold_reflect(&mut self, sm: Sm) -> Answer<bool> {
+        self.ask(Operation::FoldReflect(sm))
+    }
+
+    pub fn calls(&mut self) -> Answer<Vec<CallSite>> {
+        self.ask(Operation::ListCalls)
+    }
+
+    pub fn declaration(&mut self, name: &str) -> Answer<Option<Declaration>> {
+        self.ask(Operation::Declared(name.to_owned()))
+    }
+
+    pub fn annotate(&mut self, attributes: Vec<(String, String)>) -> Answer {
+        self.ask(Operation::Annotate(attributes))
+    }
+
+    pub fn remove_tags(&mut self) -> Answer {
+        self.ask(Operation::RemoveTags)
+    }
+
+    pub fn set_hidden(&mut self, names: Vec<String>, is_hidden: bool) -> Answer {
+        self.ask(Operation::SetHidden(names, is_hidden))
+    }
+
+    pub fn substitute(&mut self, substitutes: Vec<Substitute>) -> Answer {
+        self.ask(Operation::Substitute(substitutes))
+    }
+
+    pub fn allow_optimisation(&mut self) -> Answer {
+        self.ask(Operation::AllowOptimisation)
+    }
+
+    pub fn emit_ptx(mut self) -> Answer<String> {
+        self.ask(Operation::EmitPtx)
+    }
+
+    pub fn bitcode(&mut self) -> Answer<Vec<u8>> {
+        self.ask(Operation::EmitBitcode).map(ByteBuf::into_vec)
+    }
+
+    pub fn text(&mut self) -> Answer<String> {
+        self.ask(Operation::EmitText)
+    }
+}

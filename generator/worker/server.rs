@@ -1,0 +1,104 @@
+//! The worker's side: `ptxshim worker LIBRARY`, with a socket as standard input.
+
+use super::protocol::{Cpu, Operation, Request};
+use crate::llvm::{self, Context, Machine, Module};
+use crate::repair::{calls, reflect};
+use serde::Serialize;
+use serde_bytes::ByteBuf;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::io::{self, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+/// Prints the GPUs and PTX versions that the library knows, and its version, as `llc` would.
+pub fn describe(library: &Path) -> Result<(), String> {
+    llvm::load(library)?;
+    Machine::new("help", "")?;
+    llvm::set_options(&["--version".to_owned()]);
+    Ok(())
+}
+
+struct Channel {
+    stream: BufReader<UnixStream>,
+    timeout_seconds: u32,
+}
+
+impl Channel {
+    fn receive(&mut self) -> io::Result<Request> {
+        llvm::set_alarm(0);
+        let request = rmp_serde::from_read(&mut self.stream).map_err(io::Error::other)?;
+        // The parent gives up first. This ends a hung worker whose parent was killed.
+        llvm::set_alarm(self.timeout_seconds.saturating_add(2));
+        Ok(request)
+    }
+
+    fn answer<T: Serialize>(&mut self, answer: Result<T, String>) -> io::Result<()> {
+        self.stream.get_mut().write_all(&rmp_serde::to_vec(&answer).map_err(io::Error::other)?)
+    }
+}
+
+/// Serves until the parent closes the socket.
+pub fn serve(library: &Path, options: &[String], timeout_seconds: u32) -> io::Result<()> {
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut channel = Channel { stream: BufReader::new(socket), timeout_seconds };
+    llvm::forbid_core_dumps();
+    let loaded = llvm::load(library).map(|()| llvm::set_options(options));
+    channel.answer(loaded.clone())?;
+    loaded.map_err(io::Error::other)?;
+
+    let mut machines: HashMap<Cpu, Machine> = HashMap::new();
+    let mut request = channel.receive()?;
+    loop {
+        match request {
+            Request::Load { name, source, cpu } => {
+                let machine = match machines.entry(cpu) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(
+                        Machine::new(&cpu.sm.to_string(), &format!("+{}", cpu.ptx.feature()))
+                            .map_err(io::Error::other)?,
+                    ),
+                };
+                let context = Context::new();
+                let parsed = context.parse(&name, &source, machine);
+                channel.answer(parsed.as_ref().map(drop).map_err(Clone::clone))?;
+                request = channel.receive()?;
+                while let (Ok(module), Request::OnModule(operation)) = (&parsed, &request) {
+                    perform(module, operation, &mut channel)?;
+                    request = channel.receive()?;
+                }
+                continue;
+            }
+            Request::ListIntrinsics => channel.answer(Ok(llvm::intrinsic_names()))?,
+            Request::OnModule(_) => channel.answer::<()>(Err("no module is loaded".into()))?,
+        }
+        request = channel.receive()?;
+    }
+}
+
+fn perform(module: &Module, operation: &Operation, channel: &mut Channel) -> io::Result<()> {
+    match operation {
+        Operation::Triple => channel.answer(Ok(module.triple())),
+        Operation::Link { name, source } => channel.answer(module.link(name, source)),
+        Operation::Verify => channel.answer(module.verify()),
+        Operation::RunPasses(pipeline) => channel.answer(module.run_passes(pipeline)),
+        Operation::FoldReflect(sm) => channel.answer(Ok(reflect::fold(module, *sm))),
+        Operation::ListCalls => channel.answer(Ok(calls::list(module))),
+        Operation::Declared(name) => channel.answer(Ok(calls::declaration(module, name))),
+        Operation::Annotate(attributes) => channel.answer(calls::annotate(module, attributes)),
+        Operation::RemoveTags => {
+            calls::remove_tags(module);
+            channel.answer(Ok(()))
+        }
+        Operation::SetHidden(names, is_hidden) => channel.answer(calls::set_hidden(module, names, *is_hidden)),
+        Operation::Substitute(substitutes) => channel.answer(calls::substitute(module, substitutes)),
+        Operation::AllowOptimisation => {
+            calls::allow_optimisation(module);
+            channel.answer(Ok(()))
+        }
+        Operation::EmitPtx => channel.answer(module.emit_ptx()),
+        Operation::EmitBitcode => channel.answer(Ok(ByteBuf::from(module.to_bitcode()))),
+        Operation::EmitText => channel.answer(Ok(module.to_text())),
+    }
+}
