@@ -1,10 +1,13 @@
 //! One toolchain and one target, with the facts measured about them.
 
 use crate::error::{Error, Result};
-use crate::spec::{Host, Key, LlvmFacts, Lock, PtxVersion, PtxasFacts, Situation, Sm, Tool, Toolchain};
+use crate::spec::{Host, Key, LlvmFacts, Lock, PtxVersion, PtxasFacts, Situation, Sm, Tool, ToolKind, Toolchain};
 use crate::text;
 use semver::Version;
 use std::fmt;
+
+/// The first whose C API runs passes on opaque pointers.
+pub const OLDEST_DRIVEN_LLVM: u64 = 15;
 
 #[derive(Clone, Debug, Hash)]
 pub struct Context {
@@ -18,6 +21,8 @@ pub struct Context {
     pub llvm: Version,
     pub backend: Version,
     pub ptxas: Version,
+    /// False for a host compiler that the lock knows nothing about.
+    pub is_measured: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -83,6 +88,12 @@ impl Context {
         let ptxas = lock.tools.get(&toolchain.ptxas.id()).and_then(|facts| facts.ptxas.as_ref());
         let ptxas = ptxas.ok_or_else(|| unmeasured(&toolchain.ptxas))?;
         let backend = llvm(&toolchain.backend)?;
+        if backend.version.major < OLDEST_DRIVEN_LLVM {
+            return Err(Error::new(format!(
+                "toolchain `{}` would emit with LLVM {}, which is too old; give it `backend = \"{OLDEST_DRIVEN_LLVM}\"` or newer",
+                toolchain.name, backend.version.major
+            )));
+        }
         let target = Target::choose(sm, backend, ptxas, ceiling).map_err(|why| {
             let message = format!("{} with {} cannot compile for {sm}: {why}", toolchain.name, toolchain.ptxas);
             let is_real = lock.tools.values().any(|tool| {
@@ -100,7 +111,34 @@ impl Context {
             backend: backend.version.clone(),
             ptxas: version(&toolchain.ptxas)?,
             toolchain: toolchain.clone(),
+            is_measured: true,
         })
+    }
+
+    /// The same target under a Julia or a rustc that is not in the matrix, and that emits with its own LLVM.
+    pub fn unmeasured(&self, host: ToolKind, version: &Version, llvm: &Version) -> Self {
+        let tool = Tool::Pinned { kind: host, version: version.to_string() };
+        let id = tool.id();
+        Self {
+            toolchain: Toolchain { name: id.clone(), front: tool.clone(), backend: tool, ..self.toolchain.clone() },
+            front_id: id.clone(),
+            backend_id: id,
+            host_version: version.clone(),
+            llvm: llvm.clone(),
+            backend: llvm.clone(),
+            is_measured: false,
+            ..self.clone()
+        }
+    }
+
+    /// The context that works on this one's IR: where the front end is too old to drive, the back end optimises too.
+    pub fn driven(&self) -> Self {
+        let mut driven = self.clone();
+        if self.llvm.major < OLDEST_DRIVEN_LLVM {
+            driven.toolchain.front = self.toolchain.backend.clone();
+            (driven.front_id, driven.llvm) = (self.backend_id.clone(), self.backend.clone());
+        }
+        driven
     }
 }
 

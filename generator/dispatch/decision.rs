@@ -1,8 +1,12 @@
 //! Picks the first lowering whose guard holds and which the context is measured to support.
 
+use super::context::OLDEST_DRIVEN_LLVM;
 use super::{CallForm, Choice, Context, Form, Route};
 use crate::error::{Error, Result};
-use crate::spec::{Call, Catalogue, Knowledge, Lock, Lowering, LoweringKind, PtxVersion, Shim, Variant};
+use crate::spec::{
+    Call, Catalogue, Derived, IntrinsicFacts, IrType, Knowledge, Lock, Lowering, LoweringKind, PtxVersion, Shim, Tool,
+    Variant,
+};
 use crate::text;
 use indexmap::IndexMap;
 
@@ -125,17 +129,40 @@ fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxV
     if derived.least_ptx > context.target.ptx_limit {
         return Ok(Err(format!("calls `{name}`, which needs PTX {} or newer", derived.least_ptx)));
     }
-    let support = |tool: &String| facts.support.get(tool).ok_or_else(unmeasured);
-    let (front, backend) = (support(&context.front_id)?, support(&context.backend_id)?);
-    // Selection was measured under the back end's newest PTX version, and this context's may be older.
-    let selects = backend.knowledge == Knowledge::Known
-        && *backend.selects.get(&sm).ok_or_else(unmeasured)?
-        && derived.least_ptx <= context.target.backend_ptx;
-    let route = match (front.knowledge, &derived.code) {
-        (Knowledge::Known, _) if selects => Route::Direct,
-        (Knowledge::Unknown, _) if selects => Route::Module,
-        (_, Some(code)) => Route::Inline(code.clone()),
-        (_, None) => return Ok(Err(format!("calls `{name}`, which this LLVM lacks and which has no inline form"))),
+    let by_name = if context.is_measured {
+        measured_route(facts, derived, context).ok_or_else(unmeasured)?
+    } else {
+        is_everywhere(lock, call, facts, context).then_some(Route::Module)
+    };
+    let Some(route) = by_name.or_else(|| derived.code.clone().map(Route::Inline)) else {
+        return Ok(Err(format!("calls `{name}`, which this LLVM lacks and which has no inline form")));
     };
     Ok(Ok((CallForm { route, effects: facts.effects }, derived.least_ptx)))
+}
+
+/// How the context can call the intrinsic by its name, if at all. The outer `None` is a fact that the lock lacks.
+fn measured_route(facts: &IntrinsicFacts, derived: &Derived, context: &Context) -> Option<Option<Route>> {
+    let (front, backend) = (facts.support.get(&context.front_id)?, facts.support.get(&context.backend_id)?);
+    // Selection was measured under the back end's newest PTX version, and this context's may be older.
+    let selects = backend.knowledge == Knowledge::Known
+        && *backend.selects.get(&context.target.sm)?
+        && derived.least_ptx <= context.target.backend_ptx;
+    Some(match front.knowledge {
+        Knowledge::Known if selects => Some(Route::Direct),
+        Knowledge::Unknown if selects => Some(Route::Module),
+        _ => None,
+    })
+}
+
+/// Whether an unmeasured host can trust the name: every pinned LLVM has it, back to one as old as the host's.
+/// A pointer rules that out, since an LLVM with typed pointers may want another pointee.
+fn is_everywhere(lock: &Lock, call: &Call, facts: &IntrinsicFacts, context: &Context) -> bool {
+    let sm = context.target.sm;
+    let pinned = || facts.support.iter().filter(|(tool, _)| Tool::from_id(tool).is_some());
+    let as_old = context.llvm.major.max(OLDEST_DRIVEN_LLVM);
+    let is_as_old = |tool: &str| lock.llvm(tool).is_some_and(|llvm| llvm.version.major <= as_old);
+    !call.arguments.iter().map(|(ty, _)| ty).chain([&call.returns]).any(|ty| matches!(ty, IrType::Pointer(_)))
+        && pinned()
+            .all(|(_, support)| support.knowledge == Knowledge::Known && support.selects.get(&sm) != Some(&false))
+        && pinned().any(|(tool, support)| is_as_old(tool) && support.selects.contains_key(&sm))
 }

@@ -8,6 +8,7 @@ mod expansion;
 mod guard;
 mod immediate;
 mod ir_type;
+pub mod layout;
 mod lock;
 mod lock_file;
 mod matrix;
