@@ -16,6 +16,8 @@ struct RawMatrix {
     ptxas: Spanned<Value>,
     ptx: Option<Spanned<Value>>,
     toolchain: Spanned<Vec<RawToolchain>>,
+    #[serde(default)]
+    reverts: indexmap::IndexMap<String, bool>,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +60,7 @@ pub fn parse(source: &Arc<Source>, root: &Path) -> Result<Matrix> {
     let toolchains = entries.iter().filter_map(|entry| errors.keep(reader.toolchain(entry, &ptxas))).collect();
     let ptx = raw.ptx.as_ref().and_then(|ptx| errors.keep(reader.parsed(ptx)));
     errors.finish()?;
-    Ok(Matrix { targets, ptxas, ptx, toolchains })
+    Ok(Matrix { targets, ptxas, ptx, toolchains, reverts: raw.reverts })
 }
 
 struct Reader<'a> {

@@ -1,7 +1,7 @@
 //! A matrix with the shims and the lock beside it.
 
 use super::source::Source;
-use super::{Catalogue, Lock, Matrix, matrix_file};
+use super::{Catalogue, Lock, Matrix, Revert, matrix_file, revert};
 use crate::embedded;
 use crate::error::Result;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,7 @@ pub struct Project {
     /// `None` for the built-in matrix.
     pub matrix_path: Option<PathBuf>,
     catalogue: OnceLock<Result<Catalogue>>,
+    reverts: OnceLock<Result<Vec<Revert>>>,
 }
 
 impl Project {
@@ -30,7 +31,12 @@ impl Project {
             None => Source::new(format!("built-in {MATRIX_FILE}"), embedded::MATRIX),
         };
         let matrix = matrix_file::parse(&source, matrix_path.and_then(Path::parent).unwrap_or(Path::new("")))?;
-        Ok(Self { matrix, matrix_path: matrix_path.map(Path::to_owned), catalogue: OnceLock::new() })
+        Ok(Self {
+            matrix,
+            matrix_path: matrix_path.map(Path::to_owned),
+            catalogue: OnceLock::new(),
+            reverts: OnceLock::new(),
+        })
     }
 
     /// The folder of the matrix.
@@ -53,6 +59,12 @@ impl Project {
     /// Loaded on first use, since a module that calls no shim needs none.
     pub fn catalogue(&self) -> Result<&Catalogue> {
         self.catalogue.get_or_init(|| Catalogue::load(self.shims_folder().as_deref())).as_ref().map_err(Clone::clone)
+    }
+
+    /// All of them, whether enabled or not.
+    pub fn reverts(&self) -> Result<&[Revert]> {
+        let loaded = self.reverts.get_or_init(|| revert::load(self.shims_folder().as_deref(), &self.matrix.reverts));
+        loaded.as_deref().map_err(Clone::clone)
     }
 
     /// The project's lock, completed from the built-in one.

@@ -1,0 +1,107 @@
+//! Reverts: each undoes an upstream change in the contexts where it does harm.
+
+use super::source::{Diagnostics, Location, Source, unknown};
+use super::{Guard, Host, Situation, revert_file};
+use crate::error::{Error, Result};
+use crate::{embedded, files};
+use indexmap::IndexMap;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+/// Below `shims/`.
+pub const FOLDER: &str = "reverts";
+
+#[derive(Clone, Debug, Hash)]
+pub struct Revert {
+    /// Also the code of its findings.
+    pub name: String,
+    pub reason: String,
+    pub when: Guard,
+    pub is_opt_in: bool,
+    /// False for an opt-in that nobody asked for, and for any revert that was switched off.
+    pub is_enabled: bool,
+    pub actions: Actions,
+    pub reproducer: Reproducer,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub struct Actions {
+    /// Passes by name, or one of a pass's parameters: `simplifycfg<switch-to-lookup>`.
+    pub leave_out: Vec<String>,
+    pub run_before: Vec<String>,
+    pub run_after: Vec<String>,
+    /// For the optimiser and the back end, each with its dash.
+    pub options: Vec<String>,
+    /// For every function that the module defines, in LLVM's syntax.
+    pub attributes: Vec<String>,
+    /// Functions and intrinsics that the optimiser must not recognise.
+    pub hide: Vec<String>,
+    /// Definitions in LLVM IR that take the place of the functions of the same names.
+    pub override_ir: Vec<String>,
+    /// Method definitions, each with a qualified name.
+    pub override_julia: Vec<String>,
+}
+
+/// A module that shows a fault, and what its PTX holds once the fault is gone.
+#[derive(Clone, Debug, Hash)]
+pub struct Reproducer {
+    pub path: PathBuf,
+    pub built_in: Option<&'static str>,
+    /// The pipeline that provokes the fault, if the default one does not.
+    pub passes: Option<String>,
+    /// Where it can be compiled and judged at all.
+    pub requires: Guard,
+    pub expect: Vec<String>,
+    pub forbid: Vec<String>,
+    /// Patterns, each with how often it must match.
+    pub count: Vec<(String, usize)>,
+}
+
+impl Reproducer {
+    pub fn read(&self) -> Result<Cow<'static, [u8]>> {
+        self.built_in.map_or_else(|| files::read_module(&self.path).map(Cow::Owned), |text| Ok(text.as_bytes().into()))
+    }
+
+    /// What compiles it.
+    pub fn host(&self) -> Host {
+        if self.path.extension().is_some_and(|extension| extension == "jl") { Host::Julia } else { Host::Llvm }
+    }
+}
+
+impl Revert {
+    pub fn applies(&self, situation: &impl Situation) -> bool {
+        self.is_enabled && self.when.holds(situation)
+    }
+}
+
+/// The built-in reverts, overlaid by name with those in the project's `shims` folder.
+pub fn load(shims: Option<&Path>, switches: &IndexMap<String, bool>) -> Result<Vec<Revert>> {
+    let mut errors = Diagnostics::default();
+    let mut reverts: IndexMap<String, Revert> = IndexMap::new();
+    let is_revert_file = |path: &str| Path::new(path).parent() == Some(Path::new(FOLDER)) && path.ends_with(".toml");
+    for (path, text) in embedded::SHIMS.iter().filter(|(path, _)| is_revert_file(path)) {
+        let built_in = revert_file::parse(&Source::new(format!("built-in shims/{path}"), text), None, &mut errors);
+        reverts.extend(built_in.into_iter().map(|revert| (revert.name.clone(), revert)));
+    }
+    let folder = shims.map(|shims| shims.join(FOLDER));
+    let own = folder.as_deref().map_or(Ok(Vec::new()), files::entries)?;
+    for path in own.iter().filter(|path| path.extension().is_some_and(|found| found.eq_ignore_ascii_case("toml"))) {
+        for revert in revert_file::parse(&Source::read(path)?, folder.as_deref(), &mut errors) {
+            let twin = reverts.get(&revert.name).filter(|twin| twin.reproducer.built_in.is_none());
+            if let Some(twin) = twin {
+                let error = revert.location.error(format!("two reverts are named `{}`", twin.name));
+                errors.push(error.with(&twin.location, "the other"));
+            }
+            reverts.insert(revert.name.clone(), revert);
+        }
+    }
+    errors.finish()?;
+    for (name, is_on) in switches {
+        if !reverts.contains_key(name) {
+            return Err(Error::new(unknown("revert", name, &Vec::from_iter(reverts.keys().map(String::as_str)))));
+        }
+        reverts[name].is_enabled = *is_on;
+    }
+    Ok(reverts.into_values().collect())
+}
