@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 pub const EXPANSION_LIMIT: usize = 1024;
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(untagged, expecting = "expected a string, or a table of strings with a `name`")]
 pub enum AxisValue {
     Name(String),
@@ -23,13 +23,39 @@ impl AxisValue {
     }
 }
 
+/// Lists of values by name: a file's `[list]`, or an entry's `each`.
+pub type Axes = IndexMap<String, Vec<AxisValue>>;
+
+/// What `each` and `choices` take.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected the name of a `[list]`, or an array of strings or of tables of strings")]
+pub enum Values {
+    Named(String),
+    Written(Vec<AxisValue>),
+}
+
+impl Values {
+    pub fn resolve(&self, lists: &Axes) -> Result<Vec<AxisValue>, String> {
+        let values = match self {
+            Self::Written(values) => values,
+            Self::Named(name) => lists
+                .get(name)
+                .ok_or_else(|| unknown("`[list]`", name, &lists.keys().map(String::as_str).collect::<Vec<_>>()))?,
+        };
+        if values.is_empty() || values.iter().any(|value| value.name().is_none()) {
+            return Err("a list needs a value, and each table in it a `name`".into());
+        }
+        Ok(values.clone())
+    }
+}
+
 /// The values of the placeholders in one expansion.
 #[derive(Clone, Default)]
 pub struct Bindings(IndexMap<String, String>);
 
 impl Bindings {
     /// One for every combination of the axes' values, or `None` past [`EXPANSION_LIMIT`].
-    pub fn combinations(axes: &IndexMap<String, Vec<AxisValue>>) -> Option<Vec<Self>> {
+    pub fn combinations(axes: &Axes) -> Option<Vec<Self>> {
         let mut all = vec![Self::default()];
         for (axis, values) in axes {
             if all.len() * values.len() > EXPANSION_LIMIT {
@@ -53,6 +79,14 @@ impl Bindings {
         if let AxisValue::Fields(fields) = value {
             bound.fields(axis, fields.iter().map(|(field, text)| (field.as_str(), text.clone())));
         }
+        bound
+    }
+
+    /// An immediate is its number, with the fields of its choice if it has one.
+    pub fn with_immediate(&self, param: &str, value: u32, choice: Option<&AxisValue>) -> Self {
+        let mut bound = choice.map_or_else(|| self.clone(), |choice| self.with_axis(param, choice));
+        bound.fields(param, choice.and_then(AxisValue::name).map(|name| ("name", name.to_owned())));
+        bound.0.insert(param.to_owned(), value.to_string());
         bound
     }
 

@@ -1,25 +1,59 @@
 //! Parameters that must be compile-time constants.
 
+use super::expansion::{Axes, AxisValue, Values};
 use crate::text;
 use serde::Deserialize;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Immediate {
-    #[serde(default)]
     pub min: u32,
     pub max: u32,
-    #[serde(default)]
     pub power_of_two: bool,
     /// Another immediate, by name.
     pub at_least: Option<String>,
     /// Pointer parameters, by name.
-    #[serde(default)]
     pub alignment_of: Vec<String>,
-    #[serde(default)]
     pub saturate: bool,
-    #[serde(default)]
     pub run_time: bool,
+    /// A name for each value from 0 up, or none.
+    pub choices: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RawImmediate {
+    min: u32,
+    max: Option<u32>,
+    power_of_two: bool,
+    at_least: Option<String>,
+    alignment_of: Vec<String>,
+    saturate: bool,
+    run_time: bool,
+    choices: Option<Values>,
+}
+
+impl RawImmediate {
+    /// The rule, and its choices with their fields.
+    pub fn resolve(&self, lists: &Axes) -> Result<(Immediate, Vec<AxisValue>), String> {
+        let choices = self.choices.as_ref().map_or(Ok(Vec::new()), |values| values.resolve(lists))?;
+        let max = match (self.max, choices.len()) {
+            (Some(max), 0) => max,
+            (None, 0) => return Err("an immediate needs `max` or `choices`".into()),
+            (None, count) if self.min == 0 && !self.power_of_two => count as u32 - 1,
+            _ => return Err("`choices` are numbered from 0, so they take no `min`, `max` or `power_of_two`".into()),
+        };
+        let rule = Immediate {
+            min: self.min,
+            max,
+            power_of_two: self.power_of_two,
+            at_least: self.at_least.clone(),
+            alignment_of: self.alignment_of.clone(),
+            saturate: self.saturate,
+            run_time: self.run_time,
+            choices: choices.iter().filter_map(AxisValue::name).map(str::to_owned).collect(),
+        };
+        Ok((rule, choices))
+    }
 }
 
 impl Immediate {
@@ -43,6 +77,9 @@ impl Immediate {
     pub fn requirement(&self) -> String {
         let (min, max) = (self.min, self.max);
         let range = match (self.power_of_two, self.saturate) {
+            _ if !self.choices.is_empty() => {
+                text::either(self.choices.iter().enumerate().map(|(value, name)| format!("{value} ({name})")))
+            }
             (true, _) => format!("a power of two from {min} to {max} ({})", text::either(self.values())),
             (false, true) => format!("{min} or more"),
             (false, false) => format!("from {min} to {max}"),

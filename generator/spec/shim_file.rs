@@ -1,7 +1,8 @@
 //! Reads a shim file and expands its entries.
 
-use super::expansion::{AxisValue, Bindings, EXPANSION_LIMIT};
+use super::expansion::{Axes, AxisValue, Bindings, EXPANSION_LIMIT, Values};
 use super::guard::RawGuard;
+use super::immediate::RawImmediate;
 use super::source::{Diagnostic, Diagnostics, Location, Source, Strings, unknown};
 use super::sugar::Site;
 use super::{
@@ -22,6 +23,8 @@ type Text = Spanned<String>;
 struct RawFile {
     format: Option<Spanned<u32>>,
     #[serde(default)]
+    list: Axes,
+    #[serde(default)]
     shim: Vec<RawShim>,
 }
 
@@ -31,7 +34,7 @@ struct RawShim {
     name: Text,
     doc: String,
     #[serde(default)]
-    each: IndexMap<String, Vec<AxisValue>>,
+    each: IndexMap<Text, Values>,
     #[serde(default)]
     params: Vec<Text>,
     returns: Option<Spanned<Strings>>,
@@ -41,7 +44,9 @@ struct RawShim {
     #[serde(default)]
     requires: RawGuard,
     #[serde(default)]
-    immediate: IndexMap<Text, Immediate>,
+    immediate: IndexMap<Text, RawImmediate>,
+    #[serde(rename = "test")]
+    _test: Option<serde::de::IgnoredAny>,
     #[serde(default)]
     lowering: Vec<Spanned<RawLowering>>,
     // The keys of a lone lowering. serde cannot both flatten a struct and deny unknown keys.
@@ -112,7 +117,8 @@ pub fn parse(source: &Arc<Source>, family: &str, is_built_in: bool, errors: &mut
             Some(text) => raw.lowering.push(Spanned::new(text.span(), lone)),
             None => {}
         }
-        shims.extend(errors.keep(Entry { source, raw: &raw }.shims(family, is_built_in)).into_iter().flatten());
+        let expanded = Entry::new(source, &raw, &file.list).and_then(|entry| entry.shims(family, is_built_in));
+        shims.extend(errors.keep(expanded).into_iter().flatten());
     }
     shims
 }
@@ -126,9 +132,31 @@ fn is_identifier(name: &str) -> bool {
 struct Entry<'a> {
     source: &'a Arc<Source>,
     raw: &'a RawShim,
+    each: Axes,
+    immediates: IndexMap<&'a str, (Immediate, Vec<AxisValue>)>,
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    fn new(source: &'a Arc<Source>, raw: &'a RawShim, lists: &Axes) -> Result<Self, Diagnostic> {
+        let mut entry = Self { source, raw, each: Axes::new(), immediates: IndexMap::new() };
+        for (axis, values) in &raw.each {
+            let values = values.resolve(lists).map_err(|why| source.locate(axis).error(why))?;
+            entry.each.insert(axis.get_ref().clone(), values);
+        }
+        for (param, rule) in &raw.immediate {
+            let resolved = rule.resolve(lists).map_err(|why| source.locate(param).error(why))?;
+            entry.immediates.insert(param.get_ref(), resolved);
+        }
+        Ok(entry)
+    }
+
+    /// The shim's own words, then what the numbers of its choices mean.
+    fn doc(&self, bindings: &Bindings) -> String {
+        let named = self.immediates.iter().filter(|(_, (rule, _))| !rule.choices.is_empty());
+        let meanings = named.map(|(param, (rule, _))| format!("\n`{param}` is {}.", rule.requirement()));
+        bindings.expand_prose(self.raw.doc.trim()) + &meanings.collect::<String>()
+    }
+
     fn location(&self) -> Location {
         self.source.locate(&self.raw.name)
     }
@@ -139,15 +167,12 @@ impl Entry<'_> {
 
     fn shims(&self, family: &str, is_built_in: bool) -> Result<Vec<Shim>, Diagnostic> {
         let (raw, location) = (self.raw, self.location());
-        if raw.each.values().any(|values| values.is_empty() || values.iter().any(|value| value.name().is_none())) {
-            return Err(location.error("each list in `each` needs a value, and each table in it a `name`"));
-        }
         if raw.lowering.is_empty() {
             return Err(
                 location.error("this shim has no lowering; give it `intrinsic`, `ptx`, `ir`, `emulate` or `refuse`")
             );
         }
-        let expansions = Bindings::combinations(&raw.each)
+        let expansions = Bindings::combinations(&self.each)
             .ok_or_else(|| location.error(format!("this entry expands past the limit of {EXPANSION_LIMIT} shims")))?;
         let shim = |bindings: &Bindings| {
             let name = self.expand(&raw.name, bindings)?;
@@ -167,7 +192,7 @@ impl Entry<'_> {
             }
             Ok(Shim {
                 family: family.to_owned(),
-                doc: bindings.expand_prose(raw.doc.trim()),
+                doc: self.doc(bindings),
                 effects: raw.effects,
                 requires: Guard::parse(self.source, &raw.requires, &[], |text| bindings.expand(text))?,
                 name,
@@ -218,15 +243,14 @@ impl Entry<'_> {
                     location.error("a parameter needs a lower-case name of its own, other than `entry` and `result`")
                 );
             }
-            let immediate =
-                self.raw.immediate.iter().find(|(key, _)| key.get_ref() == name).map(|(_, rule)| rule.clone());
+            let immediate = self.immediates.get(name).map(|(rule, _)| rule.clone());
             params.push(Param {
                 name: name.to_owned(),
                 ty: Type::parse(ty, space).map_err(|why| location.error(why))?,
                 immediate,
             });
         }
-        for (key, rule) in &self.raw.immediate {
+        for (key, (rule, _)) in self.raw.immediate.keys().zip(self.immediates.values()) {
             check_immediate(key.get_ref(), rule, &params).map_err(|why| self.source.locate(key).error(why))?;
         }
         Ok(params)
@@ -253,14 +277,14 @@ impl Entry<'_> {
     }
 
     fn axes(&self) -> Vec<&str> {
-        self.raw.each.keys().map(String::as_str).chain(["space"]).collect()
+        self.each.keys().map(String::as_str).chain(["space"]).collect()
     }
 
     /// Whether the lowering's `when` selects this expansion.
     fn applies(&self, raw: &RawLowering, bindings: &Bindings) -> Result<bool, Diagnostic> {
         let mut applies = true;
         for (axis, wanted) in raw.when.iter().filter(|(key, _)| self.axes().contains(&key.get_ref().as_str())) {
-            let known: Vec<&str> = match self.raw.each.get(axis.get_ref()) {
+            let known: Vec<&str> = match self.each.get(axis.get_ref()) {
                 Some(values) => values.iter().filter_map(AxisValue::name).collect(),
                 None => Space::ALL.map(Space::name).into(),
             };
@@ -299,8 +323,10 @@ impl Entry<'_> {
         let mut cases = Vec::new();
         for combination in variant.combinations.iter().filter(|_| !matches!(notation, Notation::Refuse)) {
             let values = variant.immediates().zip(combination);
-            let bindings =
-                values.fold(bindings.clone(), |bound, ((param, _), value)| bound.with(&param.name, &value.to_string()));
+            let bindings = values.fold(bindings.clone(), |bound, ((param, _), value)| {
+                let (_, choices) = &self.immediates[param.name.as_str()];
+                bound.with_immediate(&param.name, *value, choices.get(*value as usize))
+            });
             let site = Site { variant, combination, effects: self.raw.effects };
             let body =
                 build(&site, &self.expand(text, &bindings)?).map_err(|why| self.source.locate(text).error(why))?;
