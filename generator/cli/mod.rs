@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod drift;
 mod explain;
 mod generate;
 mod init;
@@ -7,6 +8,7 @@ mod list;
 mod lower;
 mod options;
 mod output_folder;
+mod sweep;
 mod test;
 mod toolchain;
 mod worker;
@@ -40,6 +42,8 @@ enum Command {
     Explain(explain::Args),
     Test(test::Args),
     Lower(lower::Args),
+    Drift(drift::Args),
+    Sweep(sweep::Args),
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -67,6 +71,8 @@ pub fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&global, &args),
         Command::Test(args) => test::run(&global, &args),
         Command::Lower(args) => lower::run(&global, &args),
+        Command::Drift(args) => drift::run(&global, &args),
+        Command::Sweep(args) => sweep::run(&global, &args),
         Command::Worker(args) => return worker::run(&global, &args),
     };
     ExitCode::from(match outcome {

@@ -83,10 +83,14 @@ impl Selection {
             .collect())
     }
 
+    /// Oldest first.
+    pub fn targets(&self, project: &Project) -> Vec<Sm> {
+        let chosen = if self.targets.is_empty() { &project.matrix.targets } else { &self.targets };
+        chosen.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
     pub fn grid(&self, toolbox: &Toolbox) -> Result<Grid> {
-        let chosen = if self.targets.is_empty() { &toolbox.project.matrix.targets } else { &self.targets };
-        let targets = chosen.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-        Grid::new(toolbox, self.toolchains(&toolbox.project)?, targets)
+        Grid::new(toolbox, self.toolchains(&toolbox.project)?, self.targets(&toolbox.project))
     }
 
     /// The grid, with all measured that dispatch needs for these shims, and their lowerings checked.

@@ -1,6 +1,6 @@
 //! Bodies as LLVM IR text.
 
-use crate::spec::{Body, Callee, Invocation, Line};
+use crate::spec::{Body, Call, Callee, Invocation, Line};
 use crate::text;
 use std::collections::BTreeSet;
 
@@ -45,6 +45,11 @@ pub fn invocation(call: &Invocation) -> String {
     let operands = text::join(call.operands.iter().map(|operand| format!("{} {}", operand.ty, operand.value)), ", ");
     let result = call.result.as_ref().map_or(String::new(), |result| format!("{result} = "));
     format!("{result}call {} {callee}({operands}){attributes}", call.returns)
+}
+
+/// `i32 %argument0, ptr %argument1`, for a function of the call's type.
+pub fn numbered_params(call: &Call) -> String {
+    text::join(call.arguments.iter().enumerate().map(|(index, (ty, _))| format!("{ty} %argument{index}")), ", ")
 }
 
 /// The intrinsics that the bodies call, with their attributes spelt out for a front end that does not know them.

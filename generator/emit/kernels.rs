@@ -1,11 +1,15 @@
 //! The kernels that `test` compiles for a shim.
 
 use super::ir;
-use crate::spec::{BodyWriter, Callee, Effects, Invocation, IrType, Line, Operand, Shim, Variant, register_types};
+use crate::spec::{
+    BodyWriter, Call, Callee, Effects, Invocation, IrType, Line, Operand, Shim, Variant, register_types,
+};
 use crate::text;
 
 /// Past this many combinations of immediates, only the first and the last get a kernel.
 const ALL_COMBINATIONS_LIMIT: usize = 4;
+
+const OUT_PARAM: &str = "ptr addrspace(1) %kernel.out";
 
 /// `(out: *global u8, side: u32, …)`, where the rest are the registers of the shim's run-time parameters.
 /// A [`Shape::Plain`] kernel has no `side`. Result registers are stored to `out`, eight bytes apart.
@@ -71,7 +75,7 @@ impl Kernel<'_> {
     /// The call carries no attribute: a front end cannot be relied on to add any.
     pub fn to_ir(&self) -> String {
         let mut writer = BodyWriter::default();
-        let mut params = vec!["ptr addrspace(1) %kernel.out".to_owned()];
+        let mut params = Vec::new();
         if self.shape != Shape::Plain {
             params.push("i32 %kernel.side".to_owned());
             writer.instruction("%kernel.left = icmp eq i32 %kernel.side, 0");
@@ -79,25 +83,12 @@ impl Kernel<'_> {
         let mut operands = Vec::new();
         for param in &self.variant.params {
             let ty = param.ty.ir();
-            let value = self.constant(&param.name).map(|constant| constant.to_string()).unwrap_or_else(|| {
-                let mut register = format!("%{}", param.name);
-                params.push(format!("{} {register}", register_types(&ty)[0]));
-                if ty == IrType::Pointer(0) {
-                    // Otherwise the back end assumes that a kernel's pointer is global.
-                    register = writer.define(&register, "opaque", format!("freeze i64 {register}"));
-                }
-                writer.join(&ty, &mut [register.clone()].into_iter(), &register)
-            });
+            let constant = self.constant(&param.name).map(|constant| constant.to_string());
+            let value = constant.unwrap_or_else(|| take_param(&mut writer, &mut params, &param.name, &ty));
             operands.push(Operand { ty, value });
         }
         self.write_calls(&mut writer, &operands);
-        writer.instruction("ret void");
-        format!(
-            "define ptx_kernel void @{}({}) {{\nentry:\n{}\n}}\n",
-            self.name,
-            params.join(", "),
-            ir::body(&writer.finish())
-        )
+        define_kernel(&self.name, &params, writer)
     }
 
     fn write_calls(&self, writer: &mut BodyWriter, operands: &[Operand]) {
@@ -154,18 +145,47 @@ impl Kernel<'_> {
                 }
             }
         }
-        for (index, register) in writer.split(&returns, "%result").into_iter().enumerate() {
-            let offset = 8 * (index + usize::from(self.shape != Shape::Plain));
-            let slot = writer.define(
-                "%result",
-                "slot",
-                format!("getelementptr i8, ptr addrspace(1) %kernel.out, i64 {offset}"),
-            );
-            let align = register.ty.bits().unwrap_or(64) / 8;
-            writer.instruction(format!(
-                "store {} {}, ptr addrspace(1) {slot}, align {align}",
-                register.ty, register.value
-            ));
-        }
+        store_result(writer, &returns, usize::from(self.shape != Shape::Plain));
     }
+}
+
+fn store_result(writer: &mut BodyWriter, returns: &IrType, first_slot: usize) {
+    for (index, register) in writer.split(returns, "%result").into_iter().enumerate() {
+        let offset = 8 * (first_slot + index);
+        let slot =
+            writer.define("%result", "slot", format!("getelementptr i8, ptr addrspace(1) %kernel.out, i64 {offset}"));
+        let align = register.ty.bits().unwrap_or(64) / 8;
+        writer.instruction(format!("store {} {}, ptr addrspace(1) {slot}, align {align}", register.ty, register.value));
+    }
+}
+
+/// Adds the kernel parameters that carry a value of this type, and returns the value.
+fn take_param(writer: &mut BodyWriter, params: &mut Vec<String>, name: &str, ty: &IrType) -> String {
+    let mut registers = Vec::new();
+    for (index, register) in register_types(ty).into_iter().enumerate() {
+        let param = if index == 0 { format!("%{name}") } else { format!("%{name}.{index}") };
+        params.push(format!("{register} {param}"));
+        registers.push(match ty {
+            // Otherwise the back end assumes that a kernel's pointer is global.
+            IrType::Pointer(0) => writer.define(&param, "opaque", format!("freeze i64 {param}")),
+            _ => param,
+        });
+    }
+    writer.join(ty, &mut registers.into_iter(), &format!("%{name}"))
+}
+
+fn define_kernel(name: &str, params: &[String], mut writer: BodyWriter) -> String {
+    writer.instruction("ret void");
+    let params = text::join([OUT_PARAM].into_iter().chain(params.iter().map(String::as_str)), ", ");
+    format!("define ptx_kernel void @{name}({params}) {{\nentry:\n{}\n}}\n", ir::body(&writer.finish()))
+}
+
+/// A plain kernel around a raw intrinsic, with its declaration.
+pub fn for_intrinsic(name: &str, call: &Call) -> String {
+    let (mut writer, mut params) = (BodyWriter::default(), Vec::new());
+    let argument = |index: usize, ty: &IrType| take_param(&mut writer, &mut params, &format!("argument{index}"), ty);
+    let invocation = call.invocation(argument, Effects::default());
+    writer.push(Line::Call(invocation));
+    store_result(&mut writer, &call.returns, 0);
+    format!("{}\n{}", call.declaration(), define_kernel(name, &params, writer))
 }

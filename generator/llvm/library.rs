@@ -1,6 +1,6 @@
 //! Defines the C functions that inkwell links against as jumps into a library that is chosen at run time.
 
-use inkwell::llvm_sys::{core, support};
+use inkwell::llvm_sys::support;
 use inkwell::targets::{InitializationConfig, Target};
 use std::ffi::{CString, c_void};
 use std::path::Path;
@@ -64,7 +64,8 @@ forward! {
     LLVMPrintValueToString LLVMRemoveCallSiteStringAttribute LLVMRemoveEnumAttributeAtIndex LLVMReplaceAllUsesWith
     LLVMRunPasses LLVMSetDataLayout LLVMSetLinkage LLVMSetOperand LLVMSetTarget LLVMSetTargetMachineAsmVerbosity
     LLVMSetValueName2 LLVMStructGetTypeAtIndex LLVMTargetMachineEmitToMemoryBuffer LLVMTypeOf LLVMVerifyModule
-    LLVMWriteBitcodeToMemoryBuffer
+    LLVMGetIntrinsicDeclaration LLVMIntrinsicGetType LLVMIntrinsicIsOverloaded LLVMModuleCreateWithNameInContext
+    LLVMStructCreateNamed LLVMWriteBitcodeToMemoryBuffer
 }
 
 extern "C" fn do_nothing() {}
@@ -104,20 +105,4 @@ pub fn set_options(options: &[String]) {
     let pointers: Vec<_> = owned.iter().map(|word| word.as_ptr()).collect();
     // SAFETY: the array holds that many live strings.
     unsafe { support::LLVMParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), c"".as_ptr()) };
-}
-
-/// The base names of all `llvm.nvvm.*` intrinsics. Their IDs are consecutive, and other targets' follow them.
-pub fn intrinsic_names() -> Vec<String> {
-    const KNOWN: &str = "llvm.nvvm.read.ptx.sreg.tid.x";
-    let name = |id: u32| {
-        let mut length = 0;
-        // SAFETY: the walk stops at the first ID of another target, which is valid too.
-        let name = unsafe { super::value::borrowed(core::LLVMIntrinsicGetName(id, &mut length), length) };
-        name.starts_with("llvm.nvvm.").then_some(name)
-    };
-    // SAFETY: the pointer and the length describe `KNOWN`.
-    let start = unsafe { core::LLVMLookupIntrinsicID(KNOWN.as_ptr().cast(), KNOWN.len()) };
-    let mut names: Vec<String> = (1..start).rev().map_while(name).chain((start..).map_while(name)).collect();
-    names.sort();
-    names
 }

@@ -3,6 +3,7 @@
 //! inkwell parses, links, optimises and emits. Its typed values panic on opcodes and type kinds newer than itself,
 //! so instructions are read and changed through the thin handles here, which take the C enums as integers.
 
+mod intrinsics;
 mod library;
 mod machine;
 mod module;
@@ -11,7 +12,8 @@ mod process;
 mod types;
 mod value;
 
-pub use library::{intrinsic_names, load, set_options};
+pub use intrinsics::{Intrinsic, list as list_intrinsics};
+pub use library::{load, set_options};
 pub use machine::Machine;
 pub use module::{Context, Module};
 pub use origin::Origin;

@@ -275,6 +275,11 @@ impl<'c> Value<'c> {
         was_there
     }
 
+    pub fn printed_attributes(self) -> String {
+        let printed = self.to_text();
+        printed.lines().find_map(|line| line.strip_prefix("; Function Attrs: ")).unwrap_or_default().to_owned()
+    }
+
     pub(super) fn function_attributes(self) -> Vec<Attribute> {
         let count = unsafe { LLVMGetAttributeCountAtIndex(self.0, LLVMAttributeFunctionIndex) };
         let mut attributes = vec![std::ptr::null_mut(); count as usize];

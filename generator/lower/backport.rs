@@ -7,7 +7,6 @@ use crate::error::Result;
 use crate::measure::{References, derive, measure_tool, support};
 use crate::repair::calls::{CallSite, Substitute};
 use crate::spec::{BodyWriter, Call, Effects, IntrinsicFacts, Knowledge, PtxVersion, Sm, Tool};
-use crate::text;
 use crate::worker::RemoteModule;
 use indexmap::{IndexMap, IndexSet};
 
@@ -126,8 +125,7 @@ fn substitute(call: &Call, code: &str, effects: Effects, number: usize) -> Subst
     let invocation = call.invocation(|index, _| format!("%argument{index}"), effects);
     CallForm { route: Route::Inline(code.to_owned()), effects }.write(&mut writer, &invocation);
     writer.ret(&call.returns, "%result");
-    let params =
-        text::join(call.arguments.iter().enumerate().map(|(index, (ty, _))| format!("{ty} %argument{index}")), ", ");
+    let params = ir::numbered_params(call);
     let convergent = if effects.convergent { " convergent" } else { "" };
     let text = format!(
         "define {} @{name}({params}) alwaysinline{convergent} {{\n{}\n}}\n",

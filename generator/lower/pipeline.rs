@@ -31,6 +31,13 @@ pub struct Job<'a> {
     pub relocatable: bool,
 }
 
+impl<'a> Job<'a> {
+    /// To PTX, with every default.
+    pub fn new(name: &'a str, source: &'a [u8]) -> Self {
+        Self { name, source, passes: DEFAULT_PASSES, emit: Emit::Ptx, relocatable: false }
+    }
+}
+
 pub struct Lowered {
     pub output: Vec<u8>,
     /// What the user should know although it worked.

@@ -2,7 +2,7 @@
 
 use super::References;
 use super::lift::lift;
-use super::probe::Prober;
+use super::probe::{Prober, Recognition};
 use super::references::Assembler;
 use crate::dispatch::Target;
 use crate::error::Result;
@@ -19,7 +19,7 @@ const BATCH: usize = 256;
 pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Result<Vec<Option<IntrinsicFacts>>> {
     let assemblers: Vec<Assembler> = targets.iter().map(|sm| references.assembler(*sm)).collect::<Result<_>>()?;
     let mut found: Vec<Option<IntrinsicFacts>> = vec![None; calls.len()];
-    for (tool, version) in &references.tools {
+    for (tool, version, recognition) in references.sources() {
         // An older LLVM has nothing to add, but a newer one may know more targets.
         let is_open = |index: &usize| {
             found[*index].as_ref().is_none_or(|facts| {
@@ -31,7 +31,9 @@ pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Resul
             continue;
         }
         let asked: Vec<&Call> = open.iter().map(|index| calls[*index]).collect();
-        for (index, derived) in open.into_iter().zip(derive_on(references, tool, &asked, targets, &assemblers)?) {
+        for (index, derived) in
+            open.into_iter().zip(derive_on(references, (tool, recognition), &asked, targets, &assemblers)?)
+        {
             match (&mut found[index], derived) {
                 (Some(earlier), Some(later)) => {
                     earlier.targets.retain(|_, derived| derived.is_some());
@@ -47,21 +49,21 @@ pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Resul
 
 fn derive_on(
     references: &References,
-    tool: &Tool,
+    (tool, recognition): (&Tool, Recognition),
     calls: &[&Call],
     targets: &[Sm],
     assemblers: &[Assembler],
 ) -> Result<Vec<Option<IntrinsicFacts>>> {
     let (cache, identity) = (&references.toolbox.cache, references.toolbox.identity(tool)?);
     let judges: Vec<_> = assemblers.iter().map(|assembler| &assembler.version).collect();
-    let key = |call: &Call| ("derived", identity, call.clone(), targets, &judges);
+    let key = |call: &Call| ("derived", identity, recognition, call.clone(), targets, &judges);
     let mut answers: Vec<Option<Option<IntrinsicFacts>>> = calls.iter().map(|call| cache.get(&key(call))).collect();
     let missing: Vec<usize> = (0..calls.len()).filter(|index| answers[*index].is_none()).collect();
     if !missing.is_empty() {
         let prober = references.prober(tool)?;
         for batch in missing.chunks(BATCH) {
             let asked: Vec<&Call> = batch.iter().map(|index| calls[*index]).collect();
-            for (&index, facts) in batch.iter().zip(probe_batch(&prober, &asked, targets, assemblers)?) {
+            for (&index, facts) in batch.iter().zip(probe_batch(&prober, recognition, &asked, targets, assemblers)?) {
                 cache.put(&key(calls[index]), &facts);
                 answers[index] = Some(facts);
             }
@@ -72,6 +74,7 @@ fn derive_on(
 
 fn probe_batch(
     prober: &Prober,
+    recognition: Recognition,
     calls: &[&Call],
     targets: &[Sm],
     assemblers: &[Assembler],
@@ -80,7 +83,7 @@ fn probe_batch(
     let chosen: Vec<Target> =
         targets.iter().zip(assemblers).map(choose).collect::<Result<_, _>>().map_err(crate::Error::new)?;
     let cpus: Vec<Cpu> = chosen.iter().map(|target| Cpu::from(*target)).collect();
-    let compile = |call: &&Call| match prober.declaration(call)?.filter(|declaration| declaration.is_known) {
+    let compile = |call: &&Call| match prober.recognise(call, recognition)? {
         Some(declaration) => Ok(Some((declaration.effects, prober.compile_on(call, &cpus)?))),
         None => Ok(None),
     };

@@ -1,6 +1,9 @@
 //! Asks the tools what they know and what they do. Answers come from the lock, else the cache, else a probe.
 
+mod census;
 mod derive;
+mod drift;
+mod inventory;
 mod lift;
 mod probe;
 mod references;
@@ -8,7 +11,11 @@ mod support;
 mod survey;
 mod tools;
 
+pub use census::{Specimen, specimens};
 pub use derive::derive;
+pub use drift::{AttributeChange, Drift};
+pub use inventory::{base_of, inventory};
+pub use lift::opcodes;
 pub use references::References;
 pub use support::support;
 pub use survey::{Grid, context, measure_calls};

@@ -44,6 +44,28 @@ fn module(call: &Call) -> String {
     )
 }
 
+/// A function that only makes the call, so that LLVM can infer the effects of what it upgrades the call to.
+fn wrapper(call: &Call) -> String {
+    let mut writer = BodyWriter::default();
+    writer.push(Line::Call(call.invocation(|index, _| format!("%argument{index}"), Effects::default())));
+    writer.ret(&call.returns, "%result");
+    format!(
+        "{}\ndefine {} @wrapper({}) convergent {{\n{}\n}}\n",
+        call.declaration(),
+        call.returns,
+        ir::numbered_params(call),
+        ir::body(&writer.finish())
+    )
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Recognition {
+    /// The LLVM has an intrinsic of that name and type.
+    Native,
+    /// It rewrites the call into something else as it parses.
+    Upgraded,
+}
+
 /// One LLVM, ready to be asked about calls.
 pub struct Prober {
     pub llvm: Llvm,
@@ -61,7 +83,7 @@ fn lasting<T>(answer: Result<T, Failure>) -> Result<Option<T>> {
 
 impl Prober {
     /// For questions whose answer does not depend on the GPU.
-    fn any_cpu(&self) -> Result<Cpu> {
+    pub fn any_cpu(&self) -> Result<Cpu> {
         let known = self.facts.targets.iter().find(|sm| sm.number >= 60).zip(self.facts.ptx.last());
         let unusable = || crate::error::Error::io("use", &self.llvm.library, "it knows no GPU from sm_60 on");
         known.map(|(sm, ptx)| Cpu { sm: *sm, ptx: *ptx }).ok_or_else(unusable)
@@ -86,6 +108,30 @@ impl Prober {
         let is_valid = verified.is_some()
             || (filled != *call && lasting(ask(&filled).and_then(|(_, verified)| verified))?.is_some());
         Ok(is_valid.then_some(declaration))
+    }
+
+    pub fn recognise(&self, call: &Call, recognition: Recognition) -> Result<Option<Declaration>> {
+        if recognition == Recognition::Native {
+            return Ok(self.declaration(call)?.filter(|declaration| declaration.is_known));
+        }
+        let cpu = self.any_cpu()?;
+        let infer = || {
+            let mut loaded = self.llvm.load("probe", wrapper(call).as_bytes(), cpu)?;
+            loaded.verify()?;
+            // A call that is still there, under this name or with its types spelt anew, was not upgraded.
+            if loaded.calls()?.iter().any(|site| !site.is_known || site.callee.starts_with(&call.name)) {
+                return Ok(None);
+            }
+            loaded.run_passes("function-attrs")?;
+            loaded.declaration("wrapper")
+        };
+        Ok(lasting(infer())?.flatten())
+    }
+
+    /// Whether the verifier allows the call as it is, with its constants.
+    pub fn accepts(&self, call: &Call) -> Result<bool> {
+        let loaded = self.llvm.load("probe", module(call).as_bytes(), self.any_cpu()?);
+        Ok(lasting(loaded.and_then(|mut loaded| loaded.verify()))?.is_some())
     }
 
     pub fn knowledge(&self, call: &Call) -> Result<Knowledge> {

@@ -1,7 +1,7 @@
 //! The LLVMs that an intrinsic's meaning is taken from: the newest in the matrix that has it, or rustc's own.
 
-use super::measure_tool;
-use super::probe::Prober;
+use super::probe::{Prober, Recognition};
+use super::{inventory, measure_tool};
 use crate::error::{Error, Result};
 use crate::repair::calls::Declaration;
 use crate::spec::{Call, Knowledge, PtxasFacts, Sm, Tool, ToolKind};
@@ -10,6 +10,7 @@ use crate::toolchain::{Ptxas, Toolbox};
 use semver::Version;
 use std::cmp::Reverse;
 
+#[derive(Clone)]
 pub struct References<'a> {
     pub toolbox: &'a Toolbox,
     /// In the order in which they are asked: pinned ones first, since they answer alike on every machine.
@@ -45,7 +46,16 @@ impl<'a> References<'a> {
         Ok(Self { toolbox, tools, assemblers, may_install })
     }
 
-    pub(super) fn prober(&self, tool: &Tool) -> Result<Prober> {
+    /// The same, with one LLVM as the only reference.
+    pub(super) fn only(&self, tool: &Tool) -> Self {
+        Self { tools: self.tools.iter().filter(|(known, _)| known == tool).cloned().collect(), ..self.clone() }
+    }
+
+    pub fn newest(&self) -> Result<&Tool> {
+        self.tools.first().map(|(tool, _)| tool).ok_or_else(|| Error::new("there is no LLVM to take intrinsics from"))
+    }
+
+    pub fn prober(&self, tool: &Tool) -> Result<Prober> {
         let facts = measure_tool(self.toolbox, tool)?.llvm.ok_or_else(|| Error::new(format!("{tool} has no LLVM")))?;
         Ok(Prober { llvm: self.toolbox.llvm(tool)?, facts })
     }
@@ -67,14 +77,20 @@ impl<'a> References<'a> {
         self.prober(tool)?.knowledge(call)
     }
 
+    /// Who is asked about a call, in order. A name that LLVM only upgrades, such as one of libdevice's, comes last.
+    pub(super) fn sources(&self) -> impl Iterator<Item = (&Tool, &Version, Recognition)> {
+        let by = |recognition| self.tools.iter().map(move |(tool, version)| (tool, version, recognition));
+        by(Recognition::Native).chain(by(Recognition::Upgraded))
+    }
+
     /// The first reference's declaration of the intrinsic, with these types.
     pub fn declaration(&self, call: &Call) -> Result<Option<Declaration>> {
-        for (tool, _) in &self.tools {
-            let key = ("declaration", self.toolbox.identity(tool)?, call);
+        for (tool, _, recognition) in self.sources() {
+            let key = ("declaration", self.toolbox.identity(tool)?, recognition, call);
             let declared: Option<Declaration> =
-                self.toolbox.cache.get_or(&key, || self.prober(tool)?.declaration(call))?;
-            if let Some(declaration) = declared.filter(|declaration| declaration.is_known) {
-                return Ok(Some(declaration));
+                self.toolbox.cache.get_or(&key, || self.prober(tool)?.recognise(call, recognition))?;
+            if declared.is_some() {
+                return Ok(declared);
             }
         }
         Ok(None)
@@ -84,10 +100,7 @@ impl<'a> References<'a> {
     pub fn explain_unknown(&self, call: &Call) -> Result<String> {
         let mut names = indexmap::IndexSet::new();
         for (tool, _) in &self.tools {
-            let key = ("names", self.toolbox.identity(tool)?);
-            names.extend(
-                self.toolbox.cache.get_or::<Vec<String>>(&key, || Ok(self.toolbox.llvm(tool)?.intrinsic_names()?))?,
-            );
+            names.extend(inventory(self.toolbox, tool)?.into_iter().map(|intrinsic| intrinsic.name));
         }
         let name = &call.name;
         let scope = if self.may_install { "no LLVM in the matrix" } else { "no installed LLVM" };

@@ -112,11 +112,9 @@ pub struct Declaration {
 /// `None` if parsing upgraded the name away.
 pub fn declaration(module: &Module, name: &str) -> Option<Declaration> {
     let function = module.function(name)?;
-    let printed = function.to_text();
-    let attributes = printed.lines().find_map(|line| line.strip_prefix("; Function Attrs:")).unwrap_or_default();
     Some(Declaration {
         is_known: function.is_intrinsic(),
-        effects: Effects::from_attributes(attributes),
+        effects: Effects::from_attributes(&function.printed_attributes()),
         immediates: function.params_with("immarg"),
     })
 }

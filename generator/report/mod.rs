@@ -1,5 +1,7 @@
 //! Results as text for people and for programs.
 
+pub mod drift;
 pub mod explain;
 pub mod style;
+pub mod sweep;
 pub mod test;

@@ -5,8 +5,10 @@ mod conda;
 mod install;
 mod locate;
 mod ptxas;
+mod sass;
 mod toolbox;
 
 pub use cache::{Cache, Digest};
 pub use ptxas::{Ptxas, Rejection};
+pub use sass::machine_code;
 pub use toolbox::{Settings, Toolbox};

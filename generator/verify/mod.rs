@@ -7,6 +7,7 @@ mod comparison;
 mod llvm_host;
 mod runner;
 mod snapshot;
+pub mod sweep;
 
 pub use cell::{CellResult, Sabotage, Status};
 pub use comparison::{Comparison, compare};

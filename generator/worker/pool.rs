@@ -3,6 +3,7 @@
 use super::protocol::{Cpu, Request};
 use super::{Failure, RemoteModule};
 use crate::error::Error;
+use crate::llvm::Intrinsic;
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, Write};
@@ -47,7 +48,7 @@ impl Llvm {
         Ok(RemoteModule::new(lease))
     }
 
-    pub fn intrinsic_names(&self) -> Result<Vec<String>, Failure> {
+    pub fn intrinsics(&self) -> Result<Vec<Intrinsic>, Failure> {
         self.lease()?.ask(&Request::ListIntrinsics)
     }
 

@@ -70,7 +70,7 @@ pub fn serve(library: &Path, options: &[String], timeout_seconds: u32) -> io::Re
                 }
                 continue;
             }
-            Request::ListIntrinsics => channel.answer(Ok(llvm::intrinsic_names()))?,
+            Request::ListIntrinsics => channel.answer(Ok(llvm::list_intrinsics()))?,
             Request::OnModule(_) => channel.answer::<()>(Err("no module is loaded".into()))?,
         }
         request = channel.receive()?;

@@ -1,0 +1,54 @@
+//! Lists the NVVM intrinsics that the loaded library has.
+
+use super::value::borrowed;
+use super::{Type, Value};
+use inkwell::llvm_sys::core::*;
+use serde::{Deserialize, Serialize};
+
+/// More than any NVVM intrinsic has. LLVM ignores the spare ones.
+const OVERLOAD_SLOTS: [&std::ffi::CStr; 6] = [c"any0", c"any1", c"any2", c"any3", c"any4", c"any5"];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Intrinsic {
+    /// Without the suffixes of its overloaded types.
+    pub name: String,
+    /// `i32 (%any0, i1)`, where `%any0` is the first overloaded type.
+    pub ty: String,
+    pub overloads: usize,
+    /// The function's, as LLVM prints them.
+    pub attributes: String,
+    /// The positions of the arguments that must be constants.
+    pub immediates: Vec<usize>,
+}
+
+/// Sorted by name. Their IDs are consecutive, and other targets' stand on both sides of them.
+pub fn list() -> Vec<Intrinsic> {
+    const KNOWN: &str = "llvm.nvvm.read.ptx.sreg.tid.x";
+    // SAFETY: the walk stops at the first ID of another target, which is valid too. All handles are of one context,
+    // which is disposed of last.
+    unsafe {
+        let context = LLVMContextCreate();
+        let module = LLVMModuleCreateWithNameInContext(c"intrinsics".as_ptr(), context);
+        let slots = OVERLOAD_SLOTS.map(|name| LLVMStructCreateNamed(context, name.as_ptr()));
+        let describe = |id: u32| {
+            let (mut slots, mut length) = (slots, 0);
+            let name = borrowed(LLVMIntrinsicGetName(id, &mut length), length);
+            if !name.starts_with("llvm.nvvm.") {
+                return None;
+            }
+            let offered = if LLVMIntrinsicIsOverloaded(id) == 0 { 0 } else { slots.len() };
+            let ty = Type::new(LLVMIntrinsicGetType(context, id, slots.as_mut_ptr(), offered)).to_string();
+            let overloads = (0..offered).take_while(|slot| ty.contains(&format!("%any{slot}"))).count();
+            let function = Value::new(LLVMGetIntrinsicDeclaration(module, id, slots.as_mut_ptr(), overloads))?;
+            let (attributes, immediates) = (function.printed_attributes(), function.params_with("immarg"));
+            function.delete_if_unused();
+            Some(Intrinsic { name, ty, overloads, attributes, immediates })
+        };
+        let start = LLVMLookupIntrinsicID(KNOWN.as_ptr().cast(), KNOWN.len());
+        let mut all: Vec<Intrinsic> =
+            (1..start).rev().map_while(describe).chain((start..).map_while(describe)).collect();
+        LLVMContextDispose(context);
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all
+    }
+}

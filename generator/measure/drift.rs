@@ -1,0 +1,97 @@
+//! How the intrinsics differ between two LLVMs.
+
+use super::inventory::base_of;
+use crate::llvm::Intrinsic;
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Default, Serialize)]
+pub struct Drift {
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    pub retyped: Vec<String>,
+    /// For each retyped intrinsic.
+    pub types: BTreeMap<String, Retyping>,
+    pub attributes: BTreeMap<String, AttributeChange>,
+}
+
+#[derive(Serialize)]
+pub struct Retyping {
+    pub from: String,
+    pub to: String,
+}
+
+#[derive(PartialEq, Eq, Hash, Serialize)]
+pub struct AttributeChange {
+    pub gained: Vec<String>,
+    pub lost: Vec<String>,
+}
+
+impl Drift {
+    /// With `used`, only the intrinsics that those full names are instances of.
+    pub fn between(old: &[Intrinsic], new: &[Intrinsic], used: Option<&BTreeSet<String>>) -> Self {
+        let bases = |name: &String| [old, new].map(|inventory| base_of(inventory, name).map(|base| base.name.as_str()));
+        let relevant: Option<BTreeSet<&str>> = used.map(|used| used.iter().flat_map(bases).flatten().collect());
+        let mut pairs: BTreeMap<&String, [Option<&Intrinsic>; 2]> = BTreeMap::new();
+        for (side, inventory) in [old, new].into_iter().enumerate() {
+            for intrinsic in inventory
+                .iter()
+                .filter(|intrinsic| relevant.as_ref().is_none_or(|names| names.contains(&*intrinsic.name)))
+            {
+                pairs.entry(&intrinsic.name).or_default()[side] = Some(intrinsic);
+            }
+        }
+        let mut drift = Self::default();
+        for (name, pair) in pairs {
+            match pair {
+                [Some(old), Some(new)] => drift.compare(old, new),
+                [Some(_), None] => drift.removed.push(name.clone()),
+                _ => drift.added.push(name.clone()),
+            }
+        }
+        drift
+    }
+
+    fn compare(&mut self, old: &Intrinsic, new: &Intrinsic) {
+        if old.ty != new.ty {
+            self.retyped.push(new.name.clone());
+            self.types.insert(new.name.clone(), Retyping { from: old.ty.clone(), to: new.ty.clone() });
+        }
+        let (before, after) = (attributes(old), attributes(new));
+        if before != after {
+            let change = AttributeChange {
+                gained: after.difference(&before).cloned().collect(),
+                lost: before.difference(&after).cloned().collect(),
+            };
+            self.attributes.insert(new.name.clone(), change);
+        }
+    }
+}
+
+/// With memory effects in the spelling of LLVM 16 and later, so that the new spelling alone is no change.
+fn attributes(intrinsic: &Intrinsic) -> BTreeSet<String> {
+    let mut depth = 0;
+    let words = intrinsic.attributes.split(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == ' ' && depth == 0
+    });
+    let mut all: BTreeSet<String> = words.filter(|word| !word.is_empty()).map(str::to_owned).collect();
+    let mut take =
+        |spellings: &[(&str, &'static str)]| spellings.iter().find(|(old, _)| all.remove(*old)).map(|(_, new)| *new);
+    let access = take(&[("readnone", "none"), ("readonly", "read"), ("writeonly", "write")]);
+    let places = take(&[
+        ("argmemonly", "argmem"),
+        ("inaccessiblememonly", "inaccessiblemem"),
+        ("inaccessiblemem_or_argmemonly", "argmem inaccessiblemem"),
+    ]);
+    let memory = match (places, access) {
+        (Some(places), access) => Some(crate::text::join(
+            places.split(' ').map(|place| format!("{place}: {}", access.unwrap_or("readwrite"))),
+            ", ",
+        )),
+        (None, access) => access.map(str::to_owned),
+    };
+    all.extend(memory.map(|memory| format!("memory({memory})")));
+    all.extend(intrinsic.immediates.iter().map(|index| format!("immarg(argument {})", index + 1)));
+    all
+}

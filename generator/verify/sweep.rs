@@ -1,0 +1,183 @@
+//! Lowers a kernel for every intrinsic of the newest LLVM on every toolchain, and holds it against the native one.
+
+use crate::dispatch::Context;
+use crate::emit::kernels;
+use crate::error::Result;
+use crate::lower::{self, Job};
+use crate::measure::{self, References, Specimen, opcodes};
+use crate::spec::{Sm, Toolchain};
+use crate::toolchain::{Digest, Toolbox, machine_code};
+use crate::{progress, ptx, text};
+use rayon::prelude::*;
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Kernels to a module. A module that is refused is halved until the kernel at fault stands alone.
+const BATCH: usize = 96;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "outcome", content = "detail", rename_all = "lowercase")]
+pub enum Outcome {
+    /// The reference's instructions, in no more SASS than the native form.
+    Native,
+    /// The reference's instructions, in this many more SASS instructions.
+    Longer(usize),
+    Refused(String),
+    /// It compiles, and lacks these instructions of the reference's.
+    Different(String),
+}
+
+#[derive(Serialize)]
+pub struct SweptCell {
+    pub intrinsic: String,
+    pub toolchain: String,
+    pub sm: Sm,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+pub struct Sample {
+    pub size: usize,
+    pub seed: u64,
+}
+
+/// What one kernel became.
+struct Compiled {
+    /// PTX opcodes and special registers.
+    words: BTreeSet<String>,
+    sass: Vec<String>,
+}
+
+pub fn run(
+    toolbox: &Toolbox,
+    toolchains: &[Toolchain],
+    targets: &[Sm],
+    patterns: &[String],
+    sample: Option<Sample>,
+) -> Result<Vec<SweptCell>> {
+    let references = References::new(toolbox, true)?;
+    let newest = references.newest()?;
+    let inventory = measure::inventory(toolbox, newest)?;
+    let is_chosen =
+        |name: &str| patterns.is_empty() || patterns.iter().any(|pattern| text::glob_matches(pattern, name));
+    let mut intrinsics: Vec<_> = inventory.iter().filter(|intrinsic| is_chosen(&intrinsic.name)).collect();
+    if let Some(Sample { size, seed }) = sample {
+        intrinsics
+            .sort_by_cached_key(|intrinsic| Digest::of_bytes(format!("{seed} {}", intrinsic.name).as_bytes()).hex());
+        intrinsics.truncate(size);
+    }
+
+    // Each is swept on the newest target that has it.
+    let mut by_target: BTreeMap<Sm, Vec<Specimen>> = BTreeMap::new();
+    for &sm in [targets.last(), targets.first()].into_iter().flatten().collect::<indexmap::IndexSet<_>>() {
+        progress::note(format!("Compiling {} on {newest} for {sm}", text::count(intrinsics.len(), "intrinsic")));
+        let found = measure::specimens(&references, newest, &intrinsics, &[sm])?;
+        let compiled: BTreeSet<&str> = found
+            .iter()
+            .filter_map(|specimen| measure::base_of(&inventory, &specimen.call.name))
+            .map(|base| &*base.name)
+            .collect();
+        intrinsics.retain(|intrinsic| !compiled.contains(&*intrinsic.name));
+        by_target.insert(sm, found);
+    }
+
+    let mut cells = Vec::new();
+    for (sm, specimens) in by_target.iter().filter(|(_, specimens)| !specimens.is_empty()) {
+        let native_toolchain = Toolchain {
+            name: newest.id(),
+            front: newest.clone(),
+            backend: newest.clone(),
+            ptxas: toolbox.project.matrix.ptxas.clone(),
+        };
+        let native = compile_all(toolbox, &measure::context(toolbox, &native_toolchain, *sm)?, specimens)?;
+        for toolchain in toolchains {
+            let compiled = compile_all(toolbox, &measure::context(toolbox, toolchain, *sm)?, specimens)?;
+            cells.extend(specimens.iter().zip(native.iter().zip(compiled)).map(|(specimen, (native, compiled))| {
+                SweptCell {
+                    intrinsic: specimen.call.name.clone(),
+                    toolchain: toolchain.name.clone(),
+                    sm: *sm,
+                    outcome: compiled.map_or_else(Outcome::Refused, |compiled| {
+                        judge(specimen, *sm, native.as_ref().ok(), &compiled)
+                    }),
+                }
+            }));
+        }
+    }
+    Ok(cells)
+}
+
+fn judge(specimen: &Specimen, sm: Sm, native: Option<&Compiled>, compiled: &Compiled) -> Outcome {
+    let code = specimen.facts.targets[&sm].as_ref().and_then(|derived| derived.code.as_deref()).unwrap_or_default();
+    let registers = code.split([' ', ',', ';']).filter(|word| word.starts_with('%')).map(str::to_owned);
+    // The optimiser may have folded some of them into the kernel's loads and stores, on the reference too.
+    let is_missing =
+        |word: &String| !compiled.words.contains(word) && native.is_none_or(|native| native.words.contains(word));
+    let missing: BTreeSet<String> =
+        opcodes(code).iter().map(|opcode| plain_spelling(opcode)).chain(registers).filter(is_missing).collect();
+    let sorted = |sass: &[String]| sass.iter().cloned().collect::<BTreeSet<_>>();
+    match native {
+        // Other PTX that ptxas turns into the same machine instructions is only another spelling.
+        _ if !missing.is_empty() && native.is_none_or(|native| sorted(&native.sass) != sorted(&compiled.sass)) => {
+            Outcome::Different(text::join(missing, ", "))
+        }
+        Some(native) if compiled.sass.len() > native.sass.len() => {
+            Outcome::Longer(compiled.sass.len() - native.sass.len())
+        }
+        _ => Outcome::Native,
+    }
+}
+
+/// LLVM 21 began to write `ld.b32` for `ld.u32` and `ld.f32`.
+fn plain_spelling(opcode: &str) -> String {
+    match opcode.rsplit_once('.') {
+        Some((stem, ty)) if matches!(stem.split('.').next(), Some("ld" | "ldu" | "st" | "selp")) => {
+            format!("{stem}.b{}", &ty[1..])
+        }
+        _ => opcode.to_owned(),
+    }
+}
+
+fn compile_all(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> Result<Vec<Result<Compiled, String>>> {
+    let bar =
+        progress::bar(format!("Lowering {} with {context}", text::count(specimens.len(), "call")), specimens.len());
+    let batches = specimens
+        .par_chunks(BATCH)
+        .map(|batch| compile(toolbox, context, batch).inspect(|_| bar.inc(batch.len() as u64)));
+    Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+fn compile(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> Result<Vec<Result<Compiled, String>>> {
+    let name = |index: usize| format!("kernel{index}");
+    let source: String = specimens
+        .iter()
+        .enumerate()
+        .map(|(index, specimen)| kernels::for_intrinsic(&name(index), &specimen.call))
+        .collect();
+    let text = match lower::lower(toolbox, context, &Job::new("the kernel", source.as_bytes())) {
+        Ok(lowered) => String::from_utf8_lossy(&lowered.output).into_owned(),
+        Err(error) if !error.is_refusal() => return Err(error),
+        Err(refusal) if specimens.len() == 1 => {
+            let reason =
+                refusal.to_string().lines().nth(1).unwrap_or_default().trim().replace("in function `kernel0`: ", "");
+            return Ok(vec![Err(reason)]);
+        }
+        Err(_) => {
+            let halves = specimens.chunks(specimens.len().div_ceil(2)).map(|half| compile(toolbox, context, half));
+            return Ok(halves.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect());
+        }
+    };
+    let (module, mut sass) =
+        (ptx::Module::parse(&text), machine_code(toolbox, &context.toolchain.ptxas, &text, context.target.sm)?);
+    let compiled = |index: usize| {
+        let instructions = module.function(&name(index)).into_iter().flat_map(ptx::Function::instructions);
+        let words = instructions.flat_map(|instruction| {
+            instruction.operands.iter().map(|word| (*word).to_owned()).chain([plain_spelling(instruction.opcode)])
+        });
+        Ok(Compiled {
+            words: words.collect(),
+            sass: sass.remove(&name(index)).ok_or("the kernel has no machine code")?,
+        })
+    };
+    Ok((0..specimens.len()).map(compiled).collect())
+}
