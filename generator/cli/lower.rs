@@ -2,8 +2,10 @@ use super::options::Global;
 use super::{Verdict, print_exactly};
 use crate::error::Result;
 use crate::lower::{DEFAULT_PASSES, Emit, Job, lower};
+use crate::repair::{Outcome, REPAIRS};
 use crate::spec::{PtxVersion, Sm, Tool};
 use crate::{files, measure, progress};
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::path::{Path, PathBuf};
 
 /// Link the shims into a module, mend it for one toolchain and target, optimise it and emit it
@@ -30,6 +32,12 @@ pub struct Args {
     /// Allow calls of functions that will be linked in later
     #[arg(long)]
     relocatable: bool,
+    /// Leave out a repair
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = PossibleValuesParser::new(REPAIRS.iter().map(|repair| PossibleValue::new(repair.code).help(repair.summary))))]
+    without: Vec<String>,
+    /// Say what was repaired
+    #[arg(long)]
+    explain: bool,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
@@ -55,8 +63,17 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         passes: args.passes.trim(),
         emit: args.emit,
         relocatable: args.relocatable,
+        repairs_off: &args.without,
+        confirm_findings: args.explain,
     };
-    let lowered = lower(&toolbox, &context, &job)?;
+    let (lowered, findings) = lower(&toolbox, &context, &job);
+    let lowered = lowered?;
+    for finding in findings.iter().filter(|_| args.explain) {
+        progress::note(format!(
+            "{}: {finding}",
+            if finding.outcome == Outcome::Mended { "mended" } else { "precaution" }
+        ));
+    }
     lowered.notes.iter().for_each(|note| progress::note(format!("note: {note}")));
     match args.output.as_deref().filter(|path| *path != Path::new("-")) {
         Some(path) => files::write(path, &lowered.output),

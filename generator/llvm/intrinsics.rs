@@ -52,3 +52,15 @@ pub fn list() -> Vec<Intrinsic> {
         all
     }
 }
+
+/// Whether `llvm.lifetime.start` takes a size before its pointer, as it did until LLVM 22.
+pub fn lifetime_markers_have_size() -> bool {
+    const NAME: &str = "llvm.lifetime.start";
+    let context = inkwell::context::Context::create();
+    // SAFETY: the context is live, and the intrinsic is overloaded on one pointer type.
+    unsafe {
+        let mut pointer = LLVMPointerType(LLVMInt8TypeInContext(context.raw()), 0);
+        let id = LLVMLookupIntrinsicID(NAME.as_ptr().cast(), NAME.len());
+        LLVMCountParamTypes(LLVMIntrinsicGetType(context.raw(), id, &mut pointer, 1)) == 2
+    }
+}

@@ -7,6 +7,8 @@ pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
 pub struct Machine {
     pub(super) inner: TargetMachine,
+    /// The GPU and the features.
+    pub name: String,
     pub data_layout: String,
 }
 
@@ -18,6 +20,6 @@ impl Machine {
         let inner = target.create_target_machine(&triple, cpu, features, level, RelocMode::Default, CodeModel::Default);
         let inner = inner.ok_or_else(|| format!("LLVM has no back end for {cpu}"))?;
         let data_layout = inner.get_target_data().get_data_layout().as_str().to_string_lossy().into_owned();
-        Ok(Self { inner, data_layout })
+        Ok(Self { inner, name: format!("{cpu}{features}"), data_layout })
     }
 }

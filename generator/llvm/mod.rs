@@ -3,20 +3,25 @@
 //! inkwell parses, links, optimises and emits. Its typed values panic on opcodes and type kinds newer than itself,
 //! so instructions are read and changed through the thin handles here, which take the C enums as integers.
 
+mod code;
+mod edit;
 mod intrinsics;
+mod layout;
 mod library;
 mod machine;
+mod metadata;
 mod module;
 mod origin;
 mod process;
 mod types;
 mod value;
 
-pub use intrinsics::{Intrinsic, list as list_intrinsics};
+pub use intrinsics::{Intrinsic, lifetime_markers_have_size, list as list_intrinsics};
+pub use layout::Layout;
 pub use library::{load, set_options};
 pub use machine::Machine;
 pub use module::{Context, Module};
 pub use origin::Origin;
-pub use process::{forbid_core_dumps, set_alarm};
+pub use process::{answer_apart, forbid_core_dumps, set_alarm};
 pub use types::Type;
 pub use value::{Opcode, Value};

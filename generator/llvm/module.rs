@@ -86,6 +86,20 @@ pub struct Module<'c> {
 }
 
 impl<'c> Module<'c> {
+    pub(super) fn raw(&self) -> inkwell::llvm_sys::prelude::LLVMModuleRef {
+        self.inner.as_mut_ptr()
+    }
+
+    /// Another module for the same machine.
+    pub fn sibling(&self, text: &str) -> Result<Self, String> {
+        self.context.parse("module", text.as_bytes(), self.machine)
+    }
+
+    /// The type with that text, which may not name a struct.
+    pub fn parse_type(&self, text: &str) -> Result<super::Type<'c>, String> {
+        Ok(self.sibling(&format!("declare {text} @carrier()"))?.functions()[0].signature()[0])
+    }
+
     pub fn triple(&self) -> String {
         // SAFETY: the module is live, and owns the string.
         unsafe { borrowed_c_string(LLVMGetTarget(self.inner.as_mut_ptr())) }

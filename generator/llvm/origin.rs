@@ -11,6 +11,8 @@ pub struct Origin {
     pub spaces: BTreeSet<u32>,
     /// Some path ends at a load, a call or a device function's parameter, which optimising may see through.
     pub is_obscured: bool,
+    /// The address space that it reaches on every path. A launch can pass only global memory.
+    pub only_space: Option<u32>,
     /// The most that it can be relied on to be aligned to, if it points into a variable.
     pub alignment: Option<u64>,
 }
@@ -19,6 +21,7 @@ impl Origin {
     pub fn of(pointer: Value, module: &Module) -> Self {
         let mut origin = Self { alignment: alignment(pointer, module), ..Self::default() };
         let (mut pending, mut seen) = (vec![pointer], HashSet::new());
+        let (mut is_from_launch, mut is_from_constant) = (false, false);
         while let Some(value) = pending.pop() {
             if !seen.insert(value) {
                 continue;
@@ -33,11 +36,27 @@ impl Origin {
                 (_, Some(Opcode::SELECT)) => pending.extend(&operands[1..]),
                 (_, Some(Opcode::PHI)) => pending.extend(operands),
                 (_, Some(_)) => origin.is_obscured = true,
-                (_, None) => {
-                    origin.is_obscured |= value.function().is_some_and(|function| !function.has_kernel_convention())
-                }
+                (_, None) => match value.function() {
+                    None => is_from_constant = true,
+                    Some(function) => {
+                        let index = function.parameters().iter().position(|found| *found == value).unwrap_or(0);
+                        if function.by_value_type(index).is_some() {
+                            origin.spaces.insert(Space::Local.number());
+                        } else if module.is_kernel(function) {
+                            is_from_launch = true;
+                        } else {
+                            origin.is_obscured = true;
+                            pending.extend(
+                                function.calls().iter().filter_map(|call| call.arguments().get(index).copied()),
+                            );
+                        }
+                    }
+                },
             }
         }
+        let mut all = origin.spaces.clone();
+        all.extend(is_from_launch.then_some(Space::Global.number()));
+        origin.only_space = all.first().copied().filter(|_| all.len() == 1 && !origin.is_obscured && !is_from_constant);
         origin
     }
 }

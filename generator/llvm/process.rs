@@ -1,5 +1,9 @@
 //! Keeps a worker's crashes and hangs from outliving it.
 
+use std::io;
+use std::os::fd::AsRawFd;
+use std::panic::AssertUnwindSafe;
+
 /// Probing aborts LLVM on purpose, many times over.
 pub fn forbid_core_dumps() {
     let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
@@ -11,4 +15,40 @@ pub fn forbid_core_dumps() {
 pub fn set_alarm(seconds: u32) {
     // SAFETY: `alarm` has no precondition.
     unsafe { libc::alarm(seconds) };
+}
+
+/// Answers each question in a copy of this process. A question that ends the copy gets `None`, and the rest a new copy.
+pub fn answer_apart<T>(questions: &[T], answer: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
+    const SECONDS_EACH: u32 = 20;
+    let mut answers = Vec::new();
+    while answers.len() < questions.len() {
+        let (reader, mut writer) = io::pipe()?;
+        let silence = std::fs::File::create("/dev/null")?;
+        // SAFETY: a worker runs on one thread, so the copy inherits no lock that is held.
+        let child = unsafe { libc::fork() };
+        if child < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        if child == 0 {
+            // SAFETY: both descriptors are open. The worker's log must hold its own last words alone.
+            unsafe { libc::dup2(silence.as_raw_fd(), libc::STDERR_FILENO) };
+            let answered = std::panic::catch_unwind(AssertUnwindSafe(|| {
+                questions[answers.len()..].iter().try_for_each(|question| {
+                    set_alarm(SECONDS_EACH);
+                    rmp_serde::encode::write(&mut writer, &answer(question))
+                })
+            }));
+            // SAFETY: `_exit` has no precondition.
+            unsafe { libc::_exit(answered.is_err().into()) };
+        }
+        drop(writer);
+        let mut reader = io::BufReader::new(reader);
+        answers.extend(std::iter::from_fn(|| rmp_serde::from_read::<_, Option<String>>(&mut reader).ok()));
+        // SAFETY: the status may be null.
+        unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
+        if answers.len() < questions.len() {
+            answers.push(None);
+        }
+    }
+    Ok(answers)
 }

@@ -61,6 +61,38 @@ impl<'c> Type<'c> {
         (self.kind() == kind::STRUCT).then(|| (0..unsafe { LLVMCountStructElementTypes(self.0) }).map(field).collect())
     }
 
+    /// Of a vector.
+    pub fn lanes(self) -> Option<u32> {
+        (self.kind() == kind::VECTOR).then(|| unsafe { LLVMGetVectorSize(self.0) })
+    }
+
+    /// Of an array.
+    #[allow(deprecated, reason = "its successor came with LLVM 17")]
+    pub fn length(self) -> Option<u64> {
+        (self.kind() == kind::ARRAY).then(|| unsafe { LLVMGetArrayLength(self.0) }.into())
+    }
+
+    pub fn is_packed(self) -> bool {
+        self.kind() == kind::STRUCT && unsafe { LLVMIsPackedStruct(self.0) } != 0
+    }
+
+    /// Its text, without the definition that LLVM prints after a struct's name.
+    pub fn short_name(self) -> String {
+        self.to_string().split(" = type ").next().unwrap_or_default().to_owned()
+    }
+
+    /// Its text with no named struct in it, which any module can read.
+    pub fn spelt_out(self) -> String {
+        match (self.fields(), self.length().zip(self.element())) {
+            (Some(fields), _) => {
+                let body = format!("{{ {} }}", crate::text::join(fields.into_iter().map(Self::spelt_out), ", "));
+                if self.is_packed() { format!("<{body}>") } else { body }
+            }
+            (_, Some((length, element))) => format!("[{length} x {}]", element.spelt_out()),
+            _ => self.to_string(),
+        }
+    }
+
     /// In bytes, with padding, under the module's layout. The type must have a size.
     pub fn size(self, module: &Module) -> u64 {
         unsafe { LLVMABISizeOfType(module.target_data(), self.0) }

@@ -20,13 +20,32 @@ pub struct Attribute(LLVMAttributeRef);
 pub struct Opcode(u32);
 
 impl Opcode {
+    pub const RET: Self = Self(1);
+    pub const SWITCH: Self = Self(3);
+    pub const UNREACHABLE: Self = Self(7);
     pub const ALLOCA: Self = Self(26);
+    pub const LOAD: Self = Self(27);
+    pub const STORE: Self = Self(28);
     pub const GET_ELEMENT_PTR: Self = Self(29);
     pub const BIT_CAST: Self = Self(41);
     pub const PHI: Self = Self(44);
     pub const CALL: Self = Self(45);
     pub const SELECT: Self = Self(46);
+    pub const FENCE: Self = Self(55);
+    pub const ATOMIC_CMP_XCHG: Self = Self(56);
+    pub const ATOMIC_RMW: Self = Self(57);
     pub const ADDR_SPACE_CAST: Self = Self(60);
+
+    /// The name of a division, or of an instruction that computes with floating-point numbers.
+    pub fn arithmetic_name(self) -> Option<&'static str> {
+        #[rustfmt::skip]
+        const NAMES: [(u32, &str); 17] = [
+            (9, "fadd"), (11, "fsub"), (13, "fmul"), (14, "udiv"), (15, "sdiv"), (16, "fdiv"), (17, "urem"),
+            (18, "srem"), (19, "frem"), (33, "fptoui"), (34, "fptosi"), (35, "uitofp"), (36, "sitofp"),
+            (37, "fptrunc"), (38, "fpext"), (43, "fcmp"), (66, "fneg"),
+        ];
+        NAMES.into_iter().find(|(number, _)| *number == self.0).map(|(_, name)| name)
+    }
 }
 
 const PTX_KERNEL_CONVENTION: u32 = 71;
@@ -56,7 +75,7 @@ pub(super) unsafe fn take_message(message: *mut c_char) -> String {
     text
 }
 
-fn attribute_kind(name: &str) -> u32 {
+pub(super) fn attribute_kind(name: &str) -> u32 {
     // SAFETY: the pointer and the length describe `name`.
     unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
 }
@@ -67,6 +86,11 @@ impl<'c> Value<'c> {
         (!raw.is_null()).then_some(Self(raw, PhantomData))
     }
 
+    /// For a function of the C API that never returns null.
+    pub(super) unsafe fn of(raw: LLVMValueRef) -> Self {
+        Self(raw, PhantomData)
+    }
+
     /// Collects a linked list, so that the caller may change it.
     pub(super) unsafe fn walk(
         first: LLVMValueRef,
@@ -75,7 +99,7 @@ impl<'c> Value<'c> {
         std::iter::successors(unsafe { Self::new(first) }, |value| unsafe { Self::new(next(value.0)) }).collect()
     }
 
-    fn is(self, test: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef) -> bool {
+    pub(super) fn is(self, test: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef) -> bool {
         !unsafe { test(self.0) }.is_null()
     }
 
@@ -264,13 +288,21 @@ impl<'c> Value<'c> {
         (0..count).filter(has_it).map(|index| index as usize).collect()
     }
 
-    /// Removes a function attribute, and says whether it was there.
-    pub fn remove_attribute(self, attribute: &str) -> bool {
+    /// Whether a function or a call itself has a function attribute such as `convergent`.
+    pub fn has_attribute(self, attribute: &str) -> bool {
+        let find = if self.is_function() { LLVMGetEnumAttributeAtIndex } else { LLVMGetCallSiteEnumAttribute };
         let kind = attribute_kind(attribute);
-        let was_there = self.is_function()
-            && !unsafe { LLVMGetEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, kind) }.is_null();
+        kind != 0
+            && (self.is_function() || self.callee().is_some())
+            && !unsafe { find(self.0, LLVMAttributeFunctionIndex, kind) }.is_null()
+    }
+
+    /// Removes such an attribute, and says whether it was there.
+    pub fn remove_attribute(self, attribute: &str) -> bool {
+        let remove = if self.is_function() { LLVMRemoveEnumAttributeAtIndex } else { LLVMRemoveCallSiteEnumAttribute };
+        let was_there = self.has_attribute(attribute);
         if was_there {
-            unsafe { LLVMRemoveEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, kind) }
+            unsafe { remove(self.0, LLVMAttributeFunctionIndex, attribute_kind(attribute)) }
         }
         was_there
     }
@@ -281,10 +313,7 @@ impl<'c> Value<'c> {
     }
 
     pub(super) fn function_attributes(self) -> Vec<Attribute> {
-        let count = unsafe { LLVMGetAttributeCountAtIndex(self.0, LLVMAttributeFunctionIndex) };
-        let mut attributes = vec![std::ptr::null_mut(); count as usize];
-        unsafe { LLVMGetAttributesAtIndex(self.0, LLVMAttributeFunctionIndex, attributes.as_mut_ptr()) };
-        attributes.into_iter().map(Attribute).collect()
+        self.attributes_at(LLVMAttributeFunctionIndex).into_iter().map(Attribute).collect()
     }
 
     pub fn make_internal(self) {

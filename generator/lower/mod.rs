@@ -4,6 +4,7 @@ mod assembly;
 mod backport;
 mod contract;
 mod pipeline;
+mod repairs;
 mod shims;
 
 pub use pipeline::{DEFAULT_PASSES, Emit, Job, lower};

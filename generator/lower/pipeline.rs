@@ -1,15 +1,17 @@
 //! The order of the steps: read, link shims, optimise, hand over to the back end, back-port, emit, assemble.
 
 use super::backport::{self, Scope};
-use super::{assembly, shims};
+use super::{assembly, repairs, shims};
 use crate::dispatch::Context;
 use crate::error::{Error, Result};
 use crate::measure::References;
+use crate::repair::{Finding, Stage};
 use crate::spec::{PtxVersion, Tool};
 use crate::toolchain::{Ptxas, Toolbox};
 use crate::worker::{Failure, RemoteModule};
 use crate::{ptx, text};
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 
 pub const DEFAULT_PASSES: &str = "default<O2>";
 
@@ -29,12 +31,24 @@ pub struct Job<'a> {
     pub emit: Emit,
     /// Whether functions that the module only declares will be linked in later.
     pub relocatable: bool,
+    /// The codes of the repairs to leave out.
+    pub repairs_off: &'a [String],
+    /// Whether to spend two more runs of the optimiser on telling a mended fault from a precaution.
+    pub confirm_findings: bool,
 }
 
 impl<'a> Job<'a> {
     /// To PTX, with every default.
     pub fn new(name: &'a str, source: &'a [u8]) -> Self {
-        Self { name, source, passes: DEFAULT_PASSES, emit: Emit::Ptx, relocatable: false }
+        Self {
+            repairs_off: &[],
+            confirm_findings: false,
+            name,
+            source,
+            passes: DEFAULT_PASSES,
+            emit: Emit::Ptx,
+            relocatable: false,
+        }
     }
 }
 
@@ -49,17 +63,23 @@ pub(super) struct Lowering<'a> {
     pub toolbox: &'a Toolbox,
     pub context: &'a Context,
     pub job: &'a Job<'a>,
+    pub findings: RefCell<BTreeSet<Finding>>,
+    /// Kernels, each with a directive that the back end cannot write.
+    pub directives: RefCell<Vec<(String, String)>>,
     references: OnceCell<Result<References<'a>>>,
 }
 
-pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Lowered> {
-    let lowering = Lowering { toolbox, context, job, references: OnceCell::new() };
-    lowering.run().map_err(|error| match error.is_refusal() {
+/// What the repairs found comes with a refusal too.
+pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered>, BTreeSet<Finding>) {
+    let (findings, directives, references) = Default::default();
+    let lowering = Lowering { toolbox, context, job, findings, directives, references };
+    let lowered = lowering.run().map_err(|error| match error.is_refusal() {
         true => {
             Error::refusal(format!("{} is refused for {context}\n{}", job.name, text::indent(&error.to_string(), "  ")))
         }
         false => error,
-    })
+    });
+    (lowered, lowering.findings.take())
 }
 
 pub(super) fn refuse_any(reasons: Vec<String>) -> Result<()> {
@@ -83,6 +103,15 @@ impl<'a> Lowering<'a> {
         is_needed.then(|| self.toolbox.ptxas(tool)).transpose()
     }
 
+    /// `None` where the front end is the back end.
+    pub fn backend_layout(&self) -> Result<Option<String>> {
+        let toolchain = &self.context.toolchain;
+        let ask = || {
+            Ok(self.toolbox.llvm(&toolchain.backend)?.load("empty", b"", self.context.target.into())?.data_layout()?)
+        };
+        (toolchain.backend != toolchain.front).then(ask).transpose()
+    }
+
     fn run(&self) -> Result<Lowered> {
         let toolchain = &self.context.toolchain;
         let mut module = self.load(&toolchain.front, self.job.source)?;
@@ -97,6 +126,7 @@ impl<'a> Lowering<'a> {
         }
         let sites = module.calls()?;
         backport::declare_effects(self, &mut module, &sites)?;
+        repairs::apply(self, &mut module, Stage::Early)?;
         let mut least_ptx = shims::link(self, &mut module, &sites)?;
         self.optimise(&mut module, sites.iter().any(|site| site.is_hidden))?;
 
@@ -104,6 +134,7 @@ impl<'a> Lowering<'a> {
             module = self.load(&toolchain.backend, &module.bitcode()?)?;
         }
         least_ptx = least_ptx.max(backport::replace(self, &mut module, Scope::Unknown)?);
+        least_ptx = least_ptx.max(repairs::apply(self, &mut module, Stage::Late)?);
         let mut bitcode = module.bitcode()?;
         let text = match self.emit(module, least_ptx)? {
             Ok(text) => text,
@@ -154,7 +185,7 @@ impl<'a> Lowering<'a> {
     /// The inner error is a reason to refuse, unless back-porting more calls removes it.
     fn emit(&self, module: RemoteModule, least_ptx: Option<PtxVersion>) -> Result<Result<String, String>> {
         match module.emit_ptx() {
-            Ok(emitted) => assembly::finish(self, &emitted, least_ptx),
+            Ok(emitted) => assembly::finish(self, &repairs::add_directives(self, emitted)?, least_ptx),
             Err(failure) if failure.is_lasting() => Ok(Err(failure.to_string())),
             Err(failure) => Err(failure.into()),
         }

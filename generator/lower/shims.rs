@@ -1,11 +1,12 @@
 //! Validates a module's calls of shims, and links in their lowerings.
 
-use super::contract;
 use super::pipeline::{DEFAULT_PASSES, Lowering, refuse_any};
+use super::{contract, repairs};
 use crate::dispatch::{Dispatcher, Outcome};
 use crate::emit::llvm::{Definitions, least_ptx};
 use crate::error::{Error, Result};
 use crate::measure::measure_calls;
+use crate::repair::Stage;
 use crate::repair::calls::CallSite;
 use crate::spec::PtxVersion;
 use crate::worker::RemoteModule;
@@ -29,6 +30,7 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
     if !problems(lowering, &sites)?.is_empty() || sites.iter().any(is_undecided) {
         let effects = called.iter().map(|(symbol, (shim, _))| (symbol.clone(), shim.effects.attributes().join(" ")));
         module.annotate(effects.collect())?;
+        repairs::apply(lowering, module, Stage::Early)?;
         module.allow_optimisation()?;
         module.run_passes(DEFAULT_PASSES)?;
         sites = module.calls()?.into_iter().filter(CallSite::is_shim).collect();
@@ -41,7 +43,9 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
         .closure(sites.iter().filter_map(|site| catalogue.resolve(&site.callee)), context)?;
     module.link("shims", Definitions::default().module(&decided).as_bytes())?;
     module.verify().map_err(|failure| Error::refusal(format!("a shim's lowering is not valid IR: {failure}")))?;
-    module.run_passes("always-inline")?;
+    module.inline()?;
+    // The functions that now hold convergent operations have to be marked too.
+    repairs::apply(lowering, module, Stage::Early)?;
     Ok(least_ptx(&decided))
 }
 

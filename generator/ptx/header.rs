@@ -26,3 +26,10 @@ pub fn split_header(ptx: &str) -> (&str, &str) {
     let end = ptx.find(".address_size").and_then(|start| Some(start + ptx[start..].find('\n')? + 1));
     ptx.split_at(end.unwrap_or(0))
 }
+
+/// Adds a directive such as `.maxntid 128` between a kernel's parameters and its body.
+pub fn with_directive(ptx: &str, kernel: &str, directive: &str) -> Option<String> {
+    let start = ptx.find(&format!(".entry {kernel}("))?;
+    let (before, body) = ptx.split_at(start + ptx[start..].find("\n{")?);
+    Some(format!("{before}\n{directive}{body}"))
+}

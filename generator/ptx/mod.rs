@@ -7,7 +7,7 @@ mod normal;
 mod tokens;
 
 pub use expectation::{count_matches, unmet_expectations};
-pub use header::{header, set_header, split_header, version_of};
+pub use header::{header, set_header, split_header, version_of, with_directive};
 pub use module::{Function, Instruction, Item, Module, Statement};
 pub use normal::normal_form;
 pub use tokens::spaced;

@@ -1,41 +1,16 @@
 //! Lists and redirects a module's calls of shims and NVVM intrinsics.
 
+use super::place::{CALLER_TAG, Place};
 use crate::emit::ir;
 use crate::llvm::{Module, Origin, Value};
 use crate::spec::{Call, Effects, SYMBOL_PREFIX};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
-use std::fmt;
 
 const INTRINSIC_PREFIX: &str = "llvm.nvvm.";
 
 /// Put before an intrinsic's name, it makes LLVM treat it as any other function, whatever its type and arguments.
 const HIDING_PREFIX: &str = "ptxshim.hidden.";
-
-/// Records a call's function, which inlining would lose.
-const CALLER_TAG: &str = "ptxshim-caller";
-
-/// Where in the user's code something is.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Place {
-    pub function: String,
-    /// `file:line`, where there is debug information.
-    pub line: Option<String>,
-}
-
-impl Place {
-    pub fn of(instruction: Value) -> Self {
-        let function = instruction.tag(CALLER_TAG).or_else(|| Some(instruction.function()?.name())).unwrap_or_default();
-        Self { function, line: instruction.source_line() }
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "in function `{}`", self.function)?;
-        self.line.as_ref().map_or(Ok(()), |line| write!(f, " at {line}"))
-    }
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CallSite {
@@ -196,7 +171,7 @@ pub fn substitute(module: &Module, substitutes: &[Substitute]) -> Result<(), Str
         }
         function.delete_if_unused();
     }
-    module.run_passes("always-inline")
+    super::inline_keeping_settings(module)
 }
 
 /// Lets the optimiser fold in functions that were compiled at `-O0`, which marks each `optnone noinline`.

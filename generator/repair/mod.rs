@@ -2,3 +2,28 @@
 
 pub mod calls;
 pub mod reflect;
+
+mod job;
+mod listing;
+mod operation;
+mod place;
+mod probe;
+mod registry;
+
+mod atomic;
+mod bfloat;
+mod convergent;
+mod data_layout;
+mod fast_math;
+mod launch_bounds;
+mod lifetime;
+mod minimum;
+mod parameters;
+mod unreachable;
+mod unsupported;
+mod wide_integer;
+
+pub use fast_math::inline_keeping_settings;
+pub use job::{Finding, Outcome, Report, Request, Stage};
+pub use lifetime::hide_markers;
+pub use registry::{REPAIRS, run};

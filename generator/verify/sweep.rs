@@ -154,7 +154,7 @@ fn compile(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> Resu
         .enumerate()
         .map(|(index, specimen)| kernels::for_intrinsic(&name(index), &specimen.call))
         .collect();
-    let text = match lower::lower(toolbox, context, &Job::new("the kernel", source.as_bytes())) {
+    let text = match lower::lower(toolbox, context, &Job::new("the kernel", source.as_bytes())).0 {
         Ok(lowered) => String::from_utf8_lossy(&lowered.output).into_owned(),
         Err(error) if !error.is_refusal() => return Err(error),
         Err(refusal) if specimens.len() == 1 => {

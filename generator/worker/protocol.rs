@@ -1,7 +1,7 @@
 //! What a worker is asked, in MessagePack over a socket. Each request is answered by a `Result<T, String>`.
 
 use crate::dispatch::Target;
-use crate::repair::calls::Substitute;
+use crate::repair::{self, calls::Substitute};
 use crate::spec::{PtxVersion, Sm};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -35,6 +35,7 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub enum Operation {
     Triple,
+    DataLayout,
     Link { name: String, source: ByteBuf },
     Verify,
     RunPasses(String),
@@ -46,6 +47,8 @@ pub enum Operation {
     SetHidden(Vec<String>, bool),
     Substitute(Vec<Substitute>),
     AllowOptimisation,
+    Inline,
+    Repair(repair::Request),
     EmitPtx,
     EmitBitcode,
     EmitText,

@@ -3,6 +3,7 @@
 use super::Failure;
 use super::pool::Lease;
 use super::protocol::{Operation, Request};
+use crate::repair;
 use crate::repair::calls::{CallSite, Declaration, Substitute};
 use crate::spec::Sm;
 use serde::de::DeserializeOwned;
@@ -24,6 +25,10 @@ impl RemoteModule {
 
     pub fn triple(&mut self) -> Answer<String> {
         self.ask(Operation::Triple)
+    }
+
+    pub fn data_layout(&mut self) -> Answer<String> {
+        self.ask(Operation::DataLayout)
     }
 
     pub fn link(&mut self, name: &str, source: &[u8]) -> Answer {
@@ -68,6 +73,14 @@ impl RemoteModule {
 
     pub fn allow_optimisation(&mut self) -> Answer {
         self.ask(Operation::AllowOptimisation)
+    }
+
+    pub fn inline(&mut self) -> Answer {
+        self.ask(Operation::Inline)
+    }
+
+    pub fn repair(&mut self, request: repair::Request) -> Answer<repair::Report> {
+        self.ask(Operation::Repair(request))
     }
 
     pub fn emit_ptx(mut self) -> Answer<String> {

@@ -2,7 +2,7 @@
 
 use super::protocol::{Cpu, Operation, Request};
 use crate::llvm::{self, Context, Machine, Module};
-use crate::repair::{calls, reflect};
+use crate::repair::{self, calls, reflect};
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 use std::collections::HashMap;
@@ -61,10 +61,10 @@ pub fn serve(library: &Path, options: &[String], timeout_seconds: u32) -> io::Re
                     ),
                 };
                 let context = Context::new();
-                let parsed = context.parse(&name, &source, machine);
+                let mut parsed = context.parse(&name, &repair::hide_markers(&source), machine);
                 channel.answer(parsed.as_ref().map(drop).map_err(Clone::clone))?;
                 request = channel.receive()?;
-                while let (Ok(module), Request::OnModule(operation)) = (&parsed, &request) {
+                while let (Ok(module), Request::OnModule(operation)) = (&mut parsed, &request) {
                     perform(module, operation, &mut channel)?;
                     request = channel.receive()?;
                 }
@@ -77,10 +77,11 @@ pub fn serve(library: &Path, options: &[String], timeout_seconds: u32) -> io::Re
     }
 }
 
-fn perform(module: &Module, operation: &Operation, channel: &mut Channel) -> io::Result<()> {
+fn perform(module: &mut Module, operation: &Operation, channel: &mut Channel) -> io::Result<()> {
     match operation {
         Operation::Triple => channel.answer(Ok(module.triple())),
-        Operation::Link { name, source } => channel.answer(module.link(name, source)),
+        Operation::DataLayout => channel.answer(Ok(module.data_layout())),
+        Operation::Link { name, source } => channel.answer(module.link(name, &repair::hide_markers(source))),
         Operation::Verify => channel.answer(module.verify()),
         Operation::RunPasses(pipeline) => channel.answer(module.run_passes(pipeline)),
         Operation::FoldReflect(sm) => channel.answer(Ok(reflect::fold(module, *sm))),
@@ -97,6 +98,8 @@ fn perform(module: &Module, operation: &Operation, channel: &mut Channel) -> io:
             calls::allow_optimisation(module);
             channel.answer(Ok(()))
         }
+        Operation::Inline => channel.answer(repair::inline_keeping_settings(module)),
+        Operation::Repair(request) => channel.answer(repair::run(module, request)),
         Operation::EmitPtx => channel.answer(module.emit_ptx()),
         Operation::EmitBitcode => channel.answer(Ok(ByteBuf::from(module.to_bitcode()))),
         Operation::EmitText => channel.answer(Ok(module.to_text())),

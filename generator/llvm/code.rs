@@ -1,0 +1,85 @@
+//! A function's body, and what repairs ask of its instructions.
+
+use super::{Module, Opcode, Type, Value};
+use inkwell::llvm_sys::LLVMLinkage;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMBasicBlockRef;
+
+impl<'c> Module<'c> {
+    pub fn instructions(&self) -> Vec<Value<'c>> {
+        self.functions().into_iter().flat_map(Value::instructions).collect()
+    }
+}
+
+// SAFETY, for every block here: the handle is valid, and each getter is called only on the kind of value that it takes.
+impl<'c> Value<'c> {
+    pub(super) fn blocks(self) -> Vec<LLVMBasicBlockRef> {
+        let present = |block: LLVMBasicBlockRef| (!block.is_null()).then_some(block);
+        let first = self.is_function().then(|| present(unsafe { LLVMGetFirstBasicBlock(self.0) })).flatten();
+        std::iter::successors(first, |block| present(unsafe { LLVMGetNextBasicBlock(*block) })).collect()
+    }
+
+    pub fn instructions(self) -> Vec<Self> {
+        let of_block = |block| unsafe { Self::walk(LLVMGetFirstInstruction(block), LLVMGetNextInstruction) };
+        self.blocks().into_iter().flat_map(of_block).collect()
+    }
+
+    pub fn parameters(self) -> Vec<Self> {
+        let count = if self.is_function() { unsafe { LLVMCountParams(self.0) } } else { 0 };
+        (0..count).map(|index| unsafe { Self::of(LLVMGetParam(self.0, index)) }).collect()
+    }
+
+    /// Whether no other module can refer to this function.
+    pub fn is_internal(self) -> bool {
+        self.is_function()
+            && matches!(
+                unsafe { LLVMGetLinkage(self.0) },
+                LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage
+            )
+    }
+
+    /// Whether something other than a direct call uses this function.
+    pub fn is_address_taken(self) -> bool {
+        self.users().into_iter().any(|user| user.callee() != Some(self) || user.arguments().contains(&self))
+    }
+
+    /// The instruction before this one in its block.
+    pub fn previous(self) -> Option<Self> {
+        self.is(LLVMIsAInstruction).then(|| unsafe { Self::new(LLVMGetPreviousInstruction(self.0)) })?
+    }
+
+    /// The block of this instruction, as the operand that branches to it have.
+    pub fn block(self) -> Option<Self> {
+        self.is(LLVMIsAInstruction)
+            .then(|| unsafe { Self::of(LLVMBasicBlockAsValue(LLVMGetInstructionParent(self.0))) })
+    }
+
+    pub fn is_inline_assembly(self) -> bool {
+        self.is(LLVMIsAInlineAsm)
+    }
+
+    pub fn is_constant_integer(self) -> bool {
+        self.is(LLVMIsAConstantInt)
+    }
+
+    pub fn is_atomic(self) -> bool {
+        match self.opcode() {
+            Some(Opcode::LOAD | Opcode::STORE) => unsafe { LLVMGetOrdering(self.0) as u32 != 0 },
+            other => matches!(other, Some(Opcode::FENCE | Opcode::ATOMIC_CMP_XCHG | Opcode::ATOMIC_RMW)),
+        }
+    }
+
+    /// The indices of an `extractvalue`.
+    pub fn extracted_path(self) -> Option<Vec<u32>> {
+        let read = || {
+            unsafe { std::slice::from_raw_parts(LLVMGetIndices(self.0), LLVMGetNumIndices(self.0) as usize) }.to_vec()
+        };
+        self.is(LLVMIsAExtractValueInst).then(read)
+    }
+
+    /// The type of a global variable's initial value, unless that is undefined or all zeros.
+    pub fn initialised_type(self) -> Option<Type<'c>> {
+        let value = self.is_global_variable().then(|| unsafe { Self::new(LLVMGetInitializer(self.0)) })??;
+        unsafe { LLVMIsUndef(value.0) == 0 && LLVMIsNull(value.0) == 0 }.then(|| value.ty())
+    }
+}

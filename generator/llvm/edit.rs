@@ -1,0 +1,236 @@
+//! Changes to instructions and signatures.
+
+use super::value::borrowed;
+use super::{Module, Type, Value};
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::debuginfo::LLVMInstructionGetDebugLoc;
+use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMBuilderRef, LLVMTypeRef, LLVMValueRef};
+use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMFastMathAllowContract, LLVMFastMathAllowReassoc};
+use inkwell::llvm_sys::{LLVMFastMathAllowReciprocal, LLVMFastMathApproxFunc, LLVMFastMathNoSignedZeros};
+use std::ffi::CString;
+
+fn function_type(result: Type, parameters: &[Type], is_variadic: bool) -> LLVMTypeRef {
+    let mut parameters: Vec<LLVMTypeRef> = parameters.iter().map(|ty| ty.0).collect();
+    // SAFETY: the array holds that many live types.
+    unsafe { LLVMFunctionType(result.0, parameters.as_mut_ptr(), parameters.len() as u32, is_variadic.into()) }
+}
+
+// SAFETY, for every block here: the handles are valid, and of the kind that the method's description names.
+impl<'c> Module<'c> {
+    /// The function of that name, which is declared if the module lacks it.
+    pub fn declare(&self, name: &str, result: Type<'c>, parameters: &[Type<'c>]) -> Value<'c> {
+        self.function(name).unwrap_or_else(|| {
+            let name = CString::new(name).unwrap_or_default();
+            unsafe { Value::of(LLVMAddFunction(self.raw(), name.as_ptr(), function_type(result, parameters, false))) }
+        })
+    }
+
+    pub fn minus_one(&self) -> Value<'c> {
+        unsafe { Value::of(LLVMConstInt(LLVMInt64TypeInContext(LLVMGetModuleContext(self.raw())), u64::MAX, 0)) }
+    }
+
+    /// Puts a function of another type in the place of `old`, with its name, properties and body. The body still uses
+    /// the parameters of `old`, which the caller replaces before it deletes `old`.
+    pub fn with_signature(&self, old: Value<'c>, result: Type<'c>, parameters: &[Type<'c>]) -> Value<'c> {
+        unsafe {
+            let is_variadic = LLVMIsFunctionVarArg(LLVMGlobalGetValueType(old.0)) != 0;
+            let new = LLVMAddFunction(self.raw(), c"".as_ptr(), function_type(result, parameters, is_variadic));
+            LLVMSetLinkage(new, LLVMGetLinkage(old.0));
+            LLVMSetVisibility(new, LLVMGetVisibility(old.0));
+            LLVMSetUnnamedAddress(new, LLVMGetUnnamedAddress(old.0));
+            LLVMSetFunctionCallConv(new, LLVMGetFunctionCallConv(old.0));
+            let mut count = 0;
+            let metadata = LLVMGlobalCopyAllMetadata(old.0, &mut count);
+            for n in 0..count as u32 {
+                let kind = LLVMValueMetadataEntriesGetKind(metadata, n);
+                LLVMGlobalSetMetadata(new, kind, LLVMValueMetadataEntriesGetMetadata(metadata, n));
+            }
+            LLVMDisposeValueMetadataEntries(metadata);
+            for block in old.blocks() {
+                LLVMRemoveBasicBlockFromParent(block);
+                LLVMAppendExistingBasicBlock(new, block);
+            }
+            let (new, name) = (Value::of(new), old.name());
+            new.copy_attributes(old);
+            old.set_name("");
+            new.set_name(&name);
+            old.replace_uses(new);
+            new
+        }
+    }
+}
+
+impl<'c> Value<'c> {
+    /// Adds instructions before this one, on the same source line.
+    fn build(self, build: impl FnOnce(LLVMBuilderRef) -> LLVMValueRef) -> Self {
+        unsafe {
+            let builder = LLVMCreateBuilderInContext(LLVMGetTypeContext(self.ty().0));
+            LLVMPositionBuilderBefore(builder, self.0);
+            LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(self.0));
+            let built = build(builder);
+            LLVMDisposeBuilder(builder);
+            Self::of(built)
+        }
+    }
+
+    fn build_call(self, ty: LLVMTypeRef, callee: LLVMValueRef, arguments: &[Self]) -> Self {
+        let mut arguments: Vec<LLVMValueRef> = arguments.iter().map(|argument| argument.0).collect();
+        let count = arguments.len() as u32;
+        self.build(|builder| unsafe {
+            LLVMBuildCall2(builder, ty, callee, arguments.as_mut_ptr(), count, c"".as_ptr())
+        })
+    }
+
+    /// Before this instruction, reads the bytes of `value` as another type of the same size and alignment.
+    /// They pass through a variable, which the back end keeps in registers.
+    pub fn reinterpret_before(self, value: Self, ty: Type<'c>) -> Self {
+        unsafe {
+            let function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(self.0));
+            let first = Self::of(LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(function)));
+            let variable = first.build(|builder| LLVMBuildAlloca(builder, value.ty().0, c"".as_ptr()));
+            self.build(|builder| {
+                // A field that is poison must not spoil those that come to share a register with it.
+                LLVMBuildStore(builder, LLVMBuildFreeze(builder, value.0, c"".as_ptr()), variable.0);
+                LLVMBuildLoad2(builder, ty.0, variable.0, c"".as_ptr())
+            })
+        }
+    }
+
+    /// Adds a call of a function before this instruction, on the same source line.
+    pub fn call_before(self, function: Self, arguments: &[Self]) -> Self {
+        self.build_call(unsafe { LLVMGlobalGetValueType(function.0) }, function.0, arguments)
+    }
+
+    /// Adds before this call one of the same callee with other types.
+    pub fn call_again(self, result: Type<'c>, arguments: &[Self]) -> Self {
+        unsafe {
+            let old = LLVMGetCalledFunctionType(self.0);
+            let fixed = arguments.iter().take(LLVMCountParamTypes(old) as usize);
+            let types: Vec<Type> = fixed.map(|argument| argument.ty()).collect();
+            let ty = function_type(result, &types, LLVMIsFunctionVarArg(old) != 0);
+            let call = self.build_call(ty, LLVMGetCalledValue(self.0), arguments);
+            LLVMSetInstructionCallConv(call.0, LLVMGetInstructionCallConv(self.0));
+            call.copy_attributes(self);
+            call
+        }
+    }
+
+    /// The attributes of a function or call: of its result at 0, and of its parameters from 1.
+    pub(super) fn attributes_at(self, index: u32) -> Vec<LLVMAttributeRef> {
+        let is_function = self.is_function();
+        let count = if is_function { LLVMGetAttributeCountAtIndex } else { LLVMGetCallSiteAttributeCount };
+        let read = if is_function { LLVMGetAttributesAtIndex } else { LLVMGetCallSiteAttributes };
+        let mut attributes = vec![std::ptr::null_mut(); unsafe { count(self.0, index) } as usize];
+        unsafe { read(self.0, index, attributes.as_mut_ptr()) };
+        attributes
+    }
+
+    fn add_attribute_at(self, index: u32, attribute: LLVMAttributeRef) {
+        let add = if self.is_function() { LLVMAddAttributeAtIndex } else { LLVMAddCallSiteAttribute };
+        unsafe { add(self.0, index, attribute) }
+    }
+
+    /// Leaves out those of a result or parameter whose type differs, since they may not suit the new one.
+    fn copy_attributes(self, from: Self) {
+        let pairs = (0..).zip(self.signature().into_iter().zip(from.signature()));
+        let kept = pairs.filter(|(_, (new, old))| new == old).map(|(index, _)| index);
+        for index in kept.chain([LLVMAttributeFunctionIndex]) {
+            from.attributes_at(index).into_iter().for_each(|attribute| self.add_attribute_at(index, attribute));
+        }
+    }
+
+    /// The type of a function's or call's result, then those of its parameters or arguments.
+    pub fn signature(self) -> Vec<Type<'c>> {
+        let (result, values) = match self.is_function() {
+            true => (Type::new(unsafe { LLVMGetReturnType(LLVMGlobalGetValueType(self.0)) }), self.parameters()),
+            false => (self.ty(), self.arguments()),
+        };
+        std::iter::once(result).chain(values.into_iter().map(Self::ty)).collect()
+    }
+
+    /// What a function or call copies through its pointer parameter at `index`.
+    pub fn by_value_type(self, index: usize) -> Option<Type<'c>> {
+        let is_by_value = |attribute: &LLVMAttributeRef| unsafe {
+            LLVMIsTypeAttribute(*attribute) != 0
+                && LLVMGetEnumAttributeKind(*attribute) == super::value::attribute_kind("byval")
+        };
+        let found = self.attributes_at(index as u32 + 1).into_iter().find(is_by_value)?;
+        Some(Type::new(unsafe { LLVMGetTypeAttributeValue(found) }))
+    }
+
+    pub fn set_by_value_type(self, index: usize, ty: Type<'c>) {
+        let kind = super::value::attribute_kind("byval");
+        self.add_attribute_at(index as u32 + 1, unsafe {
+            LLVMCreateTypeAttribute(LLVMGetTypeContext(ty.0), kind, ty.0)
+        });
+    }
+
+    /// The value of a function's string attribute.
+    pub fn setting(self, key: &str) -> Option<String> {
+        let found = unsafe {
+            LLVMGetStringAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32)
+        };
+        let mut length = 0;
+        (!found.is_null())
+            .then(|| unsafe { borrowed(LLVMGetStringAttributeValue(found, &mut length), length as usize) })
+    }
+
+    pub fn remove_setting(self, key: &str) {
+        unsafe {
+            LLVMRemoveStringAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32)
+        }
+    }
+
+    pub fn set_name(self, name: &str) {
+        unsafe { LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()) }
+    }
+
+    pub fn replace_uses(self, new: Self) {
+        unsafe { LLVMReplaceAllUsesWith(self.0, new.0) }
+    }
+
+    /// Erases this instruction, whose users get `new`.
+    pub fn replace_with(self, new: Self) {
+        if !self.users().is_empty() {
+            self.replace_uses(new);
+        }
+        unsafe { LLVMInstructionEraseFromParent(self.0) }
+    }
+
+    pub fn set_operand(self, index: usize, value: Self) {
+        unsafe { LLVMSetOperand(self.0, index as u32, value.0) }
+    }
+
+    /// Makes this call run other inline assembly of the same type, marked `sideeffect`.
+    pub fn set_volatile_assembly(self, code: &[u8], constraints: &[u8]) {
+        let dialect = inkwell::llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
+        self.set_callee(unsafe {
+            let ty = LLVMGetCalledFunctionType(self.0);
+            Self::of(LLVMGetInlineAsm(
+                ty,
+                code.as_ptr().cast(),
+                code.len(),
+                constraints.as_ptr().cast(),
+                constraints.len(),
+                1,
+                0,
+                dialect,
+                0,
+            ))
+        });
+    }
+
+    /// Lets an instruction be approximated and rearranged, though it still honours NaN and infinity. From LLVM 18.
+    pub fn allow_inexact_math(self) {
+        let flags = LLVMFastMathAllowReassoc
+            | LLVMFastMathNoSignedZeros
+            | LLVMFastMathAllowReciprocal
+            | LLVMFastMathAllowContract
+            | LLVMFastMathApproxFunc;
+        unsafe {
+            if LLVMCanValueUseFastMathFlags(self.0) != 0 {
+                LLVMSetFastMathFlags(self.0, LLVMGetFastMathFlags(self.0) | flags);
+            }
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Sizes and offsets under a data layout other than the module's.
+
+use super::Type;
+use inkwell::llvm_sys::target::*;
+use inkwell::targets::TargetData;
+
+/// All is in bytes. Each type must have a size.
+pub struct Layout(TargetData);
+
+// SAFETY, for every block here: the layout and the type are live.
+impl Layout {
+    /// `text` must come from a module or a back end, since LLVM aborts on one that is malformed.
+    pub fn new(text: &str) -> Self {
+        Self(TargetData::create(text))
+    }
+
+    /// With padding.
+    pub fn size(&self, ty: Type) -> u64 {
+        unsafe { LLVMABISizeOfType(self.0.as_mut_ptr(), ty.0) }
+    }
+
+    pub fn stored_size(&self, ty: Type) -> u64 {
+        unsafe { LLVMStoreSizeOfType(self.0.as_mut_ptr(), ty.0) }
+    }
+
+    pub fn alignment(&self, ty: Type) -> u64 {
+        unsafe { LLVMABIAlignmentOfType(self.0.as_mut_ptr(), ty.0) }.into()
+    }
+
+    /// Of a struct's field.
+    pub fn offset(&self, ty: Type, index: usize) -> u64 {
+        unsafe { LLVMOffsetOfElement(self.0.as_mut_ptr(), ty.0, index as u32) }
+    }
+}

@@ -1,0 +1,89 @@
+//! `!nvvm.annotations`, and notes of our own on instructions.
+
+use super::value::borrowed;
+use super::{Module, Value};
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef, LLVMValueRef};
+use std::ffi::CStr;
+
+const ANNOTATIONS: &CStr = c"nvvm.annotations";
+
+// SAFETY, for every block here: the handles are valid, and each buffer has the length that LLVM gave for it.
+fn string(context: LLVMContextRef, text: &str) -> LLVMMetadataRef {
+    unsafe { LLVMMDStringInContext2(context, text.as_ptr().cast(), text.len()) }
+}
+
+fn node(context: LLVMContextRef, parts: &mut [LLVMMetadataRef]) -> LLVMValueRef {
+    unsafe { LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, parts.as_mut_ptr(), parts.len())) }
+}
+
+fn parts<'c>(node: LLVMValueRef) -> Vec<Option<Value<'c>>> {
+    let mut parts = vec![std::ptr::null_mut(); unsafe { LLVMGetMDNodeNumOperands(node) } as usize];
+    unsafe { LLVMGetMDNodeOperands(node, parts.as_mut_ptr()) };
+    parts.into_iter().map(|part| unsafe { Value::new(part) }).collect()
+}
+
+fn text(string: Value) -> String {
+    let mut length = 0;
+    unsafe { borrowed(LLVMGetMDString(string.0, &mut length), length as usize) }
+}
+
+impl<'c> Module<'c> {
+    /// Each annotation with a number: what it is about, its key and its value.
+    pub fn annotations(&self) -> Vec<(Value<'c>, String, i64)> {
+        let count = unsafe { LLVMGetNamedMetadataNumOperands(self.raw(), ANNOTATIONS.as_ptr()) };
+        let mut nodes = vec![std::ptr::null_mut(); count as usize];
+        unsafe { LLVMGetNamedMetadataOperands(self.raw(), ANNOTATIONS.as_ptr(), nodes.as_mut_ptr()) };
+        let mut annotations = Vec::new();
+        for parts in nodes.into_iter().map(parts) {
+            let [Some(subject), pairs @ ..] = &parts[..] else { continue };
+            let read = |pair: &[Option<Value>]| Some((*subject, text(pair[0]?), pair[1]?.constant_integer()?));
+            annotations.extend(pairs.chunks_exact(2).filter_map(read));
+        }
+        annotations
+    }
+
+    pub fn annotate(&self, function: Value<'c>, key: &str, number: u32) {
+        let context = function.context();
+        unsafe {
+            let number = LLVMConstInt(LLVMInt32TypeInContext(context), number.into(), 0);
+            let mut parts = [LLVMValueAsMetadata(function.0), string(context, key), LLVMValueAsMetadata(number)];
+            LLVMAddNamedMetadataOperand(self.raw(), ANNOTATIONS.as_ptr(), node(context, &mut parts));
+        }
+    }
+
+    /// Whether it is marked as one, in either way.
+    pub fn is_kernel(&self, function: Value) -> bool {
+        function.has_kernel_convention()
+            || self.annotations().iter().any(|(on, key, value)| on.0 == function.0 && key == "kernel" && *value == 1)
+    }
+
+    pub fn kernels(&self) -> Vec<Value<'c>> {
+        self.functions().into_iter().filter(|function| self.is_kernel(*function)).collect()
+    }
+}
+
+impl Value<'_> {
+    fn context(self) -> LLVMContextRef {
+        unsafe { LLVMGetTypeContext(self.ty().0) }
+    }
+
+    fn metadata_kind(self, name: &str) -> u32 {
+        unsafe { LLVMGetMDKindIDInContext(self.context(), name.as_ptr().cast(), name.len() as u32) }
+    }
+
+    /// The text that [`Self::set_note`] gave an instruction.
+    pub fn note(self, name: &str) -> Option<String> {
+        let node = self
+            .is(LLVMIsAInstruction)
+            .then(|| unsafe { Self::new(LLVMGetMetadata(self.0, self.metadata_kind(name))) })??;
+        parts(node.0).into_iter().next()?.map(text)
+    }
+
+    pub fn set_note(self, name: &str, note: Option<&str>) {
+        let node = note.map_or(std::ptr::null_mut(), |note| node(self.context(), &mut [string(self.context(), note)]));
+        if self.is(LLVMIsAInstruction) {
+            unsafe { LLVMSetMetadata(self.0, self.metadata_kind(name), node) }
+        }
+    }
+}

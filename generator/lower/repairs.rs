@@ -1,0 +1,37 @@
+//! Has the worker repair the module, and gathers what it reports.
+
+use super::pipeline::{Lowering, refuse_any};
+use crate::error::{Error, Result};
+use crate::ptx;
+use crate::repair::{Finding, Outcome, Request, Stage};
+use crate::spec::PtxVersion;
+use crate::worker::RemoteModule;
+
+/// Returns the least PTX version that the repairs need. A stage may run again after code is linked in.
+pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Result<Option<PtxVersion>> {
+    let (target, job) = (lowering.context.target, lowering.job);
+    let report = module.repair(Request {
+        stage,
+        sm: target.sm,
+        ptx_limit: target.ptx_limit,
+        backend_layout: if stage == Stage::Early { lowering.backend_layout()? } else { None },
+        off: job.repairs_off.to_vec(),
+        trial: job.confirm_findings.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
+    })?;
+    let refusals = report.findings.iter().filter(|finding| finding.outcome == Outcome::Refused);
+    let refusals = refusals.map(Finding::to_string).collect();
+    lowering.findings.borrow_mut().extend(report.findings);
+    lowering.directives.borrow_mut().extend(report.directives);
+    refuse_any(refusals).map(|()| report.least_ptx)
+}
+
+/// Adds to the kernels the directives that the back end could not write.
+pub fn add_directives(lowering: &Lowering, emitted: String) -> Result<String> {
+    lowering.directives.borrow().iter().try_fold(emitted, |text, (kernel, directive)| {
+        ptx::with_directive(&text, kernel, directive).ok_or_else(|| {
+            Error::refusal(format!(
+                "in function `{kernel}`: the back end renames it, so it cannot be given `{directive}`; use a plain name"
+            ))
+        })
+    })
+}

@@ -1,0 +1,155 @@
+//! `bfloat`, which back ends variously cannot hold, compute with instructions that the GPU lacks, or round twice.
+
+use super::job::{Job, Outcome, Stage, parameter_names};
+use super::operation::{self, Operation, Rules};
+use super::probe::{self, Opcode};
+use super::registry::Repair;
+use super::{listing, wide_integer};
+use crate::emit::{ir, render};
+use crate::llvm::{self, Value};
+use crate::spec::IrType::{self, BFloat, Double, Float, Half, Int};
+use crate::spec::{BodyWriter, Effects, Operand, Sm};
+use crate::text;
+
+pub const REPAIR: Repair = Repair {
+    code: "bfloat",
+    summary: "A `bfloat` operation aborts the back end, is rounded wrongly, or becomes an instruction that the GPU lacks",
+    stages: &[Stage::Late],
+    run,
+};
+
+const ADDITION: &str = "define bfloat @probe(bfloat %a) {\n%sum = fadd bfloat %a, %a\nret bfloat %sum\n}";
+
+fn run(job: &mut Job) -> Result<(), String> {
+    if !listing::pieces(&job.module.to_text()).any(|piece| piece == "bfloat") {
+        return Ok(());
+    }
+    let is_known = probe::emits(job.module, ADDITION.to_owned(), "ret;")?;
+    if !is_known {
+        let is_held = |instruction: &Value| {
+            let is_merged =
+                matches!(instruction.opcode(), Some(llvm::Opcode::PHI | llvm::Opcode::SELECT | llvm::Opcode::RET));
+            is_merged && instruction.operands().iter().any(|operand| operand.ty().to_string().contains("bfloat"))
+        };
+        if let Some(instruction) = job.module.instructions().into_iter().find(is_held) {
+            job.found(Outcome::Mended, instruction, "the back end has no registers for `bfloat`");
+        }
+    }
+    operation::mend(job, &BFloats { is_known })?;
+    if !is_known {
+        *job.module = job.module.sibling(&as_integers(&job.module.to_text()))?;
+    }
+    Ok(())
+}
+
+/// Retypes a listing in which `bfloat` values are only moved, and no longer computed with.
+fn as_integers(module: &str) -> String {
+    let retype = |piece: &str| match piece.strip_prefix("0xR").and_then(|digits| u16::from_str_radix(digits, 16).ok()) {
+        Some(bits) => bits.to_string(),
+        None if piece == "bfloat" => "i16".to_owned(),
+        None => piece.to_owned(),
+    };
+    let line = |line: &str| match listing::pieces(line).any(|piece| piece == "bfloat") && !line.starts_with("bfloat:") {
+        true => listing::pieces(&listing::without_flags(line)).map(retype).collect(),
+        false => line.to_owned(),
+    };
+    text::join(module.lines().map(line), "\n")
+}
+
+struct BFloats {
+    /// A back end that cannot add them also truncates where it should round.
+    is_known: bool,
+}
+
+impl Rules for BFloats {
+    fn covers(&self, operation: &Operation) -> bool {
+        operation.scalars().any(|ty| *ty == BFloat)
+    }
+
+    fn accepts(&self, operation: &Operation, code: &[Opcode], sm: Sm) -> bool {
+        let is_wide = operation.scalars().any(|ty| matches!(ty, Int(25..)));
+        let is_wrong = |opcode: &Opcode| {
+            let is_confused = opcode.has_any(&["f16", "f16x2"]) && !operation.scalars().any(|ty| *ty == Half);
+            let rounds_twice = match operation.verb() {
+                "sitofp" | "uitofp" => is_wide && opcode.0.starts_with("cvt.rn.") && opcode.has("f32"),
+                "fma" => opcode.has("fma") && opcode.has("f32"),
+                _ => false,
+            };
+            is_confused || rounds_twice || (opcode.has_any(&["bf16", "bf16x2"]) && !exists(opcode, sm))
+        };
+        self.is_known && !code.iter().any(is_wrong)
+    }
+
+    fn rewrite(&self, operation: &Operation, sm: Sm) -> Option<String> {
+        let (from, to, verb) = (&operation.operands[0], &operation.result, operation.verb());
+        let template = |name: &str| render(&format!("llvm/repairs/{name}"), &());
+        Some(match (verb, from, sm.number) {
+            ("fpext", ..) => {
+                let widen = operation::cast(&Float, to);
+                let single = "%bits = bitcast bfloat %a to i16\n%low = zext i16 %bits to i32\n%high = shl i32 %low, 16";
+                format!(
+                    "{single}\n%single = bitcast i32 %high to float\n%result = {widen} float %single to {to}\nret {to} %result"
+                )
+            }
+            ("fptrunc", Float, 80..) => instruction("cvt.rn.bf16.f32", operation),
+            ("fptrunc", Float, _) => template("float-to-bfloat"),
+            ("fptrunc", Double, 90..) => instruction("cvt.rn.bf16.f64", operation),
+            ("fptrunc", Double, _) => template("double-to-bfloat"),
+            ("sitofp" | "uitofp", Int(bits @ (16 | 32 | 64)), 90..) => {
+                instruction(&format!("cvt.rn.bf16.{}{bits}", &verb[..1]), operation)
+            }
+            ("sitofp" | "uitofp", Int(25..), _) => wide_integer::integer_to_float(from, to, verb == "sitofp")?,
+            ("fadd" | "fsub" | "fmul", _, 90..) => instruction(&format!("{}.rn.bf16", &verb[1..]), operation),
+            ("fma" | "fmuladd", _, 80..) => instruction("fma.rn.bf16", operation),
+            ("fma", ..) => template("bfloat-fma"),
+            ("fmuladd", ..) => {
+                "%product = fmul bfloat %a, %b\n%sum = fadd bfloat %product, %c\nret bfloat %sum".to_owned()
+            }
+            ("fneg", ..) => on_bits("%changed = xor i16 %bits, 32768"),
+            ("fabs", ..) => on_bits("%changed = and i16 %bits, 32767"),
+            ("copysign", ..) => on_bits(
+                "%other = bitcast bfloat %b to i16\n%sign = and i16 %other, 32768\n\
+                 %size = and i16 %bits, 32767\n%changed = or i16 %size, %sign",
+            ),
+            _ if matches!(to, IrType::Struct(_)) => return None,
+            _ => through_float(operation),
+        })
+    }
+}
+
+/// Whether the PTX ISA has this `bf16` instruction on that GPU.
+fn exists(opcode: &Opcode, sm: Sm) -> bool {
+    let is_early = opcode.has_any(&["fma", "min", "max", "neg", "abs"]) || (opcode.has("cvt") && opcode.has("f32"));
+    sm.number >= if is_early { 80 } else { 90 } && (!opcode.has("ftz") || opcode.has_any(&["cvt", "ex2"]))
+}
+
+fn instruction(opcode: &str, operation: &Operation) -> String {
+    let operands: Vec<Operand> =
+        operation.operands.iter().zip(parameter_names()).map(|(ty, value)| Operand { ty: ty.clone(), value }).collect();
+    let registers = text::join((0..=operands.len()).map(|number| format!("${number}")), ", ");
+    let mut writer = BodyWriter::default();
+    writer.asm("%result", &BFloat, &format!("{opcode} {registers};"), &operands, Effects::default());
+    writer.ret(&BFloat, "%result");
+    ir::body(&writer.finish())
+}
+
+fn on_bits(change: &str) -> String {
+    format!("%bits = bitcast bfloat %a to i16\n{change}\n%result = bitcast i16 %changed to bfloat\nret bfloat %result")
+}
+
+/// A `float` has over twice the precision, so a sum, product, quotient or root is right though it is rounded twice.
+fn through_float(operation: &Operation) -> String {
+    let single = operation.map_types(|ty| if *ty == BFloat { Float } else { ty.clone() });
+    let mut writer = BodyWriter::default();
+    let widen = |(ty, name): (&IrType, String)| match ty {
+        BFloat => writer.define(&name, "single", format!("fpext bfloat {name} to float")),
+        _ => name,
+    };
+    let values: Vec<String> = operation.operands.iter().zip(parameter_names()).map(widen).collect();
+    let mut result = writer.define("%result", "single", single.text(values));
+    if operation.result == BFloat {
+        result = writer.define("%result", "rounded", format!("fptrunc float {result} to bfloat"));
+    }
+    writer.ret(&operation.result, &result);
+    ir::body(&writer.finish())
+}

@@ -1,0 +1,165 @@
+//! Operations that threads must reach together, which the optimiser merges or duplicates unless they are marked.
+
+use super::job::{Job, Outcome, Stage};
+use super::listing;
+use super::registry::Repair;
+use crate::llvm::{Module, Value};
+use indexmap::IndexSet;
+
+pub const REPAIR: Repair = Repair {
+    code: "convergent-moved",
+    summary: "The optimiser merges or duplicates an operation that threads must reach together",
+    stages: &[Stage::Early],
+    run,
+};
+
+/// Their effect depends on which threads are running, so even two with the same operands differ.
+const COLLECTIVES: [&str; 9] =
+    ["bar", "barrier", "shfl", "vote", "match", "redux", "activemask", "elect", "setmaxnreg"];
+
+/// These need the whole warp too.
+const MATRIX_OPERATIONS: [&str; 7] = ["mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix", "tcgen05"];
+
+/// What lets a pass treat two calls as one, in the spelling of any release.
+const PURITY: [&str; 4] = ["readnone", "readonly", "memory", "speculatable"];
+
+const TWIN_CALLS: &str = "declare void @meet() convergent
+define void @probe(i1 %side, ptr %out) {
+  br i1 %side, label %left, label %right
+left:
+  call void @meet() convergent
+  store volatile i32 1, ptr %out
+  ret void
+right:
+  call void @meet() convergent
+  store volatile i64 2, ptr %out
+  ret void
+}";
+
+/// Whether the code or name has an opcode with one of these mnemonics.
+fn mentions(code: &str, mnemonics: &[&str]) -> bool {
+    let words = code.split(|c: char| !c.is_ascii_alphanumeric() && !"._%$".contains(c));
+    words.filter_map(|word| word.split_once('.')).any(|(mnemonic, _)| mnemonics.contains(&mnemonic))
+}
+
+struct Assembly {
+    code: Vec<u8>,
+    constraints: Vec<u8>,
+    is_volatile: bool,
+}
+
+impl Assembly {
+    fn of(callee: Value) -> Option<Self> {
+        let text = callee.is_inline_assembly().then(|| callee.to_text())?;
+        let mut strings = listing::pieces(&text).filter(|piece| piece.starts_with('"')).map(listing::unescape);
+        let is_volatile = listing::pieces(&text).any(|piece| piece == "sideeffect");
+        Some(Self { code: strings.next()?, constraints: strings.next()?, is_volatile })
+    }
+
+    fn mentions(&self, mnemonics: &[&str]) -> bool {
+        mentions(&String::from_utf8_lossy(&self.code), mnemonics)
+    }
+}
+
+/// The calls that are convergent by their own nature.
+pub fn operations<'c>(module: &Module<'c>) -> Vec<Value<'c>> {
+    let mnemonics = [&COLLECTIVES[..], &MATRIX_OPERATIONS].concat();
+    let is_convergent = |callee: Value| match Assembly::of(callee) {
+        Some(assembly) => assembly.mentions(&mnemonics),
+        None => {
+            let is_named = callee
+                .name()
+                .split_once("llvm.nvvm.")
+                .is_some_and(|(_, name)| mentions(&format!("{name}."), &mnemonics));
+            callee.is_declaration() && (is_named || callee.has_attribute("convergent"))
+        }
+    };
+    module.instructions().into_iter().filter(|call| call.callee().is_some_and(is_convergent)).collect()
+}
+
+/// These calls, and all that lead to one of them.
+fn with_callers<'c>(module: &Module<'c>, calls: impl IntoIterator<Item = Value<'c>>) -> IndexSet<Value<'c>> {
+    let is_indirect =
+        |call: &Value| call.callee().is_some_and(|callee| !callee.is_function() && !callee.is_inline_assembly());
+    let (mut all, mut functions, mut next) = (IndexSet::from_iter(calls), IndexSet::new(), 0);
+    let mut indirect: Vec<Value> = module.instructions().into_iter().filter(is_indirect).collect();
+    while let Some(call) = all.get_index(next) {
+        next += 1;
+        if let Some(function) = call.function().filter(|function| functions.insert(*function)) {
+            all.extend(function.calls());
+            if function.is_address_taken() {
+                all.extend(std::mem::take(&mut indirect));
+            }
+        }
+    }
+    all
+}
+
+fn optimised<'c>(module: &Module<'c>, text: &str, pipeline: &str) -> Result<Module<'c>, String> {
+    let copy = module.sibling(text)?;
+    copy.run_passes(pipeline).map(|()| copy)
+}
+
+fn run(job: &mut Job) -> Result<(), String> {
+    let operations = operations(job.module);
+    if operations.is_empty() {
+        return Ok(());
+    }
+    let trial = job.request.trial.as_ref().map(|pipeline| (pipeline, job.module.to_text()));
+    let marked = mark(job.module, &operations)?;
+    let mut outcome = Outcome::Precaution;
+    if let Some((pipeline, unmarked)) = trial.filter(|_| !marked.is_empty()) {
+        let count = |text: &str| {
+            optimised(job.module, text, pipeline).map(|copy| with_callers(&copy, self::operations(&copy)).len())
+        };
+        if count(&unmarked)? != count(&job.module.to_text())? {
+            outcome = Outcome::Mended;
+        }
+    }
+    for call in marked {
+        job.found(
+            outcome,
+            call,
+            "nothing stops the optimiser from merging or duplicating a call that threads must reach together",
+        );
+    }
+    Ok(())
+}
+
+/// Returns the calls that lacked a mark.
+fn mark<'c>(module: &Module<'c>, operations: &[Value<'c>]) -> Result<IndexSet<Value<'c>>, String> {
+    let mut marked = IndexSet::new();
+    for &call in operations {
+        let pure = call
+            .callee()
+            .and_then(Assembly::of)
+            .filter(|assembly| !assembly.is_volatile && assembly.mentions(&COLLECTIVES));
+        if let Some(assembly) = pure {
+            call.set_volatile_assembly(&assembly.code, &assembly.constraints);
+            marked.insert(call);
+        }
+    }
+    for call in with_callers(module, marked.clone()) {
+        for value in call.function().into_iter().chain([call]) {
+            for attribute in PURITY {
+                value.remove_attribute(attribute);
+            }
+        }
+    }
+
+    let merges =
+        optimised(module, TWIN_CALLS, "default<O2>")?.function("meet").is_some_and(|meet| meet.calls().len() < 2);
+    let needed: &[&str] = if merges { &["convergent", "nomerge"] } else { &["convergent"] };
+    let (on_calls, on_functions) = (module.attributes(&needed.join(" "))?, module.attributes("convergent")?);
+    let calls = with_callers(module, operations.iter().copied());
+    let has = |call: Value, name: &str| {
+        call.has_attribute(name) || call.callee().is_some_and(|callee| callee.has_attribute(name))
+    };
+    marked.extend(calls.iter().filter(|call| !needed.iter().all(|name| has(**call, name))));
+    for call in calls.into_iter().filter(|call| marked.contains(call)) {
+        call.add_attributes(&on_calls);
+        // A pass drops the mark of a call whose callee lacks it.
+        call.callee().into_iter().for_each(|callee| callee.add_attributes(&on_functions));
+    }
+    Ok(marked)
+}

@@ -1,0 +1,90 @@
+//! Function attributes that once asked for fast arithmetic, and that LLVM now accepts and ignores.
+
+use super::job::{Job, Outcome, Stage};
+use super::probe;
+use super::registry::Repair;
+use crate::emit::ir;
+use crate::llvm::{Module, Value};
+
+pub const REPAIR: Repair = Repair {
+    code: "fast-math-ignored",
+    summary: "A function attribute that asks for approximate or flush-to-zero arithmetic has no effect",
+    stages: &[Stage::Early, Stage::Late],
+    run,
+};
+
+const UNSAFE_MATH: &str = "unsafe-fp-math";
+
+/// The keys that choose how `float` subnormals are treated, from the strongest to the weakest.
+const FLUSH_KEYS: [&str; 3] = ["denormal-fp-math-f32", "nvptx-f32ftz", "denormal-fp-math"];
+
+const FLUSH_SPELLINGS: [&str; 2] =
+    ["\"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\"", "denormal_fpenv(float: preservesign)"];
+
+/// Inlines our own functions. LLVM up to 21 would clear a caller's fast-math attributes, since the callee lacks them.
+pub fn inline_keeping_settings(module: &Module) -> Result<(), String> {
+    let is_unsafe = |function: &Value| function.setting(UNSAFE_MATH).as_deref() == Some("true");
+    let names: Vec<String> = module.functions().into_iter().filter(is_unsafe).map(Value::name).collect();
+    module.run_passes("always-inline")?;
+    for function in names.iter().filter_map(|name| module.function(name)) {
+        function.add_attributes(&module.attributes("\"unsafe-fp-math\"=\"true\"")?);
+    }
+    Ok(())
+}
+
+fn division_has(job: &Job, attributes: &str, suffix: &str) -> Result<bool, String> {
+    let text =
+        format!("define float @probe(float %a, float %b) {attributes} {{\n%q = fdiv float %a, %b\nret float %q\n}}");
+    probe::emits(job.module, text, suffix)
+}
+
+fn run(job: &mut Job) -> Result<(), String> {
+    for function in job.module.functions() {
+        // Before inlining too, which would mix this function's instructions with those of exact ones.
+        if function.setting(UNSAFE_MATH).as_deref() == Some("true")
+            && !division_has(job, "\"unsafe-fp-math\"=\"true\"", ".approx")?
+        {
+            function.instructions().into_iter().for_each(Value::allow_inexact_math);
+            function.remove_setting(UNSAFE_MATH);
+            report(job, function, UNSAFE_MATH, &["float", "double"]);
+        }
+        // After inlining alone, since a function is not inlined into one that treats subnormals differently.
+        if job.request.stage == Stage::Late {
+            flush_subnormals(job, function)?;
+        }
+    }
+    Ok(())
+}
+
+fn flush_subnormals(job: &mut Job, function: Value) -> Result<(), String> {
+    let Some((key, value)) = FLUSH_KEYS.into_iter().find_map(|key| Some((key, function.setting(key)?))) else {
+        return Ok(());
+    };
+    let is_wanted = value == "true" || value.starts_with("preserve-sign");
+    if !is_wanted || division_has(job, &format!("\"{key}\"=\"{}\"", ir::escape(&value)), ".ftz")? {
+        return Ok(());
+    }
+    for spelling in FLUSH_SPELLINGS {
+        if division_has(job, spelling, ".ftz")? {
+            function.add_attributes(&job.module.attributes(spelling)?);
+            report(job, function, key, &["float"]);
+            return Ok(());
+        }
+    }
+    job.found(
+        Outcome::Refused,
+        function,
+        format!("the back end has no known way to honour `{key}`; remove the attribute"),
+    );
+    Ok(())
+}
+
+/// The attribute matters only to a function that computes with these types.
+fn report(job: &mut Job, function: Value, key: &str, types: &[&str]) {
+    let computes = |instruction: Value| {
+        let operation = super::operation::Operation::outline(instruction);
+        operation.is_some_and(|operation| operation.scalars().any(|ty| types.contains(&ty.to_string().as_str())))
+    };
+    let outcome = if function.instructions().into_iter().any(computes) { Outcome::Mended } else { Outcome::Precaution };
+    job.found(outcome, function, format!("the attribute `{key}` has no effect"));
+}

@@ -1,0 +1,287 @@
+//! Arithmetic that a back end may lack: describes an instruction, probes it, and rewrites it by a kind's rules.
+
+use super::job::{Job, Outcome, declarations, parameter_names};
+use super::{listing, probe};
+use crate::llvm::{Opcode, Type, Value};
+use crate::spec::{IrType, Sm};
+use crate::text;
+use std::fmt;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Operation {
+    /// `fadd`, `fcmp`, or an intrinsic's full name.
+    pub name: String,
+    /// Fast-math flags and the comparison's predicate, each with a space after it.
+    modifiers: String,
+    pub operands: Vec<IrType>,
+    /// By operand, the integer constants: they may be immediates, or give the back end an easier way.
+    constants: Vec<Option<String>>,
+    pub result: IrType,
+}
+
+/// One kind of fault in arithmetic.
+pub trait Rules {
+    /// Whether operations on these types, of this name, are of the kind.
+    fn covers(&self, operation: &Operation) -> bool;
+
+    /// Whether the back end's own code for it is right.
+    fn accepts(&self, _: &Operation, _: &[probe::Opcode], _: Sm) -> bool {
+        true
+    }
+
+    /// A helper's body for a scalar operation. It may use simpler operations of the same kind.
+    fn rewrite(&self, operation: &Operation, sm: Sm) -> Option<String>;
+}
+
+/// A number, a pointer, or a vector or struct of them. Unlike in a shim, an integer may have any width.
+pub fn value_type(ty: Type) -> Option<IrType> {
+    match (ty.integer_bits(), ty.lanes(), ty.fields()) {
+        (Some(bits), ..) => Some(IrType::Int(bits)),
+        (_, Some(lanes), _) => Some(IrType::Vector(lanes, Box::new(value_type(ty.element()?)?))),
+        (.., Some(fields)) => fields.into_iter().map(value_type).collect::<Option<_>>().map(IrType::Struct),
+        _ => ty.to_ir_type(),
+    }
+}
+
+pub fn scalar(ty: &IrType) -> &IrType {
+    if let IrType::Vector(_, element) = ty { element } else { ty }
+}
+
+/// The instruction that converts between two integer types, two floating-point ones, or two of one size.
+pub fn cast(from: &IrType, to: &IrType) -> &'static str {
+    match (from, to, from.bits().cmp(&to.bits())) {
+        (IrType::Pointer(_), IrType::Int(_), _) => "ptrtoint",
+        (IrType::Int(_), IrType::Pointer(_), _) => "inttoptr",
+        (.., std::cmp::Ordering::Equal) => "bitcast",
+        (IrType::Int(_), _, order) => {
+            if order.is_lt() {
+                "zext"
+            } else {
+                "trunc"
+            }
+        }
+        (.., order) => {
+            if order.is_lt() {
+                "fpext"
+            } else {
+                "fptrunc"
+            }
+        }
+    }
+}
+
+impl Operation {
+    /// Without modifiers and constants, which are slow to read.
+    pub fn outline(instruction: Value) -> Option<Self> {
+        let name = match instruction.opcode()? {
+            Opcode::CALL => Some(instruction.callee()?.name())
+                .filter(|name| name.starts_with("llvm.") && !name.starts_with("llvm.nvvm."))?,
+            opcode => opcode.arithmetic_name()?.to_owned(),
+        };
+        let operands: Vec<IrType> =
+            inputs(instruction).into_iter().map(|input| value_type(input.ty())).collect::<Option<_>>()?;
+        let result = value_type(instruction.ty())?;
+        let is_pure = result != IrType::Void && !operands.iter().any(|ty| matches!(scalar(ty), IrType::Pointer(_)));
+        is_pure.then(|| Self {
+            name,
+            modifiers: String::new(),
+            constants: vec![None; operands.len()],
+            operands,
+            result,
+        })
+    }
+
+    fn with_details(self, instruction: Value) -> Self {
+        let text = instruction.to_text();
+        let mut modifiers: Vec<&str> =
+            listing::pieces(&text).filter(|piece| listing::is_fast_math_flag(piece)).collect();
+        let after_name = listing::pieces(&text).skip_while(|piece| *piece != "fcmp").skip(1);
+        modifiers.extend(after_name.filter(|piece| *piece != " ").nth(modifiers.len()));
+        let constant =
+            |input: Value| Some(input.is_constant_integer().then(|| input.to_text())?.split_once(' ')?.1.to_owned());
+        let constants = inputs(instruction).into_iter().map(constant).collect();
+        Self { modifiers: modifiers.into_iter().map(|word| format!("{word} ")).collect(), constants, ..self }
+    }
+
+    /// `fadd`, or `maximum` for `llvm.maximum.f32`.
+    pub fn verb(&self) -> &str {
+        self.name.split('.').nth(1).unwrap_or(&self.name)
+    }
+
+    /// The scalar types of the operands and the result.
+    pub fn scalars(&self) -> impl Iterator<Item = &IrType> {
+        self.operands.iter().chain([&self.result]).map(scalar)
+    }
+
+    /// The same operation on other types.
+    pub fn map_types(&self, map: impl Fn(&IrType) -> IrType) -> Self {
+        let renamed = |part: &str| {
+            let ty = self.operands.iter().chain([&self.result]).find(|ty| ty.mangled() == part);
+            ty.map_or(part.to_owned(), |ty| map(ty).mangled())
+        };
+        let name = text::join(self.name.split('.').map(renamed), ".");
+        Self { name, operands: self.operands.iter().map(&map).collect(), result: map(&self.result), ..self.clone() }
+    }
+
+    /// The instruction, applied to `values` wherever it has no constant.
+    pub fn text(&self, values: impl IntoIterator<Item = String>) -> String {
+        let Self { name, modifiers, operands, result, .. } = self;
+        let values = values.into_iter().zip(&self.constants).map(|(value, constant)| constant.clone().unwrap_or(value));
+        if name.starts_with("llvm.") {
+            let arguments = text::join(operands.iter().zip(values).map(|(ty, value)| format!("{ty} {value}")), ", ");
+            return format!("call {modifiers}{result} @{name}({arguments})");
+        }
+        let is_cast = operands.len() == 1 && name != "fneg";
+        let target = if is_cast { format!(" to {result}") } else { String::new() };
+        format!("{name} {modifiers}{} {}{target}", operands[0], text::join(values, ", "))
+    }
+
+    fn probe(&self, attributes: &str) -> String {
+        let load = |(ty, name): (&IrType, String)| format!("{name} = load volatile {ty}, ptr addrspace(1) %memory");
+        let loads = text::join(self.operands.iter().zip(parameter_names()).map(load), "\n");
+        // Storing a vector of truth values is a trial of its own.
+        let (keep, stored) = match &self.result {
+            IrType::Vector(lanes, element) if **element == IrType::Int(1) => {
+                ("zext", IrType::Vector(*lanes, IrType::Int(32).into()))
+            }
+            other => ("", other.clone()),
+        };
+        let (result, computed) = (&self.result, self.text(parameter_names()));
+        let kept =
+            if keep.is_empty() { computed } else { format!("{computed}\n%stored = zext {result} %result to {stored}") };
+        let name = if keep.is_empty() { "%result" } else { "%stored" };
+        let body = format!("{loads}\n%result = {kept}\nstore {stored} {name}, ptr addrspace(1) %memory\nret void");
+        format!("{}\ndefine void @probe(ptr addrspace(1) %memory) {attributes} {{\n{body}\n}}", declarations(&body))
+    }
+
+    /// A body that does a vector operation one lane at a time.
+    fn by_lanes(&self) -> Option<String> {
+        let IrType::Vector(lanes, _) = self.operands.iter().find(|ty| scalar(ty) != *ty)? else { return None };
+        let mut lines = Vec::new();
+        let lane_of = |lines: &mut Vec<String>, lane: u32| -> Vec<String> {
+            let extract = |(ty, name): (&IrType, String)| {
+                if scalar(ty) == ty {
+                    return name;
+                }
+                lines.push(format!("{name}.{lane} = extractelement {ty} {name}, i32 {lane}"));
+                format!("{name}.{lane}")
+            };
+            self.operands.iter().zip(parameter_names()).map(extract).collect()
+        };
+        let result = &self.result;
+        let mut whole = None;
+        if let Some(step) = self.reduction_step() {
+            for lane in 0..*lanes {
+                let values = lane_of(&mut lines, lane);
+                let value = values[values.len() - 1].clone();
+                // A sum or product starts from its first operand, and an extreme from the first lane.
+                let Some(so_far) = whole.replace(value.clone()).or((values.len() == 2).then(|| values[0].clone()))
+                else {
+                    continue;
+                };
+                lines.push(format!("%whole.{lane} = {}", step.text([so_far, value])));
+                whole = Some(format!("%whole.{lane}"));
+            }
+        } else if scalar(result) != result && !matches!(self.verb(), "vector" | "experimental" | "matrix") {
+            let step = self.map_types(|ty| scalar(ty).clone());
+            for lane in 0..*lanes {
+                let values = lane_of(&mut lines, lane);
+                let so_far = whole.replace(format!("%whole.{lane}")).unwrap_or("undef".into());
+                lines.push(format!("%lane.{lane} = {}", step.text(values)));
+                lines.push(format!(
+                    "%whole.{lane} = insertelement {result} {so_far}, {} %lane.{lane}, i32 {lane}",
+                    step.result
+                ));
+            }
+        }
+        Some(format!("{}\nret {result} {}", lines.join("\n"), whole?))
+    }
+
+    /// The operation that a floating-point reduction repeats.
+    fn reduction_step(&self) -> Option<Self> {
+        let name = match self.name.strip_prefix("llvm.vector.reduce.f")?.split('.').next()? {
+            verb @ ("add" | "mul") => format!("f{verb}"),
+            verb @ ("min" | "max") => format!("llvm.{verb}num.{}", self.result.mangled()),
+            verb => format!("llvm.{verb}.{}", self.result.mangled()),
+        };
+        Some(Self { name, operands: vec![self.result.clone(); 2], constants: vec![None; 2], ..self.clone() })
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.operands[..] {
+            [from] if !self.name.starts_with("llvm.") && *from != self.result => {
+                write!(f, "`{} {from} to {}`", self.name, self.result)
+            }
+            [first, ..] if !self.name.starts_with("llvm.") => write!(f, "`{} {first}`", self.name),
+            _ => write!(f, "`{}`", self.name),
+        }
+    }
+}
+
+fn inputs(instruction: Value) -> Vec<Value> {
+    if instruction.callee().is_some() { instruction.arguments() } else { instruction.operands() }
+}
+
+/// The attributes of a function that sway instruction selection.
+fn selection_attributes(function: Value) -> String {
+    let flags = ["optsize", "minsize"].into_iter().filter(|name| function.has_attribute(name)).map(str::to_owned);
+    let setting = |key: &str| Some(format!("\"{key}\"=\"{}\"", crate::emit::ir::escape(&function.setting(key)?)));
+    text::join(
+        flags.chain(["denormal-fp-math", "denormal-fp-math-f32", "unsafe-fp-math"].into_iter().filter_map(setting)),
+        " ",
+    )
+}
+
+/// The operations of a kind that the back end gets wrong.
+pub fn faulty<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<(Value<'c>, Operation)>, String> {
+    let (mut sites, mut probes) = (Vec::new(), Vec::new());
+    for function in job.module.functions() {
+        let attributes = selection_attributes(function);
+        for instruction in function.instructions() {
+            let Some(operation) = Operation::outline(instruction).filter(|operation| rules.covers(operation)) else {
+                continue;
+            };
+            let operation = operation.with_details(instruction);
+            probes.push(operation.probe(&attributes));
+            sites.push((instruction, operation));
+        }
+    }
+    let mut answers = probe::opcodes(job.module, &probes)?.into_iter();
+    sites.retain(|(_, operation)| {
+        !answers.next().flatten().is_some_and(|code| rules.accepts(operation, &code, job.request.sm))
+    });
+    Ok(sites)
+}
+
+/// Rewrites the faulty operations, then those that the rewrites brought in, until none is left.
+pub fn mend(job: &mut Job, rules: &impl Rules) -> Result<(), String> {
+    const ROUND_LIMIT: usize = 8;
+    for round in 0..ROUND_LIMIT {
+        let mut is_changed = false;
+        for (instruction, operation) in faulty(job, rules)? {
+            let is_scalar = operation.operands.iter().all(|ty| scalar(ty) == ty);
+            let body = if is_scalar { rules.rewrite(&operation, job.request.sm) } else { operation.by_lanes() };
+            let cause = format!("the back end has no right code for {operation}");
+            let Some(body) = body else {
+                job.found(
+                    Outcome::Refused,
+                    instruction,
+                    format!("{cause}; compute it from simpler operations, or use a newer back end"),
+                );
+                continue;
+            };
+            if round == 0 {
+                job.found(Outcome::Mended, instruction, cause);
+            }
+            job.replace(instruction, &inputs(instruction), &body)?;
+            is_changed = true;
+        }
+        if !is_changed {
+            return Ok(());
+        }
+        job.inline_helpers()?;
+    }
+    Err("its rewrites do not end".into())
+}

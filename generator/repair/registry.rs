@@ -1,0 +1,52 @@
+//! The list of repairs, and the order in which they run.
+
+use super::job::{Job, Report, Request, Stage};
+use super::{
+    atomic, bfloat, convergent, data_layout, fast_math, launch_bounds, lifetime, minimum, parameters, place,
+    unreachable, unsupported, wide_integer,
+};
+use crate::llvm::Module;
+
+pub struct Repair {
+    /// Its findings' code. It never changes.
+    pub code: &'static str,
+    pub summary: &'static str,
+    pub stages: &'static [Stage],
+    pub run: fn(&mut Job) -> Result<(), String>,
+}
+
+/// A repair may write operations that a later one has to mend, but none that an earlier one would.
+pub const REPAIRS: &[Repair] = &[
+    data_layout::REPAIR,
+    lifetime::REPAIR,
+    convergent::REPAIR,
+    fast_math::REPAIR,
+    atomic::IMPOSSIBLE,
+    atomic::REPAIR,
+    wide_integer::REPAIR,
+    bfloat::REPAIR,
+    minimum::REPAIR,
+    unsupported::REPAIR,
+    parameters::REPAIR,
+    unreachable::REPAIR,
+    launch_bounds::REPAIR,
+];
+
+pub fn run(module: &mut Module, request: &Request) -> Result<Report, String> {
+    let mut report = Report::default();
+    let is_due =
+        |repair: &&Repair| repair.stages.contains(&request.stage) && !request.off.iter().any(|off| off == repair.code);
+    for repair in REPAIRS.iter().filter(is_due) {
+        let mut job = Job::new(module, request, repair.code, &mut report);
+        (repair.run)(&mut job)
+            .and_then(|()| job.inline_helpers())
+            .map_err(|why| format!("repair {} failed: {why}", repair.code))?;
+    }
+    match request.stage {
+        Stage::Early => place::remember_functions(module, |instruction| {
+            instruction.is_atomic() || unsupported::may_refuse(instruction)
+        }),
+        Stage::Late => place::forget_functions(module),
+    }
+    Ok(report)
+}

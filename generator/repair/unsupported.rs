@@ -1,0 +1,51 @@
+//! Mathematical functions that the GPU has no instruction for, and the back end no library.
+
+use super::job::{Job, Outcome, Stage};
+use super::operation::{self, Operation, Rules};
+use super::registry::Repair;
+use crate::llvm::Value;
+use crate::spec::{IrType, Sm};
+
+pub const REPAIR: Repair = Repair {
+    code: "missing-math",
+    summary: "A mathematical intrinsic has no instruction on the GPU",
+    stages: &[Stage::Late],
+    run: refuse,
+};
+
+/// Every GPU has these, so a module with no others needs no probe.
+const INSTRUCTIONS: [&str; 11] =
+    ["fabs", "fma", "fmuladd", "sqrt", "minnum", "maxnum", "floor", "ceil", "trunc", "rint", "copysign"];
+
+struct Functions;
+
+impl Rules for Functions {
+    fn covers(&self, operation: &Operation) -> bool {
+        operation.name.starts_with("llvm.")
+            && !INSTRUCTIONS.contains(&operation.verb())
+            && operation
+                .scalars()
+                .any(|ty| matches!(ty, IrType::Half | IrType::BFloat | IrType::Float | IrType::Double))
+    }
+
+    fn rewrite(&self, _: &Operation, _: Sm) -> Option<String> {
+        None
+    }
+}
+
+pub fn may_refuse(instruction: Value) -> bool {
+    instruction.callee().is_some()
+        && Operation::outline(instruction).is_some_and(|operation| Functions.covers(&operation))
+}
+
+fn refuse(job: &mut Job) -> Result<(), String> {
+    for (instruction, operation) in operation::faulty(job, &Functions)? {
+        let way_out = "call the function of libdevice instead, and link that";
+        job.found(
+            Outcome::Refused,
+            instruction,
+            format!("the back end has no instruction for {operation} on {}; {way_out}", job.request.sm),
+        );
+    }
+    Ok(())
+}
