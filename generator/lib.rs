@@ -47,6 +47,9 @@ mod lower;
 mod verify;
 
 #[cfg(feature = "cli")]
+mod gpu;
+
+#[cfg(feature = "cli")]
 mod report;
 
 #[cfg(feature = "cli")]

@@ -8,6 +8,7 @@ mod list;
 mod lower;
 mod options;
 mod output_folder;
+mod run;
 mod sweep;
 mod test;
 mod toolchain;
@@ -44,8 +45,11 @@ enum Command {
     Lower(lower::Args),
     Drift(drift::Args),
     Sweep(sweep::Args),
+    Run(run::Args),
     #[command(hide = true)]
     Worker(worker::Args),
+    #[command(hide = true)]
+    GpuRunner,
 }
 
 /// How a command that ran to its end went.
@@ -73,6 +77,8 @@ pub fn main() -> ExitCode {
         Command::Lower(args) => lower::run(&global, &args),
         Command::Drift(args) => drift::run(&global, &args),
         Command::Sweep(args) => sweep::run(&global, &args),
+        Command::Run(args) => run::run(&global, &args),
+        Command::GpuRunner => return crate::gpu::serve().map_or(ExitCode::from(2), |()| ExitCode::SUCCESS),
         Command::Worker(args) => return worker::run(&global, &args),
     };
     ExitCode::from(match outcome {

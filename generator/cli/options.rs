@@ -39,11 +39,15 @@ impl Global {
         self.toolbox_for(self.project()?)
     }
 
+    /// Applies `--jobs`, for a command that needs no toolbox.
+    pub fn start_threads(&self) -> Result<()> {
+        let Some(jobs) = self.jobs else { return Ok(()) };
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
+        threads.map_err(|cause| Error::new(format!("cannot start {jobs} threads: {cause}")))
+    }
+
     pub fn toolbox_for(&self, project: Project) -> Result<Toolbox> {
-        if let Some(jobs) = self.jobs {
-            let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
-            threads.map_err(|cause| Error::new(format!("cannot start {jobs} threads: {cause}")))?;
-        }
+        self.start_threads()?;
         Toolbox::open(
             project,
             Settings { offline: self.offline, timeout: Duration::from_secs(self.timeout.get().into()) },
@@ -113,6 +117,10 @@ pub struct ShimSelection {
 }
 
 impl ShimSelection {
+    pub fn is_whole(&self) -> bool {
+        self.shims.is_empty() && self.families.is_empty()
+    }
+
     /// In the catalogue's order.
     pub fn shims<'a>(&self, project: &'a Project) -> Result<Vec<&'a Shim>> {
         let catalogue = project.catalogue()?;
@@ -122,9 +130,9 @@ impl ShimSelection {
         if let Some(stray) = self.families.iter().find(|family| !families.contains(family.as_str())) {
             return Err(Error::new(crate::spec::unknown("family", stray, &Vec::from_iter(families))));
         }
-        let is_whole = named.is_empty() && self.families.is_empty();
-        let is_chosen =
-            |shim: &&Shim| is_whole || named.contains(&shim.name.as_str()) || self.families.contains(&shim.family);
+        let is_chosen = |shim: &&Shim| {
+            self.is_whole() || named.contains(&shim.name.as_str()) || self.families.contains(&shim.family)
+        };
         Ok(catalogue.shims().iter().filter(is_chosen).collect())
     }
 }

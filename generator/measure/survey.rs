@@ -27,6 +27,13 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`
+    pub fn describe<'a>(&self, cells: impl IntoIterator<Item = (&'a str, Sm)>) -> String {
+        let names: Vec<String> = self.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
+        let blocks = crate::text::blocks(&names, &self.targets, cells).into_iter();
+        crate::text::join(blocks.map(|(toolchains, targets)| format!("{toolchains} on {targets}")), "; ")
+    }
+
     pub fn new(toolbox: &Toolbox, toolchains: Vec<Toolchain>, targets: Vec<Sm>) -> Result<Self> {
         let is_unmeasured =
             |tool: &&Tool| toolbox.lock().tools.get(&tool.id()).is_none_or(|facts| facts.version.is_none());

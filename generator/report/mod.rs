@@ -2,6 +2,7 @@
 
 pub mod drift;
 pub mod explain;
+pub mod run;
 pub mod style;
 pub mod sweep;
 pub mod test;

@@ -34,9 +34,7 @@ impl Counts {
 
 /// `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`
 pub fn contexts<'a>(grid: &Grid, cells: impl IntoIterator<Item = (&'a str, Sm)>) -> String {
-    let names: Vec<String> = grid.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
-    let blocks = text::blocks(&names, &grid.targets, cells);
-    text::join(blocks.into_iter().map(|(toolchains, targets)| format!("{toolchains} on {targets}")), "; ")
+    grid.describe(cells)
 }
 
 pub fn json(results: &[CellResult], comparison: &Comparison) -> serde_json::Value {

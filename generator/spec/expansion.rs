@@ -1,9 +1,11 @@
 //! `each` and its `{placeholders}`.
 
-use super::source::unknown;
+use super::guard::RawGuard;
+use super::source::{Diagnostic, Source, unknown};
 use super::{IrType, Space, Type};
 use indexmap::IndexMap;
 use serde::Deserialize;
+use std::sync::Arc;
 
 pub const EXPANSION_LIMIT: usize = 1024;
 
@@ -49,8 +51,41 @@ impl Values {
     }
 }
 
+/// The names of an entry's axes and their values, by which a `when` selects expansions.
+#[derive(Debug, Default)]
+pub struct Selectors(IndexMap<String, Vec<String>>);
+
+impl Selectors {
+    pub fn of(each: &Axes) -> Arc<Self> {
+        let names = |values: &[AxisValue]| values.iter().filter_map(AxisValue::name).map(str::to_owned).collect();
+        let spaces = ("space".to_owned(), Space::ALL.map(|space| space.name().to_owned()).into());
+        Arc::new(Self(
+            [spaces].into_iter().chain(each.iter().map(|(axis, values)| (axis.clone(), names(values)))).collect(),
+        ))
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.0.keys().map(String::as_str).collect()
+    }
+
+    /// Whether `when` selects the expansion that has these bindings.
+    pub fn select(&self, source: &Arc<Source>, when: &RawGuard, bindings: &Bindings) -> Result<bool, Diagnostic> {
+        let mut selects = true;
+        for (axis, wanted) in when {
+            let (axis, names) = (axis.get_ref(), wanted.get_ref().as_slice());
+            let Some(known) = self.0.get(axis) else { continue };
+            if let Some(stray) = names.iter().find(|name| !known.contains(name)) {
+                let known: Vec<&str> = known.iter().map(String::as_str).collect();
+                return Err(source.locate(wanted).error(unknown(axis, stray, &known)));
+            }
+            selects &= names.iter().any(|name| bindings.get(axis) == Some(name));
+        }
+        Ok(selects)
+    }
+}
+
 /// The values of the placeholders in one expansion.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Bindings(IndexMap<String, String>);
 
 impl Bindings {

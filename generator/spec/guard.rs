@@ -131,15 +131,19 @@ impl Condition {
     }
 }
 
+/// Cargo reads a bare `1.7` as 1.7 up to 2.0, which nobody means by `julia = "1.7"`.
+pub fn version_range(text: &str) -> Result<VersionReq, semver::Error> {
+    let exact = if text.starts_with(|c: char| c.is_ascii_digit()) && !text.contains('*') { "=" } else { "" };
+    VersionReq::parse(&format!("{exact}{text}"))
+}
+
 impl Requirement {
     fn parse(key: Key, typed: &str) -> Result<Self, String> {
         let text = typed.trim().to_lowercase().replace("sm_", "");
         if key == Key::Sm && text.ends_with(['a', 'f']) {
             return text.trim_start_matches('=').parse().map(Self::Architecture);
         }
-        // Cargo reads a bare `1.7` as 1.7 up to 2.0, which nobody means by `julia = "1.7"`.
-        let exact = if text.starts_with(|c: char| c.is_ascii_digit()) && !text.contains('*') { "=" } else { "" };
-        let mut range = VersionReq::parse(&format!("{exact}{text}")).map_err(|cause| {
+        let mut range = version_range(&text).map_err(|cause| {
             format!("`{typed}` is not a version requirement such as \">=17\" or \">=70, <90\": {cause}")
         })?;
         for comparator in &mut range.comparators {

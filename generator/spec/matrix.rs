@@ -16,6 +16,7 @@ pub struct Matrix {
     pub toolchains: Vec<Toolchain>,
     /// The reverts that are switched on or off, by name.
     pub reverts: indexmap::IndexMap<String, bool>,
+    pub sanitizer_exclusions: Vec<super::Exclusion>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

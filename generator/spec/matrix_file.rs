@@ -18,6 +18,8 @@ struct RawMatrix {
     toolchain: Spanned<Vec<RawToolchain>>,
     #[serde(default)]
     reverts: indexmap::IndexMap<String, bool>,
+    #[serde(default)]
+    exclude_sanitizer: Vec<super::Exclusion>,
 }
 
 #[derive(Deserialize)]
@@ -60,7 +62,7 @@ pub fn parse(source: &Arc<Source>, root: &Path) -> Result<Matrix> {
     let toolchains = entries.iter().filter_map(|entry| errors.keep(reader.toolchain(entry, &ptxas))).collect();
     let ptx = raw.ptx.as_ref().and_then(|ptx| errors.keep(reader.parsed(ptx)));
     errors.finish()?;
-    Ok(Matrix { targets, ptxas, ptx, toolchains, reverts: raw.reverts })
+    Ok(Matrix { targets, ptxas, ptx, toolchains, reverts: raw.reverts, sanitizer_exclusions: raw.exclude_sanitizer })
 }
 
 struct Reader<'a> {

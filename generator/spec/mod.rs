@@ -1,5 +1,6 @@
 //! The matrix, the shim files and the lock, as a typed model. No I/O past reading.
 
+mod behaviour;
 mod body;
 mod call;
 mod catalogue;
@@ -18,13 +19,16 @@ mod project;
 mod registers;
 mod revert;
 mod revert_file;
+mod sanitizer;
 mod shim;
 mod shim_file;
+mod signature;
 mod source;
 mod sugar;
 mod target;
 mod types;
 
+pub use behaviour::{BehaviourTest, Geometry, RawTests};
 pub use body::{Body, Callee, Invocation, Line, Operand};
 pub use call::Call;
 pub use catalogue::{Catalogue, SYMBOL_PREFIX};
@@ -38,7 +42,8 @@ pub use pass_list::PassList;
 pub use project::Project;
 pub use registers::{BodyWriter, asm_constraint, register_types};
 pub use revert::{Actions, Reproducer, Revert};
+pub use sanitizer::{Exclusion, SanitizerTool};
 pub use shim::{Case, Expectations, Lowering, LoweringKind, Param, Shim, Variant};
-pub use source::{Diagnostic, Diagnostics, unknown};
+pub use source::{Diagnostic, Diagnostics, Source, unknown};
 pub use target::{PtxVersion, Sm};
 pub use types::{Space, Type};

@@ -1,5 +1,6 @@
 //! A shim after expansion.
 
+use super::behaviour::Tests;
 use super::source::Location;
 use super::{Body, Call, Effects, Guard, Immediate, IrType, Space, Type};
 use crate::text;
@@ -29,6 +30,7 @@ pub struct Variant {
     /// The allowed values of its immediates, each in the order of the parameters. One empty list if it has none.
     pub combinations: Vec<Vec<u32>>,
     pub lowerings: Vec<Lowering>,
+    pub tests: Tests,
 }
 
 #[derive(Clone, Debug, Hash)]

@@ -1,8 +1,10 @@
 //! Reads a shim file and expands its entries.
 
-use super::expansion::{Axes, AxisValue, Bindings, EXPANSION_LIMIT, Values};
+use super::behaviour::RawTests;
+use super::expansion::{Axes, AxisValue, Bindings, EXPANSION_LIMIT, Selectors, Values};
 use super::guard::RawGuard;
 use super::immediate::RawImmediate;
+use super::signature::{is_identifier, parse_params, parse_results};
 use super::source::{Diagnostic, Diagnostics, Location, Source, Strings, unknown};
 use super::sugar::Site;
 use super::{
@@ -45,10 +47,10 @@ struct RawShim {
     requires: RawGuard,
     #[serde(default)]
     immediate: IndexMap<Text, RawImmediate>,
-    #[serde(rename = "test")]
-    _test: Option<serde::de::IgnoredAny>,
     #[serde(default)]
     lowering: Vec<Spanned<RawLowering>>,
+    #[serde(default)]
+    test: RawTests,
     // The keys of a lone lowering. serde cannot both flatten a struct and deny unknown keys.
     intrinsic: Option<Text>,
     ptx: Option<Text>,
@@ -123,22 +125,17 @@ pub fn parse(source: &Arc<Source>, family: &str, is_built_in: bool, errors: &mut
     shims
 }
 
-fn is_identifier(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
-        && name.len() <= 128
-}
-
 struct Entry<'a> {
     source: &'a Arc<Source>,
     raw: &'a RawShim,
     each: Axes,
     immediates: IndexMap<&'a str, (Immediate, Vec<AxisValue>)>,
+    selectors: Arc<Selectors>,
 }
 
 impl<'a> Entry<'a> {
     fn new(source: &'a Arc<Source>, raw: &'a RawShim, lists: &Axes) -> Result<Self, Diagnostic> {
-        let mut entry = Self { source, raw, each: Axes::new(), immediates: IndexMap::new() };
+        let mut entry = Self { source, raw, each: Axes::new(), immediates: IndexMap::new(), selectors: Arc::default() };
         for (axis, values) in &raw.each {
             let values = values.resolve(lists).map_err(|why| source.locate(axis).error(why))?;
             entry.each.insert(axis.get_ref().clone(), values);
@@ -147,7 +144,7 @@ impl<'a> Entry<'a> {
             let resolved = rule.resolve(lists).map_err(|why| source.locate(param).error(why))?;
             entry.immediates.insert(param.get_ref(), resolved);
         }
-        Ok(entry)
+        Ok(Self { selectors: Selectors::of(&entry.each), ..entry })
     }
 
     /// The shim's own words, then what the numbers of its choices mean.
@@ -206,13 +203,7 @@ impl<'a> Entry<'a> {
 
     fn variant(&self, name: &str, space: Space, bindings: &Bindings) -> Result<Variant, Diagnostic> {
         let params = self.params(space, bindings)?;
-        let mut results = Vec::new();
-        if let Some(returns) = &self.raw.returns {
-            for text in returns.get_ref().as_slice() {
-                let ty = bindings.expand(text).and_then(|text| Type::parse(&text, space));
-                results.push(ty.map_err(|why| self.source.locate(returns).error(why))?);
-            }
-        }
+        let results = parse_results(self.source, self.raw.returns.as_ref(), space, bindings)?;
         let suffixes: String = params.iter().filter_map(|param| param.ty.space()).map(Space::suffix).collect();
         let mut variant = Variant {
             symbol: format!("{SYMBOL_PREFIX}{name}{suffixes}"),
@@ -221,9 +212,10 @@ impl<'a> Entry<'a> {
             params,
             results,
             lowerings: Vec::new(),
+            tests: self.raw.test.of_variant(self.location(), self.selectors.clone(), bindings, space, self.raw.effects),
         };
         for (index, raw) in self.raw.lowering.iter().enumerate() {
-            if self.applies(raw.get_ref(), bindings)? {
+            if self.selectors.select(self.source, &raw.get_ref().when, bindings)? {
                 variant.lowerings.push(self.lowering(raw, index + 1, &variant, bindings)?);
             }
         }
@@ -231,24 +223,9 @@ impl<'a> Entry<'a> {
     }
 
     fn params(&self, space: Space, bindings: &Bindings) -> Result<Vec<Param>, Diagnostic> {
-        let mut params: Vec<Param> = Vec::new();
-        for raw in &self.raw.params {
-            let (text, location) = (self.expand(raw, bindings)?, self.source.locate(raw));
-            let (name, ty) = text.split_once(':').ok_or_else(|| location.error("expected `NAME: TYPE`"))?;
-            let name = name.trim();
-            let is_taken =
-                name == "entry" || name.starts_with("result") || params.iter().any(|other| other.name == name);
-            if !is_identifier(name) || is_taken {
-                return Err(
-                    location.error("a parameter needs a lower-case name of its own, other than `entry` and `result`")
-                );
-            }
-            let immediate = self.immediates.get(name).map(|(rule, _)| rule.clone());
-            params.push(Param {
-                name: name.to_owned(),
-                ty: Type::parse(ty, space).map_err(|why| location.error(why))?,
-                immediate,
-            });
+        let mut params = parse_params(self.source, &self.raw.params, space, bindings)?;
+        for param in &mut params {
+            param.immediate = self.immediates.get(param.name.as_str()).map(|(rule, _)| rule.clone());
         }
         for (key, (rule, _)) in self.raw.immediate.keys().zip(self.immediates.values()) {
             check_immediate(key.get_ref(), rule, &params).map_err(|why| self.source.locate(key).error(why))?;
@@ -274,27 +251,6 @@ impl<'a> Entry<'a> {
             }
         }
         Ok(all)
-    }
-
-    fn axes(&self) -> Vec<&str> {
-        self.each.keys().map(String::as_str).chain(["space"]).collect()
-    }
-
-    /// Whether the lowering's `when` selects this expansion.
-    fn applies(&self, raw: &RawLowering, bindings: &Bindings) -> Result<bool, Diagnostic> {
-        let mut applies = true;
-        for (axis, wanted) in raw.when.iter().filter(|(key, _)| self.axes().contains(&key.get_ref().as_str())) {
-            let known: Vec<&str> = match self.each.get(axis.get_ref()) {
-                Some(values) => values.iter().filter_map(AxisValue::name).collect(),
-                None => Space::ALL.map(Space::name).into(),
-            };
-            let names = wanted.get_ref().as_slice();
-            if let Some(stray) = names.iter().find(|name| !known.contains(&name.as_str())) {
-                return Err(self.source.locate(wanted).error(unknown(axis.get_ref(), stray, &known)));
-            }
-            applies &= names.iter().any(|name| bindings.get(axis.get_ref()) == Some(name));
-        }
-        Ok(applies)
     }
 
     fn lowering(
@@ -352,7 +308,7 @@ impl<'a> Entry<'a> {
             .collect();
         Ok(Lowering {
             number,
-            when: Guard::parse(self.source, &raw.when, &self.axes(), |text| bindings.expand(text))?,
+            when: Guard::parse(self.source, &raw.when, &self.selectors.names(), |text| bindings.expand(text))?,
             kind,
             native_only: raw.native_only,
             calls: calls.into_iter().collect(),

@@ -98,6 +98,10 @@ impl Location {
         Diagnostic { message: message.into(), location: self.clone(), related: Vec::new() }
     }
 
+    pub fn source(&self) -> Arc<Source> {
+        self.source.clone()
+    }
+
     pub fn text(&self) -> &str {
         &self.source.text[self.span.clone()]
     }

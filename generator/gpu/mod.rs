@@ -1,0 +1,25 @@
+//! `ptxshim run`: behaviour tests to a bundle, which needs no GPU, and a bundle to a report, which needs no toolchain.
+
+mod bundle;
+mod compile;
+mod device;
+mod execute;
+mod export;
+mod format;
+mod harness;
+mod judge;
+mod launch;
+mod lowerings;
+mod plan;
+mod reproducers;
+mod rows;
+mod runner;
+mod sanitizer;
+mod summary;
+
+pub use bundle::{Bundle, Finding};
+pub use export::{Export, export};
+pub use plan::plan;
+pub use runner::{probe, serve};
+pub use sanitizer::Sanitizer;
+pub use summary::{NotExecuted, Settings, Summary, run};

@@ -1,0 +1,280 @@
+//! The rows of a behaviour test: from their text to each thread's inputs and expected outputs.
+
+mod eval;
+mod syntax;
+mod value;
+
+use self::eval::{Parameter, Scope};
+pub use self::syntax::Definitions;
+use self::syntax::{Expr, Row};
+use self::value::Value;
+use super::bundle::{Rule, Want};
+use super::format::{Format, Number};
+
+/// A value's type: one number, or two that are packed.
+#[derive(Clone, Copy, Debug)]
+pub struct Element {
+    pub format: Format,
+    pub pair: bool,
+}
+
+impl Element {
+    pub const COUNT: Element = Element { format: Format::Unsigned(32), pair: false };
+
+    pub fn numbers(self) -> usize {
+        1 + usize::from(self.pair)
+    }
+
+    pub fn bytes(self) -> usize {
+        self.numbers() * self.format.bytes()
+    }
+
+    fn split(self, value: &Value) -> Result<Vec<Value>, String> {
+        match (self.pair, value) {
+            (false, _) => Ok(vec![value.clone()]),
+            (true, Value::Pair(halves)) => Ok(halves.to_vec()),
+            (true, Value::Bits(bits)) => Ok(vec![Value::Bits(bits & 0xffff), Value::Bits(bits >> 16 & 0xffff)]),
+            (true, Value::Any | Value::Native) => Ok(vec![value.clone(); 2]),
+            (true, _) => Err("a packed type needs a pair `(low, high)` or `bits(…)`".into()),
+        }
+    }
+
+    fn encode(self, value: &Value) -> Result<u64, String> {
+        match value {
+            Value::Bits(bits) => Ok(bits & self.format.mask()),
+            Value::Held(format, bits) if *format == self.format => Ok(*bits),
+            _ => self.format.encode(value.number()?),
+        }
+    }
+
+    /// Appends the value's bits, and returns it as this type holds it.
+    fn store(self, value: &Value, numbers: &mut Vec<u64>) -> Result<Value, String> {
+        for part in self.split(value)? {
+            numbers.push(self.encode(&part)?);
+        }
+        let held = |back| Value::Held(self.format, numbers[numbers.len() - back]);
+        Ok(if self.pair { Value::Pair([held(2), held(1)].into()) } else { held(1) })
+    }
+
+    fn expect(self, value: &Value, wants: &mut Vec<Want>) -> Result<(), String> {
+        let rank = |bound| {
+            Ok::<_, String>(if let (Number::Int(int), false) = (bound, self.format.is_float()) {
+                int
+            } else {
+                self.format.rank(self.format.encode(bound)?)
+            })
+        };
+        for part in self.split(value)? {
+            wants.push(match part {
+                Value::Any => Want::Loosely(Rule::Any),
+                Value::Native => Want::Loosely(Rule::Native),
+                Value::Bits(_) => Want::Exactly(self.encode(&part)?),
+                Value::Range { from, to, inclusive } => {
+                    Want::Loosely(Rule::Ranks(rank(from)?, rank(to)? - i128::from(!inclusive)))
+                }
+                _ => match self.encode(&part)? {
+                    bits if self.format.is_nan(bits) => Want::Loosely(Rule::Nan),
+                    bits => Want::Exactly(bits),
+                },
+            });
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub name: String,
+    pub element: Element,
+    /// For a pointer: whether each block has a copy of the memory.
+    pub memory_per_block: Option<bool>,
+}
+
+/// What the rows of one test are evaluated against.
+pub struct Shape<'a> {
+    pub inputs: &'a [Input],
+    pub results: &'a [Element],
+    pub block_size: usize,
+    pub blocks: usize,
+    pub active: Option<&'a str>,
+    pub definitions: &'a Definitions,
+}
+
+/// One evaluation of a row.
+pub struct Draw {
+    pub text: String,
+    /// By parameter, each thread's numbers. For a pointer, the index of the element that it leads to.
+    pub arguments: Vec<Vec<u64>>,
+    /// By parameter. Empty for those that are no pointers.
+    pub memories: Vec<Memory>,
+    pub active: Vec<bool>,
+    /// By result, each thread's numbers.
+    pub results: Vec<Vec<Want>>,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pub before: Vec<u64>,
+    /// One list for each copy.
+    pub after: Vec<Vec<Want>>,
+}
+
+/// The value of an expression that depends on no thread.
+pub fn constant(text: &str) -> Result<f64, String> {
+    let expr = Definitions::default().expression(text)?;
+    Ok(scope(&mut fastrand::Rng::with_seed(0), 1).evaluate(&expr)?.number()?.to_float())
+}
+
+fn scope(rng: &mut fastrand::Rng, block_size: usize) -> Scope<'_> {
+    Scope {
+        seed: rng.u64(..),
+        rng,
+        block_size,
+        thread: 0,
+        element: Element::COUNT,
+        parameters: Vec::new(),
+        variables: Vec::new(),
+    }
+}
+
+impl Shape<'_> {
+    /// Evaluates a row once, or `repeat` times if it is random.
+    pub fn draws(&self, text: &str, repeat: usize, rng: &mut fastrand::Rng) -> Result<Vec<Draw>, String> {
+        let row = self.definitions.row(text)?;
+        let active = self.active.map(|text| self.definitions.expression(text)).transpose()?;
+        let pointers = self.inputs.iter().filter(|input| input.memory_per_block.is_some()).count();
+        if row.arguments.len() != self.inputs.len() {
+            return Err(format!("it has {} arguments for {} parameters", row.arguments.len(), self.inputs.len()));
+        }
+        if !(self.results.len()..=self.results.len() + pointers).contains(&row.outcomes.len()) {
+            let (given, results) = (row.outcomes.len(), self.results.len());
+            return Err(format!("it has {given} values after `->` for {results} results and {pointers} pointers"));
+        }
+        let times = if row.is_random { repeat } else { 1 };
+        (0..times).map(|_| self.draw(text, &row, active.as_ref(), scope(rng, self.block_size))).collect()
+    }
+
+    fn draw<'a>(
+        &'a self,
+        text: &str,
+        row: &'a Row,
+        active: Option<&'a Expr>,
+        mut scope: Scope<'a>,
+    ) -> Result<Draw, String> {
+        let threads = self.block_size * self.blocks;
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut draw =
+            Draw { text, arguments: Vec::new(), memories: Vec::new(), active: Vec::new(), results: Vec::new() };
+        for (input, expr) in self.inputs.iter().zip(&row.arguments) {
+            let (mut numbers, mut memory) = (Vec::new(), Memory::default());
+            (scope.element, scope.thread) = (input.element, 0);
+            let parameter = if input.memory_per_block.is_some() {
+                let list = scope.evaluate(list_of(expr))?;
+                let held = list.items()?.iter().map(|item| input.element.store(item, &mut memory.before));
+                let held = held.collect::<Result<Vec<_>, _>>()?;
+                numbers = each_thread(&mut scope, threads, |scope| match offset_of(expr, scope)? {
+                    index if (0..held.len() as i128).contains(&index) => Ok(index as u64),
+                    index => Err(format!("`{}` leads to element {index} of {}", input.name, held.len())),
+                })?;
+                Parameter::Memory(Value::List(held.into()))
+            } else {
+                Parameter::Values(each_thread(&mut scope, threads, |scope| {
+                    input.element.store(&scope.evaluate(expr)?, &mut numbers)
+                })?)
+            };
+            scope.parameters.push((&input.name, parameter));
+            draw.arguments.push(numbers);
+            draw.memories.push(memory);
+        }
+        draw.active = each_thread(&mut scope, threads, |scope| active.map_or(Ok(true), |active| scope.holds(active)))?;
+
+        let mut outcomes = row.outcomes.iter();
+        for (&element, expr) in self.results.iter().zip(&mut outcomes) {
+            let mut wants = Vec::new();
+            each_thread(&mut scope, threads, |scope| {
+                let value = if draw.active[scope.thread] { scope.evaluate(expr)? } else { Value::Bits(0) };
+                element.expect(&value, &mut wants)
+            })?;
+            draw.results.push(wants);
+        }
+        for (input, memory) in self.inputs.iter().zip(&mut draw.memories) {
+            let Some(per_block) = input.memory_per_block else { continue };
+            let expr = outcomes.next();
+            for block in 0..if per_block { self.blocks } else { 1 } {
+                scope.thread = block * self.block_size;
+                let value = expr.map(|expr| scope.evaluate(expr)).transpose()?;
+                memory.after.push(memory_after(input, &memory.before, value)?);
+            }
+        }
+        Ok(draw)
+    }
+}
+
+fn each_thread<'a, T>(
+    scope: &mut Scope<'a>,
+    threads: usize,
+    mut work: impl FnMut(&mut Scope<'a>) -> Result<T, String>,
+) -> Result<Vec<T>, String> {
+    (0..threads)
+        .map(|thread| {
+            scope.thread = thread;
+            work(scope)
+        })
+        .collect()
+}
+
+/// In `LIST + a - b` all threads share the list, and each has its own offset.
+fn list_of(pointer: &Expr) -> &Expr {
+    match pointer {
+        Expr::Binary("+" | "-", sides) => list_of(&sides[0]),
+        _ => pointer,
+    }
+}
+
+fn offset_of<'a>(pointer: &'a Expr, scope: &mut Scope<'a>) -> Result<i128, String> {
+    match pointer {
+        Expr::Binary(operator @ ("+" | "-"), sides) => {
+            value::binary(operator, &offset_of(&sides[0], scope)?.into(), &scope.evaluate(&sides[1])?)?.int()
+        }
+        _ => Ok(0),
+    }
+}
+
+fn memory_after(input: &Input, before: &[u64], value: Option<Value>) -> Result<Vec<Want>, String> {
+    let mut wants = Vec::new();
+    match value {
+        None => wants.extend(before.iter().copied().map(Want::Exactly)),
+        Some(Value::Any) => wants.resize(before.len(), Want::Loosely(Rule::Any)),
+        Some(Value::Native) => wants.resize(before.len(), Want::Loosely(Rule::Native)),
+        Some(list) => list.items()?.iter().try_for_each(|item| input.element.expect(item, &mut wants))?,
+    }
+    if wants.len() != before.len() {
+        let (before, after) = (before.len() / input.element.numbers(), wants.len() / input.element.numbers());
+        return Err(format!("`{}` has {before} elements before the call and {after} after it", input.name));
+    }
+    Ok(wants)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expressions_follow_rusts_precedence() {
+        for (text, value) in [
+            ("1 + 2 * 3 << 1", 14.0),
+            ("6 >> 1 & 1 == 1", 1.0),
+            ("-2 ** 2", -4.0),
+            ("2 ** -2 + 1e-1 * 10", 1.25),
+            ("-7 / 2 + 7 % 4", 0.0),
+            ("0 ? 1 / 0 : 0 && 1 / 0", 0.0),
+            ("0xffffffffffffffff * 0xffffffffffffffff >> 64 & 0xff", 254.0),
+            ("sum([i * j for i in 0..3 for j in 1..=2 if i != 1])", 6.0),
+            ("signed(0x1ff, 8) + max(1, 3, 2) + popcount(0b1011)", 5.0),
+            ("f16(1.5) + as_f32(0x40000000)", 15874.0),
+            ("(1, 2)[1] + low((4, 8))", 6.0),
+        ] {
+            assert_eq!(constant(text), Ok(value), "{text}");
+        }
+    }
+}

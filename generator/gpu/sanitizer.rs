@@ -1,0 +1,110 @@
+//! compute-sanitizer: finding it, running under it, and reading its reports.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use semver::Version;
+
+use crate::error::{Error, Result};
+use crate::files;
+use crate::spec::SanitizerTool;
+
+const PROGRAM: &str = "compute-sanitizer";
+const MARGIN: &str = "=========";
+
+pub struct Sanitizer {
+    program: PathBuf,
+    pub version: Version,
+}
+
+/// One tool's run, with a log for each process.
+pub struct Session<'a> {
+    sanitizer: &'a Sanitizer,
+    pub tool: SanitizerTool,
+    logs: tempfile::TempDir,
+}
+
+impl Sanitizer {
+    /// Takes the given program, or else looks on the `PATH` and in the CUDA toolkit.
+    pub fn find(given: Option<&Path>) -> Result<Self> {
+        let toolkit = std::env::var_os("CUDA_HOME").map_or("/usr/local/cuda".into(), PathBuf::from);
+        let places =
+            given.map_or_else(|| vec![PROGRAM.into(), toolkit.join("bin").join(PROGRAM)], |path| vec![path.to_owned()]);
+        let found = places
+            .into_iter()
+            .find_map(|program| Some((Command::new(&program).arg("--version").output().ok()?, program)));
+        let (output, program) = found.ok_or_else(|| match given {
+            Some(path) => Error::io("start", path, "it is not a program"),
+            None => Error::new(format!(
+                "{PROGRAM} is neither on the PATH nor in $CUDA_HOME/bin; name it with --sanitizer PATH"
+            )),
+        })?;
+        let version = version_in(&String::from_utf8_lossy(&output.stdout));
+        Ok(Self {
+            version: version
+                .ok_or_else(|| Error::io("use", &program, format!("it does not print {PROGRAM}'s version")))?,
+            program,
+        })
+    }
+
+    pub fn session(&self, tool: SanitizerTool) -> Result<Session<'_>> {
+        let logs = tempfile::tempdir().map_err(|cause| Error::io("write in", &std::env::temp_dir(), cause))?;
+        Ok(Session { sanitizer: self, tool, logs })
+    }
+}
+
+/// Reads `Version 2025.3.1.0 (build …)`.
+fn version_in(banner: &str) -> Option<Version> {
+    let (_, rest) = banner.split_once("Version ")?;
+    let mut parts = rest.split_whitespace().next()?.split('.').map(|part| part.parse().ok());
+    Some(Version::new(parts.next()??, parts.next()??, parts.next().flatten().unwrap_or(0)))
+}
+
+impl Session<'_> {
+    pub fn command(&self, application: &Path) -> Result<Command> {
+        let log = tempfile::Builder::new().prefix("log").disable_cleanup(true).tempfile_in(&self.logs);
+        let log = log.map_err(|cause| Error::io("write in", self.logs.path(), cause))?;
+        let mut command = Command::new(&self.sanitizer.program);
+        command.args([
+            "--tool",
+            self.tool.name(),
+            "--print-limit",
+            "0",
+            "--show-backtrace",
+            "no",
+            "--report-api-errors",
+            "no",
+        ]);
+        command.arg("--log-file").arg(log.path()).arg(application);
+        Ok(command)
+    }
+
+    pub fn cannot_start(&self, why: &str) -> Error {
+        let reports = self.reports().unwrap_or_default().join("\n");
+        Error::new(
+            format!("{PROGRAM} {} cannot run {} here: {why}\n{reports}", self.sanitizer.version, self.tool.name())
+                .trim_end(),
+        )
+    }
+
+    /// Everything that the tool has reported so far.
+    pub fn reports(&self) -> Result<Vec<String>> {
+        let logs =
+            files::entries(self.logs.path())?.iter().map(|path| files::read_text(path)).collect::<Result<Vec<_>>>()?;
+        Ok(logs.iter().flat_map(|log| reports_in(log)).collect())
+    }
+}
+
+/// A report is a line at the margin, with the indented lines below it.
+fn reports_in(log: &str) -> Vec<String> {
+    let mut reports: Vec<String> = Vec::new();
+    for line in log.lines().filter_map(|line| line.strip_prefix(MARGIN)).filter(|line| !line.trim().is_empty()) {
+        match reports.last_mut() {
+            Some(report) if line.starts_with("  ") => *report += &format!("\n  {}", line.trim()),
+            _ => reports.push(line.trim().to_owned()),
+        }
+    }
+    let framing = ["COMPUTE-SANITIZER", "ERROR SUMMARY", "RACECHECK SUMMARY", "Target application returned an error"];
+    reports.retain(|report| !framing.iter().any(|start| report.starts_with(start)));
+    reports
+}

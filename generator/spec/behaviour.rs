@@ -1,0 +1,263 @@
+//! A shim's behaviour tests. They are expanded on demand, since only `run` reads them.
+
+use super::expansion::{Bindings, Selectors};
+use super::guard::RawGuard;
+use super::signature::{parse_params, parse_results};
+use super::source::{Diagnostic, Location, Source, Strings};
+use super::{Effects, Guard, Param, Space, Type};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use toml::Spanned;
+
+const MOST_THREADS_IN_BLOCK: u64 = 1024;
+const MOST_THREADS: u64 = 1 << 20;
+const DEFAULT_REPEAT: u16 = 64;
+
+type Text = Spanned<String>;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Geometry {
+    pub threads: [u32; 3],
+    pub blocks: [u32; 3],
+    pub cluster: Option<[u32; 3]>,
+    pub dynamic_shared: u32,
+}
+
+pub struct BehaviourTest {
+    /// Its place in the shim's list, from 1.
+    pub number: usize,
+    pub when: Guard,
+    pub rows: Vec<(String, Location)>,
+    pub define: Vec<String>,
+    pub active: Option<String>,
+    pub geometry: Geometry,
+    /// Whether it names a grid, which each row then has to itself.
+    pub has_grid: bool,
+    pub unordered: bool,
+    pub repeat: usize,
+    pub ulps: Option<u32>,
+    pub absolute: Option<String>,
+    pub relative: Option<String>,
+    /// Where generic pointers lead.
+    pub generic: Space,
+    pub traps: bool,
+    pub skip: Option<String>,
+    pub driver: Option<String>,
+    /// The driver's.
+    pub params: Vec<Param>,
+    pub results: Vec<Type>,
+    pub location: Location,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawTest {
+    #[serde(default)]
+    when: RawGuard,
+    #[serde(default)]
+    rows: Vec<Text>,
+    #[serde(default)]
+    define: Vec<Text>,
+    active: Option<Text>,
+    threads: Option<Extent>,
+    blocks: Option<Extent>,
+    cluster: Option<Extent>,
+    #[serde(default)]
+    dynamic_shared: u32,
+    #[serde(default)]
+    unordered: bool,
+    repeat: Option<std::num::NonZeroU16>,
+    ulps: Option<u32>,
+    absolute: Option<Bound>,
+    relative: Option<Bound>,
+    generic: Option<Space>,
+    #[serde(default)]
+    traps: bool,
+    skip: Option<String>,
+    driver: Option<Text>,
+    #[serde(default)]
+    params: Vec<Text>,
+    returns: Option<Spanned<Strings>>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a count, or three counts such as [4, 3, 2]")]
+enum Extent {
+    Count(u32),
+    Axes([u32; 3]),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a number, or an expression in quotes")]
+enum Bound {
+    Number(f64),
+    Expression(String),
+}
+
+/// `test`: one table, or an array of them.
+#[derive(Debug, Default)]
+pub struct RawTests(Arc<[RawTest]>);
+
+// An untagged enum would lose the spans and the names of unknown keys.
+impl<'de> Deserialize<'de> for RawTests {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for RawTests {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a test's table, or an array of them")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self, A::Error> {
+        RawTest::deserialize(MapAccessDeserializer::new(map)).map(|test| Self([test].into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, tests: A) -> Result<Self, A::Error> {
+        Deserialize::deserialize(SeqAccessDeserializer::new(tests)).map(Self)
+    }
+}
+
+/// One variant's tests, not yet expanded.
+#[derive(Clone, Debug)]
+pub struct Tests {
+    raw: Arc<[RawTest]>,
+    source: Arc<Source>,
+    selectors: Arc<Selectors>,
+    bindings: Bindings,
+    space: Space,
+    effects: Effects,
+    location: Location,
+}
+
+// Editing a test must not invalidate the shim's cached cells.
+impl Hash for Tests {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+impl Geometry {
+    pub fn block_size(&self) -> usize {
+        self.threads.iter().product::<u32>() as usize
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.blocks.iter().product::<u32>() as usize
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let size = |axes: [u32; 3]| axes.into_iter().map(u64::from).fold(1, u64::saturating_mul);
+        let divides =
+            |cluster: [u32; 3]| self.blocks.iter().zip(cluster).all(|(grid, side)| grid.checked_rem(side) == Some(0));
+        if !(1..=MOST_THREADS_IN_BLOCK).contains(&size(self.threads)) {
+            Err(format!("a block has 1 to {MOST_THREADS_IN_BLOCK} threads"))
+        } else if !(1..=MOST_THREADS).contains(&size(self.blocks).saturating_mul(size(self.threads))) {
+            Err(format!("a test's grid has 1 to {MOST_THREADS} threads"))
+        } else if !self.cluster.is_none_or(divides) {
+            Err("`blocks` must be a multiple of `cluster` along each axis".into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Extent {
+    fn axes(self) -> [u32; 3] {
+        match self {
+            Self::Count(count) => [count, 1, 1],
+            Self::Axes(axes) => axes,
+        }
+    }
+}
+
+impl RawTests {
+    /// `location` is the shim's.
+    pub fn of_variant(
+        &self,
+        location: Location,
+        selectors: Arc<Selectors>,
+        bindings: &Bindings,
+        space: Space,
+        effects: Effects,
+    ) -> Tests {
+        Tests {
+            raw: self.0.clone(),
+            source: location.source(),
+            selectors,
+            bindings: bindings.clone(),
+            space,
+            effects,
+            location,
+        }
+    }
+
+    /// Tests that belong to no shim.
+    pub fn alone(&self, location: Location) -> Tests {
+        self.of_variant(location, Arc::default(), &Bindings::default(), Space::Global, Effects::default())
+    }
+}
+
+impl Tests {
+    /// Those whose `when` selects this expansion.
+    pub fn expand(&self) -> Result<Vec<BehaviourTest>, Diagnostic> {
+        let mut tests = Vec::new();
+        for (index, raw) in self.raw.iter().enumerate() {
+            if self.selectors.select(&self.source, &raw.when, &self.bindings)? {
+                tests.push(self.test(raw, index + 1)?);
+            }
+        }
+        Ok(tests)
+    }
+
+    fn text(&self, text: &Text) -> Result<String, Diagnostic> {
+        self.bindings.expand(text.get_ref()).map_err(|why| self.source.locate(text).error(why))
+    }
+
+    fn test(&self, raw: &RawTest, number: usize) -> Result<BehaviourTest, Diagnostic> {
+        let Self { source, bindings, space, .. } = self;
+        let location =
+            raw.driver.iter().chain(&raw.rows).next().map_or(self.location.clone(), |text| source.locate(text));
+        if raw.rows.is_empty() && raw.skip.is_none() {
+            return Err(location.error("a test needs `rows`, or `skip` with the reason why it has none"));
+        }
+        let geometry = Geometry {
+            threads: raw.threads.map_or([if self.effects.convergent { 32 } else { 1 }, 1, 1], Extent::axes),
+            blocks: raw.blocks.or(raw.cluster).map_or([1; 3], Extent::axes),
+            cluster: raw.cluster.map(Extent::axes),
+            dynamic_shared: raw.dynamic_shared,
+        };
+        geometry.check().map_err(|why| location.error(why))?;
+        let optional = |text: &Option<Text>| text.as_ref().map(|text| self.text(text)).transpose();
+        let bound = |bound: &Option<Bound>| match bound {
+            None => Ok(None),
+            Some(Bound::Number(number)) => Ok(Some(format!("{number:?}"))),
+            Some(Bound::Expression(text)) => bindings.expand(text).map(Some).map_err(|why| location.error(why)),
+        };
+        Ok(BehaviourTest {
+            number,
+            when: Guard::parse(source, &raw.when, &self.selectors.names(), |text| bindings.expand(text))?,
+            rows: raw.rows.iter().map(|row| Ok((self.text(row)?, source.locate(row)))).collect::<Result<_, _>>()?,
+            define: raw.define.iter().map(|text| self.text(text)).collect::<Result<_, _>>()?,
+            active: optional(&raw.active)?,
+            geometry,
+            has_grid: raw.blocks.or(raw.cluster).is_some(),
+            unordered: raw.unordered,
+            repeat: raw.repeat.map_or(DEFAULT_REPEAT, Into::into).into(),
+            ulps: raw.ulps,
+            absolute: bound(&raw.absolute)?,
+            relative: bound(&raw.relative)?,
+            generic: raw.generic.filter(|space| *space != Space::Generic).unwrap_or(Space::Global),
+            traps: raw.traps,
+            skip: raw.skip.as_deref().map(|reason| bindings.expand_prose(reason)),
+            driver: optional(&raw.driver)?,
+            params: parse_params(source, &raw.params, *space, bindings)?,
+            results: parse_results(source, raw.returns.as_ref(), *space, bindings)?,
+            location,
+        })
+    }
+}
