@@ -1,11 +1,13 @@
 //! The command line: one file for each command.
 
+mod check;
 mod drift;
 mod explain;
 mod generate;
 mod init;
 mod list;
 mod lower;
+mod module_options;
 mod options;
 mod output_folder;
 mod run;
@@ -43,6 +45,7 @@ enum Command {
     Explain(explain::Args),
     Test(test::Args),
     Lower(lower::Args),
+    Check(check::Args),
     Drift(drift::Args),
     Sweep(sweep::Args),
     Run(run::Args),
@@ -74,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Generate(args) => generate::run(&global, &args),
         Command::Explain(args) => explain::run(&global, &args),
         Command::Test(args) => test::run(&global, &args),
+        Command::Check(args) => check::run(&global, &args),
         Command::Lower(args) => lower::run(&global, &args),
         Command::Drift(args) => drift::run(&global, &args),
         Command::Sweep(args) => sweep::run(&global, &args),

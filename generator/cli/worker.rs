@@ -9,6 +9,8 @@ pub struct Args {
     library: PathBuf,
     #[arg(long)]
     describe: bool,
+    #[arg(long)]
+    spell_out: Option<String>,
     /// LLVM's own options
     #[arg(last = true)]
     options: Vec<String>,
@@ -17,6 +19,8 @@ pub struct Args {
 pub fn run(global: &Global, args: &Args) -> ExitCode {
     let ended = if args.describe {
         worker::describe(&args.library)
+    } else if let Some(pipeline) = &args.spell_out {
+        worker::spell_out(&args.library, &args.options, pipeline)
     } else {
         worker::serve(&args.library, &args.options, global.timeout.get()).map_err(|cause| cause.to_string())
     };

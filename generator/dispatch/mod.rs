@@ -4,8 +4,10 @@ mod choice;
 mod context;
 mod coverage;
 mod decision;
+mod recipe;
 
 pub use choice::{CallForm, Choice, Form, Route};
 pub use context::{Context, Target};
 pub use coverage::check_coverage;
 pub use decision::{Decision, Dispatcher, Outcome};
+pub use recipe::{Recipe, opaque_name};

@@ -38,6 +38,7 @@ macro_rules! forward {
 
 // The linker names any that is missing here.
 forward! {
+    LLVMGetBitcodeModuleInContext2 LLVMGetModuleFlag
     LLVMABIAlignmentOfType LLVMABISizeOfType LLVMAddAttributeAtIndex LLVMAddCallSiteAttribute LLVMAddFunction
     LLVMAddNamedMetadataOperand LLVMAppendExistingBasicBlock LLVMBasicBlockAsValue LLVMBuildAlloca LLVMBuildCall2
     LLVMBuildFreeze LLVMBuildLoad2 LLVMBuildStore LLVMCanValueUseFastMathFlags LLVMConstInt LLVMConstIntGetSExtValue
@@ -87,6 +88,13 @@ forward! {
 
 extern "C" fn do_nothing() {}
 
+static LIBRARY: std::sync::OnceLock<libloading::Library> = std::sync::OnceLock::new();
+
+/// `T` must be the type of that function.
+pub(super) unsafe fn symbol<T: Copy>(name: &str) -> Option<T> {
+    unsafe { LIBRARY.get()?.get::<T>(name) }.ok().map(|symbol| *symbol)
+}
+
 /// Opens the library for the life of the process. The error completes "the library …".
 pub fn load(path: &Path) -> Result<(), String> {
     // SAFETY: this runs the library's initialisers, in a process whose only job is to host it.
@@ -96,7 +104,7 @@ pub fn load(path: &Path) -> Result<(), String> {
             std::error::Error::source(&error).map_or(error.to_string(), |cause| cause.to_string())
         )
     })?;
-    let library = Box::leak(Box::new(library));
+    let library = LIBRARY.get_or_init(|| library);
     // SAFETY: only the address is read.
     let find = |name: &str| unsafe { library.get::<*mut c_void>(name) }.ok().map(|symbol| *symbol);
     find("LLVMContextCreate").ok_or("is not LLVM: it has no C API")?;

@@ -37,7 +37,11 @@ fn reported_errors() -> Result<(), String> {
     if errors.is_empty() { Ok(()) } else { Err(errors.join("\n")) }
 }
 
-pub struct Context(inkwell::context::Context);
+pub(super) fn is_bitcode(source: &[u8]) -> bool {
+    source.starts_with(b"BC\xC0\xDE") || source.starts_with(b"\xDE\xC0\x17\x0B")
+}
+
+pub struct Context(pub(super) inkwell::context::Context);
 
 impl Context {
     /// Typed pointers in old IR are read as opaque ones, on every LLVM that can.
@@ -63,9 +67,13 @@ impl Context {
         Ok(module)
     }
 
-    fn read(&self, name: &str, source: &[u8], data_layout: &str) -> Result<inkwell::module::Module<'_>, String> {
-        let is_bitcode = source.starts_with(b"BC\xC0\xDE") || source.starts_with(b"\xDE\xC0\x17\x0B");
-        let buffer = if is_bitcode {
+    pub(super) fn read(
+        &self,
+        name: &str,
+        source: &[u8],
+        data_layout: &str,
+    ) -> Result<inkwell::module::Module<'_>, String> {
+        let buffer = if is_bitcode(source) {
             MemoryBuffer::create_from_memory_range_copy(source, name)
         } else {
             // The parser takes unstated alignments from the layout. This keeps line numbers, and a later layout wins.
@@ -80,8 +88,8 @@ impl Context {
 }
 
 pub struct Module<'c> {
-    inner: inkwell::module::Module<'c>,
-    context: &'c Context,
+    pub(super) inner: inkwell::module::Module<'c>,
+    pub(super) context: &'c Context,
     pub machine: &'c Machine,
 }
 
@@ -123,7 +131,10 @@ impl<'c> Module<'c> {
 
     /// Links text or bitcode in. Declarations and `linkonce` functions arrive only if something uses them.
     pub fn link(&self, name: &str, source: &[u8]) -> Result<(), String> {
-        let other = self.context.read(name, source, &self.data_layout())?;
+        self.absorb(self.context.read(name, source, &self.data_layout())?)
+    }
+
+    pub(super) fn absorb(&self, other: inkwell::module::Module<'c>) -> Result<(), String> {
         // inkwell's `link_in_module` leaves a dangling diagnostic handler behind.
         // SAFETY: both modules share the context, and the linker destroys `other`.
         unsafe { linker::LLVMLinkModules2(self.inner.as_mut_ptr(), std::mem::ManuallyDrop::new(other).as_mut_ptr()) };

@@ -1,8 +1,10 @@
 //! The last checks on PTX, which catch what LLVM lets through with exit status 0.
 
+use super::codes::{PTXAS_REJECTS, UNDEFINED_FUNCTION};
 use super::pipeline::Lowering;
 use crate::error::Result;
 use crate::ptx;
+use crate::repair::{Finding, Outcome, Place};
 use crate::spec::PtxVersion;
 use crate::toolchain::Rejection;
 
@@ -10,7 +12,7 @@ use crate::toolchain::Rejection;
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
 /// Sets the header, and has ptxas accept the result. The inner error is a reason to refuse.
-pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Result<Result<String, String>> {
+pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Result<Result<String, Finding>> {
     let (target, relocatable) = (lowering.context.target, lowering.job.relocatable);
     if emitted.contains(".extern .func") {
         let module = ptx::Module::parse(emitted);
@@ -18,35 +20,43 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
         if let Some(name) = module.extern_functions().into_iter().find(is_unresolvable) {
             let calls_it =
                 |function: &&ptx::Function| function.instructions().any(|call| call.operands.contains(&name));
-            let place = module
-                .functions()
-                .find(calls_it)
-                .map_or(String::new(), |function| format!("in function `{}`: ", function.name));
-            return Ok(Err(format!(
-                "{place}`{name}` is called but defined nowhere; link it in, or pass `--relocatable` to link it later"
-            )));
+            let place =
+                module.functions().find(calls_it).map_or(Place::default(), |caller| Place::function(caller.name));
+            let message = format!(
+                "`{name}` is called but defined nowhere; pass its library with `--link`, or `--relocatable` to link it later"
+            );
+            return Ok(Err(UNDEFINED_FUNCTION.finding(Outcome::Refused, place, message)));
         }
     }
     let mut version = target.version_for(least);
     loop {
         let text = ptx::set_header(emitted, version, target.sm);
         let Some(ptxas) = lowering.ptxas()? else { return Ok(Ok(text)) };
-        let Err(rejection) = ptxas.run(&text, target.sm, if relocatable { &["-c"] } else { &[] })? else {
+        let flags: &[&str] = if relocatable { &["-c"] } else { &[] };
+        let key = ("accepted", lowering.toolbox.identity(&lowering.context.toolchain.ptxas)?, &text, flags);
+        if lowering.toolbox.cache.get(&key) == Some(true) {
+            return Ok(Ok(text));
+        }
+        let Err(rejection) = ptxas.run(&text, target.sm, flags)? else {
+            lowering.toolbox.cache.put(&key, &true);
             return Ok(Ok(text));
         };
         // The module's own inline PTX may be newer than the back end.
         match rejection.needed_version() {
             Some(needed) if version < needed && needed <= target.ptx_limit => version = needed,
-            _ => return Ok(Err(format!("{}ptxas rejects the PTX: {rejection}", place_of(&rejection, &text)))),
+            _ => {
+                let message = format!("ptxas rejects the PTX: {rejection}");
+                return Ok(Err(PTXAS_REJECTS.finding(Outcome::Refused, place_of(&rejection, &text), message)));
+            }
         }
     }
 }
 
-fn place_of(rejection: &Rejection, text: &str) -> String {
-    let Some(line) = rejection.0.iter().find_map(|(line, _)| *line) else { return String::new() };
+fn place_of(rejection: &Rejection, text: &str) -> Place {
+    let Some(line) = rejection.0.iter().find_map(|(line, _)| *line) else { return Place::default() };
     let before = crate::text::join(text.lines().take(line), "\n");
     match ptx::Module::parse(&before).items.last() {
-        Some(ptx::Item::Function(function)) => format!("in function `{}`: ", function.name),
-        _ => String::new(),
+        Some(ptx::Item::Function(function)) => Place::function(function.name),
+        _ => Place::default(),
     }
 }

@@ -1,10 +1,12 @@
 //! Makes any NVVM intrinsic work on any LLVM, by swapping in the PTX that a reference LLVM compiles it to.
 
-use super::pipeline::{Lowering, refuse_any};
+use super::codes::{self, Code};
+use super::pipeline::Lowering;
 use crate::dispatch::{CallForm, Route};
 use crate::emit::ir;
 use crate::error::Result;
 use crate::measure::{References, derive, measure_tool, support};
+use crate::repair::Outcome;
 use crate::repair::calls::{CallSite, Substitute};
 use crate::spec::{BodyWriter, Call, Effects, IntrinsicFacts, Knowledge, PtxVersion, Sm, Tool};
 use crate::worker::RemoteModule;
@@ -29,8 +31,24 @@ pub fn hide_invalid(lowering: &Lowering, module: &mut RemoteModule, tool: &Tool)
     let mut verdicts: IndexMap<Call, bool> = IndexMap::new();
     for site in intrinsic_sites(module)?.into_iter().filter(|site| site.is_known) {
         if let Some(call) = site.call.filter(|call| !verdicts.contains_key(call)) {
-            let is_invalid = run_time_immediate(&call, &site.immediates).is_some()
-                || references.knowledge(tool, &call)? == Knowledge::Clashes;
+            let name = &call.name;
+            let fault = match run_time_immediate(&call, &site.immediates) {
+                Some(index) => Some((
+                    codes::IMMEDIATE_NOT_FOLDED,
+                    format!(
+                        "argument {} of `{name}` must be an immediate, and is constant only after optimisation",
+                        index + 1
+                    ),
+                )),
+                None if references.knowledge(tool, &call)? == Knowledge::Clashes => {
+                    Some((codes::INTRINSIC_RETYPED, format!("`{name}` has other types in this LLVM than `{call}`")))
+                }
+                None => None,
+            };
+            let is_invalid = fault.is_some();
+            fault
+                .into_iter()
+                .for_each(|(code, message)| lowering.found(code, Outcome::Mended, site.place.clone(), message));
             verdicts.insert(call, is_invalid);
         }
     }
@@ -105,13 +123,39 @@ pub fn replace(lowering: &Lowering, module: &mut RemoteModule, scope: Scope) -> 
         }
     }
     let at_site = |site: &CallSite| {
-        let problem = match &site.call {
-            Some(call) => problems.get(call)?.clone(),
-            None => format!("this LLVM lacks `{}`, and its types cannot be passed to inline PTX", site.callee),
+        let name = &site.callee;
+        let (outcome, (code, message)) = match &site.call {
+            None => (
+                Outcome::Refused,
+                (
+                    codes::INTRINSIC_UNAVAILABLE,
+                    format!("this LLVM lacks `{name}`, and its types cannot be passed to inline PTX"),
+                ),
+            ),
+            Some(call) if problems.contains_key(call) => (Outcome::Refused, problems[call].clone()),
+            Some(call) if site.is_hidden || is_native(call) => return None,
+            Some(_) if site.is_known => (
+                Outcome::Mended,
+                (
+                    codes::INTRINSIC_UNSELECTED,
+                    format!("the back end cannot compile `{name}` for {sm}, which has the instruction"),
+                ),
+            ),
+            Some(_) => (
+                Outcome::Mended,
+                (
+                    codes::INTRINSIC_UNKNOWN,
+                    format!("the back end does not know `{name}`, and would emit a call of an external function"),
+                ),
+            ),
         };
-        Some(format!("{}: {problem}", site.place))
+        Some(code.finding(outcome, site.place.clone(), message))
     };
-    refuse_any(sites.iter().filter_map(at_site).collect())?;
+    // Hiding a call did not mend it after all.
+    for call in problems.keys() {
+        lowering.trace.borrow_mut().findings.retain(|finding| !finding.message.contains(&format!("`{}`", call.name)));
+    }
+    lowering.record(sites.iter().filter_map(at_site).collect())?;
 
     module.remove_tags()?;
     module.substitute(substitutes)?;
@@ -141,17 +185,23 @@ fn explain(
     references: &References,
     call: &Call,
     facts: Option<&IntrinsicFacts>,
-) -> Result<String> {
-    let (name, target) = (&call.name, lowering.context.target);
+) -> Result<(Code<'static>, String)> {
     let (Some(facts), Some(declared)) = (facts, references.declaration(call)?) else {
-        return references.explain_unknown(call);
+        return Ok((codes::INTRINSIC_UNAVAILABLE, references.explain_unknown(call)?));
     };
-    if let Some(index) = run_time_immediate(call, &declared.immediates) {
-        return Ok(format!(
-            "argument {} of `{name}` must be an immediate, but it is known only at run time; pass a constant, or branch to one call for each value",
-            index + 1
-        ));
-    }
+    let Some(index) = run_time_immediate(call, &declared.immediates) else {
+        return Ok((codes::INTRINSIC_UNAVAILABLE, explain_lack(lowering, references, call, facts)?));
+    };
+    let message = format!(
+        "argument {} of `{}` must be an immediate, but it is known only at run time; pass a constant, or branch to one call for each value",
+        index + 1,
+        call.name
+    );
+    Ok((codes::IMMEDIATE_AT_RUN_TIME, message))
+}
+
+fn explain_lack(lowering: &Lowering, references: &References, call: &Call, facts: &IntrinsicFacts) -> Result<String> {
+    let (name, target) = (&call.name, lowering.context.target);
     if let Some(form) = &facts.targets[&target.sm] {
         return Ok(match form.code {
             Some(_) => {

@@ -2,9 +2,16 @@
 
 mod assembly;
 mod backport;
+pub mod codes;
 mod contract;
+mod job;
+mod libraries;
 mod pipeline;
 mod repairs;
+mod reverts;
 mod shims;
+mod warnings;
 
-pub use pipeline::{DEFAULT_PASSES, Emit, Job, lower};
+pub use job::{DEFAULT_PASSES, Emit, Input, Job, Lowered};
+pub use pipeline::lower;
+pub use reverts::{recipe, spell_out};

@@ -1,85 +1,53 @@
 //! The order of the steps: read, link shims, optimise, hand over to the back end, back-port, emit, assemble.
 
 use super::backport::{self, Scope};
-use super::{assembly, repairs, shims};
-use crate::dispatch::Context;
+use super::codes::{self, Code};
+use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace};
+use super::{assembly, libraries, repairs, reverts, shims, warnings};
+use crate::dispatch::{Context, Recipe};
 use crate::error::{Error, Result};
 use crate::measure::References;
-use crate::repair::{Finding, Stage};
+use crate::repair::{Finding, Outcome, Place, Stage};
 use crate::spec::{PtxVersion, Tool};
 use crate::toolchain::{Ptxas, Toolbox};
-use crate::worker::{Failure, RemoteModule};
+use crate::worker::{Failure, Llvm, RemoteModule};
 use crate::{ptx, text};
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeSet;
-
-pub const DEFAULT_PASSES: &str = "default<O2>";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Emit {
-    Ptx,
-    Ll,
-    Bc,
-}
-
-pub struct Job<'a> {
-    /// The file's name, for messages.
-    pub name: &'a str,
-    /// Text or bitcode.
-    pub source: &'a [u8],
-    pub passes: &'a str,
-    pub emit: Emit,
-    /// Whether functions that the module only declares will be linked in later.
-    pub relocatable: bool,
-    /// The codes of the repairs to leave out.
-    pub repairs_off: &'a [String],
-    /// Whether to spend two more runs of the optimiser on telling a mended fault from a precaution.
-    pub confirm_findings: bool,
-}
-
-impl<'a> Job<'a> {
-    /// To PTX, with every default.
-    pub fn new(name: &'a str, source: &'a [u8]) -> Self {
-        Self {
-            repairs_off: &[],
-            confirm_findings: false,
-            name,
-            source,
-            passes: DEFAULT_PASSES,
-            emit: Emit::Ptx,
-            relocatable: false,
-        }
-    }
-}
-
-pub struct Lowered {
-    pub output: Vec<u8>,
-    /// What the user should know although it worked.
-    pub notes: Vec<String>,
-}
 
 /// One module on its way through one context.
 pub(super) struct Lowering<'a> {
     pub toolbox: &'a Toolbox,
     pub context: &'a Context,
     pub job: &'a Job<'a>,
-    pub findings: RefCell<BTreeSet<Finding>>,
+    pub recipe: Recipe<'a>,
+    pub trace: &'a RefCell<Trace>,
     /// Kernels, each with a directive that the back end cannot write.
     pub directives: RefCell<Vec<(String, String)>>,
     references: OnceCell<Result<References<'a>>>,
 }
 
-/// What the repairs found comes with a refusal too.
-pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered>, BTreeSet<Finding>) {
-    let (findings, directives, references) = Default::default();
-    let lowering = Lowering { toolbox, context, job, findings, directives, references };
-    let lowered = lowering.run().map_err(|error| match error.is_refusal() {
-        true => {
-            Error::refusal(format!("{} is refused for {context}\n{}", job.name, text::indent(&error.to_string(), "  ")))
+pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered>, Trace) {
+    let trace = RefCell::default();
+    let run = || {
+        let (context, (directives, references)) = (&context.driven(), Default::default());
+        let recipe = reverts::recipe(toolbox, context, job)?;
+        Lowering { toolbox, context, job, recipe, trace: &trace, directives, references }.run()
+    };
+    let (lowered, mut trace) = (run(), trace.take());
+    let lowered = lowered.map_err(|error| {
+        if !error.is_refusal() {
+            return error;
         }
-        false => error,
+        if trace.findings.iter().all(|finding| finding.outcome != Outcome::Refused) {
+            trace.findings.insert(codes::COMPILER_FAILURE.finding(
+                Outcome::Refused,
+                Place::default(),
+                error.to_string(),
+            ));
+        }
+        Error::refusal(format!("{} is refused for {context}\n{}", job.name, text::indent(&error.to_string(), "  ")))
     });
-    (lowered, lowering.findings.take())
+    (lowered, trace)
 }
 
 pub(super) fn refuse_any(reasons: Vec<String>) -> Result<()> {
@@ -88,6 +56,33 @@ pub(super) fn refuse_any(reasons: Vec<String>) -> Result<()> {
 }
 
 impl<'a> Lowering<'a> {
+    pub fn found(&self, code: Code, outcome: Outcome, place: Place, message: String) {
+        self.trace.borrow_mut().findings.insert(code.finding(outcome, place, message));
+    }
+
+    pub fn refusal(&self, code: Code, place: Place, message: String) -> Error {
+        self.refusal_for(code.finding(Outcome::Refused, place, message))
+    }
+
+    fn refusal_for(&self, finding: Finding) -> Error {
+        let error = Error::refusal(finding.to_string());
+        self.trace.borrow_mut().findings.insert(finding);
+        error
+    }
+
+    /// Notes the findings, and refuses the module if any of them does.
+    pub fn record(&self, findings: Vec<Finding>) -> Result<()> {
+        let refusals = findings.iter().filter(|finding| finding.outcome == Outcome::Refused);
+        let refusals = refusals.map(Finding::to_string).collect();
+        self.trace.borrow_mut().findings.extend(findings);
+        refuse_any(refusals)
+    }
+
+    /// With the options that reverts set.
+    pub fn llvm(&self, tool: &Tool) -> Result<Llvm> {
+        Ok(self.toolbox.llvm(tool)?.with_options(&self.recipe.all(|actions| &actions.options)))
+    }
+
     /// A toolchain of this machine's own works with no download at all.
     pub fn may_install(&self) -> bool {
         self.context.toolchain.is_pinned()
@@ -106,21 +101,24 @@ impl<'a> Lowering<'a> {
     /// `None` where the front end is the back end.
     pub fn backend_layout(&self) -> Result<Option<String>> {
         let toolchain = &self.context.toolchain;
-        let ask = || {
-            Ok(self.toolbox.llvm(&toolchain.backend)?.load("empty", b"", self.context.target.into())?.data_layout()?)
-        };
+        let ask =
+            || Ok(self.llvm(&toolchain.backend)?.load("empty", b"", self.context.target.into())?.data_layout()?);
         (toolchain.backend != toolchain.front).then(ask).transpose()
     }
 
     fn run(&self) -> Result<Lowered> {
         let toolchain = &self.context.toolchain;
-        let mut module = self.load(&toolchain.front, self.job.source)?;
+        let mut module = self.parse(&toolchain.front, self.job.source)?;
         let triple = module.triple()?;
         if !triple.starts_with("nvptx64") {
-            return Err(Error::refusal(format!(
-                "its target triple is `{triple}`, and only nvptx64 modules can be lowered"
-            )));
+            let message = format!("its target triple is `{triple}`, and only nvptx64 modules can be lowered");
+            return Err(self.refusal(codes::WRONG_TRIPLE, Place::default(), message));
         }
+        if self.job.is_checking {
+            warnings::after_parsing(self, &mut module)?;
+        }
+        libraries::link(self, &mut module)?;
+        self.verify(&toolchain.front, &mut module)?;
         if module.fold_reflect(self.context.target.sm)? {
             module.allow_optimisation()?;
         }
@@ -128,7 +126,12 @@ impl<'a> Lowering<'a> {
         backport::declare_effects(self, &mut module, &sites)?;
         repairs::apply(self, &mut module, Stage::Early)?;
         let mut least_ptx = shims::link(self, &mut module, &sites)?;
-        self.optimise(&mut module, sites.iter().any(|site| site.is_hidden))?;
+        if sites.iter().any(|site| site.is_hidden) {
+            // An immediate may still have to be folded.
+            module.allow_optimisation()?;
+            self.run_passes(&mut module, DEFAULT_PASSES)?;
+        }
+        self.run_passes(&mut module, self.job.passes)?;
 
         if toolchain.backend != toolchain.front {
             module = self.load(&toolchain.backend, &module.bitcode()?)?;
@@ -140,53 +143,52 @@ impl<'a> Lowering<'a> {
             Ok(text) => text,
             Err(reason) => {
                 let mut module = self.load(&toolchain.backend, &bitcode)?;
-                let needed =
-                    backport::replace(self, &mut module, Scope::Unselected)?.ok_or_else(|| Error::refusal(reason))?;
+                let needed = backport::replace(self, &mut module, Scope::Unselected)?;
+                let needed = needed.ok_or_else(|| self.refusal_for(reason))?;
                 bitcode = module.bitcode()?;
-                self.emit(module, least_ptx.max(Some(needed)))?.map_err(Error::refusal)?
+                self.emit(module, least_ptx.max(Some(needed)))?.map_err(|reason| self.refusal_for(reason))?
             }
         };
+        if self.job.is_checking {
+            warnings::after_emitting(self, &bitcode, &text)?;
+        }
         self.output(text, bitcode)
     }
 
-    /// Parses and verifies.
     fn load(&self, tool: &Tool, source: &[u8]) -> Result<RemoteModule> {
-        let version = if *tool == self.context.toolchain.front { &self.context.llvm } else { &self.context.backend };
-        let in_our_words = |what: &str, failure: Failure| match failure {
-            Failure::Unavailable(error) => error,
-            _ => Error::refusal(format!("LLVM {} {what}: {failure}", version.major)),
-        };
-        let loaded = self.toolbox.llvm(tool)?.load(self.job.name, source, self.context.target.into());
-        let mut module = loaded
-            .map_err(|failure| in_our_words("cannot read it; it is damaged, or too new for that version", failure))?;
-        if module.verify().is_err() {
-            backport::hide_invalid(self, &mut module, tool)?;
-            module.verify().map_err(|failure| in_our_words("finds it invalid", failure))?;
-        }
-        Ok(module)
+        let mut module = self.parse(tool, source)?;
+        self.verify(tool, &mut module).map(|()| module)
     }
 
-    fn optimise(&self, module: &mut RemoteModule, has_unfolded_immediates: bool) -> Result<()> {
-        if has_unfolded_immediates {
-            module.allow_optimisation()?;
-            module.run_passes(DEFAULT_PASSES)?;
-        }
-        if self.job.passes.is_empty() {
+    fn parse(&self, tool: &Tool, source: &[u8]) -> Result<RemoteModule> {
+        let what = "cannot read it; it is damaged, or too new for that version";
+        let loaded = self.llvm(tool)?.load(self.job.name, source, self.context.target.into());
+        loaded.map_err(|failure| self.rejection(codes::UNREADABLE_IR, tool, what, failure))
+    }
+
+    fn verify(&self, tool: &Tool, module: &mut RemoteModule) -> Result<()> {
+        if module.verify().is_ok() {
             return Ok(());
         }
-        module.run_passes(self.job.passes).map_err(|failure| match failure {
-            Failure::Rejected(why) if self.job.passes != DEFAULT_PASSES => {
-                Error::new(format!("`--passes {}`: {why}", self.job.passes))
-            }
-            other => other.into(),
-        })
+        backport::hide_invalid(self, module, tool)?;
+        module.verify().map_err(|failure| self.rejection(codes::INVALID_IR, tool, "finds it invalid", failure))
+    }
+
+    fn rejection(&self, code: Code, tool: &Tool, what: &str, failure: Failure) -> Error {
+        let version = if *tool == self.context.toolchain.front { &self.context.llvm } else { &self.context.backend };
+        match failure {
+            Failure::Unavailable(error) => error,
+            _ => self.refusal(code, Place::default(), format!("LLVM {} {what}: {failure}", version.major)),
+        }
     }
 
     /// The inner error is a reason to refuse, unless back-porting more calls removes it.
-    fn emit(&self, module: RemoteModule, least_ptx: Option<PtxVersion>) -> Result<Result<String, String>> {
+    fn emit(&self, module: RemoteModule, least_ptx: Option<PtxVersion>) -> Result<Result<String, Finding>> {
         match module.emit_ptx() {
             Ok(emitted) => assembly::finish(self, &repairs::add_directives(self, emitted)?, least_ptx),
-            Err(failure) if failure.is_lasting() => Ok(Err(failure.to_string())),
+            Err(failure) if failure.is_lasting() => {
+                Ok(Err(codes::COMPILER_FAILURE.finding(Outcome::Refused, Place::default(), failure.to_string())))
+            }
             Err(failure) => Err(failure.into()),
         }
     }

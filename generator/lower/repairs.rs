@@ -1,9 +1,9 @@
 //! Has the worker repair the module, and gathers what it reports.
 
-use super::pipeline::{Lowering, refuse_any};
+use super::pipeline::Lowering;
 use crate::error::{Error, Result};
 use crate::ptx;
-use crate::repair::{Finding, Outcome, Request, Stage};
+use crate::repair::{Request, Stage};
 use crate::spec::PtxVersion;
 use crate::worker::RemoteModule;
 
@@ -15,14 +15,11 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
         sm: target.sm,
         ptx_limit: target.ptx_limit,
         backend_layout: if stage == Stage::Early { lowering.backend_layout()? } else { None },
-        off: job.repairs_off.to_vec(),
-        trial: job.confirm_findings.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
+        off: job.off.to_vec(),
+        trial: job.is_checking.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
     })?;
-    let refusals = report.findings.iter().filter(|finding| finding.outcome == Outcome::Refused);
-    let refusals = refusals.map(Finding::to_string).collect();
-    lowering.findings.borrow_mut().extend(report.findings);
     lowering.directives.borrow_mut().extend(report.directives);
-    refuse_any(refusals).map(|()| report.least_ptx)
+    lowering.record(Vec::from_iter(report.findings)).map(|()| report.least_ptx)
 }
 
 /// Adds to the kernels the directives that the back end could not write.

@@ -1,13 +1,15 @@
 //! Validates a module's calls of shims, and links in their lowerings.
 
-use super::pipeline::{DEFAULT_PASSES, Lowering, refuse_any};
+use super::codes::SHIM_MISUSED;
+use super::job::DEFAULT_PASSES;
+use super::pipeline::Lowering;
 use super::{contract, repairs};
 use crate::dispatch::{Dispatcher, Outcome};
 use crate::emit::llvm::{Definitions, least_ptx};
 use crate::error::{Error, Result};
 use crate::measure::measure_calls;
-use crate::repair::Stage;
 use crate::repair::calls::CallSite;
+use crate::repair::{self, Finding, Stage};
 use crate::spec::PtxVersion;
 use crate::worker::RemoteModule;
 
@@ -32,9 +34,9 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
         module.annotate(effects.collect())?;
         repairs::apply(lowering, module, Stage::Early)?;
         module.allow_optimisation()?;
-        module.run_passes(DEFAULT_PASSES)?;
+        lowering.run_passes(module, DEFAULT_PASSES)?;
         sites = module.calls()?.into_iter().filter(CallSite::is_shim).collect();
-        refuse_any(problems(lowering, &sites)?)?;
+        lowering.record(problems(lowering, &sites)?)?;
         module.remove_tags()?;
     }
 
@@ -49,7 +51,7 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
     Ok(least_ptx(&decided))
 }
 
-fn problems(lowering: &Lowering, sites: &[CallSite]) -> Result<Vec<String>> {
+fn problems(lowering: &Lowering, sites: &[CallSite]) -> Result<Vec<Finding>> {
     let (catalogue, lock) = (lowering.toolbox.project.catalogue()?, lowering.toolbox.lock());
     let mut problems = Vec::new();
     for site in sites {
@@ -67,7 +69,11 @@ fn problems(lowering: &Lowering, sites: &[CallSite]) -> Result<Vec<String>> {
                 }
             }
         };
-        problems.extend(found.into_iter().map(|problem| format!("{}: {problem}", site.place)));
+        problems.extend(
+            found
+                .into_iter()
+                .map(|problem| SHIM_MISUSED.finding(repair::Outcome::Refused, site.place.clone(), problem)),
+        );
     }
     Ok(problems)
 }

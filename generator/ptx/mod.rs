@@ -4,10 +4,12 @@ mod expectation;
 mod header;
 mod module;
 mod normal;
+mod pattern;
 mod tokens;
 
 pub use expectation::{count_matches, unmet_expectations};
 pub use header::{header, set_header, split_header, version_of, with_directive};
 pub use module::{Function, Instruction, Item, Module, Statement};
 pub use normal::normal_form;
+pub use pattern::Subject;
 pub use tokens::spaced;

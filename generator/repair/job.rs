@@ -30,16 +30,18 @@ pub struct Request {
     pub trial: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// The module was changed, though it was not seen to go wrong as it is.
     Precaution,
+    /// It works here, but not under every front end or with every flag.
+    Warning,
     Mended,
     Refused,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Finding {
     pub code: String,
     pub outcome: Outcome,
@@ -50,7 +52,10 @@ pub struct Finding {
 
 impl Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: {} [{}]", self.place, self.message, self.code)
+        let separator = if self.place == Place::default() { "" } else { ": " };
+        // The code stays on the first line of a message that quotes the source.
+        let (first, quoted) = self.message.split_at(self.message.find('\n').unwrap_or(self.message.len()));
+        write!(f, "{}{separator}{first} [{}]{quoted}", self.place, self.code)
     }
 }
 

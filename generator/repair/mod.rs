@@ -2,6 +2,8 @@
 
 pub mod calls;
 pub mod reflect;
+pub mod revert;
+pub mod upgrade;
 
 mod job;
 mod listing;
@@ -26,4 +28,5 @@ mod wide_integer;
 pub use fast_math::inline_keeping_settings;
 pub use job::{Finding, Outcome, Report, Request, Stage};
 pub use lifetime::hide_markers;
+pub use place::Place;
 pub use registry::{REPAIRS, run};

@@ -10,7 +10,8 @@ pub const CALLER_TAG: &str = "ptxshim-caller";
 /// The same for any other instruction, as metadata.
 const FUNCTION_NOTE: &str = "ptxshim.function";
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// By default, the whole module.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub function: String,
     /// `file:line`, where there is debug information.
@@ -18,6 +19,10 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn function(name: &str) -> Self {
+        Self { function: name.to_owned(), line: None }
+    }
+
     /// Of an instruction or a function.
     pub fn of(value: Value) -> Self {
         let remembered = value.tag(CALLER_TAG).or_else(|| value.note(FUNCTION_NOTE));
@@ -30,7 +35,9 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "in function `{}`", self.function)?;
+        if !self.function.is_empty() {
+            write!(f, "in function `{}`", self.function)?;
+        }
         self.line.as_ref().map_or(Ok(()), |line| write!(f, " at {line}"))
     }
 }

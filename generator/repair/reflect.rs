@@ -1,15 +1,25 @@
-//! Folds `__nvvm_reflect("__CUDA_ARCH")` to the true target, which an old back end may not know.
+//! Folds `__nvvm_reflect`, by which libdevice asks about the target and the precision that is wanted.
 
 use crate::llvm::{Module, Value};
 use crate::spec::Sm;
 
 /// Says whether it found any.
 pub fn fold(module: &Module, sm: Sm) -> bool {
+    let setting = |flag: &str, default: u64| Some(module.flag(flag).map_or(default, |value| value as u64));
+    let answer = |call: Value| match question(call)?.as_str() {
+        // The true target, which an old back end may not know.
+        "__CUDA_ARCH" => Some(u64::from(sm.number) * 10),
+        "__CUDA_FTZ" => setting("nvvm-reflect-ftz", 0),
+        // LLVM would answer 0 unasked, and so make `sqrtf` approximate. nvcc does not.
+        "__CUDA_PREC_SQRT" => setting("nvvm-reflect-prec-sqrt", 1),
+        "__CUDA_PREC_DIV" => setting("nvvm-reflect-prec-div", 1),
+        _ => None,
+    };
     let functions = ["__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"].map(|name| module.function(name));
     let calls = functions.into_iter().flatten().flat_map(Value::calls);
-    let asking: Vec<Value> = calls.filter(|call| question(*call).as_deref() == Some("__CUDA_ARCH")).collect();
-    asking.iter().for_each(|call| call.fold_to(u64::from(sm.number) * 10));
-    !asking.is_empty()
+    let answered: Vec<(Value, u64)> = calls.filter_map(|call| Some((call, answer(call)?))).collect();
+    answered.iter().for_each(|(call, answer)| call.fold_to(*answer));
+    !answered.is_empty()
 }
 
 /// The string reaches the call through casts, or through a conversion intrinsic in older libdevice.

@@ -1,5 +1,6 @@
 //! Results as text for people and for programs.
 
+pub mod check;
 pub mod drift;
 pub mod explain;
 pub mod run;

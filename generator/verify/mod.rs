@@ -2,6 +2,7 @@
 
 mod assembly;
 mod cell;
+pub mod check;
 mod checks;
 mod comparison;
 mod llvm_host;

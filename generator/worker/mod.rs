@@ -10,4 +10,4 @@ pub use failure::Failure;
 pub use pool::{Llvm, Pool};
 pub use protocol::Cpu;
 pub use remote::RemoteModule;
-pub use server::{describe, serve};
+pub use server::{describe, serve, spell_out};

@@ -41,6 +41,16 @@ impl Llvm {
         Self { library, options: Vec::new(), pool: pool.clone() }
     }
 
+    pub fn with_options(self, options: &[String]) -> Self {
+        Self { options: options.to_vec(), ..self }
+    }
+
+    /// What `opt -print-pipeline-passes` would print.
+    pub fn spell_out(&self, pipeline: &str) -> Result<String, Error> {
+        let arguments = [&[format!("--spell-out={pipeline}"), "--".to_owned()], &self.options[..]].concat();
+        self.print(&arguments).map_err(|why| Error::new(format!("cannot list the passes of `{pipeline}`: {why}")))
+    }
+
     /// Parses text or bitcode in a worker. `name` appears in LLVM's messages.
     pub fn load(&self, name: &str, source: &[u8], cpu: Cpu) -> Result<RemoteModule, Failure> {
         let mut lease = self.lease()?;
@@ -54,7 +64,11 @@ impl Llvm {
 
     /// What `llc -mcpu=help --version` would print.
     pub fn description(&self) -> Result<String, Error> {
-        let output = self.command().and_then(|mut command| command.arg("--describe").output());
+        self.print(&["--describe".to_owned()])
+    }
+
+    fn print(&self, arguments: &[String]) -> Result<String, Error> {
+        let output = self.command().and_then(|mut command| command.args(arguments).output());
         let output = output.map_err(|cause| Error::io("start a worker for", &self.library, cause))?;
         let printed = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
         if output.status.success() { Ok(printed) } else { Err(self.unusable(printed.trim())) }

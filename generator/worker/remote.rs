@@ -35,6 +35,31 @@ impl RemoteModule {
         self.ask(Operation::Link { name: name.to_owned(), source: source.to_vec().into() })
     }
 
+    pub fn link_needed(&mut self, libraries: Vec<(String, ByteBuf)>) -> Answer {
+        self.ask(Operation::LinkNeeded(libraries))
+    }
+
+    /// The names of the functions that it only declares.
+    pub fn undefined(&mut self) -> Answer<Vec<String>> {
+        self.ask(Operation::Undefined)
+    }
+
+    pub fn upgrades(&mut self, source: &[u8]) -> Answer<Vec<(repair::Place, String)>> {
+        self.ask(Operation::Upgrades(source.to_vec().into()))
+    }
+
+    pub fn rename(&mut self, names: Vec<(String, String)>) -> Answer<bool> {
+        self.ask(Operation::Rename(names))
+    }
+
+    pub fn add_attributes(&mut self, text: &str) -> Answer {
+        self.ask(Operation::AddAttributes(text.to_owned()))
+    }
+
+    pub fn apply_override(&mut self, text: &str) -> Answer<bool> {
+        self.ask(Operation::Override(text.to_owned()))
+    }
+
     pub fn verify(&mut self) -> Answer {
         self.ask(Operation::Verify)
     }

@@ -2,7 +2,7 @@
 
 use super::protocol::{Cpu, Operation, Request};
 use crate::llvm::{self, Context, Machine, Module};
-use crate::repair::{self, calls, reflect};
+use crate::repair::{self, calls, reflect, revert, upgrade};
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 use std::collections::HashMap;
@@ -18,6 +18,13 @@ pub fn describe(library: &Path) -> Result<(), String> {
     Machine::new("help", "")?;
     llvm::set_options(&["--version".to_owned()]);
     Ok(())
+}
+
+/// Prints the passes that a pipeline stands for, as `opt` would.
+pub fn spell_out(library: &Path, options: &[String], pipeline: &str) -> Result<(), String> {
+    llvm::load(library)?;
+    llvm::set_options(&[&["-print-pipeline-passes".to_owned()], options].concat());
+    llvm::print_pipeline(&Machine::new("", "")?, pipeline)
 }
 
 struct Channel {
@@ -82,6 +89,19 @@ fn perform(module: &mut Module, operation: &Operation, channel: &mut Channel) ->
         Operation::Triple => channel.answer(Ok(module.triple())),
         Operation::DataLayout => channel.answer(Ok(module.data_layout())),
         Operation::Link { name, source } => channel.answer(module.link(name, &repair::hide_markers(source))),
+        Operation::LinkNeeded(libraries) => {
+            let sources: Vec<_> =
+                libraries.iter().map(|(name, source)| (name.as_str(), repair::hide_markers(source))).collect();
+            channel.answer(module.link_needed(&sources))
+        }
+        Operation::Undefined => {
+            let declared = module.functions().into_iter().filter(|function| function.is_declaration());
+            channel.answer(Ok(Vec::from_iter(declared.map(llvm::Value::name))))
+        }
+        Operation::Upgrades(source) => channel.answer(Ok(upgrade::list(module, source))),
+        Operation::Rename(names) => channel.answer(Ok(revert::rename(module, names))),
+        Operation::AddAttributes(text) => channel.answer(revert::add_attributes(module, text)),
+        Operation::Override(text) => channel.answer(revert::apply_override(module, text)),
         Operation::Verify => channel.answer(module.verify()),
         Operation::RunPasses(pipeline) => channel.answer(module.run_passes(pipeline)),
         Operation::FoldReflect(sm) => channel.answer(Ok(reflect::fold(module, *sm))),

@@ -1,0 +1,50 @@
+use super::module_options::ModuleOptions;
+use super::options::{Format, Global, Selection};
+use super::{Verdict, print, print_json};
+use crate::error::Result;
+use crate::lower::{Input, Job};
+use crate::report::check::{self as report, Counts};
+use crate::verify::check;
+use indexmap::IndexSet;
+use std::path::PathBuf;
+
+/// Say what would go wrong with modules as they are, in each context, and whether `lower` mends it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  ptxshim check kernels/*.ll --allow-repairs")]
+pub struct Args {
+    /// LLVM IR or bitcode; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    module: ModuleOptions,
+    /// Exit 0 if `lower` mends every finding
+    #[arg(long)]
+    allow_repairs: bool,
+    /// Exit 1 on a warning too
+    #[arg(long)]
+    deny_warnings: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
+    let distinct: IndexSet<&PathBuf> = args.files.iter().collect();
+    let inputs: Vec<Input> = distinct.into_iter().map(|path| Input::read(path)).collect::<Result<_>>()?;
+    let toolbox = global.toolbox()?;
+    let libraries = args.module.prepare(&toolbox.project)?;
+    let jobs: Vec<Job> = inputs.iter().map(|input| args.module.job(input, &libraries)).collect();
+    let grid = args.selection.grid_to_compile(&toolbox, &jobs)?;
+
+    let checked = check::run(&toolbox, &grid, &jobs)?;
+    match args.format {
+        Format::Json => print_json(&report::json(&checked)),
+        Format::Text => print(&report::terminal(&grid, &checked)),
+    }?;
+    let counts = Counts::of(&checked.cells);
+    let is_warned = checked.findings.iter().any(|found| found.finding.outcome == crate::repair::Outcome::Warning);
+    Ok(Verdict::fine_if(
+        counts.refused == 0 && (counts.mended == 0 || args.allow_repairs) && !(is_warned && args.deny_warnings),
+    ))
+}

@@ -1,0 +1,99 @@
+//! What `lower` is asked, and what it answers.
+
+use crate::dispatch::Context;
+use crate::error::Result;
+use crate::files;
+use crate::repair::Finding;
+use crate::spec::Host;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+pub const DEFAULT_PASSES: &str = "default<O2>";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Emit {
+    Ptx,
+    Ll,
+    Bc,
+}
+
+/// A file of LLVM IR or bitcode.
+pub struct Input {
+    /// For messages.
+    pub name: String,
+    pub source: Vec<u8>,
+}
+
+impl Input {
+    /// `-` is standard input.
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
+        Ok(Self { name, source: files::read_module(path)? })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    /// The file's name, for messages.
+    pub name: &'a str,
+    /// Text or bitcode.
+    pub source: &'a [u8],
+    pub libraries: &'a [Input],
+    pub passes: &'a str,
+    pub emit: Emit,
+    /// Whether functions that the module only declares will be linked in later.
+    pub relocatable: bool,
+    /// The reverts to apply although they are not enabled.
+    pub on: &'a [String],
+    /// The reverts and repairs to leave out.
+    pub off: &'a [String],
+    /// Whether to spend more runs of LLVM on warnings, and on telling a mended fault from a precaution.
+    pub is_checking: bool,
+}
+
+impl<'a> Job<'a> {
+    /// To PTX, with every default.
+    pub fn new(name: &'a str, source: &'a [u8]) -> Self {
+        Self {
+            name,
+            source,
+            libraries: &[],
+            passes: DEFAULT_PASSES,
+            emit: Emit::Ptx,
+            relocatable: false,
+            on: &[],
+            off: &[],
+            is_checking: false,
+        }
+    }
+
+    pub fn is_julia_script(&self) -> bool {
+        self.name.to_lowercase().ends_with(".jl")
+    }
+
+    /// Why the context is none to compile this in, if so.
+    pub fn misfit(&self, context: &Context) -> Option<String> {
+        (self.is_julia_script() && context.toolchain.host() != Host::Julia)
+            .then(|| "only a Julia toolchain compiles Julia code".to_owned())
+    }
+}
+
+pub struct Lowered {
+    pub output: Vec<u8>,
+    /// What the user should know although it worked.
+    pub notes: Vec<String>,
+}
+
+impl Lowered {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.output).into_owned()
+    }
+}
+
+/// What was found on the way. It comes with a refusal too, and then holds the reason.
+#[derive(Default)]
+pub struct Trace {
+    pub findings: BTreeSet<Finding>,
+    /// Those that had anything to act on.
+    pub used_reverts: BTreeSet<String>,
+}

@@ -1,0 +1,51 @@
+//! The actions of reverts that change the module itself.
+
+use crate::llvm::{Module, Value};
+
+const OVERRIDE_PREFIX: &str = "ptxshim.override.";
+
+/// Gives each function its new name, and says whether the module had any of them.
+pub fn rename(module: &Module, names: &[(String, String)]) -> bool {
+    names.iter().filter_map(|(old, new)| module.function(old).map(|function| function.set_name(new))).count() > 0
+}
+
+/// Adds function attributes to every definition.
+pub fn add_attributes(module: &Module, text: &str) -> Result<(), String> {
+    let attributes = module.attributes(text)?;
+    module.definitions().into_iter().for_each(|function| function.add_attributes(&attributes));
+    Ok(())
+}
+
+/// Puts the functions that `text` defines in the place of those with the same names. Says whether there were any.
+pub fn apply_override(module: &Module, text: &str) -> Result<bool, String> {
+    let defined =
+        |line: &str| Some(line.trim_start().strip_prefix("define ")?.split_once('@')?.1.split_once('(')?.0.to_owned());
+    let names: Vec<String> = text.lines().filter_map(defined).collect();
+    if names.is_empty() {
+        return Err("it defines no function".to_owned());
+    }
+    if !names.iter().any(|name| module.function(name).is_some()) {
+        return Ok(false);
+    }
+    // LLVM allows no body under the name of an intrinsic.
+    let stand_in = |name: &str| format!("{OVERRIDE_PREFIX}{name}");
+    let rename = |text: String, name: &String| text.replace(&format!("@{name}("), &format!("@{}(", stand_in(name)));
+    module.link("override", names.iter().fold(text.to_owned(), rename).as_bytes())?;
+    for name in &names {
+        let Some(new) = module.function(&stand_in(name)) else { continue };
+        let old = module.function(name);
+        let is_exported = old.is_some_and(|old| !old.is_declaration() && !old.is_internal());
+        if let Some(old) = old {
+            if old.signature() != new.signature() {
+                return Err(format!("it defines `{name}` with other types than the module has"));
+            }
+            old.replace_uses(new);
+            old.delete_if_unused();
+        }
+        new.set_name(&name.replace("llvm.", "llvm_"));
+        if !is_exported {
+            Value::make_internal(new);
+        }
+    }
+    Ok(true)
+}

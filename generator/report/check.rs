@@ -1,0 +1,117 @@
+//! The outcome of `ptxshim check`.
+
+use super::style::{BAD, BOLD, GOOD, WARNING, table};
+use super::test::contexts;
+use crate::measure::Grid;
+use crate::repair::Outcome;
+use crate::spec::Sm;
+use crate::text;
+use crate::verify::check::{Checked, CheckedCell, FileFinding};
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+use serde_json::json;
+use std::fmt::Write;
+
+const PLACES_SHOWN: usize = 8;
+
+#[derive(Serialize)]
+pub struct Counts {
+    pub cells: usize,
+    pub clean: usize,
+    pub warned: usize,
+    pub mended: usize,
+    pub refused: usize,
+    pub skipped: usize,
+}
+
+impl Counts {
+    pub fn of(cells: &[CheckedCell]) -> Self {
+        let count = |outcome| cells.iter().filter(|cell| cell.skipped.is_none() && cell.outcome == outcome).count();
+        Self {
+            cells: cells.len(),
+            clean: count(None),
+            warned: count(Some(Outcome::Warning)),
+            mended: count(Some(Outcome::Mended)),
+            refused: count(Some(Outcome::Refused)),
+            skipped: cells.iter().filter(|cell| cell.skipped.is_some()).count(),
+        }
+    }
+}
+
+pub fn json(checked: &Checked) -> serde_json::Value {
+    let entry = |FileFinding { file, finding, contexts }: &FileFinding| {
+        json!({
+            "file": file,
+            "code": finding.code,
+            "outcome": finding.outcome,
+            "message": finding.message,
+            "function": Some(&finding.place.function).filter(|name| !name.is_empty()),
+            "source": finding.place.line,
+            "contexts": Vec::from_iter(contexts.iter().map(|(toolchain, sm)| json!({ "toolchain": toolchain, "sm": sm }))),
+        })
+    };
+    let skip = |cell: &CheckedCell| {
+        Some(json!({ "file": cell.file, "toolchain": cell.toolchain, "sm": cell.sm, "reason": cell.skipped.as_ref()? }))
+    };
+    let mut report = json!(Counts::of(&checked.cells));
+    report["findings"] = checked.findings.iter().map(entry).collect();
+    report["skips"] = checked.cells.iter().filter_map(skip).collect();
+    report
+}
+
+/// Toolchains by targets, with a word for each pair.
+pub fn grid_table(grid: &Grid, word: impl Fn(&str, Sm) -> &'static str) -> String {
+    let header = std::iter::once(String::new()).chain(grid.targets.iter().map(Sm::to_string)).collect();
+    let rows = grid.toolchains.iter().map(|toolchain| {
+        let words = grid.targets.iter().map(|sm| word(&toolchain.name, *sm).to_owned());
+        std::iter::once(toolchain.name.clone()).chain(words).collect()
+    });
+    table(&Vec::from_iter(std::iter::once(header).chain(rows)))
+}
+
+pub fn terminal(grid: &Grid, checked: &Checked) -> String {
+    let mut out = grid_table(grid, |toolchain, sm| {
+        let cells = checked.cells.iter().filter(|cell| cell.toolchain == toolchain && cell.sm == sm);
+        match cells.filter(|cell| cell.skipped.is_none()).map(|cell| cell.outcome).max() {
+            None => "skip",
+            Some(None | Some(Outcome::Precaution)) => "ok",
+            Some(Some(Outcome::Warning)) => "warn",
+            Some(Some(Outcome::Mended)) => "mend",
+            Some(Some(Outcome::Refused)) => "FAIL",
+        }
+    });
+    let mut groups: IndexMap<_, Vec<String>> = IndexMap::new();
+    for FileFinding { file, finding, contexts } in &checked.findings {
+        let places = groups.entry((finding.outcome, &finding.code, &finding.message, contexts)).or_default();
+        places.push(format!("{file} {}", finding.place).trim_end().to_owned());
+    }
+    for ((outcome, code, message, affected), mut places) in groups {
+        let (style, level, verdict) = match outcome {
+            Outcome::Refused => (BAD, "error", "`ptxshim lower` refuses this"),
+            Outcome::Mended => (BAD, "error", "`ptxshim lower` mends this"),
+            Outcome::Warning | Outcome::Precaution => (WARNING, "warning", "`ptxshim lower` is not affected"),
+        };
+        if places.len() > PLACES_SHOWN {
+            let more = places.split_off(PLACES_SHOWN - 1).len();
+            places.push(format!("and {more} more; `--format json` lists them all"));
+        }
+        let affected = contexts(grid, affected.iter().map(|(toolchain, sm)| (toolchain.as_str(), *sm)));
+        let details = text::indent(&format!("{}\nwith {affected}\n{verdict}", places.join("\n")), "  ");
+        let _ = writeln!(out, "\n{style}{level}{style:#} {BOLD}[{code}]{BOLD:#}: {message}\n{details}");
+    }
+    let mut skips: IndexMap<&str, IndexSet<(&str, Sm)>> = IndexMap::new();
+    for (cell, reason) in checked.cells.iter().filter_map(|cell| Some((cell, cell.skipped.as_deref()?))) {
+        skips.entry(reason).or_default().insert((&cell.toolchain, cell.sm));
+    }
+    for (reason, cells) in skips {
+        let _ = writeln!(out, "\n{WARNING}skipped{WARNING:#} {}: {reason}", contexts(grid, cells));
+    }
+    let Counts { cells, clean, warned, mended, refused, skipped } = Counts::of(&checked.cells);
+    let style = if mended + refused > 0 { BAD } else { GOOD };
+    let _ = writeln!(
+        out,
+        "\n{style}{}: {clean} clean, {warned} warned, {mended} mended, {refused} refused, {skipped} skipped{style:#}",
+        text::count(cells, "cell")
+    );
+    out
+}

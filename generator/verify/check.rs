@@ -1,0 +1,164 @@
+//! `ptxshim check`: what would go wrong with a user's modules as they are, in each context.
+
+use crate::dispatch::Context;
+use crate::error::Result;
+use crate::lower::{Job, Lowered, codes, lower};
+use crate::measure::Grid;
+use crate::ptx::{self, Subject};
+use crate::repair::{Finding, Outcome, Place};
+use crate::spec::{Revert, Sm};
+use crate::toolchain::Toolbox;
+use crate::{progress, text};
+use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
+use std::collections::BTreeSet;
+
+/// One module in one context.
+pub struct CheckedCell {
+    pub file: String,
+    pub toolchain: String,
+    pub sm: Sm,
+    /// The gravest of its findings.
+    pub outcome: Option<Outcome>,
+    /// Why it was not compiled.
+    pub skipped: Option<String>,
+}
+
+/// A finding, with all the contexts that have it.
+pub struct FileFinding {
+    pub file: String,
+    pub finding: Finding,
+    /// Toolchains and targets.
+    pub contexts: Vec<(String, Sm)>,
+}
+
+pub struct Checked {
+    pub cells: Vec<CheckedCell>,
+    /// The gravest first.
+    pub findings: Vec<FileFinding>,
+}
+
+/// Stand for the context's own target and LLVM in a message, so that a finding is the same in all that have it.
+const TARGET: &str = "\u{1}";
+const LLVM: &str = "\u{2}";
+
+pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
+    let planned = grid.contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
+    let (planned, unfit): (Vec<_>, Vec<_>) = planned.partition(|(job, context)| job.misfit(context).is_none());
+    let bar = progress::bar(format!("Checking {}", text::count(planned.len(), "cell")), planned.len());
+    let found = planned.par_iter().map(|(job, context)| findings(toolbox, context, job).inspect(|_| bar.inc(1)));
+    let found: Vec<BTreeSet<Finding>> = found.collect::<Result<_>>()?;
+
+    let cell = |job: &Job, toolchain: &str, sm, outcome, skipped| CheckedCell {
+        file: job.name.to_owned(),
+        toolchain: toolchain.to_owned(),
+        sm,
+        outcome,
+        skipped,
+    };
+    let mut cells = Vec::new();
+    let mut alike: IndexMap<(&str, Finding), Vec<&Context>> = IndexMap::new();
+    for ((job, context), found) in planned.into_iter().zip(found) {
+        let gravest = found.iter().map(|finding| finding.outcome).max();
+        cells.push(cell(job, &context.toolchain.name, context.target.sm, gravest, None));
+        for mut finding in found {
+            finding.message = replace_word(&finding.message, &context.target.sm.to_string(), TARGET);
+            finding.message = replace_word(&finding.message, &format!("LLVM {}", context.llvm.major), LLVM);
+            alike.entry((job.name, finding)).or_default().push(context);
+        }
+    }
+    for (job, context) in unfit {
+        cells.push(cell(job, &context.toolchain.name, context.target.sm, None, job.misfit(context)));
+    }
+    for (toolchain, sm, reason) in &grid.gaps {
+        cells.extend(jobs.iter().map(|job| cell(job, toolchain, *sm, None, Some(reason.clone()))));
+    }
+    let mut findings: Vec<FileFinding> =
+        alike.into_iter().map(|((file, finding), contexts)| merged(grid, file, finding, &contexts)).collect();
+    findings.sort_by_key(|found| {
+        let file = jobs.iter().position(|job| job.name == found.file);
+        (std::cmp::Reverse(found.finding.outcome), file, found.finding.code.clone())
+    });
+    Ok(Checked { cells, findings })
+}
+
+/// Leaves `sm_90a` alone when it replaces `sm_90`.
+fn replace_word(text: &str, word: &str, by: &str) -> String {
+    let mut pieces = text.split(word);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |done, rest| done + if rest.starts_with(char::is_alphanumeric) { word } else { by } + rest)
+}
+
+fn merged(grid: &Grid, file: &str, mut finding: Finding, contexts: &[&Context]) -> FileFinding {
+    let targets: Vec<Sm> = contexts.iter().map(|context| context.target.sm).collect();
+    let majors: Vec<u64> = contexts.iter().map(|context| context.llvm.major).collect();
+    let all_majors = Vec::from_iter(0..=majors.iter().copied().max().unwrap_or(0));
+    finding.message = (finding.message.replace(TARGET, &text::ranges(&grid.targets, &targets)))
+        .replace(LLVM, &format!("LLVM {}", text::ranges(&all_majors, &majors)));
+    let contexts: IndexSet<_> =
+        contexts.iter().map(|context| (context.toolchain.name.clone(), context.target.sm)).collect();
+    FileFinding { file: file.to_owned(), finding, contexts: contexts.into_iter().collect() }
+}
+
+/// All that is wrong with one module in one context.
+pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<BTreeSet<Finding>> {
+    let (lowered, mut trace) = lower(toolbox, context, &Job { is_checking: true, ..*job });
+    trace.findings.retain(|finding| finding.outcome != Outcome::Precaution);
+    match lowered {
+        Ok(lowered) => trace.findings.extend(revert_findings(toolbox, context, job, &lowered, &trace.used_reverts)?),
+        Err(error) if error.is_refusal() => {}
+        Err(error) => return Err(error),
+    }
+    Ok(trace.findings)
+}
+
+/// Compiles the module again without each of the reverts that it used.
+fn revert_findings(
+    toolbox: &Toolbox,
+    context: &Context,
+    job: &Job,
+    lowered: &Lowered,
+    used_reverts: &BTreeSet<String>,
+) -> Result<Vec<Finding>> {
+    let (right, mut findings) = (lowered.text(), Vec::new());
+    for revert in toolbox.project.reverts()?.iter().filter(|revert| used_reverts.contains(&revert.name)) {
+        let off = [job.off, std::slice::from_ref(&revert.name)].concat();
+        let (lowered, trace) = lower(toolbox, context, &Job { off: &off, ..*job });
+        let places = match lowered {
+            Ok(lowered) => symptoms(revert, &right, &lowered.text()),
+            Err(error) if !error.is_refusal() => return Err(error),
+            Err(_) => {
+                let refusals = trace.findings.into_iter().filter(|finding| finding.outcome == Outcome::Refused);
+                refusals.map(|finding| finding.place).collect()
+            }
+        };
+        let code = codes::Code { name: &revert.name, summary: &revert.reason };
+        findings
+            .extend(places.into_iter().map(|place| code.finding(Outcome::Mended, place, as_clause(&revert.reason))));
+    }
+    Ok(findings)
+}
+
+/// The functions that go wrong without the revert in the way that its reproducer does. Other differences are harmless.
+fn symptoms(revert: &Revert, with: &str, without: &str) -> Vec<Place> {
+    let (expect, forbid) = (&revert.reproducer.expect, &revert.reproducer.forbid);
+    if with == without || (expect.is_empty() && forbid.is_empty()) {
+        return Vec::new();
+    }
+    let (with, without) = (ptx::Module::parse(with), ptx::Module::parse(without));
+    let (right, wrong) = (Subject::of_each_function(&with), Subject::of_each_function(&without));
+    let is_wrong = |name: &&&str| {
+        let Some((right, wrong)) = right.get(**name).zip(wrong.get(**name)) else { return false };
+        let has_lost = |pattern: &String| wrong.count(pattern) == 0 && right.count(pattern) > 0;
+        let has_gained = |pattern: &String| wrong.count(pattern) > right.count(pattern);
+        (expect.is_empty() || expect.iter().any(has_lost)) && (forbid.is_empty() || forbid.iter().any(has_gained))
+    };
+    right.keys().filter(is_wrong).map(|name| Place::function(name)).collect()
+}
+
+/// Like the other messages: no capital for a plain first word, and no full stop.
+fn as_clause(sentence: &str) -> String {
+    let (first, rest) = sentence.split_at(sentence.find(' ').unwrap_or(0));
+    let is_plain = first.chars().skip(1).all(char::is_lowercase);
+    format!("{}{}", if is_plain { first.to_lowercase() } else { first.to_owned() }, rest.trim_end_matches('.'))
+}
