@@ -50,6 +50,9 @@ mod verify;
 mod gpu;
 
 #[cfg(feature = "cli")]
+mod review;
+
+#[cfg(feature = "cli")]
 mod report;
 
 #[cfg(feature = "cli")]

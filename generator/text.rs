@@ -62,6 +62,15 @@ pub fn indent(text: &str, prefix: &str) -> String {
     join(text.lines().map(|line| format!("{prefix}{line}").trim_end().to_owned()), "\n")
 }
 
+/// The [`blocks`] of toolchains and targets in words: `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`.
+pub fn contexts<'a, C: Copy + Eq + std::hash::Hash + Display>(
+    toolchains: &[String],
+    targets: &[C],
+    cells: impl IntoIterator<Item = (&'a str, C)>,
+) -> String {
+    join(blocks(toolchains, targets, cells).iter().map(|(rows, columns)| format!("{rows} on {columns}")), "; ")
+}
+
 /// Writes a set of grid cells as few blocks, each a pair of [`ranges`]: rows that have the same columns share one.
 pub fn blocks<'a, C: Copy + Eq + std::hash::Hash + Display>(
     rows: &[String],

@@ -1,9 +1,10 @@
 use super::module_options::ModuleOptions;
-use super::options::{Format, Global, Selection};
+use super::options::{Global, Selection};
 use super::{Verdict, print, print_json};
 use crate::error::Result;
-use crate::lower::{Input, Job};
+use crate::lower::{Input, Job, codes};
 use crate::report::check::{self as report, Counts};
+use crate::report::sarif;
 use crate::verify::check;
 use indexmap::IndexSet;
 use std::path::PathBuf;
@@ -29,6 +30,14 @@ pub struct Args {
     format: Format,
 }
 
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Sarif,
+}
+
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let distinct: IndexSet<&PathBuf> = args.files.iter().collect();
     let inputs: Vec<Input> = distinct.into_iter().map(|path| Input::read(path)).collect::<Result<_>>()?;
@@ -40,6 +49,10 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let checked = check::run(&toolbox, &grid, &jobs)?;
     match args.format {
         Format::Json => print_json(&report::json(&checked)),
+        Format::Sarif => {
+            let codes = codes::all(toolbox.project.reverts()?);
+            print_json(&sarif::log(&grid, &checked, &jobs, &codes, args.allow_repairs))
+        }
         Format::Text => print(&report::terminal(&grid, &checked)),
     }?;
     let counts = Counts::of(&checked.cells);

@@ -1,12 +1,14 @@
 //! The command line: one file for each command.
 
 mod check;
+mod diff;
 mod drift;
 mod explain;
 mod generate;
 mod init;
 mod list;
 mod lower;
+mod merge;
 mod module_options;
 mod options;
 mod output_folder;
@@ -44,6 +46,8 @@ enum Command {
     Generate(generate::Args),
     Explain(explain::Args),
     Test(test::Args),
+    Merge(merge::Args),
+    Diff(diff::Args),
     Lower(lower::Args),
     Check(check::Args),
     Drift(drift::Args),
@@ -78,6 +82,8 @@ pub fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&global, &args),
         Command::Test(args) => test::run(&global, &args),
         Command::Check(args) => check::run(&global, &args),
+        Command::Merge(args) => merge::run(&global, &args),
+        Command::Diff(args) => diff::run(&global, &args),
         Command::Lower(args) => lower::run(&global, &args),
         Command::Drift(args) => drift::run(&global, &args),
         Command::Sweep(args) => sweep::run(&global, &args),

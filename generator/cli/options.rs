@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::measure::{Grid, measure_calls};
 use crate::spec::{Project, Shim, Sm};
 use crate::toolchain::{Settings, Toolbox};
+use crate::verify::Block;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -73,6 +74,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn of(block: &Block) -> Self {
+        let toolchains = block.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
+        Self { toolchains, targets: block.targets.clone() }
+    }
+
     pub fn is_whole(&self) -> bool {
         self.toolchains.is_empty() && self.targets.is_empty()
     }
@@ -91,6 +97,14 @@ impl Selection {
     pub fn targets(&self, project: &Project) -> Vec<Sm> {
         let chosen = if self.targets.is_empty() { &project.matrix.targets } else { &self.targets };
         chosen.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub fn block<'a>(&self, project: &'a Project, shims: &ShimSelection) -> Result<Block<'a>> {
+        Ok(Block {
+            toolchains: self.toolchains(project)?,
+            shims: shims.shims(project)?,
+            targets: self.targets(project),
+        })
     }
 
     pub fn grid(&self, toolbox: &Toolbox) -> Result<Grid> {

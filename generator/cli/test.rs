@@ -1,9 +1,13 @@
-use super::options::{Format, Global, Selection, ShimSelection};
-use super::{Verdict, print, print_json};
+use super::options::{Global, Selection, ShimSelection};
+use super::{Verdict, print, print_exactly, print_json};
 use crate::error::{Error, Result};
+use crate::files;
 use crate::report::test::{self as report, Counts};
+use crate::report::{html, junit};
 use crate::spec::Toolchain;
-use crate::verify::{self, Comparison, Options, Sabotage};
+use crate::toolchain::Toolbox;
+use crate::verify::{self, Block, CellResult, Comparison, Options, Record, Sabotage, Shard};
+use std::path::PathBuf;
 
 /// Compile every shim in every context, and check its instructions, ptxas and its snapshot
 #[derive(clap::Args)]
@@ -22,8 +26,33 @@ pub struct Args {
     /// Break the shims on purpose, to see where a precaution is needed
     #[arg(long, value_enum, value_name = "HOW", conflicts_with = "update")]
     sabotage: Option<Sabotage>,
+    /// Only the Ith of N parts of about equal cost; `merge` joins their reports
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    output: Output,
+}
+
+/// Where the outcome of a run goes.
+#[derive(clap::Args)]
+pub struct Output {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// Also write every cell to a file, for `merge` and `diff --report`
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Also write JUnit XML to a file
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Junit,
+    Html,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
@@ -34,20 +63,45 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
             "there is no matrix.toml here to keep snapshots beside; `ptxshim init` starts a project",
         ));
     }
-    let shims = args.shims.shims(project)?;
-    toolbox.require(args.selection.toolchains(project)?.iter().flat_map(Toolchain::tools))?;
-    let grid = args.selection.grid_for(&toolbox, &shims)?;
-    toolbox.save_lock()?;
-
-    let mut results =
-        verify::run(&toolbox, &grid, &shims, Options { no_cache: args.no_cache, sabotage: args.sabotage })?;
+    let whole = args.selection.block(project, &args.shims)?;
+    let mut record = Record { shard: args.shard.map(|shard| shard.to_string()), ..Record::default() };
+    for block in args.shard.unwrap_or(Shard::WHOLE).blocks(&whole) {
+        let options = Options { no_cache: args.no_cache, sabotage: args.sabotage };
+        record.results.extend(run_block(&toolbox, &block, options, true)?);
+    }
+    record.sort(&whole);
     let comparison = match args.sabotage {
-        None => verify::compare(project, &mut results, args.update)?,
+        None => verify::compare(project, &mut record.results, args.update)?,
         Some(_) => Comparison::default(),
     };
-    match args.format {
-        Format::Json => print_json(&report::json(&results, &comparison)),
-        Format::Text => print(&report::terminal(&grid, &results, &comparison)),
-    }?;
-    Ok(Verdict::fine_if(Counts::of(&results).failed == 0))
+    record.orphans.clone_from(&comparison.orphans);
+    args.output.write(&toolbox, &whole, &record, &comparison)
+}
+
+pub fn run_block(toolbox: &Toolbox, block: &Block, options: Options, saves_lock: bool) -> Result<Vec<CellResult>> {
+    toolbox.require(block.toolchains.iter().flat_map(Toolchain::tools))?;
+    let grid = Selection::of(block).grid_for(toolbox, &block.shims)?;
+    if saves_lock {
+        toolbox.save_lock()?;
+    }
+    verify::run(toolbox, &grid, &block.shims, options)
+}
+
+impl Output {
+    pub fn write(&self, toolbox: &Toolbox, whole: &Block, record: &Record, comparison: &Comparison) -> Result<Verdict> {
+        let results = &record.results;
+        if let Some(path) = &self.report {
+            record.write(path)?;
+        }
+        if let Some(path) = &self.junit {
+            files::write(path, junit::xml(results).as_bytes())?;
+        }
+        match self.format {
+            Format::Text => print(&report::terminal(&whole.grid(), results, comparison)),
+            Format::Json => print_json(&report::json(results, comparison)),
+            Format::Junit => print_exactly(junit::xml(results).as_bytes()),
+            Format::Html => print_exactly(html::state(toolbox, results)?.as_bytes()),
+        }?;
+        Ok(Verdict::fine_if(Counts::of(results).failed == 0))
+    }
 }

@@ -30,8 +30,7 @@ impl Grid {
     /// `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`
     pub fn describe<'a>(&self, cells: impl IntoIterator<Item = (&'a str, Sm)>) -> String {
         let names: Vec<String> = self.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
-        let blocks = crate::text::blocks(&names, &self.targets, cells).into_iter();
-        crate::text::join(blocks.map(|(toolchains, targets)| format!("{toolchains} on {targets}")), "; ")
+        text::contexts(&names, &self.targets, cells)
     }
 
     pub fn new(toolbox: &Toolbox, toolchains: Vec<Toolchain>, targets: Vec<Sm>) -> Result<Self> {
@@ -50,7 +49,10 @@ impl Grid {
                 }
             }
         }
-        let is_served = |sm: &Sm| contexts.iter().any(|context| context.target.sm == *sm);
+        // One CI job sees only some toolchains, and may leave a target of the matrix to the others.
+        let matrix = &toolbox.project.matrix;
+        let is_left_to_others = |sm: &Sm| toolchains.len() < matrix.toolchains.len() && matrix.targets.contains(sm);
+        let is_served = |sm: &Sm| is_left_to_others(sm) || contexts.iter().any(|context| context.target.sm == *sm);
         match gaps.iter().find(|(_, sm, _)| !is_served(sm)) {
             Some((_, _, reason)) => Err(Error::new(reason)),
             None => Ok(Self { toolchains, targets, contexts, gaps }),

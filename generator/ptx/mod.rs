@@ -1,5 +1,6 @@
 //! PTX text: tokens, statements, the normal form and expectations. Pure.
 
+mod assemblable;
 mod expectation;
 mod header;
 mod module;
@@ -7,9 +8,10 @@ mod normal;
 mod pattern;
 mod tokens;
 
+pub use assemblable::{assemblable, register_class};
 pub use expectation::{count_matches, unmet_expectations};
 pub use header::{header, set_header, split_header, version_of, with_directive};
 pub use module::{Function, Instruction, Item, Module, Statement};
 pub use normal::normal_form;
 pub use pattern::Subject;
-pub use tokens::spaced;
+pub use tokens::{spaced, tokens};

@@ -1,9 +1,14 @@
 //! Results as text for people and for programs.
 
 pub mod check;
+pub mod diff;
 pub mod drift;
 pub mod explain;
+pub mod html;
+pub mod junit;
+pub mod markdown;
 pub mod run;
+pub mod sarif;
 pub mod style;
 pub mod sweep;
 pub mod test;

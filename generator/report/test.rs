@@ -32,6 +32,17 @@ impl Counts {
     }
 }
 
+impl std::fmt::Display for Counts {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { cells, passed, refused, failed, skipped } = *self;
+        write!(
+            f,
+            "{}: {passed} passed, {refused} refused, {failed} failed, {skipped} skipped",
+            text::count(cells, "cell")
+        )
+    }
+}
+
 /// `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`
 pub fn contexts<'a>(grid: &Grid, cells: impl IntoIterator<Item = (&'a str, Sm)>) -> String {
     grid.describe(cells)
@@ -66,7 +77,7 @@ pub fn terminal(grid: &Grid, results: &[CellResult], comparison: &Comparison) ->
     }
     if !comparison.mismatches.is_empty() {
         out.push_str(
-            "\nIf these changes are right, accept them with `ptxshim test --update` or `cargo insta review`.\n",
+            "\n`ptxshim diff HEAD` ranks these changes. If they are right, accept them with `ptxshim test --update` or `cargo insta review`.\n",
         );
     }
     for orphan in &comparison.orphans {
@@ -82,12 +93,8 @@ pub fn terminal(grid: &Grid, results: &[CellResult], comparison: &Comparison) ->
             text::count(comparison.unrecorded, "shim")
         );
     }
-    let Counts { cells, passed, refused, failed, skipped } = Counts::of(results);
-    let style = if failed > 0 { BAD } else { GOOD };
-    let _ = writeln!(
-        out,
-        "{style}{}: {passed} passed, {refused} refused, {failed} failed, {skipped} skipped{style:#}",
-        text::count(cells, "cell")
-    );
+    let counts = Counts::of(results);
+    let style = if counts.failed > 0 { BAD } else { GOOD };
+    let _ = writeln!(out, "{style}{counts}{style:#}");
     out
 }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
+#[derive(Clone, Copy)]
 pub struct Settings {
     pub offline: bool,
     /// For one step of LLVM on one module.

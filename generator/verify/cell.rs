@@ -8,6 +8,9 @@ use crate::spec::{Effects, PtxVersion, Shim, Sm, Variant};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
+pub const DIFFERS: &str = "differs from its snapshot";
+pub const UNRECORDED: &str = "has no snapshot yet";
+
 /// A deliberate fault, to show that the tests can fail and that a precaution is still needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
 pub enum Sabotage {
@@ -108,8 +111,25 @@ impl CellResult {
         Self { shim: cell.shim.name.clone(), toolchain, sm, form: cell.form(), status, problems, text: text.into() }
     }
 
+    pub fn skipped(shim: &Shim, toolchain: &str, sm: Sm, reason: &str) -> Self {
+        let (shim, toolchain, problems) = (shim.name.clone(), toolchain.to_owned(), vec![reason.to_owned()]);
+        Self { shim, toolchain, sm, form: Form::Refused, status: Status::Skipped, problems, text: "".into() }
+    }
+
     pub fn fail(&mut self, problem: String) {
         self.status = Status::Failed;
         self.problems.push(problem);
+    }
+
+    /// The failures that accepting a snapshot would not end.
+    pub fn faults(&self) -> impl Iterator<Item = &str> {
+        let problems = self.problems.iter().map(String::as_str);
+        problems.filter(|problem| self.status == Status::Failed && ![DIFFERS, UNRECORDED].contains(problem))
+    }
+}
+
+impl std::fmt::Display for CellResult {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} with {} on {}", self.shim, self.toolchain, self.sm)
     }
 }

@@ -1,5 +1,6 @@
 //! Holds results against the recorded snapshots, and records them.
 
+use super::cell::{DIFFERS, UNRECORDED};
 use super::snapshot::Snapshot;
 use super::{CellResult, Status};
 use crate::error::Result;
@@ -88,8 +89,7 @@ fn compare_shim(
     for result in &mut results {
         let recorded = new.cells.insert((result.toolchain.clone(), result.sm), (result.form, result.text.clone()));
         if !update && recorded != Some((result.form, result.text.clone())) {
-            result
-                .fail(if recorded.is_some() { "differs from its snapshot" } else { "has no snapshot yet" }.to_owned());
+            result.fail(if recorded.is_some() { DIFFERS } else { UNRECORDED }.to_owned());
             differs = true;
         }
     }

@@ -6,10 +6,15 @@ pub mod check;
 mod checks;
 mod comparison;
 mod llvm_host;
+mod record;
 mod runner;
+mod shard;
 mod snapshot;
 pub mod sweep;
 
 pub use cell::{CellResult, Sabotage, Status};
 pub use comparison::{Comparison, compare};
+pub use record::{Record, UNREPORTED};
 pub use runner::{Options, run};
+pub use shard::{Block, Shard};
+pub use snapshot::Snapshot;

@@ -46,15 +46,7 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, shims: &[&Shim], options: Options) ->
         }
     }
     for (toolchain, sm, reason) in &grid.gaps {
-        results.extend(shims.iter().map(|shim| CellResult {
-            shim: shim.name.clone(),
-            toolchain: toolchain.clone(),
-            sm: *sm,
-            form: Form::Refused,
-            status: Status::Skipped,
-            problems: vec![reason.clone()],
-            text: "".into(),
-        }));
+        results.extend(shims.iter().map(|shim| CellResult::skipped(shim, toolchain, *sm, reason)));
     }
     Ok(results)
 }

@@ -1,0 +1,160 @@
+use super::module_options::ModuleOptions;
+use super::options::{Global, Selection, ShimSelection};
+use super::test::run_block;
+use super::{Verdict, print, print_exactly, print_json};
+use crate::error::{Error, Result};
+use crate::lower::{Input, Job};
+use crate::measure::Grid;
+use crate::report::{diff as report, html, markdown};
+use crate::review::{self, Pair, Review, State};
+use crate::spec::Project;
+use crate::toolchain::Toolbox;
+use crate::verify::{CellResult, Options, Record};
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+/// Review what changed in the PTX since a git revision, or between two toolchains, worst first
+#[derive(clap::Args)]
+#[command(
+    override_usage = "ptxshim diff [OPTIONS] REV [FILE]...\n       ptxshim diff [OPTIONS] --toolchain A --toolchain B [FILE]...",
+    after_help = "Examples:\n  ptxshim diff main --format html > review.html\n  ptxshim diff --toolchain llvm-16 --toolchain llvm-22 kernel.ll"
+)]
+pub struct Args {
+    /// A git revision, unless two toolchains are compared; then modules to compare instead of the shims
+    #[arg(value_name = "REV|FILE")]
+    operands: Vec<String>,
+    #[command(flatten)]
+    shims: ShimSelection,
+    #[command(flatten)]
+    selection: Selection,
+    /// Take the present state from what `test --report` or `merge --report` wrote, which has the failures too
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// In the terminal, unfold spelling and cut nothing short
+    #[arg(long)]
+    all: bool,
+    /// Exit 1 if anything changed
+    #[arg(long)]
+    exit_code: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten, next_help_heading = "For modules")]
+    module: ModuleOptions,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+    Html,
+}
+
+fn is_module(operand: &str) -> bool {
+    let is_named_so =
+        Path::new(operand).extension().is_some_and(|extension| ["ll", "bc", "jl"].map(OsStr::new).contains(&extension));
+    is_named_so || operand == "-" || Path::new(operand).is_file()
+}
+
+pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
+    let toolbox = global.toolbox()?;
+    let (revision, modules) = match args.operands.split_first() {
+        Some((first, rest)) if !is_module(first) => (Some(first), rest),
+        _ => (None, &args.operands[..]),
+    };
+    if args.report.is_some() && (revision.is_none() || !modules.is_empty()) {
+        return Err(Error::new("`--report` stands in for the snapshots, so it goes with a revision and no module"));
+    }
+    if !modules.is_empty() && !args.shims.is_whole() {
+        return Err(Error::new("`--shim` and `--family` choose shims, so they go with no module"));
+    }
+    let inputs: Vec<Input> = modules.iter().map(|name| Input::read(Path::new(name))).collect::<Result<_>>()?;
+    let libraries = args.module.prepare(&toolbox.project)?;
+    let jobs: Vec<Job> = inputs.iter().map(|input| args.module.job(input, &libraries)).collect();
+    match (revision, &args.selection.toolchains[..]) {
+        (Some(revision), _) => with_revision(&toolbox, args, revision, &jobs),
+        (None, [first, second]) if first != second => {
+            let cells = match jobs.is_empty() {
+                true => run_block(
+                    &toolbox,
+                    &args.selection.block(&toolbox.project, &args.shims)?,
+                    Options::default(),
+                    false,
+                )?,
+                false => {
+                    review::lower_all(&toolbox, &args.selection.grid_to_compile(&toolbox, &jobs)?.contexts, &jobs)?
+                }
+            };
+            let (pairs, remarks) = review::across_toolchains(&cells, first, second);
+            show(&toolbox, args, format!("{first} → {second}"), pairs, remarks)
+        }
+        _ => Err(Error::new("name a git revision, as in `ptxshim diff HEAD`, or two toolchains with `--toolchain`")),
+    }
+}
+
+fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<Verdict> {
+    let project = &toolbox.project;
+    let (Some(root), Some(folder)) = (project.root(), project.snapshots_folder()) else {
+        return Err(Error::new("there is no matrix.toml here, so no project to compare; `ptxshim init` starts one"));
+    };
+    let chosen = args.selection.block(project, &args.shims)?;
+    let (before, mut after);
+    if jobs.is_empty() {
+        (before, after) = (State::at_revision(root, &folder, revision)?, State::in_folder(&folder)?);
+        after.drop_orphans(&project.catalogue()?.shims().iter().map(|shim| shim.name.as_str()).collect());
+        if let Some(path) = &args.report {
+            after.overlay(Record::read(path)?);
+        }
+        if before.cells.is_empty() && after.cells.is_empty() {
+            after.remarks.push("There are no snapshots; `ptxshim test --update` records them.".to_owned());
+        }
+    } else {
+        (before, after) = lower_then_and_now(toolbox, args, revision, jobs)?;
+    }
+    let shims: HashSet<&str> = chosen.shims.iter().map(|shim| shim.name.as_str()).collect();
+    let Selection { toolchains, targets } = &args.selection;
+    let is_chosen = |cell: &CellResult| {
+        (args.shims.is_whole() || shims.contains(cell.shim.as_str()))
+            && (toolchains.is_empty() || toolchains.contains(&cell.toolchain))
+            && (targets.is_empty() || targets.contains(&cell.sm))
+    };
+    after.cells.retain(is_chosen);
+    let (mut pairs, remarks) = review::across_revisions(&before, &after, &project.matrix);
+    pairs.retain(|pair| is_chosen(pair.cell()));
+    show(toolbox, args, format!("{revision} → working tree"), pairs, [remarks, after.remarks.clone()].concat())
+}
+
+/// Today's modules, with the revision's matrix, lock and shims and with today's.
+fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<(State, State)> {
+    let project = &toolbox.project;
+    let paths = [project.matrix_path.clone(), project.lock_path(), project.shims_folder()];
+    let names: Vec<&str> = paths.iter().filter_map(|path| path.as_ref()?.file_name()?.to_str()).collect();
+    let copy = review::copy_revision(project.root().unwrap_or(Path::new("")), revision, &names)?;
+    let matrix = copy.path().join(names[0]);
+    if !matrix.exists() {
+        return Err(Error::new(format!("`{revision}` has no {}", names[0])));
+    }
+    let earlier = Toolbox::open(Project::open(Some(&matrix))?, toolbox.settings)?;
+    let lower = |toolbox: &Toolbox| -> Result<State> {
+        // A path in the matrix would lead elsewhere from the revision's copy.
+        let pinned = toolbox.project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned());
+        let named = &args.selection.toolchains;
+        let chosen = pinned.filter(|toolchain| named.is_empty() || named.contains(&toolchain.name));
+        let grid = Grid::new(toolbox, chosen.cloned().collect(), args.selection.targets(&toolbox.project))?;
+        Ok(State { cells: review::lower_all(toolbox, &grid.contexts, jobs)?, remarks: Vec::new() })
+    };
+    Ok((lower(&earlier)?, lower(toolbox)?))
+}
+
+fn show(toolbox: &Toolbox, args: &Args, title: String, pairs: Vec<Pair>, remarks: Vec<String>) -> Result<Verdict> {
+    let review = Review::new(toolbox, title, pairs, remarks)?;
+    match args.format {
+        Format::Text => print(&report::terminal(&review, args.all)),
+        Format::Json => print_json(&report::json(&review)),
+        Format::Markdown => print_exactly(markdown::review(&review).as_bytes()),
+        Format::Html => print_exactly(html::review(toolbox, &review)?.as_bytes()),
+    }?;
+    Ok(Verdict::fine_if(!args.exit_code || review.changes.is_empty()))
+}

@@ -1,0 +1,181 @@
+//! A review, or one state, as a page that needs nothing else. The script builds it from data, which it never parses
+//! as markup. Cells refer to tables of distinct values, since most repeat another's.
+
+use super::diff::{abridged, sentence, summary};
+use super::explain::Explanation;
+use super::test::Counts;
+use crate::dispatch::{Context, Dispatcher};
+use crate::embedded;
+use crate::emit::render;
+use crate::error::Result;
+use crate::review::{Alignment, Change, Kind, Mark, Review};
+use crate::spec::{Shim, Sm};
+use crate::toolchain::Toolbox;
+use crate::verify::{CellResult, Status};
+use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::json;
+use std::collections::HashMap;
+
+/// Numbers are positions in the page's `texts`, but for `change`.
+#[derive(PartialEq, Eq, Hash, Serialize)]
+struct View<'a> {
+    before: Option<Side>,
+    after: Option<Side>,
+    /// The context of `before`, if it is not the cell's own.
+    baseline: Option<(&'a str, Option<Sm>)>,
+    reason: Option<usize>,
+    change: Option<usize>,
+    marks: Option<usize>,
+}
+
+#[derive(PartialEq, Eq, Hash, Serialize)]
+struct Side {
+    outcome: &'static str,
+    text: usize,
+    problems: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    family: &'a str,
+    /// By toolchain, then target: a position in the page's `views`, from 1, or 0 where there is no cell.
+    cells: Vec<usize>,
+}
+
+pub fn state(toolbox: &Toolbox, results: &[CellResult]) -> Result<String> {
+    page(
+        toolbox,
+        &Review::of_state(toolbox, "Test results".to_owned(), results),
+        &Counts::of(results).to_string(),
+        false,
+    )
+}
+
+pub fn review(toolbox: &Toolbox, review: &Review) -> Result<String> {
+    page(toolbox, review, &summary(review), true)
+}
+
+fn page(toolbox: &Toolbox, review: &Review, summary: &str, is_review: bool) -> Result<String> {
+    let (matrix, catalogue) = (&toolbox.project.matrix, toolbox.project.catalogue()?);
+    let shims: IndexMap<&str, &Shim> = catalogue.shims().iter().map(|shim| (shim.name.as_str(), shim)).collect();
+    let (used, mut targets): (IndexSet<&str>, IndexSet<Sm>) =
+        review.pairs.iter().map(|pair| (pair.cell().toolchain.as_str(), pair.cell().sm)).unzip();
+    targets.sort();
+    let toolchains: IndexSet<&str> =
+        review.toolchains.iter().map(String::as_str).filter(|name| used.contains(name)).collect();
+    let position = |cell: &CellResult| {
+        Some(toolchains.get_index_of(cell.toolchain.as_str())? * targets.len() + targets.get_index_of(&cell.sm)?)
+    };
+    let numbered = review.changes.iter().enumerate();
+    let change_of: HashMap<usize, usize> =
+        numbered.flat_map(|(index, change)| change.pairs.iter().map(move |pair| (*pair, index))).collect();
+    let marks: Vec<String> = review.deltas.iter().map(|delta| marks(&delta.alignment)).collect();
+    let reasons = reasons(toolbox, review, &shims)?;
+
+    let (mut texts, mut views, mut rows) = (IndexSet::<String>::new(), IndexSet::new(), IndexMap::new());
+    let mut intern = |text: &str| texts.get_index_of(text).unwrap_or_else(|| texts.insert_full(text.to_owned()).0);
+    for (index, pair) in review.pairs.iter().enumerate() {
+        let cell = pair.cell();
+        let [before, after] = [pair.before, pair.after].map(|cell| {
+            cell.map(|cell| Side {
+                outcome: outcome(cell, is_review),
+                text: intern(&cell.text),
+                problems: (!cell.problems.is_empty()).then(|| intern(&cell.problems.join("\n"))),
+            })
+        });
+        let other = pair.before.filter(|before| (&before.toolchain, before.sm) != (&cell.toolchain, cell.sm));
+        let view = View {
+            before,
+            after,
+            baseline: other.map(|other| (other.toolchain.as_str(), Some(other.sm).filter(|sm| *sm != cell.sm))),
+            reason: reasons[index].as_deref().map(&mut intern),
+            change: change_of.get(&index).copied(),
+            marks: review.delta_of[index].map(|delta| intern(&marks[delta])),
+        };
+        let row = rows.entry(cell.shim.as_str()).or_insert_with(|| Row {
+            name: &cell.shim,
+            family: shims.get(cell.shim.as_str()).map_or("other", |shim| &shim.family),
+            cells: vec![0; toolchains.len() * targets.len()],
+        });
+        if let Some(at) = position(cell) {
+            row.cells[at] = views.insert_full(view).0 + 1;
+        }
+    }
+    rows.sort_by_cached_key(|name, _| shims.get_index_of(name).unwrap_or(usize::MAX));
+
+    let change = |change: &Change| {
+        let example = review.pairs[change.pairs[0]].cell();
+        json!({
+            "kind": change.kind,
+            "title": change.kind.title(),
+            "isRegression": change.kind.is_regression(),
+            "isFolded": change.kind >= Kind::Form,
+            "cells": change.pairs.len(),
+            "notes": abridged(change.notes.iter().map(sentence), 100, "note"),
+            "places": review.places(change),
+            "example": [rows.get_index_of(example.shim.as_str()), position(example)],
+        })
+    };
+    let host = |name: &str| matrix.toolchain(name).map_or("other", |toolchain| toolchain.host().name());
+    let head = json!({
+        "title": review.title,
+        "summary": summary,
+        "remarks": review.remarks,
+        "isReview": is_review,
+        "toolchains": toolchains.iter().map(|name| json!({ "name": name, "host": host(name) })).collect::<Vec<_>>(),
+        "targets": targets,
+        "changes": review.changes.iter().map(change).collect::<Vec<_>>(),
+    });
+    let data = serde_json::to_string(&(head, rows.values().collect::<Vec<_>>(), views, texts)).expect("plain data");
+    let asset = |name: &str| embedded::TEMPLATES.iter().find(|(path, _)| *path == name).map(|(_, text)| *text);
+    let (style, script) = (asset("report/page.css"), asset("report/page.js"));
+    Ok(render("report/page", &json!({ "style": style, "script": script, "data": data.replace('<', "\\u003c") })))
+}
+
+/// In a review, a snapshot that is not yet accepted is what is being reviewed, and no failure.
+fn outcome(cell: &CellResult, is_review: bool) -> &'static str {
+    match cell.status {
+        Status::Failed if !is_review || cell.faults().next().is_some() => "failed",
+        Status::Skipped => "skipped",
+        _ => cell.form.name(),
+    }
+}
+
+/// A character for each row, from which the script lines up the two texts.
+fn marks(alignment: &Alignment) -> String {
+    let rows = alignment.rows.iter().map(|row| match (row.mark, row.before, row.after) {
+        (Mark::Same, ..) => '=',
+        (Mark::Respelt, Some(_), Some(_)) => '~',
+        (Mark::Respelt, Some(_), None) => '<',
+        (Mark::Respelt, None, _) => '>',
+        (Mark::Changed, Some(_), _) => '-',
+        (Mark::Changed, None, _) => '+',
+    });
+    rows.collect()
+}
+
+/// For each pair, why dispatch decides as it does today, where the lock has the facts.
+fn reasons(toolbox: &Toolbox, review: &Review, shims: &IndexMap<&str, &Shim>) -> Result<Vec<Option<String>>> {
+    let (matrix, lock) = (&toolbox.project.matrix, toolbox.lock().clone());
+    let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &lock };
+    let places = matrix.toolchains.iter().flat_map(|toolchain| review.targets.iter().map(move |sm| (toolchain, *sm)));
+    let contexts: HashMap<(&str, Sm), Context> = places
+        .filter_map(|(toolchain, sm)| {
+            Some(((&*toolchain.name, sm), Context::new(toolchain, sm, matrix.ptx, &lock).ok()?))
+        })
+        .collect();
+    let reason = |cell: &CellResult| {
+        let (shim, context) = (*shims.get(cell.shim.as_str())?, contexts.get(&(&*cell.toolchain, cell.sm))?);
+        let mut groups: IndexMap<Vec<String>, Vec<&str>> = IndexMap::new();
+        for variant in &shim.variants {
+            let decision = dispatcher.decide(shim, variant, context).ok()?;
+            groups.entry(Explanation::of(shim, variant, &decision).reasons).or_default().push(&variant.symbol);
+        }
+        let heading = |symbols: &[&str]| if groups.len() > 1 { symbols.join(", ") + ":\n" } else { String::new() };
+        Some(crate::text::join(groups.iter().map(|(reasons, symbols)| heading(symbols) + &reasons.join("\n")), "\n"))
+    };
+    Ok(review.pairs.par_iter().map(|pair| reason(pair.after?)).collect())
+}

@@ -1,0 +1,20 @@
+//! `ptxshim diff`: pairs the cells of two states, judges each distinct difference once, and ranks them.
+
+mod alignment;
+mod change;
+mod delta;
+mod git;
+mod guarantees;
+mod modules;
+mod pairing;
+mod resources;
+mod spelling;
+mod state;
+
+pub use alignment::{Alignment, Mark};
+pub use change::{Change, Review};
+pub use delta::{Kind, Note};
+pub use git::copy_revision;
+pub use modules::lower_all;
+pub use pairing::{Pair, across_revisions, across_toolchains};
+pub use state::State;

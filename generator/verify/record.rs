@@ -1,0 +1,116 @@
+//! The report file of `test --report`: every cell of one run, which `merge` and `diff` read on another machine.
+
+use super::{Block, CellResult, Status};
+use crate::dispatch::Form;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::spec::Sm;
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const FORMAT: u32 = 1;
+
+/// Why a cell that no report holds is skipped.
+pub const UNREPORTED: &str = "no report holds this cell";
+
+#[derive(Default)]
+pub struct Record {
+    /// `2/3`, if the run was one shard.
+    pub shard: Option<String>,
+    pub results: Vec<CellResult>,
+    pub orphans: Vec<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct RecordFile {
+    format: u32,
+    shard: Option<String>,
+    cells: Vec<StoredCell>,
+    /// Each distinct text once.
+    texts: IndexSet<Arc<str>>,
+    orphans: Vec<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCell {
+    shim: String,
+    toolchain: String,
+    sm: Sm,
+    form: Form,
+    status: Status,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    problems: Vec<String>,
+    text: usize,
+}
+
+impl Record {
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let mut texts = IndexSet::new();
+        let store = |result: &CellResult| {
+            let CellResult { shim, toolchain, sm, form, status, problems, text } = result.clone();
+            StoredCell { shim, toolchain, sm, form, status, problems, text: texts.insert_full(text).0 }
+        };
+        let cells = self.results.iter().map(store).collect();
+        let file =
+            RecordFile { format: FORMAT, shard: self.shard.clone(), cells, texts, orphans: self.orphans.clone() };
+        files::write(path, &serde_json::to_vec(&file).map_err(|cause| Error::io("write", path, cause))?)
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let unusable = |why: &dyn std::fmt::Display| {
+            Error::io("read", path, format!("it is no report that this version's `test --report` writes: {why}"))
+        };
+        let file: RecordFile = serde_json::from_slice(&files::read_module(path)?).map_err(|cause| unusable(&cause))?;
+        if file.format != FORMAT {
+            return Err(unusable(&format!("its format is {}, not {FORMAT}", file.format)));
+        }
+        let restore = |StoredCell { shim, toolchain, sm, form, status, problems, text }| {
+            let text = file.texts.get_index(text).ok_or_else(|| unusable(&"a cell's text is missing"))?.clone();
+            Ok(CellResult { shim, toolchain, sm, form, status, problems, text })
+        };
+        let results = file.cells.into_iter().map(restore).collect::<Result<_>>()?;
+        Ok(Self { shard: file.shard, results, orphans: file.orphans })
+    }
+
+    /// Joins the reports of one run. Each cell of `whole` that none of them holds is skipped as [`UNREPORTED`].
+    pub fn merge(parts: &[(&Path, Self)], whole: &Block) -> Result<Self> {
+        let mut holders: HashMap<(&str, &str, Sm), &Path> = HashMap::new();
+        let mut merged = Self::default();
+        for (path, part) in parts {
+            for result @ CellResult { shim, toolchain, sm, .. } in &part.results {
+                if let Some(other) = holders.insert((shim, toolchain, *sm), path) {
+                    let (first, second) = (other.display(), path.display());
+                    return Err(Error::new(format!(
+                        "{first} and {second} both hold `{shim}` for {toolchain} on {sm}, so they are not parts of one run"
+                    )));
+                }
+                merged.results.push(result.clone());
+            }
+            merged.orphans.extend_from_slice(&part.orphans);
+        }
+        merged.orphans.sort();
+        merged.orphans.dedup();
+        for toolchain in &whole.toolchains {
+            for shim in &whole.shims {
+                let missing =
+                    whole.targets.iter().filter(|sm| !holders.contains_key(&(&shim.name, &toolchain.name, **sm)));
+                merged.results.extend(missing.map(|sm| CellResult::skipped(shim, &toolchain.name, *sm, UNREPORTED)));
+            }
+        }
+        merged.sort(whole);
+        Ok(merged)
+    }
+
+    /// By toolchain, then shim, then target, so that the order does not show how the run was cut.
+    pub fn sort(&mut self, whole: &Block) {
+        let toolchains: IndexSet<&str> = whole.toolchains.iter().map(|toolchain| toolchain.name.as_str()).collect();
+        let shims: IndexSet<&str> = whole.shims.iter().map(|shim| shim.name.as_str()).collect();
+        self.results.sort_by_cached_key(|result| {
+            let shim = shims.get_index_of(result.shim.as_str()).ok_or_else(|| result.shim.clone());
+            (toolchains.get_index_of(result.toolchain.as_str()), shim, result.sm)
+        });
+    }
+}
