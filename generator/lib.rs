@@ -22,6 +22,8 @@ mod dispatch;
 
 mod emit;
 
+mod build_script;
+
 #[cfg(feature = "cli")]
 mod ptx;
 
@@ -59,4 +61,5 @@ mod report;
 #[doc(hidden)]
 pub mod cli;
 
+pub use build_script::build;
 pub use error::Error;

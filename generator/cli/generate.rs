@@ -3,6 +3,7 @@ use super::output_folder::Changes;
 use super::{Verdict, print, print_json};
 use crate::dispatch::Dispatcher;
 use crate::emit::llvm::{self, Definitions};
+use crate::emit::rust::{self, Translations};
 use crate::emit::{GENERATED_MARK, GeneratedFile};
 use crate::error::Result;
 use crate::measure::Grid;
@@ -79,8 +80,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 
 /// The folders whose contents depend on the machine.
 fn local_folders(grid: &Grid) -> impl Iterator<Item = PathBuf> {
-    let local = grid.toolchains.iter().filter(|toolchain| toolchain.host() == Host::Llvm && !toolchain.is_pinned());
-    local.map(|toolchain| Path::new("llvm").join(&toolchain.name))
+    let local = grid.toolchains.iter().filter(|toolchain| toolchain.host() != Host::Julia && !toolchain.is_pinned());
+    local.map(|toolchain| Path::new(toolchain.host().name()).join(&toolchain.name))
 }
 
 fn generate(toolbox: &Toolbox, grid: &Grid) -> Result<Vec<GeneratedFile>> {
@@ -89,6 +90,11 @@ fn generate(toolbox: &Toolbox, grid: &Grid) -> Result<Vec<GeneratedFile>> {
     let contexts = grid.contexts.par_iter().filter(|context| context.toolchain.host() == Host::Llvm);
     let mut generated: Vec<GeneratedFile> =
         contexts.map(|context| llvm::library(dispatcher, &definitions, context)).collect::<Result<_>>()?;
+    let translations = Translations::default();
+    let rust: Vec<_> = grid.contexts.iter().filter(|context| context.toolchain.host() == Host::Rust).collect();
+    let libraries = rust.par_iter().map(|context| rust::library(dispatcher, &translations, context));
+    generated.extend(libraries.collect::<Result<Vec<_>>>()?);
+    generated.extend(grid.toolchains.iter().any(|toolchain| toolchain.host() == Host::Rust).then(rust::host_library));
     let ignore = format!("# {GENERATED_MARK}. This toolchain differs from machine to machine.\n*\n");
     generated.extend(
         local_folders(grid).map(|folder| GeneratedFile { path: folder.join(".gitignore"), text: ignore.clone() }),

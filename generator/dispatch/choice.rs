@@ -84,12 +84,10 @@ impl Choice {
         let resolve = |body: &Body| {
             let mut writer = BodyWriter::avoiding(body);
             for line in &body.lines {
-                if let Line::Call(invocation) = line
-                    && let Some(form) = self.form_of(variant, invocation)
-                {
-                    form.write(&mut writer, invocation);
-                } else {
-                    writer.push(line.clone());
+                let call = if let Line::Call(invocation) = line { Some(invocation) } else { None };
+                match call.and_then(|call| Some((call, self.form_of(variant, call)?))) {
+                    Some((call, form)) => form.write(&mut writer, call),
+                    None => writer.push(line.clone()),
                 }
             }
             writer.finish()

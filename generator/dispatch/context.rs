@@ -9,6 +9,8 @@ use std::fmt;
 /// The first whose C API runs passes on opaque pointers.
 pub const OLDEST_DRIVEN_LLVM: u64 = 15;
 
+const OLDEST_RUST: Version = Version::new(1, 85, 0);
+
 #[derive(Clone, Debug, Hash)]
 pub struct Context {
     pub toolchain: Toolchain,
@@ -70,6 +72,17 @@ impl Target {
         Ok(Self { sm, cpu, backend_ptx, ptx: backend_ptx.max(least), ptx_limit })
     }
 
+    /// rustc writes the header itself, so the target can be no newer than its LLVM.
+    fn for_rustc(self, rust: &Version) -> Result<Self, String> {
+        if *rust < OLDEST_RUST {
+            return Err(format!("the shims need Rust {OLDEST_RUST} or newer"));
+        }
+        if self.cpu != self.sm || self.ptx != self.backend_ptx {
+            return Err("the LLVM inside this rustc does not know that GPU".to_owned());
+        }
+        Ok(Self { ptx_limit: self.ptx, ..self })
+    }
+
     /// The header's version for code that needs `least`.
     pub fn version_for(&self, least: Option<PtxVersion>) -> PtxVersion {
         least.map_or(self.ptx, |least| least.max(self.ptx))
@@ -94,7 +107,11 @@ impl Context {
                 toolchain.name, backend.version.major
             )));
         }
-        let target = Target::choose(sm, backend, ptxas, ceiling).map_err(|why| {
+        let host_version = version(&toolchain.front)?;
+        let target = Target::choose(sm, backend, ptxas, ceiling);
+        let target =
+            if toolchain.host() == Host::Rust { target.and_then(|it| it.for_rustc(&host_version)) } else { target };
+        let target = target.map_err(|why| {
             let message = format!("{} with {} cannot compile for {sm}: {why}", toolchain.name, toolchain.ptxas);
             let is_real = lock.tools.values().any(|tool| {
                 tool.llvm.as_ref().is_some_and(|llvm| llvm.targets.contains(&sm))
@@ -106,7 +123,7 @@ impl Context {
             target,
             front_id: toolchain.front.id(),
             backend_id: toolchain.backend.id(),
-            host_version: version(&toolchain.front)?,
+            host_version,
             llvm: llvm(&toolchain.front)?.version.clone(),
             backend: backend.version.clone(),
             ptxas: version(&toolchain.ptxas)?,

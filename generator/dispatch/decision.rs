@@ -134,6 +134,11 @@ fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxV
     } else {
         is_everywhere(lock, call, facts, context).then_some(Route::Module)
     };
+    let is_unwritable = context.toolchain.host() == crate::spec::Host::Rust && !call.has_rust_signature();
+    if is_unwritable && derived.code.is_none() {
+        return Ok(Err(format!("calls `{name}`, whose types Rust lacks and which has no inline form")));
+    }
+    let by_name = by_name.filter(|_| !is_unwritable);
     let Some(route) = by_name.or_else(|| derived.code.clone().map(Route::Inline)) else {
         return Ok(Err(format!("calls `{name}`, which this LLVM lacks and which has no inline form")));
     };

@@ -2,9 +2,15 @@
 
 pub mod ir;
 pub mod kernels;
+pub mod rust;
+
+// Build scripts need only the Rust output, and are spared the template engine.
+#[cfg(feature = "cli")]
 pub mod llvm;
+#[cfg(feature = "cli")]
 mod templates;
 
+#[cfg(feature = "cli")]
 pub use templates::render;
 
 /// The first line of every generated file says this, and only files that do are ever replaced or removed.

@@ -21,7 +21,11 @@ pub fn measure_tool(toolbox: &Toolbox, tool: &Tool) -> Result<ToolFacts> {
             return Ok(ToolFacts { version: Some(version), ptxas: Some(facts), ..ToolFacts::default() });
         }
         let llvm = probe_llvm(&toolbox.llvm(tool)?)?;
-        Ok(ToolFacts { version: Some(llvm.version.clone()), llvm: Some(llvm), ..ToolFacts::default() })
+        let version = match tool.kind() {
+            ToolKind::Rust => version_after(&toolbox.rustc(tool)?.description()?, "release: "),
+            _ => Some(llvm.version.clone()),
+        };
+        Ok(ToolFacts { version, llvm: Some(llvm), ..ToolFacts::default() })
     })?;
     let mut lock = toolbox.lock_mut();
     let facts = lock.tools.entry(tool.id()).or_default();

@@ -89,6 +89,12 @@ impl Reader<'_> {
         let [(kind, value)] = named[..] else {
             return Err(at_name.error(format!("toolchain `{name}` needs exactly one of `llvm`, `julia` and `rust`")));
         };
+        if let (ToolKind::Rust, Some(backend)) = (kind, &raw.backend) {
+            return Err(self
+                .source
+                .locate(backend)
+                .error("rustc emits PTX with its own LLVM, so it takes no `backend`"));
+        }
         let front = self.tool(kind, value)?;
         let or_else = |kind, value: &Option<_>, default: &Tool| match value {
             Some(value) => self.tool(kind, value),

@@ -1,6 +1,6 @@
 //! Installs a pinned tool whole or not at all: it is unpacked beside its place, and then renamed.
 
-use super::{Digest, conda};
+use super::{Digest, Rustc, conda};
 use crate::error::{Error, Result};
 use crate::spec::{Package, Tool, ToolKind};
 use crate::{progress, text};
@@ -16,7 +16,11 @@ fn specs(kind: ToolKind, version: &str) -> Vec<String> {
     let names = match kind {
         ToolKind::Llvm => vec![format!("libllvm{major}")],
         ToolKind::Julia => vec!["julia".into()],
-        ToolKind::Rust => vec!["rust".into()],
+        // `rust-src` is packaged from 1.85 on.
+        ToolKind::Rust if version.split('.').nth(1).and_then(|minor| minor.parse().ok()) < Some(85) => {
+            vec!["rust".into()]
+        }
+        ToolKind::Rust => vec!["rust".into(), "rust-src".into()],
         ToolKind::Ptxas => vec!["cuda-nvcc-tools".into()],
         ToolKind::Clang => vec![format!("clang-{major}")],
         ToolKind::Nvdisasm => vec!["cuda-nvdisasm".into()],
@@ -38,8 +42,14 @@ impl Installs {
     pub fn solve(&self, kind: ToolKind, version: &str) -> Result<Vec<Package>> {
         let name = format!("{}-{version}", kind.name());
         progress::note(format!("Finding the packages of {name}"));
-        conda::solve(&specs(kind, version), &self.downloads())
-            .map_err(|cause| Error::new(format!("cannot find {name} on conda-forge: {}", explain(&*cause))))
+        let mut packages = conda::solve(&specs(kind, version), &self.downloads())
+            .map_err(|cause| Error::new(format!("cannot find {name} on conda-forge: {}", explain(&*cause))))?;
+        if kind == ToolKind::Rust {
+            // The rest is a C compiler to link with, and nothing is linked.
+            let is_needed = |file: &str| ["/rust-", "/libzlib-", "/libgcc-"].iter().any(|name| file.contains(name));
+            packages.retain(|package| is_needed(&package.file) && !package.file.contains("-devel"));
+        }
+        Ok(packages)
     }
 
     /// Where the tool is, or will be. Other pins give another folder.
@@ -59,6 +69,10 @@ impl Installs {
         let staging = self.home.join("staging");
         let _ = fs::remove_dir_all(&staging);
         let unpacked = conda::unpack(packages, &staging, &prefix, &self.downloads());
+        let unpacked = unpacked.and_then(|()| match tool.kind() {
+            ToolKind::Rust => Ok(Rustc { sysroot: staging.clone() }.add_device_target()?),
+            _ => Ok(()),
+        });
         let moved = unpacked.and_then(|()| Ok(move_folder(&staging, &prefix)?));
         let _ = fs::remove_dir_all(&staging);
         moved.map_err(|cause| Error::new(format!("cannot install {tool}: {}", explain(&*cause))))?;

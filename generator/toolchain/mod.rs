@@ -5,10 +5,12 @@ mod conda;
 mod install;
 mod locate;
 mod ptxas;
+mod rustc;
 mod sass;
 mod toolbox;
 
 pub use cache::{Cache, Digest};
 pub use ptxas::{Ptxas, Rejection};
+pub use rustc::Rustc;
 pub use sass::machine_code;
 pub use toolbox::{Settings, Toolbox};

@@ -1,7 +1,7 @@
 //! A project's tools, each installed when it is first needed, and the lock that they add to.
 
 use super::install::Installs;
-use super::{Cache, Digest, Ptxas, conda, locate};
+use super::{Cache, Digest, Ptxas, Rustc, conda, locate};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::spec::{Lock, Package, Project, Tool};
@@ -131,6 +131,9 @@ impl Toolbox {
             return Ok(known.clone());
         }
         let prefix = match tool {
+            Tool::Path { kind: crate::spec::ToolKind::Rust, path } => {
+                locate::rust_sysroot(&locate::program(path, "rustc")?)?
+            }
             Tool::Path { path, .. } => path.clone(),
             Tool::RustcLlvm => locate::rust_sysroot(Path::new(&std::env::var_os("RUSTC").unwrap_or("rustc".into())))?,
             Tool::Pinned { .. } => {
@@ -162,6 +165,10 @@ impl Toolbox {
 
     pub fn ptxas(&self, tool: &Tool) -> Result<Ptxas> {
         Ok(Ptxas { path: self.program(tool, "ptxas")? })
+    }
+
+    pub fn rustc(&self, tool: &Tool) -> Result<Rustc> {
+        Ok(Rustc { sysroot: self.prefix(tool)? })
     }
 
     /// Changes whenever the tool might behave differently.

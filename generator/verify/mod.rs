@@ -8,6 +8,7 @@ mod comparison;
 mod llvm_host;
 mod record;
 mod runner;
+mod rust_host;
 mod shard;
 mod snapshot;
 pub mod sweep;

@@ -2,7 +2,7 @@
 
 use super::assembly::{Assembler, Submission};
 use super::cell::{Cell, CellResult, Sabotage, Status};
-use super::{checks, llvm_host};
+use super::{checks, llvm_host, rust_host};
 use crate::dispatch::{Context, Dispatcher, Form};
 use crate::emit::kernels::Shape;
 use crate::emit::llvm::Definitions;
@@ -148,6 +148,7 @@ impl<'a> Runner<'a> {
                     |cell: &&Cell| llvm_host::compile(self.toolbox, &self.definitions, cell, self.options.sabotage);
                 Ok(cells.par_iter().map(compile).inspect(|_| tick()).collect())
             }
+            Host::Rust => rust_host::compile(self.toolbox, toolchain, cells, self.options.sabotage, tick),
             host => Err(crate::Error::new(format!("cells of the {} host cannot be compiled", host.name()))),
         }
     }

@@ -2,4 +2,8 @@
 
 mod support;
 
+mod rust_build_script;
+mod rust_library;
+mod rust_support;
+mod rust_translation;
 mod shim_cases;

@@ -1,0 +1,3 @@
+fn main() -> Result<(), ptxshim::Error> {
+    ptxshim::build()
+}

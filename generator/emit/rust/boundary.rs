@@ -1,0 +1,87 @@
+//! The types of a shim's Rust signature, and the casts between them and the types inside a body.
+
+use super::value::{Ty, Value, group, tuple, unreserved};
+use crate::spec::{Effects, SYMBOL_PREFIX, Shim, Space, Type, Variant};
+
+/// What a function whose immediates are run-time values adds to its name.
+pub const RUN_TIME_SUFFIX: &str = "_dynamic";
+
+pub fn function_name(variant: &Variant, suffix: &str) -> String {
+    unreserved(&format!("{}{suffix}", &variant.symbol[SYMBOL_PREFIX.len()..]))
+}
+
+/// A shim is safe unless its caller must vouch for an address, or for which threads arrive.
+pub fn is_unsafe(shim: &Shim, variant: &Variant) -> bool {
+    let Effects { convergent, memory, reads, .. } = shim.effects;
+    convergent || memory || reads || variant.params.iter().any(|param| param.ty.space().is_some())
+}
+
+pub fn rust_type(ty: &Type, is_written: bool) -> String {
+    match ty {
+        Type::Bf16 => "u16".to_owned(),
+        Type::F16x2 | Type::Bf16x2 => "u32".to_owned(),
+        Type::Pointer { pointee, .. } => {
+            format!("*{} {}", if is_const(ty, is_written) { "const" } else { "mut" }, rust_type(pointee, is_written))
+        }
+        _ => ty.to_string(),
+    }
+}
+
+pub fn result_type(results: &[Type]) -> String {
+    group(results.iter().map(|result| rust_type(result, true)))
+}
+
+fn is_const(pointer: &Type, is_written: bool) -> bool {
+    !is_written || pointer.space() == Some(Space::Constant)
+}
+
+/// From the signature's type to the body's.
+pub fn inward(ty: &Type, is_written: bool, value: &str) -> String {
+    match ty {
+        Type::Int { bits, signed: true } => format!("{value} as u{bits}"),
+        Type::Pointer { pointee, .. } => {
+            let bytes = if rust_type(pointee, true) == "u8" { "" } else { ".cast::<u8>()" };
+            format!("{value}{bytes}{}", if is_const(ty, is_written) { ".cast_mut()" } else { "" })
+        }
+        _ => value.to_owned(),
+    }
+}
+
+/// From the body's type to the signature's.
+pub fn outward(ty: &Type, value: &Value) -> String {
+    match ty {
+        Type::Int { signed: true, .. } => value.signed(),
+        Type::Pointer { pointee, .. } if rust_type(pointee, true) != "u8" => format!("{value}.cast()"),
+        _ => value.to_string(),
+    }
+}
+
+pub fn outward_all(results: &[Type], value: &Value) -> String {
+    convert_all(results, &value.to_string(), |index, ty, text| match &value.ty {
+        Ty::Struct(fields) if index < fields.len() => {
+            outward(ty, &Value::named(fields[index].clone(), text.to_owned()))
+        }
+        _ => outward(ty, value),
+    })
+}
+
+pub fn inward_all(results: &[Type], value: &str) -> String {
+    convert_all(results, value, |_, ty, text| inward(ty, true, text))
+}
+
+/// Several results stay one value unless one of them needs a cast.
+fn convert_all(results: &[Type], value: &str, convert: impl Fn(usize, &Type, &str) -> String) -> String {
+    if let [only] = results {
+        return convert(0, only, value);
+    }
+    let fields: Vec<String> = (0..results.len()).map(|index| format!("{value}.{index}")).collect();
+    let converted: Vec<String> =
+        results.iter().enumerate().map(|(index, ty)| convert(index, ty, &fields[index])).collect();
+    if converted == fields { value.to_owned() } else { tuple(converted) }
+}
+
+/// Whether the shim may write through its pointers.
+pub fn writes(shim: &Shim) -> bool {
+    shim.effects.memory
+        || shim.variants.iter().any(|variant| variant.results.iter().any(|result| result.space().is_some()))
+}

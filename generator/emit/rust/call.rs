@@ -1,0 +1,100 @@
+//! Calls of intrinsics and of other shims.
+
+use super::blocks::Translator;
+use super::boundary::{self, RUN_TIME_SUFFIX};
+use super::code::Code;
+use super::value::{Result, Ty, Value, camel_case, identifier, tuple};
+use crate::spec::{Callee, Invocation};
+use crate::text;
+use std::collections::BTreeMap;
+
+/// The intrinsics that a module must declare, by their names in LLVM.
+pub type Intrinsics = BTreeMap<String, Declaration>;
+
+pub struct Declaration {
+    pub signature: String,
+    /// The struct for several results. A tuple's fields may be reordered.
+    pub results: Option<String>,
+}
+
+impl Translator<'_> {
+    pub fn call(&mut self, invocation: &Invocation, code: &mut Code) -> Result<()> {
+        let operands = invocation.operands.iter().map(|operand| self.names.operand(operand));
+        let operands = operands.collect::<Result<Vec<_>>>()?;
+        let is_convergent = invocation.effects.convergent;
+        match &invocation.callee {
+            Callee::Shim(symbol) => return self.shim(symbol, invocation, &operands, code),
+            Callee::Intrinsic(name) => {
+                self.intrinsic(name, invocation, &operands, code)?;
+                if is_convergent {
+                    code.push("convergence::end_jump_threading();");
+                }
+            }
+            Callee::Asm { code: template, constraints } => {
+                let pin = |code: &mut Code| is_convergent.then(|| code.push("convergence::pin();"));
+                pin(code);
+                self.asm(template, constraints, invocation, &operands, code)?;
+                pin(code);
+            }
+        }
+        self.is_unsafe = true;
+        Ok(())
+    }
+
+    fn intrinsic(&mut self, name: &str, invocation: &Invocation, operands: &[Value], code: &mut Code) -> Result<()> {
+        let (function, returns) = (identifier(&name["llvm.".len()..]), Ty::of(&invocation.returns)?);
+        if !invocation.call().is_some_and(|call| call.has_rust_signature()) {
+            return Err(format!("Rust has no types for the signature of `{name}`"));
+        }
+        let call = format!("llvm::{function}({})", text::join(operands, ", "));
+        self.emit(invocation.result.as_deref(), call, code);
+
+        let (mut arrow, mut results) =
+            (if returns == Ty::Void { String::new() } else { format!(" -> {returns}") }, None);
+        if let Ty::Struct(fields) = &returns {
+            let name = camel_case(&function);
+            results = Some(format!("{name}({})", text::join(fields.iter().map(|field| format!("pub {field}")), ", ")));
+            arrow = format!(" -> {name}");
+            if let Some(result) = &invocation.result {
+                let result = self.names.of(result);
+                code.bind(&result, tuple((0..fields.len()).map(|index| format!("{result}.{index}"))));
+            }
+        }
+        let params = text::join(operands.iter().map(|operand| format!("_: {}", operand.ty)), ", ");
+        self.intrinsics
+            .insert(name.to_owned(), Declaration { signature: format!("{function}({params}){arrow}"), results });
+        Ok(())
+    }
+
+    fn shim(&mut self, symbol: &str, invocation: &Invocation, operands: &[Value], code: &mut Code) -> Result<()> {
+        let (shim, variant) = self.catalogue.resolve(symbol).expect("the catalogue has checked its calls");
+        let passed = || variant.params.iter().zip(operands);
+        let at_run_time = passed().any(|(param, operand)| param.immediate.is_some() && operand.integer().is_none());
+        let (mut constants, mut arguments) = (Vec::new(), Vec::new());
+        for (param, operand) in passed() {
+            match (&param.immediate, operand.integer()) {
+                (None, _) => arguments.push(boundary::outward(&param.ty, operand)),
+                (Some(immediate), _) if at_run_time && immediate.run_time => {
+                    arguments.push(boundary::outward(&param.ty, operand))
+                }
+                (Some(_), Some(constant)) => constants.push(constant),
+                (Some(_), None) => return Err(format!("`{}` of `{}` must be a constant", param.name, shim.name)),
+            }
+        }
+        let name = boundary::function_name(variant, if at_run_time { RUN_TIME_SUFFIX } else { "" });
+        let constants =
+            if constants.is_empty() { String::new() } else { format!("::<{}>", text::join(constants, ", ")) };
+        self.is_unsafe |= boundary::is_unsafe(shim, variant);
+        // `self::`, since a value may have the shim's name.
+        self.emit(
+            invocation.result.as_deref(),
+            format!("self::{name}{constants}({})", text::join(arguments, ", ")),
+            code,
+        );
+        if let Some(result) = &invocation.result {
+            let result = self.names.of(result);
+            code.rebind(&result, boundary::inward_all(&variant.results, &result));
+        }
+        Ok(())
+    }
+}

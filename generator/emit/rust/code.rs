@@ -1,0 +1,47 @@
+//! A Rust block under construction.
+
+use crate::text;
+
+#[derive(Default)]
+pub struct Code {
+    /// Each expression, with the pattern that a `let` binds it to.
+    statements: Vec<(Option<String>, String)>,
+}
+
+impl Code {
+    pub fn bind(&mut self, pattern: impl Into<String>, expression: impl Into<String>) {
+        self.statements.push((Some(pattern.into()), expression.into()));
+    }
+
+    /// Gives a name a new value, unless that is the one it has.
+    pub fn rebind(&mut self, name: &str, expression: String) {
+        if expression != name {
+            self.bind(name, expression);
+        }
+    }
+
+    /// A whole statement, with its semicolon if it needs one.
+    pub fn push(&mut self, statement: impl Into<String>) {
+        self.statements.push((None, statement.into()));
+    }
+
+    /// The lines of a block whose value is `tail`.
+    pub fn finish(mut self, mut tail: Option<String>) -> String {
+        if let Some((Some(pattern), expression)) = self.statements.last() {
+            if tail.as_ref() == Some(pattern) {
+                tail = Some(expression.clone());
+                self.statements.pop();
+            }
+        }
+        let lines = self.statements.into_iter().map(|(pattern, expression)| match pattern {
+            Some(pattern) => format!("let {pattern} = {expression};"),
+            None => expression,
+        });
+        text::join(lines.chain(tail), "\n")
+    }
+}
+
+/// Puts lines between braces.
+pub fn braced(lines: &str) -> String {
+    if lines.is_empty() { "{}".to_owned() } else { format!("{{\n{}\n}}", text::indent(lines, "    ")) }
+}

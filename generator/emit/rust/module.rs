@@ -1,0 +1,135 @@
+//! The text of the module `ptxshim`. It needs no template engine, which build scripts would have to compile.
+
+use super::call::Declaration;
+use super::code::braced;
+use super::function::{self, Function};
+use super::value::identifier;
+use super::{FEATURES, convergence_flags, target_flags, unformatted};
+use crate::dispatch::Context;
+use crate::emit::GENERATED_MARK;
+use crate::spec::{Shim, Variant};
+use crate::text;
+use indexmap::IndexMap;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+const LAYOUT_GUARD: &str = include_str!("../../../templates/rust/layout.rs");
+const SUPPORT: &str = include_str!("../../../templates/rust/support.rs");
+
+const UNUSED: &str = "// A crate uses few of these items.\n#![allow(dead_code, unused_imports, unused_macros)]";
+const PREAMBLE: &str = "\
+// A lowering may ignore a parameter.
+#![allow(unused_variables)]
+// PTX scopes its labels by braces, and has `::` in its opcodes.
+#![allow(named_asm_labels)]
+// The instructions have that many registers.
+#![allow(clippy::too_many_arguments, clippy::type_complexity)]
+
+use core::arch::asm;";
+
+#[derive(Default)]
+pub struct Contents<'a> {
+    functions: Vec<Cow<'a, str>>,
+    intrinsics: BTreeMap<&'a String, &'a Declaration>,
+    /// The named values of immediates. `None` where two shims number a name differently.
+    choices: IndexMap<String, Option<usize>>,
+    /// Each refusal's trait and message.
+    refusals: Vec<(String, String)>,
+}
+
+impl<'a> Contents<'a> {
+    pub fn add(&mut self, variant: &Variant, function: &'a Function) {
+        self.add_choices(variant);
+        self.intrinsics.extend(&function.intrinsics);
+        self.functions.push(Cow::Borrowed(&function.text));
+    }
+
+    pub fn add_refused(&mut self, shim: &Shim, variant: &Variant, reason: &str) {
+        self.add_choices(variant);
+        self.refusals.push((function::refusal_trait(variant), format!("`{}` {reason}", shim.name)));
+        self.functions.push(function::refused(shim, variant, reason).into());
+    }
+
+    fn add_choices(&mut self, variant: &Variant) {
+        for (param, rule) in variant.immediates() {
+            for (value, choice) in rule.choices.iter().enumerate() {
+                let name = identifier(&format!("{}_{choice}", param.name)).to_ascii_uppercase();
+                self.choices.entry(name).or_insert(Some(value)).take_if(|known| *known != value);
+            }
+        }
+    }
+
+    pub fn finish(self, context: &Context) -> String {
+        let (rust, target) = (&context.host_version, format!("{} with PTX {}", context.target.sm, context.target.ptx));
+        let mut items: Vec<Cow<str>> = vec![format!("{UNUSED}\n{PREAMBLE}").into()];
+        let ending = [self.refused(&target), self.llvm()];
+        items.extend(self.choices.iter().filter_map(|(name, value)| {
+            Some(
+                format!(
+                    "/// A named value for the immediate that it starts with.\npub const {name}: u32 = {};",
+                    (*value)?
+                )
+                .into(),
+            )
+        }));
+        items.extend(self.functions);
+        items.extend([LAYOUT_GUARD, SUPPORT].map(|part| part.trim_end().into()));
+        items.extend(ending.map(Cow::Owned));
+        format!(
+            "// {GENERATED_MARK}. Do not edit.
+//
+// The shims for Rust {}.{}. `include!` this at the root of a crate that has
+//     #![feature({FEATURES})]
+// and compile it with
+//     {}
+
+/// GPU operations for {target}.
+pub mod ptxshim {}
+",
+            rust.major,
+            rust.minor,
+            text::join(target_flags(context).into_iter().chain(convergence_flags(rust)), " "),
+            braced(&items.join("\n\n")),
+        )
+    }
+
+    fn refused(&self, target: &str) -> String {
+        let refusal = |(name, message): &(String, String)| {
+            format!(
+                "#[diagnostic::on_unimplemented(
+    message = {:?},
+    label = \"refused in this build, which is for {target}\",
+    note = \"`-Ctarget-cpu=sm_NN` and `-Ctarget-feature=+ptxNN` choose the target\"
+)]
+pub trait {name} {{}}",
+                unformatted(message)
+            )
+        };
+        let items = ["pub struct ThisTarget;".to_owned()].into_iter().chain(self.refusals.iter().map(refusal));
+        let doc = "/// A refused shim asks for its trait, which nothing has. So only using the shim is an error.";
+        format!("{doc}\n#[doc(hidden)]\npub mod refused {}", braced(&text::join(items, "\n\n")))
+    }
+
+    fn llvm(&self) -> String {
+        let results = self.intrinsics.values().filter_map(|declaration| declaration.results.as_ref());
+        let structs = results.map(|results| format!("#[repr(C)]\npub struct {results};"));
+        let declarations = self.intrinsics.iter();
+        let declarations = declarations.map(|(name, it)| format!("#[link_name = {name:?}]\npub fn {};", it.signature));
+        let block = format!("unsafe extern \"unadjusted\" {}", braced(&text::join(declarations, "\n")));
+        format!("mod llvm {}", braced(&text::join(structs.chain([block]), "\n\n")))
+    }
+}
+
+/// The module for a CPU.
+pub fn host_module() -> String {
+    format!(
+        "// {GENERATED_MARK}. Do not edit.
+//
+// The layout guard alone, for host code on Rust 1.76 and later. `include!` this at the root of a crate.
+
+/// Checks that the types which kernels receive have the GPU's layout.
+pub mod ptxshim {}
+",
+        braced(&format!("{UNUSED}\n\n{LAYOUT_GUARD}"))
+    )
+}

@@ -1,0 +1,114 @@
+//! Runs a Rust compiler for the GPU.
+
+use crate::error::{Error, Result};
+use crate::spec::layout::{Extent, Type};
+use crate::{emit, files, progress};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const DEVICE: &str = "nvptx64-nvidia-cuda";
+
+/// Every crate links one, and LLVM's NVPTX back end calls nothing in it.
+const COMPILER_BUILTINS: &str = "#![feature(compiler_builtins)]\n#![compiler_builtins]\n#![no_std]\n";
+
+pub struct Rustc {
+    pub sysroot: PathBuf,
+}
+
+/// The output, or what the compiler said.
+type Compiled = Result<String, String>;
+
+impl Rustc {
+    fn program(&self) -> PathBuf {
+        self.sysroot.join("bin").join("rustc")
+    }
+
+    fn device_libraries(&self) -> PathBuf {
+        self.sysroot.join("lib/rustlib").join(DEVICE).join("lib")
+    }
+
+    fn run(&self, configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Compiled> {
+        let mut command = Command::new(self.program());
+        // The GPU target and all that the shims use are unstable.
+        command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC_ICE", "0").args(["--cap-lints=allow", "--error-format=short"]);
+        let output = configure(&mut command).output().map_err(|cause| Error::io("run", &self.program(), cause))?;
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        if output.status.success() {
+            return Ok(Ok(text(&output.stdout)));
+        }
+        let said = text(&output.stderr);
+        let errors: Vec<&str> = said.lines().filter(|line| !line.starts_with("warning")).take(8).collect();
+        Ok(Err(format!("rustc ended with {}: {}", output.status, errors.join("\n"))))
+    }
+
+    /// What `rustc -vV` prints.
+    pub fn description(&self) -> Result<String> {
+        self.run(|command| command.arg("-vV"))?.map_err(|why| Error::io("run", &self.program(), why))
+    }
+
+    /// Compiles a library, and returns what `--emit` makes of it.
+    fn compile(&self, source: &str, emit: &str, flags: &[String]) -> Result<Compiled> {
+        let folder =
+            tempfile::tempdir().map_err(|cause| Error::io("create a folder in", &std::env::temp_dir(), cause))?;
+        files::write(&folder.path().join("lib.rs"), source.as_bytes())?;
+        let common =
+            ["lib.rs", "--edition=2021", "--crate-type=rlib", "-Ccodegen-units=1", "-Zmerge-functions=disabled"];
+        self.run(|command| command.current_dir(&folder).args(common).arg(format!("--emit={emit}=-")).args(flags))
+    }
+
+    pub fn compile_to_ptx(&self, source: &str, flags: &[String]) -> Result<Compiled> {
+        if !self.device_libraries().is_dir() {
+            let advice = format!("it has no `core` for the GPU; run `rustup target add {DEVICE}`");
+            return Err(Error::io("compile with", &self.program(), advice));
+        }
+        // rustc otherwise accepts invalid IR without a word.
+        let device = ["--target", DEVICE, "-Copt-level=3", "-Zverify-llvm-ir"].map(str::to_owned);
+        self.compile(source, "asm", &[&device, flags].concat())
+    }
+
+    /// How this compiler lays the types out for its own machine, with structs as `#[repr(C)]`.
+    pub fn layouts(&self, types: &[Type]) -> Result<Vec<Extent>> {
+        let failure = |why: &str| Error::io("ask for a layout from", &self.program(), why);
+        let ir = self.compile(&emit::rust::layout_probe(types), "llvm-ir", &[])?.map_err(|why| failure(&why))?;
+        let answer = |name: String| {
+            ir.split_once(&format!("@{name}("))?.1.split_once("ret i64 ")?.1.lines().next()?.parse().ok()
+        };
+        let extent = |index: usize| {
+            let numbers: Vec<u64> = (0..).map_while(|question| answer(format!("answer_{index}_{question}"))).collect();
+            Extent::from_numbers(&numbers).ok_or_else(|| failure("its output holds no answer"))
+        };
+        (0..types.len()).map(extent).collect()
+    }
+
+    /// Builds `core` for the GPU from `rust-src`, if that is there. conda-forge has no such package.
+    pub fn add_device_target(&self) -> Result<()> {
+        let core = self.sysroot.join("lib/rustlib/src/rust/library/core");
+        if !core.is_dir() {
+            return Ok(());
+        }
+        progress::note(format!("Building `core` for {DEVICE}"));
+        let manifest = core.join("Cargo.toml");
+        let table: toml::Value =
+            toml::from_str(&files::read_text(&manifest)?).map_err(|cause| Error::io("read", &manifest, cause))?;
+        let edition = table.get("package").and_then(|package| package.get("edition")?.as_str());
+        let edition = edition.ok_or_else(|| Error::io("read", &manifest, "it names no edition"))?;
+
+        let builtins = self.device_libraries().with_file_name("compiler_builtins.rs");
+        files::write(&builtins, COMPILER_BUILTINS.as_bytes())?;
+        self.build_library("core", &core.join("src/lib.rs"), edition)?;
+        self.build_library("compiler_builtins", &builtins, edition)
+    }
+
+    fn build_library(&self, name: &str, source: &Path, edition: &str) -> Result<()> {
+        let flags = ["--target", DEVICE, "--edition", edition, "--crate-name", name, "--crate-type=rlib", "-O"];
+        let built = self.run(|command| {
+            command
+                .args(flags)
+                .arg("-Zforce-unstable-if-unmarked")
+                .arg("--out-dir")
+                .arg(self.device_libraries())
+                .arg(source)
+        });
+        built?.map(drop).map_err(|why| Error::io("compile", source, why))
+    }
+}
