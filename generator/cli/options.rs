@@ -2,7 +2,7 @@
 
 use crate::dispatch::{Dispatcher, check_coverage};
 use crate::error::{Error, Result};
-use crate::measure::{Grid, measure_calls};
+use crate::measure::{Grid, measure_calls, resolve_wrappers};
 use crate::spec::{Project, Shim, Sm};
 use crate::toolchain::{Settings, Toolbox};
 use crate::verify::Block;
@@ -49,10 +49,12 @@ impl Global {
 
     pub fn toolbox_for(&self, project: Project) -> Result<Toolbox> {
         self.start_threads()?;
-        Toolbox::open(
+        let toolbox = Toolbox::open(
             project,
             Settings { offline: self.offline, timeout: Duration::from_secs(self.timeout.get().into()) },
-        )
+        )?;
+        resolve_wrappers(&toolbox)?;
+        Ok(toolbox)
     }
 }
 

@@ -49,8 +49,8 @@ forward! {
     LLVMCreateTargetMachine LLVMCreateTypeAttribute LLVMDeleteFunction LLVMDisposeBuilder LLVMDisposeErrorMessage
     LLVMDisposeExecutionEngine LLVMDisposeMemoryBuffer LLVMDisposeMessage LLVMDisposeModule
     LLVMDisposePassBuilderOptions LLVMDisposeTargetData LLVMDisposeTargetMachine LLVMDisposeValueMetadataEntries
-    LLVMFunctionType LLVMGetAlignment LLVMGetArrayLength LLVMGetAsString LLVMGetAttributeCountAtIndex
-    LLVMGetAttributesAtIndex LLVMGetBasicBlockParent LLVMGetBufferSize LLVMGetBufferStart
+    LLVMFloatTypeInContext LLVMFunctionType LLVMGetAlignment LLVMGetArrayLength LLVMGetAsString
+    LLVMGetAttributeCountAtIndex LLVMGetAttributesAtIndex LLVMGetBasicBlockParent LLVMGetBufferSize LLVMGetBufferStart
     LLVMGetCallSiteAttributeCount LLVMGetCallSiteAttributes LLVMGetCallSiteEnumAttribute
     LLVMGetCallSiteStringAttribute LLVMGetCalledFunctionType LLVMGetCalledValue LLVMGetConstOpcode
     LLVMGetDataLayoutStr LLVMGetDebugLocFilename LLVMGetDebugLocLine LLVMGetDiagInfoDescription

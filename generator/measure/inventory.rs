@@ -26,7 +26,7 @@ const OVERLOAD_TYPES: [&str; 12] = [
 const OVERLOAD_LIMIT: usize = 2;
 
 pub fn inventory(toolbox: &Toolbox, tool: &Tool) -> Result<Vec<Intrinsic>> {
-    toolbox.cache.get_or(&("inventory", toolbox.identity(tool)?), || Ok(toolbox.llvm(tool)?.intrinsics()?))
+    toolbox.cache.get_or(&("intrinsics", toolbox.identity(tool)?), || Ok(toolbox.llvm(tool)?.intrinsics()?))
 }
 
 /// The intrinsic that a full name such as `llvm.nvvm.ldu.global.i.i32.p1` is an instance of.

@@ -10,6 +10,7 @@ mod references;
 mod support;
 mod survey;
 mod tools;
+mod wrappers;
 
 pub use census::{Specimen, specimens};
 pub use derive::derive;
@@ -20,3 +21,4 @@ pub use references::References;
 pub use support::support;
 pub use survey::{Grid, context, measure_calls};
 pub use tools::measure_tool;
+pub use wrappers::resolve_wrappers;

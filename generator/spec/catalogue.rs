@@ -1,7 +1,7 @@
 //! The built-in shims, overlaid with a project's own.
 
 use super::source::{Diagnostic, Diagnostics, Source};
-use super::{Call, Callee, Shim, Variant, shim_file};
+use super::{Call, Callee, Shim, Variant, Wrappers, shim_file, wrapper};
 use crate::error::{Error, Result};
 use crate::{embedded, files, text};
 use indexmap::IndexMap;
@@ -23,12 +23,15 @@ pub struct Catalogue {
 
 impl Catalogue {
     /// `folder` holds the project's shim files.
-    pub fn load(folder: Option<&Path>) -> Result<Self> {
+    pub fn load(folder: Option<&Path>, wrappers: &Wrappers) -> Result<Self> {
         let mut own = Vec::new();
         for path in folder.map_or(Ok(Vec::new()), files::entries)? {
             if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
                 own.push((path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), Source::read(&path)?));
             }
+        }
+        if !wrappers.is_empty() {
+            own.push((wrapper::FAMILY.to_owned(), Source::new("the matrix's `intrinsics`", &wrapper::shim_file(wrappers))));
         }
         Self::from_sources(&own)
     }

@@ -1,6 +1,6 @@
 //! The packages that each tool is pinned to, and the facts measured about the tools.
 
-use super::{Call, Effects, PtxVersion, Sm};
+use super::{Call, Effects, PtxVersion, Sm, Wrappers};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,6 +10,7 @@ pub struct Lock {
     /// By [`Tool::id`](super::Tool::id).
     pub tools: BTreeMap<String, ToolFacts>,
     pub intrinsics: BTreeMap<Call, IntrinsicFacts>,
+    pub wrappers: Wrappers,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

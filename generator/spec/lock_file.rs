@@ -1,7 +1,7 @@
 //! ptxshim.lock. Equal facts are written once, under all their tools or targets, to keep its diffs short.
 
 use super::source::{FORMAT, Source};
-use super::{Call, Derived, Effects, IntrinsicFacts, Knowledge, Lock, PtxVersion, Sm, Support, ToolFacts};
+use super::{Call, Derived, Effects, IntrinsicFacts, Knowledge, Lock, PtxVersion, Sm, Support, ToolFacts, Wrappers};
 use crate::error::Result;
 use crate::text;
 use indexmap::IndexMap;
@@ -21,6 +21,8 @@ struct RawLock {
     tool: BTreeMap<String, ToolFacts>,
     #[serde(default)]
     intrinsic: BTreeMap<Call, RawIntrinsic>,
+    #[serde(default)]
+    wrappers: Wrappers,
 }
 
 #[derive(Deserialize)]
@@ -87,6 +89,7 @@ impl Lock {
         source.check_format(Some(&raw.format))?;
         Ok(Self {
             tools: raw.tool,
+wrappers: raw.wrappers,
             intrinsics: raw.intrinsic.into_iter().map(|(call, raw)| (call, raw.into())).collect(),
         })
     }
@@ -103,6 +106,10 @@ impl Lock {
             for (platform, packages) in &tool.packages {
                 write_array(&mut out, &format!("packages.{}", inline(platform)), packages);
             }
+        }
+        if !self.wrappers.is_empty() {
+            out.push_str("\n[wrappers]\n");
+            self.wrappers.iter().for_each(|(pattern, wrappers)| write_array(&mut out, &inline(pattern), wrappers));
         }
         for (call, facts) in &self.intrinsics {
             let _ = writeln!(out, "\n[intrinsic.{}]", inline(call));

@@ -14,6 +14,8 @@ pub struct Matrix {
     /// The newest PTX version that the project's drivers load, if it is older than ptxas's.
     pub ptx: Option<PtxVersion>,
     pub toolchains: Vec<Toolchain>,
+    /// Names and patterns of raw intrinsics that get typed wrappers.
+    pub intrinsics: Vec<String>,
     /// The reverts that are switched on or off, by name.
     pub reverts: indexmap::IndexMap<String, bool>,
     pub sanitizer_exclusions: Vec<super::Exclusion>,

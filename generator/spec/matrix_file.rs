@@ -15,6 +15,8 @@ struct RawMatrix {
     targets: Spanned<Vec<Spanned<Value>>>,
     ptxas: Spanned<Value>,
     ptx: Option<Spanned<Value>>,
+    #[serde(default)]
+    intrinsics: Vec<String>,
     toolchain: Spanned<Vec<RawToolchain>>,
     #[serde(default)]
     reverts: indexmap::IndexMap<String, bool>,
@@ -62,7 +64,7 @@ pub fn parse(source: &Arc<Source>, root: &Path) -> Result<Matrix> {
     let toolchains = entries.iter().filter_map(|entry| errors.keep(reader.toolchain(entry, &ptxas))).collect();
     let ptx = raw.ptx.as_ref().and_then(|ptx| errors.keep(reader.parsed(ptx)));
     errors.finish()?;
-    Ok(Matrix { targets, ptxas, ptx, toolchains, reverts: raw.reverts, sanitizer_exclusions: raw.exclude_sanitizer })
+    Ok(Matrix { targets, ptxas, ptx, toolchains, intrinsics: raw.intrinsics, reverts: raw.reverts, sanitizer_exclusions: raw.exclude_sanitizer })
 }
 
 struct Reader<'a> {

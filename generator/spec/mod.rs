@@ -27,6 +27,7 @@ mod source;
 mod sugar;
 mod target;
 mod types;
+mod wrapper;
 
 pub use behaviour::{BehaviourTest, Geometry, RawTests};
 pub use body::{Body, Callee, Invocation, Line, Operand};
@@ -47,3 +48,4 @@ pub use shim::{Case, Expectations, Lowering, LoweringKind, Param, Shim, Variant}
 pub use source::{Diagnostic, Diagnostics, Source, unknown};
 pub use target::{PtxVersion, Sm};
 pub use types::{Space, Type};
+pub use wrapper::{Wrapper, Wrappers};

@@ -1,9 +1,9 @@
 //! A matrix with the shims and the lock beside it.
 
 use super::source::Source;
-use super::{Catalogue, Lock, Matrix, Revert, matrix_file, revert};
+use super::{Catalogue, Lock, Matrix, Revert, Wrappers, matrix_file, revert};
 use crate::embedded;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -15,6 +15,7 @@ pub struct Project {
     /// `None` for the built-in matrix.
     pub matrix_path: Option<PathBuf>,
     catalogue: OnceLock<Result<Catalogue>>,
+    wrappers: OnceLock<Result<Wrappers>>,
     reverts: OnceLock<Result<Vec<Revert>>>,
 }
 
@@ -35,6 +36,7 @@ impl Project {
             matrix,
             matrix_path: matrix_path.map(Path::to_owned),
             catalogue: OnceLock::new(),
+            wrappers: OnceLock::new(),
             reverts: OnceLock::new(),
         })
     }
@@ -58,7 +60,27 @@ impl Project {
 
     /// Loaded on first use, since a module that calls no shim needs none.
     pub fn catalogue(&self) -> Result<&Catalogue> {
-        self.catalogue.get_or_init(|| Catalogue::load(self.shims_folder().as_deref())).as_ref().map_err(Clone::clone)
+        let load = || Catalogue::load(self.shims_folder().as_deref(), self.wrappers()?);
+        self.catalogue.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    /// Those of the matrix's `intrinsics`: from the lock, unless they were just measured.
+    pub fn wrappers(&self) -> Result<&Wrappers> {
+        let from_lock = || match self.matrix.intrinsics[..] {
+            [] => Ok(Wrappers::new()),
+            _ => self.listed_wrappers(&self.read_lock()?.wrappers),
+        };
+        self.wrappers.get_or_init(from_lock).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn set_wrappers(&self, measured: &Wrappers) {
+        self.wrappers.get_or_init(|| self.listed_wrappers(measured));
+    }
+
+    fn listed_wrappers(&self, known: &Wrappers) -> Result<Wrappers> {
+        let unmeasured = |pattern| Error::new(format!("the lock has no wrappers for `{pattern}`; run `ptxshim generate`"));
+        let listed = self.matrix.intrinsics.iter();
+        listed.map(|pattern| Ok((pattern.clone(), known.get(pattern).ok_or_else(|| unmeasured(pattern))?.clone()))).collect()
     }
 
     /// All of them, whether enabled or not.

@@ -72,7 +72,9 @@ impl Toolbox {
         let (matrix, catalogue) = (&self.project.matrix, self.project.catalogue()?);
         let pinned: BTreeSet<String> =
             matrix.tools().into_iter().filter(|tool| tool.is_pinned()).map(Tool::id).collect();
-        Ok(self.lock().restricted(&pinned, &matrix.targets, &catalogue.calls(catalogue.shims())).to_toml())
+        let mut lock = self.lock().restricted(&pinned, &matrix.targets, &catalogue.calls(catalogue.shims()));
+        lock.wrappers = self.project.wrappers()?.clone();
+        Ok(lock.to_toml())
     }
 
     /// The built-in project has no file to write.
