@@ -1,0 +1,89 @@
+//! Raw intrinsics work on LLVMs that lack them, have dropped them, or know them with another type.
+
+use crate::support::{LLVM_TOOLCHAINS, Project, lower_case, lower_text, run};
+
+#[test]
+fn new_intrinsics_work_on_old_llvms_and_are_refused_on_old_gpus() {
+    for toolchain in LLVM_TOOLCHAINS {
+        lower_case("cluster-barrier-branches", toolchain, "90").passes().has(2, "barrier.cluster.arrive;").has(1, "barrier.cluster.wait;");
+        lower_case("stmatrix-unknown", toolchain, "90").passes().has(1, "stmatrix.sync.aligned.m8n8.x1.shared.b16");
+        lower_case("tanh-vendor-intrinsic", toolchain, "75").passes().has(1, "tanh.approx.f32");
+    }
+    for toolchain in ["local", "llvm-15", "llvm-19", "llvm-23", "llvm-16-on-22"] {
+        lower_case("cluster-barrier-branches", toolchain, "89").is_refused(&["`meet`", "needs sm_90"]);
+        lower_case("stmatrix-unknown", toolchain, "80").is_refused(&["`spill_tile`", "needs sm_90"]);
+        lower_case("tanh-vendor-intrinsic", toolchain, "70").is_refused(&["`squash`", "sm_75"]);
+    }
+}
+
+#[test]
+fn renamed_removed_and_retyped_intrinsics_work_everywhere() {
+    for toolchain in LLVM_TOOLCHAINS {
+        let swap = lower_case("barrier-renamed", toolchain, "60").passes().has(1, "bar.sync 0;").stdout;
+        assert!(swap.find("st.shared") < swap.find("bar.sync") && swap.find("bar.sync") < swap.find("ld.shared"), "{swap}");
+        lower_case("ldg-removed", toolchain, "60").passes().has(1, "ld.global.nc");
+        lower_case("bf16-retyped", toolchain, "80").passes().has(1, "cvt.rn.bf16.f32");
+    }
+}
+
+fn kernel(returns: &str, intrinsic: &str, params: &str) -> String {
+    format!(
+        "declare {returns} @llvm.nvvm.{intrinsic}({params})
+        define ptx_kernel void @k(ptr addrspace(1) %out, {params}) {{
+          %result = call {returns} @llvm.nvvm.{intrinsic}({params})
+          store {returns} %result, ptr addrspace(1) %out
+          ret void
+        }}"
+    )
+}
+
+#[test]
+fn old_and_new_types_both_work_on_old_and_new_llvms() {
+    let cases = [
+        (kernel("bfloat", "f2bf16.rn", "float %x"), "cvt.rn.bf16.f32"),
+        (kernel("ptr addrspace(3)", "mapa.shared.cluster", "ptr addrspace(3) %p, i32 %rank"), "mapa.shared::cluster"),
+        (kernel("ptr addrspace(7)", "mapa.shared.cluster", "ptr addrspace(3) %p, i32 %rank"), "mapa.shared::cluster"),
+        (kernel("{ i32, i1 }", "elect.sync", "i32 %mask"), "elect.sync"),
+        (kernel("i32", "barrier0.popc", "i32 %flag"), "red.popc"),
+    ];
+    for (module, instruction) in &cases {
+        for toolchain in ["llvm-15", "llvm-18", "llvm-23", "llvm-15-on-22"] {
+            lower_text(module, toolchain, "90").passes().has(1, instruction);
+        }
+    }
+}
+
+#[test]
+fn an_immediate_is_folded_or_else_refused() {
+    for toolchain in LLVM_TOOLCHAINS {
+        lower_case("immediate-not-folded", toolchain, "80").passes().has(1, "cp.async.wait_group 1;");
+        lower_case("immediate-at-run-time", toolchain, "80").is_refused(&["`drain`", "argument 1 of `llvm.nvvm.cp.async.wait.group`"]);
+    }
+}
+
+#[test]
+fn a_name_that_no_llvm_has_is_refused_with_the_nearest() {
+    let typo = kernel("i32", "activemsk", "i32 %x");
+    lower_text(&typo, "llvm-18", "80").is_refused(&["the nearest name is `llvm.nvvm.activemask`"]);
+    lower_text(&typo, "llvm-23", "80").is_refused(&["the nearest name is `llvm.nvvm.activemask`"]);
+}
+
+#[test]
+fn a_seeded_sample_of_all_intrinsics_matches_the_reference() {
+    let summary = run(&["sweep", "--sample", "60", "--seed", "1", "--format", "json"]).passes().json();
+    let count = |key: &str| summary[key].as_u64().unwrap();
+    assert!(count("cells") >= 200 && count("matched") * 100 >= count("cells") * 98, "{summary:#}");
+    assert!(count("no_longer") * 100 >= count("cells") * 95, "{summary:#}");
+}
+
+#[test]
+fn listed_intrinsics_get_wrappers_that_need_no_llvm_once_locked() {
+    let project = Project::with_llvm(&[15, 23], &["sm_80", "sm_90"]);
+    let listed = "intrinsics = ['llvm.nvvm.stmatrix.*.x2.b16', 'llvm.nvvm.elect.sync', 'llvm.nvvm.fma.rn.bf16x2', 'llvm.nvvm.cp.async.bulk.wait.group']\n";
+    project.write("matrix.toml", listed.to_owned() + &project.read("matrix.toml"));
+    let signatures = ["nvvm_elect_sync(arg0: u32) -> (u32, bool)", "nvvm_stmatrix_sync_aligned_m8n8_x2_b16_p3(arg0: *shared u8, arg1: u32, arg2: u32)"];
+    project.run(&["list", "--family", "intrinsic"]).passes().prints(&signatures);
+    project.run(&["test", "--family", "intrinsic"]).passes().prints(&["12 passed, 8 refused, 0 failed"]);
+    crate::support::Run::of(project.command(&["generate", "--offline"]).env("PTXSHIM_HOME", project.path("home"))).passes();
+    assert!(project.read("generated/llvm/llvm-15/sm_90.ll").contains("stmatrix.sync.aligned.m8n8.x2.shared.b16 [$0], {$1, $2};"));
+}

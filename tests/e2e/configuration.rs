@@ -1,0 +1,80 @@
+//! Matrix and shim files as people type them, and the errors for those that are wrong.
+
+use crate::support::{Project, Run};
+
+const MATRIX: &str = "format = 1\ntargets = [\"sm_80\"]\nptxas = \"12.9\"\n\n[[toolchain]]\nname = \"one\"\nllvm = \"17\"\n";
+const SHIM: &str = "[[shim]]\nname = \"mine\"\ndoc = \"Mine.\"\nparams = [\"x: u32\"]\nptx = \"\"\"\nnanosleep.u32 $x;\n\"\"\"\nexpect = [\"nanosleep\"]\n";
+
+fn explain(matrix: &str, shim: &str) -> Run {
+    Project::empty().file("matrix.toml", matrix).file("shims/mine.toml", shim).run(&["explain", "mine", "--format", "json", "--offline"])
+}
+
+#[test]
+fn other_spellings_give_the_clean_result() {
+    let clean = explain(MATRIX, SHIM).passes().stdout;
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    assert_eq!(explain(&windows(MATRIX), &windows(SHIM)).passes().stdout, clean);
+    let spellings = [("\"sm_80\"", "80"), ("\"sm_80\"", "8.0"), ("\"sm_80\"", "\"8.0\""), ("sm_80", "SM_80"), ("\"17\"", "17"), ("\"12.9\"", "12.9")];
+    for (usual, other) in spellings {
+        assert_eq!(explain(&MATRIX.replace(usual, other), SHIM).passes().stdout, clean, "{other}");
+    }
+}
+
+#[test]
+fn a_wrong_matrix_is_pointed_at() {
+    let mistakes = [
+        ("llvm = ", "lvm = ", "matrix.toml:7", "unknown key `lvm`; did you mean `llvm`?"),
+        ("targets", "target", "matrix.toml:2", "did you mean `targets`?"),
+        ("sm_80", "ampere", "matrix.toml:2", "unknown target `ampere`"),
+        ("llvm = \"17\"", "julia = 1.10", "matrix.toml:7", "TOML reads it as the number 1.1; write \"1.10\""),
+        ("\"17\"", "{ pth = \"/opt\" }", "matrix.toml:7", "did you mean `path`?"),
+        ("\"one\"", "\"../one\"", "matrix.toml:6", "a toolchain's name is"),
+        ("format = 1", "format = 2\nnew_key = true", "matrix.toml:1", "needs a later ptxshim"),
+        ("sm_80", "sm_81", "sm_81", "unknown target"),
+    ];
+    for (right, wrong, place, message) in mistakes {
+        explain(&MATRIX.replace(right, wrong), SHIM).exits(2).complains(&[place, message]);
+    }
+}
+
+#[test]
+fn a_wrong_shim_file_is_pointed_at() {
+    let mistakes = [
+        ("expect", "expects", "mine.toml:8", "did you mean `expect`?"),
+        ("x: u32", "x: u33", "mine.toml:4", "did you mean `u32`?"),
+        ("$x", "$y", "mine.toml:5", "unknown operand `y`"),
+        ("u32 $x", "{typ} $x", "mine.toml:5", "unknown placeholder `typ`"),
+        ("expect = [\"nanosleep\"]", "", "mine.toml:5", "needs an `expect`"),
+        ("doc =", "requires = { smm = \"70\" }\ndoc =", "mine.toml:3", "did you mean `sm`?"),
+        ("doc =", "effects = [\"convergant\"]\ndoc =", "mine.toml:3", "did you mean `convergent`?"),
+        ("doc =", "immediate.x = { max = 4000000000 }\ndoc =", "mine.toml:2", "1 to 64 combinations"),
+        ("\"mine\"", "\"../mine\"", "mine.toml:2", "a shim's name is"),
+    ];
+    for (right, wrong, place, message) in mistakes {
+        explain(MATRIX, &SHIM.replace(right, wrong)).exits(2).complains(&[place, message]);
+    }
+}
+
+#[test]
+fn an_expansion_past_the_limit_is_refused() {
+    let axes: String = ('a'..='h').map(|axis| format!("each.{axis} = {:?}\n", ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"])).collect();
+    explain(MATRIX, &(SHIM.to_owned() + &axes)).exits(2).complains(&["limit of 1024 shims"]);
+}
+
+#[test]
+fn unknown_names_on_the_command_line_get_a_suggestion() {
+    let project = Project::empty();
+    project.run(&["explain", "cluster_wiat"]).exits(2).complains(&["did you mean `cluster_wait`?"]);
+    project.run(&["test", "--toolchain", "llvm16"]).exits(2).complains(&["did you mean `llvm-16`?"]);
+}
+
+#[test]
+fn init_makes_a_project_that_works_and_never_overwrites_one() {
+    let project = Project::empty();
+    project.run(&["init"]).passes();
+    let counts = project.run(&["test", "--shim", "back_off", "--format", "json"]).passes().json();
+    assert_eq!((counts["cells"].as_u64(), counts["passed"].as_u64()), (Some(12), Some(12)));
+    project.write("matrix.toml", "ours");
+    project.run(&["init"]).exits(2).complains(&["matrix.toml already exists"]);
+    assert_eq!(project.read("matrix.toml"), "ours");
+}

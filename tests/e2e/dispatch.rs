@@ -1,0 +1,55 @@
+//! Which lowering wins, with a project's own shims on top.
+
+use crate::support::{Project, run};
+
+fn forms(shim: &str, sm: &str) -> Vec<String> {
+    let toolchains = "llvm-16,llvm-17,llvm-16-on-22";
+    let entries = run(&["explain", shim, "--toolchain", toolchains, "--sm", sm, "--format", "json"]).passes().json();
+    entries.as_array().unwrap().iter().take(3).map(|entry| entry["form"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn all_five_outcomes_occur() {
+    assert_eq!(forms("cluster_wait", "90"), ["inline", "direct", "module"]);
+    assert_eq!(forms("cluster_wait", "89"), ["refused"; 3]);
+    assert_eq!(forms("atomic_cas_u16", "61"), ["emulated"; 3]);
+}
+
+#[test]
+fn explain_says_why_each_lowering_lost() {
+    let explained = run(&["explain", "atomic_cas_u16", "--toolchain", "llvm-15,llvm-16"]).passes();
+    explained.prints(&["emulated: llvm-15, llvm-16 on sm_60, sm_61", "lowering 1 lost: it needs sm_70 or newer", "lowering 2 won"]);
+}
+
+fn with_lowerings(lowerings: &str) -> Project {
+    let shim = "[[shim]]\nname = 'nanosleep'\ndoc = 'Ours.'\nparams = ['time: u32']\neffects = ['memory']\nexpect = ['membar | nanosleep']\n";
+    Project::with_llvm(&[16, 22], &["sm_60", "sm_80"]).file("shims/ours.toml", format!("{shim}{lowerings}"))
+}
+
+#[test]
+fn a_projects_shim_replaces_the_built_in_one() {
+    let project = with_lowerings("lowering = [{ when = { llvm = '<17' }, ptx = 'membar.cta;' }, { refuse = 'use llvm-16' }]");
+    project.write("k.ll", "declare void @ptxshim_nanosleep(i32) define ptx_kernel void @k() { call void @ptxshim_nanosleep(i32 1) ret void }");
+    project.run(&["lower", "k.ll", "--toolchain", "llvm-16", "--sm", "60"]).passes().has(1, "membar.cta;");
+    project.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "80"]).is_refused(&["use llvm-16"]);
+}
+
+#[test]
+fn a_lowering_that_can_never_win_is_reported_with_the_one_that_shadows_it() {
+    let shadowed = "[[shim.lowering]]\nwhen = { sm = '>=70' }\nintrinsic = 'llvm.nvvm.nanosleep'
+[[shim.lowering]]\nwhen = { sm = '>=80', llvm = '>=17' }\nptx = 'membar.gl;'\n[[shim.lowering]]\nptx = 'membar.cta;'";
+    let complaint = ["lowering 2 of `nanosleep` can never win", "ours.toml:10", "this one wins first"];
+    with_lowerings(shadowed).run(&["explain", "nanosleep"]).exits(2).complains(&complaint);
+}
+
+#[test]
+fn a_lowering_that_only_this_matrix_never_needs_is_fine() {
+    let project = with_lowerings("lowering = [{ when = { llvm = '>=16' }, ptx = 'membar.cta;' }, { ptx = 'membar.gl;' }]");
+    project.run(&["explain", "nanosleep"]).passes();
+}
+
+#[test]
+fn a_context_with_no_lowering_and_no_stated_refusal_is_reported() {
+    let complaint = ["neither a lowering nor a stated refusal in 2 contexts on sm_60", "ours.toml:2"];
+    with_lowerings("intrinsic = 'llvm.nvvm.nanosleep'").run(&["explain", "nanosleep"]).exits(2).complains(&complaint);
+}

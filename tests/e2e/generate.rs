@@ -1,0 +1,68 @@
+//! The generated LLVM IR library, and how `generate` treats its folder.
+
+use crate::support::{Project, Run};
+
+const LIBRARY: &str = "generated/llvm/llvm-16/sm_90.ll";
+
+#[test]
+fn it_needs_no_toolchain_and_writes_only_what_changed() {
+    let project = Project::with_llvm(&[16, 22], &["sm_60", "sm_90"]);
+    let generate = |args: &[&str]| Run::of(project.command(&["generate", "--offline"]).args(args).env("PTXSHIM_HOME", project.path("home")));
+    generate(&["--check"]).exits(1).prints(&["out of date: generated/llvm/llvm-16/sm_90.ll"]);
+    assert!(!project.path("generated").exists() && !project.path("ptxshim.lock").exists());
+    generate(&[]).passes();
+    assert!(!project.path("home/tools").exists());
+    assert!(!project.read("ptxshim.lock").contains("://"));
+
+    let (first, written) = (project.read(LIBRARY), project.path(LIBRARY).metadata().unwrap().modified().unwrap());
+    generate(&[]).passes().prints(&["all up to date"]);
+    assert_eq!(project.path(LIBRARY).metadata().unwrap().modified().unwrap(), written);
+
+    project.write(LIBRARY, first.replace("nomerge", ""));
+    generate(&["--check"]).exits(1).has(1, "out of date");
+    generate(&[]).passes().prints(&["1 written"]);
+    assert_eq!(project.read(LIBRARY), first);
+    generate(&["--check"]).passes();
+}
+
+#[test]
+fn it_removes_its_own_stale_files_and_no_others() {
+    let project = Project::with_llvm(&[16, 22], &["sm_90"]);
+    project.run(&["generate"]).passes();
+    project.write("generated/llvm/llvm-16/notes.ll", "; ours");
+    project.write("matrix.toml", Project::with_llvm(&[22], &["sm_90"]).read("matrix.toml"));
+    project.run(&["generate", "--check"]).exits(1).prints(&[&format!("stale: {LIBRARY}")]);
+    project.run(&["generate"]).passes();
+    assert!(!project.path(LIBRARY).exists());
+    assert_eq!(project.read("generated/llvm/llvm-16/notes.ll"), "; ours");
+}
+
+#[test]
+fn it_does_not_overwrite_a_folder_that_is_not_its_own() {
+    let project = Project::with_llvm(&[16], &["sm_90"]).file(LIBRARY, "; ours");
+    project.run(&["generate"]).exits(2).complains(&["did not generate that file"]);
+    assert_eq!(project.read(LIBRARY), "; ours");
+}
+
+/// With the library's text in it, a module defines the shims itself, and ptxshim links nothing.
+fn compile_with_library(project: &Project, sm: &str, call: &str) -> Run {
+    let library = project.read(&format!("generated/llvm/llvm-15/{sm}.ll"));
+    project.write("linked.ll", format!("{library}\ndefine ptx_kernel void @k(ptr addrspace(3) %to, ptr addrspace(1) %from) {{\n{call}\nret void\n}}"));
+    project.run(&["lower", "linked.ll", "--toolchain", "llvm-15", "--sm", sm])
+}
+
+#[test]
+fn the_library_works_alone_and_refuses_at_compile_time() {
+    let hostile = r#"[[shim]]
+        name = "hostile"
+        doc = "one\rdefine void @escaped() {\nret void }"
+        refuse = "a \" quote \\ and\na line""#;
+    let project = Project::with_llvm(&[15], &["sm_80", "sm_90"]).file("shims/hostile.toml", hostile);
+    project.run(&["generate"]).passes();
+    let wait = "call void @ptxshim_cluster_wait()";
+    compile_with_library(&project, "sm_90", wait).passes().has(1, "barrier.cluster.wait;").has(0, ".func");
+    compile_with_library(&project, "sm_80", wait).is_refused(&["cluster_wait needs sm_90 or newer"]);
+    let copy = "call void @ptxshim_cp_async_shared_global(ptr addrspace(3) %to, ptr addrspace(1) %from, i32 5, i32 16)";
+    compile_with_library(&project, "sm_80", copy).is_refused(&["bytes must be a power of two"]);
+    compile_with_library(&project, "sm_80", "call void @ptxshim_hostile()").is_refused(&["a \" quote \\ and"]);
+}

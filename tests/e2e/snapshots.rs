@@ -1,0 +1,90 @@
+//! `test`: the whole matrix passes, and each of its checks can fail.
+
+use crate::support::{Project, Run, run};
+
+#[test]
+fn the_whole_matrix_passes_with_nothing_skipped() {
+    let report = run(&["test", "--format", "json"]).passes().json();
+    assert_eq!((report["failed"].as_u64(), report["skipped"].as_u64()), (Some(0), Some(0)));
+    assert_eq!(report["orphans"], serde_json::json!([]));
+    assert!(report["passed"].as_u64() > report["refused"].as_u64());
+}
+
+fn sabotaged(how: &str, toolchain: &str) -> Run {
+    run(&["test", "--shim", "cluster_arrive,cluster_arrive_relaxed,cluster_wait", "--toolchain", toolchain, "--sm", "90", "--sabotage", how])
+}
+
+#[test]
+fn without_nomerge_the_cluster_barriers_are_merged_on_llvm_16() {
+    sabotaged("no-nomerge", "llvm-16").exits(1).has(3, "was merged across a branch");
+}
+
+#[test]
+fn called_directly_the_cluster_barriers_become_externs_on_llvm_16() {
+    sabotaged("direct", "llvm-16").exits(1).has(3, "calls the external function `llvm.nvvm.barrier.cluster");
+    sabotaged("direct", "llvm-17").passes();
+}
+
+fn shim(name: &str, ptx: &str) -> String {
+    format!("[[shim]]\nname = '{name}'\ndoc = 'A fence.'\neffects = ['memory']\nptx = '{ptx}'\nexpect = ['membar']\nforbid = ['membar.sys']\n")
+}
+
+#[test]
+fn each_kind_of_wrong_ptx_fails_its_own_cell_and_no_neighbour() {
+    let shims = [
+        shim("fine", "membar.cta;"),
+        shim("missing", "pmevent 1;"),
+        shim("forbidden", "membar.sys;"),
+        shim("trapping", "membar.cta; trap;"),
+        shim("illegal", "membar.cta; nanosleep.u32 1;"),
+        shim("malformed", "membar.cta; ]["),
+    ];
+    let project = Project::with_llvm(&[22], &["sm_60"]).file("shims/ours.toml", shims.concat());
+    let failures = [
+        "failed missing: llvm-22 on sm_60\n  `test_missing` lacks the expected `membar`",
+        "which `membar.sys` forbids",
+        "`test_trapping` traps at run time",
+        "failed illegal: llvm-22 on sm_60\n  ptxas rejects it",
+        "failed malformed",
+        "6 cells: 1 passed, 0 refused, 5 failed, 0 skipped",
+    ];
+    project.run(&["test", "--family", "ours"]).exits(1).prints(&failures);
+}
+
+#[test]
+fn a_changed_snapshot_fails_with_a_diff_and_waits_for_review() {
+    let project = Project::with_llvm(&[20, 21, 22], &["sm_60", "sm_70", "sm_80"]).file("shims/ours.toml", shim("ours", "membar.cta;"));
+    let test = |args: &[&str]| Run::of(project.command(&["test", "--shim", "ours"]).args(args));
+    test(&["--update"]).passes();
+    let recorded = project.read("tests/snapshots/ours.snap");
+    let stored = insta::Snapshot::from_file(&project.path("tests/snapshots/ours.snap")).unwrap();
+    insta::assert_snapshot!(stored.as_text().unwrap().to_string(), @r"
+    toolchains: llvm-20 llvm-21 llvm-22
+    targets: sm_60 sm_70 sm_80
+
+    ## llvm-20..llvm-22 | sm_60..sm_80 | inline
+    .visible .entry test_ours(.param .u64 .ptr .global .align 1 arg0) {
+        membar.cta;
+        ret;
+    }
+    ");
+    test(&[]).passes();
+
+    project.write("shims/ours.toml", shim("ours", "membar.gl;"));
+    Run::of(project.command(&["test", "--shim", "ours"]).env("CI", "true")).exits(1);
+    assert!(!project.path("tests/snapshots/ours.snap.new").exists());
+    test(&[]).exits(1).prints(&["-    membar.cta;\n+    membar.gl;", "9 failed"]);
+    assert_eq!(project.read("tests/snapshots/ours.snap"), recorded);
+    assert_eq!(project.read("tests/snapshots/ours.snap.new"), recorded.replace("membar.cta", "membar.gl"));
+
+    test(&["--update", "--toolchain", "llvm-21", "--sm", "70"]).passes();
+    test(&[]).exits(1).prints(&["1 passed, 0 refused, 8 failed"]);
+}
+
+#[test]
+fn a_pair_that_cannot_be_compiled_is_skipped_and_shown() {
+    let project = Project::with_llvm(&[22], &["sm_100"]);
+    project.write("matrix.toml", project.read("matrix.toml") + "[[toolchain]]\nname = 'old'\nllvm = '22'\nptxas = '12.0'\n");
+    let shown = ["skipped: old on sm_100", "too old for sm_100", "1 passed, 0 refused, 0 failed, 1 skipped"];
+    project.run(&["test", "--shim", "sync_threads"]).passes().prints(&shown);
+}
