@@ -2,6 +2,8 @@
 
 mod check;
 mod diff;
+mod cache;
+mod completions;
 mod drift;
 mod explain;
 mod generate;
@@ -53,6 +55,8 @@ enum Command {
     Drift(drift::Args),
     Sweep(sweep::Args),
     Run(run::Args),
+    Cache(cache::Args),
+    Completions(completions::Args),
     #[command(hide = true)]
     Worker(worker::Args),
     #[command(hide = true)]
@@ -89,6 +93,8 @@ pub fn main() -> ExitCode {
         Command::Sweep(args) => sweep::run(&global, &args),
         Command::Run(args) => run::run(&global, &args),
         Command::GpuRunner => return crate::gpu::serve().map_or(ExitCode::from(2), |()| ExitCode::SUCCESS),
+        Command::Cache(args) => cache::run(&global, &args),
+        Command::Completions(args) => completions::run(&args),
         Command::Worker(args) => return worker::run(&global, &args),
     };
     ExitCode::from(match outcome {

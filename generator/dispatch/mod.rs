@@ -5,6 +5,8 @@ mod context;
 mod coverage;
 mod decision;
 mod recipe;
+#[cfg(test)]
+mod properties;
 
 pub use choice::{CallForm, Choice, Form, Route};
 pub use context::{Context, Target};

@@ -6,6 +6,8 @@ mod header;
 mod module;
 mod normal;
 mod pattern;
+#[cfg(test)]
+mod properties;
 mod tokens;
 
 pub use assemblable::{assemblable, register_class};

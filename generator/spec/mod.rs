@@ -14,6 +14,8 @@ mod lock;
 mod lock_file;
 mod matrix;
 mod matrix_file;
+#[cfg(test)]
+mod mutations;
 mod pass_list;
 mod project;
 mod registers;

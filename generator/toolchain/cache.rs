@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Digest([u8; 32]);
@@ -41,7 +42,24 @@ pub struct Cache {
     pub folder: PathBuf,
 }
 
+pub struct Entry {
+    pub path: PathBuf,
+    pub bytes: u64,
+    /// To within a day, which is how often most file systems record a read.
+    pub unused_for: Duration,
+}
+
 impl Cache {
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        let paths = files::entries(&self.folder)?.iter().map(|shard| files::entries(shard)).collect::<Result<Vec<_>>>()?;
+        let describe = |path: PathBuf| {
+            let metadata = path.metadata().ok()?;
+            let used = metadata.accessed().ok().max(metadata.modified().ok())?;
+            Some(Entry { path, bytes: metadata.len(), unused_for: used.elapsed().unwrap_or_default() })
+        };
+        Ok(paths.into_iter().flatten().filter_map(describe).collect())
+    }
+
     fn path(&self, key: &impl Hash) -> PathBuf {
         let name = Digest::of(&(env!("CARGO_PKG_VERSION"), key)).hex();
         self.folder.join(&name[..2]).join(&name[2..])
