@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
-    let project = global.project()?;
+    let project = global.toolbox()?.project;
     let shims = args.shims.shims(&project)?;
     match args.format {
         Format::Json => print_json(&shims.into_iter().map(entry).collect::<Vec<_>>()),

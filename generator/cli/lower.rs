@@ -1,10 +1,12 @@
 use super::module_options::ModuleOptions;
 use super::options::Global;
 use super::{Verdict, print_exactly};
-use crate::error::Result;
+use crate::dispatch::Context;
+use crate::error::{Error, Result};
 use crate::lower::{Emit, Input, Job, lower};
 use crate::repair::Outcome;
 use crate::spec::{PtxVersion, Sm, Tool};
+use crate::toolchain::Toolbox;
 use crate::{files, measure, progress};
 use std::path::{Path, PathBuf};
 
@@ -51,7 +53,12 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 
     let job = Job { emit: args.emit, is_checking: args.explain, ..args.module.job(&input, &libraries) };
     let (lowered, trace) = lower(&toolbox, &context, &job);
-    let lowered = lowered?;
+    let lacks_instruction = trace.findings.iter().any(|finding| finding.message.contains("has no instruction"));
+    let lowered =
+        lowered.map_err(|error| match lacks_instruction.then(|| least_working_target(&toolbox, &context, &job)) {
+            Some(Some(least)) => Error::refusal(format!("{error}\n  It compiles from {least} on.")),
+            _ => error,
+        })?;
     if args.explain {
         trace.used_reverts.iter().for_each(|name| progress::note(format!("revert: {name}")));
         for finding in trace.findings.iter().filter(|finding| finding.outcome != Outcome::Warning) {
@@ -65,4 +72,12 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         None => print_exactly(&lowered.output),
     }?;
     Ok(Verdict::Fine)
+}
+
+/// Among the matrix's later targets.
+fn least_working_target(toolbox: &Toolbox, context: &Context, job: &Job) -> Option<Sm> {
+    let works = |sm: &Sm| {
+        measure::context(toolbox, &context.toolchain, *sm).is_ok_and(|later| lower(toolbox, &later, job).0.is_ok())
+    };
+    toolbox.project.matrix.targets.iter().rev().copied().take_while(|sm| *sm > context.target.sm && works(sm)).last()
 }

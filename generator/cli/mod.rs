@@ -1,9 +1,9 @@
 //! The command line: one file for each command.
 
-mod check;
-mod diff;
 mod cache;
+mod check;
 mod completions;
+mod diff;
 mod drift;
 mod explain;
 mod generate;

@@ -4,9 +4,9 @@ mod choice;
 mod context;
 mod coverage;
 mod decision;
-mod recipe;
 #[cfg(test)]
 mod properties;
+mod recipe;
 
 pub use choice::{CallForm, Choice, Form, Route};
 pub use context::{Context, Target};

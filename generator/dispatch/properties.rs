@@ -25,7 +25,8 @@ impl Window {
     }
 
     fn holds(self, context: &Context) -> bool {
-        (self.sm.0..self.sm.1).contains(&context.target.sm.number) && (self.llvm.0..self.llvm.1).contains(&context.llvm.major)
+        (self.sm.0..self.sm.1).contains(&context.target.sm.number)
+            && (self.llvm.0..self.llvm.1).contains(&context.llvm.major)
     }
 }
 
@@ -33,9 +34,11 @@ impl Window {
 fn the_first_lowering_that_holds_wins_and_the_checker_finds_exactly_the_dead_and_the_uncovered() {
     let project = Project::open(None).unwrap();
     let lock = project.read_lock().unwrap();
-    let toolchains = project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned() && toolchain.host() == Host::Llvm);
+    let toolchains =
+        project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned() && toolchain.host() == Host::Llvm);
     let pairs = toolchains.flat_map(|toolchain| project.matrix.targets.iter().map(move |sm| (toolchain, *sm)));
-    let contexts: Vec<Context> = pairs.map(|(toolchain, sm)| Context::new(toolchain, sm, None, &lock).unwrap()).collect();
+    let contexts: Vec<Context> =
+        pairs.map(|(toolchain, sm)| Context::new(toolchain, sm, None, &lock).unwrap()).collect();
 
     let windows = |seed| {
         let mut rng = Rng::with_seed(seed);
@@ -43,9 +46,13 @@ fn the_first_lowering_that_holds_wins_and_the_checker_finds_exactly_the_dead_and
     };
     let entry = |seed| {
         let lowering = |Window { sm, llvm }| {
-            format!("[[shim.lowering]]\nwhen = {{ sm = '>={}, <{}', llvm = '>={}, <{}' }}\nptx = 'ret;'\n", sm.0, sm.1, llvm.0, llvm.1)
+            format!(
+                "[[shim.lowering]]\nwhen = {{ sm = '>={}, <{}', llvm = '>={}, <{}' }}\nptx = 'ret;'\n",
+                sm.0, sm.1, llvm.0, llvm.1
+            )
         };
-        format!("[[shim]]\nname = 'seed{seed}'\ndoc = ''\nexpect = ['ret']\n") + &String::from_iter(windows(seed).into_iter().map(lowering))
+        format!("[[shim]]\nname = 'seed{seed}'\ndoc = ''\nexpect = ['ret']\n")
+            + &String::from_iter(windows(seed).into_iter().map(lowering))
     };
     let file = Source::new("seeded.toml", &String::from_iter((0..100).map(entry)));
     let catalogue = Catalogue::from_sources(&[("seeded".to_owned(), file)]).unwrap();
@@ -53,13 +60,15 @@ fn the_first_lowering_that_holds_wins_and_the_checker_finds_exactly_the_dead_and
 
     for seed in 0..100 {
         let (shim, windows) = (catalogue.shim(&format!("seed{seed}")).unwrap(), windows(seed));
-        let winners: Vec<Option<usize>> = contexts.iter().map(|context| windows.iter().position(|window| window.holds(context))).collect();
+        let winners: Vec<Option<usize>> =
+            contexts.iter().map(|context| windows.iter().position(|window| window.holds(context))).collect();
         for (context, winner) in contexts.iter().zip(&winners) {
             let decision = dispatcher.decide(shim, &shim.variants[0], context).unwrap();
             assert_eq!(decision.outcome.choice().map(|choice| choice.lowering), *winner, "seed {seed}, {context}");
             assert_eq!(decision.lost.len(), winner.unwrap_or(windows.len()), "seed {seed}, {context}");
         }
-        let report = check_coverage(dispatcher, [shim], &contexts).err().map(|error| error.to_string()).unwrap_or_default();
+        let report =
+            check_coverage(dispatcher, [shim], &contexts).err().map(|error| error.to_string()).unwrap_or_default();
         assert_eq!(report.contains("neither a lowering"), winners.contains(&None), "seed {seed}");
         for index in 0..windows.len() {
             let is_reported = report.contains(&format!("lowering {} of `seed{seed}` can never win", index + 1));

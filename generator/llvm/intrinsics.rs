@@ -30,7 +30,11 @@ pub fn list() -> Vec<Intrinsic> {
         let context = LLVMContextCreate();
         let module = LLVMModuleCreateWithNameInContext(c"intrinsics".as_ptr(), context);
         let slots = OVERLOAD_SLOTS.map(|name| LLVMStructCreateNamed(context, name.as_ptr()));
-        let real_types = [LLVMPointerType(LLVMInt32TypeInContext(context), 0), LLVMInt32TypeInContext(context), LLVMFloatTypeInContext(context)];
+        let real_types = [
+            LLVMPointerType(LLVMInt32TypeInContext(context), 0),
+            LLVMInt32TypeInContext(context),
+            LLVMFloatTypeInContext(context),
+        ];
         let describe = |id: u32| {
             let (mut slots, mut length) = (slots, 0);
             let name = borrowed(LLVMIntrinsicGetName(id, &mut length), length);
@@ -42,13 +46,16 @@ pub fn list() -> Vec<Intrinsic> {
             let overloads = (0..offered).take_while(|slot| ty.contains(&format!("%any{slot}"))).count();
             // From LLVM 21 on, a declaration gets its attributes only if its overloaded types are legal.
             let declare = |choice: usize| {
-                let mut types: Vec<_> = (0..overloads).map(|slot| real_types[choice / real_types.len().pow(slot as u32) % real_types.len()]).collect();
+                let mut types: Vec<_> = (0..overloads)
+                    .map(|slot| real_types[choice / real_types.len().pow(slot as u32) % real_types.len()])
+                    .collect();
                 let function = Value::new(LLVMGetIntrinsicDeclaration(module, id, types.as_mut_ptr(), overloads))?;
                 let found = (function.printed_attributes(), function.params_with("immarg"));
                 function.delete_if_unused();
                 Some(found).filter(|(attributes, _)| !attributes.is_empty())
             };
-            let (attributes, immediates) = (0..real_types.len().pow(overloads as u32)).find_map(declare).unwrap_or_default();
+            let (attributes, immediates) =
+                (0..real_types.len().pow(overloads as u32)).find_map(declare).unwrap_or_default();
             Some(Intrinsic { name, ty, overloads, attributes, immediates })
         };
         let start = LLVMLookupIntrinsicID(KNOWN.as_ptr().cast(), KNOWN.len());

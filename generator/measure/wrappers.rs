@@ -38,7 +38,9 @@ fn resolve(references: &References, pattern: &str) -> Result<Vec<Wrapper>> {
             return found.iter().map(|specimen| wrapper(references, specimen)).collect();
         }
         if !matched.is_empty() {
-            return Err(Error::new(format!("`intrinsics`: nothing that matches `{pattern}` compiles for any of the matrix's targets")));
+            return Err(Error::new(format!(
+                "`intrinsics`: nothing that matches `{pattern}` compiles for any of the matrix's targets"
+            )));
         }
         names.extend(all.into_iter().map(|intrinsic| intrinsic.name));
     }
@@ -49,7 +51,11 @@ fn resolve(references: &References, pattern: &str) -> Result<Vec<Wrapper>> {
 fn wrapper(references: &References, specimen: &Specimen) -> Result<Wrapper> {
     let Specimen { call, facts, .. } = specimen;
     let least_sm = facts.least_sm().expect("a specimen compiles somewhere");
-    let compiles = |call: Call| Ok::<_, Error>(derive(references, &[&call], &[least_sm])?.pop().flatten().and_then(|facts| facts.least_sm()).is_some());
+    let compiles = |call: Call| {
+        Ok::<_, Error>(
+            derive(references, &[&call], &[least_sm])?.pop().flatten().and_then(|facts| facts.least_sm()).is_some(),
+        )
+    };
     let (mut immediates, mut combinations, mut open) = (Vec::new(), 1, call.clone());
     for &position in &specimen.immediates {
         let Some(min) = open.arguments[position].1.take() else { continue };

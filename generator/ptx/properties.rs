@@ -31,11 +31,15 @@ fn written(program: &[Step], seed: u64) -> String {
     let mut numbers: Vec<usize> = (0..40).collect();
     rng.shuffle(&mut numbers);
     let (family, label) = (["%r", "%hh", "%tmp"][rng.usize(..3)], ["$L__BB0_", "LBB", "$Ltmp"][rng.usize(..3)]);
-    let mut text = format!(".version 7.{}\n.visible .entry k()\n{{\n.reg .b32 {family}<40>;\n.reg .pred q;\n", rng.u8(..9));
+    let mut text =
+        format!(".version 7.{}\n.visible .entry k()\n{{\n.reg .b32 {family}<40>;\n.reg .pred q;\n", rng.u8(..9));
     for (index, step) in program.iter().enumerate() {
         let gap = [" ", "\t", " /* add; */ ", " // }\n"][rng.usize(..4)];
         let [a, b, c] = step.registers.map(|register| format!("{family}{}", numbers[register]));
-        text += &format!("{label}{}:\n{}{gap}{a},{gap}[{b}+{}], {{{c}}};\n", numbers[index], OPCODES[step.opcode], step.constant);
+        text += &format!(
+            "{label}{}:\n{}{gap}{a},{gap}[{b}+{}], {{{c}}};\n",
+            numbers[index], OPCODES[step.opcode], step.constant
+        );
         text.extend(step.target.map(|target| format!("@!q bra{gap}{label}{};\n", numbers[target])));
     }
     text + "}\n"
@@ -75,7 +79,10 @@ fn it_never_equates_different_instructions() {
 
 #[test]
 fn any_text_parses() {
-    let pieces = ["{", "}", ";", ":", "::", "@", "!", "\"", "/*", "//", "\n", " ", "(", ")", "=", ".reg", ".b32", "%r", "<", ">", "1", "é", ".entry", ".loc", ","];
+    let pieces = [
+        "{", "}", ";", ":", "::", "@", "!", "\"", "/*", "//", "\n", " ", "(", ")", "=", ".reg", ".b32", "%r", "<", ">",
+        "1", "é", ".entry", ".loc", ",",
+    ];
     for seed in 0..3000 {
         let mut rng = Rng::with_seed(seed);
         let text: String = (0..rng.usize(..40)).map(|_| pieces[rng.usize(..pieces.len())]).collect();

@@ -31,7 +31,10 @@ impl Catalogue {
             }
         }
         if !wrappers.is_empty() {
-            own.push((wrapper::FAMILY.to_owned(), Source::new("the matrix's `intrinsics`", &wrapper::shim_file(wrappers))));
+            own.push((
+                wrapper::FAMILY.to_owned(),
+                Source::new("the matrix's `intrinsics`", &wrapper::shim_file(wrappers)),
+            ));
         }
         Self::from_sources(&own)
     }

@@ -89,7 +89,7 @@ impl Lock {
         source.check_format(Some(&raw.format))?;
         Ok(Self {
             tools: raw.tool,
-wrappers: raw.wrappers,
+            wrappers: raw.wrappers,
             intrinsics: raw.intrinsic.into_iter().map(|(call, raw)| (call, raw.into())).collect(),
         })
     }

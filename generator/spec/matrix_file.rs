@@ -64,7 +64,15 @@ pub fn parse(source: &Arc<Source>, root: &Path) -> Result<Matrix> {
     let toolchains = entries.iter().filter_map(|entry| errors.keep(reader.toolchain(entry, &ptxas))).collect();
     let ptx = raw.ptx.as_ref().and_then(|ptx| errors.keep(reader.parsed(ptx)));
     errors.finish()?;
-    Ok(Matrix { targets, ptxas, ptx, toolchains, intrinsics: raw.intrinsics, reverts: raw.reverts, sanitizer_exclusions: raw.exclude_sanitizer })
+    Ok(Matrix {
+        targets,
+        ptxas,
+        ptx,
+        toolchains,
+        intrinsics: raw.intrinsics,
+        reverts: raw.reverts,
+        sanitizer_exclusions: raw.exclude_sanitizer,
+    })
 }
 
 struct Reader<'a> {

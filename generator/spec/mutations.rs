@@ -6,7 +6,30 @@ use crate::embedded;
 use fastrand::Rng;
 
 const SPLINTERS: [&str; 24] = [
-    "%", "$", "{", "}", "(", ")", "<", ">", "=", ",", ":", "*", "@", "\\\\", "é", " ", "0", "-1", "99999999999", "i0", "void", "{space}", "call ", "ptr addrspace(",
+    "%",
+    "$",
+    "{",
+    "}",
+    "(",
+    ")",
+    "<",
+    ">",
+    "=",
+    ",",
+    ":",
+    "*",
+    "@",
+    "\\\\",
+    "é",
+    " ",
+    "0",
+    "-1",
+    "99999999999",
+    "i0",
+    "void",
+    "{space}",
+    "call ",
+    "ptr addrspace(",
 ];
 
 /// `PTXSHIM_FUZZ_ROUNDS` asks for a longer run.
@@ -27,7 +50,8 @@ fn damaged(text: &str, rng: &mut Rng) -> String {
 #[test]
 fn a_damaged_shim_entry_is_read_or_refused() {
     let files = embedded::SHIMS.iter().filter(|(path, _)| !path.contains('/'));
-    let entries: Vec<String> = files.flat_map(|(_, text)| text.split("[[shim]]").skip(1)).map(|entry| format!("[[shim]]{entry}")).collect();
+    let entries: Vec<String> =
+        files.flat_map(|(_, text)| text.split("[[shim]]").skip(1)).map(|entry| format!("[[shim]]{entry}")).collect();
     let mut refused = 0;
     for seed in 0..rounds() {
         let mut rng = Rng::with_seed(seed);

@@ -78,9 +78,12 @@ impl Project {
     }
 
     fn listed_wrappers(&self, known: &Wrappers) -> Result<Wrappers> {
-        let unmeasured = |pattern| Error::new(format!("the lock has no wrappers for `{pattern}`; run `ptxshim generate`"));
+        let unmeasured =
+            |pattern| Error::new(format!("the lock has no wrappers for `{pattern}`; run `ptxshim generate`"));
         let listed = self.matrix.intrinsics.iter();
-        listed.map(|pattern| Ok((pattern.clone(), known.get(pattern).ok_or_else(|| unmeasured(pattern))?.clone()))).collect()
+        listed
+            .map(|pattern| Ok((pattern.clone(), known.get(pattern).ok_or_else(|| unmeasured(pattern))?.clone())))
+            .collect()
     }
 
     /// All of them, whether enabled or not.

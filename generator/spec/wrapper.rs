@@ -26,7 +26,8 @@ pub struct Wrapper {
 /// The shim type that an intrinsic takes as `ty`. A type that has none travels as its registers.
 fn shim_types(ty: &IrType) -> Vec<Type> {
     let named = ["bool", "u16", "u32", "u64", "f16", "bf16", "f32", "f64", "f16x2", "bf16x2"].into_iter();
-    let pointers = Space::ALL.map(|space| Type::Pointer { space, pointee: Box::new(Type::Int { bits: 8, signed: false }) });
+    let pointers =
+        Space::ALL.map(|space| Type::Pointer { space, pointee: Box::new(Type::Int { bits: 8, signed: false }) });
     match (named.filter_map(|name| Type::scalar(name).ok()).chain(pointers).find(|known| known.native() == *ty), ty) {
         (Some(known), _) => vec![known],
         (None, IrType::Struct(fields)) => fields.iter().flat_map(shim_types).collect(),
@@ -56,7 +57,9 @@ impl Wrapper {
         let mut operands = Vec::new();
         for (index, (ty, _)) in self.call.arguments.iter().enumerate() {
             let name = format!("arg{index}");
-            let value = if let Some((_, min, max)) = self.immediates.iter().copied().find(|(position, ..)| *position == index) {
+            let value = if let Some((_, min, max)) =
+                self.immediates.iter().copied().find(|(position, ..)| *position == index)
+            {
                 params.push(format!("{name}: u32"));
                 rules.insert(name.clone(), toml::toml! { min = min max = max }.into());
                 format!("%{name}")
@@ -77,7 +80,11 @@ impl Wrapper {
         let result = convert(&mut writer, vec![(returns.clone(), "%result".to_owned())], &returned, "%result");
         writer.ret(&returned, &result);
 
-        let lines = writer.finish().lines.into_iter().filter_map(|line| if let Line::Other(text) = line { Some(text) } else { None });
+        let lines = writer
+            .finish()
+            .lines
+            .into_iter()
+            .filter_map(|line| if let Line::Other(text) = line { Some(text) } else { None });
         let (body, results) = (text::join(lines, "\n"), Vec::from_iter(results.iter().map(Type::to_string)));
         let (shim_name, doc) = (self.name(), format!("Calls the intrinsic `{}`.", self.call));
         let sm = format!("{}{}", if self.least_sm.suffix.is_some() { "" } else { ">=" }, self.least_sm);
@@ -98,7 +105,8 @@ impl Wrapper {
 
 /// The shim file that a project would otherwise write by hand.
 pub fn shim_file(wrappers: &Wrappers) -> String {
-    let distinct: BTreeMap<String, &Wrapper> = wrappers.values().flatten().map(|wrapper| (wrapper.name(), wrapper)).collect();
+    let distinct: BTreeMap<String, &Wrapper> =
+        wrappers.values().flatten().map(|wrapper| (wrapper.name(), wrapper)).collect();
     let entries: Vec<toml::Table> = distinct.into_values().map(Wrapper::entry).collect();
     toml::toml! { shim = entries }.to_string()
 }

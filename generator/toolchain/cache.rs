@@ -51,7 +51,8 @@ pub struct Entry {
 
 impl Cache {
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let paths = files::entries(&self.folder)?.iter().map(|shard| files::entries(shard)).collect::<Result<Vec<_>>>()?;
+        let paths =
+            files::entries(&self.folder)?.iter().map(|shard| files::entries(shard)).collect::<Result<Vec<_>>>()?;
         let describe = |path: PathBuf| {
             let metadata = path.metadata().ok()?;
             let used = metadata.accessed().ok().max(metadata.modified().ok())?;

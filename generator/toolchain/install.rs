@@ -60,13 +60,13 @@ impl Installs {
 
     pub fn install(&self, tool: &Tool, packages: &[Package]) -> Result<PathBuf> {
         let prefix = self.prefix(tool, packages);
-        let _only_installer = self.lock()?;
+        let staging = self.home.join("staging").join(tool.id());
+        let _only_installer = lock(tool, &self.home.join("staging").join(format!("{tool}.lock")))?;
         if prefix.is_dir() {
             return Ok(prefix);
         }
         progress::note(format!("Installing {tool} ({})", text::count(packages.len(), "package")));
         // Under the lock, whatever is here was left by an install that was killed.
-        let staging = self.home.join("staging");
         let _ = fs::remove_dir_all(&staging);
         let unpacked = conda::unpack(packages, &staging, &prefix, &self.downloads());
         let unpacked = unpacked.and_then(|()| match tool.kind() {
@@ -78,21 +78,20 @@ impl Installs {
         moved.map_err(|cause| Error::new(format!("cannot install {tool}: {}", explain(&*cause))))?;
         Ok(prefix)
     }
+}
 
-    /// The system releases it when its process ends, however that happens.
-    fn lock(&self) -> Result<fs::File> {
-        let path = self.home.join("install.lock");
-        let acquire = || {
-            fs::create_dir_all(&self.home)?;
-            let file = fs::File::create(&path)?;
-            if file.try_lock().is_err() {
-                progress::note("Waiting for another install to finish");
-                file.lock()?;
-            }
-            std::io::Result::Ok(file)
-        };
-        acquire().map_err(|cause| Error::io("lock", &path, cause))
-    }
+/// The system releases it when its process ends, however that happens.
+fn lock(tool: &Tool, path: &Path) -> Result<fs::File> {
+    let acquire = || {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let file = fs::File::create(path)?;
+        if file.try_lock().is_err() {
+            progress::note(format!("Waiting for another process to install {tool}"));
+            file.lock()?;
+        }
+        std::io::Result::Ok(file)
+    };
+    acquire().map_err(|cause| Error::io("lock", path, cause))
 }
 
 fn move_folder(from: &Path, to: &Path) -> std::io::Result<()> {

@@ -1,22 +1,27 @@
 //! Compiles a cell as a user of the LLVM IR library would: link, optimise, emit, with no repairs.
 
+use super::batch;
 use super::cell::{Cell, Sabotage};
 use crate::emit::llvm::Definitions;
 use crate::lower::DEFAULT_PASSES;
 use crate::toolchain::Toolbox;
 use crate::worker::Failure;
 
+/// Past this many cells to a module, LLVM gains nothing more.
+pub const BATCH: usize = 48;
+
 pub fn compile(
     toolbox: &Toolbox,
     definitions: &Definitions,
-    cell: &Cell,
+    cells: &[&Cell],
     sabotage: Option<Sabotage>,
 ) -> Result<String, Failure> {
-    let mut source = definitions.module(&cell.decided);
+    let mut source = definitions.module(&batch::decided(cells));
     if sabotage == Some(Sabotage::NoNomerge) {
         source = source.replace(" nomerge", "");
     }
-    source.extend(cell.kernels().iter().map(|kernel| kernel.to_ir()));
+    source.extend(cells.iter().flat_map(|cell| cell.kernels()).map(|kernel| kernel.to_ir()));
+    let cell = cells[0];
 
     let (toolchain, cpu) = (&cell.context.toolchain, cell.context.target.into());
     let llvm = |tool| toolbox.llvm(tool).map_err(Failure::Unavailable);

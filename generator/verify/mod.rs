@@ -1,6 +1,7 @@
 //! `ptxshim test`: plans cells, compiles and checks them, caches the results and compares snapshots.
 
 mod assembly;
+mod batch;
 mod cell;
 pub mod check;
 mod checks;

@@ -1,6 +1,7 @@
 //! Runs the cells toolchain by toolchain, so that each thread keeps one worker busy.
 
 use super::assembly::{Assembler, Submission};
+use super::batch::compile_in_batches;
 use super::cell::{Cell, CellResult, Sabotage, Status};
 use super::{checks, llvm_host, rust_host};
 use crate::dispatch::{Context, Dispatcher, Form};
@@ -145,8 +146,8 @@ impl<'a> Runner<'a> {
         match toolchain.host() {
             Host::Llvm => {
                 let compile =
-                    |cell: &&Cell| llvm_host::compile(self.toolbox, &self.definitions, cell, self.options.sabotage);
-                Ok(cells.par_iter().map(compile).inspect(|_| tick()).collect())
+                    |cells: &[&Cell]| llvm_host::compile(self.toolbox, &self.definitions, cells, self.options.sabotage);
+                Ok(compile_in_batches(cells, llvm_host::BATCH, tick, compile))
             }
             Host::Rust => rust_host::compile(self.toolbox, toolchain, cells, self.options.sabotage, tick),
             host => Err(crate::Error::new(format!("cells of the {} host cannot be compiled", host.name()))),
@@ -168,9 +169,15 @@ fn check(cell: &Cell, compiled: Result<String, Failure>) -> Result<Checked> {
     let (module, kernels) = (ptx::Module::parse(&emitted), cell.kernels());
     let is_branching = |name: &str| kernels.iter().any(|kernel| kernel.name == name && kernel.shape != Shape::Plain);
     let plain = ptx::normal_form(&module, |function| !is_branching(function.name));
-    let digest = Digest::of(&(&plain, ptx::normal_form(&module, |function| is_branching(function.name))));
     let result = CellResult::new(cell, cell.refusals() + &plain, checks::problems(cell, &kernels, &module));
-    let submission =
-        Submission { sm: result.sm, version: cell.version(), digest, body: ptx::split_header(&emitted).1.to_owned() };
+    // The branching kernels hold the same instructions again.
+    let body = match ptx::independent_kernels(&emitted) {
+        Some(texts) => {
+            let plain = kernels.iter().filter(|kernel| kernel.shape == Shape::Plain);
+            plain.filter_map(|kernel| texts.get(kernel.name.as_str()).copied()).collect()
+        }
+        None => ptx::split_header(&emitted).1.to_owned(),
+    };
+    let submission = Submission { sm: result.sm, version: cell.version(), digest: Digest::of(&plain), body };
     Ok(Checked { submission: (result.status != Status::Failed).then_some(submission), result })
 }

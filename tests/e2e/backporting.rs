@@ -5,7 +5,10 @@ use crate::support::{LLVM_TOOLCHAINS, Project, lower_case, lower_text, run};
 #[test]
 fn new_intrinsics_work_on_old_llvms_and_are_refused_on_old_gpus() {
     for toolchain in LLVM_TOOLCHAINS {
-        lower_case("cluster-barrier-branches", toolchain, "90").passes().has(2, "barrier.cluster.arrive;").has(1, "barrier.cluster.wait;");
+        lower_case("cluster-barrier-branches", toolchain, "90")
+            .passes()
+            .has(2, "barrier.cluster.arrive;")
+            .has(1, "barrier.cluster.wait;");
         lower_case("stmatrix-unknown", toolchain, "90").passes().has(1, "stmatrix.sync.aligned.m8n8.x1.shared.b16");
         lower_case("tanh-vendor-intrinsic", toolchain, "75").passes().has(1, "tanh.approx.f32");
     }
@@ -20,7 +23,10 @@ fn new_intrinsics_work_on_old_llvms_and_are_refused_on_old_gpus() {
 fn renamed_removed_and_retyped_intrinsics_work_everywhere() {
     for toolchain in LLVM_TOOLCHAINS {
         let swap = lower_case("barrier-renamed", toolchain, "60").passes().has(1, "bar.sync 0;").stdout;
-        assert!(swap.find("st.shared") < swap.find("bar.sync") && swap.find("bar.sync") < swap.find("ld.shared"), "{swap}");
+        assert!(
+            swap.find("st.shared") < swap.find("bar.sync") && swap.find("bar.sync") < swap.find("ld.shared"),
+            "{swap}"
+        );
         lower_case("ldg-removed", toolchain, "60").passes().has(1, "ld.global.nc");
         lower_case("bf16-retyped", toolchain, "80").passes().has(1, "cvt.rn.bf16.f32");
     }
@@ -57,7 +63,8 @@ fn old_and_new_types_both_work_on_old_and_new_llvms() {
 fn an_immediate_is_folded_or_else_refused() {
     for toolchain in LLVM_TOOLCHAINS {
         lower_case("immediate-not-folded", toolchain, "80").passes().has(1, "cp.async.wait_group 1;");
-        lower_case("immediate-at-run-time", toolchain, "80").is_refused(&["`drain`", "argument 1 of `llvm.nvvm.cp.async.wait.group`"]);
+        lower_case("immediate-at-run-time", toolchain, "80")
+            .is_refused(&["`drain`", "argument 1 of `llvm.nvvm.cp.async.wait.group`"]);
     }
 }
 
@@ -81,9 +88,17 @@ fn listed_intrinsics_get_wrappers_that_need_no_llvm_once_locked() {
     let project = Project::with_llvm(&[15, 23], &["sm_80", "sm_90"]);
     let listed = "intrinsics = ['llvm.nvvm.stmatrix.*.x2.b16', 'llvm.nvvm.elect.sync', 'llvm.nvvm.fma.rn.bf16x2', 'llvm.nvvm.cp.async.bulk.wait.group']\n";
     project.write("matrix.toml", listed.to_owned() + &project.read("matrix.toml"));
-    let signatures = ["nvvm_elect_sync(arg0: u32) -> (u32, bool)", "nvvm_stmatrix_sync_aligned_m8n8_x2_b16_p3(arg0: *shared u8, arg1: u32, arg2: u32)"];
+    let signatures = [
+        "nvvm_elect_sync(arg0: u32) -> (u32, bool)",
+        "nvvm_stmatrix_sync_aligned_m8n8_x2_b16_p3(arg0: *shared u8, arg1: u32, arg2: u32)",
+    ];
     project.run(&["list", "--family", "intrinsic"]).passes().prints(&signatures);
     project.run(&["test", "--family", "intrinsic"]).passes().prints(&["12 passed, 8 refused, 0 failed"]);
-    crate::support::Run::of(project.command(&["generate", "--offline"]).env("PTXSHIM_HOME", project.path("home"))).passes();
-    assert!(project.read("generated/llvm/llvm-15/sm_90.ll").contains("stmatrix.sync.aligned.m8n8.x2.shared.b16 [$0], {$1, $2};"));
+    crate::support::Run::of(project.command(&["generate", "--offline"]).env("PTXSHIM_HOME", project.path("home")))
+        .passes();
+    assert!(
+        project
+            .read("generated/llvm/llvm-15/sm_90.ll")
+            .contains("stmatrix.sync.aligned.m8n8.x2.shared.b16 [$0], {$1, $2};")
+    );
 }

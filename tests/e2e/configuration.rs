@@ -2,11 +2,18 @@
 
 use crate::support::{Project, Run};
 
-const MATRIX: &str = "format = 1\ntargets = [\"sm_80\"]\nptxas = \"12.9\"\n\n[[toolchain]]\nname = \"one\"\nllvm = \"17\"\n";
+const MATRIX: &str =
+    "format = 1\ntargets = [\"sm_80\"]\nptxas = \"12.9\"\n\n[[toolchain]]\nname = \"one\"\nllvm = \"17\"\n";
 const SHIM: &str = "[[shim]]\nname = \"mine\"\ndoc = \"Mine.\"\nparams = [\"x: u32\"]\nptx = \"\"\"\nnanosleep.u32 $x;\n\"\"\"\nexpect = [\"nanosleep\"]\n";
 
 fn explain(matrix: &str, shim: &str) -> Run {
-    Project::empty().file("matrix.toml", matrix).file("shims/mine.toml", shim).run(&["explain", "mine", "--format", "json", "--offline"])
+    Project::empty().file("matrix.toml", matrix).file("shims/mine.toml", shim).run(&[
+        "explain",
+        "mine",
+        "--format",
+        "json",
+        "--offline",
+    ])
 }
 
 #[test]
@@ -14,7 +21,14 @@ fn other_spellings_give_the_clean_result() {
     let clean = explain(MATRIX, SHIM).passes().stdout;
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     assert_eq!(explain(&windows(MATRIX), &windows(SHIM)).passes().stdout, clean);
-    let spellings = [("\"sm_80\"", "80"), ("\"sm_80\"", "8.0"), ("\"sm_80\"", "\"8.0\""), ("sm_80", "SM_80"), ("\"17\"", "17"), ("\"12.9\"", "12.9")];
+    let spellings = [
+        ("\"sm_80\"", "80"),
+        ("\"sm_80\"", "8.0"),
+        ("\"sm_80\"", "\"8.0\""),
+        ("sm_80", "SM_80"),
+        ("\"17\"", "17"),
+        ("\"12.9\"", "12.9"),
+    ];
     for (usual, other) in spellings {
         assert_eq!(explain(&MATRIX.replace(usual, other), SHIM).passes().stdout, clean, "{other}");
     }
@@ -57,7 +71,9 @@ fn a_wrong_shim_file_is_pointed_at() {
 
 #[test]
 fn an_expansion_past_the_limit_is_refused() {
-    let axes: String = ('a'..='h').map(|axis| format!("each.{axis} = {:?}\n", ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"])).collect();
+    let axes: String = ('a'..='h')
+        .map(|axis| format!("each.{axis} = {:?}\n", ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"]))
+        .collect();
     explain(MATRIX, &(SHIM.to_owned() + &axes)).exits(2).complains(&["limit of 1024 shims"]);
 }
 

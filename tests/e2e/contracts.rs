@@ -26,7 +26,9 @@ fn lower(body: &str) -> Run {
 }
 
 fn copy(to: &str, bytes: &str, align: &str) -> Run {
-    lower(&format!("call void @ptxshim_cp_async_shared_global(ptr addrspace(3) {to}, ptr addrspace(1) %from, i32 {bytes}, i32 {align})"))
+    lower(&format!(
+        "call void @ptxshim_cp_async_shared_global(ptr addrspace(3) {to}, ptr addrspace(1) %from, i32 {bytes}, i32 {align})"
+    ))
 }
 
 #[test]
@@ -67,5 +69,6 @@ fn address_spaces_are_checked_through_generic_pointers_too() {
 #[test]
 fn a_wrong_name_or_type_is_named() {
     lower("call void @ptxshim_cluster_wiat()").is_refused(&["did you mean `ptxshim_cluster_wait`?"]);
-    lower("call void @ptxshim_nanosleep(i64 1)").is_refused(&["is `void @ptxshim_nanosleep(i32)`", "called as `void @ptxshim_nanosleep(i64)`"]);
+    lower("call void @ptxshim_nanosleep(i64 1)")
+        .is_refused(&["is `void @ptxshim_nanosleep(i32)`", "called as `void @ptxshim_nanosleep(i64)`"]);
 }

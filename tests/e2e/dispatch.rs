@@ -18,7 +18,11 @@ fn all_five_outcomes_occur() {
 #[test]
 fn explain_says_why_each_lowering_lost() {
     let explained = run(&["explain", "atomic_cas_u16", "--toolchain", "llvm-15,llvm-16"]).passes();
-    explained.prints(&["emulated: llvm-15, llvm-16 on sm_60, sm_61", "lowering 1 lost: it needs sm_70 or newer", "lowering 2 won"]);
+    explained.prints(&[
+        "emulated: llvm-15, llvm-16 on sm_60, sm_61",
+        "lowering 1 lost: it needs sm_70 or newer",
+        "lowering 2 won",
+    ]);
 }
 
 fn with_lowerings(lowerings: &str) -> Project {
@@ -28,7 +32,8 @@ fn with_lowerings(lowerings: &str) -> Project {
 
 #[test]
 fn a_projects_shim_replaces_the_built_in_one() {
-    let project = with_lowerings("lowering = [{ when = { llvm = '<17' }, ptx = 'membar.cta;' }, { refuse = 'use llvm-16' }]");
+    let project =
+        with_lowerings("lowering = [{ when = { llvm = '<17' }, ptx = 'membar.cta;' }, { refuse = 'use llvm-16' }]");
     project.write("k.ll", "declare void @ptxshim_nanosleep(i32) define ptx_kernel void @k() { call void @ptxshim_nanosleep(i32 1) ret void }");
     project.run(&["lower", "k.ll", "--toolchain", "llvm-16", "--sm", "60"]).passes().has(1, "membar.cta;");
     project.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "80"]).is_refused(&["use llvm-16"]);
@@ -44,7 +49,8 @@ fn a_lowering_that_can_never_win_is_reported_with_the_one_that_shadows_it() {
 
 #[test]
 fn a_lowering_that_only_this_matrix_never_needs_is_fine() {
-    let project = with_lowerings("lowering = [{ when = { llvm = '>=16' }, ptx = 'membar.cta;' }, { ptx = 'membar.gl;' }]");
+    let project =
+        with_lowerings("lowering = [{ when = { llvm = '>=16' }, ptx = 'membar.cta;' }, { ptx = 'membar.gl;' }]");
     project.run(&["explain", "nanosleep"]).passes();
 }
 

@@ -7,7 +7,9 @@ const LIBRARY: &str = "generated/llvm/llvm-16/sm_90.ll";
 #[test]
 fn it_needs_no_toolchain_and_writes_only_what_changed() {
     let project = Project::with_llvm(&[16, 22], &["sm_60", "sm_90"]);
-    let generate = |args: &[&str]| Run::of(project.command(&["generate", "--offline"]).args(args).env("PTXSHIM_HOME", project.path("home")));
+    let generate = |args: &[&str]| {
+        Run::of(project.command(&["generate", "--offline"]).args(args).env("PTXSHIM_HOME", project.path("home")))
+    };
     generate(&["--check"]).exits(1).prints(&["out of date: generated/llvm/llvm-16/sm_90.ll"]);
     assert!(!project.path("generated").exists() && !project.path("ptxshim.lock").exists());
     generate(&[]).passes();

@@ -15,6 +15,7 @@ mod dispatch;
 mod drift;
 mod generate;
 mod installing;
+mod shim_cases;
 mod snapshots;
 mod targets;
 mod workers;

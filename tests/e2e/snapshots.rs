@@ -11,7 +11,17 @@ fn the_whole_matrix_passes_with_nothing_skipped() {
 }
 
 fn sabotaged(how: &str, toolchain: &str) -> Run {
-    run(&["test", "--shim", "cluster_arrive,cluster_arrive_relaxed,cluster_wait", "--toolchain", toolchain, "--sm", "90", "--sabotage", how])
+    run(&[
+        "test",
+        "--shim",
+        "cluster_arrive,cluster_arrive_relaxed,cluster_wait",
+        "--toolchain",
+        toolchain,
+        "--sm",
+        "90",
+        "--sabotage",
+        how,
+    ])
 }
 
 #[test]
@@ -26,7 +36,9 @@ fn called_directly_the_cluster_barriers_become_externs_on_llvm_16() {
 }
 
 fn shim(name: &str, ptx: &str) -> String {
-    format!("[[shim]]\nname = '{name}'\ndoc = 'A fence.'\neffects = ['memory']\nptx = '{ptx}'\nexpect = ['membar']\nforbid = ['membar.sys']\n")
+    format!(
+        "[[shim]]\nname = '{name}'\ndoc = 'A fence.'\neffects = ['memory']\nptx = '{ptx}'\nexpect = ['membar']\nforbid = ['membar.sys']\n"
+    )
 }
 
 #[test]
@@ -53,7 +65,8 @@ fn each_kind_of_wrong_ptx_fails_its_own_cell_and_no_neighbour() {
 
 #[test]
 fn a_changed_snapshot_fails_with_a_diff_and_waits_for_review() {
-    let project = Project::with_llvm(&[20, 21, 22], &["sm_60", "sm_70", "sm_80"]).file("shims/ours.toml", shim("ours", "membar.cta;"));
+    let project = Project::with_llvm(&[20, 21, 22], &["sm_60", "sm_70", "sm_80"])
+        .file("shims/ours.toml", shim("ours", "membar.cta;"));
     let test = |args: &[&str]| Run::of(project.command(&["test", "--shim", "ours"]).args(args));
     test(&["--update"]).passes();
     let recorded = project.read("tests/snapshots/ours.snap");
@@ -84,7 +97,10 @@ fn a_changed_snapshot_fails_with_a_diff_and_waits_for_review() {
 #[test]
 fn a_pair_that_cannot_be_compiled_is_skipped_and_shown() {
     let project = Project::with_llvm(&[22], &["sm_100"]);
-    project.write("matrix.toml", project.read("matrix.toml") + "[[toolchain]]\nname = 'old'\nllvm = '22'\nptxas = '12.0'\n");
+    project.write(
+        "matrix.toml",
+        project.read("matrix.toml") + "[[toolchain]]\nname = 'old'\nllvm = '22'\nptxas = '12.0'\n",
+    );
     let shown = ["skipped: old on sm_100", "too old for sm_100", "1 passed, 0 refused, 0 failed, 1 skipped"];
     project.run(&["test", "--shim", "sync_threads"]).passes().prints(&shown);
 }

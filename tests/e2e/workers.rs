@@ -6,12 +6,15 @@ use std::process::{Command, Stdio};
 #[test]
 fn an_abort_fails_its_cell_in_our_words_and_the_others_go_on() {
     let shim = |name: &str, body: &str| {
-        format!("[[shim]]\nname = '{name}'\ndoc = ''\nparams = ['p: *global u32']\neffects = ['memory']\nexpect = ['st']\nir = '''\n{body}\nret void'''\n")
+        format!(
+            "[[shim]]\nname = '{name}'\ndoc = ''\nparams = ['p: *global u32']\neffects = ['memory']\nexpect = ['st']\nir = '''\n{body}\nret void'''\n"
+        )
     };
     let store = "store i32 1, ptr addrspace(1) %p";
     let shims = [shim("before", store), shim("aborts", "fence seq_cst"), shim("after", store)];
     let project = Project::with_llvm(&[15], &["sm_80"]).file("shims/ours.toml", shims.concat());
-    let report = ["failed aborts", "the back end has no instruction for `AtomicFence`", "2 passed, 0 refused, 1 failed"];
+    let report =
+        ["failed aborts", "the back end has no instruction for `AtomicFence`", "2 passed, 0 refused, 1 failed"];
     project.run(&["test", "--family", "ours", "--jobs", "1"]).exits(1).prints(&report).has(0, "0x");
 }
 
@@ -20,8 +23,25 @@ fn an_abort_fails_its_cell_in_our_words_and_the_others_go_on() {
 fn slow_lowering(project: &Project, timeout: &str) -> (std::process::Child, String) {
     project.write("out.ptx", "earlier output");
     let passes = vec!["default<O3>"; 8000].join(",");
-    let mut command = project.command(&["lower", "--toolchain", "llvm-22", "--sm", "80", "-o", "out.ptx", "--timeout", timeout, "--passes", &passes]);
-    let parent = command.arg(repository("tests/cases/shfl-default-ptx.ll")).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut command = project.command(&[
+        "lower",
+        "--toolchain",
+        "llvm-22",
+        "--sm",
+        "80",
+        "-o",
+        "out.ptx",
+        "--timeout",
+        timeout,
+        "--passes",
+        &passes,
+    ]);
+    let parent = command
+        .arg(repository("tests/cases/shfl-default-ptx.ll"))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     loop {
         let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
         let is_busy = |child: &&str| {
@@ -56,8 +76,15 @@ fn damaged_and_foreign_modules_are_named_with_their_cause() {
     project.write("cut.bc", &bitcode[..bitcode.len() / 2]);
     project.write("cut.ll", "define ptx_kernel void @k() {\n  ret vo");
     project.write("host.ll", "target triple = \"x86_64-unknown-linux-gnu\"\ndefine void @k() { ret void }");
-    project.write("deep.ll", format!("@g = global {}i8{} zeroinitializer", "[1 x ".repeat(200_000), "]".repeat(200_000)));
-    let causes = [("new.bc", "too new"), ("cut.bc", "damaged"), ("cut.ll", "cut.ll:2"), ("host.ll", "x86_64-unknown-linux-gnu"), ("deep.ll", "nested too deeply")];
+    project
+        .write("deep.ll", format!("@g = global {}i8{} zeroinitializer", "[1 x ".repeat(200_000), "]".repeat(200_000)));
+    let causes = [
+        ("new.bc", "too new"),
+        ("cut.bc", "damaged"),
+        ("cut.ll", "cut.ll:2"),
+        ("host.ll", "x86_64-unknown-linux-gnu"),
+        ("deep.ll", "nested too deeply"),
+    ];
     for (file, cause) in causes {
         let refused = project.run(&["lower", file, "--toolchain", "llvm-15", "--sm", "80"]).is_refused(&[file, cause]);
         assert!(!refused.stderr.contains("Stack dump") && !refused.stderr.contains("panicked"), "{}", refused.stderr);
@@ -68,17 +95,25 @@ fn damaged_and_foreign_modules_are_named_with_their_cause() {
 fn modules_as_people_save_and_pass_them_give_the_clean_result() {
     let clean = std::fs::read_to_string(repository("tests/cases/shim-cas16.ll")).unwrap();
     let expected = lower_text(&clean, "llvm-20", "80").passes().stdout;
-    let project = Project::empty().file("a b/é $(x).ll", format!("\u{feff}{}", clean.replace('\n', "\r\n"))).file("clean.ll", &clean);
+    let project = Project::empty()
+        .file("a b/é $(x).ll", format!("\u{feff}{}", clean.replace('\n', "\r\n")))
+        .file("clean.ll", &clean);
     let lower = |file: &str| project.command(&["lower", file, "--toolchain", "llvm-20", "--sm", "8.0"]);
     assert_eq!(Run::of(&mut lower("a b/é $(x).ll")).passes().stdout, expected);
-    assert_eq!(Run::of(lower("-").stdin(std::fs::File::open(project.path("clean.ll")).unwrap())).passes().stdout, expected);
-    project.run(&["lower", "clean.ll", "--toolchain", "llvm-15", "--sm", "80", "--emit", "bc", "-o", "old.bc"]).passes();
+    assert_eq!(
+        Run::of(lower("-").stdin(std::fs::File::open(project.path("clean.ll")).unwrap())).passes().stdout,
+        expected
+    );
+    project
+        .run(&["lower", "clean.ll", "--toolchain", "llvm-15", "--sm", "80", "--emit", "bc", "-o", "old.bc"])
+        .passes();
     Run::of(&mut lower("old.bc")).passes().has(1, "atom.global.cas.b16");
 }
 
 #[test]
 fn a_function_that_is_defined_nowhere_is_refused_unless_it_will_be_linked() {
-    let project = Project::empty().file("k.ll", "declare void @elsewhere() define ptx_kernel void @k() { call void @elsewhere() ret void }");
+    let project = Project::empty()
+        .file("k.ll", "declare void @elsewhere() define ptx_kernel void @k() { call void @elsewhere() ret void }");
     let lower = ["lower", "k.ll", "--toolchain", "llvm-18", "--sm", "80"];
     project.run(&lower).is_refused(&["`k`", "`elsewhere` is called but defined nowhere"]);
     Run::of(project.command(&lower).arg("--relocatable")).passes().has(1, ".extern .func elsewhere");
