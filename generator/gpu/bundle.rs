@@ -43,6 +43,7 @@ pub struct Program {
     pub tolerance: Tolerance,
     pub unordered: bool,
     pub traps: bool,
+    pub skip_under: Vec<(SanitizerTool, String)>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 
-use super::bundle::{Bundle, Kernel, Launch, Module, Role};
+use super::bundle::{Bundle, Kernel, Launch, Module, Program, Role};
 use super::device::{Argument, Gpu};
 use super::judge::{self, Outputs};
 use super::runner::{Request, Runner, Stop};
@@ -83,23 +83,13 @@ impl Pass<'_> {
         let mut whole_module = self.gpu.cannot_run(module.sm).map(Verdict::Skipped);
         for kernel in &module.kernels {
             let program = &self.bundle.programs[kernel.program];
-            if let Some(verdict) = &whole_module {
-                runs.push(Err(verdict.clone()));
-                continue;
-            }
-            if program.traps && self.sanitizer.is_some() {
-                runs.push(Err(Verdict::Skipped("a sanitizer reports a trap as an error".into())));
+            if let Some(verdict) = whole_module.clone().or_else(|| self.skip(program)) {
+                runs.push(Err(verdict));
                 continue;
             }
             let mut runner = slot.take().map_or_else(|| Runner::start(self.sanitizer).map(|(runner, _)| runner), Ok)?;
             if !is_loaded && let Err(stop) = runner.ask(&Request::Load(module.ptx.clone())) {
-                let verdict = match stop {
-                    Stop::Fault(why) if why.contains("UNSUPPORTED_PTX_VERSION") => {
-                        Verdict::Skipped(format!("the driver is too old for PTX {}", module.version))
-                    }
-                    stop => Verdict::Failed(format!("the driver cannot load its module: {}", describe(&stop))),
-                };
-                runs.push(Err(whole_module.insert(verdict).clone()));
+                runs.push(Err(whole_module.insert(not_loaded(module, stop)).clone()));
                 continue;
             }
             let launched = program.launches.iter().map(|launch| runner.ask(&self.request(kernel, launch)));
@@ -113,6 +103,16 @@ impl Pass<'_> {
             });
         }
         Ok(runs)
+    }
+
+    fn skip(&self, program: &Program) -> Option<Verdict> {
+        let tool = self.sanitizer?.tool;
+        let stated = program
+            .skip_under
+            .iter()
+            .find(|(skipped, _)| *skipped == tool)
+            .map(|(_, why)| format!("{}: {why}", program.name));
+        stated.or_else(|| program.traps.then(|| "a sanitizer reports a trap as an error".into())).map(Verdict::Skipped)
     }
 
     fn request(&self, kernel: &Kernel, launch: &Launch) -> Request {
@@ -144,6 +144,15 @@ impl Pass<'_> {
             }
             None => Verdict::Passed,
         }
+    }
+}
+
+fn not_loaded(module: &Module, stop: Stop) -> Verdict {
+    match stop {
+        Stop::Fault(why) if why.contains("UNSUPPORTED_PTX_VERSION") => {
+            Verdict::Skipped(format!("the driver is too old for PTX {}", module.version))
+        }
+        stop => Verdict::Failed(format!("the driver cannot load its module: {}", describe(&stop))),
     }
 }
 

@@ -125,3 +125,57 @@ fn arguments(launch: &Launch, row: usize, thread: Option<usize>) -> String {
     let shown = text::join(shown, ", ");
     if shown.is_empty() { shown } else { format!("\nwith {shown}") }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::spec::{Catalogue, Source};
+
+    /// Judges a launch of `(x: TYPE) -> TYPE` whose threads returned `found`.
+    fn judge(ty: &str, test: &str, found: &[u64], native: Option<&[u64]>) -> Option<String> {
+        let shim = format!(
+            "[[shim]]\nname = 'f'\ndoc = ''\nparams = ['x: {ty}']\nreturns = '{ty}'\nrefuse = ''\ntest = {{ {test} }}"
+        );
+        let catalogue = Catalogue::from_sources(&[("own".into(), Source::new("own.toml", &shim))]).unwrap();
+        let plan = crate::gpu::plan(&catalogue, vec![catalogue.shim("f").unwrap()], 0).unwrap();
+        let (program, launch) = (&plan.tests[0].program, &plan.tests[0].program.launches[0]);
+        let outputs = |numbers: &[u64]| {
+            let mut bytes = Vec::new();
+            numbers.iter().for_each(|bits| launch.buffers[1].format.append(&mut bytes, *bits));
+            vec![bytes.into()]
+        };
+        mismatch(program, launch, &outputs(found), native.map(outputs).as_ref())
+    }
+
+    #[test]
+    fn a_mismatch_names_its_row_thread_and_inputs() {
+        let test = "threads = 2, rows = ['1 -> 1', '20 + LANE -> x']";
+        assert_eq!(judge("u32", test, &[1, 1, 20, 21], None), None);
+        assert_eq!(
+            judge("u32", test, &[1, 1, 20, 7], None).unwrap(),
+            "row `20 + LANE -> x`\nthread 1's result is 7, expected 21 (0x15); 1 value wrong in all\nwith x = 21 (0x15)"
+        );
+    }
+
+    #[test]
+    fn each_kind_of_expectation_accepts_one_result_and_rejects_its_neighbour() {
+        let kinds: [(&str, &str, &[u64], &[u64]); 9] = [
+            ("f32", "rows = ['0 -> -0.0']", &[0x8000_0000], &[0]),
+            ("f32", "rows = ['0 -> nan']", &[0xffc0_0001], &[0x7f80_0000]),
+            ("f32", "ulps = 2, rows = ['0 -> 1']", &[0x3f7f_fffe], &[0x3f7f_fffd]),
+            ("f32", "ulps = 2, rows = ['0 -> inf']", &[0x7f80_0000], &[0x7f7f_ffff]),
+            ("f32", "relative = '2 ** -1', rows = ['0 -> 2']", &[0x4040_0000], &[0x4040_0001]),
+            ("i32", "rows = ['0 -> -1..2']", &[0xffff_ffff], &[2]),
+            ("f16x2", "rows = ['(1, 2) -> (high(x), _)']", &[0x4000, 9], &[0x3c00, 9]),
+            ("u32", "threads = 3, unordered = true, rows = ['0 -> THREAD']", &[2, 0, 1], &[2, 0, 0]),
+            ("u32", "threads = 2, active = 'LANE', rows = ['0 -> 5']", &[0, 5], &[5, 5]),
+        ];
+        for (ty, test, right, wrong) in kinds {
+            assert_eq!(judge(ty, test, right, None), None, "{test}");
+            assert!(judge(ty, test, wrong, None).is_some(), "{test}");
+        }
+        let test = "repeat = 2, rows = ['random -> native']";
+        assert_eq!(judge("f16", test, &[5, 0x7e00], Some(&[5, 0x7fff])), None);
+        assert!(judge("f16", test, &[4, 0x7e00], Some(&[5, 0x7fff])).unwrap().contains("native instruction"));
+    }
+}

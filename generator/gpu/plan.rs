@@ -141,5 +141,12 @@ pub fn program(name: &str, test: &BehaviourTest, launches: Vec<Launch>) -> Resul
     let bound =
         |text: &Option<String>| text.as_deref().map(rows::constant).transpose().map_err(|why| test.location.error(why));
     let tolerance = Tolerance { ulps: test.ulps, absolute: bound(&test.absolute)?, relative: bound(&test.relative)? };
-    Ok(Program { name: name.to_owned(), launches, tolerance, unordered: test.unordered, traps: test.traps })
+    Ok(Program {
+        name: name.to_owned(),
+        launches,
+        tolerance,
+        unordered: test.unordered,
+        traps: test.traps,
+        skip_under: test.skip_under.clone(),
+    })
 }

@@ -108,3 +108,38 @@ fn reports_in(log: &str) -> Vec<String> {
     reports.retain(|report| !framing.iter().any(|start| report.starts_with(start)));
     reports
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_splits_into_reports_without_its_framing() {
+        let log = "\
+========= COMPUTE-SANITIZER
+========= Error: Race reported between Write access at run_race_4_0+0x420
+=========     and Read access at run_race_4_0+0x430 [256 hazards]
+========= 
+========= Barrier error detected. Invalid arguments.
+=========     at run_mask_5_0+0x1a0
+========= 
+========= RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)
+";
+        let race = "Error: Race reported between Write access at run_race_4_0+0x420\n  and Read access at run_race_4_0+0x430 [256 hazards]";
+        assert_eq!(reports_in(log), [race, "Barrier error detected. Invalid arguments.\n  at run_mask_5_0+0x1a0"]);
+    }
+
+    #[test]
+    fn an_exclusion_covers_the_version_that_the_tool_prints() {
+        let version = version_in("Copyright (c) 2020-2025\nVersion 2025.3.1.0 (build 1) (public-release)").unwrap();
+        let covers = |keys: &str| {
+            let exclusion: crate::spec::Exclusion = toml::from_str(&format!("reason = ''\n{keys}")).unwrap();
+            exclusion.covers(&version, SanitizerTool::Racecheck)
+        };
+        assert!(
+            ["version = '2025.3'", "version = '2025.3.1.0'", "version = '<2026'\ntools = ['racecheck']"].map(covers)
+                == [true; 3]
+        );
+        assert!(["version = '2025.2'", "version = '2025'\ntools = ['memcheck']"].map(covers) == [false; 2]);
+    }
+}

@@ -4,7 +4,8 @@ use super::expansion::{Bindings, Selectors};
 use super::guard::RawGuard;
 use super::signature::{parse_params, parse_results};
 use super::source::{Diagnostic, Location, Source, Strings};
-use super::{Effects, Guard, Param, Space, Type};
+use super::{Effects, Guard, Param, SanitizerTool, Space, Type};
+use indexmap::IndexMap;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -45,6 +46,8 @@ pub struct BehaviourTest {
     pub generic: Space,
     pub traps: bool,
     pub skip: Option<String>,
+    /// The sanitizer tools that report it wrongly, each with the reason.
+    pub skip_under: Vec<(SanitizerTool, String)>,
     pub driver: Option<String>,
     /// The driver's.
     pub params: Vec<Param>,
@@ -77,6 +80,8 @@ struct RawTest {
     #[serde(default)]
     traps: bool,
     skip: Option<String>,
+    #[serde(default)]
+    skip_under: IndexMap<SanitizerTool, String>,
     driver: Option<Text>,
     #[serde(default)]
     params: Vec<Text>,
@@ -254,6 +259,7 @@ impl Tests {
             generic: raw.generic.filter(|space| *space != Space::Generic).unwrap_or(Space::Global),
             traps: raw.traps,
             skip: raw.skip.as_deref().map(|reason| bindings.expand_prose(reason)),
+            skip_under: raw.skip_under.clone().into_iter().collect(),
             driver: optional(&raw.driver)?,
             params: parse_params(source, &raw.params, *space, bindings)?,
             results: parse_results(source, raw.returns.as_ref(), *space, bindings)?,

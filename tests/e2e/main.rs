@@ -2,11 +2,6 @@
 
 mod support;
 
-mod rust_build_script;
-mod rust_library;
-mod rust_support;
-mod rust_translation;
-mod shim_cases;
 mod backporting;
 mod configuration;
 mod contracts;
@@ -15,6 +10,11 @@ mod dispatch;
 mod drift;
 mod generate;
 mod installing;
+mod rust_build_script;
+mod rust_library;
+mod rust_support;
+mod rust_translation;
+mod shim_cases;
 mod shim_cases;
 mod snapshots;
 mod targets;

@@ -10,6 +10,7 @@ use self::syntax::{Expr, Row};
 use self::value::Value;
 use super::bundle::{Rule, Want};
 use super::format::{Format, Number};
+use crate::text::count;
 
 /// A value's type: one number, or two that are packed.
 #[derive(Clone, Copy, Debug)]
@@ -144,11 +145,12 @@ impl Shape<'_> {
         let active = self.active.map(|text| self.definitions.expression(text)).transpose()?;
         let pointers = self.inputs.iter().filter(|input| input.memory_per_block.is_some()).count();
         if row.arguments.len() != self.inputs.len() {
-            return Err(format!("it has {} arguments for {} parameters", row.arguments.len(), self.inputs.len()));
+            let (given, needed) = (count(row.arguments.len(), "argument"), count(self.inputs.len(), "parameter"));
+            return Err(format!("it has {given} for {needed}"));
         }
         if !(self.results.len()..=self.results.len() + pointers).contains(&row.outcomes.len()) {
-            let (given, results) = (row.outcomes.len(), self.results.len());
-            return Err(format!("it has {given} values after `->` for {results} results and {pointers} pointers"));
+            let (given, results) = (count(row.outcomes.len(), "value"), count(self.results.len(), "result"));
+            return Err(format!("it has {given} after `->` for {results} and {}", count(pointers, "pointer")));
         }
         let times = if row.is_random { repeat } else { 1 };
         (0..times).map(|_| self.draw(text, &row, active.as_ref(), scope(rng, self.block_size))).collect()
@@ -250,7 +252,7 @@ fn memory_after(input: &Input, before: &[u64], value: Option<Value>) -> Result<V
     }
     if wants.len() != before.len() {
         let (before, after) = (before.len() / input.element.numbers(), wants.len() / input.element.numbers());
-        return Err(format!("`{}` has {before} elements before the call and {after} after it", input.name));
+        return Err(format!("`{}` has {} before the call and {after} after it", input.name, count(before, "element")));
     }
     Ok(wants)
 }
