@@ -126,6 +126,7 @@ impl Reader<'_> {
             }
             let path = table.get("path").and_then(Value::as_str);
             let path = path.ok_or_else(|| location.error("expected `{ path = \"…\" }`"))?;
+            #[allow(deprecated, reason = "only on Rust 1.85 and 1.86, for a fault on Windows")]
             let path = match (path.strip_prefix("~/"), std::env::home_dir()) {
                 (Some(below_home), Some(home)) => home.join(below_home),
                 _ => self.root.join(path),

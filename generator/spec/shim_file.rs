@@ -181,10 +181,8 @@ impl<'a> Entry<'a> {
             let spaces = raw.spaces.as_ref().map_or(&[Space::Generic][..], |spaces| spaces.get_ref());
             let variants = spaces.iter().map(|space| self.variant(&name, *space, &bindings.with_space(*space)));
             let variants: Vec<Variant> = variants.collect::<Result<_, _>>()?;
-            if let Some(spaces) = &raw.spaces
-                && variants.iter().map(|variant| &variant.symbol).collect::<IndexSet<_>>().len()
-                    != variants.len().max(1)
-            {
+            let symbols: IndexSet<_> = variants.iter().map(|variant| &variant.symbol).collect();
+            if let Some(spaces) = raw.spaces.as_ref().filter(|_| symbols.len() != variants.len().max(1)) {
                 return Err(self.source.locate(spaces).error("`spaces` lists each space once, for a `*T` parameter"));
             }
             Ok(Shim {
@@ -328,9 +326,8 @@ fn check_immediate(name: &str, rule: &Immediate, params: &[Param]) -> Result<(),
     if !matches!(params[own].ty, Type::Int { bits, .. } if u64::from(rule.max) >> bits.min(32) == 0) {
         return Err("an immediate has an integer type that holds its `max`".into());
     }
-    if let Some(other) = &rule.at_least
-        && params[..own].get(position(other)?).is_none_or(|other| other.immediate.is_none())
-    {
+    let floor = rule.at_least.as_deref().map(position).transpose()?;
+    if floor.is_some_and(|floor| params[..own].get(floor).is_none_or(|other| other.immediate.is_none())) {
         return Err("`at_least` names an earlier immediate".into());
     }
     for pointer in &rule.alignment_of {
