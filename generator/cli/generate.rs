@@ -4,10 +4,10 @@ use super::{Verdict, print, print_json};
 use crate::dispatch::Dispatcher;
 use crate::emit::llvm::{self, Definitions};
 use crate::emit::rust::{self, Translations};
-use crate::emit::{GENERATED_MARK, GeneratedFile};
+use crate::emit::{GENERATED_MARK, GeneratedFile, julia};
 use crate::error::Result;
-use crate::measure::Grid;
-use crate::spec::Host;
+use crate::measure::{Grid, measure_calls};
+use crate::spec::{Host, Toolchain};
 use crate::toolchain::Toolbox;
 use crate::{files, text};
 use rayon::prelude::*;
@@ -34,7 +34,10 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let project = &toolbox.project;
     let grid = args.selection.grid_for(&toolbox, &Vec::from_iter(project.catalogue()?.shims()))?;
     let folder = args.out.clone().unwrap_or_else(|| project.root().unwrap_or(Path::new("")).join("generated"));
-    let generated = generate(&toolbox, &grid)?;
+    let mut generated = generate(&toolbox, &grid)?;
+    if args.selection.toolchains.is_empty() || grid.toolchains.iter().any(|toolchain| toolchain.host() == Host::Julia) {
+        generated.push(julia_module(&toolbox)?);
+    }
     let mut changes = Changes::find(&folder, &generated, args.selection.is_whole());
 
     let mut outdated_lock = None;
@@ -100,4 +103,21 @@ fn generate(toolbox: &Toolbox, grid: &Grid) -> Result<Vec<GeneratedFile>> {
         local_folders(grid).map(|folder| GeneratedFile { path: folder.join(".gitignore"), text: ignore.clone() }),
     );
     Ok(generated)
+}
+
+/// One file serves every Julia and target, so it is whole whatever was selected. Without a Julia in the matrix it
+/// has only the variants for unmeasured ones, on the targets of another toolchain.
+fn julia_module(toolbox: &Toolbox) -> Result<GeneratedFile> {
+    let (matrix, catalogue) = (&toolbox.project.matrix, toolbox.project.catalogue()?);
+    let rank = |toolchain: &Toolchain| {
+        (toolchain.host() == Host::Julia, toolchain.host() == Host::Julia || toolchain.is_pinned())
+    };
+    let best = matrix.toolchains.iter().map(rank).max();
+    let toolchains = matrix.toolchains.iter().filter(|toolchain| Some(rank(toolchain)) == best);
+    let contexts = Grid::new(toolbox, toolchains.cloned().collect(), matrix.targets.clone())?.contexts;
+    measure_calls(toolbox, &contexts, &catalogue.calls(catalogue.shims()), true)?;
+    let shims = Vec::from_iter(catalogue.shims());
+    let reverts = &Vec::from_iter(toolbox.project.reverts()?.iter().filter(|revert| revert.is_enabled));
+    let contents = julia::Contents { contexts: &contexts, shims: &shims, reverts, calls: julia::Calls::Measured };
+    julia::module(Dispatcher { catalogue, lock: &toolbox.lock() }, &contents)
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ptxshim lower kernel.ll --toolchain llvm-16 --sm 90 -o kernel.ptx")]
 pub struct Args {
-    /// LLVM IR or bitcode; `-` is standard input
+    /// LLVM IR, bitcode or a Julia script; `-` is standard input
     file: PathBuf,
     #[arg(long, value_name = "NAME")]
     toolchain: String,

@@ -8,6 +8,7 @@ mod drift;
 mod explain;
 mod generate;
 mod init;
+mod layout;
 mod list;
 mod lower;
 mod merge;
@@ -45,6 +46,7 @@ enum Command {
     Init(init::Args),
     Toolchain(toolchain::Args),
     List(list::Args),
+    Layout(layout::Args),
     Generate(generate::Args),
     Explain(explain::Args),
     Test(test::Args),
@@ -82,6 +84,7 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::run(&global, &args),
         Command::Toolchain(args) => toolchain::run(&global, &args),
         Command::List(args) => list::run(&global, &args),
+        Command::Layout(args) => layout::run(&global, &args),
         Command::Generate(args) => generate::run(&global, &args),
         Command::Explain(args) => explain::run(&global, &args),
         Command::Test(args) => test::run(&global, &args),

@@ -6,6 +6,8 @@ pub mod rust;
 
 // Build scripts need only the Rust output, and are spared the template engine.
 #[cfg(feature = "cli")]
+pub mod julia;
+#[cfg(feature = "cli")]
 pub mod llvm;
 #[cfg(feature = "cli")]
 mod templates;

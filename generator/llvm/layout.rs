@@ -1,6 +1,7 @@
 //! Sizes and offsets under a data layout other than the module's.
 
-use super::Type;
+use super::{Machine, Module, Type, Value};
+use crate::spec::layout::Extent;
 use inkwell::llvm_sys::target::*;
 use inkwell::targets::TargetData;
 
@@ -31,4 +32,16 @@ impl Layout {
     pub fn offset(&self, ty: Type, index: usize) -> u64 {
         unsafe { LLVMOffsetOfElement(self.0.as_mut_ptr(), ty.0, index as u32) }
     }
+}
+
+/// Of the arguments of the module's calls, in order, on the device or on this machine's CPU.
+pub fn layouts(module: &Module, on_host: bool) -> Result<Vec<Extent>, String> {
+    let layout = Layout::new(&if on_host { Machine::host()?.data_layout } else { module.machine.data_layout.clone() });
+    let extent = |ty: Type| Extent {
+        size: layout.size(ty),
+        align: layout.alignment(ty),
+        offsets: (0..ty.fields().map_or(0, |fields| fields.len())).map(|index| layout.offset(ty, index)).collect(),
+    };
+    let calls = module.functions().into_iter().flat_map(Value::calls);
+    Ok(calls.flat_map(Value::arguments).map(|argument| extent(argument.ty())).collect())
 }

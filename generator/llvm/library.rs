@@ -53,7 +53,8 @@ forward! {
     LLVMGetAttributeCountAtIndex LLVMGetAttributesAtIndex LLVMGetBasicBlockParent LLVMGetBufferSize LLVMGetBufferStart
     LLVMGetCallSiteAttributeCount LLVMGetCallSiteAttributes LLVMGetCallSiteEnumAttribute
     LLVMGetCallSiteStringAttribute LLVMGetCalledFunctionType LLVMGetCalledValue LLVMGetConstOpcode
-    LLVMGetDataLayoutStr LLVMGetDebugLocFilename LLVMGetDebugLocLine LLVMGetDiagInfoDescription
+    LLVMGetDataLayoutStr LLVMGetDebugLocFilename LLVMGetDebugLocLine LLVMGetDefaultTargetTriple
+    LLVMGetDiagInfoDescription
     LLVMGetDiagInfoSeverity LLVMGetElementType LLVMGetEnumAttributeAtIndex LLVMGetEnumAttributeKind
     LLVMGetEnumAttributeKindForName LLVMGetErrorMessage LLVMGetFastMathFlags LLVMGetFirstBasicBlock
     LLVMGetFirstFunction LLVMGetFirstGlobal LLVMGetFirstInstruction LLVMGetFirstUse LLVMGetFunctionCallConv
@@ -120,6 +121,16 @@ pub fn load(path: &Path) -> Result<(), String> {
         address.into_iter().for_each(|address| slot.store(address, Ordering::Relaxed));
     }
     Target::initialize_nvptx(&InitializationConfig::default());
+    // Enough of this machine's own target to know its data layout, if the library has it.
+    let host = if cfg!(target_arch = "aarch64") { "AArch64" } else { "X86" };
+    for part in ["TargetInfo", "Target", "TargetMC"] {
+        // SAFETY: each is a function without parameters or a result.
+        if let Ok(initialise) =
+            unsafe { library.get::<extern "C" fn()>(format!("LLVMInitialize{host}{part}").as_str()) }
+        {
+            initialise();
+        }
+    }
     Ok(())
 }
 

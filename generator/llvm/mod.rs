@@ -19,7 +19,7 @@ mod types;
 mod value;
 
 pub use intrinsics::{Intrinsic, lifetime_markers_have_size, list as list_intrinsics};
-pub use layout::Layout;
+pub use layout::{Layout, layouts};
 pub use library::{load, set_options};
 pub use machine::Machine;
 pub use module::{Context, Module};

@@ -46,10 +46,14 @@ pub struct Context(pub(super) inkwell::context::Context);
 impl Context {
     /// Typed pointers in old IR are read as opaque ones, on every LLVM that can.
     pub fn new() -> Self {
+        Self::with_opaque_pointers(true)
+    }
+
+    pub fn with_opaque_pointers(are_opaque: bool) -> Self {
         let context = inkwell::context::Context::create();
         // SAFETY: the context is live and still empty.
         unsafe {
-            LLVMContextSetOpaquePointers((&context).as_ctx_ref(), 1);
+            LLVMContextSetOpaquePointers((&context).as_ctx_ref(), are_opaque.into());
             LLVMContextSetDiagnosticHandler((&context).as_ctx_ref(), Some(record_error), std::ptr::null_mut());
         }
         Self(context)

@@ -4,7 +4,7 @@ use crate::dispatch::Context;
 use crate::error::Result;
 use crate::files;
 use crate::repair::Finding;
-use crate::spec::Host;
+use crate::spec::{Host, Revert};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -65,6 +65,10 @@ impl<'a> Job<'a> {
             off: &[],
             is_checking: false,
         }
+    }
+
+    pub fn enables(&self, revert: &Revert) -> bool {
+        (revert.is_enabled || self.on.contains(&revert.name)) && !self.off.contains(&revert.name)
     }
 
     pub fn is_julia_script(&self) -> bool {

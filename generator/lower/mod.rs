@@ -5,6 +5,7 @@ mod backport;
 pub mod codes;
 mod contract;
 mod job;
+pub mod julia;
 mod libraries;
 mod pipeline;
 mod repairs;

@@ -3,7 +3,7 @@
 use super::backport::{self, Scope};
 use super::codes::{self, Code};
 use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace};
-use super::{assembly, libraries, repairs, reverts, shims, warnings};
+use super::{assembly, julia, libraries, repairs, reverts, shims, warnings};
 use crate::dispatch::{Context, Recipe};
 use crate::error::{Error, Result};
 use crate::measure::References;
@@ -29,6 +29,9 @@ pub(super) struct Lowering<'a> {
 pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered>, Trace) {
     let trace = RefCell::default();
     let run = || {
+        let compiled =
+            job.is_julia_script().then(|| julia::compile_script(toolbox, context, job, &trace)).transpose()?;
+        let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
         let (context, (directives, references)) = (&context.driven(), Default::default());
         let recipe = reverts::recipe(toolbox, context, job)?;
         Lowering { toolbox, context, job, recipe, trace: &trace, directives, references }.run()

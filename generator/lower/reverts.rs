@@ -9,11 +9,7 @@ use crate::toolchain::Toolbox;
 use crate::worker::{Failure, RemoteModule};
 
 pub fn recipe<'a>(toolbox: &'a Toolbox, context: &Context, job: &Job) -> Result<Recipe<'a>> {
-    let is_wanted = |revert: &&Revert| {
-        (revert.is_enabled || job.on.contains(&revert.name))
-            && !job.off.contains(&revert.name)
-            && revert.when.holds(context)
-    };
+    let is_wanted = |revert: &&Revert| job.enables(revert) && revert.when.holds(context);
     Ok(Recipe { reverts: toolbox.project.reverts()?.iter().filter(is_wanted).collect() })
 }
 

@@ -6,7 +6,7 @@ use crate::ptx;
 use crate::repair::calls::Declaration;
 use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, Line, LlvmFacts, asm_constraint, register_types};
 use crate::toolchain::Digest;
-use crate::worker::{Cpu, Failure, Llvm};
+use crate::worker::{Cpu, Failure, Llvm, TYPED_POINTERS};
 
 pub const MARKER: &str = "// ptxshim.";
 
@@ -66,10 +66,25 @@ pub enum Recognition {
     Upgraded,
 }
 
+/// Every pointer becomes an `i8*`, as in the generated Julia code. An intrinsic that wants another pointee clashes.
+fn with_typed_pointers(module: &str) -> String {
+    let respell =
+        |module: String, space| module.replace(&format!("ptr addrspace({space})"), &format!("i8 addrspace({space})*"));
+    let spaced = (1..=7).fold(module.to_owned(), respell);
+    let is_word = |c: char| c.is_ascii_alphanumeric() || "._".contains(c);
+    let pieces = spaced.split_inclusive(|c| !is_word(c));
+    let generic = pieces.map(|piece| {
+        if piece.trim_end_matches(|c| !is_word(c)) == "ptr" { piece.replace("ptr", "i8*") } else { piece.to_owned() }
+    });
+    [TYPED_POINTERS.to_owned()].into_iter().chain(generic).collect()
+}
+
 /// One LLVM, ready to be asked about calls.
 pub struct Prober {
     pub llvm: Llvm,
     pub facts: LlvmFacts,
+    /// Whether its host still uses them, as Julia does up to LLVM 16.
+    pub has_typed_pointers: bool,
 }
 
 /// `None` if LLVM refuses the input. A worker that was killed has told us nothing, so that is an error.
@@ -93,8 +108,9 @@ impl Prober {
     pub fn declaration(&self, call: &Call) -> Result<Option<Declaration>> {
         // The verifier checks an intrinsic's type only at a call, where each immediate must be a constant.
         let ask = |call: &Call| {
+            let source = if self.has_typed_pointers { with_typed_pointers(&module(call)) } else { module(call) };
             let mut loaded =
-                self.llvm.load("probe", module(call).as_bytes(), self.any_cpu().map_err(Failure::Unavailable)?)?;
+                self.llvm.load("probe", source.as_bytes(), self.any_cpu().map_err(Failure::Unavailable)?)?;
             Ok((loaded.declaration(&call.name)?, loaded.verify()))
         };
         let Some((Some(declaration), verified)) = lasting(ask(call))? else { return Ok(None) };

@@ -57,7 +57,8 @@ impl<'a> References<'a> {
 
     pub fn prober(&self, tool: &Tool) -> Result<Prober> {
         let facts = measure_tool(self.toolbox, tool)?.llvm.ok_or_else(|| Error::new(format!("{tool} has no LLVM")))?;
-        Ok(Prober { llvm: self.toolbox.llvm(tool)?, facts })
+        let has_typed_pointers = tool.kind() == ToolKind::Julia && facts.version.major < 17;
+        Ok(Prober { llvm: self.toolbox.llvm(tool)?, facts, has_typed_pointers })
     }
 
     /// The first ptxas that knows the target.

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::ptx;
 use crate::spec::{LlvmFacts, PtxVersion, PtxasFacts, Sm, Tool, ToolFacts, ToolKind};
-use crate::toolchain::{Ptxas, Toolbox};
+use crate::toolchain::{Julia, Ptxas, Toolbox};
 use crate::worker::Llvm;
 use rayon::prelude::*;
 use semver::Version;
@@ -22,6 +22,7 @@ pub fn measure_tool(toolbox: &Toolbox, tool: &Tool) -> Result<ToolFacts> {
         }
         let llvm = probe_llvm(&toolbox.llvm(tool)?)?;
         let version = match tool.kind() {
+            ToolKind::Julia => Some(julia_version(&toolbox.julia(tool)?)?),
             ToolKind::Rust => version_after(&toolbox.rustc(tool)?.description()?, "release: "),
             _ => Some(llvm.version.clone()),
         };
@@ -38,6 +39,14 @@ pub fn version_after(printed: &str, marker: &str) -> Option<Version> {
     let rest = printed.split_once(marker)?.1;
     let mut numbers = rest.split(|c: char| !c.is_ascii_digit()).map(str::parse);
     Some(Version::new(numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next()?.ok()?))
+}
+
+fn julia_version(julia: &Julia) -> Result<Version> {
+    let printed = julia.evaluate("print(:v, VERSION)")?;
+    match version_after(&printed, "v") {
+        Some(version) if version >= Version::new(1, 7, 0) => Ok(version),
+        _ => Err(Error::io("use", &julia.path, format!("overlay method tables need Julia 1.7, and it is {printed}"))),
+    }
 }
 
 fn probe_llvm(llvm: &Llvm) -> Result<LlvmFacts> {

@@ -6,6 +6,7 @@ pub mod drift;
 pub mod explain;
 pub mod html;
 pub mod junit;
+pub mod layout;
 pub mod markdown;
 pub mod run;
 pub mod sarif;

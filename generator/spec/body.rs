@@ -182,7 +182,7 @@ pub fn split_operands(mut text: &str) -> Option<Vec<Operand>> {
 }
 
 /// Undoes LLVM's `\0A`.
-fn unescape(code: &str) -> String {
+pub fn unescape(code: &str) -> String {
     let mut pieces = code.split('\\');
     let mut plain = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

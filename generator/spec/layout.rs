@@ -2,7 +2,7 @@
 
 use super::IrType;
 use crate::text;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
 
@@ -22,7 +22,7 @@ pub enum Type {
 }
 
 /// What a compiler says of a type, in bytes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     pub size: u64,
     pub align: u64,

@@ -32,7 +32,7 @@ mod types;
 mod wrapper;
 
 pub use behaviour::{BehaviourTest, Geometry, RawTests};
-pub use body::{Body, Callee, Invocation, Line, Operand};
+pub use body::{Body, Callee, Invocation, Line, Operand, replace_names, unescape};
 pub use call::Call;
 pub use catalogue::{Catalogue, SYMBOL_PREFIX};
 pub use effects::Effects;

@@ -3,6 +3,7 @@
 mod cache;
 mod conda;
 mod install;
+mod julia;
 mod locate;
 mod ptxas;
 mod rustc;
@@ -10,6 +11,7 @@ mod sass;
 mod toolbox;
 
 pub use cache::{Cache, Digest};
+pub use julia::{Julia, Script};
 pub use ptxas::{Ptxas, Rejection};
 pub use rustc::Rustc;
 pub use sass::machine_code;

@@ -1,10 +1,10 @@
 //! A project's tools, each installed when it is first needed, and the lock that they add to.
 
 use super::install::Installs;
-use super::{Cache, Digest, Ptxas, Rustc, conda, locate};
+use super::{Cache, Digest, Julia, Ptxas, Rustc, conda, locate};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::spec::{Lock, Package, Project, Tool};
+use crate::spec::{Lock, Package, Project, Tool, ToolKind};
 use crate::worker::{Llvm, Pool};
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -159,10 +159,21 @@ impl Toolbox {
     pub fn llvm(&self, tool: &Tool) -> Result<Llvm> {
         let known = self.libraries.lock().expect("no holder panics").get(tool).cloned();
         known.map(Ok).unwrap_or_else(|| {
-            let llvm = Llvm::new(locate::llvm_library(&self.prefix(tool)?)?, &self.pool);
+            let place = match tool {
+                // It may be a launcher, or a Julia that uses the system's LLVM.
+                Tool::Path { kind: ToolKind::Julia, .. } => {
+                    self.julia(tool)?.evaluate("print(Base.libllvm_path())")?.into()
+                }
+                _ => self.prefix(tool)?,
+            };
+            let llvm = Llvm::new(locate::llvm_library(&place)?, &self.pool);
             self.libraries.lock().expect("no holder panics").insert(tool.clone(), llvm.clone());
             Ok(llvm)
         })
+    }
+
+    pub fn julia(&self, tool: &Tool) -> Result<Julia> {
+        Ok(Julia { path: self.program(tool, "julia")? })
     }
 
     pub fn ptxas(&self, tool: &Tool) -> Result<Ptxas> {
@@ -177,7 +188,7 @@ impl Toolbox {
     pub fn identity(&self, tool: &Tool) -> Result<Digest> {
         match tool {
             Tool::Pinned { .. } => Ok(Digest::of(&self.pin(tool)?)),
-            _ if tool.kind() == crate::spec::ToolKind::Ptxas => file_identity(&self.ptxas(tool)?.path),
+            _ if tool.kind() == ToolKind::Ptxas => file_identity(&self.ptxas(tool)?.path),
             _ => file_identity(&self.llvm(tool)?.library),
         }
     }

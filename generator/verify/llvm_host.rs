@@ -2,6 +2,7 @@
 
 use super::batch;
 use super::cell::{Cell, Sabotage};
+use crate::dispatch::Context;
 use crate::emit::llvm::Definitions;
 use crate::lower::DEFAULT_PASSES;
 use crate::toolchain::Toolbox;
@@ -22,14 +23,18 @@ pub fn compile(
     }
     source.extend(cells.iter().flat_map(|cell| cell.kernels()).map(|kernel| kernel.to_ir()));
     let cell = cells[0];
+    emit(toolbox, cell.context, &cell.shim.name, &source)
+}
 
-    let (toolchain, cpu) = (&cell.context.toolchain, cell.context.target.into());
+/// Optimises in the front end, and emits in the back end.
+pub fn emit(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -> Result<String, Failure> {
+    let (toolchain, cpu) = (&context.toolchain, context.target.into());
     let llvm = |tool| toolbox.llvm(tool).map_err(Failure::Unavailable);
-    let mut module = llvm(&toolchain.front)?.load(&cell.shim.name, source.as_bytes(), cpu)?;
+    let mut module = llvm(&toolchain.front)?.load(name, source.as_bytes(), cpu)?;
     module.verify()?;
     module.run_passes(DEFAULT_PASSES)?;
     if toolchain.backend != toolchain.front {
-        module = llvm(&toolchain.backend)?.load(&cell.shim.name, &module.bitcode()?, cpu)?;
+        module = llvm(&toolchain.backend)?.load(name, &module.bitcode()?, cpu)?;
     }
     module.emit_ptx()
 }

@@ -6,6 +6,7 @@ mod cell;
 pub mod check;
 mod checks;
 mod comparison;
+mod julia_host;
 mod llvm_host;
 mod record;
 mod runner;

@@ -3,6 +3,7 @@
 use super::assembly::{Assembler, Submission};
 use super::batch::compile_in_batches;
 use super::cell::{Cell, CellResult, Sabotage, Status};
+use super::julia_host::JuliaHost;
 use super::{checks, llvm_host, rust_host};
 use crate::dispatch::{Context, Dispatcher, Form};
 use crate::emit::kernels::Shape;
@@ -87,7 +88,7 @@ impl<'a> Runner<'a> {
             shims.par_iter().map(|shim| self.plan_row(shim, contexts, setting)).collect::<Result<_>>()?;
 
         let cells: Vec<&Cell> = rows.iter().filter(|row| row.cached.is_none()).flat_map(|row| &row.cells).collect();
-        let mut fresh = self.run_cells(toolchain, &cells)?.into_iter();
+        let mut fresh = self.run_cells(toolchain, contexts, &cells)?.into_iter();
         let mut results = Vec::new();
         for row in rows {
             results.extend(row.cached.unwrap_or_else(|| {
@@ -111,7 +112,7 @@ impl<'a> Runner<'a> {
         Ok(Row { key, cells, cached: if self.options.no_cache { None } else { self.toolbox.cache.get(&key) } })
     }
 
-    fn run_cells(&mut self, toolchain: &Toolchain, cells: &[&Cell]) -> Result<Vec<CellResult>> {
+    fn run_cells(&mut self, toolchain: &Toolchain, contexts: &[&Context], cells: &[&Cell]) -> Result<Vec<CellResult>> {
         if cells.is_empty() {
             return Ok(Vec::new());
         }
@@ -119,7 +120,7 @@ impl<'a> Runner<'a> {
             progress::bar(format!("Testing {} on {}", text::count(cells.len(), "cell"), toolchain.name), cells.len());
         let lowered: Vec<&Cell> = cells.iter().copied().filter(|cell| cell.form() != Form::Refused).collect();
         bar.inc((cells.len() - lowered.len()) as u64);
-        let compiled = self.compile(toolchain, &lowered, &|| bar.inc(1))?;
+        let compiled = self.compile(toolchain, contexts, &lowered, &|| bar.inc(1))?;
         let mut checked: Vec<Checked> =
             lowered.par_iter().zip(compiled).map(|(cell, ptx)| check(cell, ptx)).collect::<Result<_>>()?;
 
@@ -140,6 +141,7 @@ impl<'a> Runner<'a> {
     fn compile(
         &self,
         toolchain: &Toolchain,
+        contexts: &[&Context],
         cells: &[&Cell],
         tick: &(dyn Fn() + Sync),
     ) -> Result<Vec<Result<String, Failure>>> {
@@ -149,8 +151,11 @@ impl<'a> Runner<'a> {
                     |cells: &[&Cell]| llvm_host::compile(self.toolbox, &self.definitions, cells, self.options.sabotage);
                 Ok(compile_in_batches(cells, llvm_host::BATCH, tick, compile))
             }
+            Host::Julia => {
+                let (toolbox, dispatcher, sabotage) = (self.toolbox, self.dispatcher, self.options.sabotage);
+                JuliaHost { toolbox, dispatcher, contexts, sabotage }.compile(cells, tick)
+            }
             Host::Rust => rust_host::compile(self.toolbox, toolchain, cells, self.options.sabotage, tick),
-            host => Err(crate::Error::new(format!("cells of the {} host cannot be compiled", host.name()))),
         }
     }
 }

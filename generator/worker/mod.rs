@@ -8,6 +8,6 @@ mod server;
 
 pub use failure::Failure;
 pub use pool::{Llvm, Pool};
-pub use protocol::Cpu;
+pub use protocol::{Cpu, TYPED_POINTERS};
 pub use remote::RemoteModule;
 pub use server::{describe, serve, spell_out};

@@ -6,6 +6,9 @@ use crate::spec::{PtxVersion, Sm};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+/// Text that starts with this keeps its typed pointers. Those of any other module are read as opaque ones.
+pub const TYPED_POINTERS: &str = "; typed pointers\n";
+
 /// What the back end is told to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cpu {
@@ -55,6 +58,7 @@ pub enum Operation {
     AllowOptimisation,
     Inline,
     Repair(repair::Request),
+    Layouts { on_host: bool },
     EmitPtx,
     EmitBitcode,
     EmitText,

@@ -6,6 +6,7 @@ use super::protocol::{Operation, Request};
 use crate::repair;
 use crate::repair::calls::{CallSite, Declaration, Substitute};
 use crate::spec::Sm;
+use crate::spec::layout::Extent;
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
@@ -106,6 +107,10 @@ impl RemoteModule {
 
     pub fn repair(&mut self, request: repair::Request) -> Answer<repair::Report> {
         self.ask(Operation::Repair(request))
+    }
+
+    pub fn layouts(&mut self, on_host: bool) -> Answer<Vec<Extent>> {
+        self.ask(Operation::Layouts { on_host })
     }
 
     pub fn emit_ptx(mut self) -> Answer<String> {

@@ -1,6 +1,6 @@
 //! The worker's side: `ptxshim worker LIBRARY`, with a socket as standard input.
 
-use super::protocol::{Cpu, Operation, Request};
+use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS};
 use crate::llvm::{self, Context, Machine, Module};
 use crate::repair::{self, calls, reflect, revert, upgrade};
 use serde::Serialize;
@@ -67,7 +67,8 @@ pub fn serve(library: &Path, options: &[String], timeout_seconds: u32) -> io::Re
                             .map_err(io::Error::other)?,
                     ),
                 };
-                let context = Context::new();
+                let is_typed = source.starts_with(TYPED_POINTERS.as_bytes());
+                let context = if is_typed { Context::with_opaque_pointers(false) } else { Context::new() };
                 let mut parsed = context.parse(&name, &repair::hide_markers(&source), machine);
                 channel.answer(parsed.as_ref().map(drop).map_err(Clone::clone))?;
                 request = channel.receive()?;
@@ -120,6 +121,7 @@ fn perform(module: &mut Module, operation: &Operation, channel: &mut Channel) ->
         }
         Operation::Inline => channel.answer(repair::inline_keeping_settings(module)),
         Operation::Repair(request) => channel.answer(repair::run(module, request)),
+        Operation::Layouts { on_host } => channel.answer(llvm::layouts(module, *on_host)),
         Operation::EmitPtx => channel.answer(module.emit_ptx()),
         Operation::EmitBitcode => channel.answer(Ok(ByteBuf::from(module.to_bitcode()))),
         Operation::EmitText => channel.answer(Ok(module.to_text())),

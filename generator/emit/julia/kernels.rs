@@ -1,0 +1,43 @@
+//! The kernels that `test` compiles for a shim, as a Julia script.
+
+use super::syntax;
+use crate::emit::kernels::{Kernel, Shape};
+use crate::emit::render;
+use crate::spec::{Shim, Type, register_types};
+use serde_json::json;
+
+pub fn script(shim: &Shim, kernels: &[Kernel]) -> String {
+    render("julia/kernels", &json!({ "kernels": kernels.iter().map(|kernel| data(shim, kernel)).collect::<Vec<_>>() }))
+}
+
+fn data(shim: &Shim, kernel: &Kernel) -> serde_json::Value {
+    let (mut params, mut values, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, param) in kernel.variant.params.iter().enumerate() {
+        if let Some(constant) = kernel.constant(&param.name) {
+            arguments.push(format!("Val({})", syntax::immediate(param, constant)));
+            continue;
+        }
+        let register = match (&param.ty, register_types(&param.ty.ir())[0].bits()) {
+            (Type::Bool | Type::F16 | Type::Pointer { .. }, Some(bits)) => Type::Int { bits, signed: false },
+            (same, _) => same.clone(),
+        };
+        params.push(format!("register{index}::{}", syntax::type_name(&register)));
+        values.push(format!("argument{index} = from_register({}, register{index})", syntax::type_name(&param.ty)));
+        arguments.push(format!("argument{index}"));
+    }
+    let is_tuple = kernel.variant.results.len() > 1;
+    let stores = (0..kernel.variant.results.len()).map(|index| {
+        let value = if is_tuple { format!("result[{}]", index + 1) } else { "result".to_owned() };
+        json!({ "value": value, "offset": 8 * (index + usize::from(kernel.shape != Shape::Plain)) })
+    });
+    json!({
+        "name": kernel.name,
+        "params": params,
+        "values": values,
+        "call": format!("result = PTXShims.{}({})", syntax::name(&shim.name), arguments.join(", ")),
+        "is_plain": kernel.shape == Shape::Plain,
+        "is_hoist": kernel.shape == Shape::Hoist,
+        "is_sink": kernel.shape == Shape::Sink,
+        "stores": stores.collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,207 @@
+//! One lowered body as a Julia expression: a `ccall` where that is enough, and otherwise a whole LLVM module.
+
+use super::syntax;
+use crate::dispatch::{Choice, Context, Dispatcher, Route};
+use crate::emit::{ir, llvm::Definitions};
+use crate::error::Result;
+use crate::spec::{
+    Body, BodyWriter, Callee, Invocation, IrType, Line, Param, SYMBOL_PREFIX, Shim, Type, Variant, replace_names,
+};
+use crate::text;
+use indexmap::IndexMap;
+use std::collections::BTreeSet;
+
+/// Ends the name of every called shim, until the caller puts its target there. Julia merges functions of one name
+/// when it joins modules, even private ones, and a kernel holds the code for all targets.
+pub const TARGET_MARK: &str = ".\0";
+
+/// The expression for each of the variant's combinations.
+pub fn expressions(
+    dispatcher: Dispatcher,
+    shim: &Shim,
+    variant: &Variant,
+    choice: &Choice,
+    context: &Context,
+) -> Result<Vec<String>> {
+    let is_direct = choice.calls.iter().all(|call| call.route == Route::Direct);
+    let expression = |body: Body| {
+        if let Some(call) = ccall(variant, &body).filter(|_| is_direct) {
+            return Ok(call);
+        }
+        let mut module = Module { dispatcher, context, functions: IndexMap::new(), declarations: BTreeSet::new() };
+        let entry = module.entry(shim, variant, body)?;
+        let declarations = ir::distinct(&module.declarations);
+        let parts =
+            declarations.into_iter().chain(module.functions.values().map(String::as_str)).chain([entry.as_str()]);
+        Ok(llvmcall(shim, variant, &text::join(parts, "\n")))
+    };
+    choice.bodies(variant).into_iter().map(expression).collect()
+}
+
+fn run_time_params(variant: &Variant) -> impl Iterator<Item = &Param> {
+    variant.params.iter().filter(|param| param.immediate.is_none())
+}
+
+/// `ccall` can add no attribute, so it does not serve a convergent call, which must also be `nomerge`.
+fn ccall(variant: &Variant, body: &Body) -> Option<String> {
+    let [Line::Call(call), Line::Other(ret)] = &body.lines[..] else { return None };
+    let Callee::Intrinsic(intrinsic) = &call.callee else { return None };
+    let is_plain = |ty: &IrType| matches!(ty, IrType::Void | IrType::Int(16..=64) | IrType::Float | IrType::Double);
+    let returns_result =
+        *ret == call.result.as_ref().map_or("ret void".to_owned(), |result| format!("ret {} {result}", call.returns));
+    if call.effects.convergent || call.effects.noreturn || !returns_result || !is_plain(&call.returns) {
+        return None;
+    }
+    let (mut types, mut arguments) = (Vec::new(), String::new());
+    for operand in call.operands.iter() {
+        let (ty, value) = match (operand.constant(), &operand.ty) {
+            (_, ty) if !is_plain(ty) => return None,
+            (Some(value), IrType::Int(bits)) => (Type::Int { bits: *bits, signed: value < 0 }, value.to_string()),
+            _ => {
+                let param =
+                    run_time_params(variant).find(|param| operand.value.strip_prefix('%') == Some(&param.name))?;
+                (param.ty.clone(), syntax::name(&param.name))
+            }
+        };
+        types.push(syntax::type_name(&ty));
+        arguments += &format!(", {value}");
+    }
+    let returns = syntax::result_type(&variant.results);
+    Some(format!("ccall(\"{intrinsic}\", llvmcall, {returns}, {}{arguments})", syntax::tuple(&types)))
+}
+
+fn llvmcall(shim: &Shim, variant: &Variant, module: &str) -> String {
+    let returns = if shim.effects.noreturn { "Union{}".to_owned() } else { syntax::result_type(&variant.results) };
+    let types = syntax::tuple_type(run_time_params(variant).map(|param| &param.ty));
+    let arguments = run_time_params(variant).map(|param| match syntax::name(&param.name) {
+        name if syntax::is_untyped_pointer(&param.ty) => {
+            format!(", Base.reinterpret({}, {name})", syntax::type_name(&param.ty))
+        }
+        name => format!(", {name}"),
+    });
+    // In a raw string only a backslash before a quote is special, and LLVM's strings spell both in hexadecimal.
+    let rest = format!("{module}\n\"\"\", {returns}, {types}{})", text::join(arguments, ""));
+    format!("Base.llvmcall(ir\"\"\"\n{}", syntax::indent(&rest))
+}
+
+/// What Julia passes for a type.
+fn passed(ty: &Type) -> IrType {
+    if *ty == Type::Bool { IrType::Int(8) } else { ty.ir() }
+}
+
+/// A tuple is an array if LLVM sees no difference between its elements.
+fn passed_result(results: &[Type]) -> String {
+    let types: Vec<IrType> = results.iter().map(passed).collect();
+    match &types[..] {
+        [first, rest @ ..] if !rest.is_empty() && rest.iter().all(|ty| ty == first) => {
+            format!("[{} x {first}]", types.len())
+        }
+        _ => IrType::of_results(types).to_string(),
+    }
+}
+
+/// The functions and declarations that an entry function needs.
+struct Module<'a> {
+    dispatcher: Dispatcher<'a>,
+    context: &'a Context,
+    functions: IndexMap<String, String>,
+    declarations: BTreeSet<String>,
+}
+
+impl Module<'_> {
+    /// The body, with Julia's conventions for `Bool` and tuples.
+    fn entry(&mut self, shim: &Shim, variant: &Variant, body: Body) -> Result<String> {
+        let mut writer = BodyWriter::avoiding(&body);
+        let mut params = Vec::new();
+        for Param { name, ty, .. } in run_time_params(variant) {
+            params.push(format!("{} %{name}{}", passed(ty), if *ty == Type::Bool { ".byte" } else { "" }));
+            if *ty == Type::Bool {
+                writer.instruction(format!("%{name} = trunc i8 %{name}.byte to i1"));
+            }
+        }
+        let (returns, passed) = (variant.returns().to_string(), passed_result(&variant.results));
+        for line in body.lines {
+            let returned = if let Line::Other(text) = &line { text.strip_prefix("ret ") } else { None };
+            match returned.filter(|_| returns != passed).and_then(IrType::parse_prefix) {
+                Some((_, value)) => {
+                    let converted = convert_result(&mut writer, variant, value.trim(), &passed);
+                    writer.instruction(format!("ret {passed} {converted}"));
+                }
+                None => writer.push(line),
+            }
+        }
+        self.function(&format!("{passed} @entry({})", params.join(", ")), shim, writer.finish())
+    }
+
+    fn function(&mut self, header: &str, shim: &Shim, mut body: Body) -> Result<String> {
+        self.declarations.extend(ir::declarations([&body]));
+        for line in &mut body.lines {
+            if let Line::Call(call) = line {
+                self.define_callee(call)?;
+            }
+        }
+        let convergent = if shim.effects.convergent { " convergent nomerge" } else { "" };
+        Ok(format!("define {header} alwaysinline{convergent} nounwind {{\nentry:\n{}\n}}", ir::body(&body)))
+    }
+
+    /// Defines the shim that `call` calls, for its constant immediates alone, and renames the callee to match.
+    fn define_callee(&mut self, call: &mut Invocation) -> Result<()> {
+        let Callee::Shim(symbol) = &call.callee else { return Ok(()) };
+        let (shim, variant) = self.dispatcher.catalogue.resolve(symbol).expect("the catalogue checks callees");
+        let accepted = variant.params.iter().zip(&call.operands).filter_map(|(param, operand)| {
+            let rule = param.immediate.as_ref()?;
+            Some(operand.constant().and_then(|value| rule.accept(value as u64)))
+        });
+        let values: Option<Vec<u32>> = accepted.collect();
+        let case = values.and_then(|values| variant.combinations.iter().position(|combination| *combination == values));
+        let outcome = self.dispatcher.decide(shim, variant, self.context)?.outcome;
+        let (Some(case), Some(choice)) = (case, outcome.choice()) else {
+            call.callee = Callee::Shim(format!("{symbol}{TARGET_MARK}"));
+            return self.define_for_any_immediates(shim, variant);
+        };
+        let values = text::join(variant.combinations[case].iter().map(|value| format!(".is{value}")), "");
+        let name = format!("{symbol}{values}{TARGET_MARK}");
+        if !self.functions.contains_key(&name) {
+            let params =
+                text::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ");
+            let header = format!("internal {} @{name}({params})", variant.returns());
+            let function = self.function(&header, shim, choice.bodies(variant).swap_remove(case))?;
+            self.functions.insert(name.clone(), function);
+        }
+        call.callee = Callee::Shim(name);
+        Ok(())
+    }
+
+    /// Takes the LLVM library's definitions, which branch to each case.
+    fn define_for_any_immediates(&mut self, shim: &Shim, variant: &Variant) -> Result<()> {
+        for (shim, variant, outcome) in self.dispatcher.closure([(shim, variant)], self.context)? {
+            let definition = Definitions::default().get(shim, variant, &outcome);
+            let code =
+                text::join(definition.text.lines().filter(|line| !line.is_empty() && !line.starts_with(';')), "\n");
+            let mark = |name: &str| name.starts_with(SYMBOL_PREFIX).then(|| format!("@{name}{TARGET_MARK}"));
+            let code = replace_names(&code.replace("define linkonce_odr", "define internal"), '@', mark);
+            self.functions.entry(format!("{}{TARGET_MARK}", variant.symbol)).or_insert(code);
+            self.declarations.extend(definition.declarations.iter().cloned());
+        }
+        Ok(())
+    }
+}
+
+/// Turns the value that a body returns into what Julia expects.
+fn convert_result(writer: &mut BodyWriter, variant: &Variant, value: &str, tuple: &str) -> String {
+    let widen = |writer: &mut BodyWriter, ty: &Type, value: &str| match ty {
+        Type::Bool => writer.define(value, "byte", format!("zext i1 {value} to i8")),
+        _ => value.to_owned(),
+    };
+    if let [only] = &variant.results[..] {
+        return widen(writer, only, value);
+    }
+    let mut whole = "undef".to_owned();
+    for (index, ty) in variant.results.iter().enumerate() {
+        let part =
+            writer.define(value, &index.to_string(), format!("extractvalue {} {value}, {index}", variant.returns()));
+        let part = widen(writer, ty, &part);
+        whole = writer.define(value, "tuple", format!("insertvalue {tuple} {whole}, {} {part}, {index}", passed(ty)));
+    }
+    whole
+}

@@ -1,0 +1,137 @@
+//! The body of one variant's method: checks of its immediates, then a branch for each target and case.
+
+use super::julias::{self, Julia};
+use super::llvmcall::{self, TARGET_MARK};
+use super::targets::{Tier, tiers};
+use super::{Calls, syntax};
+use crate::dispatch::{CallForm, Context, Dispatcher, Outcome, Route};
+use crate::error::Result;
+use crate::spec::{Effects, Param, PtxVersion, Shim, Variant};
+use crate::text;
+use indexmap::IndexMap;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+pub fn body(dispatcher: Dispatcher, shim: &Shim, variant: &Variant, julias: &[Julia], calls: Calls) -> Result<String> {
+    let mut method = Method { dispatcher, shim, variant, calls, written: HashMap::new() };
+    let mut lines = immediate_checks(shim, variant);
+    lines.push(julias::choose(julias, |julia| method.for_julia(julia))?);
+    Ok(lines.join("\n"))
+}
+
+fn refuse(message: &str) -> String {
+    format!("@refuse {}", syntax::string(message))
+}
+
+fn immediate_checks(shim: &Shim, variant: &Variant) -> Vec<String> {
+    let (mut unwrapped, mut compared) = (Vec::new(), Vec::new());
+    for (param, rule) in variant.immediates() {
+        let name = syntax::name(&param.name);
+        let values: Vec<String> = rule.values().map(|value| syntax::immediate(param, value)).collect();
+        let requirement = if rule.choices.is_empty() { rule.requirement() } else { text::either(&values) };
+        let message = format!("{}: `{name}` must be {requirement}", shim.name);
+        let saturate = if rule.saturate { " saturate" } else { "" };
+        unwrapped.push(format!("@immediate {name} {} {}{saturate}", syntax::tuple(&values), syntax::string(&message)));
+        compared.extend(
+            rule.at_least.iter().map(|other| format!("{name} >= {} || {}", syntax::name(other), refuse(&message))),
+        );
+    }
+    [unwrapped, compared].concat()
+}
+
+struct Method<'a> {
+    dispatcher: Dispatcher<'a>,
+    shim: &'a Shim,
+    variant: &'a Variant,
+    calls: Calls,
+    /// By the outcomes for the variant and all that it calls, which most contexts share.
+    written: HashMap<Vec<Outcome>, Rc<str>>,
+}
+
+impl Method<'_> {
+    fn for_julia(&mut self, julia: &Julia) -> Result<String> {
+        let (mut codes, mut needs) = (Vec::new(), HashMap::new());
+        for context in &julia.contexts {
+            let decided = self.dispatcher.closure([(self.shim, self.variant)], context)?;
+            let outcomes: Vec<Outcome> = decided.into_iter().map(|(_, _, outcome)| outcome).collect();
+            needs.insert(context.target.sm, outcomes[0].choice().and_then(|choice| choice.least_ptx));
+            codes.push((context, self.for_context(outcomes, context)?));
+        }
+        let arm = |tier: Tier<Rc<str>>| {
+            let code = tier.value.replace(TARGET_MARK, &format!(".{}", tier.oldest()));
+            let needed = tier
+                .contexts
+                .iter()
+                .filter_map(|context| needs[&context.target.sm].filter(|needed| *needed > self.implied_ptx(context)));
+            (
+                tier.condition.clone(),
+                text::join(needed.max().map(|needed| self.require_ptx(needed)).into_iter().chain([code]), "\n"),
+            )
+        };
+        Ok(syntax::choose("if", &tiers(codes).into_iter().map(arm).collect::<Vec<_>>()))
+    }
+
+    /// No older PTX version can name the target.
+    fn implied_ptx(&self, context: &Context) -> PtxVersion {
+        let ptxas = self.dispatcher.lock.tools[&context.toolchain.ptxas.id()].ptxas.as_ref();
+        ptxas.expect("a context's ptxas is measured").targets[&context.target.sm]
+    }
+
+    fn require_ptx(&self, needed: PtxVersion) -> String {
+        let message = format!("{} needs PTX {needed} or newer", self.shim.name);
+        format!("Support.ptx() >= {}{} || {}", needed.major, needed.minor, refuse(&message))
+    }
+
+    fn for_context(&mut self, outcomes: Vec<Outcome>, context: &Context) -> Result<Rc<str>> {
+        if let Some(code) = self.written.get(&outcomes) {
+            return Ok(code.clone());
+        }
+        let code: Rc<str> = match &outcomes[0] {
+            Outcome::Refused { reason, .. } => refuse(&format!("{} {reason}", self.shim.name)).into(),
+            Outcome::Lowered(choice) => {
+                let mut choice = choice.clone();
+                if self.calls == Calls::Naive {
+                    choice.calls.fill(CallForm { route: Route::Direct, effects: Effects::default() });
+                }
+                choose_case(
+                    self.variant,
+                    &llvmcall::expressions(self.dispatcher, self.shim, self.variant, &choice, context)?,
+                )
+                .into()
+            }
+        };
+        self.written.insert(outcomes, code.clone());
+        Ok(code)
+    }
+}
+
+/// Tests only the immediates that the code depends on. The largest values come last, since they saturate.
+fn choose_case(variant: &Variant, codes: &[String]) -> String {
+    let immediates: Vec<&Param> = variant.immediates().map(|(param, _)| param).collect();
+    let condition = |tested: &[usize], combination: &[u32]| {
+        let equal = |index: &usize| {
+            format!(
+                "{} == {}",
+                syntax::name(&immediates[*index].name),
+                syntax::immediate(immediates[*index], combination[*index])
+            )
+        };
+        text::join(tested.iter().map(equal), " && ")
+    };
+    let by_condition = |tested: &[usize]| {
+        let mut arms: IndexMap<String, &String> = IndexMap::new();
+        let mut cases = variant.combinations.iter().zip(codes);
+        let is_decisive =
+            cases.all(|(combination, code)| *arms.entry(condition(tested, combination)).or_insert(code) == code);
+        is_decisive.then_some(arms)
+    };
+    let mut tested: Vec<usize> = (0..immediates.len()).collect();
+    for spare in 0..immediates.len() {
+        let fewer: Vec<usize> = tested.iter().copied().filter(|index| *index != spare).collect();
+        if by_condition(&fewer).is_some() {
+            tested = fewer;
+        }
+    }
+    let arms = by_condition(&tested).expect("only spare immediates were dropped");
+    syntax::choose("if", &arms.into_iter().map(|(condition, code)| (condition, code.clone())).collect::<Vec<_>>())
+}

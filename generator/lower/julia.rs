@@ -1,0 +1,141 @@
+//! From a Julia script, through the IR that Julia emits for all targets at once, to a module for one of them.
+
+use super::codes::{self, Code};
+use super::job::{DEFAULT_PASSES, Job, Trace};
+use super::pipeline::refuse_any;
+use crate::dispatch::{Context, Dispatcher};
+use crate::emit::julia::{self, Calls, Contents};
+use crate::error::{Error, Result};
+use crate::measure::{Grid, measure_calls};
+use crate::repair::{Finding, Outcome, Place};
+use crate::spec::{PtxVersion, Shim, Sm, unescape};
+use crate::text;
+use crate::toolchain::{Script, Toolbox};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+/// A script with none of these words can call only the shims that it names.
+const INDIRECTIONS: [&str; 4] = ["include", "eval", "Symbol", "names("];
+
+/// Compiles the functions that a script exports as kernels, and returns their module, not yet optimised.
+pub(super) fn compile_script(
+    toolbox: &Toolbox,
+    context: &Context,
+    job: &Job,
+    trace: &RefCell<Trace>,
+) -> Result<String> {
+    if let Some(why) = job.misfit(context) {
+        return Err(Error::new(format!("{} cannot be lowered with `{}`: {why}", job.name, context.toolchain.name)));
+    }
+    let (shims, script) = (shims_module(toolbox, context, job)?, Script { name: job.name, source: job.source });
+    let compiled = toolbox.julia(&context.toolchain.front)?.compile(&shims, &[script])?.remove(0);
+    let ir = for_target(&compiled.map_err(Error::refusal)?, context.target.sm, context.target.ptx_limit);
+
+    // Only the optimiser knows which branches this target takes.
+    let optimiser = toolbox.llvm(&context.driven().toolchain.front)?;
+    let mut trial = optimiser.load(job.name, ir.as_bytes(), context.target.into())?;
+    trial.verify()?;
+    trial.run_passes(DEFAULT_PASSES)?;
+    let findings: Vec<Finding> = leftovers(&trial.text()?).into_iter().map(|(_, finding)| finding).collect();
+    let reasons = findings.iter().map(Finding::to_string).collect();
+    trace.borrow_mut().findings.extend(findings);
+    refuse_any(reasons).map(|()| ir)
+}
+
+/// PTXShims.jl for all of the matrix's targets, so that a script meets the same branches as in a package. Loading
+/// every shim would take longer than compiling the script.
+fn shims_module(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<String> {
+    let (project, catalogue) = (&toolbox.project, toolbox.project.catalogue()?);
+    let reverts = Vec::from_iter(project.reverts()?.iter().filter(|revert| job.enables(revert)));
+    let overrides = reverts.iter().flat_map(|revert| &revert.actions.override_julia);
+    let code = String::from_utf8_lossy(job.source).into_owned() + &text::join(overrides, "\n");
+    let is_indirect = INDIRECTIONS.iter().any(|word| code.contains(word));
+    let shims: Vec<&Shim> = catalogue.shims().iter().filter(|shim| is_indirect || code.contains(&shim.name)).collect();
+
+    let targets: BTreeSet<Sm> = project.matrix.targets.iter().copied().chain([context.target.sm]).collect();
+    let contexts = Grid::new(toolbox, vec![context.toolchain.clone()], Vec::from_iter(targets))?.contexts;
+    measure_calls(toolbox, &contexts, &catalogue.calls(shims.iter().copied()), true)?;
+    let contents = Contents { contexts: &contexts, shims: &shims, reverts: &reverts, calls: Calls::Measured };
+    Ok(julia::module(Dispatcher { catalogue, lock: &toolbox.lock() }, &contents)?.text)
+}
+
+/// Makes constants of the globals from which the shims read their target, as CUDA.jl does.
+pub fn for_target(ir: &str, sm: Sm, ptx: PtxVersion) -> String {
+    let features = sm.suffix.map_or(0, |suffix| if suffix == 'f' { 1 } else { 2 });
+    let constants = [
+        ("sm_major", sm.number / 10),
+        ("sm_minor", sm.number % 10),
+        ("sm_features", features),
+        ("ptx_major", ptx.major.into()),
+        ("ptx_minor", ptx.minor.into()),
+    ];
+    constants.iter().fold(ir.to_owned(), |ir, (name, value)| {
+        ir.replacen(&format!("@{name} = external global i32"), &format!("@{name} = private constant i32 {value}"), 1)
+    })
+}
+
+/// A call that cannot reach the device.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leftover {
+    Refusal,
+    /// Julia turns code that it cannot compile into an error at run time.
+    DeferredError,
+    Runtime,
+}
+
+impl Leftover {
+    fn code(self) -> Code<'static> {
+        if self == Self::Refusal { codes::SHIM_MISUSED } else { codes::UNDEFINED_FUNCTION }
+    }
+}
+
+/// The calls of that kind in a module's text.
+pub fn leftovers(ir: &str) -> Vec<(Leftover, Finding)> {
+    let (mut function, mut found) = ("", Vec::new());
+    for line in ir.lines() {
+        let Some((start, name)) = line.split_once('@').map(|(start, rest)| (start, global_name(rest))) else {
+            continue;
+        };
+        if start.starts_with("define ") {
+            function = name;
+        } else if start.starts_with(' ') && start.contains("call ") {
+            let (kind, problem) = match name.strip_prefix("ptxshim: ") {
+                Some(message) => (Leftover::Refusal, decode(message)),
+                None if name.trim_start_matches('i') == "jl_error" => {
+                    let message = constant_in(line, ir).map_or(String::new(), |message| format!(": {message}"));
+                    (Leftover::DeferredError, format!("a call of `jl_error` is left in the device code{message}"))
+                }
+                None if ["jl_", "ijl_", "julia."].iter().any(|prefix| name.starts_with(prefix)) => (
+                    Leftover::Runtime,
+                    "it allocates or dispatches at run time, which needs Julia's runtime".to_owned(),
+                ),
+                None => continue,
+            };
+            let place = Place { function: function.to_owned(), line: None };
+            found.push((kind, kind.code().finding(Outcome::Refused, place, problem)));
+        }
+    }
+    found
+}
+
+/// The name at the start of what follows an `@`.
+fn global_name(text: &str) -> &str {
+    let name = match text.strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next(),
+        None => text.split(['(', ')', ',', ' ']).next(),
+    };
+    name.unwrap_or_default()
+}
+
+/// The string that a call passes.
+fn constant_in(call: &str, ir: &str) -> Option<String> {
+    let name = global_name(call.splitn(3, '@').nth(2)?);
+    let definition = ir.lines().find(|line| line.strip_prefix('@').is_some_and(|rest| global_name(rest) == name))?;
+    let contents = definition.split_once(" c\"")?.1.split('"').next()?;
+    Some(text::join(decode(contents).trim_end_matches('\0').split_whitespace(), " "))
+}
+
+/// LLVM escapes each byte of a character by itself.
+fn decode(escaped: &str) -> String {
+    String::from_utf8_lossy(&unescape(escaped).chars().map(|byte| byte as u8).collect::<Vec<_>>()).into_owned()
+}

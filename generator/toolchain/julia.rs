@@ -1,0 +1,118 @@
+//! Runs Julia, with nothing but its standard library: to compile scripts for the device, and to ask it about types.
+
+use crate::embedded;
+use crate::error::{Error, Result};
+use crate::spec::layout::{Extent, Type};
+use crate::{files, text};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+/// Below `templates/`.
+const DRIVER_FOLDER: &str = "julia/driver/";
+
+pub struct Julia {
+    pub path: PathBuf,
+}
+
+pub struct Script<'a> {
+    /// Its path, from which it includes other files.
+    pub name: &'a str,
+    pub source: &'a [u8],
+}
+
+impl Julia {
+    /// Its own code is interpreted, since nearly all of it runs once.
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args(["--startup-file=no", "--compiled-modules=no", "--compile=min", "-O0", "-g0", "--color=no"]);
+        command.env("JULIA_LOAD_PATH", "@stdlib").env("OPENBLAS_NUM_THREADS", "1").stdin(Stdio::null());
+        for inherited in ["JULIA_PROJECT", "JULIA_LLVM_ARGS", "JULIA_NUM_THREADS", "LD_LIBRARY_PATH"] {
+            command.env_remove(inherited);
+        }
+        command
+    }
+
+    fn run(&self, command: &mut Command) -> Result<Output> {
+        command.output().map_err(|cause| Error::io("run", &self.path, cause))
+    }
+
+    /// What the code prints.
+    pub fn evaluate(&self, code: &str) -> Result<String> {
+        let output = self.run(self.command().args(["-e", code]))?;
+        match output.status.success() {
+            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            false => Err(Error::io("run", &self.path, last_words(&output))),
+        }
+    }
+
+    /// A struct is asked for as a tuple, which Julia lays out alike.
+    pub fn layouts(&self, types: &[Type]) -> Result<Vec<Extent>> {
+        let ask = |ty: &Type| {
+            let fields = if let Type::Struct(fields) = ty { fields.len() } else { 0 };
+            let numbers =
+                format!("sizeof(T), Base.datatype_alignment(T), (Int(fieldoffset(T, i)) for i in 1:{fields})...");
+            format!("let T = {}; println(join(({numbers}), ' ')) end", type_name(ty))
+        };
+        let printed = self.evaluate(&text::join(types.iter().map(ask), "\n"))?;
+        let read = |line: &str| {
+            Extent::from_numbers(&line.split(' ').map(|word| word.parse().ok()).collect::<Option<Vec<_>>>()?)
+        };
+        let extents =
+            printed.lines().map(read).collect::<Option<Vec<_>>>().filter(|extents| extents.len() == types.len());
+        extents.ok_or_else(|| Error::io("understand", &self.path, printed.trim()))
+    }
+
+    /// Compiles each script's exported functions as kernels, given the text of PTXShims.jl. A script gives LLVM IR
+    /// for every target at once, or Julia's complaint. Julia is started again only if a script kills it.
+    pub fn compile(&self, shims: &str, scripts: &[Script]) -> Result<Vec<Result<String, String>>> {
+        let mut compiled = Vec::new();
+        while compiled.len() < scripts.len() {
+            let pending = &scripts[compiled.len()..];
+            let folder = driver_folder(shims, pending)?;
+            let output = self.run(
+                self.command().arg(folder.path().join("main.jl")).args(pending.iter().map(|script| script.name)),
+            )?;
+            let answers: Vec<_> = (1..=pending.len()).map_while(|number| answer(folder.path(), number)).collect();
+            let blamed = if answers.is_empty() { pending.len() } else { usize::from(answers.len() < pending.len()) };
+            compiled.extend(answers);
+            compiled.extend(std::iter::repeat_n(Err(format!("Julia stopped: {}", last_words(&output))), blamed));
+        }
+        Ok(compiled)
+    }
+}
+
+fn driver_folder(shims: &str, scripts: &[Script]) -> Result<tempfile::TempDir> {
+    let folder = tempfile::tempdir().map_err(|cause| Error::io("make a folder in", &std::env::temp_dir(), cause))?;
+    let driver = embedded::TEMPLATES.iter().filter_map(|(path, text)| Some((path.strip_prefix(DRIVER_FOLDER)?, *text)));
+    for (name, text) in driver.chain([("PTXShims.jl", shims)]) {
+        files::write(&folder.path().join(name), text.as_bytes())?;
+    }
+    for (number, script) in (1..).zip(scripts) {
+        files::write(&folder.path().join(format!("{number}.jl")), script.source)?;
+    }
+    Ok(folder)
+}
+
+fn answer(folder: &Path, number: usize) -> Option<Result<String, String>> {
+    let read = |extension: &str| std::fs::read_to_string(folder.join(format!("{number}.{extension}"))).ok();
+    read("ll").map(Ok).or_else(|| read("error").map(Err))
+}
+
+/// Its message, without the stack trace.
+fn last_words(output: &Output) -> String {
+    let printed = String::from_utf8_lossy(&output.stderr);
+    let message = printed.trim().lines().take_while(|line| *line != "Stacktrace:").take(8);
+    format!("{} ({})", text::join(message, "\n"), output.status)
+}
+
+fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::Int(bits) => format!("Int{bits}"),
+        Type::Half => "Float16".into(),
+        Type::Float => "Float32".into(),
+        Type::Double => "Float64".into(),
+        Type::Pointer => "Ptr{Cvoid}".into(),
+        Type::Array(length, element) => format!("NTuple{{{length},{}}}", type_name(element)),
+        Type::Struct(fields) => format!("Tuple{{{}}}", text::join(fields.iter().map(type_name), ",")),
+    }
+}

@@ -1,0 +1,48 @@
+"What the kernels of `ptxshim test` do around a shim, so that they come out as the LLVM host's do."
+module KernelParts
+
+using Core: LLVMPtr
+using PTXShims.Support: @ir_str
+
+export from_register, store, work
+
+const Out = LLVMPtr{UInt8,1}
+
+@inline from_register(::Type{T}, register) where {T} = Core.bitcast(T, register)
+@inline from_register(::Type{Bool}, register::UInt32) = register !== 0x00000000
+
+# Without the `freeze`, the back end assumes that a kernel's pointer is global.
+@inline from_register(::Type{LLVMPtr{T,0}}, register::UInt64) where {T} = Core.bitcast(LLVMPtr{T,0}, Base.llvmcall(ir"""
+    define i64 @entry(i64 %register) alwaysinline {
+      %opaque = freeze i64 %register
+      ret i64 %opaque
+    }
+    """, UInt64, Tuple{UInt64}, register))
+
+for (T, type) in (UInt16 => "i16", UInt32 => "i32", UInt64 => "i64", Float32 => "float", Float64 => "double")
+    text = """
+        define void @entry(ptr addrspace(1) %out, i64 %offset, $type %value) alwaysinline {
+          %slot = getelementptr i8, ptr addrspace(1) %out, i64 %offset
+          store $type %value, ptr addrspace(1) %slot, align $(sizeof(T))
+          ret void
+        }
+        """
+    @eval @inline store(out::Out, offset::Int, value::$T) = Base.llvmcall(@ir_str($text), Nothing, Tuple{Out,Int,$T}, out, offset, value)
+end
+@inline store(out::Out, offset::Int, value::Union{Int16,Float16}) = store(out, offset, Core.bitcast(UInt16, value))
+@inline store(out::Out, offset::Int, value::Union{Int64,LLVMPtr}) = store(out, offset, Core.bitcast(UInt64, value))
+@inline store(out::Out, offset::Int, value::Union{Int8,UInt8}) = store(out, offset, Core.bitcast(UInt8, value) % UInt16)
+@inline store(out::Out, offset::Int, value::Union{Int32,Bool}) = store(out, offset, value % UInt32)
+
+# Stores of different widths, which keep the arms of a branch apart.
+for (T, type) in (UInt32 => "i32", UInt64 => "i64")
+    text = """
+        define void @entry(ptr addrspace(1) %out) alwaysinline {
+          store volatile $type 1, ptr addrspace(1) %out, align 8
+          ret void
+        }
+        """
+    @eval @inline work(out::Out, ::Type{$T}) = Base.llvmcall(@ir_str($text), Nothing, Tuple{Out}, out)
+end
+
+end
