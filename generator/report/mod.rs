@@ -1,5 +1,6 @@
 //! Results as text for people and for programs.
 
+pub mod catalogue;
 pub mod check;
 pub mod diff;
 pub mod drift;

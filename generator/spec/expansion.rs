@@ -3,7 +3,7 @@
 use super::guard::RawGuard;
 use super::source::{Diagnostic, Source, unknown};
 use super::{IrType, Space, Type};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use std::sync::Arc;
 
@@ -22,6 +22,25 @@ impl AxisValue {
             Self::Name(name) => Some(name),
             Self::Fields(fields) => fields.get("name").map(String::as_str),
         }
+    }
+
+    /// Those of the type that it names, then its own, which win.
+    fn fields(&self) -> Vec<(&str, String)> {
+        let mut fields = Vec::new();
+        if let Some(ty) = self.name().and_then(Type::named) {
+            let bits = ty.ir().bits().unwrap_or_default().to_string();
+            fields.extend([
+                ("ir", ty.ir().to_string()),
+                ("ptx", ty.ptx()),
+                ("bits", bits),
+                ("mangled", ty.native().mangled()),
+            ]);
+        }
+        match self {
+            Self::Name(name) => fields.push(("name", name.clone())),
+            Self::Fields(own) => fields.extend(own.iter().map(|(field, text)| (field.as_str(), text.clone()))),
+        }
+        fields
     }
 }
 
@@ -84,9 +103,16 @@ impl Selectors {
     }
 }
 
-/// The values of the placeholders in one expansion.
+/// The values of the placeholders in one expansion. Its thousands of variants and cases share them.
 #[derive(Clone, Debug, Default)]
-pub struct Bindings(IndexMap<String, String>);
+pub struct Bindings(Vec<Arc<Binding>>);
+
+#[derive(Debug)]
+struct Binding {
+    name: String,
+    value: String,
+    fields: Vec<(String, String)>,
+}
 
 impl Bindings {
     /// One for every combination of the axes' values, or `None` past [`EXPANSION_LIMIT`].
@@ -102,54 +128,48 @@ impl Bindings {
     }
 
     fn with_axis(&self, axis: &str, value: &AxisValue) -> Self {
-        let name = value.name().unwrap_or_default();
-        let mut bound = self.with(axis, name);
-        if let Ok(ty) = Type::scalar(name) {
-            let bits = ty.ir().bits().unwrap_or_default().to_string();
-            bound.fields(
-                axis,
-                [("ir", ty.ir().to_string()), ("ptx", ty.ptx()), ("bits", bits), ("mangled", ty.native().mangled())],
-            );
-        }
-        if let AxisValue::Fields(fields) = value {
-            bound.fields(axis, fields.iter().map(|(field, text)| (field.as_str(), text.clone())));
-        }
-        bound
+        self.with(axis, value.name().unwrap_or_default(), value.fields())
     }
 
     /// An immediate is its number, with the fields of its choice if it has one.
     pub fn with_immediate(&self, param: &str, value: u32, choice: Option<&AxisValue>) -> Self {
-        let mut bound = choice.map_or_else(|| self.clone(), |choice| self.with_axis(param, choice));
-        bound.fields(param, choice.and_then(AxisValue::name).map(|name| ("name", name.to_owned())));
-        bound.0.insert(param.to_owned(), value.to_string());
-        bound
+        self.with(param, &value.to_string(), choice.map(AxisValue::fields).unwrap_or_default())
     }
 
     pub fn with_space(&self, space: Space) -> Self {
         let pointer = IrType::Pointer(space.number());
-        let mut bound = self.with("space", space.name());
-        let fields = [
+        let fields = vec![
             ("ir", pointer.to_string()),
             ("ptx", space.ptx().to_owned()),
             ("mangled", pointer.mangled()),
             ("suffix", space.suffix().to_owned()),
         ];
-        bound.fields("space", fields);
-        bound
+        self.with("space", space.name(), fields)
     }
 
-    pub fn with(&self, name: &str, value: &str) -> Self {
+    fn with(&self, name: &str, value: &str, fields: Vec<(&str, String)>) -> Self {
+        let fields = fields.into_iter().map(|(field, text)| (field.to_owned(), text)).collect();
         let mut bound = self.clone();
-        bound.0.insert(name.to_owned(), value.to_owned());
+        bound.0.push(Arc::new(Binding { name: name.to_owned(), value: value.to_owned(), fields }));
         bound
     }
 
-    fn fields<'a>(&mut self, axis: &str, fields: impl IntoIterator<Item = (&'a str, String)>) {
-        self.0.extend(fields.into_iter().map(|(field, value)| (format!("{axis}.{field}"), value)));
+    pub fn get(&self, placeholder: &str) -> Option<&str> {
+        let named = |name: &str| self.0.iter().rfind(|binding| binding.name == name);
+        let text = match placeholder.split_once('.') {
+            Some((name, field)) => &named(name)?.fields.iter().rfind(|(known, _)| known == field)?.1,
+            None => &named(placeholder)?.value,
+        };
+        Some(text)
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
+    fn unknown(&self, placeholder: &str) -> String {
+        let names = self.0.iter().flat_map(|binding| {
+            let fields = binding.fields.iter().map(|(field, _)| format!("{}.{field}", binding.name));
+            [binding.name.clone()].into_iter().chain(fields)
+        });
+        let names: IndexSet<String> = names.collect();
+        unknown("placeholder", placeholder, &names.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
     /// Fills in the placeholders, and those in their values.
@@ -173,9 +193,7 @@ impl Bindings {
             });
             match placeholder.map(|(name, rest)| (name, self.get(name), rest)) {
                 Some((_, Some(value), rest)) => filled.extend([value, rest]),
-                Some((name, None, _)) if is_strict => {
-                    return Err(unknown("placeholder", name, &self.0.keys().map(String::as_str).collect::<Vec<_>>()));
-                }
+                Some((name, None, _)) if is_strict => return Err(self.unknown(name)),
                 _ => filled.extend(["{", piece]),
             }
         }

@@ -75,7 +75,11 @@ impl Type {
     }
 
     pub fn scalar(name: &str) -> Result<Self, String> {
-        Ok(match name {
+        Self::named(name).ok_or_else(|| unknown("type", name, &NAMES))
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
             "bool" => Self::Bool,
             "f16" => Self::F16,
             "bf16" => Self::Bf16,
@@ -86,7 +90,7 @@ impl Type {
             _ if NAMES.contains(&name) => {
                 Self::Int { bits: name[1..].parse().expect("a listed width"), signed: name.starts_with('i') }
             }
-            _ => return Err(unknown("type", name, &NAMES)),
+            _ => return None,
         })
     }
 

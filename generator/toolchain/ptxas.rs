@@ -30,11 +30,12 @@ impl Rejection {
         Self(if complaints.is_empty() { vec![(None, printed.trim().to_owned())] } else { complaints })
     }
 
-    /// The PTX version that would settle every complaint, if that is all they are about.
+    /// The newest PTX version that a complaint asks for. It may settle others too: under an old version,
+    /// ptxas also says that the 8-bit conversions of sm_89 need sm_90.
     pub fn needed_version(&self) -> Option<PtxVersion> {
         let needed =
             |message: &str| message.split_once("requires PTX ISA .version ")?.1.split(' ').next()?.parse().ok();
-        self.0.iter().map(|(_, message)| needed(message)).collect::<Option<Vec<PtxVersion>>>()?.into_iter().max()
+        self.0.iter().filter_map(|(_, message)| needed(message)).max()
     }
 }
 

@@ -3,6 +3,7 @@
 mod support;
 
 mod backporting;
+mod catalogue;
 mod configuration;
 mod contracts;
 mod cuda_example;
@@ -18,7 +19,7 @@ mod rust_library;
 mod rust_support;
 mod rust_translation;
 mod shim_cases;
-mod shim_cases;
+mod shim_lists;
 mod snapshots;
 mod targets;
 mod workers;
