@@ -35,7 +35,8 @@ pub fn invocation(call: &Invocation) -> String {
             (format!("@{name}"), if call.effects.convergent { " convergent nomerge".to_owned() } else { String::new() })
         }
         Callee::Asm { code, constraints } => {
-            let clobber = call.effects.memory.then_some("~{memory}");
+            // The back end ignores `readonly`, and would move a load that has no clobber past a store.
+            let clobber = (call.effects.memory || call.effects.reads).then_some("~{memory}");
             let constraints = text::join(constraints.split(',').filter(|part| !part.is_empty()).chain(clobber), ",");
             let flag = if call.effects.has_side_effects() { " sideeffect" } else { "" };
             let asm = format!("asm{flag} \"{}\", \"{}\"", escape(code), escape(&constraints));

@@ -22,9 +22,12 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
                 |function: &&ptx::Function| function.instructions().any(|call| call.operands.contains(&name));
             let place =
                 module.functions().find(calls_it).map_or(Place::default(), |caller| Place::function(caller.name));
-            let message = format!(
-                "`{name}` is called but defined nowhere; pass its library with `--link`, or `--relocatable` to link it later"
-            );
+            let message = match name.starts_with("llvm.") {
+                true => format!("the intrinsic `{name}` is too new for this LLVM; avoid it, or use a later toolchain"),
+                false => format!(
+                    "`{name}` is called but defined nowhere; pass its library with `--link`, or `--relocatable` to link it later"
+                ),
+            };
             return Ok(Err(UNDEFINED_FUNCTION.finding(Outcome::Refused, place, message)));
         }
     }

@@ -65,9 +65,6 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
     let targets: Vec<Sm> =
         contexts.iter().map(|context| context.target.sm).collect::<BTreeSet<_>>().into_iter().collect();
     let ptxas = measure_tool(toolbox, &toolbox.project.matrix.ptxas)?.version;
-    let references = std::cell::OnceCell::new();
-    let references = || references.get_or_init(|| References::new(toolbox, may_install)).as_ref().map_err(Clone::clone);
-
     let is_derived = |facts: &IntrinsicFacts| {
         targets.iter().all(|sm| facts.targets.get(sm).is_some_and(|derived| derived.is_some() || facts.ptxas >= ptxas))
     };
@@ -82,11 +79,12 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
             format!("Deriving PTX for {}", text::count(underived.len(), "intrinsic call")),
             underived.len(),
         );
-        let answers = derive(references()?, &underived, &targets)?;
+        let references = References::new(toolbox, may_install)?;
+        let answers = derive(&references, &underived, &targets)?;
         let mut unknown = Vec::new();
         for (call, derived) in underived.into_iter().zip(answers) {
             let Some(mut facts) = derived else {
-                unknown.push(references()?.explain_unknown(call)?);
+                unknown.push(references.explain_unknown(call)?);
                 continue;
             };
             let mut lock = toolbox.lock_mut();
@@ -119,8 +117,10 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
         if owned.is_empty() {
             continue;
         }
+        // This machine's own LLVM is measured with no download, and so with ptxas only if that is there.
+        let references = References::new(toolbox, may_install && tool.is_pinned())?;
         let asked: Vec<_> = owned.iter().map(|(call, facts)| (call, facts)).collect();
-        for ((call, _), measured) in asked.iter().zip(support(references()?, tool, &asked, &emitted)?) {
+        for ((call, _), measured) in asked.iter().zip(support(&references, tool, &asked, &emitted)?) {
             let mut lock = toolbox.lock_mut();
             let recorded =
                 lock.intrinsics.get_mut(*call).map(|facts| facts.support.entry(id.clone()).or_insert(measured.clone()));

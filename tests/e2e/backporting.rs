@@ -102,3 +102,22 @@ fn listed_intrinsics_get_wrappers_that_need_no_llvm_once_locked() {
             .contains("stmatrix.sync.aligned.m8n8.x2.shared.b16 [$0], {$1, $2};")
     );
 }
+
+#[test]
+fn a_back_ported_load_stays_before_a_store_to_its_address() {
+    let module = "declare { i32, i32 } @llvm.nvvm.ldmatrix.sync.aligned.m16n16.x1.trans.b8.p3(ptr addrspace(3))
+        define ptx_kernel void @k(ptr addrspace(3) %tile, ptr addrspace(1) %out, i1 %is_wanted) {
+          %pair = call { i32, i32 } @llvm.nvvm.ldmatrix.sync.aligned.m16n16.x1.trans.b8.p3(ptr addrspace(3) %tile)
+          store i32 0, ptr addrspace(3) %tile
+          br i1 %is_wanted, label %use, label %done
+        use:
+          store { i32, i32 } %pair, ptr addrspace(1) %out
+          br label %done
+        done:
+          ret void
+        }";
+    for toolchain in ["llvm-15", "llvm-19"] {
+        let ptx = lower_text(module, toolchain, "100a").passes().has(1, "ldmatrix").stdout;
+        assert!(ptx.find("ldmatrix") < ptx.find("st.shared"), "{ptx}");
+    }
+}

@@ -23,8 +23,10 @@ fn offline_names_all_that_is_missing() {
 }
 
 #[test]
-fn the_local_toolchain_lowers_with_no_download_and_says_that_it_could_not_verify() {
+fn the_local_toolchain_generates_and_lowers_with_no_download_and_says_that_it_could_not_verify() {
     let project = Project::empty();
+    Run::of(&mut in_own_home(&project, &["generate", "--sm", "90"])).passes();
+    assert!(project.read("generated/llvm/local/sm_90.ll").contains("@llvm.nvvm.barrier.cluster.wait()"));
     let file = repository("tests/cases/shim-cluster-barrier.ll");
     let lowered = Run::of(in_own_home(&project, &["lower", "--toolchain", "local", "--sm", "90"]).arg(file));
     lowered.passes().has(2, "barrier.cluster.arrive;").complains(&["not verified, since there is no ptxas"]);

@@ -19,6 +19,7 @@ mod rust_library;
 mod rust_support;
 mod rust_translation;
 mod shim_cases;
+mod shim_cases;
 mod shim_lists;
 mod snapshots;
 mod targets;
