@@ -24,3 +24,4 @@ mod shim_lists;
 mod snapshots;
 mod targets;
 mod workers;
+mod repairs;
