@@ -4,6 +4,7 @@ use super::value::borrowed;
 use super::{Module, Value};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef, LLVMValueRef};
+use std::collections::HashSet;
 use std::ffi::CStr;
 
 const ANNOTATIONS: &CStr = c"nvvm.annotations";
@@ -52,14 +53,20 @@ impl<'c> Module<'c> {
         }
     }
 
+    fn annotated_kernels(&self) -> HashSet<LLVMValueRef> {
+        let marks = self.annotations().into_iter().filter(|(_, key, value)| key == "kernel" && *value == 1);
+        marks.map(|(function, ..)| function.0).collect()
+    }
+
     /// Whether it is marked as one, in either way.
     pub fn is_kernel(&self, function: Value) -> bool {
-        function.has_kernel_convention()
-            || self.annotations().iter().any(|(on, key, value)| on.0 == function.0 && key == "kernel" && *value == 1)
+        function.has_kernel_convention() || self.annotated_kernels().contains(&function.0)
     }
 
     pub fn kernels(&self) -> Vec<Value<'c>> {
-        self.functions().into_iter().filter(|function| self.is_kernel(*function)).collect()
+        let annotated = self.annotated_kernels();
+        let is_kernel = |function: &Value| function.has_kernel_convention() || annotated.contains(&function.0);
+        self.functions().into_iter().filter(is_kernel).collect()
     }
 }
 

@@ -48,7 +48,10 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
         match rejection.needed_version() {
             Some(needed) if version < needed && needed <= target.ptx_limit => version = needed,
             _ => {
-                let message = format!("ptxas rejects the PTX: {rejection}");
+                let mut message = format!("ptxas rejects the PTX: {rejection}");
+                if message.contains(".target") {
+                    message += "; choose a target that has it, or call a shim that emulates it";
+                }
                 return Ok(Err(PTXAS_REJECTS.finding(Outcome::Refused, place_of(&rejection, &text), message)));
             }
         }
@@ -59,7 +62,9 @@ fn place_of(rejection: &Rejection, text: &str) -> Place {
     let Some(line) = rejection.0.iter().find_map(|(line, _)| *line) else { return Place::default() };
     let before = crate::text::join(text.lines().take(line), "\n");
     match ptx::Module::parse(&before).items.last() {
-        Some(ptx::Item::Function(function)) => Place::function(function.name),
+        Some(ptx::Item::Function(function)) => {
+            Place { line: ptx::source_line(text, line), ..Place::function(function.name) }
+        }
         _ => Place::default(),
     }
 }

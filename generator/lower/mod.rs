@@ -11,6 +11,7 @@ mod pipeline;
 mod repairs;
 mod reverts;
 mod shims;
+mod unreadable;
 mod warnings;
 
 pub use job::{DEFAULT_PASSES, Emit, Input, Job, Lowered};

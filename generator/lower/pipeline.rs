@@ -3,7 +3,7 @@
 use super::backport::{self, Scope};
 use super::codes::{self, Code};
 use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace};
-use super::{assembly, julia, libraries, repairs, reverts, shims, warnings};
+use super::{assembly, julia, libraries, repairs, reverts, shims, unreadable, warnings};
 use crate::dispatch::{Context, Recipe};
 use crate::error::{Error, Result};
 use crate::measure::References;
@@ -164,9 +164,12 @@ impl<'a> Lowering<'a> {
     }
 
     fn parse(&self, tool: &Tool, source: &[u8]) -> Result<RemoteModule> {
-        let what = "cannot read it; it is damaged, or too new for that version";
         let loaded = self.llvm(tool)?.load(self.job.name, source, self.context.target.into());
-        loaded.map_err(|failure| self.rejection(codes::UNREADABLE_IR, tool, what, failure))
+        loaded.map_err(|failure| {
+            self.rejection(codes::UNREADABLE_IR, tool, failure, |major, complaint| {
+                unreadable::explain(self.job.name, source, major, complaint)
+            })
+        })
     }
 
     fn verify(&self, tool: &Tool, module: &mut RemoteModule) -> Result<()> {
@@ -174,14 +177,27 @@ impl<'a> Lowering<'a> {
             return Ok(());
         }
         backport::hide_invalid(self, module, tool)?;
-        module.verify().map_err(|failure| self.rejection(codes::INVALID_IR, tool, "finds it invalid", failure))
+        module.verify().map_err(|failure| {
+            self.rejection(codes::INVALID_IR, tool, failure, |major, complaint| {
+                (Place::default(), format!("LLVM {major} finds it invalid: {complaint}"))
+            })
+        })
     }
 
-    fn rejection(&self, code: Code, tool: &Tool, what: &str, failure: Failure) -> Error {
+    fn rejection(
+        &self,
+        code: Code,
+        tool: &Tool,
+        failure: Failure,
+        explain: impl FnOnce(u64, &str) -> (Place, String),
+    ) -> Error {
         let version = if *tool == self.context.toolchain.front { &self.context.llvm } else { &self.context.backend };
         match failure {
             Failure::Unavailable(error) => error,
-            _ => self.refusal(code, Place::default(), format!("LLVM {} {what}: {failure}", version.major)),
+            _ => {
+                let (place, message) = explain(version.major, &failure.to_string());
+                self.refusal(code, place, message)
+            }
         }
     }
 

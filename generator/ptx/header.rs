@@ -1,4 +1,4 @@
-//! The `.version` and `.target` lines.
+//! The `.version` and `.target` lines, and other directives outside the code.
 
 use crate::spec::{PtxVersion, Sm};
 
@@ -27,9 +27,21 @@ pub fn split_header(ptx: &str) -> (&str, &str) {
     ptx.split_at(end.unwrap_or(0))
 }
 
-/// Adds a directive such as `.maxntid 128` between a kernel's parameters and its body.
+/// Adds a directive such as `.maxntid 128` between a kernel's parameters and its body, unless it is there.
 pub fn with_directive(ptx: &str, kernel: &str, directive: &str) -> Option<String> {
     let start = ptx.find(&format!(".entry {kernel}("))?;
     let (before, body) = ptx.split_at(start + ptx[start..].find("\n{")?);
-    Some(format!("{before}\n{directive}{body}"))
+    let is_there = before[start..].lines().any(|line| line.split(' ').next() == directive.split(' ').next());
+    Some(if is_there { ptx.to_owned() } else { format!("{before}\n{directive}{body}") })
+}
+
+/// `file:line` of the source that a line of PTX came from, if it has debug information.
+pub fn source_line(ptx: &str, line: usize) -> Option<String> {
+    let before: Vec<&str> = ptx.lines().take(line).collect();
+    let location =
+        before.into_iter().rev().take_while(|text| *text != "{").find_map(|text| text.trim().strip_prefix(".loc"))?;
+    let mut numbers = location.split_whitespace();
+    let (file, line) = (numbers.next()?, numbers.next().filter(|line| *line != "0")?);
+    let entry = ptx.lines().find(|text| text.split_whitespace().take(2).eq([".file", file]))?;
+    Some(format!("{}:{line}", entry.rsplit('"').nth(1)?))
 }

@@ -7,7 +7,7 @@ use super::registry::Repair;
 use super::{listing, wide_integer};
 use crate::emit::{ir, render};
 use crate::llvm::{self, Value};
-use crate::spec::IrType::{self, BFloat, Double, Float, Half, Int};
+use crate::spec::IrType::{self, BFloat, Double, Float, Int};
 use crate::spec::{BodyWriter, Effects, Operand, Sm};
 use crate::text;
 
@@ -69,13 +69,12 @@ impl Rules for BFloats {
     fn accepts(&self, operation: &Operation, code: &[Opcode], sm: Sm) -> bool {
         let is_wide = operation.scalars().any(|ty| matches!(ty, Int(25..)));
         let is_wrong = |opcode: &Opcode| {
-            let is_confused = opcode.has_any(&["f16", "f16x2"]) && !operation.scalars().any(|ty| *ty == Half);
             let rounds_twice = match operation.verb() {
                 "sitofp" | "uitofp" => is_wide && opcode.0.starts_with("cvt.rn.") && opcode.has("f32"),
                 "fma" => opcode.has("fma") && opcode.has("f32"),
                 _ => false,
             };
-            is_confused || rounds_twice || (opcode.has_any(&["bf16", "bf16x2"]) && !exists(opcode, sm))
+            rounds_twice || is_misselected(opcode, sm)
         };
         self.is_known && !code.iter().any(is_wrong)
     }
@@ -115,6 +114,11 @@ impl Rules for BFloats {
             _ => through_float(operation),
         })
     }
+}
+
+/// Whether code for `bfloat` values takes them for `half`, or has an instruction that the GPU lacks.
+pub fn is_misselected(opcode: &Opcode, sm: Sm) -> bool {
+    opcode.has_any(&["f16", "f16x2"]) || (opcode.has_any(&["bf16", "bf16x2"]) && !exists(opcode, sm))
 }
 
 /// Whether the PTX ISA has this `bf16` instruction on that GPU.

@@ -3,8 +3,9 @@
 use super::job::{Job, Outcome, Stage};
 use super::listing;
 use super::registry::Repair;
-use crate::llvm::{Module, Value};
+use crate::llvm::{self, Module, Value};
 use indexmap::IndexSet;
+use std::sync::OnceLock;
 
 pub const REPAIR: Repair = Repair {
     code: "convergent-moved",
@@ -95,9 +96,24 @@ fn with_callers<'c>(module: &Module<'c>, calls: impl IntoIterator<Item = Value<'
     all
 }
 
-fn optimised<'c>(module: &Module<'c>, text: &str, pipeline: &str) -> Result<Module<'c>, String> {
-    let copy = module.sibling(text)?;
-    copy.run_passes(pipeline).map(|()| copy)
+/// How many convergent calls are left of each module after a pipeline.
+fn calls_left(module: &Module, texts: &[&str], pipeline: &str) -> Result<Vec<Option<String>>, String> {
+    let count = |text: &&str| {
+        let copy = module.sibling(text).ok()?;
+        copy.run_passes(pipeline).ok()?;
+        Some(with_callers(&copy, operations(&copy)).len().to_string())
+    };
+    // Up to LLVM 20, optimising a module leaves its annotations in a cache that the next one may inherit.
+    llvm::answer_apart(texts, count).map_err(|error| format!("cannot start a trial: {error}"))
+}
+
+fn merges_convergent_calls(module: &Module) -> Result<bool, String> {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    if let Some(answer) = ANSWER.get() {
+        return Ok(*answer);
+    }
+    let left = calls_left(module, &[TWIN_CALLS], "default<O2>")?;
+    Ok(*ANSWER.get_or_init(|| left[0].as_deref() != Some("2")))
 }
 
 fn run(job: &mut Job) -> Result<(), String> {
@@ -109,10 +125,8 @@ fn run(job: &mut Job) -> Result<(), String> {
     let marked = mark(job.module, &operations)?;
     let mut outcome = Outcome::Precaution;
     if let Some((pipeline, unmarked)) = trial.filter(|_| !marked.is_empty()) {
-        let count = |text: &str| {
-            optimised(job.module, text, pipeline).map(|copy| with_callers(&copy, self::operations(&copy)).len())
-        };
-        if count(&unmarked)? != count(&job.module.to_text())? {
+        let left = calls_left(job.module, &[&unmarked, &job.module.to_text()], pipeline)?;
+        if left[0] != left[1] {
             outcome = Outcome::Mended;
         }
     }
@@ -147,9 +161,7 @@ fn mark<'c>(module: &Module<'c>, operations: &[Value<'c>]) -> Result<IndexSet<Va
         }
     }
 
-    let merges =
-        optimised(module, TWIN_CALLS, "default<O2>")?.function("meet").is_some_and(|meet| meet.calls().len() < 2);
-    let needed: &[&str] = if merges { &["convergent", "nomerge"] } else { &["convergent"] };
+    let needed: &[&str] = if merges_convergent_calls(module)? { &["convergent", "nomerge"] } else { &["convergent"] };
     let (on_calls, on_functions) = (module.attributes(&needed.join(" "))?, module.attributes("convergent")?);
     let calls = with_callers(module, operations.iter().copied());
     let has = |call: Value, name: &str| {

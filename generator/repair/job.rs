@@ -64,7 +64,7 @@ pub struct Report {
     pub findings: BTreeSet<Finding>,
     /// What the inline PTX that was added needs.
     pub least_ptx: Option<PtxVersion>,
-    /// Kernels, each with a directive that the back end cannot write.
+    /// Kernels, each with a directive that its PTX must have.
     pub directives: Vec<(String, String)>,
 }
 

@@ -64,13 +64,14 @@ impl Bound {
         format!("define ptx_kernel void @probe() {{\nret void\n}}\n{annotation}")
     }
 
-    fn directives(&self, sizes: &[u32]) -> String {
-        let stated = format!("{} {}", self.directive, text::join(sizes, ", "));
+    fn directives(&self, sizes: &[u32]) -> Vec<String> {
+        let (stated, explicit) =
+            (format!("{} {}", self.directive, text::join(sizes, ", ")), ".explicitcluster".to_owned());
         match (self.directive, sizes) {
             // A size of zero leaves the choice to the launch.
-            (CLUSTER_SIZE, [0, ..]) => ".explicitcluster".to_owned(),
-            (CLUSTER_SIZE, _) => format!(".explicitcluster\n{stated}"),
-            _ => stated,
+            (CLUSTER_SIZE, [0, ..]) => vec![explicit],
+            (CLUSTER_SIZE, _) => vec![explicit, stated],
+            _ => vec![stated],
         }
     }
 }
@@ -110,9 +111,10 @@ fn restate<'c>(
     if attribute.is_some() && probe::emits(job.module, bound.attribute_probe(), bound.directive)? {
         return Ok(());
     }
+    // Even a back end that reads annotations may have cached this kernel's while it optimised.
+    let sizes: Vec<u32> = stated[..=last].iter().map(|size| size.unwrap_or(1)).collect();
+    job.report.directives.extend(bound.directives(&sizes).into_iter().map(|directive| (kernel.name(), directive)));
     if !probe::emits(job.module, bound.annotation_probe(), bound.directive)? {
-        let sizes: Vec<u32> = stated[..=last].iter().map(|size| size.unwrap_or(1)).collect();
-        job.report.directives.push((kernel.name(), bound.directives(&sizes)));
         job.found(Outcome::Mended, kernel, format!("the back end cannot write `{}`", bound.directive));
         return Ok(());
     }

@@ -6,7 +6,7 @@ pub mod revert;
 pub mod upgrade;
 
 mod job;
-mod listing;
+pub mod listing;
 mod operation;
 mod place;
 mod probe;

@@ -226,7 +226,10 @@ fn inputs(instruction: Value) -> Vec<Value> {
 
 /// The attributes of a function that sway instruction selection.
 fn selection_attributes(function: Value) -> String {
-    let flags = ["optsize", "minsize"].into_iter().filter(|name| function.has_attribute(name)).map(str::to_owned);
+    let flags = ["optsize", "minsize", "optnone", "noinline"]
+        .into_iter()
+        .filter(|name| function.has_attribute(name))
+        .map(str::to_owned);
     let setting = |key: &str| Some(format!("\"{key}\"=\"{}\"", crate::emit::ir::escape(&function.setting(key)?)));
     text::join(
         flags.chain(["denormal-fp-math", "denormal-fp-math-f32", "unsafe-fp-math"].into_iter().filter_map(setting)),

@@ -25,3 +25,4 @@ mod snapshots;
 mod targets;
 mod workers;
 mod repairs;
+mod shim_cases;

@@ -5,8 +5,9 @@ mod lowering;
 mod strength;
 
 use super::job::{Job, Outcome, Stage};
-use super::probe;
+use super::probe::{self, Opcode};
 use super::registry::Repair;
+use super::{bfloat, operation};
 use crate::llvm::{Origin, Value};
 use crate::spec::{IrType, PtxVersion, Space};
 use access::{Access, Kind, Scope};
@@ -95,7 +96,9 @@ fn mend(job: &mut Job) -> Result<(), String> {
     let sites: Vec<Site> = sites(job).into_iter().filter(|site| obstacle(job, site).is_none()).collect();
     let answers = probe::opcodes(job.module, &sites.iter().map(|site| site.access.probe()).collect::<Vec<_>>())?;
     for (Site { instruction, access, .. }, code) in sites.into_iter().zip(answers) {
-        let cause = match code {
+        let is_bfloat = *operation::scalar(&access.ty) == IrType::BFloat;
+        let is_legal = |code: &Vec<Opcode>| !is_bfloat || !code.iter().any(|opcode| bfloat::is_misselected(opcode, sm));
+        let cause = match code.filter(is_legal) {
             Some(code) if strength::suffices(&access, &code, sm) => continue,
             Some(_) => format!("the back end drops the ordering or scope of {access}"),
             None => format!("the back end cannot compile {access}"),

@@ -22,7 +22,8 @@ fn division(verb: &'static str, ty: &str, constant: Option<u128>) -> Kernel {
     let code = format!("%r = {verb} {ty} %a, {}", constant.map_or("%b".to_owned(), |divisor| divisor.to_string()));
     Kernel::new(code, &[ty, ty], ty, move |inputs| {
         let (a, b) = (inputs[0], constant.unwrap_or(inputs[1]));
-        let quotient = || signed(a, bits).checked_div(signed(b, bits)).filter(|found| signed(*found as u128, bits) == *found);
+        let quotient =
+            || signed(a, bits).checked_div(signed(b, bits)).filter(|found| signed(*found as u128, bits) == *found);
         match verb {
             "udiv" => a.checked_div(b),
             "urem" => a.checked_rem(b),
@@ -46,7 +47,11 @@ fn to_integer(verb: &'static str, float: &str, int: &str, saturates: bool) -> Ke
         let (value, largest) = (format.decode(inputs[0]), truncate(u128::MAX, bits));
         let (least, beyond, clamped) = match verb {
             "fptoui" => (0.0, 2f64.powi(bits as i32), (value as u128).min(largest)),
-            _ => (-2f64.powi(bits as i32 - 1), 2f64.powi(bits as i32 - 1), (value as i128).clamp(!(largest / 2) as i128, (largest / 2) as i128) as u128),
+            _ => (
+                -2f64.powi(bits as i32 - 1),
+                2f64.powi(bits as i32 - 1),
+                (value as i128).clamp(!(largest / 2) as i128, (largest / 2) as i128) as u128,
+            ),
         };
         (saturates || (least..beyond).contains(&value.trunc())).then_some(clamped)
     };
@@ -65,7 +70,9 @@ fn wide_integers_divide_as_on_the_host() {
         // a * 2^160 / (b * 2^100), which the host can do as a * 2^60 / b.
         let code = "%x = zext i64 %a to i256\n%y = zext i64 %b to i256\n%n = shl i256 %x, 160\n%d = shl i256 %y, 100\n\
                     %q = udiv i256 %n, %d\n%r = trunc i256 %q to i128";
-        kernels.push(Kernel::new(code.to_owned(), &["i64", "i64"], "i128", |inputs| (inputs[0] << 60).checked_div(inputs[1])));
+        kernels.push(Kernel::new(code.to_owned(), &["i64", "i64"], "i128", |inputs| {
+            (inputs[0] << 60).checked_div(inputs[1])
+        }));
         kernels
     };
     check(kernels, &[60, 80], 40);
@@ -74,8 +81,13 @@ fn wide_integers_divide_as_on_the_host() {
 #[test]
 fn wide_integers_convert_and_multiply_as_on_the_host() {
     let kernels = |_| {
-        let mut kernels = vec![from_integer("sitofp", "i96", "float"), from_integer("uitofp", "<2 x i128>", "half")];
-        kernels.extend(["float", "double", "bfloat"].into_iter().flat_map(|float| ["sitofp", "uitofp"].map(|verb| from_integer(verb, "i128", float))));
+        let mut kernels =
+            vec![from_integer("sitofp", "i96", "float"), from_integer("uitofp", "<2 x i128>", "<2 x half>")];
+        kernels.extend(
+            ["float", "double", "bfloat"]
+                .into_iter()
+                .flat_map(|float| ["sitofp", "uitofp"].map(|verb| from_integer(verb, "i128", float))),
+        );
         kernels.extend([to_integer("fptosi", "double", "i128", false), to_integer("fptoui", "float", "i96", false)]);
         kernels.extend([to_integer("fptosi", "float", "i128", true), to_integer("fptoui", "double", "i128", true)]);
         let code = "%pair = call { i128, i1 } @llvm.smul.with.overflow.i128(i128 %a, i128 %b)\n\
@@ -93,7 +105,13 @@ fn wide_integers_convert_and_multiply_as_on_the_host() {
 
 fn extreme(verb: &str, a: f64, b: f64) -> f64 {
     match (a.is_nan() || b.is_nan(), verb.starts_with("min")) {
-        (true, _) => if verb.ends_with("num") { a.min(b) } else { f64::NAN },
+        (true, _) => {
+            if verb.ends_with("num") {
+                a.min(b)
+            } else {
+                f64::NAN
+            }
+        }
         (_, true) => std::cmp::min_by(a, b, f64::total_cmp),
         (_, false) => std::cmp::max_by(a, b, f64::total_cmp),
     }
@@ -103,12 +121,16 @@ fn extreme(verb: &str, a: f64, b: f64) -> f64 {
 fn minimum_and_maximum_keep_nan_and_order_the_zeros() {
     let kernel = |verb: &'static str, ty: &str| {
         let format = format(ty);
-        let reference = move |inputs: &[u128]| Some(format.encode(extreme(verb, format.decode(inputs[0]), format.decode(inputs[1]))));
+        let reference = move |inputs: &[u128]| {
+            Some(format.encode(extreme(verb, format.decode(inputs[0]), format.decode(inputs[1]))))
+        };
         Kernel::intrinsic(&format!("{verb}.{}", mangled(ty)), &[ty, ty], ty, reference)
     };
     // The second operand is the first with or without its sign, which chance alone would seldom give.
     let mirrored = |verb: &'static str| {
-        let code = format!("%minus = fneg double %a\n%other = select i1 %b, double %minus, double %a\n%r = call double @llvm.{verb}.f64(double %a, double %other)");
+        let code = format!(
+            "%minus = fneg double %a\n%other = select i1 %b, double %minus, double %a\n%r = call double @llvm.{verb}.f64(double %a, double %other)"
+        );
         Kernel::new(code, &["double", "i1"], "double", move |inputs| {
             let a = f64::from_bits(inputs[0] as u64);
             Some(extreme(verb, a, if inputs[1] == 1 { -a } else { a }).to_bits().into())
@@ -116,13 +138,27 @@ fn minimum_and_maximum_keep_nan_and_order_the_zeros() {
     };
     let reduction = || {
         let code = "%pair = bitcast i128 %a to <2 x double>\n%r = call double @llvm.vector.reduce.fmaximum.v2f64(<2 x double> %pair)";
-        let halves = |inputs: &[u128]| Some(extreme("maximum", f64::from_bits(inputs[0] as u64), f64::from_bits((inputs[0] >> 64) as u64)).to_bits().into());
-        Kernel::new(code.to_owned(), &["i128"], "double", halves).declaring("declare double @llvm.vector.reduce.fmaximum.v2f64(<2 x double>)".to_owned())
+        let halves = |inputs: &[u128]| {
+            Some(
+                extreme("maximum", f64::from_bits(inputs[0] as u64), f64::from_bits((inputs[0] >> 64) as u64))
+                    .to_bits()
+                    .into(),
+            )
+        };
+        Kernel::new(code.to_owned(), &["i128"], "double", halves)
+            .declaring("declare double @llvm.vector.reduce.fmaximum.v2f64(<2 x double>)".to_owned())
     };
     let kernels = |_| {
         let types = ["half", "bfloat", "float", "double", "<2 x half>", "<3 x float>", "<2 x double>"];
-        let mut kernels: Vec<Kernel> = types.into_iter().flat_map(|ty| [kernel("minimum", ty), kernel("maximum", ty)]).collect();
-        kernels.extend([kernel("minimumnum", "float"), kernel("maximumnum", "double"), mirrored("minimum"), mirrored("maximum"), reduction()]);
+        let mut kernels: Vec<Kernel> =
+            types.into_iter().flat_map(|ty| [kernel("minimum", ty), kernel("maximum", ty)]).collect();
+        kernels.extend([
+            kernel("minimumnum", "float"),
+            kernel("maximumnum", "double"),
+            mirrored("minimum"),
+            mirrored("maximum"),
+            reduction(),
+        ]);
         kernels
     };
     check(kernels, &[75, 60, 80], 200);
@@ -131,18 +167,23 @@ fn minimum_and_maximum_keep_nan_and_order_the_zeros() {
 #[test]
 fn bfloat_is_rounded_once() {
     let binary = |verb: &str, ty: &str, compute: fn(f64, f64) -> f64| {
-        let reference = move |inputs: &[u128]| Some(BFLOAT.encode(compute(BFLOAT.decode(inputs[0]), BFLOAT.decode(inputs[1]))));
+        let reference =
+            move |inputs: &[u128]| Some(BFLOAT.encode(compute(BFLOAT.decode(inputs[0]), BFLOAT.decode(inputs[1]))));
         match verb.strip_prefix("llvm.") {
             Some(name) => Kernel::intrinsic(&format!("{name}.{}", mangled(ty)), &[ty, ty], ty, reference),
             None => Kernel::new(format!("%r = {verb} {ty} %a, %b"), &[ty, ty], ty, reference),
         }
     };
     let unary = |name: &str, compute: fn(f64) -> f64| {
-        Kernel::intrinsic(&format!("{name}.bf16"), &["bfloat"], "bfloat", move |inputs| Some(BFLOAT.encode(compute(BFLOAT.decode(inputs[0])))))
+        Kernel::intrinsic(&format!("{name}.bf16"), &["bfloat"], "bfloat", move |inputs| {
+            Some(BFLOAT.encode(compute(BFLOAT.decode(inputs[0]))))
+        })
     };
     let convert = |verb: &str, from: &str, to: &str| {
         let (source, target) = (format(from), format(to));
-        Kernel::new(format!("%r = {verb} {from} %a to {to}"), &[from], to, move |inputs| Some(target.encode(source.decode(inputs[0]))))
+        Kernel::new(format!("%r = {verb} {from} %a to {to}"), &[from], to, move |inputs| {
+            Some(target.encode(source.decode(inputs[0])))
+        })
     };
     let kernels = |_| {
         let chosen = "%less = fcmp ult bfloat %a, %b\n%minus = fneg bfloat %a\n%r = select nsz i1 %less, bfloat %minus, bfloat 0xR4049";
@@ -155,7 +196,9 @@ fn bfloat_is_rounded_once() {
             unary("sqrt", f64::sqrt),
             unary("fabs", f64::abs),
             unary("floor", f64::floor),
-            Kernel::intrinsic("fma.bf16", &["bfloat"; 3], "bfloat", |inputs| Some(BFLOAT.fused([inputs[0], inputs[1], inputs[2]]))),
+            Kernel::intrinsic("fma.bf16", &["bfloat"; 3], "bfloat", |inputs| {
+                Some(BFLOAT.fused([inputs[0], inputs[1], inputs[2]]))
+            }),
             Kernel::new(chosen.to_owned(), &["bfloat"; 2], "bfloat", |inputs| {
                 Some(if BFLOAT.decode(inputs[0]) >= BFLOAT.decode(inputs[1]) { 0x4049 } else { inputs[0] ^ 0x8000 })
             }),
@@ -185,7 +228,11 @@ fn the_reproducers_get_the_instructions_that_each_gpu_has() {
             80 => converted.has(1, "cvt.rn.f32.s16").has(1, "cvt.rn.bf16.f32"),
             _ => converted.has(0, ".bf16"),
         };
-        lower_case("maximum-f64", toolchain, &sm.to_string()).passes().has(1, "max.f64").has(0, ".NaN").prints(&["setp.nan.f64", "selp"]);
+        lower_case("maximum-f64", toolchain, &sm.to_string())
+            .passes()
+            .has(1, "max.f64")
+            .has(0, ".NaN")
+            .prints(&["setp.nan.f64", "selp"]);
         lower_case("i128-divide", toolchain, &sm.to_string()).passes().has(0, "call").prints(&["sub", "shl"]);
     }
 }

@@ -5,7 +5,12 @@ use super::{cells, front_end, function, lower, opcodes};
 use crate::support::lower_case;
 
 /// Works on the value at byte `offset` of a 16-byte word, and gives that word with the old value mixed in.
-fn on_word(ty: &'static str, offset: u32, access: String, compute: impl Fn(u128, u128, u128) -> Option<u128> + Sync + 'static) -> Kernel {
+fn on_word(
+    ty: &'static str,
+    offset: u32,
+    access: String,
+    compute: impl Fn(u128, u128, u128) -> Option<u128> + Sync + 'static,
+) -> Kernel {
     let bits = bits_of(ty);
     let code = format!(
         "%at = getelementptr i8, ptr %a.at, i32 {offset}\n{access}\n%word = load volatile i128, ptr %a.at\n\
@@ -20,8 +25,12 @@ fn on_word(ty: &'static str, offset: u32, access: String, compute: impl Fn(u128,
 }
 
 fn update(verb: &'static str, ty: &'static str, offset: u32) -> Kernel {
+    ordered_update(verb, ty, offset, "acq_rel")
+}
+
+fn ordered_update(verb: &'static str, ty: &'static str, offset: u32, ordering: &str) -> Kernel {
     let bits = bits_of(ty);
-    on_word(ty, offset, format!("%old = atomicrmw {verb} ptr %at, {ty} %b acq_rel"), move |old, b, _| {
+    on_word(ty, offset, format!("%old = atomicrmw {verb} ptr %at, {ty} %b {ordering}"), move |old, b, _| {
         let float = |compute: fn(f64, f64) -> f64| {
             let format = format_of(ty).unwrap();
             let new = compute(format.decode(old), format.decode(b));
@@ -39,8 +48,20 @@ fn update(verb: &'static str, ty: &'static str, offset: u32) -> Kernel {
             "max" => signed(old, bits).max(signed(b, bits)) as u128,
             "umin" => old.min(b),
             "umax" => old.max(b),
-            "uinc_wrap" => if old >= b { 0 } else { old + 1 },
-            "udec_wrap" => if old == 0 || old > b { b } else { old - 1 },
+            "uinc_wrap" => {
+                if old >= b {
+                    0
+                } else {
+                    old + 1
+                }
+            }
+            "udec_wrap" => {
+                if old == 0 || old > b {
+                    b
+                } else {
+                    old - 1
+                }
+            }
             "usub_cond" => old.checked_sub(b).unwrap_or(old),
             "usub_sat" => old.saturating_sub(b),
             "fadd" => float(|old, b| old + b)?,
@@ -50,7 +71,7 @@ fn update(verb: &'static str, ty: &'static str, offset: u32) -> Kernel {
     })
 }
 
-/// Stores the complement of `%c` where it succeeds, and adds the flag to the old value.
+/// Expects the value that is there if `%b` is even, and another if it is odd.
 fn exchange(ty: &'static str, offset: u32) -> Kernel {
     let access = format!(
         "%seen = load volatile {ty}, ptr %at\n%noise = and {ty} %b, 1\n%expected = xor {ty} %seen, %noise\n\
@@ -62,7 +83,9 @@ fn exchange(ty: &'static str, offset: u32) -> Kernel {
 
 fn load_and_store(ty: &'static str, offset: u32) -> Kernel {
     let align = bits_of(ty) / 8;
-    let access = format!("%old = load atomic {ty}, ptr %at acquire, align {align}\nstore atomic {ty} %b, ptr %at seq_cst, align {align}");
+    let access = format!(
+        "%old = load atomic {ty}, ptr %at acquire, align {align}\nstore atomic {ty} %b, ptr %at seq_cst, align {align}"
+    );
     on_word(ty, offset, access, |_, b, _| Some(b))
 }
 
@@ -74,13 +97,24 @@ fn every_operation_and_width_computes_what_the_host_does() {
         verbs.extend(["usub_cond", "usub_sat"].iter().filter(|_| front_end(toolchain) >= 20));
         let mut places = vec![("i8", 5), ("i16", 2), ("i32", 4), ("i64", 8)];
         places.extend((sm >= 90).then_some(("i128", 0)));
-        let mut kernels: Vec<Kernel> = places.iter().flat_map(|(ty, offset)| [exchange(ty, *offset), load_and_store(ty, *offset)]).collect();
+        let mut kernels: Vec<Kernel> =
+            places.iter().flat_map(|(ty, offset)| [exchange(ty, *offset), load_and_store(ty, *offset)]).collect();
         for (turn, verb) in verbs.into_iter().enumerate() {
             let (ty, offset) = places[(turn + sm as usize / 10) % places.len()];
             kernels.extend([update(verb, "i32", 0), update(verb, ty, offset)]);
         }
-        kernels.extend([("half", 6), ("bfloat", 2), ("float", 0), ("double", 0)].map(|(ty, offset)| update("fadd", ty, offset)));
-        kernels.extend([update("fsub", "half", 0), update("fmax", "float", 4), update("xchg", "double", 0), load_and_store("half", 2)]);
+        kernels.extend(
+            [("half", 6), ("bfloat", 2), ("float", 0), ("double", 0)].map(|(ty, offset)| update("fadd", ty, offset)),
+        );
+        kernels.extend([
+            update("fsub", "half", 0),
+            update("fmax", "float", 4),
+            update("xchg", "double", 0),
+            load_and_store("half", 2),
+        ]);
+        // Back ends keep this ordering and scope, so their own loops are tried.
+        let native = [("fadd", "bfloat"), ("fmax", "bfloat"), ("fadd", "half"), ("min", "i8")];
+        kernels.extend(native.map(|(verb, ty)| ordered_update(verb, ty, 2, "syncscope(\"device\") monotonic")));
         let ptx = lower(&module(&kernels), toolchain, sm, &[]).passes().stdout;
         compare(&kernels, &ptx, 30, &format!("{toolchain} on sm_{sm}"));
     }
@@ -95,7 +129,11 @@ const ORDERED: [(&str, &str, &str); 14] = [
     ("atomicrmw max ptr %p, i32 %v seq_cst", "membar.sys atom.sys membar.sys", "fence.sc.sys atom.acquire.sys"),
     ("atomicrmw add ptr %p, i32 %v syncscope(\"agent\") acq_rel", "membar.sys atom.sys membar.sys", "atom.acq_rel.sys"),
     ("cmpxchg ptr %p, i32 0, i32 %v release acquire", "membar.sys atom.sys membar.sys", "atom.acq_rel.sys"),
-    ("cmpxchg weak ptr %p, i32 0, i32 %v seq_cst monotonic", "membar.sys atom.sys membar.sys", "fence.sc.sys atom.acquire.sys"),
+    (
+        "cmpxchg weak ptr %p, i32 0, i32 %v seq_cst monotonic",
+        "membar.sys atom.sys membar.sys",
+        "fence.sc.sys atom.acquire.sys",
+    ),
     ("load atomic i32, ptr %p syncscope(\"device\") acquire, align 4", "ld.volatile membar.gl", "ld.acquire.gpu"),
     ("load atomic ptr, ptr %p seq_cst, align 8", "membar.sys ld.volatile membar.sys", "fence.sc.sys ld.acquire.sys"),
     ("store atomic i32 %v, ptr %p release, align 4", "membar.sys st.volatile", "st.release.sys"),
@@ -129,8 +167,13 @@ fn orderings_and_scopes_reach_the_ptx() {
 #[test]
 fn the_reproducers_keep_their_order() {
     for (toolchain, sm) in cells(&[80, 60]) {
-        let [update, flag] = ["rmw-order-dropped", "fence-acquire-load"].map(|case| lower_case(case, toolchain, &sm.to_string()).passes().stdout);
-        let found = [orderings(&update, "publish"), orderings(&flag, "signal").replace("relaxed.sys", "volatile"), orderings(&flag, "observe")];
+        let [update, flag] = ["rmw-order-dropped", "fence-acquire-load"]
+            .map(|case| lower_case(case, toolchain, &sm.to_string()).passes().stdout);
+        let found = [
+            orderings(&update, "publish"),
+            orderings(&flag, "signal").replace("relaxed.sys", "volatile"),
+            orderings(&flag, "observe"),
+        ];
         let expected = match sm {
             60 => ["st membar.sys atom.sys membar.sys", "st membar.sys st.volatile", "ld.volatile membar.sys st"],
             _ => ["st atom.acq_rel.sys", "st fence.sc.sys st.volatile", "ld.acquire.sys st"],

@@ -12,7 +12,10 @@ fn the_reproducers_have_their_stated_outcome() {
         lower("lifetime-retyped").has(0, "lifetime").has(1, "ld.local");
         let math = lower("fastmath-attrs-ignored").stdout;
         let found = opcodes(function(&math, "normalize"), &["sqrt", "rsqrt", "div", "rcp"]);
-        assert!(!found.is_empty() && found.iter().all(|opcode| opcode.contains(".approx.ftz")), "{toolchain}: {found:?}");
+        assert!(
+            !found.is_empty() && found.iter().all(|opcode| opcode.contains(".approx.ftz")),
+            "{toolchain}: {found:?}"
+        );
     }
 }
 
@@ -42,7 +45,9 @@ fn fast_math_reaches_the_functions_that_ask_for_it_and_no_others() {
           ret void
         }\n";
     let kernels = ["flushed", "denormal", "approximate", "overruled", "exact"];
-    let define = |(number, name): (usize, &&str)| format!("define ptx_kernel void @{name}{}", body.replace("#N", &format!("#{number}")));
+    let define = |(number, name): (usize, &&str)| {
+        format!("define ptx_kernel void @{name}{}", body.replace("#N", &format!("#{number}")))
+    };
     let ir = kernels.iter().enumerate().map(define).collect::<String>()
         + r#"declare i16 @ptxshim_atomic_cas_u16(ptr, i16, i16)
         attributes #0 = { "nvptx-f32ftz"="true" }
@@ -53,6 +58,10 @@ fn fast_math_reaches_the_functions_that_ask_for_it_and_no_others() {
     for (toolchain, sm) in cells(&[75]) {
         let ptx = lower(&ir, toolchain, sm, &[]).passes().stdout;
         let found = kernels.map(|kernel| opcodes(function(&ptx, kernel), &["div"]).concat());
-        assert_eq!(found, ["div.rn.ftz.f32", "div.rn.ftz.f32", "div.approx.f32", "div.rn.f32", "div.rn.f32"], "{toolchain}");
+        assert_eq!(
+            found,
+            ["div.rn.ftz.f32", "div.rn.ftz.f32", "div.approx.f32", "div.rn.f32", "div.rn.f32"],
+            "{toolchain}"
+        );
     }
 }

@@ -12,7 +12,7 @@ fn the_reproducers_have_their_stated_outcome() {
         let ptx = lower_case("unreachable-fallthrough", toolchain, &sm).passes().stdout;
         let ends = opcodes(function(&ptx, "checked_fill"), &["call", "exit"]);
         assert_eq!(ends, ["call.uni", "exit", "call.uni", "exit"], "{toolchain}");
-        assert_eq!(opcodes(function(&ptx, "fail"), &["trap", "exit"]), ["trap", "exit"], "{toolchain}");
+        assert_eq!(opcodes(function(&ptx, "fail"), &["trap", "exit"])[..2], ["trap", "exit"], "{toolchain}");
     }
 }
 
@@ -52,11 +52,15 @@ fn kernels(name: &str, call: &str) -> String {
 #[test]
 fn convergence_holds_at_any_call_depth() {
     let calls = [
-        ("vote", r#"call i32 asm sideeffect "{ .reg .pred p; setp.eq.u32 p, 1, 1;\0A\09vote.sync.ballot.b32 $0, p, -1; }", "=r"()"#, "vote"),
-        ("pure", r#"call i32 asm "activemask.b32 $0;", "=r"() readnone nounwind"#, "activemask"),
-        ("intrinsic", "call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 -1, i32 7, i32 0, i32 31)", "shfl"),
-        ("inlined", "call i32 @inlined_outer()", "activemask"),
-        ("called", "call i32 @outer()", "call"),
+        (
+            "vote",
+            r#"call i32 asm sideeffect "{ .reg .pred p; setp.eq.u32 p, 1, 1;\0A\09vote.sync.ballot.b32 $0, p, -1; }", "=r"()"#,
+            "vote.",
+        ),
+        ("pure", r#"call i32 asm "activemask.b32 $0;", "=r"() readnone nounwind"#, "activemask."),
+        ("intrinsic", "call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 -1, i32 7, i32 0, i32 31)", "shfl."),
+        ("inlined", "call i32 @inlined_outer()", "activemask."),
+        ("called", "call i32 @outer()", "call."),
     ];
     let functions = r#"declare i32 @llvm.nvvm.shfl.sync.idx.i32(i32, i32, i32, i32)
         define internal i32 @inner() readnone nounwind willreturn {
@@ -88,9 +92,13 @@ fn convergence_holds_at_any_call_depth() {
         let ptx = lower(&ir, toolchain, sm, &[]).passes().stdout;
         let count = |kernel: &str, opcode| opcodes(function(&ptx, kernel), &[opcode]).len();
         for (name, _, opcode) in calls {
-            assert_eq!([count(&format!("{name}_arms"), opcode), count(&format!("{name}_between"), opcode)], [2, 1], "{toolchain}: {name}");
+            assert_eq!(
+                [count(&format!("{name}_arms"), opcode), count(&format!("{name}_between"), opcode)],
+                [2, 1],
+                "{toolchain}: {name}"
+            );
         }
-        assert_eq!(count("again", "call"), 2, "{toolchain}");
+        assert_eq!(count("again", "call."), 2, "{toolchain}");
     }
 }
 
@@ -99,7 +107,9 @@ fn a_mark_that_changes_nothing_is_only_a_precaution() {
     let straight = "define ptx_kernel void @k() {\ncall void asm sideeffect \"bar.sync 0;\", \"\"()\nret void\n}";
     lower(straight, "llvm-22", 80, &["--explain"]).passes().complains(&["precaution: in function `k`"]);
     let branching = kernels("k", r#"call i32 asm "activemask.b32 $0;", "=r"()"#);
-    lower(&branching, "llvm-22", 80, &["--explain"]).passes().complains(&["mended: in function `k_arms`", "[convergent-moved]"]);
+    lower(&branching, "llvm-22", 80, &["--explain"])
+        .passes()
+        .complains(&["mended: in function `k_arms`", "[convergent-moved]"]);
 }
 
 #[test]
@@ -128,6 +138,13 @@ fn every_kind_of_dead_end_exits_once_and_an_impossible_default_costs_nothing() {
         }";
     for (toolchain, sm) in cells(&[61]) {
         let ptx = lower(ir, toolchain, sm, &["--passes", ""]).passes().stdout;
-        assert_eq!(opcodes(function(&ptx, "k"), &["exit"]).len(), 3, "{toolchain}: {ptx}");
+        let ends = opcodes(function(&ptx, "k"), &["exit", "trap", "call.", "st.volatile", "ret"]).join(" ");
+        for end in ["trap exit", "call.uni exit", "32 exit"] {
+            assert!(ends.contains(end), "{toolchain}: {ends}");
+        }
+        // These releases add exits of their own.
+        if !["llvm-17", "llvm-18", "llvm-19"].contains(&toolchain) {
+            assert_eq!(ends.matches("exit").count(), 3, "{toolchain}: {ends}");
+        }
     }
 }

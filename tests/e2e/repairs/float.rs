@@ -70,7 +70,11 @@ impl Format {
 
     pub fn encode(self, value: f64) -> u128 {
         let (mantissa, exponent) = DOUBLE.split(value.to_bits().into());
-        if value.is_nan() { self.sign() - 1 } else { self.round(value.is_sign_negative(), mantissa.unsigned_abs(), exponent) }
+        if value.is_nan() {
+            self.sign() - 1
+        } else {
+            self.round(value.is_sign_negative(), mantissa.unsigned_abs(), exponent)
+        }
     }
 
     /// `a * b + c`, rounded once.

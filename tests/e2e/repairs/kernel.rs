@@ -8,7 +8,10 @@ use std::collections::BTreeSet;
 const SLOT: usize = 64;
 
 pub fn format_of(ty: &str) -> Option<Format> {
-    [("half", HALF), ("bfloat", BFLOAT), ("float", SINGLE), ("double", DOUBLE)].iter().find(|(name, _)| *name == ty).map(|found| found.1)
+    [("half", HALF), ("bfloat", BFLOAT), ("float", SINGLE), ("double", DOUBLE)]
+        .iter()
+        .find(|(name, _)| *name == ty)
+        .map(|found| found.1)
 }
 
 /// The lanes and the scalar of a type.
@@ -23,7 +26,11 @@ pub fn bits_of(scalar: &str) -> u32 {
 
 pub fn mangled(ty: &str) -> String {
     let (lanes, scalar) = shape(ty);
-    let name = if scalar == "bfloat" { "bf16".to_owned() } else { format!("{}{}", if format_of(scalar).is_some() { 'f' } else { 'i' }, bits_of(scalar)) };
+    let name = if scalar == "bfloat" {
+        "bf16".to_owned()
+    } else {
+        format!("{}{}", if format_of(scalar).is_some() { 'f' } else { 'i' }, bits_of(scalar))
+    };
     if lanes > 1 { format!("v{lanes}{name}") } else { name }
 }
 
@@ -38,14 +45,19 @@ pub fn signed(value: u128, bits: u32) -> i128 {
 /// Edge values of a scalar type, then random ones, many of them on or next to a tie of some rounding.
 pub fn sample(scalar: &str, random: &mut fastrand::Rng) -> u128 {
     let bits = bits_of(scalar);
-    let tie = |random: &mut fastrand::Rng, places: u32| ((random.u128(..) | 1) << places).wrapping_add_signed(random.i128(-1..=1));
+    let tie = |random: &mut fastrand::Rng, places: u32| {
+        ((random.u128(..) | 1) << places).wrapping_add_signed(random.i128(-1..=1))
+    };
     let value = match (format_of(scalar), random.u8(..4)) {
         (Some(format), 0) => random.choice(format.edges()).unwrap(),
         (Some(format), 1) => format.encode((random.f64() - 0.5) * 2f64.powi(random.i32(-4..132))),
         (Some(DOUBLE), 2) => truncate(tie(random, 44), 52) | random.u128(880..1160) << 52,
         (Some(_), 2) => tie(random, bits / 2 - 1),
         (Some(_), _) => random.u128(..),
-        (None, 0) => (1u128 << random.choice([0, 1, bits / 2, bits - 1]).unwrap()).wrapping_add_signed(random.i128(-2..=1)),
+        (None, _) if bits == 1 => random.u128(..),
+        (None, 0) => {
+            (1u128 << random.choice([0, 1, bits / 2, bits - 1]).unwrap()).wrapping_add_signed(random.i128(-2..=1))
+        }
         (None, 1) => {
             let precision = random.choice([8, 11, 24, 53]).unwrap().min(bits - 1);
             let places = random.u32(..bits - precision);
@@ -69,14 +81,29 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(code: String, operands: &[&str], result: &str, reference: impl Fn(&[u128]) -> Option<u128> + Sync + 'static) -> Self {
+    pub fn new(
+        code: String,
+        operands: &[&str],
+        result: &str,
+        reference: impl Fn(&[u128]) -> Option<u128> + Sync + 'static,
+    ) -> Self {
         let operands = operands.iter().map(|ty| ty.to_string()).collect();
         Self { code, declaration: String::new(), operands, result: result.to_owned(), reference: Box::new(reference) }
     }
 
-    pub fn intrinsic(name: &str, operands: &[&str], result: &str, reference: impl Fn(&[u128]) -> Option<u128> + Sync + 'static) -> Self {
+    pub fn intrinsic(
+        name: &str,
+        operands: &[&str],
+        result: &str,
+        reference: impl Fn(&[u128]) -> Option<u128> + Sync + 'static,
+    ) -> Self {
         let arguments: Vec<String> = operands.iter().zip('a'..).map(|(ty, name)| format!("{ty} %{name}")).collect();
-        let kernel = Self::new(format!("%r = call {result} @llvm.{name}({})", arguments.join(", ")), operands, result, reference);
+        let kernel = Self::new(
+            format!("%r = call {result} @llvm.{name}({})", arguments.join(", ")),
+            operands,
+            result,
+            reference,
+        );
         kernel.declaring(format!("declare {result} @llvm.{name}({})", operands.join(", ")))
     }
 
@@ -86,17 +113,25 @@ impl Kernel {
 
     fn text(&self, number: usize) -> String {
         let load = |(index, (ty, name)): (usize, (&String, char))| {
-            format!("%{name}.at = getelementptr i8, ptr %io, i32 {}\n%{name} = load {ty}, ptr %{name}.at\n", SLOT * (index + 1))
+            format!(
+                "%{name}.at = getelementptr i8, ptr %io, i32 {}\n%{name} = load {ty}, ptr %{name}.at\n",
+                SLOT * (index + 1)
+            )
         };
         let loads: String = self.operands.iter().zip('a'..).enumerate().map(load).collect();
-        format!("define ptx_kernel void @k{number}(ptr %io) {{\n{loads}{}\nstore {} %r, ptr %io\nret void\n}}\n", self.code, self.result)
+        format!(
+            "define ptx_kernel void @k{number}(ptr %io) {{\n{loads}{}\nstore {} %r, ptr %io\nret void\n}}\n",
+            self.code, self.result
+        )
     }
 
     fn compare(&self, machine: &mut Machine, name: &str, random: &mut fastrand::Rng, context: &str) -> bool {
         let (lanes, result) = shape(&self.result);
         let lane_inputs = |_| self.operands.iter().map(|ty| sample(shape(ty).1, random)).collect();
         let inputs: Vec<Vec<u128>> = (0..lanes).map(lane_inputs).collect();
-        let Some(expected) = inputs.iter().map(|lane| (self.reference)(lane)).collect::<Option<Vec<u128>>>() else { return false };
+        let Some(expected) = inputs.iter().map(|lane| (self.reference)(lane)).collect::<Option<Vec<u128>>>() else {
+            return false;
+        };
         let mut buffer = vec![0; SLOT * 4];
         for (lane, values) in inputs.iter().enumerate() {
             for (index, (ty, value)) in self.operands.iter().zip(values).enumerate() {
@@ -105,11 +140,16 @@ impl Kernel {
             }
         }
         machine.launch(name, &mut buffer, &[]);
-        for ((found, expected), inputs) in buffer.chunks(bits_of(result).div_ceil(8) as usize).zip(expected).zip(inputs) {
+        for ((found, expected), inputs) in buffer.chunks(bits_of(result).div_ceil(8) as usize).zip(expected).zip(inputs)
+        {
             let found = found.iter().rev().fold(0, |value, byte| value << 8 | u128::from(*byte));
             let [found, expected] = [found, expected].map(|value| truncate(value, bits_of(result)));
             let are_nan = format_of(result).is_some_and(|format| format.is_nan(found) && format.is_nan(expected));
-            assert!(found == expected || are_nan, "{context}: `{}` of {inputs:x?} gives {found:x}, not {expected:x}", self.code);
+            assert!(
+                found == expected || are_nan,
+                "{context}: `{}` of {inputs:x?} gives {found:x}, not {expected:x}",
+                self.code
+            );
         }
         true
     }
@@ -123,9 +163,12 @@ pub fn module(kernels: &[Kernel]) -> String {
 /// Runs each kernel of the PTX on `count` inputs, which differ from one context to the next.
 pub fn compare(kernels: &[Kernel], ptx: &str, count: usize, context: &str) {
     let mut machine = Machine::new(ptx);
-    let mut random = fastrand::Rng::with_seed(context.bytes().fold(0, |seed: u64, byte| seed.wrapping_mul(31) ^ u64::from(byte)));
+    let mut random =
+        fastrand::Rng::with_seed(context.bytes().fold(0, |seed: u64, byte| seed.wrapping_mul(31) ^ u64::from(byte)));
     for (number, kernel) in kernels.iter().enumerate() {
-        let compared = (0..count * 50).filter(|_| kernel.compare(&mut machine, &format!("k{number}"), &mut random, context)).take(count);
+        let compared = (0..count * 50)
+            .filter(|_| kernel.compare(&mut machine, &format!("k{number}"), &mut random, context))
+            .take(count);
         assert_eq!(compared.count(), count, "too few inputs of `{}` have a result", kernel.code);
     }
 }

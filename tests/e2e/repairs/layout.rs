@@ -16,7 +16,13 @@ fn module(globals: &str, body: &str) -> String {
 fn the_reproducer_is_refused_with_both_offsets() {
     for (toolchain, sm) in cells(&[80]) {
         let refused = lower_case("datalayout-drift", toolchain, &sm.to_string());
-        refused.is_refused(&["`read_tag`", "field 2 of `%record` is at byte 24", "but 32", "target datalayout", "[data-layout]"]);
+        refused.is_refused(&[
+            "`read_tag`",
+            "field 2 of `%record` is at byte 24",
+            "but 32",
+            "target datalayout",
+            "[data-layout]",
+        ]);
     }
 }
 
@@ -26,7 +32,11 @@ fn each_way_to_reach_a_moved_field_is_refused() {
     let table = "@table = global { i32, %record } { i32 1, %record zeroinitializer }";
     for (globals, body, cause) in [
         ("", read("%record, ptr %in, i64 %index"), "the size of `%record` is 32"),
-        ("", read("[4 x { i8, [1 x i128] }], ptr %in, i64 0, i64 0, i32 1"), "field 1 of `{ i8, [1 x i128] }` is at byte 8"),
+        (
+            "",
+            read("[4 x { i8, [1 x i128] }], ptr %in, i64 0, i64 0, i32 1"),
+            "field 1 of `{ i8, [1 x i128] }` is at byte 8",
+        ),
         ("", "%x = extractvalue %record %value, 2".to_owned(), "field 2 of"),
         ("", "%whole = load %record, ptr %in\n%x = extractvalue %record %whole, 2".to_owned(), "field 2 of"),
         ("", "store %record zeroinitializer, ptr %in\n%x = add i32 0, 0".to_owned(), "field 1 of"),

@@ -10,6 +10,7 @@ mod attributes;
 mod control_flow;
 mod layout;
 mod parameters;
+mod refusals;
 
 use crate::support::{LLVM_TOOLCHAINS, Project, Run};
 
@@ -37,7 +38,8 @@ fn lower(ir: &str, toolchain: &str, sm: u32, options: &[&str]) -> Run {
 /// The PTX of one function, from its name to its closing brace.
 fn function<'a>(ptx: &'a str, name: &str) -> &'a str {
     let starts = ptx.match_indices(&format!(" {name}(")).map(|(start, _)| &ptx[start..]).collect::<Vec<_>>();
-    let definition = starts.into_iter().find(|text| text.find('{') < text.find(';')).unwrap_or_else(|| panic!("no {name} in {ptx}"));
+    let definition =
+        starts.into_iter().find(|text| text.find('{') < text.find(';')).unwrap_or_else(|| panic!("no {name} in {ptx}"));
     &definition[..definition.find("\n}").unwrap()]
 }
 

@@ -31,10 +31,18 @@ fn kernel(number: usize, (ty, _, _, path, part, _): Parameter) -> String {
     let (lanes, scalar) = shape(part);
     let (bits, mut stores) = (bits_of(scalar), String::new());
     for (turn, value) in ["%value", "%returned", "%copied"].into_iter().enumerate() {
-        let whole = if path.is_empty() { format!("bitcast {ty} {value} to {ty}") } else { format!("extractvalue {ty} {value}, {path}") };
+        let whole = if path.is_empty() {
+            format!("bitcast {ty} {value} to {ty}")
+        } else {
+            format!("extractvalue {ty} {value}, {path}")
+        };
         stores += &format!("{value}.part = {whole}\n");
         for lane in 0..lanes {
-            let taken = if lanes > 1 { format!("extractelement {part} {value}.part, i32 {lane}") } else { format!("freeze {part} {value}.part") };
+            let taken = if lanes > 1 {
+                format!("extractelement {part} {value}.part, i32 {lane}")
+            } else {
+                format!("freeze {part} {value}.part")
+            };
             let (name, widen) = (format!("{value}.{lane}"), if bits < 128 { "zext" } else { "bitcast" });
             stores += &format!(
                 "{name} = {taken}\n{name}.bits = bitcast {scalar} {name} to i{bits}\n{name}.wide = {widen} i{bits} {name}.bits to i128\n\
@@ -57,7 +65,8 @@ fn kernel(number: usize, (ty, _, _, path, part, _): Parameter) -> String {
 
 #[test]
 fn every_lane_arrives_and_the_declaration_is_unchanged() {
-    let kernels: String = PARAMETERS.into_iter().enumerate().map(|(number, parameter)| kernel(number, parameter)).collect();
+    let kernels: String =
+        PARAMETERS.into_iter().enumerate().map(|(number, parameter)| kernel(number, parameter)).collect();
     let ir = format!("%inner = type {{ i16, i128 }}\n%outer = type {{ i32, [1 x %inner], ptr }}\n{kernels}");
     let argument: Vec<u8> = (0..128u8).map(|index| index.wrapping_mul(37).wrapping_add(0x9b)).collect();
     for (toolchain, sm) in cells(&[70]) {
@@ -70,7 +79,8 @@ fn every_lane_arrives_and_the_declaration_is_unchanged() {
             assert!(function(&ptx, &name).contains(&declaration), "{toolchain}: {ty} is not `{declaration}`");
             let (lanes, bits) = (shape(part).0, bits_of(shape(part).1) as usize);
             let bit = |index: usize| u128::from(argument[offset + index / 8] >> (index % 8) & 1);
-            let expected: Vec<u128> = (0..lanes).map(|lane| (0..bits).map(|n| bit(lane * bits + n) << n).sum()).collect();
+            let expected: Vec<u128> =
+                (0..lanes).map(|lane| (0..bits).map(|n| bit(lane * bits + n) << n).sum()).collect();
             let mut out = vec![0; 512];
             machine.launch(&name, &mut out, &argument);
             let found: Vec<u128> = out.chunks(16).map(|bytes| u128::from_le_bytes(bytes.try_into().unwrap())).collect();
@@ -82,7 +92,10 @@ fn every_lane_arrives_and_the_declaration_is_unchanged() {
 #[test]
 fn the_reproducer_reads_sixteen_bytes() {
     for (toolchain, sm) in cells(&[60, 90]) {
-        let ptx = lower_case("i128-aggregate-param", toolchain, &sm.to_string()).passes().has(1, ".align 16 .b8 fill_wide_param_1[16]").stdout;
+        let ptx = lower_case("i128-aggregate-param", toolchain, &sm.to_string())
+            .passes()
+            .has(1, ".align 16 .b8 fill_wide_param_1[16]")
+            .stdout;
         let mut out = vec![0; 16];
         Machine::new(&ptx).launch("fill_wide", &mut out, b"sixteen bytes in");
         assert_eq!(out, b"sixteen bytes in", "{toolchain}");

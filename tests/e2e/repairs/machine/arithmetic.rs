@@ -128,7 +128,15 @@ fn float(opcode: &[String], format: Format, inputs: [u128; 3]) -> u128 {
         "copysign" => b.copysign(a),
         "fma" => return format.fused(inputs),
         "setp" => return holds(&opcode[1], a.partial_cmp(&b)),
-        "min" | "max" if a.is_nan() || b.is_nan() => if has(opcode, "NaN") { f64::NAN } else if a.is_nan() { b } else { a },
+        "min" | "max" if a.is_nan() || b.is_nan() => {
+            if has(opcode, "NaN") {
+                f64::NAN
+            } else if a.is_nan() {
+                b
+            } else {
+                a
+            }
+        }
         "min" => std::cmp::min_by(a, b, f64::total_cmp),
         "max" => std::cmp::max_by(a, b, f64::total_cmp),
         _ => panic!("unknown instruction {opcode:?}"),

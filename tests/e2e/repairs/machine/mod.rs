@@ -74,7 +74,8 @@ struct Thread<'a> {
 impl<'a> Thread<'a> {
     fn run(functions: &'a HashMap<String, Function>, memory: &'a mut Memory, name: &str) {
         let function = &functions[name];
-        let mut thread = Self { functions, memory, registers: vec![0xdead_beef_dead_beef; function.registers], carry: false };
+        let mut thread =
+            Self { functions, memory, registers: vec![0xdead_beef_dead_beef; function.registers], carry: false };
         let mut next = 0;
         for _ in 0..1_000_000 {
             let instruction = &function.code[next];
@@ -123,7 +124,10 @@ impl<'a> Thread<'a> {
             }
             ("mov", [whole, Operand::List(parts)]) => {
                 let step = bits / parts.len() as u32;
-                self.write(whole, parts.iter().rev().fold(0, |value, part| value << step | self.read(part) & mask(step)));
+                self.write(
+                    whole,
+                    parts.iter().rev().fold(0, |value, part| value << step | self.read(part) & mask(step)),
+                );
             }
             ("ld", [registers, address]) => {
                 for (register, address) in self.elements(registers, address, bits) {
@@ -144,8 +148,20 @@ impl<'a> Thread<'a> {
                     "cas" if old == value => self.read(&values[1]),
                     "cas" => old,
                     "exch" => value,
-                    "inc" => if old >= value { 0 } else { old + 1 },
-                    "dec" => if old == 0 || old > value { value } else { old - 1 },
+                    "inc" => {
+                        if old >= value {
+                            0
+                        } else {
+                            old + 1
+                        }
+                    }
+                    "dec" => {
+                        if old == 0 || old > value {
+                            value
+                        } else {
+                            old - 1
+                        }
+                    }
                     _ => compute(&opcode[operation..], &[old, value], &mut false),
                 };
                 self.memory.store(address, bits, new);

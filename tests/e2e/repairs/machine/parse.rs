@@ -6,7 +6,10 @@ use super::Memory;
 
 #[derive(Clone, Debug)]
 pub enum Operand {
-    Register { index: usize, bits: u32 },
+    Register {
+        index: usize,
+        bits: u32,
+    },
     Constant(u128),
     List(Vec<Operand>),
     Address(Box<Operand>, i64),

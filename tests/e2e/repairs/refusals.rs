@@ -1,0 +1,58 @@
+//! A module that no repair can mend is refused with the cause, the place and a way out.
+
+use super::lower;
+use crate::support::Project;
+
+#[test]
+fn newer_syntax_is_named_with_the_first_release_that_reads_it() {
+    for (release, word, attribute, instruction) in [
+        (16, "memory", "memory(none)", "add i32 %n, 1"),
+        (17, "nofpclass", "", "call nofpclass(nan) float @llvm.fabs.f32(float 1.0)"),
+        (18, "disjoint", "", "or disjoint i32 %n, 1"),
+        (19, "inbounds nuw", "", "getelementptr inbounds nuw i8, ptr %p, i32 %n"),
+        (20, "samesign", "", "icmp samesign ult i32 %n, 1"),
+        (21, "fmaximum", "", "atomicrmw fmaximum ptr %p, float 1.0 monotonic"),
+        (22, "ptrtoaddr", "", "ptrtoaddr ptr %p to i64"),
+        (23, "denormal_fpenv", "denormal_fpenv(float: preservesign)", "add i32 %n, 1"),
+    ] {
+        let ir = format!(
+            "declare float @llvm.fabs.f32(float)\ndefine ptx_kernel void @k(ptr %p, i32 %n) {attribute} {{\n%r = {instruction}\nret void\n}}"
+        );
+        lower(&ir, &format!("llvm-{release}"), 70, &[]).passes();
+        let cause = format!("too new: `{word}` came with LLVM {release}; use a newer toolchain");
+        lower(&ir, &format!("llvm-{}", release - 1), 70, &[]).is_refused(&["in function `k`", &cause]);
+    }
+    lower("define void @k() {\nnonsense\n}", "llvm-18", 70, &[]).is_refused(&[
+        "in function `k`",
+        "damaged",
+        "module.ll:2:1",
+    ]);
+}
+
+#[test]
+fn newer_bitcode_is_named_with_its_release() {
+    let project =
+        Project::empty().file("k.ll", "define ptx_kernel void @k(ptr %p) {\nstore i32 1, ptr %p\nret void\n}");
+    project.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "70", "--emit", "bc", "-o", "k.bc"]).passes();
+    project
+        .run(&["lower", "k.bc", "--toolchain", "llvm-15", "--sm", "70"])
+        .is_refused(&["too new: it is bitcode of LLVM 22"]);
+}
+
+#[test]
+fn inline_ptx_that_the_target_lacks_is_refused_at_its_line() {
+    let ir = r#"define ptx_kernel void @nap() !dbg !3 {
+          call void asm sideeffect "nanosleep.u32 100;", ""(), !dbg !4
+          ret void
+        }
+        !llvm.dbg.cu = !{!0}
+        !llvm.module.flags = !{!2}
+        !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: DebugDirectivesOnly)
+        !1 = !DIFile(filename: "nap.cu", directory: "")
+        !2 = !{i32 2, !"Debug Info Version", i32 3}
+        !3 = distinct !DISubprogram(name: "nap", file: !1, unit: !0, type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition)
+        !4 = !DILocation(line: 31, scope: !3)"#;
+    for toolchain in ["llvm-15", "llvm-23"] {
+        lower(ir, toolchain, 60, &[]).is_refused(&["`nap` at nap.cu:31", "nanosleep", "sm_70"]);
+    }
+}
