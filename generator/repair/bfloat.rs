@@ -20,8 +20,17 @@ pub const REPAIR: Repair = Repair {
 
 const ADDITION: &str = "define bfloat @probe(bfloat %a) {\n%sum = fadd bfloat %a, %a\nret bfloat %sum\n}";
 
+/// A back end may fuse two operations that it gets right one by one, and then add a `.ftz` that `bf16` does not have.
+const FLUSHED: &str = r#"define bfloat @probe(bfloat %a, bfloat %b) "denormal-fp-math-f32"="preserve-sign" {
+  %product = fmul contract bfloat %a, %b
+  %sum = fadd contract bfloat %product, %b
+  %negated = fneg bfloat %sum
+  ret bfloat %negated
+}"#;
+
 fn run(job: &mut Job) -> Result<(), String> {
-    if !listing::pieces(&job.module.to_text()).any(|piece| piece == "bfloat") {
+    let text = job.module.to_text();
+    if !listing::pieces(&text).any(|piece| piece == "bfloat") {
         return Ok(());
     }
     let is_known = probe::emits(job.module, ADDITION.to_owned(), "ret;")?;
@@ -35,7 +44,12 @@ fn run(job: &mut Job) -> Result<(), String> {
             job.found(Outcome::Mended, instruction, "the back end has no registers for `bfloat`");
         }
     }
-    operation::mend(job, &BFloats { is_known })?;
+    let mut is_trusted = is_known;
+    if is_known && text.contains("preserve-sign") {
+        let code = probe::opcodes(job.module, &[FLUSHED.to_owned()])?.pop().flatten().unwrap_or_default();
+        is_trusted = !code.iter().any(|opcode| opcode.has("ftz") && is_misselected(opcode, job.request.sm));
+    }
+    operation::mend(job, &BFloats { is_trusted })?;
     if !is_known {
         *job.module = job.module.sibling(&as_integers(&job.module.to_text()))?;
     }
@@ -57,8 +71,8 @@ fn as_integers(module: &str) -> String {
 }
 
 struct BFloats {
-    /// A back end that cannot add them also truncates where it should round.
-    is_known: bool,
+    /// Whether a probe that looks right is believed. A back end that cannot add them also truncates instead of rounding.
+    is_trusted: bool,
 }
 
 impl Rules for BFloats {
@@ -76,7 +90,7 @@ impl Rules for BFloats {
             };
             rounds_twice || is_misselected(opcode, sm)
         };
-        self.is_known && !code.iter().any(is_wrong)
+        self.is_trusted && !code.iter().any(is_wrong)
     }
 
     fn rewrite(&self, operation: &Operation, sm: Sm) -> Option<String> {

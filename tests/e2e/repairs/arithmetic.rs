@@ -220,6 +220,38 @@ fn bfloat_is_rounded_once() {
 }
 
 #[test]
+fn bfloat_in_loops_calls_and_variables_assembles_where_floats_are_flushed() {
+    let ir = r#"@table = addrspace(1) global [2 x bfloat] [bfloat 0xR3F80, bfloat 0xRC001]
+        declare bfloat @llvm.vector.reduce.fadd.v4bf16(bfloat, <4 x bfloat>)
+        define bfloat @total(bfloat %start, <4 x bfloat> %values) noinline {
+          %sum = call bfloat @llvm.vector.reduce.fadd.v4bf16(bfloat %start, <4 x bfloat> %values)
+          ret bfloat %sum
+        }
+        define ptx_kernel void @k(ptr %out, bfloat %scale, i32 %count, <4 x bfloat> %values) "nvptx-f32ftz"="true" {
+        entry:
+          br label %step
+        step:
+          %index = phi i32 [ 0, %entry ], [ %next, %step ]
+          %so.far = phi fast bfloat [ 0xR3F80, %entry ], [ %sum, %step ]
+          %at = getelementptr bfloat, ptr addrspace(1) @table, i32 %index
+          %entry.value = load bfloat, ptr addrspace(1) %at
+          %product = fmul fast bfloat %entry.value, %scale
+          %sum = fadd fast bfloat %so.far, %product
+          %next = add i32 %index, 1
+          %more = icmp ult i32 %next, %count
+          br i1 %more, label %step, label %done
+        done:
+          %negated = fneg <4 x bfloat> %values
+          %total = call bfloat @total(bfloat %sum, <4 x bfloat> %negated)
+          store bfloat %total, ptr %out
+          ret void
+        }"#;
+    for (toolchain, sm) in [("llvm-15", 90), ("llvm-16", 70), ("llvm-17", 80), ("llvm-17", 90), ("llvm-18", 80)] {
+        lower(ir, toolchain, sm, &[]).passes().has(1, "{128, 63, 1, 192}");
+    }
+}
+
+#[test]
 fn the_reproducers_get_the_instructions_that_each_gpu_has() {
     for (toolchain, sm) in cells(&[80, 90, 60]) {
         let converted = lower_case("bf16-from-int", toolchain, &sm.to_string()).passes();

@@ -94,6 +94,7 @@ fn the_reproducer_reads_sixteen_bytes() {
     for (toolchain, sm) in cells(&[60, 90]) {
         let ptx = lower_case("i128-aggregate-param", toolchain, &sm.to_string())
             .passes()
+            .has(0, "local")
             .has(1, ".align 16 .b8 fill_wide_param_1[16]")
             .stdout;
         let mut out = vec![0; 16];
