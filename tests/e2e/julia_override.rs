@@ -21,7 +21,8 @@ fn traps_and_stores(julia: &str, sm: &str, options: &[&str]) -> Vec<(usize, bool
 
 #[test]
 fn each_axis_has_its_own_check_on_julia_1_7_below_sm_70() {
-    assert_eq!(traps_and_stores("julia-1.7", "sm_60", &[]), [(2, true), (2, true), (1, false), (0, true)]);
+    // As before Julia 1.7, `@inbounds` does not reach through the broadcast.
+    assert_eq!(traps_and_stores("julia-1.7", "sm_60", &[]), [(2, true), (2, true), (1, false), (2, true)]);
 }
 
 #[test]

@@ -44,6 +44,9 @@ function add_attribute!(f::Handle, name::String)::Nothing
     @llvm AddAttributeAtIndex(f::Handle, FUNCTION_INDEX::Cuint, attribute::Handle)::Cvoid
 end
 
+"PTX has no `!`, and no letter outside ASCII."
+ptx_name(name::String)::String = replace(name, r"[^A-Za-z0-9_]" => "_")
+
 function address_space(value::Handle)::Int
     type = @llvm TypeOf(value::Handle)::Handle
     return @llvm(GetTypeKind(type::Handle)::Cint) == POINTER_KIND ? @llvm(GetPointerAddressSpace(type::Handle)::Cuint) : 0
@@ -88,7 +91,7 @@ function add_kernel!(f::Handle, name::String, builder::Handle, mod::Handle)::Not
     types = Handle[@llvm TypeOf(parameter::Handle)::Handle for parameter in parameters(f)]
     void = @llvm VoidTypeInContext(context_of(f)::Handle)::Handle
     type = @llvm FunctionType(void::Handle, types::Ptr{Handle}, length(types)::Cuint, 0::Cint)::Handle
-    kernel = @llvm AddFunction(mod::Handle, name::Cstring, type::Handle)::Handle
+    kernel = @llvm AddFunction(mod::Handle, ptx_name(name)::Cstring, type::Handle)::Handle
     @llvm SetFunctionCallConv(kernel::Handle, PTX_KERNEL::Cuint)::Cvoid
     add_attribute!(kernel, "convergent")
     block = @llvm AppendBasicBlockInContext(context_of(f)::Handle, kernel::Handle, "entry"::Cstring)::Handle
@@ -122,6 +125,7 @@ function device_module(kernels::Vector{Handle}, names::Vector{String})::String
             foreach(attribute -> add_attribute!(f, attribute), [no_access, "nounwind", "willreturn"])
         elseif is_defined(f)
             check_not_cast(f)
+            @llvm SetValueName(f::Handle, ptx_name(name_of(f))::Cstring)::Cvoid
             @llvm SetLinkage(f::Handle, INTERNAL_LINKAGE::Cint)::Cvoid
             foreach(block -> trap_instead_of_throwing!(block, builder, mod), blocks(f))
             # All that is left of a function that throws is a trap, and Julia's address spaces must not reach the back end.
