@@ -22,7 +22,8 @@ fn lower(script: &str, toolchain: &str, sm: &str) -> Run {
 fn the_example_builds_on_every_julia() {
     let example = |julia, sm| run(&["lower", "examples/julia/sum.jl", "--toolchain", julia, "--sm", sm]).passes();
     for julia in JULIAS {
-        let built = example(julia, "sm_60").has(1, ".entry add_up_(").has(5, "shfl.sync.bfly.b32").has(1, "ld.global.nc");
+        let built =
+            example(julia, "sm_60").has(1, ".entry add_up_(").has(5, "shfl.sync.bfly.b32").has(1, "ld.global.nc");
         built.has(1, "membar.gl").has(1, "cas.b32").has(1, "bar.sync 0").has(0, ".extern");
     }
     example("julia-1.7", "sm_90").has(1, ".target sm_90").has(1, "atom.release.gpu.add.f32").has(1, "cas.b16");

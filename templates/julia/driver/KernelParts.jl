@@ -27,7 +27,8 @@ for (T, type) in (UInt16 => "i16", UInt32 => "i32", UInt64 => "i64", Float32 => 
           ret void
         }
         """
-    @eval @inline store(out::Out, offset::Int, value::$T) = Base.llvmcall(@ir_str($text), Nothing, Tuple{Out,Int,$T}, out, offset, value)
+    @eval @inline store(out::Out, offset::Int, value::$T) =
+        Base.llvmcall(@ir_str($text), Nothing, Tuple{Out,Int,$T}, out, offset, value)
 end
 @inline store(out::Out, offset::Int, value::Union{Int16,Float16}) = store(out, offset, Core.bitcast(UInt16, value))
 @inline store(out::Out, offset::Int, value::Union{Int64,LLVMPtr}) = store(out, offset, Core.bitcast(UInt64, value))

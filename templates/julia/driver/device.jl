@@ -20,7 +20,8 @@ function chain(first::Handle, next::Function)::Vector{Handle}
     return handles
 end
 
-functions(mod::Handle) = chain(@llvm(GetFirstFunction(mod::Handle)::Handle), f -> @llvm GetNextFunction(f::Handle)::Handle)
+functions(mod::Handle) =
+    chain(@llvm(GetFirstFunction(mod::Handle)::Handle), f -> @llvm GetNextFunction(f::Handle)::Handle)
 blocks(f::Handle) = chain(@llvm(GetFirstBasicBlock(f::Handle)::Handle), b -> @llvm GetNextBasicBlock(b::Handle)::Handle)
 parameters(f::Handle) = chain(@llvm(GetFirstParam(f::Handle)::Handle), p -> @llvm GetNextParam(p::Handle)::Handle)
 uses(value::Handle) = chain(@llvm(GetFirstUse(value::Handle)::Handle), use -> @llvm GetNextUse(use::Handle)::Handle)
@@ -49,7 +50,8 @@ ptx_name(name::String)::String = replace(name, r"[^A-Za-z0-9_]" => "_")
 
 function address_space(value::Handle)::Int
     type = @llvm TypeOf(value::Handle)::Handle
-    return @llvm(GetTypeKind(type::Handle)::Cint) == POINTER_KIND ? @llvm(GetPointerAddressSpace(type::Handle)::Cuint) : 0
+    is_pointer = @llvm(GetTypeKind(type::Handle)::Cint) == POINTER_KIND
+    return is_pointer ? @llvm(GetPointerAddressSpace(type::Handle)::Cuint) : 0
 end
 
 "Erases an instruction, and all that use it."
@@ -62,14 +64,16 @@ end
 
 function call!(builder::Handle, f::Handle, arguments::Vector{Handle})::Handle
     type = @llvm GlobalGetValueType(f::Handle)::Handle
-    return @llvm BuildCall2(builder::Handle, type::Handle, f::Handle, arguments::Ptr{Handle}, length(arguments)::Cuint, ""::Cstring)::Handle
+    return @llvm BuildCall2(builder::Handle, type::Handle, f::Handle, arguments::Ptr{Handle},
+                            length(arguments)::Cuint, ""::Cstring)::Handle
 end
 
 "Whether a call throws, or makes an exception. A Julia function that never returns may do more, so it stays."
 function is_part_of_throw(call::Handle)::Bool
     callee = @llvm GetCalledValue(call::Handle)::Handle
     occursin(r"^i?jl_(throw|bounds_error\w*)$", name_of(callee)) && return true
-    return address_space(call) == BOXED_SPACE && !(startswith(name_of(callee), "julia_") && has_attribute(callee, "noreturn"))
+    may_do_more = startswith(name_of(callee), "julia_") && has_attribute(callee, "noreturn")
+    return address_space(call) == BOXED_SPACE && !may_do_more
 end
 
 "The device has no exceptions, so a block that throws one traps instead. A failed dispatch is left to be reported."
@@ -78,7 +82,8 @@ function trap_instead_of_throwing!(block::Handle, builder::Handle, mod::Handle):
     @llvm(IsAUnreachableInst(last::Handle)::Handle) == C_NULL && return nothing
     calls = filter(is_call, instructions(block))
     throwing = filter(is_part_of_throw, calls)
-    (isempty(throwing) || any(call -> occursin(r"jl_apply_generic|methoderror", text_of(call)), calls)) && return nothing
+    isempty(throwing) && return nothing
+    any(call -> occursin(r"jl_apply_generic|methoderror", text_of(call)), calls) && return nothing
     foreach(erase!, reverse(throwing))
     id = @llvm LookupIntrinsicID("llvm.trap"::Cstring, sizeof("llvm.trap")::Csize_t)::Cuint
     @llvm PositionBuilderBefore(builder::Handle, last::Handle)::Cvoid
@@ -105,7 +110,8 @@ end
 function check_not_cast(f::Handle)::Nothing
     for cast in users(f), call in (@llvm(IsAConstantExpr(cast::Handle)::Handle) == C_NULL ? Handle[] : users(cast))
         if is_call(call) && @llvm(GetCalledValue(call::Handle)::Handle) == cast
-            error("a call goes through a function bitcast, so an `llvmcall` states other types than its IR has:\n", text_of(call))
+            error("a call goes through a function bitcast, so an `llvmcall` states other types than its IR has:\n",
+                  text_of(call))
         end
     end
 end
@@ -128,7 +134,7 @@ function device_module(kernels::Vector{Handle}, names::Vector{String})::String
             @llvm SetValueName(f::Handle, ptx_name(name_of(f))::Cstring)::Cvoid
             @llvm SetLinkage(f::Handle, INTERNAL_LINKAGE::Cint)::Cvoid
             foreach(block -> trap_instead_of_throwing!(block, builder, mod), blocks(f))
-            # All that is left of a function that throws is a trap, and Julia's address spaces must not reach the back end.
+            # What throws is now only a trap, and Julia's address spaces must not reach the back end.
             if f in kernels || has_attribute(f, "noreturn") || any(p -> address_space(p) >= BOXED_SPACE, parameters(f))
                 remove_attribute!(f, "noinline")
                 add_attribute!(f, "alwaysinline")

@@ -23,7 +23,8 @@ const CACHE = CodeCache(IdDict{Any,Any}())
 function DeviceInterpreter(table::Core.MethodTable, world::UInt)
     # Before 1.12 a block that throws is left uninferred, which would put dynamic calls on the device.
     inference = HAS_CACHE_OWNER ? CC.InferenceParams() : CC.InferenceParams(; unoptimize_throw_blocks = false)
-    optimization = VERSION < v"1.8-" ? CC.OptimizationParams(; unoptimize_throw_blocks = false) : CC.OptimizationParams()
+    optimization =
+        VERSION < v"1.8-" ? CC.OptimizationParams(; unoptimize_throw_blocks = false) : CC.OptimizationParams()
     DeviceInterpreter(world, CC.OverlayMethodTable(world, table), CC.InferenceResult[], inference, optimization)
 end
 
@@ -55,7 +56,8 @@ end
     CC.cache_owner(::DeviceInterpreter) = :ptxshim
 
     function emit_native(interpreter::DeviceInterpreter, kernels::Vector{Any})::Tuple{Ptr{Cvoid},Vector{Any}}
-        roots = Any[Base.invokelatest(CC.typeinf_ext, interpreter, kernel, CC.SOURCE_MODE_NOT_REQUIRED) for kernel in kernels]
+        mode = CC.SOURCE_MODE_NOT_REQUIRED
+        roots = Any[Base.invokelatest(CC.typeinf_ext, interpreter, kernel, mode) for kernel in kernels]
         reached, code = copy(roots), Any[]
         for instance in reached
             source = source_of(interpreter, instance)
@@ -73,7 +75,8 @@ end
 
     function source_of(interpreter::DeviceInterpreter, instance::Core.CodeInstance)::Core.CodeInfo
         source = instance.inferred
-        source isa Core.CodeInfo ? source : Base.invokelatest(CC.typeinf_code, interpreter, CC.get_ci_mi(instance), true)
+        source isa Core.CodeInfo && return source
+        return Base.invokelatest(CC.typeinf_code, interpreter, CC.get_ci_mi(instance), true)
     end
 else
     CC.get_world_counter(interpreter::DeviceInterpreter) = interpreter.world
@@ -116,10 +119,12 @@ end
 "Compiles the kernels into one LLVM module, and returns the function of each."
 function compile(interpreter::DeviceInterpreter, kernels::Vector{Method})::Vector{Ptr{Cvoid}}
     empty!(interpreter.results)
-    native, roots = emit_native(interpreter, Any[CC.specialize_method(kernel, kernel.sig, Core.svec()) for kernel in kernels])
+    instances = Any[CC.specialize_method(kernel, kernel.sig, Core.svec()) for kernel in kernels]
+    native, roots = emit_native(interpreter, instances)
     functions = Ptr{Cvoid}[]
     for (kernel, root) in zip(kernels, roots)
-        root.rettype <: Nothing || error("the kernel `$(kernel.name)` returns $(root.rettype): end it with `return nothing`")
+        root.rettype <: Nothing ||
+            error("the kernel `$(kernel.name)` returns $(root.rettype): end it with `return nothing`")
         boxed, specialized = Ref{Int32}(0), Ref{Int32}(0)
         ccall(:jl_get_function_id, Cvoid, (Ptr{Cvoid}, Any, Ref{Int32}, Ref{Int32}), native, root, boxed, specialized)
         push!(functions, ccall(:jl_get_llvm_function, Ptr{Cvoid}, (Ptr{Cvoid}, UInt32), native, specialized[] - 1))

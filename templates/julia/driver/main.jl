@@ -18,7 +18,8 @@ function kernel_method(script::Module, name::Symbol)::Method
         error("the kernel `$name` must have one method, with a concrete type for every argument")
     end
     for T in candidates[1].sig.parameters[2:end]
-        isprimitivetype(T) || Base.issingletontype(T) || error("the kernel `$name` takes a $T: pass numbers and pointers")
+        isprimitivetype(T) || Base.issingletontype(T) ||
+            error("the kernel `$name` takes a $T: pass numbers and pointers")
         PTXShims.check_layout(T)
     end
     return candidates[1]
@@ -37,8 +38,8 @@ function device_ir(script::Module, world::UInt)::String
     isempty(exported) && error("the script has no kernel: `export` the functions to compile")
     # A script may include a copy of its own, to configure it.
     shims = isdefined(script, :PTXShims) ? script.PTXShims : PTXShims
-    kernels = compile(DeviceInterpreter(shims.method_table, world), Method[kernel_method(script, name) for name in exported])
-    return device_module(kernels, String.(exported))
+    kernels = Method[kernel_method(script, name) for name in exported]
+    return device_module(compile(DeviceInterpreter(shims.method_table, world), kernels), String.(exported))
 end
 
 function attempt(action::Function, index::Int)::Any
@@ -53,5 +54,6 @@ end
 const SCRIPTS = Any[attempt(() -> load(index, name), index) for (index, name) in enumerate(ARGS)]
 
 for (index, script) in enumerate(SCRIPTS)
-    script === nothing || attempt(() -> write(joinpath(FOLDER, "$index.ll"), device_ir(script, Base.get_world_counter())), index)
+    script === nothing && continue
+    attempt(() -> write(joinpath(FOLDER, "$index.ll"), device_ir(script, Base.get_world_counter())), index)
 end
