@@ -8,6 +8,7 @@ use crate::spec::{IntrinsicFacts, Lock, Matrix, PtxVersion, Sm, Tool, ToolKind, 
 use semver::Version;
 use std::process::Command;
 
+#[derive(Hash)]
 pub struct Rustc {
     program: String,
     /// A nightly counts as the release that it becomes.

@@ -10,6 +10,7 @@ use semver::Version;
 const LINKER_TAKES_FEATURES: Version = Version::new(1, 90, 0);
 
 /// The `-C` and `-Z` options in order, each with its value.
+#[derive(Hash)]
 pub struct Flags(Vec<(String, String)>);
 
 /// `missing` are the flags that would make it safe.

@@ -3,15 +3,17 @@
 mod facts;
 mod flags;
 mod settings;
+mod stamp;
 
 use crate::dispatch::{Dispatcher, Outcome};
 use crate::emit::rust::{self, Translations};
 use crate::error::{Error, Result};
-use crate::spec::{Project, SYMBOL_PREFIX};
+use crate::spec::{Project, SYMBOL_PREFIX, Shim, Variant};
 use crate::{files, text};
 use facts::Rustc;
 use flags::{Convergence, Flags};
 use settings::Settings;
+use stamp::Stamp;
 use std::path::{Path, PathBuf};
 
 /// Generates the module `ptxshim` for the crate that Cargo is building. Call it from `build.rs`.
@@ -35,36 +37,29 @@ use std::path::{Path, PathBuf};
 #[allow(clippy::needless_doctest_main, reason = "the example is a whole build script")]
 pub fn build() -> Result<(), Error> {
     let output = PathBuf::from(variable("OUT_DIR")?).join("ptxshim.rs");
-    let module = if variable("CARGO_CFG_TARGET_ARCH")? == "nvptx64" { device_module()? } else { host_module() };
-    files::write_if_changed(&output, &module).map(drop)
-}
-
-fn host_module() -> String {
-    // Without some such line, Cargo runs the script again after every edit.
     println!("cargo::rerun-if-env-changed=CARGO_INCREMENTAL");
-    println!("cargo::rustc-check-cfg=cfg(ptxshim_has, values(any()))");
-    rust::host_module()
-}
-
-fn device_module() -> Result<String> {
-    println!("cargo::rerun-if-env-changed=CARGO_INCREMENTAL");
+    if variable("CARGO_CFG_TARGET_ARCH")? != "nvptx64" {
+        println!("cargo::rustc-check-cfg=cfg(ptxshim_has, values(any()))");
+        return files::write_if_changed(&output, &rust::host_module()).map(drop);
+    }
     let flags = Flags::from_cargo()?;
-    // Each of these waits for a process.
-    let (settings, rustc) = std::thread::scope(|scope| {
-        let rustc = scope.spawn(Rustc::from_cargo);
-        (Settings::from_cargo(), rustc.join().expect("asking rustc does not panic"))
-    });
-    let (settings, rustc) = (settings?, rustc?);
+    let (settings, rustc) = at_once(Settings::from_cargo, Rustc::from_cargo)?;
     let project = Project::open(settings.matrix.as_deref())?;
     let inputs = [project.matrix_path.clone(), project.lock_path(), project.shims_folder()];
     // Cargo takes a missing path to have changed on every build.
-    inputs.iter().flatten().chain(&settings.manifests).filter(|path| path.exists()).for_each(|path| watch(path));
+    let inputs: Vec<PathBuf> = inputs.into_iter().flatten().filter(|path| path.exists()).collect();
+    for path in inputs.iter().chain(&settings.manifests) {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+    let stamp = Stamp::new(&output, (&flags, &rustc, &settings.shims), &inputs)?;
+    println!("{}", stamp.directives(|| generate(&output, &project, &settings, &rustc, &flags))?);
+    Ok(())
+}
 
-    let catalogue = project.catalogue()?;
-    let mut lock = project.read_lock()?;
-    let (context, warning) = facts::context(&mut lock, &project.matrix, &rustc, &flags)?;
-    warning.into_iter().for_each(|warning| warn(&warning));
-
+/// Writes the module for the GPU, and returns what to tell Cargo.
+fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc, flags: &Flags) -> Result<String> {
+    let (catalogue, mut lock) = at_once(|| project.catalogue(), || project.read_lock())?;
+    let (context, doubt) = facts::context(&mut lock, &project.matrix, rustc, flags)?;
     let shims = match &settings.shims {
         Some(names) => names.iter().map(|name| catalogue.shim(name)).collect::<Result<_>>()?,
         None => catalogue.shims().iter().collect::<Vec<_>>(),
@@ -72,46 +67,49 @@ fn device_module() -> Result<String> {
     let roots = shims.into_iter().flat_map(|shim| shim.variants.iter().map(move |variant| (shim, variant)));
     let mut decided = Dispatcher { catalogue, lock: &lock }.closure(roots, &context)?;
 
-    let mut convergent = decided
-        .iter_mut()
-        .filter(|(shim, _, outcome)| shim.effects.convergent && outcome.choice().is_some())
-        .peekable();
-    match flags.convergence(&rustc.version) {
-        Convergence::OnlyWhereCalled { missing } if convergent.peek().is_some() => warn(&format!(
-            "rustc may copy a call of one of your functions across a branch, and with it any barrier or warp operation inside; \
-             add `{missing}` to rustflags"
-        )),
-        Convergence::Broken { missing } if convergent.peek().is_some() => {
-            warn(&format!(
-                "barriers and warp operations are refused, since rustc could copy them across a branch; add `{missing}` to rustflags"
-            ));
-            let reason = format!("needs `{missing}` in rustflags, without which rustc could copy it across a branch");
-            convergent
-                .for_each(|(_, _, outcome)| *outcome = Outcome::Refused { reason: reason.clone(), is_stated: true });
-        }
-        _ => {}
-    }
-
+    let hazard = guard_convergence(&mut decided, flags.convergence(&rustc.version));
     let module = Translations::default().module(catalogue, &decided, &context);
-    let name = |symbol: &str| format!("{:?}", &symbol[SYMBOL_PREFIX.len()..]);
+    files::write_if_changed(output, &module.text)?;
+
+    let name = |symbol: &str| format!("\"{}\"", &symbol[SYMBOL_PREFIX.len()..]);
     let all = text::join(catalogue.variants().map(|(_, variant)| name(&variant.symbol)), ", ");
-    let available =
-        decided.iter().map(|(_, variant, _)| &variant.symbol).filter(|symbol| !module.refusals.contains_key(*symbol));
-    println!("cargo::rustc-check-cfg=cfg(ptxshim_has, values({all}))");
-    println!("{}", text::join(available.map(|symbol| format!("cargo::rustc-cfg=ptxshim_has={}", name(symbol))), "\n"));
-    Ok(module.text)
+    let symbols = decided.iter().map(|(_, variant, _)| &variant.symbol);
+    let available = symbols.filter(|symbol| !module.refusals.contains_key(*symbol));
+    let mut directives = vec![format!("cargo::rustc-check-cfg=cfg(ptxshim_has, values({all}))")];
+    directives.extend(available.map(|symbol| format!("cargo::rustc-cfg=ptxshim_has={}", name(symbol))));
+    directives.extend(doubt.into_iter().chain(hazard).map(|warning| format!("cargo::warning={warning}")));
+    Ok(directives.join("\n"))
+}
+
+/// Refuses the convergent shims if nothing can protect them, and returns a warning unless all is safe.
+fn guard_convergence(decided: &mut [(&Shim, &Variant, Outcome)], convergence: Convergence) -> Option<String> {
+    let convergent =
+        decided.iter_mut().filter(|(shim, _, outcome)| shim.effects.convergent && outcome.choice().is_some());
+    let mut outcomes = convergent.map(|(_, _, outcome)| outcome).peekable();
+    outcomes.peek()?;
+    let (hazard, missing) = match convergence {
+        Convergence::Safe => return None,
+        Convergence::OnlyWhereCalled { missing } => {
+            ("rustc may copy a call of one of your functions across a branch, and with it any barrier inside", missing)
+        }
+        Convergence::Broken { missing } => {
+            let reason = format!("needs `{missing}` in rustflags, without which rustc could copy it across a branch");
+            outcomes.for_each(|outcome| *outcome = Outcome::Refused { reason: reason.clone(), is_stated: true });
+            ("barriers and warp operations are refused, since rustc could copy them across a branch", missing)
+        }
+    };
+    Some(format!("{hazard}; add `{missing}` to rustflags"))
+}
+
+fn at_once<A, B: Send>(first: impl FnOnce() -> Result<A>, second: impl FnOnce() -> Result<B> + Send) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let second = scope.spawn(second);
+        Ok((first()?, second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+    })
 }
 
 fn variable(name: &str) -> Result<String> {
     std::env::var(name).map_err(|cause| {
         Error::new(format!("`ptxshim::build` belongs in a build script, where Cargo sets {name}: {cause}"))
     })
-}
-
-fn watch(path: &Path) {
-    println!("cargo::rerun-if-changed={}", path.display());
-}
-
-fn warn(message: &str) {
-    println!("cargo::warning={message}");
 }

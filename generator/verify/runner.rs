@@ -155,7 +155,12 @@ impl<'a> Runner<'a> {
                 let (toolbox, dispatcher, sabotage) = (self.toolbox, self.dispatcher, self.options.sabotage);
                 JuliaHost { toolbox, dispatcher, contexts, sabotage }.compile(cells, tick)
             }
-            Host::Rust => rust_host::compile(self.toolbox, toolchain, cells, self.options.sabotage, tick),
+            Host::Rust => {
+                let translations = crate::emit::rust::Translations::default();
+                let compile =
+                    |cells: &[&Cell]| rust_host::compile(self.toolbox, &translations, cells, self.options.sabotage);
+                Ok(compile_in_batches(cells, rust_host::BATCH, tick, compile))
+            }
         }
     }
 }

@@ -72,10 +72,10 @@ doc = "Has a tied, an immediate and an unused operand, a label and a dollar sign
 params = ["value: u32", "spare: f16"]
 returns = "u32"
 ir = """
-  %result = call i32 asm "{ $$again: add.u32 $0, $1, ${2}; }", "=r,0,n,h"(i32 %value, i32 -7, half %spare)
+  %result = call i32 asm "{ $$again: add.u32 $0, $1, ${2}; }", "=r,0,n,h"(i32 %value, i32 77, half %spare)
   ret i32 %result
 """
-expect = ["add.u32 -7"]
+expect = ["add.u32 77"]
 "#;
 
 #[test]

@@ -27,11 +27,8 @@ impl Code {
 
     /// The lines of a block whose value is `tail`.
     pub fn finish(mut self, mut tail: Option<String>) -> String {
-        if let Some((Some(pattern), expression)) = self.statements.last() {
-            if tail.as_ref() == Some(pattern) {
-                tail = Some(expression.clone());
-                self.statements.pop();
-            }
+        while self.statements.last().is_some_and(|(pattern, _)| pattern.is_some() && *pattern == tail) {
+            tail = self.statements.pop().map(|(_, expression)| expression);
         }
         let lines = self.statements.into_iter().map(|(pattern, expression)| match pattern {
             Some(pattern) => format!("let {pattern} = {expression};"),

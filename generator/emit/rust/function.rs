@@ -19,11 +19,12 @@ pub struct Function {
 }
 
 /// A variant's signature, with its run-time immediates as constants or as values.
-#[derive(Clone, Copy)]
 struct Signature<'a> {
     shim: &'a Shim,
     variant: &'a Variant,
     at_run_time: bool,
+    /// Those of the parameters.
+    names: Names,
 }
 
 pub fn lowered(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Choice) -> Result<Function> {
@@ -45,7 +46,7 @@ pub fn lowered(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &C
                 intrinsics: &mut intrinsics,
                 results: &variant.results,
                 never_returns: shim.effects.noreturn,
-                names: signature.names(),
+                names: signature.names.clone(),
                 is_unsafe: false,
             };
             let casts = if cases.len() == 1 { signature.casts() } else { Code::default() };
@@ -81,7 +82,9 @@ pub fn refusal_trait(variant: &Variant) -> String {
 
 fn signatures<'a>(shim: &'a Shim, variant: &'a Variant) -> impl Iterator<Item = Signature<'a>> {
     let forms: &[bool] = if variant.immediates().any(|(_, rule)| rule.run_time) { &[false, true] } else { &[false] };
-    forms.iter().map(move |&at_run_time| Signature { shim, variant, at_run_time })
+    let mut names = Names::default();
+    variant.params.iter().for_each(|param| drop(names.of(&param.name)));
+    forms.iter().map(move |&at_run_time| Signature { shim, variant, at_run_time, names: names.clone() })
 }
 
 impl Signature<'_> {
@@ -89,16 +92,9 @@ impl Signature<'_> {
         param.immediate.as_ref().filter(|rule| !(self.at_run_time && rule.run_time))
     }
 
-    /// The parameters take their names first.
-    fn names(&self) -> Names {
-        let mut names = Names::default();
-        self.variant.params.iter().for_each(|param| drop(names.of(&param.name)));
-        names
-    }
-
     fn name_of(&self, param: &Param) -> String {
-        let name = self.names().of(&param.name);
-        if self.constant_rule(param).is_some() { name.to_ascii_uppercase() } else { name }
+        let name = self.names.given(&param.name);
+        if self.constant_rule(param).is_some() { name.to_ascii_uppercase() } else { name.to_owned() }
     }
 
     fn values(&self) -> impl Iterator<Item = &Param> {
@@ -116,8 +112,11 @@ impl Signature<'_> {
     /// The documentation and the signature.
     fn head(&self, note: Option<&str>) -> String {
         let is_unsafe = boundary::is_unsafe(self.shim, self.variant);
-        let rules =
-            self.constants().map(|(param, rule)| format!("`{}` must be {}.", self.name_of(param), rule.requirement()));
+        // The shim's own text explains its choices.
+        let rules = self
+            .constants()
+            .filter(|(_, rule)| rule.choices.is_empty())
+            .map(|(param, rule)| format!("`{}` must be {}.", self.name_of(param), rule.requirement()));
         let safety = is_unsafe.then(|| format!("# Safety\n\n{}", self.obligations()));
         let paragraphs =
             [self.shim.doc.trim().to_owned(), text::join(rules, "\n")].into_iter().chain(note.map(str::to_owned));

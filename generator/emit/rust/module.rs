@@ -22,6 +22,9 @@ const PREAMBLE: &str = "\
 #![allow(unused_variables)]
 // PTX scopes its labels by braces, and has `::` in its opcodes.
 #![allow(named_asm_labels)]
+// An immediate's value can leave arithmetic with nothing to do.
+#![allow(unused_comparisons, clippy::absurd_extreme_comparisons)]
+#![allow(clippy::eq_op, clippy::erasing_op, clippy::identity_op)]
 // The instructions have that many registers.
 #![allow(clippy::too_many_arguments, clippy::type_complexity)]
 

@@ -177,7 +177,7 @@ fn float(bits: u32, text: &str) -> Option<(String, Option<Literal>)> {
 }
 
 /// The Rust names of a body's values.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names(HashMap<String, String>);
 
 impl Names {
@@ -190,6 +190,11 @@ impl Names {
         let name = self.fresh(local);
         self.0.insert(local.to_owned(), name.clone());
         name
+    }
+
+    /// The name that a parameter has been given.
+    pub fn given(&self, param: &str) -> &str {
+        &self.0[param]
     }
 
     /// A name for a value that the translation adds.
@@ -228,9 +233,13 @@ impl Names {
     }
 }
 
-const KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else enum extern false \
-    final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self static struct \
-    super trait true try type typeof unsafe unsized use virtual where while yield";
+/// Sorted.
+const KEYWORDS: &[&str] = &[
+    "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "crate", "do", "dyn", "else",
+    "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro", "match", "mod",
+    "move", "mut", "override", "priv", "pub", "ref", "return", "self", "static", "struct", "super", "trait", "true",
+    "try", "type", "typeof", "unsafe", "unsized", "use", "virtual", "where", "while", "yield",
+];
 
 /// The nearest snake-case identifier.
 pub fn identifier(text: &str) -> String {
@@ -241,7 +250,7 @@ pub fn identifier(text: &str) -> String {
 
 /// Raw identifiers would not do for `self` and its like.
 pub fn unreserved(name: &str) -> String {
-    if KEYWORDS.split(' ').any(|keyword| keyword == name) { format!("{name}_") } else { name.to_owned() }
+    if KEYWORDS.binary_search(&name).is_ok() { format!("{name}_") } else { name.to_owned() }
 }
 
 /// `CpAsync` for `cp_async`.
