@@ -44,6 +44,9 @@ fn ask(program: &str, arguments: &[&str]) -> Result<String> {
 pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -> Result<(Context, Option<String>)> {
     let (sm, release) = (flags.sm()?, format!("{}.{}", rustc.version.major, rustc.version.minor));
     let least_ptx = lock.tools.values().find_map(|tool| tool.ptxas.as_ref()?.targets.get(&sm).copied());
+    // ptxas also takes versions that were never published, such as 5.1 for sm_70.
+    let published = lock.tools.values().filter_map(|tool| tool.llvm.as_ref()).flat_map(|llvm| llvm.ptx.iter().copied());
+    let least_ptx = least_ptx.and_then(|least| published.filter(|version| *version >= least).min());
     let ptx = choose_ptx(sm, flags.ptx(&rustc.version)?, least_ptx, matrix.ptx)?;
 
     // Any tool with rustc's LLVM has the facts, and `rust-` sorts after `llvm-`.

@@ -105,7 +105,11 @@ fn a_workspace_names_a_project_whose_shims_are_watched() {
     let code = kernel(r#"ptxshim::event(); #[cfg(ptxshim_has = "cluster_wait")] ptxshim::cluster_wait();"#);
     add_crate(&workspace, "kernels", "[package.metadata.ptxshim]\nshims = [\"event\", \"cluster_wait\"]\n", &code);
 
-    let cargo = |sm: &str| for_gpu(&workspace, NEWEST, &format!("-Ctarget-cpu={sm} {NO_THREADING}"));
+    let cargo = |sm: &str| {
+        let mut cargo = for_gpu(&workspace, NEWEST, &format!("-Ctarget-cpu={sm} {NO_THREADING}"));
+        cargo.current_dir(workspace.path("kernels"));
+        cargo
+    };
     build_ptx(&mut cargo("sm_80")).passes().has(1, "pmevent 1;").has(0, "barrier.cluster");
     let again = Run::of(cargo("sm_80").args(["build", "--release", "--verbose"])).passes();
     assert!(!again.stderr.contains("build-script-build"), "{}", again.stderr);

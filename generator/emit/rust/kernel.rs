@@ -66,7 +66,7 @@ fn kernel(kernel: &Kernel) -> String {
         let bits = match ty {
             Type::F16 => format!("{field}.to_bits()"),
             Type::Pointer { space, .. } if *space != Space::Generic => {
-                format!("ptxshim::space::to_{}({field}.cast())", space.name())
+                format!("ptxshim::space::to_{}({field} as *mut u8)", space.name())
             }
             _ => format!("{field} as {register}"),
         };
