@@ -4,12 +4,12 @@ use super::{Verdict, print, print_json};
 use crate::dispatch::Dispatcher;
 use crate::emit::llvm::{self, Definitions};
 use crate::emit::rust::{self, Translations};
-use crate::emit::{GENERATED_MARK, GeneratedFile, julia};
+use crate::emit::{GENERATED_MARK, GeneratedFile, julia, reverts};
 use crate::error::Result;
 use crate::measure::{Grid, measure_calls};
 use crate::spec::{Host, Toolchain};
 use crate::toolchain::Toolbox;
-use crate::{files, text};
+use crate::{files, lower, text};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
@@ -38,6 +38,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if args.selection.toolchains.is_empty() || grid.toolchains.iter().any(|toolchain| toolchain.host() == Host::Julia) {
         generated.push(julia_module(&toolbox)?);
     }
+    generated.extend(revert_files(&toolbox, &grid)?);
     let mut changes = Changes::find(&folder, &generated, args.selection.is_whole());
 
     let mut outdated_lock = None;
@@ -84,7 +85,20 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 /// The folders whose contents depend on the machine.
 fn local_folders(grid: &Grid) -> impl Iterator<Item = PathBuf> {
     let local = grid.toolchains.iter().filter(|toolchain| toolchain.host() != Host::Julia && !toolchain.is_pinned());
-    local.map(|toolchain| Path::new(toolchain.host().name()).join(&toolchain.name))
+    local.flat_map(|toolchain| {
+        let reverts = (toolchain.host() == Host::Llvm).then_some(reverts::FOLDER);
+        [toolchain.host().name()].into_iter().chain(reverts).map(|folder| Path::new(folder).join(&toolchain.name))
+    })
+}
+
+fn revert_files(toolbox: &Toolbox, grid: &Grid) -> Result<Vec<GeneratedFile>> {
+    let mut generated = Vec::new();
+    for context in grid.contexts.iter().filter(|context| context.toolchain.host() == Host::Llvm) {
+        let recipe = lower::recipe(toolbox, context, &lower::Job::new("", b""))?;
+        let pipeline = lower::reverted_pipeline(toolbox, context, &recipe, lower::DEFAULT_PASSES)?;
+        generated.extend(reverts::files(&recipe, context, &pipeline));
+    }
+    Ok(generated)
 }
 
 fn generate(toolbox: &Toolbox, grid: &Grid) -> Result<Vec<GeneratedFile>> {

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod cache;
+mod bisect;
 mod check;
 mod completions;
 mod diff;
@@ -54,6 +55,7 @@ enum Command {
     Diff(diff::Args),
     Lower(lower::Args),
     Check(check::Args),
+    Bisect(bisect::Args),
     Drift(drift::Args),
     Sweep(sweep::Args),
     Run(run::Args),
@@ -88,6 +90,7 @@ pub fn main() -> ExitCode {
         Command::Generate(args) => generate::run(&global, &args),
         Command::Explain(args) => explain::run(&global, &args),
         Command::Test(args) => test::run(&global, &args),
+        Command::Bisect(args) => bisect::run(&global, &args),
         Command::Check(args) => check::run(&global, &args),
         Command::Merge(args) => merge::run(&global, &args),
         Command::Diff(args) => diff::run(&global, &args),

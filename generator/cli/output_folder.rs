@@ -9,7 +9,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The folders below the output folder that `generate` writes in.
-const SUBFOLDERS: [&str; 3] = ["llvm", "julia", "rust"];
+const SUBFOLDERS: [&str; 4] = ["llvm", "julia", "rust", crate::emit::reverts::FOLDER];
 
 pub struct Changes<'a> {
     folder: &'a Path,

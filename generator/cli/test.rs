@@ -1,9 +1,12 @@
+use super::module_options::require_known;
 use super::options::{Global, Selection, ShimSelection};
 use super::{Verdict, print, print_exactly, print_json};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::report::test::{self as report, Counts};
-use crate::report::{html, junit};
+use crate::report::{html, junit, proof as proof_report};
+use crate::lower::codes;
+use crate::verify::proof::{self, ProofCell};
 use crate::spec::Toolchain;
 use crate::toolchain::Toolbox;
 use crate::verify::{self, Block, CellResult, Comparison, Options, Record, Sabotage, Shard};
@@ -17,6 +20,9 @@ pub struct Args {
     shims: ShimSelection,
     #[command(flatten)]
     selection: Selection,
+    /// Only the proof of this revert or repair; may be repeated
+    #[arg(long = "revert", visible_alias = "repair", value_name = "CODE", value_delimiter = ',', conflicts_with_all = ["shims", "families", "shard", "sabotage"])]
+    codes: Vec<String>,
     /// Record the PTX of the cells that pass as their snapshots
     #[arg(long)]
     update: bool,
@@ -63,11 +69,20 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
             "there is no matrix.toml here to keep snapshots beside; `ptxshim init` starts a project",
         ));
     }
-    let whole = args.selection.block(project, &args.shims)?;
+    require_known("revert or repair", &args.codes, &codes::switchable(project.reverts()?))?;
+    let mut whole = args.selection.block(project, &args.shims)?;
     let mut record = Record { shard: args.shard.map(|shard| shard.to_string()), ..Record::default() };
+    if !args.codes.is_empty() {
+        whole.shims.clear();
+        record.proofs = prove(&toolbox, &whole, args)?;
+    }
     for block in args.shard.unwrap_or(Shard::WHOLE).blocks(&whole) {
         let options = Options { no_cache: args.no_cache, sabotage: args.sabotage };
         record.results.extend(run_block(&toolbox, &block, options, true)?);
+        // Each context's proofs go with its first shim, so that one shard has them.
+        if args.shims.is_whole() && args.sabotage.is_none() && block.shims[0].name == whole.shims[0].name {
+            record.proofs.extend(prove(&toolbox, &block, args)?);
+        }
     }
     record.sort(&whole);
     let comparison = match args.sabotage {
@@ -76,6 +91,11 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     };
     record.orphans.clone_from(&comparison.orphans);
     args.output.write(&toolbox, &whole, &record, &comparison)
+}
+
+fn prove(toolbox: &Toolbox, block: &Block, args: &Args) -> Result<Vec<ProofCell>> {
+    toolbox.require(block.toolchains.iter().flat_map(Toolchain::tools))?;
+    proof::run(toolbox, &Selection::of(block).grid(toolbox)?, &args.codes, args.no_cache)
 }
 
 pub fn run_block(toolbox: &Toolbox, block: &Block, options: Options, saves_lock: bool) -> Result<Vec<CellResult>> {
@@ -89,7 +109,14 @@ pub fn run_block(toolbox: &Toolbox, block: &Block, options: Options, saves_lock:
 
 impl Output {
     pub fn write(&self, toolbox: &Toolbox, whole: &Block, record: &Record, comparison: &Comparison) -> Result<Verdict> {
-        let results = &record.results;
+        let (matrix, mut proofs) = (&toolbox.project.matrix, record.proofs.clone());
+        if record.shard.is_none() && whole.toolchains == matrix.toolchains && whole.targets == matrix.targets {
+            proof::fail_unproved(&toolbox.project, &mut proofs)?;
+        }
+        let mut all = Record { results: record.results.clone(), ..Record::default() };
+        all.results.extend(proofs.iter().map(ProofCell::as_result));
+        all.sort(whole);
+        let (results, grid) = (&all.results, whole.grid());
         if let Some(path) = &self.report {
             record.write(path)?;
         }
@@ -97,8 +124,12 @@ impl Output {
             files::write(path, junit::xml(results).as_bytes())?;
         }
         match self.format {
-            Format::Text => print(&report::terminal(&whole.grid(), results, comparison)),
-            Format::Json => print_json(&report::json(results, comparison)),
+            Format::Text => print(&(proof_report::terminal(&grid, &proofs) + &report::terminal(&grid, results, comparison))),
+            Format::Json => {
+ let mut json = report::json(results, comparison);
+ json["proofs"] = proof_report::json(&proofs);
+ print_json(&json)
+}
             Format::Junit => print_exactly(junit::xml(results).as_bytes()),
             Format::Html => print_exactly(html::state(toolbox, results)?.as_bytes()),
         }?;

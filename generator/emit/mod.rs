@@ -10,6 +10,8 @@ pub mod julia;
 #[cfg(feature = "cli")]
 pub mod llvm;
 #[cfg(feature = "cli")]
+pub mod reverts;
+#[cfg(feature = "cli")]
 mod templates;
 
 #[cfg(feature = "cli")]

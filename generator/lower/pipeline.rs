@@ -32,8 +32,8 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
         let compiled =
             job.is_julia_script().then(|| julia::compile_script(toolbox, context, job, &trace)).transpose()?;
         let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
-        let (context, (directives, references)) = (&context.driven(), Default::default());
         let recipe = reverts::recipe(toolbox, context, job)?;
+        let (context, (directives, references)) = (&context.driven(), Default::default());
         Lowering { toolbox, context, job, recipe, trace: &trace, directives, references }.run()
     };
     let (lowered, mut trace) = (run(), trace.take());

@@ -9,6 +9,8 @@ use crate::toolchain::Toolbox;
 use crate::worker::{Failure, RemoteModule};
 
 pub fn recipe<'a>(toolbox: &'a Toolbox, context: &Context, job: &Job) -> Result<Recipe<'a>> {
+    // `llvm` in a guard is the LLVM that optimises.
+    let context = &Context { llvm: context.driven().llvm, ..context.clone() };
     let is_wanted = |revert: &&Revert| job.enables(revert) && revert.when.holds(context);
     Ok(Recipe { reverts: toolbox.project.reverts()?.iter().filter(is_wanted).collect() })
 }
@@ -17,6 +19,12 @@ pub fn recipe<'a>(toolbox: &'a Toolbox, context: &Context, job: &Job) -> Result<
 pub fn spell_out(toolbox: &Toolbox, tool: &Tool, options: &[String], pipeline: &str) -> Result<String> {
     let key = ("pipeline", toolbox.identity(tool)?, options, pipeline);
     toolbox.cache.get_or(&key, || toolbox.llvm(tool)?.with_options(options).spell_out(pipeline))
+}
+
+/// What the recipe makes of the pipeline that was `written`.
+pub fn pipeline(toolbox: &Toolbox, context: &Context, recipe: &Recipe, written: &str) -> Result<String> {
+    let (front, options) = (context.driven().toolchain.front, recipe.all(|actions| &actions.options));
+    recipe.pipeline(written, |alias| spell_out(toolbox, &front, &options, alias))
 }
 
 fn blame(revert: &Revert, key: &str, failure: Failure) -> Error {
@@ -39,8 +47,7 @@ impl Lowering<'_> {
     }
 
     pub fn run_passes(&self, module: &mut RemoteModule, written: &str) -> Result<()> {
-        let (front, options) = (&self.context.toolchain.front, self.recipe.all(|actions| &actions.options));
-        let pipeline = self.recipe.pipeline(written, |alias| spell_out(self.toolbox, front, &options, alias))?;
+        let pipeline = pipeline(self.toolbox, self.context, &self.recipe, written)?;
         let mut hidden = Vec::new();
         for revert in &self.recipe.reverts {
             let actions = &revert.actions;

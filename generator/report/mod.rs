@@ -1,7 +1,9 @@
 //! Results as text for people and for programs.
 
 pub mod catalogue;
+pub mod bisect;
 pub mod check;
+pub mod proof;
 pub mod diff;
 pub mod drift;
 pub mod explain;

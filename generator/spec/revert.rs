@@ -1,7 +1,7 @@
 //! Reverts: each undoes an upstream change in the contexts where it does harm.
 
 use super::source::{Diagnostics, Location, Source, unknown};
-use super::{Guard, Host, Situation, revert_file};
+use super::{Guard, Host, revert_file};
 use crate::error::{Error, Result};
 use crate::{embedded, files};
 use indexmap::IndexMap;
@@ -66,12 +66,6 @@ impl Reproducer {
     /// What compiles it.
     pub fn host(&self) -> Host {
         if self.path.extension().is_some_and(|extension| extension == "jl") { Host::Julia } else { Host::Llvm }
-    }
-}
-
-impl Revert {
-    pub fn applies(&self, situation: &impl Situation) -> bool {
-        self.is_enabled && self.when.holds(situation)
     }
 }
 

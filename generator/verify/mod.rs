@@ -2,6 +2,8 @@
 
 mod assembly;
 mod batch;
+pub mod bisect;
+pub mod proof;
 mod cell;
 pub mod check;
 mod checks;

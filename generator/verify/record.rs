@@ -1,5 +1,6 @@
 //! The report file of `test --report`: every cell of one run, which `merge` and `diff` read on another machine.
 
+use super::proof::ProofCell;
 use super::{Block, CellResult, Status};
 use crate::dispatch::Form;
 use crate::error::{Error, Result};
@@ -21,6 +22,7 @@ pub struct Record {
     /// `2/3`, if the run was one shard.
     pub shard: Option<String>,
     pub results: Vec<CellResult>,
+    pub proofs: Vec<ProofCell>,
     pub orphans: Vec<PathBuf>,
 }
 
@@ -31,6 +33,7 @@ struct RecordFile {
     cells: Vec<StoredCell>,
     /// Each distinct text once.
     texts: IndexSet<Arc<str>>,
+    proofs: Vec<ProofCell>,
     orphans: Vec<PathBuf>,
 }
 
@@ -55,7 +58,7 @@ impl Record {
         };
         let cells = self.results.iter().map(store).collect();
         let file =
-            RecordFile { format: FORMAT, shard: self.shard.clone(), cells, texts, orphans: self.orphans.clone() };
+            RecordFile { format: FORMAT, shard: self.shard.clone(), cells, texts, proofs: self.proofs.clone(), orphans: self.orphans.clone() };
         files::write(path, &serde_json::to_vec(&file).map_err(|cause| Error::io("write", path, cause))?)
     }
 
@@ -72,7 +75,7 @@ impl Record {
             Ok(CellResult { shim, toolchain, sm, form, status, problems, text })
         };
         let results = file.cells.into_iter().map(restore).collect::<Result<_>>()?;
-        Ok(Self { shard: file.shard, results, orphans: file.orphans })
+        Ok(Self { shard: file.shard, results, proofs: file.proofs, orphans: file.orphans })
     }
 
     /// Joins the reports of one run. Each cell of `whole` that none of them holds is skipped as [`UNREPORTED`].
@@ -89,6 +92,7 @@ impl Record {
                 }
                 merged.results.push(result.clone());
             }
+            merged.proofs.extend_from_slice(&part.proofs);
             merged.orphans.extend_from_slice(&part.orphans);
         }
         merged.orphans.sort();
@@ -108,6 +112,7 @@ impl Record {
     pub fn sort(&mut self, whole: &Block) {
         let toolchains: IndexSet<&str> = whole.toolchains.iter().map(|toolchain| toolchain.name.as_str()).collect();
         let shims: IndexSet<&str> = whole.shims.iter().map(|shim| shim.name.as_str()).collect();
+        self.proofs.sort_by_cached_key(|cell| (toolchains.get_index_of(&*cell.toolchain), cell.remedy, cell.code.clone(), cell.sm));
         self.results.sort_by_cached_key(|result| {
             let shim = shims.get_index_of(result.shim.as_str()).ok_or_else(|| result.shim.clone());
             (toolchains.get_index_of(result.toolchain.as_str()), shim, result.sm)

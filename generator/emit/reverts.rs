@@ -1,0 +1,50 @@
+//! A context's reverts as passes and flags, for people who run `opt` and `llc` themselves.
+
+use super::{GENERATED_MARK, GeneratedFile, render};
+use crate::dispatch::{Context, Recipe, opaque_name};
+use crate::text;
+use serde_json::json;
+
+pub const FOLDER: &str = "reverts";
+
+fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// `pipeline` is what the recipe makes of the default one.
+pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<GeneratedFile> {
+    let (target, options) = (context.target, recipe.all(|actions| &actions.options));
+    let (hidden, overrides) = (recipe.all(|actions| &actions.hide), recipe.all(|actions| &actions.override_ir));
+    let listed = |entries: Vec<String>| (!entries.is_empty()).then(|| shell_word(&entries.join(" ")));
+    let machine = [format!("-mcpu={}", target.cpu), format!("-mattr=+{}", target.backend_ptx.feature())];
+    let flags = |machine: &[String]| shell_word(&[machine, &options].concat().join(" "));
+    let passes = if hidden.is_empty() { pipeline.to_owned() } else { format!("rewrite-symbols,{pipeline},rewrite-symbols") };
+    let reverts = recipe.reverts.iter().filter(|revert| revert.actions.override_julia.is_empty());
+    let script = json!({
+        "mark": GENERATED_MARK,
+        "toolchain": context.toolchain.name,
+        "sm": target.sm,
+        "cpu": target.cpu,
+        "version": target.ptx,
+        "raise_header": target.cpu != target.sm,
+        "reverts": Vec::from_iter(reverts.map(|revert| format!("# {}: {}", revert.name, revert.reason))),
+        "passes": shell_word(&passes),
+        // A front end that is not the back end may not know the machine.
+        "opt_flags": flags(if context.toolchain.front == context.toolchain.backend { &machine } else { &[] }),
+        "llc_flags": flags(&machine),
+        "left_out": listed(recipe.all(|actions| &actions.leave_out)),
+        "attributes": listed(recipe.all(|actions| &actions.attributes)),
+        "hidden": !hidden.is_empty(),
+        "overrides": !overrides.is_empty(),
+    });
+    let file = |extension: &str, text: String| GeneratedFile {
+        path: [FOLDER, &context.toolchain.name, &format!("{}.{extension}", target.sm)].iter().collect(),
+        text,
+    };
+    let distinct: indexmap::IndexSet<&String> = hidden.iter().collect();
+    let names = Vec::from_iter(distinct.into_iter().map(|name| json!({ "name": name, "opaque": opaque_name(name) })));
+    let map = (!names.is_empty()).then(|| render("reverts/hidden", &json!({ "mark": GENERATED_MARK, "names": names })));
+    let module = (!overrides.is_empty()).then(|| format!("; {GENERATED_MARK}. Do not edit.\n\n{}\n", text::join(&overrides, "\n\n")));
+    let optional = [("yaml", map), ("overrides.ll", module)].into_iter().filter_map(|(extension, text)| Some(file(extension, text?)));
+    std::iter::once(file("sh", render("reverts/script", &script))).chain(optional).collect()
+}

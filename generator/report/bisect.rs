@@ -1,0 +1,138 @@
+//! The outcome of `ptxshim bisect`.
+
+use super::check::grid_table;
+use super::style::BOLD;
+use crate::dispatch::Context;
+use crate::emit::render;
+use crate::lower::{DEFAULT_PASSES, Job};
+use crate::measure::Grid;
+use crate::spec::Sm;
+use crate::text;
+use crate::verify::bisect::{Bisection, Property, Search};
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::json;
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::Path;
+
+/// Two toolchains that are neighbours by version, and differ.
+#[derive(Serialize)]
+struct Change<'a> {
+    from: &'a str,
+    to: &'a str,
+    becomes: &'static str,
+    targets: Vec<Sm>,
+}
+
+/// Among the toolchains of each host. Those with two LLVMs have no place in that order.
+fn changes<'a>(grid: &Grid, bisection: &Bisection<'a>) -> Vec<Change<'a>> {
+    let mut changes: IndexMap<_, Vec<Sm>> = IndexMap::new();
+    let is_whole = |context: &Context| context.toolchain.front == context.toolchain.backend;
+    let has_whole = bisection.outcomes.iter().any(|(context, _)| is_whole(context));
+    for &sm in &grid.targets {
+        let ordered = bisection.outcomes.iter().filter(|(context, _)| context.target.sm == sm && (is_whole(context) || !has_whole));
+        let mut line: Vec<_> = ordered.collect();
+        line.sort_by_key(|(context, _)| (context.toolchain.host().name(), context.llvm.major, !context.toolchain.is_pinned()));
+        for ((older, before), (newer, after)) in line.iter().zip(line.iter().skip(1)) {
+            if older.toolchain.host() == newer.toolchain.host() && before.is_some() != after.is_some() {
+                let becomes = if after.is_some() { "bad" } else { "good" };
+                changes.entry((&*older.toolchain.name, &*newer.toolchain.name, becomes)).or_default().push(sm);
+            }
+        }
+    }
+    changes.into_iter().map(|((from, to, becomes), targets)| Change { from, to, becomes, targets }).collect()
+}
+
+/// Requirements that hold for the chosen numbers, and run on past the oldest and newest that were tried.
+fn requirement(tried: &BTreeSet<u64>, chosen: &BTreeSet<u64>) -> Option<toml::Value> {
+    let tried = Vec::from_iter(tried.iter().copied());
+    let range = |run: &[u64]| {
+        let from = (run.first() != tried.first()).then(|| format!(">={}", run[0]));
+        let to = (run.last() != tried.last()).then(|| format!("<={}", run[run.len() - 1]));
+        text::join(from.into_iter().chain(to), ", ")
+    };
+    let ranges: Vec<String> = tried.split(|number| !chosen.contains(number)).filter(|run| !run.is_empty()).map(range).collect();
+    match &ranges[..] {
+        [only] => (!only.is_empty()).then(|| only.clone().into()),
+        _ => Some(ranges.into()),
+    }
+}
+
+/// A file for `shims/reverts/`.
+fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<String> {
+    let Search { remedy, mended, .. } = bisection.search.as_ref()?;
+    let remedy = remedy.as_deref()?;
+    let condition = |key: &str, number: fn(&Context) -> u64| {
+        let tried = bisection.outcomes.iter().map(|(context, _)| number(context)).collect();
+        Some(format!("{key} = {}", requirement(&tried, &mended.iter().map(|context| number(context)).collect())?))
+    };
+    let when = [condition("llvm", |context| context.driven().llvm.major), condition("sm", |context| context.target.sm.number.into())];
+    let path = Path::new(job.name);
+    let words = format!("{} without {remedy}", path.file_stem()?.to_string_lossy()).to_lowercase();
+    let name = text::join(words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()), "-");
+    let fault = bisection.outcomes.iter().find(|(context, _)| mended.iter().any(|other| std::ptr::eq(*context, *other)))?.1.as_ref()?;
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let listed = |patterns: &[String]| (!patterns.is_empty()).then(|| toml::Value::from(patterns.to_vec()).to_string());
+    let values = json!({
+        "name": name.trim_start_matches(|c: char| !c.is_ascii_alphabetic()),
+        "reason": quoted(&format!("After `{remedy}`, the module {}.", fault.lines().next()?)),
+        "when": text::join(when.into_iter().flatten(), ", "),
+        "leave_out": quoted(remedy),
+        "file": quoted(&path.file_name()?.to_string_lossy()),
+        "passes": (job.passes != DEFAULT_PASSES).then(|| quoted(job.passes)),
+        "expect": listed(property.expect),
+        "forbid": listed(property.forbid),
+    });
+    Some(render("reverts/suggestion", &values))
+}
+
+pub fn json(grid: &Grid, bisection: &Bisection, job: &Job, property: &Property) -> serde_json::Value {
+    let outcome = |(context, fault): &(&Context, Option<String>)| {
+        json!({ "toolchain": context.toolchain.name, "sm": context.target.sm, "good": fault.is_none(), "fault": fault })
+    };
+    let search = bisection.search.as_ref();
+    json!({
+        "outcomes": Vec::from_iter(bisection.outcomes.iter().map(outcome)),
+        "changes": changes(grid, bisection),
+        "bisected": search.map(|search| json!({ "toolchain": search.context.toolchain.name, "sm": search.context.target.sm })),
+        "pass": search.and_then(|search| Some(&search.culprit.as_ref()?.0)),
+        "leave_out": search.and_then(|search| search.remedy.as_ref()),
+        "revert": revert(bisection, job, property),
+    })
+}
+
+pub fn terminal(grid: &Grid, bisection: &Bisection, job: &Job, property: &Property) -> String {
+    let describe = |contexts: &[&Context]| grid.describe(contexts.iter().map(|context| (&*context.toolchain.name, context.target.sm)));
+    let mut out = grid_table(grid, |toolchain, sm| {
+        let found = bisection.outcomes.iter().find(|(context, _)| context.toolchain.name == toolchain && context.target.sm == sm);
+        found.map_or("skip", |(_, fault)| if fault.is_some() { "BAD" } else { "good" })
+    }) + "\n";
+    let Some(search) = &bisection.search else { return out + "The outcome is good in every context.\n" };
+
+    let mut faults: IndexMap<&str, Vec<&Context>> = IndexMap::new();
+    for (context, fault) in &bisection.outcomes {
+        fault.iter().for_each(|fault| faults.entry(fault).or_default().push(context));
+    }
+    for (fault, contexts) in &faults {
+        let _ = writeln!(out, "With {}, the module {fault}", describe(contexts));
+    }
+    for Change { from, to, becomes, targets } in changes(grid, bisection) {
+        let targets = text::ranges(&grid.targets, &targets);
+        let _ = writeln!(out, "The outcome turns {becomes} between {BOLD}{from}{BOLD:#} and {BOLD}{to}{BOLD:#} on {targets}.");
+    }
+    let Search { context, passes, culprit, remedy, mended } = search;
+    let _ = match culprit {
+        Some((pass, position)) => writeln!(out, "With {context}, {BOLD}{pass}{BOLD:#} is responsible: pass {position} of {passes}."),
+        None => writeln!(out, "With {context}, it is bad before any pass has run, so look at the module and the back end."),
+    };
+    let _ = match (remedy, revert(bisection, job, property)) {
+        (Some(remedy), Some(revert)) => write!(
+            out,
+            "Leaving out {BOLD}{remedy}{BOLD:#} helps with {}.\n\nSave this as a .toml file in shims/reverts/, with a copy of the module beside it:\n\n{revert}",
+            describe(mended)
+        ),
+        _ => writeln!(out, "Leaving out any one pass does not help."),
+    };
+    out
+}

@@ -1,0 +1,152 @@
+//! `ptxshim bisect`: the toolchains at which a property of the PTX changes, and the pass behind it.
+
+use super::check;
+use crate::dispatch::Context;
+use crate::error::{Error, Result};
+use crate::lower::{self, Job, codes};
+use crate::measure::Grid;
+use crate::ptx::{self, Subject};
+use crate::repair::Outcome;
+use crate::spec::{Pass, PassList};
+use crate::toolchain::Toolbox;
+use crate::{progress, text};
+use indexmap::IndexSet;
+use rayon::prelude::*;
+
+/// What a good outcome is. With nothing stated, it is that the module compiles.
+pub struct Property<'a> {
+    pub expect: &'a [String],
+    pub forbid: &'a [String],
+    /// `check` must not report this.
+    pub code: Option<&'a str>,
+}
+
+pub struct Bisection<'a> {
+    /// Each context, with what is wrong there.
+    pub outcomes: Vec<(&'a Context, Option<String>)>,
+    /// `None` if nothing is wrong anywhere.
+    pub search: Option<Search<'a>>,
+}
+
+/// The look at the passes of one bad context.
+pub struct Search<'a> {
+    pub context: &'a Context,
+    pub passes: usize,
+    /// The pass after which the outcome is bad, with its position from 1. `None` if it is bad with no pass at all.
+    pub culprit: Option<(String, usize)>,
+    /// What to leave out for a good outcome.
+    pub remedy: Option<String>,
+    /// The bad contexts in which that is good too.
+    pub mended: Vec<&'a Context>,
+}
+
+struct Bisector<'a> {
+    toolbox: &'a Toolbox,
+    job: Job<'a>,
+    property: &'a Property<'a>,
+}
+
+pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property) -> Result<Bisection<'a>> {
+    // A finding is made by what mends it. A pattern is about the module as it is.
+    let mut off = codes::switchable(toolbox.project.reverts()?);
+    off.retain(|code| !job.on.contains(code));
+    let job = Job { off: if property.code.is_some() { job.off } else { &off }, ..*job };
+    let bisector = Bisector { toolbox, job, property };
+
+    let contexts: Vec<&Context> = grid.contexts.iter().filter(|context| job.misfit(context).is_none()).collect();
+    let bar = progress::bar(format!("Compiling in {}", text::count(contexts.len(), "context")), contexts.len());
+    let judge = |context: &&'a Context| Ok((*context, bisector.fault(context, job.passes).inspect(|_| bar.inc(1))?));
+    let outcomes: Vec<_> = contexts.par_iter().map(judge).collect::<Result<_>>()?;
+
+    let bad: Vec<&Context> = outcomes.iter().filter(|(_, fault)| fault.is_some()).map(|(context, _)| *context).collect();
+    let is_good = |llvm: u64, bad: &Context| {
+        outcomes.iter().any(|(other, fault)| fault.is_none() && other.llvm.major == llvm && other.target.sm == bad.target.sm)
+    };
+    let is_at_change = |bad: &&&Context| is_good(bad.llvm.major - 1, bad) || is_good(bad.llvm.major + 1, bad);
+    let chosen = bad.iter().find(is_at_change).or(bad.first());
+    let search = chosen.map(|context| bisector.search(context, &bad)).transpose()?;
+    Ok(Bisection { outcomes, search })
+}
+
+impl Bisector<'_> {
+    fn fault(&self, context: &Context, passes: &str) -> Result<Option<String>> {
+        let job = Job { passes, ..self.job };
+        if let Some(code) = self.property.code {
+            let found = check::findings(self.toolbox, context, &job)?.iter().any(|finding| finding.code == code);
+            return Ok(found.then(|| format!("has the finding `{code}`")));
+        }
+        let faults = match lower::lower(self.toolbox, context, &job) {
+            (Ok(lowered), _) => {
+                Subject::of(&ptx::Module::parse(&lowered.text())).unmet(self.property.expect, self.property.forbid, &[])
+            }
+            (Err(error), _) if !error.is_refusal() => return Err(error),
+            (Err(_), trace) => {
+                let refusal = trace.findings.into_iter().find(|finding| finding.outcome == Outcome::Refused);
+                Vec::from_iter(refusal.map(|finding| format!("does not compile: {finding}")))
+            }
+        };
+        Ok((!faults.is_empty()).then(|| faults.join(" and ")))
+    }
+
+    fn is_good(&self, context: &Context, passes: &PassList) -> Result<bool> {
+        Ok(self.fault(context, &passes.to_string())?.is_none())
+    }
+
+    fn all_passes(&self, context: &Context) -> Result<PassList> {
+        let spelt = match self.job.passes {
+            "" => String::new(),
+            passes => lower::spell_out(self.toolbox, &context.driven().toolchain.front, &[], passes)?,
+        };
+        spelt.parse().map_err(Error::new)
+    }
+
+    fn helps(&self, context: &Context, unwanted: &str) -> Result<bool> {
+        let mut passes = self.all_passes(context)?;
+        passes.leave_out(unwanted);
+        self.is_good(context, &passes)
+    }
+
+    fn search<'a>(&self, context: &'a Context, bad: &[&'a Context]) -> Result<Search<'a>> {
+        progress::note(format!("Bisecting the passes of {context}"));
+        let all = self.all_passes(context)?;
+        let leaves = all.leaves();
+        let culprit = self.first_bad_length(context, &all)?.map(|length| (leaves[length - 1], length));
+
+        // The culprit's own switches cost least. Another pass may only set the scene for it, or hide its work.
+        let suspects = culprit.iter().flat_map(|(pass, _)| switches(pass).chain([pass.name.clone()]));
+        let suspects: IndexSet<String> = suspects.chain(leaves.iter().map(|pass| pass.name.clone())).collect();
+        let mut trials = suspects.into_iter().filter_map(|suspect| {
+            self.helps(context, &suspect).map(|helps| helps.then_some(suspect)).transpose()
+        });
+        let remedy = trials.next().transpose()?;
+
+        let try_in = |context: &&'a Context| {
+            remedy.as_ref().and_then(|remedy| self.helps(context, remedy).map(|helps| helps.then_some(*context)).transpose())
+        };
+        let mended = bad.par_iter().filter_map(try_in).collect::<Result<_>>()?;
+        let culprit = culprit.map(|(pass, position)| (pass.name.clone(), position));
+        Ok(Search { context, passes: leaves.len(), culprit, remedy, mended })
+    }
+
+    /// How many passes it takes to turn a good outcome into a bad one.
+    fn first_bad_length(&self, context: &Context, all: &PassList) -> Result<Option<usize>> {
+        let (mut good, mut bad) = (0, all.leaves().len());
+        if bad == 0 || !self.is_good(context, &PassList::default())? {
+            return Ok(None);
+        }
+        while bad - good > 1 {
+            let (middle, mut prefix, mut positions) = (good.midpoint(bad), all.clone(), 0..);
+            prefix.retain(&mut |_| positions.next() < Some(middle));
+            *(if self.is_good(context, &prefix)? { &mut good } else { &mut bad }) = middle;
+        }
+        Ok(Some(bad))
+    }
+}
+
+/// `simplifycfg<switch-to-lookup>`, for each parameter that is switched on.
+fn switches(pass: &Pass) -> impl Iterator<Item = String> {
+    // Only this pass spells every switch in both ways, so that the one with `no-` is sure to parse.
+    let has_switches = pass.name == "simplifycfg";
+    let on = pass.parameters.iter().filter(move |word| has_switches && !word.starts_with("no-") && !word.contains('='));
+    on.map(|parameter| format!("{}<{parameter}>", pass.name))
+}

@@ -1,0 +1,157 @@
+//! Proves each revert and repair on its reproducer: wrong without it somewhere, and right with it everywhere.
+
+use super::{CellResult, Status};
+use crate::dispatch::{Context, Form};
+use crate::error::Result;
+use crate::lower::{self, DEFAULT_PASSES, Job, Trace};
+use crate::measure::Grid;
+use crate::ptx::{self, Subject};
+use crate::repair::Outcome;
+use crate::spec::{Host, Project, RepairProof, Reproducer, Sm};
+use crate::toolchain::{Digest, Toolbox};
+use crate::{progress, text};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Remedy {
+    Revert,
+    Repair,
+}
+
+impl Remedy {
+    pub fn name(self) -> &'static str {
+        ["revert", "repair"][self as usize]
+    }
+}
+
+/// One reproducer in one context.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProofCell {
+    pub remedy: Remedy,
+    pub code: String,
+    pub toolchain: String,
+    pub sm: Sm,
+    pub is_applied: bool,
+    /// Whether the reproducer goes wrong without it.
+    pub is_needed: bool,
+    pub problem: Option<String>,
+}
+
+#[derive(Hash)]
+struct Proof {
+    remedy: Remedy,
+    code: String,
+    may_refuse: bool,
+    reproducer: Reproducer,
+    source: Vec<u8>,
+}
+
+fn proofs(project: &Project, codes: &[String]) -> Result<Vec<Proof>> {
+    let reverts = project.reverts()?.iter().map(|revert| (Remedy::Revert, revert.name.clone(), false, revert.reproducer.clone()));
+    let repairs = RepairProof::all()?.into_iter().map(|proof| (Remedy::Repair, proof.code, proof.refuses, proof.reproducer));
+    let chosen = reverts.chain(repairs).filter(|(_, code, ..)| codes.is_empty() || codes.contains(code));
+    let read = |(remedy, code, may_refuse, reproducer): (_, _, _, Reproducer)| {
+        Ok(Proof { remedy, code, may_refuse, source: reproducer.read()?.into_owned(), reproducer })
+    };
+    chosen.map(read).collect()
+}
+
+/// Those with these codes, or all if there are none.
+pub fn run(toolbox: &Toolbox, grid: &Grid, codes: &[String], no_cache: bool) -> Result<Vec<ProofCell>> {
+    let proofs = proofs(&toolbox.project, codes)?;
+    let cells = grid.contexts.iter().flat_map(|context| proofs.iter().map(move |proof| (proof, context)));
+    let cells: Vec<_> = cells.filter(|(proof, context)| proof.suits(context)).collect();
+    let mut shared = Digest::of(&(Toolbox::own_identity()?, toolbox.project.reverts()?));
+    if proofs.iter().any(|proof| proof.reproducer.built_in.is_none()) {
+        // A project's own reproducer may call the project's shims.
+        shared = Digest::of(&(shared, toolbox.project.catalogue()?.shims()));
+    }
+    let bar = progress::bar(format!("Proving reverts and repairs in {}", text::count(cells.len(), "cell")), cells.len());
+    let prove = |(proof, context): &(&Proof, &Context)| {
+        let tools = context.toolchain.tools().into_iter().map(|tool| toolbox.identity(tool));
+        let key = ("proof", shared, tools.collect::<Result<Vec<_>>>()?, context, proof);
+        let cached = toolbox.cache.get(&key).filter(|_| !no_cache);
+        let cell = cached.map_or_else(|| proof.prove(toolbox, context), Ok)?;
+        if cell.problem.is_none() {
+            toolbox.cache.put(&key, &cell);
+        }
+        bar.inc(1);
+        Ok(cell)
+    };
+    cells.par_iter().map(prove).collect()
+}
+
+impl Proof {
+    fn suits(&self, context: &Context) -> bool {
+        let host = self.reproducer.host();
+        (host == Host::Llvm || host == context.toolchain.host()) && self.reproducer.requires.holds(context)
+    }
+
+    fn prove(&self, toolbox: &Toolbox, context: &Context) -> Result<ProofCell> {
+        let (name, own) = (self.reproducer.path.display().to_string(), std::slice::from_ref(&self.code));
+        let passes = self.reproducer.passes.as_deref().unwrap_or(DEFAULT_PASSES);
+        // Another revert could mend the same fault, and so hide that this one does not.
+        let mut others: Vec<String> = toolbox.project.reverts()?.iter().map(|revert| revert.name.clone()).collect();
+        others.retain(|name| self.remedy == Remedy::Revert && *name != self.code);
+        let all = [&others, own].concat();
+        let job = Job { passes, on: own, off: &others, ..Job::new(&name, &self.source) };
+        let (fault, trace) = self.fault(toolbox, context, &job)?;
+        let is_applied = match self.remedy {
+            Remedy::Revert => lower::recipe(toolbox, context, &job)?.reverts.iter().any(|revert| revert.name == self.code),
+            Remedy::Repair => trace.findings.iter().any(|finding| finding.code == self.code),
+        };
+        let is_needed = fault.is_some() || (is_applied && self.fault(toolbox, context, &Job { off: &all, ..job })?.0.is_some());
+        let problem = fault.map(|fault| match (is_applied, self.remedy) {
+            (true, _) => format!("does not mend its reproducer, which {fault}"),
+            (false, Remedy::Revert) => format!("is needed here, and its `when` leaves it out: its reproducer {fault}"),
+            (false, Remedy::Repair) => format!("is needed here, and finds nothing to do: its reproducer {fault}"),
+        });
+        let (code, toolchain) = (self.code.clone(), context.toolchain.name.clone());
+        Ok(ProofCell { remedy: self.remedy, code, toolchain, sm: context.target.sm, is_applied, is_needed, problem })
+    }
+
+    /// Completes "the reproducer …", unless it comes out right.
+    fn fault(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(Option<String>, Trace)> {
+        let Reproducer { expect, forbid, count, .. } = &self.reproducer;
+        let (lowered, trace) = lower::lower(toolbox, context, job);
+        let faults = match lowered {
+            Ok(lowered) => Subject::of(&ptx::Module::parse(&lowered.text())).unmet(expect, forbid, count),
+            Err(error) if !error.is_refusal() => return Err(error),
+            Err(_) => {
+                let refusals = trace.findings.iter().filter(|finding| finding.outcome == Outcome::Refused);
+                let unwanted = refusals.filter(|finding| !self.may_refuse || finding.code != self.code);
+                unwanted.map(|finding| format!("is refused: {finding}")).collect()
+            }
+        };
+        Ok(((!faults.is_empty()).then(|| faults.join(" and ")), trace))
+    }
+}
+
+/// Fails each of the project's own reverts that is applied, and never needed. The cells must cover the whole matrix.
+pub fn fail_unproved(project: &Project, cells: &mut [ProofCell]) -> Result<()> {
+    for revert in project.reverts()?.iter().filter(|revert| revert.reproducer.built_in.is_none()) {
+        let is_applied = |cell: &ProofCell| cell.remedy == Remedy::Revert && cell.code == revert.name && cell.is_applied;
+        if !cells.iter().any(|cell| is_applied(cell) && cell.is_needed) {
+            let problem = "is not proved: without it, its reproducer is right wherever it applies; delete it, or sharpen the reproducer";
+            cells.iter_mut().filter(|cell| is_applied(cell)).for_each(|cell| cell.problem = Some(problem.to_owned()));
+        }
+    }
+    Ok(())
+}
+
+impl ProofCell {
+    /// As one of the run's cells, named `revert:NAME` or `repair:CODE`.
+    pub fn as_result(&self) -> CellResult {
+        CellResult {
+            shim: format!("{}:{}", self.remedy.name(), self.code),
+            toolchain: self.toolchain.clone(),
+            sm: self.sm,
+            form: Form::Direct,
+            status: if self.problem.is_some() { Status::Failed } else { Status::Passed },
+            problems: Vec::from_iter(self.problem.clone()),
+            text: "".into(),
+        }
+    }
+}
