@@ -10,7 +10,9 @@ use std::path::PathBuf;
 
 /// Find the toolchains, then the pass, at which a property of a module's PTX changes
 #[derive(clap::Args)]
-#[command(after_help = "With no property stated, a good outcome is one that compiles.\n\nExample:\n  ptxshim bisect kernel.ll --expect cvt.rz.f32.s32 --sm 80")]
+#[command(
+    after_help = "With no property stated, a good outcome is one that compiles.\n\nExample:\n  ptxshim bisect kernel.ll --expect cvt.rz.f32.s32 --sm 80"
+)]
 pub struct Args {
     /// LLVM IR or bitcode; `-` is standard input
     file: PathBuf,

@@ -1,7 +1,7 @@
 //! The command line: one file for each command.
 
-mod cache;
 mod bisect;
+mod cache;
 mod check;
 mod completions;
 mod diff;

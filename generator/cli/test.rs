@@ -3,12 +3,12 @@ use super::options::{Global, Selection, ShimSelection};
 use super::{Verdict, print, print_exactly, print_json};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::lower::codes;
 use crate::report::test::{self as report, Counts};
 use crate::report::{html, junit, proof as proof_report};
-use crate::lower::codes;
-use crate::verify::proof::{self, ProofCell};
 use crate::spec::Toolchain;
 use crate::toolchain::Toolbox;
+use crate::verify::proof::{self, ProofCell};
 use crate::verify::{self, Block, CellResult, Comparison, Options, Record, Sabotage, Shard};
 use std::path::PathBuf;
 
@@ -124,12 +124,14 @@ impl Output {
             files::write(path, junit::xml(results).as_bytes())?;
         }
         match self.format {
-            Format::Text => print(&(proof_report::terminal(&grid, &proofs) + &report::terminal(&grid, results, comparison))),
+            Format::Text => {
+                print(&(proof_report::terminal(&grid, &proofs) + &report::terminal(&grid, results, comparison)))
+            }
             Format::Json => {
- let mut json = report::json(results, comparison);
- json["proofs"] = proof_report::json(&proofs);
- print_json(&json)
-}
+                let mut json = report::json(results, comparison);
+                json["proofs"] = proof_report::json(&proofs);
+                print_json(&json)
+            }
             Format::Junit => print_exactly(junit::xml(results).as_bytes()),
             Format::Html => print_exactly(html::state(toolbox, results)?.as_bytes()),
         }?;

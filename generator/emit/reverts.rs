@@ -18,7 +18,8 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
     let listed = |entries: Vec<String>| (!entries.is_empty()).then(|| shell_word(&entries.join(" ")));
     let machine = [format!("-mcpu={}", target.cpu), format!("-mattr=+{}", target.backend_ptx.feature())];
     let flags = |machine: &[String]| shell_word(&[machine, &options].concat().join(" "));
-    let passes = if hidden.is_empty() { pipeline.to_owned() } else { format!("rewrite-symbols,{pipeline},rewrite-symbols") };
+    let passes =
+        if hidden.is_empty() { pipeline.to_owned() } else { format!("rewrite-symbols,{pipeline},rewrite-symbols") };
     let reverts = recipe.reverts.iter().filter(|revert| revert.actions.override_julia.is_empty());
     let script = json!({
         "mark": GENERATED_MARK,
@@ -44,7 +45,10 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
     let distinct: indexmap::IndexSet<&String> = hidden.iter().collect();
     let names = Vec::from_iter(distinct.into_iter().map(|name| json!({ "name": name, "opaque": opaque_name(name) })));
     let map = (!names.is_empty()).then(|| render("reverts/hidden", &json!({ "mark": GENERATED_MARK, "names": names })));
-    let module = (!overrides.is_empty()).then(|| format!("; {GENERATED_MARK}. Do not edit.\n\n{}\n", text::join(&overrides, "\n\n")));
-    let optional = [("yaml", map), ("overrides.ll", module)].into_iter().filter_map(|(extension, text)| Some(file(extension, text?)));
+    let module = (!overrides.is_empty())
+        .then(|| format!("; {GENERATED_MARK}. Do not edit.\n\n{}\n", text::join(&overrides, "\n\n")));
+    let optional = [("yaml", map), ("overrides.ll", module)]
+        .into_iter()
+        .filter_map(|(extension, text)| Some(file(extension, text?)));
     std::iter::once(file("sh", render("reverts/script", &script))).chain(optional).collect()
 }

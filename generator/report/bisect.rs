@@ -31,9 +31,14 @@ fn changes<'a>(grid: &Grid, bisection: &Bisection<'a>) -> Vec<Change<'a>> {
     let is_whole = |context: &Context| context.toolchain.front == context.toolchain.backend;
     let has_whole = bisection.outcomes.iter().any(|(context, _)| is_whole(context));
     for &sm in &grid.targets {
-        let ordered = bisection.outcomes.iter().filter(|(context, _)| context.target.sm == sm && (is_whole(context) || !has_whole));
+        let ordered = bisection
+            .outcomes
+            .iter()
+            .filter(|(context, _)| context.target.sm == sm && (is_whole(context) || !has_whole));
         let mut line: Vec<_> = ordered.collect();
-        line.sort_by_key(|(context, _)| (context.toolchain.host().name(), context.llvm.major, !context.toolchain.is_pinned()));
+        line.sort_by_key(|(context, _)| {
+            (context.toolchain.host().name(), context.llvm.major, !context.toolchain.is_pinned())
+        });
         for ((older, before), (newer, after)) in line.iter().zip(line.iter().skip(1)) {
             if older.toolchain.host() == newer.toolchain.host() && before.is_some() != after.is_some() {
                 let becomes = if after.is_some() { "bad" } else { "good" };
@@ -52,7 +57,8 @@ fn requirement(tried: &BTreeSet<u64>, chosen: &BTreeSet<u64>) -> Option<toml::Va
         let to = (run.last() != tried.last()).then(|| format!("<={}", run[run.len() - 1]));
         text::join(from.into_iter().chain(to), ", ")
     };
-    let ranges: Vec<String> = tried.split(|number| !chosen.contains(number)).filter(|run| !run.is_empty()).map(range).collect();
+    let ranges: Vec<String> =
+        tried.split(|number| !chosen.contains(number)).filter(|run| !run.is_empty()).map(range).collect();
     match &ranges[..] {
         [only] => (!only.is_empty()).then(|| only.clone().into()),
         _ => Some(ranges.into()),
@@ -67,11 +73,19 @@ fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<Strin
         let tried = bisection.outcomes.iter().map(|(context, _)| number(context)).collect();
         Some(format!("{key} = {}", requirement(&tried, &mended.iter().map(|context| number(context)).collect())?))
     };
-    let when = [condition("llvm", |context| context.driven().llvm.major), condition("sm", |context| context.target.sm.number.into())];
+    let when = [
+        condition("llvm", |context| context.driven().llvm.major),
+        condition("sm", |context| context.target.sm.number.into()),
+    ];
     let path = Path::new(job.name);
     let words = format!("{} without {remedy}", path.file_stem()?.to_string_lossy()).to_lowercase();
     let name = text::join(words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()), "-");
-    let fault = bisection.outcomes.iter().find(|(context, _)| mended.iter().any(|other| std::ptr::eq(*context, *other)))?.1.as_ref()?;
+    let fault = bisection
+        .outcomes
+        .iter()
+        .find(|(context, _)| mended.iter().any(|other| std::ptr::eq(*context, *other)))?
+        .1
+        .as_ref()?;
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let listed = |patterns: &[String]| (!patterns.is_empty()).then(|| toml::Value::from(patterns.to_vec()).to_string());
     let values = json!({
@@ -88,9 +102,7 @@ fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<Strin
 }
 
 pub fn json(grid: &Grid, bisection: &Bisection, job: &Job, property: &Property) -> serde_json::Value {
-    let outcome = |(context, fault): &(&Context, Option<String>)| {
-        json!({ "toolchain": context.toolchain.name, "sm": context.target.sm, "good": fault.is_none(), "fault": fault })
-    };
+    let outcome = |(context, fault): &(&Context, Option<String>)| json!({ "toolchain": context.toolchain.name, "sm": context.target.sm, "good": fault.is_none(), "fault": fault });
     let search = bisection.search.as_ref();
     json!({
         "outcomes": Vec::from_iter(bisection.outcomes.iter().map(outcome)),
@@ -103,9 +115,14 @@ pub fn json(grid: &Grid, bisection: &Bisection, job: &Job, property: &Property) 
 }
 
 pub fn terminal(grid: &Grid, bisection: &Bisection, job: &Job, property: &Property) -> String {
-    let describe = |contexts: &[&Context]| grid.describe(contexts.iter().map(|context| (&*context.toolchain.name, context.target.sm)));
+    let describe = |contexts: &[&Context]| {
+        grid.describe(contexts.iter().map(|context| (&*context.toolchain.name, context.target.sm)))
+    };
     let mut out = grid_table(grid, |toolchain, sm| {
-        let found = bisection.outcomes.iter().find(|(context, _)| context.toolchain.name == toolchain && context.target.sm == sm);
+        let found = bisection
+            .outcomes
+            .iter()
+            .find(|(context, _)| context.toolchain.name == toolchain && context.target.sm == sm);
         found.map_or("skip", |(_, fault)| if fault.is_some() { "BAD" } else { "good" })
     }) + "\n";
     let Some(search) = &bisection.search else { return out + "The outcome is good in every context.\n" };
@@ -119,12 +136,19 @@ pub fn terminal(grid: &Grid, bisection: &Bisection, job: &Job, property: &Proper
     }
     for Change { from, to, becomes, targets } in changes(grid, bisection) {
         let targets = text::ranges(&grid.targets, &targets);
-        let _ = writeln!(out, "The outcome turns {becomes} between {BOLD}{from}{BOLD:#} and {BOLD}{to}{BOLD:#} on {targets}.");
+        let _ = writeln!(
+            out,
+            "The outcome turns {becomes} between {BOLD}{from}{BOLD:#} and {BOLD}{to}{BOLD:#} on {targets}."
+        );
     }
     let Search { context, passes, culprit, remedy, mended } = search;
     let _ = match culprit {
-        Some((pass, position)) => writeln!(out, "With {context}, {BOLD}{pass}{BOLD:#} is responsible: pass {position} of {passes}."),
-        None => writeln!(out, "With {context}, it is bad before any pass has run, so look at the module and the back end."),
+        Some((pass, position)) => {
+            writeln!(out, "With {context}, {BOLD}{pass}{BOLD:#} is responsible: pass {position} of {passes}.")
+        }
+        None => {
+            writeln!(out, "With {context}, it is bad before any pass has run, so look at the module and the back end.")
+        }
     };
     let _ = match (remedy, revert(bisection, job, property)) {
         (Some(remedy), Some(revert)) => write!(

@@ -1,9 +1,8 @@
 //! Results as text for people and for programs.
 
-pub mod catalogue;
 pub mod bisect;
+pub mod catalogue;
 pub mod check;
-pub mod proof;
 pub mod diff;
 pub mod drift;
 pub mod explain;
@@ -11,6 +10,7 @@ pub mod html;
 pub mod junit;
 pub mod layout;
 pub mod markdown;
+pub mod proof;
 pub mod run;
 pub mod sarif;
 pub mod style;

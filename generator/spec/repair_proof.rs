@@ -34,7 +34,10 @@ struct RawProof {
 impl RepairProof {
     pub fn all() -> Result<Vec<Self>> {
         let mut proofs = Vec::new();
-        for (path, text) in embedded::SHIMS.iter().filter(|(path, _)| std::path::Path::new(path).starts_with(FOLDER) && path.ends_with(".toml")) {
+        for (path, text) in embedded::SHIMS
+            .iter()
+            .filter(|(path, _)| std::path::Path::new(path).starts_with(FOLDER) && path.ends_with(".toml"))
+        {
             let source = Source::new(format!("built-in shims/{path}"), text);
             for RawProof { code, refuses, reproducer } in source.parse::<RawFile>()?.repair {
                 proofs.push(Self { code, refuses, reproducer: reproducer.read(&source, Folder::BuiltIn(FOLDER))? });

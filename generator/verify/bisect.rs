@@ -58,9 +58,12 @@ pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property
     let judge = |context: &&'a Context| Ok((*context, bisector.fault(context, job.passes).inspect(|_| bar.inc(1))?));
     let outcomes: Vec<_> = contexts.par_iter().map(judge).collect::<Result<_>>()?;
 
-    let bad: Vec<&Context> = outcomes.iter().filter(|(_, fault)| fault.is_some()).map(|(context, _)| *context).collect();
+    let bad: Vec<&Context> =
+        outcomes.iter().filter(|(_, fault)| fault.is_some()).map(|(context, _)| *context).collect();
     let is_good = |llvm: u64, bad: &Context| {
-        outcomes.iter().any(|(other, fault)| fault.is_none() && other.llvm.major == llvm && other.target.sm == bad.target.sm)
+        outcomes
+            .iter()
+            .any(|(other, fault)| fault.is_none() && other.llvm.major == llvm && other.target.sm == bad.target.sm)
     };
     let is_at_change = |bad: &&&Context| is_good(bad.llvm.major - 1, bad) || is_good(bad.llvm.major + 1, bad);
     let chosen = bad.iter().find(is_at_change).or(bad.first());
@@ -115,13 +118,15 @@ impl Bisector<'_> {
         // The culprit's own switches cost least. Another pass may only set the scene for it, or hide its work.
         let suspects = culprit.iter().flat_map(|(pass, _)| switches(pass).chain([pass.name.clone()]));
         let suspects: IndexSet<String> = suspects.chain(leaves.iter().map(|pass| pass.name.clone())).collect();
-        let mut trials = suspects.into_iter().filter_map(|suspect| {
-            self.helps(context, &suspect).map(|helps| helps.then_some(suspect)).transpose()
-        });
+        let mut trials = suspects
+            .into_iter()
+            .filter_map(|suspect| self.helps(context, &suspect).map(|helps| helps.then_some(suspect)).transpose());
         let remedy = trials.next().transpose()?;
 
         let try_in = |context: &&'a Context| {
-            remedy.as_ref().and_then(|remedy| self.helps(context, remedy).map(|helps| helps.then_some(*context)).transpose())
+            remedy
+                .as_ref()
+                .and_then(|remedy| self.helps(context, remedy).map(|helps| helps.then_some(*context)).transpose())
         };
         let mended = bad.par_iter().filter_map(try_in).collect::<Result<_>>()?;
         let culprit = culprit.map(|(pass, position)| (pass.name.clone(), position));

@@ -3,13 +3,13 @@
 mod assembly;
 mod batch;
 pub mod bisect;
-pub mod proof;
 mod cell;
 pub mod check;
 mod checks;
 mod comparison;
 mod julia_host;
 mod llvm_host;
+pub mod proof;
 mod record;
 mod runner;
 mod rust_host;

@@ -49,8 +49,10 @@ struct Proof {
 }
 
 fn proofs(project: &Project, codes: &[String]) -> Result<Vec<Proof>> {
-    let reverts = project.reverts()?.iter().map(|revert| (Remedy::Revert, revert.name.clone(), false, revert.reproducer.clone()));
-    let repairs = RepairProof::all()?.into_iter().map(|proof| (Remedy::Repair, proof.code, proof.refuses, proof.reproducer));
+    let reverts =
+        project.reverts()?.iter().map(|revert| (Remedy::Revert, revert.name.clone(), false, revert.reproducer.clone()));
+    let repairs =
+        RepairProof::all()?.into_iter().map(|proof| (Remedy::Repair, proof.code, proof.refuses, proof.reproducer));
     let chosen = reverts.chain(repairs).filter(|(_, code, ..)| codes.is_empty() || codes.contains(code));
     let read = |(remedy, code, may_refuse, reproducer): (_, _, _, Reproducer)| {
         Ok(Proof { remedy, code, may_refuse, source: reproducer.read()?.into_owned(), reproducer })
@@ -68,7 +70,8 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, codes: &[String], no_cache: bool) -> 
         // A project's own reproducer may call the project's shims.
         shared = Digest::of(&(shared, toolbox.project.catalogue()?.shims()));
     }
-    let bar = progress::bar(format!("Proving reverts and repairs in {}", text::count(cells.len(), "cell")), cells.len());
+    let bar =
+        progress::bar(format!("Proving reverts and repairs in {}", text::count(cells.len(), "cell")), cells.len());
     let prove = |(proof, context): &(&Proof, &Context)| {
         let tools = context.toolchain.tools().into_iter().map(|tool| toolbox.identity(tool));
         let key = ("proof", shared, tools.collect::<Result<Vec<_>>>()?, context, proof);
@@ -99,10 +102,13 @@ impl Proof {
         let job = Job { passes, on: own, off: &others, ..Job::new(&name, &self.source) };
         let (fault, trace) = self.fault(toolbox, context, &job)?;
         let is_applied = match self.remedy {
-            Remedy::Revert => lower::recipe(toolbox, context, &job)?.reverts.iter().any(|revert| revert.name == self.code),
+            Remedy::Revert => {
+                lower::recipe(toolbox, context, &job)?.reverts.iter().any(|revert| revert.name == self.code)
+            }
             Remedy::Repair => trace.findings.iter().any(|finding| finding.code == self.code),
         };
-        let is_needed = fault.is_some() || (is_applied && self.fault(toolbox, context, &Job { off: &all, ..job })?.0.is_some());
+        let is_needed =
+            fault.is_some() || (is_applied && self.fault(toolbox, context, &Job { off: &all, ..job })?.0.is_some());
         let problem = fault.map(|fault| match (is_applied, self.remedy) {
             (true, _) => format!("does not mend its reproducer, which {fault}"),
             (false, Remedy::Revert) => format!("is needed here, and its `when` leaves it out: its reproducer {fault}"),
@@ -132,7 +138,8 @@ impl Proof {
 /// Fails each of the project's own reverts that is applied, and never needed. The cells must cover the whole matrix.
 pub fn fail_unproved(project: &Project, cells: &mut [ProofCell]) -> Result<()> {
     for revert in project.reverts()?.iter().filter(|revert| revert.reproducer.built_in.is_none()) {
-        let is_applied = |cell: &ProofCell| cell.remedy == Remedy::Revert && cell.code == revert.name && cell.is_applied;
+        let is_applied =
+            |cell: &ProofCell| cell.remedy == Remedy::Revert && cell.code == revert.name && cell.is_applied;
         if !cells.iter().any(|cell| is_applied(cell) && cell.is_needed) {
             let problem = "is not proved: without it, its reproducer is right wherever it applies; delete it, or sharpen the reproducer";
             cells.iter_mut().filter(|cell| is_applied(cell)).for_each(|cell| cell.problem = Some(problem.to_owned()));

@@ -57,8 +57,14 @@ impl Record {
             StoredCell { shim, toolchain, sm, form, status, problems, text: texts.insert_full(text).0 }
         };
         let cells = self.results.iter().map(store).collect();
-        let file =
-            RecordFile { format: FORMAT, shard: self.shard.clone(), cells, texts, proofs: self.proofs.clone(), orphans: self.orphans.clone() };
+        let file = RecordFile {
+            format: FORMAT,
+            shard: self.shard.clone(),
+            cells,
+            texts,
+            proofs: self.proofs.clone(),
+            orphans: self.orphans.clone(),
+        };
         files::write(path, &serde_json::to_vec(&file).map_err(|cause| Error::io("write", path, cause))?)
     }
 
@@ -112,7 +118,9 @@ impl Record {
     pub fn sort(&mut self, whole: &Block) {
         let toolchains: IndexSet<&str> = whole.toolchains.iter().map(|toolchain| toolchain.name.as_str()).collect();
         let shims: IndexSet<&str> = whole.shims.iter().map(|shim| shim.name.as_str()).collect();
-        self.proofs.sort_by_cached_key(|cell| (toolchains.get_index_of(&*cell.toolchain), cell.remedy, cell.code.clone(), cell.sm));
+        self.proofs.sort_by_cached_key(|cell| {
+            (toolchains.get_index_of(&*cell.toolchain), cell.remedy, cell.code.clone(), cell.sm)
+        });
         self.results.sort_by_cached_key(|result| {
             let shim = shims.get_index_of(result.shim.as_str()).ok_or_else(|| result.shim.clone());
             (toolchains.get_index_of(result.toolchain.as_str()), shim, result.sm)

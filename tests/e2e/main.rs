@@ -3,7 +3,9 @@
 mod support;
 
 mod backporting;
+mod bisect;
 mod catalogue;
+mod check;
 mod configuration;
 mod contracts;
 mod cuda_example;
@@ -14,7 +16,9 @@ mod installing;
 mod julia_host;
 mod julia_override;
 mod layout;
+mod libraries;
 mod repairs;
+mod reverts;
 mod rust_build_script;
 mod rust_library;
 mod rust_support;

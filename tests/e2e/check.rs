@@ -1,0 +1,77 @@
+//! `ptxshim check`, and the page of finding codes.
+
+use crate::support::{Project, Run, repository, run};
+
+fn check(case: &str, toolchains: &str, sm: &str, flags: &[&str]) -> Run {
+    run(&[&["check", &format!("tests/cases/{case}.ll"), "--toolchain", toolchains, "--sm", sm], flags].concat())
+}
+
+#[test]
+fn each_fault_has_its_code_and_outcome() {
+    for (case, toolchain, sm, code, outcome, status) in [
+        ("rounding-mode-lost", "llvm-19", "80", "rounding-mode-lost", "mended", 1),
+        ("shared-lookup-table", "llvm-21", "80", "shared-lookup-table", "mended", 1),
+        ("rmw-order-dropped", "llvm-18", "80", "atomic-ordering", "mended", 1),
+        ("stmatrix-unknown", "llvm-18", "90", "intrinsic-unknown", "mended", 1),
+        ("stmatrix-unknown", "llvm-18", "80", "intrinsic-unavailable", "refused", 1),
+        ("bf16-retyped", "llvm-18", "80", "intrinsic-retyped", "mended", 1),
+        ("immediate-not-folded", "llvm-18", "80", "immediate-not-folded", "mended", 1),
+        ("immediate-at-run-time", "llvm-18", "80", "immediate-at-run-time", "refused", 1),
+        ("shim-cas16-local", "llvm-18", "80", "shim-misused", "refused", 1),
+        ("unknown-sm", "llvm-15", "90", "unknown-sm", "warning", 0),
+        ("shfl-default-ptx", "llvm-15", "60", "ptx-version-too-low", "warning", 0),
+        ("ldg-removed", "llvm-22", "80", "upgraded-on-parse", "warning", 0),
+    ] {
+        let report = check(case, toolchain, sm, &["--format", "json"]).exits(status).json();
+        let findings = report["findings"].as_array().unwrap();
+        let found: Vec<_> =
+            findings.iter().map(|finding| (finding["code"].as_str(), finding["outcome"].as_str())).collect();
+        assert_eq!(found, [(Some(code), Some(outcome))], "{case}: {report}");
+    }
+}
+
+#[test]
+fn a_finding_is_printed_once_below_the_grid() {
+    let checked = check("rounding-mode-lost", "llvm-18,llvm-19,llvm-20", "70,80", &[]).exits(1);
+    checked.has(1, "llvm-19 mend mend llvm-20 ok ok").has(1, "[rounding-mode-lost]").prints(&[
+        "in function `lower_bound`",
+        "with llvm-18, llvm-19 on sm_70, sm_80",
+        "`ptxshim lower` mends this",
+    ]);
+}
+
+#[test]
+fn flags_choose_what_fails_the_run() {
+    check("stmatrix-unknown", "llvm-18", "90", &["--allow-repairs"]).passes();
+    check("stmatrix-unknown", "llvm-18", "80,90", &["--allow-repairs"]).exits(1);
+    check("ldg-removed", "llvm-22", "80", &["--deny-warnings"]).exits(1);
+}
+
+#[test]
+fn healthy_code_has_no_findings() {
+    for case in ["ptx-version-skew", "fma-lost", "twin-kernels-merged", "shim-cas16"] {
+        check(case, "llvm-15,llvm-22", "80", &["--deny-warnings"]).passes().prints(&["2 clean"]);
+    }
+}
+
+#[test]
+fn old_spellings_are_seen_in_bitcode_too() {
+    let project = Project::empty().file("old.ll", std::fs::read(repository("tests/cases/ldg-removed.ll")).unwrap());
+    project
+        .run(&["lower", "old.ll", "--toolchain=llvm-15", "--sm=80", "--passes=", "--emit=bc", "-o", "old.bc"])
+        .passes();
+    let checked = project.run(&["check", "old.bc", "--toolchain=llvm-15,llvm-22", "--sm=80"]).passes();
+    checked.prints(&["`llvm.nvvm.ldg.global.f.f32` is gone", "with llvm-22 on sm_80"]);
+}
+
+#[test]
+fn the_findings_page_lists_exactly_the_codes() {
+    let unknown = Project::empty().file("empty.ll", "").run(&["bisect", "empty.ll", "--code", "?"]).exits(2).stderr;
+    let mut codes: Vec<&str> = unknown.split('`').skip(3).step_by(2).collect();
+    let page = std::fs::read_to_string(repository("docs/findings.md")).unwrap();
+    let mut listed: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    codes.sort_unstable();
+    listed.sort_unstable();
+    assert!(codes.contains(&"unknown-sm"), "{unknown}");
+    assert_eq!(listed, codes);
+}

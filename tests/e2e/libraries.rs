@@ -1,0 +1,65 @@
+//! Linking libdevice and the user's own libraries.
+
+use crate::support::{Project, lower_text};
+
+fn kernel_calling(function: &str, operand: &str) -> String {
+    format!(
+        "declare float @{function}({operand})
+        define ptx_kernel void @kernel(ptr addrspace(1) %out, {operand} %x) {{
+          %y = call float @{function}({operand} %x)
+          store float %y, ptr addrspace(1) %out
+          ret void
+        }}\n"
+    )
+}
+
+#[test]
+fn libdevice_is_linked_as_far_as_it_is_used() {
+    for toolchain in ["llvm-15", "llvm-16-on-22", "llvm-23"] {
+        lower_text(&kernel_calling("__nv_sqrtf", "float"), toolchain, "60")
+            .passes()
+            .has(1, "sqrt.rn.f32")
+            .has(0, "__nv_");
+    }
+    lower_text(&kernel_calling("__nv_int2float_rz", "i32"), "llvm-15", "80").passes().has(1, "cvt.rz.f32.s32");
+}
+
+#[test]
+fn module_flags_choose_libdevices_precision() {
+    let flags = "!llvm.module.flags = !{!0, !1}
+        !0 = !{i32 4, !\"nvvm-reflect-ftz\", i32 1}
+        !1 = !{i32 4, !\"nvvm-reflect-prec-sqrt\", i32 0}";
+    lower_text(&(kernel_calling("__nv_sqrtf", "float") + flags), "llvm-18", "80")
+        .passes()
+        .has(1, "sqrt.approx.ftz.f32");
+}
+
+#[test]
+fn check_is_quiet_on_a_kernel_that_uses_libdevice() {
+    let project = Project::empty().file("gamma.ll", kernel_calling("__nv_tgammaf", "float"));
+    project.run(&["check", "gamma.ll", "--toolchain=llvm-15,llvm-22", "--sm=80"]).passes();
+}
+
+#[test]
+fn libraries_may_need_each_other_and_learn_the_true_target() {
+    let architecture = "@question = private constant [12 x i8] c\"__CUDA_ARCH\\00\"
+        declare i32 @__nvvm_reflect(ptr)
+        define i32 @architecture() {
+          %answer = call i32 @__nvvm_reflect(ptr @question)
+          ret i32 %answer
+        }
+        define void @unused() { ret void }";
+    let add = "declare i32 @architecture()
+        define float @add(i32 %x) {
+          %architecture = call i32 @architecture()
+          %sum = add i32 %x, %architecture
+          %bits = bitcast i32 %sum to float
+          ret float %bits
+        }";
+    let project =
+        Project::empty().file("k.ll", kernel_calling("add", "i32")).file("a.ll", architecture).file("b.ll", add);
+    let lower = |links: &[&str]| project.run(&[&["lower", "k.ll", "--toolchain=llvm-15", "--sm=90"], links].concat());
+    lower(&["--link=a.ll", "--link=b.ll"]).passes().has(1, ", 900;").has(0, ".func");
+    lower(&["--link=b.ll"]).is_refused(&["`architecture` is called but defined nowhere", "[undefined-function]"]);
+    lower(&["--link=b.ll", "--link=b.ll"]).is_refused(&["[unlinkable-library]"]);
+}
