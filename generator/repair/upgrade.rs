@@ -53,6 +53,10 @@ fn stem(name: &str) -> Option<String> {
 /// `module` must be fresh from parsing `source`.
 pub fn list(module: &Module, source: &[u8]) -> Vec<(Place, String)> {
     let outline = module.outline_of(source);
+    // Bitcode with no kernel is a library such as libdevice, which is only ever read from its file.
+    if outline.is_some() && module.kernels().is_empty() {
+        return Vec::new();
+    }
     let written = outline.as_ref().map_or_else(|| Written::in_text(&String::from_utf8_lossy(source)), Written::of);
     let kept = Written::of(module).intrinsics;
     let annotated: BTreeSet<(String, String)> =
