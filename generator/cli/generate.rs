@@ -23,6 +23,9 @@ pub struct Args {
     /// Write nothing, and exit 1 if the folder or the lock is out of date
     #[arg(long)]
     check: bool,
+    /// Write or check the lock alone, for a project that does not commit the folder
+    #[arg(long, conflicts_with = "out")]
+    lock_only: bool,
     #[command(flatten)]
     selection: Selection,
     #[arg(long, value_enum, default_value_t)]
@@ -39,7 +42,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         generated.push(julia_module(&toolbox)?);
     }
     generated.extend(revert_files(&toolbox, &grid)?);
-    let mut changes = Changes::find(&folder, &generated, args.selection.is_whole());
+    let kept = if args.lock_only { &[] } else { &generated[..] };
+    let mut changes = Changes::find(&folder, kept, args.selection.is_whole() && !args.lock_only);
 
     let mut outdated_lock = None;
     if args.check {
@@ -67,6 +71,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         Format::Json => {
             print_json(&serde_json::json!({ "files": generated.len(), "changed": changed, "stale": stale }))
         }
+        Format::Text if is_current && args.lock_only => print("The lock is up to date.\n"),
         Format::Text if is_current => print(&format!("{}: {total}, all up to date\n", folder.display())),
         Format::Text if args.check => {
             let lines = changed

@@ -3,6 +3,7 @@
 mod bisect;
 mod cache;
 mod check;
+mod ci;
 mod completions;
 mod diff;
 mod drift;
@@ -53,6 +54,7 @@ enum Command {
     Test(test::Args),
     Merge(merge::Args),
     Diff(diff::Args),
+    Ci(ci::Args),
     Lower(lower::Args),
     Check(check::Args),
     Bisect(bisect::Args),
@@ -93,6 +95,7 @@ pub fn main() -> ExitCode {
         Command::Bisect(args) => bisect::run(&global, &args),
         Command::Check(args) => check::run(&global, &args),
         Command::Merge(args) => merge::run(&global, &args),
+        Command::Ci(args) => ci::run(&global, &args),
         Command::Diff(args) => diff::run(&global, &args),
         Command::Lower(args) => lower::run(&global, &args),
         Command::Drift(args) => drift::run(&global, &args),

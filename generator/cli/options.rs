@@ -133,6 +133,11 @@ pub struct ShimSelection {
 }
 
 impl ShimSelection {
+    /// As they would be typed.
+    pub fn arguments(&self) -> Vec<String> {
+        [option("--shim", &self.shims), option("--family", &self.families)].concat()
+    }
+
     pub fn is_whole(&self) -> bool {
         self.shims.is_empty() && self.families.is_empty()
     }
@@ -151,4 +156,10 @@ impl ShimSelection {
         };
         Ok(catalogue.shims().iter().filter(is_chosen).collect())
     }
+}
+
+/// The option with its values as one list, or nothing if there is no value.
+pub fn option(name: &str, values: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
+    let list = crate::text::join(values, ",");
+    if list.is_empty() { Vec::new() } else { vec![name.to_owned(), list] }
 }

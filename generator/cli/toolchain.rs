@@ -36,6 +36,9 @@ enum Action {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
+    /// Print the major version of the newest LLVM that can be installed
+    #[command(after_help = "Example:\n  ptxshim drift llvm-22 \"$(ptxshim toolchain newest)\"")]
+    Newest,
 }
 
 #[derive(Serialize)]
@@ -49,7 +52,8 @@ struct ToolEntry {
 impl ToolEntry {
     fn of(toolbox: &Toolbox, tool: &Tool) -> Self {
         let path = toolbox.installed_prefix(tool);
-        let is_measurable = path.is_some() && !matches!(tool.kind(), ToolKind::Clang | ToolKind::Nvdisasm);
+        let is_measurable = path.is_some()
+            && matches!(tool.kind(), ToolKind::Llvm | ToolKind::Julia | ToolKind::Rust | ToolKind::Ptxas);
         let measured = is_measurable.then(|| measure_tool(toolbox, tool).ok()).flatten();
         let facts = measured.or_else(|| toolbox.lock().tools.get(&tool.id()).cloned());
         Self { tool: tool.id(), version: facts.and_then(|facts| facts.version), path }
@@ -78,6 +82,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     match &args.action {
         Action::Install { names, selection, format } => install(&toolbox, names, selection, *format),
         Action::List { selection, format } => list(&toolbox, selection, *format),
+        Action::Newest => print(&format!("{}\n", toolbox.newest_llvm()?)),
     }?;
     Ok(Verdict::Fine)
 }

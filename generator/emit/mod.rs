@@ -1,5 +1,7 @@
 //! Decisions to text. Pure.
 
+#[cfg(feature = "cli")]
+pub mod ci;
 pub mod ir;
 pub mod kernels;
 pub mod rust;

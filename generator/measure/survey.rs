@@ -131,9 +131,6 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
 }
 
 fn newest_pinned_llvm(toolbox: &Toolbox) -> Option<&Tool> {
-    let major = |tool: &Tool| match tool {
-        Tool::Pinned { kind: crate::spec::ToolKind::Llvm, version } => version.split('.').next()?.parse::<u32>().ok(),
-        _ => None,
-    };
-    toolbox.project.matrix.tools().into_iter().filter(|tool| major(tool).is_some()).max_by_key(|tool| major(tool))
+    let llvms = toolbox.project.matrix.tools().into_iter().filter(|tool| tool.llvm_major().is_some());
+    llvms.max_by_key(|tool| tool.llvm_major())
 }

@@ -14,7 +14,7 @@ mod state;
 pub use alignment::{Alignment, Mark};
 pub use change::{Change, Review};
 pub use delta::{Kind, Note};
-pub use git::copy_revision;
+pub use git::{copy_revision, repository_prefix};
 pub use modules::lower_all;
 pub use pairing::{Pair, across_revisions, across_toolchains};
 pub use state::State;

@@ -54,12 +54,13 @@ impl State {
         })
     }
 
-    /// Takes what a run found for the cells that have a snapshot, and for those that failed, which no snapshot shows.
+    /// Takes what a run found for the cells that have a snapshot, and for failed cells and proofs, which have none.
     pub fn overlay(&mut self, record: Record) {
         let key = |cell: &CellResult| (cell.shim.clone(), cell.toolchain.clone(), cell.sm);
         let positions: HashMap<_, _> = self.cells.iter().enumerate().map(|(index, cell)| (key(cell), index)).collect();
         let (mut unaccepted, mut skipped, mut unreported) = (0, 0, 0);
-        for result in record.results {
+        let proofs = record.proofs.iter().map(|proof| proof.as_result());
+        for result in record.results.into_iter().chain(proofs) {
             unaccepted += usize::from(result.status == Status::Failed && result.faults().next().is_none());
             match (positions.get(&key(&result)), result.status) {
                 (_, Status::Skipped) if result.problems == [UNREPORTED] => unreported += 1,

@@ -48,6 +48,9 @@ pub enum ToolKind {
     Clang,
     /// Disassembles machine code. No matrix names it.
     Nvdisasm,
+    /// These two lint the pipelines that `ci` prints. No matrix names them.
+    Actionlint,
+    CheckJsonschema,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -106,10 +109,19 @@ impl Host {
 }
 
 impl ToolKind {
-    pub const ALL: [Self; 6] = [Self::Llvm, Self::Julia, Self::Rust, Self::Ptxas, Self::Clang, Self::Nvdisasm];
+    pub const ALL: [Self; 8] = [
+        Self::Llvm,
+        Self::Julia,
+        Self::Rust,
+        Self::Ptxas,
+        Self::Clang,
+        Self::Nvdisasm,
+        Self::Actionlint,
+        Self::CheckJsonschema,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["llvm", "julia", "rust", "ptxas", "clang", "nvdisasm"][self as usize]
+        ["llvm", "julia", "rust", "ptxas", "clang", "nvdisasm", "actionlint", "check-jsonschema"][self as usize]
     }
 }
 
@@ -121,7 +133,7 @@ impl Tool {
 
     /// The pinned tool with this [`id`](Self::id).
     pub fn from_id(id: &str) -> Option<Self> {
-        let (kind, version) = id.split_once('-')?;
+        let (kind, version) = id.rsplit_once('-')?;
         Self::pinned(ToolKind::ALL.into_iter().find(|known| known.name() == kind)?, version)
     }
 
@@ -134,6 +146,14 @@ impl Tool {
 
     pub fn is_pinned(&self) -> bool {
         matches!(self, Self::Pinned { .. })
+    }
+
+    /// `None` unless it is a pinned LLVM.
+    pub fn llvm_major(&self) -> Option<u32> {
+        match self {
+            Self::Pinned { kind: ToolKind::Llvm, version } => version.split('.').next()?.parse().ok(),
+            _ => None,
+        }
     }
 
     /// The name under which its facts are kept: `llvm-15`.

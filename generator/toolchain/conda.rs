@@ -9,7 +9,7 @@ use rattler_conda_types::{
     Channel, ChannelConfig, MatchSpec, PackageRecord, ParseStrictness, RepoDataRecord, Subdir, VersionWithSource,
 };
 use rattler_digest::{Sha256, parse_digest_from_hex};
-use rattler_repodata_gateway::Gateway;
+use rattler_repodata_gateway::{Gateway, RepoData};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
 use std::path::Path;
@@ -26,14 +26,23 @@ fn channel() -> Fallible<Channel> {
     Ok(Channel::from_str(name, &ChannelConfig::default_with_root_dir(std::env::current_dir()?))?)
 }
 
-/// The newest packages that meet `specs`, with all that they depend on.
-pub fn solve(specs: &[String], downloads: &Path) -> Fallible<Vec<Package>> {
+/// The parsed specs, and the packages that meet them or that those depend on.
+fn query(specs: &[String], downloads: &Path) -> Fallible<(Vec<MatchSpec>, Vec<RepoData>)> {
     let specs: Vec<MatchSpec> =
         specs.iter().map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient)).collect::<Result<_, _>>()?;
     let runtime = tokio::runtime::Runtime::new()?;
     let gateway = Gateway::builder().with_cache_dir(downloads.join("index")).finish();
     let query = gateway.query([channel()?], [platform(), Subdir::NoArch], specs.clone()).recursive(true);
-    let available = runtime.block_on(query.execute())?;
+    Ok((specs, runtime.block_on(query.execute())?.iter().cloned().collect()))
+}
+
+pub fn offers(specs: &[String], downloads: &Path) -> Fallible<bool> {
+    Ok(query(specs, downloads)?.1.iter().any(|found| !found.is_empty()))
+}
+
+/// The newest packages that meet `specs`, with all that they depend on.
+pub fn solve(specs: &[String], downloads: &Path) -> Fallible<Vec<Package>> {
+    let (specs, available) = query(specs, downloads)?;
     let system = VirtualPackage::detect(&VirtualPackageOverrides::default(), None)?;
     let task = SolverTask {
         specs,

@@ -24,6 +24,9 @@ fn specs(kind: ToolKind, version: &str) -> Vec<String> {
         ToolKind::Ptxas => vec!["cuda-nvcc-tools".into()],
         ToolKind::Clang => vec![format!("clang-{major}")],
         ToolKind::Nvdisasm => vec!["cuda-nvdisasm".into()],
+        // actionlint hands the scripts to shellcheck, and passes them unread if it finds none.
+        ToolKind::Actionlint => return vec![format!("actionlint {version}.*"), "shellcheck".into()],
+        ToolKind::CheckJsonschema => vec![kind.name().into()],
     };
     names.into_iter().map(|name| format!("{name} {version}.*")).collect()
 }
@@ -50,6 +53,16 @@ impl Installs {
             packages.retain(|package| is_needed(&package.file) && !package.file.contains("-devel"));
         }
         Ok(packages)
+    }
+
+    /// The last LLVM that can be installed, counting up from `known`.
+    pub fn newest_llvm(&self, mut known: u32) -> Result<u32> {
+        let unreachable =
+            |cause: Box<dyn std::error::Error>| Error::new(format!("cannot ask conda-forge: {}", explain(&*cause)));
+        while conda::offers(&specs(ToolKind::Llvm, &(known + 1).to_string()), &self.downloads()).map_err(unreachable)? {
+            known += 1;
+        }
+        Ok(known)
     }
 
     /// Where the tool is, or will be. Other pins give another folder.

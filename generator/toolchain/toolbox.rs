@@ -106,6 +106,16 @@ impl Toolbox {
         Ok(packages)
     }
 
+    /// The major version of the newest LLVM that can be installed.
+    pub fn newest_llvm(&self) -> Result<u32> {
+        if self.settings.offline {
+            return Err(Error::new("finding the newest LLVM needs the network, which `--offline` forbids"));
+        }
+        let built_in = Project::open(None)?;
+        let known = [&built_in, &self.project].into_iter().flat_map(|project| project.matrix.tools());
+        self.installs.newest_llvm(known.filter_map(Tool::llvm_major).max().unwrap_or_default())
+    }
+
     /// Where the tool is, if using it needs no download.
     pub fn installed_prefix(&self, tool: &Tool) -> Option<PathBuf> {
         match tool {

@@ -100,7 +100,7 @@ impl Shard {
 fn host_weight(toolchain: &Toolchain) -> u128 {
     match toolchain.host() {
         Host::Llvm => 1,
-        Host::Julia | Host::Rust => 2,
+        Host::Julia | Host::Rust => 3,
     }
 }
 

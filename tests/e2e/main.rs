@@ -1,5 +1,6 @@
 //! End-to-end tests of the binary on real toolchains, one file for each behaviour.
 
+mod changed_project;
 mod support;
 
 mod backporting;
@@ -17,12 +18,17 @@ mod julia_host;
 mod julia_override;
 mod layout;
 mod libraries;
+mod pipelines;
+mod repairs;
 mod repairs;
 mod reverts;
+mod review;
 mod rust_build_script;
 mod rust_library;
 mod rust_support;
 mod rust_translation;
+mod sarif;
+mod shards;
 mod shim_cases;
 mod shim_lists;
 mod snapshots;

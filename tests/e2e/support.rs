@@ -92,6 +92,23 @@ impl Project {
     pub fn run(&self, args: &[&str]) -> Run {
         Run::of(&mut self.command(args))
     }
+
+    /// Without the user's own configuration.
+    pub fn git(&self, args: &[&str]) -> Run {
+        let mut git = Command::new("git");
+        git.current_dir(self.0.path())
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env_remove("GIT_DIR")
+            .env_remove("GIT_INDEX_FILE");
+        Run::of(git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]).args(args)).passes()
+    }
+
+    /// Commits every file, in a new repository if there is none.
+    pub fn commit(&self) {
+        self.git(&["init"]);
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--allow-empty", "--message", "Test"]);
+    }
 }
 
 pub struct Run {

@@ -1,0 +1,145 @@
+//! CI pipelines. Both services run the same shell steps, from `templates/ci/steps/`.
+
+use super::render;
+use crate::error::{Error, Result};
+use crate::text;
+use serde_json::{Map, Value, json};
+
+const STEPS: [&str; 6] = ["build", "generated", "test", "review", "bundle", "newest"];
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Service {
+    /// A workflow for GitHub Actions
+    Github,
+    /// A pipeline for Buildkite
+    Buildkite,
+}
+
+/// How the cells are spread over jobs.
+pub enum Parts {
+    Toolchains(Vec<String>),
+    Shards(u32),
+}
+
+/// Paths are from the top of the repository.
+pub struct Pipeline {
+    pub service: Service,
+    /// The arguments that print this pipeline again.
+    pub command: Vec<String>,
+    /// The arguments of `cargo install` that choose ptxshim.
+    pub source: Vec<String>,
+    pub matrix: String,
+    pub lock: String,
+    pub generated: String,
+    /// Whether `generated` is known to be committed. Otherwise the pipeline asks git.
+    pub is_committed: bool,
+    pub branch: String,
+    pub parts: Parts,
+    /// The arguments that narrow the matrix.
+    pub toolchains: Vec<String>,
+    pub targets: Vec<String>,
+    pub shims: Vec<String>,
+    /// The toolchain that the newest LLVM is compared with.
+    pub reference: String,
+    /// Labels on GitHub, and a queue or `KEY=VALUE` tags on Buildkite.
+    pub runner: Vec<String>,
+    pub gpu: Option<Vec<String>>,
+}
+
+fn shell_word(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./,:=+@".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// Each with a space before it.
+fn shell_words<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    words.into_iter().map(|word| format!(" {}", shell_word(word))).collect()
+}
+
+impl Pipeline {
+    pub fn to_yaml(&self) -> Result<String> {
+        // Both services expand `{{ … }}` before any quoting is read.
+        let is_unquotable = |word: &&String| {
+            word.contains("{{") || word.contains(|c: char| c.is_control() || c.is_whitespace() && c != ' ')
+        };
+        if let Some(word) = self.command.iter().chain([&self.matrix]).find(is_unquotable) {
+            return Err(Error::new(format!(
+                "{word:?} cannot stand in a pipeline: it holds `{{{{` or a control character"
+            )));
+        }
+        let (template, limit) = match self.service {
+            Service::Github => ("ci/github", 256),
+            Service::Buildkite => ("ci/buildkite", 20),
+        };
+        let (parts, part_cache) = match &self.parts {
+            Parts::Toolchains(names) => (names.clone(), String::new()),
+            Parts::Shards(count) => {
+                ((1..=*count).take(limit + 1).map(|index| index.to_string()).collect(), format!("-of-{count}"))
+            }
+        };
+        if parts.len() > limit {
+            return Err(Error::new(format!(
+                "this service runs at most {limit} jobs from one list; pass `--shards` with no more"
+            )));
+        }
+        let data = json!({
+            "command": format!("ptxshim{}", shell_words(&self.command)),
+            "version": env!("CARGO_PKG_VERSION"),
+            "branch": json!(self.branch).to_string(),
+            "lock": format!("'{}'", self.lock.replace('\'', "''")),
+            "parts": parts.iter().map(|part| json!(part).to_string()).collect::<Vec<_>>(),
+            "part_cache": format!("${{{{ matrix.part }}}}{part_cache}"),
+            "runner": self.machines(&self.runner, &["ubuntu-latest"], &[]),
+            "gpu": self.gpu.as_ref().map(|labels| self.machines(labels, &["self-hosted", "gpu"], &["gpu"])),
+            "sanitizers": [{ "name": "memcheck", "is_slow": false }, { "name": "racecheck", "is_slow": true }],
+            "steps": STEPS.iter().map(|name| ((*name).to_owned(), self.step(name).into())).collect::<Map<_, _>>(),
+        });
+        Ok(render(template, &data))
+    }
+
+    /// As YAML. Without labels it is the service's default, which may be nothing.
+    fn machines(&self, labels: &[String], on_github: &[&str], on_buildkite: &[&str]) -> Option<String> {
+        let default = if self.service == Service::Github { on_github } else { on_buildkite };
+        let labels = if labels.is_empty() { default.to_vec() } else { labels.iter().map(String::as_str).collect() };
+        let tag = |label: &str| {
+            let (key, value) = label.split_once('=').unwrap_or(("queue", label));
+            format!("{}: {}", Value::from(key), Value::from(value)).replace('$', "$$")
+        };
+        (!labels.is_empty()).then(|| match self.service {
+            Service::Github => format!("[{}]", text::join(labels.into_iter().map(Value::from), ", ")),
+            Service::Buildkite => format!("{{ {} }}", text::join(labels.into_iter().map(tag), ", ")),
+        })
+    }
+
+    /// A script, indented for its place in the service's template.
+    fn step(&self, name: &str) -> String {
+        let (targets, shims) = (shell_words(&self.targets), shell_words(&self.shims));
+        let contexts = shell_words(&self.toolchains) + &targets;
+        let matrix = shell_word(&self.matrix);
+        let data = json!({
+            "ptxshim": if self.matrix == "matrix.toml" { "ptxshim".to_owned() } else { format!("ptxshim --matrix {matrix}") },
+            "source": shell_words(&self.source).trim_start(),
+            "generated": shell_word(&self.generated),
+            "is_committed": self.is_committed,
+            "reference": self.reference,
+            "part": match self.parts {
+                Parts::Toolchains(_) => format!("--toolchain \"$PART\"{targets}{shims}"),
+                Parts::Shards(count) => format!("--shard \"$PART/{count}\"{contexts}{shims}"),
+            },
+            "publish": match self.service {
+                Service::Github => "cat ptxshim-ci/review/summary.md >> \"$GITHUB_STEP_SUMMARY\"".to_owned(),
+                Service::Buildkite => format!("buildkite-agent annotate --context {name} < ptxshim-ci/review/summary.md"),
+            },
+            "matrix": matrix,
+            "contexts": contexts,
+            "targets": targets,
+            "shims": shims,
+        });
+        let script = render(&format!("ci/steps/{name}"), &data);
+        match self.service {
+            Service::Github => text::indent(&script, &" ".repeat(10)),
+            // Buildkite expands variables when it reads the pipeline, unless their `$` is doubled.
+            Service::Buildkite => text::indent(&script.replace('$', "$$"), &" ".repeat(6)),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Shards partition the cells, and their merged reports equal one whole run's.
+
+use crate::support::Project;
+
+const SHIMS: [&str; 2] = ["--shim", "cluster_wait,thread_idx_x,atomic_cas_u16,wrong"];
+
+/// With a shim whose expectation fails on one target.
+fn project() -> Project {
+    let wrong = "[[shim]]\nname = \"wrong\"\ndoc = \"Fences.\"\neffects = [\"memory\"]\nexpect = [\"membar.gl\"]\n\n\
+        [[shim.lowering]]\nwhen = { sm = \">=90\" }\nptx = \"membar.cta;\"\n\n[[shim.lowering]]\nptx = \"membar.gl;\"\n";
+    Project::with_llvm(&[16, 22], &["sm_60", "sm_80", "sm_90"]).file("shims/own.toml", wrong)
+}
+
+#[test]
+fn merged_shards_equal_one_whole_run() {
+    let project = project();
+    let run = |args: &[&str]| project.run(&[args, &SHIMS].concat());
+    let whole = run(&["test", "--report", "whole.json", "--junit", "whole.xml"]).exits(1);
+    for index in 1..=5 {
+        let shard =
+            run(&["test", "--shard", &format!("{index}/5"), "--report", &format!("{index}.json"), "--format", "json"]);
+        assert!(shard.json()["cells"].as_u64() > Some(0));
+    }
+    let merged = run(&[
+        "merge",
+        "4.json",
+        "1.json",
+        "5.json",
+        "3.json",
+        "2.json",
+        "--report",
+        "merged.json",
+        "--format",
+        "junit",
+    ]);
+    assert_eq!(project.read("merged.json"), project.read("whole.json"));
+    assert_eq!(merged.stdout, project.read("whole.xml"));
+    whole.prints(&["24 cells: 18 passed, 4 refused, 2 failed"]);
+    merged
+        .exits(1)
+        .prints(&[r#"<testsuite name="llvm-16" tests="12""#, r#"<testcase name="wrong on sm_90" classname="llvm-22">"#])
+        .has(24, "<testcase ")
+        .has(2, "<failure ");
+
+    run(&["merge", "1.json", "2.json", "4.json", "5.json"])
+        .exits(1)
+        .complains(&["the reports lack", "shard 3/5 is missing"]);
+    run(&["merge", "1.json", "whole.json"]).exits(2).complains(&["1.json and whole.json both hold"]);
+    run(&["merge", "whole.xml"]).exits(2).complains(&["whole.xml", "no report"]);
+}
+
+#[test]
+fn shards_are_even_by_cost_and_need_only_their_own_toolchains() {
+    let project = Project::with_llvm(&[16, 22], &["sm_60", "sm_61", "sm_70", "sm_80", "sm_90", "sm_90a"]);
+    let shard = |args: &[&str]| {
+        project.run(&[&["test", "--shim", "cluster_wait", "--no-cache", "--shard"], args].concat()).passes()
+    };
+    // A refused cell costs next to nothing.
+    shard(&["1/2", "--toolchain", "llvm-22"]).prints(&["5 cells: 1 passed, 4 refused"]);
+    shard(&["2/2", "--toolchain", "llvm-22"]).prints(&["1 cell: 1 passed"]);
+    let second = shard(&["2/2"]).complains(&["on llvm-22"]);
+    assert!(!second.stderr.contains("llvm-16"), "{}", second.stderr);
+    shard(&["500/1000"]).prints(&["0 cells"]);
+    for wrong in ["0/3", "4/3", "1/0", "1", "a/b"] {
+        project.run(&["test", "--shard", wrong]).exits(2).complains(&["I from 1 to N"]);
+    }
+}
