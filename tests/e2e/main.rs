@@ -20,7 +20,6 @@ mod layout;
 mod libraries;
 mod pipelines;
 mod repairs;
-mod repairs;
 mod reverts;
 mod review;
 mod rust_build_script;
