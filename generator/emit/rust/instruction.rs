@@ -1,5 +1,6 @@
 //! One instruction, other than a call or a branch, as a Rust expression.
 
+use super::code::braced;
 use super::value::{self, Names, Result, Ty, Value, tuple};
 use crate::spec::{IrType, Space};
 
@@ -222,7 +223,7 @@ fn access(opcode: &str, volatile: bool, words: &[&str], names: &mut Names) -> Re
     let (ty, stored, pointer) = match (opcode, operands) {
         ("load", [ty, pointer_ty, pointer]) => (ty, String::new(), names.parse(pointer_ty, pointer)?),
         ("store", [ty, value, pointer_ty, pointer]) => {
-            (ty, names.parse(ty, value)?.to_string(), names.parse(pointer_ty, pointer)?)
+            (ty, names.parse(ty, value)?.typed(), names.parse(pointer_ty, pointer)?)
         }
         _ => return Ok(None),
     };
@@ -238,6 +239,19 @@ fn access(opcode: &str, volatile: bool, words: &[&str], names: &mut Names) -> Re
         (true, false) => "_volatile",
         (true, true) => return Ok(None),
     };
+    // Through Rust's generic pointer, the instruction would not name its space.
+    let space = Space::ALL.into_iter().find(|space| *space != Space::Generic && pointer.ty == Ty::Pointer(*space));
+    if let (Some(space), Ty::Int(bits @ 16..=64) | Ty::Float(bits @ 32..), "") = (space, &ty, manner) {
+        let (kind, address) = (format!("{}.b{bits}", space.ptx()), format!("in(reg64) {}", pointer.address()));
+        let text = if opcode == "load" {
+            let loaded = names.temporary("loaded");
+            let operands = format!("out(reg{bits}) {loaded}, {address}, options(pure, readonly, nostack)");
+            braced(&format!("let {loaded}: {ty};\nasm!(\"ld{kind} {{}}, [{{}}];\", {operands});\n{loaded}"))
+        } else {
+            format!("asm!(\"st{kind} [{{}}], {{}};\", {address}, in(reg{bits}) {stored}, options(nostack))")
+        };
+        return Ok(Some(Expression { text, is_unsafe: true }));
+    }
     let verb = if opcode == "load" { "read" } else { "write" };
     Ok(Some(Expression { text: format!("{pointer}.cast::<{ty}>().{verb}{manner}({stored})"), is_unsafe: true }))
 }
