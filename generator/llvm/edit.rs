@@ -181,6 +181,10 @@ impl<'c> Value<'c> {
         }
     }
 
+    pub fn set_kernel_convention(self) {
+        unsafe { LLVMSetFunctionCallConv(self.0, super::value::PTX_KERNEL_CONVENTION) }
+    }
+
     pub fn set_name(self, name: &str) {
         unsafe { LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()) }
     }

@@ -48,7 +48,7 @@ impl Opcode {
     }
 }
 
-const PTX_KERNEL_CONVENTION: u32 = 71;
+pub(super) const PTX_KERNEL_CONVENTION: u32 = 71;
 
 #[allow(clashing_extern_declarations)]
 unsafe extern "C" {

@@ -118,6 +118,8 @@ impl Rules for BFloats {
             ("fmuladd", ..) => {
                 "%product = fmul bfloat %a, %b\n%sum = fadd bfloat %product, %c\nret bfloat %sum".to_owned()
             }
+            // A back end that has these would turn the integer code back into its own form of them.
+            ("fneg" | "fabs", _, 80..) => instruction(&format!("{}.bf16", &verb[1..]), operation),
             ("fneg", ..) => on_bits("%changed = xor i16 %bits, 32768"),
             ("fabs", ..) => on_bits("%changed = and i16 %bits, 32767"),
             ("copysign", ..) => on_bits(

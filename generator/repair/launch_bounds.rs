@@ -79,6 +79,8 @@ impl Bound {
 fn run(job: &mut Job) -> Result<(), String> {
     let annotations = job.module.annotations();
     for kernel in job.module.kernels().into_iter().filter(|kernel| !kernel.is_declaration()) {
+        // Up to LLVM 20 annotations are cached by address, so a kernel may inherit a deleted function's lack of them.
+        kernel.set_kernel_convention();
         for bound in BOUNDS.iter().filter(|bound| job.request.sm.number >= bound.least_sm) {
             let find = |key: &&str| {
                 annotations.iter().find(|(on, found, _)| *on == kernel && found == key).map(|found| found.2 as u32)

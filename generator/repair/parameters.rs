@@ -132,6 +132,8 @@ fn is_mishandled(module: &Module, layout: &Layout, ty: Type, passing: Passing) -
 struct Rewriter<'a, 'j, 'c> {
     job: &'a mut Job<'j, 'c>,
     layout: Layout,
+    /// Deleted last, so that no new function gets a kernel's address, and with it the marks that LLVM has cached.
+    replaced: Vec<Value<'c>>,
     carriers: HashMap<(Type<'c>, Passing), Option<Type<'c>>>,
 }
 
@@ -201,7 +203,7 @@ impl<'c> Rewriter<'_, '_, 'c> {
         {
             ret.set_operand(0, ret.reinterpret_before(ret.operands()[0], carrier));
         }
-        old.delete_if_unused();
+        self.replaced.push(old);
         Ok(())
     }
 }
@@ -210,7 +212,12 @@ impl<'c> Rewriter<'_, '_, 'c> {
 fn run(job: &mut Job) -> Result<(), String> {
     let is_real = |callee: &Value| !callee.is_inline_assembly() && !callee.name().starts_with("llvm.");
     let (functions, instructions, kernels) = (job.module.functions(), job.module.instructions(), job.module.kernels());
-    let mut rewriter = Rewriter { layout: Layout::new(&job.module.machine.data_layout), job, carriers: HashMap::new() };
+    let mut rewriter = Rewriter {
+        layout: Layout::new(&job.module.machine.data_layout),
+        job,
+        replaced: Vec::new(),
+        carriers: HashMap::new(),
+    };
     for call in instructions.into_iter().filter(|call| call.callee().as_ref().is_some_and(is_real)) {
         rewriter.rewrite_call(call)?;
     }
@@ -220,5 +227,6 @@ fn run(job: &mut Job) -> Result<(), String> {
             if kernels.contains(&function) { Passing::ToKernel } else { Passing::InCall },
         )?;
     }
+    rewriter.replaced.into_iter().for_each(Value::delete_if_unused);
     Ok(())
 }

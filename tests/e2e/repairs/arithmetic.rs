@@ -2,7 +2,7 @@
 
 use super::float::{BFLOAT, Format};
 use super::kernel::{Kernel, bits_of, compare, format_of, mangled, module, shape, signed, truncate};
-use super::{cells, front_end, lower};
+use super::{assert_needs_no_repair, cells, front_end, lower};
 use crate::support::lower_case;
 
 fn check(kernels: impl Fn(u32) -> Vec<Kernel>, targets: &[u32], inputs: usize) {
@@ -246,7 +246,7 @@ fn bfloat_in_loops_calls_and_variables_assembles_where_floats_are_flushed() {
           store bfloat %total, ptr %out
           ret void
         }"#;
-    for (toolchain, sm) in [("llvm-15", 90), ("llvm-16", 70), ("llvm-17", 80), ("llvm-17", 90), ("llvm-18", 80)] {
+    for (toolchain, sm) in [("llvm-15", 90), ("llvm-16", 70), ("llvm-17", 80), ("llvm-17", 90), ("llvm-19", 80)] {
         lower(ir, toolchain, sm, &[]).passes().has(1, "{128, 63, 1, 192}");
     }
 }
@@ -272,7 +272,7 @@ fn the_reproducers_get_the_instructions_that_each_gpu_has() {
 #[test]
 fn a_back_end_that_is_right_is_left_alone() {
     let kernels = [division("sdiv", "i128", None), from_integer("sitofp", "i32", "bfloat")];
-    assert_eq!(lower(&module(&kernels), "llvm-22", 90, &["--explain"]).passes().stderr, "");
+    assert_needs_no_repair(&module(&kernels), "llvm-22", 90);
     lower(&module(&kernels), "llvm-18", 80, &["--explain"]).passes().complains(&["[wide-integer]", "[bfloat]"]);
     lower(&module(&kernels), "llvm-18", 80, &["--without", "wide-integer"]).is_refused(&["__divti3"]);
 }

@@ -35,6 +35,12 @@ fn lower(ir: &str, toolchain: &str, sm: u32, options: &[&str]) -> Run {
     project.run(&[&["lower", "module.ll", "--toolchain", toolchain, "--sm", &sm], options].concat())
 }
 
+#[track_caller]
+fn assert_needs_no_repair(ir: &str, toolchain: &str, sm: u32) {
+    let notes = lower(ir, toolchain, sm, &["--explain"]).passes().stderr;
+    assert!(!notes.contains("mended") && !notes.contains("precaution"), "{toolchain}: {notes}");
+}
+
 /// The PTX of one function, from its name to its closing brace.
 fn function<'a>(ptx: &'a str, name: &str) -> &'a str {
     let starts = ptx.match_indices(&format!(" {name}(")).map(|(start, _)| &ptx[start..]).collect::<Vec<_>>();

@@ -2,7 +2,7 @@
 
 use super::kernel::{bits_of, shape};
 use super::machine::Machine;
-use super::{cells, function, lower};
+use super::{assert_needs_no_repair, cells, function, lower};
 use crate::support::lower_case;
 
 /// A type, its size and alignment, and a part of it: its path, type and offset.
@@ -126,6 +126,6 @@ fn a_rewritten_function_keeps_its_marks_and_its_indirect_callers() {
 fn types_that_are_passed_rightly_are_left_alone() {
     let ir = "define ptx_kernel void @k(<4 x float> %a, <2 x half> %b, <4 x i8> %c, { i8, i128 } %d, <3 x i32> %e, i128 %f) {\nret void\n}";
     for (toolchain, sm) in cells(&[80]) {
-        assert_eq!(lower(ir, toolchain, sm, &["--explain"]).passes().stderr, "", "{toolchain}");
+        assert_needs_no_repair(ir, toolchain, sm);
     }
 }
