@@ -46,18 +46,11 @@ impl Shape {
 }
 
 pub fn plan<'a>(shim: &Shim, variant: &'a Variant) -> Vec<Kernel<'a>> {
-    let stem = variant.symbol.replacen(crate::spec::SYMBOL_PREFIX, "test_", 1);
-    let kernel = |combination: Option<usize>, shape: Shape| {
-        let values = match combination {
-            Some(index) => text::join(variant.combinations[index].iter().map(|value| format!("_{value}")), ""),
-            None => "_run_time".to_owned(),
-        };
-        Kernel { name: format!("{stem}{values}{}", shape.suffix()), variant, combination, shape }
-    };
+    let kernel = |combination, shape| Kernel::new(variant, combination, shape);
     let count = variant.combinations.len();
     let tested = (0..count).filter(|index| count <= ALL_COMBINATIONS_LIMIT || *index == 0 || index + 1 == count);
     let mut kernels: Vec<Kernel> = tested.map(|index| kernel(Some(index), Shape::Plain)).collect();
-    if count > 1 && variant.immediates().all(|(_, rule)| rule.run_time) {
+    if takes_run_time_values(variant) {
         kernels.push(kernel(None, Shape::Plain));
     }
     if shim.effects.convergent && !shim.effects.noreturn {
@@ -66,7 +59,28 @@ pub fn plan<'a>(shim: &Shim, variant: &'a Variant) -> Vec<Kernel<'a>> {
     kernels
 }
 
-impl Kernel<'_> {
+/// The fewest plain kernels that between them take every allowed argument.
+pub fn every_case(variant: &Variant) -> Vec<Kernel<'_>> {
+    if takes_run_time_values(variant) {
+        return vec![Kernel::new(variant, None, Shape::Plain)];
+    }
+    (0..variant.combinations.len()).map(|index| Kernel::new(variant, Some(index), Shape::Plain)).collect()
+}
+
+fn takes_run_time_values(variant: &Variant) -> bool {
+    variant.combinations.len() > 1 && variant.immediates().all(|(_, rule)| rule.run_time)
+}
+
+impl<'a> Kernel<'a> {
+    fn new(variant: &'a Variant, combination: Option<usize>, shape: Shape) -> Self {
+        let stem = variant.symbol.replacen(crate::spec::SYMBOL_PREFIX, "test_", 1);
+        let values = match combination {
+            Some(index) => text::join(variant.combinations[index].iter().map(|value| format!("_{value}")), ""),
+            None => "_run_time".to_owned(),
+        };
+        Self { name: format!("{stem}{values}{}", shape.suffix()), variant, combination, shape }
+    }
+
     /// The constant that it passes for a parameter, if any.
     pub fn constant(&self, param: &str) -> Option<u32> {
         self.variant.value_of(param, &self.variant.combinations[self.combination?])

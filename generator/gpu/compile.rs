@@ -2,15 +2,19 @@
 
 use super::bundle::{Finding, Kernel, Module};
 use super::harness;
-use super::plan::Planned;
-use crate::dispatch::Context;
+use super::hosts::{self, Functions};
+use super::plan::{Called, Planned};
+use crate::dispatch::{Context, Dispatcher};
 use crate::emit::ir;
+use crate::emit::llvm::least_ptx;
 use crate::error::Result;
-use crate::lower::{self, Job};
+use crate::lower::{self, DEFAULT_PASSES, Job};
+use crate::spec::Host;
 use crate::toolchain::Toolbox;
-use crate::{progress, ptx, text};
+use crate::worker::Failure;
+use crate::{progress, ptx, text, verify};
 use rayon::prelude::*;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 /// Large enough to hide the start of ptxas and of the driver's compiler, and small enough to reload after a fault.
 const KERNELS_IN_MODULE: usize = 48;
@@ -22,6 +26,7 @@ pub struct Pending<'a> {
 
 pub struct Compiler<'a> {
     pub toolbox: &'a Toolbox,
+    pub dispatcher: Dispatcher<'a>,
 }
 
 /// A module as `ptxshim lower` emits it, or the reason why it is refused.
@@ -43,13 +48,17 @@ impl Compiler<'_> {
         work.sort_by_key(|(context, _)| &context.toolchain.name);
         let total = work.iter().map(|(_, pending)| pending.len()).sum();
         let bar = progress::bar(format!("Compiling {}", text::count(total, "kernel")), total);
+        let functions = self.host_functions(&work)?;
         let batches: Vec<_> = work
             .iter()
-            .flat_map(|(context, pending)| pending.chunks(KERNELS_IN_MODULE).map(move |batch| (*context, batch)))
+            .zip(&functions)
+            .flat_map(|((context, pending), functions)| {
+                pending.chunks(KERNELS_IN_MODULE).map(move |batch| (*context, functions, batch))
+            })
             .collect();
-        let compiled = batches
-            .par_iter()
-            .map(|(context, batch)| self.batch(context, batch).inspect(|_| bar.inc(batch.len() as u64)));
+        let compiled = batches.par_iter().map(|(context, functions, batch)| {
+            self.batch(context, functions, batch).inspect(|_| bar.inc(batch.len() as u64))
+        });
         let (mut modules, mut findings) = (Vec::new(), Vec::new());
         for outcome in compiled.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
             outcome.map_or_else(|finding| findings.push(finding), |module| modules.push(module));
@@ -57,28 +66,98 @@ impl Compiler<'_> {
         Ok((modules, findings))
     }
 
+    /// For each context of Julia or Rust, the shims that its tests call, as that host compiles them.
+    fn host_functions(&self, work: &[(&Context, Vec<Pending>)]) -> Result<Vec<Functions>> {
+        let mut all = Vec::new();
+        for toolchain in work.chunk_by(|(a, _), (b, _)| a.toolchain == b.toolchain) {
+            let contexts: Vec<&Context> = toolchain.iter().map(|(context, _)| *context).collect();
+            let mut wanted = BTreeMap::new();
+            for (index, (context, pending)) in
+                toolchain.iter().enumerate().filter(|_| contexts[0].toolchain.host() != Host::Llvm)
+            {
+                wanted.extend(called(pending).into_iter().map(|(shim, _)| ((&shim.name, index), (shim, *context))));
+            }
+            let mut functions: Vec<Functions> = contexts.iter().map(|_| Functions::default()).collect();
+            let cells = Vec::from_iter(wanted.values().copied());
+            let compiled = if cells.is_empty() {
+                Vec::new()
+            } else {
+                verify::compile_for_running(self.toolbox, self.dispatcher, &contexts, &cells)?
+            };
+            for ((_, index), ptx) in wanted.keys().zip(compiled) {
+                functions[*index].add(&ptx?);
+            }
+            all.extend(functions);
+        }
+        Ok(all)
+    }
+
+    /// The host's back end compiles the tests, which call the host's functions.
+    fn around_host(
+        &self,
+        context: &Context,
+        functions: &Functions,
+        batch: &[Pending],
+    ) -> Result<Result<Module, String>> {
+        let launches = batch.iter().flat_map(|pending| &pending.test.program.launches);
+        let threads = launches.map(|launch| launch.geometry.block_size() * launch.geometry.block_count()).max();
+        let (called, target) = (called(batch), context.target);
+        let source = source(batch, &[]) + "\n" + &hosts::adapters(&called, threads.unwrap_or(1));
+        let llvm = self.toolbox.llvm(&context.toolchain.backend)?;
+        let emitted = llvm.load("its test", source.as_bytes(), target.into()).and_then(|mut module| {
+            module.verify()?;
+            module.run_passes(DEFAULT_PASSES)?;
+            module.emit_ptx()
+        });
+        let emitted = match emitted {
+            Err(Failure::Unavailable(error)) => return Err(error),
+            Err(failure) => return Ok(Err(failure.to_string())),
+            Ok(emitted) => emitted,
+        };
+        let version = target.version_for(least_ptx(&self.dispatcher.closure(called, context)?));
+        let ptx = ptx::set_header(&functions.link(&emitted), version, target.sm);
+        let verdict = self.toolbox.ptxas(&context.toolchain.ptxas)?.assemble(&ptx, target.sm)?;
+        let module = Module { sm: target.sm, version, ptx, kernels: Vec::new() };
+        Ok(verdict.map(|()| module).map_err(|rejection| format!("ptxas rejects its test: {rejection}")))
+    }
+
     /// Halves a batch that is refused, until the kernel at fault is alone.
-    fn batch(&self, context: &Context, batch: &[Pending]) -> Result<Vec<Result<Module, Finding>>> {
-        Ok(match (lower(self.toolbox, context, "its test", &source(batch))?, batch) {
+    fn batch(
+        &self,
+        context: &Context,
+        functions: &Functions,
+        batch: &[Pending],
+    ) -> Result<Vec<Result<Module, Finding>>> {
+        let compiled = match context.toolchain.host() {
+            Host::Llvm => lower(self.toolbox, context, "its test", &source(batch, &called(batch))),
+            _ => self.around_host(context, functions, batch),
+        };
+        Ok(match (compiled?, batch) {
             (Ok(module), _) => {
                 vec![Ok(Module { kernels: batch.iter().map(|pending| pending.kernel.clone()).collect(), ..module })]
             }
             (Err(reason), [only]) => vec![Err(only.kernel.finding(&only.test.program, None, reason))],
             (Err(_), _) => {
                 let (first, second) = batch.split_at(batch.len() / 2);
-                self.batch(context, first)?.into_iter().chain(self.batch(context, second)?).collect()
+                self.batch(context, functions, first)?
+                    .into_iter()
+                    .chain(self.batch(context, functions, second)?)
+                    .collect()
             }
         })
     }
 }
 
-fn source(batch: &[Pending]) -> String {
+fn called<'a>(batch: &[Pending<'a>]) -> Vec<Called<'a>> {
+    let all = batch.iter().flat_map(|pending| &pending.test.called);
+    all.map(|called| (&called.1.symbol, *called)).collect::<BTreeMap<_, _>>().into_values().collect()
+}
+
+fn source(batch: &[Pending], declared: &[Called]) -> String {
     let (mut source, registers) = harness::support();
     source.extend(batch.iter().map(|pending| pending.test.harness.named(&pending.kernel.symbol)));
-    let mut declarations = BTreeSet::from_iter(registers);
-    for test in batch.iter().map(|pending| pending.test) {
-        declarations.extend(test.called.iter().map(|(_, variant)| variant.ir_signature().declaration()));
-        declarations.extend(test.declarations.iter().cloned());
-    }
+    let shims = declared.iter().map(|(_, variant)| variant.ir_signature().declaration());
+    let intrinsics = batch.iter().flat_map(|pending| &pending.test.declarations).cloned();
+    let declarations: Vec<String> = registers.into_iter().chain(shims).chain(intrinsics).collect();
     source + &ir::distinct(&declarations).join("\n")
 }

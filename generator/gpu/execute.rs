@@ -77,8 +77,8 @@ impl Pass<'_> {
         }
     }
 
-    fn module(&self, module: &Module, slot: &mut Option<Runner>) -> Result<Vec<Run>> {
-        let mut runs = Vec::new();
+    fn module(&self, module: &Module, runner: &mut Option<Runner>) -> Result<Vec<Run>> {
+        let mut runs: Vec<Run> = Vec::new();
         let mut is_loaded = false;
         let mut whole_module = self.gpu.cannot_run(module.sm).map(Verdict::Skipped);
         for kernel in &module.kernels {
@@ -87,22 +87,45 @@ impl Pass<'_> {
                 runs.push(Err(verdict));
                 continue;
             }
-            let mut runner = slot.take().map_or_else(|| Runner::start(self.sanitizer).map(|(runner, _)| runner), Ok)?;
-            if !is_loaded && let Err(stop) = runner.ask(&Request::Load(module.ptx.clone())) {
-                runs.push(Err(whole_module.insert(not_loaded(module, stop)).clone()));
-                continue;
+            let follows_another = is_loaded;
+            let mut attempt = self.attempt(module, kernel, runner, &mut is_loaded)?;
+            // A fault can surface one launch late. Alone in a new process, the kernel shows whose it was.
+            if follows_another
+                && !program.traps
+                && let Ok(Err(Stop::Fault(why))) = attempt
+            {
+                attempt = self.attempt(module, kernel, runner, &mut is_loaded)?;
+                if is_loaded && let Some(earlier) = runs.iter_mut().rfind(|run| run.is_ok()) {
+                    *earlier = Err(Verdict::Failed(format!("the launch after it failed, and passes alone: {why}")));
+                }
             }
-            let launched = program.launches.iter().map(|launch| runner.ask(&self.request(kernel, launch)));
-            let outputs = launched.collect::<Result<Vec<_>, _>>();
-            is_loaded = outputs.is_ok();
-            *slot = is_loaded.then_some(runner);
-            runs.push(match (outputs, program.traps) {
-                (Ok(_), true) => Err(Verdict::Failed("it returned, and should have trapped".into())),
-                (Err(Stop::Fault(_)), true) => Err(Verdict::Passed),
-                (outputs, _) => outputs.map_err(|stop| Verdict::Failed(describe(&stop))),
+            runs.push(match (attempt, program.traps) {
+                (Err(verdict), _) => Err(whole_module.insert(verdict).clone()),
+                (Ok(Ok(_)), true) => Err(Verdict::Failed("it returned, and should have trapped".into())),
+                (Ok(Err(Stop::Fault(_))), true) => Err(Verdict::Passed),
+                (Ok(outputs), _) => outputs.map_err(|stop| Verdict::Failed(describe(&stop))),
             });
         }
         Ok(runs)
+    }
+
+    /// Starts a runner and loads the module as needed. The verdict is that of a module which does not load.
+    fn attempt(
+        &self,
+        module: &Module,
+        kernel: &Kernel,
+        slot: &mut Option<Runner>,
+        is_loaded: &mut bool,
+    ) -> Result<Result<Result<Vec<Outputs>, Stop>, Verdict>> {
+        let mut runner = slot.take().map_or_else(|| Runner::start(self.sanitizer).map(|(runner, _)| runner), Ok)?;
+        if !*is_loaded && let Err(stop) = runner.ask(&Request::Load(module.ptx.clone())) {
+            return Ok(Err(not_loaded(module, stop)));
+        }
+        let launches = self.bundle.programs[kernel.program].launches.iter();
+        let outputs: Result<Vec<_>, _> = launches.map(|launch| runner.ask(&self.request(kernel, launch))).collect();
+        *is_loaded = outputs.is_ok();
+        *slot = is_loaded.then_some(runner);
+        Ok(Ok(outputs))
     }
 
     fn skip(&self, program: &Program) -> Option<Verdict> {

@@ -53,7 +53,8 @@ pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
             pending[first].push(Pending { kernel, test });
         }
     }
-    let (modules, mut failures) = Compiler { toolbox }.compile(contexts.iter().copied().zip(pending).collect())?;
+    let (modules, mut failures) =
+        Compiler { toolbox, dispatcher }.compile(contexts.iter().copied().zip(pending).collect())?;
     failures.extend(failed_cells(export.grid, &cells));
 
     let by_shim = lowerings.by_shim();

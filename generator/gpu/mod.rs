@@ -7,6 +7,7 @@ mod execute;
 mod export;
 mod format;
 mod harness;
+mod hosts;
 mod judge;
 mod launch;
 mod lowerings;

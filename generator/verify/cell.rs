@@ -25,6 +25,8 @@ pub struct Cell<'a> {
     pub context: &'a Context,
     /// The shim's own variants, then those that they call.
     pub decided: Vec<(&'a Shim, &'a Variant, Outcome)>,
+    /// Whether its kernels are for `run`, which needs every combination of immediates and no branching shape.
+    pub is_for_running: bool,
 }
 
 impl<'a> Cell<'a> {
@@ -40,7 +42,7 @@ impl<'a> Cell<'a> {
                 choice.calls.iter_mut().for_each(|call| (call.route, call.effects) = (Route::Direct, Effects::UNKNOWN));
             }
         }
-        Ok(Self { shim, context, decided })
+        Ok(Self { shim, context, decided, is_for_running: false })
     }
 
     pub fn outcomes(&self) -> impl Iterator<Item = (&'a Variant, &Outcome)> {
@@ -55,7 +57,10 @@ impl<'a> Cell<'a> {
     /// Those of every variant that is not refused.
     pub fn kernels(&self) -> Vec<Kernel<'a>> {
         let lowered = self.outcomes().filter(|(_, outcome)| outcome.choice().is_some());
-        lowered.flat_map(|(variant, _)| kernels::plan(self.shim, variant)).collect()
+        let plan = |variant| {
+            if self.is_for_running { kernels::every_case(variant) } else { kernels::plan(self.shim, variant) }
+        };
+        lowered.flat_map(|(variant, _)| plan(variant)).collect()
     }
 
     /// The version for its PTX header.

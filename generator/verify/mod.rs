@@ -20,6 +20,6 @@ pub mod sweep;
 pub use cell::{CellResult, Sabotage, Status};
 pub use comparison::{Comparison, compare};
 pub use record::{Record, UNREPORTED};
-pub use runner::{Options, run};
+pub use runner::{Options, compile_for_running, run};
 pub use shard::{Block, Shard};
 pub use snapshot::Snapshot;

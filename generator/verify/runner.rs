@@ -53,6 +53,22 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, shims: &[&Shim], options: Options) ->
     Ok(results)
 }
 
+/// The PTX of each shim's [`every_case`](crate::emit::kernels::every_case) kernels, unchecked.
+/// `wanted` comes shim by shim, and `contexts` are all of one toolchain's.
+pub fn compile_for_running(
+    toolbox: &Toolbox,
+    dispatcher: Dispatcher,
+    contexts: &[&Context],
+    wanted: &[(&Shim, &Context)],
+) -> Result<Vec<Result<String, Failure>>> {
+    let plan =
+        |(shim, context): &(_, _)| Ok(Cell { is_for_running: true, ..Cell::plan(dispatcher, *shim, *context, None)? });
+    let cells: Vec<Cell> = wanted.iter().map(plan).collect::<Result<_>>()?;
+    let (options, digests, definitions, assembler) = Default::default();
+    let runner = Runner { toolbox, options, dispatcher, digests, definitions, assembler };
+    runner.compile(&contexts[0].toolchain, contexts, &Vec::from_iter(&cells), &|| ())
+}
+
 struct Runner<'a> {
     toolbox: &'a Toolbox,
     options: Options,

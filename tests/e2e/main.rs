@@ -22,6 +22,7 @@ mod pipelines;
 mod repairs;
 mod reverts;
 mod review;
+mod run_bundles;
 mod rust_build_script;
 mod rust_library;
 mod rust_support;

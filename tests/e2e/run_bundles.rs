@@ -29,7 +29,9 @@ fn without_gpu(project: &Project, args: &[&str]) -> Run {
 fn export_from(folder: &str, args: &[&str]) -> serde_json::Value {
     let scratch = Project::empty();
     let mut command = ptxshim(&repository(folder));
-    Run::of(command.args(["run", "--format", "json", "--export"]).arg(scratch.path("bundle")).args(args)).passes().json()
+    Run::of(command.args(["run", "--format", "json", "--export"]).arg(scratch.path("bundle")).args(args))
+        .passes()
+        .json()
 }
 
 #[test]
@@ -44,7 +46,10 @@ fn each_distinct_lowering_gets_one_kernel() {
     let report = export(&project).passes().json();
     assert_eq!((&report["kernels"], &report["untested"]), (&4.into(), &serde_json::json!([])));
     let ptx = project.read("bundle/module-0.ptx");
-    assert!([".target sm_60", "atom.global.add.u32", "atom.shared.add.u32"].iter().all(|part| ptx.contains(part)), "{ptx}");
+    assert!(
+        [".target sm_60", "atom.global.add.u32", "atom.shared.add.u32"].iter().all(|part| ptx.contains(part)),
+        "{ptx}"
+    );
 }
 
 #[test]

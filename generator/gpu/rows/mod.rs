@@ -2,6 +2,7 @@
 
 mod eval;
 mod syntax;
+mod tokens;
 mod value;
 
 use self::eval::{Parameter, Scope};
