@@ -141,7 +141,7 @@ mod tests {
         let (program, launch) = (&plan.tests[0].program, &plan.tests[0].program.launches[0]);
         let outputs = |numbers: &[u64]| {
             let mut bytes = Vec::new();
-            numbers.iter().for_each(|bits| launch.buffers[1].format.append(&mut bytes, *bits));
+            numbers.iter().for_each(|bits| launch.buffers.last().unwrap().format.append(&mut bytes, *bits));
             vec![bytes.into()]
         };
         mismatch(program, launch, &outputs(found), native.map(outputs).as_ref())
