@@ -68,11 +68,6 @@ impl Choice {
         &variant.lowerings[self.lowering]
     }
 
-    /// Whether an intrinsic that the back end lacks was replaced by derived PTX.
-    pub fn is_backported(&self) -> bool {
-        self.calls.iter().any(|call| matches!(call.route, Route::Inline(_)))
-    }
-
     /// The form of an intrinsic call in one of the lowering's bodies.
     pub fn form_of(&self, variant: &Variant, invocation: &Invocation) -> Option<&CallForm> {
         let call = invocation.call()?;

@@ -82,10 +82,6 @@ impl<'a> Module<'a> {
 }
 
 impl<'a> Function<'a> {
-    pub fn is_kernel(&self) -> bool {
-        self.header.contains(&".entry")
-    }
-
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction<'a>> {
         self.body.iter().filter_map(|statement| match statement {
             Statement::Instruction(instruction) => Some(instruction),
