@@ -97,9 +97,8 @@ fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
 /// Whether the lowering wins wherever its guard holds, on any LLVM.
 fn cannot_lose(lowering: &Lowering, sample: &Sample, lock: &Lock) -> bool {
     let has_inline_form = |call| {
-        let plain = lock.intrinsics.get(call).into_iter().flat_map(|facts| &facts.targets);
-        let nearest =
-            plain.filter(|(sm, _)| **sm == sample.sm || (sm.suffix.is_none() && **sm < sample.sm)).next_back();
+        let mut plain = lock.intrinsics.get(call).into_iter().flat_map(|facts| &facts.targets);
+        let nearest = plain.rfind(|(sm, _)| **sm == sample.sm || (sm.suffix.is_none() && **sm < sample.sm));
         nearest.and_then(|(_, derived)| derived.as_ref()).is_some_and(|derived| {
             derived.code.is_some() && sample.version(Key::Ptx).is_some_and(|ptx| derived.least_ptx.semver() <= ptx)
         })

@@ -57,7 +57,7 @@ pub fn json(results: &[CellResult], comparison: &Comparison) -> serde_json::Valu
 }
 
 pub fn terminal(grid: &Grid, results: &[CellResult], comparison: &Comparison) -> String {
-    let mut groups: IndexMap<(String, &[String]), Vec<(&str, Sm)>> = IndexMap::new();
+    let mut groups: IndexMap<_, Vec<(&str, Sm)>> = IndexMap::new();
     for result in results.iter().filter(|result| !result.problems.is_empty()) {
         let title = match result.status {
             Status::Skipped => format!("{WARNING}skipped{WARNING:#}"),

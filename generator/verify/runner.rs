@@ -62,7 +62,7 @@ pub fn compile_for_running(
     wanted: &[(&Shim, &Context)],
 ) -> Result<Vec<Result<String, Failure>>> {
     let plan =
-        |(shim, context): &(_, _)| Ok(Cell { is_for_running: true, ..Cell::plan(dispatcher, *shim, *context, None)? });
+        |&(shim, context): &(_, _)| Ok(Cell { is_for_running: true, ..Cell::plan(dispatcher, shim, context, None)? });
     let cells: Vec<Cell> = wanted.iter().map(plan).collect::<Result<_>>()?;
     let (options, digests, definitions, assembler) = Default::default();
     let runner = Runner { toolbox, options, dispatcher, digests, definitions, assembler };

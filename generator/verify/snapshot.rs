@@ -75,11 +75,11 @@ impl Snapshot {
     }
 
     pub fn contents(&self) -> String {
-        let mut groups: IndexMap<&str, IndexMap<Form, Vec<(&str, Sm)>>> = IndexMap::new();
+        let mut groups: IndexMap<&str, IndexMap<Form, Vec<_>>> = IndexMap::new();
         for toolchain in &self.toolchains {
             for sm in &self.targets {
                 if let Some((form, body)) = self.cells.get(&(toolchain.clone(), *sm)) {
-                    groups.entry(body).or_default().entry(*form).or_default().push((toolchain, *sm));
+                    groups.entry(body).or_default().entry(*form).or_default().push((toolchain.as_str(), *sm));
                 }
             }
         }

@@ -13,9 +13,9 @@ fn new_intrinsics_work_on_old_llvms_and_are_refused_on_old_gpus() {
         lower_case("tanh-vendor-intrinsic", toolchain, "75").passes().has(1, "tanh.approx.f32");
     }
     for toolchain in ["local", "llvm-15", "llvm-19", "llvm-23", "llvm-16-on-22"] {
-        lower_case("cluster-barrier-branches", toolchain, "89").is_refused(&["`meet`", "needs sm_90"]);
-        lower_case("stmatrix-unknown", toolchain, "80").is_refused(&["`spill_tile`", "needs sm_90"]);
-        lower_case("tanh-vendor-intrinsic", toolchain, "70").is_refused(&["`squash`", "sm_75"]);
+        lower_case("cluster-barrier-branches", toolchain, "89").refuses(&["`meet`", "needs sm_90"]);
+        lower_case("stmatrix-unknown", toolchain, "80").refuses(&["`spill_tile`", "needs sm_90"]);
+        lower_case("tanh-vendor-intrinsic", toolchain, "70").refuses(&["`squash`", "sm_75"]);
     }
 }
 
@@ -64,15 +64,15 @@ fn an_immediate_is_folded_or_else_refused() {
     for toolchain in LLVM_TOOLCHAINS {
         lower_case("immediate-not-folded", toolchain, "80").passes().has(1, "cp.async.wait_group 1;");
         lower_case("immediate-at-run-time", toolchain, "80")
-            .is_refused(&["`drain`", "argument 1 of `llvm.nvvm.cp.async.wait.group`"]);
+            .refuses(&["`drain`", "argument 1 of `llvm.nvvm.cp.async.wait.group`"]);
     }
 }
 
 #[test]
 fn a_name_that_no_llvm_has_is_refused_with_the_nearest() {
     let typo = kernel("i32", "activemsk", "i32 %x");
-    lower_text(&typo, "llvm-18", "80").is_refused(&["the nearest name is `llvm.nvvm.activemask`"]);
-    lower_text(&typo, "llvm-23", "80").is_refused(&["the nearest name is `llvm.nvvm.activemask`"]);
+    lower_text(&typo, "llvm-18", "80").refuses(&["the nearest name is `llvm.nvvm.activemask`"]);
+    lower_text(&typo, "llvm-23", "80").refuses(&["the nearest name is `llvm.nvvm.activemask`"]);
 }
 
 #[test]

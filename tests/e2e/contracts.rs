@@ -39,36 +39,36 @@ fn a_constant_may_arrive_through_inlining() {
 #[test]
 fn immediates_are_checked() {
     let bytes = "in function `helper`: argument `bytes` of shim `cp_async` must be";
-    copy("@tile", "12", "16").is_refused(&[bytes, "a power of two from 4 to 16", "it is 12"]);
-    copy("@tile", "32", "32").is_refused(&[bytes, "it is 32"]);
-    copy("@tile", "-4", "16").is_refused(&[bytes, "it is -4"]);
-    copy("@tile", "%unknown", "16").is_refused(&[bytes, "known only at run time"]);
-    copy("@tile", "16", "8").is_refused(&["argument `align`", "at least `bytes`", "it is 8"]);
+    copy("@tile", "12", "16").refuses(&[bytes, "a power of two from 4 to 16", "it is 12"]);
+    copy("@tile", "32", "32").refuses(&[bytes, "it is 32"]);
+    copy("@tile", "-4", "16").refuses(&[bytes, "it is -4"]);
+    copy("@tile", "%unknown", "16").refuses(&[bytes, "known only at run time"]);
+    copy("@tile", "16", "8").refuses(&["argument `align`", "at least `bytes`", "it is 8"]);
 }
 
 #[test]
 fn a_promised_alignment_is_checked_against_the_variable() {
-    copy("@words", "16", "16").is_refused(&["`to` is aligned to only 4"]);
+    copy("@words", "16", "16").refuses(&["`to` is aligned to only 4"]);
     let element = |index| format!("getelementptr ([64 x i32], ptr addrspace(3) @tile, i32 0, i32 {index})");
-    copy(&element(2), "16", "16").is_refused(&["`to` is aligned to only 8"]);
+    copy(&element(2), "16", "16").refuses(&["`to` is aligned to only 8"]);
     copy(&element(4), "16", "16").passes();
 }
 
 #[test]
 fn address_spaces_are_checked_through_generic_pointers_too() {
     let on_constant = "call i16 @ptxshim_atomic_cas_u16_constant(ptr addrspace(4) @table, i16 0, i16 1)";
-    lower(on_constant).is_refused(&["argument `address` of shim `atomic_cas_u16`", "constant memory"]);
+    lower(on_constant).refuses(&["argument `address` of shim `atomic_cas_u16`", "constant memory"]);
     let behind_a_variable = "%cell = alloca i16
         %variable = alloca ptr
         store ptr %cell, ptr %variable
         %address = load ptr, ptr %variable
         call i16 @ptxshim_atomic_cas_u16(ptr %address, i16 0, i16 1)";
-    lower(behind_a_variable).is_refused(&["in function `helper`", "local memory"]);
+    lower(behind_a_variable).refuses(&["in function `helper`", "local memory"]);
 }
 
 #[test]
 fn a_wrong_name_or_type_is_named() {
-    lower("call void @ptxshim_cluster_wiat()").is_refused(&["did you mean `ptxshim_cluster_wait`?"]);
+    lower("call void @ptxshim_cluster_wiat()").refuses(&["did you mean `ptxshim_cluster_wait`?"]);
     lower("call void @ptxshim_nanosleep(i64 1)")
-        .is_refused(&["is `void @ptxshim_nanosleep(i32)`", "called as `void @ptxshim_nanosleep(i64)`"]);
+        .refuses(&["is `void @ptxshim_nanosleep(i32)`", "called as `void @ptxshim_nanosleep(i64)`"]);
 }

@@ -35,7 +35,7 @@ fn it_lowers_on_every_toolchain_for_sm_90_and_is_refused_for_sm_80() {
         let lower = |sm| run(&["lower", "examples/cuda/claim.ll", "--toolchain", toolchain, "--sm", sm]);
         has_the_native_instructions(lower("sm_90"));
         lower("sm_80")
-            .is_refused(&["in function `claim`", "`cluster_arrive` needs sm_90 or newer, and the target is sm_80"]);
+            .refuses(&["in function `claim`", "`cluster_arrive` needs sm_90 or newer, and the target is sm_80"]);
     }
 }
 
@@ -55,5 +55,5 @@ fn unoptimised_ir_with_debug_information_lowers_too_and_refusals_give_the_line()
     let project = Project::empty();
     compile_with_clang(&project, "-g");
     has_the_native_instructions(project.run(&["lower", "claim.ll", "--toolchain", "llvm-15", "--sm", "90"]));
-    project.run(&["lower", "claim.ll", "--toolchain", "llvm-22", "--sm", "80"]).is_refused(&["claim.cu:24"]);
+    project.run(&["lower", "claim.ll", "--toolchain", "llvm-22", "--sm", "80"]).refuses(&["claim.cu:24"]);
 }

@@ -36,7 +36,7 @@ fn a_projects_shim_replaces_the_built_in_one() {
         with_lowerings("lowering = [{ when = { llvm = '<17' }, ptx = 'membar.cta;' }, { refuse = 'use llvm-16' }]");
     project.write("k.ll", "declare void @ptxshim_nanosleep(i32) define ptx_kernel void @k() { call void @ptxshim_nanosleep(i32 1) ret void }");
     project.run(&["lower", "k.ll", "--toolchain", "llvm-16", "--sm", "60"]).passes().has(1, "membar.cta;");
-    project.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "80"]).is_refused(&["use llvm-16"]);
+    project.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "80"]).refuses(&["use llvm-16"]);
 }
 
 #[test]

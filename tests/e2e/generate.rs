@@ -63,8 +63,8 @@ fn the_library_works_alone_and_refuses_at_compile_time() {
     project.run(&["generate"]).passes();
     let wait = "call void @ptxshim_cluster_wait()";
     compile_with_library(&project, "sm_90", wait).passes().has(1, "barrier.cluster.wait;").has(0, ".func");
-    compile_with_library(&project, "sm_80", wait).is_refused(&["cluster_wait needs sm_90 or newer"]);
+    compile_with_library(&project, "sm_80", wait).refuses(&["cluster_wait needs sm_90 or newer"]);
     let copy = "call void @ptxshim_cp_async_shared_global(ptr addrspace(3) %to, ptr addrspace(1) %from, i32 5, i32 16)";
-    compile_with_library(&project, "sm_80", copy).is_refused(&["bytes must be a power of two"]);
-    compile_with_library(&project, "sm_80", "call void @ptxshim_hostile()").is_refused(&["a \" quote \\ and"]);
+    compile_with_library(&project, "sm_80", copy).refuses(&["bytes must be a power of two"]);
+    compile_with_library(&project, "sm_80", "call void @ptxshim_hostile()").refuses(&["a \" quote \\ and"]);
 }

@@ -85,7 +85,7 @@ fn the_naive_ccall_of_the_cluster_barrier_fails_on_1_10() {
 fn a_call_through_a_function_bitcast_is_refused() {
     let script = r#"export narrow
         narrow(x::Int64) = (Base.llvmcall(("define i32 @entry(i32 %x) { ret i32 %x }", "entry"), Int64, Tuple{Int64}, x); nothing)"#;
-    lower(script, "julia-1.10", "sm_80").is_refused(&["function bitcast"]);
+    lower(script, "julia-1.10", "sm_80").refuses(&["function bitcast"]);
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_misused_shim_is_refused_with_its_reason() {
         anything = identity
         dynamic() = (anything(1); nothing)
         guarded() = (PTXShims.Support.sm() >= 90 && cluster_wait(); cp_async_wait_group(Val(100)))";
-    let refused = lower(script, "julia-1.7", "sm_80").is_refused(&[
+    let refused = lower(script, "julia-1.7", "sm_80").refuses(&[
         "`old_gpu`: cluster_wait needs sm_90 or newer",
         "`wrong_space`: atomic_cas_u16 takes (address::LLVMPtr{UInt16,0}",
         "`wrong_size`: cp_async: `bytes` must be a power of two",

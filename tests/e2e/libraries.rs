@@ -60,6 +60,6 @@ fn libraries_may_need_each_other_and_learn_the_true_target() {
         Project::empty().file("k.ll", kernel_calling("add", "i32")).file("a.ll", architecture).file("b.ll", add);
     let lower = |links: &[&str]| project.run(&[&["lower", "k.ll", "--toolchain=llvm-15", "--sm=90"], links].concat());
     lower(&["--link=a.ll", "--link=b.ll"]).passes().has(1, ", 900;").has(0, ".func");
-    lower(&["--link=b.ll"]).is_refused(&["`architecture` is called but defined nowhere", "[undefined-function]"]);
-    lower(&["--link=b.ll", "--link=b.ll"]).is_refused(&["[unlinkable-library]"]);
+    lower(&["--link=b.ll"]).refuses(&["`architecture` is called but defined nowhere", "[undefined-function]"]);
+    lower(&["--link=b.ll", "--link=b.ll"]).refuses(&["[unlinkable-library]"]);
 }

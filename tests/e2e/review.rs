@@ -14,7 +14,7 @@ fn outline(review: &Value) -> Vec<String> {
         format!("{}: {}: {}", change["kind"], place["shims"], place["contexts"]).replace(['"', '[', ']'], "")
     };
     let places = |change| {
-        Value::as_array(&Value::get(change, "places").unwrap()).unwrap().iter().map(move |place| line(change, place))
+        Value::as_array(Value::get(change, "places").unwrap()).unwrap().iter().map(move |place| line(change, place))
     };
     changes(review).iter().flat_map(places).collect()
 }

@@ -7,8 +7,7 @@ fn cluster_barriers_stay_in_their_branches_and_are_refused_below_sm_90() {
     for toolchain in LLVM_TOOLCHAINS {
         let lowered = lower_case("shim-cluster-barrier", toolchain, "90").passes();
         lowered.has(2, "barrier.cluster.arrive;").has(1, "barrier.cluster.wait;").has(1, ".target sm_90");
-        lower_case("shim-cluster-barrier", toolchain, "89")
-            .is_refused(&["`cluster_wait` needs sm_90", "function `meet`"]);
+        lower_case("shim-cluster-barrier", toolchain, "89").refuses(&["`cluster_wait` needs sm_90", "function `meet`"]);
     }
 }
 
@@ -17,7 +16,7 @@ fn narrow_cas_is_native_from_sm_70_and_a_loop_below() {
     for toolchain in LLVM_TOOLCHAINS {
         lower_case("shim-cas16", toolchain, "70").passes().has(1, "atom.global.cas.b16").has(0, "cas.b32");
         lower_case("shim-cas16", toolchain, "61").passes().has(0, "cas.b16").prints(&["atom.global.cas.b32", "bra"]);
-        lower_case("shim-cas16-local", toolchain, "80").is_refused(&[
+        lower_case("shim-cas16-local", toolchain, "80").refuses(&[
             "`atomic_cas_u16`",
             "`address`",
             "`claim`",

@@ -151,7 +151,7 @@ impl Run {
 
     /// Exit status 1, nothing on standard output, and each phrase on standard error.
     #[track_caller]
-    pub fn is_refused(self, phrases: &[&str]) -> Self {
+    pub fn refuses(self, phrases: &[&str]) -> Self {
         let is_silent = self.stdout.is_empty();
         self.exits(1).check(is_silent, "no output".into()).complains(phrases)
     }

@@ -38,9 +38,7 @@ fn the_version_is_one_that_both_the_back_end_and_ptxas_know() {
     project.run(&["lower", &file, "--toolchain", "new", "--sm", "80"]).passes().has(1, ".version 8.0");
     project.run(&["lower", &file, "--toolchain", "old", "--sm", "80"]).passes().has(1, ".version 7.5");
     project.run(&["lower", &file, "--toolchain", "new", "--sm", "80", "--ptx", "7.1"]).passes().has(1, ".version 7.1");
-    project
-        .run(&["lower", &file, "--toolchain", "new", "--sm", "100"])
-        .is_refused(&["ptxas-12.0", "too old for sm_100"]);
+    project.run(&["lower", &file, "--toolchain", "new", "--sm", "100"]).refuses(&["ptxas-12.0", "too old for sm_100"]);
 }
 
 #[test]
@@ -48,7 +46,7 @@ fn a_modules_own_inline_ptx_raises_the_version() {
     let module =
         r#"define ptx_kernel void @k() { call void asm sideeffect "barrier.cluster.arrive.relaxed;", ""() ret void }"#;
     lower_text(module, "llvm-15", "90").passes().has(1, ".version 8.0");
-    lower_text(module, "llvm-15", "80").is_refused(&["in function `k`", "sm_90"]);
+    lower_text(module, "llvm-15", "80").refuses(&["in function `k`", "sm_90"]);
 }
 
 #[test]
@@ -80,7 +78,7 @@ fn targets_beyond_the_built_in_ones_work() {
           ret void
         }";
     lower_text(packed_add, "llvm-16", "100a").passes().has(1, "cvt.rs.f16x2.f32").has(1, ".target sm_100a");
-    lower_text(packed_add, "llvm-16", "90a").is_refused(&["needs sm_100a"]);
+    lower_text(packed_add, "llvm-16", "90a").refuses(&["needs sm_100a"]);
     let project = Project::with_llvm(&[16, 23], &["sm_100", "sm_120"]);
     let counts =
         project.run(&["test", "--shim", "cluster_wait,atomic_cas_u16,cp_async", "--format", "json"]).passes().json();

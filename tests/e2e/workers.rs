@@ -42,17 +42,18 @@ fn slow_lowering(project: &Project, timeout: &str) -> (std::process::Child, Stri
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    loop {
+    let worker = loop {
         let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
         let is_busy = |child: &&str| {
             let stat = std::fs::read_to_string(format!("/proc/{child}/stat")).unwrap_or_default();
             stat.split(' ').nth(13).and_then(|ticks| ticks.parse::<u32>().ok()).is_some_and(|ticks| ticks > 20)
         };
         if let Some(worker) = children.split_whitespace().find(is_busy) {
-            return (parent, worker.to_owned());
+            break worker.to_owned();
         }
         std::thread::sleep(std::time::Duration::from_millis(5));
-    }
+    };
+    (parent, worker)
 }
 
 #[cfg(target_os = "linux")]
@@ -62,7 +63,7 @@ fn a_killed_or_hung_worker_is_reported_and_leaves_the_output_alone() {
         let project = Project::empty();
         let (parent, worker) = slow_lowering(&project, timeout);
         Run::of(Command::new("sh").args(["-c", &format!("kill -{signal} {worker}")])).passes();
-        Run::from_output(parent.wait_with_output().unwrap(), signal.into()).is_refused(&[message]);
+        Run::from_output(parent.wait_with_output().unwrap(), signal.into()).refuses(&[message]);
         assert_eq!(project.read("out.ptx"), "earlier output");
         assert!(!std::path::Path::new(&format!("/proc/{worker}")).exists());
     }
@@ -86,7 +87,7 @@ fn damaged_and_foreign_modules_are_named_with_their_cause() {
         ("deep.ll", "nested too deeply"),
     ];
     for (file, cause) in causes {
-        let refused = project.run(&["lower", file, "--toolchain", "llvm-15", "--sm", "80"]).is_refused(&[file, cause]);
+        let refused = project.run(&["lower", file, "--toolchain", "llvm-15", "--sm", "80"]).refuses(&[file, cause]);
         assert!(!refused.stderr.contains("Stack dump") && !refused.stderr.contains("panicked"), "{}", refused.stderr);
     }
 }
@@ -115,6 +116,6 @@ fn a_function_that_is_defined_nowhere_is_refused_unless_it_will_be_linked() {
     let project = Project::empty()
         .file("k.ll", "declare void @elsewhere() define ptx_kernel void @k() { call void @elsewhere() ret void }");
     let lower = ["lower", "k.ll", "--toolchain", "llvm-18", "--sm", "80"];
-    project.run(&lower).is_refused(&["`k`", "`elsewhere` is called but defined nowhere"]);
+    project.run(&lower).refuses(&["`k`", "`elsewhere` is called but defined nowhere"]);
     Run::of(project.command(&lower).arg("--relocatable")).passes().has(1, ".extern .func elsewhere");
 }

@@ -113,10 +113,10 @@ impl<'a> Scope<'a> {
             let item = usize::try_from(index).ok().and_then(|index| items.get(index));
             item.cloned().ok_or_else(|| format!("index {index} is outside 0..{}", items.len()))
         };
-        if let Expr::Name(name) = base {
-            if let Some(Parameter::Values(values)) = self.parameter(name) {
-                return pick(values);
-            }
+        if let Expr::Name(name) = base
+            && let Some(Parameter::Values(values)) = self.parameter(name)
+        {
+            return pick(values);
         }
         pick(self.evaluate(base)?.items()?)
     }

@@ -274,7 +274,7 @@ fn a_back_end_that_is_right_is_left_alone() {
     let kernels = [division("sdiv", "i128", None), from_integer("sitofp", "i32", "bfloat")];
     assert_needs_no_repair(&module(&kernels), "llvm-22", 90);
     lower(&module(&kernels), "llvm-18", 80, &["--explain"]).passes().complains(&["[wide-integer]", "[bfloat]"]);
-    lower(&module(&kernels), "llvm-18", 80, &["--without", "wide-integer"]).is_refused(&["__divti3"]);
+    lower(&module(&kernels), "llvm-18", 80, &["--without", "wide-integer"]).refuses(&["__divti3"]);
 }
 
 #[test]
@@ -290,6 +290,6 @@ fn a_function_that_the_gpu_lacks_is_refused_where_it_was_called() {
           ret void
         }";
     for toolchain in ["llvm-15", "llvm-23"] {
-        lower(ir, toolchain, 80, &[]).is_refused(&["`power`", "`llvm.pow.f64`", "libdevice", "[missing-math]"]);
+        lower(ir, toolchain, 80, &[]).refuses(&["`power`", "`llvm.pow.f64`", "libdevice", "[missing-math]"]);
     }
 }

@@ -227,7 +227,7 @@ fn an_impossible_atomic_is_refused_with_its_function_and_line() {
         !3 = distinct !DISubprogram(name: "bump", file: !1, unit: !0, type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition)
         !4 = !DILocation(line: 12, scope: !3)"#;
     for (toolchain, sm) in cells(&[60, 80]) {
-        lower(ir, toolchain, sm, &[]).is_refused(&[
+        lower(ir, toolchain, sm, &[]).refuses(&[
             "`bump` at count.cu:12: `atomicrmw add i32 monotonic` is on constant memory",
             "`claim`: `cmpxchg i32 monotonic monotonic` is on local memory",
             "is aligned to 2",

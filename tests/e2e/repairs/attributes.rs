@@ -33,7 +33,7 @@ fn every_bound_is_written_from_either_spelling() {
         lowered.has(1, ".reqntid 32, 4, 2").has(1, ".maxnreg 48").has(1, ".maxclusterrank 4");
     }
     let malformed = r#"define ptx_kernel void @k() "nvvm.maxntid"="many" { ret void }"#;
-    lower(malformed, "llvm-18", 80, &[]).is_refused(&["`k`", "`nvvm.maxntid` is \"many\"", "numbers"]);
+    lower(malformed, "llvm-18", 80, &[]).refuses(&["`k`", "`nvvm.maxntid` is \"many\"", "numbers"]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn module(globals: &str, body: &str) -> String {
 fn the_reproducer_is_refused_with_both_offsets() {
     for (toolchain, sm) in cells(&[80]) {
         let refused = lower_case("datalayout-drift", toolchain, &sm.to_string());
-        refused.is_refused(&[
+        refused.refuses(&[
             "`read_tag`",
             "field 2 of `%record` is at byte 24",
             "but 32",
@@ -42,7 +42,7 @@ fn each_way_to_reach_a_moved_field_is_refused() {
         ("", "store %record zeroinitializer, ptr %in\n%x = add i32 0, 0".to_owned(), "field 1 of"),
         (table, read("i8, ptr @table, i64 %index"), "field 1 of `{ i32, %record }`"),
     ] {
-        lower(&module(globals, &body), "llvm-16", 80, &[]).is_refused(&[cause]);
+        lower(&module(globals, &body), "llvm-16", 80, &[]).refuses(&[cause]);
     }
 }
 

@@ -20,9 +20,9 @@ fn newer_syntax_is_named_with_the_first_release_that_reads_it() {
         );
         lower(&ir, &format!("llvm-{release}"), 70, &[]).passes();
         let cause = format!("too new: `{word}` came with LLVM {release}; use a newer toolchain");
-        lower(&ir, &format!("llvm-{}", release - 1), 70, &[]).is_refused(&["in function `k`", &cause]);
+        lower(&ir, &format!("llvm-{}", release - 1), 70, &[]).refuses(&["in function `k`", &cause]);
     }
-    lower("define void @k() {\nnonsense\n}", "llvm-18", 70, &[]).is_refused(&[
+    lower("define void @k() {\nnonsense\n}", "llvm-18", 70, &[]).refuses(&[
         "in function `k`",
         "damaged",
         "module.ll:2:1",
@@ -36,7 +36,7 @@ fn newer_bitcode_is_named_with_its_release() {
     project.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "70", "--emit", "bc", "-o", "k.bc"]).passes();
     project
         .run(&["lower", "k.bc", "--toolchain", "llvm-15", "--sm", "70"])
-        .is_refused(&["too new: it is bitcode of LLVM 22"]);
+        .refuses(&["too new: it is bitcode of LLVM 22"]);
 }
 
 #[test]
@@ -53,6 +53,6 @@ fn inline_ptx_that_the_target_lacks_is_refused_at_its_line() {
         !3 = distinct !DISubprogram(name: "nap", file: !1, unit: !0, type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition)
         !4 = !DILocation(line: 31, scope: !3)"#;
     for toolchain in ["llvm-15", "llvm-23"] {
-        lower(ir, toolchain, 60, &[]).is_refused(&["`nap` at nap.cu:31", "nanosleep", "sm_70"]);
+        lower(ir, toolchain, 60, &[]).refuses(&["`nap` at nap.cu:31", "nanosleep", "sm_70"]);
     }
 }
