@@ -50,22 +50,21 @@ struct Method<'a> {
 
 impl Method<'_> {
     fn for_julia(&mut self, julia: &Julia) -> Result<String> {
-        let (mut codes, mut needs) = (Vec::new(), HashMap::new());
+        let mut codes = Vec::new();
         for context in &julia.contexts {
             let decided = self.dispatcher.closure([(self.shim, self.variant)], context)?;
             let outcomes: Vec<Outcome> = decided.into_iter().map(|(_, _, outcome)| outcome).collect();
-            needs.insert(context.target.sm, outcomes[0].choice().and_then(|choice| choice.least_ptx));
-            codes.push((context, self.for_context(outcomes, context)?));
+            // The same instruction can need a later PTX version on an older GPU, as fp8 does on sm_89.
+            let needed = outcomes[0].choice().and_then(|choice| choice.least_ptx);
+            codes.push((context, (self.for_context(outcomes, context)?, needed)));
         }
-        let arm = |tier: Tier<Rc<str>>| {
-            let code = tier.value.replace(TARGET_MARK, &format!(".{}", tier.oldest()));
-            let needed = tier
-                .contexts
-                .iter()
-                .filter_map(|context| needs[&context.target.sm].filter(|needed| *needed > self.implied_ptx(context)));
+        let arm = |tier: Tier<(Rc<str>, Option<PtxVersion>)>| {
+            let code = tier.value.0.replace(TARGET_MARK, &format!(".{}", tier.oldest()));
+            let needed =
+                tier.value.1.filter(|needed| tier.contexts.iter().any(|context| *needed > self.implied_ptx(context)));
             (
                 tier.condition.clone(),
-                text::join(needed.max().map(|needed| self.require_ptx(needed)).into_iter().chain([code]), "\n"),
+                text::join(needed.map(|needed| self.require_ptx(needed)).into_iter().chain([code]), "\n"),
             )
         };
         Ok(syntax::choose("if", &tiers(codes).into_iter().map(arm).collect::<Vec<_>>()))
