@@ -16,10 +16,12 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// Reads LLVM IR or bitcode. `-` is standard input.
 pub fn read_module(path: &Path) -> Result<Vec<u8>> {
-    if path == Path::new("-") {
-        return read_stream(std::io::stdin(), Path::new("standard input"), MODULE_LIMIT);
-    }
-    read_within(path, MODULE_LIMIT)
+    let is_piped = path == Path::new("-");
+    let name = if is_piped { Path::new("standard input") } else { path };
+    let bytes =
+        if is_piped { read_stream(std::io::stdin(), name, MODULE_LIMIT) } else { read_within(path, MODULE_LIMIT) }?;
+    // LLVM would take it for a module with nothing in it, but it is what a failed compiler leaves.
+    if bytes.is_empty() { Err(Error::io("read", name, "it is empty")) } else { Ok(bytes) }
 }
 
 fn read_within(path: &Path, limit: u64) -> Result<Vec<u8>> {

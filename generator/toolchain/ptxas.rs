@@ -74,6 +74,8 @@ impl Ptxas {
             let output = command.output()?;
             let printed = String::from_utf8_lossy(&output.stderr).into_owned();
             match std::os::unix::process::ExitStatusExt::signal(&output.status) {
+                // ptxas 12.0 crashes after it has said what is wrong.
+                Some(libc::SIGSEGV | libc::SIGABRT) if printed.contains("fatal") => Ok(Err(Rejection::parse(&printed))),
                 Some(libc::SIGSEGV | libc::SIGABRT) => Ok(Err(Rejection(vec![(None, "ptxas crashed".to_owned())]))),
                 Some(signal) => Err(std::io::Error::other(format!("it was killed by signal {signal}"))),
                 None if output.status.success() => {

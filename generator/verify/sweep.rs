@@ -128,13 +128,15 @@ fn judge(specimen: &Specimen, sm: Sm, native: Option<&Compiled>, compiled: &Comp
     }
 }
 
-/// LLVM 21 began to write `ld.b32` for `ld.u32` and `ld.f32`.
+/// LLVM 21 began to write `.b32` where the type makes no difference, and for two 16-bit lanes.
 fn plain_spelling(opcode: &str) -> String {
-    match opcode.rsplit_once('.') {
-        Some((stem, ty)) if matches!(stem.split('.').next(), Some("ld" | "ldu" | "st" | "selp")) => {
-            format!("{stem}.b{}", &ty[1..])
+    const UNTYPED: [&str; 6] = ["ld.", "ldu.", "st.", "selp.", "setp.eq.s", "setp.ne.s"];
+    match opcode.rsplit_once('.').filter(|_| UNTYPED.iter().any(|start| opcode.starts_with(start))) {
+        Some((stem, ty)) if ty.ends_with("16") && stem.ends_with(".v2") => {
+            format!("{}.b32", stem.trim_end_matches(".v2"))
         }
-        _ => opcode.to_owned(),
+        Some((stem, ty)) => format!("{stem}.b{}", &ty[1..]),
+        None => opcode.to_owned(),
     }
 }
 

@@ -66,7 +66,7 @@ fn old_spellings_are_seen_in_bitcode_too() {
 
 #[test]
 fn the_findings_page_lists_exactly_the_codes() {
-    let unknown = Project::empty().file("empty.ll", "").run(&["bisect", "empty.ll", "--code", "?"]).exits(2).stderr;
+    let unknown = Project::empty().file("empty.ll", ";").run(&["bisect", "empty.ll", "--code", "?"]).exits(2).stderr;
     let mut codes: Vec<&str> = unknown.split('`').skip(3).step_by(2).collect();
     let page = std::fs::read_to_string(repository("docs/findings.md")).unwrap();
     let mut listed: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();

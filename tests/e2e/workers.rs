@@ -74,6 +74,8 @@ fn damaged_and_foreign_modules_are_named_with_their_cause() {
     let project = Project::empty().file("fine.ll", "define ptx_kernel void @k() { ret void }");
     project.run(&["lower", "fine.ll", "--toolchain", "llvm-22", "--sm", "80", "--emit", "bc", "-o", "new.bc"]).passes();
     let bitcode = std::fs::read(project.path("new.bc")).unwrap();
+    project.write("empty.ll", "");
+    project.run(&["lower", "empty.ll", "--toolchain=llvm-15", "--sm=80"]).exits(2).complains(&["it is empty"]);
     project.write("cut.bc", &bitcode[..bitcode.len() / 2]);
     project.write("cut.ll", "define ptx_kernel void @k() {\n  ret vo");
     project.write("host.ll", "target triple = \"x86_64-unknown-linux-gnu\"\ndefine void @k() { ret void }");
