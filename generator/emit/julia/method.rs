@@ -50,13 +50,18 @@ struct Method<'a> {
 
 impl Method<'_> {
     fn for_julia(&mut self, julia: &Julia) -> Result<String> {
-        let mut codes = Vec::new();
+        let (mut codes, mut required) = (Vec::new(), None);
         for context in &julia.contexts {
             let decided = self.dispatcher.closure([(self.shim, self.variant)], context)?;
             let outcomes: Vec<Outcome> = decided.into_iter().map(|(_, _, outcome)| outcome).collect();
-            // The same instruction can need a later PTX version on an older GPU, as fp8 does on sm_89.
-            let needed = outcomes[0].choice().and_then(|choice| choice.least_ptx);
-            codes.push((context, (self.for_context(outcomes, context)?, needed)));
+            // An older target's requirement carries over where it asks nothing more, so that the two share a branch.
+            // It can ask more: fp8 needs a later PTX version on sm_89 than on sm_90.
+            let (needed, implied) =
+                (outcomes[0].choice().and_then(|choice| choice.least_ptx), Some(self.implied_ptx(context)));
+            if needed > implied || required > implied {
+                required = needed.filter(|_| needed > implied);
+            }
+            codes.push((context, (self.for_context(outcomes, context)?, required)));
         }
         let arm = |tier: Tier<(Rc<str>, Option<PtxVersion>)>| {
             let code = tier.value.0.replace(TARGET_MARK, &format!(".{}", tier.oldest()));
