@@ -180,3 +180,15 @@ fn awkward_shims_pass_their_cells() {
     let counts = project.run(&cells).passes().json();
     assert_eq!((counts["passed"].as_u64(), counts["refused"].as_u64()), (Some(6), Some(2)));
 }
+
+#[test]
+fn an_architecture_specific_lowering_is_taken_on_that_target_alone() {
+    let matrix =
+        "targets = ['sm_90', 'sm_90a']\nptxas = '12.9'\n[[toolchain]]\nname = 'j'\njulia = '1.10'\nbackend = '22'";
+    let shim = "[[shim]]\nname = 'ours'\ndoc = ''\neffects = ['memory']\nlowering = [
+        { when = { sm = '90a' }, ptx = 'membar.gl;', expect = ['membar.gl'], forbid = ['membar.cta'] },
+        { ptx = 'membar.cta;', expect = ['membar.cta'], forbid = ['membar.gl'] },
+    ]";
+    let project = Project::empty().file("matrix.toml", matrix).file("shims/ours.toml", shim);
+    project.run(&["test", "--shim", "ours"]).passes().prints(&["2 passed"]);
+}
