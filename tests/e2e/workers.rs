@@ -36,13 +36,14 @@ fn slow_lowering(project: &Project, timeout: &str) -> (std::process::Child, Stri
         "--passes",
         &passes,
     ]);
-    let parent = command
+    let mut parent = command
         .arg(repository("tests/cases/shfl-default-ptx.ll"))
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
     let worker = loop {
+        assert!(parent.try_wait().unwrap().is_none(), "it ended before its worker was seen at work");
         let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
         let is_busy = |child: &&str| {
             let stat = std::fs::read_to_string(format!("/proc/{child}/stat")).unwrap_or_default();
