@@ -1,13 +1,21 @@
 //! Reading within limits, and writing that never leaves half a file.
 
 use crate::error::{Error, Result};
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, RwLock, RwLockWriteGuard};
 
 const MIB: u64 = 1 << 20;
 const TEXT_LIMIT: u64 = 64 * MIB;
 const MODULE_LIMIT: u64 = 512 * MIB;
+
+/// A file that is being written is named by this, its writer's process ID, a dash and some random letters.
+const STAGED_PREFIX: &str = ".ptxshim-";
+
+/// Each write holds it for reading.
+static WRITING: RwLock<()> = RwLock::new(());
 
 /// Reads a matrix, shim, lock or snapshot file.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -71,12 +79,35 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
         }
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
-        let create = |path: &Path| fs::File::create_new(path);
-        let mut staged = tempfile::Builder::new().prefix(".ptxshim-").make_in(folder, create)?;
+        remove_abandoned(folder);
+        let (prefix, create) =
+            (format!("{STAGED_PREFIX}{}-", std::process::id()), |path: &Path| fs::File::create_new(path));
+        let _unpaused = WRITING.read();
+        let mut staged = tempfile::Builder::new().prefix(&prefix).make_in(folder, create)?;
         staged.as_file_mut().write_all(contents)?;
         staged.persist(&path).map(drop).map_err(|error| error.error)
     };
     attempt().map_err(|cause| Error::io("write", path, cause))
+}
+
+/// Waits for the writes that have begun, and holds up all others.
+pub fn pause_writing() -> RwLockWriteGuard<'static, ()> {
+    WRITING.write().expect("no holder panics")
+}
+
+/// Removes what a killed process was writing in the folder. One look at each folder is enough.
+fn remove_abandoned(folder: &Path) {
+    static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if !cfg!(target_os = "linux") || !SEEN.lock().expect("no holder panics").insert(folder.to_owned()) {
+        return;
+    }
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let writer = name.to_str().and_then(|name| name.strip_prefix(STAGED_PREFIX)?.split_once('-')?.0.parse().ok());
+        if writer.is_some_and(|writer: u32| !Path::new(&format!("/proc/{writer}")).exists()) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Whether the file holds this text, whichever line endings it was checked out with.

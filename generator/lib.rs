@@ -12,9 +12,17 @@ mod error;
 
 mod embedded;
 mod files;
+mod text;
+
+#[cfg(feature = "cli")]
+mod halving;
+#[cfg(feature = "cli")]
+mod process;
 #[cfg(feature = "cli")]
 mod progress;
-mod text;
+
+#[cfg(feature = "cli")]
+mod interrupt;
 
 mod spec;
 

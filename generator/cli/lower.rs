@@ -53,12 +53,12 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 
     let job = Job { emit: args.emit, is_checking: args.explain, ..args.module.job(&input, &libraries) };
     let (lowered, trace) = lower(&toolbox, &context, &job);
-    let lacks_instruction = trace.findings.iter().any(|finding| finding.message.contains("has no instruction"));
-    let lowered =
-        lowered.map_err(|error| match lacks_instruction.then(|| least_working_target(&toolbox, &context, &job)) {
+    let lowered = lowered.map_err(|error| {
+        match trace.has_back_end_failed.then(|| least_working_target(&toolbox, &context, &job)) {
             Some(Some(least)) => Error::refusal(format!("{error}\n  It compiles from {least} on.")),
             _ => error,
-        })?;
+        }
+    })?;
     if args.explain {
         trace.used_reverts.iter().for_each(|name| progress::note(format!("revert: {name}")));
         for finding in trace.findings.iter().filter(|finding| finding.outcome != Outcome::Warning) {

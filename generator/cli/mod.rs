@@ -18,12 +18,14 @@ mod module_options;
 mod options;
 mod output_folder;
 mod run;
+mod schema;
 mod sweep;
 mod test;
 mod toolchain;
 mod worker;
 
 use crate::error::{Error, Result};
+use crate::interrupt;
 use crate::report::style::BAD;
 use clap::{Parser, Subcommand};
 use std::io::Write;
@@ -62,6 +64,7 @@ enum Command {
     Sweep(sweep::Args),
     Run(run::Args),
     Cache(cache::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
     #[command(hide = true)]
     Worker(worker::Args),
@@ -84,35 +87,43 @@ impl Verdict {
 
 pub fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    let outcome = match command {
-        Command::Init(args) => init::run(&global, &args),
-        Command::Toolchain(args) => toolchain::run(&global, &args),
-        Command::List(args) => list::run(&global, &args),
-        Command::Layout(args) => layout::run(&global, &args),
-        Command::Generate(args) => generate::run(&global, &args),
-        Command::Explain(args) => explain::run(&global, &args),
-        Command::Test(args) => test::run(&global, &args),
-        Command::Bisect(args) => bisect::run(&global, &args),
-        Command::Check(args) => check::run(&global, &args),
-        Command::Merge(args) => merge::run(&global, &args),
-        Command::Ci(args) => ci::run(&global, &args),
-        Command::Diff(args) => diff::run(&global, &args),
-        Command::Lower(args) => lower::run(&global, &args),
-        Command::Drift(args) => drift::run(&global, &args),
-        Command::Sweep(args) => sweep::run(&global, &args),
-        Command::Run(args) => run::run(&global, &args),
-        Command::GpuRunner => return crate::gpu::serve().map_or(ExitCode::from(2), |()| ExitCode::SUCCESS),
-        Command::Cache(args) => cache::run(&global, &args),
-        Command::Completions(args) => completions::run(&args),
-        Command::Worker(args) => return worker::run(&global, &args),
-    };
-    ExitCode::from(match outcome {
+    ExitCode::from(match run(&global, command) {
         Ok(verdict) => verdict as u8,
         Err(error) => {
             anstream::eprintln!("{BAD}error{BAD:#}: {error}");
             if error.is_refusal() { 1 } else { 2 }
         }
     })
+}
+
+fn run(global: &options::Global, command: Command) -> Result<Verdict> {
+    // A worker forks, so it keeps to one thread.
+    if !matches!(command, Command::Worker(_) | Command::GpuRunner) {
+        interrupt::watch()?;
+    }
+    match command {
+        Command::Init(args) => init::run(global, &args),
+        Command::Toolchain(args) => toolchain::run(global, &args),
+        Command::List(args) => list::run(global, &args),
+        Command::Layout(args) => layout::run(global, &args),
+        Command::Generate(args) => generate::run(global, &args),
+        Command::Explain(args) => explain::run(global, &args),
+        Command::Test(args) => test::run(global, &args),
+        Command::Merge(args) => merge::run(global, &args),
+        Command::Diff(args) => diff::run(global, &args),
+        Command::Ci(args) => ci::run(global, &args),
+        Command::Lower(args) => lower::run(global, &args),
+        Command::Check(args) => check::run(global, &args),
+        Command::Bisect(args) => bisect::run(global, &args),
+        Command::Drift(args) => drift::run(global, &args),
+        Command::Sweep(args) => sweep::run(global, &args),
+        Command::Run(args) => run::run(global, &args),
+        Command::Cache(args) => cache::run(global, &args),
+        Command::Schema(args) => schema::run(&args),
+        Command::Completions(args) => completions::run(&args),
+        Command::Worker(args) => worker::run(&args),
+        Command::GpuRunner => std::process::exit(if crate::gpu::serve().is_ok() { 0 } else { 2 }),
+    }
 }
 
 /// Writes results that may hold colours to standard output.

@@ -22,7 +22,7 @@ pub struct Global {
     /// How many cells to work on at once [default: one for each core]
     #[arg(long, short, global = true, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// How long one step of LLVM may take on one module
+    /// How long LLVM, ptxas, Julia or rustc may take for one step on one module
     #[arg(long, global = true, value_name = "SECONDS", default_value = "120")]
     pub timeout: NonZeroU32,
 }

@@ -13,6 +13,7 @@ const SUBFOLDERS: [&str; 4] = ["llvm", "julia", "rust", crate::emit::reverts::FO
 
 pub struct Changes<'a> {
     folder: &'a Path,
+    generated: &'a [GeneratedFile],
     pub outdated: Vec<&'a GeneratedFile>,
     /// Below the folder, like the files' paths.
     pub stale: Vec<PathBuf>,
@@ -46,14 +47,12 @@ impl<'a> Changes<'a> {
         let wanted: HashSet<&PathBuf> = generated.iter().map(|file| &file.path).collect();
         stale.retain(|path| !wanted.contains(path));
         stale.sort();
-        Self { folder, outdated, stale }
+        Self { folder, generated, outdated, stale }
     }
 
     pub fn apply(&self) -> Result<()> {
-        let paths = self.outdated.iter().map(|file| self.folder.join(&file.path));
-        if let Some(foreign) =
-            paths.into_iter().find(|path| path.exists() && !is_ours(path) && !self.is_among_ours(path))
-        {
+        let mut paths = self.outdated.iter().map(|file| self.folder.join(&file.path));
+        if let Some(foreign) = paths.find(|path| path.exists() && !is_ours(path)).filter(|_| !self.was_generated()) {
             return Err(Error::io("write", &foreign, "ptxshim did not generate that file; move it away first"));
         }
         self.outdated
@@ -68,10 +67,9 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    /// A generated file that has lost its first line is still ours to mend, if the folder is in use for output.
-    fn is_among_ours(&self, path: &Path) -> bool {
-        let mut found = Vec::new();
-        SUBFOLDERS.iter().for_each(|name| our_files(self.folder, Path::new(name), &mut found));
-        path.is_file() && !found.is_empty()
+    /// Whether an earlier run wrote these very paths, so that a file which has lost its first line is ours to mend.
+    fn was_generated(&self) -> bool {
+        let paths = || self.generated.iter().map(|file| self.folder.join(&file.path));
+        paths().all(|path| path.is_file()) && paths().any(|path| is_ours(&path))
     }
 }

@@ -1,8 +1,8 @@
 use super::module_options::require_known;
 use super::options::{Global, Selection, ShimSelection};
 use super::{Verdict, print, print_exactly, print_json};
+use crate::dispatch::Dispatcher;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::lower::codes;
 use crate::report::test::{self as report, Counts};
 use crate::report::{html, junit, proof as proof_report};
@@ -10,6 +10,7 @@ use crate::spec::Toolchain;
 use crate::toolchain::Toolbox;
 use crate::verify::proof::{self, ProofCell};
 use crate::verify::{self, Block, CellResult, Comparison, Options, Record, Sabotage, Shard};
+use crate::{files, text};
 use std::path::PathBuf;
 
 /// Compile every shim in every context, and check its instructions, ptxas and its snapshot
@@ -35,6 +36,9 @@ pub struct Args {
     /// Only the Ith of N parts of about equal cost; `merge` joins their reports
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// Test nothing, and write the module of each LLVM cell as DIR/TOOLCHAIN/SM/SHIM.ll
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["update", "shard", "codes", "Output"])]
+    dump_ir: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
 }
@@ -71,6 +75,12 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     }
     require_known("revert or repair", &args.codes, &codes::switchable(project.reverts()?))?;
     let mut whole = args.selection.block(project, &args.shims)?;
+    if let Some(folder) = &args.dump_ir {
+        let grid = args.selection.grid_for(&toolbox, &whole.shims)?;
+        let dispatcher = Dispatcher { catalogue: project.catalogue()?, lock: &toolbox.lock() };
+        let written = verify::dump(dispatcher, &grid, &whole.shims, args.sabotage, folder)?;
+        return print(&format!("{}: {}\n", folder.display(), text::count(written, "module"))).map(|()| Verdict::Fine);
+    }
     let mut record = Record { shard: args.shard.map(|shard| shard.to_string()), ..Record::default() };
     if !args.codes.is_empty() {
         whole.shims.clear();

@@ -1,7 +1,7 @@
-use super::options::Global;
+use super::Verdict;
+use crate::error::Result;
 use crate::worker;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 /// Hosts one libLLVM for another ptxshim process
 #[derive(clap::Args)]
@@ -16,13 +16,14 @@ pub struct Args {
     options: Vec<String>,
 }
 
-pub fn run(global: &Global, args: &Args) -> ExitCode {
+pub fn run(args: &Args) -> Result<Verdict> {
     let ended = if args.describe {
         worker::describe(&args.library)
     } else if let Some(pipeline) = &args.spell_out {
         worker::spell_out(&args.library, &args.options, pipeline)
     } else {
-        worker::serve(&args.library, &args.options, global.timeout.get()).map_err(|cause| cause.to_string())
+        worker::serve(&args.library, &args.options).map_err(|cause| cause.to_string())
     };
-    ended.inspect_err(|why| eprintln!("{why}")).map_or(ExitCode::from(2), |()| ExitCode::SUCCESS)
+    // The parent builds the reason into a message of its own.
+    Ok(Verdict::fine_if(ended.inspect_err(|why| eprintln!("{why}")).is_ok()))
 }

@@ -7,7 +7,7 @@ use super::lowerings::is_lockstep;
 use super::{compile, plan};
 use crate::dispatch::Context;
 use crate::error::Result;
-use crate::spec::{Host, RawTests, Source};
+use crate::spec::{Host, RawTests, Source, Spanned};
 use crate::{progress, ptx, text};
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -43,7 +43,7 @@ const CASES: &[(&str, &str)] = cases![
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Reproducer {
-    kernel: toml::Spanned<String>,
+    kernel: Spanned<String>,
     /// The pointer parameters whose lists the kernel takes by value.
     #[serde(default)]
     records: Vec<String>,

@@ -6,8 +6,8 @@ use std::process::Command;
 use semver::Version;
 
 use crate::error::{Error, Result};
-use crate::files;
 use crate::spec::SanitizerTool;
+use crate::{files, interrupt};
 
 const PROGRAM: &str = "compute-sanitizer";
 const MARGIN: &str = "=========";
@@ -48,8 +48,7 @@ impl Sanitizer {
     }
 
     pub fn session(&self, tool: SanitizerTool) -> Result<Session<'_>> {
-        let logs = tempfile::tempdir().map_err(|cause| Error::io("write in", &std::env::temp_dir(), cause))?;
-        Ok(Session { sanitizer: self, tool, logs })
+        Ok(Session { sanitizer: self, tool, logs: interrupt::scratch_folder()? })
     }
 }
 

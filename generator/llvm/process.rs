@@ -11,12 +11,6 @@ pub fn forbid_core_dumps() {
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
 }
 
-/// Ends this process after that many seconds, even if its parent is gone. Zero cancels.
-pub fn set_alarm(seconds: u32) {
-    // SAFETY: `alarm` has no precondition.
-    unsafe { libc::alarm(seconds) };
-}
-
 /// Answers each question in a copy of this process. A question that ends the copy gets `None`, and the rest a new copy.
 pub fn answer_apart<T>(questions: &[T], answer: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
     const SECONDS_EACH: u32 = 20;
@@ -34,7 +28,8 @@ pub fn answer_apart<T>(questions: &[T], answer: impl Fn(&T) -> Option<String>) -
             unsafe { libc::dup2(silence.as_raw_fd(), libc::STDERR_FILENO) };
             let answered = std::panic::catch_unwind(AssertUnwindSafe(|| {
                 questions[answers.len()..].iter().try_for_each(|question| {
-                    set_alarm(SECONDS_EACH);
+                    // SAFETY: `alarm` has no precondition.
+                    unsafe { libc::alarm(SECONDS_EACH) };
                     rmp_serde::encode::write(&mut writer, &answer(question))
                 })
             }));

@@ -100,4 +100,6 @@ pub struct Trace {
     pub findings: BTreeSet<Finding>,
     /// Those that had anything to act on.
     pub used_reverts: BTreeSet<String>,
+    /// Whether the back end could not compile something, which it may for a later target.
+    pub has_back_end_failed: bool,
 }

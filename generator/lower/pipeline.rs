@@ -206,6 +206,7 @@ impl<'a> Lowering<'a> {
         match module.emit_ptx() {
             Ok(emitted) => assembly::finish(self, &repairs::add_directives(self, emitted)?, least_ptx),
             Err(failure) if failure.is_lasting() => {
+                self.trace.borrow_mut().has_back_end_failed = true;
                 Ok(Err(codes::COMPILER_FAILURE.finding(Outcome::Refused, Place::default(), failure.to_string())))
             }
             Err(failure) => Err(failure.into()),

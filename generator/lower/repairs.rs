@@ -19,6 +19,7 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
         trial: job.is_checking.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
     })?;
     lowering.directives.borrow_mut().extend(report.directives);
+    lowering.trace.borrow_mut().has_back_end_failed |= report.has_back_end_failed;
     lowering.record(Vec::from_iter(report.findings)).map(|()| report.least_ptx)
 }
 

@@ -66,6 +66,8 @@ pub struct Report {
     pub least_ptx: Option<PtxVersion>,
     /// Kernels, each with a directive that its PTX must have.
     pub directives: Vec<(String, String)>,
+    /// Whether a refusal is for want of an instruction on this target.
+    pub has_back_end_failed: bool,
 }
 
 pub struct Job<'j, 'c> {

@@ -41,6 +41,7 @@ pub fn may_refuse(instruction: Value) -> bool {
 fn refuse(job: &mut Job) -> Result<(), String> {
     for (instruction, operation) in operation::faulty(job, &Functions)? {
         let way_out = "call the function of libdevice instead, and link that";
+        job.report.has_back_end_failed = true;
         job.found(
             Outcome::Refused,
             instruction,

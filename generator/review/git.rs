@@ -1,20 +1,14 @@
 //! Reads a repository's history. Nothing here touches its index or its working tree.
 
 use crate::error::{Error, Result};
-use crate::files;
-use std::io::{Seek, Write};
+use crate::{files, interrupt, process};
 use std::path::{Component, Path};
-use std::process::Command;
 use tempfile::TempDir;
 
 fn git(folder: &Path, args: &[&str], input: &str) -> Result<Vec<u8>> {
-    let run = || {
-        let mut stdin = tempfile::tempfile()?;
-        stdin.write_all(input.as_bytes())?;
-        stdin.rewind()?;
-        Command::new("git").current_dir(Path::new(".").join(folder)).args(args).stdin(stdin).output()
-    };
-    let output = run().map_err(|cause| Error::new(format!("cannot run git: {cause}")))?;
+    let mut command = process::command("git", None);
+    let output = process::output(command.current_dir(Path::new(".").join(folder)).args(args), input.as_bytes());
+    let output = output.map_err(|cause| Error::new(format!("cannot run git: {cause}")))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     let complaint = complaint.trim().trim_start_matches("fatal: ");
     if output.status.success() { Ok(output.stdout) } else { Err(Error::new(format!("git: {complaint}"))) }
@@ -40,7 +34,7 @@ pub fn copy_revision(root: &Path, revision: &str, paths: &[&str]) -> Result<Temp
     };
     let (ids, paths): (String, Vec<&str>) = listed.split('\0').filter_map(blob).unzip();
 
-    let copy = tempfile::tempdir().map_err(|cause| Error::new(format!("cannot make a temporary folder: {cause}")))?;
+    let copy = interrupt::scratch_folder()?;
     let batch = git(root, &["cat-file", "--batch=%(objectsize)"], &ids)?;
     let mut rest = &batch[..];
     for path in paths {

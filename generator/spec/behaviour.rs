@@ -3,7 +3,7 @@
 use super::expansion::{Bindings, Selectors};
 use super::guard::RawGuard;
 use super::signature::{parse_params, parse_results};
-use super::source::{Diagnostic, Location, Source, Strings};
+use super::source::{Diagnostic, Location, Source, Spanned, Strings};
 use super::{Effects, Guard, Param, SanitizerTool, Space, Type};
 use indexmap::IndexMap;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
@@ -11,7 +11,6 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use toml::Spanned;
 
 const MOST_THREADS_IN_BLOCK: u64 = 1024;
 const MOST_THREADS: u64 = 1 << 20;
@@ -56,29 +55,36 @@ pub struct BehaviourTest {
 }
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Test"))]
 #[serde(deny_unknown_fields)]
-struct RawTest {
+pub(super) struct RawTest {
     #[serde(default)]
     when: RawGuard,
+    /// Each is `ARGUMENTS -> RESULTS`.
     #[serde(default)]
     rows: Vec<Text>,
+    /// Abbreviations for the rows.
     #[serde(default)]
     define: Vec<Text>,
+    /// Only threads where this is not 0 make the call.
     active: Option<Text>,
     threads: Option<Extent>,
     blocks: Option<Extent>,
     cluster: Option<Extent>,
     #[serde(default)]
     dynamic_shared: u32,
+    /// Whether the threads may get the results in any order.
     #[serde(default)]
     unordered: bool,
     repeat: Option<std::num::NonZeroU16>,
     ulps: Option<u32>,
     absolute: Option<Bound>,
     relative: Option<Bound>,
+    /// Where generic pointers lead.
     generic: Option<Space>,
     #[serde(default)]
     traps: bool,
+    /// Why the shim cannot be executed.
     skip: Option<String>,
     #[serde(default)]
     skip_under: IndexMap<SanitizerTool, String>,
@@ -89,6 +95,7 @@ struct RawTest {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected a count, or three counts such as [4, 3, 2]")]
 enum Extent {
     Count(u32),
@@ -96,6 +103,7 @@ enum Extent {
 }
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected a number, or an expression in quotes")]
 enum Bound {
     Number(f64),

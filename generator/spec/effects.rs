@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// With none set, the call is a pure function of its operands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(from = "Vec<Effect>", into = "Vec<Effect>")]
 pub struct Effects {
     pub convergent: bool,
@@ -14,6 +15,7 @@ pub struct Effects {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 enum Effect {
     Convergent,

@@ -10,6 +10,7 @@ use std::sync::Arc;
 pub const EXPANSION_LIMIT: usize = 1024;
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected a string, or a table of strings with a `name`")]
 pub enum AxisValue {
     Name(String),
@@ -49,6 +50,7 @@ pub type Axes = IndexMap<String, Vec<AxisValue>>;
 
 /// What `each` and `choices` take.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected the name of a `[list]`, or an array of strings or of tables of strings")]
 pub enum Values {
     Named(String),

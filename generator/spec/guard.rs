@@ -1,13 +1,12 @@
 //! Conditions on a context: `{ sm = ">=70", llvm = "<17" }`.
 
-use super::source::{Diagnostic, Source, Strings, unknown};
+use super::source::{Diagnostic, Source, Spanned, Strings, unknown};
 use super::{PtxVersion, Sm};
 use crate::text;
 use indexmap::IndexMap;
 use semver::{Comparator, Op, Version, VersionReq};
 use std::fmt;
 use std::sync::Arc;
-use toml::Spanned;
 
 pub type RawGuard = IndexMap<Spanned<String>, Spanned<Strings>>;
 

@@ -20,15 +20,21 @@ pub struct Immediate {
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Immediate"))]
 #[serde(default, deny_unknown_fields)]
 pub struct RawImmediate {
     min: u32,
     max: Option<u32>,
     power_of_two: bool,
+    /// An earlier immediate that it is no smaller than.
     at_least: Option<String>,
+    /// The pointers whose alignment it states.
     alignment_of: Vec<String>,
+    /// Whether a larger value counts as `max`.
     saturate: bool,
+    /// Whether a value that is known only at run time is accepted too.
     run_time: bool,
+    /// In place of a range: values that are numbered from 0.
     choices: Option<Values>,
 }
 

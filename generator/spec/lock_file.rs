@@ -1,6 +1,6 @@
 //! ptxshim.lock. Equal facts are written once, under all their tools or targets, to keep its diffs short.
 
-use super::source::{FORMAT, Source};
+use super::source::{FORMAT, Source, Spanned};
 use super::{Call, Derived, Effects, IntrinsicFacts, Knowledge, Lock, PtxVersion, Sm, Support, ToolFacts, Wrappers};
 use crate::error::Result;
 use crate::text;
@@ -11,7 +11,6 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::hash::Hash;
 use std::sync::Arc;
-use toml::Spanned;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

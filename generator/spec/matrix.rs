@@ -46,6 +46,8 @@ pub enum ToolKind {
     Ptxas,
     /// Makes the IR of the examples and tests. No matrix names it.
     Clang,
+    /// `opt` and `llc`, for the benchmark. No matrix names it.
+    LlvmTools,
     /// Disassembles machine code. No matrix names it.
     Nvdisasm,
     /// These two lint the pipelines that `ci` prints. No matrix names them.
@@ -109,19 +111,21 @@ impl Host {
 }
 
 impl ToolKind {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Llvm,
         Self::Julia,
         Self::Rust,
         Self::Ptxas,
         Self::Clang,
+        Self::LlvmTools,
         Self::Nvdisasm,
         Self::Actionlint,
         Self::CheckJsonschema,
     ];
 
     pub fn name(self) -> &'static str {
-        ["llvm", "julia", "rust", "ptxas", "clang", "nvdisasm", "actionlint", "check-jsonschema"][self as usize]
+        ["llvm", "julia", "rust", "ptxas", "clang", "llvm-tools", "nvdisasm", "actionlint", "check-jsonschema"]
+            [self as usize]
     }
 }
 

@@ -1,39 +1,63 @@
 //! Reads matrix.toml.
 
-use super::source::{Diagnostic, Diagnostics, Location, Source, unknown};
+use super::source::{Diagnostic, Diagnostics, Location, Source, Spanned, unknown};
 use super::{Matrix, Sm, Tool, ToolKind, Toolchain};
 use crate::error::Result;
 use serde::Deserialize;
 use std::path::Path;
 use std::sync::Arc;
-use toml::{Spanned, Value};
+use toml::Value;
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "ptxshim matrix"))]
 #[serde(deny_unknown_fields)]
-struct RawMatrix {
+pub(super) struct RawMatrix {
+    /// The version of this file's format.
     format: Option<Spanned<u32>>,
-    targets: Spanned<Vec<Spanned<Value>>>,
-    ptxas: Spanned<Value>,
-    ptx: Option<Spanned<Value>>,
+    /// The GPUs, such as `sm_80`.
+    targets: Spanned<Vec<Spanned<Scalar>>>,
+    /// A CUDA version, or a path.
+    ptxas: Spanned<RawTool>,
+    /// The newest PTX version to emit.
+    ptx: Option<Spanned<Scalar>>,
+    /// Names and patterns of raw intrinsics that get typed wrappers.
     #[serde(default)]
     intrinsics: Vec<String>,
     toolchain: Spanned<Vec<RawToolchain>>,
+    /// Switches reverts on or off, by name.
     #[serde(default)]
     reverts: indexmap::IndexMap<String, bool>,
+    /// The compute-sanitizer versions that are known to be broken.
     #[serde(default)]
     exclude_sanitizer: Vec<super::Exclusion>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Toolchain"))]
 #[serde(deny_unknown_fields)]
 struct RawToolchain {
     name: Spanned<String>,
-    llvm: Option<Spanned<Value>>,
-    julia: Option<Spanned<Value>>,
-    rust: Option<Spanned<Value>>,
-    backend: Option<Spanned<Value>>,
-    ptxas: Option<Spanned<Value>>,
+    /// The host: a version, a path or `rustc`.
+    llvm: Option<Spanned<RawTool>>,
+    /// The host: a version or a path.
+    julia: Option<Spanned<RawTool>>,
+    /// The host: a version or a path.
+    rust: Option<Spanned<RawTool>>,
+    /// The LLVM that emits PTX, if it is not the host's own.
+    backend: Option<Spanned<RawTool>>,
+    /// Replaces the matrix's.
+    ptxas: Option<Spanned<RawTool>>,
 }
+
+/// A string or a number. These two are read by hand, for the sake of their errors.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct Scalar(Value);
+
+/// A version, or a table with a `path`.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct RawTool(Value);
 
 /// Paths in the file are relative to `root`.
 pub fn parse(source: &Arc<Source>, root: &Path) -> Result<Matrix> {
@@ -118,9 +142,9 @@ impl Reader<'_> {
         })
     }
 
-    fn tool(&self, kind: ToolKind, value: &Spanned<Value>) -> Result<Tool, Diagnostic> {
+    fn tool(&self, kind: ToolKind, value: &Spanned<RawTool>) -> Result<Tool, Diagnostic> {
         let location = self.source.locate(value);
-        if let Value::Table(table) = value.get_ref() {
+        if let Value::Table(table) = &value.get_ref().0 {
             if let Some(key) = table.keys().find(|key| *key != "path") {
                 return Err(location.error(unknown("key", key, &["path"])));
             }
@@ -133,7 +157,7 @@ impl Reader<'_> {
             };
             return Ok(Tool::Path { kind, path });
         }
-        let version = scalar(value.get_ref(), &location)?;
+        let version = scalar(&value.get_ref().0, &location)?;
         if kind == ToolKind::Llvm && version == "rustc" {
             return Ok(Tool::RustcLlvm);
         }
@@ -144,9 +168,9 @@ impl Reader<'_> {
         })
     }
 
-    fn parsed<T: std::str::FromStr<Err = String>>(&self, value: &Spanned<Value>) -> Result<T, Diagnostic> {
+    fn parsed<T: std::str::FromStr<Err = String>>(&self, value: &Spanned<Scalar>) -> Result<T, Diagnostic> {
         let location = self.source.locate(value);
-        scalar(value.get_ref(), &location)?.parse().map_err(|why| location.error(why))
+        scalar(&value.get_ref().0, &location)?.parse().map_err(|why| location.error(why))
     }
 }
 

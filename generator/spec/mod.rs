@@ -23,6 +23,8 @@ mod repair_proof;
 mod revert;
 mod revert_file;
 mod sanitizer;
+#[cfg(feature = "cli")]
+pub mod schema;
 mod shim;
 mod shim_file;
 mod signature;
@@ -49,7 +51,7 @@ pub use repair_proof::RepairProof;
 pub use revert::{Actions, Reproducer, Revert};
 pub use sanitizer::{Exclusion, SanitizerTool};
 pub use shim::{Case, Expectations, Lowering, LoweringKind, Param, Shim, Variant};
-pub use source::{Diagnostic, Diagnostics, Source, unknown};
+pub use source::{Diagnostic, Diagnostics, Source, Spanned, unknown};
 pub use target::{PtxVersion, Sm};
 pub use types::{Space, Type};
 pub use wrapper::{Wrapper, Wrappers};

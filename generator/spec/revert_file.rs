@@ -2,49 +2,61 @@
 
 use super::guard::RawGuard;
 use super::revert::{Actions, FOLDER, Reproducer, Revert};
-use super::source::{Diagnostic, Diagnostics, Source, Strings};
+use super::source::{Diagnostic, Diagnostics, Source, Spanned, Strings};
 use super::{Guard, Host, PassList};
 use crate::embedded;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use std::path::Path;
 use std::sync::Arc;
-use toml::Spanned;
 
 type Text = Spanned<String>;
 type Texts = Option<Spanned<Strings>>;
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "ptxshim reverts"))]
 #[serde(deny_unknown_fields)]
-struct RawFile {
+pub(super) struct RawFile {
+    /// The version of this file's format.
     format: Option<Spanned<u32>>,
     #[serde(default)]
     revert: Vec<RawRevert>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Revert"))]
 #[serde(deny_unknown_fields)]
 struct RawRevert {
     name: Text,
+    /// What goes wrong without it.
     reason: String,
+    /// A guard.
     #[serde(default)]
     when: RawGuard,
     #[serde(default)]
     opt_in: bool,
+    /// Passes to drop wherever they run.
     leave_out: Texts,
     run_before: Texts,
     run_after: Texts,
+    /// LLVM's options, each with its dash.
     options: Texts,
+    /// For every function that the module defines.
     attributes: Texts,
+    /// Functions that the optimiser must not recognise.
     hide: Texts,
+    /// Definitions that replace the functions of the same names.
     r#override: Texts,
     reproducer: RawReproducer,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Reproducer"))]
 #[serde(deny_unknown_fields)]
 pub(super) struct RawReproducer {
+    /// IR, bitcode or a Julia script, relative to this file.
     file: Text,
+    /// The pipeline, if the default one does not show the fault.
     passes: Option<Text>,
     #[serde(default)]
     requires: RawGuard,

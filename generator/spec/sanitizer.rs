@@ -4,7 +4,7 @@ use semver::{Version, VersionReq};
 use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum, schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum SanitizerTool {
     Memcheck,
@@ -20,9 +20,11 @@ impl SanitizerTool {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Exclusion {
     #[serde(deserialize_with = "requirement")]
+    #[cfg_attr(feature = "cli", schemars(with = "String"))]
     version: VersionReq,
     /// All of them, unless it is given.
     tools: Option<Vec<SanitizerTool>>,

@@ -5,7 +5,7 @@ use super::expansion::{Axes, AxisValue, Bindings, EXPANSION_LIMIT, Selectors, Va
 use super::guard::RawGuard;
 use super::immediate::RawImmediate;
 use super::signature::{is_identifier, parse_params, parse_results};
-use super::source::{Diagnostic, Diagnostics, Location, Source, Strings, unknown};
+use super::source::{Diagnostic, Diagnostics, Location, Source, Spanned, Strings, unknown};
 use super::sugar::Site;
 use super::{
     Callee, Case, Effects, Expectations, Guard, Immediate, Lowering, LoweringKind, Param, SYMBOL_PREFIX, Shim, Space,
@@ -14,16 +14,18 @@ use super::{
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use std::sync::Arc;
-use toml::Spanned;
 
 const COMBINATION_LIMIT: usize = 64;
 
 type Text = Spanned<String>;
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "ptxshim shims"))]
 #[serde(deny_unknown_fields)]
-struct RawFile {
+pub(super) struct RawFile {
+    /// The version of this file's format.
     format: Option<Spanned<u32>>,
+    /// Lists that `each` and `choices` refer to by name.
     #[serde(default)]
     list: Axes,
     #[serde(default)]
@@ -31,24 +33,35 @@ struct RawFile {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Shim"))]
 #[serde(deny_unknown_fields)]
 struct RawShim {
+    /// Lower-case letters, digits and `_`.
     name: Text,
+    /// What it does, and where an emulation differs.
     doc: String,
+    /// Repeats the entry for every combination of these values.
     #[serde(default)]
     each: IndexMap<Text, Values>,
+    /// Each is `NAME: TYPE`.
     #[serde(default)]
     params: Vec<Text>,
+    /// A type, or several.
     returns: Option<Spanned<Strings>>,
+    /// Where `*T` pointers may point.
     spaces: Option<Spanned<Vec<Space>>>,
     #[serde(default)]
     effects: Effects,
+    /// A guard. Where it fails, the shim is refused.
     #[serde(default)]
     requires: RawGuard,
+    /// The parameters that must be compile-time constants.
     #[serde(default)]
     immediate: IndexMap<Text, RawImmediate>,
+    /// They are tried in order.
     #[serde(default)]
     lowering: Vec<Spanned<RawLowering>>,
+    /// What `ptxshim run` executes on a GPU.
     #[serde(default)]
     test: RawTests,
     // The keys of a lone lowering. serde cannot both flatten a struct and deny unknown keys.
@@ -62,18 +75,28 @@ struct RawShim {
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Lowering"))]
 #[serde(deny_unknown_fields)]
 struct RawLowering {
+    /// A guard.
     #[serde(default)]
     when: RawGuard,
+    /// Whether it loses where it would need derived PTX.
     #[serde(default)]
     native_only: bool,
+    /// An intrinsic's full name.
     intrinsic: Option<Text>,
+    /// Instructions, with `$PARAM` and `$result` as operands.
     ptx: Option<Text>,
+    /// The body of an LLVM function.
     ir: Option<Text>,
+    /// A body that stands in for an instruction that the GPU lacks.
     emulate: Option<Text>,
+    /// Why there is no lowering, and what to do instead.
     refuse: Option<Text>,
+    /// Instructions that the PTX must hold.
     expect: Option<Vec<Text>>,
+    /// Instructions that it must not hold.
     forbid: Option<Vec<Text>>,
 }
 
@@ -116,7 +139,7 @@ pub fn parse(source: &Arc<Source>, family: &str, is_built_in: bool, errors: &mut
             Some(text) if !raw.lowering.is_empty() => {
                 errors.push(source.locate(text).error("this shim has a list of lowerings; move this one into it"));
             }
-            Some(text) => raw.lowering.push(Spanned::new(text.span(), lone)),
+            Some(text) => raw.lowering.push(Spanned(toml::Spanned::new(text.span(), lone))),
             None => {}
         }
         let expanded = Entry::new(source, &raw, &file.list).and_then(|entry| entry.shims(family, is_built_in));

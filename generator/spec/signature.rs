@@ -1,10 +1,9 @@
 //! Reads `params` and `returns`, of a shim or of a test's driver.
 
 use super::expansion::Bindings;
-use super::source::{Diagnostic, Source, Strings};
+use super::source::{Diagnostic, Source, Spanned, Strings};
 use super::{Param, Space, Type};
 use std::sync::Arc;
-use toml::Spanned;
 
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_lowercase())

@@ -9,10 +9,22 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
-use toml::Spanned;
 
 /// The newest version of the file formats that this release reads.
 pub const FORMAT: u32 = 1;
+
+/// A value with its place in the file. toml's own type has no schema.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(transparent)]
+pub struct Spanned<T>(pub toml::Spanned<T>);
+
+impl<T> std::ops::Deref for Spanned<T> {
+    type Target = toml::Spanned<T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
 
 #[derive(Debug)]
 pub struct Source {
@@ -167,6 +179,7 @@ impl Diagnostics {
 
 /// A value that may be written alone or in an array.
 #[derive(Deserialize, Debug)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected a string, or an array of strings")]
 pub enum Strings {
     One(String),

@@ -26,7 +26,7 @@ fn specs(kind: ToolKind, version: &str) -> Vec<String> {
         ToolKind::Nvdisasm => vec!["cuda-nvdisasm".into()],
         // actionlint hands the scripts to shellcheck, and passes them unread if it finds none.
         ToolKind::Actionlint => return vec![format!("actionlint {version}.*"), "shellcheck".into()],
-        ToolKind::CheckJsonschema => vec![kind.name().into()],
+        ToolKind::LlvmTools | ToolKind::CheckJsonschema => vec![kind.name().into()],
     };
     names.into_iter().map(|name| format!("{name} {version}.*")).collect()
 }
@@ -83,7 +83,7 @@ impl Installs {
         let _ = fs::remove_dir_all(&staging);
         let unpacked = conda::unpack(packages, &staging, &prefix, &self.downloads());
         let unpacked = unpacked.and_then(|()| match tool.kind() {
-            ToolKind::Rust => Ok(Rustc { sysroot: staging.clone() }.add_device_target()?),
+            ToolKind::Rust => Ok(Rustc { sysroot: staging.clone(), timeout: None }.add_device_target()?),
             _ => Ok(()),
         });
         let moved = unpacked.and_then(|()| Ok(move_folder(&staging, &prefix)?));

@@ -3,15 +3,18 @@
 use crate::embedded;
 use crate::error::{Error, Result};
 use crate::spec::layout::{Extent, Type};
-use crate::{files, text};
+use crate::{files, interrupt, process, text};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
 /// Below `templates/`.
 const DRIVER_FOLDER: &str = "julia/driver/";
 
 pub struct Julia {
     pub path: PathBuf,
+    /// For its start, and again for each script.
+    pub timeout: Duration,
 }
 
 pub struct Script<'a> {
@@ -23,7 +26,7 @@ pub struct Script<'a> {
 impl Julia {
     /// Its own code is interpreted, since nearly all of it runs once.
     fn command(&self) -> Command {
-        let mut command = Command::new(&self.path);
+        let mut command = process::command(&self.path, Some(self.timeout));
         command.args(["--startup-file=no", "--compiled-modules=no", "--compile=min", "-O0", "-g0", "--color=no"]);
         command.env("JULIA_LOAD_PATH", "@stdlib").env("OPENBLAS_NUM_THREADS", "1").stdin(Stdio::null());
         for inherited in ["JULIA_PROJECT", "JULIA_LLVM_ARGS", "JULIA_NUM_THREADS", "LD_LIBRARY_PATH"] {
@@ -69,9 +72,9 @@ impl Julia {
         while compiled.len() < scripts.len() {
             let pending = &scripts[compiled.len()..];
             let folder = driver_folder(shims, pending)?;
-            let output = self.run(
-                self.command().arg(folder.path().join("main.jl")).args(pending.iter().map(|script| script.name)),
-            )?;
+            let (driver, seconds) = (folder.path().join("main.jl"), self.timeout.as_secs().to_string());
+            let output =
+                self.run(self.command().arg(driver).arg(seconds).args(pending.iter().map(|script| script.name)))?;
             let answers: Vec<_> = (1..=pending.len()).map_while(|number| answer(folder.path(), number)).collect();
             let blamed = if answers.is_empty() { pending.len() } else { usize::from(answers.len() < pending.len()) };
             compiled.extend(answers);
@@ -82,7 +85,7 @@ impl Julia {
 }
 
 fn driver_folder(shims: &str, scripts: &[Script]) -> Result<tempfile::TempDir> {
-    let folder = tempfile::tempdir().map_err(|cause| Error::io("make a folder in", &std::env::temp_dir(), cause))?;
+    let folder = interrupt::scratch_folder()?;
     let driver = embedded::TEMPLATES.iter().filter_map(|(path, text)| Some((path.strip_prefix(DRIVER_FOLDER)?, *text)));
     for (name, text) in driver.chain([("PTXShims.jl", shims)]) {
         files::write(&folder.path().join(name), text.as_bytes())?;
@@ -100,6 +103,9 @@ fn answer(folder: &Path, number: usize) -> Option<Result<String, String>> {
 
 /// Its message, without the stack trace.
 fn last_words(output: &Output) -> String {
+    if let Some(why) = process::interruption(output.status) {
+        return format!("it {why}");
+    }
     let printed = String::from_utf8_lossy(&output.stderr);
     let message = printed.trim().lines().take_while(|line| *line != "Stacktrace:").take(8);
     format!("{} ({})", text::join(message, "\n"), output.status)

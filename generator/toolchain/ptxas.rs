@@ -1,15 +1,18 @@
 //! Runs NVIDIA's assembler, on one module or on many at once.
 
 use crate::error::{Error, Result};
-use crate::ptx;
+use crate::halving::by_halves;
 use crate::spec::{PtxVersion, Sm};
+use crate::{process, ptx};
 use std::fmt;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::Output;
+use std::time::Duration;
 
 #[derive(Clone)]
 pub struct Ptxas {
     pub path: PathBuf,
+    pub timeout: Duration,
 }
 
 /// ptxas's complaints, each with its line where it gave one.
@@ -28,6 +31,21 @@ impl Rejection {
         };
         let complaints: Vec<_> = printed.lines().filter_map(complaint).collect();
         Self(if complaints.is_empty() { vec![(None, printed.trim().to_owned())] } else { complaints })
+    }
+
+    /// For each of the bodies that follow the header, the complaints that are surely its own. A missing feature is
+    /// the fault of its line alone, and anything else could come from a neighbour.
+    fn share_out(&self, header_lines: usize, bodies: &[&str]) -> Vec<Option<Self>> {
+        let mut last_line = header_lines;
+        let own = |body: &&str| {
+            let lines = last_line + 1..=last_line + body.matches('\n').count() + 1;
+            last_line = *lines.end();
+            let inside = self.0.iter().filter(|(line, _)| line.is_some_and(|line| lines.contains(&line)));
+            let certain =
+                inside.filter(|(_, message)| message.contains("requires") || message.contains("not supported"));
+            Some(Self(certain.map(|(_, message)| (None, message.clone())).collect())).filter(|own| !own.0.is_empty())
+        };
+        bodies.iter().map(own).collect()
     }
 
     /// The newest PTX version that a complaint asks for. It may settle others too: under an old version,
@@ -54,37 +72,28 @@ pub struct Assembled {
 }
 
 impl Ptxas {
-    pub fn print(&self, flag: &str) -> Result<String> {
-        let output =
-            Command::new(&self.path).arg(flag).output().map_err(|cause| Error::io("run", &self.path, cause))?;
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    fn output(&self, flags: &[&str], input: &str) -> Result<Output> {
+        let output = process::output(process::command(&self.path, Some(self.timeout)).args(flags), input.as_bytes());
+        let output = output.map_err(|cause| Error::io("run", &self.path, cause))?;
+        process::interruption(output.status)
+            .map_or(Ok(output), |why| Err(Error::io("run", &self.path, format!("it {why}"))))
     }
 
-    /// The outer error is ours or the machine's, and says nothing about the PTX.
+    pub fn print(&self, flag: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(&[flag], "")?.stdout).into_owned())
+    }
+
+    /// The outer error is ours or the machine's, and says nothing about the PTX. It goes through pipes, since a full
+    /// disk would look like a rejection.
     pub fn run(&self, text: &str, sm: Sm, flags: &[&str]) -> Result<Result<Assembled, Rejection>> {
-        let run = || {
-            let folder = tempfile::tempdir()?;
-            std::fs::write(folder.path().join("module.ptx"), text)?;
-            let mut command = Command::new(&self.path);
-            command.current_dir(folder.path()).arg(format!("-arch={sm}")).args(flags).args([
-                "module.ptx",
-                "-o",
-                "module.cubin",
-            ]);
-            let output = command.output()?;
-            let printed = String::from_utf8_lossy(&output.stderr).into_owned();
-            match std::os::unix::process::ExitStatusExt::signal(&output.status) {
-                // ptxas 12.0 crashes after it has said what is wrong.
-                Some(libc::SIGSEGV | libc::SIGABRT) if printed.contains("fatal") => Ok(Err(Rejection::parse(&printed))),
-                Some(libc::SIGSEGV | libc::SIGABRT) => Ok(Err(Rejection(vec![(None, "ptxas crashed".to_owned())]))),
-                Some(signal) => Err(std::io::Error::other(format!("it was killed by signal {signal}"))),
-                None if output.status.success() => {
-                    Ok(Ok(Assembled { printed, cubin: std::fs::read(folder.path().join("module.cubin"))? }))
-                }
-                None => Ok(Err(Rejection::parse(&printed))),
-            }
-        };
-        run().map_err(|cause| Error::io("run", &self.path, cause))
+        let output = self.output(&[&[&format!("-arch={sm}"), "/dev/fd/0", "-o", "/dev/fd/1"], flags].concat(), text)?;
+        let printed = String::from_utf8_lossy(&output.stderr).into_owned();
+        Ok(match output.status.code() {
+            Some(0) => Ok(Assembled { printed, cubin: output.stdout }),
+            // ptxas 12.0 also crashes after it has said what is wrong.
+            None if !printed.contains("fatal") => Err(Rejection(vec![(None, "ptxas crashed".to_owned())])),
+            _ => Err(Rejection::parse(&printed)),
+        })
     }
 
     pub fn assemble(&self, text: &str, sm: Sm) -> Result<Verdict> {
@@ -93,44 +102,20 @@ impl Ptxas {
 
     /// Gives each headerless module the verdict that it would get alone, in as few runs as it can.
     pub fn assemble_each(&self, bodies: &[&str], sm: Sm, version: PtxVersion) -> Result<Vec<Verdict>> {
-        let mut verdicts = vec![Ok(()); bodies.len()];
-        let mut groups = vec![(0..bodies.len()).collect::<Vec<_>>()];
-        while let Some(group) = groups.pop() {
-            let mut text = ptx::header(version, sm);
-            let mut first_lines = Vec::new();
-            let mut line = text.lines().count() + 1;
-            for &index in &group {
-                first_lines.push(line);
-                line += bodies[index].matches('\n').count() + 1;
-                text.extend([bodies[index], "\n"]);
-            }
-            let rejection = match group[..] {
-                [] => continue,
-                [only] => {
-                    verdicts[only] = self.assemble(&text, sm)?;
-                    continue;
-                }
-                _ => match self.assemble(&text, sm)? {
-                    Ok(()) => continue,
-                    Err(rejection) => rejection,
-                },
+        let header = ptx::header(version, sm);
+        by_halves(bodies, &|bodies| {
+            let rejection = match self.assemble(&format!("{header}{}\n", bodies.join("\n")), sm)? {
+                Err(rejection) if bodies.len() > 1 => rejection,
+                verdict => return Ok(Some(vec![verdict; bodies.len()])),
             };
-            // A missing feature is the fault of its line alone. Anything else could come from a neighbour.
-            let mut blamed = std::collections::BTreeMap::<usize, Vec<_>>::new();
-            for (line, message) in rejection.0 {
-                let owner = line.and_then(|line| first_lines.partition_point(|first| *first <= line).checked_sub(1));
-                if let Some(owner) = owner.filter(|_| message.contains("requires") || message.contains("not supported"))
-                {
-                    blamed.entry(group[owner]).or_default().push((None, message));
-                }
+            let blamed = rejection.share_out(header.lines().count(), bodies);
+            let others = bodies.iter().zip(&blamed).filter(|(_, own)| own.is_none()).map(|(body, _)| *body);
+            let others: Vec<&str> = others.collect();
+            if others.len() == bodies.len() {
+                return Ok(None);
             }
-            if blamed.is_empty() {
-                groups.extend(group.chunks(group.len().div_ceil(2)).map(<[usize]>::to_vec));
-            } else {
-                groups.push(group.into_iter().filter(|index| !blamed.contains_key(index)).collect());
-                blamed.into_iter().for_each(|(index, complaints)| verdicts[index] = Err(Rejection(complaints)));
-            }
-        }
-        Ok(verdicts)
+            let mut verdicts = self.assemble_each(&others, sm, version)?.into_iter();
+            Ok(blamed.into_iter().map(|own| own.map(Err).or_else(|| verdicts.next())).collect())
+        })
     }
 }

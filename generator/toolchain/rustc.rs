@@ -2,9 +2,10 @@
 
 use crate::error::{Error, Result};
 use crate::spec::layout::{Extent, Type};
-use crate::{emit, files, progress};
+use crate::{emit, files, interrupt, process, progress};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 const DEVICE: &str = "nvptx64-nvidia-cuda";
 
@@ -13,6 +14,7 @@ const COMPILER_BUILTINS: &str = "#![feature(compiler_builtins)]\n#![compiler_bui
 
 pub struct Rustc {
     pub sysroot: PathBuf,
+    pub timeout: Option<Duration>,
 }
 
 /// The output, or what the compiler said.
@@ -28,13 +30,16 @@ impl Rustc {
     }
 
     fn run(&self, configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Compiled> {
-        let mut command = Command::new(self.program());
+        let mut command = process::command(self.program(), self.timeout);
         // The GPU target and all that the shims use are unstable.
         command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC_ICE", "0").args(["--cap-lints=allow", "--error-format=short"]);
         let output = configure(&mut command).output().map_err(|cause| Error::io("run", &self.program(), cause))?;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         if output.status.success() {
             return Ok(Ok(text(&output.stdout)));
+        }
+        if let Some(why) = process::interruption(output.status) {
+            return Ok(Err(format!("rustc {why}")));
         }
         let said = text(&output.stderr);
         let errors: Vec<&str> = said.lines().filter(|line| !line.starts_with("warning")).take(8).collect();
@@ -48,8 +53,7 @@ impl Rustc {
 
     /// Compiles a library, and returns what `--emit` makes of it.
     fn compile(&self, source: &str, emit: &str, flags: &[String]) -> Result<Compiled> {
-        let folder =
-            tempfile::tempdir().map_err(|cause| Error::io("create a folder in", &std::env::temp_dir(), cause))?;
+        let folder = interrupt::scratch_folder()?;
         files::write(&folder.path().join("lib.rs"), source.as_bytes())?;
         let common =
             ["lib.rs", "--edition=2021", "--crate-type=rlib", "-Ccodegen-units=1", "-Zmerge-functions=disabled"];

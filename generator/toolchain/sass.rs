@@ -3,8 +3,8 @@
 use super::{Ptxas, Toolbox};
 use crate::error::{Error, Result};
 use crate::spec::{Sm, Tool, ToolKind};
+use crate::{files, interrupt, process};
 use std::collections::HashMap;
-use std::process::Command;
 
 /// Each kernel's opcodes, without the padding.
 pub fn machine_code(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Result<HashMap<String, Vec<String>>> {
@@ -19,14 +19,16 @@ pub fn machine_code(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Resul
         }
         _ => assembler.path.with_file_name("nvdisasm"),
     };
-    let disassemble = || {
-        let file = tempfile::NamedTempFile::new()?;
-        std::fs::write(&file, &cubin)?;
-        let output = Command::new(&nvdisasm).args(["--print-code", "--no-dataflow"]).arg(file.path()).output()?;
-        let failure = || std::io::Error::other(String::from_utf8_lossy(&output.stderr).into_owned());
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned()).ok_or_else(failure)
-    };
-    let listing = disassemble().map_err(|cause| Error::io("run", &nvdisasm, cause))?;
+    let folder = interrupt::scratch_folder()?;
+    let file = folder.path().join("module.cubin");
+    files::write(&file, &cubin)?;
+    let mut command = process::command(&nvdisasm, Some(toolbox.settings.timeout));
+    let output = command.args(["--print-code", "--no-dataflow"]).arg(file).output();
+    let output = output.map_err(|cause| Error::io("run", &nvdisasm, cause))?;
+    if !output.status.success() {
+        return Err(Error::io("run", &nvdisasm, String::from_utf8_lossy(&output.stderr)));
+    }
+    let listing = String::from_utf8_lossy(&output.stdout);
 
     let opcode = |line: &str| {
         let instruction = line.trim_start().strip_prefix("/*")?.split_once("*/")?.1;

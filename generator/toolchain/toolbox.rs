@@ -14,7 +14,7 @@ use std::time::Duration;
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub offline: bool,
-    /// For one step of LLVM on one module.
+    /// For one step of a tool on one module.
     pub timeout: Duration,
 }
 
@@ -183,15 +183,15 @@ impl Toolbox {
     }
 
     pub fn julia(&self, tool: &Tool) -> Result<Julia> {
-        Ok(Julia { path: self.program(tool, "julia")? })
+        Ok(Julia { path: self.program(tool, "julia")?, timeout: self.settings.timeout })
     }
 
     pub fn ptxas(&self, tool: &Tool) -> Result<Ptxas> {
-        Ok(Ptxas { path: self.program(tool, "ptxas")? })
+        Ok(Ptxas { path: self.program(tool, "ptxas")?, timeout: self.settings.timeout })
     }
 
     pub fn rustc(&self, tool: &Tool) -> Result<Rustc> {
-        Ok(Rustc { sysroot: self.prefix(tool)? })
+        Ok(Rustc { sysroot: self.prefix(tool)?, timeout: Some(self.settings.timeout) })
     }
 
     /// Changes whenever the tool might behave differently.

@@ -2,11 +2,14 @@
 
 use super::cell::Cell;
 use crate::dispatch::Outcome;
+use crate::halving::by_halves;
 use crate::ptx;
 use crate::spec::{Shim, Sm, Variant};
 use crate::worker::Failure;
 use indexmap::IndexMap;
 use rayon::prelude::*;
+use std::collections::HashMap;
+use std::convert::Infallible;
 
 /// A cell's PTX, which holds its kernels and no other cell's.
 pub type Compiled = Result<String, Failure>;
@@ -24,24 +27,26 @@ pub fn compile_in_batches(
     let compiled = Vec::from_iter(by_target)
         .into_par_iter()
         .map(|(sm, cells)| (sm, cells.par_chunks(size).flat_map_iter(run).collect::<Vec<_>>().into_iter()));
-    let mut compiled: std::collections::HashMap<_, _> = compiled.collect();
+    let mut compiled: HashMap<_, _> = compiled.collect();
     cells.iter().filter_map(|cell| compiled.get_mut(&cell.context.target.sm)?.next()).collect()
 }
 
 /// Halves the cells until a fault, or anything besides kernels, belongs to one of them.
 fn together(cells: &[&Cell], compile: &impl Fn(&[&Cell]) -> Compiled) -> Vec<Compiled> {
-    let compiled = compile(cells);
-    if cells.len() == 1 || matches!(compiled, Err(Failure::Unavailable(_))) {
-        return vec![compiled; cells.len()];
-    }
-    let Some(kernels) = compiled.as_deref().ok().and_then(ptx::independent_kernels) else {
-        return cells.chunks(cells.len().div_ceil(2)).flat_map(|half| together(half, compile)).collect();
-    };
-    let own = |cell: &&Cell| {
-        let texts = cell.kernels().into_iter().filter_map(|kernel| kernels.get(kernel.name.as_str()).copied());
-        Ok(ptx::header(cell.version(), cell.context.target.sm) + &texts.collect::<String>())
-    };
-    cells.iter().map(own).collect()
+    let Ok(compiled) = by_halves::<_, _, Infallible>(cells, &|cells| {
+        let compiled = compile(cells);
+        if cells.len() == 1 || matches!(compiled, Err(Failure::Unavailable(_))) {
+            return Ok(Some(vec![compiled; cells.len()]));
+        }
+        let kernels = compiled.as_deref().ok().and_then(ptx::independent_kernels);
+        Ok(kernels.map(|kernels| cells.iter().map(|cell| Ok(own_part(cell, &kernels))).collect()))
+    });
+    compiled
+}
+
+fn own_part(cell: &Cell, kernels: &HashMap<&str, &str>) -> String {
+    let texts = cell.kernels().into_iter().filter_map(|kernel| kernels.get(kernel.name.as_str()).copied());
+    ptx::header(cell.version(), cell.context.target.sm) + &texts.collect::<String>()
 }
 
 /// The variants that the cells need, each once.

@@ -17,13 +17,17 @@ pub fn compile(
     cells: &[&Cell],
     sabotage: Option<Sabotage>,
 ) -> Result<String, Failure> {
+    emit(toolbox, cells[0].context, &cells[0].shim.name, &source(definitions, cells, sabotage))
+}
+
+/// The kernels of cells that share a context, with the shims that they call.
+pub fn source(definitions: &Definitions, cells: &[&Cell], sabotage: Option<Sabotage>) -> String {
     let mut source = definitions.module(&batch::decided(cells));
     if sabotage == Some(Sabotage::NoNomerge) {
         source = source.replace(" nomerge", "");
     }
     source.extend(cells.iter().flat_map(|cell| cell.kernels()).map(|kernel| kernel.to_ir()));
-    let cell = cells[0];
-    emit(toolbox, cell.context, &cell.shim.name, &source)
+    source
 }
 
 /// Optimises in the front end, and emits in the back end.

@@ -7,6 +7,7 @@ mod cell;
 pub mod check;
 mod checks;
 mod comparison;
+mod dump;
 mod julia_host;
 mod llvm_host;
 pub mod proof;
@@ -19,6 +20,7 @@ pub mod sweep;
 
 pub use cell::{CellResult, Sabotage, Status};
 pub use comparison::{Comparison, compare};
+pub use dump::dump;
 pub use record::{Record, UNREPORTED};
 pub use runner::{Options, compile_for_running, run};
 pub use shard::{Block, Shard};

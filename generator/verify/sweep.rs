@@ -3,6 +3,7 @@
 use crate::dispatch::Context;
 use crate::emit::kernels;
 use crate::error::Result;
+use crate::halving::by_halves;
 use crate::lower::{self, Job};
 use crate::measure::{self, References, Specimen, opcodes};
 use crate::spec::{Sm, Toolchain};
@@ -143,13 +144,18 @@ fn plain_spelling(opcode: &str) -> String {
 fn compile_all(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> Result<Vec<Result<Compiled, String>>> {
     let bar =
         progress::bar(format!("Lowering {} with {context}", text::count(specimens.len(), "call")), specimens.len());
-    let batches = specimens
-        .par_chunks(BATCH)
-        .map(|batch| compile(toolbox, context, batch).inspect(|_| bar.inc(batch.len() as u64)));
+    let batches = specimens.par_chunks(BATCH).map(|batch| {
+        by_halves(batch, &|part| compile(toolbox, context, part)).inspect(|_| bar.inc(batch.len() as u64))
+    });
     Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
-fn compile(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> Result<Vec<Result<Compiled, String>>> {
+/// `None` if several are refused together.
+fn compile(
+    toolbox: &Toolbox,
+    context: &Context,
+    specimens: &[Specimen],
+) -> Result<Option<Vec<Result<Compiled, String>>>> {
     let name = |index: usize| format!("kernel{index}");
     let source: String = specimens
         .iter()
@@ -157,17 +163,14 @@ fn compile(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> Resu
         .map(|(index, specimen)| kernels::for_intrinsic(&name(index), &specimen.call))
         .collect();
     let text = match lower::lower(toolbox, context, &Job::new("the kernel", source.as_bytes())).0 {
-        Ok(lowered) => String::from_utf8_lossy(&lowered.output).into_owned(),
+        Ok(lowered) => lowered.text(),
         Err(error) if !error.is_refusal() => return Err(error),
         Err(refusal) if specimens.len() == 1 => {
             let reason =
                 refusal.to_string().lines().nth(1).unwrap_or_default().trim().replace("in function `kernel0`: ", "");
-            return Ok(vec![Err(reason)]);
+            return Ok(Some(vec![Err(reason)]));
         }
-        Err(_) => {
-            let halves = specimens.chunks(specimens.len().div_ceil(2)).map(|half| compile(toolbox, context, half));
-            return Ok(halves.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect());
-        }
+        Err(_) => return Ok(None),
     };
     let (module, mut sass) =
         (ptx::Module::parse(&text), machine_code(toolbox, &context.toolchain.ptxas, &text, context.target.sm)?);
@@ -181,5 +184,5 @@ fn compile(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> Resu
             sass: sass.remove(&name(index)).ok_or("the kernel has no machine code")?,
         })
     };
-    Ok((0..specimens.len()).map(compiled).collect())
+    Ok(Some((0..specimens.len()).map(compiled).collect()))
 }

@@ -20,9 +20,8 @@ pub enum Failure {
 impl Failure {
     /// Explains a worker's death from what it last wrote to standard error.
     pub(super) fn of_death(status: Option<ExitStatus>, log: &str) -> Self {
-        let signal = status.and_then(|status| status.signal());
-        if let Some(signal @ (libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGALRM)) = signal {
-            return Self::Interrupted(format!("LLVM's process was killed by signal {signal}"));
+        if let Some(why) = status.and_then(crate::process::interruption) {
+            return Self::Interrupted(format!("LLVM's process {why}"));
         }
         let function = log.lines().find_map(|line| line.strip_prefix("In function: "));
         let place = function.map_or(String::new(), |function| format!(" in function `{function}`"));
@@ -33,7 +32,7 @@ impl Failure {
             },
             None if log.contains("overflowed its stack") => "the module is nested too deeply for LLVM".to_owned(),
             None if log.contains("panicked at") => format!("ptxshim has a bug: {}", log.trim()),
-            None => match signal {
+            None => match status.and_then(|status| status.signal()) {
                 Some(signal) => format!("LLVM crashed with signal {signal}"),
                 None => format!("LLVM stopped: {}", log.lines().next().unwrap_or("it gave no reason")),
             },

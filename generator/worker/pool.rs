@@ -4,6 +4,7 @@ use super::protocol::{Cpu, Request};
 use super::{Failure, RemoteModule};
 use crate::error::Error;
 use crate::llvm::Intrinsic;
+use crate::process;
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, Write};
@@ -68,7 +69,7 @@ impl Llvm {
     }
 
     fn print(&self, arguments: &[String]) -> Result<String, Error> {
-        let output = self.command().and_then(|mut command| command.args(arguments).output());
+        let output = self.command(Some(self.pool.timeout)).and_then(|mut command| command.args(arguments).output());
         let output = output.map_err(|cause| Error::io("start a worker for", &self.library, cause))?;
         let printed = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
         if output.status.success() { Ok(printed) } else { Err(self.unusable(printed.trim())) }
@@ -78,8 +79,8 @@ impl Llvm {
         Error::new(format!("the library {} {why}", self.library.display()))
     }
 
-    fn command(&self) -> std::io::Result<Command> {
-        let mut command = Command::new(std::env::current_exe()?);
+    fn command(&self, limit: Option<Duration>) -> std::io::Result<Command> {
+        let mut command = process::command(std::env::current_exe()?, limit);
         command.arg("worker").arg(&self.library);
         // `cargo run` points this at rustc's libraries, which must not stand in for a toolchain's own.
         if let Some(folder) = self.library.parent().filter(|_| std::env::var_os("CARGO").is_some()) {
@@ -104,8 +105,8 @@ impl Llvm {
             ours.set_read_timeout(Some(self.pool.timeout))?;
             ours.set_write_timeout(Some(self.pool.timeout))?;
             let log = tempfile::tempfile()?;
-            let mut command = self.command()?;
-            command.arg(format!("--timeout={}", self.pool.timeout.as_secs())).arg("--").args(&self.options);
+            let mut command = self.command(None)?;
+            command.arg("--").args(&self.options);
             let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(log.try_clone()?).spawn()?;
             let (library, options, timeout) = (self.library.clone(), self.options.clone(), self.pool.timeout);
             std::io::Result::Ok(Worker { child, stream: BufReader::new(ours), log, library, options, timeout })

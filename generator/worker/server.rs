@@ -27,29 +27,22 @@ pub fn spell_out(library: &Path, options: &[String], pipeline: &str) -> Result<(
     llvm::print_pipeline(&Machine::new("", "")?, pipeline)
 }
 
-struct Channel {
-    stream: BufReader<UnixStream>,
-    timeout_seconds: u32,
-}
+struct Channel(BufReader<UnixStream>);
 
 impl Channel {
     fn receive(&mut self) -> io::Result<Request> {
-        llvm::set_alarm(0);
-        let request = rmp_serde::from_read(&mut self.stream).map_err(io::Error::other)?;
-        // The parent gives up first. This ends a hung worker whose parent was killed.
-        llvm::set_alarm(self.timeout_seconds.saturating_add(2));
-        Ok(request)
+        rmp_serde::from_read(&mut self.0).map_err(io::Error::other)
     }
 
     fn answer<T: Serialize>(&mut self, answer: Result<T, String>) -> io::Result<()> {
-        self.stream.get_mut().write_all(&rmp_serde::to_vec(&answer).map_err(io::Error::other)?)
+        self.0.get_mut().write_all(&rmp_serde::to_vec(&answer).map_err(io::Error::other)?)
     }
 }
 
 /// Serves until the parent closes the socket.
-pub fn serve(library: &Path, options: &[String], timeout_seconds: u32) -> io::Result<()> {
+pub fn serve(library: &Path, options: &[String]) -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut channel = Channel { stream: BufReader::new(socket), timeout_seconds };
+    let mut channel = Channel(BufReader::new(socket));
     llvm::forbid_core_dumps();
     let loaded = llvm::load(library).map(|()| llvm::set_options(options));
     channel.answer(loaded.clone())?;

@@ -46,6 +46,19 @@ fn it_does_not_overwrite_a_folder_that_is_not_its_own() {
     assert_eq!(project.read(LIBRARY), "; ours");
 }
 
+#[test]
+fn it_mends_a_file_that_it_wrote_but_spares_one_at_a_path_that_is_new() {
+    let project = Project::with_llvm(&[22], &["sm_90"]);
+    project.run(&["generate"]).passes();
+    project.write("generated/llvm/llvm-22/sm_90.ll", "");
+    project.run(&["generate"]).passes().prints(&["1 written"]);
+
+    project.write(LIBRARY, "; ours");
+    project.write("matrix.toml", Project::with_llvm(&[16, 22], &["sm_90"]).read("matrix.toml"));
+    project.run(&["generate"]).exits(2).complains(&[LIBRARY, "did not generate that file"]);
+    assert_eq!(project.read(LIBRARY), "; ours");
+}
+
 /// With the library's text in it, a module defines the shims itself, and ptxshim links nothing.
 fn compile_with_library(project: &Project, sm: &str, call: &str) -> Run {
     let library = project.read(&format!("generated/llvm/llvm-15/{sm}.ll"));

@@ -35,9 +35,15 @@ fn module_flags_choose_libdevices_precision() {
 }
 
 #[test]
-fn check_is_quiet_on_a_kernel_that_uses_libdevice() {
-    let project = Project::empty().file("gamma.ll", kernel_calling("__nv_tgammaf", "float"));
-    project.run(&["check", "gamma.ll", "--toolchain=llvm-15,llvm-22", "--sm=80"]).passes();
+fn check_finds_in_libdevice_only_what_goes_wrong_there() {
+    let project = Project::empty()
+        .file("erf.ll", kernel_calling("__nv_erfinvf", "float"))
+        .file("gamma.ll", kernel_calling("__nv_tgammaf", "float"));
+    let check = |file: &str, toolchains: &str| project.run(&["check", file, "--toolchain", toolchains, "--sm=80"]);
+    check("erf.ll", "llvm-15,llvm-22").passes();
+    check("gamma.ll", "llvm-22").passes();
+    // Its range reduction rounds ties to even.
+    check("gamma.ll", "llvm-15").exits(1).has(1, "error [").prints(&["[ties-to-even-lost]"]);
 }
 
 #[test]

@@ -1,13 +1,15 @@
 # Compiles the exported functions of Julia scripts as kernels.
 #
-#     julia main.jl NAME...
+#     julia main.jl SECONDS NAME...
 #
 # This folder holds PTXShims.jl, and the Nth script as N.jl. It gets N.ll, or N.error with the reason why not.
+# Julia ends if it takes longer than SECONDS to load or to compile one of them.
 
 include("inference.jl")
 include("device.jl")
 
 const FOLDER = @__DIR__
+const SECONDS = parse(Cuint, popfirst!(ARGS))
 pushfirst!(LOAD_PATH, FOLDER)
 import PTXShims
 
@@ -43,6 +45,7 @@ function device_ir(script::Module, world::UInt)::String
 end
 
 function attempt(action::Function, index::Int)::Any
+    ccall(:alarm, Cuint, (Cuint,), SECONDS)
     try
         return action()
     catch exception

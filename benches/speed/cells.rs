@@ -1,0 +1,86 @@
+//! `ptxshim test`: cold, with nothing changed, and after one shim is edited.
+
+use crate::baseline::{Baseline, Target};
+use crate::stopwatch::{cost, run, seconds};
+use crate::workspace::{Workspace, json};
+use rayon::prelude::*;
+use std::path::{Path, PathBuf};
+
+/// Each with its front and back end. These are the ones whose `opt` and `llc` are packaged.
+const TOOLCHAINS: [(&str, u32, u32); 10] = [
+    ("llvm-15", 15, 15),
+    ("llvm-16", 16, 16),
+    ("llvm-17", 17, 17),
+    ("llvm-18", 18, 18),
+    ("llvm-19", 19, 19),
+    ("llvm-20", 20, 20),
+    ("llvm-21", 21, 21),
+    ("llvm-22", 22, 22),
+    ("llvm-15-on-22", 15, 22),
+    ("llvm-16-on-22", 16, 22),
+];
+
+/// The baseline would take half an hour for all the cells, so it gets one in this many, drawn at random.
+const SAMPLING: usize = 25;
+
+pub fn test() {
+    let workspace = Workspace::new();
+    let toolchains = format!("--toolchain={}", TOOLCHAINS.map(|(name, ..)| name).join(","));
+    let test = |args: &[&str]| run(workspace.ptxshim(&["test", &toolchains]).args(args));
+    test(&["--dump-ir=cells"]);
+    let baselines = TOOLCHAINS.map(|(name, front, backend)| (name, Baseline::new(front, backend)));
+    let modules_of = |name: &str| entries(&workspace.path("cells").join(name)).flat_map(|target| entries(&target));
+    let mut cells: Vec<(&Baseline, PathBuf)> =
+        baselines.iter().flat_map(|(name, baseline)| modules_of(name).map(move |module| (baseline, module))).collect();
+    fastrand::Rng::with_seed(0).shuffle(&mut cells);
+
+    let sample = &cells[..cells.len() / SAMPLING];
+    let baseline =
+        seconds(|| sample.par_iter().with_max_len(1).for_each(|(baseline, module)| compile(baseline, module)));
+    let baseline_rate = sample.len() as f64 / baseline;
+    println!("| Run | Cells | Seconds | Cells a second | Against the baseline |\n|---|---|---|---|---|");
+    let row = |name: &str, cells: usize, time: f64| {
+        let rate = cells as f64 / time;
+        println!("| {name} | {cells} | {time:.2} | {rate:.0} | {:.1}× |", rate / baseline_rate);
+    };
+    row("Baseline", sample.len(), baseline);
+
+    // Refusals and the proofs of reverts take time, and are not counted: the baseline has none.
+    let cold = seconds(|| assert_eq!(json(&test(&["--no-cache", "--format=json"]))["skipped"], 0));
+    row("Cold", cells.len(), cold);
+    test(&[]);
+    let unchanged = seconds(|| drop(test(&[])));
+    row("Nothing changed", cells.len(), unchanged);
+    let shims = workspace.read("shims/cluster.toml");
+    workspace.write("shims/cluster.toml", &shims.replacen("doc = \"", "doc = \"Edited. ", 1));
+    row("One shim edited", cells.len(), seconds(|| drop(test(&[]))));
+    println!("\nWith nothing changed it is {:.0} times as fast as cold.", cold / unchanged);
+}
+
+pub fn whole_matrix() {
+    let workspace = Workspace::new();
+    println!("| Run | Seconds | MiB |\n|---|---|---|");
+    for name in ["Cold", "Nothing changed"] {
+        let cost = cost(&mut workspace.ptxshim(&["test"]));
+        println!("| {name} | {:.1} | {:.0} |", cost.seconds, cost.mebibytes);
+    }
+}
+
+fn entries(folder: &Path) -> std::vec::IntoIter<PathBuf> {
+    let listed = std::fs::read_dir(folder).expect("the folder was written").flatten();
+    let mut paths: Vec<PathBuf> = listed.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths.into_iter()
+}
+
+/// A dumped module's first lines say how.
+fn compile(baseline: &Baseline, module: &Path) {
+    let text = std::fs::read_to_string(module).expect("the module was written");
+    let words: Vec<&str> = text.lines().take(4).flat_map(str::split_whitespace).collect();
+    let position = |start: &str| words.iter().position(|word| word.starts_with(start)).expect("a whole header");
+    let flags = [words[position("-mcpu=")], words[position("-mattr=")]];
+    baseline.compile(
+        module,
+        &Target { flags, version: words[position(".version") + 1], sm: words[position(".target") + 1] },
+    );
+}

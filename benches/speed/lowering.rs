@@ -1,0 +1,64 @@
+//! `ptxshim lower` on one module, from a few lines to libdevice.
+
+use crate::baseline::{Baseline, Target};
+use crate::stopwatch::{median, run, seconds};
+use crate::workspace::{REPOSITORY, Workspace, install};
+use std::process::Command;
+
+const LLVM: u32 = 22;
+const TARGET: Target = Target { flags: ["-mcpu=sm_80", "-mattr=+ptx88"], version: "8.8", sm: "sm_80" };
+
+pub const LOWER: [&str; 6] = ["lower", "module.ll", "--toolchain=llvm-22", "--sm=80", "-o", "lowered.ptx"];
+
+pub fn lower() {
+    let (workspace, baseline) = (Workspace::new(), Baseline::new(LLVM, LLVM));
+    let case =
+        |name: &str| std::fs::read_to_string(format!("{REPOSITORY}/tests/cases/{name}.ll")).expect("a reproducer");
+    let (plain, ordered, libdevice) = (case("fma-lost"), case("rmw-order-dropped"), libdevice(1));
+    // The baseline is given the shim's definition, and `lower` only its declaration.
+    run(&mut workspace.ptxshim(&["test", "--shim=shuffle_xor_u32", "--toolchain=llvm-22", "--sm=80", "--dump-ir=."]));
+    let linked = workspace.read("llvm-22/sm_80/shuffle_xor_u32.ll");
+    let modules = [
+        ("A small kernel", &plain, &plain, 101),
+        ("One that calls a shim", &declaring_shims(&linked), &linked, 101),
+        ("One that needs a repair", &ordered, &ordered, 101),
+        ("libdevice", &libdevice, &libdevice, 5),
+    ];
+    println!("| Module | Baseline, ms | `lower`, ms | Ratio |\n|---|---|---|---|");
+    for (name, ours, theirs, rounds) in modules {
+        let round = |round: usize| {
+            // A new variable makes new PTX, which ptxas has not been seen to accept.
+            let variable = format!("\n@round{round} = addrspace(1) global i32 0\n");
+            workspace.write("module.ll", &format!("{ours}{variable}"));
+            workspace.write("baseline.ll", &format!("{theirs}{variable}"));
+            let theirs = seconds(|| baseline.compile(&workspace.path("baseline.ll"), &TARGET));
+            (theirs, seconds(|| drop(run(&mut workspace.ptxshim(&LOWER)))))
+        };
+        let (theirs, ours): (Vec<f64>, Vec<f64>) = (0..rounds).map(round).unzip();
+        let (theirs, ours) = (median(theirs), median(ours));
+        println!("| {name} | {:.1} | {:.1} | {:.2} |", 1000.0 * theirs, 1000.0 * ours, ours / theirs);
+    }
+}
+
+fn declaring_shims(module: &str) -> String {
+    let declare = |item: &str| match item.split_once("define linkonce_odr ") {
+        Some((before, rest)) => format!("{before}declare {})\n", rest.split(')').next().unwrap_or_default()),
+        None => item.to_owned(),
+    };
+    module.split_inclusive("\n}\n").map(declare).collect()
+}
+
+/// That many copies of libdevice, each with names of its own, as text.
+pub fn libdevice(copies: usize) -> String {
+    let tools = install(&format!("llvm-tools-{LLVM}")).join("bin");
+    let bitcode = install("ptxas-12.9").join("nvvm/libdevice/libdevice.10.bc");
+    let text = run(Command::new(tools.join("llvm-dis")).arg(bitcode).args(["-o", "-"]));
+    let text = text.replace("nvptx64-nvidia-gpulibs", "nvptx64-nvidia-cuda");
+    let (folder, mut link) = (tempfile::tempdir().expect("a temporary folder"), Command::new(tools.join("llvm-link")));
+    for copy in 0..copies {
+        let path = folder.path().join(format!("{copy}.ll"));
+        std::fs::write(&path, text.replace("@__nv_", &format!("@copy{copy}_"))).expect("a new file");
+        link.arg(path);
+    }
+    run(link.arg("-S"))
+}

@@ -1,0 +1,32 @@
+//! `cargo bench [-- PART...]`: ptxshim against one `opt`, `llc` and `ptxas` process for each module.
+//!
+//! docs/performance.md has the method. Each part prints a Markdown table.
+
+mod baseline;
+mod cells;
+mod lowering;
+mod scale;
+mod stopwatch;
+mod workspace;
+
+const PARTS: [(&str, fn()); 5] = [
+    ("test", cells::test),
+    ("lower", lowering::lower),
+    ("generate", scale::generate),
+    ("scale", scale::scale),
+    ("matrix", cells::whole_matrix),
+];
+
+fn main() {
+    let (flags, chosen): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
+    // `cargo test --all-targets` runs this too, without the flag and unoptimised.
+    if !flags.iter().any(|flag| flag == "--bench") {
+        return;
+    }
+    let names = PARTS.map(|(name, _)| name);
+    assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
+    for (name, run) in PARTS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|it| it == name)) {
+        println!("\n## {name}, on {} cores\n", rayon::current_num_threads());
+        run();
+    }
+}

@@ -1,0 +1,17 @@
+//! Work that is done in batches, where a failure must still be pinned to its item.
+
+/// An answer for each item. `attempt` answers for all of a batch, or gives `None` to have it halved. It must answer
+/// for a single item.
+pub fn by_halves<T, A, E>(items: &[T], attempt: &impl Fn(&[T]) -> Result<Option<Vec<A>>, E>) -> Result<Vec<A>, E> {
+    if items.is_empty() {
+        return Ok(Vec::new());
+    }
+    if let Some(answers) = attempt(items)? {
+        return Ok(answers);
+    }
+    assert!(items.len() > 1, "an item that stands alone gets an answer");
+    let (first, second) = items.split_at(items.len().div_ceil(2));
+    let mut answers = by_halves(first, attempt)?;
+    answers.extend(by_halves(second, attempt)?);
+    Ok(answers)
+}

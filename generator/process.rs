@@ -1,0 +1,45 @@
+//! Starts other programs, so that none outlives ptxshim or its time limit.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+/// The program is killed when the calling thread ends, however that happens, and gets `SIGALRM` after `limit`.
+pub fn command(program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
+    let seconds = limit.map_or(0, |limit| limit.as_secs().try_into().unwrap_or(u32::MAX));
+    let mut command = Command::new(program);
+    // SAFETY: both calls may be made between `fork` and `exec`, and their effects last through `exec`.
+    unsafe {
+        command.pre_exec(move || {
+            #[cfg(target_os = "linux")]
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            libc::alarm(seconds);
+            Ok(())
+        })
+    };
+    command
+}
+
+/// Runs the program to its end, with `input` as its standard input.
+pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut stdin = child.stdin.take().expect("a pipe");
+    std::thread::scope(|scope| {
+        // A program that stops reading says why itself.
+        scope.spawn(move || stdin.write_all(input));
+        child.wait_with_output()
+    })
+}
+
+/// Completes "the program …", if it was stopped from outside, which says nothing about its input.
+pub fn interruption(status: std::process::ExitStatus) -> Option<String> {
+    match status.signal()? {
+        libc::SIGALRM => Some("did not finish in time; `--timeout` sets that limit".to_owned()),
+        signal @ (libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP) => {
+            Some(format!("was killed by signal {signal}"))
+        }
+        _ => None,
+    }
+}
