@@ -1,7 +1,7 @@
 //! Work that is done in batches, where a failure must still be pinned to its item.
 
-/// An answer for each item. `attempt` answers for all of a batch, or gives `None` to have it halved. It must answer
-/// for a single item.
+/// The answers for all the items, in order. `attempt` answers for a whole batch, or gives `None` to have it halved. It
+/// must answer for a single item.
 pub fn by_halves<T, A, E>(items: &[T], attempt: &impl Fn(&[T]) -> Result<Option<Vec<A>>, E>) -> Result<Vec<A>, E> {
     if items.is_empty() {
         return Ok(Vec::new());

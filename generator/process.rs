@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
 /// The program is killed when the calling thread ends, however that happens, and gets `SIGALRM` after `limit`.
@@ -22,15 +22,31 @@ pub fn command(program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
     command
 }
 
-/// Runs the program to its end, with `input` as its standard input.
-pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let mut stdin = child.stdin.take().expect("a pipe");
-    std::thread::scope(|scope| {
-        // A program that stops reading says why itself.
-        scope.spawn(move || stdin.write_all(input));
-        child.wait_with_output()
-    })
+/// A program that waits for its standard input. Dropping it kills it.
+pub struct Waiting(Option<Child>);
+
+impl Waiting {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map(Some).map(Self)
+    }
+
+    pub fn finish(mut self, input: &[u8]) -> io::Result<Output> {
+        let mut child = self.0.take().expect("it is finished only once");
+        let mut stdin = child.stdin.take().expect("a pipe");
+        std::thread::scope(|scope| {
+            // A program that stops reading says why itself.
+            scope.spawn(move || stdin.write_all(input));
+            child.wait_with_output()
+        })
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
 }
 
 /// Completes "the program …", if it was stopped from outside, which says nothing about its input.

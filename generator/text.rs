@@ -1,10 +1,15 @@
 //! Small pieces of wording that messages share.
 
 use indexmap::IndexMap;
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    let mut joined = String::new();
+    for (index, item) in items.into_iter().enumerate() {
+        joined.push_str(if index == 0 { "" } else { separator });
+        let _ = write!(joined, "{item}");
+    }
+    joined
 }
 
 /// `a, b or c`
@@ -59,7 +64,12 @@ pub fn parse_ranges<T: Clone + Display>(order: &[T], text: &str) -> Option<Vec<T
 }
 
 pub fn indent(text: &str, prefix: &str) -> String {
-    join(text.lines().map(|line| format!("{prefix}{line}").trim_end().to_owned()), "\n")
+    let mut indented = String::with_capacity(text.len());
+    for line in text.lines().map(str::trim_end) {
+        indented.extend([if line.is_empty() { prefix.trim_end() } else { prefix }, line, "\n"]);
+    }
+    indented.pop();
+    indented
 }
 
 /// The [`blocks`] of toolchains and targets in words: `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`.

@@ -3,7 +3,7 @@ use super::options::Global;
 use super::{Verdict, print_exactly};
 use crate::dispatch::Context;
 use crate::error::{Error, Result};
-use crate::lower::{Emit, Input, Job, lower};
+use crate::lower::{Assembly, Emit, Input, Job, lower};
 use crate::repair::Outcome;
 use crate::spec::{PtxVersion, Sm, Tool};
 use crate::toolchain::Toolbox;
@@ -51,7 +51,12 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         toolbox.save_lock()?;
     }
 
-    let job = Job { emit: args.emit, is_checking: args.explain, ..args.module.job(&input, &libraries) };
+    let job = Job {
+        emit: args.emit,
+        assembly: Assembly::Eager,
+        is_checking: args.explain,
+        ..args.module.job(&input, &libraries)
+    };
     let (lowered, trace) = lower(&toolbox, &context, &job);
     let lowered = lowered.map_err(|error| {
         match trace.has_back_end_failed.then(|| least_working_target(&toolbox, &context, &job)) {

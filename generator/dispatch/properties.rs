@@ -1,7 +1,7 @@
 //! Seeded properties of dispatch, against a model that is too plain to be wrong.
 
 use super::{Context, Dispatcher, check_coverage};
-use crate::spec::{Catalogue, Host, Project, Source};
+use crate::spec::{Host, Project, ShimFiles, Source};
 use fastrand::Rng;
 
 const SMS: [u16; 4] = [61, 70, 80, 90];
@@ -55,7 +55,7 @@ fn the_first_lowering_that_holds_wins_and_the_checker_finds_exactly_the_dead_and
             + &String::from_iter(windows(seed).into_iter().map(lowering))
     };
     let file = Source::new("seeded.toml", &String::from_iter((0..100).map(entry)));
-    let catalogue = Catalogue::from_sources(&[("seeded".to_owned(), file)]).unwrap();
+    let catalogue = ShimFiles::with_own(vec![("seeded".to_owned(), file)]).unwrap().catalogue().unwrap();
     let dispatcher = Dispatcher { catalogue: &catalogue, lock: &lock };
 
     for seed in 0..100 {

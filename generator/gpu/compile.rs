@@ -8,6 +8,7 @@ use crate::dispatch::{Context, Dispatcher};
 use crate::emit::ir;
 use crate::emit::llvm::least_ptx;
 use crate::error::Result;
+use crate::halving::by_halves;
 use crate::lower::{self, DEFAULT_PASSES, Job};
 use crate::spec::Host;
 use crate::toolchain::Toolbox;
@@ -33,7 +34,7 @@ pub struct Compiler<'a> {
 pub fn lower(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -> Result<Result<Module, String>> {
     match lower::lower(toolbox, context, &Job::new(name, source.as_bytes())).0 {
         Ok(lowered) => {
-            let ptx = String::from_utf8_lossy(&lowered.output).into_owned();
+            let ptx = lowered.text();
             let version = ptx::version_of(&ptx).unwrap_or(context.target.ptx);
             Ok(Ok(Module { sm: context.target.sm, version, ptx, kernels: Vec::new() }))
         }
@@ -57,7 +58,7 @@ impl Compiler<'_> {
             })
             .collect();
         let compiled = batches.par_iter().map(|(context, functions, batch)| {
-            self.batch(context, functions, batch).inspect(|_| bar.inc(batch.len() as u64))
+            by_halves(batch, &|part| self.batch(context, functions, part)).inspect(|_| bar.inc(batch.len() as u64))
         });
         let (mut modules, mut findings) = (Vec::new(), Vec::new());
         for outcome in compiled.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
@@ -121,29 +122,22 @@ impl Compiler<'_> {
         Ok(verdict.map(|()| module).map_err(|rejection| format!("ptxas rejects its test: {rejection}")))
     }
 
-    /// Halves a batch that is refused, until the kernel at fault is alone.
+    /// `None` if several kernels are refused together.
     fn batch(
         &self,
         context: &Context,
         functions: &Functions,
         batch: &[Pending],
-    ) -> Result<Vec<Result<Module, Finding>>> {
+    ) -> Result<Option<Vec<Result<Module, Finding>>>> {
         let compiled = match context.toolchain.host() {
             Host::Llvm => lower(self.toolbox, context, "its test", &source(batch, &called(batch))),
             _ => self.around_host(context, functions, batch),
         };
+        let kernels = || batch.iter().map(|pending| pending.kernel.clone()).collect();
         Ok(match (compiled?, batch) {
-            (Ok(module), _) => {
-                vec![Ok(Module { kernels: batch.iter().map(|pending| pending.kernel.clone()).collect(), ..module })]
-            }
-            (Err(reason), [only]) => vec![Err(only.kernel.finding(&only.test.program, None, reason))],
-            (Err(_), _) => {
-                let (first, second) = batch.split_at(batch.len() / 2);
-                self.batch(context, functions, first)?
-                    .into_iter()
-                    .chain(self.batch(context, functions, second)?)
-                    .collect()
-            }
+            (Ok(module), _) => Some(vec![Ok(Module { kernels: kernels(), ..module })]),
+            (Err(reason), [only]) => Some(vec![Err(only.kernel.finding(&only.test.program, None, reason))]),
+            (Err(_), _) => None,
         })
     }
 }

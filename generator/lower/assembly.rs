@@ -1,15 +1,29 @@
 //! The last checks on PTX, which catch what LLVM lets through with exit status 0.
 
 use super::codes::{PTXAS_REJECTS, UNDEFINED_FUNCTION};
+use super::job::Assembly;
 use super::pipeline::Lowering;
 use crate::error::Result;
 use crate::ptx;
 use crate::repair::{Finding, Outcome, Place};
 use crate::spec::PtxVersion;
-use crate::toolchain::Rejection;
+use crate::toolchain::{Rejection, Standby};
+use std::time::Duration;
 
 /// The device runtime's own functions, which ptxas resolves.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
+
+/// Waiting counts against ptxas's time limit, and after this long its start no longer matters.
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+
+fn flags(lowering: &Lowering) -> &'static [&'static str] {
+    if lowering.job.relocatable { &["-c"] } else { &[] }
+}
+
+pub fn standby(lowering: &Lowering) -> Result<Option<Standby>> {
+    let ptxas = if lowering.job.assembly == Assembly::Eager { lowering.ptxas()? } else { None };
+    ptxas.map(|ptxas| ptxas.start(lowering.context.target.sm, flags(lowering))).transpose()
+}
 
 /// Sets the header, and has ptxas accept the result. The inner error is a reason to refuse.
 pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Result<Result<String, Finding>> {
@@ -34,13 +48,16 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
     let mut version = target.version_for(least);
     loop {
         let text = ptx::set_header(emitted, version, target.sm);
-        let Some(ptxas) = lowering.ptxas()? else { return Ok(Ok(text)) };
-        let flags: &[&str] = if relocatable { &["-c"] } else { &[] };
+        let Some(ptxas) = lowering.ptxas()?.filter(|_| lowering.job.assembly != Assembly::Deferred) else {
+            return Ok(Ok(text));
+        };
+        let flags = flags(lowering);
         let key = ("accepted", lowering.toolbox.identity(&lowering.context.toolchain.ptxas)?, &text, flags);
         if lowering.toolbox.cache.get(&key) == Some(true) {
             return Ok(Ok(text));
         }
-        let Err(rejection) = ptxas.run(&text, target.sm, flags)? else {
+        let standby = lowering.standby.take().filter(|standby| standby.since.elapsed() < LONGEST_WAIT);
+        let Err(rejection) = standby.map_or_else(|| ptxas.start(target.sm, flags), Ok)?.run(&text)? else {
             lowering.toolbox.cache.put(&key, &true);
             return Ok(Ok(text));
         };

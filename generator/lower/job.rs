@@ -17,6 +17,17 @@ pub enum Emit {
     Bc,
 }
 
+/// When ptxas judges the PTX.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Assembly {
+    /// Once the PTX is there, unless it was accepted before.
+    OnDemand,
+    /// The same, but ptxas is started beside LLVM. That is quicker for one module, and wasteful for many.
+    Eager,
+    /// Not at all: the caller has it assembled with others, and lowers it again if it is rejected.
+    Deferred,
+}
+
 /// A file of LLVM IR or bitcode.
 pub struct Input {
     /// For messages.
@@ -41,6 +52,7 @@ pub struct Job<'a> {
     pub libraries: &'a [Input],
     pub passes: &'a str,
     pub emit: Emit,
+    pub assembly: Assembly,
     /// Whether functions that the module only declares will be linked in later.
     pub relocatable: bool,
     /// The reverts to apply although they are not enabled.
@@ -60,6 +72,7 @@ impl<'a> Job<'a> {
             libraries: &[],
             passes: DEFAULT_PASSES,
             emit: Emit::Ptx,
+            assembly: Assembly::OnDemand,
             relocatable: false,
             on: &[],
             off: &[],

@@ -14,6 +14,6 @@ mod shims;
 mod unreadable;
 mod warnings;
 
-pub use job::{DEFAULT_PASSES, Emit, Input, Job, Lowered, Trace};
+pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Trace};
 pub use pipeline::lower;
 pub use reverts::{pipeline as reverted_pipeline, recipe, spell_out};

@@ -9,10 +9,10 @@ use crate::error::{Error, Result};
 use crate::measure::References;
 use crate::repair::{Finding, Outcome, Place, Stage};
 use crate::spec::{PtxVersion, Tool};
-use crate::toolchain::{Ptxas, Toolbox};
+use crate::toolchain::{Ptxas, Standby, Toolbox};
 use crate::worker::{Failure, Llvm, RemoteModule};
 use crate::{ptx, text};
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 /// One module on its way through one context.
 pub(super) struct Lowering<'a> {
@@ -23,6 +23,7 @@ pub(super) struct Lowering<'a> {
     pub trace: &'a RefCell<Trace>,
     /// Kernels, each with a directive that the back end cannot write.
     pub directives: RefCell<Vec<(String, String)>>,
+    pub standby: Cell<Option<Standby>>,
     references: OnceCell<Result<References<'a>>>,
 }
 
@@ -33,8 +34,8 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
             job.is_julia_script().then(|| julia::compile_script(toolbox, context, job, &trace)).transpose()?;
         let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
         let recipe = reverts::recipe(toolbox, context, job)?;
-        let (context, (directives, references)) = (&context.driven(), Default::default());
-        Lowering { toolbox, context, job, recipe, trace: &trace, directives, references }.run()
+        let (context, (directives, standby, references)) = (&context.driven(), Default::default());
+        Lowering { toolbox, context, job, recipe, trace: &trace, directives, standby, references }.run()
     };
     let (lowered, mut trace) = (run(), trace.take());
     let lowered = lowered.map_err(|error| {
@@ -111,6 +112,7 @@ impl<'a> Lowering<'a> {
 
     fn run(&self) -> Result<Lowered> {
         let toolchain = &self.context.toolchain;
+        self.standby.set(assembly::standby(self)?);
         let mut module = self.parse(&toolchain.front, self.job.source)?;
         let triple = module.triple()?;
         if !triple.starts_with("nvptx64") {

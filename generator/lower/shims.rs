@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::measure::measure_calls;
 use crate::repair::calls::CallSite;
 use crate::repair::{self, Finding, Stage};
-use crate::spec::PtxVersion;
+use crate::spec::{Catalogue, PtxVersion};
 use crate::worker::RemoteModule;
 
 /// Returns the least PTX version that the shims need.
@@ -20,7 +20,8 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
         return Ok(None);
     }
     let (toolbox, context) = (lowering.toolbox, lowering.context);
-    let catalogue = toolbox.project.catalogue()?;
+    let symbols: indexmap::IndexSet<&str> = sites.iter().map(|site| site.callee.as_str()).collect();
+    let catalogue = &*toolbox.project.catalogue_for(&Vec::from_iter(symbols))?;
     let called: indexmap::IndexMap<_, _> =
         sites.iter().filter_map(|site| Some((site.callee.clone(), catalogue.resolve(&site.callee)?))).collect();
     let calls = catalogue.calls(called.values().map(|(shim, _)| *shim));
@@ -29,14 +30,14 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
     // A constant may still be behind a variable or a parameter, and a refused call in dead code.
     let is_undecided =
         |site: &CallSite| called.get(&site.callee).is_some_and(|(shim, _)| contract::is_undecided(shim, site));
-    if !problems(lowering, &sites)?.is_empty() || sites.iter().any(is_undecided) {
+    if !problems(lowering, catalogue, &sites)?.is_empty() || sites.iter().any(is_undecided) {
         let effects = called.iter().map(|(symbol, (shim, _))| (symbol.clone(), shim.effects.attributes().join(" ")));
         module.annotate(effects.collect())?;
         repairs::apply(lowering, module, Stage::Early)?;
         module.allow_optimisation()?;
         lowering.run_passes(module, DEFAULT_PASSES)?;
         sites = module.calls()?.into_iter().filter(CallSite::is_shim).collect();
-        lowering.record(problems(lowering, &sites)?)?;
+        lowering.record(problems(lowering, catalogue, &sites)?)?;
         module.remove_tags()?;
     }
 
@@ -51,8 +52,8 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
     Ok(least_ptx(&decided))
 }
 
-fn problems(lowering: &Lowering, sites: &[CallSite]) -> Result<Vec<Finding>> {
-    let (catalogue, lock) = (lowering.toolbox.project.catalogue()?, lowering.toolbox.lock());
+fn problems(lowering: &Lowering, catalogue: &Catalogue, sites: &[CallSite]) -> Result<Vec<Finding>> {
+    let lock = lowering.toolbox.lock();
     let mut problems = Vec::new();
     for site in sites {
         let found = match catalogue.resolve(&site.callee) {

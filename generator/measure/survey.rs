@@ -62,6 +62,7 @@ impl Grid {
 
 /// Installs a tool only if the lock lacks one of its answers.
 pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], may_install: bool) -> Result<()> {
+    toolbox.recall(calls)?;
     let targets: Vec<Sm> =
         contexts.iter().map(|context| context.target.sm).collect::<BTreeSet<_>>().into_iter().collect();
     let ptxas = measure_tool(toolbox, &toolbox.project.matrix.ptxas)?.version;

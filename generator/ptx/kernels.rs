@@ -1,6 +1,7 @@
-//! Cuts a module of independent kernels apart, so that many can be compiled at once and still judged alone.
+//! Cuts modules apart and keeps them apart, so that many can be compiled at once and still judged alone.
 
-use std::collections::HashMap;
+use super::{Module, tokens};
+use std::collections::{HashMap, HashSet};
 
 const KERNEL_START: &str = "\n.visible .entry ";
 
@@ -14,4 +15,16 @@ pub fn independent_kernels(ptx: &str) -> Option<HashMap<&str, &str>> {
     let bounds: Vec<usize> = ptx.match_indices(KERNEL_START).map(|(start, _)| start).chain([ptx.len()]).collect();
     let kernels = bounds.windows(2).map(|bounds| &ptx[bounds[0]..bounds[1]]);
     kernels.map(|kernel| Some((kernel[KERNEL_START.len()..].split_once('(')?.0, kernel))).collect()
+}
+
+/// Adds `suffix` to the name of each function and variable that the PTX defines.
+pub fn with_suffixed_names(ptx: &str, suffix: &str) -> String {
+    let defined: HashSet<&str> = Module::parse(ptx).defined_names().collect();
+    let (mut renamed, mut copied) = (String::new(), 0);
+    for name in tokens(ptx).into_iter().filter(|token| defined.contains(token)) {
+        let end = name.as_ptr().addr() - ptx.as_ptr().addr() + name.len();
+        renamed.extend([&ptx[copied..end], suffix]);
+        copied = end;
+    }
+    renamed + &ptx[copied..]
 }

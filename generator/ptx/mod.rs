@@ -14,7 +14,7 @@ mod tokens;
 pub use assemblable::{assemblable, register_class};
 pub use expectation::{count_matches, unmet_expectations};
 pub use header::{header, set_header, source_line, split_header, version_of, with_directive};
-pub use kernels::independent_kernels;
+pub use kernels::{independent_kernels, with_suffixed_names};
 pub use module::{Function, Instruction, Item, Module, Statement};
 pub use normal::normal_form;
 pub use pattern::Subject;

@@ -45,7 +45,7 @@ impl<'a> Module<'a> {
                 let (header, (body, after)) = (&rest[..stop], block(&rest[stop + 1..]));
                 if !header.contains(&".section") {
                     items.push(Item::Function(Function {
-                        name: function_name(header),
+                        name: declared_name(header),
                         header: header.to_vec(),
                         body: statements(body),
                     }));
@@ -71,10 +71,18 @@ impl<'a> Module<'a> {
         self.functions().find(|function| function.name == name)
     }
 
+    /// Those of its functions and variables.
+    pub fn defined_names(&self) -> impl Iterator<Item = &'a str> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Function(function) => Some(function.name),
+            Item::Declaration(tokens) => (!tokens.starts_with(&[".extern"])).then(|| declared_name(tokens)),
+        })
+    }
+
     /// The functions that are declared here and defined elsewhere.
     pub fn extern_functions(&self) -> Vec<&'a str> {
         let name = |item: &Item<'a>| match item {
-            Item::Declaration(tokens) if tokens.starts_with(&[".extern", ".func"]) => Some(function_name(tokens)),
+            Item::Declaration(tokens) if tokens.starts_with(&[".extern", ".func"]) => Some(declared_name(tokens)),
             _ => None,
         };
         self.items.iter().filter_map(name).collect()
@@ -110,12 +118,12 @@ impl fmt::Display for Instruction<'_> {
     }
 }
 
-/// The first word outside parentheses that is no directive.
-fn function_name<'a>(header: &[&'a str]) -> &'a str {
+/// The first word outside parentheses that is no directive or number.
+fn declared_name<'a>(header: &[&'a str]) -> &'a str {
     let mut depth = 0;
     let name = header.iter().find(|token| {
         depth += i32::from(**token == "(") - i32::from(**token == ")");
-        depth == 0 && is_word(token) && !token.starts_with('.')
+        depth == 0 && is_word(token) && !token.starts_with(|c: char| c == '.' || c.is_ascii_digit())
     });
     name.copied().unwrap_or_default()
 }

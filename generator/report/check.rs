@@ -1,7 +1,6 @@
 //! The outcome of `ptxshim check`.
 
 use super::style::{BAD, BOLD, GOOD, WARNING, table};
-use super::test::contexts;
 use crate::measure::Grid;
 use crate::repair::Outcome;
 use crate::spec::Sm;
@@ -95,7 +94,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
             let more = places.split_off(PLACES_SHOWN - 1).len();
             places.push(format!("and {more} more; `--format json` lists them all"));
         }
-        let affected = contexts(grid, affected.iter().map(|(toolchain, sm)| (toolchain.as_str(), *sm)));
+        let affected = grid.describe(affected.iter().map(|(toolchain, sm)| (toolchain.as_str(), *sm)));
         let details = text::indent(&format!("{}\nwith {affected}\n{verdict}", places.join("\n")), "  ");
         let _ = writeln!(out, "\n{style}{level}{style:#} {BOLD}[{code}]{BOLD:#}: {message}\n{details}");
     }
@@ -104,7 +103,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
         skips.entry(reason).or_default().insert((&cell.toolchain, cell.sm));
     }
     for (reason, cells) in skips {
-        let _ = writeln!(out, "\n{WARNING}skipped{WARNING:#} {}: {reason}", contexts(grid, cells));
+        let _ = writeln!(out, "\n{WARNING}skipped{WARNING:#} {}: {reason}", grid.describe(cells));
     }
     let Counts { cells, clean, warned, mended, refused, skipped } = Counts::of(&checked.cells);
     let style = if mended + refused > 0 { BAD } else { GOOD };

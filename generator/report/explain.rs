@@ -1,7 +1,6 @@
 //! Which lowering wins in each context, and why each other one lost.
 
 use super::style::BOLD;
-use super::test::contexts;
 use crate::dispatch::{Context, Decision, Form, Outcome, Route};
 use crate::measure::Grid;
 use crate::spec::{Shim, Sm, Variant};
@@ -77,7 +76,7 @@ pub fn terminal(grid: &Grid, shim: &Shim, entries: &[Entry]) -> String {
         }
         let describe = |(explanation, cells): (&Explanation, Vec<(&str, Sm)>)| {
             let reasons = text::indent(&explanation.reasons.join("\n"), "    ");
-            format!("  {BOLD}{}{BOLD:#}: {}\n{reasons}\n", explanation.form.name(), contexts(grid, cells))
+            format!("  {BOLD}{}{BOLD:#}: {}\n{reasons}\n", explanation.form.name(), grid.describe(cells))
         };
         sections.entry(groups.into_iter().map(describe).collect()).or_default().push(format!(
             "{}{}",

@@ -43,11 +43,6 @@ impl std::fmt::Display for Counts {
     }
 }
 
-/// `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`
-pub fn contexts<'a>(grid: &Grid, cells: impl IntoIterator<Item = (&'a str, Sm)>) -> String {
-    grid.describe(cells)
-}
-
 pub fn json(results: &[CellResult], comparison: &Comparison) -> serde_json::Value {
     let entry = |result: &CellResult| json!({ "shim": result.shim, "toolchain": result.toolchain, "sm": result.sm, "status": result.status, "problems": result.problems });
     let mut report = json!(Counts::of(results));
@@ -70,7 +65,7 @@ pub fn terminal(grid: &Grid, results: &[CellResult], comparison: &Comparison) ->
     }
     let mut out = String::new();
     for ((title, problems), cells) in groups {
-        let _ = writeln!(out, "{title}: {}\n{}", contexts(grid, cells), text::indent(&problems.join("\n"), "  "));
+        let _ = writeln!(out, "{title}: {}\n{}", grid.describe(cells), text::indent(&problems.join("\n"), "  "));
     }
     for (path, diff) in &comparison.mismatches {
         let _ = write!(out, "\n{BOLD}{}{BOLD:#}\n{}", path.display(), coloured_diff(diff));

@@ -7,7 +7,8 @@ use tempfile::TempDir;
 
 fn git(folder: &Path, args: &[&str], input: &str) -> Result<Vec<u8>> {
     let mut command = process::command("git", None);
-    let output = process::output(command.current_dir(Path::new(".").join(folder)).args(args), input.as_bytes());
+    let git = process::Waiting::start(command.current_dir(Path::new(".").join(folder)).args(args));
+    let output = git.and_then(|git| git.finish(input.as_bytes()));
     let output = output.map_err(|cause| Error::new(format!("cannot run git: {cause}")))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     let complaint = complaint.trim().trim_start_matches("fatal: ");

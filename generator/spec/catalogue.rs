@@ -1,18 +1,14 @@
-//! The built-in shims, overlaid with a project's own.
+//! A project's shims, by name and by symbol.
 
-use super::source::{Diagnostic, Diagnostics, Source};
-use super::{Call, Callee, Shim, Variant, Wrappers, shim_file, wrapper};
+use super::source::{Diagnostic, Diagnostics};
+use super::{Call, Callee, Shim, Variant};
 use crate::error::{Error, Result};
-use crate::{embedded, files, text};
-use indexmap::IndexMap;
+use crate::text;
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
-use std::sync::Arc;
 
 /// What every shim's name starts with in LLVM IR.
 pub const SYMBOL_PREFIX: &str = "ptxshim_";
 
-const SHIM_LIMIT: usize = 50_000;
 const CALL_DEPTH_LIMIT: usize = 16;
 
 pub struct Catalogue {
@@ -22,63 +18,10 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    /// `folder` holds the project's shim files.
-    pub fn load(folder: Option<&Path>, wrappers: &Wrappers) -> Result<Self> {
-        let mut own = Vec::new();
-        for path in folder.map_or(Ok(Vec::new()), files::entries)? {
-            if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-                own.push((path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), Source::read(&path)?));
-            }
-        }
-        if !wrappers.is_empty() {
-            own.push((
-                wrapper::FAMILY.to_owned(),
-                Source::new("the matrix's `intrinsics`", &wrapper::shim_file(wrappers)),
-            ));
-        }
-        Self::from_sources(&own)
-    }
-
-    /// `own` pairs each of the project's files with its family.
-    pub fn from_sources(own: &[(String, Arc<Source>)]) -> Result<Self> {
-        let mut errors = Diagnostics::default();
-        let mut shims: IndexMap<String, Shim> = IndexMap::new();
-        for (path, text) in embedded::SHIMS.iter().filter(|(path, _)| !path.contains('/')) {
-            let Some(family) = path.strip_suffix(".toml") else { continue };
-            if !own.iter().any(|(_, source)| source.text == *text) {
-                let built_in =
-                    shim_file::parse(&Source::new(format!("built-in shims/{path}"), text), family, true, &mut errors);
-                shims.extend(built_in.into_iter().map(|shim| (shim.name.clone(), shim)));
-            }
-        }
-        for (family, source) in own {
-            if family.chars().any(|c| !c.is_alphanumeric() && !" -_.".contains(c)) {
-                return Err(Error::new(format!(
-                    "{}: a shim file's name is letters, digits, spaces, `-`, `_` and `.`",
-                    source.name
-                )));
-            }
-            for shim in shim_file::parse(source, family, false, &mut errors) {
-                let location = shim.location.clone();
-                if let Some(twin) = shims.insert(shim.name.clone(), shim).filter(|replaced| !replaced.is_built_in) {
-                    errors.push(
-                        location
-                            .error(format!("two shims are named `{}`", twin.name))
-                            .with(&twin.location, "the other"),
-                    );
-                }
-            }
-            if shims.len() > SHIM_LIMIT {
-                return Err(Error::new(format!(
-                    "{}: the project has more than the limit of {SHIM_LIMIT} shims",
-                    source.name
-                )));
-            }
-        }
-        let mut shims: Vec<Shim> = shims.into_values().collect();
+    pub(super) fn new(mut shims: Vec<Shim>) -> Result<Self> {
         shims.sort_by(|a, b| a.family.cmp(&b.family));
 
-        let mut symbols = HashMap::new();
+        let (mut symbols, mut errors) = (HashMap::new(), Diagnostics::default());
         for (index, shim) in shims.iter().enumerate() {
             for (position, variant) in shim.variants.iter().enumerate() {
                 if let Some((other, _)) = symbols.insert(variant.symbol.clone(), (index, position)) {

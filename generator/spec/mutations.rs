@@ -56,7 +56,7 @@ fn a_damaged_shim_entry_is_read_or_refused() {
     for seed in 0..rounds() {
         let mut rng = Rng::with_seed(seed);
         let (text, mut errors) = (damaged(&entries[rng.usize(..entries.len())], &mut rng), Diagnostics::default());
-        shim_file::parse(&Source::new("damaged.toml", &text), "damaged", false, &mut errors);
+        shim_file::parse(&Source::new("damaged.toml", &text), "damaged", false, &|_| true, &mut errors);
         if let Err(error) = errors.finish() {
             assert!(error.to_string().contains("damaged.toml"), "seed {seed}: {error}");
             refused += 1;

@@ -1,20 +1,23 @@
 //! A matrix with the shims and the lock beside it.
 
 use super::source::Source;
-use super::{Catalogue, Lock, Matrix, Revert, Wrappers, matrix_file, revert};
+use super::stored_lock::{LOCK_FILE, StoredLock};
+use super::{Catalogue, Lock, Matrix, Revert, ShimFiles, Wrappers, matrix_file, revert};
 use crate::embedded;
 use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 const MATRIX_FILE: &str = "matrix.toml";
-const LOCK_FILE: &str = "ptxshim.lock";
 
 pub struct Project {
     pub matrix: Matrix,
     /// `None` for the built-in matrix.
     pub matrix_path: Option<PathBuf>,
-    catalogue: OnceLock<Result<Catalogue>>,
+    catalogue: OnceLock<Result<Arc<Catalogue>>>,
+    /// The last that `catalogue_for` gave.
+    excerpt: Mutex<Option<Arc<Catalogue>>>,
+    lock: OnceLock<Result<StoredLock>>,
     wrappers: OnceLock<Result<Wrappers>>,
     reverts: OnceLock<Result<Vec<Revert>>>,
 }
@@ -36,6 +39,8 @@ impl Project {
             matrix,
             matrix_path: matrix_path.map(Path::to_owned),
             catalogue: OnceLock::new(),
+            excerpt: Mutex::default(),
+            lock: OnceLock::new(),
             wrappers: OnceLock::new(),
             reverts: OnceLock::new(),
         })
@@ -60,15 +65,29 @@ impl Project {
 
     /// Loaded on first use, since a module that calls no shim needs none.
     pub fn catalogue(&self) -> Result<&Catalogue> {
-        let load = || Catalogue::load(self.shims_folder().as_deref(), self.wrappers()?);
+        self.whole_catalogue().map(|whole| &**whole)
+    }
+
+    fn whole_catalogue(&self) -> Result<&Arc<Catalogue>> {
+        let load = || ShimFiles::read(self.shims_folder().as_deref(), self.wrappers()?)?.catalogue().map(Arc::new);
         self.catalogue.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    /// A catalogue with at least the shims of these symbols and those that they call. It is whole if one is unknown.
+    pub fn catalogue_for(&self, symbols: &[&str]) -> Result<Arc<Catalogue>> {
+        let mut last = self.excerpt.lock().expect("no holder panics");
+        let has_all = |excerpt: &Arc<Catalogue>| symbols.iter().all(|symbol| excerpt.resolve(symbol).is_some());
+        if self.catalogue.get().is_none() && !last.as_ref().is_some_and(has_all) {
+            *last = ShimFiles::read(self.shims_folder().as_deref(), self.wrappers()?)?.excerpt(symbols)?.map(Arc::new);
+        }
+        last.clone().filter(has_all).map_or_else(|| self.whole_catalogue().cloned(), Ok)
     }
 
     /// Those of the matrix's `intrinsics`: from the lock, unless they were just measured.
     pub fn wrappers(&self) -> Result<&Wrappers> {
         let from_lock = || match self.matrix.intrinsics[..] {
             [] => Ok(Wrappers::new()),
-            _ => self.listed_wrappers(&self.read_lock()?.wrappers),
+            _ => self.listed_wrappers(&self.read_lock_for(|_| false)?.wrappers),
         };
         self.wrappers.get_or_init(from_lock).as_ref().map_err(Clone::clone)
     }
@@ -94,13 +113,12 @@ impl Project {
 
     /// The project's lock, completed from the built-in one.
     pub fn read_lock(&self) -> Result<Lock> {
-        let built_in = || Lock::parse(&Source::new(format!("built-in {LOCK_FILE}"), embedded::LOCK));
-        let Some(path) = self.lock_path().filter(|path| path.exists()) else { return built_in() };
-        let source = Source::read(&path)?;
-        let mut lock = Lock::parse(&source)?;
-        if source.text != embedded::LOCK {
-            lock.borrow_from(built_in()?);
-        }
-        Ok(lock)
+        self.read_lock_for(|_| true)
+    }
+
+    /// The same, with the facts about only those intrinsics whose names are wanted.
+    pub fn read_lock_for(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Lock> {
+        let stored = self.lock.get_or_init(|| StoredLock::open(self.lock_path().as_deref()));
+        stored.as_ref().map_err(Clone::clone)?.read(is_wanted)
     }
 }

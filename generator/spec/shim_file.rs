@@ -122,7 +122,14 @@ impl RawLowering {
     }
 }
 
-pub fn parse(source: &Arc<Source>, family: &str, is_built_in: bool, errors: &mut Diagnostics) -> Vec<Shim> {
+/// Expands only the shims whose names are wanted.
+pub fn parse(
+    source: &Arc<Source>,
+    family: &str,
+    is_built_in: bool,
+    is_wanted: &dyn Fn(&str) -> bool,
+    errors: &mut Diagnostics,
+) -> Vec<Shim> {
     let Some(file) = errors.keep(source.parse::<RawFile>()) else { return Vec::new() };
     errors.keep(source.check_format(file.format.as_ref()));
     let mut shims = Vec::new();
@@ -142,7 +149,8 @@ pub fn parse(source: &Arc<Source>, family: &str, is_built_in: bool, errors: &mut
             Some(text) => raw.lowering.push(Spanned(toml::Spanned::new(text.span(), lone))),
             None => {}
         }
-        let expanded = Entry::new(source, &raw, &file.list).and_then(|entry| entry.shims(family, is_built_in));
+        let expanded =
+            Entry::new(source, &raw, &file.list).and_then(|entry| entry.shims(family, is_built_in, is_wanted));
         shims.extend(errors.keep(expanded).into_iter().flatten());
     }
     shims
@@ -185,7 +193,12 @@ impl<'a> Entry<'a> {
         bindings.expand(text.get_ref()).map_err(|why| self.source.locate(text).error(why))
     }
 
-    fn shims(&self, family: &str, is_built_in: bool) -> Result<Vec<Shim>, Diagnostic> {
+    fn shims(
+        &self,
+        family: &str,
+        is_built_in: bool,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Shim>, Diagnostic> {
         let (raw, location) = (self.raw, self.location());
         if raw.lowering.is_empty() {
             return Err(
@@ -194,8 +207,7 @@ impl<'a> Entry<'a> {
         }
         let expansions = Bindings::combinations(&self.each)
             .ok_or_else(|| location.error(format!("this entry expands past the limit of {EXPANSION_LIMIT} shims")))?;
-        let shim = |bindings: &Bindings| {
-            let name = self.expand(&raw.name, bindings)?;
+        let shim = |name: String, bindings: &Bindings| {
             if !is_identifier(&name) {
                 return Err(
                     location.error("a shim's name is lower-case letters, digits and `_`, and starts with a letter")
@@ -219,7 +231,9 @@ impl<'a> Entry<'a> {
                 location: location.clone(),
             })
         };
-        expansions.iter().map(shim).collect()
+        let names = expansions.iter().map(|bindings| self.expand(&raw.name, bindings));
+        let named = names.collect::<Result<Vec<_>, _>>()?.into_iter().zip(&expansions);
+        named.filter(|(name, _)| is_wanted(name)).map(|(name, bindings)| shim(name, bindings)).collect()
     }
 
     fn variant(&self, name: &str, space: Space, bindings: &Bindings) -> Result<Variant, Diagnostic> {

@@ -6,8 +6,7 @@ use crate::spec::{PtxVersion, Sm};
 use crate::{process, ptx};
 use std::fmt;
 use std::path::PathBuf;
-use std::process::Output;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[derive(Clone)]
 pub struct Ptxas {
@@ -71,22 +70,20 @@ pub struct Assembled {
     pub cubin: Vec<u8>,
 }
 
-impl Ptxas {
-    fn output(&self, flags: &[&str], input: &str) -> Result<Output> {
-        let output = process::output(process::command(&self.path, Some(self.timeout)).args(flags), input.as_bytes());
-        let output = output.map_err(|cause| Error::io("run", &self.path, cause))?;
-        process::interruption(output.status)
-            .map_or(Ok(output), |why| Err(Error::io("run", &self.path, format!("it {why}"))))
-    }
+/// A ptxas that has been started, and waits for its PTX. Starting is most of what a small module costs it.
+pub struct Standby {
+    path: PathBuf,
+    process: process::Waiting,
+    pub since: Instant,
+}
 
-    pub fn print(&self, flag: &str) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.output(&[flag], "")?.stdout).into_owned())
-    }
-
-    /// The outer error is ours or the machine's, and says nothing about the PTX. It goes through pipes, since a full
-    /// disk would look like a rejection.
-    pub fn run(&self, text: &str, sm: Sm, flags: &[&str]) -> Result<Result<Assembled, Rejection>> {
-        let output = self.output(&[&[&format!("-arch={sm}"), "/dev/fd/0", "-o", "/dev/fd/1"], flags].concat(), text)?;
+impl Standby {
+    /// The outer error is ours or the machine's, and says nothing about the PTX.
+    pub fn run(self, text: &str) -> Result<Result<Assembled, Rejection>> {
+        let output = self.process.finish(text.as_bytes()).map_err(|cause| Error::io("run", &self.path, cause))?;
+        if let Some(why) = process::interruption(output.status) {
+            return Err(Error::io("run", &self.path, format!("it {why}")));
+        }
         let printed = String::from_utf8_lossy(&output.stderr).into_owned();
         Ok(match output.status.code() {
             Some(0) => Ok(Assembled { printed, cubin: output.stdout }),
@@ -94,6 +91,25 @@ impl Ptxas {
             None if !printed.contains("fatal") => Err(Rejection(vec![(None, "ptxas crashed".to_owned())])),
             _ => Err(Rejection::parse(&printed)),
         })
+    }
+}
+
+impl Ptxas {
+    pub fn print(&self, flag: &str) -> Result<String> {
+        let output = process::command(&self.path, Some(self.timeout)).arg(flag).output();
+        Ok(String::from_utf8_lossy(&output.map_err(|cause| Error::io("run", &self.path, cause))?.stdout).into_owned())
+    }
+
+    /// It reads and writes pipes, since a full disk would look like a rejection.
+    pub fn start(&self, sm: Sm, flags: &[&str]) -> Result<Standby> {
+        let mut command = process::command(&self.path, Some(self.timeout));
+        command.arg(format!("-arch={sm}")).args(flags).args(["/dev/fd/0", "-o", "/dev/fd/1"]);
+        let process = process::Waiting::start(&mut command).map_err(|cause| Error::io("run", &self.path, cause))?;
+        Ok(Standby { path: self.path.clone(), process, since: Instant::now() })
+    }
+
+    pub fn run(&self, text: &str, sm: Sm, flags: &[&str]) -> Result<Result<Assembled, Rejection>> {
+        self.start(sm, flags)?.run(text)
     }
 
     pub fn assemble(&self, text: &str, sm: Sm) -> Result<Verdict> {

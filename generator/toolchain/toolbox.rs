@@ -4,9 +4,9 @@ use super::install::Installs;
 use super::{Cache, Digest, Julia, Ptxas, Rustc, conda, locate};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::spec::{Lock, Package, Project, Tool, ToolKind};
+use crate::spec::{Call, Lock, Package, Project, Tool, ToolKind};
 use crate::worker::{Llvm, Pool};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
@@ -47,7 +47,7 @@ impl Toolbox {
     pub fn open(project: Project, settings: Settings) -> Result<Self> {
         let home = home()?;
         Ok(Self {
-            lock: RwLock::new(project.read_lock()?),
+            lock: RwLock::new(project.read_lock_for(|_| false)?),
             cache: Cache { folder: home.join("cache") },
             installs: Installs { home },
             pool: Pool::new(settings.timeout),
@@ -67,12 +67,28 @@ impl Toolbox {
         self.lock.write().expect("no writer panics")
     }
 
+    /// Brings in what the stored lock says about these calls. Until then [`lock`](Self::lock) has nothing on them.
+    pub fn recall(&self, calls: &[&Call]) -> Result<()> {
+        let absent = calls.iter().filter(|call| !self.lock().intrinsics.contains_key(call));
+        let names: HashSet<&str> = absent.map(|call| call.name.as_str()).collect();
+        if !names.is_empty() {
+            let stored = self.project.read_lock_for(|name| names.contains(name))?;
+            let mut lock = self.lock_mut();
+            for (call, facts) in stored.intrinsics {
+                lock.intrinsics.entry(call).or_insert(facts);
+            }
+        }
+        Ok(())
+    }
+
     /// What ptxshim.lock should hold now.
     pub fn lock_text(&self) -> Result<String> {
         let (matrix, catalogue) = (&self.project.matrix, self.project.catalogue()?);
         let pinned: BTreeSet<String> =
             matrix.tools().into_iter().filter(|tool| tool.is_pinned()).map(Tool::id).collect();
-        let mut lock = self.lock().restricted(&pinned, &matrix.targets, &catalogue.calls(catalogue.shims()));
+        let calls = catalogue.calls(catalogue.shims());
+        self.recall(&calls)?;
+        let mut lock = self.lock().restricted(&pinned, &matrix.targets, &calls);
         lock.wrappers = self.project.wrappers()?.clone();
         Ok(lock.to_toml())
     }

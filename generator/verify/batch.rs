@@ -1,7 +1,7 @@
-//! Compiles many cells of one context as one module, which spares most of a compiler's set-up.
+//! Compiles many cells as one module, which spares most of a compiler's set-up.
 
 use super::cell::Cell;
-use crate::dispatch::Outcome;
+use crate::dispatch::{Context, Outcome};
 use crate::halving::by_halves;
 use crate::ptx;
 use crate::spec::{Shim, Sm, Variant};
@@ -14,39 +14,58 @@ use std::convert::Infallible;
 /// A cell's PTX, which holds its kernels and no other cell's.
 pub type Compiled = Result<String, Failure>;
 
-/// `compile` gets up to `size` cells of one context. Results come in the order of `cells`.
+/// Cells of one shim and one toolchain that have the same source.
+pub type Row<'a> = &'a [&'a Cell<'a>];
+
+/// `compile` gets up to `size` cells of one context, and all the contexts that have the same source. It returns the
+/// PTX for each of those. Results come in the order of the rows' cells.
 pub fn compile_in_batches(
-    cells: &[&Cell],
+    rows: &[Row],
     size: usize,
     tick: &(dyn Fn() + Sync),
-    compile: impl Fn(&[&Cell]) -> Compiled + Sync,
+    compile: impl Fn(&[&Cell], &[&Context]) -> Vec<Compiled> + Sync,
 ) -> Vec<Compiled> {
-    let mut by_target: IndexMap<Sm, Vec<&Cell>> = IndexMap::new();
-    cells.iter().for_each(|cell| by_target.entry(cell.context.target.sm).or_default().push(cell));
-    let run = |batch: &[&Cell]| together(batch, &compile).into_iter().inspect(|_| tick()).collect::<Vec<_>>();
-    let compiled = Vec::from_iter(by_target)
-        .into_par_iter()
-        .map(|(sm, cells)| (sm, cells.par_chunks(size).flat_map_iter(run).collect::<Vec<_>>().into_iter()));
+    let targets = |row: &Row| row.iter().map(|cell| cell.context.target.sm).collect::<Vec<Sm>>();
+    let mut groups: IndexMap<Vec<Sm>, Vec<Row>> = IndexMap::new();
+    rows.iter().for_each(|row| groups.entry(targets(row)).or_default().push(row));
+    let run = |batch: &[Row]| {
+        let compiled = together(batch, &compile);
+        compiled.iter().flatten().for_each(|_| tick());
+        compiled
+    };
+    let compiled = Vec::from_iter(groups).into_par_iter().with_max_len(1).map(|(targets, rows)| {
+        (targets, rows.par_chunks(size).with_max_len(1).flat_map_iter(run).collect::<Vec<_>>().into_iter())
+    });
     let mut compiled: HashMap<_, _> = compiled.collect();
-    cells.iter().filter_map(|cell| compiled.get_mut(&cell.context.target.sm)?.next()).collect()
+    rows.iter().filter_map(|row| compiled.get_mut(&targets(row))?.next()).flatten().collect()
 }
 
-/// Halves the cells until a fault, or anything besides kernels, belongs to one of them.
-fn together(cells: &[&Cell], compile: &impl Fn(&[&Cell]) -> Compiled) -> Vec<Compiled> {
-    let Ok(compiled) = by_halves::<_, _, Infallible>(cells, &|cells| {
-        let compiled = compile(cells);
-        if cells.len() == 1 || matches!(compiled, Err(Failure::Unavailable(_))) {
-            return Ok(Some(vec![compiled; cells.len()]));
+/// Halves the rows until a fault, or anything besides kernels, belongs to one of them.
+fn together(rows: &[Row], compile: &impl Fn(&[&Cell], &[&Context]) -> Vec<Compiled>) -> Vec<Vec<Compiled>> {
+    let contexts: Vec<&Context> = rows[0].iter().map(|cell| cell.context).collect();
+    let Ok(compiled) = by_halves::<_, _, Infallible>(rows, &|rows| {
+        let compiled = compile(&Vec::from_iter(rows.iter().map(|row| row[0])), &contexts);
+        if rows.len() == 1 {
+            return Ok(Some(vec![compiled]));
         }
-        let kernels = compiled.as_deref().ok().and_then(ptx::independent_kernels);
-        Ok(kernels.map(|kernels| cells.iter().map(|cell| Ok(own_part(cell, &kernels))).collect()))
+        if let Some(unavailable) = compiled.iter().find(|one| matches!(one, Err(Failure::Unavailable(_)))) {
+            return Ok(Some(vec![vec![unavailable.clone(); contexts.len()]; rows.len()]));
+        }
+        let kernels: Option<Vec<_>> =
+            compiled.iter().map(|one| ptx::independent_kernels(one.as_deref().ok()?)).collect();
+        Ok(kernels.map(|kernels| rows.iter().map(|row| own_parts(row, &kernels)).collect()))
     });
     compiled
 }
 
-fn own_part(cell: &Cell, kernels: &HashMap<&str, &str>) -> String {
-    let texts = cell.kernels().into_iter().filter_map(|kernel| kernels.get(kernel.name.as_str()).copied());
-    ptx::header(cell.version(), cell.context.target.sm) + &texts.collect::<String>()
+/// `kernels` has the text of each by its name, context by context.
+fn own_parts(row: Row, kernels: &[HashMap<&str, &str>]) -> Vec<Compiled> {
+    let own = row[0].kernels();
+    let part = |(cell, kernels): (&&Cell, &HashMap<&str, &str>)| {
+        let texts: String = own.iter().filter_map(|kernel| kernels.get(kernel.name.as_str()).copied()).collect();
+        Ok(ptx::header(cell.version(), cell.context.target.sm) + &texts)
+    };
+    row.iter().zip(kernels).map(part).collect()
 }
 
 /// The variants that the cells need, each once.

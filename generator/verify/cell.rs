@@ -49,6 +49,12 @@ impl<'a> Cell<'a> {
         self.decided[..self.shim.variants.len()].iter().map(|(_, variant, outcome)| (*variant, outcome))
     }
 
+    /// Whether the two differ in their contexts alone.
+    pub fn has_source_of(&self, other: &Self) -> bool {
+        let outcomes = other.decided.iter().map(|(_, _, outcome)| outcome);
+        self.shim.name == other.shim.name && self.decided.iter().map(|(_, _, outcome)| outcome).eq(outcomes)
+    }
+
     /// The least native form among the variants that have one.
     pub fn form(&self) -> Form {
         self.outcomes().filter_map(|(_, outcome)| Some(outcome.choice()?.form)).max().unwrap_or(Form::Refused)

@@ -40,7 +40,7 @@ impl JuliaHost<'_> {
         let jobs: Vec<_> = jobs.flat_map(|(row, ir)| row.cells.iter().map(move |cell| (row, ir, cell))).collect();
         let finish = |(row, ir, cell): (&Row, &Result<String, String>, &&Cell)| {
             let source = row.for_cell(ir.as_ref().map_err(|why| Failure::Rejected(why.clone()))?, cell);
-            llvm_host::emit(self.toolbox, &cell.context.driven(), &cell.shim.name, &source)
+            llvm_host::compile(self.toolbox, &cell.context.driven(), &cell.shim.name, &source)
         };
         Ok(jobs.into_par_iter().map(finish).inspect(|_| tick()).collect())
     }

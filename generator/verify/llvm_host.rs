@@ -1,24 +1,17 @@
 //! Compiles a cell as a user of the LLVM IR library would: link, optimise, emit, with no repairs.
 
-use super::batch;
+use super::batch::{self, Compiled};
 use super::cell::{Cell, Sabotage};
 use crate::dispatch::Context;
 use crate::emit::llvm::Definitions;
 use crate::lower::DEFAULT_PASSES;
+use crate::spec::Tool;
 use crate::toolchain::Toolbox;
-use crate::worker::Failure;
+use crate::worker::{Cpu, Failure, RemoteModule};
+use indexmap::{IndexMap, IndexSet};
 
 /// Past this many cells to a module, LLVM gains nothing more.
-pub const BATCH: usize = 48;
-
-pub fn compile(
-    toolbox: &Toolbox,
-    definitions: &Definitions,
-    cells: &[&Cell],
-    sabotage: Option<Sabotage>,
-) -> Result<String, Failure> {
-    emit(toolbox, cells[0].context, &cells[0].shim.name, &source(definitions, cells, sabotage))
-}
+pub const BATCH: usize = 32;
 
 /// The kernels of cells that share a context, with the shims that they call.
 pub fn source(definitions: &Definitions, cells: &[&Cell], sabotage: Option<Sabotage>) -> String {
@@ -31,14 +24,60 @@ pub fn source(definitions: &Definitions, cells: &[&Cell], sabotage: Option<Sabot
 }
 
 /// Optimises in the front end, and emits in the back end.
-pub fn emit(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -> Result<String, Failure> {
-    let (toolchain, cpu) = (&context.toolchain, context.target.into());
-    let llvm = |tool| toolbox.llvm(tool).map_err(Failure::Unavailable);
-    let mut module = llvm(&toolchain.front)?.load(name, source.as_bytes(), cpu)?;
-    module.verify()?;
-    module.run_passes(DEFAULT_PASSES)?;
-    if toolchain.backend != toolchain.front {
-        module = llvm(&toolchain.backend)?.load(name, &module.bitcode()?, cpu)?;
+pub fn compile(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -> Compiled {
+    let module = Module { toolbox, context, name, source };
+    let cpu = context.target.into();
+    match context.toolchain.backend == context.toolchain.front {
+        true => module.optimised(cpu)?.emit_ptx(),
+        false => module.emit(&module.optimised(cpu)?.bitcode()?, cpu),
     }
-    module.emit_ptx()
+}
+
+/// The same for several contexts of one toolchain.
+///
+/// The optimiser seldom asks what the GPU has, and GPUs only gain instructions. So where it gives the same module for
+/// the oldest and the newest, that module serves those between them. The back end runs for every one.
+pub fn compile_for_each(toolbox: &Toolbox, contexts: &[&Context], name: &str, source: &str) -> Vec<Compiled> {
+    let module = Module { toolbox, context: contexts[0], name, source };
+    let mut cpus: IndexSet<Cpu> = contexts.iter().map(|context| context.target.into()).collect();
+    cpus.sort_by_key(|cpu| cpu.sm);
+    let known = toolbox.lock().llvm(&contexts[0].front_id).map(|front| front.targets.clone()).unwrap_or_default();
+    // A front end that is older than the back end takes a GPU that it does not know for its very oldest.
+    let newest_known = cpus.iter().rfind(|cpu| known.contains(&cpu.sm));
+    let ends: IndexSet<Cpu> = [cpus.first(), newest_known, cpus.last()].into_iter().flatten().copied().collect();
+
+    let optimise = |cpu: Cpu| module.optimised(cpu)?.bitcode();
+    let at_ends: IndexMap<Cpu, _> = ends.into_iter().map(|cpu| (cpu, optimise(cpu))).collect();
+    let agreed = at_ends[0].as_ref().ok().filter(|first| at_ends.values().all(|end| end.as_ref().ok() == Some(first)));
+    let emit = |cpu: Cpu| match (agreed, at_ends.get(&cpu)) {
+        (Some(bitcode), _) | (_, Some(Ok(bitcode))) => module.emit(bitcode, cpu),
+        (None, Some(Err(failure))) => Err(failure.clone()),
+        (None, None) => module.emit(&optimise(cpu)?, cpu),
+    };
+    let emitted: IndexMap<Cpu, Compiled> = cpus.iter().map(|cpu| (*cpu, emit(*cpu))).collect();
+    contexts.iter().map(|context| emitted[&Cpu::from(context.target)].clone()).collect()
+}
+
+struct Module<'a> {
+    toolbox: &'a Toolbox,
+    /// For its toolchain.
+    context: &'a Context,
+    name: &'a str,
+    source: &'a str,
+}
+
+impl Module<'_> {
+    fn load(&self, tool: &Tool, source: &[u8], cpu: Cpu) -> Result<RemoteModule, Failure> {
+        self.toolbox.llvm(tool).map_err(Failure::Unavailable)?.load(self.name, source, cpu)
+    }
+
+    fn optimised(&self, cpu: Cpu) -> Result<RemoteModule, Failure> {
+        let mut module = self.load(&self.context.toolchain.front, self.source.as_bytes(), cpu)?;
+        module.verify()?;
+        module.run_passes(DEFAULT_PASSES).map(|()| module)
+    }
+
+    fn emit(&self, bitcode: &[u8], cpu: Cpu) -> Compiled {
+        self.load(&self.context.toolchain.backend, bitcode, cpu)?.emit_ptx()
+    }
 }

@@ -1,9 +1,10 @@
 //! Proves each revert and repair on its reproducer: wrong without it somewhere, and right with it everywhere.
 
+use super::assembly::{Assembler, Submission};
 use super::{CellResult, Status};
 use crate::dispatch::{Context, Form};
 use crate::error::Result;
-use crate::lower::{self, DEFAULT_PASSES, Job, Trace};
+use crate::lower::{self, Assembly, DEFAULT_PASSES, Job, Trace};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
 use crate::repair::Outcome;
@@ -72,18 +73,50 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, codes: &[String], no_cache: bool) -> 
     }
     let bar =
         progress::bar(format!("Proving reverts and repairs in {}", text::count(cells.len(), "cell")), cells.len());
-    let prove = |(proof, context): &(&Proof, &Context)| {
-        let tools = context.toolchain.tools().into_iter().map(|tool| toolbox.identity(tool));
-        let key = ("proof", shared, tools.collect::<Result<Vec<_>>>()?, context, proof);
-        let cached = toolbox.cache.get(&key).filter(|_| !no_cache);
-        let cell = cached.map_or_else(|| proof.prove(toolbox, context), Ok)?;
-        if cell.problem.is_none() {
-            toolbox.cache.put(&key, &cell);
+    let (mut proved, mut assembler) = (Vec::new(), Assembler::default());
+    for cells in cells.chunk_by(|(_, a), (_, b)| a.toolchain == b.toolchain) {
+        let tools = cells[0].1.toolchain.tools().into_iter().map(|tool| toolbox.identity(tool));
+        let setting = Digest::of(&("proof", shared, tools.collect::<Result<Vec<_>>>()?));
+        let cached: Vec<Option<ProofCell>> =
+            cells.iter().map(|cell| if no_cache { None } else { toolbox.cache.get(&(setting, cell)) }).collect();
+        let open: Vec<_> =
+            cells.iter().zip(&cached).filter(|(_, cached)| cached.is_none()).map(|(cell, _)| *cell).collect();
+        bar.inc((cells.len() - open.len()) as u64);
+        let fresh = prove_all(toolbox, &mut assembler, &open, &|| bar.inc(1))?;
+        for (cell, result) in open.iter().zip(&fresh).filter(|(_, result)| !no_cache && result.problem.is_none()) {
+            toolbox.cache.put(&(setting, cell), result);
         }
-        bar.inc(1);
-        Ok(cell)
+        let mut fresh = fresh.into_iter();
+        proved.extend(cached.into_iter().filter_map(|cached| cached.or_else(|| fresh.next())));
+    }
+    Ok(proved)
+}
+
+/// Takes each PTX for valid, assembles them together, and starts again where that was wrong. The cells are all of one
+/// toolchain's.
+fn prove_all(
+    toolbox: &Toolbox,
+    assembler: &mut Assembler,
+    cells: &[(&Proof, &Context)],
+    tick: &(dyn Fn() + Sync),
+) -> Result<Vec<ProofCell>> {
+    let Some((_, context)) = cells.first() else { return Ok(Vec::new()) };
+    let drafts = cells.par_iter().map(|(proof, context)| proof.prove(toolbox, context, Assembly::Deferred));
+    let drafts: Vec<Draft> = drafts.inspect(|_| tick()).collect::<Result<_>>()?;
+    let submissions: Vec<&Submission> = drafts.iter().flat_map(|draft| &draft.trusted).collect();
+    let mut complaints = assembler.assemble(toolbox, &context.toolchain.ptxas, &submissions)?.into_iter();
+    let stands: Vec<bool> =
+        drafts.iter().map(|draft| complaints.by_ref().take(draft.trusted.len()).flatten().count() == 0).collect();
+    let settle = |((draft, stands), (proof, context)): ((Draft, bool), &(&Proof, &Context))| {
+        Ok(if stands { draft } else { proof.prove(toolbox, context, Assembly::OnDemand)? }.cell)
     };
-    cells.par_iter().map(prove).collect()
+    drafts.into_par_iter().zip(stands).zip(cells).map(settle).collect()
+}
+
+struct Draft {
+    cell: ProofCell,
+    /// The PTX that it rests on.
+    trusted: Vec<Submission>,
 }
 
 impl Proof {
@@ -92,38 +125,52 @@ impl Proof {
         (host == Host::Llvm || host == context.toolchain.host()) && self.reproducer.requires.holds(context)
     }
 
-    fn prove(&self, toolbox: &Toolbox, context: &Context) -> Result<ProofCell> {
+    fn prove(&self, toolbox: &Toolbox, context: &Context, assembly: Assembly) -> Result<Draft> {
         let (name, own) = (self.reproducer.path.display().to_string(), std::slice::from_ref(&self.code));
         let passes = self.reproducer.passes.as_deref().unwrap_or(DEFAULT_PASSES);
         // Another revert could mend the same fault, and so hide that this one does not.
         let mut others: Vec<String> = toolbox.project.reverts()?.iter().map(|revert| revert.name.clone()).collect();
         others.retain(|name| self.remedy == Remedy::Revert && *name != self.code);
         let all = [&others, own].concat();
-        let job = Job { passes, on: own, off: &others, ..Job::new(&name, &self.source) };
-        let (fault, trace) = self.fault(toolbox, context, &job)?;
+        let job = Job { passes, assembly, on: own, off: &others, ..Job::new(&name, &self.source) };
+        let mut trusted = Vec::new();
+        let mut fault_of = |job: &Job| self.fault(toolbox, context, job, &mut trusted);
+        let (fault, trace) = fault_of(&job)?;
         let is_applied = match self.remedy {
             Remedy::Revert => {
                 lower::recipe(toolbox, context, &job)?.reverts.iter().any(|revert| revert.name == self.code)
             }
             Remedy::Repair => trace.findings.iter().any(|finding| finding.code == self.code),
         };
-        let is_needed =
-            fault.is_some() || (is_applied && self.fault(toolbox, context, &Job { off: &all, ..job })?.0.is_some());
+        let is_needed = fault.is_some() || (is_applied && fault_of(&Job { off: &all, ..job })?.0.is_some());
         let problem = fault.map(|fault| match (is_applied, self.remedy) {
             (true, _) => format!("does not mend its reproducer, which {fault}"),
             (false, Remedy::Revert) => format!("is needed here, and its `when` leaves it out: its reproducer {fault}"),
             (false, Remedy::Repair) => format!("is needed here, and finds nothing to do: its reproducer {fault}"),
         });
         let (code, toolchain) = (self.code.clone(), context.toolchain.name.clone());
-        Ok(ProofCell { remedy: self.remedy, code, toolchain, sm: context.target.sm, is_applied, is_needed, problem })
+        let cell =
+            ProofCell { remedy: self.remedy, code, toolchain, sm: context.target.sm, is_applied, is_needed, problem };
+        Ok(Draft { cell, trusted })
     }
 
     /// Completes "the reproducer …", unless it comes out right.
-    fn fault(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(Option<String>, Trace)> {
+    fn fault(
+        &self,
+        toolbox: &Toolbox,
+        context: &Context,
+        job: &Job,
+        trusted: &mut Vec<Submission>,
+    ) -> Result<(Option<String>, Trace)> {
         let Reproducer { expect, forbid, count, .. } = &self.reproducer;
         let (lowered, trace) = lower::lower(toolbox, context, job);
         let faults = match lowered {
-            Ok(lowered) => Subject::of(&ptx::Module::parse(&lowered.text())).unmet(expect, forbid, count),
+            Ok(lowered) => {
+                let text = lowered.text();
+                let unmet = Subject::of(&ptx::Module::parse(&text)).unmet(expect, forbid, count);
+                trusted.extend(Submission::of_module(&text, context.target.sm));
+                unmet
+            }
             Err(error) if !error.is_refusal() => return Err(error),
             Err(_) => {
                 let refusals = trace.findings.iter().filter(|finding| finding.outcome == Outcome::Refused);

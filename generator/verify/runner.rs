@@ -163,9 +163,12 @@ impl<'a> Runner<'a> {
     ) -> Result<Vec<Result<String, Failure>>> {
         match toolchain.host() {
             Host::Llvm => {
-                let compile =
-                    |cells: &[&Cell]| llvm_host::compile(self.toolbox, &self.definitions, cells, self.options.sabotage);
-                Ok(compile_in_batches(cells, llvm_host::BATCH, tick, compile))
+                let compile = |cells: &[&Cell], contexts: &[&Context]| {
+                    let source = llvm_host::source(&self.definitions, cells, self.options.sabotage);
+                    llvm_host::compile_for_each(self.toolbox, contexts, &cells[0].shim.name, &source)
+                };
+                let rows = Vec::from_iter(cells.chunk_by(|a, b| a.has_source_of(b)));
+                Ok(compile_in_batches(&rows, llvm_host::BATCH, tick, compile))
             }
             Host::Julia => {
                 let (toolbox, dispatcher, sabotage) = (self.toolbox, self.dispatcher, self.options.sabotage);
@@ -173,9 +176,10 @@ impl<'a> Runner<'a> {
             }
             Host::Rust => {
                 let translations = crate::emit::rust::Translations::default();
-                let compile =
-                    |cells: &[&Cell]| rust_host::compile(self.toolbox, &translations, cells, self.options.sabotage);
-                Ok(compile_in_batches(cells, rust_host::BATCH, tick, compile))
+                let compile = |cells: &[&Cell], _: &[&Context]| {
+                    vec![rust_host::compile(self.toolbox, &translations, cells, self.options.sabotage)]
+                };
+                Ok(compile_in_batches(&Vec::from_iter(cells.chunks(1)), rust_host::BATCH, tick, compile))
             }
         }
     }

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::spec::{Guard, Revert, Shim, Variant};
 use crate::text;
 use julias::Julia;
+use rayon::prelude::*;
 use serde_json::json;
 use std::collections::HashSet;
 
@@ -56,7 +57,7 @@ pub fn module(dispatcher: Dispatcher, contents: &Contents) -> Result<GeneratedFi
     });
     let mut families = Vec::new();
     for family in shims.chunk_by(|a, b| a.family == b.family) {
-        let written = family.iter().map(|shim| function(dispatcher, shim, &julias, calls));
+        let written = family.par_iter().map(|shim| function(dispatcher, shim, &julias, calls));
         families.push(json!({ "name": family[0].family, "shims": written.collect::<Result<Vec<_>>>()? }));
     }
     let data = json!({

@@ -1,0 +1,130 @@
+//! The built-in shim files, overlaid with a project's own.
+
+use super::source::{Diagnostics, Source};
+use super::{Catalogue, SYMBOL_PREFIX, Shim, Wrappers, shim_file, wrapper};
+use crate::error::{Error, Result};
+use crate::{embedded, files, text};
+use indexmap::IndexMap;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+const SHIM_LIMIT: usize = 50_000;
+
+pub struct ShimFiles(Vec<ShimFile>);
+
+struct ShimFile {
+    family: String,
+    source: Arc<Source>,
+    is_built_in: bool,
+    /// Whether its text is that of a built-in file.
+    is_familiar: bool,
+}
+
+impl ShimFiles {
+    /// `folder` holds the project's own.
+    pub fn read(folder: Option<&Path>, wrappers: &Wrappers) -> Result<Self> {
+        let mut own = Vec::new();
+        for path in folder.map_or(Ok(Vec::new()), files::entries)? {
+            if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+                own.push((path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), Source::read(&path)?));
+            }
+        }
+        if !wrappers.is_empty() {
+            let source = Source::new("the matrix's `intrinsics`", &wrapper::shim_file(wrappers));
+            own.push((wrapper::FAMILY.to_owned(), source));
+        }
+        Self::with_own(own)
+    }
+
+    /// `own` pairs each of the project's files with its family.
+    pub fn with_own(own: Vec<(String, Arc<Source>)>) -> Result<Self> {
+        let is_odd = |c: char| !c.is_alphanumeric() && !" -_.".contains(c);
+        if let Some((_, source)) = own.iter().find(|(family, _)| family.contains(is_odd)) {
+            let rule = "a shim file's name is letters, digits, spaces, `-`, `_` and `.`";
+            return Err(Error::new(format!("{}: {rule}", source.name)));
+        }
+        let embedded = embedded::SHIMS.iter().filter(|(path, _)| !path.contains('/'));
+        let not_copied = embedded.clone().filter(|(_, text)| own.iter().all(|(_, source)| source.text != *text));
+        let built_in = not_copied.filter_map(|(path, text)| {
+            let (family, source) = (path.strip_suffix(".toml")?, Source::new(format!("built-in shims/{path}"), text));
+            Some(ShimFile { family: family.to_owned(), source, is_built_in: true, is_familiar: true })
+        });
+        let mut all: Vec<ShimFile> = built_in.collect();
+        all.extend(own.into_iter().map(|(family, source)| {
+            let is_familiar = embedded.clone().any(|(_, text)| source.text == *text);
+            ShimFile { family, source, is_built_in: false, is_familiar }
+        }));
+        Ok(Self(all))
+    }
+
+    pub fn catalogue(&self) -> Result<Catalogue> {
+        Catalogue::new(shims(&self.0, &|_| true)?)
+    }
+
+    /// The shims of these symbols and those that they call, with few others. `None` if a symbol is unknown.
+    pub fn excerpt(&self, symbols: &[&str]) -> Result<Option<Catalogue>> {
+        let mut wanted: BTreeSet<String> = symbols.iter().map(|symbol| (*symbol).to_owned()).collect();
+        loop {
+            // A symbol is a name and then address spaces.
+            let stems: Vec<&str> = wanted.iter().filter_map(|symbol| symbol.strip_prefix(SYMBOL_PREFIX)).collect();
+            let files = self.0.iter().filter(|file| stems.iter().any(|stem| file.may_define(stem)));
+            let found = shims(files, &|name| stems.iter().any(|stem| stem.starts_with(name)))?;
+            let variants = || found.iter().flat_map(|shim| &shim.variants);
+            let defined: BTreeSet<&String> = variants().map(|variant| &variant.symbol).collect();
+            if !wanted.iter().all(|symbol| defined.contains(symbol)) {
+                return Ok(None);
+            }
+            let callees = variants().flat_map(|variant| &variant.lowerings).flat_map(|lowering| &lowering.callees);
+            let count = wanted.len();
+            wanted.extend(callees.cloned());
+            if wanted.len() == count {
+                return Catalogue::new(found).map(Some);
+            }
+        }
+    }
+}
+
+impl ShimFile {
+    /// The built-in files write each `name` on a line of its own, so they need not be parsed to tell.
+    fn may_define(&self, stem: &str) -> bool {
+        let mut names = self.source.text.lines().filter_map(|line| line.strip_prefix("name = \"")?.strip_suffix('"'));
+        let as_pattern = |name: &str| text::join(name.split(['{', '}']).step_by(2), "*") + "*";
+        !self.is_familiar || names.any(|name| text::glob_matches(&as_pattern(name), stem))
+    }
+}
+
+fn shims<'a>(files: impl IntoIterator<Item = &'a ShimFile>, is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Shim>> {
+    let mut errors = Diagnostics::default();
+    let mut shims: IndexMap<String, Shim> = IndexMap::new();
+    for ShimFile { family, source, is_built_in, .. } in files {
+        for shim in shim_file::parse(source, family, *is_built_in, is_wanted, &mut errors) {
+            let location = shim.location.clone();
+            if let Some(twin) = shims.insert(shim.name.clone(), shim).filter(|replaced| !replaced.is_built_in) {
+                errors.push(
+                    location.error(format!("two shims are named `{}`", twin.name)).with(&twin.location, "the other"),
+                );
+            }
+        }
+        if shims.len() > SHIM_LIMIT {
+            return Err(Error::new(format!(
+                "{}: the project has more than the limit of {SHIM_LIMIT} shims",
+                source.name
+            )));
+        }
+    }
+    errors.finish().map(|()| shims.into_values().collect())
+}
+
+#[test]
+fn an_excerpt_holds_each_built_in_shim_as_the_whole_catalogue_does() {
+    let files = ShimFiles::with_own(Vec::new()).unwrap();
+    let whole = files.catalogue().unwrap();
+    for shim in whole.shims() {
+        let symbol = &shim.variants.last().unwrap().symbol;
+        let excerpt = files.excerpt(&[symbol]).unwrap().expect(symbol);
+        assert!(excerpt.shims().len() < 20, "{symbol}");
+        assert_eq!(excerpt.calls([excerpt.resolve(symbol).unwrap().0]), whole.calls([shim]), "{symbol}");
+    }
+    assert!(files.excerpt(&["ptxshim_cluster_wiat"]).unwrap().is_none());
+}
