@@ -1,3 +1,7 @@
+// Generating is mostly the making of small strings.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     ptxshim::cli::main()
 }

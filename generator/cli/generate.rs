@@ -1,16 +1,10 @@
 use super::options::{Format, Global, Selection};
+use super::output_files::{self, local_folders};
 use super::output_folder::Changes;
 use super::{Verdict, print, print_json};
-use crate::dispatch::Dispatcher;
-use crate::emit::llvm::{self, Definitions};
-use crate::emit::rust::{self, Translations};
-use crate::emit::{GENERATED_MARK, GeneratedFile, julia, reverts};
 use crate::error::Result;
-use crate::measure::{Grid, measure_calls};
-use crate::spec::{Host, Toolchain};
-use crate::toolchain::Toolbox;
-use crate::{files, lower, text};
-use rayon::prelude::*;
+use crate::spec::Host;
+use crate::{files, text};
 use std::path::{Path, PathBuf};
 
 /// Write the shims for every toolchain
@@ -37,11 +31,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let project = &toolbox.project;
     let grid = args.selection.grid_for(&toolbox, &Vec::from_iter(project.catalogue()?.shims()))?;
     let folder = args.out.clone().unwrap_or_else(|| project.root().unwrap_or(Path::new("")).join("generated"));
-    let mut generated = generate(&toolbox, &grid)?;
-    if args.selection.toolchains.is_empty() || grid.toolchains.iter().any(|toolchain| toolchain.host() == Host::Julia) {
-        generated.push(julia_module(&toolbox)?);
-    }
-    generated.extend(revert_files(&toolbox, &grid)?);
+    let has_julia = grid.toolchains.iter().any(|toolchain| toolchain.host() == Host::Julia);
+    let generated = output_files::all(&toolbox, &grid, args.selection.toolchains.is_empty() || has_julia)?;
     let kept = if args.lock_only { &[] } else { &generated[..] };
     let mut changes = Changes::find(&folder, kept, args.selection.is_whole() && !args.lock_only);
 
@@ -85,58 +76,4 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         }
     }?;
     Ok(Verdict::fine_if(is_current || !args.check))
-}
-
-/// The folders whose contents depend on the machine.
-fn local_folders(grid: &Grid) -> impl Iterator<Item = PathBuf> {
-    let local = grid.toolchains.iter().filter(|toolchain| toolchain.host() != Host::Julia && !toolchain.is_pinned());
-    local.flat_map(|toolchain| {
-        let reverts = (toolchain.host() == Host::Llvm).then_some(reverts::FOLDER);
-        [toolchain.host().name()].into_iter().chain(reverts).map(|folder| Path::new(folder).join(&toolchain.name))
-    })
-}
-
-fn revert_files(toolbox: &Toolbox, grid: &Grid) -> Result<Vec<GeneratedFile>> {
-    let mut generated = Vec::new();
-    for context in grid.contexts.iter().filter(|context| context.toolchain.host() == Host::Llvm) {
-        let recipe = lower::recipe(toolbox, context, &lower::Job::new("", b""))?;
-        let pipeline = lower::reverted_pipeline(toolbox, context, &recipe, lower::DEFAULT_PASSES)?;
-        generated.extend(reverts::files(&recipe, context, &pipeline));
-    }
-    Ok(generated)
-}
-
-fn generate(toolbox: &Toolbox, grid: &Grid) -> Result<Vec<GeneratedFile>> {
-    let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &toolbox.lock() };
-    let definitions = Definitions::default();
-    let contexts = grid.contexts.par_iter().filter(|context| context.toolchain.host() == Host::Llvm);
-    let mut generated: Vec<GeneratedFile> =
-        contexts.map(|context| llvm::library(dispatcher, &definitions, context)).collect::<Result<_>>()?;
-    let translations = Translations::default();
-    let rust: Vec<_> = grid.contexts.iter().filter(|context| context.toolchain.host() == Host::Rust).collect();
-    let libraries = rust.par_iter().map(|context| rust::library(dispatcher, &translations, context));
-    generated.extend(libraries.collect::<Result<Vec<_>>>()?);
-    generated.extend(grid.toolchains.iter().any(|toolchain| toolchain.host() == Host::Rust).then(rust::host_library));
-    let ignore = format!("# {GENERATED_MARK}. This toolchain differs from machine to machine.\n*\n");
-    generated.extend(
-        local_folders(grid).map(|folder| GeneratedFile { path: folder.join(".gitignore"), text: ignore.clone() }),
-    );
-    Ok(generated)
-}
-
-/// One file serves every Julia and target, so it is whole whatever was selected. Without a Julia in the matrix it
-/// has only the variants for unmeasured ones, on the targets of another toolchain.
-fn julia_module(toolbox: &Toolbox) -> Result<GeneratedFile> {
-    let (matrix, catalogue) = (&toolbox.project.matrix, toolbox.project.catalogue()?);
-    let rank = |toolchain: &Toolchain| {
-        (toolchain.host() == Host::Julia, toolchain.host() == Host::Julia || toolchain.is_pinned())
-    };
-    let best = matrix.toolchains.iter().map(rank).max();
-    let toolchains = matrix.toolchains.iter().filter(|toolchain| Some(rank(toolchain)) == best);
-    let contexts = Grid::new(toolbox, toolchains.cloned().collect(), matrix.targets.clone())?.contexts;
-    measure_calls(toolbox, &contexts, &catalogue.calls(catalogue.shims()), true)?;
-    let shims = Vec::from_iter(catalogue.shims());
-    let reverts = &Vec::from_iter(toolbox.project.reverts()?.iter().filter(|revert| revert.is_enabled));
-    let contents = julia::Contents { contexts: &contexts, shims: &shims, reverts, calls: julia::Calls::Measured };
-    julia::module(Dispatcher { catalogue, lock: &toolbox.lock() }, &contents)
 }

@@ -16,6 +16,7 @@ mod lower;
 mod merge;
 mod module_options;
 mod options;
+mod output_files;
 mod output_folder;
 mod run;
 mod schema;

@@ -4,17 +4,34 @@ use super::context::OLDEST_DRIVEN_LLVM;
 use super::{CallForm, Choice, Context, Form, Route};
 use crate::error::{Error, Result};
 use crate::spec::{
-    Call, Catalogue, Derived, IntrinsicFacts, IrType, Knowledge, Lock, Lowering, LoweringKind, PtxVersion, Shim, Tool,
-    Variant,
+    Call, Catalogue, Condition, Derived, IntrinsicFacts, IrType, Knowledge, Lock, Lowering, LoweringKind, PtxVersion,
+    Shim, Tool, Variant,
 };
 use crate::text;
 use indexmap::IndexMap;
+use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Decision {
+pub struct Decision<'a> {
     pub outcome: Outcome,
     /// Why each earlier lowering lost, by its number.
-    pub lost: Vec<(usize, String)>,
+    pub lost: Vec<(usize, Loss<'a>)>,
+}
+
+/// Completes "the lowering …". Most are never read, so a guard's is worded late.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Loss<'a> {
+    Guard(&'a Condition),
+    Unsupported(String),
+}
+
+impl fmt::Display for Loss<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Guard(condition) => write!(f, "needs {condition}"),
+            Self::Unsupported(reason) => f.write_str(reason),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -52,7 +69,7 @@ pub struct Dispatcher<'a> {
 
 impl<'a> Dispatcher<'a> {
     /// Fails only if a fact has not been measured.
-    pub fn decide(&self, shim: &Shim, variant: &Variant, context: &Context) -> Result<Decision> {
+    pub fn decide<'v>(&self, shim: &Shim, variant: &'v Variant, context: &Context) -> Result<Decision<'v>> {
         let mut lost = Vec::new();
         let refused = |reason, is_stated, lost| Ok(Decision { outcome: Outcome::Refused { reason, is_stated }, lost });
         if let Some(condition) = shim.requires.unmet(context) {
@@ -60,13 +77,13 @@ impl<'a> Dispatcher<'a> {
         }
         for (index, lowering) in variant.lowerings.iter().enumerate() {
             if let Some(condition) = lowering.when.unmet(context) {
-                lost.push((lowering.number, format!("needs {condition}")));
+                lost.push((lowering.number, Loss::Guard(condition)));
             } else if let LoweringKind::Refusal(reason) = &lowering.kind {
                 return refused(format!("is refused: {reason}"), true, lost);
             } else {
                 match self.try_lowering(shim, lowering, index, context)? {
                     Ok(choice) => return Ok(Decision { outcome: Outcome::Lowered(choice), lost }),
-                    Err(reason) => lost.push((lowering.number, reason)),
+                    Err(reason) => lost.push((lowering.number, Loss::Unsupported(reason))),
                 }
             }
         }

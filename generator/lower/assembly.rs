@@ -1,7 +1,7 @@
 //! The last checks on PTX, which catch what LLVM lets through with exit status 0.
 
 use super::codes::{PTXAS_REJECTS, UNDEFINED_FUNCTION};
-use super::job::Assembly;
+use super::job::{Assembly, Emit};
 use super::pipeline::Lowering;
 use crate::error::Result;
 use crate::ptx;
@@ -55,6 +55,10 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
         let key = ("accepted", lowering.toolbox.identity(&lowering.context.toolchain.ptxas)?, &text, flags);
         if lowering.toolbox.cache.get(&key) == Some(true) {
             return Ok(Ok(text));
+        }
+        if lowering.job.assembly == Assembly::Eager && lowering.job.emit != Emit::Ll && !lowering.job.is_checking {
+            // LLVM's work is most likely done, and ptxas can use its memory.
+            lowering.toolbox.pool.dismiss_idle();
         }
         let standby = lowering.standby.take().filter(|standby| standby.since.elapsed() < LONGEST_WAIT);
         let Err(rejection) = standby.map_or_else(|| ptxas.start(target.sm, flags), Ok)?.run(&text)? else {

@@ -8,6 +8,7 @@ use crate::dispatch::Target;
 use crate::error::Result;
 use crate::ptx;
 use crate::spec::{Call, Derived, IntrinsicFacts, PtxVersion, Sm, Tool};
+use crate::toolchain::Depth;
 use crate::worker::Cpu;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
@@ -146,7 +147,7 @@ pub(super) fn least_versions(
     let mut pending = BTreeMap::from([(assembler.facts.targets[&target.sm], present.collect::<Vec<_>>())]);
     while let Some((version, group)) = pending.pop_first() {
         let bodies: Vec<&str> = group.iter().map(|(_, body)| *body).collect();
-        for (member, verdict) in group.iter().zip(ptxas.assemble_each(&bodies, target.sm, version)?) {
+        for (member, verdict) in group.iter().zip(ptxas.assemble_each(&bodies, target.sm, version, Depth::Compile)?) {
             match verdict.map_err(|rejection| rejection.needed_version()) {
                 Ok(()) => least[member.0] = Some(version),
                 Err(Some(needed)) if version < needed && needed <= target.ptx_limit => {

@@ -41,7 +41,7 @@ pub use body::{Body, Callee, Invocation, Line, Operand, replace_names, unescape}
 pub use call::Call;
 pub use catalogue::{Catalogue, SYMBOL_PREFIX};
 pub use effects::Effects;
-pub use guard::{Guard, Key, Situation};
+pub use guard::{Condition, Guard, Key, Situation};
 pub use immediate::Immediate;
 pub use ir_type::IrType;
 pub use lock::{Derived, IntrinsicFacts, Knowledge, LlvmFacts, Lock, Package, PtxasFacts, Support, ToolFacts};

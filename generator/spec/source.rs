@@ -34,7 +34,9 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: impl Into<String>, text: &str) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") })
+        let text = text.trim_start_matches('\u{feff}');
+        let text = if text.contains('\r') { text.replace("\r\n", "\n") } else { text.to_owned() };
+        Arc::new(Self { name: name.into(), text })
     }
 
     pub fn read(path: &Path) -> Result<Arc<Self>> {

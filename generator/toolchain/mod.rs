@@ -12,7 +12,7 @@ mod toolbox;
 
 pub use cache::{Cache, Digest};
 pub use julia::{Julia, Script};
-pub use ptxas::{Ptxas, Rejection, Standby};
+pub use ptxas::{Depth, Ptxas, Rejection, Standby};
 pub use rustc::Rustc;
 pub use sass::machine_code;
 pub use toolbox::{Settings, Toolbox};

@@ -20,6 +20,17 @@ pub struct Rejection(pub Vec<(Option<usize>, String)>);
 
 pub type Verdict = Result<(), Rejection>;
 
+/// How far ptxas takes a module.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Depth {
+    /// It holds every instruction against the target and the version, and stops. That takes an eighth of the time.
+    Validate,
+    Compile,
+}
+
+/// Asked to compile this kernel alone, ptxas still validates the others.
+const EMPTY_KERNEL: &str = "ptxshim_empty";
+
 impl Rejection {
     fn parse(printed: &str) -> Self {
         let complaint = |line: &str| {
@@ -32,19 +43,21 @@ impl Rejection {
         Self(if complaints.is_empty() { vec![(None, printed.trim().to_owned())] } else { complaints })
     }
 
-    /// For each of the bodies that follow the header, the complaints that are surely its own. A missing feature is
-    /// the fault of its line alone, and anything else could come from a neighbour.
-    fn share_out(&self, header_lines: usize, bodies: &[&str]) -> Vec<Option<Self>> {
+    /// For each of the bodies that follow the header, the complaints about its lines.
+    fn share_out(&self, header_lines: usize, bodies: &[&str]) -> Vec<Self> {
         let mut last_line = header_lines;
         let own = |body: &&str| {
             let lines = last_line + 1..=last_line + body.matches('\n').count() + 1;
             last_line = *lines.end();
             let inside = self.0.iter().filter(|(line, _)| line.is_some_and(|line| lines.contains(&line)));
-            let certain =
-                inside.filter(|(_, message)| message.contains("requires") || message.contains("not supported"));
-            Some(Self(certain.map(|(_, message)| (None, message.clone())).collect())).filter(|own| !own.0.is_empty())
+            Self(inside.map(|(_, message)| (None, message.clone())).collect())
         };
         bodies.iter().map(own).collect()
+    }
+
+    /// A missing feature is the fault of its line alone. Anything else could come from a neighbour.
+    fn lacks_feature(&self) -> bool {
+        self.0.iter().any(|(_, message)| message.contains("requires") || message.contains("not supported"))
     }
 
     /// The newest PTX version that a complaint asks for. It may settle others too: under an old version,
@@ -117,21 +130,33 @@ impl Ptxas {
     }
 
     /// Gives each headerless module the verdict that it would get alone, in as few runs as it can.
-    pub fn assemble_each(&self, bodies: &[&str], sm: Sm, version: PtxVersion) -> Result<Vec<Verdict>> {
-        let header = ptx::header(version, sm);
+    pub fn assemble_each(&self, bodies: &[&str], sm: Sm, version: PtxVersion, depth: Depth) -> Result<Vec<Verdict>> {
+        let (mut header, mut flags) = (ptx::header(version, sm), Vec::new());
+        if depth == Depth::Validate {
+            header += &format!(".visible .entry {EMPTY_KERNEL}() {{ ret; }}\n");
+            flags.extend(["--entry", EMPTY_KERNEL]);
+        }
+        let again = |bodies: &[&str]| self.assemble_each(bodies, sm, version, depth);
         by_halves(bodies, &|bodies| {
-            let rejection = match self.assemble(&format!("{header}{}\n", bodies.join("\n")), sm)? {
+            let rejection = match self.run(&format!("{header}{}\n", bodies.join("\n")), sm, &flags)?.map(drop) {
                 Err(rejection) if bodies.len() > 1 => rejection,
                 verdict => return Ok(Some(vec![verdict; bodies.len()])),
             };
-            let blamed = rejection.share_out(header.lines().count(), bodies);
-            let others = bodies.iter().zip(&blamed).filter(|(_, own)| own.is_none()).map(|(body, _)| *body);
-            let others: Vec<&str> = others.collect();
-            if others.len() == bodies.len() {
+            let shares = rejection.share_out(header.lines().count(), bodies);
+            let unblamed = bodies.iter().zip(&shares).filter(|(_, own)| own.0.is_empty()).map(|(body, _)| *body);
+            let unblamed: Vec<&str> = unblamed.collect();
+            if unblamed.len() == bodies.len() {
                 return Ok(None);
             }
-            let mut verdicts = self.assemble_each(&others, sm, version)?.into_iter();
-            Ok(blamed.into_iter().map(|own| own.map(Err).or_else(|| verdicts.next())).collect())
+            let (mut others, mut verdicts) = (again(&unblamed)?.into_iter(), Vec::new());
+            for (body, own) in bodies.iter().zip(shares) {
+                match own {
+                    _ if own.0.is_empty() => verdicts.extend(others.next()),
+                    _ if own.lacks_feature() => verdicts.push(Err(own)),
+                    _ => verdicts.extend(again(&[body])?),
+                }
+            }
+            Ok(Some(verdicts))
         })
     }
 }

@@ -22,8 +22,8 @@ pub struct Toolbox {
     pub project: Project,
     pub cache: Cache,
     pub settings: Settings,
+    pub pool: Arc<Pool>,
     installs: Installs,
-    pool: Arc<Pool>,
     /// Also holds facts about this machine's own tools, which are never saved.
     lock: RwLock<Lock>,
     prefixes: Mutex<HashMap<Tool, PathBuf>>,

@@ -1,15 +1,17 @@
-//! Has ptxas assemble each distinct PTX once, many cells to a run.
+//! Has ptxas judge each distinct PTX once for each target, many cells to a run.
 
 use crate::error::Result;
 use crate::ptx;
 use crate::spec::{PtxVersion, Sm, Tool};
-use crate::toolchain::{Digest, Toolbox};
+use crate::toolchain::{Depth, Digest, Toolbox};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::HashMap;
 
-/// Large enough to hide ptxas's start. Past it, ptxas takes longer for each kernel.
-const BATCH: usize = 48;
+/// Large enough to hide ptxas's start. Past it, compiling takes longer for each kernel.
+fn batch_size(depth: Depth) -> usize {
+    if depth == Depth::Compile { 48 } else { 512 }
+}
 
 pub struct Submission {
     pub sm: Sm,
@@ -32,41 +34,48 @@ impl Submission {
 #[derive(Default)]
 pub struct Assembler {
     /// The least version under which each text has been accepted. A later version only adds to the language.
-    accepted: HashMap<(Tool, Sm, Digest), PtxVersion>,
+    accepted: HashMap<(Tool, Sm, Digest, Depth), PtxVersion>,
 }
 
 impl Assembler {
-    /// For each submission, ptxas's complaint if it has one.
+    /// For each submission, ptxas's complaint if it has one. A text is validated for every target that has it, and
+    /// compiled to machine code for the oldest and the newest of them.
     pub fn assemble(
         &mut self,
         toolbox: &Toolbox,
         tool: &Tool,
         submissions: &[&Submission],
     ) -> Result<Vec<Option<String>>> {
-        let key = |submission: &Submission| (tool.clone(), submission.sm, submission.digest);
-        let mut groups: IndexMap<(Sm, PtxVersion), IndexMap<Digest, &Submission>> = IndexMap::new();
-        for submission in submissions {
-            if self.accepted.get(&key(submission)).is_none_or(|version| *version > submission.version) {
-                groups.entry((submission.sm, submission.version)).or_default().insert(submission.digest, submission);
-            }
+        let mut ends: HashMap<Digest, [Sm; 2]> = HashMap::new();
+        for Submission { digest, sm, .. } in submissions {
+            let [oldest, newest] = ends.entry(*digest).or_insert([*sm; 2]);
+            (*oldest, *newest) = (*sm.min(oldest), *sm.max(newest));
+        }
+        let depth = |it: &Submission| if ends[&it.digest].contains(&it.sm) { Depth::Compile } else { Depth::Validate };
+        let key = |it: &Submission| (tool.clone(), it.sm, it.digest, depth(it));
+
+        let mut groups: IndexMap<_, IndexMap<Digest, &Submission>> = IndexMap::new();
+        for it in submissions.iter().filter(|it| self.accepted.get(&key(it)).is_none_or(|least| *least > it.version)) {
+            groups.entry((it.sm, it.version, depth(it))).or_default().insert(it.digest, it);
         }
         let groups: Vec<Vec<&Submission>> = groups.into_values().map(|group| group.into_values().collect()).collect();
-        let batches: Vec<&[&Submission]> = groups.iter().flat_map(|group| group.chunks(BATCH)).collect();
+        let batches: Vec<_> = groups.iter().flat_map(|group| group.chunks(batch_size(depth(group[0])))).collect();
         let ptxas = toolbox.ptxas(tool)?;
         let verdicts = batches.par_iter().with_max_len(1).map(|batch| {
-            let bodies: Vec<&str> = batch.iter().map(|submission| submission.body.as_str()).collect();
-            ptxas.assemble_each(&bodies, batch[0].sm, batch[0].version)
+            let bodies: Vec<&str> = batch.iter().map(|it| it.body.as_str()).collect();
+            ptxas.assemble_each(&bodies, batch[0].sm, batch[0].version, depth(batch[0]))
         });
         let verdicts: Vec<_> = verdicts.collect::<Result<_>>()?;
 
         let mut complaints = HashMap::new();
-        for (submission, verdict) in groups.iter().flatten().zip(verdicts.into_iter().flatten()) {
+        for (it, verdict) in groups.iter().flatten().zip(verdicts.into_iter().flatten()) {
             match verdict {
-                Ok(()) => drop(self.accepted.insert(key(submission), submission.version)),
-                Err(rejection) => drop(complaints.insert((key(submission), submission.version), rejection)),
+                Ok(()) => drop(self.accepted.insert(key(it), it.version)),
+                Err(rejection) => {
+                    drop(complaints.insert((key(it), it.version), format!("ptxas rejects it: {rejection}")))
+                }
             }
         }
-        let complaint = |submission: &&Submission| complaints.get(&(key(submission), submission.version));
-        Ok(submissions.iter().map(complaint).map(|found| found.map(|it| format!("ptxas rejects it: {it}"))).collect())
+        Ok(submissions.iter().map(|it| complaints.get(&(key(it), it.version)).cloned()).collect())
     }
 }

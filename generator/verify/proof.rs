@@ -115,7 +115,7 @@ fn prove_all(
 
 struct Draft {
     cell: ProofCell,
-    /// The PTX that it rests on.
+    /// The PTX that was taken for right.
     trusted: Vec<Submission>,
 }
 
@@ -168,7 +168,7 @@ impl Proof {
             Ok(lowered) => {
                 let text = lowered.text();
                 let unmet = Subject::of(&ptx::Module::parse(&text)).unmet(expect, forbid, count);
-                trusted.extend(Submission::of_module(&text, context.target.sm));
+                trusted.extend(unmet.is_empty().then(|| Submission::of_module(&text, context.target.sm)).flatten());
                 unmet
             }
             Err(error) if !error.is_refusal() => return Err(error),

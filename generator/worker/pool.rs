@@ -20,12 +20,21 @@ const IDLE_PER_THREAD: usize = 4;
 
 pub struct Pool {
     idle: Mutex<Vec<Worker>>,
+    /// Killed, and not yet waited for.
+    dismissed: Mutex<Vec<Worker>>,
     timeout: Duration,
 }
 
 impl Pool {
     pub fn new(timeout: Duration) -> Arc<Self> {
-        Arc::new(Self { idle: Mutex::default(), timeout })
+        Arc::new(Self { idle: Mutex::default(), dismissed: Mutex::default(), timeout })
+    }
+
+    /// Has the idle workers end, without waiting until they have.
+    pub fn dismiss_idle(&self) {
+        let mut idle = std::mem::take(&mut *self.idle.lock().expect("no holder panics"));
+        idle.iter_mut().for_each(|worker| drop(worker.child.kill()));
+        self.dismissed.lock().expect("no holder panics").extend(idle);
     }
 }
 
