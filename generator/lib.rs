@@ -1,8 +1,9 @@
 //! Version-compatibility shims for NVIDIA GPU code that goes through LLVM.
 //!
 //! Most of ptxshim is its command line. With `default-features = false` this crate is the light library for build
-//! scripts, which needs no LLVM and no network.
+//! scripts, which needs no LLVM and no network. It is one function, [`build`], and its [`Error`].
 
+#![warn(missing_docs)]
 // The light library shares its model with the command line, and uses only a part of it.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
@@ -13,6 +14,9 @@ mod error;
 mod embedded;
 mod files;
 mod text;
+
+#[cfg(test)]
+mod damage;
 
 #[cfg(feature = "cli")]
 mod halving;
@@ -68,6 +72,9 @@ mod report;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+
+#[cfg(all(test, feature = "cli"))]
+mod fuzz;
 
 pub use build_script::build;
 pub use error::Error;

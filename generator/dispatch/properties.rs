@@ -1,7 +1,7 @@
 //! Seeded properties of dispatch, against a model that is too plain to be wrong.
 
 use super::{Context, Dispatcher, check_coverage};
-use crate::spec::{Host, Project, ShimFiles, Source};
+use crate::spec::{Host, Project, ShimFiles};
 use fastrand::Rng;
 
 const SMS: [u16; 4] = [61, 70, 80, 90];
@@ -54,8 +54,8 @@ fn the_first_lowering_that_holds_wins_and_the_checker_finds_exactly_the_dead_and
         format!("[[shim]]\nname = 'seed{seed}'\ndoc = ''\nexpect = ['ret']\n")
             + &String::from_iter(windows(seed).into_iter().map(lowering))
     };
-    let file = Source::new("seeded.toml", &String::from_iter((0..100).map(entry)));
-    let catalogue = ShimFiles::with_own(vec![("seeded".to_owned(), file)]).unwrap().catalogue().unwrap();
+    let file = String::from_iter((0..100).map(entry));
+    let catalogue = ShimFiles::alone("seeded.toml", &file).catalogue().unwrap();
     let dispatcher = Dispatcher { catalogue: &catalogue, lock: &lock };
 
     for seed in 0..100 {

@@ -129,15 +129,14 @@ fn arguments(launch: &Launch, row: usize, thread: Option<usize>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::spec::{ShimFiles, Source};
+    use crate::spec::ShimFiles;
 
     /// Judges a launch of `(x: TYPE) -> TYPE` whose threads returned `found`.
     fn judge(ty: &str, test: &str, found: &[u64], native: Option<&[u64]>) -> Option<String> {
         let shim = format!(
             "[[shim]]\nname = 'f'\ndoc = ''\nparams = ['x: {ty}']\nreturns = '{ty}'\nrefuse = ''\ntest = {{ {test} }}"
         );
-        let catalogue =
-            ShimFiles::with_own(vec![("own".into(), Source::new("own.toml", &shim))]).unwrap().catalogue().unwrap();
+        let catalogue = ShimFiles::alone("own.toml", &shim).catalogue().unwrap();
         let plan = crate::gpu::plan(&catalogue, vec![catalogue.shim("f").unwrap()], 0).unwrap();
         let (program, launch) = (&plan.tests[0].program, &plan.tests[0].program.launches[0]);
         let outputs = |numbers: &[u64]| {

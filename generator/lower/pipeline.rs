@@ -131,8 +131,9 @@ impl<'a> Lowering<'a> {
         backport::declare_effects(self, &mut module, &sites)?;
         repairs::apply(self, &mut module, Stage::Early)?;
         let mut least_ptx = shims::link(self, &mut module, &sites)?;
-        if sites.iter().any(|site| site.is_hidden) {
-            // An immediate may still have to be folded.
+        if sites.iter().any(|site| site.is_hidden) || (self.job.is_julia_script() && self.job.passes != DEFAULT_PASSES)
+        {
+            // An immediate, or a branch on the target, may still have to be folded.
             module.allow_optimisation()?;
             self.run_passes(&mut module, DEFAULT_PASSES)?;
         }

@@ -15,6 +15,8 @@ pub use alignment::{Alignment, Mark};
 pub use change::{Change, Review};
 pub use delta::{Kind, Note};
 pub use git::{copy_revision, repository_prefix};
+#[cfg(test)]
+pub use guarantees::losses;
 pub use modules::lower_all;
 pub use pairing::{Pair, across_revisions, across_toolchains};
 pub use state::State;

@@ -13,6 +13,8 @@ const CALL_DEPTH_LIMIT: usize = 16;
 
 pub struct Catalogue {
     shims: Vec<Shim>,
+    /// Each name's position.
+    names: HashMap<String, usize>,
     /// Each symbol's shim and variant, by position.
     symbols: HashMap<String, (usize, usize)>,
 }
@@ -31,7 +33,8 @@ impl Catalogue {
             }
         }
         errors.finish()?;
-        let catalogue = Self { shims, symbols };
+        let names = shims.iter().enumerate().map(|(index, shim)| (shim.name.clone(), index)).collect();
+        let catalogue = Self { shims, names, symbols };
         let mut errors = Diagnostics::default();
         let mut depths = HashMap::new();
         for (_, variant) in catalogue.variants() {
@@ -85,7 +88,7 @@ impl Catalogue {
     /// Finds a shim by its name, or by its symbol in LLVM IR.
     pub fn shim(&self, name: &str) -> Result<&Shim> {
         let symbol = format!("{SYMBOL_PREFIX}{}", name.trim_start_matches(SYMBOL_PREFIX));
-        let found = self.shims.iter().find(|shim| shim.name == name).or_else(|| Some(self.resolve(&symbol)?.0));
+        let found = self.names.get(name).map(|index| &self.shims[*index]).or_else(|| Some(self.resolve(&symbol)?.0));
         found.ok_or_else(|| {
             let hint = text::suggestion(name, self.shims.iter().map(|shim| shim.name.as_str()));
             Error::new(format!(

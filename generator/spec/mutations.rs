@@ -1,89 +1,52 @@
-//! Seeded damage to real files. The parsers may accept or refuse it, but never panic or hang.
+//! The parsers of this layer, on damaged input.
 
 use super::source::{Diagnostics, Source};
-use super::{Call, Lock, matrix_file, shim_file};
+use super::{Call, Lock, PassList, layout, matrix_file, revert_file};
+use crate::damage::try_damaged;
 use crate::embedded;
-use fastrand::Rng;
+use crate::error::Result;
 
-const SPLINTERS: [&str; 24] = [
-    "%",
-    "$",
-    "{",
-    "}",
-    "(",
-    ")",
-    "<",
-    ">",
-    "=",
-    ",",
-    ":",
-    "*",
-    "@",
-    "\\\\",
-    "é",
-    " ",
-    "0",
-    "-1",
-    "99999999999",
-    "i0",
-    "void",
-    "{space}",
-    "call ",
-    "ptr addrspace(",
-];
+const NAME: &str = "damaged.toml";
 
-/// `PTXSHIM_FUZZ_ROUNDS` asks for a longer run.
-fn rounds() -> u64 {
-    std::env::var("PTXSHIM_FUZZ_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap())
-}
-
-fn damaged(text: &str, rng: &mut Rng) -> String {
-    let mut chars: Vec<char> = text.chars().collect();
-    for _ in 0..rng.usize(1..4) {
-        let start = rng.usize(..=chars.len());
-        let end = (start + rng.usize(..4)).min(chars.len());
-        chars.splice(start..end, if rng.bool() { "" } else { SPLINTERS[rng.usize(..SPLINTERS.len())] }.chars());
-    }
-    chars.into_iter().collect()
+fn is_read_or_named<T>(outcome: Result<T>) -> bool {
+    outcome.inspect_err(|error| assert!(error.to_string().contains(NAME), "{error}")).is_ok()
 }
 
 #[test]
-fn a_damaged_shim_entry_is_read_or_refused() {
-    let files = embedded::SHIMS.iter().filter(|(path, _)| !path.contains('/'));
-    let entries: Vec<String> =
-        files.flat_map(|(_, text)| text.split("[[shim]]").skip(1)).map(|entry| format!("[[shim]]{entry}")).collect();
-    let mut refused = 0;
-    for seed in 0..rounds() {
-        let mut rng = Rng::with_seed(seed);
-        let (text, mut errors) = (damaged(&entries[rng.usize(..entries.len())], &mut rng), Diagnostics::default());
-        shim_file::parse(&Source::new("damaged.toml", &text), "damaged", false, &|_| true, &mut errors);
-        if let Err(error) = errors.finish() {
-            assert!(error.to_string().contains("damaged.toml"), "seed {seed}: {error}");
-            refused += 1;
-        }
-    }
-    assert!(refused > 0 && refused < rounds());
+fn a_matrix_is_read_or_refused() {
+    let parse = |text: &str| matrix_file::parse(&Source::new(NAME, text), "".as_ref());
+    try_damaged(&[embedded::MATRIX], 1500, |text| is_read_or_named(parse(text)));
 }
 
 #[test]
-fn a_damaged_matrix_is_read_or_refused() {
-    for seed in 0..rounds() {
-        let source = Source::new("damaged.toml", &damaged(embedded::MATRIX, &mut Rng::with_seed(seed)));
-        if let Err(error) = matrix_file::parse(&source, "".as_ref()) {
-            assert!(error.to_string().contains("damaged.toml"), "seed {seed}: {error}");
-        }
-    }
+fn a_revert_is_read_or_refused() {
+    let files = embedded::SHIMS.iter().filter(|(path, _)| path.starts_with("reverts/") && path.ends_with(".toml"));
+    try_damaged(&Vec::from_iter(files.map(|(_, text)| text)), 1500, |text| {
+        let mut errors = Diagnostics::default();
+        revert_file::parse(&Source::new(NAME, text), None, &mut errors);
+        is_read_or_named(errors.finish())
+    });
 }
 
 #[test]
 fn the_lock_and_whatever_signature_parses_are_written_as_they_were_read() {
     let lock = Lock::parse(&Source::new("lock", embedded::LOCK)).unwrap();
     assert!(Lock::parse(&Source::new("lock", &lock.to_toml())).unwrap() == lock);
-    let calls: Vec<String> = lock.intrinsics.keys().map(Call::to_string).collect();
-    for seed in 0..rounds() {
-        let mut rng = Rng::with_seed(seed);
-        if let Ok(call) = damaged(&calls[rng.usize(..calls.len())], &mut rng).parse::<Call>() {
-            assert_eq!(call.to_string().parse(), Ok(call), "seed {seed}");
-        }
-    }
+    try_damaged(&Vec::from_iter(lock.intrinsics.keys().map(Call::to_string)), 1500, |text| {
+        text.parse::<Call>().inspect(|call| assert_eq!(call.to_string().parse().as_ref(), Ok(call))).is_ok()
+    });
+}
+
+#[test]
+fn whatever_pipeline_parses_is_written_as_it_was_read() {
+    let pipelines =
+        ["default<O2>", "function<eager-inv>(sroa,simplifycfg<switch-to-lookup;no-sink>,loop(licm)),globaldce"];
+    try_damaged(&pipelines, 1500, |text| {
+        text.parse::<PassList>().inspect(|list| assert!(list.to_string().parse().as_ref() == Ok(list))).is_ok()
+    });
+}
+
+#[test]
+fn a_type_for_layout_is_read_or_refused() {
+    try_damaged(&["{ i8, [3 x { i128, ptr }], double }"], 1500, |text| text.parse::<layout::Type>().is_ok());
 }

@@ -38,7 +38,7 @@ impl ShimFiles {
     }
 
     /// `own` pairs each of the project's files with its family.
-    pub fn with_own(own: Vec<(String, Arc<Source>)>) -> Result<Self> {
+    fn with_own(own: Vec<(String, Arc<Source>)>) -> Result<Self> {
         let is_odd = |c: char| !c.is_alphanumeric() && !" -_.".contains(c);
         if let Some((_, source)) = own.iter().find(|(family, _)| family.contains(is_odd)) {
             let rule = "a shim file's name is letters, digits, spaces, `-`, `_` and `.`";
@@ -56,6 +56,17 @@ impl ShimFiles {
             ShimFile { family, source, is_built_in: false, is_familiar }
         }));
         Ok(Self(all))
+    }
+
+    /// One file, with none of the built-in ones.
+    #[cfg(test)]
+    pub fn alone(name: &str, text: &str) -> Self {
+        Self(vec![ShimFile {
+            family: "own".into(),
+            source: Source::new(name, text),
+            is_built_in: false,
+            is_familiar: false,
+        }])
     }
 
     pub fn catalogue(&self) -> Result<Catalogue> {

@@ -214,7 +214,11 @@ impl Toolbox {
     pub fn identity(&self, tool: &Tool) -> Result<Digest> {
         match tool {
             Tool::Pinned { .. } => Ok(Digest::of(&self.pin(tool)?)),
-            _ if tool.kind() == ToolKind::Ptxas => file_identity(&self.ptxas(tool)?.path),
+            Tool::Path { kind: ToolKind::Ptxas, .. } => file_identity(&self.ptxas(tool)?.path),
+            Tool::Path { kind: kind @ (ToolKind::Julia | ToolKind::Rust), .. } => {
+                let program = self.program(tool, if *kind == ToolKind::Julia { "julia" } else { "rustc" })?;
+                Ok(Digest::of(&(file_identity(&program)?, file_identity(&self.llvm(tool)?.library)?)))
+            }
             _ => file_identity(&self.llvm(tool)?.library),
         }
     }

@@ -8,7 +8,7 @@ use crate::lower::{self, Assembly, DEFAULT_PASSES, Job, Trace};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
 use crate::repair::Outcome;
-use crate::spec::{Host, Project, RepairProof, Reproducer, Sm};
+use crate::spec::{Host, Project, RepairProof, Reproducer, SYMBOL_PREFIX, Sm};
 use crate::toolchain::{Digest, Toolbox};
 use crate::{progress, text};
 use rayon::prelude::*;
@@ -47,6 +47,8 @@ struct Proof {
     may_refuse: bool,
     reproducer: Reproducer,
     source: Vec<u8>,
+    /// Of all the shims, if it may call any.
+    shims: Option<Digest>,
 }
 
 fn proofs(project: &Project, codes: &[String]) -> Result<Vec<Proof>> {
@@ -55,8 +57,15 @@ fn proofs(project: &Project, codes: &[String]) -> Result<Vec<Proof>> {
     let repairs =
         RepairProof::all()?.into_iter().map(|proof| (Remedy::Repair, proof.code, proof.refuses, proof.reproducer));
     let chosen = reverts.chain(repairs).filter(|(_, code, ..)| codes.is_empty() || codes.contains(code));
+    let names_a_shim = |text: &str| text.contains(SYMBOL_PREFIX) || text.contains("PTXShims");
+    let overrides =
+        project.reverts()?.iter().flat_map(|it| it.actions.override_ir.iter().chain(&it.actions.override_julia));
+    let overrides_call_shims = overrides.map(String::as_str).any(names_a_shim);
     let read = |(remedy, code, may_refuse, reproducer): (_, _, _, Reproducer)| {
-        Ok(Proof { remedy, code, may_refuse, source: reproducer.read()?.into_owned(), reproducer })
+        let source = reproducer.read()?.into_owned();
+        let calls_shims = overrides_call_shims || names_a_shim(&String::from_utf8_lossy(&source));
+        let shims = if calls_shims { Some(Digest::of(&project.catalogue()?.shims())) } else { None };
+        Ok(Proof { remedy, code, may_refuse, source, reproducer, shims })
     };
     chosen.map(read).collect()
 }
@@ -66,13 +75,7 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, codes: &[String], no_cache: bool) -> 
     let proofs = proofs(&toolbox.project, codes)?;
     let cells = grid.contexts.iter().flat_map(|context| proofs.iter().map(move |proof| (proof, context)));
     let cells: Vec<_> = cells.filter(|(proof, context)| proof.suits(context)).collect();
-    let mut shared = Digest::of(&(Toolbox::own_identity()?, toolbox.project.reverts()?));
-    if proofs.iter().any(|proof| proof.reproducer.built_in.is_none()) {
-        // A project's own reproducer may call the project's shims.
-        shared = Digest::of(&(shared, toolbox.project.catalogue()?.shims()));
-    }
-    let bar =
-        progress::bar(format!("Proving reverts and repairs in {}", text::count(cells.len(), "cell")), cells.len());
+    let shared = Digest::of(&(Toolbox::own_identity()?, toolbox.project.reverts()?));
     let (mut proved, mut assembler) = (Vec::new(), Assembler::default());
     for cells in cells.chunk_by(|(_, a), (_, b)| a.toolchain == b.toolchain) {
         let tools = cells[0].1.toolchain.tools().into_iter().map(|tool| toolbox.identity(tool));
@@ -81,8 +84,7 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, codes: &[String], no_cache: bool) -> 
             cells.iter().map(|cell| if no_cache { None } else { toolbox.cache.get(&(setting, cell)) }).collect();
         let open: Vec<_> =
             cells.iter().zip(&cached).filter(|(_, cached)| cached.is_none()).map(|(cell, _)| *cell).collect();
-        bar.inc((cells.len() - open.len()) as u64);
-        let fresh = prove_all(toolbox, &mut assembler, &open, &|| bar.inc(1))?;
+        let fresh = prove_all(toolbox, &mut assembler, &open)?;
         for (cell, result) in open.iter().zip(&fresh).filter(|(_, result)| !no_cache && result.problem.is_none()) {
             toolbox.cache.put(&(setting, cell), result);
         }
@@ -94,15 +96,13 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, codes: &[String], no_cache: bool) -> 
 
 /// Takes each PTX for valid, assembles them together, and starts again where that was wrong. The cells are all of one
 /// toolchain's.
-fn prove_all(
-    toolbox: &Toolbox,
-    assembler: &mut Assembler,
-    cells: &[(&Proof, &Context)],
-    tick: &(dyn Fn() + Sync),
-) -> Result<Vec<ProofCell>> {
+fn prove_all(toolbox: &Toolbox, assembler: &mut Assembler, cells: &[(&Proof, &Context)]) -> Result<Vec<ProofCell>> {
     let Some((_, context)) = cells.first() else { return Ok(Vec::new()) };
+    let label =
+        format!("Proving reverts and repairs in {} on {}", text::count(cells.len(), "cell"), context.toolchain.name);
+    let bar = progress::bar(label, cells.len());
     let drafts = cells.par_iter().map(|(proof, context)| proof.prove(toolbox, context, Assembly::Deferred));
-    let drafts: Vec<Draft> = drafts.inspect(|_| tick()).collect::<Result<_>>()?;
+    let drafts: Vec<Draft> = drafts.inspect(|_| bar.inc(1)).collect::<Result<_>>()?;
     let submissions: Vec<&Submission> = drafts.iter().flat_map(|draft| &draft.trusted).collect();
     let mut complaints = assembler.assemble(toolbox, &context.toolchain.ptxas, &submissions)?.into_iter();
     let stands: Vec<bool> =

@@ -1,5 +1,6 @@
 //! Runs the binary, in this repository or in a scratch project.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -85,8 +86,29 @@ impl Project {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = ptxshim(self.0.path());
-        command.args(args);
+        command.args(args).envs(self.path("home/tools").is_symlink().then(|| ("PTXSHIM_HOME", self.path("home"))));
         command
+    }
+
+    /// With the tools that are installed, and an empty cache in `home/cache`.
+    pub fn with_own_cache(self) -> Self {
+        self.run(&["toolchain", "install"]).passes();
+        std::fs::create_dir(self.path("home")).unwrap();
+        std::os::unix::fs::symlink(install("ptxas-12.9").with_file_name(""), self.path("home/tools")).unwrap();
+        self
+    }
+
+    /// Every file below a folder, hidden ones too, with its contents.
+    pub fn tree(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let mut tree = BTreeMap::new();
+        for entry in std::fs::read_dir(self.path(folder)).unwrap() {
+            let path = format!("{folder}/{}", entry.unwrap().file_name().display());
+            match self.path(&path).is_dir() {
+                true => tree.extend(self.tree(&path)),
+                false => tree.extend([(path.clone(), std::fs::read(self.path(&path)).unwrap())]),
+            }
+        }
+        tree
     }
 
     pub fn run(&self, args: &[&str]) -> Run {

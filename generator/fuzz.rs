@@ -1,0 +1,62 @@
+//! Damaged input, followed through the layers that read it.
+
+use crate::damage::try_damaged;
+use crate::dispatch::{Context, Dispatcher, check_coverage};
+use crate::emit::{julia, kernels, llvm, rust};
+use crate::error::Result;
+use crate::spec::{Project, ShimFiles};
+use crate::verify::Snapshot;
+use crate::{embedded, gpu, ptx, review};
+
+const SNAPSHOTS: [&str; 2] = ["redux_add_u32", "cluster_wait"];
+
+#[test]
+fn a_shim_entry_reaches_every_host_and_its_gpu_test_or_is_refused() {
+    let files = embedded::SHIMS.iter().filter(|(path, _)| !path.contains('/'));
+    let entries = files.flat_map(|(_, text)| {
+        let mut parts = text.split("[[shim]]");
+        let lists = parts.next().unwrap_or_default().lines().filter(|line| !line.starts_with('#'));
+        let lists = crate::text::join(lists, "\n");
+        parts.map(move |entry| format!("{lists}\n[[shim]]{entry}"))
+    });
+    let project = Project::open(None).unwrap();
+    let lock = project.read_lock().unwrap();
+    let on_both_ends = |name| {
+        let toolchain = project.matrix.toolchain(name).unwrap();
+        ["60", "90"].map(|sm| Context::new(toolchain, sm.parse().unwrap(), None, &lock).unwrap())
+    };
+    let [for_llvm, for_rust, for_julia] = ["llvm-15", "rust-1.85", "julia-1.10"].map(on_both_ends);
+
+    let emit = |text: &str| -> Result<()> {
+        let catalogue = &ShimFiles::alone("damaged.toml", text).catalogue()?;
+        let (dispatcher, shims) = (Dispatcher { catalogue, lock: &lock }, Vec::from_iter(catalogue.shims()));
+        check_coverage(dispatcher, catalogue.shims(), &for_llvm)?;
+        for (llvm_context, rust_context) in for_llvm.iter().zip(&for_rust) {
+            llvm::library(dispatcher, &Default::default(), llvm_context)?;
+            rust::library(dispatcher, &Default::default(), rust_context)?;
+        }
+        catalogue.variants().flat_map(|(shim, variant)| kernels::plan(shim, variant)).for_each(|it| drop(it.to_ir()));
+        let contents =
+            julia::Contents { contexts: &for_julia, shims: &shims, reverts: &[], calls: julia::Calls::Measured };
+        julia::module(dispatcher, &contents)?;
+        gpu::plan(catalogue, shims.into_iter().take(1).collect(), 0).map(drop)
+    };
+    try_damaged(&Vec::from_iter(entries), 400, |text| emit(text).is_ok());
+}
+
+#[test]
+fn a_snapshot_is_read_and_reviewed_or_refused() {
+    let contents = |shim| {
+        let path = format!("{}/tests/snapshots/{shim}.snap", env!("CARGO_MANIFEST_DIR"));
+        Snapshot::read(path.as_ref()).unwrap().unwrap().contents()
+    };
+    try_damaged(&SNAPSHOTS.map(contents), 300, |text| {
+        let Some(snapshot) = Snapshot::parse(text) else { return false };
+        let texts: std::collections::BTreeSet<&str> = snapshot.cells.values().map(|(_, text)| &**text).collect();
+        for (before, after) in texts.iter().zip(texts.iter().skip(1)) {
+            review::losses(&ptx::Module::parse(before), &ptx::Module::parse(after));
+            ptx::with_suffixed_names(&ptx::assemblable(before, "_a"), "_b");
+        }
+        true
+    });
+}

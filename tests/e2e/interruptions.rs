@@ -1,0 +1,110 @@
+//! Ctrl-C, a kill, a full disk and a hang leave no half-written file, no stray process and no false pass.
+#![cfg(target_os = "linux")]
+
+use crate::support::{Project, Run, install};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+fn shim(ptx: &str) -> String {
+    let code = format!("{ptx} ").repeat(200);
+    format!("[[shim]]\nname = 'ours'\ndoc = ''\neffects = ['memory']\nptx = '{code}'\nexpect = ['membar']\n")
+}
+
+/// No file can grow past a kibibyte. The write then fails as on a full disk, or with `is_fatal` kills the writer.
+fn with_small_files(project: &Project, args: &[&str], is_fatal: bool) -> Run {
+    let limit = format!("{} ulimit -c 0; ulimit -f 1; exec \"$@\"", if is_fatal { "" } else { "trap '' XFSZ;" });
+    let mut shell = Command::new("bash");
+    shell.current_dir(project.path("")).env("PTXSHIM_HOME", project.path("home"));
+    Run::of(shell.args(["-c", &limit, "bash", env!("CARGO_BIN_EXE_ptxshim")]).args(args))
+}
+
+#[test]
+fn a_full_disk_or_a_kill_in_the_middle_of_a_write_keeps_the_old_file() {
+    let commands: [(&[&str], &str); 2] =
+        [(&["generate"], "generated"), (&["test", "--update", "--shim=ours"], "tests")];
+    for (args, folder) in commands {
+        let project =
+            Project::with_llvm(&[22], &["sm_90"]).file("shims/ours.toml", shim("membar.cta;")).with_own_cache();
+        project.run(args).passes();
+        let old = project.tree(folder);
+        project.write("shims/ours.toml", shim("membar.gl;"));
+
+        with_small_files(&project, args, false).exits(2).complains(&["cannot write", folder]);
+        assert!(project.tree(folder) == old, "{args:?}");
+
+        // With the cells in the cache, the first large write is the one into the folder.
+        project.run(&["test", "--shim=ours"]);
+        let old = project.tree(folder);
+        assert_eq!(with_small_files(&project, args, true).status, None);
+        let (staged, kept): (Vec<_>, Vec<_>) =
+            project.tree(folder).into_iter().partition(|(path, _)| path.contains("/.ptxshim-"));
+        assert!(!staged.is_empty() && kept == Vec::from_iter(old), "{args:?}");
+
+        project.run(args).passes();
+        let new = project.tree(folder);
+        assert!(new.keys().all(|path| !path.contains("/.ptxshim-")), "{:?}", new.keys());
+        assert!(new.values().all(|contents| !String::from_utf8_lossy(contents).contains("membar.cta; membar.cta")));
+    }
+}
+
+#[test]
+fn a_full_disk_installs_nothing_and_results_that_cannot_be_printed_are_an_error() {
+    let project = Project::empty();
+    with_small_files(&project, &["toolchain", "install", "ptxas-12.9"], false).exits(2).complains(&["cannot install"]);
+    assert!(!project.path("home/tools").exists());
+    let full = std::fs::File::create("/dev/full").unwrap();
+    Run::of(project.command(&["list"]).stdout(full)).exits(2).complains(&["cannot write to standard output"]);
+}
+
+/// The command lines of the processes of a group that are still running.
+fn members(group: u32) -> Vec<String> {
+    let member = |entry: std::fs::DirEntry| {
+        let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
+        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+        (fields[0] != "Z" && fields[2] == group.to_string())
+            .then(|| std::fs::read_to_string(entry.path().join("cmdline")).ok())?
+    };
+    std::fs::read_dir("/proc").unwrap().flatten().filter_map(member).collect()
+}
+
+fn julia_project() -> Project {
+    install("julia-1.10");
+    let project = Project::with_llvm(&[22], &["sm_90"]).file("forever.jl", "while true end").file("tmp/.keep", "");
+    project.write(
+        "matrix.toml",
+        project.read("matrix.toml") + "[[toolchain]]\nname = 'julia'\njulia = '1.10'\nbackend = '22'",
+    );
+    project
+}
+
+#[test]
+fn ctrl_c_or_a_kill_takes_every_child_along() {
+    let lower = ["lower", "forever.jl", "--toolchain=julia", "--sm=90", "-o", "out.ptx", "--timeout=100000"];
+    let update = ["test", "--update", "--no-cache", "--family=atomic"];
+    for (args, signal) in [(&update[..], libc::SIGINT), (&lower, libc::SIGTERM), (&lower, libc::SIGKILL)] {
+        let project = julia_project();
+        let mut command = project.command(args);
+        let mut victim =
+            command.env("TMPDIR", project.path("tmp")).process_group(0).stderr(Stdio::null()).spawn().unwrap();
+        while !members(victim.id()).iter().any(|line| line.contains("main.jl")) {
+            assert!(victim.try_wait().unwrap().is_none(), "it ended before it started Julia");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        // A terminal sends Ctrl-C to the whole group.
+        let whom = format!("{}{}", if signal == libc::SIGINT { "-" } else { "" }, victim.id());
+        Run::of(Command::new("bash").args(["-c", &format!("kill -{signal} -- {whom}")])).passes();
+        assert_eq!(victim.wait().unwrap().signal(), Some(signal));
+
+        let mut looks = (0..3000).map(|_| std::thread::sleep(Duration::from_millis(10)));
+        assert!(looks.any(|()| members(victim.id()).is_empty()), "{:?}", members(victim.id()));
+        assert!(!project.path("out.ptx").exists() && !project.path("tests").exists());
+        assert!(signal == libc::SIGKILL || project.tree("tmp").len() == 1, "{:?}", project.tree("tmp").keys());
+    }
+}
+
+#[test]
+fn a_julia_that_hangs_is_stopped_at_the_limit() {
+    let lower = ["lower", "forever.jl", "--toolchain=julia", "--sm=90", "--timeout=5"];
+    julia_project().run(&lower).refuses(&["did not finish in time; `--timeout`"]);
+}
