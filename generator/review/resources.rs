@@ -1,6 +1,7 @@
 //! Registers, stack and spills by ptxas's own report. The normal form renumbers registers, so it cannot show them.
 
 use crate::error::Result;
+use crate::halving::by_halves;
 use crate::measure::measure_tool;
 use crate::spec::{PtxVersion, Sm, Tool};
 use crate::toolchain::{Ptxas, Toolbox};
@@ -51,7 +52,9 @@ pub fn measure<'a>(
     let batches: Vec<_> =
         pending.iter().flat_map(|(sm, texts)| texts.chunks(BATCH).map(|batch| (*sm, batch))).collect();
     let run = |(sm, batch): (Sm, &[&'a str])| {
-        let found = assemble(&ptxas, batch, sm, version)?;
+        let answers = by_halves(batch, &|texts| assemble(&ptxas, texts, sm, version))?;
+        let found: Vec<(Subject<'a>, Usage)> =
+            batch.iter().zip(answers).filter_map(|(text, usage)| Some(((*text, sm), usage?))).collect();
         found.iter().for_each(|(subject, usage)| toolbox.cache.put(&key(subject), usage));
         bar.inc(batch.len() as u64);
         Ok(found)
@@ -60,25 +63,20 @@ pub fn measure<'a>(
     Ok(usages)
 }
 
-/// Halves a batch that is rejected, since its texts may only clash with each other.
-fn assemble<'a>(ptxas: &Ptxas, texts: &[&'a str], sm: Sm, version: PtxVersion) -> Result<Vec<(Subject<'a>, Usage)>> {
+/// `None` if several texts are rejected together, since they may only clash with each other.
+fn assemble(ptxas: &Ptxas, texts: &[&str], sm: Sm, version: PtxVersion) -> Result<Option<Vec<Option<Usage>>>> {
     let bodies = texts.iter().enumerate().map(|(index, text)| ptx::assemblable(text, &format!("${index}")));
-    let printed = match ptxas.run(&(ptx::header(version, sm) + &bodies.collect::<String>()), sm, &["-v"])? {
-        Ok(assembled) => assembled.printed,
-        Err(_) if texts.len() == 1 => return Ok(Vec::new()),
-        Err(_) => {
-            let (first, second) = texts.split_at(texts.len() / 2);
-            return Ok([assemble(ptxas, first, sm, version)?, assemble(ptxas, second, sm, version)?].concat());
-        }
+    let Ok(assembled) = ptxas.run(&(ptx::header(version, sm) + &bodies.collect::<String>()), sm, &["-v"])? else {
+        return Ok((texts.len() == 1).then(|| vec![None]));
     };
-    let mut found: Vec<(Subject, Usage)> = texts.iter().map(|text| ((*text, sm), Usage::new())).collect();
-    for section in printed.split("Function properties for ").skip(1) {
+    let mut usages = vec![Usage::new(); texts.len()];
+    for section in assembled.printed.split("Function properties for ").skip(1) {
         let named = section.split_whitespace().next().and_then(|name| name.rsplit_once('$'));
         let Some((name, Ok(index))) = named.map(|(name, index)| (name, index.parse::<usize>())) else { continue };
         let number = |(_, unit): (&str, &str)| section.split_once(unit)?.0.rsplit(' ').next()?.parse().ok();
-        if let Some((_, usage)) = found.get_mut(index) {
+        if let Some(usage) = usages.get_mut(index) {
             usage.insert(name.to_owned(), RESOURCES.map(|resource| number(resource).unwrap_or(0)));
         }
     }
-    Ok(found)
+    Ok(Some(usages.into_iter().map(Some).collect()))
 }
