@@ -1,5 +1,6 @@
 //! Everything that a run needs besides the driver: PTX, inputs and expected outputs.
 
+use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -157,6 +158,11 @@ impl Buffer {
         matches!(self.role, Role::Result | Role::Memory { .. })
     }
 
+    /// How many numbers make one value.
+    pub fn width(&self) -> usize {
+        1 + usize::from(self.pair)
+    }
+
     pub fn expect(&mut self, want: Want) {
         let index = self.after.len() / self.format.bytes();
         match (want, self.rules.last_mut()) {
@@ -211,13 +217,17 @@ impl Bundle {
             )));
         }
         let bytes = files::read_module(&path)?;
-        let damaged = |cause| Error::io("read", &path, format!("it is damaged ({cause}); export it again"));
+        let damaged =
+            |cause: &dyn Display| Error::io("read", &path, format!("it is damaged ({cause}); export it again"));
         let mut rest = &bytes[..];
-        let writer: String = rmp_serde::from_read(&mut rest).map_err(damaged)?;
+        let writer: String = rmp_serde::from_read(&mut rest).map_err(|cause| damaged(&cause))?;
         if writer != WRITER {
             return Err(Error::io("read", &path, format!("{writer} wrote it, and this is {WRITER}; export it again")));
         }
-        let mut bundle: Self = rmp_serde::from_slice(rest).map_err(damaged)?;
+        let mut bundle: Self = rmp_serde::from_slice(rest).map_err(|cause| damaged(&cause))?;
+        if bundle.kernels().any(|kernel| kernel.program >= bundle.programs.len()) {
+            return Err(damaged(&"a kernel's test is missing"));
+        }
         for (index, module) in bundle.modules.iter_mut().enumerate() {
             module.ptx = files::read_text(&module_path(folder, index))?;
         }

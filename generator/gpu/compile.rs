@@ -62,7 +62,10 @@ impl Compiler<'_> {
         });
         let (mut modules, mut findings) = (Vec::new(), Vec::new());
         for outcome in compiled.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
-            outcome.map_or_else(|finding| findings.push(finding), |module| modules.push(module));
+            match outcome {
+                Ok(module) => modules.push(module),
+                Err(finding) => findings.push(finding),
+            }
         }
         Ok((modules, findings))
     }
@@ -73,20 +76,19 @@ impl Compiler<'_> {
         for toolchain in work.chunk_by(|(a, _), (b, _)| a.toolchain == b.toolchain) {
             let contexts: Vec<&Context> = toolchain.iter().map(|(context, _)| *context).collect();
             let mut wanted = BTreeMap::new();
-            for (index, (context, pending)) in
-                toolchain.iter().enumerate().filter(|_| contexts[0].toolchain.host() != Host::Llvm)
-            {
-                wanted.extend(called(pending).into_iter().map(|(shim, _)| ((&shim.name, index), (shim, *context))));
+            for (index, (context, pending)) in toolchain.iter().enumerate() {
+                if context.toolchain.host() != Host::Llvm {
+                    let shims = called(pending).into_iter().map(|(shim, _)| shim);
+                    wanted.extend(shims.map(|shim| ((&shim.name, index), (shim, *context))));
+                }
             }
             let mut functions: Vec<Functions> = contexts.iter().map(|_| Functions::default()).collect();
-            let cells = Vec::from_iter(wanted.values().copied());
-            let compiled = if cells.is_empty() {
-                Vec::new()
-            } else {
-                verify::compile_for_running(self.toolbox, self.dispatcher, &contexts, &cells)?
-            };
-            for ((_, index), ptx) in wanted.keys().zip(compiled) {
-                functions[*index].add(&ptx?);
+            if !wanted.is_empty() {
+                let cells = Vec::from_iter(wanted.values().copied());
+                let compiled = verify::compile_for_running(self.toolbox, self.dispatcher, &contexts, &cells)?;
+                for ((_, index), ptx) in wanted.keys().zip(compiled) {
+                    functions[*index].add(&ptx?);
+                }
             }
             all.extend(functions);
         }

@@ -4,8 +4,8 @@
 //! device function, and the test calls it in the shim's place.
 
 use super::plan::Called;
-use crate::emit::ir;
 use crate::emit::kernels::{self, Kernel};
+use crate::emit::{ir, render};
 use crate::ptx;
 use crate::spec::{BodyWriter, Callee, Effects, Invocation, IrType, Line, Operand, Variant, register_types};
 use crate::text;
@@ -43,7 +43,7 @@ fn as_function(name: &str, kernel: &str) -> Option<String> {
 pub fn adapters(called: &[Called], threads: usize) -> String {
     let registers = called.iter().map(|(_, variant)| variant.results.len()).max().unwrap_or(0).max(1);
     let data = serde_json::json!({ "threads": threads, "registers": registers });
-    called.iter().fold(crate::emit::render("llvm/harness-results", &data), |all, (_, variant)| all + &adapter(variant))
+    called.iter().fold(render("llvm/harness-results", &data), |all, (_, variant)| all + &adapter(variant))
 }
 
 fn adapter(variant: &Variant) -> String {

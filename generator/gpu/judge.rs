@@ -24,9 +24,9 @@ pub fn mismatch(program: &Program, launch: &Launch, outputs: &Outputs, native: O
             (want, _) => (want, false),
         };
         let mut wanted: Vec<(Want, bool)> = (0..length).map(resolve).collect();
+        let (per_row, width) = (length / launch.rows.len(), buffer.width());
         let is_unordered = program.unordered && buffer.role == Role::Result;
         if is_unordered {
-            let (per_row, width) = (length / launch.rows.len(), 1 + usize::from(buffer.pair));
             sort_values(&mut found, per_row, width, |bits| format.rank(*bits));
             sort_values(&mut wanted, per_row, width, |(want, _)| match *want {
                 Want::Exactly(bits) => format.rank(bits),
@@ -45,18 +45,15 @@ pub fn mismatch(program: &Program, launch: &Launch, outputs: &Outputs, native: O
             }
             (Want::Loosely(_), _) => "NaN".into(),
         };
-        let row = index / (length / launch.rows.len());
+        let row = index / per_row;
+        let thread = (buffer.role == Role::Result && !is_unordered).then_some(index / width);
         Some(format!(
             "row `{}`\n{} is {}, expected {expected}; {} wrong in all{}",
             launch.rows[row],
-            place(buffer, index % (length / launch.rows.len()), is_unordered),
+            place(buffer, index % per_row, is_unordered),
             format.show(found[index]),
             text::count(1 + wrong.count(), "value"),
-            arguments(
-                launch,
-                row,
-                (buffer.role == Role::Result && !is_unordered).then(|| index >> u8::from(buffer.pair))
-            ),
+            arguments(launch, row, thread),
         ))
     })
 }
@@ -97,7 +94,7 @@ fn is_close(wanted: u64, found: u64, format: Format, tolerance: Tolerance) -> bo
 
 /// Names a number by its index within its row.
 fn place(buffer: &Buffer, number: usize, is_unordered: bool) -> String {
-    let (value, name) = (number >> u8::from(buffer.pair), &buffer.name);
+    let (value, name) = (number / buffer.width(), &buffer.name);
     let half = if buffer.pair { ["the low half of ", "the high half of "][number % 2] } else { "" };
     match buffer.role {
         Role::Memory { stride, guard } => {
@@ -112,7 +109,7 @@ fn place(buffer: &Buffer, number: usize, is_unordered: bool) -> String {
 /// The inputs of that thread, or else of the row's first, since a random row does not show them.
 fn arguments(launch: &Launch, row: usize, thread: Option<usize>) -> String {
     let shown = launch.buffers.iter().filter_map(|buffer| {
-        let (format, width) = (buffer.format, 1 + usize::from(buffer.pair));
+        let (format, width) = (buffer.format, buffer.width());
         let row_start = buffer.before.len() / format.bytes() / width / launch.rows.len() * row;
         let (suffix, value) = match buffer.role {
             Role::Value | Role::Argument => ("", thread.unwrap_or(row_start)),
