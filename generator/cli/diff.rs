@@ -75,23 +75,19 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let jobs: Vec<Job> = inputs.iter().map(|input| args.module.job(input, &libraries)).collect();
     match (revision, &args.selection.toolchains[..]) {
         (Some(revision), _) => with_revision(&toolbox, args, revision, &jobs),
-        (None, [first, second]) if first != second => {
-            let cells = match jobs.is_empty() {
-                true => run_block(
-                    &toolbox,
-                    &args.selection.block(&toolbox.project, &args.shims)?,
-                    Options::default(),
-                    false,
-                )?,
-                false => {
-                    review::lower_all(&toolbox, &args.selection.grid_to_compile(&toolbox, &jobs)?.contexts, &jobs)?
-                }
-            };
-            let (pairs, remarks) = review::across_toolchains(&cells, first, second);
-            show(&toolbox, args, format!("{first} → {second}"), pairs, remarks)
-        }
+        (None, [first, second]) if first != second => between_toolchains(&toolbox, args, first, second, &jobs),
         _ => Err(Error::new("name a git revision, as in `ptxshim diff HEAD`, or two toolchains with `--toolchain`")),
     }
+}
+
+fn between_toolchains(toolbox: &Toolbox, args: &Args, first: &str, second: &str, jobs: &[Job]) -> Result<Verdict> {
+    let cells = if jobs.is_empty() {
+        run_block(toolbox, &args.selection.block(&toolbox.project, &args.shims)?, Options::default(), false)?
+    } else {
+        review::lower_all(toolbox, &args.selection.grid_to_compile(toolbox, jobs)?.contexts, jobs)?
+    };
+    let (pairs, remarks) = review::across_toolchains(&cells, first, second);
+    show(toolbox, args, format!("{first} → {second}"), pairs, remarks)
 }
 
 fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<Verdict> {

@@ -11,14 +11,14 @@ pub fn lift(probe: &str) -> Option<String> {
     let marked = probe.replace(MARKER, "marker.");
     let module = Module::parse(&marked);
     let function = module.functions().next().filter(|_| module.items.len() == 1)?;
-    let marked = |opcode: &str| -> Vec<&str> {
+    let registers_at = |opcode: &str| -> Vec<&str> {
         function
             .instructions()
             .filter(|marker| marker.opcode == opcode)
             .filter_map(|marker| marker.operands.first().copied())
             .collect()
     };
-    let (inputs, outputs) = (marked("marker.in"), marked("marker.out"));
+    let (inputs, outputs) = (registers_at("marker.in"), registers_at("marker.out"));
 
     let prologue = function.body.iter().map_while(Statement::declared_registers);
     let prologue_length = prologue.clone().count();

@@ -1,7 +1,6 @@
 //! The outcome of `ptxshim bisect`.
 
-use super::check::grid_table;
-use super::style::BOLD;
+use super::style::{BOLD, grid_table};
 use crate::dispatch::Context;
 use crate::emit::render;
 use crate::lower::{DEFAULT_PASSES, Job};

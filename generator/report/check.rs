@@ -1,6 +1,6 @@
 //! The outcome of `ptxshim check`.
 
-use super::style::{BAD, BOLD, GOOD, WARNING, table};
+use super::style::{BAD, BOLD, GOOD, WARNING, grid_table};
 use crate::measure::Grid;
 use crate::repair::Outcome;
 use crate::spec::Sm;
@@ -56,16 +56,6 @@ pub fn json(checked: &Checked) -> serde_json::Value {
     report["findings"] = checked.findings.iter().map(entry).collect();
     report["skips"] = checked.cells.iter().filter_map(skip).collect();
     report
-}
-
-/// Toolchains by targets, with a word for each pair.
-pub fn grid_table(grid: &Grid, word: impl Fn(&str, Sm) -> &'static str) -> String {
-    let header = std::iter::once(String::new()).chain(grid.targets.iter().map(Sm::to_string)).collect();
-    let rows = grid.toolchains.iter().map(|toolchain| {
-        let words = grid.targets.iter().map(|sm| word(&toolchain.name, *sm).to_owned());
-        std::iter::once(toolchain.name.clone()).chain(words).collect()
-    });
-    table(&Vec::from_iter(std::iter::once(header).chain(rows)))
 }
 
 pub fn terminal(grid: &Grid, checked: &Checked) -> String {

@@ -15,7 +15,7 @@ pub struct Limits {
 
 impl Limits {
     pub const BRIEF: Self = Self { items: 8, lines: 50 };
-    pub const NONE: Self = Self { items: usize::MAX, lines: usize::MAX };
+    const NONE: Self = Self { items: usize::MAX, lines: usize::MAX };
 }
 
 /// The first `limit` items, then a count of the rest.

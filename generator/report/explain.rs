@@ -5,7 +5,7 @@ use crate::dispatch::{Context, Decision, Form, Outcome, Route};
 use crate::measure::Grid;
 use crate::spec::{Shim, Sm, Variant};
 use crate::text;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use std::fmt::Write;
 
@@ -40,7 +40,7 @@ impl Explanation {
             }
             Route::Inline(_) => format!("  `{}`: this LLVM cannot compile it, so its PTX is written inline", call.name),
         });
-        reasons.extend(routes.collect::<indexmap::IndexSet<_>>());
+        reasons.extend(routes.collect::<IndexSet<_>>());
         let later = &variant.lowerings[choice.lowering + 1..];
         reasons.extend(later.iter().map(|lowering| format!("lowering {} lost: an earlier one won", lowering.number)));
         Self { form: choice.form, lowering: Some(winner.number), reasons }

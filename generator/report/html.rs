@@ -10,6 +10,7 @@ use crate::emit::render;
 use crate::error::Result;
 use crate::review::{Alignment, Change, Kind, Mark, Review};
 use crate::spec::{Shim, Sm};
+use crate::text;
 use crate::toolchain::Toolbox;
 use crate::verify::{CellResult, Status};
 use indexmap::{IndexMap, IndexSet};
@@ -175,7 +176,7 @@ fn reasons(toolbox: &Toolbox, review: &Review, shims: &IndexMap<&str, &Shim>) ->
             groups.entry(Explanation::of(shim, variant, &decision).reasons).or_default().push(&variant.symbol);
         }
         let heading = |symbols: &[&str]| if groups.len() > 1 { symbols.join(", ") + ":\n" } else { String::new() };
-        Some(crate::text::join(groups.iter().map(|(reasons, symbols)| heading(symbols) + &reasons.join("\n")), "\n"))
+        Some(text::join(groups.iter().map(|(reasons, symbols)| heading(symbols) + &reasons.join("\n")), "\n"))
     };
     Ok(review.pairs.par_iter().map(|pair| reason(pair.after?)).collect())
 }

@@ -54,14 +54,9 @@ pub fn review(review: &Review) -> String {
     // Every change gets its diff if there is room. Otherwise the milder ones give up theirs, and then their place.
     let room = |out: &String| (COMMENT_LIMIT - CLOSING_ROOM).saturating_sub(out.len());
     let (mut whole, mut shown) = (0, 0);
-    let reserved = |from: usize| {
-        let brief = review.changes[from..].iter().map(|change| section(review, change, false).len());
-        let mut total = 0;
-        brief.take_while(|length| (total += length, total < COMMENT_LIMIT / 3).1).sum::<usize>()
-    };
     for change in &review.changes {
         let full = (whole == shown).then(|| section(review, change, true));
-        let full = full.filter(|full| full.len() + reserved(shown + 1) <= room(&out));
+        let full = full.filter(|full| full.len() + reserved(review, &review.changes[shown + 1..]) <= room(&out));
         whole += usize::from(full.is_some());
         let section = full.unwrap_or_else(|| section(review, change, false));
         if section.len() > room(&out) {
@@ -80,6 +75,15 @@ pub fn review(review: &Review) -> String {
         }
     }
     out
+}
+
+/// The room that is kept for the first of these changes, without their diffs.
+fn reserved(review: &Review, changes: &[Change]) -> usize {
+    let totals = changes.iter().scan(0, |total: &mut usize, change| {
+        *total += section(review, change, false).len();
+        Some(*total)
+    });
+    totals.take_while(|total| *total < COMMENT_LIMIT / 3).last().unwrap_or(0)
 }
 
 fn capitalised(sentence: &str) -> String {

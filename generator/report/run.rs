@@ -3,11 +3,11 @@
 use super::style::{BAD, BOLD, GOOD, WARNING};
 use crate::gpu::{Finding, NotExecuted, Summary};
 use crate::text;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use std::fmt::Write;
 
 pub fn findings(findings: &[Finding]) -> String {
-    let mut groups: IndexMap<_, indexmap::IndexSet<&str>> = IndexMap::new();
+    let mut groups: IndexMap<_, IndexSet<&str>> = IndexMap::new();
     for finding in findings {
         groups.entry((&finding.name, finding.tool, &finding.message)).or_default().insert(&finding.contexts);
     }

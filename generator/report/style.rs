@@ -1,5 +1,7 @@
 //! Colours and columns. `anstream` strips the colours where they do not belong.
 
+use crate::measure::Grid;
+use crate::spec::Sm;
 use anstyle::{AnsiColor, Style};
 
 pub const BOLD: Style = Style::new().bold();
@@ -25,4 +27,14 @@ pub fn table(rows: &[Vec<String>]) -> String {
         format!("{}\n", padded.trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+/// Toolchains by targets, with a word for each pair.
+pub fn grid_table(grid: &Grid, word: impl Fn(&str, Sm) -> &'static str) -> String {
+    let header = std::iter::once(String::new()).chain(grid.targets.iter().map(Sm::to_string)).collect();
+    let rows = grid.toolchains.iter().map(|toolchain| {
+        let words = grid.targets.iter().map(|sm| word(&toolchain.name, *sm).to_owned());
+        std::iter::once(toolchain.name.clone()).chain(words).collect()
+    });
+    table(&Vec::from_iter(std::iter::once(header).chain(rows)))
 }

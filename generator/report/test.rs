@@ -5,7 +5,7 @@ use crate::measure::Grid;
 use crate::spec::Sm;
 use crate::text;
 use crate::verify::{CellResult, Comparison, Status};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::json;
 use std::fmt::Write;
@@ -52,16 +52,13 @@ pub fn json(results: &[CellResult], comparison: &Comparison) -> serde_json::Valu
 }
 
 pub fn terminal(grid: &Grid, results: &[CellResult], comparison: &Comparison) -> String {
-    let mut groups: IndexMap<_, Vec<(&str, Sm)>> = IndexMap::new();
+    let mut groups: IndexMap<_, IndexSet<(&str, Sm)>> = IndexMap::new();
     for result in results.iter().filter(|result| !result.problems.is_empty()) {
         let title = match result.status {
             Status::Skipped => format!("{WARNING}skipped{WARNING:#}"),
             _ => format!("{BAD}failed{BAD:#} {BOLD}{}{BOLD:#}", result.shim),
         };
-        let cells = groups.entry((title, &result.problems)).or_default();
-        if !cells.contains(&(&result.toolchain, result.sm)) {
-            cells.push((&result.toolchain, result.sm));
-        }
+        groups.entry((title, &result.problems)).or_default().insert((&result.toolchain, result.sm));
     }
     let mut out = String::new();
     for ((title, problems), cells) in groups {
