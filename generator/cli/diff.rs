@@ -141,7 +141,11 @@ fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Jo
         let grid = Grid::new(toolbox, chosen.cloned().collect(), args.selection.targets(&toolbox.project))?;
         Ok(State { cells: review::lower_all(toolbox, &grid.contexts, jobs)?, remarks: Vec::new() })
     };
-    Ok((lower(&earlier)?, lower(toolbox)?))
+    let (before, after) = (lower(&earlier)?, lower(toolbox)?);
+    if after.cells.is_empty() {
+        return Err(Error::new("no chosen toolchain is pinned and can compile that, so there is nothing to compare"));
+    }
+    Ok((before, after))
 }
 
 fn show(toolbox: &Toolbox, args: &Args, title: String, pairs: Vec<Pair>, remarks: Vec<String>) -> Result<Verdict> {

@@ -1,6 +1,6 @@
 use super::options::{Format, Global, Selection, ShimSelection};
 use super::{Verdict, print, print_json};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gpu::{self, Bundle, Export, Sanitizer, Settings};
 use crate::report::run as report;
 use crate::spec::{SanitizerTool, Toolchain};
@@ -60,6 +60,9 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         Format::Json => print_json(&summary),
         Format::Text => print(&report::terminal(&summary)),
     }?;
+    if summary.findings.is_empty() && summary.passes.iter().all(|pass| pass.passed == 0) {
+        return Err(Error::new("no kernel was executed, so nothing is proved"));
+    }
     Ok(Verdict::fine_if(summary.findings.is_empty()))
 }
 

@@ -10,10 +10,13 @@ use serde_bytes::ByteBuf;
 use super::format::Format;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::spec::{Exclusion, Geometry, PtxVersion, SanitizerTool, Sm};
+use crate::spec::{Exclusion, Geometry, PtxVersion, SanitizerTool, Sm, later_format};
+use crate::toolchain::Digest;
 
 const INDEX: &str = "bundle.msgpack";
-const WRITER: &str = concat!("ptxshim ", env!("CARGO_PKG_VERSION"));
+
+/// The index is MessagePack: this number with a hash of the rest, and then the [`Bundle`] with its fields named.
+const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Bundle {
@@ -199,13 +202,16 @@ impl Bundle {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
+        // Until the modules are all there, an index that cannot be read.
+        files::write(&folder.join(INDEX), b"its export was interrupted")?;
         for (index, module) in self.modules.iter().enumerate() {
             files::write(&module_path(folder, index), module.ptx.as_bytes())?;
         }
         let stale = (self.modules.len()..).map(|index| module_path(folder, index));
         stale.take_while(|path| path.exists()).try_for_each(|path| files::remove(&path))?;
-        let index = [rmp_serde::to_vec(WRITER), rmp_serde::to_vec(self)].map(|part| part.expect("plain data"));
-        files::write(&folder.join(INDEX), &index.concat())
+        let body = rmp_serde::to_vec_named(self).expect("plain data");
+        let head = rmp_serde::to_vec(&(FORMAT, Digest::of_bytes(&body).hex())).expect("plain data");
+        files::write(&folder.join(INDEX), &[head, body].concat())
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
@@ -220,14 +226,14 @@ impl Bundle {
         let damaged =
             |cause: &dyn Display| Error::io("read", &path, format!("it is damaged ({cause}); export it again"));
         let mut rest = &bytes[..];
-        let writer: String = rmp_serde::from_read(&mut rest).map_err(|cause| damaged(&cause))?;
-        if writer != WRITER {
-            return Err(Error::io("read", &path, format!("{writer} wrote it, and this is {WRITER}; export it again")));
+        let (format, hash): (u32, String) = rmp_serde::from_read(&mut rest).map_err(|_| damaged(&"or unfinished"))?;
+        if format != FORMAT {
+            return Err(Error::io("read", &path, later_format(format)));
+        }
+        if hash != Digest::of_bytes(rest).hex() {
+            return Err(damaged(&"its checksum is wrong"));
         }
         let mut bundle: Self = rmp_serde::from_slice(rest).map_err(|cause| damaged(&cause))?;
-        if bundle.kernels().any(|kernel| kernel.program >= bundle.programs.len()) {
-            return Err(damaged(&"a kernel's test is missing"));
-        }
         for (index, module) in bundle.modules.iter_mut().enumerate() {
             module.ptx = files::read_text(&module_path(folder, index))?;
         }

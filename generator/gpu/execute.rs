@@ -16,6 +16,9 @@ use crate::error::Result;
 use crate::spec::SanitizerTool;
 use crate::text;
 
+/// What the driver reports after `trap`, unlike a wrong address or a launch that never began.
+const TRAP_ERRORS: [&str; 2] = ["CUDA_ERROR_LAUNCH_FAILED", "CUDA_ERROR_ILLEGAL_INSTRUCTION"];
+
 /// Each runner holds a context's worth of device memory, and they share one GPU.
 const MOST_RUNNERS: usize = 8;
 /// Under initcheck, this much unwritten memory follows each buffer.
@@ -102,7 +105,7 @@ impl Pass<'_> {
             runs.push(match (attempt, program.traps) {
                 (Err(verdict), _) => Err(whole_module.insert(verdict).clone()),
                 (Ok(Ok(_)), true) => Err(Verdict::Failed("it returned, and should have trapped".into())),
-                (Ok(Err(Stop::Fault(_))), true) => Err(Verdict::Passed),
+                (Ok(Err(Stop::Fault(why))), true) if TRAP_ERRORS.iter().any(|name| why.contains(name)) => Err(Verdict::Passed),
                 (Ok(outputs), _) => outputs.map_err(|stop| Verdict::Failed(describe(&stop))),
             });
         }

@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use semver::Version;
 
 use crate::error::{Error, Result};
 use crate::spec::SanitizerTool;
-use crate::{files, interrupt};
+use crate::{files, interrupt, process};
 
 const PROGRAM: &str = "compute-sanitizer";
+const VERSION_LIMIT: Duration = Duration::from_secs(60);
 const MARGIN: &str = "=========";
 
 pub struct Sanitizer {
@@ -32,7 +34,7 @@ impl Sanitizer {
             given.map_or_else(|| vec![PROGRAM.into(), toolkit.join("bin").join(PROGRAM)], |path| vec![path.to_owned()]);
         let found = places
             .into_iter()
-            .find_map(|program| Some((Command::new(&program).arg("--version").output().ok()?, program)));
+            .find_map(|program| Some((process::command(&program, Some(VERSION_LIMIT)).arg("--version").output().ok()?, program)));
         let (output, program) = found.ok_or_else(|| match given {
             Some(path) => Error::io("start", path, "it is not a program"),
             None => Error::new(format!(
@@ -63,7 +65,7 @@ impl Session<'_> {
     pub fn command(&self, application: &Path) -> Result<Command> {
         let log = tempfile::Builder::new().prefix("log").disable_cleanup(true).tempfile_in(&self.logs);
         let log = log.map_err(|cause| Error::io("write in", self.logs.path(), cause))?;
-        let mut command = Command::new(&self.sanitizer.program);
+        let mut command = process::command(&self.sanitizer.program, None);
         command.args([
             "--tool",
             self.tool.name(),

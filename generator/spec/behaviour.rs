@@ -238,6 +238,9 @@ impl Tests {
         if raw.rows.is_empty() && raw.skip.is_none() {
             return Err(location.error("a test needs `rows`, or `skip` with the reason why it has none"));
         }
+        if raw.traps && raw.rows.len() > 1 {
+            return Err(location.error("one row's trap would pass the others too; give each a test of its own"));
+        }
         let geometry = Geometry {
             threads: raw.threads.map_or([if self.effects.convergent { 32 } else { 1 }, 1, 1], Extent::axes),
             blocks: raw.blocks.or(raw.cluster).map_or([1; 3], Extent::axes),

@@ -54,7 +54,7 @@ pub use revert::{Actions, Reproducer, Revert};
 pub use sanitizer::{Exclusion, SanitizerTool};
 pub use shim::{Case, Expectations, Lowering, LoweringKind, Param, Shim, Variant};
 pub use shim_files::ShimFiles;
-pub use source::{Diagnostic, Diagnostics, Source, Spanned, unknown};
+pub use source::{Diagnostic, Diagnostics, Source, Spanned, later_format, unknown};
 pub use target::{PtxVersion, Sm};
 pub use types::{Space, Type};
 pub use wrapper::{Wrapper, Wrappers};

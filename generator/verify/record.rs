@@ -5,7 +5,7 @@ use super::{Block, CellResult, Status};
 use crate::dispatch::Form;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::spec::Sm;
+use crate::spec::{Sm, later_format};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -70,12 +70,18 @@ impl Record {
 
     pub fn read(path: &Path) -> Result<Self> {
         let unusable = |why: &dyn std::fmt::Display| {
-            Error::io("read", path, format!("it is no report that this version's `test --report` writes: {why}"))
+            Error::io("read", path, format!("it is no report that `test --report` writes: {why}"))
         };
-        let file: RecordFile = serde_json::from_slice(&files::read_module(path)?).map_err(|cause| unusable(&cause))?;
-        if file.format != FORMAT {
-            return Err(unusable(&format!("its format is {}, not {FORMAT}", file.format)));
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
         }
+        let bytes = files::read_module(path)?;
+        let Versioned { format } = serde_json::from_slice(&bytes).map_err(|cause| unusable(&cause))?;
+        if format != FORMAT {
+            return Err(Error::io("read", path, later_format(format)));
+        }
+        let file: RecordFile = serde_json::from_slice(&bytes).map_err(|cause| unusable(&cause))?;
         let restore = |StoredCell { shim, toolchain, sm, form, status, problems, text }| {
             let text = file.texts.get_index(text).ok_or_else(|| unusable(&"a cell's text is missing"))?.clone();
             Ok(CellResult { shim, toolchain, sm, form, status, problems, text })

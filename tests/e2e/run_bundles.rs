@@ -94,6 +94,7 @@ fn a_wrong_test_is_pointed_at() {
         ("test.rows = ['[5], 3 -> stpe']", "`stpe` is not a known word"),
         ("test.rows = ['[5], 3 -> step[1]']", "index 1 is outside 0..1"),
         ("test = { define = ['x = x + 1'], rows = ['[5], x -> 5'] }", "an abbreviation uses itself"),
+        ("test = { traps = true, rows = ['[5], 3 -> 5', '[5], 4 -> 5'] }", "a test of its own"),
         ("test = { threads = 2000, rows = ['[5], 3 -> 5'] }", "1 to 1024 threads"),
         ("test = { thraeds = 2 }", "did you mean `threads`?"),
         ("test = { driver = 'call void @ptxshim_sync_thread()', rows = ['->'] }", "ptxshim_sync_threads"),

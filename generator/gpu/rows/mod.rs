@@ -280,4 +280,14 @@ mod tests {
             assert_eq!(constant(text), Ok(value), "{text}");
         }
     }
+
+    #[test]
+    fn a_long_chain_or_a_doubling_abbreviation_is_refused() {
+        assert_eq!(constant(&("1 + ".repeat(250) + "1")), Ok(251.0));
+        for link in ["-", "1 + ", "1 ** "] {
+            assert!(constant(&(link.repeat(100_000) + "1")).unwrap_err().contains("limit"));
+        }
+        let doubling = Definitions::parse(&["d(x) = x + x".to_owned()]).unwrap();
+        assert!(doubling.expression(&format!("{}1{}", "d(".repeat(29), ")".repeat(29))).unwrap_err().contains("limit"));
+    }
 }

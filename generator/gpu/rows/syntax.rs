@@ -1,5 +1,6 @@
 //! Parses rows, and the expressions in them.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use super::tokens::{Token, tokens};
@@ -63,12 +64,12 @@ impl Definitions {
     }
 
     pub fn expression(&self, text: &str) -> Result<Expr, String> {
-        Parser::whole(&tokens(text)?, self, HashMap::new(), 0)
+        Parser::new(&tokens(text)?, self, &Cell::new(0)).whole()
     }
 
     pub fn row(&self, text: &str) -> Result<Row, String> {
-        let tokens = tokens(text)?;
-        let mut parser = Parser { tokens: &tokens, definitions: self, bound: HashMap::new(), depth: 0 };
+        let (tokens, operands) = (tokens(text)?, Cell::new(0));
+        let mut parser = Parser::new(&tokens, self, &operands);
         let arguments = parser.list_until("->")?;
         let mut outcomes = Vec::new();
         while !parser.tokens.is_empty() {
@@ -96,21 +97,32 @@ struct Parser<'a> {
     definitions: &'a Definitions,
     /// The arguments of the abbreviation that is being read.
     bound: HashMap<&'a str, Expr>,
+    /// How many operands those have between them, which each use of one is charged.
+    bound_operands: usize,
+    /// How many have been read or copied so far.
+    operands: &'a Cell<usize>,
     depth: u32,
 }
 
 impl<'a> Parser<'a> {
     const DEEPEST: u32 = 32;
+    const MOST_OPERANDS: usize = 100_000;
 
-    fn whole(
-        tokens: &'a [Token],
-        definitions: &'a Definitions,
-        bound: HashMap<&'a str, Expr>,
-        depth: u32,
-    ) -> Result<Expr, String> {
-        let mut parser = Parser { tokens, definitions, bound, depth };
-        let expression = parser.expression()?;
-        if parser.tokens.is_empty() { Ok(expression) } else { Err(parser.expected("the end")) }
+    fn new(tokens: &'a [Token], definitions: &'a Definitions, operands: &'a Cell<usize>) -> Self {
+        Self { tokens, definitions, bound: HashMap::new(), bound_operands: 0, operands, depth: 0 }
+    }
+
+    fn whole(mut self) -> Result<Expr, String> {
+        let expression = self.expression()?;
+        if self.tokens.is_empty() { Ok(expression) } else { Err(self.expected("the end")) }
+    }
+
+    fn charge(&self, operands: usize) -> Result<(), String> {
+        self.operands.set(self.operands.get() + operands);
+        match self.operands.get() > Self::MOST_OPERANDS {
+            true => Err(format!("the abbreviations expand past the limit of {} operands", Self::MOST_OPERANDS)),
+            false => Ok(()),
+        }
     }
 
     fn expected(&self, what: &str) -> String {
@@ -195,6 +207,7 @@ impl<'a> Parser<'a> {
     }
 
     fn atom(&mut self) -> Result<Expr, String> {
+        self.charge(1)?;
         if let [Token::Number(number), rest @ ..] = self.tokens {
             self.tokens = rest;
             Ok(Expr::Number(*number))
@@ -215,8 +228,9 @@ impl<'a> Parser<'a> {
 
     fn named(&mut self, name: &str) -> Result<Expr, String> {
         if let Some(argument) = self.bound.get(name) {
-            return Ok(argument.clone());
+            return self.charge(self.bound_operands).map(|()| argument.clone());
         }
+        let before = self.operands.get();
         let arguments = if self.took("(") { Some(self.list_until(")")?) } else { None };
         let Some((params, body)) = self.definitions.0.get(name) else {
             return Ok(
@@ -227,7 +241,8 @@ impl<'a> Parser<'a> {
         if arguments.len() != params.len() {
             return Err(format!("`{name}` takes {} arguments, not {}", params.len(), arguments.len()));
         }
-        Self::whole(body, self.definitions, params.iter().map(String::as_str).zip(arguments).collect(), self.depth)
+        let bound = params.iter().map(String::as_str).zip(arguments).collect();
+        Self { tokens: body, bound, bound_operands: self.operands.get() - before, ..*self }.whole()
     }
 
     fn list(&mut self) -> Result<Expr, String> {
