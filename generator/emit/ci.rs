@@ -1,6 +1,6 @@
 //! CI pipelines. Both services run the same shell steps, from `templates/ci/steps/`.
 
-use super::render;
+use super::{render, shell_quoted};
 use crate::error::{Error, Result};
 use crate::text;
 use serde_json::{Map, Value, json};
@@ -48,7 +48,7 @@ pub struct Pipeline {
 
 fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./,:=+@".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    if is_plain { word.to_owned() } else { shell_quoted(word) }
 }
 
 /// Each with a space before it.

@@ -1,6 +1,6 @@
 //! Bodies as LLVM IR text.
 
-use crate::spec::{Body, Call, Callee, Invocation, Line};
+use crate::spec::{Body, Call, Callee, Invocation, Line, Shim, Variant};
 use crate::text;
 use std::collections::BTreeSet;
 
@@ -13,9 +13,18 @@ pub fn escape(text: &str) -> String {
     text.bytes().map(byte).collect()
 }
 
-/// Text as `;` comment lines. LLVM also ends a comment at a lone carriage return.
 pub fn comment(text: &str) -> String {
-    text::indent(&text.replace(|c: char| c.is_control() && c != '\n', " "), "; ")
+    super::comment(text, "; ")
+}
+
+/// `ptr %address, i32 %value`
+pub(super) fn params(variant: &Variant) -> String {
+    text::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ")
+}
+
+/// Those of every function that holds one of the shim's bodies.
+pub(super) fn function_attributes(shim: &Shim) -> &'static str {
+    if shim.effects.convergent { "alwaysinline convergent nomerge nounwind" } else { "alwaysinline nounwind" }
 }
 
 /// The lines of a function's body after its `entry` label.

@@ -2,7 +2,7 @@
 
 use super::ir;
 use crate::spec::{
-    BodyWriter, Call, Callee, Effects, Invocation, IrType, Line, Operand, Shim, Variant, register_types,
+    BodyWriter, Call, Callee, Effects, Invocation, IrType, Line, Operand, SYMBOL_PREFIX, Shim, Variant, register_types,
 };
 use crate::text;
 
@@ -73,7 +73,7 @@ fn takes_run_time_values(variant: &Variant) -> bool {
 
 impl<'a> Kernel<'a> {
     fn new(variant: &'a Variant, combination: Option<usize>, shape: Shape) -> Self {
-        let stem = variant.symbol.replacen(crate::spec::SYMBOL_PREFIX, "test_", 1);
+        let stem = variant.symbol.replacen(SYMBOL_PREFIX, "test_", 1);
         let values = match combination {
             Some(index) => text::join(variant.combinations[index].iter().map(|value| format!("_{value}")), ""),
             None => "_run_time".to_owned(),

@@ -71,15 +71,13 @@ pub fn library(dispatcher: Dispatcher, definitions: &Definitions, context: &Cont
 
 fn definition(shim: &Shim, variant: &Variant, outcome: &Outcome) -> Definition {
     let returns = variant.returns();
-    let params = text::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ");
-    let convergent = if shim.effects.convergent { " convergent nomerge" } else { "" };
     let mut data = json!({
         "doc": ir::comment(&shim.doc),
         "symbol": variant.symbol,
         "returns": returns,
         "has_result": returns != IrType::Void,
-        "params": params,
-        "attributes": format!("alwaysinline{convergent} nounwind"),
+        "params": ir::params(variant),
+        "attributes": ir::function_attributes(shim),
     });
     let choice = match outcome {
         Outcome::Lowered(choice) => choice,

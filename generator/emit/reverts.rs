@@ -1,23 +1,20 @@
 //! A context's reverts as passes and flags, for people who run `opt` and `llc` themselves.
 
-use super::{GENERATED_MARK, GeneratedFile, render};
+use super::{GENERATED_MARK, GeneratedFile, render, shell_quoted};
 use crate::dispatch::{Context, Recipe, opaque_name};
 use crate::text;
+use indexmap::IndexSet;
 use serde_json::json;
 
 pub const FOLDER: &str = "reverts";
-
-fn shell_word(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
 
 /// `pipeline` is what the recipe makes of the default one.
 pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<GeneratedFile> {
     let (target, options) = (context.target, recipe.all(|actions| &actions.options));
     let (hidden, overrides) = (recipe.all(|actions| &actions.hide), recipe.all(|actions| &actions.override_ir));
-    let listed = |entries: Vec<String>| (!entries.is_empty()).then(|| shell_word(&entries.join(" ")));
+    let listed = |entries: Vec<String>| (!entries.is_empty()).then(|| shell_quoted(&entries.join(" ")));
     let machine = [format!("-mcpu={}", target.cpu), format!("-mattr=+{}", target.backend_ptx.feature())];
-    let flags = |machine: &[String]| shell_word(&[machine, &options].concat().join(" "));
+    let flags = |machine: &[String]| shell_quoted(&[machine, &options].concat().join(" "));
     let passes =
         if hidden.is_empty() { pipeline.to_owned() } else { format!("rewrite-symbols,{pipeline},rewrite-symbols") };
     let reverts = recipe.reverts.iter().filter(|revert| revert.actions.override_julia.is_empty());
@@ -29,7 +26,7 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
         "version": target.ptx,
         "raise_header": target.cpu != target.sm,
         "reverts": Vec::from_iter(reverts.map(|revert| format!("# {}: {}", revert.name, revert.reason))),
-        "passes": shell_word(&passes),
+        "passes": shell_quoted(&passes),
         // A front end that is not the back end may not know the machine.
         "opt_flags": flags(if context.toolchain.front == context.toolchain.backend { &machine } else { &[] }),
         "llc_flags": flags(&machine),
@@ -42,7 +39,7 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
         path: [FOLDER, &context.toolchain.name, &format!("{}.{extension}", target.sm)].iter().collect(),
         text,
     };
-    let distinct: indexmap::IndexSet<&String> = hidden.iter().collect();
+    let distinct: IndexSet<&String> = hidden.iter().collect();
     let names = Vec::from_iter(distinct.into_iter().map(|name| json!({ "name": name, "opaque": opaque_name(name) })));
     let map = (!names.is_empty()).then(|| render("reverts/hidden", &json!({ "mark": GENERATED_MARK, "names": names })));
     let module = (!overrides.is_empty())

@@ -140,8 +140,7 @@ impl Module<'_> {
                 self.define_callee(call)?;
             }
         }
-        let convergent = if shim.effects.convergent { " convergent nomerge" } else { "" };
-        Ok(format!("define {header} alwaysinline{convergent} nounwind {{\nentry:\n{}\n}}", ir::body(&body)))
+        Ok(format!("define {header} {} {{\nentry:\n{}\n}}", ir::function_attributes(shim), ir::body(&body)))
     }
 
     /// Defines the shim that `call` calls, for its constant immediates alone, and renames the callee to match.
@@ -162,9 +161,7 @@ impl Module<'_> {
         let values = text::join(variant.combinations[case].iter().map(|value| format!(".is{value}")), "");
         let name = format!("{symbol}{values}{TARGET_MARK}");
         if !self.functions.contains_key(&name) {
-            let params =
-                text::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ");
-            let header = format!("internal {} @{name}({params})", variant.returns());
+            let header = format!("internal {} @{name}({})", variant.returns(), ir::params(variant));
             let function = self.function(&header, shim, choice.bodies(variant).swap_remove(case))?;
             self.functions.insert(name.clone(), function);
         }

@@ -2,7 +2,7 @@
 
 use super::julias::{self, Julia};
 use super::targets::{Tier, tiers};
-use crate::emit::ir;
+use crate::emit::comment;
 use crate::error::Result;
 use crate::spec::Revert;
 use crate::text;
@@ -15,8 +15,8 @@ pub fn write(revert: &Revert, julias: &[Julia]) -> Result<String> {
         let methods = revert.actions.override_julia.iter();
         Ok(text::join(methods.map(|method| format!("@override ({condition}) {}", method.trim())), "\n"))
     })?;
-    let comment = ir::comment(&format!("{}\n{}", revert.name, revert.reason.trim().replace(". ", ".\n")));
-    Ok(format!("{}\n{code}", text::join(comment.lines().map(|line| line.replacen(';', "#", 1)), "\n")))
+    let heading = format!("{}\n{}", revert.name, revert.reason.trim().replace(". ", ".\n"));
+    Ok(format!("{}\n{code}", comment(&heading, "# ")))
 }
 
 /// Holds on the tiers whose value is true, if there are any.

@@ -4,8 +4,10 @@ use super::blocks::Translator;
 use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::call::Intrinsics;
 use super::code::{Code, braced};
+use super::unformatted;
 use super::value::{Names, Result, camel_case, group};
 use crate::dispatch::Choice;
+use crate::emit::comment;
 use crate::spec::{Body, Callee, Catalogue, Immediate, LoweringKind, Param, Shim, Space, Variant};
 use crate::text;
 use indexmap::{IndexMap, IndexSet};
@@ -133,7 +135,7 @@ impl Signature<'_> {
         };
         format!(
             "{}\n#[inline(always)]\npub {}fn {}{}({}){returns}",
-            text::indent(&doc.replace(|c: char| c.is_control() && c != '\n', " "), "/// "),
+            comment(&doc, "/// "),
             if is_unsafe { "unsafe " } else { "" },
             boundary::function_name(self.variant, if self.at_run_time { RUN_TIME_SUFFIX } else { "" }),
             if constants.is_empty() { constants } else { format!("<{constants}>") },
@@ -175,7 +177,7 @@ impl Signature<'_> {
             ];
             let test = text::join(tests.into_iter().flatten(), " && ");
             let message = format!("`{}`: `{}` must be {}", self.shim.name, param.name, rule.requirement());
-            (!test.is_empty()).then(|| format!("const {{ assert!({test}, {:?}) }};", super::unformatted(&message)))
+            (!test.is_empty()).then(|| format!("const {{ assert!({test}, {:?}) }};", unformatted(&message)))
         };
         self.constants().filter_map(assertion).collect()
     }
