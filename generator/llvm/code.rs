@@ -79,7 +79,7 @@ impl<'c> Value<'c> {
 
     /// The type of a global variable's initial value, unless that is undefined or all zeros.
     pub fn initialised_type(self) -> Option<Type<'c>> {
-        let value = self.is_global_variable().then(|| unsafe { Self::new(LLVMGetInitializer(self.0)) })??;
+        let value = self.initialiser()?;
         unsafe { LLVMIsUndef(value.0) == 0 && LLVMIsNull(value.0) == 0 }.then(|| value.ty())
     }
 }

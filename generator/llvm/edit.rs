@@ -1,6 +1,6 @@
 //! Changes to instructions and signatures.
 
-use super::value::borrowed;
+use super::value::{PTX_KERNEL_CONVENTION, attribute_kind, attribute_text};
 use super::{Module, Type, Value};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::LLVMInstructionGetDebugLoc;
@@ -151,15 +151,14 @@ impl<'c> Value<'c> {
     /// What a function or call copies through its pointer parameter at `index`.
     pub fn by_value_type(self, index: usize) -> Option<Type<'c>> {
         let is_by_value = |attribute: &LLVMAttributeRef| unsafe {
-            LLVMIsTypeAttribute(*attribute) != 0
-                && LLVMGetEnumAttributeKind(*attribute) == super::value::attribute_kind("byval")
+            LLVMIsTypeAttribute(*attribute) != 0 && LLVMGetEnumAttributeKind(*attribute) == attribute_kind("byval")
         };
         let found = self.attributes_at(index as u32 + 1).into_iter().find(is_by_value)?;
         Some(Type::new(unsafe { LLVMGetTypeAttributeValue(found) }))
     }
 
     pub fn set_by_value_type(self, index: usize, ty: Type<'c>) {
-        let kind = super::value::attribute_kind("byval");
+        let kind = attribute_kind("byval");
         self.add_attribute_at(index as u32 + 1, unsafe {
             LLVMCreateTypeAttribute(LLVMGetTypeContext(ty.0), kind, ty.0)
         });
@@ -170,9 +169,7 @@ impl<'c> Value<'c> {
         let found = unsafe {
             LLVMGetStringAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32)
         };
-        let mut length = 0;
-        (!found.is_null())
-            .then(|| unsafe { borrowed(LLVMGetStringAttributeValue(found, &mut length), length as usize) })
+        unsafe { attribute_text(found) }
     }
 
     pub fn remove_setting(self, key: &str) {
@@ -182,7 +179,7 @@ impl<'c> Value<'c> {
     }
 
     pub fn set_kernel_convention(self) {
-        unsafe { LLVMSetFunctionCallConv(self.0, super::value::PTX_KERNEL_CONVENTION) }
+        unsafe { LLVMSetFunctionCallConv(self.0, PTX_KERNEL_CONVENTION) }
     }
 
     pub fn set_name(self, name: &str) {

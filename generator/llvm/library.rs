@@ -4,6 +4,7 @@ use inkwell::llvm_sys::support;
 use inkwell::targets::{InitializationConfig, Target};
 use std::ffi::{CString, c_void};
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// A jump leaves the arguments where they are, so no signature has to be repeated here.
@@ -89,7 +90,7 @@ forward! {
 
 extern "C" fn do_nothing() {}
 
-static LIBRARY: std::sync::OnceLock<libloading::Library> = std::sync::OnceLock::new();
+static LIBRARY: OnceLock<libloading::Library> = OnceLock::new();
 
 /// `T` must be the type of that function.
 pub(super) unsafe fn symbol<T: Copy>(name: &str) -> Option<T> {
@@ -105,9 +106,9 @@ pub fn load(path: &Path) -> Result<(), String> {
             std::error::Error::source(&error).map_or(error.to_string(), |cause| cause.to_string())
         )
     })?;
-    let library = LIBRARY.get_or_init(|| library);
+    LIBRARY.get_or_init(|| library);
     // SAFETY: only the address is read.
-    let find = |name: &str| unsafe { library.get::<*mut c_void>(name) }.ok().map(|symbol| *symbol);
+    let find = |name: &str| unsafe { symbol::<*mut c_void>(name) };
     find("LLVMContextCreate").ok_or("is not LLVM: it has no C API")?;
     find("LLVMInitializeNVPTXTarget").ok_or("is an LLVM built without the NVPTX target")?;
     for (name, slot) in SLOTS {
@@ -125,9 +126,7 @@ pub fn load(path: &Path) -> Result<(), String> {
     let host = if cfg!(target_arch = "aarch64") { "AArch64" } else { "X86" };
     for part in ["TargetInfo", "Target", "TargetMC"] {
         // SAFETY: each is a function without parameters or a result.
-        if let Ok(initialise) =
-            unsafe { library.get::<extern "C" fn()>(format!("LLVMInitialize{host}{part}").as_str()) }
-        {
+        if let Some(initialise) = unsafe { symbol::<extern "C" fn()>(&format!("LLVMInitialize{host}{part}")) } {
             initialise();
         }
     }

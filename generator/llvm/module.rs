@@ -2,10 +2,10 @@
 
 use super::machine::TRIPLE;
 use super::value::{Attribute, borrowed_c_string, take_message};
-use super::{Machine, Value};
+use super::{Machine, Type, Value};
 use inkwell::context::AsContextRef;
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef};
+use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef};
 use inkwell::llvm_sys::target::{LLVMGetModuleDataLayout, LLVMTargetDataRef};
 use inkwell::llvm_sys::{LLVMDiagnosticSeverity, linker};
 use inkwell::memory_buffer::MemoryBuffer;
@@ -77,17 +77,16 @@ impl Context {
         source: &[u8],
         data_layout: &str,
     ) -> Result<inkwell::module::Module<'_>, String> {
+        // The parser takes unstated alignments from the layout. This keeps line numbers, and a later layout wins.
+        let default = format!("target datalayout = \"{data_layout}\" ");
         let buffer = if is_bitcode(source) {
             MemoryBuffer::create_from_memory_range_copy(source, name)
         } else {
-            // The parser takes unstated alignments from the layout. This keeps line numbers, and a later layout wins.
-            let default = format!("target datalayout = \"{data_layout}\" ");
             let text = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
             MemoryBuffer::create_from_memory_range_copy(&[default.as_bytes(), text].concat(), name)
         };
-        let parsed = self.0.create_module_from_ir(buffer).map_err(|error| error.to_string_lossy().into_owned());
-        let parsed = parsed.map_err(|error| error.replacen(&format!("target datalayout = \"{data_layout}\" "), "", 1));
-        reported_errors().and(parsed)
+        let parsed = self.0.create_module_from_ir(buffer);
+        reported_errors().and(parsed.map_err(|error| error.to_string_lossy().replacen(&default, "", 1)))
     }
 }
 
@@ -98,7 +97,7 @@ pub struct Module<'c> {
 }
 
 impl<'c> Module<'c> {
-    pub(super) fn raw(&self) -> inkwell::llvm_sys::prelude::LLVMModuleRef {
+    pub(super) fn raw(&self) -> LLVMModuleRef {
         self.inner.as_mut_ptr()
     }
 
@@ -108,29 +107,29 @@ impl<'c> Module<'c> {
     }
 
     /// The type with that text, which may not name a struct.
-    pub fn parse_type(&self, text: &str) -> Result<super::Type<'c>, String> {
+    pub fn parse_type(&self, text: &str) -> Result<Type<'c>, String> {
         Ok(self.sibling(&format!("declare {text} @carrier()"))?.functions()[0].signature()[0])
     }
 
     pub fn triple(&self) -> String {
         // SAFETY: the module is live, and owns the string.
-        unsafe { borrowed_c_string(LLVMGetTarget(self.inner.as_mut_ptr())) }
+        unsafe { borrowed_c_string(LLVMGetTarget(self.raw())) }
     }
 
     pub fn data_layout(&self) -> String {
         // SAFETY: the module is live, and owns the string.
-        unsafe { borrowed_c_string(LLVMGetDataLayoutStr(self.inner.as_mut_ptr())) }
+        unsafe { borrowed_c_string(LLVMGetDataLayoutStr(self.raw())) }
     }
 
-    pub fn set_data_layout(&self, layout: &str) {
+    fn set_data_layout(&self, layout: &str) {
         let layout = CString::new(layout).unwrap_or_default();
         // SAFETY: both are live.
-        unsafe { LLVMSetDataLayout(self.inner.as_mut_ptr(), layout.as_ptr()) }
+        unsafe { LLVMSetDataLayout(self.raw(), layout.as_ptr()) }
     }
 
     pub(super) fn target_data(&self) -> LLVMTargetDataRef {
         // SAFETY: the module is live.
-        unsafe { LLVMGetModuleDataLayout(self.inner.as_mut_ptr()) }
+        unsafe { LLVMGetModuleDataLayout(self.raw()) }
     }
 
     /// Links text or bitcode in. Declarations and `linkonce` functions arrive only if something uses them.
@@ -141,7 +140,7 @@ impl<'c> Module<'c> {
     pub(super) fn absorb(&self, other: inkwell::module::Module<'c>) -> Result<(), String> {
         // inkwell's `link_in_module` leaves a dangling diagnostic handler behind.
         // SAFETY: both modules share the context, and the linker destroys `other`.
-        unsafe { linker::LLVMLinkModules2(self.inner.as_mut_ptr(), std::mem::ManuallyDrop::new(other).as_mut_ptr()) };
+        unsafe { linker::LLVMLinkModules2(self.raw(), std::mem::ManuallyDrop::new(other).as_mut_ptr()) };
         reported_errors()
     }
 
@@ -192,12 +191,12 @@ impl<'c> Module<'c> {
     pub fn function(&self, name: &str) -> Option<Value<'c>> {
         let name = CString::new(name).ok()?;
         // SAFETY: both are live.
-        unsafe { Value::new(LLVMGetNamedFunction(self.inner.as_mut_ptr(), name.as_ptr())) }
+        unsafe { Value::new(LLVMGetNamedFunction(self.raw(), name.as_ptr())) }
     }
 
     /// Declarations too.
     pub fn functions(&self) -> Vec<Value<'c>> {
         // SAFETY: the module is live.
-        unsafe { Value::walk(LLVMGetFirstFunction(self.inner.as_mut_ptr()), LLVMGetNextFunction) }
+        unsafe { Value::walk(LLVMGetFirstFunction(self.raw()), LLVMGetNextFunction) }
     }
 }

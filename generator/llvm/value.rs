@@ -1,8 +1,9 @@
 //! A handle to an LLVM value: a function, an instruction, an argument or a constant.
 
 use super::Type;
+use indexmap::IndexSet;
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMValueRef};
+use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMUseRef, LLVMValueRef};
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
@@ -80,6 +81,13 @@ pub(super) fn attribute_kind(name: &str) -> u32 {
     unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
 }
 
+/// The value of a string attribute, or `None` for null.
+pub(super) unsafe fn attribute_text(attribute: LLVMAttributeRef) -> Option<String> {
+    let mut length = 0;
+    (!attribute.is_null())
+        .then(|| unsafe { borrowed(LLVMGetStringAttributeValue(attribute, &mut length), length as usize) })
+}
+
 // SAFETY, for every block here: the handle is valid, and each getter is called only on the kind of value that it takes.
 impl<'c> Value<'c> {
     pub(super) unsafe fn new(raw: LLVMValueRef) -> Option<Self> {
@@ -132,7 +140,7 @@ impl<'c> Value<'c> {
     }
 
     pub fn users(self) -> Vec<Self> {
-        let present = |usage: inkwell::llvm_sys::prelude::LLVMUseRef| (!usage.is_null()).then_some(usage);
+        let present = |usage: LLVMUseRef| (!usage.is_null()).then_some(usage);
         let uses = std::iter::successors(present(unsafe { LLVMGetFirstUse(self.0) }), |usage| {
             present(unsafe { LLVMGetNextUse(*usage) })
         });
@@ -148,8 +156,7 @@ impl<'c> Value<'c> {
 
     /// The text of a global that holds a constant string, up to its terminator.
     pub fn constant_string(self) -> Option<String> {
-        let initialiser =
-            self.is(LLVMIsAGlobalVariable).then(|| unsafe { Self::new(LLVMGetInitializer(self.0)) })??;
+        let initialiser = self.initialiser()?;
         let is_bytes = initialiser.ty().element().and_then(Type::integer_bits) == Some(8);
         let mut length = 0;
         let text = (is_bytes && initialiser.is(LLVMIsAConstantDataSequential))
@@ -159,6 +166,10 @@ impl<'c> Value<'c> {
 
     pub fn is_global_variable(self) -> bool {
         self.is(LLVMIsAGlobalVariable)
+    }
+
+    pub(super) fn initialiser(self) -> Option<Self> {
+        self.is_global_variable().then(|| unsafe { Self::new(LLVMGetInitializer(self.0)) })?
     }
 
     /// Of a global variable or an `alloca`, if it is stated.
@@ -225,9 +236,7 @@ impl<'c> Value<'c> {
         let found = unsafe {
             LLVMGetCallSiteStringAttribute(self.0, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32)
         };
-        let mut length = 0;
-        (!found.is_null())
-            .then(|| unsafe { borrowed(LLVMGetStringAttributeValue(found, &mut length), length as usize) })
+        unsafe { attribute_text(found) }
     }
 
     pub fn remove_tag(self, key: &str) {
@@ -275,8 +284,7 @@ impl<'c> Value<'c> {
 
     /// The direct calls of this function, in the order in which they were made.
     pub fn calls(self) -> Vec<Self> {
-        let calls: indexmap::IndexSet<Self> =
-            self.users().into_iter().rev().filter(|user| user.callee() == Some(self)).collect();
+        let calls: IndexSet<Self> = self.users().into_iter().rev().filter(|user| user.callee() == Some(self)).collect();
         calls.into_iter().collect()
     }
 
