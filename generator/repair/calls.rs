@@ -4,6 +4,7 @@ use super::place::{CALLER_TAG, Place};
 use crate::emit::ir;
 use crate::llvm::{Module, Origin, Value};
 use crate::spec::{Call, Effects, SYMBOL_PREFIX};
+use crate::text;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -133,7 +134,7 @@ pub fn set_hidden(module: &Module, names: &[String], is_hidden: bool) -> Result<
         };
         // A fresh declaration, since renaming would keep attributes such as `immarg` that only one of the two may have.
         let holder = format!("{HIDING_PREFIX}holder");
-        let operands = crate::text::join(call.arguments.iter().map(|(ty, _)| format!("{ty} undef")), ", ");
+        let operands = text::join(call.arguments.iter().map(|(ty, _)| format!("{ty} undef")), ", ");
         let text = format!(
             "{}\ndefine void @{holder}() {{\n  call {} @{new}({operands})\n  ret void\n}}",
             call.declaration(),

@@ -1,6 +1,7 @@
 //! Function attributes that once asked for fast arithmetic, and that LLVM now accepts and ignores.
 
 use super::job::{Job, Outcome, Stage};
+use super::operation::Operation;
 use super::probe;
 use super::registry::Repair;
 use crate::emit::ir;
@@ -82,7 +83,7 @@ fn flush_subnormals(job: &mut Job, function: Value) -> Result<(), String> {
 /// The attribute matters only to a function that computes with these types.
 fn report(job: &mut Job, function: Value, key: &str, types: &[&str]) {
     let computes = |instruction: Value| {
-        let operation = super::operation::Operation::outline(instruction);
+        let operation = Operation::outline(instruction);
         operation.is_some_and(|operation| operation.scalars().any(|ty| types.contains(&ty.to_string().as_str())))
     };
     let outcome = if function.instructions().into_iter().any(computes) { Outcome::Mended } else { Outcome::Precaution };

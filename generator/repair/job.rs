@@ -1,5 +1,6 @@
 //! What a repair is given, and what it reports.
 
+use super::listing;
 use super::place::Place;
 use crate::llvm::{Module, Value};
 use crate::spec::{PtxVersion, Sm};
@@ -86,10 +87,7 @@ impl<'j, 'c> Job<'j, 'c> {
 
     /// `at` is an instruction or a function.
     pub fn found(&mut self, outcome: Outcome, at: Value, message: impl Into<String>) {
-        self.found_at(outcome, Place::of(at), message);
-    }
-
-    pub fn found_at(&mut self, outcome: Outcome, place: Place, message: impl Into<String>) {
+        let place = Place::of(at);
         self.report.findings.insert(Finding { code: self.code.to_owned(), outcome, message: message.into(), place });
     }
 
@@ -134,7 +132,7 @@ pub fn declarations(body: &str) -> String {
         let (result, rest) = line.split_once("call ")?.1.split_once(" @llvm.")?;
         let (name, arguments) = rest.rsplit_once(')')?.0.split_once('(')?;
         let types = arguments.split(", ").filter_map(|argument| Some(argument.rsplit_once(' ')?.0));
-        Some(format!("declare {} @llvm.{name}({})", super::listing::without_flags(result), text::join(types, ", ")))
+        Some(format!("declare {} @llvm.{name}({})", listing::without_flags(result), text::join(types, ", ")))
     };
     text::join(body.lines().filter_map(declare).collect::<BTreeSet<_>>(), "\n")
 }

@@ -4,6 +4,7 @@
 use super::job::{Job, Outcome, Stage};
 use super::listing;
 use super::registry::Repair;
+use crate::llvm;
 use std::borrow::Cow;
 
 pub const REPAIR: Repair = Repair {
@@ -18,9 +19,8 @@ const HIDDEN: &str = "ptxshim.lifetime.";
 
 /// Renames the markers whose first operand is no size, if the loaded LLVM expects one.
 pub fn hide_markers(source: &[u8]) -> Cow<'_, [u8]> {
-    let text = std::str::from_utf8(source)
-        .ok()
-        .filter(|text| text.contains(MARKER) && crate::llvm::lifetime_markers_have_size());
+    let text =
+        std::str::from_utf8(source).ok().filter(|text| text.contains(MARKER) && llvm::lifetime_markers_have_size());
     let Some(text) = text else { return source.into() };
     let pieces: Vec<&str> = listing::pieces(text).collect();
     let hide = |(index, piece): (usize, &&str)| {

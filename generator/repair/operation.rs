@@ -2,9 +2,11 @@
 
 use super::job::{Job, Outcome, declarations, parameter_names};
 use super::{listing, probe};
+use crate::emit::ir;
 use crate::llvm::{Opcode, Type, Value};
 use crate::spec::{IrType, Sm};
 use crate::text;
+use std::cmp::Ordering;
 use std::fmt;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -52,21 +54,11 @@ pub fn cast(from: &IrType, to: &IrType) -> &'static str {
     match (from, to, from.bits().cmp(&to.bits())) {
         (IrType::Pointer(_), IrType::Int(_), _) => "ptrtoint",
         (IrType::Int(_), IrType::Pointer(_), _) => "inttoptr",
-        (.., std::cmp::Ordering::Equal) => "bitcast",
-        (IrType::Int(_), _, order) => {
-            if order.is_lt() {
-                "zext"
-            } else {
-                "trunc"
-            }
-        }
-        (.., order) => {
-            if order.is_lt() {
-                "fpext"
-            } else {
-                "fptrunc"
-            }
-        }
+        (.., Ordering::Equal) => "bitcast",
+        (IrType::Int(_), _, Ordering::Less) => "zext",
+        (IrType::Int(_), _, Ordering::Greater) => "trunc",
+        (.., Ordering::Less) => "fpext",
+        (.., Ordering::Greater) => "fptrunc",
     }
 }
 
@@ -139,18 +131,16 @@ impl Operation {
     fn probe(&self, attributes: &str) -> String {
         let load = |(ty, name): (&IrType, String)| format!("{name} = load volatile {ty}, ptr addrspace(1) %memory");
         let loads = text::join(self.operands.iter().zip(parameter_names()).map(load), "\n");
-        // Storing a vector of truth values is a trial of its own.
-        let (keep, stored) = match &self.result {
-            IrType::Vector(lanes, element) if **element == IrType::Int(1) => {
-                ("zext", IrType::Vector(*lanes, IrType::Int(32).into()))
-            }
-            other => ("", other.clone()),
-        };
         let (result, computed) = (&self.result, self.text(parameter_names()));
-        let kept =
-            if keep.is_empty() { computed } else { format!("{computed}\n%stored = zext {result} %result to {stored}") };
-        let name = if keep.is_empty() { "%result" } else { "%stored" };
-        let body = format!("{loads}\n%result = {kept}\nstore {stored} {name}, ptr addrspace(1) %memory\nret void");
+        let store = match result {
+            // Storing a vector of truth values is a trial of its own.
+            IrType::Vector(lanes, element) if **element == IrType::Int(1) => {
+                let wide = IrType::Vector(*lanes, IrType::Int(32).into());
+                format!("%stored = zext {result} %result to {wide}\nstore {wide} %stored")
+            }
+            _ => format!("store {result} %result"),
+        };
+        let body = format!("{loads}\n%result = {computed}\n{store}, ptr addrspace(1) %memory\nret void");
         format!("{}\ndefine void @probe(ptr addrspace(1) %memory) {attributes} {{\n{body}\n}}", declarations(&body))
     }
 
@@ -230,7 +220,7 @@ fn selection_attributes(function: Value) -> String {
         .into_iter()
         .filter(|name| function.has_attribute(name))
         .map(str::to_owned);
-    let setting = |key: &str| Some(format!("\"{key}\"=\"{}\"", crate::emit::ir::escape(&function.setting(key)?)));
+    let setting = |key: &str| Some(format!("\"{key}\"=\"{}\"", ir::escape(&function.setting(key)?)));
     text::join(
         flags.chain(["denormal-fp-math", "denormal-fp-math-f32", "unsafe-fp-math"].into_iter().filter_map(setting)),
         " ",

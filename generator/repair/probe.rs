@@ -2,6 +2,7 @@
 
 use crate::llvm::{self, Module};
 use crate::ptx;
+use indexmap::IndexSet;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
@@ -14,7 +15,7 @@ thread_local! {
 pub fn compile(module: &Module, probes: &[String]) -> Result<Vec<Option<String>>, String> {
     ANSWERS.with_borrow_mut(|answers| {
         let answers = answers.entry(module.machine.name.clone()).or_default();
-        let new: indexmap::IndexSet<&String> = probes.iter().filter(|probe| !answers.contains_key(*probe)).collect();
+        let new: IndexSet<&String> = probes.iter().filter(|probe| !answers.contains_key(*probe)).collect();
         let new = Vec::from_iter(new);
         let emit = |probe: &&String| {
             module.sibling(probe).and_then(|probe| probe.verify().and_then(|()| probe.emit_ptx())).ok()
