@@ -94,7 +94,7 @@ impl Rules for BFloats {
     }
 
     fn rewrite(&self, operation: &Operation, sm: Sm) -> Option<String> {
-        let (from, to, verb) = (&operation.operands[0], &operation.result, operation.verb());
+        let (from, to, verb) = (operation.operands.first()?, &operation.result, operation.verb());
         let template = |name: &str| render(&format!("llvm/repairs/{name}"), &());
         Some(match (verb, from, sm.number) {
             ("fpext", ..) => {

@@ -37,8 +37,9 @@ fn run(job: &mut Job) -> Result<(), String> {
     for hidden in job.module.functions() {
         let Some(name) = hidden.name().strip_prefix(HIDDEN).map(|rest| format!("{MARKER}{rest}")) else { continue };
         for call in hidden.calls() {
+            let Some(pointer) = call.arguments().first().copied() else { continue };
             job.found(Outcome::Mended, call, format!("this LLVM expects a size as the first operand of `{name}`"));
-            let (whole_object, pointer) = (job.module.minus_one(), call.arguments()[0]);
+            let whole_object = job.module.minus_one();
             let marker = job.module.declare(&name, call.ty(), &[whole_object.ty(), pointer.ty()]);
             call.replace_with(call.call_before(marker, &[whole_object, pointer]));
         }

@@ -30,7 +30,7 @@ impl Rules for WideIntegers {
     }
 
     fn rewrite(&self, operation: &Operation, _: Sm) -> Option<String> {
-        let (from, to, verb) = (&operation.operands[0], &operation.result, operation.verb());
+        let (from, to, verb) = (operation.operands.first()?, &operation.result, operation.verb());
         let (int, signed) = (if verb.starts_with("fpto") { to } else { from }, verb.contains('s'));
         let (name, top) = (int.to_string(), int.bits()? - 1);
         Some(match verb {
