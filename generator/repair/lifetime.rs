@@ -4,6 +4,7 @@
 use super::job::{Job, Outcome, Stage};
 use super::listing;
 use super::registry::Repair;
+use crate::llvm;
 use std::borrow::Cow;
 
 pub const REPAIR: Repair = Repair {
@@ -18,9 +19,8 @@ const HIDDEN: &str = "ptxshim.lifetime.";
 
 /// Renames the markers whose first operand is no size, if the loaded LLVM expects one.
 pub fn hide_markers(source: &[u8]) -> Cow<'_, [u8]> {
-    let text = std::str::from_utf8(source)
-        .ok()
-        .filter(|text| text.contains(MARKER) && crate::llvm::lifetime_markers_have_size());
+    let text =
+        std::str::from_utf8(source).ok().filter(|text| text.contains(MARKER) && llvm::lifetime_markers_have_size());
     let Some(text) = text else { return source.into() };
     let pieces: Vec<&str> = listing::pieces(text).collect();
     let hide = |(index, piece): (usize, &&str)| {
@@ -37,8 +37,9 @@ fn run(job: &mut Job) -> Result<(), String> {
     for hidden in job.module.functions() {
         let Some(name) = hidden.name().strip_prefix(HIDDEN).map(|rest| format!("{MARKER}{rest}")) else { continue };
         for call in hidden.calls() {
+            let Some(pointer) = call.arguments().first().copied() else { continue };
             job.found(Outcome::Mended, call, format!("this LLVM expects a size as the first operand of `{name}`"));
-            let (whole_object, pointer) = (job.module.minus_one(), call.arguments()[0]);
+            let whole_object = job.module.minus_one();
             let marker = job.module.declare(&name, call.ty(), &[whole_object.ty(), pointer.ty()]);
             call.replace_with(call.call_before(marker, &[whole_object, pointer]));
         }
