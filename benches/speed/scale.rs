@@ -32,21 +32,45 @@ pub fn scale() {
     let measure = |copies: usize| {
         copy_shims(&workspace, copies);
         workspace.write("module.ll", &libdevice(copies));
+        workspace.write("kernels.ll", &kernels_to_repair(500 * copies));
         workspace.remove("generated");
+        let repair = ["lower", "kernels.ll", "--toolchain=llvm-16", "--sm=80", "-o", "lowered.ptx"];
         let test = ["test", "--no-cache", "--toolchain=llvm-16,llvm-22"];
-        [&["generate"], &test[..], &LOWER].map(|args| cost(&mut workspace.ptxshim(args)))
+        [&["generate"], &test[..], &LOWER, &repair].map(|args| cost(&mut workspace.ptxshim(args)))
     };
     run(&mut workspace.ptxshim(&["generate"]));
     let (small, large) = (measure(1), measure(FACTOR));
     println!(
         "| Run | Seconds | With {FACTOR} times the input | MiB | With {FACTOR} times the input |\n|---|---|---|---|---|"
     );
-    let names = ["`generate`", "Cold `test` on two toolchains", "`lower` on libdevice"];
+    let names = [
+        "`generate`",
+        "Cold `test` on two toolchains",
+        "`lower` on libdevice",
+        "`lower` on 500 kernels that need repairs",
+    ];
     for (name, (small, large)) in names.iter().zip(small.iter().zip(&large)) {
         let growth = |of: fn(&Cost) -> f64| format!("{:.1}×", of(large) / of(small));
         let (time, memory) = (growth(|cost| cost.seconds), growth(|cost| cost.mebibytes));
         println!("| {name} | {:.2} | {time} | {:.0} | {memory} |", small.seconds, small.mebibytes);
     }
+}
+
+fn kernels_to_repair(count: usize) -> String {
+    let kernel = |number: usize| {
+        format!(
+            "define void @kernel{number}(ptr %flag, ptr %out, float %x) {{
+              %old = atomicrmw add ptr %flag, i32 {number} acq_rel
+              %y = sitofp i32 %old to float
+              %least = call float @llvm.minimum.f32(float %x, float %y)
+              store float %least, ptr %out
+              ret void
+            }}
+            !nvvm.annotations = !{{!{number}}}
+            !{number} = !{{ptr @kernel{number}, !\"kernel\", i32 1}}\n"
+        )
+    };
+    "declare float @llvm.minimum.f32(float, float)\n".to_owned() + &(0..count).map(kernel).collect::<String>()
 }
 
 /// Adds renamed copies of each shim file, until there are that many.

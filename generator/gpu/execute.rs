@@ -105,7 +105,9 @@ impl Pass<'_> {
             runs.push(match (attempt, program.traps) {
                 (Err(verdict), _) => Err(whole_module.insert(verdict).clone()),
                 (Ok(Ok(_)), true) => Err(Verdict::Failed("it returned, and should have trapped".into())),
-                (Ok(Err(Stop::Fault(why))), true) if TRAP_ERRORS.iter().any(|name| why.contains(name)) => Err(Verdict::Passed),
+                (Ok(Err(Stop::Fault(why))), true) if TRAP_ERRORS.iter().any(|name| why.contains(name)) => {
+                    Err(Verdict::Passed)
+                }
                 (Ok(outputs), _) => outputs.map_err(|stop| Verdict::Failed(describe(&stop))),
             });
         }

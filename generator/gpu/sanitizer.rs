@@ -32,9 +32,9 @@ impl Sanitizer {
         let toolkit = std::env::var_os("CUDA_HOME").map_or("/usr/local/cuda".into(), PathBuf::from);
         let places =
             given.map_or_else(|| vec![PROGRAM.into(), toolkit.join("bin").join(PROGRAM)], |path| vec![path.to_owned()]);
-        let found = places
-            .into_iter()
-            .find_map(|program| Some((process::command(&program, Some(VERSION_LIMIT)).arg("--version").output().ok()?, program)));
+        let found = places.into_iter().find_map(|program| {
+            Some((process::command(&program, Some(VERSION_LIMIT)).arg("--version").output().ok()?, program))
+        });
         let (output, program) = found.ok_or_else(|| match given {
             Some(path) => Error::io("start", path, "it is not a program"),
             None => Error::new(format!(

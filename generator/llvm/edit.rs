@@ -198,6 +198,17 @@ impl<'c> Value<'c> {
         unsafe { LLVMInstructionEraseFromParent(self.0) }
     }
 
+    /// An instruction's text with `undef` for each operand. It is printed apart from its module, and so quickly.
+    pub fn outline_text(self) -> String {
+        let copy = unsafe { Self::new(LLVMInstructionClone(self.0)) }.expect("an instruction has a copy");
+        for (index, operand) in copy.operands().into_iter().enumerate() {
+            unsafe { LLVMSetOperand(copy.0, index as u32, LLVMGetUndef(operand.ty().0)) }
+        }
+        let text = copy.to_text();
+        unsafe { LLVMDeleteInstruction(copy.0) };
+        text
+    }
+
     pub fn set_operand(self, index: usize, value: Self) {
         unsafe { LLVMSetOperand(self.0, index as u32, value.0) }
     }

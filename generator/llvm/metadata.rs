@@ -2,6 +2,7 @@
 
 use super::value::borrowed;
 use super::{Module, Value};
+use indexmap::IndexSet;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef, LLVMValueRef};
 use std::collections::HashSet;
@@ -53,19 +54,11 @@ impl<'c> Module<'c> {
         }
     }
 
-    fn annotated_kernels(&self) -> HashSet<LLVMValueRef> {
+    /// Those that are marked as one, in either way.
+    pub fn kernels(&self) -> IndexSet<Value<'c>> {
         let marks = self.annotations().into_iter().filter(|(_, key, value)| key == "kernel" && *value == 1);
-        marks.map(|(function, ..)| function.0).collect()
-    }
-
-    /// Whether it is marked as one, in either way.
-    pub fn is_kernel(&self, function: Value) -> bool {
-        function.has_kernel_convention() || self.annotated_kernels().contains(&function.0)
-    }
-
-    pub fn kernels(&self) -> Vec<Value<'c>> {
-        let annotated = self.annotated_kernels();
-        let is_kernel = |function: &Value| function.has_kernel_convention() || annotated.contains(&function.0);
+        let annotated: HashSet<Value> = marks.map(|(function, ..)| function).collect();
+        let is_kernel = |function: &Value<'c>| function.has_kernel_convention() || annotated.contains(function);
         self.functions().into_iter().filter(is_kernel).collect()
     }
 }

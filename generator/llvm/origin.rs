@@ -2,6 +2,7 @@
 
 use super::{Module, Opcode, Value};
 use crate::spec::Space;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashSet};
 
@@ -18,7 +19,8 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn of(pointer: Value, module: &Module) -> Self {
+    /// `kernels` are the module's.
+    pub fn of<'c>(pointer: Value<'c>, module: &Module, kernels: &IndexSet<Value<'c>>) -> Self {
         let mut origin = Self { alignment: alignment(pointer, module), ..Self::default() };
         let (mut pending, mut seen) = (vec![pointer], HashSet::new());
         let (mut is_from_launch, mut is_from_constant) = (false, false);
@@ -42,7 +44,7 @@ impl Origin {
                         let index = function.parameters().iter().position(|found| *found == value).unwrap_or(0);
                         if function.by_value_type(index).is_some() {
                             origin.spaces.insert(Space::Local.number());
-                        } else if module.is_kernel(function) {
+                        } else if kernels.contains(&function) {
                             is_from_launch = true;
                         } else {
                             origin.is_obscured = true;

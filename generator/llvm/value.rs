@@ -116,7 +116,7 @@ impl<'c> Value<'c> {
         unsafe { borrowed(LLVMGetValueName2(self.0, &mut length), length) }
     }
 
-    /// Slow in a large module, since LLVM numbers all of it first.
+    /// Slow for a part of a large module, since LLVM numbers all of that first.
     pub fn to_text(self) -> String {
         unsafe { take_message(LLVMPrintValueToString(self.0)) }
     }

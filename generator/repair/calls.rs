@@ -53,7 +53,7 @@ fn signature(name: &str, call: Value) -> Option<Call> {
 }
 
 pub fn list(module: &Module) -> Vec<CallSite> {
-    let mut sites = Vec::new();
+    let (mut sites, kernels) = (Vec::new(), module.kernels());
     for (name, function) in declared(module) {
         for call in function.calls() {
             let arguments = call.arguments();
@@ -67,7 +67,7 @@ pub fn list(module: &Module) -> Vec<CallSite> {
                 immediates: function.params_with("immarg"),
                 origins: arguments
                     .iter()
-                    .map(|argument| is_traced(argument).then(|| Origin::of(*argument, module)))
+                    .map(|argument| is_traced(argument).then(|| Origin::of(*argument, module, &kernels)))
                     .collect(),
                 place: Place::of(call),
             });

@@ -6,6 +6,7 @@ use super::probe;
 use super::registry::Repair;
 use crate::llvm::Value;
 use crate::text;
+use std::collections::HashMap;
 
 pub const REPAIR: Repair = Repair {
     code: "launch-bounds-ignored",
@@ -77,14 +78,14 @@ impl Bound {
 }
 
 fn run(job: &mut Job) -> Result<(), String> {
-    let annotations = job.module.annotations();
+    // Reversed, so that the first of two wins.
+    let annotations = job.module.annotations().into_iter().rev();
+    let annotations: HashMap<_, _> = annotations.map(|(on, key, number)| ((on, key), number as u32)).collect();
     for kernel in job.module.kernels().into_iter().filter(|kernel| !kernel.is_declaration()) {
         // Up to LLVM 20 annotations are cached by address, so a kernel may inherit a deleted function's lack of them.
         kernel.set_kernel_convention();
         for bound in BOUNDS.iter().filter(|bound| job.request.sm.number >= bound.least_sm) {
-            let find = |key: &&str| {
-                annotations.iter().find(|(on, found, _)| *on == kernel && found == key).map(|found| found.2 as u32)
-            };
+            let find = |key: &&str| annotations.get(&(kernel, (*key).to_owned())).copied();
             restate(job, kernel, bound, &bound.annotations.iter().map(find).collect::<Vec<_>>())?;
         }
     }

@@ -84,7 +84,7 @@ impl Operation {
     }
 
     fn with_details(self, instruction: Value) -> Self {
-        let text = instruction.to_text();
+        let text = instruction.outline_text();
         let mut modifiers: Vec<&str> =
             listing::pieces(&text).filter(|piece| listing::is_fast_math_flag(piece)).collect();
         let after_name = listing::pieces(&text).skip_while(|piece| *piece != "fcmp").skip(1);

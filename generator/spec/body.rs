@@ -127,9 +127,10 @@ fn parse_line(line: &str, effects: Effects) -> Result<Line, &'static str> {
     if let Some(call) = instruction.trim_start_matches("tail ").strip_prefix("call ") {
         return parse_call(result, call, effects).map(Line::Call);
     }
-    // Anything else could close the function, or name something outside it.
+    // Anything else could close the function or a host's string, or name something outside it.
     let is_balanced = instruction.matches('{').count() == instruction.matches('}').count();
-    if !instruction.starts_with(|c: char| c.is_ascii_lowercase()) || !is_balanced || instruction.contains('@') {
+    let is_plain = !instruction.contains(['@', '\\', '\r']) && !instruction.contains("\"\"\"");
+    if !instruction.starts_with(|c: char| c.is_ascii_lowercase()) || !is_balanced || !is_plain {
         return Err("expected one instruction or label, which uses no global");
     }
     Ok(Line::Other(result.map_or_else(|| instruction.to_owned(), |result| format!("{result} = {instruction}"))))

@@ -24,11 +24,12 @@ pub fn parse_params(
         let text = bindings.expand(raw.get_ref()).map_err(|why| location.error(why))?;
         let (name, ty) = text.split_once(':').ok_or_else(|| location.error("expected `NAME: TYPE`"))?;
         let name = name.trim();
-        let is_taken = name == "entry" || name.starts_with("result") || params.iter().any(|other| other.name == name);
+        let is_taken = ["entry", "case"].contains(&name)
+            || name.starts_with("result")
+            || params.iter().any(|other| other.name == name);
         if !is_identifier(name) || is_taken {
-            return Err(
-                location.error("a parameter needs a lower-case name of its own, other than `entry` and `result`")
-            );
+            return Err(location
+                .error("a parameter needs a lower-case name of its own, other than `entry`, `case` and `result`"));
         }
         let ty = Type::parse(ty, space).map_err(|why| location.error(why))?;
         params.push(Param { name: name.to_owned(), ty, immediate: None });

@@ -64,14 +64,18 @@ impl Source {
 
     pub fn check_format(self: &Arc<Self>, format: Option<&Spanned<u32>>) -> Result<(), Diagnostic> {
         match format {
-            Some(format) if *format.get_ref() != FORMAT => Err(self.locate(format).error(later_format(*format.get_ref()))),
+            Some(format) if *format.get_ref() != FORMAT => {
+                Err(self.locate(format).error(later_format(*format.get_ref())))
+            }
             _ => Ok(()),
         }
     }
 }
 
 pub fn later_format(format: u32) -> String {
-    format!("this file has format {format}, and this ptxshim reads format {FORMAT}; a later format needs a later ptxshim")
+    format!(
+        "this file has format {format}, and this ptxshim reads format {FORMAT}; a later format needs a later ptxshim"
+    )
 }
 
 /// Rewrites serde's "unknown field `x`, expected one of `a`, `b`".

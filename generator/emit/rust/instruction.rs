@@ -44,7 +44,9 @@ pub fn translate(words: &[&str], names: &mut Names) -> Result<Option<Expression>
             let (condition, a, b) = (names.value(&Ty::Bool, condition)?, names.parse(ty, a)?, names.parse(ty, b)?);
             Some(format!("if {condition} {{ {} }} else {{ {b} }}", a.typed()))
         }
-        ["extractvalue", ty, whole, index] => Some(format!("{}.{index}", names.parse(ty, whole)?)),
+        ["extractvalue", ty, whole, index] => {
+            Some(format!("{}.{}", names.parse(ty, whole)?, index.parse::<usize>().ok()?))
+        }
         ["insertvalue", ty, whole, field_ty, field, index] => {
             insert(&names.parse(ty, whole)?, &names.parse(field_ty, field)?, index, !whole.starts_with('%'))
         }
@@ -185,10 +187,11 @@ fn insert(whole: &Value, field: &Value, index: &str, starts_empty: bool) -> Opti
     let index: usize = index.parse().ok()?;
     let whole = whole.to_string();
     let kept = |at: usize| match starts_empty {
-        true => value::words(&whole[1..whole.len() - 1])[at].to_owned(),
-        false => format!("{whole}.{at}"),
+        true => Some((*value::words(whole.get(1..whole.len() - 1)?).get(at)?).to_owned()),
+        false => Some(format!("{whole}.{at}")),
     };
-    Some(tuple((0..fields.len()).map(|at| if at == index { field.typed() } else { kept(at) })))
+    let parts = (0..fields.len()).map(|at| if at == index { Some(field.typed()) } else { kept(at) });
+    Some(tuple(parts.collect::<Option<Vec<_>>>()?))
 }
 
 /// Reads an element from a vector's bits, or replaces it with `new`. Derived PTX takes vectors apart this way.

@@ -63,7 +63,7 @@ pub struct Access {
 impl Access {
     /// `None` for a type such as `fp128`, which the GPU cannot compute with.
     pub fn of(instruction: Value, space: u32, sm: Sm) -> Option<Self> {
-        let text = instruction.to_text();
+        let text = instruction.outline_text();
         let words: Vec<&str> = listing::pieces(&text).filter(|piece| ![" ", "(", ")"].contains(piece)).collect();
         let after = |word: &str| {
             words.iter().skip_while(|found| **found != word).skip(1).find(|found| **found != "volatile").copied()

@@ -34,10 +34,11 @@ struct Site<'c> {
 }
 
 fn sites<'c>(job: &Job<'_, 'c>) -> Vec<Site<'c>> {
+    let kernels = job.module.kernels();
     let site = |instruction: Value<'c>| {
         let origin = Access::inputs(instruction)
             .first()
-            .map_or_else(Origin::default, |pointer| Origin::of(*pointer, job.module));
+            .map_or_else(Origin::default, |pointer| Origin::of(*pointer, job.module, &kernels));
         // Inline PTX hides the pointer from the pass that would find its space.
         let access = Access::of(instruction, origin.only_space.unwrap_or(0), job.request.sm)?;
         Some(Site { instruction, access, origin })
