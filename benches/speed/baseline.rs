@@ -32,7 +32,7 @@ impl Baseline {
     /// Leaves the PTX beside the module.
     pub fn compile(&self, module: &Path, target: &Target) {
         let mut opt = Command::new(&self.opt);
-        opt.arg("-passes=default<O2>").args(target.flags).arg(module).stdout(Stdio::piped());
+        opt.arg("-passes=default<O2>").args(target.flags).arg(module).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut opt = opt.spawn().expect("opt starts");
         let emitted = run(Command::new(&self.llc).args(target.flags).stdin(opt.stdout.take().expect("a pipe")));
         assert!(opt.wait().expect("opt was started").success(), "opt fails on {}", module.display());

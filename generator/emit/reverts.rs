@@ -2,6 +2,7 @@
 
 use super::{GENERATED_MARK, GeneratedFile, render, shell_quoted};
 use crate::dispatch::{Context, Recipe, opaque_name};
+use crate::spec::{definable_name, overridden_names};
 use crate::text;
 use indexmap::IndexSet;
 use serde_json::json;
@@ -12,6 +13,8 @@ pub const FOLDER: &str = "reverts";
 pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<GeneratedFile> {
     let (target, options) = (context.target, recipe.all(|actions| &actions.options));
     let (hidden, overrides) = (recipe.all(|actions| &actions.hide), recipe.all(|actions| &actions.override_ir));
+    let overridden = overrides.iter().flat_map(|text| overridden_names(text));
+    let intrinsics: IndexSet<&str> = overridden.filter(|name| definable_name(name) != *name).collect();
     let listed = |entries: Vec<String>| (!entries.is_empty()).then(|| shell_quoted(&entries.join(" ")));
     let machine = [format!("-mcpu={}", target.cpu), format!("-mattr=+{}", target.backend_ptx.feature())];
     let flags = |machine: &[String]| shell_quoted(&[machine, &options].concat().join(" "));
@@ -34,6 +37,7 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
         "attributes": listed(recipe.all(|actions| &actions.attributes)),
         "hidden": !hidden.is_empty(),
         "overrides": !overrides.is_empty(),
+        "renames": !intrinsics.is_empty(),
     });
     let file = |extension: &str, text: String| GeneratedFile {
         path: [FOLDER, &context.toolchain.name, &format!("{}.{extension}", target.sm)].iter().collect(),
@@ -42,10 +46,25 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
     let distinct: IndexSet<&String> = hidden.iter().collect();
     let names = Vec::from_iter(distinct.into_iter().map(|name| json!({ "name": name, "opaque": opaque_name(name) })));
     let map = (!names.is_empty()).then(|| render("reverts/hidden", &json!({ "mark": GENERATED_MARK, "names": names })));
-    let module = (!overrides.is_empty())
-        .then(|| format!("; {GENERATED_MARK}. Do not edit.\n\n{}\n", text::join(&overrides, "\n\n")));
-    let optional = [("yaml", map), ("overrides.ll", module)]
+    let definitions = text::join(overrides.iter().map(|text| linkable(text, &intrinsics)), "\n\n");
+    let module = (!overrides.is_empty()).then(|| format!("; {GENERATED_MARK}. Do not edit.\n\n{definitions}\n"));
+    let names =
+        Vec::from_iter(intrinsics.iter().map(|name| json!({ "name": name, "definable": definable_name(name) })));
+    let renames =
+        (!names.is_empty()).then(|| render("reverts/overridden", &json!({ "mark": GENERATED_MARK, "names": names })));
+    let optional = [("yaml", map), ("overrides.ll", module), ("overrides.yaml", renames)]
         .into_iter()
         .filter_map(|(extension, text)| Some(file(extension, text?)));
     std::iter::once(file("sh", render("reverts/script", &script))).chain(optional).collect()
+}
+
+/// Defines each of the intrinsics under another name, and only for a module that calls it.
+fn linkable(text: &str, intrinsics: &IndexSet<&str>) -> String {
+    let rewrite = |line: &str| match overridden_names(line)[..] {
+        [name] if intrinsics.contains(name) => {
+            line.replacen("define ", "define linkonce_odr ", 1).replacen(name, &definable_name(name), 1)
+        }
+        _ => line.to_owned(),
+    };
+    text::join(text.lines().map(rewrite), "\n")
 }

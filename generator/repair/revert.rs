@@ -1,6 +1,7 @@
 //! The actions of reverts that change the module itself.
 
 use crate::llvm::{Module, Value};
+use crate::spec::{definable_name, overridden_names};
 
 const OVERRIDE_PREFIX: &str = "ptxshim.override.";
 
@@ -18,18 +19,15 @@ pub fn add_attributes(module: &Module, text: &str) -> Result<(), String> {
 
 /// Puts the functions that `text` defines in the place of those with the same names. Says whether there were any.
 pub fn apply_override(module: &Module, text: &str) -> Result<bool, String> {
-    let defined =
-        |line: &str| Some(line.trim_start().strip_prefix("define ")?.split_once('@')?.1.split_once('(')?.0.to_owned());
-    let names: Vec<String> = text.lines().filter_map(defined).collect();
+    let names = overridden_names(text);
     if names.is_empty() {
         return Err("it defines no function".to_owned());
     }
     if !names.iter().any(|name| module.function(name).is_some()) {
         return Ok(false);
     }
-    // LLVM allows no body under the name of an intrinsic.
     let stand_in = |name: &str| format!("{OVERRIDE_PREFIX}{name}");
-    let rename = |text: String, name: &String| text.replace(&format!("@{name}("), &format!("@{}(", stand_in(name)));
+    let rename = |text: String, name: &&str| text.replace(&format!("@{name}("), &format!("@{}(", stand_in(name)));
     module.link("override", names.iter().fold(text.to_owned(), rename).as_bytes())?;
     for name in &names {
         let Some(new) = module.function(&stand_in(name)) else { continue };
@@ -42,7 +40,7 @@ pub fn apply_override(module: &Module, text: &str) -> Result<bool, String> {
             old.replace_uses(new);
             old.delete_if_unused();
         }
-        new.set_name(&name.replace("llvm.", "llvm_"));
+        new.set_name(&definable_name(name));
         if !is_exported {
             Value::make_internal(new);
         }

@@ -50,7 +50,7 @@ pub use pass_list::{Pass, PassList};
 pub use project::Project;
 pub use registers::{BodyWriter, asm_constraint, register_types};
 pub use repair_proof::RepairProof;
-pub use revert::{Actions, Reproducer, Revert};
+pub use revert::{Actions, Reproducer, Revert, definable_name, overridden_names};
 pub use sanitizer::{Exclusion, SanitizerTool};
 pub use shim::{Case, Expectations, Lowering, LoweringKind, Param, Shim, Variant};
 pub use shim_files::ShimFiles;

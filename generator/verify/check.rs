@@ -6,7 +6,7 @@ use crate::lower::{Job, Lowered, codes, lower};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
 use crate::repair::{Finding, Outcome, Place};
-use crate::spec::{Revert, Sm};
+use crate::spec::{Reproducer, Revert, Sm};
 use crate::toolchain::Toolbox;
 use crate::{progress, text};
 use indexmap::{IndexMap, IndexSet};
@@ -141,14 +141,17 @@ fn revert_findings(
 
 /// The functions that go wrong without the revert in the way that its reproducer does. Other differences are harmless.
 fn symptoms(revert: &Revert, with: &str, without: &str) -> Vec<Place> {
-    let (expect, forbid) = (&revert.reproducer.expect, &revert.reproducer.forbid);
-    if with == without || (expect.is_empty() && forbid.is_empty()) {
+    let Reproducer { expect, forbid, count, .. } = &revert.reproducer;
+    if with == without {
         return Vec::new();
     }
     let (with, without) = (ptx::Module::parse(with), ptx::Module::parse(without));
     let (right, wrong) = (Subject::of_each_function(&with), Subject::of_each_function(&without));
     let is_wrong = |name: &&&str| {
         let Some((right, wrong)) = right.get(**name).zip(wrong.get(**name)) else { return false };
+        if expect.is_empty() && forbid.is_empty() {
+            return count.iter().any(|(pattern, _)| wrong.count(pattern) != right.count(pattern));
+        }
         let has_lost = |pattern: &String| wrong.count(pattern) == 0 && right.count(pattern) > 0;
         let has_gained = |pattern: &String| wrong.count(pattern) > right.count(pattern);
         (expect.is_empty() || expect.iter().any(has_lost)) && (forbid.is_empty() || forbid.iter().any(has_gained))

@@ -1,6 +1,7 @@
 //! Reverts: applied by `lower`, proved by `test`, emitted by `generate`.
 
-use crate::support::{LLVM_TOOLCHAINS, Project, Run, lower_case, lower_text, repository, run};
+use crate::support::{LLVM_TOOLCHAINS, Project, Run, install, lower_case, lower_text, repository, run};
+use std::process::Command;
 
 fn case(name: &str) -> String {
     std::fs::read_to_string(repository(&format!("tests/cases/{name}.ll"))).unwrap()
@@ -134,21 +135,24 @@ fn a_mistake_in_a_revert_is_pointed_at() {
 }
 
 #[test]
-fn the_generated_passes_and_flags_mend_the_case_by_themselves() {
-    let project = Project::with_llvm(&[15, 22], &["sm_80"]).file("case.ll", case("rounding-mode-lost"));
+fn the_generated_script_mends_each_case_with_real_opt_and_llc() {
+    let project = Project::with_llvm(&[15, 22], &["sm_80"]);
     project.run(&["generate"]).passes();
-    assert!(project.read("generated/reverts/llvm-22/sm_80.sh").contains("-switch-to-lookup=false"));
-    let script = project.read("generated/reverts/llvm-15/sm_80.sh");
-    let passes = script.lines().find_map(|line| line.strip_prefix("passes=")).unwrap().trim_matches('\'');
+    let compile = |llvm: u32, reproducer: &str| {
+        let (tools, mut shell) = (install(&format!("llvm-tools-{llvm}")).join("bin"), Command::new("sh"));
+        shell.env("OPT", tools.join("opt")).env("LLC", tools.join("llc")).env("LLVM_LINK", tools.join("llvm-link"));
+        shell.arg(project.path(&format!("generated/reverts/llvm-{llvm}/sm_80.sh"))).arg(repository(reproducer));
+        Run::of(shell.arg("-")).passes().has(0, ".func")
+    };
+    compile(15, "tests/cases/rounding-mode-lost.ll").has(1, "cvt.rz.f32.s32");
+    compile(22, "tests/cases/shared-lookup-table.ll").prints(&["st.shared"]).has(0, "table");
+    compile(22, "shims/reverts/store-before-exit-lost.ll").has(2, "st.global").has(1, "exit;");
+}
 
-    // The installer has no `opt`, so a revert carries the script's one flag to the same LLVM.
-    let flag = "options = \"-rewrite-map-file=generated/reverts/llvm-15/sm_80.yaml\"";
-    let revert = format!(
-        "[[revert]]\nname = \"rounding-mode-lost\"\nreason = \"\"\n{flag}\nreproducer.file = \"../../case.ll\""
-    );
-    project.write("shims/reverts/flag.toml", revert);
-    let lower =
-        |passes| project.run(&["lower", "case.ll", "--toolchain=llvm-15", "--sm=80", "--passes", passes]).passes();
-    lower(passes).has(1, "cvt.rz.f32.s32");
-    lower("default<O2>").has(0, "cvt.rz.f32.s32");
+#[test]
+fn check_reports_a_revert_whose_reproducer_only_counts() {
+    let check =
+        |toolchain| run(&["check", "shims/reverts/store-before-exit-lost.ll", "--toolchain", toolchain, "--sm=80"]);
+    check("llvm-22").exits(1).prints(&["[store-before-exit-lost]"]);
+    check("llvm-18").passes();
 }
