@@ -19,6 +19,8 @@ mod text;
 mod damage;
 
 #[cfg(feature = "cli")]
+mod cache;
+#[cfg(feature = "cli")]
 mod halving;
 #[cfg(feature = "cli")]
 mod process;

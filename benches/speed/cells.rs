@@ -22,6 +22,7 @@ const TOOLCHAINS: [(&str, u32, u32); 10] = [
 
 /// The baseline would take half an hour for all the cells, so it gets one in this many, drawn at random.
 const SAMPLING: usize = 25;
+const COLD_RUNS: usize = 2;
 
 pub fn test() {
     let workspace = Workspace::new();
@@ -34,9 +35,18 @@ pub fn test() {
         baselines.iter().flat_map(|(name, baseline)| modules_of(name).map(move |module| (baseline, module))).collect();
     fastrand::Rng::with_seed(0).shuffle(&mut cells);
 
+    // A machine's speed drifts, so the two take turns.
     let sample = &cells[..cells.len() / SAMPLING];
-    let baseline =
-        seconds(|| sample.par_iter().with_max_len(1).for_each(|(baseline, module)| compile(baseline, module)));
+    let (mut baseline, mut cold) = (0.0, 0.0);
+    for (turn, part) in sample.chunks(sample.len().div_ceil(COLD_RUNS + 1)).enumerate() {
+        if turn > 0 {
+            workspace.remove("home/cache");
+            let time = seconds(|| assert_eq!(json(&test(&["--no-cache", "--format=json"]))["skipped"], 0));
+            cold += time / COLD_RUNS as f64;
+        }
+        baseline +=
+            seconds(|| part.par_iter().with_max_len(1).for_each(|(baseline, module)| compile(baseline, module)));
+    }
     let baseline_rate = sample.len() as f64 / baseline;
     println!("| Run | Cells | Seconds | Cells a second | Against the baseline |\n|---|---|---|---|---|");
     let row = |name: &str, cells: usize, time: f64| {
@@ -46,7 +56,6 @@ pub fn test() {
     row("Baseline", sample.len(), baseline);
 
     // Refusals and the proofs of reverts take time, and are not counted: the baseline has none.
-    let cold = seconds(|| assert_eq!(json(&test(&["--no-cache", "--format=json"]))["skipped"], 0));
     row("Cold", cells.len(), cold);
     test(&[]);
     let unchanged = seconds(|| drop(test(&[])));

@@ -22,7 +22,7 @@ pub fn lower() {
         ("A small kernel", &plain, &plain, 101),
         ("One that calls a shim", &declaring_shims(&linked), &linked, 101),
         ("One that needs a repair", &ordered, &ordered, 101),
-        ("libdevice", &libdevice, &libdevice, 5),
+        ("libdevice", &libdevice, &libdevice, 9),
     ];
     println!("| Module | Baseline, ms | `lower`, ms | Ratio |\n|---|---|---|---|");
     for (name, ours, theirs, rounds) in modules {

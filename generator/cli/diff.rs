@@ -1,6 +1,6 @@
 use super::module_options::ModuleOptions;
 use super::options::{Global, Selection, ShimSelection};
-use super::test::run_block;
+use super::test::prepare;
 use super::{Verdict, print, print_exactly, print_json};
 use crate::error::{Error, Result};
 use crate::lower::{Input, Job};
@@ -9,7 +9,7 @@ use crate::report::{diff as report, html, markdown};
 use crate::review::{self, Pair, Review, State};
 use crate::spec::Project;
 use crate::toolchain::Toolbox;
-use crate::verify::{CellResult, Options, Record};
+use crate::verify::{self, CellResult, Options, Record};
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -82,7 +82,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 
 fn between_toolchains(toolbox: &Toolbox, args: &Args, first: &str, second: &str, jobs: &[Job]) -> Result<Verdict> {
     let cells = if jobs.is_empty() {
-        run_block(toolbox, &args.selection.block(&toolbox.project, &args.shims)?, Options::default(), false)?
+        let block = args.selection.block(&toolbox.project, &args.shims)?;
+        verify::run(toolbox, &prepare(toolbox, &block)?, &block.shims, Options::default())?
     } else {
         review::lower_all(toolbox, &args.selection.grid_to_compile(toolbox, jobs)?.contexts, jobs)?
     };

@@ -3,7 +3,7 @@ use super::options::Global;
 use super::{Verdict, print_exactly};
 use crate::dispatch::Context;
 use crate::error::{Error, Result};
-use crate::lower::{Assembly, Emit, Input, Job, lower};
+use crate::lower::{Assembly, Emit, Input, Job, lower, preload};
 use crate::repair::Outcome;
 use crate::spec::{PtxVersion, Sm, Tool};
 use crate::toolchain::Toolbox;
@@ -57,7 +57,11 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         is_checking: args.explain,
         ..args.module.job(&input, &libraries)
     };
-    let (lowered, trace) = lower(&toolbox, &context, &job);
+    let (lowered, trace) = std::thread::scope(|scope| {
+        // Lowering meets any error again, and reports it.
+        scope.spawn(|| preload(&toolbox, job.source));
+        lower(&toolbox, &context, &job)
+    });
     let lowered = lowered.map_err(|error| {
         match trace.has_back_end_failed.then(|| least_working_target(&toolbox, &context, &job)) {
             Some(Some(least)) => Error::refusal(format!("{error}\n  It compiles from {least} on.")),

@@ -4,12 +4,13 @@ use super::{Verdict, print, print_exactly, print_json};
 use crate::dispatch::Dispatcher;
 use crate::error::{Error, Result};
 use crate::lower::codes;
+use crate::measure::Grid;
 use crate::report::test::{self as report, Counts};
 use crate::report::{html, junit, proof as proof_report};
 use crate::spec::Toolchain;
 use crate::toolchain::Toolbox;
 use crate::verify::proof::{self, ProofCell};
-use crate::verify::{self, Block, CellResult, Comparison, Options, Record, Sabotage, Shard};
+use crate::verify::{self, Block, Comparison, Options, Record, Sabotage, Shard};
 use crate::{files, text};
 use std::path::PathBuf;
 
@@ -84,15 +85,20 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let mut record = Record { shard: args.shard.map(|shard| shard.to_string()), ..Record::default() };
     if !args.codes.is_empty() {
         whole.shims.clear();
-        record.proofs = prove(&toolbox, &whole, args)?;
+        toolbox.require(whole.toolchains.iter().flat_map(Toolchain::tools))?;
+        record.proofs = proof::run(&toolbox, &args.selection.grid(&toolbox)?, &args.codes, args.no_cache)?;
     }
     for block in args.shard.unwrap_or(Shard::WHOLE).blocks(&whole) {
         let options = Options { no_cache: args.no_cache, sabotage: args.sabotage };
-        record.results.extend(run_block(&toolbox, &block, options, true)?);
+        let grid = prepare(&toolbox, &block)?;
+        toolbox.save_lock()?;
         // Each context's proofs go with its first shim, so that one shard has them.
-        if args.shims.is_whole() && args.sabotage.is_none() && block.shims[0].name == whole.shims[0].name {
-            record.proofs.extend(prove(&toolbox, &block, args)?);
-        }
+        let has_proofs = args.shims.is_whole() && args.sabotage.is_none() && block.shims[0].name == whole.shims[0].name;
+        // Proofs wait on many short processes, and cells fill those gaps.
+        let prove = || has_proofs.then(|| proof::run(&toolbox, &grid, &[], args.no_cache)).transpose();
+        let (results, proofs) = rayon::join(|| verify::run(&toolbox, &grid, &block.shims, options), prove);
+        record.results.extend(results?);
+        record.proofs.extend(proofs?.into_iter().flatten());
     }
     record.sort(&whole);
     let comparison = match args.sabotage {
@@ -103,18 +109,10 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     args.output.write(&toolbox, &whole, &record, &comparison)
 }
 
-fn prove(toolbox: &Toolbox, block: &Block, args: &Args) -> Result<Vec<ProofCell>> {
+/// Installs the block's tools, and measures what its shims need.
+pub fn prepare(toolbox: &Toolbox, block: &Block) -> Result<Grid> {
     toolbox.require(block.toolchains.iter().flat_map(Toolchain::tools))?;
-    proof::run(toolbox, &Selection::of(block).grid(toolbox)?, &args.codes, args.no_cache)
-}
-
-pub fn run_block(toolbox: &Toolbox, block: &Block, options: Options, saves_lock: bool) -> Result<Vec<CellResult>> {
-    toolbox.require(block.toolchains.iter().flat_map(Toolchain::tools))?;
-    let grid = Selection::of(block).grid_for(toolbox, &block.shims)?;
-    if saves_lock {
-        toolbox.save_lock()?;
-    }
-    verify::run(toolbox, &grid, &block.shims, options)
+    Selection::of(block).grid_for(toolbox, &block.shims)
 }
 
 impl Output {

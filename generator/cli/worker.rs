@@ -1,4 +1,5 @@
 use super::Verdict;
+use crate::cache::Cache;
 use crate::error::Result;
 use crate::worker;
 use std::path::PathBuf;
@@ -11,6 +12,9 @@ pub struct Args {
     describe: bool,
     #[arg(long)]
     spell_out: Option<String>,
+    /// The folder for what repairs have probed
+    #[arg(long)]
+    cache: Option<PathBuf>,
     /// LLVM's own options
     #[arg(last = true)]
     options: Vec<String>,
@@ -22,7 +26,8 @@ pub fn run(args: &Args) -> Result<Verdict> {
     } else if let Some(pipeline) = &args.spell_out {
         worker::spell_out(&args.library, &args.options, pipeline)
     } else {
-        worker::serve(&args.library, &args.options).map_err(|cause| cause.to_string())
+        worker::serve(&args.library, &args.options, args.cache.clone().map(|folder| Cache { folder }))
+            .map_err(|cause| cause.to_string())
     };
     // The parent builds the reason into a message of its own.
     Ok(Verdict::fine_if(ended.inspect_err(|why| eprintln!("{why}")).is_ok()))

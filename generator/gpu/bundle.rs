@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::format::Format;
+use crate::cache::Digest;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::spec::{Exclusion, Geometry, PtxVersion, SanitizerTool, Sm, later_format};
-use crate::toolchain::Digest;
 
 const INDEX: &str = "bundle.msgpack";
 

@@ -1,8 +1,11 @@
 //! Keeps a worker's crashes and hangs from outliving it.
 
+use crate::process;
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::process::ExitStatusExt;
 use std::panic::AssertUnwindSafe;
+use std::process::ExitStatus;
 
 /// Probing aborts LLVM on purpose, many times over.
 pub fn forbid_core_dumps() {
@@ -12,8 +15,9 @@ pub fn forbid_core_dumps() {
 }
 
 /// Answers each question in a copy of this process. A question that ends the copy gets `None`, and the rest a new copy.
+/// A copy that is killed, or runs out of time, is an error.
 pub fn answer_apart<T>(questions: &[T], answer: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
-    const SECONDS_EACH: u32 = 20;
+    const SECONDS_EACH: u32 = 60;
     let mut answers = Vec::new();
     while answers.len() < questions.len() {
         let (reader, mut writer) = io::pipe()?;
@@ -39,9 +43,12 @@ pub fn answer_apart<T>(questions: &[T], answer: impl Fn(&T) -> Option<String>) -
         drop(writer);
         let mut reader = io::BufReader::new(reader);
         answers.extend(std::iter::from_fn(|| rmp_serde::from_read::<_, Option<String>>(&mut reader).ok()));
-        // SAFETY: the status may be null.
-        unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
+        let mut status = 0;
+        // SAFETY: the pointer is to a live integer.
+        unsafe { libc::waitpid(child, &mut status, 0) };
         if answers.len() < questions.len() {
+            process::interruption(ExitStatus::from_raw(status))
+                .map_or(Ok(()), |why| Err(io::Error::other(format!("it {why}"))))?;
             answers.push(None);
         }
     }

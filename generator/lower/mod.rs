@@ -17,3 +17,4 @@ mod warnings;
 pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Trace};
 pub use pipeline::lower;
 pub use reverts::{pipeline as reverted_pipeline, recipe, spell_out};
+pub use shims::preload;

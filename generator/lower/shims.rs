@@ -10,8 +10,22 @@ use crate::error::{Error, Result};
 use crate::measure::measure_calls;
 use crate::repair::calls::CallSite;
 use crate::repair::{self, Finding, Stage};
-use crate::spec::{Catalogue, PtxVersion};
+use crate::spec::{Catalogue, PtxVersion, SYMBOL_PREFIX};
+use crate::toolchain::Toolbox;
 use crate::worker::RemoteModule;
+
+/// Loads what the shims that a module's text names will need, which another thread can do while LLVM starts.
+pub fn preload(toolbox: &Toolbox, source: &[u8]) -> Result<()> {
+    let text = std::str::from_utf8(source).unwrap_or_default();
+    let declared = text.lines().filter(|line| line.starts_with("declare "));
+    let names = declared.filter_map(|line| Some(line.split_once('@')?.1.split_once('(')?.0));
+    let symbols: Vec<&str> = names.filter(|name| name.starts_with(SYMBOL_PREFIX)).collect();
+    if symbols.is_empty() {
+        return Ok(());
+    }
+    let catalogue = toolbox.project.catalogue_for(&symbols)?;
+    toolbox.recall(&catalogue.calls(symbols.iter().filter_map(|symbol| Some(catalogue.resolve(symbol)?.0))))
+}
 
 /// Returns the least PTX version that the shims need.
 pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) -> Result<Option<PtxVersion>> {

@@ -1,11 +1,11 @@
 //! A kernel that makes one intrinsic call, with comments that mark the registers going in and out.
 
+use crate::cache::Digest;
 use crate::emit::ir;
 use crate::error::Result;
 use crate::ptx;
 use crate::repair::calls::Declaration;
 use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, Line, LlvmFacts, asm_constraint, register_types};
-use crate::toolchain::Digest;
 use crate::worker::{Cpu, Failure, Llvm, TYPED_POINTERS};
 
 pub const MARKER: &str = "// ptxshim.";

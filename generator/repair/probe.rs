@@ -1,29 +1,34 @@
 //! Asks the loaded LLVM what it makes of a tiny module. A repair applies only where the answer is wrong.
 
+use crate::cache::{Cache, Digest};
 use crate::llvm::{self, Module};
 use crate::ptx;
-use indexmap::IndexSet;
-use std::cell::RefCell;
-use std::collections::HashMap;
+use indexmap::IndexMap;
+use std::sync::OnceLock;
 
-thread_local! {
-    /// By target, then by the probe's text.
-    static ANSWERS: RefCell<HashMap<String, HashMap<String, Option<String>>>> = RefCell::default();
+static KEPT: OnceLock<(Cache, Digest)> = OnceLock::new();
+
+/// Lets workers share their answers. `llvm` stands for the loaded library and its options.
+pub fn keep_probes_in(cache: Cache, llvm: Digest) {
+    KEPT.get_or_init(|| (cache, llvm));
 }
 
 /// The PTX of each probe for the target of `module`, or `None` where LLVM fails or crashes.
 pub fn compile(module: &Module, probes: &[String]) -> Result<Vec<Option<String>>, String> {
-    ANSWERS.with_borrow_mut(|answers| {
-        let answers = answers.entry(module.machine.name.clone()).or_default();
-        let new: IndexSet<&String> = probes.iter().filter(|probe| !answers.contains_key(*probe)).collect();
-        let new = Vec::from_iter(new);
-        let emit = |probe: &&String| {
-            module.sibling(probe).and_then(|probe| probe.verify().and_then(|()| probe.emit_ptx())).ok()
-        };
-        let emitted = llvm::answer_apart(&new, emit).map_err(|error| format!("cannot start a probe: {error}"))?;
-        answers.extend(new.into_iter().cloned().zip(emitted));
-        Ok(probes.iter().map(|probe| answers[probe].clone()).collect())
-    })
+    let key = |llvm: &Digest, probe: &str| Digest::of(&("probe", llvm, &module.machine.name, probe));
+    let mut answers: IndexMap<&String, Option<Option<String>>> = IndexMap::new();
+    for probe in probes {
+        answers.entry(probe).or_insert_with(|| KEPT.get().and_then(|(cache, llvm)| cache.get(&key(llvm, probe))));
+    }
+    let new: Vec<&String> = answers.iter().filter(|(_, answer)| answer.is_none()).map(|(probe, _)| *probe).collect();
+    let emit =
+        |probe: &&String| module.sibling(probe).and_then(|probe| probe.verify().and_then(|()| probe.emit_ptx())).ok();
+    let emitted = llvm::answer_apart(&new, emit).map_err(|error| format!("cannot run a probe: {error}"))?;
+    for (probe, answer) in new.into_iter().zip(emitted) {
+        KEPT.get().into_iter().for_each(|(cache, llvm)| cache.put(&key(llvm, probe), &answer));
+        answers.insert(probe, Some(answer));
+    }
+    Ok(probes.iter().map(|probe| answers[probe].clone().flatten()).collect())
 }
 
 /// The opcodes of each probe, or `None` where it does not compile or calls a library that the GPU lacks.

@@ -1,6 +1,7 @@
 //! Installs a pinned tool whole or not at all: it is unpacked beside its place, and then renamed.
 
-use super::{Digest, Rustc, conda};
+use super::{Rustc, conda};
+use crate::cache::Digest;
 use crate::error::{Error, Result};
 use crate::spec::{Package, Tool, ToolKind};
 use crate::{progress, text};

@@ -1,6 +1,5 @@
 //! Finds, installs and runs the tools that a matrix names.
 
-mod cache;
 mod conda;
 mod install;
 mod julia;
@@ -10,7 +9,6 @@ mod rustc;
 mod sass;
 mod toolbox;
 
-pub use cache::{Cache, Digest};
 pub use julia::{Julia, Script};
 pub use ptxas::{Depth, Ptxas, Rejection, Standby};
 pub use rustc::Rustc;

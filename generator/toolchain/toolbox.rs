@@ -1,7 +1,8 @@
 //! A project's tools, each installed when it is first needed, and the lock that they add to.
 
 use super::install::Installs;
-use super::{Cache, Digest, Julia, Ptxas, Rustc, conda, locate};
+use super::{Julia, Ptxas, Rustc, conda, locate};
+use crate::cache::{Cache, Digest};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::spec::{Call, Lock, Package, Project, Tool, ToolKind};
@@ -37,23 +38,18 @@ fn home() -> Result<PathBuf> {
     std::path::absolute(&home).map_err(|cause| Error::io("find", &home, cause))
 }
 
-/// Changes whenever the file is replaced.
-fn file_identity(path: &Path) -> Result<Digest> {
-    let metadata = path.metadata().map_err(|cause| Error::io("read", path, cause))?;
-    Ok(Digest::of(&(path, metadata.len(), metadata.modified().ok())))
-}
-
 impl Toolbox {
     pub fn open(project: Project, settings: Settings) -> Result<Self> {
         let home = home()?;
+        let cache = Cache { folder: home.join("cache") };
         Ok(Self {
             lock: RwLock::new(project.read_lock_for(|_| false)?),
-            cache: Cache { folder: home.join("cache") },
             installs: Installs { home },
-            pool: Pool::new(settings.timeout),
+            pool: Pool::new(settings.timeout, cache.clone()),
             prefixes: Mutex::default(),
             libraries: Mutex::default(),
             project,
+            cache,
             settings,
         })
     }
@@ -214,18 +210,18 @@ impl Toolbox {
     pub fn identity(&self, tool: &Tool) -> Result<Digest> {
         match tool {
             Tool::Pinned { .. } => Ok(Digest::of(&self.pin(tool)?)),
-            Tool::Path { kind: ToolKind::Ptxas, .. } => file_identity(&self.ptxas(tool)?.path),
+            Tool::Path { kind: ToolKind::Ptxas, .. } => Digest::of_file(&self.ptxas(tool)?.path),
             Tool::Path { kind: kind @ (ToolKind::Julia | ToolKind::Rust), .. } => {
                 let program = self.program(tool, if *kind == ToolKind::Julia { "julia" } else { "rustc" })?;
-                Ok(Digest::of(&(file_identity(&program)?, file_identity(&self.llvm(tool)?.library)?)))
+                Ok(Digest::of(&(Digest::of_file(&program)?, Digest::of_file(&self.llvm(tool)?.library)?)))
             }
-            _ => file_identity(&self.llvm(tool)?.library),
+            _ => Digest::of_file(&self.llvm(tool)?.library),
         }
     }
 
     /// The same for ptxshim itself, with its templates and built-in shims.
     pub fn own_identity() -> Result<Digest> {
-        file_identity(
+        Digest::of_file(
             &std::env::current_exe().map_err(|cause| Error::new(format!("cannot find ptxshim itself: {cause}")))?,
         )
     }

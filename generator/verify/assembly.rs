@@ -1,9 +1,10 @@
 //! Has ptxas judge each distinct PTX once for each target, many cells to a run.
 
+use crate::cache::Digest;
 use crate::error::Result;
 use crate::ptx;
 use crate::spec::{PtxVersion, Sm, Tool};
-use crate::toolchain::{Depth, Digest, Toolbox};
+use crate::toolchain::{Depth, Toolbox};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::HashMap;

@@ -10,8 +10,10 @@ use crate::toolchain::Toolbox;
 use crate::worker::{Cpu, Failure, RemoteModule};
 use indexmap::{IndexMap, IndexSet};
 
-/// Past this many cells to a module, LLVM gains nothing more.
-pub const BATCH: usize = 32;
+/// Cells to a module: enough modules to keep every thread busy, and none larger than LLVM gains from.
+pub fn batch_size(rows: usize) -> usize {
+    (rows / (4 * rayon::current_num_threads())).clamp(16, 64)
+}
 
 /// The kernels of cells that share a context, with the shims that they call.
 pub fn source(definitions: &Definitions, cells: &[&Cell], sabotage: Option<Sabotage>) -> String {

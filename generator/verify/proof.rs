@@ -2,6 +2,7 @@
 
 use super::assembly::{Assembler, Submission};
 use super::{CellResult, Status};
+use crate::cache::Digest;
 use crate::dispatch::{Context, Form};
 use crate::error::Result;
 use crate::lower::{self, Assembly, DEFAULT_PASSES, Job, Trace};
@@ -9,7 +10,7 @@ use crate::measure::Grid;
 use crate::ptx::{self, Subject};
 use crate::repair::Outcome;
 use crate::spec::{Host, Project, RepairProof, Reproducer, SYMBOL_PREFIX, Sm};
-use crate::toolchain::{Digest, Toolbox};
+use crate::toolchain::Toolbox;
 use crate::{progress, text};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};

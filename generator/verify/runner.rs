@@ -5,13 +5,14 @@ use super::batch::compile_in_batches;
 use super::cell::{Cell, CellResult, Sabotage, Status};
 use super::julia_host::JuliaHost;
 use super::{checks, llvm_host, rust_host};
+use crate::cache::Digest;
 use crate::dispatch::{Context, Dispatcher, Form};
 use crate::emit::kernels::Shape;
 use crate::emit::llvm::Definitions;
 use crate::error::Result;
 use crate::measure::Grid;
 use crate::spec::{Host, Shim, Toolchain};
-use crate::toolchain::{Digest, Toolbox};
+use crate::toolchain::Toolbox;
 use crate::worker::Failure;
 use crate::{progress, ptx, text};
 use rayon::prelude::*;
@@ -168,7 +169,7 @@ impl<'a> Runner<'a> {
                     llvm_host::compile_for_each(self.toolbox, contexts, &cells[0].shim.name, &source)
                 };
                 let rows = Vec::from_iter(cells.chunk_by(|a, b| a.has_source_of(b)));
-                Ok(compile_in_batches(&rows, llvm_host::BATCH, tick, compile))
+                Ok(compile_in_batches(&rows, llvm_host::batch_size(rows.len()), tick, compile))
             }
             Host::Julia => {
                 let (toolbox, dispatcher, sabotage) = (self.toolbox, self.dispatcher, self.options.sabotage);

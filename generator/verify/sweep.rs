@@ -1,5 +1,6 @@
 //! Lowers a kernel for every intrinsic of the newest LLVM on every toolchain, and holds it against the native one.
 
+use crate::cache::Digest;
 use crate::dispatch::Context;
 use crate::emit::kernels;
 use crate::error::Result;
@@ -7,7 +8,7 @@ use crate::halving::by_halves;
 use crate::lower::{self, Job};
 use crate::measure::{self, References, Specimen, opcodes};
 use crate::spec::{Sm, Toolchain};
-use crate::toolchain::{Digest, Toolbox, machine_code};
+use crate::toolchain::{Toolbox, machine_code};
 use crate::{progress, ptx, text};
 use rayon::prelude::*;
 use serde::Serialize;

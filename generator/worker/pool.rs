@@ -2,6 +2,7 @@
 
 use super::protocol::{Cpu, Request};
 use super::{Failure, RemoteModule};
+use crate::cache::Cache;
 use crate::error::Error;
 use crate::llvm::Intrinsic;
 use crate::process;
@@ -23,11 +24,13 @@ pub struct Pool {
     /// Killed, and not yet waited for.
     dismissed: Mutex<Vec<Worker>>,
     timeout: Duration,
+    /// Where workers keep what their repairs have probed.
+    cache: Cache,
 }
 
 impl Pool {
-    pub fn new(timeout: Duration) -> Arc<Self> {
-        Arc::new(Self { idle: Mutex::default(), dismissed: Mutex::default(), timeout })
+    pub fn new(timeout: Duration, cache: Cache) -> Arc<Self> {
+        Arc::new(Self { idle: Mutex::default(), dismissed: Mutex::default(), timeout, cache })
     }
 
     /// Has the idle workers end, without waiting until they have.
@@ -115,7 +118,7 @@ impl Llvm {
             ours.set_write_timeout(Some(self.pool.timeout))?;
             let log = tempfile::tempfile()?;
             let mut command = self.command(None)?;
-            command.arg("--").args(&self.options);
+            command.arg("--cache").arg(&self.pool.cache.folder).arg("--").args(&self.options);
             let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(log.try_clone()?).spawn()?;
             let (library, options, timeout) = (self.library.clone(), self.options.clone(), self.pool.timeout);
             std::io::Result::Ok(Worker { child, stream: BufReader::new(ours), log, library, options, timeout })
@@ -210,8 +213,8 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let mut idle = self.pool.idle.lock().expect("no holder panics");
         idle.extend(self.worker.take());
-        if idle.len() > IDLE_PER_THREAD * rayon::current_num_threads() {
-            idle.remove(0);
-        }
+        let surplus = (idle.len() > IDLE_PER_THREAD * rayon::current_num_threads()).then(|| idle.remove(0));
+        // Stopping it takes a while.
+        drop((idle, surplus));
     }
 }

@@ -1,6 +1,7 @@
 //! The worker's side: `ptxshim worker LIBRARY`, with a socket as standard input.
 
 use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS};
+use crate::cache::{Cache, Digest};
 use crate::llvm::{self, Context, Machine, Module};
 use crate::repair::{self, calls, reflect, revert, upgrade};
 use serde::Serialize;
@@ -40,13 +41,16 @@ impl Channel {
 }
 
 /// Serves until the parent closes the socket.
-pub fn serve(library: &Path, options: &[String]) -> io::Result<()> {
+pub fn serve(library: &Path, options: &[String], cache: Option<Cache>) -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut channel = Channel(BufReader::new(socket));
     llvm::forbid_core_dumps();
     let loaded = llvm::load(library).map(|()| llvm::set_options(options));
     channel.answer(loaded.clone())?;
     loaded.map_err(io::Error::other)?;
+    if let Some(cache) = cache {
+        repair::keep_probes_in(cache, Digest::of(&(Digest::of_file(library).map_err(io::Error::other)?, options)));
+    }
 
     let mut machines: HashMap<Cpu, Machine> = HashMap::new();
     let mut request = channel.receive()?;

@@ -37,6 +37,7 @@ mod shards;
 mod shim_cases;
 mod shim_lists;
 mod snapshots;
+mod stored_formats;
 mod structure;
 mod targets;
 mod workers;

@@ -155,3 +155,28 @@ fn a_body_outside_the_subset_is_refused_with_the_reason() {
     let tested = project.run(&["test", "--toolchain", "rust-1.96", "--shim", "bump,nanosleep"]);
     tested.exits(1).prints(&["1 passed", "1 failed", "when = { rust = \"*\" }"]);
 }
+
+#[test]
+fn a_shims_words_stay_text() {
+    let shims = r#"
+        [[shim]]
+        name = "worded"
+        doc = "*/ \"] \r compile_error!(\"doc\");\n} compile_error!(\"doc\"); \u202e"
+        refuse = "\")] compile_error!(\"message\"); {Self} \\"
+
+        [[shim]]
+        name = "indexed"
+        doc = ""
+        params = ["x: u32"]
+        returns = "u32"
+        expect = ["ret"]
+        ir = """
+          %pair = insertvalue { i32, i32 } poison, i32 %x, 0
+          %first = extractvalue { i32, i32 } %pair, 0+compile_error!()
+          ret i32 %first""""#;
+    let project = project(&["1.96"], &["sm_80"]).file("shims/own.toml", shims);
+    project.run(&["generate", "--toolchain", "rust-1.96"]).passes();
+    let check = |code| compile(&project, "rustc", "1.96", "sm_80", code, &["--emit=metadata"]);
+    check("").passes();
+    check("pub unsafe fn uses() { ptxshim::worded() }").exits(1).complains(&["compile_error!(\"message\"); {Self} \\"]);
+}

@@ -45,7 +45,8 @@ pub fn translate(words: &[&str], names: &mut Names) -> Result<Option<Expression>
             Some(format!("if {condition} {{ {} }} else {{ {b} }}", a.typed()))
         }
         ["extractvalue", ty, whole, index] => {
-            Some(format!("{}.{}", names.parse(ty, whole)?, index.parse::<usize>().ok()?))
+            let whole = names.parse(ty, whole)?;
+            index.parse().ok().map(|index: usize| format!("{whole}.{index}"))
         }
         ["insertvalue", ty, whole, field_ty, field, index] => {
             insert(&names.parse(ty, whole)?, &names.parse(field_ty, field)?, index, !whole.starts_with('%'))

@@ -1,11 +1,11 @@
 //! Results on disk, named by a hash of all that they depend on. A damaged entry counts as missing.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::hash::{Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,11 +33,18 @@ impl Digest {
         Self(blake3::hash(bytes).into())
     }
 
+    /// Changes whenever the file is replaced.
+    pub fn of_file(path: &Path) -> Result<Self> {
+        let metadata = path.metadata().map_err(|cause| Error::io("read", path, cause))?;
+        Ok(Self::of(&(path, metadata.len(), metadata.modified().ok())))
+    }
+
     pub fn hex(self) -> String {
         blake3::Hash::from(self.0).to_hex()[..32].to_owned()
     }
 }
 
+#[derive(Clone)]
 pub struct Cache {
     pub folder: PathBuf,
 }
