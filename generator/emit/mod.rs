@@ -30,9 +30,12 @@ pub struct GeneratedFile {
     pub text: String,
 }
 
-/// Text as comment lines. Control characters go, since a lone carriage return can end a comment too.
+/// Text as comment lines. A lone carriage return can end a comment too, and rustc and Julia reject the characters that
+/// change the direction of text.
 fn comment(text: &str, prefix: &str) -> String {
-    text::indent(&text.replace(|c: char| c.is_control() && c != '\n', " "), prefix)
+    let is_unsafe =
+        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text::indent(&text.replace(is_unsafe, " "), prefix)
 }
 
 #[cfg(feature = "cli")]

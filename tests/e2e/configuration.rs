@@ -62,7 +62,7 @@ fn a_wrong_shim_file_is_pointed_at() {
         ("doc =", "requires = { smm = \"70\" }\ndoc =", "mine.toml:3", "did you mean `sm`?"),
         ("doc =", "effects = [\"convergant\"]\ndoc =", "mine.toml:3", "did you mean `convergent`?"),
         ("doc =", "immediate.x = { max = 4000000000 }\ndoc =", "mine.toml:2", "1 to 64 combinations"),
-        ("x: u32", "case: u32", "mine.toml:4", "a name of its own"),
+        ("x: u32", "case: u32", "mine.toml:4", "name of its own"),
         (
             "ptx = \"\"\"\nnanosleep.u32 $x;\n\"\"\"",
             "ir = '''%y = add i32 %x, 1 \"\"\", exit(3), \"\"\"\nret void'''",

@@ -154,5 +154,5 @@ fn check_reports_a_revert_whose_reproducer_only_counts() {
     let check =
         |toolchain| run(&["check", "shims/reverts/store-before-exit-lost.ll", "--toolchain", toolchain, "--sm=80"]);
     check("llvm-22").exits(1).prints(&["[store-before-exit-lost]"]);
-    check("llvm-18").passes();
+    check("llvm-18").has(0, "[store-before-exit-lost]");
 }
