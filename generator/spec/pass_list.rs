@@ -78,7 +78,7 @@ fn split_parameters(word: &str) -> (&str, Vec<String>) {
     let Some((name, list)) = word.strip_suffix('>').and_then(|open| open.split_once('<')) else {
         return (word, Vec::new());
     };
-    (name, list.split(';').filter(|parameter| !parameter.is_empty()).map(str::to_owned).collect())
+    (name.trim_end(), list.split(';').filter(|parameter| !parameter.is_empty()).map(str::to_owned).collect())
 }
 
 impl FromStr for PassList {
@@ -126,6 +126,11 @@ mod tests {
     #[test]
     fn a_parameter_is_switched_off() {
         assert_eq!(without("s<t;no-u>,s<no-t>,r<t>", "s<t>"), "s<no-t;no-u>,s<no-t>,r<t>");
+    }
+
+    #[test]
+    fn a_space_before_the_parameters_is_no_part_of_the_name() {
+        assert_eq!(without("a <>,b <c>,d", "b"), "a,d");
     }
 
     #[test]
