@@ -15,7 +15,9 @@ fn main() -> io::Result<()> {
         for file in files {
             let name = file.strip_prefix(folder).expect("a path below the folder");
             let name = name.to_string_lossy().replace('\\', "/");
-            let _ = writeln!(code, "    ({name:?}, include_str!({:?})),", std::path::absolute(&file)?);
+            // No absolute path, so that a checkout can move with its target folder.
+            let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), {:?})", format!("/{folder}/{name}"));
+            let _ = writeln!(code, "    ({name:?}, include_str!({path})),");
         }
         code.push_str("];\n");
     }

@@ -30,9 +30,11 @@ fn first_commands(program: PathBuf) {
     run(&["lower", "kernel.ll", "--toolchain=llvm-16", "--sm=70"]).has(1, "atom.global.cas.b16");
 }
 
-fn install(source: Project, from: &[&str]) {
-    let root = Project::empty();
-    Run::of(cargo(&source.path(""), &["install", "--debug"]).args(from).arg("--root").arg(root.path(""))).passes();
+/// Cargo would take the two copies and the repository for one build, unless a setting such as `units` differs.
+fn install(source: Project, from: &[&str], units: u32) {
+    let (root, apart) = (Project::empty(), format!("--config=profile.dev.package.ptxshim.codegen-units={units}"));
+    Run::of(cargo(&source.path(""), &["install", "--debug", &apart]).args(from).arg("--root").arg(root.path("")))
+        .passes();
     drop(source);
     first_commands(root.path("bin/ptxshim"));
 }
@@ -42,11 +44,11 @@ fn from_the_packaged_crate_and_from_a_git_url() {
     let (name, unpacked) = (format!("ptxshim-{}", env!("CARGO_PKG_VERSION")), Project::empty());
     Run::of(&mut cargo(&repository(""), &["package", "--no-verify", "--allow-dirty"])).passes();
     let archive = target_folder().join(format!("package/{name}.crate"));
-    Run::of(Command::new("tar").arg("-xzf").arg(archive).current_dir(unpacked.path(""))).passes();
-    install(unpacked, &["--path", &name]);
+    Run::of(Command::new("tar").arg("-mxzf").arg(archive).current_dir(unpacked.path(""))).passes();
+    install(unpacked, &["--path", &name], 14);
 
     let clone = Project::empty();
     clone.git(&["clone", repository("").to_str().unwrap(), "."]);
     let url = format!("file://{}", clone.path("").display());
-    install(clone, &["--git", &url]);
+    install(clone, &["--git", &url], 15);
 }
