@@ -29,11 +29,16 @@ const FLUSHED: &str = r#"define bfloat @probe(bfloat %a, bfloat %b) "denormal-fp
 }"#;
 
 fn run(job: &mut Job) -> Result<(), String> {
+    let is_known = probe::emits(job.module, ADDITION.to_owned(), "ret;")?;
+    // A back end that has the type can only get its operations wrong, and those are found without printing the module.
+    let mut operations = job.module.instructions().into_iter().filter_map(Operation::outline);
+    if is_known && !operations.any(|operation| BFloats { is_trusted: true }.covers(&operation)) {
+        return Ok(());
+    }
     let text = job.module.to_text();
     if !listing::pieces(&text).any(|piece| piece == "bfloat") {
         return Ok(());
     }
-    let is_known = probe::emits(job.module, ADDITION.to_owned(), "ret;")?;
     if !is_known {
         let is_held = |instruction: &Value| {
             let is_merged =

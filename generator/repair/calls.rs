@@ -55,6 +55,7 @@ fn signature(name: &str, call: Value) -> Option<Call> {
 pub fn list(module: &Module) -> Vec<CallSite> {
     let (mut sites, kernels) = (Vec::new(), module.kernels());
     for (name, function) in declared(module) {
+        let (is_hidden, immediates) = (function.name() != name, function.params_with("immarg"));
         for call in function.calls() {
             let arguments = call.arguments();
             let is_traced =
@@ -63,8 +64,8 @@ pub fn list(module: &Module) -> Vec<CallSite> {
                 callee: name.clone(),
                 call: signature(&name, call),
                 is_known: function.is_intrinsic(),
-                is_hidden: function.name() != name,
-                immediates: function.params_with("immarg"),
+                is_hidden,
+                immediates: immediates.clone(),
                 origins: arguments
                     .iter()
                     .map(|argument| is_traced(argument).then(|| Origin::of(*argument, module, &kernels)))

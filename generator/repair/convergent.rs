@@ -1,11 +1,10 @@
 //! Operations that threads must reach together, which the optimiser merges or duplicates unless they are marked.
 
 use super::job::{Job, Outcome, Stage};
-use super::listing;
 use super::registry::Repair;
+use super::{listing, probe};
 use crate::llvm::{self, Module, Value};
 use indexmap::IndexSet;
-use std::sync::OnceLock;
 
 pub const REPAIR: Repair = Repair {
     code: "convergent-moved",
@@ -96,24 +95,16 @@ fn with_callers<'c>(module: &Module<'c>, calls: impl IntoIterator<Item = Value<'
     all
 }
 
-/// How many convergent calls are left of each module after a pipeline.
-fn calls_left(module: &Module, texts: &[&str], pipeline: &str) -> Result<Vec<Option<String>>, String> {
-    let count = |text: &&str| {
-        let copy = module.sibling(text).ok()?;
-        copy.run_passes(pipeline).ok()?;
-        Some(with_callers(&copy, operations(&copy)).len().to_string())
-    };
-    // Up to LLVM 20, optimising a module leaves its annotations in a cache that the next one may inherit.
-    llvm::answer_apart(texts, count).map_err(|error| format!("cannot start a trial: {error}"))
+/// How many convergent calls are left of a module after a pipeline. It must run in a process apart: up to LLVM 20,
+/// optimising a module leaves its annotations in a cache that the next one may inherit.
+fn calls_left(module: Module, pipeline: &str) -> Option<String> {
+    module.run_passes(pipeline).ok()?;
+    Some(with_callers(&module, operations(&module)).len().to_string())
 }
 
 fn merges_convergent_calls(module: &Module) -> Result<bool, String> {
-    static ANSWER: OnceLock<bool> = OnceLock::new();
-    if let Some(answer) = ANSWER.get() {
-        return Ok(*answer);
-    }
-    let left = calls_left(module, &[TWIN_CALLS], "default<O2>")?;
-    Ok(*ANSWER.get_or_init(|| left[0].as_deref() != Some("2")))
+    let left = probe::ask(module, "calls left", &[TWIN_CALLS.to_owned()], |probe| calls_left(probe, "default<O2>"))?;
+    Ok(left[0].as_deref() != Some("2"))
 }
 
 fn run(job: &mut Job) -> Result<(), String> {
@@ -125,7 +116,9 @@ fn run(job: &mut Job) -> Result<(), String> {
     let marked = mark(job.module, &operations)?;
     let mut outcome = Outcome::Precaution;
     if let Some((pipeline, unmarked)) = trial.filter(|_| !marked.is_empty()) {
-        let left = calls_left(job.module, &[&unmarked, &job.module.to_text()], pipeline)?;
+        let count = |text: &String| calls_left(job.module.sibling(text).ok()?, pipeline);
+        let left = llvm::answer_apart(&[unmarked, job.module.to_text()], count);
+        let left = left.map_err(|error| format!("cannot run a trial: {error}"))?;
         if left[0] != left[1] {
             outcome = Outcome::Mended;
         }

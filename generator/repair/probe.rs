@@ -15,16 +15,24 @@ pub fn keep_probes_in(cache: Cache, llvm: Digest) {
 
 /// The PTX of each probe for the target of `module`, or `None` where LLVM fails or crashes.
 pub fn compile(module: &Module, probes: &[String]) -> Result<Vec<Option<String>>, String> {
-    let key = |llvm: &Digest, probe: &str| Digest::of(&("probe", llvm, &module.machine.name, probe));
+    ask(module, "ptx", probes, |probe| probe.verify().and_then(|()| probe.emit_ptx()).ok())
+}
+
+/// What `answer` makes of each probe, in a process that may crash. `question` tells its answers from others.
+pub fn ask(
+    module: &Module,
+    question: &str,
+    probes: &[String],
+    answer: impl Fn(Module) -> Option<String>,
+) -> Result<Vec<Option<String>>, String> {
+    let key = |llvm: &Digest, probe: &str| Digest::of(&("probe", question, llvm, &module.machine.name, probe));
     let mut answers: IndexMap<&String, Option<Option<String>>> = IndexMap::new();
     for probe in probes {
         answers.entry(probe).or_insert_with(|| KEPT.get().and_then(|(cache, llvm)| cache.get(&key(llvm, probe))));
     }
     let new: Vec<&String> = answers.iter().filter(|(_, answer)| answer.is_none()).map(|(probe, _)| *probe).collect();
-    let emit =
-        |probe: &&String| module.sibling(probe).and_then(|probe| probe.verify().and_then(|()| probe.emit_ptx())).ok();
-    let emitted = llvm::answer_apart(&new, emit).map_err(|error| format!("cannot run a probe: {error}"))?;
-    for (probe, answer) in new.into_iter().zip(emitted) {
+    let given = llvm::answer_apart(&new, |probe| answer(module.sibling(probe).ok()?));
+    for (probe, answer) in new.into_iter().zip(given.map_err(|error| format!("cannot run a probe: {error}"))?) {
         KEPT.get().into_iter().for_each(|(cache, llvm)| cache.put(&key(llvm, probe), &answer));
         answers.insert(probe, Some(answer));
     }

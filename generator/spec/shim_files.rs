@@ -101,7 +101,10 @@ impl ShimFile {
     fn may_define(&self, stem: &str) -> bool {
         let mut names = self.source.text.lines().filter_map(|line| line.strip_prefix("name = \"")?.strip_suffix('"'));
         let as_pattern = |name: &str| text::join(name.split(['{', '}']).step_by(2), "*") + "*";
-        !self.is_familiar || names.any(|name| text::glob_matches(&as_pattern(name), stem))
+        // A name that starts with a placeholder fits most stems, but its values stand in the file too.
+        let first_word = stem.split(|c: char| !c.is_ascii_lowercase()).next().unwrap_or_default();
+        !self.is_familiar
+            || (self.source.text.contains(first_word) && names.any(|name| text::glob_matches(&as_pattern(name), stem)))
     }
 }
 
