@@ -33,7 +33,7 @@ fn bash_completes_commands_and_their_flags() {
 
 #[test]
 fn a_log_gets_plain_lines_and_no_color_wins_over_forced_colour() {
-    let project = Project::with_llvm(&[22], &["sm_90"]);
+    let project = Project::with_llvm(&[22], &["sm_90"]).with_own_cache();
     let test = || project.command(&["test", "--shim=cluster_wait", "--no-cache", "--jobs=1"]);
     let plain = Run::of(test().env("CLICOLOR_FORCE", "1")).passes();
     assert_eq!(plain.stderr, "Testing 1 cell on llvm-22\n");

@@ -13,10 +13,19 @@ fn shim(ptx: &str) -> String {
 
 /// No file can grow past a kibibyte. The write then fails as on a full disk, or with `is_fatal` kills the writer.
 fn with_small_files(project: &Project, args: &[&str], is_fatal: bool) -> Run {
-    let limit = format!("{} ulimit -c 0; ulimit -f 1; exec \"$@\"", if is_fatal { "" } else { "trap '' XFSZ;" });
-    let mut shell = Command::new("bash");
-    shell.current_dir(project.path("")).env("PTXSHIM_HOME", project.path("home"));
-    Run::of(shell.args(["-c", &limit, "bash", env!("CARGO_BIN_EXE_ptxshim")]).args(args))
+    let restrict = move || {
+        let limit = |bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+        // SAFETY: the limits are live, and all three calls may be made between `fork` and `exec`.
+        unsafe {
+            libc::signal(libc::SIGXFSZ, if is_fatal { libc::SIG_DFL } else { libc::SIG_IGN });
+            libc::setrlimit(libc::RLIMIT_CORE, &limit(0));
+            libc::setrlimit(libc::RLIMIT_FSIZE, &limit(1024));
+        }
+        Ok(())
+    };
+    let mut command = project.command(args);
+    // SAFETY: see above.
+    Run::of(unsafe { command.env("PTXSHIM_HOME", project.path("home")).pre_exec(restrict) })
 }
 
 #[test]
@@ -69,7 +78,9 @@ fn members(group: u32) -> Vec<String> {
 }
 
 fn julia_project() -> Project {
-    install("julia-1.10");
+    for tool in ["julia-1.10", "llvm-22", "ptxas-12.9"] {
+        install(tool);
+    }
     let project = Project::with_llvm(&[22], &["sm_90"]).file("forever.jl", "while true end").file("tmp/.keep", "");
     project.write(
         "matrix.toml",
