@@ -9,26 +9,7 @@
 
 // Data flows down this list, and imports point up it. docs/architecture.md has the map.
 
-mod error;
-
-mod embedded;
-mod files;
-mod text;
-
-#[cfg(test)]
-mod damage;
-
-#[cfg(feature = "cli")]
-mod cache;
-#[cfg(feature = "cli")]
-mod halving;
-#[cfg(feature = "cli")]
-mod process;
-#[cfg(feature = "cli")]
-mod progress;
-
-#[cfg(feature = "cli")]
-mod interrupt;
+mod base;
 
 mod spec;
 
@@ -37,6 +18,9 @@ mod dispatch;
 mod emit;
 
 mod build_script;
+
+#[cfg(feature = "cli")]
+mod finding;
 
 #[cfg(feature = "cli")]
 mod ptx;
@@ -76,7 +60,7 @@ mod report;
 pub mod cli;
 
 #[cfg(all(test, feature = "cli"))]
-mod fuzz;
+mod tests;
 
+pub use base::error::Error;
 pub use build_script::build;
-pub use error::Error;

@@ -2,8 +2,8 @@
 
 use super::flags::Flags;
 use super::variable;
+use crate::base::error::{Error, Result};
 use crate::dispatch::{Context, Target};
-use crate::error::{Error, Result};
 use crate::spec::{IntrinsicFacts, Lock, Matrix, PtxVersion, Sm, Tool, ToolKind, Toolchain};
 use semver::Version;
 use std::process::Command;

@@ -1,8 +1,8 @@
 //! What Cargo will tell rustc: the target, and the options that decide whether a barrier stays in its place.
 
 use super::variable;
+use crate::base::error::{Error, Result};
 use crate::emit::rust::{ALL_CONVERGENT, NO_JUMP_THREADING, marks_functions_convergent};
-use crate::error::{Error, Result};
 use crate::spec::{PtxVersion, Sm};
 use semver::Version;
 

@@ -5,11 +5,11 @@ mod flags;
 mod settings;
 mod stamp;
 
+use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::dispatch::{Dispatcher, Outcome};
 use crate::emit::rust::{self, Translations};
-use crate::error::{Error, Result};
 use crate::spec::{Project, SYMBOL_PREFIX, Shim, Variant};
-use crate::{files, text};
 use facts::Rustc;
 use flags::{Convergence, Flags};
 use settings::Settings;
@@ -72,7 +72,7 @@ fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc
     files::write_if_changed(output, &module.text)?;
 
     let name = |symbol: &str| format!("\"{}\"", &symbol[SYMBOL_PREFIX.len()..]);
-    let all = text::join(catalogue.variants().map(|(_, variant)| name(&variant.symbol)), ", ");
+    let all = itertools::join(catalogue.variants().map(|(_, variant)| name(&variant.symbol)), ", ");
     let symbols = decided.iter().map(|(_, variant, _)| &variant.symbol);
     let available = symbols.filter(|symbol| !module.refusals.contains_key(*symbol));
     let mut directives = vec![format!("cargo::rustc-check-cfg=cfg(ptxshim_has, values({all}))")];

@@ -1,7 +1,7 @@
 //! `[package.metadata.ptxshim]`, over `[workspace.metadata.ptxshim]`.
 
 use super::variable;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::spec::Project;
 use cargo_metadata::MetadataCommand;
 use serde::Deserialize;

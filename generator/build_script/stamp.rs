@@ -1,7 +1,7 @@
 //! Cargo runs a build script again for any edit of a manifest, and most edits change nothing here.
 
-use crate::error::Result;
-use crate::files;
+use crate::base::error::Result;
+use crate::base::files;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};

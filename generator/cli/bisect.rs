@@ -1,7 +1,7 @@
 use super::module_options::{ModuleOptions, require_known};
 use super::options::{Format, Global, Selection};
 use super::{Verdict, print, print_json};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::lower::{Input, codes};
 use crate::report::bisect as report;
 use crate::verify::bisect::{self, Property};

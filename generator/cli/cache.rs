@@ -1,7 +1,7 @@
 use super::options::Global;
 use super::{Verdict, print};
-use crate::error::Result;
-use crate::{files, text};
+use crate::base::error::Result;
+use crate::base::{files, text};
 use std::time::Duration;
 
 /// Show or prune the cache of results and probes; installed tools are not touched

@@ -1,7 +1,7 @@
 use super::module_options::ModuleOptions;
 use super::options::{Global, Selection};
 use super::{Verdict, print, print_json};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::lower::{Input, Job, codes};
 use crate::report::check::{self as report, Counts};
 use crate::report::sarif;
@@ -56,7 +56,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         Format::Text => print(&report::terminal(&grid, &checked)),
     }?;
     let counts = Counts::of(&checked.cells);
-    let is_warned = checked.findings.iter().any(|found| found.finding.outcome == crate::repair::Outcome::Warning);
+    let is_warned = checked.findings.iter().any(|found| found.finding.outcome == crate::finding::Outcome::Warning);
     Ok(Verdict::fine_if(
         counts.refused == 0 && (counts.mended == 0 || args.allow_repairs) && !(is_warned && args.deny_warnings),
     ))

@@ -1,9 +1,10 @@
 use super::options::{Global, Selection, ShimSelection, option};
 use super::{Verdict, print_exactly};
+use crate::base::error::{Error, Result};
+use crate::base::progress;
 use crate::emit::ci::{Parts, Pipeline, Service};
-use crate::error::{Error, Result};
+use crate::review;
 use crate::spec::{Host, Project, Tool, Toolchain};
-use crate::{progress, review};
 use clap::ValueEnum;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,5 @@
 use super::{Cli, Verdict, print_exactly};
-use crate::error::Result;
+use crate::base::error::Result;
 use clap::CommandFactory;
 
 /// Print completions for a shell

@@ -2,7 +2,7 @@ use super::module_options::ModuleOptions;
 use super::options::{Global, Selection, ShimSelection};
 use super::test::prepare;
 use super::{Verdict, print, print_exactly, print_json};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::lower::{Input, Job};
 use crate::measure::Grid;
 use crate::report::{diff as report, html, markdown};

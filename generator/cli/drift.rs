@@ -1,10 +1,11 @@
 use super::options::{Format, Global};
 use super::{Verdict, print, print_json};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::measure::{Drift, References, inventory, measure_tool};
+use crate::report;
 use crate::spec::{Matrix, Tool, ToolKind};
 use crate::toolchain::Toolbox;
-use crate::{files, report};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 use super::options::{Format, Global, Selection};
 use super::{Verdict, print, print_json};
+use crate::base::error::Result;
 use crate::dispatch::Dispatcher;
-use crate::error::Result;
 use crate::report::explain::{self, Entry};
 
 /// Show which of a shim's lowerings wins in each context, and why each other one lost

@@ -2,9 +2,9 @@ use super::options::{Format, Global, Selection};
 use super::output_files::{self, local_folders};
 use super::output_folder::Changes;
 use super::{Verdict, print, print_json};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::{files, text};
 use crate::spec::Host;
-use crate::{files, text};
 use std::path::{Path, PathBuf};
 
 /// Write the shims for every toolchain

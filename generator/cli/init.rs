@@ -1,8 +1,8 @@
 use super::options::Global;
 use super::{Verdict, print};
+use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::emit::render;
-use crate::error::{Error, Result};
-use crate::files;
 use std::path::PathBuf;
 
 /// Start a project: a matrix and one example shim

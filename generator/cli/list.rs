@@ -1,7 +1,7 @@
 use super::options::{Global, Selection, ShimSelection};
 use super::{Verdict, print, print_json};
+use crate::base::error::Result;
 use crate::dispatch::Dispatcher;
-use crate::error::Result;
 use crate::report::catalogue;
 use crate::report::style::table;
 use crate::spec::{Project, Shim};

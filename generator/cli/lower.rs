@@ -1,13 +1,14 @@
 use super::module_options::ModuleOptions;
 use super::options::Global;
 use super::{Verdict, print_exactly};
+use crate::base::error::{Error, Result};
+use crate::base::{files, progress};
 use crate::dispatch::Context;
-use crate::error::{Error, Result};
+use crate::finding::Outcome;
 use crate::lower::{Assembly, Emit, Input, Job, lower, preload};
-use crate::repair::Outcome;
+use crate::measure;
 use crate::spec::{PtxVersion, Sm, Tool};
 use crate::toolchain::Toolbox;
-use crate::{files, measure, progress};
 use std::path::{Path, PathBuf};
 
 /// Link the shims into a module, mend it for one toolchain and target, optimise it and emit it
@@ -71,7 +72,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if args.explain {
         trace.used_reverts.iter().for_each(|name| progress::note(format!("revert: {name}")));
         for finding in trace.findings.iter().filter(|finding| finding.outcome != Outcome::Warning) {
-            let label = if finding.outcome == Outcome::Mended { "mended" } else { "precaution" };
+            let label = if finding.outcome == Outcome::Repaired { "mended" } else { "precaution" };
             progress::note(format!("{label}: {finding}"));
         }
     }

@@ -1,8 +1,8 @@
 use super::Verdict;
 use super::options::{Global, Selection, ShimSelection};
 use super::test::Output;
-use crate::error::{Error, Result};
-use crate::text;
+use crate::base::error::{Error, Result};
+use crate::base::text;
 use crate::verify::{Block, Comparison, Record, Shard, UNREPORTED};
 use indexmap::IndexSet;
 use std::path::PathBuf;
@@ -41,6 +41,6 @@ fn check_complete(merged: &Record, whole: &Block, shards: &[Shard]) -> Result<()
     let places = whole.grid().describe(places);
     let count = shards.first().map_or(0, |shard| shard.count);
     let absent = (1..=count).map(|index| Shard { index, count }).filter(|shard| !shards.contains(shard));
-    let absent = text::join(absent.take(100).map(|shard| format!("\n  shard {shard} is missing")), "");
+    let absent = itertools::join(absent.take(100).map(|shard| format!("\n  shard {shard} is missing")), "");
     Err(Error::refusal(format!("the reports lack {} of {places}{absent}", text::count(missing.len(), "cell"))))
 }

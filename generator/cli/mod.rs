@@ -25,8 +25,8 @@ mod test;
 mod toolchain;
 mod worker;
 
-use crate::error::{Error, Result};
-use crate::interrupt;
+use crate::base::error::{Error, Result};
+use crate::base::interrupt;
 use crate::report::style::BAD;
 use clap::{Parser, Subcommand};
 use std::io::Write;

@@ -1,7 +1,7 @@
 //! The options of the commands that compile a user's module.
 
 use super::options::Selection;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::lower::{DEFAULT_PASSES, Input, Job, codes};
 use crate::measure::Grid;
 use crate::spec::{PassList, Project, Toolchain, unknown};
@@ -60,10 +60,10 @@ impl Selection {
     /// The grid, with the tools installed that can compile any of the jobs.
     pub fn grid_to_compile(&self, toolbox: &Toolbox, jobs: &[Job]) -> Result<Grid> {
         let grid = self.grid(toolbox)?;
-        let is_fit = |context: &&_| jobs.iter().any(|job| job.misfit(context).is_none());
+        let is_fit = |context: &&_| jobs.iter().any(|job| job.why_incompatible(context).is_none());
         let needed: Vec<&Toolchain> = grid.contexts.iter().filter(is_fit).map(|context| &context.toolchain).collect();
         if needed.is_empty() {
-            let why = jobs.first().zip(grid.contexts.first()).and_then(|(job, context)| job.misfit(context));
+            let why = jobs.first().zip(grid.contexts.first()).and_then(|(job, context)| job.why_incompatible(context));
             return Err(Error::new(format!("no chosen toolchain can compile that: {}", why.unwrap_or_default())));
         }
         toolbox.require(needed.into_iter().filter(|toolchain| toolchain.is_pinned()).flat_map(Toolchain::tools))?;

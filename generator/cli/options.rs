@@ -1,7 +1,7 @@
 //! The options that commands share.
 
+use crate::base::error::{Error, Result};
 use crate::dispatch::{Dispatcher, check_coverage};
-use crate::error::{Error, Result};
 use crate::measure::{Grid, measure_calls, resolve_wrappers};
 use crate::spec::{Project, Shim, Sm};
 use crate::toolchain::{Settings, Toolbox};
@@ -160,6 +160,6 @@ impl ShimSelection {
 
 /// The option with its values as one list, or nothing if there is no value.
 pub fn option(name: &str, values: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
-    let list = crate::text::join(values, ",");
+    let list = itertools::join(values, ",");
     if list.is_empty() { Vec::new() } else { vec![name.to_owned(), list] }
 }

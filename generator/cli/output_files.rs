@@ -1,10 +1,10 @@
 //! The files that `generate` writes.
 
+use crate::base::error::Result;
 use crate::dispatch::{Context, Dispatcher};
 use crate::emit::llvm::{self, Definitions};
 use crate::emit::rust::{self, Translations};
 use crate::emit::{GENERATED_MARK, GeneratedFile, julia, reverts};
-use crate::error::Result;
 use crate::lower;
 use crate::measure::{Grid, measure_calls};
 use crate::spec::{Host, Project, Toolchain};

@@ -1,8 +1,8 @@
 //! Brings a folder of generated files up to date, without touching a file that ptxshim did not write.
 
+use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::emit::{GENERATED_MARK, GeneratedFile};
-use crate::error::{Error, Result};
-use crate::files;
 use rayon::prelude::*;
 use std::collections::HashSet;
 use std::io::Read;

@@ -1,10 +1,10 @@
 use super::options::{Format, Global, Selection, ShimSelection};
 use super::{Verdict, print, print_json};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::text;
 use crate::gpu::{self, Bundle, Export, Sanitizer, Settings};
 use crate::report::run as report;
 use crate::spec::{SanitizerTool, Toolchain};
-use crate::text;
 use indexmap::IndexSet;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,5 @@
 use super::{Verdict, print_json};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::spec::schema::FileKind;
 
 /// Print the JSON schema of a kind of file, for an editor or a linter

@@ -1,6 +1,6 @@
 use super::options::{Format, Global, Selection};
 use super::{Verdict, print, print_json};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::report::sweep::Summary;
 use crate::spec::{Host, Toolchain};
 use crate::verify::sweep::{self, Sample};

@@ -1,8 +1,9 @@
 use super::module_options::require_known;
 use super::options::{Global, Selection, ShimSelection};
 use super::{Verdict, print, print_exactly, print_json};
+use crate::base::error::{Error, Result};
+use crate::base::{files, text};
 use crate::dispatch::Dispatcher;
-use crate::error::{Error, Result};
 use crate::lower::codes;
 use crate::measure::Grid;
 use crate::report::test::{self as report, Counts};
@@ -11,7 +12,6 @@ use crate::spec::Toolchain;
 use crate::toolchain::Toolbox;
 use crate::verify::proof::{self, ProofCell};
 use crate::verify::{self, Block, Comparison, Options, Record, Sabotage, Shard};
-use crate::{files, text};
 use std::path::PathBuf;
 
 /// Compile every shim in every context, and check its instructions, ptxas and its snapshot

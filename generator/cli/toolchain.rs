@@ -1,6 +1,6 @@
 use super::options::{Format, Global, Selection};
 use super::{Verdict, print, print_json};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::measure::measure_tool;
 use crate::report::style::table;
 use crate::spec::{Tool, ToolKind, Toolchain};

@@ -1,6 +1,6 @@
 use super::Verdict;
-use crate::cache::Cache;
-use crate::error::Result;
+use crate::base::cache::Cache;
+use crate::base::error::Result;
 use crate::worker;
 use std::path::PathBuf;
 

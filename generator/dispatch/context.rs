@@ -1,8 +1,7 @@
 //! One toolchain and one target, with the facts measured about them.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::spec::{Host, Key, LlvmFacts, Lock, PtxVersion, PtxasFacts, Situation, Sm, Tool, ToolKind, Toolchain};
-use crate::text;
 use semver::Version;
 use std::fmt;
 
@@ -55,7 +54,7 @@ impl Target {
                 (_, Some(newest)) if sm > *newest => "is too old for",
                 _ => "does not know",
             };
-            return Err(format!("this ptxas {age} {sm}; it knows {}", text::join(known, ", ")));
+            return Err(format!("this ptxas {age} {sm}; it knows {}", itertools::join(known, ", ")));
         };
         let allowed = || ptxas.ptx.iter().copied().filter(|version| ceiling.is_none_or(|ceiling| *version <= ceiling));
         let ptx_limit = allowed().max().filter(|limit| *limit >= least);
@@ -149,7 +148,7 @@ impl Context {
     }
 
     /// The context that works on this one's IR: where the front end is too old to drive, the back end optimises too.
-    pub fn driven(&self) -> Self {
+    pub fn with_usable_optimiser(&self) -> Self {
         let mut driven = self.clone();
         if self.llvm.major < OLDEST_DRIVEN_LLVM {
             driven.toolchain.front = self.toolchain.backend.clone();

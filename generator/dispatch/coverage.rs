@@ -1,9 +1,9 @@
 //! Finds lowerings that can never win, and contexts with neither a lowering nor a stated refusal.
 
 use super::{Context, Dispatcher, Outcome};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::text;
 use crate::spec::{Diagnostic, Diagnostics, Guard, Key, Lock, Lowering, Shim, Situation, Sm, Variant};
-use crate::text;
 use semver::Version;
 use std::collections::BTreeSet;
 
@@ -31,7 +31,7 @@ pub fn check_coverage<'a>(
                     "`{}` has neither a lowering nor a stated refusal in {} on {}; add a lowering, `refuse` or `requires`. With {first} it {reason}",
                     shim.name,
                     text::count(uncovered.len(), "context"),
-                    text::join(targets, ", "),
+                    itertools::join(targets, ", "),
                 )));
             }
         }

@@ -2,12 +2,11 @@
 
 use super::context::OLDEST_DRIVEN_LLVM;
 use super::{CallForm, Choice, Context, Form, Route};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::spec::{
     Call, Catalogue, Condition, Derived, IntrinsicFacts, IrType, Knowledge, Lock, Lowering, LoweringKind, PtxVersion,
     Shim, Tool, Variant,
 };
-use crate::text;
 use indexmap::IndexMap;
 use std::fmt;
 
@@ -87,7 +86,7 @@ impl<'a> Dispatcher<'a> {
                 }
             }
         }
-        let reasons = text::join(lost.iter().map(|(number, reason)| format!("; lowering {number} {reason}")), "");
+        let reasons = itertools::join(lost.iter().map(|(number, reason)| format!("; lowering {number} {reason}")), "");
         refused(format!("has no lowering here{reasons}"), false, lost)
     }
 

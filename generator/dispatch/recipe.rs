@@ -1,8 +1,7 @@
 //! The reverts that a context gets, and what they make of a pipeline.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::spec::{Actions, PassList, Revert};
-use crate::text;
 
 /// Put before a name, it keeps the optimiser from recognising the function.
 const OPAQUE_PREFIX: &str = "ptxshim.opaque.";
@@ -52,6 +51,6 @@ fn may_be_in_defaults(revert: &Revert) -> bool {
 fn nested(parts: Vec<String>) -> String {
     match &parts[..] {
         [] | [_] => parts.concat(),
-        _ => format!("no-op-module,{}", text::join(parts, ",")),
+        _ => format!("no-op-module,{}", itertools::join(parts, ",")),
     }
 }

@@ -1,8 +1,8 @@
 //! CI pipelines. Both services run the same shell steps, from `templates/ci/steps/`.
 
 use super::{render, shell_quoted};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::base::error::{Error, Result};
+use crate::base::text;
 use serde_json::{Map, Value, json};
 
 const STEPS: [&str; 6] = ["build", "generated", "test", "review", "bundle", "newest"];
@@ -106,8 +106,8 @@ impl Pipeline {
             format!("{}: {}", Value::from(key), Value::from(value)).replace('$', "$$")
         };
         (!labels.is_empty()).then(|| match self.service {
-            Service::Github => format!("[{}]", text::join(labels.into_iter().map(Value::from), ", ")),
-            Service::Buildkite => format!("{{ {} }}", text::join(labels.into_iter().map(tag), ", ")),
+            Service::Github => format!("[{}]", itertools::join(labels.into_iter().map(Value::from), ", ")),
+            Service::Buildkite => format!("{{ {} }}", itertools::join(labels.into_iter().map(tag), ", ")),
         })
     }
 

@@ -1,7 +1,6 @@
 //! Bodies as LLVM IR text.
 
 use crate::spec::{Body, Call, Callee, Invocation, Line, Shim, Variant};
-use crate::text;
 use std::collections::BTreeSet;
 
 /// The contents of an LLVM string literal.
@@ -19,7 +18,7 @@ pub fn comment(text: &str) -> String {
 
 /// `ptr %address, i32 %value`
 pub(super) fn params(variant: &Variant) -> String {
-    text::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ")
+    itertools::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ")
 }
 
 /// Those of every function that holds one of the shim's bodies.
@@ -34,7 +33,7 @@ pub fn body(body: &Body) -> String {
         Line::Call(call) => format!("  {}", invocation(call)),
         Line::Other(instruction) => format!("  {instruction}"),
     });
-    text::join(lines, "\n")
+    itertools::join(lines, "\n")
 }
 
 /// Attributes go on the call as well: LLVM replaces those of a declaration whose name it knows.
@@ -46,20 +45,22 @@ pub fn invocation(call: &Invocation) -> String {
         Callee::Asm { code, constraints } => {
             // The back end ignores `readonly`, and would move a load that has no clobber past a store.
             let clobber = (call.effects.memory || call.effects.reads).then_some("~{memory}");
-            let constraints = text::join(constraints.split(',').filter(|part| !part.is_empty()).chain(clobber), ",");
+            let constraints =
+                itertools::join(constraints.split(',').filter(|part| !part.is_empty()).chain(clobber), ",");
             let flag = if call.effects.has_side_effects() { " sideeffect" } else { "" };
             let asm = format!("asm{flag} \"{}\", \"{}\"", escape(code), escape(&constraints));
             (asm, format!(" {}", call.effects.attributes().join(" ")))
         }
     };
-    let operands = text::join(call.operands.iter().map(|operand| format!("{} {}", operand.ty, operand.value)), ", ");
+    let operands =
+        itertools::join(call.operands.iter().map(|operand| format!("{} {}", operand.ty, operand.value)), ", ");
     let result = call.result.as_ref().map_or(String::new(), |result| format!("{result} = "));
     format!("{result}call {} {callee}({operands}){attributes}", call.returns)
 }
 
 /// `i32 %argument0, ptr %argument1`, for a function of the call's type.
 pub fn numbered_params(call: &Call) -> String {
-    text::join(call.arguments.iter().enumerate().map(|(index, (ty, _))| format!("{ty} %argument{index}")), ", ")
+    itertools::join(call.arguments.iter().enumerate().map(|(index, (ty, _))| format!("{ty} %argument{index}")), ", ")
 }
 
 /// The intrinsics that the bodies call, with their attributes spelt out for a front end that does not know them.

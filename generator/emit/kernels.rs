@@ -4,7 +4,6 @@ use super::ir;
 use crate::spec::{
     BodyWriter, Call, Callee, Effects, Invocation, IrType, Line, Operand, SYMBOL_PREFIX, Shim, Variant, register_types,
 };
-use crate::text;
 
 /// Past this many combinations of immediates, only the first and the last get a kernel.
 const ALL_COMBINATIONS_LIMIT: usize = 4;
@@ -75,7 +74,7 @@ impl<'a> Kernel<'a> {
     fn new(variant: &'a Variant, combination: Option<usize>, shape: Shape) -> Self {
         let stem = variant.symbol.replacen(SYMBOL_PREFIX, "test_", 1);
         let values = match combination {
-            Some(index) => text::join(variant.combinations[index].iter().map(|value| format!("_{value}")), ""),
+            Some(index) => itertools::join(variant.combinations[index].iter().map(|value| format!("_{value}")), ""),
             None => "_run_time".to_owned(),
         };
         Self { name: format!("{stem}{values}{}", shape.suffix()), variant, combination, shape }
@@ -190,7 +189,7 @@ fn take_param(writer: &mut BodyWriter, params: &mut Vec<String>, name: &str, ty:
 
 fn define_kernel(name: &str, params: &[String], mut writer: BodyWriter) -> String {
     writer.instruction("ret void");
-    let params = text::join([OUT_PARAM].into_iter().chain(params.iter().map(String::as_str)), ", ");
+    let params = itertools::join([OUT_PARAM].into_iter().chain(params.iter().map(String::as_str)), ", ");
     format!("define ptx_kernel void @{name}({params}) {{\nentry:\n{}\n}}\n", ir::body(&writer.finish()))
 }
 

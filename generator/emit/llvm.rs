@@ -1,10 +1,9 @@
 //! The shims as an LLVM IR library.
 
 use super::{GENERATED_MARK, GeneratedFile, ir, render};
+use crate::base::error::Result;
 use crate::dispatch::{Context, Dispatcher, Outcome};
-use crate::error::Result;
 use crate::spec::{Body, IrType, PtxVersion, Shim, Variant};
-use crate::text;
 use indexmap::IndexSet;
 use serde_json::json;
 use std::collections::{BTreeSet, HashMap};
@@ -35,7 +34,7 @@ impl Definitions {
     pub fn module(&self, decided: &[(&Shim, &Variant, Outcome)]) -> String {
         let definitions: Vec<_> =
             decided.iter().map(|(shim, variant, outcome)| self.get(shim, variant, outcome)).collect();
-        let mut module = text::join(definitions.iter().map(|definition| &definition.text), "\n");
+        let mut module = itertools::join(definitions.iter().map(|definition| &definition.text), "\n");
         module.push('\n');
         for declaration in ir::distinct(definitions.iter().flat_map(|definition| &definition.declarations)) {
             module.extend([declaration, "\n"]);
@@ -97,7 +96,7 @@ fn definition(shim: &Shim, variant: &Variant, outcome: &Outcome) -> Definition {
         data["switches"] = switches(variant, &cases).into();
         data["cases"] = distinct.iter().map(|body| ir::body(body)).collect();
         data["can_be_invalid"] = variant.immediates().any(|(_, rule)| !rule.run_time).into();
-        data["message"] = ir::escape(&format!("{}: {}", shim.name, text::join(rules, "; "))).into();
+        data["message"] = ir::escape(&format!("{}: {}", shim.name, itertools::join(rules, "; "))).into();
         render("llvm/immediates", &data)
     };
     Definition { text, declarations: ir::declarations(distinct) }
@@ -109,9 +108,10 @@ fn switches(variant: &Variant, cases: &[usize]) -> Vec<serde_json::Value> {
     let label = |chosen: &[u32]| match variant.combinations.iter().position(|combination| combination == chosen) {
         Some(index) => format!("case.{}", cases[index]),
         None if chosen.is_empty() => "entry".to_owned(),
-        None => {
-            text::join(immediates.iter().zip(chosen).map(|((param, _), value)| format!("{}.{value}", param.name)), ".")
-        }
+        None => itertools::join(
+            immediates.iter().zip(chosen).map(|((param, _), value)| format!("{}.{value}", param.name)),
+            ".",
+        ),
     };
     let mut blocks = Vec::new();
     for (depth, (param, rule)) in immediates.iter().enumerate() {

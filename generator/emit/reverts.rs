@@ -3,7 +3,6 @@
 use super::{GENERATED_MARK, GeneratedFile, render, shell_quoted};
 use crate::dispatch::{Context, Recipe, opaque_name};
 use crate::spec::{definable_name, overridden_names};
-use crate::text;
 use indexmap::IndexSet;
 use serde_json::json;
 
@@ -46,7 +45,7 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
     let distinct: IndexSet<&String> = hidden.iter().collect();
     let names = Vec::from_iter(distinct.into_iter().map(|name| json!({ "name": name, "opaque": opaque_name(name) })));
     let map = (!names.is_empty()).then(|| render("reverts/hidden", &json!({ "mark": GENERATED_MARK, "names": names })));
-    let definitions = text::join(overrides.iter().map(|text| linkable(text, &intrinsics)), "\n\n");
+    let definitions = itertools::join(overrides.iter().map(|text| linkable(text, &intrinsics)), "\n\n");
     let module = (!overrides.is_empty()).then(|| format!("; {GENERATED_MARK}. Do not edit.\n\n{definitions}\n"));
     let names =
         Vec::from_iter(intrinsics.iter().map(|name| json!({ "name": name, "definable": definable_name(name) })));
@@ -66,5 +65,5 @@ fn linkable(text: &str, intrinsics: &IndexSet<&str>) -> String {
         }
         _ => line.to_owned(),
     };
-    text::join(text.lines().map(rewrite), "\n")
+    itertools::join(text.lines().map(rewrite), "\n")
 }

@@ -1,6 +1,6 @@
 //! The embedded Handlebars templates.
 
-use crate::embedded;
+use crate::base::embedded;
 use handlebars::Handlebars;
 use serde::Serialize;
 use std::sync::OnceLock;

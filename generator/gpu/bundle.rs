@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::format::Format;
-use crate::cache::Digest;
-use crate::error::{Error, Result};
-use crate::files;
+use crate::base::cache::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::spec::{Exclusion, Geometry, PtxVersion, SanitizerTool, Sm, later_format};
 
 const INDEX: &str = "bundle.msgpack";

@@ -4,16 +4,17 @@ use super::bundle::{Finding, Kernel, Module};
 use super::harness;
 use super::hosts::{self, Functions};
 use super::plan::{Called, Planned};
+use crate::base::batch::bisect_batch;
+use crate::base::error::Result;
+use crate::base::{progress, text};
 use crate::dispatch::{Context, Dispatcher};
 use crate::emit::ir;
 use crate::emit::llvm::least_ptx;
-use crate::error::Result;
-use crate::halving::by_halves;
 use crate::lower::{self, DEFAULT_PASSES, Job};
 use crate::spec::Host;
 use crate::toolchain::Toolbox;
 use crate::worker::Failure;
-use crate::{progress, ptx, text, verify};
+use crate::{ptx, verify};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 
@@ -58,7 +59,7 @@ impl Compiler<'_> {
             })
             .collect();
         let compiled = batches.par_iter().map(|(context, functions, batch)| {
-            by_halves(batch, &|part| self.batch(context, functions, part)).inspect(|_| bar.inc(batch.len() as u64))
+            bisect_batch(batch, &|part| self.batch(context, functions, part)).inspect(|_| bar.inc(batch.len() as u64))
         });
         let (mut modules, mut findings) = (Vec::new(), Vec::new());
         for outcome in compiled.collect::<Result<Vec<_>>>()?.into_iter().flatten() {

@@ -12,9 +12,9 @@ use super::device::{Argument, Gpu};
 use super::judge::{self, Outputs};
 use super::runner::{Request, Runner, Stop};
 use super::sanitizer::Session;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::text;
 use crate::spec::SanitizerTool;
-use crate::text;
 
 /// What the driver reports after `trap`, unlike a wrong address or a launch that never began.
 const TRAP_ERRORS: [&str; 2] = ["CUDA_ERROR_LAUNCH_FAILED", "CUDA_ERROR_ILLEGAL_INSTRUCTION"];

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::launch::{Callee, LIST_START};
 use crate::emit::render;
 use crate::spec::{IrType, Param, Space, Type};
-use crate::text;
 
 /// What the template calls the kernel, and starts its other names with.
 const PLACEHOLDER: &str = "@run.kernel";
@@ -83,16 +82,16 @@ impl Harness {
         let driver_params =
             params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)).chain(places.clone());
         let data = json!({
-            "params": text::join(buffers.iter().map(|buffer| format!("ptr addrspace(1) {buffer}.all")), ", "),
+            "params": itertools::join(buffers.iter().map(|buffer| format!("ptr addrspace(1) {buffer}.all")), ", "),
             "values": values,
             "memories": memories,
             "results": outputs,
             "is_struct": results.len() > 1,
             "returns": IrType::of_results(results.iter().map(Type::ir).collect()),
             "callee": if test.driver.is_some() { "run.kernel.driver" } else { symbol },
-            "arguments": text::join(arguments.into_iter().chain(places), ", "),
+            "arguments": itertools::join(arguments.into_iter().chain(places), ", "),
             "driver": test.driver.as_deref().map(|body| body.trim_start().trim_start_matches("entry:")),
-            "driver_params": text::join(driver_params, ", "),
+            "driver_params": itertools::join(driver_params, ", "),
             "has_grid": test.has_grid,
             "has_active": test.active.is_some(),
             "has_copies": params.iter().any(|param| matches!(callee.home(param), Some(Space::Shared | Space::Local))),

@@ -8,7 +8,6 @@ use crate::emit::kernels::{self, Kernel};
 use crate::emit::{ir, render};
 use crate::ptx;
 use crate::spec::{BodyWriter, Callee, Effects, Invocation, IrType, Line, Operand, Variant, register_types};
-use crate::text;
 use std::collections::HashMap;
 
 /// The device functions, by the names of the kernels that they were.
@@ -36,7 +35,7 @@ fn as_function(name: &str, kernel: &str) -> Option<String> {
         let (ty, name) = (param.split_whitespace().nth(1)?, param.split_whitespace().last()?);
         Some(format!(".param .b{} {name}", if ty.ends_with("64") { 64 } else { 32 }))
     });
-    Some(format!("\n.func {name}({})\n{}", text::join(params, ", "), &rest[rest.find('{')?..]))
+    Some(format!("\n.func {name}({})\n{}", itertools::join(params, ", "), &rest[rest.find('{')?..]))
 }
 
 /// LLVM IR that defines the shims by calls of those functions, for launches of up to `threads` threads.
@@ -57,7 +56,7 @@ fn adapter(variant: &Variant) -> String {
         for param in variant.params.iter().filter(|param| kernel.constant(&param.name).is_none()) {
             operands.extend(writer.split(&param.ty.ir(), &format!("%{}", param.name)));
         }
-        let types = text::join(operands.iter().map(|operand| &operand.ty), ", ");
+        let types = itertools::join(operands.iter().map(|operand| &operand.ty), ", ");
         declarations += &format!("declare void @{}({types}) convergent\n", kernel.name);
         let callee = Callee::Shim(kernel.name.clone());
         writer.push(Line::Call(Invocation {
@@ -79,7 +78,7 @@ fn adapter(variant: &Variant) -> String {
     }
     let result = writer.join(&returns, &mut registers.into_iter(), "%result");
     writer.ret(&returns, &result);
-    let params = text::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ");
+    let params = itertools::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ");
     let (symbol, body) = (&variant.symbol, ir::body(&writer.finish()));
     format!(
         "{declarations}define internal {returns} @{symbol}({params}) alwaysinline convergent {{\nentry:\n{body}\n}}\n"

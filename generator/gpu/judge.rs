@@ -4,7 +4,7 @@ use serde_bytes::ByteBuf;
 
 use super::bundle::{Buffer, Launch, Program, Role, Rule, Tolerance, Want};
 use super::format::Format;
-use crate::text;
+use crate::base::text;
 
 /// A launch's output buffers, in order.
 pub type Outputs = Vec<ByteBuf>;
@@ -117,9 +117,9 @@ fn arguments(launch: &Launch, row: usize, thread: Option<usize>) -> String {
             Role::Result => return None,
         };
         let numbers = (0..width).map(|half| format.show(format.read(&buffer.before, value * width + half)));
-        Some(format!("{}{suffix} = {}", buffer.name, text::join(numbers, " and ")))
+        Some(format!("{}{suffix} = {}", buffer.name, itertools::join(numbers, " and ")))
     });
-    let shown = text::join(shown, ", ");
+    let shown = itertools::join(shown, ", ");
     if shown.is_empty() { shown } else { format!("\nwith {shown}") }
 }
 

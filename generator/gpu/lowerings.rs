@@ -1,8 +1,8 @@
 //! Tells a shim's lowerings apart by the PTX that `test` compiled, so that each runs once however many contexts get it.
 
 use super::plan::Called;
+use crate::base::error::Result;
 use crate::dispatch::{Context, Dispatcher, Form};
-use crate::error::Result;
 use crate::spec::{Shim, Sm};
 use crate::verify::{CellResult, Status};
 use indexmap::IndexMap;

@@ -4,8 +4,8 @@ use super::bundle::{Launch, Program, Tolerance};
 use super::harness::Harness;
 use super::launch::{Callee, element};
 use super::rows::{self, Definitions, Draw, Shape};
+use crate::base::error::Result;
 use crate::emit::ir;
-use crate::error::Result;
 use crate::spec::{
     BehaviourTest, Body, Catalogue, Diagnostic, Diagnostics, Effects, Guard, SYMBOL_PREFIX, Shim, Variant,
 };

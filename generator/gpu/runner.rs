@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::device::{Argument, Device, Gpu};
 use super::judge::Outputs;
 use super::sanitizer::Session;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::spec::Geometry;
 
 /// The hidden command that calls [`serve`].

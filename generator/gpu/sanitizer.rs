@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use semver::Version;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::{files, interrupt, process};
 use crate::spec::SanitizerTool;
-use crate::{files, interrupt, process};
 
 const PROGRAM: &str = "compute-sanitizer";
 const VERSION_LIMIT: Duration = Duration::from_secs(60);

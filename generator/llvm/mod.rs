@@ -25,6 +25,6 @@ pub use machine::Machine;
 pub use module::{Context, Module};
 pub use origin::Origin;
 pub use pipeline::print_pipeline;
-pub use process::{answer_apart, forbid_core_dumps};
+pub use process::{forbid_core_dumps, map_in_subprocess};
 pub use types::Type;
 pub use value::{Opcode, Value};

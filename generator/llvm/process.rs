@@ -1,6 +1,6 @@
 //! Keeps a worker's crashes and hangs from outliving it.
 
-use crate::process;
+use crate::base::process;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
@@ -16,7 +16,7 @@ pub fn forbid_core_dumps() {
 
 /// Answers each question in a copy of this process. A question that ends the copy gets `None`, and the rest a new copy.
 /// A copy that is killed, or runs out of time, is an error.
-pub fn answer_apart<T>(questions: &[T], answer: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
+pub fn map_in_subprocess<T>(questions: &[T], answer: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
     const SECONDS_EACH: u32 = 60;
     let mut answers = Vec::new();
     while answers.len() < questions.len() {

@@ -3,7 +3,6 @@
 use super::Module;
 use super::value::take_message;
 use crate::spec::IrType;
-use crate::text;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMTypeRef;
 use inkwell::llvm_sys::target::{LLVMABISizeOfType, LLVMOffsetOfElement};
@@ -86,7 +85,7 @@ impl<'c> Type<'c> {
     pub fn spelt_out(self) -> String {
         match (self.fields(), self.length().zip(self.element())) {
             (Some(fields), _) => {
-                let body = format!("{{ {} }}", text::join(fields.into_iter().map(Self::spelt_out), ", "));
+                let body = format!("{{ {} }}", itertools::join(fields.into_iter().map(Self::spelt_out), ", "));
                 if self.is_packed() { format!("<{body}>") } else { body }
             }
             (_, Some((length, element))) => format!("[{length} x {}]", element.spelt_out()),

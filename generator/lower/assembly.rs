@@ -3,9 +3,9 @@
 use super::codes::{PTXAS_REJECTS, UNDEFINED_FUNCTION};
 use super::job::{Assembly, Emit};
 use super::pipeline::Lowering;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::finding::{Finding, Outcome, Place};
 use crate::ptx;
-use crate::repair::{Finding, Outcome, Place};
 use crate::spec::PtxVersion;
 use crate::toolchain::{Rejection, Standby};
 use std::time::Duration;
@@ -81,7 +81,7 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
 
 fn place_of(rejection: &Rejection, text: &str) -> Place {
     let Some(line) = rejection.0.iter().find_map(|(line, _)| *line) else { return Place::default() };
-    let before = crate::text::join(text.lines().take(line), "\n");
+    let before = itertools::join(text.lines().take(line), "\n");
     match ptx::Module::parse(&before).items.last() {
         Some(ptx::Item::Function(function)) => {
             Place { line: ptx::source_line(text, line), ..Place::function(function.name) }

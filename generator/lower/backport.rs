@@ -2,11 +2,11 @@
 
 use super::codes::{self, Code};
 use super::pipeline::Lowering;
+use crate::base::error::Result;
 use crate::dispatch::{CallForm, Route};
 use crate::emit::ir;
-use crate::error::Result;
+use crate::finding::Outcome;
 use crate::measure::{References, derive, measure_tool, support};
-use crate::repair::Outcome;
 use crate::repair::calls::{CallSite, Substitute};
 use crate::spec::{BodyWriter, Call, Effects, IntrinsicFacts, Knowledge, PtxVersion, Sm, Tool};
 use crate::worker::RemoteModule;
@@ -48,7 +48,7 @@ pub fn hide_invalid(lowering: &Lowering, module: &mut RemoteModule, tool: &Tool)
             let is_invalid = fault.is_some();
             fault
                 .into_iter()
-                .for_each(|(code, message)| lowering.found(code, Outcome::Mended, site.place.clone(), message));
+                .for_each(|(code, message)| lowering.found(code, Outcome::Repaired, site.place.clone(), message));
             verdicts.insert(call, is_invalid);
         }
     }
@@ -135,14 +135,14 @@ pub fn replace(lowering: &Lowering, module: &mut RemoteModule, scope: Scope) -> 
             Some(call) if problems.contains_key(call) => (Outcome::Refused, problems[call].clone()),
             Some(call) if site.is_hidden || is_native(call) => return None,
             Some(_) if site.is_known => (
-                Outcome::Mended,
+                Outcome::Repaired,
                 (
                     codes::INTRINSIC_UNSELECTED,
                     format!("the back end cannot compile `{name}` for {sm}, which has the instruction"),
                 ),
             ),
             Some(_) => (
-                Outcome::Mended,
+                Outcome::Repaired,
                 (
                     codes::INTRINSIC_UNKNOWN,
                     format!("the back end does not know `{name}`, and would emit a call of an external function"),

@@ -1,6 +1,7 @@
 //! The codes of the findings that belong to no repair and no revert. They never change.
 
-use crate::repair::{Finding, Outcome, Place, REPAIRS};
+use crate::finding::{Finding, Outcome, Place};
+use crate::repair::REPAIRS;
 use crate::spec::Revert;
 
 #[derive(Clone, Copy)]

@@ -1,8 +1,8 @@
 //! Checks a call of a shim against the shim's contract.
 
+use crate::base::text;
 use crate::repair::calls::CallSite;
 use crate::spec::{Call, Catalogue, Immediate, Param, SYMBOL_PREFIX, Shim, Space, Variant};
-use crate::text;
 
 /// Says why no variant has this symbol: a space that the shim does not allow, or else a wrong name.
 pub fn explain_symbol(catalogue: &Catalogue, symbol: &str) -> String {

@@ -1,9 +1,9 @@
 //! What `lower` is asked, and what it answers.
 
+use crate::base::error::Result;
+use crate::base::files;
 use crate::dispatch::Context;
-use crate::error::Result;
-use crate::files;
-use crate::repair::Finding;
+use crate::finding::Finding;
 use crate::spec::{Host, Revert};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -89,7 +89,7 @@ impl<'a> Job<'a> {
     }
 
     /// Why the context is none to compile this in, if so.
-    pub fn misfit(&self, context: &Context) -> Option<String> {
+    pub fn why_incompatible(&self, context: &Context) -> Option<String> {
         (self.is_julia_script() && context.toolchain.host() != Host::Julia)
             .then(|| "only a Julia toolchain compiles Julia code".to_owned())
     }

@@ -3,13 +3,12 @@
 use super::codes::{self, Code};
 use super::job::{DEFAULT_PASSES, Job, Trace};
 use super::pipeline::refuse_any;
+use crate::base::error::{Error, Result};
 use crate::dispatch::{Context, Dispatcher};
 use crate::emit::julia::{self, Calls, Contents};
-use crate::error::{Error, Result};
+use crate::finding::{Finding, Outcome, Place};
 use crate::measure::{Grid, measure_calls};
-use crate::repair::{Finding, Outcome, Place};
 use crate::spec::{PtxVersion, Shim, Sm, unescape};
-use crate::text;
 use crate::toolchain::{Script, Toolbox};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -24,7 +23,7 @@ pub(super) fn compile_script(
     job: &Job,
     trace: &RefCell<Trace>,
 ) -> Result<String> {
-    if let Some(why) = job.misfit(context) {
+    if let Some(why) = job.why_incompatible(context) {
         return Err(Error::new(format!("{} cannot be lowered with `{}`: {why}", job.name, context.toolchain.name)));
     }
     let (shims, script) = (shims_module(toolbox, context, job)?, Script { name: job.name, source: job.source });
@@ -32,7 +31,7 @@ pub(super) fn compile_script(
     let ir = for_target(&compiled.map_err(Error::refusal)?, context.target.sm, context.target.ptx_limit);
 
     // Only the optimiser knows which branches this target takes.
-    let optimiser = toolbox.llvm(&context.driven().toolchain.front)?;
+    let optimiser = toolbox.llvm(&context.with_usable_optimiser().toolchain.front)?;
     let mut trial = optimiser.load(job.name, ir.as_bytes(), context.target.into())?;
     trial.verify()?;
     trial.run_passes(DEFAULT_PASSES)?;
@@ -48,7 +47,7 @@ fn shims_module(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Strin
     let (project, catalogue) = (&toolbox.project, toolbox.project.catalogue()?);
     let reverts = Vec::from_iter(project.reverts()?.iter().filter(|revert| job.enables(revert)));
     let overrides = reverts.iter().flat_map(|revert| &revert.actions.override_julia);
-    let code = String::from_utf8_lossy(job.source).into_owned() + &text::join(overrides, "\n");
+    let code = String::from_utf8_lossy(job.source).into_owned() + &itertools::join(overrides, "\n");
     let is_indirect = INDIRECTIONS.iter().any(|word| code.contains(word));
     let shims: Vec<&Shim> = catalogue.shims().iter().filter(|shim| is_indirect || code.contains(&shim.name)).collect();
 
@@ -132,7 +131,7 @@ fn constant_in(call: &str, ir: &str) -> Option<String> {
     let name = global_name(call.splitn(3, '@').nth(2)?);
     let definition = ir.lines().find(|line| line.strip_prefix('@').is_some_and(|rest| global_name(rest) == name))?;
     let contents = definition.split_once(" c\"")?.1.split('"').next()?;
-    Some(text::join(decode(contents).trim_end_matches('\0').split_whitespace(), " "))
+    Some(itertools::join(decode(contents).trim_end_matches('\0').split_whitespace(), " "))
 }
 
 /// LLVM escapes each byte of a character by itself.

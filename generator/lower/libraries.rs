@@ -3,8 +3,8 @@
 use super::codes;
 use super::job::Input;
 use super::pipeline::Lowering;
-use crate::error::Result;
-use crate::repair::Place;
+use crate::base::error::Result;
+use crate::finding::Place;
 use crate::worker::{Failure, RemoteModule};
 use std::path::PathBuf;
 
@@ -45,7 +45,7 @@ fn link_needed(lowering: &Lowering, module: &mut RemoteModule, libraries: &[Inpu
     module.link_needed(sources.collect()).map_err(|failure| match failure {
         Failure::Unavailable(error) => error,
         _ => {
-            let names = crate::text::join(libraries.iter().map(|library| &library.name), ", ");
+            let names = itertools::join(libraries.iter().map(|library| &library.name), ", ");
             let message = format!("LLVM {} cannot link {names}: {failure}", lowering.context.llvm.major);
             lowering.refusal(codes::UNLINKABLE_LIBRARY, Place::default(), message)
         }

@@ -4,14 +4,16 @@ use super::backport::{self, Scope};
 use super::codes::{self, Code};
 use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace};
 use super::{assembly, julia, libraries, repairs, reverts, shims, unreadable, warnings};
+use crate::base::error::{Error, Result};
+use crate::base::text;
 use crate::dispatch::{Context, Recipe};
-use crate::error::{Error, Result};
+use crate::finding::{Finding, Outcome, Place};
 use crate::measure::References;
-use crate::repair::{Finding, Outcome, Place, Stage};
+use crate::ptx;
+use crate::repair::Stage;
 use crate::spec::{PtxVersion, Tool};
 use crate::toolchain::{Ptxas, Standby, Toolbox};
 use crate::worker::{Failure, Llvm, RemoteModule};
-use crate::{ptx, text};
 use std::cell::{Cell, OnceCell, RefCell};
 
 /// One module on its way through one context.
@@ -34,7 +36,7 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
             job.is_julia_script().then(|| julia::compile_script(toolbox, context, job, &trace)).transpose()?;
         let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
         let recipe = reverts::recipe(toolbox, context, job)?;
-        let (context, (directives, standby, references)) = (&context.driven(), Default::default());
+        let (context, (directives, standby, references)) = (&context.with_usable_optimiser(), Default::default());
         Lowering { toolbox, context, job, recipe, trace: &trace, directives, standby, references }.run()
     };
     let (lowered, mut trace) = (run(), trace.take());
@@ -56,7 +58,7 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
 
 pub(super) fn refuse_any(reasons: Vec<String>) -> Result<()> {
     let distinct: indexmap::IndexSet<String> = reasons.into_iter().collect();
-    if distinct.is_empty() { Ok(()) } else { Err(Error::refusal(text::join(distinct, "\n"))) }
+    if distinct.is_empty() { Ok(()) } else { Err(Error::refusal(itertools::join(distinct, "\n"))) }
 }
 
 impl<'a> Lowering<'a> {

@@ -1,7 +1,7 @@
 //! Has the worker repair the module, and gathers what it reports.
 
 use super::pipeline::Lowering;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::ptx;
 use crate::repair::{Request, Stage};
 use crate::spec::PtxVersion;

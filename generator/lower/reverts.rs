@@ -2,15 +2,15 @@
 
 use super::job::{DEFAULT_PASSES, Job};
 use super::pipeline::Lowering;
+use crate::base::error::{Error, Result};
 use crate::dispatch::{Context, Recipe, opaque_name};
-use crate::error::{Error, Result};
 use crate::spec::{Revert, Tool};
 use crate::toolchain::Toolbox;
 use crate::worker::{Failure, RemoteModule};
 
 pub fn recipe<'a>(toolbox: &'a Toolbox, context: &Context, job: &Job) -> Result<Recipe<'a>> {
     // `llvm` in a guard is the LLVM that optimises.
-    let context = &Context { llvm: context.driven().llvm, ..context.clone() };
+    let context = &Context { llvm: context.with_usable_optimiser().llvm, ..context.clone() };
     let is_wanted = |revert: &&Revert| job.enables(revert) && revert.when.holds(context);
     Ok(Recipe { reverts: toolbox.project.reverts()?.iter().filter(is_wanted).collect() })
 }
@@ -23,7 +23,7 @@ pub fn spell_out(toolbox: &Toolbox, tool: &Tool, options: &[String], pipeline: &
 
 /// What the recipe makes of the pipeline that was `written`.
 pub fn pipeline(toolbox: &Toolbox, context: &Context, recipe: &Recipe, written: &str) -> Result<String> {
-    let (front, options) = (context.driven().toolchain.front, recipe.all(|actions| &actions.options));
+    let (front, options) = (context.with_usable_optimiser().toolchain.front, recipe.all(|actions| &actions.options));
     recipe.pipeline(written, |alias| spell_out(toolbox, &front, &options, alias))
 }
 

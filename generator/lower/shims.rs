@@ -4,12 +4,13 @@ use super::codes::SHIM_MISUSED;
 use super::job::DEFAULT_PASSES;
 use super::pipeline::Lowering;
 use super::{contract, repairs};
+use crate::base::error::{Error, Result};
 use crate::dispatch::{Dispatcher, Outcome};
 use crate::emit::llvm::{Definitions, least_ptx};
-use crate::error::{Error, Result};
+use crate::finding::{self, Finding};
 use crate::measure::measure_calls;
+use crate::repair::Stage;
 use crate::repair::calls::CallSite;
-use crate::repair::{self, Finding, Stage};
 use crate::spec::{Catalogue, PtxVersion, SYMBOL_PREFIX};
 use crate::toolchain::Toolbox;
 use crate::worker::RemoteModule;
@@ -24,7 +25,7 @@ pub fn preload(toolbox: &Toolbox, source: &[u8]) -> Result<()> {
         return Ok(());
     }
     let catalogue = toolbox.project.catalogue_for(&symbols)?;
-    toolbox.recall(&catalogue.calls(symbols.iter().filter_map(|symbol| Some(catalogue.resolve(symbol)?.0))))
+    toolbox.load_facts(&catalogue.calls(symbols.iter().filter_map(|symbol| Some(catalogue.resolve(symbol)?.0))))
 }
 
 /// Returns the least PTX version that the shims need.
@@ -87,7 +88,7 @@ fn problems(lowering: &Lowering, catalogue: &Catalogue, sites: &[CallSite]) -> R
         problems.extend(
             found
                 .into_iter()
-                .map(|problem| SHIM_MISUSED.finding(repair::Outcome::Refused, site.place.clone(), problem)),
+                .map(|problem| SHIM_MISUSED.finding(finding::Outcome::Refused, site.place.clone(), problem)),
         );
     }
     Ok(problems)

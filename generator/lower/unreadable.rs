@@ -1,6 +1,7 @@
 //! Explains why an LLVM cannot read a module: where the trouble is, and which release would read it.
 
-use crate::repair::{Place, listing};
+use crate::finding::Place;
+use crate::repair::listing;
 
 /// Keywords, by the release that brought them. An LLVM cannot be asked about its successors.
 const NEWER_SYNTAX: [(u64, &[&str]); 8] = [

@@ -2,9 +2,9 @@
 
 use super::codes::{PTX_VERSION_TOO_LOW, UNKNOWN_SM, UPGRADED_ON_PARSE};
 use super::pipeline::Lowering;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::finding::{Outcome, Place};
 use crate::ptx;
-use crate::repair::{Outcome, Place};
 use crate::worker::{Cpu, Failure, RemoteModule};
 
 /// `module` must be fresh from parsing.
@@ -28,7 +28,7 @@ pub fn after_emitting(lowering: &Lowering, bitcode: &[u8], text: &str) -> Result
     let (toolchain, target) = (&lowering.context.toolchain, lowering.context.target);
     if let Some(version) = ptx::version_of(text).filter(|version| *version > target.ptx) {
         let message = format!("the code needs PTX {version}, which the back end cannot write in the header");
-        lowering.found(PTX_VERSION_TOO_LOW, Outcome::Mended, Place::default(), message);
+        lowering.found(PTX_VERSION_TOO_LOW, Outcome::Repaired, Place::default(), message);
         return Ok(());
     }
     // A back end that is not told a version takes the first that had the target.

@@ -2,7 +2,7 @@
 
 use super::inventory::{instances, with_immediates};
 use super::{References, derive};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::llvm::Intrinsic;
 use crate::spec::{Call, IntrinsicFacts, Sm, Tool};
 use rayon::prelude::*;

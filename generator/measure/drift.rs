@@ -2,7 +2,6 @@
 
 use super::inventory::base_of;
 use crate::llvm::Intrinsic;
-use crate::text;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -86,9 +85,10 @@ fn attributes(intrinsic: &Intrinsic) -> BTreeSet<String> {
         ("inaccessiblemem_or_argmemonly", "argmem inaccessiblemem"),
     ]);
     let memory = match (places, access) {
-        (Some(places), access) => {
-            Some(text::join(places.split(' ').map(|place| format!("{place}: {}", access.unwrap_or("readwrite"))), ", "))
-        }
+        (Some(places), access) => Some(itertools::join(
+            places.split(' ').map(|place| format!("{place}: {}", access.unwrap_or("readwrite"))),
+            ", ",
+        )),
         (None, access) => access.map(str::to_owned),
     };
     all.extend(memory.map(|memory| format!("memory({memory})")));

@@ -1,7 +1,7 @@
 //! Every intrinsic that an LLVM has, and concrete calls of them.
 
 use super::probe::Prober;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::llvm::Intrinsic;
 use crate::spec::{Call, IrType, Knowledge, Tool};
 use crate::toolchain::Toolbox;

@@ -2,10 +2,9 @@
 
 use super::measure_tool;
 use super::probe::Prober;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::spec::layout::{Extent, Type};
 use crate::spec::{Host, Tool, Toolchain};
-use crate::text;
 use crate::toolchain::Toolbox;
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -48,7 +47,7 @@ pub fn layout(toolbox: &Toolbox, toolchain: &Toolchain, ty: &Type) -> Result<Vec
     let ask_llvm = |tool: &Tool, on_host| {
         let facts = measure_tool(toolbox, tool)?.llvm.ok_or_else(|| Error::new(format!("{tool} has no LLVM")))?;
         let prober = Prober { llvm: toolbox.llvm(tool)?, facts, has_typed_pointers: false };
-        let values = text::join(asked.iter().map(|ty| format!("{ty} undef")), ", ");
+        let values = itertools::join(asked.iter().map(|ty| format!("{ty} undef")), ", ");
         let source =
             format!("declare void @ask(...)\ndefine void @f() {{\n call void (...) @ask({values})\n ret void\n}}");
         // A back end has one layout for all its targets.

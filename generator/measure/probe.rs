@@ -1,8 +1,8 @@
 //! A kernel that makes one intrinsic call, with comments that mark the registers going in and out.
 
-use crate::cache::Digest;
+use crate::base::cache::Digest;
+use crate::base::error::Result;
 use crate::emit::ir;
-use crate::error::Result;
 use crate::ptx;
 use crate::repair::calls::Declaration;
 use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, Line, LlvmFacts, asm_constraint, register_types};
@@ -100,7 +100,7 @@ impl Prober {
     /// For questions whose answer does not depend on the GPU.
     pub fn any_cpu(&self) -> Result<Cpu> {
         let known = self.facts.targets.iter().find(|sm| sm.number >= 60).zip(self.facts.ptx.last());
-        let unusable = || crate::error::Error::io("use", &self.llvm.library, "it knows no GPU from sm_60 on");
+        let unusable = || crate::base::error::Error::io("use", &self.llvm.library, "it knows no GPU from sm_60 on");
         known.map(|(sm, ptx)| Cpu { sm: *sm, ptx: *ptx }).ok_or_else(unusable)
     }
 

@@ -2,10 +2,10 @@
 
 use super::probe::{Prober, Recognition};
 use super::{inventory, measure_tool};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::text;
 use crate::repair::calls::Declaration;
 use crate::spec::{Call, Knowledge, PtxasFacts, Sm, Tool, ToolKind};
-use crate::text;
 use crate::toolchain::{Ptxas, Toolbox};
 use semver::Version;
 use std::cmp::Reverse;

@@ -2,11 +2,11 @@
 
 use super::support::covers;
 use super::{References, derive, measure_tool, support};
+use crate::base::error::{Error, Result};
+use crate::base::{progress, text};
 use crate::dispatch::Context;
-use crate::error::{Error, Result};
 use crate::spec::{Call, IntrinsicFacts, Sm, Tool, Toolchain};
 use crate::toolchain::Toolbox;
-use crate::{progress, text};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 
@@ -62,7 +62,7 @@ impl Grid {
 
 /// Installs a tool only if the lock lacks one of its answers.
 pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], may_install: bool) -> Result<()> {
-    toolbox.recall(calls)?;
+    toolbox.load_facts(calls)?;
     let targets: Vec<Sm> =
         contexts.iter().map(|context| context.target.sm).collect::<BTreeSet<_>>().into_iter().collect();
     let ptxas = measure_tool(toolbox, &toolbox.project.matrix.ptxas)?.version;

@@ -1,6 +1,6 @@
 //! A tool's version, and the GPUs and PTX versions that it knows.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::ptx;
 use crate::spec::{LlvmFacts, PtxVersion, PtxasFacts, Sm, Tool, ToolFacts, ToolKind};
 use crate::toolchain::{Julia, Ptxas, Toolbox};

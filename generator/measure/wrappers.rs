@@ -2,9 +2,9 @@
 
 use super::inventory::with_immediates;
 use super::{References, Specimen, base_of, derive, inventory, opcodes, specimens};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::text;
 use crate::spec::{Call, Wrapper};
-use crate::text;
 use crate::toolchain::Toolbox;
 
 /// An immediate gets at most this many values. For more, write a shim.

@@ -42,7 +42,7 @@ impl<'m, 'a> Subject<'m, 'a> {
     /// How many instructions match, or if none does, how often the text occurs.
     pub fn count(&self, pattern: &str) -> usize {
         let occurrences = |alternative: &str| {
-            let piece = crate::text::join(alternative.split_whitespace(), " ");
+            let piece = itertools::join(alternative.split_whitespace(), " ");
             let is_letter = |found: Option<char>| found.is_some_and(|found| found.is_ascii_alphabetic());
             // `call` is not in `recall`.
             let stands_alone = |(start, _): &(usize, &str)| {
@@ -66,7 +66,8 @@ impl<'m, 'a> Subject<'m, 'a> {
         let present = forbid.iter().filter(|pattern| self.count(pattern) > 0).map(|pattern| format!("has `{pattern}`"));
         let miscounted = counts.iter().filter_map(|(pattern, wanted)| {
             let found = self.count(pattern);
-            (found != *wanted).then(|| format!("has `{pattern}` {}, not {wanted}", crate::text::count(found, "time")))
+            (found != *wanted)
+                .then(|| format!("has `{pattern}` {}, not {wanted}", crate::base::text::count(found, "time")))
         });
         missing.chain(present).chain(miscounted).collect()
     }

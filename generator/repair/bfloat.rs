@@ -1,15 +1,15 @@
 //! `bfloat`, which back ends variously cannot hold, compute with instructions that the GPU lacks, or round twice.
 
-use super::job::{Job, Outcome, Stage, parameter_names};
+use super::job::{Job, Stage, parameter_names};
 use super::operation::{self, Operation, Rules};
 use super::probe::{self, Opcode};
 use super::registry::Repair;
 use super::{listing, wide_integer};
 use crate::emit::{ir, render};
+use crate::finding::Outcome;
 use crate::llvm::{self, Value};
 use crate::spec::IrType::{self, BFloat, Double, Float, Int};
 use crate::spec::{BodyWriter, Effects, Operand, Sm};
-use crate::text;
 
 pub const REPAIR: Repair = Repair {
     code: "bfloat",
@@ -46,7 +46,7 @@ fn run(job: &mut Job) -> Result<(), String> {
             is_merged && instruction.operands().iter().any(|operand| operand.ty().to_string().contains("bfloat"))
         };
         if let Some(instruction) = job.module.instructions().into_iter().find(is_held) {
-            job.found(Outcome::Mended, instruction, "the back end has no registers for `bfloat`");
+            job.found(Outcome::Repaired, instruction, "the back end has no registers for `bfloat`");
         }
     }
     let mut is_trusted = is_known;
@@ -72,7 +72,7 @@ fn as_integers(module: &str) -> String {
         true => listing::pieces(&listing::without_flags(line)).map(retype).collect(),
         false => line.to_owned(),
     };
-    text::join(module.lines().map(line), "\n")
+    itertools::join(module.lines().map(line), "\n")
 }
 
 struct BFloats {
@@ -151,7 +151,7 @@ fn exists(opcode: &Opcode, sm: Sm) -> bool {
 fn instruction(opcode: &str, operation: &Operation) -> String {
     let operands: Vec<Operand> =
         operation.operands.iter().zip(parameter_names()).map(|(ty, value)| Operand { ty: ty.clone(), value }).collect();
-    let registers = text::join((0..=operands.len()).map(|number| format!("${number}")), ", ");
+    let registers = itertools::join((0..=operands.len()).map(|number| format!("${number}")), ", ");
     let mut writer = BodyWriter::default();
     writer.asm("%result", &BFloat, &format!("{opcode} {registers};"), &operands, Effects::default());
     writer.ret(&BFloat, "%result");

@@ -1,10 +1,10 @@
 //! Lists and redirects a module's calls of shims and NVVM intrinsics.
 
-use super::place::{CALLER_TAG, Place};
+use super::place::CALLER_TAG;
 use crate::emit::ir;
+use crate::finding::Place;
 use crate::llvm::{Module, Origin, Value};
 use crate::spec::{Call, Effects, SYMBOL_PREFIX};
-use crate::text;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -135,7 +135,7 @@ pub fn set_hidden(module: &Module, names: &[String], is_hidden: bool) -> Result<
         };
         // A fresh declaration, since renaming would keep attributes such as `immarg` that only one of the two may have.
         let holder = format!("{HIDING_PREFIX}holder");
-        let operands = text::join(call.arguments.iter().map(|(ty, _)| format!("{ty} undef")), ", ");
+        let operands = itertools::join(call.arguments.iter().map(|(ty, _)| format!("{ty} undef")), ", ");
         let text = format!(
             "{}\ndefine void @{holder}() {{\n  call {} @{new}({operands})\n  ret void\n}}",
             call.declaration(),

@@ -1,8 +1,9 @@
 //! Operations that threads must reach together, which the optimiser merges or duplicates unless they are marked.
 
-use super::job::{Job, Outcome, Stage};
+use super::job::{Job, Stage};
 use super::registry::Repair;
 use super::{listing, probe};
+use crate::finding::Outcome;
 use crate::llvm::{self, Module, Value};
 use indexmap::IndexSet;
 
@@ -117,10 +118,10 @@ fn run(job: &mut Job) -> Result<(), String> {
     let mut outcome = Outcome::Precaution;
     if let Some((pipeline, unmarked)) = trial.filter(|_| !marked.is_empty()) {
         let count = |text: &String| calls_left(job.module.sibling(text).ok()?, pipeline);
-        let left = llvm::answer_apart(&[unmarked, job.module.to_text()], count);
+        let left = llvm::map_in_subprocess(&[unmarked, job.module.to_text()], count);
         let left = left.map_err(|error| format!("cannot run a trial: {error}"))?;
         if left[0] != left[1] {
-            outcome = Outcome::Mended;
+            outcome = Outcome::Repaired;
         }
     }
     for call in marked {

@@ -1,10 +1,11 @@
 //! Function attributes that once asked for fast arithmetic, and that LLVM now accepts and ignores.
 
-use super::job::{Job, Outcome, Stage};
+use super::job::{Job, Stage};
 use super::operation::Operation;
 use super::probe;
 use super::registry::Repair;
 use crate::emit::ir;
+use crate::finding::Outcome;
 use crate::llvm::{Module, Value};
 
 pub const REPAIR: Repair = Repair {
@@ -86,6 +87,7 @@ fn report(job: &mut Job, function: Value, key: &str, types: &[&str]) {
         let operation = Operation::outline(instruction);
         operation.is_some_and(|operation| operation.scalars().any(|ty| types.contains(&ty.to_string().as_str())))
     };
-    let outcome = if function.instructions().into_iter().any(computes) { Outcome::Mended } else { Outcome::Precaution };
+    let outcome =
+        if function.instructions().into_iter().any(computes) { Outcome::Repaired } else { Outcome::Precaution };
     job.found(outcome, function, format!("the attribute `{key}` has no effect"));
 }

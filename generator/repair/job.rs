@@ -1,13 +1,12 @@
 //! What a repair is given, and what it reports.
 
 use super::listing;
-use super::place::Place;
+use crate::finding::{Finding, Outcome, Place};
 use crate::llvm::{Module, Value};
 use crate::spec::{PtxVersion, Sm};
-use crate::text;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
@@ -29,35 +28,6 @@ pub struct Request {
     pub off: Vec<String>,
     /// A pipeline to try on copies of the module, to tell a mark that changes the outcome from a precaution.
     pub trial: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    /// The module was changed, though it was not seen to go wrong as it is.
-    Precaution,
-    /// It works here, but not under every front end or with every flag.
-    Warning,
-    Mended,
-    Refused,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Finding {
-    pub code: String,
-    pub outcome: Outcome,
-    /// The cause. A refusal's ends with a way out.
-    pub message: String,
-    pub place: Place,
-}
-
-impl Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let separator = if self.place == Place::default() { "" } else { ": " };
-        // The code stays on the first line of a message that quotes the source.
-        let (first, quoted) = self.message.split_at(self.message.find('\n').unwrap_or(self.message.len()));
-        write!(f, "{}{separator}{first} [{}]{quoted}", self.place, self.code)
-    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -99,7 +69,7 @@ impl<'j, 'c> Job<'j, 'c> {
         body: &str,
     ) -> Result<Value<'c>, String> {
         let parameters =
-            text::join(parameters.iter().zip(parameter_names()).map(|(ty, name)| format!("{ty} {name}")), ", ");
+            itertools::join(parameters.iter().zip(parameter_names()).map(|(ty, name)| format!("{ty} {name}")), ", ");
         let define = |name: &str| {
             let function = format!("define {result} @{name}({parameters}) alwaysinline {{\nentry:\n{body}\n}}");
             format!("{}\n{function}", declarations(body))
@@ -132,7 +102,7 @@ pub fn declarations(body: &str) -> String {
         let (result, rest) = line.split_once("call ")?.1.split_once(" @llvm.")?;
         let (name, arguments) = rest.rsplit_once(')')?.0.split_once('(')?;
         let types = arguments.split(", ").filter_map(|argument| Some(argument.rsplit_once(' ')?.0));
-        Some(format!("declare {} @llvm.{name}({})", listing::without_flags(result), text::join(types, ", ")))
+        Some(format!("declare {} @llvm.{name}({})", listing::without_flags(result), itertools::join(types, ", ")))
     };
-    text::join(body.lines().filter_map(declare).collect::<BTreeSet<_>>(), "\n")
+    itertools::join(body.lines().filter_map(declare).collect::<BTreeSet<_>>(), "\n")
 }

@@ -1,11 +1,11 @@
 //! Launch bounds, which moved from `!nvvm.annotations` to function attributes. A new LLVM upgrades the old spelling as
 //! it parses. An old one ignores the new spelling, and has no spelling at all for the bounds of a cluster.
 
-use super::job::{Job, Outcome, Stage};
+use super::job::{Job, Stage};
 use super::probe;
 use super::registry::Repair;
+use crate::finding::Outcome;
 use crate::llvm::Value;
-use crate::text;
 use std::collections::HashMap;
 
 pub const REPAIR: Repair = Repair {
@@ -67,7 +67,7 @@ impl Bound {
 
     fn directives(&self, sizes: &[u32]) -> Vec<String> {
         let (stated, explicit) =
-            (format!("{} {}", self.directive, text::join(sizes, ", ")), ".explicitcluster".to_owned());
+            (format!("{} {}", self.directive, itertools::join(sizes, ", ")), ".explicitcluster".to_owned());
         match (self.directive, sizes) {
             // A size of zero leaves the choice to the launch.
             (CLUSTER_SIZE, [0, ..]) => vec![explicit],
@@ -118,13 +118,13 @@ fn restate<'c>(
     let sizes: Vec<u32> = stated[..=last].iter().map(|size| size.unwrap_or(1)).collect();
     job.report.directives.extend(bound.directives(&sizes).into_iter().map(|directive| (kernel.name(), directive)));
     if !probe::emits(job.module, bound.annotation_probe(), bound.directive)? {
-        job.found(Outcome::Mended, kernel, format!("the back end cannot write `{}`", bound.directive));
+        job.found(Outcome::Repaired, kernel, format!("the back end cannot write `{}`", bound.directive));
         return Ok(());
     }
     for ((key, size), _) in bound.annotations.iter().zip(attributed).zip(annotated).filter(|(_, known)| known.is_none())
     {
         job.module.annotate(kernel, key, size);
-        job.found(Outcome::Mended, kernel, format!("the back end ignores the attribute `{name}`"));
+        job.found(Outcome::Repaired, kernel, format!("the back end ignores the attribute `{name}`"));
     }
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! `llvm.lifetime.start` and `.end` lost their size operand in LLVM 22. Older parsers crash on the new form, so it is
 //! renamed in the text, and given its size once the module is loaded.
 
-use super::job::{Job, Outcome, Stage};
+use super::job::{Job, Stage};
 use super::listing;
 use super::registry::Repair;
+use crate::finding::Outcome;
 use crate::llvm;
 use std::borrow::Cow;
 
@@ -38,7 +39,7 @@ fn run(job: &mut Job) -> Result<(), String> {
         let Some(name) = hidden.name().strip_prefix(HIDDEN).map(|rest| format!("{MARKER}{rest}")) else { continue };
         for call in hidden.calls() {
             let Some(pointer) = call.arguments().first().copied() else { continue };
-            job.found(Outcome::Mended, call, format!("this LLVM expects a size as the first operand of `{name}`"));
+            job.found(Outcome::Repaired, call, format!("this LLVM expects a size as the first operand of `{name}`"));
             let whole_object = job.module.minus_one();
             let marker = job.module.declare(&name, call.ty(), &[whole_object.ty(), pointer.ty()]);
             call.replace_with(call.call_before(marker, &[whole_object, pointer]));

@@ -26,8 +26,7 @@ mod unsupported;
 mod wide_integer;
 
 pub use fast_math::inline_keeping_settings;
-pub use job::{Finding, Outcome, Report, Request, Stage};
+pub use job::{Report, Request, Stage};
 pub use lifetime::hide_markers;
-pub use place::Place;
 pub use probe::keep_probes_in;
 pub use registry::{REPAIRS, run};

@@ -1,11 +1,11 @@
 //! Arithmetic that a back end may lack: describes an instruction, probes it, and rewrites it by a kind's rules.
 
-use super::job::{Job, Outcome, declarations, parameter_names};
+use super::job::{Job, declarations, parameter_names};
 use super::{listing, probe};
 use crate::emit::ir;
+use crate::finding::Outcome;
 use crate::llvm::{Opcode, Type, Value};
 use crate::spec::{IrType, Sm};
-use crate::text;
 use std::cmp::Ordering;
 use std::fmt;
 
@@ -111,7 +111,7 @@ impl Operation {
             let ty = self.operands.iter().chain([&self.result]).find(|ty| ty.mangled() == part);
             ty.map_or(part.to_owned(), |ty| map(ty).mangled())
         };
-        let name = text::join(self.name.split('.').map(renamed), ".");
+        let name = itertools::join(self.name.split('.').map(renamed), ".");
         Self { name, operands: self.operands.iter().map(&map).collect(), result: map(&self.result), ..self.clone() }
     }
 
@@ -120,17 +120,18 @@ impl Operation {
         let Self { name, modifiers, operands, result, .. } = self;
         let values = values.into_iter().zip(&self.constants).map(|(value, constant)| constant.clone().unwrap_or(value));
         if name.starts_with("llvm.") {
-            let arguments = text::join(operands.iter().zip(values).map(|(ty, value)| format!("{ty} {value}")), ", ");
+            let arguments =
+                itertools::join(operands.iter().zip(values).map(|(ty, value)| format!("{ty} {value}")), ", ");
             return format!("call {modifiers}{result} @{name}({arguments})");
         }
         let is_cast = operands.len() == 1 && name != "fneg";
         let target = if is_cast { format!(" to {result}") } else { String::new() };
-        format!("{name} {modifiers}{} {}{target}", operands[0], text::join(values, ", "))
+        format!("{name} {modifiers}{} {}{target}", operands[0], itertools::join(values, ", "))
     }
 
     fn probe(&self, attributes: &str) -> String {
         let load = |(ty, name): (&IrType, String)| format!("{name} = load volatile {ty}, ptr addrspace(1) %memory");
-        let loads = text::join(self.operands.iter().zip(parameter_names()).map(load), "\n");
+        let loads = itertools::join(self.operands.iter().zip(parameter_names()).map(load), "\n");
         let (result, computed) = (&self.result, self.text(parameter_names()));
         let store = match result {
             // Storing a vector of truth values is a trial of its own.
@@ -221,7 +222,7 @@ fn selection_attributes(function: Value) -> String {
         .filter(|name| function.has_attribute(name))
         .map(str::to_owned);
     let setting = |key: &str| Some(format!("\"{key}\"=\"{}\"", ir::escape(&function.setting(key)?)));
-    text::join(
+    itertools::join(
         flags.chain(["denormal-fp-math", "denormal-fp-math-f32", "unsafe-fp-math"].into_iter().filter_map(setting)),
         " ",
     )
@@ -266,7 +267,7 @@ pub fn mend(job: &mut Job, rules: &impl Rules) -> Result<(), String> {
                 continue;
             };
             if round == 0 {
-                job.found(Outcome::Mended, instruction, cause);
+                job.found(Outcome::Repaired, instruction, cause);
             }
             job.replace(instruction, &inputs(instruction), &body)?;
             is_changed = true;

@@ -1,12 +1,12 @@
 //! Parameters and results whose type crashes the back end or is misread by it. They are passed as arrays of plain
 //! integers with the same size and alignment, so the PTX declares the same bytes and a launch is unchanged.
 
-use super::job::{Job, Outcome, Stage};
+use super::job::{Job, Stage};
 use super::probe;
 use super::registry::Repair;
+use crate::finding::Outcome;
 use crate::llvm::{Layout, Module, Opcode, Type, Value};
 use crate::ptx::{self, Statement};
-use crate::text;
 use std::collections::{HashMap, HashSet};
 
 pub const REPAIR: Repair = Repair {
@@ -58,7 +58,7 @@ fn probe_text(ty: Type, passing: Passing) -> String {
                 )
             };
             let each_lane =
-                lanes.map(|(count, element)| text::join((0..count).map(|lane| store((lane, element))), "\n"));
+                lanes.map(|(count, element)| itertools::join((0..count).map(|lane| store((lane, element))), "\n"));
             let body = each_lane.unwrap_or_else(|| format!("store volatile {name} %value, ptr null"));
             format!("define ptx_kernel void @probe({name} %value) {{\n{body}\nret void\n}}")
         }
@@ -149,7 +149,7 @@ impl<'c> Rewriter<'_, '_, 'c> {
         }
         let carrier = self.carriers[&(ty, passing)];
         if carrier.is_some() {
-            self.job.found(Outcome::Mended, at, format!("the back end cannot pass `{}` rightly", ty.short_name()));
+            self.job.found(Outcome::Repaired, at, format!("the back end cannot pass `{}` rightly", ty.short_name()));
         }
         Ok(carrier)
     }

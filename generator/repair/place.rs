@@ -1,8 +1,7 @@
-//! Where in the user's code a finding is.
+//! Finds an instruction's place in the user's code, even after inlining.
 
+use crate::finding::Place;
 use crate::llvm::{Module, Value};
-use serde::{Deserialize, Serialize};
-use std::fmt;
 
 /// Records a call's function, which inlining would lose.
 pub const CALLER_TAG: &str = "ptxshim-caller";
@@ -10,19 +9,7 @@ pub const CALLER_TAG: &str = "ptxshim-caller";
 /// The same for any other instruction, as metadata.
 const FUNCTION_NOTE: &str = "ptxshim.function";
 
-/// By default, the whole module.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Place {
-    pub function: String,
-    /// `file:line`, where there is debug information.
-    pub line: Option<String>,
-}
-
 impl Place {
-    pub fn function(name: &str) -> Self {
-        Self { function: name.to_owned(), line: None }
-    }
-
     /// Of an instruction or a function.
     pub fn of(value: Value) -> Self {
         let remembered = value.tag(CALLER_TAG).or_else(|| value.note(FUNCTION_NOTE));
@@ -30,15 +17,6 @@ impl Place {
             function: remembered.unwrap_or_else(|| value.function().unwrap_or(value).name()),
             line: value.source_line(),
         }
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if !self.function.is_empty() {
-            write!(f, "in function `{}`", self.function)?;
-        }
-        self.line.as_ref().map_or(Ok(()), |line| write!(f, " at {line}"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Asks the loaded LLVM what it makes of a tiny module. A repair applies only where the answer is wrong.
 
-use crate::cache::{Cache, Digest};
+use crate::base::cache::{Cache, Digest};
 use crate::llvm::{self, Module};
 use crate::ptx;
 use indexmap::IndexMap;
@@ -31,7 +31,7 @@ pub fn ask(
         answers.entry(probe).or_insert_with(|| KEPT.get().and_then(|(cache, llvm)| cache.get(&key(llvm, probe))));
     }
     let new: Vec<&String> = answers.iter().filter(|(_, answer)| answer.is_none()).map(|(probe, _)| *probe).collect();
-    let given = llvm::answer_apart(&new, |probe| answer(module.sibling(probe).ok()?));
+    let given = llvm::map_in_subprocess(&new, |probe| answer(module.sibling(probe).ok()?));
     for (probe, answer) in new.into_iter().zip(given.map_err(|error| format!("cannot run a probe: {error}"))?) {
         KEPT.get().into_iter().for_each(|(cache, llvm)| cache.put(&key(llvm, probe), &answer));
         answers.insert(probe, Some(answer));

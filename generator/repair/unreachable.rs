@@ -1,9 +1,10 @@
 //! PTX has no `unreachable`: such a block runs on into whichever is placed next. ptxas believes that edge, and can then
 //! let a warp reconverge after a barrier instead of before it, which GPUs before Volta do not survive.
 
-use super::job::{Job, Outcome, Stage};
+use super::job::{Job, Stage};
 use super::registry::Repair;
 use super::{convergent, probe};
+use crate::finding::Outcome;
 use crate::llvm::{Opcode, Value};
 
 pub const REPAIR: Repair = Repair {
@@ -58,7 +59,7 @@ fn run(job: &mut Job) -> Result<(), String> {
     let is_at_risk = job.request.sm.number < 70 && !ends.is_empty() && !convergent::operations(job.module).is_empty();
     for (end, ptx) in ends.into_iter().zip(probe::compile(job.module, &probes)?) {
         if !ptx.is_some_and(|ptx| ptx.contains("exit;")) {
-            let outcome = if is_at_risk { Outcome::Mended } else { Outcome::Precaution };
+            let outcome = if is_at_risk { Outcome::Repaired } else { Outcome::Precaution };
             job.found(outcome, end, "a block that never returns falls through into the next one");
             end.call_before(job.helper("void", &[""; 0], EXIT)?, &[]);
         }

@@ -1,8 +1,9 @@
 //! Mathematical functions that the GPU has no instruction for, and the back end no library.
 
-use super::job::{Job, Outcome, Stage};
+use super::job::{Job, Stage};
 use super::operation::{self, Operation, Rules};
 use super::registry::Repair;
+use crate::finding::Outcome;
 use crate::llvm::Value;
 use crate::spec::{IrType, Sm};
 

@@ -1,8 +1,7 @@
 //! Finds what LLVM rewrote while it parsed a module. A front end that builds the same IR in memory gets no such help.
 
-use super::Place;
+use crate::finding::Place;
 use crate::llvm::{Module, Value};
-use crate::text;
 use std::collections::BTreeSet;
 
 /// What a module says in the old ways.
@@ -48,7 +47,7 @@ fn stem(name: &str) -> Option<String> {
     let is_pointer =
         |part: &str| part.strip_prefix('p').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let parts = name.strip_suffix(".old").unwrap_or(name).split('.').take_while(|part| !is_pointer(part));
-    name.starts_with("llvm.nvvm.").then(|| text::join(parts, "."))
+    name.starts_with("llvm.nvvm.").then(|| itertools::join(parts, "."))
 }
 
 /// `module` must be fresh from parsing `source`.

@@ -1,12 +1,12 @@
 //! The outcome of `ptxshim bisect`.
 
 use super::style::{BOLD, grid_table};
+use crate::base::text;
 use crate::dispatch::Context;
 use crate::emit::render;
 use crate::lower::{DEFAULT_PASSES, Job};
 use crate::measure::Grid;
 use crate::spec::Sm;
-use crate::text;
 use crate::verify::bisect::{Bisection, Property, Search};
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -54,7 +54,7 @@ fn requirement(tried: &BTreeSet<u64>, chosen: &BTreeSet<u64>) -> Option<toml::Va
     let range = |run: &[u64]| {
         let from = (run.first() != tried.first()).then(|| format!(">={}", run[0]));
         let to = (run.last() != tried.last()).then(|| format!("<={}", run[run.len() - 1]));
-        text::join(from.into_iter().chain(to), ", ")
+        itertools::join(from.into_iter().chain(to), ", ")
     };
     let ranges: Vec<String> =
         tried.split(|number| !chosen.contains(number)).filter(|run| !run.is_empty()).map(range).collect();
@@ -73,12 +73,12 @@ fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<Strin
         Some(format!("{key} = {}", requirement(&tried, &mended.iter().map(|context| number(context)).collect())?))
     };
     let when = [
-        condition("llvm", |context| context.driven().llvm.major),
+        condition("llvm", |context| context.with_usable_optimiser().llvm.major),
         condition("sm", |context| context.target.sm.number.into()),
     ];
     let path = Path::new(job.name);
     let words = format!("{} without {remedy}", path.file_stem()?.to_string_lossy()).to_lowercase();
-    let name = text::join(words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()), "-");
+    let name = itertools::join(words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()), "-");
     let fault = bisection
         .outcomes
         .iter()
@@ -90,7 +90,7 @@ fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<Strin
     let values = json!({
         "name": name.trim_start_matches(|c: char| !c.is_ascii_alphabetic()),
         "reason": quoted(&format!("After `{remedy}`, the module {}.", fault.lines().next()?)),
-        "when": text::join(when.into_iter().flatten(), ", "),
+        "when": itertools::join(when.into_iter().flatten(), ", "),
         "leave_out": quoted(remedy),
         "file": quoted(&path.file_name()?.to_string_lossy()),
         "passes": (job.passes != DEFAULT_PASSES).then(|| quoted(job.passes)),

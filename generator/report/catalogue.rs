@@ -1,11 +1,11 @@
 //! The reference page: every shim, and what each context makes of it.
 
+use crate::base::error::Result;
+use crate::base::text;
 use crate::dispatch::{Context, Dispatcher, Form, Outcome, Route};
 use crate::emit::render;
-use crate::error::Result;
 use crate::measure::Grid;
 use crate::spec::Shim;
-use crate::text;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -47,8 +47,8 @@ pub fn markdown(dispatcher: Dispatcher, grid: &Grid, shims: &[&Shim]) -> Result<
     };
     let page = json!({
         "total": text::count(shims.len(), "shim"),
-        "toolchains": escape(&text::join(grid.toolchains.iter().map(|toolchain| &toolchain.name), ", ")),
-        "targets": text::join(&grid.targets, ", "),
+        "toolchains": escape(&itertools::join(grid.toolchains.iter().map(|toolchain| &toolchain.name), ", ")),
+        "targets": itertools::join(&grid.targets, ", "),
         "families": families.into_iter().map(family).collect::<Vec<_>>(),
     });
     Ok(render("report/catalogue", &page))
@@ -86,12 +86,12 @@ fn entry(dispatcher: Dispatcher, grid: &Grid, shim: &Shim) -> Result<Value> {
 
 /// One paragraph, in which only code between single backticks keeps its meaning as Markdown.
 fn prose(doc: &str) -> String {
-    let line = text::join(doc.split_whitespace(), " ");
+    let line = itertools::join(doc.split_whitespace(), " ");
     if line.matches('`').count() % 2 == 1 || line.contains("``") {
         return escape(&line);
     }
     let pieces = line.split('`').enumerate();
-    text::join(pieces.map(|(index, piece)| if index % 2 == 1 { piece.to_owned() } else { escape(piece) }), "`")
+    itertools::join(pieces.map(|(index, piece)| if index % 2 == 1 { piece.to_owned() } else { escape(piece) }), "`")
 }
 
 fn escape(text: &str) -> String {

@@ -1,10 +1,10 @@
 //! The outcome of `ptxshim check`.
 
 use super::style::{BAD, BOLD, GOOD, WARNING, grid_table};
+use crate::base::text;
+use crate::finding::Outcome;
 use crate::measure::Grid;
-use crate::repair::Outcome;
 use crate::spec::Sm;
-use crate::text;
 use crate::verify::check::{Checked, CheckedCell, FileFinding};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
@@ -30,7 +30,7 @@ impl Counts {
             cells: cells.len(),
             clean: count(None),
             warned: count(Some(Outcome::Warning)),
-            mended: count(Some(Outcome::Mended)),
+            mended: count(Some(Outcome::Repaired)),
             refused: count(Some(Outcome::Refused)),
             skipped: cells.iter().filter(|cell| cell.skipped.is_some()).count(),
         }
@@ -65,7 +65,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
             None => "skip",
             Some(None | Some(Outcome::Precaution)) => "ok",
             Some(Some(Outcome::Warning)) => "warn",
-            Some(Some(Outcome::Mended)) => "mend",
+            Some(Some(Outcome::Repaired)) => "mend",
             Some(Some(Outcome::Refused)) => "FAIL",
         }
     });
@@ -77,7 +77,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
     for ((outcome, code, message, affected), mut places) in groups {
         let (style, level, verdict) = match outcome {
             Outcome::Refused => (BAD, "error", "`ptxshim lower` refuses this"),
-            Outcome::Mended => (BAD, "error", "`ptxshim lower` mends this"),
+            Outcome::Repaired => (BAD, "error", "`ptxshim lower` mends this"),
             Outcome::Warning | Outcome::Precaution => (WARNING, "warning", "`ptxshim lower` is not affected"),
         };
         if places.len() > PLACES_SHOWN {

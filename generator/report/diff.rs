@@ -1,8 +1,8 @@
 //! A review for the terminal, and as JSON.
 
 use super::style::{BAD, BOLD, WARNING, coloured_diff};
+use crate::base::text;
 use crate::review::{Change, Kind, Note, Review};
-use crate::text;
 use serde_json::json;
 use std::fmt::Write;
 
@@ -68,7 +68,7 @@ pub fn terminal(review: &Review, shows_all: bool) -> String {
         let _ = writeln!(
             out,
             "{style}{title}{style:#} ({cells})\n{}",
-            text::indent(&printable(&text::join(lines, "\n")), "  ")
+            text::indent(&printable(&itertools::join(lines, "\n")), "  ")
         );
         let _ = writeln!(out, "{}", coloured_diff(&printable(&abridged(diff, limits.lines, "line").join("\n"))));
     }

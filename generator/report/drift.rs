@@ -1,8 +1,8 @@
 //! What a maintainer reads before an LLVM upgrade: first what can break, then what is new.
 
 use super::style::BOLD;
+use crate::base::text;
 use crate::measure::{AttributeChange, Drift};
-use crate::text;
 use indexmap::IndexMap;
 use std::fmt::Write;
 
@@ -33,7 +33,7 @@ pub fn terminal(drift: &Drift, title: &str) -> String {
             .chain(change.gained.iter().map(|gained| format!("+{gained}")));
         let (shown, rest) = names.split_at(names.len().min(NAMES_PER_CHANGE));
         let more = if rest.is_empty() { String::new() } else { format!("\n  and {} more", rest.len()) };
-        format!("{}\n  {}{more}", text::join(signed, " "), shown.join("\n  "))
+        format!("{}\n  {}{more}", itertools::join(signed, " "), shown.join("\n  "))
     };
     section("Attributes changed", drift.attributes.len(), groups.into_iter().map(describe).collect());
     section("Added", drift.added.len(), drift.added.clone());

@@ -1,10 +1,10 @@
 //! Which lowering wins in each context, and why each other one lost.
 
 use super::style::BOLD;
+use crate::base::text;
 use crate::dispatch::{Context, Decision, Form, Outcome, Route};
 use crate::measure::Grid;
 use crate::spec::{Shim, Sm, Variant};
-use crate::text;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use std::fmt::Write;

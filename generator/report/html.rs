@@ -4,13 +4,12 @@
 use super::diff::{abridged, sentence, summary};
 use super::explain::Explanation;
 use super::test::Counts;
+use crate::base::embedded;
+use crate::base::error::Result;
 use crate::dispatch::{Context, Dispatcher};
-use crate::embedded;
 use crate::emit::render;
-use crate::error::Result;
 use crate::review::{Alignment, Change, Kind, Mark, Review};
 use crate::spec::{Shim, Sm};
-use crate::text;
 use crate::toolchain::Toolbox;
 use crate::verify::{CellResult, Status};
 use indexmap::{IndexMap, IndexSet};
@@ -176,7 +175,7 @@ fn reasons(toolbox: &Toolbox, review: &Review, shims: &IndexMap<&str, &Shim>) ->
             groups.entry(Explanation::of(shim, variant, &decision).reasons).or_default().push(&variant.symbol);
         }
         let heading = |symbols: &[&str]| if groups.len() > 1 { symbols.join(", ") + ":\n" } else { String::new() };
-        Some(text::join(groups.iter().map(|(reasons, symbols)| heading(symbols) + &reasons.join("\n")), "\n"))
+        Some(itertools::join(groups.iter().map(|(reasons, symbols)| heading(symbols) + &reasons.join("\n")), "\n"))
     };
     Ok(review.pairs.par_iter().map(|pair| reason(pair.after?)).collect())
 }

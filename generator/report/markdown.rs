@@ -1,8 +1,8 @@
 //! A review that always fits a pull-request comment. All that a user wrote stands in code spans and fenced blocks.
 
 use super::diff::{Limits, abridged, printable, summary, tally};
+use crate::base::text;
 use crate::review::{Change, Kind, Note, Review};
-use crate::text;
 use std::fmt::Write;
 
 /// GitHub counts characters. Counting bytes is on the safe side.
@@ -32,7 +32,7 @@ fn code(text: &str) -> String {
 }
 
 fn block(language: &str, lines: &[String]) -> String {
-    let body = text::join(lines.iter().map(|line| clipped(line)), "\n");
+    let body = itertools::join(lines.iter().map(|line| clipped(line)), "\n");
     let fence = fence(&body, 3);
     format!("{fence}{language}\n{body}\n{fence}\n")
 }

@@ -1,8 +1,8 @@
 //! The outcome of `ptxshim run`.
 
 use super::style::{BAD, BOLD, GOOD, WARNING};
+use crate::base::text;
 use crate::gpu::{Finding, NotExecuted, Summary};
-use crate::text;
 use indexmap::{IndexMap, IndexSet};
 use std::fmt::Write;
 
@@ -14,7 +14,7 @@ pub fn findings(findings: &[Finding]) -> String {
     let mut out = String::new();
     for ((name, tool, message), contexts) in groups {
         let under = tool.map_or(String::new(), |tool| format!(" under {}", tool.name()));
-        let (contexts, message) = (text::join(contexts, "; "), text::indent(message, "  "));
+        let (contexts, message) = (itertools::join(contexts, "; "), text::indent(message, "  "));
         let _ = writeln!(out, "{BAD}failed{BAD:#} {BOLD}{name}{BOLD:#}{under}: {contexts}\n{message}");
     }
     out

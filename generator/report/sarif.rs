@@ -1,9 +1,9 @@
 //! The findings of `ptxshim check` as SARIF 2.1.0, which code-scanning services show beside the source.
 
+use crate::finding::Outcome;
 use crate::lower::Job;
 use crate::lower::codes::Code;
 use crate::measure::Grid;
-use crate::repair::Outcome;
 use crate::verify::check::{Checked, FileFinding};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ pub fn log(grid: &Grid, checked: &Checked, jobs: &[Job], codes: &[Code], allows_
     };
     let result = |FileFinding { file, finding, contexts }: &FileFinding| {
         let contexts = grid.describe(contexts.iter().map(|(toolchain, sm)| (toolchain.as_str(), *sm)));
-        let is_mended = finding.outcome == Outcome::Mended;
+        let is_mended = finding.outcome == Outcome::Repaired;
         let is_error = finding.outcome == Outcome::Refused || (is_mended && !allows_repairs);
         let remedy = if is_mended { " `ptxshim lower` mends it." } else { "" };
         let source = jobs.iter().find(|job| job.name == file).map_or(&[][..], |job| job.source);

@@ -1,6 +1,6 @@
 //! The outcome of `ptxshim sweep`.
 
-use crate::text;
+use crate::base::text;
 use crate::verify::sweep::{Outcome, SweptCell};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};

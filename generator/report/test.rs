@@ -1,9 +1,9 @@
 //! The outcome of `ptxshim test`.
 
 use super::style::{BAD, BOLD, GOOD, WARNING, coloured_diff};
+use crate::base::text;
 use crate::measure::Grid;
 use crate::spec::Sm;
-use crate::text;
 use crate::verify::{CellResult, Comparison, Status};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;

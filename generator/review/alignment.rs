@@ -1,8 +1,8 @@
 //! Lines up two texts in normal form, so that a respelling or a renumbered register is not shown as a change.
 
 use super::spelling::Spelt;
+use crate::base::text;
 use crate::ptx::Module;
-use crate::text;
 use indexmap::IndexSet;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::collections::{BTreeSet, HashMap};

@@ -1,7 +1,7 @@
 //! Reads a repository's history. Nothing here touches its index or its working tree.
 
-use crate::error::{Error, Result};
-use crate::{files, interrupt, process};
+use crate::base::error::{Error, Result};
+use crate::base::{files, interrupt, process};
 use std::path::{Component, Path};
 use tempfile::TempDir;
 

@@ -1,16 +1,17 @@
 //! Users' modules as cells: what `lower` makes of each in each context.
 
+use crate::base::error::Result;
+use crate::base::{progress, text};
 use crate::dispatch::{Context, Form};
-use crate::error::Result;
 use crate::lower::{Job, lower};
+use crate::ptx;
 use crate::toolchain::Toolbox;
 use crate::verify::{CellResult, Status};
-use crate::{progress, ptx, text};
 use rayon::prelude::*;
 
 pub fn lower_all(toolbox: &Toolbox, contexts: &[Context], jobs: &[Job]) -> Result<Vec<CellResult>> {
     let planned = contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
-    let planned: Vec<_> = planned.filter(|(job, context)| job.misfit(context).is_none()).collect();
+    let planned: Vec<_> = planned.filter(|(job, context)| job.why_incompatible(context).is_none()).collect();
     let total = planned.len();
     let bar = progress::bar(format!("Lowering {}", text::count(total, "cell")), total);
     let cell = |(job, context): (&Job, &Context)| {
@@ -21,7 +22,7 @@ pub fn lower_all(toolbox: &Toolbox, contexts: &[Context], jobs: &[Job]) -> Resul
             }
             Err(error) if error.is_refusal() => {
                 // The first line names the context, which would keep equal refusals apart.
-                let reasons = text::join(error.to_string().lines().skip(1).map(str::trim), " ");
+                let reasons = itertools::join(error.to_string().lines().skip(1).map(str::trim), " ");
                 (Form::Refused, Status::Refused, format!("module is refused: {reasons}\n"))
             }
             Err(error) => return Err(error),

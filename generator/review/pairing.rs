@@ -1,8 +1,8 @@
 //! Decides which cell each cell is compared with.
 
 use super::State;
+use crate::base::text;
 use crate::spec::{Matrix, Sm, Tool, Toolchain};
-use crate::text;
 use crate::verify::{CellResult, Status};
 use std::collections::{HashMap, HashSet};
 

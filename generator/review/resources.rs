@@ -1,11 +1,12 @@
 //! Registers, stack and spills by ptxas's own report. The normal form renumbers registers, so it cannot show them.
 
-use crate::error::Result;
-use crate::halving::by_halves;
+use crate::base::batch::bisect_batch;
+use crate::base::error::Result;
+use crate::base::{progress, text};
 use crate::measure::measure_tool;
+use crate::ptx;
 use crate::spec::{PtxVersion, Sm, Tool};
 use crate::toolchain::{Ptxas, Toolbox};
-use crate::{progress, ptx, text};
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap};
@@ -52,7 +53,7 @@ pub fn measure<'a>(
     let batches: Vec<_> =
         pending.iter().flat_map(|(sm, texts)| texts.chunks(BATCH).map(|batch| (*sm, batch))).collect();
     let run = |(sm, batch): (Sm, &[&'a str])| {
-        let answers = by_halves(batch, &|texts| assemble(&ptxas, texts, sm, version))?;
+        let answers = bisect_batch(batch, &|texts| assemble(&ptxas, texts, sm, version))?;
         let found: Vec<(Subject<'a>, Usage)> =
             batch.iter().zip(answers).filter_map(|(text, usage)| Some(((*text, sm), usage?))).collect();
         found.iter().for_each(|(subject, usage)| toolbox.cache.put(&key(subject), usage));

@@ -1,11 +1,11 @@
 //! The cells that a project's snapshots record, now or at a revision.
 
 use super::copy_revision;
+use crate::base::error::{Error, Result};
+use crate::base::{files, text};
 use crate::dispatch::Form;
-use crate::error::{Error, Result};
 use crate::spec::Sm;
 use crate::verify::{CellResult, Record, Snapshot, Status, UNREPORTED};
-use crate::{files, text};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -88,8 +88,10 @@ impl State {
         let orphans: IndexSet<String> =
             self.cells.extract_if(.., |cell| is_orphan(cell)).map(|cell| cell.shim).collect();
         if !orphans.is_empty() {
-            self.remarks
-                .push(format!("No shim has the name of these snapshots; delete them: {}.", text::join(orphans, ", ")));
+            self.remarks.push(format!(
+                "No shim has the name of these snapshots; delete them: {}.",
+                itertools::join(orphans, ", ")
+            ));
         }
     }
 

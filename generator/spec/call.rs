@@ -3,7 +3,6 @@
 use super::body::split_operands;
 use super::target::stored_as_text;
 use super::{Callee, Effects, Invocation, IrType, Operand};
-use crate::text;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -80,7 +79,7 @@ impl fmt::Display for Call {
             Some(constant) => format!("{ty} {constant}"),
             None => ty.to_string(),
         });
-        write!(f, "{} @{}({})", self.returns, self.name, text::join(arguments, ", "))
+        write!(f, "{} @{}({})", self.returns, self.name, itertools::join(arguments, ", "))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::source::{Diagnostic, Diagnostics};
 use super::{Call, Callee, Shim, Variant};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::base::error::{Error, Result};
+use crate::base::text;
 use std::collections::{BTreeSet, HashMap};
 
 /// What every shim's name starts with in LLVM IR.

@@ -2,7 +2,7 @@
 
 use super::source::{Diagnostic, Source, Spanned, Strings, unknown};
 use super::{PtxVersion, Sm};
-use crate::text;
+use crate::base::text;
 use indexmap::IndexMap;
 use semver::{Comparator, Op, Version, VersionReq};
 use std::fmt;
@@ -176,7 +176,7 @@ impl fmt::Display for Condition {
         };
         let alternatives = self.alternatives.iter().map(|requirement| match requirement {
             Requirement::Range(range) if range.comparators.is_empty() => noun.trim_end().to_owned(),
-            Requirement::Range(range) => text::join(range.comparators.iter().map(phrase), " and "),
+            Requirement::Range(range) => itertools::join(range.comparators.iter().map(phrase), " and "),
             Requirement::Architecture(sm) => sm.to_string(),
         });
         f.write_str(&text::either(alternatives))
@@ -185,6 +185,6 @@ impl fmt::Display for Condition {
 
 impl fmt::Display for Guard {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&text::join(&self.0, ", "))
+        f.write_str(&itertools::join(&self.0, ", "))
     }
 }

@@ -1,7 +1,7 @@
 //! Parameters that must be compile-time constants.
 
 use super::expansion::{Axes, AxisValue, Values};
-use crate::text;
+use crate::base::text;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,7 +1,6 @@
 //! The LLVM types that intrinsics and shims pass.
 
 use super::target::stored_as_text;
-use crate::text;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -94,7 +93,7 @@ impl IrType {
             Self::Double => "f64".into(),
             Self::Pointer(space) => format!("p{space}"),
             Self::Vector(length, element) => format!("v{length}{}", element.mangled()),
-            Self::Struct(fields) => format!("sl_{}s", text::join(fields.iter().map(Self::mangled), "")),
+            Self::Struct(fields) => format!("sl_{}s", itertools::join(fields.iter().map(Self::mangled), "")),
         }
     }
 
@@ -131,7 +130,7 @@ impl fmt::Display for IrType {
             Self::Pointer(0) => f.write_str("ptr"),
             Self::Pointer(space) => write!(f, "ptr addrspace({space})"),
             Self::Vector(length, element) => write!(f, "<{length} x {element}>"),
-            Self::Struct(fields) => write!(f, "{{ {} }}", text::join(fields, ", ")),
+            Self::Struct(fields) => write!(f, "{{ {} }}", itertools::join(fields, ", ")),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The types whose layout a host and the device can be asked for.
 
 use super::IrType;
-use crate::text;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -136,7 +135,7 @@ impl fmt::Display for Type {
             Self::Pointer => f.write_str("ptr"),
             Self::Array(length, element) => write!(f, "[{length} x {element}]"),
             Self::Struct(fields) if fields.is_empty() => f.write_str("{}"),
-            Self::Struct(fields) => write!(f, "{{ {} }}", text::join(fields, ", ")),
+            Self::Struct(fields) => write!(f, "{{ {} }}", itertools::join(fields, ", ")),
         }
     }
 }

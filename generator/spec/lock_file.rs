@@ -2,8 +2,7 @@
 
 use super::source::{FORMAT, Source, Spanned};
 use super::{Call, Derived, Effects, IntrinsicFacts, Knowledge, Lock, PtxVersion, Sm, Support, ToolFacts, Wrappers};
-use crate::error::Result;
-use crate::text;
+use crate::base::error::Result;
 use indexmap::IndexMap;
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -70,7 +69,7 @@ impl Targets {
 
 impl From<Targets> for String {
     fn from(targets: Targets) -> Self {
-        text::join(targets.0, " ")
+        itertools::join(targets.0, " ")
     }
 }
 
@@ -174,6 +173,6 @@ fn write_key(out: &mut String, key: &str, value: Option<&impl Serialize>) {
 
 fn write_array(out: &mut String, key: &str, items: &[impl Serialize]) {
     if !items.is_empty() {
-        let _ = writeln!(out, "{key} = [\n    {},\n]", text::join(items.iter().map(inline), ",\n    "));
+        let _ = writeln!(out, "{key} = [\n    {},\n]", itertools::join(items.iter().map(inline), ",\n    "));
     }
 }

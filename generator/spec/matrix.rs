@@ -2,7 +2,7 @@
 
 use super::source::unknown;
 use super::{PtxVersion, Sm};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use std::fmt;
 use std::path::PathBuf;
 

@@ -2,7 +2,7 @@
 
 use super::source::{Diagnostic, Diagnostics, Location, Source, Spanned, unknown};
 use super::{Matrix, Sm, Tool, ToolKind, Toolchain};
-use crate::error::Result;
+use crate::base::error::Result;
 use serde::Deserialize;
 use std::path::Path;
 use std::sync::Arc;

@@ -1,6 +1,5 @@
 //! Pipelines in the syntax of `opt -passes`: `function(sroa<modify-cfg>,instcombine),globaldce`.
 
-use crate::text;
 use std::fmt;
 use std::str::FromStr;
 
@@ -94,7 +93,7 @@ impl FromStr for PassList {
 
 impl fmt::Display for PassList {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&text::join(&self.0, ","))
+        f.write_str(&itertools::join(&self.0, ","))
     }
 }
 

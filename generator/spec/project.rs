@@ -3,8 +3,8 @@
 use super::source::Source;
 use super::stored_lock::{LOCK_FILE, StoredLock};
 use super::{Catalogue, Lock, Matrix, Revert, ShimFiles, Wrappers, matrix_file, revert};
-use crate::embedded;
-use crate::error::{Error, Result};
+use crate::base::embedded;
+use crate::base::error::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 

@@ -1,7 +1,6 @@
 //! Carries any value into and out of inline PTX in the five register classes that every LLVM and rustc accept.
 
 use super::{Body, Callee, Effects, Invocation, IrType, Line, Operand};
-use crate::text;
 
 /// Tensor memory has 32-bit addresses.
 const TENSOR_SPACE: u32 = 6;
@@ -181,7 +180,7 @@ impl BodyWriter {
         self.push(Line::Call(Invocation {
             result: (raw_type != IrType::Void).then(|| raw.clone()),
             returns: raw_type.clone(),
-            callee: Callee::Asm { code: code.to_owned(), constraints: text::join(constraints, ",") },
+            callee: Callee::Asm { code: code.to_owned(), constraints: itertools::join(constraints, ",") },
             operands: inputs,
             effects,
         }));

@@ -3,8 +3,8 @@
 use super::Reproducer;
 use super::revert_file::{Folder, RawReproducer};
 use super::source::Source;
-use crate::embedded;
-use crate::error::Result;
+use crate::base::embedded;
+use crate::base::error::Result;
 use serde::Deserialize;
 
 const FOLDER: &str = "repairs";

@@ -2,8 +2,8 @@
 
 use super::source::{Diagnostics, Location, Source, unknown};
 use super::{Guard, Host, revert_file};
-use crate::error::{Error, Result};
-use crate::{embedded, files};
+use crate::base::error::{Error, Result};
+use crate::base::{embedded, files};
 use indexmap::IndexMap;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};

@@ -4,7 +4,7 @@ use super::guard::RawGuard;
 use super::revert::{Actions, FOLDER, Reproducer, Revert};
 use super::source::{Diagnostic, Diagnostics, Source, Spanned, Strings};
 use super::{Guard, Host, PassList};
-use crate::embedded;
+use crate::base::embedded;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use std::path::Path;
@@ -140,7 +140,7 @@ impl RawRevert {
         }
         Ok(Revert {
             name: name.clone(),
-            reason: crate::text::join(self.reason.split_whitespace(), " "),
+            reason: itertools::join(self.reason.split_whitespace(), " "),
             when: guard(source, &self.when)?,
             is_opt_in: self.opt_in,
             is_enabled: !self.opt_in,

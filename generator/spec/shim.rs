@@ -3,7 +3,6 @@
 use super::behaviour::Tests;
 use super::source::Location;
 use super::{Body, Call, Effects, Guard, Immediate, IrType, Space, Type};
-use crate::text;
 
 #[derive(Clone, Debug, Hash)]
 pub struct Shim {
@@ -104,8 +103,8 @@ impl Variant {
         let results = match &self.results[..] {
             [] => String::new(),
             [one] => format!(" -> {one}"),
-            several => format!(" -> ({})", text::join(several, ", ")),
+            several => format!(" -> ({})", itertools::join(several, ", ")),
         };
-        format!("({}){results}", text::join(params, ", "))
+        format!("({}){results}", itertools::join(params, ", "))
     }
 }

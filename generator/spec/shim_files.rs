@@ -2,8 +2,8 @@
 
 use super::source::{Diagnostics, Source};
 use super::{Catalogue, SYMBOL_PREFIX, Shim, Wrappers, shim_file, wrapper};
-use crate::error::{Error, Result};
-use crate::{embedded, files, text};
+use crate::base::error::{Error, Result};
+use crate::base::{embedded, files, text};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -18,7 +18,7 @@ struct ShimFile {
     source: Arc<Source>,
     is_built_in: bool,
     /// Whether its text is that of a built-in file.
-    is_familiar: bool,
+    is_as_shipped: bool,
 }
 
 impl ShimFiles {
@@ -48,12 +48,12 @@ impl ShimFiles {
         let not_copied = embedded.clone().filter(|(_, text)| own.iter().all(|(_, source)| source.text != *text));
         let built_in = not_copied.filter_map(|(path, text)| {
             let (family, source) = (path.strip_suffix(".toml")?, Source::new(format!("built-in shims/{path}"), text));
-            Some(ShimFile { family: family.to_owned(), source, is_built_in: true, is_familiar: true })
+            Some(ShimFile { family: family.to_owned(), source, is_built_in: true, is_as_shipped: true })
         });
         let mut all: Vec<ShimFile> = built_in.collect();
         all.extend(own.into_iter().map(|(family, source)| {
-            let is_familiar = embedded.clone().any(|(_, text)| source.text == *text);
-            ShimFile { family, source, is_built_in: false, is_familiar }
+            let is_as_shipped = embedded.clone().any(|(_, text)| source.text == *text);
+            ShimFile { family, source, is_built_in: false, is_as_shipped }
         }));
         Ok(Self(all))
     }
@@ -65,7 +65,7 @@ impl ShimFiles {
             family: "own".into(),
             source: Source::new(name, text),
             is_built_in: false,
-            is_familiar: false,
+            is_as_shipped: false,
         }])
     }
 
@@ -100,10 +100,10 @@ impl ShimFile {
     /// The built-in files write each `name` on a line of its own, so they need not be parsed to tell.
     fn may_define(&self, stem: &str) -> bool {
         let mut names = self.source.text.lines().filter_map(|line| line.strip_prefix("name = \"")?.strip_suffix('"'));
-        let as_pattern = |name: &str| text::join(name.split(['{', '}']).step_by(2), "*") + "*";
+        let as_pattern = |name: &str| itertools::join(name.split(['{', '}']).step_by(2), "*") + "*";
         // A name that starts with a placeholder fits most stems, but its values stand in the file too.
         let first_word = stem.split(|c: char| !c.is_ascii_lowercase()).next().unwrap_or_default();
-        !self.is_familiar
+        !self.is_as_shipped
             || (self.source.text.contains(first_word) && names.any(|name| text::glob_matches(&as_pattern(name), stem)))
     }
 }

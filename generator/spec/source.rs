@@ -1,7 +1,7 @@
 //! TOML files, and errors that point into them.
 
-use crate::error::{Error, Result};
-use crate::{files, text};
+use crate::base::error::{Error, Result};
+use crate::base::{files, text};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -180,7 +180,7 @@ impl Diagnostics {
         let place = |d: &Diagnostic| (d.location.source.name.clone(), d.location.span.start);
         self.0.sort_by_key(place);
         self.0.dedup_by_key(|d| place(d));
-        Err(Error::new(text::join(self.0.iter().map(Diagnostic::render), "\n\nerror: ")))
+        Err(Error::new(itertools::join(self.0.iter().map(Diagnostic::render), "\n\nerror: ")))
     }
 }
 

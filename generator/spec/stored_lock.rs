@@ -2,8 +2,8 @@
 
 use super::Lock;
 use super::source::{FORMAT, Source};
-use crate::embedded;
-use crate::error::Result;
+use crate::base::embedded;
+use crate::base::error::Result;
 use std::path::Path;
 use std::sync::Arc;
 

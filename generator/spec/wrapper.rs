@@ -1,7 +1,6 @@
 //! Typed wrappers for the raw intrinsics that a matrix lists. Each becomes an ordinary shim.
 
 use super::{BodyWriter, Call, Effects, IrType, Line, Sm, Space, Type, register_types};
-use crate::text;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -85,7 +84,7 @@ impl Wrapper {
             .lines
             .into_iter()
             .filter_map(|line| if let Line::Other(text) = line { Some(text) } else { None });
-        let (body, results) = (text::join(lines, "\n"), Vec::from_iter(results.iter().map(Type::to_string)));
+        let (body, results) = (itertools::join(lines, "\n"), Vec::from_iter(results.iter().map(Type::to_string)));
         let (shim_name, doc) = (self.name(), format!("Calls the intrinsic `{}`.", self.call));
         let sm = format!("{}{}", if self.least_sm.suffix.is_some() { "" } else { ">=" }, self.least_sm);
         let (effects, expect) = (toml::Value::try_from(self.effects).expect("a list of words"), self.expect.as_str());

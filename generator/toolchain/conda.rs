@@ -1,6 +1,6 @@
 //! Solves and unpacks conda-forge packages with rattler.
 
-use crate::progress;
+use crate::base::progress;
 use crate::spec::Package;
 use rattler::install::{IndicatifReporter, Installer};
 use rattler::package_cache::PackageCache;
@@ -26,11 +26,19 @@ fn channel() -> Fallible<Channel> {
     Ok(Channel::from_str(name, &ChannelConfig::default_with_root_dir(std::env::current_dir()?))?)
 }
 
+/// For rattler to download on.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    // It fails only if an earlier call installed the provider.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and these downloads are public")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    tokio::runtime::Runtime::new()
+}
+
 /// The parsed specs, and the packages that meet them or that those depend on.
 fn query(specs: &[String], downloads: &Path) -> Fallible<(Vec<MatchSpec>, Vec<RepoData>)> {
     let specs: Vec<MatchSpec> =
         specs.iter().map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient)).collect::<Result<_, _>>()?;
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = runtime()?;
     let gateway = Gateway::builder().with_cache_dir(downloads.join("index")).finish();
     let query = gateway.query([channel()?], [platform(), Subdir::NoArch], specs.clone()).recursive(true);
     Ok((specs, runtime.block_on(query.execute())?.iter().cloned().collect()))
@@ -73,7 +81,7 @@ pub fn unpack(packages: &[Package], staging: &Path, prefix: &Path, downloads: &P
         .with_alternative_target_prefix(prefix)
         .with_execute_link_scripts(false)
         .with_reporter(reporter);
-    tokio::runtime::Runtime::new()?.block_on(installer.install(staging, records))?;
+    runtime()?.block_on(installer.install(staging, records))?;
     Ok(())
 }
 

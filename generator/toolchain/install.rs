@@ -1,10 +1,10 @@
 //! Installs a pinned tool whole or not at all: it is unpacked beside its place, and then renamed.
 
 use super::{Rustc, conda};
-use crate::cache::Digest;
-use crate::error::{Error, Result};
+use crate::base::cache::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::{progress, text};
 use crate::spec::{Package, Tool, ToolKind};
-use crate::{progress, text};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -35,7 +35,7 @@ fn specs(kind: ToolKind, version: &str) -> Vec<String> {
 /// An error with its causes, which is where rattler says what happened.
 fn explain(error: &dyn std::error::Error) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
-    text::join(causes.collect::<indexmap::IndexSet<_>>(), ": ")
+    itertools::join(causes.collect::<indexmap::IndexSet<_>>(), ": ")
 }
 
 impl Installs {
@@ -68,7 +68,7 @@ impl Installs {
 
     /// Where the tool is, or will be. Other pins give another folder.
     pub fn prefix(&self, tool: &Tool, packages: &[Package]) -> PathBuf {
-        let pins = text::join(packages.iter().map(|package| format!("{} {}", package.file, package.sha256)), "\n");
+        let pins = itertools::join(packages.iter().map(|package| format!("{} {}", package.file, package.sha256)), "\n");
         self.home.join("tools").join(format!("{tool}-{}", &Digest::of_bytes(pins.as_bytes()).hex()[..12]))
     }
 

@@ -1,9 +1,9 @@
 //! Runs Julia, with nothing but its standard library: to compile scripts for the device, and to ask it about types.
 
-use crate::embedded;
-use crate::error::{Error, Result};
+use crate::base::embedded;
+use crate::base::error::{Error, Result};
+use crate::base::{files, interrupt, process};
 use crate::spec::layout::{Extent, Type};
-use crate::{files, interrupt, process, text};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
@@ -56,7 +56,7 @@ impl Julia {
                 format!("sizeof(T), Base.datatype_alignment(T), (Int(fieldoffset(T, i)) for i in 1:{fields})...");
             format!("let T = {}; println(join(({numbers}), ' ')) end", type_name(ty))
         };
-        let printed = self.evaluate(&text::join(types.iter().map(ask), "\n"))?;
+        let printed = self.evaluate(&itertools::join(types.iter().map(ask), "\n"))?;
         let read = |line: &str| {
             Extent::from_numbers(&line.split(' ').map(|word| word.parse().ok()).collect::<Option<Vec<_>>>()?)
         };
@@ -108,7 +108,7 @@ fn last_words(output: &Output) -> String {
     }
     let printed = String::from_utf8_lossy(&output.stderr);
     let message = printed.trim().lines().take_while(|line| *line != "Stacktrace:").take(8);
-    format!("{} ({})", text::join(message, "\n"), output.status)
+    format!("{} ({})", itertools::join(message, "\n"), output.status)
 }
 
 fn type_name(ty: &Type) -> String {
@@ -119,6 +119,6 @@ fn type_name(ty: &Type) -> String {
         Type::Double => "Float64".into(),
         Type::Pointer => "Ptr{Cvoid}".into(),
         Type::Array(length, element) => format!("NTuple{{{length},{}}}", type_name(element)),
-        Type::Struct(fields) => format!("Tuple{{{}}}", text::join(fields.iter().map(type_name), ",")),
+        Type::Struct(fields) => format!("Tuple{{{}}}", itertools::join(fields.iter().map(type_name), ",")),
     }
 }

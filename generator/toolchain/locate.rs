@@ -1,7 +1,7 @@
 //! Finds libraries and programs inside a prefix.
 
-use crate::error::{Error, Result};
-use crate::files;
+use crate::base::error::{Error, Result};
+use crate::base::files;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,9 +1,10 @@
 //! Runs NVIDIA's assembler, on one module or on many at once.
 
-use crate::error::{Error, Result};
-use crate::halving::by_halves;
+use crate::base::batch::bisect_batch;
+use crate::base::error::{Error, Result};
+use crate::base::process;
+use crate::ptx;
 use crate::spec::{PtxVersion, Sm};
-use crate::{process, ptx};
 use std::fmt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -72,7 +73,7 @@ impl Rejection {
 impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let distinct: indexmap::IndexSet<&str> = self.0.iter().map(|(_, message)| message.as_str()).collect();
-        f.write_str(&crate::text::join(distinct, "; "))
+        f.write_str(&itertools::join(distinct, "; "))
     }
 }
 
@@ -137,7 +138,7 @@ impl Ptxas {
             flags.extend(["--entry", EMPTY_KERNEL]);
         }
         let again = |bodies: &[&str]| self.assemble_each(bodies, sm, version, depth);
-        by_halves(bodies, &|bodies| {
+        bisect_batch(bodies, &|bodies| {
             let rejection = match self.run(&format!("{header}{}\n", bodies.join("\n")), sm, &flags)?.map(drop) {
                 Err(rejection) if bodies.len() > 1 => rejection,
                 verdict => return Ok(Some(vec![verdict; bodies.len()])),

@@ -1,8 +1,9 @@
 //! Runs a Rust compiler for the GPU.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::{files, interrupt, process, progress};
+use crate::emit;
 use crate::spec::layout::{Extent, Type};
-use crate::{emit, files, interrupt, process, progress};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;

@@ -1,9 +1,9 @@
 //! The machine instructions that ptxas makes of PTX.
 
 use super::{Ptxas, Toolbox};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::{files, interrupt, process};
 use crate::spec::{Sm, Tool, ToolKind};
-use crate::{files, interrupt, process};
 use std::collections::HashMap;
 
 /// Each kernel's opcodes, without the padding.

@@ -2,9 +2,9 @@
 
 use super::install::Installs;
 use super::{Julia, Ptxas, Rustc, conda, locate};
-use crate::cache::{Cache, Digest};
-use crate::error::{Error, Result};
-use crate::files;
+use crate::base::cache::{Cache, Digest};
+use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::spec::{Call, Lock, Package, Project, Tool, ToolKind};
 use crate::worker::{Llvm, Pool};
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -64,7 +64,7 @@ impl Toolbox {
     }
 
     /// Brings in what the stored lock says about these calls. Until then [`lock`](Self::lock) has nothing on them.
-    pub fn recall(&self, calls: &[&Call]) -> Result<()> {
+    pub fn load_facts(&self, calls: &[&Call]) -> Result<()> {
         let absent = calls.iter().filter(|call| !self.lock().intrinsics.contains_key(call));
         let names: HashSet<&str> = absent.map(|call| call.name.as_str()).collect();
         if !names.is_empty() {
@@ -83,7 +83,7 @@ impl Toolbox {
         let pinned: BTreeSet<String> =
             matrix.tools().into_iter().filter(|tool| tool.is_pinned()).map(Tool::id).collect();
         let calls = catalogue.calls(catalogue.shims());
-        self.recall(&calls)?;
+        self.load_facts(&calls)?;
         let mut lock = self.lock().restricted(&pinned, &matrix.targets, &calls);
         lock.wrappers = self.project.wrappers()?.clone();
         Ok(lock.to_toml())
@@ -228,7 +228,7 @@ impl Toolbox {
 }
 
 fn missing<'a>(tools: impl IntoIterator<Item = &'a Tool>) -> Error {
-    let names = crate::text::join(tools, " ");
+    let names = itertools::join(tools, " ");
     Error::new(format!(
         "not installed, and `--offline` forbids a download: {names}\nRun `ptxshim toolchain install {names}` while online."
     ))

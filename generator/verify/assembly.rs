@@ -1,7 +1,7 @@
 //! Has ptxas judge each distinct PTX once for each target, many cells to a run.
 
-use crate::cache::Digest;
-use crate::error::Result;
+use crate::base::cache::Digest;
+use crate::base::error::Result;
 use crate::ptx;
 use crate::spec::{PtxVersion, Sm, Tool};
 use crate::toolchain::{Depth, Toolbox};

@@ -1,8 +1,8 @@
 //! Compiles many cells as one module, which spares most of a compiler's set-up.
 
 use super::cell::Cell;
+use crate::base::batch::bisect_batch;
 use crate::dispatch::{Context, Outcome};
-use crate::halving::by_halves;
 use crate::ptx;
 use crate::spec::{Shim, Sm, Variant};
 use crate::worker::Failure;
@@ -43,7 +43,7 @@ pub fn compile_in_batches(
 /// Halves the rows until a fault, or anything besides kernels, belongs to one of them.
 fn together(rows: &[Row], compile: &impl Fn(&[&Cell], &[&Context]) -> Vec<Compiled>) -> Vec<Vec<Compiled>> {
     let contexts: Vec<&Context> = rows[0].iter().map(|cell| cell.context).collect();
-    let Ok(compiled) = by_halves::<_, _, Infallible>(rows, &|rows| {
+    let Ok(compiled) = bisect_batch::<_, _, Infallible>(rows, &|rows| {
         let compiled = compile(&Vec::from_iter(rows.iter().map(|row| row[0])), &contexts);
         if rows.len() == 1 {
             return Ok(Some(vec![compiled]));

@@ -1,15 +1,15 @@
 //! `ptxshim bisect`: the toolchains at which a property of the PTX changes, and the pass behind it.
 
 use super::check;
+use crate::base::error::{Error, Result};
+use crate::base::{progress, text};
 use crate::dispatch::Context;
-use crate::error::{Error, Result};
+use crate::finding::Outcome;
 use crate::lower::{self, Job, codes};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
-use crate::repair::Outcome;
 use crate::spec::{Pass, PassList};
 use crate::toolchain::Toolbox;
-use crate::{progress, text};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
@@ -53,7 +53,8 @@ pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property
     let job = Job { off: if property.code.is_some() { job.off } else { &off }, ..*job };
     let bisector = Bisector { toolbox, job, property };
 
-    let contexts: Vec<&Context> = grid.contexts.iter().filter(|context| job.misfit(context).is_none()).collect();
+    let contexts: Vec<&Context> =
+        grid.contexts.iter().filter(|context| job.why_incompatible(context).is_none()).collect();
     let bar = progress::bar(format!("Compiling in {}", text::count(contexts.len(), "context")), contexts.len());
     let judge = |context: &&'a Context| Ok((*context, bisector.fault(context, job.passes).inspect(|_| bar.inc(1))?));
     let outcomes: Vec<_> = contexts.par_iter().map(judge).collect::<Result<_>>()?;
@@ -98,7 +99,7 @@ impl Bisector<'_> {
     fn all_passes(&self, context: &Context) -> Result<PassList> {
         let spelt = match self.job.passes {
             "" => String::new(),
-            passes => lower::spell_out(self.toolbox, &context.driven().toolchain.front, &[], passes)?,
+            passes => lower::spell_out(self.toolbox, &context.with_usable_optimiser().toolchain.front, &[], passes)?,
         };
         spelt.parse().map_err(Error::new)
     }

@@ -1,9 +1,9 @@
 //! One shim in one context.
 
+use crate::base::error::Result;
 use crate::dispatch::{Context, Dispatcher, Form, Outcome, Route};
 use crate::emit::kernels::{self, Kernel};
 use crate::emit::llvm::least_ptx;
-use crate::error::Result;
 use crate::spec::{Effects, PtxVersion, Shim, Sm, Variant};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;

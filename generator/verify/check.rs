@@ -1,14 +1,14 @@
 //! `ptxshim check`: what would go wrong with a user's modules as they are, in each context.
 
+use crate::base::error::Result;
+use crate::base::{progress, text};
 use crate::dispatch::Context;
-use crate::error::Result;
+use crate::finding::{Finding, Outcome, Place};
 use crate::lower::{Job, Lowered, codes, lower};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
-use crate::repair::{Finding, Outcome, Place};
 use crate::spec::{Reproducer, Revert, Sm};
 use crate::toolchain::Toolbox;
-use crate::{progress, text};
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
@@ -44,7 +44,8 @@ const LLVM: &str = "\u{2}";
 
 pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
     let planned = grid.contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
-    let (planned, unfit): (Vec<_>, Vec<_>) = planned.partition(|(job, context)| job.misfit(context).is_none());
+    let (planned, unfit): (Vec<_>, Vec<_>) =
+        planned.partition(|(job, context)| job.why_incompatible(context).is_none());
     let bar = progress::bar(format!("Checking {}", text::count(planned.len(), "cell")), planned.len());
     let found = planned.par_iter().map(|(job, context)| findings(toolbox, context, job).inspect(|_| bar.inc(1)));
     let found: Vec<BTreeSet<Finding>> = found.collect::<Result<_>>()?;
@@ -68,7 +69,7 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
         }
     }
     for (job, context) in unfit {
-        cells.push(cell(job, &context.toolchain.name, context.target.sm, None, job.misfit(context)));
+        cells.push(cell(job, &context.toolchain.name, context.target.sm, None, job.why_incompatible(context)));
     }
     for (toolchain, sm, reason) in &grid.gaps {
         cells.extend(jobs.iter().map(|job| cell(job, toolchain, *sm, None, Some(reason.clone()))));
@@ -134,7 +135,7 @@ fn revert_findings(
         };
         let code = codes::Code { name: &revert.name, summary: &revert.reason };
         findings
-            .extend(places.into_iter().map(|place| code.finding(Outcome::Mended, place, as_clause(&revert.reason))));
+            .extend(places.into_iter().map(|place| code.finding(Outcome::Repaired, place, as_clause(&revert.reason))));
     }
     Ok(findings)
 }

@@ -3,8 +3,8 @@
 use super::cell::{DIFFERS, UNRECORDED};
 use super::snapshot::Snapshot;
 use super::{CellResult, Status};
-use crate::error::Result;
-use crate::files;
+use crate::base::error::Result;
+use crate::base::files;
 use crate::spec::Project;
 use indexmap::IndexMap;
 use rayon::prelude::*;

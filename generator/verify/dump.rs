@@ -2,11 +2,11 @@
 
 use super::cell::{Cell, Sabotage};
 use super::llvm_host;
+use crate::base::error::Result;
+use crate::base::files;
 use crate::dispatch::{Dispatcher, Form};
 use crate::emit::llvm::Definitions;
 use crate::emit::render;
-use crate::error::Result;
-use crate::files;
 use crate::lower::DEFAULT_PASSES;
 use crate::measure::Grid;
 use crate::spec::{Host, Shim};

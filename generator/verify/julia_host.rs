@@ -2,10 +2,10 @@
 
 use super::cell::{Cell, Sabotage};
 use super::llvm_host;
+use crate::base::error::Result;
 use crate::dispatch::{Context, Dispatcher};
 use crate::emit::julia::{self, Calls, Contents};
 use crate::emit::kernels::Kernel;
-use crate::error::Result;
 use crate::lower::julia::{Leftover, for_target, leftovers};
 use crate::spec::Shim;
 use crate::toolchain::{Script, Toolbox};
@@ -40,7 +40,7 @@ impl JuliaHost<'_> {
         let jobs: Vec<_> = jobs.flat_map(|(row, ir)| row.cells.iter().map(move |cell| (row, ir, cell))).collect();
         let finish = |(row, ir, cell): (&Row, &Result<String, String>, &&Cell)| {
             let source = row.for_cell(ir.as_ref().map_err(|why| Failure::Rejected(why.clone()))?, cell);
-            llvm_host::compile(self.toolbox, &cell.context.driven(), &cell.shim.name, &source)
+            llvm_host::compile(self.toolbox, &cell.context.with_usable_optimiser(), &cell.shim.name, &source)
         };
         Ok(jobs.into_par_iter().map(finish).inspect(|_| tick()).collect())
     }

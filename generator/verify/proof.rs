@@ -2,16 +2,16 @@
 
 use super::assembly::{Assembler, Submission};
 use super::{CellResult, Status};
-use crate::cache::Digest;
+use crate::base::cache::Digest;
+use crate::base::error::Result;
+use crate::base::{progress, text};
 use crate::dispatch::{Context, Form};
-use crate::error::Result;
+use crate::finding::Outcome;
 use crate::lower::{self, Assembly, DEFAULT_PASSES, Job, Trace};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
-use crate::repair::Outcome;
 use crate::spec::{Host, Project, RepairProof, Reproducer, SYMBOL_PREFIX, Sm};
 use crate::toolchain::Toolbox;
-use crate::{progress, text};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

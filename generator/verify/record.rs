@@ -2,9 +2,9 @@
 
 use super::proof::ProofCell;
 use super::{Block, CellResult, Status};
+use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::dispatch::Form;
-use crate::error::{Error, Result};
-use crate::files;
 use crate::spec::{Sm, later_format};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,6 @@
 use super::batch::{self, Compiled};
 use super::cell::{Cell, Sabotage};
 use crate::emit::rust::{self, Translations};
-use crate::text;
 use crate::toolchain::Toolbox;
 use crate::worker::Failure;
 
@@ -25,7 +24,7 @@ pub fn compile(
     }
     let mut flags = rust::target_flags(context);
     if sabotage == Some(Sabotage::NoNomerge) {
-        module.text = text::join(module.text.lines().filter(|line| !line.contains("convergence::")), "\n");
+        module.text = itertools::join(module.text.lines().filter(|line| !line.contains("convergence::")), "\n");
     } else {
         flags.extend(rust::convergence_flags(&context.host_version));
     }

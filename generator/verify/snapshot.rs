@@ -8,10 +8,10 @@
 //! cluster_wait needs sm_90 or newer
 //! ```
 
+use crate::base::error::{Error, Result};
+use crate::base::text;
 use crate::dispatch::Form;
-use crate::error::{Error, Result};
 use crate::spec::Sm;
-use crate::text;
 use indexmap::IndexMap;
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -84,7 +84,7 @@ impl Snapshot {
             }
         }
         let mut contents =
-            format!("toolchains: {}\ntargets: {}\n", self.toolchains.join(" "), text::join(&self.targets, " "));
+            format!("toolchains: {}\ntargets: {}\n", self.toolchains.join(" "), itertools::join(&self.targets, " "));
         for (body, forms) in groups {
             contents.push('\n');
             for (form, cells) in forms {

@@ -1,15 +1,16 @@
 //! Lowers a kernel for every intrinsic of the newest LLVM on every toolchain, and holds it against the native one.
 
-use crate::cache::Digest;
+use crate::base::batch::bisect_batch;
+use crate::base::cache::Digest;
+use crate::base::error::Result;
+use crate::base::{progress, text};
 use crate::dispatch::Context;
 use crate::emit::kernels;
-use crate::error::Result;
-use crate::halving::by_halves;
 use crate::lower::{self, Job};
 use crate::measure::{self, References, Specimen, opcodes};
+use crate::ptx;
 use crate::spec::{Sm, Toolchain};
 use crate::toolchain::{Toolbox, machine_code};
-use crate::{progress, ptx, text};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -121,7 +122,7 @@ fn judge(specimen: &Specimen, sm: Sm, native: Option<&Compiled>, compiled: &Comp
     match native {
         // Other PTX that ptxas turns into the same machine instructions is only another spelling.
         _ if !missing.is_empty() && native.is_none_or(|native| sorted(&native.sass) != sorted(&compiled.sass)) => {
-            Outcome::Different(text::join(missing, ", "))
+            Outcome::Different(itertools::join(missing, ", "))
         }
         Some(native) if compiled.sass.len() > native.sass.len() => {
             Outcome::Longer(compiled.sass.len() - native.sass.len())
@@ -146,7 +147,7 @@ fn compile_all(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> 
     let bar =
         progress::bar(format!("Lowering {} with {context}", text::count(specimens.len(), "call")), specimens.len());
     let batches = specimens.par_chunks(BATCH).map(|batch| {
-        by_halves(batch, &|part| compile(toolbox, context, part)).inspect(|_| bar.inc(batch.len() as u64))
+        bisect_batch(batch, &|part| compile(toolbox, context, part)).inspect(|_| bar.inc(batch.len() as u64))
     });
     Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }

@@ -1,6 +1,6 @@
 //! How a request to a worker can fail, in our words.
 
-use crate::error::Error;
+use crate::base::error::Error;
 use std::fmt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -20,7 +20,7 @@ pub enum Failure {
 impl Failure {
     /// Explains a worker's death from what it last wrote to standard error.
     pub(super) fn of_death(status: Option<ExitStatus>, log: &str) -> Self {
-        if let Some(why) = status.and_then(crate::process::interruption) {
+        if let Some(why) = status.and_then(crate::base::process::interruption) {
             return Self::Interrupted(format!("LLVM's process {why}"));
         }
         let function = log.lines().find_map(|line| line.strip_prefix("In function: "));

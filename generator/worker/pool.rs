@@ -2,10 +2,10 @@
 
 use super::protocol::{Cpu, Request};
 use super::{Failure, RemoteModule};
-use crate::cache::Cache;
-use crate::error::Error;
+use crate::base::cache::Cache;
+use crate::base::error::Error;
+use crate::base::process;
 use crate::llvm::Intrinsic;
-use crate::process;
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, Write};

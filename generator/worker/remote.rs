@@ -45,7 +45,7 @@ impl RemoteModule {
         self.ask(Operation::Undefined)
     }
 
-    pub fn upgrades(&mut self, source: &[u8]) -> Answer<Vec<(repair::Place, String)>> {
+    pub fn upgrades(&mut self, source: &[u8]) -> Answer<Vec<(crate::finding::Place, String)>> {
         self.ask(Operation::Upgrades(source.to_vec().into()))
     }
 

@@ -1,7 +1,7 @@
 //! The worker's side: `ptxshim worker LIBRARY`, with a socket as standard input.
 
 use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS};
-use crate::cache::{Cache, Digest};
+use crate::base::cache::{Cache, Digest};
 use crate::llvm::{self, Context, Machine, Module};
 use crate::repair::{self, calls, reflect, revert, upgrade};
 use serde::Serialize;

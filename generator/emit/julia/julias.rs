@@ -1,8 +1,8 @@
 //! The Julias that the generated file tells apart when it is loaded.
 
 use super::syntax;
+use crate::base::error::Result;
 use crate::dispatch::Context;
-use crate::error::Result;
 use crate::spec::{Guard, Host, Key, ToolKind};
 use indexmap::IndexMap;
 use semver::Version;

@@ -1,13 +1,12 @@
 //! One lowered body as a Julia expression: a `ccall` where that is enough, and otherwise a whole LLVM module.
 
 use super::syntax;
+use crate::base::error::Result;
 use crate::dispatch::{Choice, Context, Dispatcher, Route};
 use crate::emit::{ir, llvm::Definitions};
-use crate::error::Result;
 use crate::spec::{
     Body, BodyWriter, Callee, Invocation, IrType, Line, Param, SYMBOL_PREFIX, Shim, Type, Variant, replace_names,
 };
-use crate::text;
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 
@@ -33,7 +32,7 @@ pub fn expressions(
         let declarations = ir::distinct(&module.declarations);
         let parts =
             declarations.into_iter().chain(module.functions.values().map(String::as_str)).chain([entry.as_str()]);
-        Ok(llvmcall(shim, variant, &text::join(parts, "\n")))
+        Ok(llvmcall(shim, variant, &itertools::join(parts, "\n")))
     };
     choice.bodies(variant).into_iter().map(expression).collect()
 }
@@ -80,7 +79,7 @@ fn llvmcall(shim: &Shim, variant: &Variant, module: &str) -> String {
         name => format!(", {name}"),
     });
     // In a raw string only a backslash before a quote is special, and LLVM's strings spell both in hexadecimal.
-    let rest = format!("{module}\n\"\"\", {returns}, {types}{})", text::join(arguments, ""));
+    let rest = format!("{module}\n\"\"\", {returns}, {types}{})", itertools::join(arguments, ""));
     format!("Base.llvmcall(ir\"\"\"\n{}", syntax::indent(&rest))
 }
 
@@ -158,7 +157,7 @@ impl Module<'_> {
             call.callee = Callee::Shim(format!("{symbol}{TARGET_MARK}"));
             return self.define_for_any_immediates(shim, variant);
         };
-        let values = text::join(variant.combinations[case].iter().map(|value| format!(".is{value}")), "");
+        let values = itertools::join(variant.combinations[case].iter().map(|value| format!(".is{value}")), "");
         let name = format!("{symbol}{values}{TARGET_MARK}");
         if !self.functions.contains_key(&name) {
             let header = format!("internal {} @{name}({})", variant.returns(), ir::params(variant));
@@ -173,8 +172,10 @@ impl Module<'_> {
     fn define_for_any_immediates(&mut self, shim: &Shim, variant: &Variant) -> Result<()> {
         for (shim, variant, outcome) in self.dispatcher.closure([(shim, variant)], self.context)? {
             let definition = Definitions::default().get(shim, variant, &outcome);
-            let code =
-                text::join(definition.text.lines().filter(|line| !line.is_empty() && !line.starts_with(';')), "\n");
+            let code = itertools::join(
+                definition.text.lines().filter(|line| !line.is_empty() && !line.starts_with(';')),
+                "\n",
+            );
             let mark = |name: &str| name.starts_with(SYMBOL_PREFIX).then(|| format!("@{name}{TARGET_MARK}"));
             let code = replace_names(&code.replace("define linkonce_odr", "define internal"), '@', mark);
             self.functions.entry(format!("{}{TARGET_MARK}", variant.symbol)).or_insert(code);

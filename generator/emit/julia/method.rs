@@ -4,10 +4,10 @@ use super::julias::{self, Julia};
 use super::llvmcall::{self, TARGET_MARK};
 use super::targets::{Tier, tiers};
 use super::{Calls, syntax};
+use crate::base::error::Result;
+use crate::base::text;
 use crate::dispatch::{CallForm, Context, Dispatcher, Outcome, Route};
-use crate::error::Result;
 use crate::spec::{Effects, Param, PtxVersion, Shim, Variant};
-use crate::text;
 use indexmap::IndexMap;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -69,7 +69,7 @@ impl Method<'_> {
                 tier.value.1.filter(|needed| tier.contexts.iter().any(|context| *needed > self.implied_ptx(context)));
             (
                 tier.condition.clone(),
-                text::join(needed.map(|needed| self.require_ptx(needed)).into_iter().chain([code]), "\n"),
+                itertools::join(needed.map(|needed| self.require_ptx(needed)).into_iter().chain([code]), "\n"),
             )
         };
         Ok(syntax::choose("if", &tiers(codes).into_iter().map(arm).collect::<Vec<_>>()))
@@ -120,7 +120,7 @@ fn choose_case(variant: &Variant, codes: &[String]) -> String {
                 syntax::immediate(immediates[*index], combination[*index])
             )
         };
-        text::join(tested.iter().map(equal), " && ")
+        itertools::join(tested.iter().map(equal), " && ")
     };
     let by_condition = |tested: &[usize]| {
         let mut arms: IndexMap<String, &String> = IndexMap::new();

@@ -9,10 +9,10 @@ mod syntax;
 mod targets;
 
 use super::{GENERATED_MARK, GeneratedFile, render};
+use crate::base::error::Result;
+use crate::base::text;
 use crate::dispatch::{Context, Dispatcher};
-use crate::error::Result;
 use crate::spec::{Guard, Revert, Shim, Variant};
-use crate::text;
 use julias::Julia;
 use rayon::prelude::*;
 use serde_json::json;
@@ -73,7 +73,8 @@ pub fn module(dispatcher: Dispatcher, contents: &Contents) -> Result<GeneratedFi
 
 fn function(dispatcher: Dispatcher, shim: &Shim, julias: &[Julia], calls: Calls) -> Result<serde_json::Value> {
     let name = syntax::name(&shim.name);
-    let params = |variant: &Variant| format!("({})", text::join(variant.params.iter().map(syntax::parameter), ", "));
+    let params =
+        |variant: &Variant| format!("({})", itertools::join(variant.params.iter().map(syntax::parameter), ", "));
     let mut methods = Vec::new();
     for variant in &shim.variants {
         methods.push(json!({

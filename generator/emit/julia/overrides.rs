@@ -2,10 +2,9 @@
 
 use super::julias::{self, Julia};
 use super::targets::{Tier, tiers};
+use crate::base::error::Result;
 use crate::emit::comment;
-use crate::error::Result;
 use crate::spec::Revert;
-use crate::text;
 
 /// The revert's reason as a comment, and its methods for the Julias where it applies.
 pub fn write(revert: &Revert, julias: &[Julia]) -> Result<String> {
@@ -13,7 +12,7 @@ pub fn write(revert: &Revert, julias: &[Julia]) -> Result<String> {
         let applies = tiers(julia.contexts.iter().map(|context| (context, revert.when.holds(context))));
         let Some(condition) = condition(&applies) else { return Ok("nothing".to_owned()) };
         let methods = revert.actions.override_julia.iter();
-        Ok(text::join(methods.map(|method| format!("@override ({condition}) {}", method.trim())), "\n"))
+        Ok(itertools::join(methods.map(|method| format!("@override ({condition}) {}", method.trim())), "\n"))
     })?;
     let heading = format!("{}\n{}", revert.name, revert.reason.trim().replace(". ", ".\n"));
     Ok(format!("{}\n{code}", comment(&heading, "# ")))

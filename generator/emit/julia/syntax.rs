@@ -1,7 +1,7 @@
 //! Names, types, strings and conditions as Julia spells them.
 
+use crate::base::text;
 use crate::spec::{Param, Type};
-use crate::text;
 
 /// Julia's keywords, and the lower-case names that the generated module keeps for itself.
 const RESERVED: &str = "baremodule begin break catch ccall check_layout const continue do else elseif end eval export \
@@ -55,7 +55,7 @@ pub fn immediate(param: &Param, value: u32) -> String {
 }
 
 pub fn tuple_type<'a>(types: impl IntoIterator<Item = &'a Type>) -> String {
-    format!("Tuple{{{}}}", text::join(types.into_iter().map(type_name), ","))
+    format!("Tuple{{{}}}", itertools::join(types.into_iter().map(type_name), ","))
 }
 
 pub fn result_type(results: &[Type]) -> String {
@@ -91,7 +91,7 @@ pub fn choose(keyword: &str, arms: &[(String, String)]) -> String {
         return arms.iter().map(|(_, code)| code.as_str()).collect();
     };
     let tested = tested.iter().map(|(condition, code)| format!("{condition}\n{}\n", indent(code)));
-    format!("{keyword} {}else\n{}\nend", text::join(tested, "elseif "), indent(otherwise))
+    format!("{keyword} {}else\n{}\nend", itertools::join(tested, "elseif "), indent(otherwise))
 }
 
 pub fn indent(code: &str) -> String {

@@ -6,7 +6,6 @@ use super::instruction::pointer_at;
 use super::unformatted;
 use super::value::{Result, Ty, Value, group};
 use crate::spec::{Effects, Invocation};
-use crate::text;
 
 /// What an operand's number stands for in the template.
 enum Slot {
@@ -107,12 +106,12 @@ fn statement(ptx: &str, slots: &[Slot], effects: Effects) -> Result<String> {
         (!effects.memory && !effects.noreturn).then_some(if effects.reads { "readonly" } else { "nomem" }),
         Some("nostack"),
     ];
-    let options = format!("options({})", text::join(options.into_iter().flatten(), ", "));
+    let options = format!("options({})", itertools::join(options.into_iter().flatten(), ", "));
     let lines: Vec<String> = template.trim().split('\n').map(|line| format!("{:?}", line.trim())).collect();
     let arguments = || lines.iter().map(String::as_str).chain(operands.iter().copied()).chain([options.as_str()]);
-    Ok(match text::join(arguments(), ", ") {
+    Ok(match itertools::join(arguments(), ", ") {
         short if short.len() < 90 => format!("asm!({short});"),
-        _ => format!("asm!(\n    {},\n);", text::join(arguments(), ",\n    ")),
+        _ => format!("asm!(\n    {},\n);", itertools::join(arguments(), ",\n    ")),
     })
 }
 

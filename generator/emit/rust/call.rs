@@ -5,7 +5,6 @@ use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::code::Code;
 use super::value::{Result, Ty, Value, camel_case, identifier, tuple};
 use crate::spec::{Callee, Invocation};
-use crate::text;
 use std::collections::BTreeMap;
 
 /// The intrinsics that a module must declare, by their names in LLVM.
@@ -46,21 +45,22 @@ impl Translator<'_> {
         if !invocation.call().is_some_and(|call| call.has_rust_signature()) {
             return Err(format!("Rust has no types for the signature of `{name}`"));
         }
-        let call = format!("llvm::{function}({})", text::join(operands, ", "));
+        let call = format!("llvm::{function}({})", itertools::join(operands, ", "));
         self.emit(invocation.result.as_deref(), call, code);
 
         let (mut arrow, mut results) =
             (if returns == Ty::Void { String::new() } else { format!(" -> {returns}") }, None);
         if let Ty::Struct(fields) = &returns {
             let name = camel_case(&function);
-            results = Some(format!("{name}({})", text::join(fields.iter().map(|field| format!("pub {field}")), ", ")));
+            results =
+                Some(format!("{name}({})", itertools::join(fields.iter().map(|field| format!("pub {field}")), ", ")));
             arrow = format!(" -> {name}");
             if let Some(result) = &invocation.result {
                 let result = self.names.of(result);
                 code.bind(&result, tuple((0..fields.len()).map(|index| format!("{result}.{index}"))));
             }
         }
-        let params = text::join(operands.iter().map(|operand| format!("_: {}", operand.ty)), ", ");
+        let params = itertools::join(operands.iter().map(|operand| format!("_: {}", operand.ty)), ", ");
         self.intrinsics
             .insert(name.to_owned(), Declaration { signature: format!("{function}({params}){arrow}"), results });
         Ok(())
@@ -83,12 +83,12 @@ impl Translator<'_> {
         }
         let name = boundary::function_name(variant, if at_run_time { RUN_TIME_SUFFIX } else { "" });
         let constants =
-            if constants.is_empty() { String::new() } else { format!("::<{}>", text::join(constants, ", ")) };
+            if constants.is_empty() { String::new() } else { format!("::<{}>", itertools::join(constants, ", ")) };
         self.is_unsafe |= boundary::is_unsafe(shim, variant);
         // `self::`, since a value may have the shim's name.
         self.emit(
             invocation.result.as_deref(),
-            format!("self::{name}{constants}({})", text::join(arguments, ", ")),
+            format!("self::{name}{constants}({})", itertools::join(arguments, ", ")),
             code,
         );
         if let Some(result) = &invocation.result {

@@ -1,6 +1,6 @@
 //! A Rust block under construction.
 
-use crate::text;
+use crate::base::text;
 
 #[derive(Default)]
 pub struct Code {
@@ -34,7 +34,7 @@ impl Code {
             Some(pattern) => format!("let {pattern} = {expression};"),
             None => expression,
         });
-        text::join(lines.chain(tail), "\n")
+        itertools::join(lines.chain(tail), "\n")
     }
 }
 

@@ -9,7 +9,6 @@ use super::value::{Names, Result, camel_case, group};
 use crate::dispatch::Choice;
 use crate::emit::comment;
 use crate::spec::{Body, Callee, Catalogue, Immediate, LoweringKind, Param, Shim, Space, Variant};
-use crate::text;
 use indexmap::{IndexMap, IndexSet};
 
 #[derive(Default)]
@@ -62,7 +61,7 @@ pub fn lowered(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &C
             (true, false) if !body.ends_with(';') => format!("unsafe {{ {body} }}"),
             (true, _) => format!("unsafe {}", braced(&body)),
         };
-        let body = text::join(signature.assertions().into_iter().chain([body]), "\n");
+        let body = itertools::join(signature.assertions().into_iter().chain([body]), "\n");
         texts.push(format!("{} {}", signature.head(note), braced(&body)));
     }
     Ok(Function { text: texts.join("\n\n"), intrinsics, is_pinned })
@@ -75,7 +74,7 @@ pub fn refused(shim: &Shim, variant: &Variant, reason: &str) -> String {
     let text = |signature: Signature| {
         format!("{}\nwhere\n    {bound},\n{}", signature.head(Some(&note)), braced("unreachable!()"))
     };
-    text::join(signatures(shim, variant).map(text), "\n\n")
+    itertools::join(signatures(shim, variant).map(text), "\n\n")
 }
 
 pub fn refusal_trait(variant: &Variant) -> String {
@@ -121,11 +120,11 @@ impl Signature<'_> {
             .map(|(param, rule)| format!("`{}` must be {}.", self.name_of(param), rule.requirement()));
         let safety = is_unsafe.then(|| format!("# Safety\n\n{}", self.obligations()));
         let paragraphs =
-            [self.shim.doc.trim().to_owned(), text::join(rules, "\n")].into_iter().chain(note.map(str::to_owned));
-        let doc = text::join(paragraphs.chain(safety).filter(|paragraph| !paragraph.is_empty()), "\n\n");
+            [self.shim.doc.trim().to_owned(), itertools::join(rules, "\n")].into_iter().chain(note.map(str::to_owned));
+        let doc = itertools::join(paragraphs.chain(safety).filter(|paragraph| !paragraph.is_empty()), "\n\n");
 
         let constants =
-            text::join(self.constants().map(|(param, _)| format!("const {}: u32", self.name_of(param))), ", ");
+            itertools::join(self.constants().map(|(param, _)| format!("const {}: u32", self.name_of(param))), ", ");
         let value =
             |param: &Param| format!("{}: {}", self.name_of(param), boundary::rust_type(&param.ty, self.is_written()));
         let returns = match &self.variant.results[..] {
@@ -139,7 +138,7 @@ impl Signature<'_> {
             if is_unsafe { "unsafe " } else { "" },
             boundary::function_name(self.variant, if self.at_run_time { RUN_TIME_SUFFIX } else { "" }),
             if constants.is_empty() { constants } else { format!("<{constants}>") },
-            text::join(self.values().map(value), ", "),
+            itertools::join(self.values().map(value), ", "),
         )
     }
 
@@ -168,14 +167,14 @@ impl Signature<'_> {
                 (false, true, 0) => None,
                 (false, true, min) => Some(format!("{min}..")),
                 (false, false, min) => Some(format!("{min}..={}", rule.max)),
-                (true, ..) => Some(text::join(rule.values().map(|value| pattern(rule, value)), " | ")),
+                (true, ..) => Some(itertools::join(rule.values().map(|value| pattern(rule, value)), " | ")),
             };
             let other = self.constants().find(|(other, _)| Some(&other.name) == rule.at_least.as_ref());
             let tests = [
                 range.map(|range| format!("matches!({name}, {range})")),
                 other.map(|(other, _)| format!("{name} >= {}", self.name_of(other))),
             ];
-            let test = text::join(tests.into_iter().flatten(), " && ");
+            let test = itertools::join(tests.into_iter().flatten(), " && ");
             let message = format!("`{}`: `{}` must be {}", self.shim.name, param.name, rule.requirement());
             (!test.is_empty()).then(|| format!("const {{ assert!({test}, {:?}) }};", unformatted(&message)))
         };
@@ -209,7 +208,7 @@ impl Signature<'_> {
         let arm = |(index, (combinations, body)): (usize, &(&[&[u32]], String))| {
             let written =
                 |key: Vec<u32>| group(relevant.iter().zip(key).map(|(at, value)| pattern(immediates[*at].1, value)));
-            let patterns = text::join(keys(&relevant, combinations).into_iter().map(written), " | ");
+            let patterns = itertools::join(keys(&relevant, combinations).into_iter().map(written), " | ");
             let body = if body.contains('\n') || body.is_empty() {
                 braced(body)
             } else {
@@ -218,7 +217,7 @@ impl Signature<'_> {
             format!("{} => {body}", if index + 1 == arms.len() { "_" } else { &patterns })
         };
         let subject = group(relevant.iter().map(|position| self.name_of(immediates[*position].0)));
-        format!("match {subject} {}", braced(&text::join(arms.iter().enumerate().map(arm), "\n")))
+        format!("match {subject} {}", braced(&itertools::join(arms.iter().enumerate().map(arm), "\n")))
     }
 }
 

@@ -5,7 +5,6 @@ use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::code::{Code, braced};
 use crate::emit::kernels::{Kernel, Shape};
 use crate::spec::{Space, Type};
-use crate::text;
 
 /// Otherwise the back end assumes that a kernel's pointer is global.
 const OPAQUE: &str = r#"#[inline(always)]
@@ -17,7 +16,7 @@ unsafe fn opaque(mut address: u64) -> u64 {
 
 /// A crate of these kernels and the module that they call.
 pub fn kernels<'a>(module: &str, kernels: impl IntoIterator<Item = &'a Kernel<'a>>) -> String {
-    let kernels = text::join(kernels.into_iter().map(kernel), "\n\n");
+    let kernels = itertools::join(kernels.into_iter().map(kernel), "\n\n");
     format!("#![no_std]\n#![feature(abi_ptx, {FEATURES})]\n\n{module}\n{OPAQUE}\n{kernels}\n")
 }
 
@@ -44,7 +43,7 @@ fn kernel(kernel: &Kernel) -> String {
         });
     }
     let name = boundary::function_name(variant, if kernel.combination.is_none() { RUN_TIME_SUFFIX } else { "" });
-    let call = format!("ptxshim::{name}::<{}>({})", text::join(constants, ", "), arguments.join(", "));
+    let call = format!("ptxshim::{name}::<{}>({})", itertools::join(constants, ", "), arguments.join(", "));
 
     // Stores of different widths, which keep the arms of a branch apart.
     let [narrow, wide] = ["out.cast::<u32>().write_volatile(1)", "out.write_volatile(1)"];

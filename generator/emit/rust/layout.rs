@@ -1,7 +1,6 @@
 //! A library that asks rustc how it lays types out.
 
 use crate::spec::layout::Type;
-use crate::text;
 
 /// `answer_I_J` returns a constant: for type `I`, its size, its alignment, and then each field's offset.
 pub fn layout_probe(types: &[Type]) -> String {
@@ -29,7 +28,7 @@ fn rust_type(ty: &Type, items: &mut Vec<String>) -> String {
         Type::Pointer => "*const u8".to_owned(),
         Type::Array(length, element) => format!("[{}; {length}]", rust_type(element, items)),
         Type::Struct(fields) => {
-            let fields = text::join(fields.iter().map(|field| rust_type(field, items)), ", ");
+            let fields = itertools::join(fields.iter().map(|field| rust_type(field, items)), ", ");
             let name = format!("Struct{}", items.len());
             items.push(format!("#[repr(C)] struct {name}({fields});"));
             name

@@ -19,8 +19,8 @@ pub use module::host_module;
 pub use {kernel::kernels, layout::layout_probe};
 
 use super::GeneratedFile;
+use crate::base::error::Result;
 use crate::dispatch::{Choice, Context, Dispatcher, Outcome};
-use crate::error::Result;
 use crate::spec::{Catalogue, PtxVersion, SYMBOL_PREFIX, Shim, Variant};
 use function::Function;
 use semver::Version;

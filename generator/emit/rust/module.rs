@@ -8,7 +8,6 @@ use super::{FEATURES, convergence_flags, target_flags, unformatted};
 use crate::dispatch::Context;
 use crate::emit::GENERATED_MARK;
 use crate::spec::{Shim, Variant};
-use crate::text;
 use indexmap::IndexMap;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -91,7 +90,7 @@ pub mod ptxshim {}
 ",
             rust.major,
             rust.minor,
-            text::join(target_flags(context).into_iter().chain(convergence_flags(rust)), " "),
+            itertools::join(target_flags(context).into_iter().chain(convergence_flags(rust)), " "),
             braced(&items.join("\n\n")),
         )
     }
@@ -110,7 +109,7 @@ pub trait {name} {{}}",
         };
         let items = ["pub struct ThisTarget;".to_owned()].into_iter().chain(self.refusals.iter().map(refusal));
         let doc = "/// A refused shim asks for its trait, which nothing has. So only using the shim is an error.";
-        format!("{doc}\n#[doc(hidden)]\npub mod refused {}", braced(&text::join(items, "\n\n")))
+        format!("{doc}\n#[doc(hidden)]\npub mod refused {}", braced(&itertools::join(items, "\n\n")))
     }
 
     fn llvm(&self) -> String {
@@ -118,8 +117,8 @@ pub trait {name} {{}}",
         let structs = results.map(|results| format!("#[repr(C)]\npub struct {results};"));
         let declarations = self.intrinsics.iter();
         let declarations = declarations.map(|(name, it)| format!("#[link_name = {name:?}]\npub fn {};", it.signature));
-        let block = format!("unsafe extern \"unadjusted\" {}", braced(&text::join(declarations, "\n")));
-        format!("mod llvm {}", braced(&text::join(structs.chain([block]), "\n\n")))
+        let block = format!("unsafe extern \"unadjusted\" {}", braced(&itertools::join(declarations, "\n")));
+        format!("mod llvm {}", braced(&itertools::join(structs.chain([block]), "\n\n")))
     }
 }
 

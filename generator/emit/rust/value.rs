@@ -1,7 +1,6 @@
 //! LLVM's types, constants and names, as Rust writes them.
 
 use crate::spec::{IrType, Operand, Space};
-use crate::text;
 use std::collections::HashMap;
 use std::fmt;
 
@@ -268,7 +267,7 @@ pub fn group(items: impl IntoIterator<Item = String>) -> String {
 pub fn tuple(items: impl IntoIterator<Item = String>) -> String {
     match items.into_iter().collect::<Vec<_>>().as_slice() {
         [one] => format!("({one},)"),
-        items => format!("({})", text::join(items, ", ")),
+        items => format!("({})", itertools::join(items, ", ")),
     }
 }
 

@@ -11,7 +11,7 @@ use self::syntax::{Expr, Row};
 use self::value::Value;
 use super::bundle::{Rule, Want};
 use super::format::{Format, Number};
-use crate::text::count;
+use crate::base::text::count;
 
 /// A value's type: one number, or two that are packed.
 #[derive(Clone, Copy, Debug)]

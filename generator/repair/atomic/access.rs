@@ -3,7 +3,6 @@
 use crate::llvm::{Opcode, Value};
 use crate::repair::{listing, operation};
 use crate::spec::{IrType, Sm};
-use crate::text;
 use std::fmt;
 
 #[derive(Clone, PartialEq)]
@@ -84,7 +83,7 @@ impl Access {
             space,
             alignment: after("align").and_then(|number| number.parse().ok()).unwrap_or(1),
             scope: Scope::named(after("syncscope").unwrap_or_default().trim_matches('"'), sm),
-            written: text::join(scope.into_iter().chain(orderings), " "),
+            written: itertools::join(scope.into_iter().chain(orderings), " "),
             is_volatile: words.contains(&"volatile"),
         })
     }

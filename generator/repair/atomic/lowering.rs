@@ -7,7 +7,6 @@ use crate::emit::{ir, render};
 use crate::repair::operation::cast;
 use crate::spec::IrType::{self, BFloat, Double, Float, Half, Int, Pointer, Vector, Void};
 use crate::spec::{BodyWriter, Effects, Operand, Sm, Space};
-use crate::text;
 use serde_json::json;
 
 pub const CLUSTER_SPACE: u32 = 7;
@@ -176,7 +175,7 @@ fn operand_list(opcode: &str, has_result: bool, values: usize, bits: u32) -> Str
     let results = usize::from(has_result);
     if bits < 128 {
         let operand = |number: usize| if number == results { format!("[${number}]") } else { format!("${number}") };
-        return format!("{opcode} {};", text::join((0..=results + values).map(operand), ", "));
+        return format!("{opcode} {};", itertools::join((0..=results + values).map(operand), ", "));
     }
     let (address, names) = (2 * results, &["value", "other"][..values]);
     let pack = |(n, name): (usize, &&str)| {

@@ -4,10 +4,11 @@ mod access;
 mod lowering;
 mod strength;
 
-use super::job::{Job, Outcome, Stage};
+use super::job::{Job, Stage};
 use super::probe::{self, Opcode};
 use super::registry::Repair;
 use super::{bfloat, operation};
+use crate::finding::Outcome;
 use crate::llvm::{Origin, Value};
 use crate::spec::{IrType, PtxVersion, Space};
 use access::{Access, Kind, Scope};
@@ -110,7 +111,7 @@ fn mend(job: &mut Job) -> Result<(), String> {
             job.found(Outcome::Refused, instruction, format!("{cause}; write it as a loop around `cmpxchg`"));
             continue;
         };
-        job.found(Outcome::Mended, instruction, cause);
+        job.found(Outcome::Repaired, instruction, cause);
         job.report.least_ptx = job.report.least_ptx.max(least_ptx(&access));
         job.replace(instruction, &inputs, &body)?;
     }

@@ -1,12 +1,13 @@
 //! Damaged input, followed through the layers that read it.
 
-use crate::damage::try_damaged;
+use crate::base::embedded;
+use crate::base::error::Result;
+use crate::base::mutate::try_mutations;
 use crate::dispatch::{Context, Dispatcher, check_coverage};
 use crate::emit::{julia, kernels, llvm, rust};
-use crate::error::Result;
 use crate::spec::{Project, ShimFiles};
 use crate::verify::Snapshot;
-use crate::{embedded, gpu, ptx, review};
+use crate::{gpu, ptx, review};
 
 const SNAPSHOTS: [&str; 2] = ["redux_add_u32", "cluster_wait"];
 
@@ -16,7 +17,7 @@ fn a_shim_entry_reaches_every_host_and_its_gpu_test_or_is_refused() {
     let entries = files.flat_map(|(_, text)| {
         let mut parts = text.split("[[shim]]");
         let lists = parts.next().unwrap_or_default().lines().filter(|line| !line.starts_with('#'));
-        let lists = crate::text::join(lists, "\n");
+        let lists = itertools::join(lists, "\n");
         parts.map(move |entry| format!("{lists}\n[[shim]]{entry}"))
     });
     let project = Project::open(None).unwrap();
@@ -41,7 +42,7 @@ fn a_shim_entry_reaches_every_host_and_its_gpu_test_or_is_refused() {
         julia::module(dispatcher, &contents)?;
         gpu::plan(catalogue, shims.into_iter().take(1).collect(), 0).map(drop)
     };
-    try_damaged(&Vec::from_iter(entries), 400, |text| emit(text).is_ok());
+    try_mutations(&Vec::from_iter(entries), 400, |text| emit(text).is_ok());
 }
 
 #[test]
@@ -50,7 +51,7 @@ fn a_snapshot_is_read_and_reviewed_or_refused() {
         let path = format!("{}/tests/snapshots/{shim}.snap", env!("CARGO_MANIFEST_DIR"));
         Snapshot::read(path.as_ref()).unwrap().unwrap().contents()
     };
-    try_damaged(&SNAPSHOTS.map(contents), 300, |text| {
+    try_mutations(&SNAPSHOTS.map(contents), 300, |text| {
         let Some(snapshot) = Snapshot::parse(text) else { return false };
         let texts: std::collections::BTreeSet<&str> = snapshot.cells.values().map(|(_, text)| &**text).collect();
         for (before, after) in texts.iter().zip(texts.iter().skip(1)) {

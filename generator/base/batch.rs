@@ -2,7 +2,7 @@
 
 /// The answers for all the items, in order. `attempt` answers for a whole batch, or gives `None` to have it halved. It
 /// must answer for a single item.
-pub fn by_halves<T, A, E>(items: &[T], attempt: &impl Fn(&[T]) -> Result<Option<Vec<A>>, E>) -> Result<Vec<A>, E> {
+pub fn bisect_batch<T, A, E>(items: &[T], attempt: &impl Fn(&[T]) -> Result<Option<Vec<A>>, E>) -> Result<Vec<A>, E> {
     if items.is_empty() {
         return Ok(Vec::new());
     }
@@ -11,7 +11,7 @@ pub fn by_halves<T, A, E>(items: &[T], attempt: &impl Fn(&[T]) -> Result<Option<
     }
     assert!(items.len() > 1, "an item that stands alone gets an answer");
     let (first, second) = items.split_at(items.len().div_ceil(2));
-    let mut answers = by_halves(first, attempt)?;
-    answers.extend(by_halves(second, attempt)?);
+    let mut answers = bisect_batch(first, attempt)?;
+    answers.extend(bisect_batch(second, attempt)?);
     Ok(answers)
 }

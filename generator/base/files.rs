@@ -1,6 +1,6 @@
 //! Reading within limits, and writing that never leaves half a file.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{Read, Write};

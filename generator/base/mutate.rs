@@ -46,7 +46,7 @@ const LONG_RUN: usize = 20_000;
 
 /// Gives `check` that many damaged samples, or `PTXSHIM_FUZZ_FACTOR` times as many. It says whether it accepted one,
 /// and both answers must occur.
-pub fn try_damaged(samples: &[impl AsRef<str>], rounds: u64, check: impl Fn(&str) -> bool) {
+pub fn try_mutations(samples: &[impl AsRef<str>], rounds: u64, check: impl Fn(&str) -> bool) {
     let rounds = rounds * std::env::var("PTXSHIM_FUZZ_FACTOR").map_or(1, |factor| factor.parse().unwrap());
     let (mut accepted, mut panicked) = (0, Vec::new());
     for seed in 0..rounds {

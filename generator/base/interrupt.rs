@@ -1,7 +1,7 @@
 //! Ctrl-C and `kill`: the files that are being written are finished, and scratch folders go.
 
-use crate::error::{Error, Result};
-use crate::{files, progress};
+use crate::base::error::{Error, Result};
+use crate::base::{files, progress};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::path::PathBuf;
 use std::sync::Mutex;

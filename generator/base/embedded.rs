@@ -2,5 +2,5 @@
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
-pub const MATRIX: &str = include_str!("../matrix.toml");
-pub const LOCK: &str = include_str!("../ptxshim.lock");
+pub const MATRIX: &str = include_str!("../../matrix.toml");
+pub const LOCK: &str = include_str!("../../ptxshim.lock");

@@ -1,7 +1,7 @@
 //! Results on disk, named by a hash of all that they depend on. A damaged entry counts as missing.
 
-use crate::error::{Error, Result};
-use crate::files;
+use crate::base::error::{Error, Result};
+use crate::base::files;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::hash::{Hash, Hasher};

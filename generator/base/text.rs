@@ -1,16 +1,8 @@
 //! Small pieces of wording that messages share.
 
 use indexmap::IndexMap;
-use std::fmt::{Display, Write};
-
-pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    let mut joined = String::new();
-    for (index, item) in items.into_iter().enumerate() {
-        joined.push_str(if index == 0 { "" } else { separator });
-        let _ = write!(joined, "{item}");
-    }
-    joined
-}
+use itertools::join;
+use std::fmt::Display;
 
 /// `a, b or c`
 pub fn either<T: Display>(items: impl IntoIterator<Item = T>) -> String {

@@ -1,0 +1,18 @@
+//! What every layer may use: errors, files, child processes, the cache and progress. It knows nothing of GPUs.
+
+#[cfg(feature = "cli")]
+pub mod batch;
+#[cfg(feature = "cli")]
+pub mod cache;
+pub mod embedded;
+pub mod error;
+pub mod files;
+#[cfg(feature = "cli")]
+pub mod interrupt;
+#[cfg(test)]
+pub mod mutate;
+#[cfg(feature = "cli")]
+pub mod process;
+#[cfg(feature = "cli")]
+pub mod progress;
+pub mod text;

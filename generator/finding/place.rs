@@ -1,0 +1,27 @@
+//! Where in the user's code a finding is.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// By default, the whole module.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place {
+    pub function: String,
+    /// `file:line`, where there is debug information.
+    pub line: Option<String>,
+}
+
+impl Place {
+    pub fn function(name: &str) -> Self {
+        Self { function: name.to_owned(), line: None }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if !self.function.is_empty() {
+            write!(f, "in function `{}`", self.function)?;
+        }
+        self.line.as_ref().map_or(Ok(()), |line| write!(f, " at {line}"))
+    }
+}
