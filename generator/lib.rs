@@ -17,6 +17,8 @@ mod dispatch;
 
 mod emit;
 
+mod hosts;
+
 mod build_script;
 
 #[cfg(feature = "cli")]

@@ -8,7 +8,7 @@ mod stamp;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::dispatch::{Dispatcher, Outcome};
-use crate::emit::rust::{self, Translations};
+use crate::hosts::rust::{self, Translations};
 use crate::spec::{Project, SYMBOL_PREFIX, Shim, Variant};
 use facts::Rustc;
 use flags::{Convergence, Flags};

@@ -3,8 +3,9 @@
 use crate::base::error::Result;
 use crate::dispatch::{Context, Dispatcher};
 use crate::emit::llvm::{self, Definitions};
-use crate::emit::rust::{self, Translations};
-use crate::emit::{GENERATED_MARK, GeneratedFile, julia, reverts};
+use crate::emit::{GENERATED_MARK, GeneratedFile, reverts};
+use crate::hosts::julia;
+use crate::hosts::rust::{self, Translations};
 use crate::lower;
 use crate::measure::{Grid, measure_calls};
 use crate::spec::{Host, Project, Toolchain};

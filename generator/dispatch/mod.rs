@@ -1,6 +1,5 @@
 //! A context and its facts to a decision, with the reasons. Pure.
 
-mod choice;
 mod context;
 mod coverage;
 mod decision;
@@ -8,7 +7,7 @@ mod decision;
 mod properties;
 mod recipe;
 
-pub use choice::{CallForm, Choice, Form, Route};
+pub use crate::spec::{CallForm, Choice, Form, Route};
 pub use context::{Context, Target};
 pub use coverage::check_coverage;
 pub use decision::{Decision, Dispatcher, Outcome};

@@ -17,12 +17,12 @@ pub fn comment(text: &str) -> String {
 }
 
 /// `ptr %address, i32 %value`
-pub(super) fn params(variant: &Variant) -> String {
+pub fn params(variant: &Variant) -> String {
     itertools::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ")
 }
 
 /// Those of every function that holds one of the shim's bodies.
-pub(super) fn function_attributes(shim: &Shim) -> &'static str {
+pub fn function_attributes(shim: &Shim) -> &'static str {
     if shim.effects.convergent { "alwaysinline convergent nomerge nounwind" } else { "alwaysinline nounwind" }
 }
 

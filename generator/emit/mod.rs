@@ -4,11 +4,8 @@
 pub mod ci;
 pub mod ir;
 pub mod kernels;
-pub mod rust;
 
 // Build scripts need only the Rust output, and are spared the template engine.
-#[cfg(feature = "cli")]
-pub mod julia;
 #[cfg(feature = "cli")]
 pub mod llvm;
 #[cfg(feature = "cli")]
@@ -32,7 +29,7 @@ pub struct GeneratedFile {
 
 /// Text as comment lines. A lone carriage return can end a comment too, and rustc and Julia reject the characters that
 /// change the direction of text.
-fn comment(text: &str, prefix: &str) -> String {
+pub fn comment(text: &str, prefix: &str) -> String {
     let is_unsafe =
         |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text::indent(&text.replace(is_unsafe, " "), prefix)

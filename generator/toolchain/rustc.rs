@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process, progress};
-use crate::emit;
+use crate::hosts;
 use crate::spec::layout::{Extent, Type};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -74,7 +74,7 @@ impl Rustc {
     /// How this compiler lays the types out for its own machine, with structs as `#[repr(C)]`.
     pub fn layouts(&self, types: &[Type]) -> Result<Vec<Extent>> {
         let failure = |why: &str| Error::io("ask for a layout from", &self.program(), why);
-        let ir = self.compile(&emit::rust::layout_probe(types), "llvm-ir", &[])?.map_err(|why| failure(&why))?;
+        let ir = self.compile(&hosts::rust::layout_probe(types), "llvm-ir", &[])?.map_err(|why| failure(&why))?;
         let answer = |name: String| {
             ir.split_once(&format!("@{name}("))?.1.split_once("ret i64 ")?.1.lines().next()?.parse().ok()
         };

@@ -177,7 +177,7 @@ impl<'a> Runner<'a> {
                 JuliaHost { toolbox, dispatcher, contexts, sabotage }.compile(cells, tick)
             }
             Host::Rust => {
-                let translations = crate::emit::rust::Translations::default();
+                let translations = crate::hosts::rust::Translations::default();
                 let compile = |cells: &[&Cell], _: &[&Context]| {
                     vec![rust_host::compile(self.toolbox, &translations, cells, self.options.sabotage)]
                 };

@@ -2,7 +2,7 @@
 
 use super::batch::{self, Compiled};
 use super::cell::{Cell, Sabotage};
-use crate::emit::rust::{self, Translations};
+use crate::hosts::rust::{self, Translations};
 use crate::toolchain::Toolbox;
 use crate::worker::Failure;
 

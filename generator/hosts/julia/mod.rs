@@ -8,10 +8,10 @@ mod overrides;
 mod syntax;
 mod targets;
 
-use super::{GENERATED_MARK, GeneratedFile, render};
 use crate::base::error::Result;
 use crate::base::text;
 use crate::dispatch::{Context, Dispatcher};
+use crate::emit::{GENERATED_MARK, GeneratedFile, render};
 use crate::spec::{Guard, Revert, Shim, Variant};
 use julias::Julia;
 use rayon::prelude::*;

@@ -18,9 +18,9 @@ pub use module::host_module;
 #[cfg(feature = "cli")]
 pub use {kernel::kernels, layout::layout_probe};
 
-use super::GeneratedFile;
 use crate::base::error::Result;
 use crate::dispatch::{Choice, Context, Dispatcher, Outcome};
+use crate::emit::GeneratedFile;
 use crate::spec::{Catalogue, PtxVersion, SYMBOL_PREFIX, Shim, Variant};
 use function::Function;
 use semver::Version;

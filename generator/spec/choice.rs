@@ -48,7 +48,7 @@ impl Form {
         ["direct", "module", "inline", "emulated", "refused"][self as usize]
     }
 
-    pub(super) fn of(lowering: &Lowering, calls: &[CallForm]) -> Self {
+    pub fn of(lowering: &Lowering, calls: &[CallForm]) -> Self {
         if lowering.kind == LoweringKind::Emulation {
             return Self::Emulated;
         }

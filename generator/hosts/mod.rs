@@ -1,0 +1,5 @@
+//! One folder for each host.
+
+#[cfg(feature = "cli")]
+pub mod julia;
+pub mod rust;
