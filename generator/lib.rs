@@ -49,6 +49,12 @@ mod lower;
 mod verify;
 
 #[cfg(feature = "cli")]
+mod diagnose;
+
+#[cfg(feature = "cli")]
+mod sweep;
+
+#[cfg(feature = "cli")]
 mod gpu;
 
 #[cfg(feature = "cli")]

@@ -2,9 +2,9 @@ use super::module_options::{ModuleOptions, require_known};
 use super::options::{Format, Global, Selection};
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
+use crate::diagnose::bisect::{self, Property};
 use crate::lower::{Input, codes};
 use crate::report::bisect as report;
-use crate::verify::bisect::{self, Property};
 use clap::builder::NonEmptyStringValueParser;
 use std::path::PathBuf;
 

@@ -2,10 +2,10 @@ use super::module_options::ModuleOptions;
 use super::options::{Global, Selection};
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
+use crate::diagnose::check;
 use crate::lower::{Input, Job, codes};
 use crate::report::check::{self as report, Counts};
 use crate::report::sarif;
-use crate::verify::check;
 use indexmap::IndexSet;
 use std::path::PathBuf;
 

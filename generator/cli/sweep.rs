@@ -3,7 +3,7 @@ use super::{Verdict, print, print_json};
 use crate::base::error::{Error, Result};
 use crate::report::sweep::Summary;
 use crate::spec::{Host, Toolchain};
-use crate::verify::sweep::{self, Sample};
+use crate::sweep::{self, Sample};
 
 /// Lower every intrinsic of the newest LLVM on each LLVM, and compare the PTX and SASS with the native form
 #[derive(clap::Args)]

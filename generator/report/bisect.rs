@@ -2,12 +2,12 @@
 
 use super::style::{BOLD, grid_table};
 use crate::base::text;
+use crate::diagnose::bisect::{Bisection, Property, Search};
 use crate::dispatch::Context;
 use crate::emit::render;
 use crate::lower::{DEFAULT_PASSES, Job};
 use crate::measure::Grid;
 use crate::spec::Sm;
-use crate::verify::bisect::{Bisection, Property, Search};
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::json;

@@ -2,10 +2,10 @@
 
 use super::style::{BAD, BOLD, GOOD, WARNING, grid_table};
 use crate::base::text;
+use crate::diagnose::check::{Checked, CheckedCell, FileFinding};
 use crate::finding::Outcome;
 use crate::measure::Grid;
 use crate::spec::Sm;
-use crate::verify::check::{Checked, CheckedCell, FileFinding};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::json;

@@ -1,10 +1,10 @@
 //! The findings of `ptxshim check` as SARIF 2.1.0, which code-scanning services show beside the source.
 
+use crate::diagnose::check::{Checked, FileFinding};
 use crate::finding::Outcome;
 use crate::lower::Job;
 use crate::lower::codes::Code;
 use crate::measure::Grid;
-use crate::verify::check::{Checked, FileFinding};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! The outcome of `ptxshim sweep`.
 
 use crate::base::text;
-use crate::verify::sweep::{Outcome, SweptCell};
+use crate::sweep::{Outcome, SweptCell};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 

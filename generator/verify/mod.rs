@@ -2,12 +2,10 @@
 
 mod assembly;
 mod batch;
-pub mod bisect;
 mod cell;
-pub mod check;
-mod checks;
 mod comparison;
 mod dump;
+mod expectations;
 mod julia_host;
 mod llvm_host;
 pub mod proof;
@@ -16,7 +14,6 @@ mod runner;
 mod rust_host;
 mod shard;
 mod snapshot;
-pub mod sweep;
 
 pub use cell::{CellResult, Sabotage, Status};
 pub use comparison::{Comparison, compare};

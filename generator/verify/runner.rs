@@ -4,7 +4,7 @@ use super::assembly::{Assembler, Submission};
 use super::batch::compile_in_batches;
 use super::cell::{Cell, CellResult, Sabotage, Status};
 use super::julia_host::JuliaHost;
-use super::{checks, llvm_host, rust_host};
+use super::{expectations, llvm_host, rust_host};
 use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::base::{progress, text};
@@ -201,7 +201,7 @@ fn check(cell: &Cell, compiled: Result<String, Failure>) -> Result<Checked> {
     let (module, kernels) = (ptx::Module::parse(&emitted), cell.kernels());
     let is_branching = |name: &str| kernels.iter().any(|kernel| kernel.name == name && kernel.shape != Shape::Plain);
     let plain = ptx::normal_form(&module, |function| !is_branching(function.name));
-    let result = CellResult::new(cell, cell.refusals() + &plain, checks::problems(cell, &kernels, &module));
+    let result = CellResult::new(cell, cell.refusals() + &plain, expectations::problems(cell, &kernels, &module));
     // The branching kernels hold the same instructions again.
     let body = match ptx::independent_kernels(&emitted) {
         Some(texts) => {
