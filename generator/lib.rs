@@ -31,6 +31,9 @@ mod ptx;
 mod llvm;
 
 #[cfg(feature = "cli")]
+mod passes;
+
+#[cfg(feature = "cli")]
 mod repair;
 
 #[cfg(feature = "cli")]

@@ -9,7 +9,7 @@ use crate::report::sarif;
 use indexmap::IndexSet;
 use std::path::PathBuf;
 
-/// Say what would go wrong with modules as they are, in each context, and whether `lower` mends it
+/// Say what would go wrong with modules as they are, in each context, and whether `lower` repairs it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ptxshim check kernels/*.ll --allow-repairs")]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
     selection: Selection,
     #[command(flatten)]
     module: ModuleOptions,
-    /// Exit 0 if `lower` mends every finding
+    /// Exit 0 if `lower` repairs every finding
     #[arg(long)]
     allow_repairs: bool,
     /// Exit 1 on a warning too
@@ -58,6 +58,6 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let counts = Counts::of(&checked.cells);
     let is_warned = checked.findings.iter().any(|found| found.finding.outcome == crate::finding::Outcome::Warning);
     Ok(Verdict::fine_if(
-        counts.refused == 0 && (counts.mended == 0 || args.allow_repairs) && !(is_warned && args.deny_warnings),
+        counts.refused == 0 && (counts.repaired == 0 || args.allow_repairs) && !(is_warned && args.deny_warnings),
     ))
 }

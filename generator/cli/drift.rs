@@ -2,7 +2,7 @@ use super::options::{Format, Global};
 use super::{Verdict, print, print_json};
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::measure::{Drift, References, inventory, measure_tool};
+use crate::measure::{Drift, References, list_intrinsics, measure_tool};
 use crate::report;
 use crate::spec::{Matrix, Tool, ToolKind};
 use crate::toolchain::Toolbox;
@@ -40,7 +40,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         used.extend(catalogue.calls(catalogue.shims()).into_iter().map(|call| call.name.clone()));
     }
     let used = (args.shims || !args.files.is_empty()).then_some(&used);
-    let drift = Drift::between(&inventory(&toolbox, &tools[0])?, &inventory(&toolbox, &tools[1])?, used);
+    let drift = Drift::between(&list_intrinsics(&toolbox, &tools[0])?, &list_intrinsics(&toolbox, &tools[1])?, used);
     match args.format {
         Format::Json => print_json(&drift),
         Format::Text => {

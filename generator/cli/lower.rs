@@ -11,7 +11,7 @@ use crate::spec::{PtxVersion, Sm, Tool};
 use crate::toolchain::Toolbox;
 use std::path::{Path, PathBuf};
 
-/// Link the shims into a module, mend it for one toolchain and target, optimise it and emit it
+/// Link the shims into a module, repair it for one toolchain and target, optimise it and emit it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ptxshim lower kernel.ll --toolchain llvm-16 --sm 90 -o kernel.ptx")]
 pub struct Args {
@@ -72,7 +72,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if args.explain {
         trace.used_reverts.iter().for_each(|name| progress::note(format!("revert: {name}")));
         for finding in trace.findings.iter().filter(|finding| finding.outcome != Outcome::Warning) {
-            let label = if finding.outcome == Outcome::Repaired { "mended" } else { "precaution" };
+            let label = if finding.outcome == Outcome::Repaired { "repaired" } else { "precaution" };
             progress::note(format!("{label}: {finding}"));
         }
     }

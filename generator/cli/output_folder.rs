@@ -67,7 +67,7 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    /// Whether an earlier run wrote these very paths, so that a file which has lost its first line is ours to mend.
+    /// Whether an earlier run wrote these very paths, so that a file which has lost its first line is ours to rewrite.
     fn was_generated(&self) -> bool {
         let paths = || self.generated.iter().map(|file| self.folder.join(&file.path));
         paths().all(|path| path.is_file()) && paths().any(|path| is_ours(&path))

@@ -37,7 +37,7 @@ pub struct Search<'a> {
     /// What to leave out for a good outcome.
     pub remedy: Option<String>,
     /// The bad contexts in which that is good too.
-    pub mended: Vec<&'a Context>,
+    pub repaired: Vec<&'a Context>,
 }
 
 struct Bisector<'a> {
@@ -47,7 +47,7 @@ struct Bisector<'a> {
 }
 
 pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property) -> Result<Bisection<'a>> {
-    // A finding is made by what mends it. A pattern is about the module as it is.
+    // A finding is made by what repairs it. A pattern is about the module as it is.
     let mut off = codes::switchable(toolbox.project.reverts()?);
     off.retain(|code| !job.on.contains(code));
     let job = Job { off: if property.code.is_some() { job.off } else { &off }, ..*job };
@@ -80,9 +80,11 @@ impl Bisector<'_> {
             return Ok(found.then(|| format!("has the finding `{code}`")));
         }
         let faults = match lower::lower(self.toolbox, context, &job) {
-            (Ok(lowered), _) => {
-                Subject::of(&ptx::Module::parse(&lowered.text())).unmet(self.property.expect, self.property.forbid, &[])
-            }
+            (Ok(lowered), _) => Subject::of(&ptx::Listing::parse(&lowered.text())).unmet(
+                self.property.expect,
+                self.property.forbid,
+                &[],
+            ),
             (Err(error), _) if !error.is_refusal() => return Err(error),
             (Err(_), trace) => {
                 let refusal = trace.findings.into_iter().find(|finding| finding.outcome == Outcome::Refused);
@@ -129,9 +131,9 @@ impl Bisector<'_> {
                 .as_ref()
                 .and_then(|remedy| self.helps(context, remedy).map(|helps| helps.then_some(*context)).transpose())
         };
-        let mended = bad.par_iter().filter_map(try_in).collect::<Result<_>>()?;
+        let repaired = bad.par_iter().filter_map(try_in).collect::<Result<_>>()?;
         let culprit = culprit.map(|(pass, position)| (pass.name.clone(), position));
-        Ok(Search { context, passes: leaves.len(), culprit, remedy, mended })
+        Ok(Search { context, passes: leaves.len(), culprit, remedy, repaired })
     }
 
     /// How many passes it takes to turn a good outcome into a bad one.

@@ -146,7 +146,7 @@ fn symptoms(revert: &Revert, with: &str, without: &str) -> Vec<Place> {
     if with == without {
         return Vec::new();
     }
-    let (with, without) = (ptx::Module::parse(with), ptx::Module::parse(without));
+    let (with, without) = (ptx::Listing::parse(with), ptx::Listing::parse(without));
     let (right, wrong) = (Subject::of_each_function(&with), Subject::of_each_function(&without));
     let is_wrong = |name: &&&str| {
         let Some((right, wrong)) = right.get(**name).zip(wrong.get(**name)) else { return false };

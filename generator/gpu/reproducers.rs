@@ -1,4 +1,4 @@
-//! The reproducers that compute something, run as `ptxshim lower` mends them.
+//! The reproducers that compute something, run as `ptxshim lower` repairs them.
 
 use super::bundle::{Bundle, Kernel, Module};
 use super::export::Export;
@@ -76,7 +76,7 @@ pub fn add(export: &Export, bundle: &mut Bundle) -> Result<()> {
     });
     let mut distinct: IndexMap<_, (Result<Module, String>, Vec<&Context>)> = IndexMap::new();
     for ((case, context), outcome) in cells.iter().zip(lowered.collect::<Result<Vec<_>>>()?) {
-        let code = outcome.as_ref().ok().map(|module| ptx::normal_form(&ptx::Module::parse(&module.ptx), |_| true));
+        let code = outcome.as_ref().ok().map(|module| ptx::normal_form(&ptx::Listing::parse(&module.ptx), |_| true));
         distinct.entry((*case, code, is_lockstep(context.target.sm))).or_insert((outcome, Vec::new())).1.push(context);
     }
 

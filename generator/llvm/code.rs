@@ -1,11 +1,11 @@
 //! A function's body, and what repairs ask of its instructions.
 
-use super::{Module, Opcode, Type, Value};
+use super::{LoadedModule, Opcode, Type, Value};
 use inkwell::llvm_sys::LLVMLinkage;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMBasicBlockRef;
 
-impl<'c> Module<'c> {
+impl<'c> LoadedModule<'c> {
     pub fn instructions(&self) -> Vec<Value<'c>> {
         self.functions().into_iter().flat_map(Value::instructions).collect()
     }

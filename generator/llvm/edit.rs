@@ -1,7 +1,7 @@
 //! Changes to instructions and signatures.
 
 use super::value::{PTX_KERNEL_CONVENTION, attribute_kind, attribute_text};
-use super::{Module, Type, Value};
+use super::{LoadedModule, Type, Value};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::LLVMInstructionGetDebugLoc;
 use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMBuilderRef, LLVMTypeRef, LLVMValueRef};
@@ -16,7 +16,7 @@ fn function_type(result: Type, parameters: &[Type], is_variadic: bool) -> LLVMTy
 }
 
 // SAFETY, for every block here: the handles are valid, and of the kind that the method's description names.
-impl<'c> Module<'c> {
+impl<'c> LoadedModule<'c> {
     /// The function of that name, which is declared if the module lacks it.
     pub fn declare(&self, name: &str, result: Type<'c>, parameters: &[Type<'c>]) -> Value<'c> {
         self.function(name).unwrap_or_else(|| {

@@ -1,6 +1,6 @@
 //! Sizes and offsets under a data layout other than the module's.
 
-use super::{Machine, Module, Type, Value};
+use super::{LoadedModule, Machine, Type, Value};
 use crate::spec::layout::Extent;
 use inkwell::llvm_sys::target::*;
 use inkwell::targets::TargetData;
@@ -35,7 +35,7 @@ impl Layout {
 }
 
 /// Of the arguments of the module's calls, in order, on the device or on this machine's CPU.
-pub fn layouts(module: &Module, on_host: bool) -> Result<Vec<Extent>, String> {
+pub fn layouts(module: &LoadedModule, on_host: bool) -> Result<Vec<Extent>, String> {
     let layout = Layout::new(&if on_host { Machine::host()?.data_layout } else { module.machine.data_layout.clone() });
     let extent = |ty: Type| Extent {
         size: layout.size(ty),

@@ -1,14 +1,14 @@
 //! Links libraries such as libdevice, and reads what a module said before LLVM upgraded it.
 
 use super::module::is_bitcode;
-use super::{Module, Value};
+use super::{LoadedModule, Value};
 use inkwell::context::AsContextRef;
 use inkwell::llvm_sys::LLVMLinkage;
 use inkwell::llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2;
 use inkwell::llvm_sys::core::*;
 use std::collections::HashSet;
 
-impl<'c> Module<'c> {
+impl<'c> LoadedModule<'c> {
     /// Links in the functions that this module needs from the libraries, which may need one another, as internal ones.
     pub fn link_needed(&self, libraries: &[(&str, impl AsRef<[u8]>)]) -> Result<(), String> {
         let [(name, source), others @ ..] = libraries else { return Ok(()) };

@@ -1,7 +1,7 @@
 //! `!nvvm.annotations`, and notes of our own on instructions.
 
 use super::value::borrowed;
-use super::{Module, Value};
+use super::{LoadedModule, Value};
 use indexmap::IndexSet;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef, LLVMValueRef};
@@ -30,7 +30,7 @@ fn text(string: Value) -> String {
     unsafe { borrowed(LLVMGetMDString(string.0, &mut length), length as usize) }
 }
 
-impl<'c> Module<'c> {
+impl<'c> LoadedModule<'c> {
     /// Each annotation with a number: what it is about, its key and its value.
     pub fn annotations(&self) -> Vec<(Value<'c>, String, i64)> {
         let count = unsafe { LLVMGetNamedMetadataNumOperands(self.raw(), ANNOTATIONS.as_ptr()) };

@@ -22,7 +22,7 @@ pub use intrinsics::{Intrinsic, lifetime_markers_have_size, list as list_intrins
 pub use layout::{Layout, layouts};
 pub use library::{load, set_options};
 pub use machine::Machine;
-pub use module::{Context, Module};
+pub use module::{Context, LoadedModule};
 pub use origin::Origin;
 pub use pipeline::print_pipeline;
 pub use process::{forbid_core_dumps, map_in_subprocess};

@@ -60,8 +60,8 @@ impl Context {
     }
 
     /// Reads text or bitcode. A module that states no triple or data layout gets the machine's.
-    pub fn parse<'c>(&'c self, name: &str, source: &[u8], machine: &'c Machine) -> Result<Module<'c>, String> {
-        let module = Module { inner: self.read(name, source, &machine.data_layout)?, context: self, machine };
+    pub fn parse<'c>(&'c self, name: &str, source: &[u8], machine: &'c Machine) -> Result<LoadedModule<'c>, String> {
+        let module = LoadedModule { inner: self.read(name, source, &machine.data_layout)?, context: self, machine };
         if module.triple().is_empty() {
             module.inner.set_triple(&TargetTriple::create(TRIPLE));
         }
@@ -90,13 +90,14 @@ impl Context {
     }
 }
 
-pub struct Module<'c> {
+/// A module in this process's LLVM. The parent process reaches it through a `RemoteModule`.
+pub struct LoadedModule<'c> {
     pub(super) inner: inkwell::module::Module<'c>,
     pub(super) context: &'c Context,
     pub machine: &'c Machine,
 }
 
-impl<'c> Module<'c> {
+impl<'c> LoadedModule<'c> {
     pub(super) fn raw(&self) -> LLVMModuleRef {
         self.inner.as_mut_ptr()
     }

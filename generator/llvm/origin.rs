@@ -1,6 +1,6 @@
 //! Follows a pointer back to what it points into.
 
-use super::{Module, Opcode, Value};
+use super::{LoadedModule, Opcode, Value};
 use crate::spec::Space;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ pub struct Origin {
 
 impl Origin {
     /// `kernels` are the module's.
-    pub fn of<'c>(pointer: Value<'c>, module: &Module, kernels: &IndexSet<Value<'c>>) -> Self {
+    pub fn of<'c>(pointer: Value<'c>, module: &LoadedModule, kernels: &IndexSet<Value<'c>>) -> Self {
         let mut origin = Self { alignment: alignment(pointer, module), ..Self::default() };
         let (mut pending, mut seen) = (vec![pointer], HashSet::new());
         let (mut is_from_launch, mut is_from_constant) = (false, false);
@@ -64,7 +64,7 @@ impl Origin {
 }
 
 /// A variable index is the caller's to get right, and could make up for any constant offset.
-fn alignment(mut pointer: Value, module: &Module) -> Option<u64> {
+fn alignment(mut pointer: Value, module: &LoadedModule) -> Option<u64> {
     // Unreachable code may define a pointer in terms of itself.
     const STEP_LIMIT: usize = 64;
     let mut offset = Some(0_i64);
@@ -84,7 +84,7 @@ fn alignment(mut pointer: Value, module: &Module) -> Option<u64> {
     None
 }
 
-fn constant_offset(gep: Value, module: &Module) -> Option<i64> {
+fn constant_offset(gep: Value, module: &LoadedModule) -> Option<i64> {
     let indices: Vec<i64> = gep.operands()[1..].iter().map(|index| index.constant_integer()).collect::<Option<_>>()?;
     let mut ty = gep.indexed_type()?;
     let mut offset = indices.first()?.checked_mul(ty.size(module) as i64)?;

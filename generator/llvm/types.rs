@@ -1,6 +1,6 @@
 //! A handle to an LLVM type.
 
-use super::Module;
+use super::LoadedModule;
 use super::value::take_message;
 use crate::spec::IrType;
 use inkwell::llvm_sys::core::*;
@@ -94,11 +94,11 @@ impl<'c> Type<'c> {
     }
 
     /// In bytes, with padding, under the module's layout. The type must have a size.
-    pub fn size(self, module: &Module) -> u64 {
+    pub fn size(self, module: &LoadedModule) -> u64 {
         unsafe { LLVMABISizeOfType(module.target_data(), self.0) }
     }
 
-    pub fn field_offset(self, module: &Module, index: usize) -> Option<u64> {
+    pub fn field_offset(self, module: &LoadedModule, index: usize) -> Option<u64> {
         (index < self.fields()?.len())
             .then(|| unsafe { LLVMOffsetOfElement(module.target_data(), self.0, index as u32) })
     }

@@ -29,7 +29,7 @@ pub fn standby(lowering: &Lowering) -> Result<Option<Standby>> {
 pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Result<Result<String, Finding>> {
     let (target, relocatable) = (lowering.context.target, lowering.job.relocatable);
     if emitted.contains(".extern .func") {
-        let module = ptx::Module::parse(emitted);
+        let module = ptx::Listing::parse(emitted);
         let is_unresolvable = |name: &&str| !SYSTEM_CALLS.contains(name) && (!relocatable || name.contains('.'));
         if let Some(name) = module.extern_functions().into_iter().find(is_unresolvable) {
             let calls_it =
@@ -82,7 +82,7 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
 fn place_of(rejection: &Rejection, text: &str) -> Place {
     let Some(line) = rejection.0.iter().find_map(|(line, _)| *line) else { return Place::default() };
     let before = itertools::join(text.lines().take(line), "\n");
-    match ptx::Module::parse(&before).items.last() {
+    match ptx::Listing::parse(&before).items.last() {
         Some(ptx::Item::Function(function)) => {
             Place { line: ptx::source_line(text, line), ..Place::function(function.name) }
         }

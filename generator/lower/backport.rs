@@ -7,7 +7,7 @@ use crate::dispatch::{CallForm, Route};
 use crate::emit::ir;
 use crate::finding::Outcome;
 use crate::measure::{References, derive, measure_tool, support};
-use crate::repair::calls::{CallSite, Substitute};
+use crate::passes::calls::{CallSite, Substitute};
 use crate::spec::{BodyWriter, Call, Effects, IntrinsicFacts, Knowledge, PtxVersion, Sm, Tool};
 use crate::worker::RemoteModule;
 use indexmap::{IndexMap, IndexSet};
@@ -151,7 +151,7 @@ pub fn replace(lowering: &Lowering, module: &mut RemoteModule, scope: Scope) -> 
         };
         Some(code.finding(outcome, site.place.clone(), message))
     };
-    // Hiding a call did not mend it after all.
+    // Hiding a call did not repair it after all.
     for call in problems.keys() {
         lowering.trace.borrow_mut().findings.retain(|finding| !finding.message.contains(&format!("`{}`", call.name)));
     }

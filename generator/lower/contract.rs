@@ -1,7 +1,7 @@
 //! Checks a call of a shim against the shim's contract.
 
 use crate::base::text;
-use crate::repair::calls::CallSite;
+use crate::passes::calls::CallSite;
 use crate::spec::{Call, Catalogue, Immediate, Param, SYMBOL_PREFIX, Shim, Space, Variant};
 
 /// Says why no variant has this symbol: a space that the shim does not allow, or else a wrong name.
@@ -59,7 +59,7 @@ pub fn is_undecided(shim: &Shim, site: &CallSite) -> bool {
     })
 }
 
-/// The call has other types than the shim, which no optimisation mends.
+/// The call has other types than the shim, which no optimisation changes.
 pub fn wrong_signature(shim: &Shim, variant: &Variant, site: &CallSite) -> Option<String> {
     let expected = variant.ir_signature();
     let found = site.call.as_ref().map(Call::without_constants);

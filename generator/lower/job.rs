@@ -59,7 +59,7 @@ pub struct Job<'a> {
     pub on: &'a [String],
     /// The reverts and repairs to leave out.
     pub off: &'a [String],
-    /// Whether to spend more runs of LLVM on warnings, and on telling a mended fault from a precaution.
+    /// Whether to spend more runs of LLVM on warnings, and on telling a repaired fault from a precaution.
     pub is_checking: bool,
 }
 

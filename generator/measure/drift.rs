@@ -1,6 +1,6 @@
 //! How the intrinsics differ between two LLVMs.
 
-use super::inventory::base_of;
+use super::intrinsics::base_of;
 use crate::llvm::Intrinsic;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,13 +30,12 @@ pub struct AttributeChange {
 impl Drift {
     /// With `used`, only the intrinsics that those full names are instances of.
     pub fn between(old: &[Intrinsic], new: &[Intrinsic], used: Option<&BTreeSet<String>>) -> Self {
-        let bases = |name: &String| [old, new].map(|inventory| base_of(inventory, name).map(|base| base.name.as_str()));
+        let bases = |name: &String| [old, new].map(|listed| base_of(listed, name).map(|base| base.name.as_str()));
         let relevant: Option<BTreeSet<&str>> = used.map(|used| used.iter().flat_map(bases).flatten().collect());
         let mut pairs: BTreeMap<&String, [Option<&Intrinsic>; 2]> = BTreeMap::new();
-        for (side, inventory) in [old, new].into_iter().enumerate() {
-            for intrinsic in inventory
-                .iter()
-                .filter(|intrinsic| relevant.as_ref().is_none_or(|names| names.contains(&*intrinsic.name)))
+        for (side, listed) in [old, new].into_iter().enumerate() {
+            for intrinsic in
+                listed.iter().filter(|intrinsic| relevant.as_ref().is_none_or(|names| names.contains(&*intrinsic.name)))
             {
                 pairs.entry(&intrinsic.name).or_default()[side] = Some(intrinsic);
             }

@@ -1,7 +1,7 @@
 //! Lifts a compiled probe into inline PTX.
 
 use super::probe::MARKER;
-use crate::ptx::{Instruction, Module, Statement, spaced};
+use crate::ptx::{Instruction, Listing, Statement, spaced};
 use indexmap::IndexMap;
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use std::collections::HashMap;
 /// `None` if they branch, call, or use the stack or a global, which an `asm` block cannot bring along.
 pub fn lift(probe: &str) -> Option<String> {
     let marked = probe.replace(MARKER, "marker.");
-    let module = Module::parse(&marked);
+    let module = Listing::parse(&marked);
     let function = module.functions().next().filter(|_| module.items.len() == 1)?;
     let registers_at = |opcode: &str| -> Vec<&str> {
         function
@@ -68,7 +68,7 @@ fn is_scaffolding(instruction: &Instruction) -> bool {
 /// The opcodes that do the work, for telling whether two LLVMs agree.
 pub fn opcodes(code: &str) -> Vec<String> {
     let wrapped = format!(".func f() {{ {code} }}");
-    let module = Module::parse(&wrapped);
+    let module = Listing::parse(&wrapped);
     let instructions = module.functions().flat_map(|function| function.instructions());
     instructions
         .filter(|instruction| instruction.mnemonic() != "mov")

@@ -1,26 +1,28 @@
 //! Asks the tools what they know and what they do. Answers come from the lock, else the cache, else a probe.
 
-mod census;
+mod calls;
 mod derive;
 mod drift;
-mod inventory;
+mod grid;
+mod intrinsics;
 mod layout;
 mod lift;
 mod probe;
 mod references;
+mod samples;
 mod support;
-mod survey;
 mod tools;
 mod wrappers;
 
-pub use census::{Specimen, specimens};
+pub use calls::measure_calls;
 pub use derive::derive;
 pub use drift::{AttributeChange, Drift};
-pub use inventory::{base_of, inventory};
+pub use grid::{Grid, context};
+pub use intrinsics::{base_of, list_intrinsics};
 pub use layout::{Field, Place, layout};
 pub use lift::opcodes;
 pub use references::References;
+pub use samples::{SampleCall, sample_calls};
 pub use support::support;
-pub use survey::{Grid, context, measure_calls};
 pub use tools::measure_tool;
 pub use wrappers::resolve_wrappers;

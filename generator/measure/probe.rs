@@ -3,8 +3,8 @@
 use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::emit::ir;
+use crate::passes::calls::Declaration;
 use crate::ptx;
-use crate::repair::calls::Declaration;
 use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, Line, LlvmFacts, asm_constraint, register_types};
 use crate::worker::{Cpu, Failure, Llvm, TYPED_POINTERS};
 
@@ -165,7 +165,7 @@ impl Prober {
             loaded.verify()?;
             loaded.emit_ptx()
         };
-        Ok(lasting(compile())?.filter(|text| ptx::Module::parse(text).extern_functions().is_empty()))
+        Ok(lasting(compile())?.filter(|text| ptx::Listing::parse(text).extern_functions().is_empty()))
     }
 
     /// The same on each CPU, given oldest first. A failure costs a worker, so none older than it is tried.

@@ -1,10 +1,10 @@
 //! The LLVMs that an intrinsic's meaning is taken from: the newest in the matrix that has it, or rustc's own.
 
 use super::probe::{Prober, Recognition};
-use super::{inventory, measure_tool};
+use super::{list_intrinsics, measure_tool};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::repair::calls::Declaration;
+use crate::passes::calls::Declaration;
 use crate::spec::{Call, Knowledge, PtxasFacts, Sm, Tool, ToolKind};
 use crate::toolchain::{Ptxas, Toolbox};
 use semver::Version;
@@ -101,7 +101,7 @@ impl<'a> References<'a> {
     pub fn explain_unknown(&self, call: &Call) -> Result<String> {
         let mut names = indexmap::IndexSet::new();
         for (tool, _) in &self.tools {
-            names.extend(inventory(self.toolbox, tool)?.into_iter().map(|intrinsic| intrinsic.name));
+            names.extend(list_intrinsics(self.toolbox, tool)?.into_iter().map(|intrinsic| intrinsic.name));
         }
         let name = &call.name;
         let scope = if self.may_install { "no LLVM in the matrix" } else { "no installed LLVM" };

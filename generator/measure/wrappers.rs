@@ -1,7 +1,7 @@
 //! Finds the intrinsics behind the names and patterns in a matrix's `intrinsics`.
 
-use super::inventory::with_immediates;
-use super::{References, Specimen, base_of, derive, inventory, opcodes, specimens};
+use super::intrinsics::with_immediates;
+use super::{References, SampleCall, base_of, derive, list_intrinsics, opcodes, sample_calls};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::spec::{Call, Wrapper};
@@ -27,15 +27,15 @@ fn resolve(references: &References, pattern: &str) -> Result<Vec<Wrapper>> {
     let toolbox = references.toolbox;
     let mut names = Vec::new();
     for (tool, _) in &references.tools {
-        let all = inventory(toolbox, tool)?;
+        let all = list_intrinsics(toolbox, tool)?;
         let mut matched: Vec<_> = all.iter().filter(|intrinsic| text::glob_matches(pattern, &intrinsic.name)).collect();
         // A full name picks one instance of an overloaded intrinsic.
         let is_instance = matched.is_empty();
         matched.extend(base_of(&all, pattern).filter(|_| is_instance));
-        let mut found = specimens(references, tool, &matched, &toolbox.project.matrix.targets)?;
-        found.retain(|specimen| !is_instance || text::glob_matches(pattern, &specimen.call.name));
+        let mut found = sample_calls(references, tool, &matched, &toolbox.project.matrix.targets)?;
+        found.retain(|sample| !is_instance || text::glob_matches(pattern, &sample.call.name));
         if !found.is_empty() {
-            return found.iter().map(|specimen| wrapper(references, specimen)).collect();
+            return found.iter().map(|sample| wrapper(references, sample)).collect();
         }
         if !matched.is_empty() {
             return Err(Error::new(format!(
@@ -48,16 +48,16 @@ fn resolve(references: &References, pattern: &str) -> Result<Vec<Wrapper>> {
     Err(Error::new(format!("`intrinsics`: no LLVM in the matrix has an intrinsic that matches `{pattern}`{hint}")))
 }
 
-fn wrapper(references: &References, specimen: &Specimen) -> Result<Wrapper> {
-    let Specimen { call, facts, .. } = specimen;
-    let least_sm = facts.least_sm().expect("a specimen compiles somewhere");
+fn wrapper(references: &References, sample: &SampleCall) -> Result<Wrapper> {
+    let SampleCall { call, facts, .. } = sample;
+    let least_sm = facts.least_sm().expect("a sample compiles somewhere");
     let compiles = |call: Call| {
         Ok::<_, Error>(
             derive(references, &[&call], &[least_sm])?.pop().flatten().and_then(|facts| facts.least_sm()).is_some(),
         )
     };
     let (mut immediates, mut combinations, mut open) = (Vec::new(), 1, call.clone());
-    for &position in &specimen.immediates {
+    for &position in &sample.immediates {
         let Some(min) = open.arguments[position].1.take() else { continue };
         let mut count = 1;
         while count < VALUES_PER_IMMEDIATE && combinations * (count + 1) <= COMBINATION_LIMIT {

@@ -1,7 +1,7 @@
 //! Turns the normal form back into PTX that ptxas accepts.
 
 use super::normal::REGISTER_CLASSES;
-use super::{Module, spaced, tokens};
+use super::{Listing, spaced, tokens};
 use std::collections::HashSet;
 
 /// `%rd` for `%rd12`, if the token is a register of the normal form.
@@ -12,7 +12,7 @@ pub fn register_class(token: &str) -> Option<&'static str> {
 
 /// Declares the registers again. Each function's name gets `suffix`, so that versions of it can share a module.
 pub fn assemblable(normal: &str, suffix: &str) -> String {
-    let defined: HashSet<&str> = Module::parse(normal).functions().map(|function| function.name).collect();
+    let defined: HashSet<&str> = Listing::parse(normal).functions().map(|function| function.name).collect();
     let rename = |token: &&str| format!("{token}{}", if defined.contains(token) { suffix } else { "" });
     let mut text = String::new();
     for item in normal.split_inclusive("\n}\n") {

@@ -1,6 +1,6 @@
 //! Cuts modules apart and keeps them apart, so that many can be compiled at once and still judged alone.
 
-use super::{Module, tokens};
+use super::{Listing, tokens};
 use std::collections::{HashMap, HashSet};
 
 const KERNEL_START: &str = "\n.visible .entry ";
@@ -19,7 +19,7 @@ pub fn independent_kernels(ptx: &str) -> Option<HashMap<&str, &str>> {
 
 /// Adds `suffix` to the name of each function and variable that the PTX defines.
 pub fn with_suffixed_names(ptx: &str, suffix: &str) -> String {
-    let defined: HashSet<&str> = Module::parse(ptx).defined_names().collect();
+    let defined: HashSet<&str> = Listing::parse(ptx).defined_names().collect();
     let (mut renamed, mut copied) = (String::new(), 0);
     for name in tokens(ptx).into_iter().filter(|token| defined.contains(token)) {
         let end = name.as_ptr().addr() - ptx.as_ptr().addr() + name.len();

@@ -4,7 +4,7 @@ mod assemblable;
 mod expectation;
 mod header;
 mod kernels;
-mod module;
+mod listing;
 mod normal;
 mod pattern;
 #[cfg(test)]
@@ -15,7 +15,7 @@ pub use assemblable::{assemblable, register_class};
 pub use expectation::{count_matches, unmet_expectations};
 pub use header::{header, set_header, source_line, split_header, version_of, with_directive};
 pub use kernels::{independent_kernels, with_suffixed_names};
-pub use module::{Function, Instruction, Item, Module, Statement};
+pub use listing::{Function, Instruction, Item, Listing, Statement};
 pub use normal::normal_form;
 pub use pattern::Subject;
 pub use tokens::{spaced, tokens};

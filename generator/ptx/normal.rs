@@ -2,7 +2,7 @@
 //!
 //! A register's prefix tells its type, so declarations are left out.
 
-use super::{Function, Item, Module, Statement, spaced};
+use super::{Function, Item, Listing, Statement, spaced};
 use std::collections::HashMap;
 use std::fmt::Write;
 
@@ -20,7 +20,7 @@ pub const REGISTER_CLASSES: [(&str, &[&str]); 7] = [
 const LABEL_PREFIX: &str = "$L";
 
 /// Writes the variables and prototypes, and the functions that `keep` picks.
-pub fn normal_form(module: &Module, keep: impl Fn(&Function) -> bool) -> String {
+pub fn normal_form(module: &Listing, keep: impl Fn(&Function) -> bool) -> String {
     let mut text = String::new();
     for item in &module.items {
         match item {

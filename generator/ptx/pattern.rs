@@ -1,6 +1,6 @@
 //! Patterns for a whole module: those of instructions, or else any piece of its text.
 
-use super::{Instruction, Item, Module, count_matches, spaced};
+use super::{Instruction, Item, Listing, count_matches, spaced};
 use std::collections::BTreeMap;
 
 /// What patterns are matched against: a module, or one of its functions.
@@ -11,12 +11,12 @@ pub struct Subject<'m, 'a> {
 }
 
 impl<'m, 'a> Subject<'m, 'a> {
-    pub fn of(module: &'m Module<'a>) -> Self {
+    pub fn of(module: &'m Listing<'a>) -> Self {
         Self::of_items(&module.items)
     }
 
     /// By name.
-    pub fn of_each_function(module: &'m Module<'a>) -> BTreeMap<&'a str, Self> {
+    pub fn of_each_function(module: &'m Listing<'a>) -> BTreeMap<&'a str, Self> {
         let named = |item: &'m Item<'a>| match item {
             Item::Function(function) => Some((function.name, Self::of_items(std::slice::from_ref(item)))),
             Item::Declaration(_) => None,

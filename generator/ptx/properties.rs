@@ -1,6 +1,6 @@
 //! Seeded properties of the normal form.
 
-use super::{Module, normal_form};
+use super::{Listing, normal_form};
 use fastrand::Rng;
 
 const OPCODES: [&str; 6] = ["add.s32", "sub.s32", "add.rn.f32", "add.rz.f32", "atom.shared::cta.add.u32", "min.u32"];
@@ -46,7 +46,7 @@ fn written(program: &[Step], seed: u64) -> String {
 }
 
 fn normal(text: &str) -> String {
-    normal_form(&Module::parse(text), |_| true)
+    normal_form(&Listing::parse(text), |_| true)
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! `bfloat`, which back ends variously cannot hold, compute with instructions that the GPU lacks, or round twice.
 
-use super::job::{Job, Stage, parameter_names};
-use super::operation::{self, Operation, Rules};
-use super::probe::{self, Opcode};
 use super::registry::Repair;
-use super::{listing, wide_integer};
+use super::support::job::{Job, Stage, parameter_names};
+use super::support::listing;
+use super::support::operation::{self, Operation, Rules};
+use super::support::probe::{self, Opcode};
+use super::wide_integer;
 use crate::emit::{ir, render};
 use crate::finding::Outcome;
 use crate::llvm::{self, Value};
@@ -54,7 +55,7 @@ fn run(job: &mut Job) -> Result<(), String> {
         let code = probe::opcodes(job.module, &[FLUSHED.to_owned()])?.pop().flatten().unwrap_or_default();
         is_trusted = !code.iter().any(|opcode| opcode.has("ftz") && is_misselected(opcode, job.request.sm));
     }
-    operation::mend(job, &BFloats { is_trusted })?;
+    operation::repair(job, &BFloats { is_trusted })?;
     if !is_known {
         *job.module = job.module.sibling(&as_integers(&job.module.to_text()))?;
     }

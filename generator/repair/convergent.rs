@@ -1,10 +1,10 @@
 //! Operations that threads must reach together, which the optimiser merges or duplicates unless they are marked.
 
-use super::job::{Job, Stage};
 use super::registry::Repair;
-use super::{listing, probe};
+use super::support::job::{Job, Stage};
+use super::support::{listing, probe};
 use crate::finding::Outcome;
-use crate::llvm::{self, Module, Value};
+use crate::llvm::{self, LoadedModule, Value};
 use indexmap::IndexSet;
 
 pub const REPAIR: Repair = Repair {
@@ -63,7 +63,7 @@ impl Assembly {
 }
 
 /// The calls that are convergent by their own nature.
-pub fn operations<'c>(module: &Module<'c>) -> Vec<Value<'c>> {
+pub fn operations<'c>(module: &LoadedModule<'c>) -> Vec<Value<'c>> {
     let mnemonics = [&COLLECTIVES[..], &MATRIX_OPERATIONS].concat();
     let is_convergent = |callee: Value| match Assembly::of(callee) {
         Some(assembly) => assembly.mentions(&mnemonics),
@@ -79,7 +79,7 @@ pub fn operations<'c>(module: &Module<'c>) -> Vec<Value<'c>> {
 }
 
 /// These calls, and all that lead to one of them.
-fn with_callers<'c>(module: &Module<'c>, calls: impl IntoIterator<Item = Value<'c>>) -> IndexSet<Value<'c>> {
+fn with_callers<'c>(module: &LoadedModule<'c>, calls: impl IntoIterator<Item = Value<'c>>) -> IndexSet<Value<'c>> {
     let is_indirect =
         |call: &Value| call.callee().is_some_and(|callee| !callee.is_function() && !callee.is_inline_assembly());
     let (mut all, mut functions, mut next) = (IndexSet::from_iter(calls), IndexSet::new(), 0);
@@ -98,12 +98,12 @@ fn with_callers<'c>(module: &Module<'c>, calls: impl IntoIterator<Item = Value<'
 
 /// How many convergent calls are left of a module after a pipeline. It must run in a process apart: up to LLVM 20,
 /// optimising a module leaves its annotations in a cache that the next one may inherit.
-fn calls_left(module: Module, pipeline: &str) -> Option<String> {
+fn calls_left(module: LoadedModule, pipeline: &str) -> Option<String> {
     module.run_passes(pipeline).ok()?;
     Some(with_callers(&module, operations(&module)).len().to_string())
 }
 
-fn merges_convergent_calls(module: &Module) -> Result<bool, String> {
+fn merges_convergent_calls(module: &LoadedModule) -> Result<bool, String> {
     let left = probe::ask(module, "calls left", &[TWIN_CALLS.to_owned()], |probe| calls_left(probe, "default<O2>"))?;
     Ok(left[0].as_deref() != Some("2"))
 }
@@ -135,7 +135,7 @@ fn run(job: &mut Job) -> Result<(), String> {
 }
 
 /// Returns the calls that lacked a mark.
-fn mark<'c>(module: &Module<'c>, operations: &[Value<'c>]) -> Result<IndexSet<Value<'c>>, String> {
+fn mark<'c>(module: &LoadedModule<'c>, operations: &[Value<'c>]) -> Result<IndexSet<Value<'c>>, String> {
     let mut marked = IndexSet::new();
     for &call in operations {
         let pure = call

@@ -1,8 +1,8 @@
 //! A back end lays types out its own way, whatever the module states. Code that reaches a field which thereby moves
 //! would read other bytes than the host wrote, or different ones as the optimiser happens to fold its offset.
 
-use super::job::{Job, Stage};
 use super::registry::Repair;
+use super::support::job::{Job, Stage};
 use crate::finding::Outcome;
 use crate::llvm::{Layout, Opcode, Type, Value};
 use std::collections::HashSet;

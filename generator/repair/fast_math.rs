@@ -1,12 +1,13 @@
 //! Function attributes that once asked for fast arithmetic, and that LLVM now accepts and ignores.
 
-use super::job::{Job, Stage};
-use super::operation::Operation;
-use super::probe;
 use super::registry::Repair;
+use super::support::job::{Job, Stage};
+use super::support::operation::Operation;
+use super::support::probe;
 use crate::emit::ir;
 use crate::finding::Outcome;
-use crate::llvm::{Module, Value};
+use crate::llvm::Value;
+use crate::passes::inline::UNSAFE_MATH;
 
 pub const REPAIR: Repair = Repair {
     code: "fast-math-ignored",
@@ -15,24 +16,11 @@ pub const REPAIR: Repair = Repair {
     run,
 };
 
-const UNSAFE_MATH: &str = "unsafe-fp-math";
-
 /// The keys that choose how `float` subnormals are treated, from the strongest to the weakest.
 const FLUSH_KEYS: [&str; 3] = ["denormal-fp-math-f32", "nvptx-f32ftz", "denormal-fp-math"];
 
 const FLUSH_SPELLINGS: [&str; 2] =
     ["\"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\"", "denormal_fpenv(float: preservesign)"];
-
-/// Inlines our own functions. LLVM up to 21 would clear a caller's fast-math attributes, since the callee lacks them.
-pub fn inline_keeping_settings(module: &Module) -> Result<(), String> {
-    let is_unsafe = |function: &Value| function.setting(UNSAFE_MATH).as_deref() == Some("true");
-    let names: Vec<String> = module.functions().into_iter().filter(is_unsafe).map(Value::name).collect();
-    module.run_passes("always-inline")?;
-    for function in names.iter().filter_map(|name| module.function(name)) {
-        function.add_attributes(&module.attributes("\"unsafe-fp-math\"=\"true\"")?);
-    }
-    Ok(())
-}
 
 fn division_has(job: &Job, attributes: &str, suffix: &str) -> Result<bool, String> {
     let text =

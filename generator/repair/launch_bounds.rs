@@ -1,9 +1,9 @@
 //! Launch bounds, which moved from `!nvvm.annotations` to function attributes. A new LLVM upgrades the old spelling as
 //! it parses. An old one ignores the new spelling, and has no spelling at all for the bounds of a cluster.
 
-use super::job::{Job, Stage};
-use super::probe;
 use super::registry::Repair;
+use super::support::job::{Job, Stage};
+use super::support::probe;
 use crate::finding::Outcome;
 use crate::llvm::Value;
 use std::collections::HashMap;

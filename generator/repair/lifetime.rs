@@ -1,9 +1,9 @@
 //! `llvm.lifetime.start` and `.end` lost their size operand in LLVM 22. Older parsers crash on the new form, so it is
 //! renamed in the text, and given its size once the module is loaded.
 
-use super::job::{Job, Stage};
-use super::listing;
 use super::registry::Repair;
+use super::support::job::{Job, Stage};
+use super::support::listing;
 use crate::finding::Outcome;
 use crate::llvm;
 use std::borrow::Cow;

@@ -1,9 +1,9 @@
 //! `llvm.minimum` and `llvm.maximum`, for which older back ends write a `.NaN` form that the GPU lacks.
 
-use super::job::Stage;
-use super::operation::{self, Operation, Rules};
-use super::probe::Opcode;
 use super::registry::Repair;
+use super::support::job::Stage;
+use super::support::operation::{self, Operation, Rules};
+use super::support::probe::Opcode;
 use crate::emit::render;
 use crate::spec::Sm;
 use serde_json::json;
@@ -12,7 +12,7 @@ pub const REPAIR: Repair = Repair {
     code: "minimum-maximum",
     summary: "A floating-point minimum or maximum aborts the back end, or becomes an instruction that the GPU lacks",
     stages: &[Stage::Late],
-    run: |job| operation::mend(job, &Extremes),
+    run: |job| operation::repair(job, &Extremes),
 };
 
 struct Extremes;

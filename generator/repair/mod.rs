@@ -1,16 +1,7 @@
-//! Rewrites of a user's IR, one file per kind. They run in a worker.
+//! Rewrites of a user's IR around LLVM's faults: the registry, and one file for each repair. They run in a worker.
 
-pub mod calls;
-pub mod reflect;
-pub mod revert;
-pub mod upgrade;
-
-mod job;
-pub mod listing;
-mod operation;
-mod place;
-mod probe;
 mod registry;
+mod support;
 
 mod atomic;
 mod bfloat;
@@ -25,8 +16,8 @@ mod unreachable;
 mod unsupported;
 mod wide_integer;
 
-pub use fast_math::inline_keeping_settings;
-pub use job::{Report, Request, Stage};
 pub use lifetime::hide_markers;
-pub use probe::keep_probes_in;
 pub use registry::{REPAIRS, run};
+pub use support::job::{Report, Request, Stage};
+pub use support::listing;
+pub use support::probe::keep_probes_in;

@@ -1,11 +1,11 @@
 //! Parameters and results whose type crashes the back end or is misread by it. They are passed as arrays of plain
 //! integers with the same size and alignment, so the PTX declares the same bytes and a launch is unchanged.
 
-use super::job::{Job, Stage};
-use super::probe;
 use super::registry::Repair;
+use super::support::job::{Job, Stage};
+use super::support::probe;
 use crate::finding::Outcome;
-use crate::llvm::{Layout, Module, Opcode, Type, Value};
+use crate::llvm::{Layout, LoadedModule, Opcode, Type, Value};
 use crate::ptx::{self, Statement};
 use std::collections::{HashMap, HashSet};
 
@@ -85,7 +85,7 @@ fn width(suffixes: &str) -> Option<u64> {
 
 /// Whether a probe declares its parameters legally, and moves all of their data and nothing beyond.
 fn moves_every_byte(text: &str, data_bytes: u64) -> Option<bool> {
-    let module = ptx::Module::parse(text);
+    let module = ptx::Listing::parse(text);
     let function = module.function("probe")?;
     let in_body = function
         .body
@@ -120,7 +120,7 @@ fn moves_every_byte(text: &str, data_bytes: u64) -> Option<bool> {
     Some(slots.values().all(|(_, moved)| moved.len() as u64 >= data_bytes) && !function.instructions().any(is_constant))
 }
 
-fn is_mishandled(module: &Module, layout: &Layout, ty: Type, passing: Passing) -> Result<bool, String> {
+fn is_mishandled(module: &LoadedModule, layout: &Layout, ty: Type, passing: Passing) -> Result<bool, String> {
     let types: Vec<Type> = vectors(ty).into_iter().chain([ty]).collect();
     let answers = probe::compile(module, &types.iter().map(|ty| probe_text(*ty, passing)).collect::<Vec<_>>())?;
     Ok(types

@@ -1,11 +1,12 @@
 //! The list of repairs, and the order in which they run.
 
-use super::job::{Job, Report, Request, Stage};
+use super::support::job::{Job, Report, Request, Stage};
 use super::{
-    atomic, bfloat, convergent, data_layout, fast_math, launch_bounds, lifetime, minimum, parameters, place,
-    unreachable, unsupported, wide_integer,
+    atomic, bfloat, convergent, data_layout, fast_math, launch_bounds, lifetime, minimum, parameters, unreachable,
+    unsupported, wide_integer,
 };
-use crate::llvm::Module;
+use crate::llvm::LoadedModule;
+use crate::passes::place;
 
 pub struct Repair {
     /// Its findings' code. It never changes.
@@ -15,7 +16,7 @@ pub struct Repair {
     pub run: fn(&mut Job) -> Result<(), String>,
 }
 
-/// A repair may write operations that a later one has to mend, but none that an earlier one would.
+/// A repair may write operations that a later one has to repair, but none that an earlier one would.
 pub const REPAIRS: &[Repair] = &[
     data_layout::REPAIR,
     lifetime::REPAIR,
@@ -32,7 +33,7 @@ pub const REPAIRS: &[Repair] = &[
     launch_bounds::REPAIR,
 ];
 
-pub fn run(module: &mut Module, request: &Request) -> Result<Report, String> {
+pub fn run(module: &mut LoadedModule, request: &Request) -> Result<Report, String> {
     let mut report = Report::default();
     let is_due =
         |repair: &&Repair| repair.stages.contains(&request.stage) && !request.off.iter().any(|off| off == repair.code);

@@ -1,9 +1,10 @@
 //! PTX has no `unreachable`: such a block runs on into whichever is placed next. ptxas believes that edge, and can then
 //! let a warp reconverge after a barrier instead of before it, which GPUs before Volta do not survive.
 
-use super::job::{Job, Stage};
+use super::convergent;
 use super::registry::Repair;
-use super::{convergent, probe};
+use super::support::job::{Job, Stage};
+use super::support::probe;
 use crate::finding::Outcome;
 use crate::llvm::{Opcode, Value};
 

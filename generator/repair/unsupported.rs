@@ -1,8 +1,8 @@
 //! Mathematical functions that the GPU has no instruction for, and the back end no library.
 
-use super::job::{Job, Stage};
-use super::operation::{self, Operation, Rules};
 use super::registry::Repair;
+use super::support::job::{Job, Stage};
+use super::support::operation::{self, Operation, Rules};
 use crate::finding::Outcome;
 use crate::llvm::Value;
 use crate::spec::{IrType, Sm};

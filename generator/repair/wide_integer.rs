@@ -1,9 +1,9 @@
 //! Arithmetic on integers of more than 64 bits, for which back ends call a library that the GPU lacks.
 
-use super::job::Stage;
-use super::operation::{self, Operation, Rules, cast};
-use super::probe::Opcode;
 use super::registry::Repair;
+use super::support::job::Stage;
+use super::support::operation::{self, Operation, Rules, cast};
+use super::support::probe::Opcode;
 use crate::emit::render;
 use crate::spec::{IrType, Sm};
 use serde_json::json;
@@ -12,7 +12,7 @@ pub const REPAIR: Repair = Repair {
     code: "wide-integer",
     summary: "Division, checked multiplication or floating-point conversion of an integer over 64 bits aborts the back end",
     stages: &[Stage::Late],
-    run: |job| operation::mend(job, &WideIntegers),
+    run: |job| operation::repair(job, &WideIntegers),
 };
 
 struct WideIntegers;

@@ -66,11 +66,11 @@ fn requirement(tried: &BTreeSet<u64>, chosen: &BTreeSet<u64>) -> Option<toml::Va
 
 /// A file for `shims/reverts/`.
 fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<String> {
-    let Search { remedy, mended, .. } = bisection.search.as_ref()?;
+    let Search { remedy, repaired, .. } = bisection.search.as_ref()?;
     let remedy = remedy.as_deref()?;
     let condition = |key: &str, number: fn(&Context) -> u64| {
         let tried = bisection.outcomes.iter().map(|(context, _)| number(context)).collect();
-        Some(format!("{key} = {}", requirement(&tried, &mended.iter().map(|context| number(context)).collect())?))
+        Some(format!("{key} = {}", requirement(&tried, &repaired.iter().map(|context| number(context)).collect())?))
     };
     let when = [
         condition("llvm", |context| context.with_usable_optimiser().llvm.major),
@@ -82,7 +82,7 @@ fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<Strin
     let fault = bisection
         .outcomes
         .iter()
-        .find(|(context, _)| mended.iter().any(|other| std::ptr::eq(*context, *other)))?
+        .find(|(context, _)| repaired.iter().any(|other| std::ptr::eq(*context, *other)))?
         .1
         .as_ref()?;
     let quoted = |text: &str| toml::Value::from(text).to_string();
@@ -140,7 +140,7 @@ pub fn terminal(grid: &Grid, bisection: &Bisection, job: &Job, property: &Proper
             "The outcome turns {becomes} between {BOLD}{from}{BOLD:#} and {BOLD}{to}{BOLD:#} on {targets}."
         );
     }
-    let Search { context, passes, culprit, remedy, mended } = search;
+    let Search { context, passes, culprit, remedy, repaired } = search;
     let _ = match culprit {
         Some((pass, position)) => {
             writeln!(out, "With {context}, {BOLD}{pass}{BOLD:#} is responsible: pass {position} of {passes}.")
@@ -153,7 +153,7 @@ pub fn terminal(grid: &Grid, bisection: &Bisection, job: &Job, property: &Proper
         (Some(remedy), Some(revert)) => write!(
             out,
             "Leaving out {BOLD}{remedy}{BOLD:#} helps with {}.\n\nSave this as a .toml file in shims/reverts/, with a copy of the module beside it:\n\n{revert}",
-            describe(mended)
+            describe(repaired)
         ),
         _ => writeln!(out, "Leaving out any one pass does not help."),
     };

@@ -18,7 +18,9 @@ pub struct Counts {
     pub cells: usize,
     pub clean: usize,
     pub warned: usize,
-    pub mended: usize,
+    /// Format 1 calls it `mended`.
+    #[serde(rename = "mended")]
+    pub repaired: usize,
     pub refused: usize,
     pub skipped: usize,
 }
@@ -30,7 +32,7 @@ impl Counts {
             cells: cells.len(),
             clean: count(None),
             warned: count(Some(Outcome::Warning)),
-            mended: count(Some(Outcome::Repaired)),
+            repaired: count(Some(Outcome::Repaired)),
             refused: count(Some(Outcome::Refused)),
             skipped: cells.iter().filter(|cell| cell.skipped.is_some()).count(),
         }
@@ -65,7 +67,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
             None => "skip",
             Some(None | Some(Outcome::Precaution)) => "ok",
             Some(Some(Outcome::Warning)) => "warn",
-            Some(Some(Outcome::Repaired)) => "mend",
+            Some(Some(Outcome::Repaired)) => "repair",
             Some(Some(Outcome::Refused)) => "FAIL",
         }
     });
@@ -77,7 +79,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
     for ((outcome, code, message, affected), mut places) in groups {
         let (style, level, verdict) = match outcome {
             Outcome::Refused => (BAD, "error", "`ptxshim lower` refuses this"),
-            Outcome::Repaired => (BAD, "error", "`ptxshim lower` mends this"),
+            Outcome::Repaired => (BAD, "error", "`ptxshim lower` repairs this"),
             Outcome::Warning | Outcome::Precaution => (WARNING, "warning", "`ptxshim lower` is not affected"),
         };
         if places.len() > PLACES_SHOWN {
@@ -95,11 +97,11 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
     for (reason, cells) in skips {
         let _ = writeln!(out, "\n{WARNING}skipped{WARNING:#} {}: {reason}", grid.describe(cells));
     }
-    let Counts { cells, clean, warned, mended, refused, skipped } = Counts::of(&checked.cells);
-    let style = if mended + refused > 0 { BAD } else { GOOD };
+    let Counts { cells, clean, warned, repaired, refused, skipped } = Counts::of(&checked.cells);
+    let style = if repaired + refused > 0 { BAD } else { GOOD };
     let _ = writeln!(
         out,
-        "\n{style}{}: {clean} clean, {warned} warned, {mended} mended, {refused} refused, {skipped} skipped{style:#}",
+        "\n{style}{}: {clean} clean, {warned} warned, {repaired} repaired, {refused} refused, {skipped} skipped{style:#}",
         text::count(cells, "cell")
     );
     out

@@ -8,7 +8,7 @@ use crate::measure::Grid;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-/// `allows_repairs` makes what `lower` mends a warning, as it does for the exit status.
+/// `allows_repairs` makes what `lower` repairs a warning, as it does for the exit status.
 pub fn log(grid: &Grid, checked: &Checked, jobs: &[Job], codes: &[Code], allows_repairs: bool) -> Value {
     let used: IndexSet<&str> = checked.findings.iter().map(|found| found.finding.code.as_str()).collect();
     let rule = |name: &&str| {
@@ -17,9 +17,9 @@ pub fn log(grid: &Grid, checked: &Checked, jobs: &[Job], codes: &[Code], allows_
     };
     let result = |FileFinding { file, finding, contexts }: &FileFinding| {
         let contexts = grid.describe(contexts.iter().map(|(toolchain, sm)| (toolchain.as_str(), *sm)));
-        let is_mended = finding.outcome == Outcome::Repaired;
-        let is_error = finding.outcome == Outcome::Refused || (is_mended && !allows_repairs);
-        let remedy = if is_mended { " `ptxshim lower` mends it." } else { "" };
+        let is_repaired = finding.outcome == Outcome::Repaired;
+        let is_error = finding.outcome == Outcome::Refused || (is_repaired && !allows_repairs);
+        let remedy = if is_repaired { " `ptxshim lower` repairs it." } else { "" };
         let source = jobs.iter().find(|job| job.name == file).map_or(&[][..], |job| job.source);
         let function = &finding.place.function;
         let in_module = (file.as_str(), definition_line(source, function).unwrap_or(1));
@@ -39,7 +39,7 @@ pub fn log(grid: &Grid, checked: &Checked, jobs: &[Job], codes: &[Code], allows_
                 "logicalLocations": functions,
             }],
             "analysisTarget": { "uri": uri(file) },
-            "properties": { "contexts": contexts, "mended": is_mended },
+            "properties": { "contexts": contexts, "mended": is_repaired },
         })
     };
     let skipped: IndexSet<&String> = checked.cells.iter().filter_map(|cell| cell.skipped.as_ref()).collect();

@@ -2,7 +2,7 @@
 
 use super::spelling::Spelt;
 use crate::base::text;
-use crate::ptx::Module;
+use crate::ptx::Listing;
 use indexmap::IndexSet;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::collections::{BTreeSet, HashMap};
@@ -45,7 +45,7 @@ fn sections(text: &str) -> Vec<Section<'_>> {
         match sections.last_mut() {
             Some(open) if line.starts_with([' ', '$', '}']) => open.lines.push(line),
             _ => {
-                let name = Module::parse(line).functions().next().map(|function| function.name.to_owned());
+                let name = Listing::parse(line).functions().next().map(|function| function.name.to_owned());
                 sections.push(Section { title: name.unwrap_or_else(|| Spelt::of(line).shape), lines: vec![line] });
             }
         }

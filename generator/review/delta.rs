@@ -3,7 +3,7 @@
 use super::spelling::{code, is_refusal};
 use super::{Alignment, Pair, guarantees};
 use crate::dispatch::Form;
-use crate::ptx::Module;
+use crate::ptx::Listing;
 use crate::verify::CellResult;
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -112,7 +112,7 @@ fn judge(before: &CellResult, after: &CellResult, alignment: &Alignment) -> (Kin
     if !refused.is_empty() {
         return (Kind::Refused, refused);
     }
-    let mut notes = guarantees::losses(&Module::parse(code(&before.text)), &Module::parse(code(&after.text)));
+    let mut notes = guarantees::losses(&Listing::parse(code(&before.text)), &Listing::parse(code(&after.text)));
     let is_supported = !newly_refused(after, before).is_empty();
     let kind = match (before.form, after.form) {
         (Form::Direct | Form::Module | Form::Inline, Form::Emulated) if !is_supported => Kind::Emulated,

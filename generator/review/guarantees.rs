@@ -1,7 +1,7 @@
 //! What instructions promise about order, scope and rounding, with the PTX ISA's defaults, and which promises are lost.
 
 use super::Note;
-use crate::ptx::{Function, Instruction, Module};
+use crate::ptx::{Function, Instruction, Listing};
 use indexmap::IndexSet;
 
 /// An opcode's parts: `["atom", "global", "add", "u32"]`.
@@ -95,7 +95,7 @@ fn opcodes<'a>(function: &Function<'a>) -> Vec<Vec<&'a str>> {
 }
 
 /// Judged function by function, so that a gain in one does not hide a loss in another.
-pub fn losses(before: &Module, after: &Module) -> IndexSet<Note> {
+pub fn losses(before: &Listing, after: &Listing) -> IndexSet<Note> {
     let mut notes = IndexSet::new();
     for function in before.functions() {
         let Some(successor) = after.function(function.name) else { continue };
@@ -141,12 +141,12 @@ fn lost_fusion(old: &[Vec<&str>], new: &[Vec<&str>]) -> Option<Note> {
 
 #[cfg(test)]
 mod tests {
-    use crate::ptx::Module;
+    use crate::ptx::Listing;
 
     #[track_caller]
     fn check(before: &str, after: &str, expected: &[&str]) {
         let [before, after] = [before, after].map(|body| format!(".entry k() {{ {}; }}", body.replace(' ', "; ")));
-        let losses = super::losses(&Module::parse(&before), &Module::parse(&after));
+        let losses = super::losses(&Listing::parse(&before), &Listing::parse(&after));
         assert_eq!(losses.iter().map(|note| note.what).collect::<Vec<_>>(), expected);
     }
 

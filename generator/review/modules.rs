@@ -18,7 +18,7 @@ pub fn lower_all(toolbox: &Toolbox, contexts: &[Context], jobs: &[Job]) -> Resul
         let (form, status, text) = match lower(toolbox, context, job).0 {
             Ok(lowered) => {
                 let emitted = lowered.text();
-                (Form::Direct, Status::Passed, ptx::normal_form(&ptx::Module::parse(&emitted), |_| true))
+                (Form::Direct, Status::Passed, ptx::normal_form(&ptx::Listing::parse(&emitted), |_| true))
             }
             Err(error) if error.is_refusal() => {
                 // The first line names the context, which would keep equal refusals apart.

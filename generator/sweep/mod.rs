@@ -7,7 +7,7 @@ use crate::base::{progress, text};
 use crate::dispatch::Context;
 use crate::emit::kernels;
 use crate::lower::{self, Job};
-use crate::measure::{self, References, Specimen, opcodes};
+use crate::measure::{self, References, SampleCall, opcodes};
 use crate::ptx;
 use crate::spec::{Sm, Toolchain};
 use crate::toolchain::{Toolbox, machine_code};
@@ -60,10 +60,10 @@ pub fn run(
 ) -> Result<Vec<SweptCell>> {
     let references = References::new(toolbox, true)?;
     let newest = references.newest()?;
-    let inventory = measure::inventory(toolbox, newest)?;
+    let listed = measure::list_intrinsics(toolbox, newest)?;
     let is_chosen =
         |name: &str| patterns.is_empty() || patterns.iter().any(|pattern| text::glob_matches(pattern, name));
-    let mut intrinsics: Vec<_> = inventory.iter().filter(|intrinsic| is_chosen(&intrinsic.name)).collect();
+    let mut intrinsics: Vec<_> = listed.iter().filter(|intrinsic| is_chosen(&intrinsic.name)).collect();
     if let Some(Sample { size, seed }) = sample {
         intrinsics
             .sort_by_cached_key(|intrinsic| Digest::of_bytes(format!("{seed} {}", intrinsic.name).as_bytes()).hex());
@@ -71,13 +71,13 @@ pub fn run(
     }
 
     // Each is swept on the newest target that has it.
-    let mut by_target: BTreeMap<Sm, Vec<Specimen>> = BTreeMap::new();
+    let mut by_target: BTreeMap<Sm, Vec<SampleCall>> = BTreeMap::new();
     for &sm in [targets.last(), targets.first()].into_iter().flatten().collect::<indexmap::IndexSet<_>>() {
         progress::note(format!("Compiling {} on {newest} for {sm}", text::count(intrinsics.len(), "intrinsic")));
-        let found = measure::specimens(&references, newest, &intrinsics, &[sm])?;
+        let found = measure::sample_calls(&references, newest, &intrinsics, &[sm])?;
         let compiled: BTreeSet<&str> = found
             .iter()
-            .filter_map(|specimen| measure::base_of(&inventory, &specimen.call.name))
+            .filter_map(|sample| measure::base_of(&listed, &sample.call.name))
             .map(|base| &*base.name)
             .collect();
         intrinsics.retain(|intrinsic| !compiled.contains(&*intrinsic.name));
@@ -85,24 +85,23 @@ pub fn run(
     }
 
     let mut cells = Vec::new();
-    for (sm, specimens) in by_target.iter().filter(|(_, specimens)| !specimens.is_empty()) {
+    for (sm, samples) in by_target.iter().filter(|(_, samples)| !samples.is_empty()) {
         let native_toolchain = Toolchain {
             name: newest.id(),
             front: newest.clone(),
             backend: newest.clone(),
             ptxas: toolbox.project.matrix.ptxas.clone(),
         };
-        let native = compile_all(toolbox, &measure::context(toolbox, &native_toolchain, *sm)?, specimens)?;
+        let native = compile_all(toolbox, &measure::context(toolbox, &native_toolchain, *sm)?, samples)?;
         for toolchain in toolchains {
-            let compiled = compile_all(toolbox, &measure::context(toolbox, toolchain, *sm)?, specimens)?;
-            cells.extend(specimens.iter().zip(native.iter().zip(compiled)).map(|(specimen, (native, compiled))| {
+            let compiled = compile_all(toolbox, &measure::context(toolbox, toolchain, *sm)?, samples)?;
+            cells.extend(samples.iter().zip(native.iter().zip(compiled)).map(|(sample, (native, compiled))| {
                 SweptCell {
-                    intrinsic: specimen.call.name.clone(),
+                    intrinsic: sample.call.name.clone(),
                     toolchain: toolchain.name.clone(),
                     sm: *sm,
-                    outcome: compiled.map_or_else(Outcome::Refused, |compiled| {
-                        judge(specimen, *sm, native.as_ref().ok(), &compiled)
-                    }),
+                    outcome: compiled
+                        .map_or_else(Outcome::Refused, |compiled| judge(sample, *sm, native.as_ref().ok(), &compiled)),
                 }
             }));
         }
@@ -110,8 +109,8 @@ pub fn run(
     Ok(cells)
 }
 
-fn judge(specimen: &Specimen, sm: Sm, native: Option<&Compiled>, compiled: &Compiled) -> Outcome {
-    let code = specimen.facts.targets[&sm].as_ref().and_then(|derived| derived.code.as_deref()).unwrap_or_default();
+fn judge(sample: &SampleCall, sm: Sm, native: Option<&Compiled>, compiled: &Compiled) -> Outcome {
+    let code = sample.facts.targets[&sm].as_ref().and_then(|derived| derived.code.as_deref()).unwrap_or_default();
     let registers = code.split([' ', ',', ';']).filter(|word| word.starts_with('%')).map(str::to_owned);
     // The optimiser may have folded some of them into the kernel's loads and stores, on the reference too.
     let is_missing =
@@ -143,10 +142,9 @@ fn plain_spelling(opcode: &str) -> String {
     }
 }
 
-fn compile_all(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> Result<Vec<Result<Compiled, String>>> {
-    let bar =
-        progress::bar(format!("Lowering {} with {context}", text::count(specimens.len(), "call")), specimens.len());
-    let batches = specimens.par_chunks(BATCH).map(|batch| {
+fn compile_all(toolbox: &Toolbox, context: &Context, samples: &[SampleCall]) -> Result<Vec<Result<Compiled, String>>> {
+    let bar = progress::bar(format!("Lowering {} with {context}", text::count(samples.len(), "call")), samples.len());
+    let batches = samples.par_chunks(BATCH).map(|batch| {
         bisect_batch(batch, &|part| compile(toolbox, context, part)).inspect(|_| bar.inc(batch.len() as u64))
     });
     Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
@@ -156,18 +154,15 @@ fn compile_all(toolbox: &Toolbox, context: &Context, specimens: &[Specimen]) -> 
 fn compile(
     toolbox: &Toolbox,
     context: &Context,
-    specimens: &[Specimen],
+    samples: &[SampleCall],
 ) -> Result<Option<Vec<Result<Compiled, String>>>> {
     let name = |index: usize| format!("kernel{index}");
-    let source: String = specimens
-        .iter()
-        .enumerate()
-        .map(|(index, specimen)| kernels::for_intrinsic(&name(index), &specimen.call))
-        .collect();
+    let source: String =
+        samples.iter().enumerate().map(|(index, sample)| kernels::for_intrinsic(&name(index), &sample.call)).collect();
     let text = match lower::lower(toolbox, context, &Job::new("the kernel", source.as_bytes())).0 {
         Ok(lowered) => lowered.text(),
         Err(error) if !error.is_refusal() => return Err(error),
-        Err(refusal) if specimens.len() == 1 => {
+        Err(refusal) if samples.len() == 1 => {
             let reason =
                 refusal.to_string().lines().nth(1).unwrap_or_default().trim().replace("in function `kernel0`: ", "");
             return Ok(Some(vec![Err(reason)]));
@@ -175,7 +170,7 @@ fn compile(
         Err(_) => return Ok(None),
     };
     let (module, mut sass) =
-        (ptx::Module::parse(&text), machine_code(toolbox, &context.toolchain.ptxas, &text, context.target.sm)?);
+        (ptx::Listing::parse(&text), machine_code(toolbox, &context.toolchain.ptxas, &text, context.target.sm)?);
     let compiled = |index: usize| {
         let instructions = module.function(&name(index)).into_iter().flat_map(ptx::Function::instructions);
         let words = instructions.flat_map(|instruction| {
@@ -186,5 +181,5 @@ fn compile(
             sass: sass.remove(&name(index)).ok_or("the kernel has no machine code")?,
         })
     };
-    Ok(Some((0..specimens.len()).map(compiled).collect()))
+    Ok(Some((0..samples.len()).map(compiled).collect()))
 }

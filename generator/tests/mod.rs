@@ -56,7 +56,7 @@ fn a_snapshot_is_read_and_reviewed_or_refused() {
         let Some(snapshot) = Snapshot::parse(text) else { return false };
         let texts: std::collections::BTreeSet<&str> = snapshot.cells.values().map(|(_, text)| &**text).collect();
         for (before, after) in texts.iter().zip(texts.iter().skip(1)) {
-            review::losses(&ptx::Module::parse(before), &ptx::Module::parse(after));
+            review::losses(&ptx::Listing::parse(before), &ptx::Listing::parse(after));
             ptx::with_suffixed_names(&ptx::assemblable(before, "_a"), "_b");
         }
         true

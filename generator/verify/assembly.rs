@@ -26,7 +26,7 @@ pub struct Submission {
 impl Submission {
     /// Any PTX, under names that no other submission has.
     pub fn of_module(text: &str, sm: Sm) -> Option<Self> {
-        let digest = Digest::of(&ptx::normal_form(&ptx::Module::parse(text), |_| true));
+        let digest = Digest::of(&ptx::normal_form(&ptx::Listing::parse(text), |_| true));
         let body = ptx::with_suffixed_names(ptx::split_header(text).1, &format!("_{}", digest.hex()));
         Some(Self { sm, version: ptx::version_of(text)?, digest, body })
     }

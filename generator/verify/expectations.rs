@@ -2,11 +2,11 @@
 
 use super::cell::Cell;
 use crate::emit::kernels::{Kernel, Shape};
-use crate::ptx::{Instruction, Module, count_matches, unmet_expectations};
+use crate::ptx::{Instruction, Listing, count_matches, unmet_expectations};
 use crate::spec::{Case, Lowering};
 
 /// One sentence for each thing that is wrong.
-pub fn problems(cell: &Cell, kernels: &[Kernel], module: &Module) -> Vec<String> {
+pub fn problems(cell: &Cell, kernels: &[Kernel], module: &Listing) -> Vec<String> {
     let externs = module.extern_functions().into_iter();
     let mut problems: Vec<String> = externs.map(|name| format!("calls the external function `{name}`")).collect();
     let instructions = |kernel: &Kernel| Some(module.function(&kernel.name)?.instructions().collect::<Vec<_>>());

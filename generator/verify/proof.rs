@@ -129,7 +129,7 @@ impl Proof {
     fn prove(&self, toolbox: &Toolbox, context: &Context, assembly: Assembly) -> Result<Draft> {
         let (name, own) = (self.reproducer.path.display().to_string(), std::slice::from_ref(&self.code));
         let passes = self.reproducer.passes.as_deref().unwrap_or(DEFAULT_PASSES);
-        // Another revert could mend the same fault, and so hide that this one does not.
+        // Another revert could repair the same fault, and so hide that this one does not.
         let mut others: Vec<String> = toolbox.project.reverts()?.iter().map(|revert| revert.name.clone()).collect();
         others.retain(|name| self.remedy == Remedy::Revert && *name != self.code);
         let all = [&others, own].concat();
@@ -145,7 +145,7 @@ impl Proof {
         };
         let is_needed = fault.is_some() || (is_applied && fault_of(&Job { off: &all, ..job })?.0.is_some());
         let problem = fault.map(|fault| match (is_applied, self.remedy) {
-            (true, _) => format!("does not mend its reproducer, which {fault}"),
+            (true, _) => format!("does not repair its reproducer, which {fault}"),
             (false, Remedy::Revert) => format!("is needed here, and its `when` leaves it out: its reproducer {fault}"),
             (false, Remedy::Repair) => format!("is needed here, and finds nothing to do: its reproducer {fault}"),
         });
@@ -168,7 +168,7 @@ impl Proof {
         let faults = match lowered {
             Ok(lowered) => {
                 let text = lowered.text();
-                let unmet = Subject::of(&ptx::Module::parse(&text)).unmet(expect, forbid, count);
+                let unmet = Subject::of(&ptx::Listing::parse(&text)).unmet(expect, forbid, count);
                 trusted.extend(unmet.is_empty().then(|| Submission::of_module(&text, context.target.sm)).flatten());
                 unmet
             }

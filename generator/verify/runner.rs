@@ -198,7 +198,7 @@ fn check(cell: &Cell, compiled: Result<String, Failure>) -> Result<Checked> {
             });
         }
     };
-    let (module, kernels) = (ptx::Module::parse(&emitted), cell.kernels());
+    let (module, kernels) = (ptx::Listing::parse(&emitted), cell.kernels());
     let is_branching = |name: &str| kernels.iter().any(|kernel| kernel.name == name && kernel.shape != Shape::Plain);
     let plain = ptx::normal_form(&module, |function| !is_branching(function.name));
     let result = CellResult::new(cell, cell.refusals() + &plain, expectations::problems(cell, &kernels, &module));

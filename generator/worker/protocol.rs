@@ -1,7 +1,8 @@
 //! What a worker is asked, in MessagePack over a socket. Each request is answered by a `Result<T, String>`.
 
 use crate::dispatch::Target;
-use crate::repair::{self, calls::Substitute};
+use crate::passes::calls::Substitute;
+use crate::repair;
 use crate::spec::{PtxVersion, Sm};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;

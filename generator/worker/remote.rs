@@ -3,8 +3,8 @@
 use super::Failure;
 use super::pool::Lease;
 use super::protocol::{Operation, Request};
+use crate::passes::calls::{CallSite, Declaration, Substitute};
 use crate::repair;
-use crate::repair::calls::{CallSite, Declaration, Substitute};
 use crate::spec::Sm;
 use crate::spec::layout::Extent;
 use serde::de::DeserializeOwned;
@@ -12,7 +12,7 @@ use serde_bytes::ByteBuf;
 
 type Answer<T = ()> = Result<T, Failure>;
 
-/// The methods are documented where the worker runs them, in `llvm` and `repair`.
+/// The methods are documented where the worker runs them, in `llvm`, `passes` and `repair`.
 pub struct RemoteModule(Lease);
 
 impl RemoteModule {

@@ -2,8 +2,9 @@
 
 use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS};
 use crate::base::cache::{Cache, Digest};
-use crate::llvm::{self, Context, Machine, Module};
-use crate::repair::{self, calls, reflect, revert, upgrade};
+use crate::llvm::{self, Context, LoadedModule, Machine};
+use crate::passes::{calls, inline, reflect, revert, upgrade};
+use crate::repair;
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 use std::collections::HashMap;
@@ -82,7 +83,7 @@ pub fn serve(library: &Path, options: &[String], cache: Option<Cache>) -> io::Re
     }
 }
 
-fn perform(module: &mut Module, operation: &Operation, channel: &mut Channel) -> io::Result<()> {
+fn perform(module: &mut LoadedModule, operation: &Operation, channel: &mut Channel) -> io::Result<()> {
     match operation {
         Operation::Triple => channel.answer(Ok(module.triple())),
         Operation::DataLayout => channel.answer(Ok(module.data_layout())),
@@ -116,7 +117,7 @@ fn perform(module: &mut Module, operation: &Operation, channel: &mut Channel) ->
             calls::allow_optimisation(module);
             channel.answer(Ok(()))
         }
-        Operation::Inline => channel.answer(repair::inline_keeping_settings(module)),
+        Operation::Inline => channel.answer(inline::inline_helpers(module)),
         Operation::Repair(request) => channel.answer(repair::run(module, request)),
         Operation::Layouts { on_host } => channel.answer(llvm::layouts(module, *on_host)),
         Operation::EmitPtx => channel.answer(module.emit_ptx()),

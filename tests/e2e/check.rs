@@ -33,10 +33,10 @@ fn each_fault_has_its_code_and_outcome() {
 #[test]
 fn a_finding_is_printed_once_below_the_grid() {
     let checked = check("rounding-mode-lost", "llvm-18,llvm-19,llvm-20", "70,80", &[]).exits(1);
-    checked.has(1, "llvm-19 mend mend llvm-20 ok ok").has(1, "[rounding-mode-lost]").prints(&[
+    checked.has(1, "llvm-19 repair repair llvm-20 ok ok").has(1, "[rounding-mode-lost]").prints(&[
         "in function `lower_bound`",
         "with llvm-18, llvm-19 on sm_70, sm_80",
-        "`ptxshim lower` mends this",
+        "`ptxshim lower` repairs this",
     ]);
 }
 

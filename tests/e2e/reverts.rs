@@ -102,7 +102,7 @@ fn test_says_where_a_revert_can_go_and_where_it_is_missing() {
     test("hide = \"llvm.nvvm.i2f.rz\"").passes().prints(&["no longer needed with llvm-22 on sm_80"]);
     let narrow = test("hide = \"llvm.nvvm.i2f.rz\"\nwhen = { llvm = \"15\" }");
     narrow.exits(1).prints(&["revert:mine: llvm-19 on sm_80", "is needed here", "1 failed"]);
-    test("leave_out = \"gvn\"").exits(1).prints(&["does not mend its reproducer", "2 failed"]);
+    test("leave_out = \"gvn\"").exits(1).prints(&["does not repair its reproducer", "2 failed"]);
 
     let idle = with_revert("hide = \"llvm.nvvm.i2f.rz\"");
     idle.write("shims/reverts/case.ll", case("rounding-mode-lost").replace("%n) {", "%n) noinline optnone {"));

@@ -1,7 +1,7 @@
 //! What an atomic instruction asks for.
 
 use crate::llvm::{Opcode, Value};
-use crate::repair::{listing, operation};
+use crate::repair::support::{listing, operation};
 use crate::spec::{IrType, Sm};
 use std::fmt;
 

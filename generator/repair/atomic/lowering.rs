@@ -4,7 +4,7 @@
 
 use super::access::{Access, Kind, Scope};
 use crate::emit::{ir, render};
-use crate::repair::operation::cast;
+use crate::repair::support::operation::cast;
 use crate::spec::IrType::{self, BFloat, Double, Float, Half, Int, Pointer, Vector, Void};
 use crate::spec::{BodyWriter, Effects, Operand, Sm, Space};
 use serde_json::json;

@@ -4,10 +4,11 @@ mod access;
 mod lowering;
 mod strength;
 
-use super::job::{Job, Stage};
-use super::probe::{self, Opcode};
+use super::bfloat;
 use super::registry::Repair;
-use super::{bfloat, operation};
+use super::support::job::{Job, Stage};
+use super::support::operation;
+use super::support::probe::{self, Opcode};
 use crate::finding::Outcome;
 use crate::llvm::{Origin, Value};
 use crate::spec::{IrType, PtxVersion, Space};
@@ -18,7 +19,7 @@ pub const REPAIR: Repair = Repair {
     code: "atomic-ordering",
     summary: "An atomic or fence loses its ordering or scope, or aborts the back end",
     stages: &[Stage::Late],
-    run: mend,
+    run: repair,
 };
 
 pub const IMPOSSIBLE: Repair = Repair {
@@ -93,7 +94,7 @@ fn refuse(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-fn mend(job: &mut Job) -> Result<(), String> {
+fn repair(job: &mut Job) -> Result<(), String> {
     let sm = job.request.sm;
     let sites: Vec<Site> = sites(job).into_iter().filter(|site| obstacle(job, site).is_none()).collect();
     let answers = probe::opcodes(job.module, &sites.iter().map(|site| site.access.probe()).collect::<Vec<_>>())?;

@@ -1,7 +1,7 @@
 //! Whether a back end's own code is at least as strong as an access asks, by PTX's memory model.
 
 use super::access::{Access, Kind, Scope};
-use crate::repair::probe::Opcode;
+use crate::repair::support::probe::Opcode;
 use crate::spec::{Sm, Space};
 
 /// A volatile access counts as a relaxed one of the whole system, and `atom` and `membar.gl` default to the device.

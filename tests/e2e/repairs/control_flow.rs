@@ -109,7 +109,7 @@ fn a_mark_that_changes_nothing_is_only_a_precaution() {
     let branching = kernels("k", r#"call i32 asm "activemask.b32 $0;", "=r"()"#);
     lower(&branching, "llvm-22", 80, &["--explain"])
         .passes()
-        .complains(&["mended: in function `k_arms`", "[convergent-moved]"]);
+        .complains(&["repaired: in function `k_arms`", "[convergent-moved]"]);
 }
 
 #[test]

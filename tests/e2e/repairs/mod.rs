@@ -1,4 +1,4 @@
-//! `lower` mends or refuses each kind of fault. What a repair computes is checked by running the emitted PTX.
+//! `lower` repairs or refuses each kind of fault. What a repair computes is checked by running the emitted PTX.
 
 mod float;
 mod kernel;
@@ -38,7 +38,7 @@ fn lower(ir: &str, toolchain: &str, sm: u32, options: &[&str]) -> Run {
 #[track_caller]
 fn assert_needs_no_repair(ir: &str, toolchain: &str, sm: u32) {
     let notes = lower(ir, toolchain, sm, &["--explain"]).passes().stderr;
-    assert!(!notes.contains("mended") && !notes.contains("precaution"), "{toolchain}: {notes}");
+    assert!(!notes.contains("repaired") && !notes.contains("precaution"), "{toolchain}: {notes}");
 }
 
 /// The PTX of one function, from its name to its closing brace.

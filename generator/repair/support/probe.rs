@@ -1,7 +1,7 @@
 //! Asks the loaded LLVM what it makes of a tiny module. A repair applies only where the answer is wrong.
 
 use crate::base::cache::{Cache, Digest};
-use crate::llvm::{self, Module};
+use crate::llvm::{self, LoadedModule};
 use crate::ptx;
 use indexmap::IndexMap;
 use std::sync::OnceLock;
@@ -14,16 +14,16 @@ pub fn keep_probes_in(cache: Cache, llvm: Digest) {
 }
 
 /// The PTX of each probe for the target of `module`, or `None` where LLVM fails or crashes.
-pub fn compile(module: &Module, probes: &[String]) -> Result<Vec<Option<String>>, String> {
+pub fn compile(module: &LoadedModule, probes: &[String]) -> Result<Vec<Option<String>>, String> {
     ask(module, "ptx", probes, |probe| probe.verify().and_then(|()| probe.emit_ptx()).ok())
 }
 
 /// What `answer` makes of each probe, in a process that may crash. `question` tells its answers from others.
 pub fn ask(
-    module: &Module,
+    module: &LoadedModule,
     question: &str,
     probes: &[String],
-    answer: impl Fn(Module) -> Option<String>,
+    answer: impl Fn(LoadedModule) -> Option<String>,
 ) -> Result<Vec<Option<String>>, String> {
     let key = |llvm: &Digest, probe: &str| Digest::of(&("probe", question, llvm, &module.machine.name, probe));
     let mut answers: IndexMap<&String, Option<Option<String>>> = IndexMap::new();
@@ -40,9 +40,9 @@ pub fn ask(
 }
 
 /// The opcodes of each probe, or `None` where it does not compile or calls a library that the GPU lacks.
-pub fn opcodes(module: &Module, probes: &[String]) -> Result<Vec<Option<Vec<Opcode>>>, String> {
+pub fn opcodes(module: &LoadedModule, probes: &[String]) -> Result<Vec<Option<Vec<Opcode>>>, String> {
     let read = |text: String| {
-        let parsed = ptx::Module::parse(&text);
+        let parsed = ptx::Listing::parse(&text);
         let instructions = parsed.functions().flat_map(ptx::Function::instructions);
         parsed
             .extern_functions()
@@ -53,7 +53,7 @@ pub fn opcodes(module: &Module, probes: &[String]) -> Result<Vec<Option<Vec<Opco
 }
 
 /// Whether a probe compiles to PTX that holds `text`.
-pub fn emits(module: &Module, probe: String, text: &str) -> Result<bool, String> {
+pub fn emits(module: &LoadedModule, probe: String, text: &str) -> Result<bool, String> {
     Ok(compile(module, &[probe])?.into_iter().flatten().any(|ptx| ptx.contains(text)))
 }
 

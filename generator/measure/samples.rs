@@ -1,6 +1,6 @@
 //! Finds, for each of a reference LLVM's intrinsics, the calls of it that compile.
 
-use super::inventory::{instances, with_immediates};
+use super::intrinsics::{instances, with_immediates};
 use super::{References, derive};
 use crate::base::error::Result;
 use crate::llvm::Intrinsic;
@@ -10,20 +10,21 @@ use rayon::prelude::*;
 /// Tried in turn for an intrinsic's immediates. Most take 0; the rest are counts and sizes.
 const IMMEDIATE_VALUES: [i64; 4] = [0, 1, 32, 128];
 
-pub struct Specimen {
+/// A call of an intrinsic with concrete types and immediates.
+pub struct SampleCall {
     pub call: Call,
     /// The positions of its immediates.
     pub immediates: Vec<usize>,
     pub facts: IntrinsicFacts,
 }
 
-/// One specimen for each instance of an intrinsic that compiles on any of the targets.
-pub fn specimens(
+/// One sample for each instance of an intrinsic that compiles on any of the targets.
+pub fn sample_calls(
     references: &References,
     tool: &Tool,
     intrinsics: &[&Intrinsic],
     targets: &[Sm],
-) -> Result<Vec<Specimen>> {
+) -> Result<Vec<SampleCall>> {
     let (prober, toolbox) = (references.prober(tool)?, references.toolbox);
     let identity = toolbox.identity(tool)?;
     let instances_of = |intrinsic: &&Intrinsic| {
@@ -42,7 +43,7 @@ pub fn specimens(
             std::mem::take(&mut open).into_iter().zip(calls.into_iter().zip(derived))
         {
             match facts.filter(|facts| facts.least_sm().is_some()) {
-                Some(facts) => found.push(Specimen { call, immediates, facts }),
+                Some(facts) => found.push(SampleCall { call, immediates, facts }),
                 // One that is valid and still does not compile is for another GPU.
                 None if !immediates.is_empty() && !prober.accepts(&call)? => open.push((open_call, immediates)),
                 None => {}

@@ -250,7 +250,7 @@ pub fn faulty<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<(Value<'c
 }
 
 /// Rewrites the faulty operations, then those that the rewrites brought in, until none is left.
-pub fn mend(job: &mut Job, rules: &impl Rules) -> Result<(), String> {
+pub fn repair(job: &mut Job, rules: &impl Rules) -> Result<(), String> {
     const ROUND_LIMIT: usize = 8;
     for round in 0..ROUND_LIMIT {
         let mut is_changed = false;

@@ -2,7 +2,8 @@
 
 use super::listing;
 use crate::finding::{Finding, Outcome, Place};
-use crate::llvm::{Module, Value};
+use crate::llvm::{LoadedModule, Value};
+use crate::passes::inline;
 use crate::spec::{PtxVersion, Sm};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
@@ -12,7 +13,7 @@ use std::fmt::Display;
 pub enum Stage {
     /// In the front end, before the optimiser.
     Early,
-    /// In the back end, after the optimiser, which may itself have made what needs mending.
+    /// In the back end, after the optimiser, which may itself have made what needs repairing.
     Late,
 }
 
@@ -42,7 +43,7 @@ pub struct Report {
 }
 
 pub struct Job<'j, 'c> {
-    pub module: &'j mut Module<'c>,
+    pub module: &'j mut LoadedModule<'c>,
     pub request: &'j Request,
     pub report: &'j mut Report,
     code: &'static str,
@@ -51,7 +52,12 @@ pub struct Job<'j, 'c> {
 }
 
 impl<'j, 'c> Job<'j, 'c> {
-    pub fn new(module: &'j mut Module<'c>, request: &'j Request, code: &'static str, report: &'j mut Report) -> Self {
+    pub fn new(
+        module: &'j mut LoadedModule<'c>,
+        request: &'j Request,
+        code: &'static str,
+        report: &'j mut Report,
+    ) -> Self {
         Self { module, request, report, code, helpers: HashMap::new() }
     }
 
@@ -88,7 +94,7 @@ impl<'j, 'c> Job<'j, 'c> {
     }
 
     pub fn inline_helpers(&mut self) -> Result<(), String> {
-        if std::mem::take(&mut self.helpers).is_empty() { Ok(()) } else { super::inline_keeping_settings(self.module) }
+        if std::mem::take(&mut self.helpers).is_empty() { Ok(()) } else { inline::inline_helpers(self.module) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finds what LLVM rewrote while it parsed a module. A front end that builds the same IR in memory gets no such help.
 
 use crate::finding::Place;
-use crate::llvm::{Module, Value};
+use crate::llvm::{LoadedModule, Value};
 use std::collections::BTreeSet;
 
 /// What a module says in the old ways.
@@ -13,7 +13,7 @@ struct Written {
 }
 
 impl Written {
-    fn of(module: &Module) -> Self {
+    fn of(module: &LoadedModule) -> Self {
         let annotations = module.annotations().into_iter();
         Self {
             intrinsics: module.functions().into_iter().filter_map(|function| stem(&function.name())).collect(),
@@ -51,7 +51,7 @@ fn stem(name: &str) -> Option<String> {
 }
 
 /// `module` must be fresh from parsing `source`.
-pub fn list(module: &Module, source: &[u8]) -> Vec<(Place, String)> {
+pub fn list(module: &LoadedModule, source: &[u8]) -> Vec<(Place, String)> {
     let outline = module.outline_of(source);
     // Bitcode with no kernel is a library such as libdevice, which is only ever read from its file.
     if outline.is_some() && module.kernels().is_empty() {

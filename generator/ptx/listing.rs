@@ -3,7 +3,8 @@
 use super::tokens::{is_word, spaced, tokens};
 use std::fmt;
 
-pub struct Module<'a> {
+/// A module's text, split into items. Operands stay tokens.
+pub struct Listing<'a> {
     pub items: Vec<Item<'a>>,
 }
 
@@ -35,7 +36,7 @@ pub struct Instruction<'a> {
     pub operands: Vec<&'a str>,
 }
 
-impl<'a> Module<'a> {
+impl<'a> Listing<'a> {
     pub fn parse(text: &'a str) -> Self {
         let all = tokens(text);
         let (mut rest, mut items) = (&all[..], Vec::new());

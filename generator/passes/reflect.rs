@@ -1,10 +1,10 @@
 //! Folds `__nvvm_reflect`, by which libdevice asks about the target and the precision that is wanted.
 
-use crate::llvm::{Module, Value};
+use crate::llvm::{LoadedModule, Value};
 use crate::spec::Sm;
 
 /// Says whether it found any.
-pub fn fold(module: &Module, sm: Sm) -> bool {
+pub fn fold(module: &LoadedModule, sm: Sm) -> bool {
     let setting = |flag: &str, default: u64| Some(module.flag(flag).map_or(default, |value| value as u64));
     let answer = |call: Value| match question(call)?.as_str() {
         // The true target, which an old back end may not know.

@@ -1,7 +1,7 @@
 //! Finds an instruction's place in the user's code, even after inlining.
 
 use crate::finding::Place;
-use crate::llvm::{Module, Value};
+use crate::llvm::{LoadedModule, Value};
 
 /// Records a call's function, which inlining would lose.
 pub const CALLER_TAG: &str = "ptxshim-caller";
@@ -21,7 +21,7 @@ impl Place {
 }
 
 /// Lets the chosen instructions keep their place when their function is inlined.
-pub fn remember_functions(module: &Module, is_chosen: impl Fn(Value) -> bool) {
+pub fn remember_functions(module: &LoadedModule, is_chosen: impl Fn(Value) -> bool) {
     for function in module.functions().into_iter().filter(|function| !function.users().is_empty()) {
         let chosen = function
             .instructions()
@@ -31,6 +31,6 @@ pub fn remember_functions(module: &Module, is_chosen: impl Fn(Value) -> bool) {
     }
 }
 
-pub fn forget_functions(module: &Module) {
+pub fn forget_functions(module: &LoadedModule) {
     module.instructions().into_iter().for_each(|instruction| instruction.set_note(FUNCTION_NOTE, None));
 }

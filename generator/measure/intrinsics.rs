@@ -25,14 +25,14 @@ const OVERLOAD_TYPES: [&str; 12] = [
 /// Past this many overloaded types, the combinations are too many to try.
 const OVERLOAD_LIMIT: usize = 2;
 
-pub fn inventory(toolbox: &Toolbox, tool: &Tool) -> Result<Vec<Intrinsic>> {
+pub fn list_intrinsics(toolbox: &Toolbox, tool: &Tool) -> Result<Vec<Intrinsic>> {
     toolbox.cache.get_or(&("intrinsics", toolbox.identity(tool)?), || Ok(toolbox.llvm(tool)?.intrinsics()?))
 }
 
 /// The intrinsic that a full name such as `llvm.nvvm.ldu.global.i.i32.p1` is an instance of.
-pub fn base_of<'a>(inventory: &'a [Intrinsic], name: &str) -> Option<&'a Intrinsic> {
+pub fn base_of<'a>(listed: &'a [Intrinsic], name: &str) -> Option<&'a Intrinsic> {
     let find = |stem: &str| {
-        inventory.binary_search_by(|intrinsic| intrinsic.name.as_str().cmp(stem)).ok().map(|index| &inventory[index])
+        listed.binary_search_by(|intrinsic| intrinsic.name.as_str().cmp(stem)).ok().map(|index| &listed[index])
     };
     let stems = name.rmatch_indices('.').map(|(dot, _)| &name[..dot]);
     find(name).or_else(|| stems.filter_map(find).find(|intrinsic| intrinsic.overloads > 0))

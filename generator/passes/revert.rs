@@ -1,24 +1,24 @@
 //! The actions of reverts that change the module itself.
 
-use crate::llvm::{Module, Value};
+use crate::llvm::{LoadedModule, Value};
 use crate::spec::{definable_name, overridden_names};
 
 const OVERRIDE_PREFIX: &str = "ptxshim.override.";
 
 /// Gives each function its new name, and says whether the module had any of them.
-pub fn rename(module: &Module, names: &[(String, String)]) -> bool {
+pub fn rename(module: &LoadedModule, names: &[(String, String)]) -> bool {
     names.iter().filter_map(|(old, new)| module.function(old).map(|function| function.set_name(new))).count() > 0
 }
 
 /// Adds function attributes to every definition.
-pub fn add_attributes(module: &Module, text: &str) -> Result<(), String> {
+pub fn add_attributes(module: &LoadedModule, text: &str) -> Result<(), String> {
     let attributes = module.attributes(text)?;
     module.definitions().into_iter().for_each(|function| function.add_attributes(&attributes));
     Ok(())
 }
 
 /// Puts the functions that `text` defines in the place of those with the same names. Says whether there were any.
-pub fn apply_override(module: &Module, text: &str) -> Result<bool, String> {
+pub fn apply_override(module: &LoadedModule, text: &str) -> Result<bool, String> {
     let names = overridden_names(text);
     if names.is_empty() {
         return Err("it defines no function".to_owned());

@@ -3,7 +3,7 @@
 use super::place::CALLER_TAG;
 use crate::emit::ir;
 use crate::finding::Place;
-use crate::llvm::{Module, Origin, Value};
+use crate::llvm::{LoadedModule, Origin, Value};
 use crate::spec::{Call, Effects, SYMBOL_PREFIX};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -35,7 +35,7 @@ impl CallSite {
 }
 
 /// The declared shims and NVVM intrinsics, by their true names.
-fn declared<'c>(module: &Module<'c>) -> Vec<(String, Value<'c>)> {
+fn declared<'c>(module: &LoadedModule<'c>) -> Vec<(String, Value<'c>)> {
     let named = module.functions().into_iter().filter(|function| function.is_declaration());
     let named = named.map(|function| (function.name().trim_start_matches(HIDING_PREFIX).to_owned(), function));
     // A shim's own markers have a dot in their names.
@@ -52,7 +52,7 @@ fn signature(name: &str, call: Value) -> Option<Call> {
     Some(Call { name: name.to_owned(), returns: call.ty().to_ir_type()?, arguments: arguments.collect::<Option<_>>()? })
 }
 
-pub fn list(module: &Module) -> Vec<CallSite> {
+pub fn list(module: &LoadedModule) -> Vec<CallSite> {
     let (mut sites, kernels) = (Vec::new(), module.kernels());
     for (name, function) in declared(module) {
         let (is_hidden, immediates) = (function.name() != name, function.params_with("immarg"));
@@ -87,7 +87,7 @@ pub struct Declaration {
 }
 
 /// `None` if parsing upgraded the name away.
-pub fn declaration(module: &Module, name: &str) -> Option<Declaration> {
+pub fn declaration(module: &LoadedModule, name: &str) -> Option<Declaration> {
     let function = module.function(name)?;
     Some(Declaration {
         is_known: function.is_intrinsic(),
@@ -97,7 +97,7 @@ pub fn declaration(module: &Module, name: &str) -> Option<Declaration> {
 }
 
 /// Gives the functions and their calls these attributes, and makes each call remember its function.
-pub fn annotate(module: &Module, attributes: &[(String, String)]) -> Result<(), String> {
+pub fn annotate(module: &LoadedModule, attributes: &[(String, String)]) -> Result<(), String> {
     let wanted: HashMap<&str, &str> = attributes.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
     for (name, function) in declared(module) {
         let Some(text) = wanted.get(name.as_str()) else { continue };
@@ -119,7 +119,7 @@ pub fn annotate(module: &Module, attributes: &[(String, String)]) -> Result<(), 
     Ok(())
 }
 
-pub fn remove_tags(module: &Module) {
+pub fn remove_tags(module: &LoadedModule) {
     declared(module)
         .into_iter()
         .flat_map(|(_, function)| function.calls())
@@ -127,7 +127,7 @@ pub fn remove_tags(module: &Module) {
 }
 
 /// Hides the named intrinsics from LLVM, or shows them again.
-pub fn set_hidden(module: &Module, names: &[String], is_hidden: bool) -> Result<(), String> {
+pub fn set_hidden(module: &LoadedModule, names: &[String], is_hidden: bool) -> Result<(), String> {
     for (name, function) in declared(module).into_iter().filter(|(name, _)| names.contains(name)) {
         let (old, new) = (function.name(), if is_hidden { format!("{HIDING_PREFIX}{name}") } else { name });
         let Some(call) = function.calls().first().and_then(|call| signature(&new, *call)).filter(|_| old != new) else {
@@ -160,7 +160,7 @@ pub struct Substitute {
 }
 
 /// Redirects the calls, and inlines the substitutes.
-pub fn substitute(module: &Module, substitutes: &[Substitute]) -> Result<(), String> {
+pub fn substitute(module: &LoadedModule, substitutes: &[Substitute]) -> Result<(), String> {
     let mut names = HashMap::new();
     for substitute in substitutes {
         module.helper(&substitute.name, || substitute.text.clone())?;
@@ -173,11 +173,11 @@ pub fn substitute(module: &Module, substitutes: &[Substitute]) -> Result<(), Str
         }
         function.delete_if_unused();
     }
-    super::inline_keeping_settings(module)
+    super::inline::inline_helpers(module)
 }
 
 /// Lets the optimiser fold in functions that were compiled at `-O0`, which marks each `optnone noinline`.
-pub fn allow_optimisation(module: &Module) {
+pub fn allow_optimisation(module: &LoadedModule) {
     for function in module.functions() {
         if function.remove_attribute("optnone") {
             function.remove_attribute("noinline");

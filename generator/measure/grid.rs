@@ -1,0 +1,58 @@
+//! Builds contexts, measuring the tools that the lock does not know.
+
+use super::measure_tool;
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::dispatch::Context;
+use crate::spec::{Sm, Tool, Toolchain};
+use crate::toolchain::Toolbox;
+
+pub fn context(toolbox: &Toolbox, toolchain: &Toolchain, sm: Sm) -> Result<Context> {
+    for tool in toolchain.tools() {
+        measure_tool(toolbox, tool)?;
+    }
+    Context::new(toolchain, sm, toolbox.project.matrix.ptx, &toolbox.lock())
+}
+
+/// Toolchains by targets.
+pub struct Grid {
+    pub toolchains: Vec<Toolchain>,
+    pub targets: Vec<Sm>,
+    pub contexts: Vec<Context>,
+    /// The pairs that are no context, such as sm_60 with ptxas 13, each with the reason.
+    pub gaps: Vec<(String, Sm, String)>,
+}
+
+impl Grid {
+    /// `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`
+    pub fn describe<'a>(&self, cells: impl IntoIterator<Item = (&'a str, Sm)>) -> String {
+        let names: Vec<String> = self.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
+        text::contexts(&names, &self.targets, cells)
+    }
+
+    pub fn new(toolbox: &Toolbox, toolchains: Vec<Toolchain>, targets: Vec<Sm>) -> Result<Self> {
+        let is_unmeasured =
+            |tool: &&Tool| toolbox.lock().tools.get(&tool.id()).is_none_or(|facts| facts.version.is_none());
+        if toolbox.settings.offline {
+            toolbox.require(toolchains.iter().flat_map(Toolchain::tools).filter(is_unmeasured))?;
+        }
+        let (mut contexts, mut gaps) = (Vec::new(), Vec::new());
+        for toolchain in &toolchains {
+            for &sm in &targets {
+                match context(toolbox, toolchain, sm) {
+                    Ok(context) => contexts.push(context),
+                    Err(gap) if gap.is_refusal() => gaps.push((toolchain.name.clone(), sm, gap.to_string())),
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        // One CI job sees only some toolchains, and may leave a target of the matrix to the others.
+        let matrix = &toolbox.project.matrix;
+        let is_left_to_others = |sm: &Sm| toolchains.len() < matrix.toolchains.len() && matrix.targets.contains(sm);
+        let is_served = |sm: &Sm| is_left_to_others(sm) || contexts.iter().any(|context| context.target.sm == *sm);
+        match gaps.iter().find(|(_, sm, _)| !is_served(sm)) {
+            Some((_, _, reason)) => Err(Error::new(reason)),
+            None => Ok(Self { toolchains, targets, contexts, gaps }),
+        }
+    }
+}

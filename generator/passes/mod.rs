@@ -1,0 +1,9 @@
+//! Analyses and rewrites of a loaded module that every lowering may need, whatever faults its LLVM has. They run in a
+//! worker.
+
+pub mod calls;
+pub mod inline;
+pub mod place;
+pub mod reflect;
+pub mod revert;
+pub mod upgrade;
