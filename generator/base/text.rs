@@ -85,11 +85,3 @@ pub fn blocks<'a, C: Copy + Eq + std::hash::Hash + Display>(
     by_row.into_iter().for_each(|(row, chosen)| by_columns.entry(chosen).or_default().push(row.to_owned()));
     by_columns.into_iter().map(|(chosen, names)| (ranges(rows, &names), ranges(columns, &chosen))).collect()
 }
-
-/// Whether `name` is `pattern`, in which `*` stands for any text.
-pub fn glob_matches(pattern: &str, name: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let Some(rest) = name.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)).is_some_and(|rest| rest.ends_with(last))
-}

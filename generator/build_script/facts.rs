@@ -115,8 +115,7 @@ fn choose_ptx(
 
 /// A later GPU has the instructions of an earlier one, except the architecture-specific ones.
 fn inherit(facts: &mut IntrinsicFacts, sm: Sm) {
-    let nearest =
-        facts.targets.keys().rfind(|other| **other == sm || (other.suffix.is_none() && **other < sm)).copied();
+    let nearest = sm.nearest(facts.targets.keys().copied());
     facts.targets.insert(sm, nearest.and_then(|nearest| facts.targets[&nearest].clone()));
     for support in facts.support.values_mut() {
         let selects = nearest.and_then(|nearest| support.selects.get(&nearest).copied());

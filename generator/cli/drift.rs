@@ -30,7 +30,7 @@ pub struct Args {
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let toolbox = global.toolbox()?;
     let tools = [backend(&toolbox.project.matrix, &args.old)?, backend(&toolbox.project.matrix, &args.new)?];
-    toolbox.require(&tools)?;
+    toolbox.installer.require(&tools)?;
     let mut used = BTreeSet::new();
     for file in &args.files {
         used.extend(called_by_module(&toolbox, &tools, file)?);

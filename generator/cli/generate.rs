@@ -41,7 +41,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         // A checkout has no files for this machine's own toolchains until `generate` runs there.
         let local: Vec<PathBuf> = local_folders(&grid).filter(|local| !folder.join(local).exists()).collect();
         changes.outdated.retain(|file| !local.iter().any(|local| file.path.starts_with(local)));
-        let current = toolbox.lock_text()?;
+        let current = toolbox.facts.text(&toolbox.project)?;
         outdated_lock = project.lock_path().filter(|path| !files::holds(path, &current));
     } else {
         toolbox.save_lock()?;

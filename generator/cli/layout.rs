@@ -22,7 +22,7 @@ pub struct Args {
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let toolbox = global.toolbox()?;
     let toolchains = args.selection.toolchains(&toolbox.project)?;
-    toolbox.require(toolchains.iter().flat_map(|toolchain| [&toolchain.front, &toolchain.backend]))?;
+    toolbox.installer.require(toolchains.iter().flat_map(|toolchain| [&toolchain.front, &toolchain.backend]))?;
     let measured = toolchains
         .par_iter()
         .map(|toolchain| Ok((toolchain.name.as_str(), measure::layout(&toolbox, toolchain, &args.ty)?)));

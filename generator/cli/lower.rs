@@ -45,7 +45,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let is_unlocked = |tool: &Tool| tool.is_pinned() && !toolbox.lock().tools.contains_key(&tool.id());
     let adds_pins = toolchain.tools().into_iter().any(is_unlocked);
     if toolchain.is_pinned() {
-        toolbox.require(toolchain.tools())?;
+        toolbox.installer.require(toolchain.tools())?;
     }
     let context = measure::context(&toolbox, &toolchain, args.sm)?;
     if adds_pins {

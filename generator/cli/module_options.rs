@@ -66,7 +66,9 @@ impl Selection {
             let why = jobs.first().zip(grid.contexts.first()).and_then(|(job, context)| job.why_incompatible(context));
             return Err(Error::new(format!("no chosen toolchain can compile that: {}", why.unwrap_or_default())));
         }
-        toolbox.require(needed.into_iter().filter(|toolchain| toolchain.is_pinned()).flat_map(Toolchain::tools))?;
+        toolbox
+            .installer
+            .require(needed.into_iter().filter(|toolchain| toolchain.is_pinned()).flat_map(Toolchain::tools))?;
         Ok(grid)
     }
 }

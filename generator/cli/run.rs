@@ -89,7 +89,7 @@ fn build(global: &Global, args: &Args) -> Result<Bundle> {
     let project = &toolbox.project;
     let chosen = if args.reproducers && args.shims.is_whole() { Vec::new() } else { args.shims.shims(project)? };
     let plan = gpu::plan(project.catalogue()?, chosen, args.seed)?;
-    toolbox.require(args.selection.toolchains(project)?.iter().flat_map(Toolchain::tools))?;
+    toolbox.installer.require(args.selection.toolchains(project)?.iter().flat_map(Toolchain::tools))?;
     let grid = args.selection.grid_for(&toolbox, &plan.shims())?;
     toolbox.save_lock()?;
     let with_reproducers = args.reproducers || args.shims.is_whole();

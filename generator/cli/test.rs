@@ -85,7 +85,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let mut record = Record { shard: args.shard.map(|shard| shard.to_string()), ..Record::default() };
     if !args.codes.is_empty() {
         whole.shims.clear();
-        toolbox.require(whole.toolchains.iter().flat_map(Toolchain::tools))?;
+        toolbox.installer.require(whole.toolchains.iter().flat_map(Toolchain::tools))?;
         record.proofs = proof::run(&toolbox, &args.selection.grid(&toolbox)?, &args.codes, args.no_cache)?;
     }
     for block in args.shard.unwrap_or(Shard::WHOLE).blocks(&whole) {
@@ -111,7 +111,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 
 /// Installs the block's tools, and measures what its shims need.
 pub fn prepare(toolbox: &Toolbox, block: &Block) -> Result<Grid> {
-    toolbox.require(block.toolchains.iter().flat_map(Toolchain::tools))?;
+    toolbox.installer.require(block.toolchains.iter().flat_map(Toolchain::tools))?;
     Selection::of(block).grid_for(toolbox, &block.shims)
 }
 

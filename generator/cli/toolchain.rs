@@ -51,7 +51,7 @@ struct ToolEntry {
 
 impl ToolEntry {
     fn of(toolbox: &Toolbox, tool: &Tool) -> Self {
-        let path = toolbox.installed_prefix(tool);
+        let path = toolbox.installer.installed_prefix(tool);
         let is_measurable = path.is_some()
             && matches!(tool.kind(), ToolKind::Llvm | ToolKind::Julia | ToolKind::Rust | ToolKind::Ptxas);
         let measured = is_measurable.then(|| measure_tool(toolbox, tool).ok()).flatten();
@@ -82,7 +82,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     match &args.action {
         Action::Install { names, selection, format } => install(&toolbox, names, selection, *format),
         Action::List { selection, format } => list(&toolbox, selection, *format),
-        Action::Newest => print(&format!("{}\n", toolbox.newest_llvm()?)),
+        Action::Newest => print(&format!("{}\n", toolbox.installer.newest_llvm(&toolbox.project)?)),
     }?;
     Ok(Verdict::Fine)
 }
@@ -99,7 +99,7 @@ fn install(toolbox: &Toolbox, names: &[String], selection: &Selection, format: F
     if names.is_empty() || !selection.toolchains.is_empty() {
         tools.extend(selection.toolchains(&toolbox.project)?.iter().flat_map(Toolchain::tools).cloned());
     }
-    toolbox.require(&tools)?;
+    toolbox.installer.require(&tools)?;
     let in_matrix = toolbox.project.matrix.tools();
     tools.iter().filter(|tool| in_matrix.contains(tool)).try_for_each(|tool| measure_tool(toolbox, tool).map(drop))?;
     toolbox.save_lock()?;

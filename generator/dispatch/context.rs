@@ -62,11 +62,8 @@ impl Target {
             ptx_limit.ok_or_else(|| format!("{sm} needs PTX {least}, which is newer than the chosen limit"))?;
         let backend_ptx = allowed().filter(|version| backend.ptx.contains(version)).max();
         let backend_ptx = backend_ptx.ok_or("the back end and ptxas have no PTX version in common")?;
-        let is_usable = |cpu: &Sm| {
-            let runs_on_target = *cpu == sm || (cpu.suffix.is_none() && cpu.number <= sm.number);
-            runs_on_target && ptxas.targets.get(cpu).is_some_and(|least| *least <= backend_ptx)
-        };
-        let cpu = backend.targets.iter().copied().filter(is_usable).max();
+        let is_usable = |cpu: &Sm| ptxas.targets.get(cpu).is_some_and(|least| *least <= backend_ptx);
+        let cpu = sm.nearest(backend.targets.iter().copied().filter(is_usable));
         let cpu = cpu.ok_or_else(|| format!("the back end knows no GPU that is {sm} or older"))?;
         Ok(Self { sm, cpu, backend_ptx, ptx: backend_ptx.max(least), ptx_limit })
     }

@@ -3,7 +3,7 @@
 use super::{Context, Dispatcher, Outcome};
 use crate::base::error::Result;
 use crate::base::text;
-use crate::spec::{Diagnostic, Diagnostics, Guard, Key, Lock, Lowering, Shim, Situation, Sm, Variant};
+use crate::spec::{Diagnostic, Diagnostics, Guard, IntrinsicFacts, Key, Lock, Lowering, Shim, Situation, Sm, Variant};
 use semver::Version;
 use std::collections::BTreeSet;
 
@@ -97,9 +97,9 @@ fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
 /// Whether the lowering wins wherever its guard holds, on any LLVM.
 fn cannot_lose(lowering: &Lowering, sample: &Sample, lock: &Lock) -> bool {
     let has_inline_form = |call| {
-        let mut plain = lock.intrinsics.get(call).into_iter().flat_map(|facts| &facts.targets);
-        let nearest = plain.rfind(|(sm, _)| **sm == sample.sm || (sm.suffix.is_none() && **sm < sample.sm));
-        nearest.and_then(|(_, derived)| derived.as_ref()).is_some_and(|derived| {
+        let nearest =
+            |facts: &IntrinsicFacts| facts.targets[&sample.sm.nearest(facts.targets.keys().copied())?].clone();
+        lock.intrinsics.get(call).and_then(nearest).is_some_and(|derived| {
             derived.code.is_some() && sample.version(Key::Ptx).is_some_and(|ptx| derived.least_ptx.semver() <= ptx)
         })
     };

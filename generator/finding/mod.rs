@@ -29,6 +29,13 @@ pub struct Finding {
     pub place: Place,
 }
 
+impl Finding {
+    /// The message's first line and the code, without the place.
+    pub fn summary(&self) -> String {
+        format!("{} [{}]", self.message.lines().next().unwrap_or_default(), self.code)
+    }
+}
+
 impl Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let separator = if self.place == Place::default() { "" } else { ": " };

@@ -13,7 +13,7 @@ use crate::emit::llvm::least_ptx;
 use crate::lower::{self, DEFAULT_PASSES, Job};
 use crate::spec::Host;
 use crate::toolchain::Toolbox;
-use crate::worker::Failure;
+use crate::worker::{self, Failure};
 use crate::{ptx, verify};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
@@ -107,12 +107,8 @@ impl Compiler<'_> {
         let threads = launches.map(|launch| launch.geometry.block_size() * launch.geometry.block_count()).max();
         let (called, target) = (called(batch), context.target);
         let source = source(batch, &[]) + "\n" + &hosts::adapters(&called, threads.unwrap_or(1));
-        let llvm = self.toolbox.llvm(&context.toolchain.backend)?;
-        let emitted = llvm.load("its test", source.as_bytes(), target.into()).and_then(|mut module| {
-            module.verify()?;
-            module.run_passes(DEFAULT_PASSES)?;
-            module.emit_ptx()
-        });
+        let backend = worker::Compiler::of(self.toolbox.llvm(&context.toolchain.backend)?, target.into());
+        let emitted = backend.compile("its test", source.as_bytes(), DEFAULT_PASSES);
         let emitted = match emitted {
             Err(Failure::Unavailable(error)) => return Err(error),
             Err(failure) => return Ok(Err(failure.to_string())),

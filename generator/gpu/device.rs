@@ -20,13 +20,7 @@ pub struct Gpu {
 impl Gpu {
     /// The driver compiles PTX for any later GPU, unless it uses one architecture's or family's own instructions.
     pub fn cannot_run(&self, target: Sm) -> Option<String> {
-        let own = self.sm.number;
-        let can = match target.suffix {
-            None => target.number <= own,
-            Some('f') => target.number <= own && target.number / 10 == own / 10,
-            Some(_) => target.number == own,
-        };
-        (!can).then(|| format!("this GPU cannot run code for {target}"))
+        (!self.sm.can_run(target)).then(|| format!("this GPU cannot run code for {target}"))
     }
 }
 

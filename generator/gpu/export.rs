@@ -33,7 +33,7 @@ pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
     // The first context with a lowering compiles it: the one that starts fastest, for the most GPUs.
     let mut contexts: Vec<&Context> = export.grid.contexts.iter().collect();
     contexts.sort_by_key(|context| (context.target.sm, context.toolchain.host() != Host::Llvm));
-    let lock = toolbox.lock().clone();
+    let lock = toolbox.lock();
     let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &lock };
     let lowerings = Lowerings::new(dispatcher, &contexts, &shims, &cells)?;
     let name_all = |positions: &[usize]| export.name_all(positions.iter().map(|position| contexts[*position]));

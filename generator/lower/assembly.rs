@@ -70,7 +70,7 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
             Some(needed) if version < needed && needed <= target.ptx_limit => version = needed,
             _ => {
                 let mut message = format!("ptxas rejects the PTX: {rejection}");
-                if message.contains(".target") {
+                if rejection.needs_other_target() {
                     message += "; choose a target that has it, or call a shim that emulates it";
                 }
                 return Ok(Err(PTXAS_REJECTS.finding(Outcome::Refused, place_of(&rejection, &text), message)));

@@ -45,11 +45,10 @@ pub fn hide_invalid(lowering: &Lowering, module: &mut RemoteModule, tool: &Tool)
                 }
                 None => None,
             };
-            let is_invalid = fault.is_some();
-            fault
-                .into_iter()
-                .for_each(|(code, message)| lowering.found(code, Outcome::Repaired, site.place.clone(), message));
-            verdicts.insert(call, is_invalid);
+            let finding = fault.map(|(code, message)| code.finding(Outcome::Repaired, site.place, message));
+            lowering.provisional.borrow_mut().extend(finding.clone().map(|finding| (name.clone(), finding)));
+            verdicts.insert(call, finding.is_some());
+            lowering.record(Vec::from_iter(finding))?;
         }
     }
     let names = verdicts.into_iter().filter(|(_, is_invalid)| *is_invalid).map(|(call, _)| call.name);
@@ -151,11 +150,14 @@ pub fn replace(lowering: &Lowering, module: &mut RemoteModule, scope: Scope) -> 
         };
         Some(code.finding(outcome, site.place.clone(), message))
     };
-    // Hiding a call did not repair it after all.
-    for call in problems.keys() {
-        lowering.trace.borrow_mut().findings.retain(|finding| !finding.message.contains(&format!("`{}`", call.name)));
+    for (_, finding) in
+        lowering.provisional.borrow().iter().filter(|(name, _)| problems.keys().any(|call| call.name == *name))
+    {
+        lowering.trace.borrow_mut().findings.remove(finding);
     }
-    lowering.record(sites.iter().filter_map(at_site).collect())?;
+    let findings: Vec<_> = sites.iter().filter_map(|site| Some((site.callee.clone(), at_site(site)?))).collect();
+    lowering.record(findings.iter().map(|(_, finding)| finding.clone()).collect())?;
+    lowering.provisional.borrow_mut().extend(findings);
 
     module.remove_tags()?;
     module.substitute(substitutes)?;

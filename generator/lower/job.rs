@@ -3,7 +3,7 @@
 use crate::base::error::Result;
 use crate::base::files;
 use crate::dispatch::Context;
-use crate::finding::Finding;
+use crate::finding::{Finding, Outcome};
 use crate::spec::{Host, Revert};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -115,4 +115,10 @@ pub struct Trace {
     pub used_reverts: BTreeSet<String>,
     /// Whether the back end could not compile something, which it may for a later target.
     pub has_back_end_failed: bool,
+}
+
+impl Trace {
+    pub fn refusals(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.outcome == Outcome::Refused)
+    }
 }

@@ -13,7 +13,7 @@ use crate::ptx;
 use crate::repair::Stage;
 use crate::spec::{PtxVersion, Tool};
 use crate::toolchain::{Ptxas, Standby, Toolbox};
-use crate::worker::{Failure, Llvm, RemoteModule};
+use crate::worker::{Compiler, Failure, Llvm, RemoteModule};
 use std::cell::{Cell, OnceCell, RefCell};
 
 /// One module on its way through one context.
@@ -25,6 +25,8 @@ pub(super) struct Lowering<'a> {
     pub trace: &'a RefCell<Trace>,
     /// Kernels, each with a directive that the back end cannot write.
     pub directives: RefCell<Vec<(String, String)>>,
+    /// Findings that count as repaired only if the intrinsic that each is about can be compiled in the end.
+    pub provisional: RefCell<Vec<(String, Finding)>>,
     pub standby: Cell<Option<Standby>>,
     references: OnceCell<Result<References<'a>>>,
 }
@@ -36,15 +38,16 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
             job.is_julia_script().then(|| julia::compile_script(toolbox, context, job, &trace)).transpose()?;
         let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
         let recipe = reverts::recipe(toolbox, context, job)?;
-        let (context, (directives, standby, references)) = (&context.with_usable_optimiser(), Default::default());
-        Lowering { toolbox, context, job, recipe, trace: &trace, directives, standby, references }.run()
+        let (context, (directives, provisional, standby, references)) =
+            (&context.with_usable_optimiser(), Default::default());
+        Lowering { toolbox, context, job, recipe, trace: &trace, directives, provisional, standby, references }.run()
     };
     let (lowered, mut trace) = (run(), trace.take());
     let lowered = lowered.map_err(|error| {
         if !error.is_refusal() {
             return error;
         }
-        if trace.findings.iter().all(|finding| finding.outcome != Outcome::Refused) {
+        if trace.refusals().next().is_none() {
             trace.findings.insert(codes::COMPILER_FAILURE.finding(
                 Outcome::Refused,
                 Place::default(),
@@ -89,6 +92,11 @@ impl<'a> Lowering<'a> {
         Ok(self.toolbox.llvm(tool)?.with_options(&self.recipe.all(|actions| &actions.options)))
     }
 
+    /// The back end alone, for the context's target.
+    pub fn backend(&self) -> Result<Compiler> {
+        Ok(Compiler::of(self.llvm(&self.context.toolchain.backend)?, self.context.target.into()))
+    }
+
     /// A toolchain of this machine's own works with no download at all.
     pub fn may_install(&self) -> bool {
         self.context.toolchain.is_pinned()
@@ -100,7 +108,8 @@ impl<'a> Lowering<'a> {
 
     pub fn ptxas(&self) -> Result<Option<Ptxas>> {
         let tool = &self.context.toolchain.ptxas;
-        let is_needed = self.may_install() || !tool.is_pinned() || self.toolbox.installed_prefix(tool).is_some();
+        let is_needed =
+            self.may_install() || !tool.is_pinned() || self.toolbox.installer.installed_prefix(tool).is_some();
         is_needed.then(|| self.toolbox.ptxas(tool)).transpose()
     }
 
@@ -208,7 +217,7 @@ impl<'a> Lowering<'a> {
 
     /// The inner error is a reason to refuse, unless back-porting more calls removes it.
     fn emit(&self, module: RemoteModule, least_ptx: Option<PtxVersion>) -> Result<Result<String, Finding>> {
-        match module.emit_ptx() {
+        match self.backend()?.emit(module) {
             Ok(emitted) => assembly::finish(self, &repairs::add_directives(self, emitted)?, least_ptx),
             Err(failure) if failure.is_lasting() => {
                 self.trace.borrow_mut().has_back_end_failed = true;

@@ -25,7 +25,10 @@ pub fn preload(toolbox: &Toolbox, source: &[u8]) -> Result<()> {
         return Ok(());
     }
     let catalogue = toolbox.project.catalogue_for(&symbols)?;
-    toolbox.load_facts(&catalogue.calls(symbols.iter().filter_map(|symbol| Some(catalogue.resolve(symbol)?.0))))
+    toolbox.facts.load(
+        &toolbox.project,
+        &catalogue.calls(symbols.iter().filter_map(|symbol| Some(catalogue.resolve(symbol)?.0))),
+    )
 }
 
 /// Returns the least PTX version that the shims need.

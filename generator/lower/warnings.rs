@@ -5,7 +5,7 @@ use super::pipeline::Lowering;
 use crate::base::error::Result;
 use crate::finding::{Outcome, Place};
 use crate::ptx;
-use crate::worker::{Cpu, Failure, RemoteModule};
+use crate::worker::{Compiler, Cpu, Failure, RemoteModule};
 
 /// `module` must be fresh from parsing.
 pub fn after_parsing(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
@@ -37,8 +37,8 @@ pub fn after_emitting(lowering: &Lowering, bitcode: &[u8], text: &str) -> Result
     let Some(default) = default.filter(|default| target.cpu == target.sm && *default < target.backend_ptx) else {
         return Ok(());
     };
-    let module = lowering.llvm(&toolchain.backend)?.load("module", bitcode, Cpu { sm: target.cpu, ptx: default });
-    let is_too_low = match (module.and_then(RemoteModule::emit_ptx), lowering.ptxas()?) {
+    let backend = Compiler { cpu: Cpu { sm: target.cpu, ptx: default }, ..lowering.backend()? };
+    let is_too_low = match (backend.emit_bitcode(bitcode), lowering.ptxas()?) {
         (Err(Failure::Unavailable(error)), _) => return Err(error),
         (Err(failure), _) => failure.is_lasting(),
         (Ok(low), Some(ptxas)) if low.contains("inline asm") => {

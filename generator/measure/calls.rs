@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 /// Installs a tool only if the lock lacks one of its answers.
 pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], may_install: bool) -> Result<()> {
-    toolbox.load_facts(calls)?;
+    toolbox.facts.load(&toolbox.project, calls)?;
     let targets: Vec<Sm> =
         contexts.iter().map(|context| context.target.sm).collect::<BTreeSet<_>>().into_iter().collect();
     let ptxas = measure_tool(toolbox, &toolbox.project.matrix.ptxas)?.version;
@@ -24,7 +24,9 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
     if !underived.is_empty() {
         if toolbox.settings.offline && may_install {
             // What goes into the lock must not depend on what happens to be installed.
-            toolbox.require(newest_pinned_llvm(toolbox).into_iter().chain([&toolbox.project.matrix.ptxas]))?;
+            toolbox
+                .installer
+                .require(newest_pinned_llvm(toolbox).into_iter().chain([&toolbox.project.matrix.ptxas]))?;
         }
         let _bar = progress::bar(
             format!("Deriving PTX for {}", text::count(underived.len(), "intrinsic call")),
@@ -34,17 +36,10 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
         let answers = derive(&references, &underived, &targets)?;
         let mut unknown = Vec::new();
         for (call, derived) in underived.into_iter().zip(answers) {
-            let Some(mut facts) = derived else {
-                unknown.push(references.explain_unknown(call)?);
-                continue;
-            };
-            let mut lock = toolbox.lock_mut();
-            if let Some(earlier) = lock.intrinsics.remove(call) {
-                // A form that is already in the lock stays, so that generated code does not move.
-                facts.targets.retain(|sm, _| earlier.targets.get(sm).is_none_or(Option::is_none));
-                facts.extend_missing(earlier);
+            match derived {
+                Some(facts) => toolbox.facts.add_derived(call, facts),
+                None => unknown.push(references.explain_unknown(call)?),
             }
-            lock.intrinsics.insert(call.clone(), facts);
         }
         if !unknown.is_empty() {
             return Err(Error::new(unknown.join("\nerror: ")));
@@ -72,10 +67,7 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
         let references = References::new(toolbox, may_install && tool.is_pinned())?;
         let asked: Vec<_> = owned.iter().map(|(call, facts)| (call, facts)).collect();
         for ((call, _), measured) in asked.iter().zip(support(&references, tool, &asked, &emitted)?) {
-            let mut lock = toolbox.lock_mut();
-            let recorded =
-                lock.intrinsics.get_mut(*call).map(|facts| facts.support.entry(id.clone()).or_insert(measured.clone()));
-            recorded.into_iter().for_each(|recorded| recorded.selects.extend(&measured.selects));
+            toolbox.facts.add_support(call, tool, measured);
         }
     }
     Ok(())

@@ -34,7 +34,7 @@ impl Grid {
         let is_unmeasured =
             |tool: &&Tool| toolbox.lock().tools.get(&tool.id()).is_none_or(|facts| facts.version.is_none());
         if toolbox.settings.offline {
-            toolbox.require(toolchains.iter().flat_map(Toolchain::tools).filter(is_unmeasured))?;
+            toolbox.installer.require(toolchains.iter().flat_map(Toolchain::tools).filter(is_unmeasured))?;
         }
         let (mut contexts, mut gaps) = (Vec::new(), Vec::new());
         for toolchain in &toolchains {

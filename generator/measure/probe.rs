@@ -5,8 +5,8 @@ use crate::base::error::Result;
 use crate::emit::ir;
 use crate::passes::calls::Declaration;
 use crate::ptx;
-use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, Line, LlvmFacts, asm_constraint, register_types};
-use crate::worker::{Cpu, Failure, Llvm, TYPED_POINTERS};
+use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, Line, LlvmFacts, Sm, asm_constraint, register_types};
+use crate::worker::{Compiler, Cpu, Failure, Llvm, TYPED_POINTERS};
 
 pub const MARKER: &str = "// ptxshim.";
 
@@ -160,26 +160,21 @@ impl Prober {
 
     /// The probe's PTX, unless the back end cannot select the call or turns it into an extern.
     pub fn compile(&self, call: &Call, cpu: Cpu) -> Result<Option<String>> {
-        let compile = || {
-            let mut loaded = self.llvm.load("probe", module(call).as_bytes(), cpu)?;
-            loaded.verify()?;
-            loaded.emit_ptx()
-        };
-        Ok(lasting(compile())?.filter(|text| ptx::Listing::parse(text).extern_functions().is_empty()))
+        let compiled = Compiler::of(self.llvm.clone(), cpu).compile("probe", module(call).as_bytes(), "");
+        Ok(lasting(compiled)?.filter(|text| ptx::Listing::parse(text).extern_functions().is_empty()))
     }
 
     /// The same on each CPU, given oldest first. A failure costs a worker, so none older than it is tried.
     pub fn compile_on(&self, call: &Call, cpus: &[Cpu]) -> Result<Vec<Option<String>>> {
         let mut compiled: Vec<Option<String>> = vec![None; cpus.len()];
-        let mut has_failed = false;
+        let mut failed: Option<Sm> = None;
         for (index, cpu) in cpus.iter().enumerate().rev() {
-            // What only one architecture has says nothing about the others.
-            let is_specific = cpu.sm.suffix.is_some();
             if cpus.get(index + 1) == Some(cpu) {
                 compiled[index] = compiled[index + 1].clone();
-            } else if is_specific || !has_failed {
+            } else if !failed.is_some_and(|failed| failed.includes(cpu.sm)) {
                 compiled[index] = self.compile(call, *cpu)?;
-                has_failed |= compiled[index].is_none() && !is_specific;
+                // Only a failure on a plain target is taken to hold for those that it includes.
+                failed = failed.or(Some(cpu.sm).filter(|sm| compiled[index].is_none() && sm.suffix.is_none()));
             }
         }
         // Instructions such as `shfl` without `.sync` went away instead.

@@ -29,11 +29,13 @@ impl<'a> References<'a> {
         let listed = matrix.tools().into_iter().filter(|tool| tool.kind() == ToolKind::Llvm);
         for tool in listed.chain([&Tool::RustcLlvm]).collect::<indexmap::IndexSet<_>>() {
             let version = match tool {
-                Tool::Pinned { version, .. } if may_install || toolbox.installed_prefix(tool).is_some() => version
-                    .split('.')
-                    .next()
-                    .and_then(|major| major.parse().ok())
-                    .map(|major| Version::new(major, 0, 0)),
+                Tool::Pinned { version, .. } if may_install || toolbox.installer.installed_prefix(tool).is_some() => {
+                    version
+                        .split('.')
+                        .next()
+                        .and_then(|major| major.parse().ok())
+                        .map(|major| Version::new(major, 0, 0))
+                }
                 Tool::Pinned { .. } => None,
                 // A machine need not have rustc, nor every path that its matrix names.
                 _ => measure_tool(toolbox, tool).ok().and_then(|facts| facts.version),
@@ -66,7 +68,7 @@ impl<'a> References<'a> {
         for tool in &self.assemblers {
             let measured = measure_tool(self.toolbox, tool)?;
             if let Some(facts) = measured.ptxas.filter(|facts| facts.targets.contains_key(&sm)) {
-                let is_usable = self.may_install || self.toolbox.installed_prefix(tool).is_some();
+                let is_usable = self.may_install || self.toolbox.installer.installed_prefix(tool).is_some();
                 let ptxas = is_usable.then(|| self.toolbox.ptxas(tool)).transpose()?;
                 return Ok(Assembler { version: measured.version.filter(|_| is_usable), facts, ptxas });
             }

@@ -28,10 +28,7 @@ pub fn measure_tool(toolbox: &Toolbox, tool: &Tool) -> Result<ToolFacts> {
         };
         Ok(ToolFacts { version, llvm: Some(llvm), ..ToolFacts::default() })
     })?;
-    let mut lock = toolbox.lock_mut();
-    let facts = lock.tools.entry(tool.id()).or_default();
-    *facts = ToolFacts { packages: std::mem::take(&mut facts.packages), ..measured };
-    Ok(facts.clone())
+    Ok(toolbox.facts.add_tool(tool, measured))
 }
 
 /// The three numbers that follow `marker`, without a suffix such as `jl` or `-rust-1.85.1-stable`.

@@ -6,6 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::spec::{Call, Wrapper};
 use crate::toolchain::Toolbox;
+use wildmatch::WildMatch;
 
 /// An immediate gets at most this many values. For more, write a shim.
 const VALUES_PER_IMMEDIATE: u32 = 8;
@@ -16,7 +17,7 @@ pub fn resolve_wrappers(toolbox: &Toolbox) -> Result<()> {
     for pattern in &toolbox.project.matrix.intrinsics {
         if !toolbox.lock().wrappers.contains_key(pattern) {
             let wrappers = resolve(&References::new(toolbox, true)?, pattern)?;
-            toolbox.lock_mut().wrappers.insert(pattern.clone(), wrappers);
+            toolbox.facts.add_wrappers(pattern, wrappers);
         }
     }
     toolbox.project.set_wrappers(&toolbox.lock().wrappers);
@@ -25,15 +26,15 @@ pub fn resolve_wrappers(toolbox: &Toolbox) -> Result<()> {
 
 fn resolve(references: &References, pattern: &str) -> Result<Vec<Wrapper>> {
     let toolbox = references.toolbox;
-    let mut names = Vec::new();
+    let (glob, mut names) = (WildMatch::new(pattern), Vec::new());
     for (tool, _) in &references.tools {
         let all = list_intrinsics(toolbox, tool)?;
-        let mut matched: Vec<_> = all.iter().filter(|intrinsic| text::glob_matches(pattern, &intrinsic.name)).collect();
+        let mut matched: Vec<_> = all.iter().filter(|intrinsic| glob.matches(&intrinsic.name)).collect();
         // A full name picks one instance of an overloaded intrinsic.
         let is_instance = matched.is_empty();
         matched.extend(base_of(&all, pattern).filter(|_| is_instance));
         let mut found = sample_calls(references, tool, &matched, &toolbox.project.matrix.targets)?;
-        found.retain(|sample| !is_instance || text::glob_matches(pattern, &sample.call.name));
+        found.retain(|sample| !is_instance || glob.matches(&sample.call.name));
         if !found.is_empty() {
             return found.iter().map(|sample| wrapper(references, sample)).collect();
         }

@@ -159,7 +159,7 @@ fn marks(alignment: &Alignment) -> String {
 
 /// For each pair, why dispatch decides as it does today, where the lock has the facts.
 fn reasons(toolbox: &Toolbox, review: &Review, shims: &IndexMap<&str, &Shim>) -> Result<Vec<Option<String>>> {
-    let (matrix, lock) = (&toolbox.project.matrix, toolbox.lock().clone());
+    let (matrix, lock) = (&toolbox.project.matrix, toolbox.lock());
     let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &lock };
     let places = matrix.toolchains.iter().flat_map(|toolchain| review.targets.iter().map(move |sm| (toolchain, *sm)));
     let contexts: HashMap<(&str, Sm), Context> = places

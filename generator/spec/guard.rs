@@ -54,7 +54,7 @@ pub struct Condition {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Requirement {
     Range(VersionReq),
-    /// `sm = "90a"`: such instructions do not carry over to later GPUs.
+    /// `sm = "90a"` or `"100f"`: any target that has the features of that one.
     Architecture(Sm),
 }
 
@@ -125,7 +125,7 @@ impl Condition {
     fn holds(&self, situation: &impl Situation) -> bool {
         self.alternatives.iter().any(|requirement| match requirement {
             Requirement::Range(range) => situation.version(self.key).is_some_and(|version| range.matches(&version)),
-            Requirement::Architecture(sm) => situation.sm() == *sm,
+            Requirement::Architecture(sm) => situation.sm().includes(*sm),
         })
     }
 }

@@ -3,11 +3,12 @@
 use super::source::{Diagnostics, Source};
 use super::{Catalogue, SYMBOL_PREFIX, Shim, Wrappers, shim_file, wrapper};
 use crate::base::error::{Error, Result};
-use crate::base::{embedded, files, text};
+use crate::base::{embedded, files};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use wildmatch::WildMatch;
 
 const SHIM_LIMIT: usize = 50_000;
 
@@ -104,7 +105,8 @@ impl ShimFile {
         // A name that starts with a placeholder fits most stems, but its values stand in the file too.
         let first_word = stem.split(|c: char| !c.is_ascii_lowercase()).next().unwrap_or_default();
         !self.is_as_shipped
-            || (self.source.text.contains(first_word) && names.any(|name| text::glob_matches(&as_pattern(name), stem)))
+            || (self.source.text.contains(first_word)
+                && names.any(|name| WildMatch::new(&as_pattern(name)).matches(stem)))
     }
 }
 

@@ -12,6 +12,37 @@ pub struct Sm {
     pub suffix: Option<char>,
 }
 
+impl Sm {
+    /// Whether this target has all the features of `other`, by the PTX ISA's rules for `.target`.
+    ///
+    /// Plain features carry over to every later target. Those of `sm_100f` carry over to the later `f` and `a` targets
+    /// of its family, and those of `sm_100a` to no other.
+    pub fn includes(self, other: Self) -> bool {
+        let (own, needed) = (self.architecture(), other.architecture());
+        match other.suffix {
+            None => other.number <= self.number,
+            Some('f') => self.suffix.is_some() && needed / 10 == own / 10 && needed <= own,
+            Some(_) => self.suffix == other.suffix && needed == own,
+        }
+    }
+
+    /// Whether the GPU with this number runs code for `target`. It has every feature of its own architecture.
+    pub fn can_run(self, target: Self) -> bool {
+        Self { suffix: Some('a'), ..self }.includes(target)
+    }
+
+    /// The one of `known` that best stands in for this target: itself, or else the richest that it includes.
+    pub fn nearest(self, known: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let included = known.into_iter().filter(|other| self.includes(*other));
+        included.max_by_key(|other| (*other == self, other.suffix.is_some(), other.number))
+    }
+
+    /// PTX 9.0 renamed sm_101 to sm_110, and it never was of sm_100's family.
+    fn architecture(self) -> u16 {
+        if self.number == 101 { 110 } else { self.number }
+    }
+}
+
 impl FromStr for Sm {
     type Err = String;
 
@@ -95,3 +126,48 @@ macro_rules! stored_as_text {
 pub(super) use stored_as_text;
 
 stored_as_text!(Sm, PtxVersion);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ALL: &str = "80 90 90a 100 100f 100a 101f 101a 103 103f 103a 110f 110a 120 120f 120a 121f 121a";
+
+    fn targets(names: &str) -> Vec<Sm> {
+        names.split(' ').map(|name| name.parse().unwrap()).collect()
+    }
+
+    #[test]
+    fn features_carry_over_as_the_isa_says() {
+        for (needed, having) in [
+            ("120", "120 120f 120a 121f 121a"),
+            ("90a", "90a"),
+            ("100a", "100a"),
+            ("100f", "100f 100a 103f 103a"),
+            ("103f", "103f 103a"),
+            ("101f", "101f 101a 110f 110a"),
+            ("101a", "101a 110a"),
+            ("120f", "120f 120a 121f 121a"),
+            ("80", ALL),
+        ] {
+            let found = targets(ALL).into_iter().filter(|sm| sm.includes(needed.parse().unwrap()));
+            assert_eq!(Vec::from_iter(found), targets(having), "sm_{needed}");
+        }
+    }
+
+    #[test]
+    fn a_gpu_runs_its_own_architecture_its_family_and_older_plain_targets() {
+        let gpu: Sm = "103".parse().unwrap();
+        let found = targets(ALL).into_iter().filter(|target| gpu.can_run(*target));
+        assert_eq!(Vec::from_iter(found), targets("80 90 100 100f 103 103f 103a"));
+    }
+
+    #[test]
+    fn the_nearest_target_is_the_richest_that_is_included() {
+        let nearest = |sm: &str, known| sm.parse::<Sm>().unwrap().nearest(targets(known)).map(|sm| sm.to_string());
+        assert_eq!(nearest("100a", ALL).as_deref(), Some("sm_100a"));
+        assert_eq!(nearest("103a", "90a 100 100f 100a 103").as_deref(), Some("sm_100f"));
+        assert_eq!(nearest("100", "80 90 90a 100f").as_deref(), Some("sm_90"));
+        assert_eq!(nearest("75", "80 90"), None);
+    }
+}

@@ -6,6 +6,7 @@ use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::dispatch::Context;
 use crate::emit::kernels;
+use crate::finding::Finding;
 use crate::lower::{self, Job};
 use crate::measure::{self, References, SampleCall, opcodes};
 use crate::ptx;
@@ -14,6 +15,7 @@ use crate::toolchain::{Toolbox, machine_code};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
+use wildmatch::WildMatch;
 
 /// Kernels to a module. A module that is refused is halved until the kernel at fault stands alone.
 const BATCH: usize = 96;
@@ -62,7 +64,7 @@ pub fn run(
     let newest = references.newest()?;
     let listed = measure::list_intrinsics(toolbox, newest)?;
     let is_chosen =
-        |name: &str| patterns.is_empty() || patterns.iter().any(|pattern| text::glob_matches(pattern, name));
+        |name: &str| patterns.is_empty() || patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name));
     let mut intrinsics: Vec<_> = listed.iter().filter(|intrinsic| is_chosen(&intrinsic.name)).collect();
     if let Some(Sample { size, seed }) = sample {
         intrinsics
@@ -159,12 +161,12 @@ fn compile(
     let name = |index: usize| format!("kernel{index}");
     let source: String =
         samples.iter().enumerate().map(|(index, sample)| kernels::for_intrinsic(&name(index), &sample.call)).collect();
-    let text = match lower::lower(toolbox, context, &Job::new("the kernel", source.as_bytes())).0 {
+    let (lowered, trace) = lower::lower(toolbox, context, &Job::new("the kernel", source.as_bytes()));
+    let text = match lowered {
         Ok(lowered) => lowered.text(),
         Err(error) if !error.is_refusal() => return Err(error),
-        Err(refusal) if samples.len() == 1 => {
-            let reason =
-                refusal.to_string().lines().nth(1).unwrap_or_default().trim().replace("in function `kernel0`: ", "");
+        Err(_) if samples.len() == 1 => {
+            let reason = trace.refusals().next().map(Finding::summary).unwrap_or_default();
             return Ok(Some(vec![Err(reason)]));
         }
         Err(_) => return Ok(None),

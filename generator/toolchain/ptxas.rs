@@ -61,6 +61,11 @@ impl Rejection {
         self.0.iter().any(|(_, message)| message.contains("requires") || message.contains("not supported"))
     }
 
+    /// Whether the target lacks an instruction.
+    pub fn needs_other_target(&self) -> bool {
+        self.0.iter().any(|(_, message)| message.contains(".target"))
+    }
+
     /// The newest PTX version that a complaint asks for. It may settle others too: under an old version,
     /// ptxas also says that the 8-bit conversions of sm_89 need sm_90.
     pub fn needed_version(&self) -> Option<PtxVersion> {

@@ -5,9 +5,8 @@ use super::cell::{Cell, Sabotage};
 use crate::dispatch::Context;
 use crate::emit::llvm::Definitions;
 use crate::lower::DEFAULT_PASSES;
-use crate::spec::Tool;
 use crate::toolchain::Toolbox;
-use crate::worker::{Cpu, Failure, RemoteModule};
+use crate::worker::{Cpu, Failure};
 use indexmap::{IndexMap, IndexSet};
 
 /// Cells to a module: enough modules to keep every thread busy, and none larger than LLVM gains from.
@@ -27,12 +26,8 @@ pub fn source(definitions: &Definitions, cells: &[&Cell], sabotage: Option<Sabot
 
 /// Optimises in the front end, and emits in the back end.
 pub fn compile(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -> Compiled {
-    let module = Module { toolbox, context, name, source };
-    let cpu = context.target.into();
-    match context.toolchain.backend == context.toolchain.front {
-        true => module.optimised(cpu)?.emit_ptx(),
-        false => module.emit(&module.optimised(cpu)?.bitcode()?, cpu),
-    }
+    let compiler = toolbox.compiler(&context.toolchain, context.target.into()).map_err(Failure::Unavailable)?;
+    compiler.compile(name, source.as_bytes(), DEFAULT_PASSES)
 }
 
 /// The same for several contexts of one toolchain.
@@ -40,7 +35,7 @@ pub fn compile(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -
 /// The optimiser seldom asks what the GPU has, and GPUs only gain instructions. So where it gives the same module for
 /// the oldest and the newest, that module serves those between them. The back end runs for every one.
 pub fn compile_for_each(toolbox: &Toolbox, contexts: &[&Context], name: &str, source: &str) -> Vec<Compiled> {
-    let module = Module { toolbox, context: contexts[0], name, source };
+    let compiler = |cpu| toolbox.compiler(&contexts[0].toolchain, cpu).map_err(Failure::Unavailable);
     let mut cpus: IndexSet<Cpu> = contexts.iter().map(|context| context.target.into()).collect();
     cpus.sort_by_key(|cpu| cpu.sm);
     let known = toolbox.lock().llvm(&contexts[0].front_id).map(|front| front.targets.clone()).unwrap_or_default();
@@ -48,38 +43,14 @@ pub fn compile_for_each(toolbox: &Toolbox, contexts: &[&Context], name: &str, so
     let newest_known = cpus.iter().rfind(|cpu| known.contains(&cpu.sm));
     let ends: IndexSet<Cpu> = [cpus.first(), newest_known, cpus.last()].into_iter().flatten().copied().collect();
 
-    let optimise = |cpu: Cpu| module.optimised(cpu)?.bitcode();
+    let optimise = |cpu: Cpu| compiler(cpu)?.optimise(name, source.as_bytes(), DEFAULT_PASSES)?.bitcode();
     let at_ends: IndexMap<Cpu, _> = ends.into_iter().map(|cpu| (cpu, optimise(cpu))).collect();
     let agreed = at_ends[0].as_ref().ok().filter(|first| at_ends.values().all(|end| end.as_ref().ok() == Some(first)));
     let emit = |cpu: Cpu| match (agreed, at_ends.get(&cpu)) {
-        (Some(bitcode), _) | (_, Some(Ok(bitcode))) => module.emit(bitcode, cpu),
+        (Some(bitcode), _) | (_, Some(Ok(bitcode))) => compiler(cpu)?.emit_bitcode(bitcode),
         (None, Some(Err(failure))) => Err(failure.clone()),
-        (None, None) => module.emit(&optimise(cpu)?, cpu),
+        (None, None) => compiler(cpu)?.emit_bitcode(&optimise(cpu)?),
     };
     let emitted: IndexMap<Cpu, Compiled> = cpus.iter().map(|cpu| (*cpu, emit(*cpu))).collect();
     contexts.iter().map(|context| emitted[&Cpu::from(context.target)].clone()).collect()
-}
-
-struct Module<'a> {
-    toolbox: &'a Toolbox,
-    /// For its toolchain.
-    context: &'a Context,
-    name: &'a str,
-    source: &'a str,
-}
-
-impl Module<'_> {
-    fn load(&self, tool: &Tool, source: &[u8], cpu: Cpu) -> Result<RemoteModule, Failure> {
-        self.toolbox.llvm(tool).map_err(Failure::Unavailable)?.load(self.name, source, cpu)
-    }
-
-    fn optimised(&self, cpu: Cpu) -> Result<RemoteModule, Failure> {
-        let mut module = self.load(&self.context.toolchain.front, self.source.as_bytes(), cpu)?;
-        module.verify()?;
-        module.run_passes(DEFAULT_PASSES).map(|()| module)
-    }
-
-    fn emit(&self, bitcode: &[u8], cpu: Cpu) -> Compiled {
-        self.load(&self.context.toolchain.backend, bitcode, cpu)?.emit_ptx()
-    }
 }

@@ -29,7 +29,7 @@ pub struct Options {
 /// The facts must have been measured. Results come by toolchain, then shim, then target.
 pub fn run(toolbox: &Toolbox, grid: &Grid, shims: &[&Shim], options: Options) -> Result<Vec<CellResult>> {
     let catalogue = toolbox.project.catalogue()?;
-    let lock = toolbox.lock().clone();
+    let lock = toolbox.lock();
     let mut runner = Runner {
         toolbox,
         options,

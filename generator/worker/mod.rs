@@ -1,11 +1,13 @@
 //! Worker processes. Each loads one libLLVM and holds one module at a time, so that an abort costs only that module.
 
+mod compiler;
 mod failure;
 mod pool;
 mod protocol;
 mod remote;
 mod server;
 
+pub use compiler::Compiler;
 pub use failure::Failure;
 pub use pool::{Llvm, Pool};
 pub use protocol::{Cpu, TYPED_POINTERS};

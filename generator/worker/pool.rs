@@ -68,7 +68,7 @@ impl Llvm {
     pub fn load(&self, name: &str, source: &[u8], cpu: Cpu) -> Result<RemoteModule, Failure> {
         let mut lease = self.lease()?;
         lease.ask::<()>(&Request::Load { name: name.to_owned(), source: source.to_vec().into(), cpu })?;
-        Ok(RemoteModule::new(lease))
+        Ok(RemoteModule::new(lease, cpu))
     }
 
     pub fn intrinsics(&self) -> Result<Vec<Intrinsic>, Failure> {
@@ -104,7 +104,7 @@ impl Llvm {
     fn lease(&self) -> Result<Lease, Failure> {
         let mut idle = self.pool.idle.lock().expect("no holder panics");
         idle.retain_mut(|worker| matches!(worker.child.try_wait(), Ok(None)));
-        let waiting = idle.iter().rposition(|worker| worker.library == self.library && worker.options == self.options);
+        let waiting = idle.iter().rposition(|worker| worker.hosts(self));
         let waiting = waiting.map(|position| idle.remove(position));
         drop(idle);
         let worker = waiting.map_or_else(|| self.start(), Ok)?;
@@ -145,6 +145,10 @@ struct Worker {
 }
 
 impl Worker {
+    fn hosts(&self, llvm: &Llvm) -> bool {
+        self.library == llvm.library && self.options == llvm.options
+    }
+
     fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Failure> {
         let encoded = rmp_serde::to_vec(request).expect("a request is plain data");
         match self.stream.get_mut().write_all(&encoded) {
@@ -199,6 +203,10 @@ pub(super) struct Lease {
 }
 
 impl Lease {
+    pub fn hosts(&self, llvm: &Llvm) -> bool {
+        self.worker.as_ref().is_some_and(|worker| worker.hosts(llvm))
+    }
+
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Failure> {
         let worker = self.worker.as_mut().ok_or_else(|| Failure::Interrupted("LLVM's process has ended".into()))?;
         let answer = worker.ask(request);

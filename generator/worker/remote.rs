@@ -1,8 +1,8 @@
 //! A module that lives in a worker.
 
-use super::Failure;
 use super::pool::Lease;
 use super::protocol::{Operation, Request};
+use super::{Cpu, Failure, Llvm};
 use crate::passes::calls::{CallSite, Declaration, Substitute};
 use crate::repair;
 use crate::spec::Sm;
@@ -13,15 +13,22 @@ use serde_bytes::ByteBuf;
 type Answer<T = ()> = Result<T, Failure>;
 
 /// The methods are documented where the worker runs them, in `llvm`, `passes` and `repair`.
-pub struct RemoteModule(Lease);
+pub struct RemoteModule {
+    lease: Lease,
+    cpu: Cpu,
+}
 
 impl RemoteModule {
-    pub(super) fn new(lease: Lease) -> Self {
-        Self(lease)
+    pub(super) fn new(lease: Lease, cpu: Cpu) -> Self {
+        Self { lease, cpu }
+    }
+
+    pub(super) fn is_loaded_for(&self, llvm: &Llvm, cpu: Cpu) -> bool {
+        self.cpu == cpu && self.lease.hosts(llvm)
     }
 
     fn ask<T: DeserializeOwned>(&mut self, operation: Operation) -> Answer<T> {
-        self.0.ask(&Request::OnModule(operation))
+        self.lease.ask(&Request::OnModule(operation))
     }
 
     pub fn triple(&mut self) -> Answer<String> {
@@ -113,7 +120,7 @@ impl RemoteModule {
         self.ask(Operation::Layouts { on_host })
     }
 
-    pub fn emit_ptx(mut self) -> Answer<String> {
+    pub(super) fn emit_ptx(mut self) -> Answer<String> {
         self.ask(Operation::EmitPtx)
     }
 
