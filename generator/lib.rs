@@ -11,6 +11,8 @@
 
 mod base;
 
+mod ir;
+
 mod spec;
 
 mod dispatch;

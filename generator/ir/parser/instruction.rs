@@ -1,0 +1,379 @@
+//! Instructions, and the constant expressions that are written like them.
+
+use std::sync::Arc;
+
+use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr, VariantNames};
+
+use super::{Parser, Result};
+use crate::base::text::suggestion;
+use crate::ir::{
+    Access, Atomic, Attachments, BinaryOp, BlockId, Call, CastOp, Flags, FunctionType, InlineAsm, Instruction, Kind,
+    Op, Operand, Type, Value,
+};
+
+/// The opcodes other than those of [`BinaryOp`] and [`CastOp`].
+#[derive(Clone, Copy, PartialEq, EnumIter, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+enum Opcode {
+    FNeg,
+    ICmp,
+    FCmp,
+    Select,
+    ExtractElement,
+    InsertElement,
+    ShuffleVector,
+    GetElementPtr,
+    ExtractValue,
+    InsertValue,
+    Freeze,
+    Phi,
+    Alloca,
+    Load,
+    Store,
+    AtomicRmw,
+    CmpXchg,
+    Fence,
+    #[strum(serialize = "va_arg")]
+    VaArg,
+    Call,
+    Ret,
+    Br,
+    Switch,
+    Unreachable,
+}
+
+const TAIL_MARKERS: [&str; 3] = ["tail", "musttail", "notail"];
+
+/// Valid LLVM that the NVPTX back end cannot compile.
+const UNSUPPORTED: [&str; 10] = [
+    "invoke",
+    "callbr",
+    "indirectbr",
+    "resume",
+    "landingpad",
+    "catchswitch",
+    "catchpad",
+    "catchret",
+    "cleanuppad",
+    "cleanupret",
+];
+
+impl Parser<'_> {
+    pub(super) fn at_opcode(&self) -> bool {
+        let word = self.token.text;
+        word.parse::<Opcode>().is_ok()
+            || word.parse::<BinaryOp>().is_ok()
+            || word.parse::<CastOp>().is_ok()
+            || TAIL_MARKERS.contains(&word)
+    }
+
+    /// What follows any `%name =`.
+    pub(super) fn instruction(&mut self) -> Result<Instruction> {
+        let mut instruction = self.operation(false)?;
+        while self.eat(",") {
+            self.attachment(&mut instruction.metadata)?;
+        }
+        instruction.span = instruction.span.to(self.previous);
+        Ok(instruction)
+    }
+
+    pub(super) fn expression(&mut self) -> Result<Instruction> {
+        self.operation(true)
+    }
+
+    /// A constant expression has its operands in parentheses, and repeats the type of the second.
+    fn operation(&mut self, is_constant: bool) -> Result<Instruction> {
+        let start = self.token.span;
+        let mut flags = if TAIL_MARKERS.contains(&self.token.text) { self.flags() } else { Flags::default() };
+        if !self.at_opcode() {
+            return Err(self.unknown_opcode());
+        }
+        let word = self.advance().text;
+        let is_atomic = matches!(word, "load" | "store") && self.eat("atomic");
+        flags = flags.union(self.flags());
+        if is_constant && self.eat("inrange") {
+            self.skip_parentheses()?;
+        }
+        let open = |parser: &mut Self| if is_constant { parser.expect("(") } else { Ok(()) };
+        let (op, ty) = if let Ok(op) = word.parse() {
+            open(self)?;
+            let (left, right) = self.pair(is_constant)?;
+            let ty = left.ty.clone();
+            (Op::Binary(op, left, right), ty)
+        } else if let Ok(op) = word.parse() {
+            open(self)?;
+            let value = self.typed()?;
+            self.expect("to")?;
+            (Op::Cast(op, value), self.value_type()?)
+        } else {
+            match word.parse().map_err(|_| self.previous.error("expected `call`"))? {
+                Opcode::ICmp => {
+                    let predicate = self.parsed("a predicate, such as `eq` or `ult`")?;
+                    open(self)?;
+                    self.comparison(is_constant, |left, right| Op::ICmp(predicate, left, right))?
+                }
+                Opcode::FCmp => {
+                    let predicate = self.parsed("a predicate, such as `oeq` or `ult`")?;
+                    open(self)?;
+                    self.comparison(is_constant, |left, right| Op::FCmp(predicate, left, right))?
+                }
+                opcode if is_constant && opcode as u8 > Opcode::InsertValue as u8 => {
+                    return Err(start.error(format!("`{word}` cannot be a constant")));
+                }
+                opcode if opcode as u8 <= Opcode::Freeze as u8 => open(self).and_then(|()| self.computation(opcode))?,
+                opcode => self.memory_or_control(opcode, is_atomic)?,
+            }
+        };
+        if is_constant {
+            self.expect(")")?;
+        }
+        Ok(Instruction { result: None, ty, op, flags, metadata: Attachments::default(), span: start.to(self.previous) })
+    }
+
+    fn unknown_opcode(&self) -> crate::ir::IrError {
+        let word = self.token.text;
+        if self.token.kind != Kind::Word {
+            return self.expected("one instruction or a label");
+        } else if UNSUPPORTED.contains(&word) {
+            return self.token.span.error(format!("`{word}` is not supported on a GPU"));
+        }
+        let known = BinaryOp::VARIANTS.iter().chain(CastOp::VARIANTS).copied().chain(Opcode::iter().map(Into::into));
+        self.token.span.error(format!("unknown instruction `{word}`{}", suggestion(word, known)))
+    }
+
+    fn flags(&mut self) -> Flags {
+        let mut flags = Flags::default();
+        loop {
+            flags = flags.union(match self.eat_parsed() {
+                Some(flag) => Flags::of(&[flag]),
+                None if self.eat("fast") => Flags::FAST,
+                None => return flags,
+            });
+        }
+    }
+
+    fn pair(&mut self, is_constant: bool) -> Result<(Operand, Operand)> {
+        let left = self.typed()?;
+        self.expect(",")?;
+        let right = if is_constant { self.typed()? } else { self.operand(left.ty.clone())? };
+        right.require(&left.ty).map(|()| (left, right))
+    }
+
+    fn comparison(&mut self, is_constant: bool, op: impl FnOnce(Operand, Operand) -> Op) -> Result<(Op, Type)> {
+        let (left, right) = self.pair(is_constant)?;
+        let ty = left.ty.with_scalar(Type::BOOL);
+        Ok((op(left, right), ty))
+    }
+
+    /// Whether a comma follows, and more operands after it.
+    fn eat_comma(&mut self) -> bool {
+        self.at(",") && self.second().kind != Kind::MetadataName && self.eat(",")
+    }
+
+    fn computation(&mut self, opcode: Opcode) -> Result<(Op, Type)> {
+        if opcode == Opcode::GetElementPtr {
+            let (element, base, mut indices) = (self.value_type()?, self.next_typed()?, Vec::new());
+            while self.eat_comma() {
+                self.eat("inrange");
+                indices.push(self.typed()?);
+            }
+            let shape = indices.iter().find(|index| index.ty.lanes().is_some()).unwrap_or(&base);
+            let ty = shape.ty.with_scalar(base.ty.scalar().clone());
+            return Ok((Op::GetElementPtr { element, base, indices }, ty));
+        }
+        let first = self.typed()?;
+        let ty = first.ty.clone();
+        Ok(match opcode {
+            Opcode::FNeg => (Op::FNeg(first), ty),
+            Opcode::Select => {
+                let (then, otherwise) = (self.next_typed()?, self.next_typed()?);
+                let ty = then.ty.clone();
+                (Op::Select { condition: first, then, otherwise }, ty)
+            }
+            Opcode::ExtractElement => {
+                (Op::ExtractElement { vector: first, index: self.next_typed()? }, ty.scalar().clone())
+            }
+            Opcode::InsertElement => {
+                (Op::InsertElement { vector: first, element: self.next_typed()?, index: self.next_typed()? }, ty)
+            }
+            Opcode::ShuffleVector => {
+                let (right, mask) = (self.next_typed()?, self.next_typed()?);
+                let ty = mask.ty.with_scalar(ty.scalar().clone());
+                let lanes =
+                    shuffle_mask(&mask).ok_or_else(|| mask.span.error("a mask is a constant vector of `i32`"))?;
+                (Op::ShuffleVector { left: first, right, mask: lanes }, ty)
+            }
+            Opcode::ExtractValue => {
+                let (indices, member) = self.member_path(&first)?;
+                (Op::ExtractValue { aggregate: first, indices }, member)
+            }
+            Opcode::InsertValue => {
+                let (element, (indices, member)) = (self.next_typed()?, self.member_path(&first)?);
+                element.require(&member)?;
+                (Op::InsertValue { aggregate: first, element, indices }, ty)
+            }
+            _ => (Op::Freeze(first), ty),
+        })
+    }
+
+    /// Indices into an aggregate, and the type that they lead to.
+    fn member_path(&mut self, aggregate: &Operand) -> Result<(Vec<u32>, Type)> {
+        let (mut indices, mut ty) = (Vec::new(), &aggregate.ty);
+        self.expect(",")?;
+        while indices.is_empty() || self.eat_comma() {
+            let index: u32 = self.parsed("an index")?;
+            let member = ty.member(index.into()).filter(|_| ty.lanes().is_none());
+            ty = member.ok_or_else(|| self.previous.error(format!("`{ty}` has no field {index}")))?;
+            indices.push(index);
+        }
+        Ok((indices, ty.clone()))
+    }
+
+    fn memory_or_control(&mut self, opcode: Opcode, is_atomic: bool) -> Result<(Op, Type)> {
+        let op = match opcode {
+            Opcode::Call => return self.call(),
+            Opcode::Phi => return self.phi(),
+            Opcode::Alloca => return self.alloca(),
+            Opcode::Load => {
+                let (ty, address) = (self.value_type()?, self.next_typed()?);
+                return Ok((Op::Load { address, access: self.access(is_atomic)? }, ty));
+            }
+            Opcode::AtomicRmw => {
+                let op = self.parsed("an operation, such as `add` or `xchg`")?;
+                let (address, value) = (self.typed()?, self.next_typed()?);
+                let ty = value.ty.clone();
+                return Ok((Op::AtomicRmw { op, address, value, access: self.access(true)? }, ty));
+            }
+            Opcode::CmpXchg => {
+                let (address, expected, new) = (self.typed()?, self.next_typed()?, self.next_typed()?);
+                let (atomic, failure) = (Some(self.atomic()?), self.parsed("the ordering on failure")?);
+                let ty = Type::tuple(vec![expected.ty.clone(), Type::BOOL]);
+                let access = Access { atomic, align: self.align()? };
+                return Ok((Op::CmpXchg { address, expected, new, access, failure }, ty));
+            }
+            Opcode::VaArg => {
+                let list = self.typed()?;
+                self.expect(",")?;
+                return Ok((Op::VaArg(list), self.value_type()?));
+            }
+            Opcode::Store => {
+                Op::Store { value: self.typed()?, address: self.next_typed()?, access: self.access(is_atomic)? }
+            }
+            Opcode::Fence => Op::Fence(self.atomic()?),
+            Opcode::Ret if self.at("void") && self.second().text != "(" => {
+                self.expect("void").map(|()| Op::Ret(None))?
+            }
+            Opcode::Ret => Op::Ret(Some(self.typed()?)),
+            Opcode::Br if self.eat("label") => Op::Br(self.use_block()?),
+            Opcode::Br => Op::CondBr { condition: self.typed()?, then: self.target()?, otherwise: self.target()? },
+            Opcode::Switch => {
+                let (value, default, mut cases) = (self.typed()?, self.target()?, Vec::new());
+                self.expect("[")?;
+                while !self.eat("]") {
+                    cases.push((self.typed()?, self.target()?));
+                }
+                Op::Switch { value, default, cases }
+            }
+            _ => Op::Unreachable,
+        };
+        Ok((op, Type::Void))
+    }
+
+    /// `, label %block`
+    fn target(&mut self) -> Result<BlockId> {
+        self.expect(",")?;
+        self.expect("label")?;
+        self.use_block()
+    }
+
+    fn phi(&mut self) -> Result<(Op, Type)> {
+        let (ty, mut incoming) = (self.value_type()?, Vec::new());
+        while self.eat("[") {
+            let value = self.operand(ty.clone())?;
+            self.expect(",")?;
+            incoming.push((value, self.use_block()?));
+            self.expect("]")?;
+            if !(self.at(",") && self.second().text == "[" && self.eat(",")) {
+                break;
+            }
+        }
+        Ok((Op::Phi(incoming), ty))
+    }
+
+    fn alloca(&mut self) -> Result<(Op, Type)> {
+        let element = self.value_type()?;
+        let has_count = !matches!(self.second().text, "align" | "addrspace") && self.eat_comma();
+        let (count, align) = (has_count.then(|| self.typed()).transpose()?, self.align()?);
+        let space = if self.second().text == "addrspace" && self.eat(",") { self.address_space()? } else { 0 };
+        Ok((Op::Alloca { element, count, align }, Type::Pointer(space)))
+    }
+
+    fn align(&mut self) -> Result<Option<u64>> {
+        self.eat_option("align").then(|| self.parsed("an alignment")).transpose()
+    }
+
+    fn atomic(&mut self) -> Result<Atomic> {
+        let scope = self.eat("syncscope").then(|| self.parenthesised(Self::string)).transpose()?;
+        let scope = scope.filter(|scope| !scope.is_empty()).map(Into::into);
+        Ok(Atomic { scope, ordering: self.parsed("an ordering, such as `monotonic`")? })
+    }
+
+    fn access(&mut self, is_atomic: bool) -> Result<Access> {
+        Ok(Access { atomic: is_atomic.then(|| self.atomic()).transpose()?, align: self.align()? })
+    }
+
+    fn call(&mut self) -> Result<(Op, Type)> {
+        let (convention, result_attributes) = (self.convention()?, self.attributes()?);
+        let pointer = Type::Pointer(self.address_space()?);
+        let written = self.ty()?;
+        let callee = if self.at("asm") { self.asm()? } else { self.operand(pointer)? };
+        let (arguments, _) = self.parameter_list(|parser| {
+            let (ty, attributes) = (parser.value_type()?, parser.attributes()?);
+            Ok((parser.operand(ty)?, attributes))
+        })?;
+        let (arguments, argument_attributes): (Vec<_>, _) = arguments.into_iter().unzip();
+        let ty = match written {
+            Type::Function(ty) => ty,
+            result => {
+                let parameters = arguments.iter().map(|argument| argument.ty.clone()).collect();
+                Arc::new(FunctionType { result, parameters, variadic: false })
+            }
+        };
+        let attributes = self.function_attributes()?;
+        let bundle = |parser: &mut Self| Ok((parser.string()?.into(), parser.list("(", ")", Self::typed)?));
+        let bundles = if self.at("[") { self.list("[", "]", bundle)? } else { Vec::new() };
+        let result = ty.result.clone();
+        let call =
+            Call { callee, ty, arguments, argument_attributes, result_attributes, attributes, convention, bundles };
+        Ok((Op::Call(Box::new(call)), result))
+    }
+
+    fn asm(&mut self) -> Result<Operand> {
+        let start = self.advance().span;
+        let side_effects = self.eat("sideeffect");
+        for word in ["alignstack", "inteldialect", "unwind"] {
+            self.eat(word);
+        }
+        let template = self.string()?;
+        self.expect(",")?;
+        let value = Value::Asm(Box::new(InlineAsm { template, constraints: self.string()?, side_effects }));
+        Ok(Operand { ty: Type::Pointer(0), value, span: start.to(self.previous) })
+    }
+}
+
+fn shuffle_mask(mask: &Operand) -> Option<Vec<Option<u32>>> {
+    /// A mask such as `zeroinitializer` is spelt out lane by lane.
+    const LANE_LIMIT: u32 = 1 << 16;
+    let lanes = mask.ty.lanes().filter(|lanes| *lanes <= LANE_LIMIT && *mask.ty.scalar() == Type::Int(32))?;
+    let lane = |value: &Value| match value {
+        Value::Undef | Value::Poison => Some(None),
+        Value::Zero => Some(Some(0)),
+        Value::Int(index) => Some(Some(*index as u32)),
+        _ => None,
+    };
+    match &mask.value {
+        Value::Aggregate(members) => members.iter().map(|member| lane(&member.value)).collect(),
+        Value::Splat(member) => Some(vec![lane(&member.value)?; lanes as usize]),
+        whole => Some(vec![lane(whole)?; lanes as usize]),
+    }
+}
