@@ -1,12 +1,12 @@
 //! `cargo install`, from the packaged crate and from a git URL, and then a new user's first commands.
 
-#[allow(dead_code, reason = "the other tests use the rest")]
-#[path = "e2e/support.rs"]
-mod support;
+pub mod support;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use support::{Project, Run, repository};
+
+const MAY_DOWNLOAD: bool = true;
 
 /// The repository's own, so that the dependencies are not built again.
 fn target_folder() -> &'static Path {

@@ -1,16 +1,15 @@
 //! The review page in a real Chromium. These fail if there is none.
 
-#[path = "../e2e/changed_project.rs"]
-mod changed_project;
 mod chromium;
-#[allow(dead_code)]
-#[path = "../e2e/support.rs"]
-mod support;
+#[path = "../support/mod.rs"]
+pub mod support;
 
-use changed_project::{MARKUP, changed_project};
 use chromium::Browser;
 use serde_json::json;
 use support::Project;
+use support::changed_project::{MARKUP, changed_project};
+
+const MAY_DOWNLOAD: bool = true;
 
 fn open(project: &Project, args: &[&str]) -> Browser {
     project.write("page.html", project.run(&[args, &["--format", "html"]].concat()).stdout);

@@ -1,4 +1,4 @@
-//! `ptxshim check`, and the page of finding codes.
+//! `ptxshim check`.
 
 use crate::support::{Project, Run, repository, run};
 
@@ -62,16 +62,4 @@ fn old_spellings_are_seen_in_bitcode_too() {
         .passes();
     let checked = project.run(&["check", "old.bc", "--toolchain=llvm-15,llvm-22", "--sm=80"]).passes();
     checked.prints(&["`llvm.nvvm.ldg.global.f.f32` is gone", "with llvm-22 on sm_80"]);
-}
-
-#[test]
-fn the_findings_page_lists_exactly_the_codes() {
-    let unknown = Project::empty().file("empty.ll", ";").run(&["bisect", "empty.ll", "--code", "?"]).exits(2).stderr;
-    let mut codes: Vec<&str> = unknown.split('`').skip(3).step_by(2).collect();
-    let page = std::fs::read_to_string(repository("docs/findings.md")).unwrap();
-    let mut listed: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
-    codes.sort_unstable();
-    listed.sort_unstable();
-    assert!(codes.contains(&"unknown-sm"), "{unknown}");
-    assert_eq!(listed, codes);
 }

@@ -1,35 +1,6 @@
-//! Help, completions, colour and progress.
+//! `init`, colour and progress.
 
-use crate::support::{Project, Run, run};
-
-/// Checks a command's help, and that of the commands below it. Returns how many there are.
-fn check_help(command: &[&str]) -> usize {
-    let help = run(&[command, &["--help"]].concat()).passes().stdout;
-    let example = help.split("Example").nth(1).and_then(|rest| rest.lines().nth(1));
-    assert!(command.is_empty() || example.is_some_and(|line| line.contains(&command.join(" "))), "{command:?}");
-    let listed = help.split("Commands:\n").nth(1).unwrap_or_default().lines().take_while(|line| !line.is_empty());
-    let below = listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help");
-    1 + below.map(|name| check_help(&[command, &[name]].concat())).sum::<usize>()
-}
-
-#[test]
-fn every_command_has_an_example() {
-    assert!(check_help(&[]) > 20);
-}
-
-#[test]
-fn bash_completes_commands_and_their_flags() {
-    let project = Project::empty().file("completions.sh", run(&["completions", "bash"]).passes().stdout);
-    let complete = |words: &str| {
-        let script = format!(
-            "source completions.sh; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-            _ptxshim ptxshim \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"; echo \"${{COMPREPLY[@]}}\""
-        );
-        Run::of(std::process::Command::new("bash").current_dir(project.path("")).args(["-c", &script])).passes().stdout
-    };
-    assert_eq!(complete("ptxshim gen"), "generate\n");
-    assert_eq!(complete("ptxshim test --no-c"), "--no-cache\n");
-}
+use crate::support::{Project, Run};
 
 #[test]
 fn a_log_gets_plain_lines_and_no_color_wins_over_forced_colour() {
@@ -39,4 +10,15 @@ fn a_log_gets_plain_lines_and_no_color_wins_over_forced_colour() {
     assert_eq!(plain.stderr, "Testing 1 cell on llvm-22\n");
     assert!(!plain.stdout.contains('\u{1b}'));
     assert!(Run::of(test().env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR")).passes().stdout.contains('\u{1b}'));
+}
+
+#[test]
+fn init_makes_a_project_that_works_and_never_overwrites_one() {
+    let project = Project::empty();
+    project.run(&["init"]).passes();
+    let counts = project.run(&["test", "--shim", "back_off", "--format", "json"]).passes().json();
+    assert_eq!((counts["cells"].as_u64(), counts["passed"].as_u64()), (Some(12), Some(12)));
+    project.write("matrix.toml", "ours");
+    project.run(&["init"]).exits(2).complains(&["matrix.toml already exists"]);
+    assert_eq!(project.read("matrix.toml"), "ours");
 }

@@ -1,13 +1,7 @@
 //! Installs are whole or absent, whatever happens to them. Each test has an empty home of its own.
 
-use crate::support::{Project, Run, install, repository};
+use crate::support::{Project, Run, install};
 use std::process::{Command, Stdio};
-
-fn in_own_home(project: &Project, args: &[&str]) -> Command {
-    let mut command = project.command(args);
-    command.env("PTXSHIM_HOME", project.path("home"));
-    command
-}
 
 fn installed(project: &Project) -> usize {
     std::fs::read_dir(project.path("home/tools")).map_or(0, Iterator::count)
@@ -16,27 +10,9 @@ fn installed(project: &Project) -> usize {
 const INSTALL: [&str; 3] = ["toolchain", "install", "ptxas-12.9"];
 
 #[test]
-fn offline_names_all_that_is_missing() {
-    let project = Project::with_llvm(&[16, 17], &["sm_80"]);
-    Run::of(&mut in_own_home(&project, &["test", "--offline"])).exits(2).complains(&["llvm-16 ptxas-12.9 llvm-17"]);
-    assert!(!project.path("home/downloads").exists());
-}
-
-#[test]
-fn the_local_toolchain_generates_and_lowers_with_no_download_and_says_that_it_could_not_verify() {
-    let project = Project::empty();
-    Run::of(&mut in_own_home(&project, &["generate", "--sm", "90"])).passes();
-    assert!(project.read("generated/llvm/local/sm_90.ll").contains("@llvm.nvvm.barrier.cluster.wait()"));
-    let file = repository("tests/cases/shim-cluster-barrier.ll");
-    let lowered = Run::of(in_own_home(&project, &["lower", "--toolchain", "local", "--sm", "90"]).arg(file));
-    lowered.passes().has(2, "barrier.cluster.arrive;").complains(&["not verified, since there is no ptxas"]);
-    assert!(!project.path("home/downloads").exists());
-}
-
-#[test]
 fn a_killed_install_leaves_nothing_and_two_at_once_then_both_succeed() {
     let project = Project::empty();
-    let mut victim = in_own_home(&project, &INSTALL).stderr(Stdio::null()).spawn().unwrap();
+    let mut victim = project.command_in_own_home(&INSTALL).stderr(Stdio::null()).spawn().unwrap();
     while !project.path("home/staging/ptxas-12.9").exists() {
         assert!(victim.try_wait().unwrap().is_none(), "it ended before it began to unpack");
         std::thread::sleep(std::time::Duration::from_millis(2));
@@ -46,7 +22,7 @@ fn a_killed_install_leaves_nothing_and_two_at_once_then_both_succeed() {
     assert_eq!(installed(&project), 0);
 
     let racers = [(); 2]
-        .map(|()| in_own_home(&project, &INSTALL).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+        .map(|()| project.command_in_own_home(&INSTALL).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
     let runs = racers.map(|racer| Run::from_output(racer.wait_with_output().unwrap(), "install".into()).passes());
     assert_eq!(runs.iter().filter(|run| run.stderr.contains("Installing")).count(), 1);
     assert_eq!(installed(&project), 1);
@@ -63,7 +39,7 @@ fn a_wrong_checksum_installs_nothing() {
         "ptxshim.lock",
         format!("format = 1\n[tool.'ptxas-12.9']\npackages.linux-64 = [{pin}]\npackages.linux-aarch64 = [{pin}]"),
     );
-    Run::of(&mut in_own_home(&project, &INSTALL)).exits(2).complains(&["cannot install ptxas-12.9", "hash"]);
+    Run::of(&mut project.command_in_own_home(&INSTALL)).exits(2).complains(&["cannot install ptxas-12.9", "hash"]);
     assert_eq!(installed(&project), 0);
 }
 

@@ -48,12 +48,3 @@ fn a_stride_inside_a_field_is_one() {
     let shown = run(&["layout", "{ [2 x { i128, i8 }] }", "--toolchain", "julia-1.10"]).exits(1);
     shown.has(1, ".0[0] { i128, i8 } 0 24 8 0 32 16 differs").has(1, ".0[0].1 i8 16 1 1 16 1 1");
 }
-
-#[test]
-fn a_wrong_type_is_a_wrong_call() {
-    let cases =
-        [("{ i64, i128", "expected `,` or `}`"), ("<4 x float>", "vectors"), ("i24", "no host"), ("i8 i8", "follows")];
-    for (wrong, reason) in cases {
-        Project::empty().run(&["layout", wrong]).exits(2).complains(&[reason]);
-    }
-}

@@ -1,7 +1,7 @@
-//! End-to-end tests of the binary on real toolchains, one file for each behaviour.
+//! End-to-end tests of the binary on every toolchain of the matrix, which they install. One file for each behaviour.
 
-mod changed_project;
-mod support;
+#[path = "../support/mod.rs"]
+pub mod support;
 
 mod backporting;
 mod batching;
@@ -10,18 +10,16 @@ mod caching;
 mod catalogue;
 mod check;
 mod command_line;
-mod configuration;
 mod contracts;
 mod cuda_example;
-mod dispatch;
 mod drift;
-mod generate;
 mod installing;
 mod interruptions;
 mod julia_host;
 mod julia_override;
 mod layout;
 mod libraries;
+mod llvm_library;
 mod pipelines;
 mod repairs;
 mod reverts;
@@ -35,9 +33,9 @@ mod sarif;
 mod schemas;
 mod shards;
 mod shim_cases;
-mod shim_lists;
 mod snapshots;
 mod stored_formats;
-mod structure;
 mod targets;
 mod workers;
+
+const MAY_DOWNLOAD: bool = true;

@@ -1,6 +1,6 @@
 //! The pipelines that `ci` prints pass their services' linters, and their own shell steps work.
 
-use crate::support::{Project, Run, install, repository, run};
+use crate::support::{Project, Run, install};
 use serde_json::Value;
 use std::path::Path;
 use std::process::Command;
@@ -174,12 +174,4 @@ fn the_check_of_generated_files_can_fail_whether_or_not_they_are_committed() {
     check().passes();
     project.write("shims/own.toml", SHIM.replace("membar.gl", "membar.sys"));
     check().exits(1).prints(&["out of date: generated/llvm/llvm-22"]);
-}
-
-#[test]
-fn this_repositorys_workflow_is_current() {
-    let committed = std::fs::read_to_string(repository(".github/workflows/ptxshim.yml")).unwrap();
-    let command = committed.split('`').nth(1).unwrap();
-    let printed = run(&command.split(' ').skip(1).collect::<Vec<_>>()).passes().stdout;
-    assert!(printed == committed, "run `{command} > .github/workflows/ptxshim.yml`");
 }

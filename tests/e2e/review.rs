@@ -1,6 +1,6 @@
 //! `diff` shows each distinct change once, worst first.
 
-use crate::changed_project::{MARKUP, changed_project};
+use crate::support::changed_project::{MARKUP, changed_project};
 use crate::support::{Project, repository, run};
 use serde_json::{Value, json};
 

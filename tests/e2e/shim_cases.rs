@@ -1,6 +1,6 @@
 //! The modules that call shims have their stated outcome on every toolchain.
 
-use crate::support::{LLVM_TOOLCHAINS, lower_case};
+use crate::support::{LLVM_TOOLCHAINS, Project, lower_case};
 
 #[test]
 fn cluster_barriers_stay_in_their_branches_and_are_refused_below_sm_90() {
@@ -42,4 +42,15 @@ fn wait_group_caps_a_constant_and_dispatches_a_run_time_count() {
         assert_eq!(counts(constant), [8], "{toolchain}");
         assert_eq!(counts(run_time), [0, 1, 2, 3, 4, 5, 6, 7, 8], "{toolchain}");
     }
+}
+
+#[test]
+fn a_projects_shim_replaces_the_built_in_one() {
+    let shim = "[[shim]]\nname = 'nanosleep'\ndoc = 'Ours.'\nparams = ['time: u32']\neffects = ['memory']
+        expect = ['membar | nanosleep']
+        lowering = [{ when = { llvm = '<17' }, ptx = 'membar.cta;' }, { refuse = 'use llvm-16' }]";
+    let project = Project::with_llvm(&[16, 22], &["sm_60", "sm_80"]).file("shims/ours.toml", shim);
+    project.write("k.ll", "declare void @ptxshim_nanosleep(i32) define ptx_kernel void @k() { call void @ptxshim_nanosleep(i32 1) ret void }");
+    project.run(&["lower", "k.ll", "--toolchain", "llvm-16", "--sm", "60"]).passes().has(1, "membar.cta;");
+    project.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "80"]).refuses(&["use llvm-16"]);
 }

@@ -1,4 +1,4 @@
-//! The generated LLVM IR library, and how `generate` treats its folder.
+//! How `generate` treats its folder.
 
 use crate::support::{Project, Run};
 
@@ -57,27 +57,4 @@ fn it_mends_a_file_that_it_wrote_but_spares_one_at_a_path_that_is_new() {
     project.write("matrix.toml", Project::with_llvm(&[16, 22], &["sm_90"]).read("matrix.toml"));
     project.run(&["generate"]).exits(2).complains(&[LIBRARY, "did not generate that file"]);
     assert_eq!(project.read(LIBRARY), "; ours");
-}
-
-/// With the library's text in it, a module defines the shims itself, and ptxshim links nothing.
-fn compile_with_library(project: &Project, sm: &str, call: &str) -> Run {
-    let library = project.read(&format!("generated/llvm/llvm-15/{sm}.ll"));
-    project.write("linked.ll", format!("{library}\ndefine ptx_kernel void @k(ptr addrspace(3) %to, ptr addrspace(1) %from) {{\n{call}\nret void\n}}"));
-    project.run(&["lower", "linked.ll", "--toolchain", "llvm-15", "--sm", sm])
-}
-
-#[test]
-fn the_library_works_alone_and_refuses_at_compile_time() {
-    let hostile = r#"[[shim]]
-        name = "hostile"
-        doc = "one\rdefine void @escaped() {\nret void }"
-        refuse = "a \" quote \\ and\na line""#;
-    let project = Project::with_llvm(&[15], &["sm_80", "sm_90"]).file("shims/hostile.toml", hostile);
-    project.run(&["generate"]).passes();
-    let wait = "call void @ptxshim_cluster_wait()";
-    compile_with_library(&project, "sm_90", wait).passes().has(1, "barrier.cluster.wait;").has(0, ".func");
-    compile_with_library(&project, "sm_80", wait).refuses(&["cluster_wait needs sm_90 or newer"]);
-    let copy = "call void @ptxshim_cp_async_shared_global(ptr addrspace(3) %to, ptr addrspace(1) %from, i32 5, i32 16)";
-    compile_with_library(&project, "sm_80", copy).refuses(&["bytes must be a power of two"]);
-    compile_with_library(&project, "sm_80", "call void @ptxshim_hostile()").refuses(&["a \" quote \\ and"]);
 }

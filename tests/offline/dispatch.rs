@@ -31,15 +31,6 @@ fn with_lowerings(lowerings: &str) -> Project {
 }
 
 #[test]
-fn a_projects_shim_replaces_the_built_in_one() {
-    let project =
-        with_lowerings("lowering = [{ when = { llvm = '<17' }, ptx = 'membar.cta;' }, { refuse = 'use llvm-16' }]");
-    project.write("k.ll", "declare void @ptxshim_nanosleep(i32) define ptx_kernel void @k() { call void @ptxshim_nanosleep(i32 1) ret void }");
-    project.run(&["lower", "k.ll", "--toolchain", "llvm-16", "--sm", "60"]).passes().has(1, "membar.cta;");
-    project.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "80"]).refuses(&["use llvm-16"]);
-}
-
-#[test]
 fn a_lowering_that_can_never_win_is_reported_with_the_one_that_shadows_it() {
     let shadowed = "[[shim.lowering]]\nwhen = { sm = '>=70' }\nintrinsic = 'llvm.nvvm.nanosleep'
 [[shim.lowering]]\nwhen = { sm = '>=80', llvm = '>=17' }\nptx = 'membar.gl;'\n[[shim.lowering]]\nptx = 'membar.cta;'";

@@ -1,6 +1,6 @@
 //! A project with one change of each kind since its last commit.
 
-use crate::support::Project;
+use super::Project;
 
 pub const MARKUP: &str = "</script><img src=x onerror=alert(1)> ``` @all";
 

@@ -90,14 +90,3 @@ fn unknown_names_on_the_command_line_get_a_suggestion() {
     project.run(&["explain", "cluster_wiat"]).exits(2).complains(&["did you mean `cluster_wait`?"]);
     project.run(&["test", "--toolchain", "llvm16"]).exits(2).complains(&["did you mean `llvm-16`?"]);
 }
-
-#[test]
-fn init_makes_a_project_that_works_and_never_overwrites_one() {
-    let project = Project::empty();
-    project.run(&["init"]).passes();
-    let counts = project.run(&["test", "--shim", "back_off", "--format", "json"]).passes().json();
-    assert_eq!((counts["cells"].as_u64(), counts["passed"].as_u64()), (Some(12), Some(12)));
-    project.write("matrix.toml", "ours");
-    project.run(&["init"]).exits(2).complains(&["matrix.toml already exists"]);
-    assert_eq!(project.read("matrix.toml"), "ours");
-}

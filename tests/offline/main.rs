@@ -1,0 +1,16 @@
+//! End-to-end tests of the binary that need no toolchain besides Rust. One file for each behaviour.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod catalogue;
+mod command_line;
+mod configuration;
+mod dispatch;
+mod generate;
+mod no_toolchains;
+mod pages;
+mod shim_lists;
+mod structure;
+
+const MAY_DOWNLOAD: bool = false;

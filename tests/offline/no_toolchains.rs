@@ -1,0 +1,32 @@
+//! What works, and what is said, on a machine where nothing is installed.
+
+use crate::support::{Project, Run, repository};
+
+#[test]
+fn offline_names_all_that_is_missing() {
+    let project = Project::with_llvm(&[16, 17], &["sm_80"]);
+    Run::of(&mut project.command_in_own_home(&["test", "--offline"]))
+        .exits(2)
+        .complains(&["llvm-16 ptxas-12.9 llvm-17"]);
+    assert!(!project.path("home/downloads").exists());
+}
+
+#[test]
+fn the_local_toolchain_generates_and_lowers_with_no_download_and_says_that_it_could_not_verify() {
+    let project = Project::empty();
+    Run::of(&mut project.command_in_own_home(&["generate", "--sm", "90"])).passes();
+    assert!(project.read("generated/llvm/local/sm_90.ll").contains("@llvm.nvvm.barrier.cluster.wait()"));
+    let file = repository("tests/cases/shim-cluster-barrier.ll");
+    let lowered = Run::of(project.command_in_own_home(&["lower", "--toolchain", "local", "--sm", "90"]).arg(file));
+    lowered.passes().has(2, "barrier.cluster.arrive;").complains(&["not verified, since there is no ptxas"]);
+    assert!(!project.path("home/downloads").exists());
+}
+
+#[test]
+fn a_wrong_type_is_a_wrong_call() {
+    let cases =
+        [("{ i64, i128", "expected `,` or `}`"), ("<4 x float>", "vectors"), ("i24", "no host"), ("i8 i8", "follows")];
+    for (wrong, reason) in cases {
+        Project::empty().run(&["layout", wrong]).exits(2).complains(&[reason]);
+    }
+}

@@ -1,0 +1,70 @@
+//! What the test suites share: running the binary, in this repository or in a scratch project.
+//!
+//! A suite includes this module, and says with its constant `MAY_DOWNLOAD` whether it installs toolchains.
+
+pub mod changed_project;
+mod project;
+mod run;
+
+pub use project::Project;
+pub use run::Run;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const LLVM_TOOLCHAINS: [&str; 12] = [
+    "local",
+    "llvm-15",
+    "llvm-16",
+    "llvm-17",
+    "llvm-18",
+    "llvm-19",
+    "llvm-20",
+    "llvm-21",
+    "llvm-22",
+    "llvm-23",
+    "llvm-15-on-22",
+    "llvm-16-on-22",
+];
+
+/// A path below the repository's root.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn ptxshim(folder: &Path) -> Command {
+    command(env!("CARGO_BIN_EXE_ptxshim"), folder)
+}
+
+/// A program that is, or that starts, ptxshim.
+pub fn command(program: &str, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(folder).env_remove("CI").env("NO_COLOR", "1");
+    if !crate::MAY_DOWNLOAD {
+        // It sees none of this machine's toolchains, and a download fails, since the channel is a missing folder.
+        let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("offline-home");
+        command.env("PTXSHIM_CHANNEL", home.join("no-channel")).env("PTXSHIM_HOME", home);
+    }
+    command
+}
+
+/// Runs in the repository, with its matrix.
+pub fn run(args: &[&str]) -> Run {
+    Run::of(ptxshim(&repository("")).args(args))
+}
+
+/// Lowers `tests/cases/NAME.ll`.
+pub fn lower_case(name: &str, toolchain: &str, sm: &str) -> Run {
+    run(&["lower", &format!("tests/cases/{name}.ll"), "--toolchain", toolchain, "--sm", sm])
+}
+
+/// Lowers a module that is given as text.
+pub fn lower_text(ir: &str, toolchain: &str, sm: &str) -> Run {
+    Project::empty().file("module.ll", ir).run(&["lower", "module.ll", "--toolchain", toolchain, "--sm", sm])
+}
+
+/// Installs a tool such as `clang-15`, and returns its prefix.
+pub fn install(tool: &str) -> PathBuf {
+    let installed = Project::empty().run(&["toolchain", "install", tool, "--format", "json"]).passes().json();
+    installed[0]["path"].as_str().unwrap().into()
+}
