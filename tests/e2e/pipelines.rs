@@ -1,8 +1,7 @@
 //! The pipelines that `ci` prints pass their services' linters, and their own shell steps work.
 
-use crate::support::{Project, Run, install};
+use crate::support::{self, Project, Run, install};
 use serde_json::Value;
-use std::path::Path;
 use std::process::Command;
 
 const SHIM: &str = "[[shim]]\nname = \"flush\"\ndoc = \"Fences.\"\neffects = [\"memory\"]\nptx = \"membar.gl;\"\nexpect = [\"membar\"]\n";
@@ -28,10 +27,8 @@ fn pipeline(project: &Project, args: &[&str]) -> Value {
 
 /// Runs a script as GitHub does, with the binary under test in place of the one that the pipeline builds.
 fn shell(project: &Project, script: &str, variables: &[(&str, &str)]) -> Run {
-    let binary = Path::new(env!("CARGO_BIN_EXE_ptxshim")).parent().unwrap();
-    let mut bash = Command::new("bash");
-    bash.args(["-eo", "pipefail", "-c", script]).current_dir(project.path("")).envs(variables.iter().copied());
-    bash.env("PATH", format!("{}:{}", binary.display(), std::env::var("PATH").unwrap()));
+    let mut bash = support::shell(&project.path(""), script);
+    bash.envs(variables.iter().copied());
     Run::of(bash.env("CI", "true").env("GITHUB_STEP_SUMMARY", project.path("ptxshim-ci/summary")))
 }
 

@@ -36,8 +36,17 @@ pub fn ptxshim(folder: &Path) -> Command {
     command(env!("CARGO_BIN_EXE_ptxshim"), folder)
 }
 
+/// A bash script that stops at the first failure, with the binary under test on its `PATH`.
+pub fn shell(folder: &Path, script: &str) -> Command {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_ptxshim")).parent().unwrap();
+    let mut bash = command("bash", folder);
+    bash.args(["-eo", "pipefail", "-c", script]);
+    bash.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+    bash
+}
+
 /// A program that is, or that starts, ptxshim.
-pub fn command(program: &str, folder: &Path) -> Command {
+fn command(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder).env_remove("CI").env("NO_COLOR", "1");
     if !crate::MAY_DOWNLOAD {
