@@ -99,7 +99,7 @@ fn compare_shim(
             files::write_if_changed(&pending, &new.file_text(shim))?;
         }
         let before = if old.cells.is_empty() { String::new() } else { old.contents() };
-        let diff = similar::TextDiff::from_lines(before, new.contents()).unified_diff().context_radius(4).to_string();
+        let diff = similar::TextDiff::from_lines(&before, &new.contents()).unified_diff().context_radius(4).to_string();
         return Ok(Finding::Mismatch(path, diff));
     }
     let was_written = update && files::write_if_changed(&path, &new.file_text(shim))?;
