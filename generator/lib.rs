@@ -30,6 +30,9 @@ mod finding;
 mod ptx;
 
 #[cfg(feature = "cli")]
+mod machine;
+
+#[cfg(feature = "cli")]
 mod llvm;
 
 #[cfg(feature = "cli")]

@@ -1,0 +1,188 @@
+//! A thread's loads, stores and atomics, and the faults that a GPU raises for them.
+
+use super::call::STACK;
+use super::code::{Address, Instruction, KERNEL_PARAMETERS, Operand, Transfer, Update};
+use super::decode::MOST_BYTES;
+use super::environment::Access;
+use super::float::{FloatOp, Products};
+use super::format::Format;
+use super::memory::{AccessError, Space};
+use super::thread::{Stop, Thread, World};
+use super::value::{Byte, Word, mask};
+
+impl Space {
+    /// Kernel parameters lie within the global window.
+    pub(super) fn contains(self, other: Self) -> bool {
+        self == other || (self, other) == (Self::Global, Self::Param)
+    }
+}
+
+impl Address {
+    /// The space that the address is meant to be in, and its generic form.
+    #[inline(always)]
+    pub fn resolve(&self, base: u64, operand: Operand) -> (Option<Space>, u64) {
+        let address = base.wrapping_add(self.offset) & mask(operand.width as u32);
+        // The parameters of calls are on the stack.
+        let is_of_call = matches!(self.space, Some(Space::Param)) && address < KERNEL_PARAMETERS;
+        match if is_of_call { Some(Space::Local) } else { self.space } {
+            Some(space) => (Some(space), address.wrapping_add(space.window())),
+            None => (None, address),
+        }
+    }
+}
+
+/// Higher local addresses are left to the driver's memory, where the IR evaluator keeps its own stack.
+fn is_on_stack(local: u64) -> bool {
+    local - Space::Local.window() < 0x1000_0000
+}
+
+#[cold]
+fn fault(verb: &str, size: usize, place: &str) -> Stop {
+    Stop::Fault(format!("{verb} {} {place}", crate::base::text::count(size, "byte")))
+}
+
+#[cold]
+fn failure(error: AccessError, verb: &str, size: usize, address: u64) -> Stop {
+    match error {
+        AccessError::OverBudget => Stop::OverBudget,
+        AccessError::ReadOnly => fault(verb, size, "of read-only memory"),
+        AccessError::OutOfBounds => {
+            fault(verb, size, &format!("outside any object, at the {} address {address:#x}", Space::of(address)))
+        }
+    }
+}
+
+pub fn check_alignment(verb: &str, address: u64, size: usize, align: usize) -> Result<(), Stop> {
+    match address.is_multiple_of(align as u64) {
+        true => Ok(()),
+        false => Err(fault(verb, size, &format!("at an address that is not a multiple of {align}"))),
+    }
+}
+
+impl Update {
+    /// For an element that is not compared.
+    pub fn apply(&self, old: Word, value: Word, space: Space) -> Word {
+        match *self {
+            Self::Integer(op) => op.apply(&[old, value, Word::default(), Word::default()]),
+            Self::Float(op) => {
+                let result =
+                    |flushes| FloatOp { flushes, ..op }.apply([old, value, Word::default()], &mut Products::default());
+                // The ISA calls it the current implementation that global memory flushes subnormals.
+                let (precise, actual) = (result(false), result(op.format == Format::F32 && space == Space::Global));
+                if precise == actual { actual } else { Word { uncertain: u64::MAX, ..actual } }
+            }
+            Self::Exchange | Self::CompareAndSwap => value,
+        }
+    }
+}
+
+impl Thread<'_> {
+    /// The generic address and the size of an access.
+    fn locate(
+        &self,
+        verb: &str,
+        transfer: &Transfer,
+        base: Operand,
+        world: &mut dyn World,
+    ) -> Result<(u64, usize), Stop> {
+        let (named, address) = transfer.address.resolve(self.decisive(base, world)?, base);
+        let size = transfer.count * transfer.element.bytes() as usize;
+        if let Some(named) = named
+            && !named.contains(Space::of(address))
+        {
+            return Err(fault(verb, size, &format!("of {named} memory at an address of another space")));
+        }
+        check_alignment(verb, address, size, size).map(|()| (address, size))
+    }
+
+    pub fn read_bytes(&self, address: u64, bytes: &mut [Byte], world: &mut dyn World) -> Result<(), Stop> {
+        let size = bytes.len();
+        let mut copy = |area: &[Byte], first: u64| {
+            let found = area.get(address.wrapping_sub(first) as usize..).and_then(|rest| rest.get(..size));
+            found.map(|found| bytes.copy_from_slice(found)).ok_or(AccessError::OutOfBounds)
+        };
+        let outcome = match Space::of(address) {
+            Space::Local if is_on_stack(address) => copy(&self.stack, Space::Local.window() + STACK),
+            Space::Param => copy(&self.kernel_parameters, Space::Param.window() + KERNEL_PARAMETERS),
+            _ => world.memory(address).ok_or(AccessError::OutOfBounds).and_then(|(memory, at)| memory.read(at, bytes)),
+        };
+        outcome.map_err(|error| failure(error, "reads", size, address))
+    }
+
+    pub fn write_bytes(&mut self, address: u64, bytes: &[Byte], world: &mut dyn World) -> Result<(), Stop> {
+        let outcome = match Space::of(address) {
+            Space::Local if is_on_stack(address) => {
+                let rest = self.stack.get_mut(address.wrapping_sub(Space::Local.window() + STACK) as usize..);
+                let found = rest.and_then(|rest| rest.get_mut(..bytes.len()));
+                found.map(|found| found.copy_from_slice(bytes)).ok_or(AccessError::OutOfBounds)
+            }
+            Space::Param | Space::Const => Err(AccessError::ReadOnly),
+            _ => world.memory(address).ok_or(AccessError::OutOfBounds).and_then(|(memory, at)| memory.write(at, bytes)),
+        };
+        outcome.map_err(|error| failure(error, "writes", bytes.len(), address))
+    }
+
+    fn unpack(&mut self, transfer: &Transfer, bytes: &[Byte], outputs: &[Operand]) {
+        for (output, bytes) in outputs.iter().zip(bytes.chunks(transfer.element.bytes() as usize)) {
+            let word = Word::from_bytes(bytes);
+            self.write(
+                *output,
+                if transfer.element.is_signed() { word.map(|bits| transfer.element.extend(bits)) } else { word },
+            );
+        }
+    }
+
+    pub fn load(&mut self, transfer: &Transfer, instruction: &Instruction, world: &mut dyn World) -> Result<(), Stop> {
+        let (address, size) = self.locate("reads", transfer, instruction.inputs[0], world)?;
+        let bytes = &mut [Byte::default(); MOST_BYTES][..size];
+        self.read_bytes(address, bytes, world)?;
+        self.unpack(transfer, bytes, &instruction.outputs);
+        if transfer.is_ordered {
+            world.access(Access::Load, address, size);
+        }
+        Ok(())
+    }
+
+    pub fn store(&mut self, transfer: &Transfer, instruction: &Instruction, world: &mut dyn World) -> Result<(), Stop> {
+        let (address, size) = self.locate("writes", transfer, instruction.inputs[0], world)?;
+        let bytes = &mut [Byte::default(); MOST_BYTES][..size];
+        for (input, bytes) in instruction.inputs[1..].iter().zip(bytes.chunks_mut(size / transfer.count)) {
+            self.read(*input).to_bytes(bytes);
+        }
+        self.write_bytes(address, bytes, world)?;
+        if transfer.is_ordered {
+            world.access(Access::Store, address, size);
+        }
+        Ok(())
+    }
+
+    pub fn atomic(
+        &mut self,
+        transfer: &Transfer,
+        update: &Update,
+        instruction: &Instruction,
+        world: &mut dyn World,
+    ) -> Result<(), Stop> {
+        let (address, size) = self.locate("updates", transfer, instruction.inputs[0], world)?;
+        let (space, step) = (Space::of(address), size / transfer.count);
+        if !matches!(space, Space::Global | Space::Shared) {
+            return Err(fault("updates", size, &format!("of {space} memory atomically")));
+        }
+        let (old, new) = (&mut [Byte::default(); MOST_BYTES][..size], &mut [Byte::default(); MOST_BYTES][..size]);
+        self.read_bytes(address, old, world)?;
+        let (compared, values) = instruction.inputs[1..].split_at(instruction.inputs.len() - 1 - transfer.count);
+        let pairs = || compared.iter().zip(old.chunks(step)).map(|(it, old)| [self.read(*it), Word::from_bytes(old)]);
+        let is_swapped = pairs().all(|[wanted, found]| wanted.bits == found.bits);
+        for ((value, old), new) in values.iter().zip(old.chunks(step)).zip(new.chunks_mut(step)) {
+            let old = Word::from_bytes(old);
+            let word = if is_swapped { update.apply(old, self.read(*value), space) } else { old };
+            // A loop that retries with what it read succeeds whatever those bits are.
+            let doubts = pairs().filter(|[wanted, found]| wanted != found);
+            doubts.fold(word, |word, pair| word.depending_on(&pair)).to_bytes(new);
+        }
+        self.write_bytes(address, new, world)?;
+        self.unpack(transfer, old, &instruction.outputs);
+        world.access(Access::Update, address, size);
+        Ok(())
+    }
+}

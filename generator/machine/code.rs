@@ -1,0 +1,143 @@
+//! A decoded function. Registers, constants and addresses are all slots of one array, so running it needs no names.
+
+use super::compare::{Comparison, Property};
+use super::convert::Conversion;
+use super::environment::Opacity;
+use super::float::FloatOp;
+use super::format::Format;
+use super::integer::IntegerOp;
+use super::memory::Space;
+use super::types::Type;
+use super::value::Word;
+use std::ops::Range;
+
+/// In an address of the parameter space, a kernel's parameters start here. Lower addresses are those of the stack.
+pub const KERNEL_PARAMETERS: u64 = 0x2000_0000;
+
+pub struct Code {
+    pub is_kernel: bool,
+    pub instructions: Vec<Instruction>,
+    /// The instruction that each label stands before.
+    pub labels: Vec<usize>,
+    /// What the slots hold on entry.
+    pub slots: Vec<Word>,
+    /// The slots that hold an offset into the frame, to which each call adds the frame's address.
+    pub frame_addresses: Vec<usize>,
+    /// The slots that hold a shared variable's address, which depends on the block's rank in its cluster.
+    pub shared_addresses: Vec<usize>,
+    pub frame_size: u64,
+    pub frame_align: u64,
+    pub parameters: Vec<Place>,
+    pub results: Vec<Place>,
+}
+
+/// The lowest bits of a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand {
+    pub slot: u32,
+    pub width: u8,
+    /// `!p`
+    pub is_negated: bool,
+}
+
+/// Where an argument or a result is kept.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    Register(Operand),
+    /// A `.param` variable. The size 0 stands for variadic arguments, which the call sizes.
+    Parameter {
+        address: Operand,
+        size: u64,
+    },
+}
+
+pub struct Instruction {
+    pub guard: Option<Operand>,
+    pub op: Op,
+    pub outputs: Box<[Operand]>,
+    pub inputs: Box<[Operand]>,
+    /// Where it is in the program's text.
+    pub source: Range<usize>,
+}
+
+pub enum Op {
+    /// Cuts the inputs' bits, lowest first, into the outputs.
+    Move,
+    Integer(IntegerOp),
+    /// Adds two operands and a carry, and gives a sum and a carry. Subtraction adds the complement.
+    Carry {
+        ty: Type,
+        subtracts: bool,
+    },
+    Float(FloatOp),
+    Convert(Conversion),
+    /// Gives a predicate for each lane.
+    Compare(Comparison),
+    Test(Property, Format),
+    /// Gives the generic form of an address.
+    Generic(Address),
+    IsIn(Space),
+    /// The first input is the address's base. The outputs, or the other inputs, are the elements.
+    Load(Transfer),
+    Store(Transfer),
+    Atomic(Transfer, Update),
+    Fence,
+    Branch(usize),
+    /// `brx.idx`
+    BranchTable(Box<[usize]>),
+    Call(Box<Call>),
+    Return,
+    Exit,
+    Trap,
+    Alloca {
+        align: u64,
+    },
+    StackSave,
+    StackRestore,
+    /// Reads a special register, named without the `%`.
+    Special(Box<str>),
+    External(Box<External>),
+    /// Neither modelled nor safe to treat as opaque.
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    /// `None` for a generic address.
+    pub space: Option<Space>,
+    pub offset: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub address: Address,
+    /// At most 64 bits: a `b128` is two elements.
+    pub element: Type,
+    pub count: usize,
+    /// Volatile, or with a memory ordering.
+    pub is_ordered: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Update {
+    Integer(IntegerOp),
+    Float(FloatOp),
+    Exchange,
+    CompareAndSwap,
+}
+
+pub struct Call {
+    /// `None` if the instruction's input is the function's address.
+    pub callee: Option<usize>,
+    pub arguments: Vec<Place>,
+    pub results: Vec<Place>,
+}
+
+/// An instruction that involves other threads, or that is not modelled. Its addresses are generic inputs.
+pub struct External {
+    /// The opcode without its state spaces.
+    pub name: String,
+    pub opacity: Opacity,
+    /// LLVM may have selected it for plain arithmetic, which no opaque result would equal.
+    pub is_arithmetic: bool,
+}

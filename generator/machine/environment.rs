@@ -1,0 +1,46 @@
+//! All that a thread which runs alone sees of the rest of the GPU, and the record of what it did to it.
+
+use super::value::Word;
+
+/// How an instruction that one thread cannot execute alone may be moved or dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Opacity {
+    /// Its results depend on its operands alone, and it has no effect: a texture read, an unmodelled conversion.
+    Pure,
+    /// The same, but the whole warp must execute it together: `mma`, `ldmatrix`, `wmma.load`, `movmatrix`.
+    Collective,
+    /// It has an effect or gives a new result each time: barriers, `shfl`, `vote`, `cp.async`, `mbarrier`, clocks.
+    Ordered,
+    /// A call of a function that the module only declares.
+    Call,
+}
+
+/// A memory access whose place among the events matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// `ld.volatile`, `ld.mmio`, or a load with an ordering.
+    Load,
+    Store,
+    /// `atom` or `red`.
+    Update,
+}
+
+pub trait Environment {
+    /// By its name without the `%`, such as `tid.x`, `laneid` or `smid`.
+    fn special_register(&mut self, name: &str) -> Word;
+
+    /// Fills in the results, which the caller cuts to their registers' widths. Returns whether the thread goes on.
+    ///
+    /// `name` is the opcode without its state space, or the callee. Operands are cut to their types' widths, and
+    /// addresses are generic. A call's operands and results are its parameters' bytes, eight to a word.
+    fn opaque(&mut self, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool;
+
+    /// Tells of an access that the machine has made itself, at a generic address.
+    fn access(&mut self, access: Access, address: u64, size: usize);
+
+    /// `fence` or `membar`, of any kind.
+    fn fence(&mut self);
+
+    /// A branch, a guard or an address rested on uncertain bits, so another right run may go another way.
+    fn guessed(&mut self);
+}

@@ -1,0 +1,225 @@
+//! Floating-point instructions: their modifiers, their NaNs, and which results may differ on a GPU.
+
+use super::format::{Format, NEAREST};
+use super::types::Type;
+use super::value::Word;
+use rustc_apfloat::Round;
+use std::collections::VecDeque;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum FloatKind {
+    Add,
+    Sub,
+    Mul,
+    #[strum(serialize = "fma", serialize = "mad")]
+    Fma,
+    Div,
+    Rcp,
+    Sqrt,
+    Rsqrt,
+    Sin,
+    Cos,
+    Lg2,
+    Ex2,
+    Tanh,
+    Abs,
+    Neg,
+    Min,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    Stated(Round),
+    /// To nearest, unless ptxas fuses a `mul` with an `add` or `sub`.
+    Default,
+    /// `.approx` and `.full`.
+    Approximate,
+}
+
+/// What is done to a result after rounding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clamp {
+    None,
+    /// `.sat`
+    Unit,
+    Relu,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FloatOp {
+    pub kind: FloatKind,
+    pub ty: Type,
+    pub format: Format,
+    pub rounding: Rounding,
+    pub flushes: bool,
+    pub clamp: Clamp,
+    /// `.NaN` of `min` and `max`.
+    pub propagates_nan: bool,
+    /// `.xorsign.abs` of `min` and `max`.
+    pub xors_signs: bool,
+}
+
+impl Clamp {
+    /// Also gives a NaN its canonical form.
+    pub fn apply(self, format: Format, bits: u64) -> Word {
+        match self {
+            Self::Unit if format.is_nan(bits) => Word::exact(0),
+            _ if format.is_nan(bits) => format.nan(),
+            Self::Unit | Self::Relu if bits & format.sign() != 0 => Word::exact(0),
+            Self::Unit => Word::exact(bits.min(format.one())),
+            _ => Word::exact(bits),
+        }
+    }
+}
+
+/// A thread's latest products that ptxas may leave unrounded. They are found by value, since it sees through moves.
+#[derive(Default)]
+pub struct Products(VecDeque<Product>);
+
+struct Product {
+    format: Format,
+    factors: [u64; 2],
+    rounded: u64,
+}
+
+impl Products {
+    const KEPT: usize = 32;
+
+    fn record(&mut self, product: Product) {
+        self.0.truncate(Self::KEPT - 1);
+        self.0.push_front(product);
+    }
+
+    /// What `term + other` is if `term` is one of the products or its negation, and is fused.
+    fn fused(&self, format: Format, term: u64, other: u64) -> impl Iterator<Item = u64> {
+        let equal = self.0.iter().filter(move |it| it.format == format && format.magnitude(it.rounded ^ term) == 0);
+        equal.map(move |it| format.fma(it.factors[0] ^ it.rounded ^ term, it.factors[1], other, NEAREST))
+    }
+}
+
+impl FloatOp {
+    pub fn new(kind: FloatKind, ty: Type) -> Option<Self> {
+        let (format, rounding, clamp) = (ty.format()?, Rounding::Stated(NEAREST), Clamp::None);
+        Some(Self { kind, ty, format, rounding, flushes: false, clamp, propagates_nan: false, xors_signs: false })
+    }
+
+    pub fn operand_count(&self) -> usize {
+        use FloatKind::*;
+        match self.kind {
+            Fma => 3,
+            Add | Sub | Mul | Div | Min | Max => 2,
+            _ => 1,
+        }
+    }
+
+    pub fn apply(&self, inputs: [Word; 3], products: &mut Products) -> Word {
+        match self.ty.lanes {
+            1 => self.lane(inputs, products),
+            _ => self.ty.pack(|index| self.lane(inputs.map(|input| self.ty.lane(input, index)), products)),
+        }
+    }
+
+    fn flushed(&self, bits: u64) -> u64 {
+        if self.flushes { self.format.flush(bits) } else { bits }
+    }
+
+    fn lane(&self, inputs: [Word; 3], products: &mut Products) -> Word {
+        let format = self.format;
+        let [a, b, c] = [self.flushed(inputs[0].bits), self.flushed(inputs[1].bits), self.flushed(inputs[2].bits)];
+        let result = match self.kind {
+            FloatKind::Abs | FloatKind::Neg => return self.with_sign(inputs[0]),
+            FloatKind::Min | FloatKind::Max => self.extreme(a, b),
+            _ if self.rounding == Rounding::Approximate => self.approximate(a, b),
+            _ => self.arithmetic([a, b, c], products),
+        };
+        if inputs[0].unknown() | inputs[1].unknown() | inputs[2].unknown() == 0 {
+            return result;
+        }
+        result.depending_on(&inputs.map(|input| format.settled(input)))
+    }
+
+    fn finish(&self, bits: u64) -> Word {
+        self.clamp.apply(self.format, self.flushed(bits))
+    }
+
+    fn arithmetic(&self, [a, b, c]: [u64; 3], products: &mut Products) -> Word {
+        let format = self.format;
+        let round = if let Rounding::Stated(round) = self.rounding { round } else { NEAREST };
+        let b = if self.kind == FloatKind::Sub { b ^ format.sign() } else { b };
+        let mut result = self.finish(match self.kind {
+            FloatKind::Mul => format.mul(a, b, round),
+            FloatKind::Fma => format.fma(a, b, c, round),
+            FloatKind::Div => format.div(a, b, round),
+            FloatKind::Rcp => format.div(format.one(), a, round),
+            FloatKind::Sqrt => format.sqrt(a, round),
+            _ => format.add(a, b, round),
+        });
+        if self.rounding == Rounding::Default {
+            if self.kind == FloatKind::Mul {
+                products.record(Product { format, factors: [a, b], rounded: result.bits });
+            } else if products
+                .fused(format, a, b)
+                .chain(products.fused(format, b, a))
+                .any(|it| self.finish(it) != result)
+            {
+                result.uncertain = u64::MAX;
+            }
+        }
+        result
+    }
+
+    fn with_sign(&self, input: Word) -> Word {
+        let (format, bits) = (self.format, self.flushed(input.bits));
+        let word = match self.kind {
+            FloatKind::Abs => Word { bits, ..input }.map(|bits| format.magnitude(bits)),
+            _ => Word { bits: bits ^ format.sign(), ..input },
+        };
+        match format.settled(input).is_exact() {
+            true if format.is_nan(bits) => format.passed_nan(word),
+            _ => word.depending_on(&[input.map(|bits| format.magnitude(bits))]),
+        }
+    }
+
+    fn extreme(&self, a: u64, b: u64) -> Word {
+        let format = self.format;
+        let sign = if self.xors_signs { (a ^ b) & format.sign() } else { 0 };
+        let [a, b] = [a, b].map(|bits| if self.xors_signs { format.magnitude(bits) } else { bits });
+        // Negative zero comes before positive zero.
+        let rank = |bits: u64| format.magnitude(bits) as i64 ^ -i64::from(bits & format.sign() != 0);
+        let chosen = match (format.is_nan(a), format.is_nan(b)) {
+            (false, false) if (rank(a) < rank(b)) == (self.kind == FloatKind::Min) => a,
+            (false, false) => b,
+            (false, true) if !self.propagates_nan => a,
+            (true, false) if !self.propagates_nan => b,
+            _ => return format.nan(),
+        };
+        Word::exact(chosen | sign)
+    }
+
+    /// The true value, rounded. It is certain only in the ISA's tables of special cases.
+    fn approximate(&self, a: u64, b: u64) -> Word {
+        let format = self.format;
+        // `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write only the upper half.
+        let kept = if format == Format::F64 && self.flushes { u64::MAX << 32 } else { u64::MAX };
+        let (x, y) = (format.to_f64(a & kept), format.to_f64(b));
+        let value = match self.kind {
+            FloatKind::Div => x / y,
+            FloatKind::Rcp => 1.0 / x,
+            FloatKind::Sqrt => x.sqrt(),
+            FloatKind::Rsqrt => 1.0 / x.sqrt(),
+            FloatKind::Sin => libm::sin(x),
+            FloatKind::Cos => libm::cos(x),
+            FloatKind::Lg2 => libm::log2(x),
+            FloatKind::Ex2 => libm::exp2(x),
+            _ => libm::tanh(x),
+        };
+        let result = self.finish(format.round(value, NEAREST) & kept);
+        let is_pinned = match self.kind {
+            FloatKind::Div => x.is_nan() || y.is_nan(),
+            _ => x == 0.0 || !x.is_finite() || value.is_nan(),
+        };
+        if is_pinned { result } else { Word { uncertain: kept, ..result } }
+    }
+}

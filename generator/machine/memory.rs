@@ -1,0 +1,240 @@
+//! Sparse memory under generic addresses, which the PTX machine and the IR evaluator share.
+
+use super::value::{Byte, Word};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Space {
+    Global,
+    Shared,
+    Const,
+    Local,
+    Param,
+}
+
+const WINDOW: u64 = 1 << 32;
+
+impl Space {
+    /// The generic address of the space's address 0. Global addresses are generic ones.
+    pub const fn window(self) -> u64 {
+        match self {
+            Self::Global => 0,
+            Self::Shared => 0x7f31 * WINDOW,
+            Self::Const => 0x7f47 * WINDOW,
+            Self::Local => 0x7f59 * WINDOW,
+            Self::Param => 0x7f6d * WINDOW,
+        }
+    }
+
+    pub fn of(generic: u64) -> Self {
+        let windowed = [Self::Shared, Self::Const, Self::Local, Self::Param];
+        windowed.into_iter().find(|space| space.window() == generic & !(WINDOW - 1)).unwrap_or(Self::Global)
+    }
+
+    /// The generic form of an address in this space. `None` if it is none of this space's.
+    pub fn generic(self, address: u64) -> Option<u64> {
+        let generic = address.wrapping_add(self.window());
+        (Self::of(generic) == self).then_some(generic)
+    }
+}
+
+/// What an object holds before anything is stored in it.
+#[derive(Clone, Debug)]
+pub enum Fill {
+    Undefined,
+    /// These bytes, and then zeros.
+    Data(Rc<[Byte]>),
+    /// Part of a run's input, made up when it is first read.
+    Input,
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// A generic address.
+    pub start: u64,
+    pub size: u64,
+    pub fill: Fill,
+    pub is_read_only: bool,
+}
+
+impl Object {
+    pub fn end(&self) -> u64 {
+        self.start + self.size
+    }
+}
+
+/// Objects that do not overlap, by address.
+#[derive(Clone, Debug, Default)]
+pub struct Objects(Vec<Object>);
+
+impl Objects {
+    pub fn insert(&mut self, object: Object) {
+        self.0.insert(self.0.partition_point(|other| other.start < object.start), object);
+    }
+
+    /// The object that the address is in, or just past.
+    pub fn around(&self, address: u64) -> Option<&Object> {
+        self.0[..self.0.partition_point(|object| object.start <= address)].last().filter(|it| address <= it.end())
+    }
+}
+
+impl FromIterator<Object> for Objects {
+    fn from_iter<T: IntoIterator<Item = Object>>(objects: T) -> Self {
+        let mut objects = Vec::from_iter(objects);
+        objects.sort_by_key(|object| object.start);
+        Self(objects)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessError {
+    OutOfBounds,
+    ReadOnly,
+    /// The run has touched more memory than its budget allows.
+    OverBudget,
+}
+
+const LINE: u64 = 64;
+
+#[derive(Clone)]
+struct Line {
+    bytes: [Byte; LINE as usize],
+    /// A bit for each byte.
+    present: u64,
+    written: u64,
+}
+
+#[derive(Clone)]
+pub struct Memory {
+    /// A module's variables, which all runs share.
+    variables: Rc<Objects>,
+    allocated: Objects,
+    lines: FxHashMap<u64, Box<Line>>,
+    line_limit: usize,
+    /// The eight bytes of input at an address that is a multiple of eight, unless others were [supplied](Self::supply).
+    input: Rc<dyn Fn(u64) -> u64>,
+}
+
+impl Memory {
+    pub fn new(variables: Rc<Objects>, byte_limit: u64, input: Rc<dyn Fn(u64) -> u64>) -> Self {
+        let (allocated, lines) = Default::default();
+        Self { variables, allocated, lines, line_limit: (byte_limit / LINE) as usize, input }
+    }
+
+    pub fn allocate(&mut self, object: Object) {
+        self.allocated.insert(object);
+    }
+
+    /// Removes the allocated object that starts there, with its contents.
+    pub fn free(&mut self, start: u64) {
+        if let Ok(index) = self.allocated.0.binary_search_by_key(&start, |object| object.start) {
+            let object = self.allocated.0.remove(index);
+            self.forget(object.start, object.size);
+        }
+    }
+
+    /// Returns the bytes to their object's fill.
+    pub fn forget(&mut self, start: u64, size: u64) {
+        for (line, offset, length) in pieces(start, size) {
+            if let Some(line) = self.lines.get_mut(&line) {
+                line.present &= !byte_mask(offset, length);
+                line.written &= !byte_mask(offset, length);
+            }
+        }
+    }
+
+    /// The object that the address is in, or just past.
+    pub fn object(&self, address: u64) -> Option<&Object> {
+        self.allocated.around(address).or_else(|| self.variables.around(address))
+    }
+
+    fn holder(&self, address: u64, size: usize) -> Result<&Object, AccessError> {
+        self.object(address).filter(|object| size as u64 <= object.end() - address).ok_or(AccessError::OutOfBounds)
+    }
+
+    pub fn read(&self, address: u64, bytes: &mut [Byte]) -> Result<(), AccessError> {
+        let object = self.holder(address, bytes.len())?;
+        let mut done = 0;
+        for (number, offset, length) in pieces(address, bytes.len() as u64) {
+            let line = self.lines.get(&number);
+            for (index, byte) in (offset..).zip(&mut bytes[done..done + length]) {
+                *byte = match line {
+                    Some(line) if line.present >> index & 1 == 1 => line.bytes[index],
+                    _ => self.initial(object, number * LINE + index as u64),
+                };
+            }
+            done += length;
+        }
+        Ok(())
+    }
+
+    fn initial(&self, object: &Object, address: u64) -> Byte {
+        match &object.fill {
+            Fill::Undefined => Byte::garbage(address),
+            Fill::Data(data) => data.get((address - object.start) as usize).copied().unwrap_or_default(),
+            Fill::Input => Word::exact((self.input)(address & !7)).byte(address as usize % 8),
+        }
+    }
+
+    pub fn write(&mut self, address: u64, bytes: &[Byte]) -> Result<(), AccessError> {
+        match self.holder(address, bytes.len())?.is_read_only {
+            true => Err(AccessError::ReadOnly),
+            false => self.put(address, bytes, true),
+        }
+    }
+
+    /// Sets what the bytes hold at the start of a run. They do not count as written.
+    pub fn supply(&mut self, address: u64, bytes: &[Byte]) -> Result<(), AccessError> {
+        self.put(address, bytes, false)
+    }
+
+    fn put(&mut self, address: u64, mut bytes: &[Byte], is_write: bool) -> Result<(), AccessError> {
+        for (number, offset, length) in pieces(address, bytes.len() as u64) {
+            let empty = || Box::new(Line { bytes: [Byte::default(); LINE as usize], present: 0, written: 0 });
+            let line = self.lines.entry(number).or_insert_with(empty);
+            line.bytes[offset..offset + length].copy_from_slice(&bytes[..length]);
+            line.present |= byte_mask(offset, length);
+            line.written |= if is_write { byte_mask(offset, length) } else { 0 };
+            bytes = &bytes[length..];
+        }
+        if self.lines.len() > self.line_limit { Err(AccessError::OverBudget) } else { Ok(()) }
+    }
+
+    /// Whether the byte was supplied or written.
+    pub fn is_set(&self, address: u64) -> bool {
+        self.lines.get(&(address / LINE)).is_some_and(|line| line.present >> (address % LINE) & 1 == 1)
+    }
+
+    /// The addresses of the written bytes, in no order.
+    pub fn written(&self) -> impl Iterator<Item = u64> {
+        self.lines.iter().filter(|(_, line)| line.written != 0).flat_map(|(number, line)| {
+            (0..LINE).filter(|index| line.written >> index & 1 == 1).map(move |index| number * LINE + index)
+        })
+    }
+
+    /// Reads one to eight bytes.
+    pub fn load(&self, address: u64, size: usize) -> Result<Word, AccessError> {
+        let mut bytes = [Byte::default(); 8];
+        self.read(address, &mut bytes[..size]).map(|()| Word::from_bytes(&bytes[..size]))
+    }
+
+    pub fn store(&mut self, address: u64, size: usize, word: Word) -> Result<(), AccessError> {
+        self.write(address, &std::array::from_fn::<_, 8, _>(|index| word.byte(index))[..size])
+    }
+}
+
+/// Cuts a range at the ends of lines: each line's number, with the offset and length in it.
+fn pieces(mut address: u64, mut size: u64) -> impl Iterator<Item = (u64, usize, usize)> {
+    std::iter::from_fn(move || {
+        let length = size.min(LINE - address % LINE);
+        let piece = (address / LINE, (address % LINE) as usize, length as usize);
+        (address, size) = (address.wrapping_add(length), size - length);
+        (length > 0).then_some(piece)
+    })
+}
+
+fn byte_mask(offset: usize, length: usize) -> u64 {
+    super::value::mask(length as u32) << offset
+}

@@ -1,0 +1,80 @@
+//! The parts of an opcode. A decoder takes those that it understands, and any that remain make the instruction unmodelled.
+
+use super::memory::Space;
+use super::types::Type;
+use smallvec::SmallVec;
+use std::str::FromStr;
+
+pub struct Modifiers<'a>(SmallVec<[&'a str; 8]>);
+
+/// `shared::cluster` addresses the same window as `shared`.
+pub fn state_space(name: &str) -> Option<Space> {
+    match name {
+        "global" => Some(Space::Global),
+        "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
+        "const" => Some(Space::Const),
+        "local" => Some(Space::Local),
+        "param" | "param::entry" | "param::func" => Some(Space::Param),
+        _ => None,
+    }
+}
+
+impl<'a> Modifiers<'a> {
+    /// The mnemonic, and the rest.
+    pub fn of(opcode: &'a str) -> (&'a str, Self) {
+        let mut parts = opcode.split('.');
+        (parts.next().unwrap_or_default(), Self(parts.collect()))
+    }
+
+    /// Takes the first that `read` accepts.
+    pub fn take<T>(&mut self, read: impl Fn(&'a str) -> Option<T>) -> Option<T> {
+        let (index, value) = self.0.iter().enumerate().find_map(|(index, part)| Some((index, read(part)?)))?;
+        self.0.remove(index);
+        Some(value)
+    }
+
+    pub fn one_of(&mut self, names: &[&str]) -> Option<&'a str> {
+        self.take(|part| names.contains(&part).then_some(part))
+    }
+
+    pub fn flag(&mut self, name: &str) -> bool {
+        self.one_of(&[name]).is_some()
+    }
+
+    pub fn parsed<T: FromStr>(&mut self) -> Option<T> {
+        self.take(|part| part.parse().ok())
+    }
+
+    pub fn ty(&mut self) -> Option<Type> {
+        self.take(Type::parse)
+    }
+
+    pub fn space(&mut self) -> Option<Space> {
+        self.take(state_space)
+    }
+
+    /// Takes a memory ordering and its scope. The machine is sequentially consistent, which satisfies all of them.
+    pub fn ordering(&mut self) -> bool {
+        self.one_of(&["cta", "cluster", "gpu", "sys"]);
+        self.one_of(&["relaxed", "acquire", "release", "acq_rel", "volatile"]).is_some()
+    }
+
+    /// Takes the hints for caches, and says whether one of them has an operand.
+    pub fn cache_hints(&mut self) -> bool {
+        self.one_of(&["ca", "cg", "cs", "lu", "cv", "wb", "wt"]);
+        self.one_of(&[
+            "L1::evict_normal",
+            "L1::evict_unchanged",
+            "L1::evict_first",
+            "L1::evict_last",
+            "L1::no_allocate",
+        ]);
+        self.one_of(&["L2::evict_normal", "L2::evict_first", "L2::evict_last"]);
+        self.one_of(&["L2::64B", "L2::128B", "L2::256B"]);
+        self.flag("L2::cache_hint")
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

@@ -1,0 +1,230 @@
+//! One thread: its registers and its stack, and the loop that executes all that concerns it alone.
+
+use super::code::{Call, Code, Instruction, Op, Operand};
+use super::environment::Access;
+use super::float::Products;
+use super::integer::add_with_carry;
+use super::memory::{Memory, Space};
+use super::program::Program;
+use super::value::{Byte, Word, mask};
+use itertools::Itertools;
+
+/// Why a run ended before its function returned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Exit,
+    Trap,
+    /// The GPU would fault. Completes "the PTX ...", and names the instruction.
+    Fault(String),
+    /// The machine cannot go on, which says nothing about the code.
+    Unsupported(String),
+    /// Of steps, memory or call depth.
+    OverBudget,
+    /// The environment ended it.
+    Halted,
+}
+
+/// What a thread needs of whoever drives it, without pausing.
+pub trait World {
+    /// The memory that holds an address outside the thread's stack and parameters, and the address within it.
+    fn memory(&mut self, generic: u64) -> Option<(&mut Memory, u64)>;
+
+    fn access(&mut self, access: Access, address: u64, size: usize);
+
+    fn fence(&mut self);
+
+    /// A guard, a branch or an address has unknown bits.
+    fn relies_on(&mut self, word: Word) -> Result<(), Stop>;
+}
+
+/// Why a thread hands control back. It goes on after the instruction.
+pub enum Pause<'p> {
+    Returned,
+    OutOfSteps,
+    /// At an [`Op::External`] or an [`Op::Special`], whose outputs the driver writes.
+    At(&'p Instruction),
+    /// At a call of a function that the module only declares.
+    Calling(&'p str, &'p Call),
+}
+
+#[derive(Clone, Copy)]
+pub struct Frame<'p> {
+    pub code: &'p Code,
+    pub next: usize,
+    pub first_slot: usize,
+    /// The size of the stack before the call.
+    pub stack_start: usize,
+}
+
+pub struct Thread<'p> {
+    pub program: &'p Program,
+    pub frame: Frame<'p>,
+    pub callers: Vec<(Frame<'p>, &'p Call)>,
+    pub slots: Vec<Word>,
+    /// Local memory, with the parameters of calls.
+    pub stack: Vec<Byte>,
+    pub kernel_parameters: Vec<Byte>,
+    /// What its block's rank in the cluster adds to a shared address.
+    pub shared_offset: u64,
+    /// Arguments or results on their way to another frame.
+    pub passed: Vec<Byte>,
+    pub products: Products,
+}
+
+impl<'p> Thread<'p> {
+    #[inline(always)]
+    pub fn read(&self, operand: Operand) -> Word {
+        let (word, kept) = (self.slots[self.frame.first_slot + operand.slot as usize], mask(operand.width as u32));
+        let bits = word.bits ^ operand.is_negated as u64;
+        Word { bits: bits & kept, undefined: word.undefined & kept, uncertain: word.uncertain & kept }
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, operand: Operand, word: Word) {
+        let kept = mask(operand.width as u32);
+        self.slots[self.frame.first_slot + operand.slot as usize] =
+            Word { bits: word.bits & kept, undefined: word.undefined & kept, uncertain: word.uncertain & kept };
+    }
+
+    /// With zeros for those that the instruction lacks.
+    #[inline(always)]
+    fn read_all<const N: usize>(&self, operands: &[Operand]) -> [Word; N] {
+        let mut words = [Word::exact(0); N];
+        for index in 0..operands.len().min(N) {
+            words[index] = self.read(operands[index]);
+        }
+        words
+    }
+
+    /// The bits of an operand that decides where the thread goes, or what it touches.
+    #[inline(always)]
+    pub fn decisive(&self, operand: Operand, world: &mut dyn World) -> Result<u64, Stop> {
+        let word = self.read(operand);
+        if !word.is_exact() {
+            world.relies_on(word)?;
+        }
+        Ok(word.bits)
+    }
+
+    /// Takes one from `steps` for each instruction.
+    pub fn run(&mut self, world: &mut dyn World, steps: &mut u64) -> Result<Pause<'p>, Stop> {
+        while *steps > 0 {
+            *steps -= 1;
+            let Some(instruction) = self.frame.code.instructions.get(self.frame.next) else {
+                return Err(Stop::Fault("runs past the end of a function".into()));
+            };
+            self.frame.next += 1;
+            match self.execute(instruction, world, steps) {
+                Ok(None) => {}
+                Ok(Some(pause)) => return Ok(pause),
+                Err(stop) => return Err(self.blame(stop, instruction)),
+            }
+        }
+        Ok(Pause::OutOfSteps)
+    }
+
+    /// Adds the instruction to a stop's message.
+    #[cold]
+    pub fn blame(&self, stop: Stop, instruction: &Instruction) -> Stop {
+        let text = || self.program.text[instruction.source.clone()].split_whitespace().join(" ");
+        match stop {
+            Stop::Fault(what) => Stop::Fault(format!("{what}, in `{}`", text())),
+            Stop::Unsupported(_) if matches!(instruction.op, Op::Unsupported) => {
+                Stop::Unsupported(format!("the machine cannot execute `{}`", text()))
+            }
+            stop => stop,
+        }
+    }
+
+    #[inline(always)]
+    fn execute(
+        &mut self,
+        instruction: &'p Instruction,
+        world: &mut dyn World,
+        steps: &mut u64,
+    ) -> Result<Option<Pause<'p>>, Stop> {
+        let Instruction { guard, op, outputs, inputs, .. } = instruction;
+        if let Some(guard) = guard
+            && self.decisive(*guard, world)? == 0
+        {
+            return Ok(None);
+        }
+        match op {
+            Op::Move if inputs.len() == 1 && outputs.len() == 1 => self.write(outputs[0], self.read(inputs[0])),
+            Op::Move => self.repack(outputs, inputs),
+            Op::Integer(op) => self.write(outputs[0], op.apply(&self.read_all(inputs))),
+            Op::Carry { ty, subtracts } => {
+                let [a, mut b, carry] = self.read_all(inputs);
+                b.bits ^= if *subtracts { mask(ty.bits) } else { 0 };
+                outputs
+                    .iter()
+                    .zip(add_with_carry(*ty, [a, b, carry]))
+                    .for_each(|(output, word)| self.write(*output, word));
+            }
+            Op::Float(op) => {
+                let result = op.apply(self.read_all(inputs), &mut self.products);
+                self.write(outputs[0], result);
+            }
+            Op::Convert(conversion) => {
+                let [a, b] = self.read_all(inputs);
+                self.write(outputs[0], conversion.apply(a, b));
+            }
+            Op::Compare(comparison) => match (self.read_all(inputs), comparison.ty) {
+                ([a, b], ty) if ty.lanes == 1 => self.write(outputs[0], comparison.apply(a, b)),
+                ([a, b], ty) => (0..).zip(outputs).for_each(|(lane, output)| {
+                    self.write(*output, comparison.apply(ty.lane(a, lane), ty.lane(b, lane)));
+                }),
+            },
+            Op::Test(property, format) => self.write(outputs[0], property.test(*format, self.read(inputs[0]))),
+            Op::Generic(address) => {
+                let base = self.read(inputs[0]);
+                self.write(outputs[0], Word::exact(address.resolve(base.bits, inputs[0]).1).depending_on(&[base]));
+            }
+            Op::IsIn(space) => {
+                let address = self.read(inputs[0]);
+                self.write(
+                    outputs[0],
+                    Word::exact(space.contains(Space::of(address.bits)).into()).depending_on(&[address]),
+                );
+            }
+            Op::Load(transfer) => self.load(transfer, instruction, world)?,
+            Op::Store(transfer) => self.store(transfer, instruction, world)?,
+            Op::Atomic(transfer, update) => self.atomic(transfer, update, instruction, world)?,
+            Op::Fence => world.fence(),
+            Op::Branch(label) => self.frame.next = self.frame.code.labels[*label],
+            Op::BranchTable(labels) => {
+                let label = labels.get(self.decisive(inputs[0], world)? as usize);
+                self.frame.next = self.frame.code.labels
+                    [*label.ok_or_else(|| Stop::Fault("branches past the end of a table".into()))?];
+            }
+            Op::Call(call) => return self.call(call, inputs, world, steps),
+            Op::Return => return self.leave(),
+            Op::Exit => return Err(Stop::Exit),
+            Op::Trap => return Err(Stop::Trap),
+            Op::Alloca { align } => {
+                let address = self.push(self.decisive(inputs[0], world)?, *align, steps)?;
+                self.write(outputs[0], Word::exact(address));
+            }
+            Op::StackSave => self.write(outputs[0], Word::exact(self.stack_pointer())),
+            Op::StackRestore => self.restore_stack(self.decisive(inputs[0], world)?)?,
+            Op::Special(_) | Op::External(_) => return Ok(Some(Pause::At(instruction))),
+            Op::Unsupported => return Err(Stop::Unsupported(String::new())),
+        }
+        Ok(None)
+    }
+
+    fn repack(&mut self, outputs: &[Operand], inputs: &[Operand]) {
+        // No part straddles the halves of 128 bits.
+        let (mut halves, mut place) = ([Word::default(); 2], 0);
+        for input in inputs {
+            let half = &mut halves[place as usize / 64 % 2];
+            *half = half.with(self.read(*input), place % 64, input.width.into());
+            place += u32::from(input.width);
+        }
+        place = 0;
+        for output in outputs {
+            self.write(*output, halves[place as usize / 64 % 2].map(|bits| bits >> (place % 64)));
+            place += u32::from(output.width);
+        }
+    }
+}
