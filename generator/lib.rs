@@ -19,10 +19,6 @@ mod dispatch;
 
 mod emit;
 
-mod hosts;
-
-mod build_script;
-
 #[cfg(feature = "cli")]
 mod finding;
 
@@ -54,6 +50,11 @@ mod measure;
 mod lower;
 
 #[cfg(feature = "cli")]
+mod cell;
+
+mod hosts;
+
+#[cfg(feature = "cli")]
 mod verify;
 
 #[cfg(feature = "cli")]
@@ -79,4 +80,8 @@ pub mod cli;
 mod tests;
 
 pub use base::error::Error;
-pub use build_script::build;
+pub use hosts::build;
+
+// The unit tests of earlier layers read matrices and guards, for which they need the registry.
+#[cfg(test)]
+use hosts::registry as test_hosts;

@@ -4,7 +4,7 @@ use crate::base::error::{Error, Result};
 use crate::base::progress;
 use crate::emit::ci::{Parts, Pipeline, Service};
 use crate::review;
-use crate::spec::{Host, Project, Tool, Toolchain};
+use crate::spec::{Project, Tool, Toolchain};
 use clap::ValueEnum;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -123,7 +123,7 @@ fn warn_of_paths(toolchains: &[Toolchain]) {
 /// The toolchain that is most like the next LLVM.
 fn reference(project: &Project, toolchains: &[Toolchain]) -> String {
     let likeness = |toolchain: &&Toolchain| {
-        (toolchain.host() == Host::Llvm, toolchain.front == toolchain.backend, toolchain.backend.llvm_major())
+        (toolchain.host.links_ir(), toolchain.front == toolchain.backend, toolchain.backend.llvm_major())
     };
     toolchains.iter().max_by_key(likeness).unwrap_or(&project.matrix.toolchains[0]).name.clone()
 }

@@ -7,7 +7,7 @@ use crate::lower::{Input, Job};
 use crate::measure::Grid;
 use crate::report::{diff as report, html, markdown};
 use crate::review::{self, Pair, Review, State};
-use crate::spec::Project;
+use crate::spec::{Project, Registry};
 use crate::toolchain::Toolbox;
 use crate::verify::{self, CellResult, Options, Record};
 use std::collections::HashSet;
@@ -52,16 +52,16 @@ enum Format {
     Html,
 }
 
-fn is_module(operand: &str) -> bool {
-    let is_named_so =
-        Path::new(operand).extension().is_some_and(|extension| ["ll", "bc", "jl"].map(OsStr::new).contains(&extension));
-    is_named_so || operand == "-" || Path::new(operand).is_file()
+fn is_module(operand: &str, hosts: Registry) -> bool {
+    let path = Path::new(operand);
+    let is_ir = path.extension().is_some_and(|extension| ["ll", "bc"].map(OsStr::new).contains(&extension));
+    is_ir || hosts.iter().any(|host| host.compiles(path)) || operand == "-" || path.is_file()
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let toolbox = global.toolbox()?;
     let (revision, modules) = match args.operands.split_first() {
-        Some((first, rest)) if !is_module(first) => (Some(first), rest),
+        Some((first, rest)) if !is_module(first, toolbox.project.matrix.hosts) => (Some(first), rest),
         _ => (None, &args.operands[..]),
     };
     if args.report.is_some() && (revision.is_none() || !modules.is_empty()) {
@@ -133,7 +133,7 @@ fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Jo
     if !matrix.exists() {
         return Err(Error::new(format!("`{revision}` has no {}", names[0])));
     }
-    let earlier = Toolbox::open(Project::open(Some(&matrix))?, toolbox.settings)?;
+    let earlier = Toolbox::open(Project::open(Some(&matrix), project.matrix.hosts)?, toolbox.settings)?;
     let lower = |toolbox: &Toolbox| -> Result<State> {
         // A path in the matrix would lead elsewhere from the revision's copy.
         let pinned = toolbox.project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned());

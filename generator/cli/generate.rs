@@ -4,7 +4,6 @@ use super::output_folder::Changes;
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::base::{files, text};
-use crate::spec::Host;
 use std::path::{Path, PathBuf};
 
 /// Write the shims for every toolchain
@@ -31,8 +30,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let project = &toolbox.project;
     let grid = args.selection.grid_for(&toolbox, &Vec::from_iter(project.catalogue()?.shims()))?;
     let folder = args.out.clone().unwrap_or_else(|| project.root().unwrap_or(Path::new("")).join("generated"));
-    let has_julia = grid.toolchains.iter().any(|toolchain| toolchain.host() == Host::Julia);
-    let generated = output_files::all(&toolbox, &grid, args.selection.toolchains.is_empty() || has_julia)?;
+    let generated = output_files::all(&toolbox, &grid, args.selection.toolchains.is_empty())?;
     let kept = if args.lock_only { &[] } else { &generated[..] };
     let mut changes = Changes::find(&folder, kept, args.selection.is_whole() && !args.lock_only);
 

@@ -1,9 +1,9 @@
 use super::options::{Format, Global, Selection};
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
-use crate::measure;
 use crate::report::layout as report;
 use crate::spec::layout::Type;
+use crate::{hosts, measure};
 use rayon::prelude::*;
 
 /// Compare a type's layout on the host with its layout on the device
@@ -23,9 +23,10 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let toolbox = global.toolbox()?;
     let toolchains = args.selection.toolchains(&toolbox.project)?;
     toolbox.installer.require(toolchains.iter().flat_map(|toolchain| [&toolchain.front, &toolchain.backend]))?;
-    let measured = toolchains
-        .par_iter()
-        .map(|toolchain| Ok((toolchain.name.as_str(), measure::layout(&toolbox, toolchain, &args.ty)?)));
+    let measured = toolchains.par_iter().map(|toolchain| {
+        let ask_host = |types: &[Type]| hosts::of(toolchain).layouts(&toolbox, &toolchain.front, types);
+        Ok((toolchain.name.as_str(), measure::layout(&toolbox, &toolchain.backend, &args.ty, ask_host)?))
+    });
     let layouts: Vec<_> = measured.collect::<Result<_>>()?;
     match args.format {
         Format::Json => print_json(&report::json(&args.ty, &layouts)),

@@ -2,6 +2,7 @@
 
 use super::options::Selection;
 use crate::base::error::{Error, Result};
+use crate::hosts;
 use crate::lower::{DEFAULT_PASSES, Input, Job, codes};
 use crate::measure::Grid;
 use crate::spec::{PassList, Project, Toolchain, unknown};
@@ -51,7 +52,7 @@ impl ModuleOptions {
             relocatable: self.relocatable,
             on: &self.with,
             off: &self.without,
-            ..Job::new(&input.name, &input.source)
+            ..hosts::job(&input.name, &input.source)
         }
     }
 }

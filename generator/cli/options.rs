@@ -22,7 +22,7 @@ pub struct Global {
     /// How many cells to work on at once [default: one for each core]
     #[arg(long, short, global = true, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// How long LLVM, ptxas, Julia or rustc may take for one step on one module
+    /// How long LLVM, ptxas or a host's compiler may take for one step on one module
     #[arg(long, global = true, value_name = "SECONDS", default_value = "120")]
     pub timeout: NonZeroU32,
 }
@@ -33,7 +33,7 @@ impl Global {
             let here = std::env::current_dir().ok()?;
             Project::find_matrix(&here).map(|path| path.strip_prefix(&here).map_or(path.clone(), Path::to_owned))
         };
-        Project::open(self.matrix.clone().or_else(nearest).as_deref())
+        Project::open(self.matrix.clone().or_else(nearest).as_deref(), crate::hosts::registry())
     }
 
     pub fn toolbox(&self) -> Result<Toolbox> {

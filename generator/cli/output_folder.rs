@@ -3,13 +3,12 @@
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::emit::{GENERATED_MARK, GeneratedFile};
+use crate::hosts;
+use itertools::Itertools;
 use rayon::prelude::*;
 use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-
-/// The folders below the output folder that `generate` writes in.
-const SUBFOLDERS: [&str; 4] = ["llvm", "julia", "rust", crate::emit::reverts::FOLDER];
 
 pub struct Changes<'a> {
     folder: &'a Path,
@@ -43,7 +42,8 @@ impl<'a> Changes<'a> {
         let outdated =
             generated.par_iter().filter(|file| !files::holds(&folder.join(&file.path), &file.text)).collect();
         let mut stale = Vec::new();
-        SUBFOLDERS.iter().filter(|_| is_whole).for_each(|name| our_files(folder, Path::new(name), &mut stale));
+        let subfolders = hosts::ALL.iter().flat_map(|host| host.output_folders()).map(|it| it.name).unique();
+        subfolders.filter(|_| is_whole).for_each(|name| our_files(folder, Path::new(name), &mut stale));
         let wanted: HashSet<&PathBuf> = generated.iter().map(|file| &file.path).collect();
         stale.retain(|path| !wanted.contains(path));
         stale.sort();

@@ -2,7 +2,7 @@ use super::options::{Format, Global, Selection};
 use super::{Verdict, print, print_json};
 use crate::base::error::{Error, Result};
 use crate::report::sweep::Summary;
-use crate::spec::{Host, Toolchain};
+use crate::spec::Toolchain;
 use crate::sweep::{self, Sample};
 
 /// Lower every intrinsic of the newest LLVM on each LLVM, and compare the PTX and SASS with the native form
@@ -27,7 +27,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let is_plain = |toolchain: &Toolchain| toolchain.is_pinned() && toolchain.front == toolchain.backend;
     let mut toolchains = args.selection.toolchains(&toolbox.project)?;
     toolchains.retain(|toolchain| {
-        toolchain.host() == Host::Llvm && (is_plain(toolchain) || !args.selection.toolchains.is_empty())
+        toolchain.host.links_ir() && (is_plain(toolchain) || !args.selection.toolchains.is_empty())
     });
     let sample = args.sample.map(|size| Sample { size, seed: args.seed });
     let cells = sweep::run(&toolbox, &toolchains, &args.selection.targets(&toolbox.project), &args.patterns, sample)?;

@@ -3,6 +3,7 @@ use super::options::{Global, Selection, ShimSelection};
 use super::{Verdict, print, print_exactly, print_json};
 use crate::base::error::{Error, Result};
 use crate::base::{files, text};
+use crate::cell::Sabotage;
 use crate::dispatch::Dispatcher;
 use crate::lower::codes;
 use crate::measure::Grid;
@@ -11,7 +12,7 @@ use crate::report::{html, junit, proof as proof_report};
 use crate::spec::Toolchain;
 use crate::toolchain::Toolbox;
 use crate::verify::proof::{self, ProofCell};
-use crate::verify::{self, Block, Comparison, Options, Record, Sabotage, Shard};
+use crate::verify::{self, Block, Comparison, Options, Record, Shard};
 use std::path::PathBuf;
 
 /// Compile every shim in every context, and check its instructions, ptxas and its snapshot

@@ -52,8 +52,8 @@ struct ToolEntry {
 impl ToolEntry {
     fn of(toolbox: &Toolbox, tool: &Tool) -> Self {
         let path = toolbox.installer.installed_prefix(tool);
-        let is_measurable = path.is_some()
-            && matches!(tool.kind(), ToolKind::Llvm | ToolKind::Julia | ToolKind::Rust | ToolKind::Ptxas);
+        let is_measurable =
+            path.is_some() && matches!(tool.kind(), ToolKind::Llvm | ToolKind::Compiler(_) | ToolKind::Ptxas);
         let measured = is_measurable.then(|| measure_tool(toolbox, tool).ok()).flatten();
         let facts = measured.or_else(|| toolbox.lock().tools.get(&tool.id()).cloned());
         Self { tool: tool.id(), version: facts.and_then(|facts| facts.version), path }
@@ -90,7 +90,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 fn install(toolbox: &Toolbox, names: &[String], selection: &Selection, format: Format) -> Result<()> {
     let mut tools = indexmap::IndexSet::new();
     for name in names {
-        match (toolbox.project.matrix.toolchain(name), Tool::from_id(name)) {
+        match (toolbox.project.matrix.toolchain(name), Tool::from_id(name, toolbox.project.matrix.hosts)) {
             (Ok(toolchain), _) => tools.extend(toolchain.tools().map(Tool::clone)),
             (Err(_), Some(tool)) => tools.extend([tool]),
             (Err(unknown), None) => return Err(unknown),
@@ -115,7 +115,7 @@ fn install(toolbox: &Toolbox, names: &[String], selection: &Selection, format: F
 fn list(toolbox: &Toolbox, selection: &Selection, format: Format) -> Result<()> {
     let entry = |toolchain: &Toolchain| {
         let [front, backend, ptxas] = toolchain.tools().map(|tool| ToolEntry::of(toolbox, tool));
-        ToolchainEntry { name: toolchain.name.clone(), host: toolchain.host().name(), front, backend, ptxas }
+        ToolchainEntry { name: toolchain.name.clone(), host: toolchain.host.profile().language, front, backend, ptxas }
     };
     let entries: Vec<ToolchainEntry> = selection.toolchains(&toolbox.project)?.iter().map(entry).collect();
     if format == Format::Json {

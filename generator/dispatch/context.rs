@@ -1,14 +1,12 @@
 //! One toolchain and one target, with the facts measured about them.
 
 use crate::base::error::{Error, Result};
-use crate::spec::{Host, Key, LlvmFacts, Lock, PtxVersion, PtxasFacts, Situation, Sm, Tool, ToolKind, Toolchain};
+use crate::spec::{HostRef, Key, LlvmFacts, Lock, PtxVersion, PtxasFacts, Situation, Sm, Tool, Toolchain};
 use semver::Version;
 use std::fmt;
 
-/// The first whose C API runs passes on opaque pointers.
-pub const OLDEST_DRIVEN_LLVM: u64 = 15;
-
-const OLDEST_RUST: Version = Version::new(1, 85, 0);
+/// The first LLVM whose C API runs passes on opaque pointers.
+pub const OLDEST_USABLE_LLVM: u64 = 15;
 
 #[derive(Clone, Debug, Hash)]
 pub struct Context {
@@ -17,13 +15,15 @@ pub struct Context {
     /// The ids of the front and back end, under which the lock keeps their facts.
     pub front_id: String,
     pub backend_id: String,
-    /// The version of Julia or Rust, or of LLVM where that is the host.
+    /// The version of the host's compiler, or of LLVM where that is the host.
     pub host_version: Version,
     pub llvm: Version,
     pub backend: Version,
     pub ptxas: Version,
     /// False for a host compiler that the lock knows nothing about.
     pub is_measured: bool,
+    /// Whether the shims are linked into a module as LLVM IR, so that what the host's language can express is no limit.
+    pub is_linking: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,13 +68,17 @@ impl Target {
         Ok(Self { sm, cpu, backend_ptx, ptx: backend_ptx.max(least), ptx_limit })
     }
 
-    /// rustc writes the header itself, so the target can be no newer than its LLVM.
-    fn for_rustc(self, rust: &Version) -> Result<Self, String> {
-        if *rust < OLDEST_RUST {
-            return Err(format!("the shims need Rust {OLDEST_RUST} or newer"));
+    /// A compiler that writes the PTX header itself can have no target that is newer than its LLVM.
+    fn for_host(self, host: HostRef, version: &Version) -> Result<Self, String> {
+        let profile = host.profile();
+        if let Some(oldest) = profile.oldest_version.as_ref().filter(|oldest| version < *oldest) {
+            return Err(format!("the shims need {} {oldest} or newer", profile.title));
+        }
+        if !profile.emits_ptx {
+            return Ok(self);
         }
         if self.cpu != self.sm || self.ptx != self.backend_ptx {
-            return Err("the LLVM inside this rustc does not know that GPU".to_owned());
+            return Err(format!("the LLVM inside this {} does not know that GPU", host.compiler_name()));
         }
         Ok(Self { ptx_limit: self.ptx, ..self })
     }
@@ -97,16 +101,15 @@ impl Context {
         let ptxas = lock.tools.get(&toolchain.ptxas.id()).and_then(|facts| facts.ptxas.as_ref());
         let ptxas = ptxas.ok_or_else(|| unmeasured(&toolchain.ptxas))?;
         let backend = llvm(&toolchain.backend)?;
-        if backend.version.major < OLDEST_DRIVEN_LLVM {
+        if backend.version.major < OLDEST_USABLE_LLVM {
             return Err(Error::new(format!(
-                "toolchain `{}` would emit with LLVM {}, which is too old; give it `backend = \"{OLDEST_DRIVEN_LLVM}\"` or newer",
+                "toolchain `{}` would emit with LLVM {}, which is too old; give it `backend = \"{OLDEST_USABLE_LLVM}\"` or newer",
                 toolchain.name, backend.version.major
             )));
         }
         let host_version = version(&toolchain.front)?;
-        let target = Target::choose(sm, backend, ptxas, ceiling);
         let target =
-            if toolchain.host() == Host::Rust { target.and_then(|it| it.for_rustc(&host_version)) } else { target };
+            Target::choose(sm, backend, ptxas, ceiling).and_then(|it| it.for_host(toolchain.host, &host_version));
         let target = target.map_err(|why| {
             let message = format!("{} with {} cannot compile for {sm}: {why}", toolchain.name, toolchain.ptxas);
             let is_real = lock.tools.values().any(|tool| {
@@ -125,15 +128,22 @@ impl Context {
             ptxas: version(&toolchain.ptxas)?,
             toolchain: toolchain.clone(),
             is_measured: true,
+            is_linking: false,
         })
     }
 
-    /// The same target under a Julia or a rustc that is not in the matrix, and that emits with its own LLVM.
-    pub fn unmeasured(&self, host: ToolKind, version: &Version, llvm: &Version) -> Self {
-        let tool = Tool::Pinned { kind: host, version: version.to_string() };
+    /// The same target under a version of a host's compiler that is not in the matrix, and that emits with its own LLVM.
+    pub fn unmeasured(&self, host: HostRef, version: &Version, llvm: &Version) -> Self {
+        let tool = Tool::Pinned { kind: host.tool_kind(), version: version.to_string() };
         let id = tool.id();
         Self {
-            toolchain: Toolchain { name: id.clone(), front: tool.clone(), backend: tool, ..self.toolchain.clone() },
+            toolchain: Toolchain {
+                name: id.clone(),
+                host,
+                front: tool.clone(),
+                backend: tool,
+                ..self.toolchain.clone()
+            },
             front_id: id.clone(),
             backend_id: id,
             host_version: version.clone(),
@@ -144,25 +154,23 @@ impl Context {
         }
     }
 
-    /// The context that works on this one's IR: where the front end is too old to drive, the back end optimises too.
+    /// The context that works on this one's IR: where the front end is too old to load, the back end optimises too.
     pub fn with_usable_optimiser(&self) -> Self {
-        let mut driven = self.clone();
-        if self.llvm.major < OLDEST_DRIVEN_LLVM {
-            driven.toolchain.front = self.toolchain.backend.clone();
-            (driven.front_id, driven.llvm) = (self.backend_id.clone(), self.backend.clone());
+        let mut usable = Self { is_linking: true, ..self.clone() };
+        if self.llvm.major < OLDEST_USABLE_LLVM {
+            usable.toolchain.front = self.toolchain.backend.clone();
+            (usable.front_id, usable.llvm) = (self.backend_id.clone(), self.backend.clone());
         }
-        driven
+        usable
     }
 }
 
 impl Situation for Context {
     fn version(&self, key: Key) -> Option<Version> {
-        let host = |host| (self.toolchain.host() == host).then(|| self.host_version.clone());
         match key {
             Key::Llvm => Some(self.llvm.clone()),
             Key::Backend => Some(self.backend.clone()),
-            Key::Julia => host(Host::Julia),
-            Key::Rust => host(Host::Rust),
+            Key::Compiler(_) => (self.toolchain.host.guard_key() == Some(key)).then(|| self.host_version.clone()),
             Key::Sm => Some(Version::new(self.target.sm.number.into(), 0, 0)),
             Key::Ptx => Some(self.target.ptx_limit.semver()),
             Key::Ptxas => Some(self.ptxas.clone()),

@@ -1,11 +1,11 @@
 //! Finds lowerings that can never win, and contexts with neither a lowering nor a stated refusal.
 
-use super::{Context, Dispatcher, Outcome};
+use super::{Cause, Context, Dispatcher, Outcome};
 use crate::base::error::Result;
 use crate::base::text;
 use crate::spec::{Diagnostic, Diagnostics, Guard, IntrinsicFacts, Key, Lock, Lowering, Shim, Situation, Sm, Variant};
 use semver::Version;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Checks the project's own shims. A built-in one that lacks a lowering for an unusual context is refused there.
 pub fn check_coverage<'a>(
@@ -16,15 +16,15 @@ pub fn check_coverage<'a>(
     let mut errors = Diagnostics::default();
     for shim in shims.into_iter().filter(|shim| !shim.is_built_in) {
         for variant in &shim.variants {
-            shadowed(shim, variant, dispatcher.lock, contexts).into_iter().for_each(|error| errors.push(error));
-            let mut uncovered = Vec::new();
+            let (mut used, mut uncovered) = (BTreeSet::new(), Vec::new());
             for context in contexts {
-                if let Outcome::Refused { reason, is_stated: false } =
-                    dispatcher.decide(shim, variant, context)?.outcome
-                {
-                    uncovered.push((context, reason));
+                match dispatcher.decide(shim, variant, context)?.outcome {
+                    Outcome::Lowered(choice) => drop(used.insert(choice.lowering)),
+                    Outcome::Refused { reason, cause: Cause::Uncovered } => uncovered.push((context, reason)),
+                    Outcome::Refused { .. } => {}
                 }
             }
+            shadowed(shim, variant, dispatcher.lock, contexts, &used).into_iter().for_each(|error| errors.push(error));
             if let Some((first, reason)) = uncovered.first() {
                 let targets: BTreeSet<Sm> = uncovered.iter().map(|(context, _)| context.target.sm).collect();
                 errors.push(shim.location.error(format!(
@@ -42,7 +42,7 @@ pub fn check_coverage<'a>(
 /// A context that might exist, whether or not the matrix has it: a narrow matrix does not make a lowering dead.
 #[derive(Clone)]
 struct Sample {
-    versions: [Option<Version>; Key::ALL.len()],
+    versions: BTreeMap<Key, Version>,
     sm: Sm,
 }
 
@@ -50,7 +50,7 @@ impl Situation for Sample {
     fn version(&self, key: Key) -> Option<Version> {
         match key {
             Key::Sm => Some(Version::new(self.sm.number.into(), 0, 0)),
-            _ => self.versions[key as usize].clone(),
+            _ => self.versions.get(&key).cloned(),
         }
     }
 
@@ -70,7 +70,9 @@ fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
     targets.extend(named.iter().flat_map(|&number| [None, Some('a'), Some('f')].map(|suffix| Sm { number, suffix })));
 
     let mut all: Vec<Sample> = targets.into_iter().map(|sm| Sample { versions: Default::default(), sm }).collect();
-    for key in Key::ALL.into_iter().filter(|key| *key != Key::Sm) {
+    // `cannot_lose` reads the PTX version, even if no guard does.
+    let keys: BTreeSet<Key> = guards.iter().flat_map(|guard| guard.keys()).chain([Key::Ptx]).collect();
+    for key in keys.into_iter().filter(|key| *key != Key::Sm) {
         let around = |v: Version| {
             [
                 Version::new(v.major, v.minor, v.patch + 1),
@@ -80,13 +82,13 @@ fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
             ]
         };
         let mut values: Vec<Option<Version>> = boundaries(key).into_iter().flat_map(around).map(Some).collect();
-        if !values.is_empty() {
+        if !values.is_empty() || matches!(key, Key::Compiler(_)) {
             values.push(Some(Version::new(0, 0, 0)));
         }
-        values.push(if matches!(key, Key::Julia | Key::Rust) { None } else { Some(Version::new(99, 0, 0)) });
+        values.push(if matches!(key, Key::Compiler(_)) { None } else { Some(Version::new(99, 0, 0)) });
         let with = |sample: &Sample, value: &Option<Version>| {
             let mut sample = sample.clone();
-            sample.versions[key as usize] = value.clone();
+            sample.versions.extend(value.clone().map(|version| (key, version)));
             sample
         };
         all = all.iter().flat_map(|sample| values.iter().map(|value| with(sample, value))).collect();
@@ -106,7 +108,14 @@ fn cannot_lose(lowering: &Lowering, sample: &Sample, lock: &Lock) -> bool {
     !lowering.native_only && lowering.callees.is_empty() && lowering.calls.iter().all(has_inline_form)
 }
 
-fn shadowed(shim: &Shim, variant: &Variant, lock: &Lock, contexts: &[Context]) -> Vec<Diagnostic> {
+/// A lowering in `used` wins in some context. It may look shadowed, by one that a host cannot express.
+fn shadowed(
+    shim: &Shim,
+    variant: &Variant,
+    lock: &Lock,
+    contexts: &[Context],
+    used: &BTreeSet<usize>,
+) -> Vec<Diagnostic> {
     if variant.lowerings.iter().all(|lowering| lowering.when.is_empty()) && variant.lowerings.len() < 2 {
         return Vec::new();
     }
@@ -129,5 +138,5 @@ fn shadowed(shim: &Shim, variant: &Variant, lock: &Lock, contexts: &[Context]) -
                 .fold(error, |error, winner| error.with(&variant.lowerings[winner].location, "this one wins first")),
         )
     };
-    variant.lowerings.iter().enumerate().filter_map(check).collect()
+    variant.lowerings.iter().enumerate().filter(|(index, _)| !used.contains(index)).filter_map(check).collect()
 }

@@ -1,11 +1,11 @@
 //! Picks the first lowering whose guard holds and which the context is measured to support.
 
-use super::context::OLDEST_DRIVEN_LLVM;
+use super::context::OLDEST_USABLE_LLVM;
 use super::{CallForm, Choice, Context, Form, Route};
 use crate::base::error::{Error, Result};
 use crate::spec::{
-    Call, Catalogue, Condition, Derived, IntrinsicFacts, IrType, Knowledge, Lock, Lowering, LoweringKind, PtxVersion,
-    Shim, Tool, Variant,
+    Call, Catalogue, Condition, Derived, IntrinsicFacts, IrType, Knowledge, Lock, LoweringKind, PtxVersion, Shim, Tool,
+    Variant,
 };
 use indexmap::IndexMap;
 use std::fmt;
@@ -17,18 +17,21 @@ pub struct Decision<'a> {
     pub lost: Vec<(usize, Loss<'a>)>,
 }
 
-/// Completes "the lowering …". Most are never read, so a guard's is worded late.
+/// Completes "the lowering …". Most are never shown, so a guard is formatted only on demand.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Loss<'a> {
     Guard(&'a Condition),
+    /// The GPU or the toolchain lacks something that it calls.
     Unsupported(String),
+    /// The host's language cannot express it, or a shim that it calls.
+    Inexpressible(String),
 }
 
 impl fmt::Display for Loss<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Guard(condition) => write!(f, "needs {condition}"),
-            Self::Unsupported(reason) => f.write_str(reason),
+            Self::Unsupported(reason) | Self::Inexpressible(reason) => f.write_str(reason),
         }
     }
 }
@@ -39,9 +42,19 @@ pub enum Outcome {
     /// The reason completes "`SHIM` …", and names no context, so that equal refusals group.
     Refused {
         reason: String,
-        /// Whether the shim's file says so, by `requires` or `refuse`.
-        is_stated: bool,
+        cause: Cause,
     },
+}
+
+/// Why a shim is refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// Its file says so, by `requires` or `refuse`.
+    Stated,
+    /// No lowering serves the context.
+    Uncovered,
+    /// A lowering would serve it, if the host could express that.
+    Inexpressible,
 }
 
 impl Outcome {
@@ -57,8 +70,8 @@ impl Outcome {
     }
 }
 
-/// A lowering's fate: the reason why it lost, or what it needs.
-type Verdict<T> = Result<Result<T, String>>;
+/// The outer error is a fact that has not been measured, and the inner one is why a lowering loses.
+type Verdict<T, Why = String> = Result<Result<T, Why>>;
 
 #[derive(Clone, Copy)]
 pub struct Dispatcher<'a> {
@@ -70,36 +83,46 @@ impl<'a> Dispatcher<'a> {
     /// Fails only if a fact has not been measured.
     pub fn decide<'v>(&self, shim: &Shim, variant: &'v Variant, context: &Context) -> Result<Decision<'v>> {
         let mut lost = Vec::new();
-        let refused = |reason, is_stated, lost| Ok(Decision { outcome: Outcome::Refused { reason, is_stated }, lost });
+        let refused = |reason, cause, lost| Ok(Decision { outcome: Outcome::Refused { reason, cause }, lost });
         if let Some(condition) = shim.requires.unmet(context) {
-            return refused(format!("needs {condition}"), true, lost);
+            return refused(format!("needs {condition}"), Cause::Stated, lost);
         }
         for (index, lowering) in variant.lowerings.iter().enumerate() {
             if let Some(condition) = lowering.when.unmet(context) {
                 lost.push((lowering.number, Loss::Guard(condition)));
             } else if let LoweringKind::Refusal(reason) = &lowering.kind {
-                return refused(format!("is refused: {reason}"), true, lost);
+                return refused(format!("is refused: {reason}"), Cause::Stated, lost);
             } else {
-                match self.try_lowering(shim, lowering, index, context)? {
+                match self.try_lowering(shim, variant, index, context)? {
                     Ok(choice) => return Ok(Decision { outcome: Outcome::Lowered(choice), lost }),
-                    Err(reason) => lost.push((lowering.number, Loss::Unsupported(reason))),
+                    Err(loss) => lost.push((lowering.number, loss)),
                 }
             }
         }
+        if let Some((_, loss)) = lost.iter().find(|(_, loss)| matches!(loss, Loss::Inexpressible(_))) {
+            return refused(loss.to_string(), Cause::Inexpressible, lost);
+        }
         let reasons = itertools::join(lost.iter().map(|(number, reason)| format!("; lowering {number} {reason}")), "");
-        refused(format!("has no lowering here{reasons}"), false, lost)
+        refused(format!("has no lowering here{reasons}"), Cause::Uncovered, lost)
     }
 
-    fn try_lowering(&self, shim: &Shim, lowering: &Lowering, index: usize, context: &Context) -> Verdict<Choice> {
+    fn try_lowering(
+        &self,
+        shim: &Shim,
+        variant: &Variant,
+        index: usize,
+        context: &Context,
+    ) -> Verdict<Choice, Loss<'static>> {
+        let lowering = &variant.lowerings[index];
         let mut least_ptx = shim.requires.least_ptx().max(lowering.when.least_ptx());
         let mut calls = Vec::new();
         for call in &lowering.calls {
             let (form, needed) = match route(self.lock, call, context)? {
                 Ok(found) => found,
-                Err(reason) => return Ok(Err(reason)),
+                Err(reason) => return Ok(Err(Loss::Unsupported(reason))),
             };
             if lowering.native_only && matches!(form.route, Route::Inline(_)) {
-                return Ok(Err(format!("is native only, and this LLVM lacks `{}`", call.name)));
+                return Ok(Err(Loss::Unsupported(format!("is native only, and this LLVM lacks `{}`", call.name))));
             }
             least_ptx = least_ptx.max(Some(needed));
             calls.push(form);
@@ -107,10 +130,18 @@ impl<'a> Dispatcher<'a> {
         for (callee, variant) in lowering.callees.iter().filter_map(|symbol| self.catalogue.resolve(symbol)) {
             match self.decide(callee, variant, context)?.outcome {
                 Outcome::Lowered(choice) => least_ptx = least_ptx.max(choice.least_ptx),
-                Outcome::Refused { reason, .. } => return Ok(Err(format!("calls `{}`, which {reason}", callee.name))),
+                Outcome::Refused { reason, cause } => {
+                    let loss = if cause == Cause::Inexpressible { Loss::Inexpressible } else { Loss::Unsupported };
+                    return Ok(Err(loss(format!("calls `{}`, which {reason}", callee.name))));
+                }
             }
         }
-        Ok(Ok(Choice { lowering: index, form: Form::of(lowering, &calls), calls, least_ptx }))
+        let choice = Choice { lowering: index, form: Form::of(lowering, &calls), calls, least_ptx };
+        if context.is_linking {
+            return Ok(Ok(choice));
+        }
+        let expressed = context.toolchain.host.can_express(self.catalogue, shim, variant, &choice, context.target.ptx);
+        Ok(expressed.map(|()| choice).map_err(Loss::Inexpressible))
     }
 
     /// The outcomes for these variants and for all that they call, each once.
@@ -150,9 +181,10 @@ fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxV
     } else {
         is_everywhere(lock, call, facts, context).then_some(Route::Module)
     };
-    let is_unwritable = context.toolchain.host() == crate::spec::Host::Rust && !call.has_rust_signature();
+    let is_unwritable = !context.toolchain.host.can_call(call);
     if is_unwritable && derived.code.is_none() {
-        return Ok(Err(format!("calls `{name}`, whose types Rust lacks and which has no inline form")));
+        let host = context.toolchain.host.profile().title;
+        return Ok(Err(format!("calls `{name}`, whose types {host} lacks and which has no inline form")));
     }
     let by_name = by_name.filter(|_| !is_unwritable);
     let Some(route) = by_name.or_else(|| derived.code.clone().map(Route::Inline)) else {
@@ -179,8 +211,8 @@ fn measured_route(facts: &IntrinsicFacts, derived: &Derived, context: &Context) 
 /// A pointer rules that out, since an LLVM with typed pointers may want another pointee.
 fn is_everywhere(lock: &Lock, call: &Call, facts: &IntrinsicFacts, context: &Context) -> bool {
     let sm = context.target.sm;
-    let pinned = || facts.support.iter().filter(|(tool, _)| Tool::from_id(tool).is_some());
-    let as_old = context.llvm.major.max(OLDEST_DRIVEN_LLVM);
+    let pinned = || facts.support.iter().filter(|(tool, _)| Tool::is_pinned_id(tool));
+    let as_old = context.llvm.major.max(OLDEST_USABLE_LLVM);
     let is_as_old = |tool: &str| lock.llvm(tool).is_some_and(|llvm| llvm.version.major <= as_old);
     !call.arguments.iter().map(|(ty, _)| ty).chain([&call.returns]).any(|ty| matches!(ty, IrType::Pointer(_)))
         && pinned()

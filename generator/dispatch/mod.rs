@@ -10,5 +10,5 @@ mod recipe;
 pub use crate::spec::{CallForm, Choice, Form, Route};
 pub use context::{Context, Target};
 pub use coverage::check_coverage;
-pub use decision::{Decision, Dispatcher, Outcome};
+pub use decision::{Cause, Decision, Dispatcher, Outcome};
 pub use recipe::{Recipe, opaque_name};

@@ -1,7 +1,7 @@
 //! Seeded properties of dispatch, against a model that is too plain to be wrong.
 
 use super::{Context, Dispatcher, check_coverage};
-use crate::spec::{Host, Project, ShimFiles};
+use crate::spec::{Project, ShimFiles};
 use fastrand::Rng;
 
 const SMS: [u16; 4] = [61, 70, 80, 90];
@@ -32,10 +32,10 @@ impl Window {
 
 #[test]
 fn the_first_lowering_that_holds_wins_and_the_checker_finds_exactly_the_dead_and_the_uncovered() {
-    let project = Project::open(None).unwrap();
+    let project = Project::built_in();
     let lock = project.read_lock().unwrap();
     let toolchains =
-        project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned() && toolchain.host() == Host::Llvm);
+        project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned() && toolchain.host.links_ir());
     let pairs = toolchains.flat_map(|toolchain| project.matrix.targets.iter().map(move |sm| (toolchain, *sm)));
     let contexts: Vec<Context> =
         pairs.map(|(toolchain, sm)| Context::new(toolchain, sm, None, &lock).unwrap()).collect();

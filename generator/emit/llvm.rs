@@ -1,8 +1,7 @@
-//! The shims as an LLVM IR library.
+//! Decided shims as LLVM IR functions, for the library, for `lower` and for hosts that embed IR.
 
-use super::{GENERATED_MARK, GeneratedFile, ir, render};
-use crate::base::error::Result;
-use crate::dispatch::{Context, Dispatcher, Outcome};
+use super::{ir, render};
+use crate::dispatch::Outcome;
 use crate::spec::{Body, IrType, PtxVersion, Shim, Variant};
 use indexmap::IndexSet;
 use serde_json::json;
@@ -46,26 +45,6 @@ impl Definitions {
 /// The least PTX version that a header must state for these outcomes.
 pub fn least_ptx(decided: &[(&Shim, &Variant, Outcome)]) -> Option<PtxVersion> {
     decided.iter().filter_map(|(_, _, outcome)| outcome.choice()?.least_ptx).max()
-}
-
-/// The whole catalogue for one context.
-pub fn library(dispatcher: Dispatcher, definitions: &Definitions, context: &Context) -> Result<GeneratedFile> {
-    let decided = dispatcher.closure(dispatcher.catalogue.variants(), context)?;
-    let target = &context.target;
-    let version = target.version_for(least_ptx(&decided));
-    let header = json!({
-        "mark": GENERATED_MARK,
-        "toolchain": context.toolchain.name,
-        "sm": target.sm,
-        "cpu": target.cpu,
-        "feature": target.backend_ptx.feature(),
-        "version": version,
-        "raise_header": target.cpu != target.sm || version != target.backend_ptx,
-    });
-    Ok(GeneratedFile {
-        path: ["llvm", &context.toolchain.name, &format!("{}.ll", target.sm)].iter().collect(),
-        text: render("llvm/library", &header) + &definitions.module(&decided),
-    })
 }
 
 fn definition(shim: &Shim, variant: &Variant, outcome: &Outcome) -> Definition {

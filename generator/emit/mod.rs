@@ -5,11 +5,9 @@ pub mod ci;
 pub mod ir;
 pub mod kernels;
 
-// Build scripts need only the Rust output, and are spared the template engine.
+// Build scripts use no template, and are spared compiling the template engine.
 #[cfg(feature = "cli")]
 pub mod llvm;
-#[cfg(feature = "cli")]
-pub mod reverts;
 #[cfg(feature = "cli")]
 mod templates;
 
@@ -36,6 +34,6 @@ pub fn comment(text: &str, prefix: &str) -> String {
 }
 
 #[cfg(feature = "cli")]
-fn shell_quoted(word: &str) -> String {
+pub fn shell_quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }

@@ -1,20 +1,20 @@
 //! Compiles the tests' kernels, many to a module.
 
+use super::adapters::{self, Functions};
 use super::bundle::{Finding, Kernel, Module};
 use super::harness;
-use super::hosts::{self, Functions};
 use super::plan::{Called, Planned};
 use crate::base::batch::bisect_batch;
 use crate::base::error::Result;
 use crate::base::{progress, text};
+use crate::cell::{Cell, Workload};
 use crate::dispatch::{Context, Dispatcher};
 use crate::emit::ir;
 use crate::emit::llvm::least_ptx;
 use crate::lower::{self, DEFAULT_PASSES, Job};
-use crate::spec::Host;
 use crate::toolchain::Toolbox;
 use crate::worker::{self, Failure};
-use crate::{ptx, verify};
+use crate::{hosts, ptx};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 
@@ -71,22 +71,28 @@ impl Compiler<'_> {
         Ok((modules, findings))
     }
 
-    /// For each context of Julia or Rust, the shims that its tests call, as that host compiles them.
+    /// For each context whose host compiles the shims from source, the shims that its tests call, as that host compiles them.
     fn host_functions(&self, work: &[(&Context, Vec<Pending>)]) -> Result<Vec<Functions>> {
         let mut all = Vec::new();
         for toolchain in work.chunk_by(|(a, _), (b, _)| a.toolchain == b.toolchain) {
             let contexts: Vec<&Context> = toolchain.iter().map(|(context, _)| *context).collect();
             let mut wanted = BTreeMap::new();
             for (index, (context, pending)) in toolchain.iter().enumerate() {
-                if context.toolchain.host() != Host::Llvm {
+                if !context.toolchain.host.links_ir() {
                     let shims = called(pending).into_iter().map(|(shim, _)| shim);
                     wanted.extend(shims.map(|shim| ((&shim.name, index), (shim, *context))));
                 }
             }
             let mut functions: Vec<Functions> = contexts.iter().map(|_| Functions::default()).collect();
             if !wanted.is_empty() {
-                let cells = Vec::from_iter(wanted.values().copied());
-                let compiled = verify::compile_for_running(self.toolbox, self.dispatcher, &contexts, &cells)?;
+                let Self { toolbox, dispatcher } = *self;
+                let plan = |&(shim, context): &(_, _)| {
+                    Ok(Cell { is_for_running: true, ..Cell::plan(dispatcher, shim, context, None)? })
+                };
+                let cells: Vec<Cell> = wanted.values().map(plan).collect::<Result<_>>()?;
+                let cells = &Vec::from_iter(&cells);
+                let work = Workload { toolbox, dispatcher, contexts: &contexts, cells, sabotage: None, tick: &|| () };
+                let compiled = hosts::of(&contexts[0].toolchain).compile_cells(work)?;
                 for ((_, index), ptx) in wanted.keys().zip(compiled) {
                     functions[*index].add(&ptx?);
                 }
@@ -106,7 +112,7 @@ impl Compiler<'_> {
         let launches = batch.iter().flat_map(|pending| &pending.test.program.launches);
         let threads = launches.map(|launch| launch.geometry.block_size() * launch.geometry.block_count()).max();
         let (called, target) = (called(batch), context.target);
-        let source = source(batch, &[]) + "\n" + &hosts::adapters(&called, threads.unwrap_or(1));
+        let source = source(batch, &[]) + "\n" + &adapters::definitions(&called, threads.unwrap_or(1));
         let backend = worker::Compiler::of(self.toolbox.llvm(&context.toolchain.backend)?, target.into());
         let emitted = backend.compile("its test", source.as_bytes(), DEFAULT_PASSES);
         let emitted = match emitted {
@@ -128,9 +134,9 @@ impl Compiler<'_> {
         functions: &Functions,
         batch: &[Pending],
     ) -> Result<Option<Vec<Result<Module, Finding>>>> {
-        let compiled = match context.toolchain.host() {
-            Host::Llvm => lower(self.toolbox, context, "its test", &source(batch, &called(batch))),
-            _ => self.around_host(context, functions, batch),
+        let compiled = match context.toolchain.host.links_ir() {
+            true => lower(self.toolbox, context, "its test", &source(batch, &called(batch))),
+            false => self.around_host(context, functions, batch),
         };
         let kernels = || batch.iter().map(|pending| pending.kernel.clone()).collect();
         Ok(match (compiled?, batch) {

@@ -8,7 +8,6 @@ use super::reproducers;
 use crate::base::error::Result;
 use crate::dispatch::{Context, Dispatcher};
 use crate::measure::Grid;
-use crate::spec::Host;
 use crate::toolchain::Toolbox;
 use crate::verify::{self, CellResult, Status};
 use indexmap::IndexMap;
@@ -32,7 +31,7 @@ pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
     let cells = verify::run(toolbox, export.grid, &shims, verify::Options::default())?;
     // The first context with a lowering compiles it: the one that starts fastest, for the most GPUs.
     let mut contexts: Vec<&Context> = export.grid.contexts.iter().collect();
-    contexts.sort_by_key(|context| (context.target.sm, context.toolchain.host() != Host::Llvm));
+    contexts.sort_by_key(|context| (context.target.sm, !context.toolchain.host.links_ir()));
     let lock = toolbox.lock();
     let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &lock };
     let lowerings = Lowerings::new(dispatcher, &contexts, &shims, &cells)?;

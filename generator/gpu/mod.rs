@@ -1,5 +1,6 @@
 //! `ptxshim run`: behaviour tests to a bundle, which needs no GPU, and a bundle to a report, which needs no toolchain.
 
+mod adapters;
 mod bundle;
 mod compile;
 mod device;
@@ -7,7 +8,6 @@ mod execute;
 mod export;
 mod format;
 mod harness;
-mod hosts;
 mod judge;
 mod launch;
 mod lowerings;

@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::dispatch::Context;
 use crate::ptx;
-use crate::spec::{Host, RawTests, Source, Spanned};
+use crate::spec::{RawTests, Source, Spanned};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::Deserialize;
@@ -54,11 +54,12 @@ struct Reproducer {
 pub fn add(export: &Export, bundle: &mut Bundle) -> Result<()> {
     let source = Source::new("built-in reproducers.toml", include_str!("reproducers.toml"));
     let reproducers: IndexMap<String, Reproducer> = source.parse()?;
+    let hosts = export.toolbox.project.matrix.hosts;
     let first_program = bundle.programs.len();
     let mut tests = Vec::new();
     for (name, _) in CASES {
         let reproducer = &reproducers[*name];
-        let test = reproducer.test.alone(source.locate(&reproducer.kernel)).expand()?.remove(0);
+        let test = reproducer.test.alone(source.locate(&reproducer.kernel), hosts).expand()?.remove(0);
         let callee = Callee { test: &test, params: &test.params, results: &[] };
         let draws = plan::draws(callee, name, export.seed)?;
         let launches = draws.iter().map(|draw| callee.direct_launch(draw, &reproducer.records)).collect();
@@ -66,7 +67,7 @@ pub fn add(export: &Export, bundle: &mut Bundle) -> Result<()> {
         tests.push(test);
     }
 
-    let contexts = export.grid.contexts.iter().filter(|context| context.toolchain.host() == Host::Llvm);
+    let contexts = export.grid.contexts.iter().filter(|context| context.toolchain.host.links_ir());
     let cells = contexts.flat_map(|context| (0..CASES.len()).map(move |case| (case, context)));
     let cells: Vec<_> = cells.filter(|(case, context)| tests[*case].when.holds(*context)).collect();
     let bar = progress::bar(format!("Lowering {}", text::count(CASES.len(), "reproducer")), cells.len());

@@ -1,10 +1,11 @@
 //! What `lower` is asked, and what it answers.
 
+use super::FrontEnd;
 use crate::base::error::Result;
 use crate::base::files;
 use crate::dispatch::Context;
 use crate::finding::{Finding, Outcome};
-use crate::spec::{Host, Revert};
+use crate::spec::Revert;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -49,6 +50,8 @@ pub struct Job<'a> {
     pub name: &'a str,
     /// Text or bitcode.
     pub source: &'a [u8],
+    /// What compiles the source, unless that is LLVM IR.
+    pub front_end: Option<&'static dyn FrontEnd>,
     pub libraries: &'a [Input],
     pub passes: &'a str,
     pub emit: Emit,
@@ -69,6 +72,7 @@ impl<'a> Job<'a> {
         Self {
             name,
             source,
+            front_end: None,
             libraries: &[],
             passes: DEFAULT_PASSES,
             emit: Emit::Ptx,
@@ -84,14 +88,11 @@ impl<'a> Job<'a> {
         (revert.is_enabled || self.on.contains(&revert.name)) && !self.off.contains(&revert.name)
     }
 
-    pub fn is_julia_script(&self) -> bool {
-        self.name.to_lowercase().ends_with(".jl")
-    }
-
-    /// Why the context is none to compile this in, if so.
+    /// Why the context cannot compile this, if so.
     pub fn why_incompatible(&self, context: &Context) -> Option<String> {
-        (self.is_julia_script() && context.toolchain.host() != Host::Julia)
-            .then(|| "only a Julia toolchain compiles Julia code".to_owned())
+        let host = self.front_end?.profile().title;
+        (!context.toolchain.host.compiles(Path::new(self.name)))
+            .then(|| format!("only a {host} toolchain compiles {host} code"))
     }
 }
 

@@ -4,8 +4,8 @@ mod assembly;
 mod backport;
 pub mod codes;
 mod contract;
+mod front_end;
 mod job;
-pub mod julia;
 mod libraries;
 mod pipeline;
 mod repairs;
@@ -14,6 +14,7 @@ mod shims;
 mod unreadable;
 mod warnings;
 
+pub use front_end::FrontEnd;
 pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Trace};
 pub use pipeline::lower;
 pub use reverts::{pipeline as reverted_pipeline, recipe, spell_out};

@@ -3,7 +3,7 @@
 use super::backport::{self, Scope};
 use super::codes::{self, Code};
 use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace};
-use super::{assembly, julia, libraries, repairs, reverts, shims, unreadable, warnings};
+use super::{assembly, front_end, libraries, repairs, reverts, shims, unreadable, warnings};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::dispatch::{Context, Recipe};
@@ -34,8 +34,7 @@ pub(super) struct Lowering<'a> {
 pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered>, Trace) {
     let trace = RefCell::default();
     let run = || {
-        let compiled =
-            job.is_julia_script().then(|| julia::compile_script(toolbox, context, job, &trace)).transpose()?;
+        let compiled = front_end::compile(toolbox, context, job, &trace)?;
         let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
         let recipe = reverts::recipe(toolbox, context, job)?;
         let (context, (directives, provisional, standby, references)) =
@@ -142,7 +141,8 @@ impl<'a> Lowering<'a> {
         backport::declare_effects(self, &mut module, &sites)?;
         repairs::apply(self, &mut module, Stage::Early)?;
         let mut least_ptx = shims::link(self, &mut module, &sites)?;
-        if sites.iter().any(|site| site.is_hidden) || (self.job.is_julia_script() && self.job.passes != DEFAULT_PASSES)
+        if sites.iter().any(|site| site.is_hidden)
+            || (self.job.front_end.is_some() && self.job.passes != DEFAULT_PASSES)
         {
             // An immediate, or a branch on the target, may still have to be folded.
             module.allow_optimisation()?;

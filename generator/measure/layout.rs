@@ -3,8 +3,8 @@
 use super::measure_tool;
 use super::probe::Prober;
 use crate::base::error::{Error, Result};
+use crate::spec::Tool;
 use crate::spec::layout::{Extent, Type};
-use crate::spec::{Host, Tool, Toolchain};
 use crate::toolchain::Toolbox;
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -35,8 +35,13 @@ impl Field {
     }
 }
 
-/// The type, then its fields, depth first. Where the host is LLVM itself, it is asked for this machine's CPU.
-pub fn layout(toolbox: &Toolbox, toolchain: &Toolchain, ty: &Type) -> Result<Vec<Field>> {
+/// The type, then its fields, depth first. `ask_host` gives the extent of each type that it is given.
+pub fn layout(
+    toolbox: &Toolbox,
+    backend: &Tool,
+    ty: &Type,
+    ask_host: impl FnOnce(&[Type]) -> Result<Vec<Extent>>,
+) -> Result<Vec<Field>> {
     let mut types = IndexSet::from([ty.clone()]);
     let mut next = 0;
     while let Some(parts) = types.get_index(next).map(|ty| ty.parts().to_vec()) {
@@ -44,27 +49,23 @@ pub fn layout(toolbox: &Toolbox, toolchain: &Toolchain, ty: &Type) -> Result<Vec
         next += 1;
     }
     let asked = Vec::from_iter(types.iter().cloned());
-    let ask_llvm = |tool: &Tool, on_host| {
-        let facts = measure_tool(toolbox, tool)?.llvm.ok_or_else(|| Error::new(format!("{tool} has no LLVM")))?;
-        let prober = Prober { llvm: toolbox.llvm(tool)?, facts, has_typed_pointers: false };
-        let values = itertools::join(asked.iter().map(|ty| format!("{ty} undef")), ", ");
-        let source =
-            format!("declare void @ask(...)\ndefine void @f() {{\n call void (...) @ask({values})\n ret void\n}}");
-        // A back end has one layout for all its targets.
-        let loaded = prober.llvm.load("layout", source.as_bytes(), prober.any_cpu()?);
-        loaded
-            .and_then(|mut module| module.layouts(on_host))
-            .map_err(|failure| Error::new(format!("{tool} cannot lay the type out: {failure}")))
-    };
-    let host = match toolchain.host() {
-        Host::Llvm => ask_llvm(&toolchain.front, true)?,
-        Host::Julia => toolbox.julia(&toolchain.front)?.layouts(&asked)?,
-        Host::Rust => toolbox.rustc(&toolchain.front)?.layouts(&asked)?,
-    };
-    let answers = Answers { types, sides: [host, ask_llvm(&toolchain.backend, false)?] };
+    let answers = Answers { types, sides: [ask_host(&asked)?, llvm_layouts(toolbox, backend, &asked, false)?] };
     let mut fields = Vec::new();
     answers.walk(ty, String::new(), [0, 0], &mut fields);
     Ok(fields)
+}
+
+/// How an LLVM lays the types out, for this machine's CPU or for the GPU.
+pub fn llvm_layouts(toolbox: &Toolbox, tool: &Tool, types: &[Type], on_cpu: bool) -> Result<Vec<Extent>> {
+    let facts = measure_tool(toolbox, tool)?.llvm.ok_or_else(|| Error::new(format!("{tool} has no LLVM")))?;
+    let prober = Prober { llvm: toolbox.llvm(tool)?, facts, has_typed_pointers: false };
+    let values = itertools::join(types.iter().map(|ty| format!("{ty} undef")), ", ");
+    let source = format!("declare void @ask(...)\ndefine void @f() {{\n call void (...) @ask({values})\n ret void\n}}");
+    // A back end has one layout for all its targets.
+    let loaded = prober.llvm.load("layout", source.as_bytes(), prober.any_cpu()?);
+    loaded
+        .and_then(|mut module| module.layouts(on_cpu))
+        .map_err(|failure| Error::new(format!("{tool} cannot lay the type out: {failure}")))
 }
 
 struct Answers {

@@ -59,7 +59,8 @@ impl<'a> References<'a> {
 
     pub fn prober(&self, tool: &Tool) -> Result<Prober> {
         let facts = measure_tool(self.toolbox, tool)?.llvm.ok_or_else(|| Error::new(format!("{tool} has no LLVM")))?;
-        let has_typed_pointers = tool.kind() == ToolKind::Julia && facts.version.major < 17;
+        let last_typed = tool.kind().host().and_then(|host| host.profile().last_typed_pointers);
+        let has_typed_pointers = last_typed.is_some_and(|last| facts.version.major <= last);
         Ok(Prober { llvm: self.toolbox.llvm(tool)?, facts, has_typed_pointers })
     }
 

@@ -3,7 +3,7 @@
 use crate::base::error::{Error, Result};
 use crate::ptx;
 use crate::spec::{LlvmFacts, PtxVersion, PtxasFacts, Sm, Tool, ToolFacts, ToolKind};
-use crate::toolchain::{Julia, Ptxas, Toolbox};
+use crate::toolchain::{Ptxas, Toolbox};
 use crate::worker::Llvm;
 use rayon::prelude::*;
 use semver::Version;
@@ -21,11 +21,10 @@ pub fn measure_tool(toolbox: &Toolbox, tool: &Tool) -> Result<ToolFacts> {
             return Ok(ToolFacts { version: Some(version), ptxas: Some(facts), ..ToolFacts::default() });
         }
         let llvm = probe_llvm(&toolbox.llvm(tool)?)?;
-        let version = match tool.kind() {
-            ToolKind::Julia => Some(julia_version(&toolbox.julia(tool)?)?),
-            ToolKind::Rust => version_after(&toolbox.rustc(tool)?.description()?, "release: "),
-            _ => Some(llvm.version.clone()),
-        };
+        let version = Some(match tool.kind().installation() {
+            Some(installation) => installation.version(&toolbox.installer.prefix(tool)?, toolbox.settings.timeout)?,
+            None => llvm.version.clone(),
+        });
         Ok(ToolFacts { version, llvm: Some(llvm), ..ToolFacts::default() })
     })?;
     Ok(toolbox.facts.add_tool(tool, measured))
@@ -36,14 +35,6 @@ pub fn version_after(printed: &str, marker: &str) -> Option<Version> {
     let rest = printed.split_once(marker)?.1;
     let mut numbers = rest.split(|c: char| !c.is_ascii_digit()).map(str::parse);
     Some(Version::new(numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next()?.ok()?))
-}
-
-fn julia_version(julia: &Julia) -> Result<Version> {
-    let printed = julia.evaluate("print(:v, VERSION)")?;
-    match version_after(&printed, "v") {
-        Some(version) if version >= Version::new(1, 7, 0) => Ok(version),
-        _ => Err(Error::io("use", &julia.path, format!("overlay method tables need Julia 1.7, and it is {printed}"))),
-    }
 }
 
 fn probe_llvm(llvm: &Llvm) -> Result<LlvmFacts> {

@@ -35,11 +35,10 @@ fn changes<'a>(grid: &Grid, bisection: &Bisection<'a>) -> Vec<Change<'a>> {
             .iter()
             .filter(|(context, _)| context.target.sm == sm && (is_whole(context) || !has_whole));
         let mut line: Vec<_> = ordered.collect();
-        line.sort_by_key(|(context, _)| {
-            (context.toolchain.host().name(), context.llvm.major, !context.toolchain.is_pinned())
-        });
-        for ((older, before), (newer, after)) in line.iter().zip(line.iter().skip(1)) {
-            if older.toolchain.host() == newer.toolchain.host() && before.is_some() != after.is_some() {
+        line.sort_by_key(|(context, _)| (context.toolchain.host, context.llvm.major, !context.toolchain.is_pinned()));
+        let by_host = line.chunk_by(|(a, _), (b, _)| a.toolchain.front.kind() == b.toolchain.front.kind());
+        for ((older, before), (newer, after)) in by_host.flat_map(|line| line.iter().zip(line.iter().skip(1))) {
+            if before.is_some() != after.is_some() {
                 let becomes = if after.is_some() { "bad" } else { "good" };
                 changes.entry((&*older.toolchain.name, &*newer.toolchain.name, becomes)).or_default().push(sm);
             }

@@ -119,7 +119,7 @@ fn page(toolbox: &Toolbox, review: &Review, summary: &str, is_review: bool) -> R
             "example": [rows.get_index_of(example.shim.as_str()), position(example)],
         })
     };
-    let host = |name: &str| matrix.toolchain(name).map_or("other", |toolchain| toolchain.host().name());
+    let host = |name: &str| matrix.toolchain(name).map_or("other", |toolchain| toolchain.host.profile().language);
     let head = json!({
         "title": review.title,
         "summary": summary,

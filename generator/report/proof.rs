@@ -45,7 +45,7 @@ pub fn terminal(grid: &Grid, cells: &[ProofCell]) -> String {
     let mut out = String::new();
     for ((remedy, code), proved) in Proved::each(cells) {
         let (needed, spare) = (proved.with(true, true), proved.with(true, false));
-        let title = format!("{} {BOLD}{code}{BOLD:#}", remedy.name());
+        let title = format!("{remedy} {BOLD}{code}{BOLD:#}");
         if !needed.is_empty() {
             let _ = writeln!(out, "{title} is needed with {}", describe(&needed));
         }

@@ -66,7 +66,7 @@ fn nearest_toolchain<'a>(name: &str, known: impl Iterator<Item = &'a str>, matri
         // A toolchain that has left the matrix is known only by its name.
         let (front, is_split) = match matrix.toolchain(name) {
             Ok(Toolchain { front, backend, .. }) => (front.clone(), front != backend),
-            Err(_) => (Tool::from_id(name)?, false),
+            Err(_) => (Tool::from_id(name, matrix.hosts)?, false),
         };
         let Tool::Pinned { kind, version } = front else { return None };
         let mut parts = version.split('.').map(|part| part.parse::<i64>().unwrap_or(0));

@@ -4,7 +4,7 @@ use super::expansion::{Bindings, Selectors};
 use super::guard::RawGuard;
 use super::signature::{parse_params, parse_results};
 use super::source::{Diagnostic, Location, Source, Spanned, Strings};
-use super::{Effects, Guard, Param, SanitizerTool, Space, Type};
+use super::{Effects, Guard, Param, Registry, SanitizerTool, Space, Type};
 use indexmap::IndexMap;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
@@ -142,6 +142,7 @@ impl<'de> Visitor<'de> for RawTests {
 pub struct Tests {
     raw: Arc<[RawTest]>,
     source: Arc<Source>,
+    hosts: Registry,
     selectors: Arc<Selectors>,
     bindings: Bindings,
     space: Space,
@@ -193,6 +194,7 @@ impl RawTests {
     pub fn of_variant(
         &self,
         location: Location,
+        hosts: Registry,
         selectors: Arc<Selectors>,
         bindings: &Bindings,
         space: Space,
@@ -201,6 +203,7 @@ impl RawTests {
         Tests {
             raw: self.0.clone(),
             source: location.source(),
+            hosts,
             selectors,
             bindings: bindings.clone(),
             space,
@@ -210,8 +213,8 @@ impl RawTests {
     }
 
     /// Tests that belong to no shim.
-    pub fn alone(&self, location: Location) -> Tests {
-        self.of_variant(location, Arc::default(), &Bindings::default(), Space::Global, Effects::default())
+    pub fn alone(&self, location: Location, hosts: Registry) -> Tests {
+        self.of_variant(location, hosts, Arc::default(), &Bindings::default(), Space::Global, Effects::default())
     }
 }
 
@@ -256,7 +259,7 @@ impl Tests {
         };
         Ok(BehaviourTest {
             number,
-            when: Guard::parse(source, &raw.when, &self.selectors.names(), |text| bindings.expand(text))?,
+            when: Guard::parse(source, &raw.when, self.hosts, &self.selectors.names(), |text| bindings.expand(text))?,
             rows: raw.rows.iter().map(|row| Ok((self.text(row)?, source.locate(row)))).collect::<Result<_, _>>()?,
             define: raw.define.iter().map(|text| self.text(text)).collect::<Result<_, _>>()?,
             active: optional(&raw.active)?,

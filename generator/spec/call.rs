@@ -23,21 +23,6 @@ impl Call {
         Self { arguments: self.arguments.iter().map(|(ty, _)| (ty.clone(), None)).collect(), ..self.clone() }
     }
 
-    /// Rust has no vectors, `bfloat` or address spaces here, and pads a struct of mixed fields unless it is a pair.
-    pub fn has_rust_signature(&self) -> bool {
-        use IrType::{Double, Float, Half, Int, Pointer, Struct, Void};
-        let is_plain = |ty: &IrType| matches!(ty, Int(1 | 8 | 16 | 32 | 64 | 128) | Half | Float | Double | Pointer(0));
-        let has_result_type = match &self.returns {
-            Void => true,
-            Struct(fields) if fields.len() == 2 => fields.iter().all(is_plain),
-            Struct(fields) => {
-                fields.len() > 2 && fields.iter().all(|ty| is_plain(ty) && *ty == fields[0] && *ty != Int(1))
-            }
-            one => is_plain(one),
-        };
-        has_result_type && self.arguments.iter().all(|(ty, _)| is_plain(ty))
-    }
-
     pub fn declaration(&self) -> String {
         format!("declare {}", self.without_constants())
     }

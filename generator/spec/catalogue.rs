@@ -1,5 +1,6 @@
 //! A project's shims, by name and by symbol.
 
+use super::memo::Memos;
 use super::source::{Diagnostic, Diagnostics};
 use super::{Call, Callee, Shim, Variant};
 use crate::base::error::{Error, Result};
@@ -17,6 +18,7 @@ pub struct Catalogue {
     names: HashMap<String, usize>,
     /// Each symbol's shim and variant, by position.
     symbols: HashMap<String, (usize, usize)>,
+    pub memos: Memos,
 }
 
 impl Catalogue {
@@ -34,7 +36,7 @@ impl Catalogue {
         }
         errors.finish()?;
         let names = shims.iter().enumerate().map(|(index, shim)| (shim.name.clone(), index)).collect();
-        let catalogue = Self { shims, names, symbols };
+        let catalogue = Self { shims, names, symbols, memos: Memos::default() };
         let mut errors = Diagnostics::default();
         let mut depths = HashMap::new();
         for (_, variant) in catalogue.variants() {

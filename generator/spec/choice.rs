@@ -31,8 +31,23 @@ pub enum Route {
 }
 
 /// A cell's outcome in a word, from the plainest to the furthest from the native instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Form {
     Direct,
     Module,
@@ -42,10 +57,8 @@ pub enum Form {
 }
 
 impl Form {
-    pub const ALL: [Self; 5] = [Self::Direct, Self::Module, Self::Inline, Self::Emulated, Self::Refused];
-
     pub fn name(self) -> &'static str {
-        ["direct", "module", "inline", "emulated", "refused"][self as usize]
+        self.into()
     }
 
     pub fn of(lowering: &Lowering, calls: &[CallForm]) -> Self {

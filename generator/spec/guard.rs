@@ -1,7 +1,7 @@
 //! Conditions on a context: `{ sm = ">=70", llvm = "<17" }`.
 
 use super::source::{Diagnostic, Source, Spanned, Strings, unknown};
-use super::{PtxVersion, Sm};
+use super::{HostRef, PtxVersion, Registry, Sm};
 use crate::base::text;
 use indexmap::IndexMap;
 use semver::{Comparator, Op, Version, VersionReq};
@@ -10,33 +10,47 @@ use std::sync::Arc;
 
 pub type RawGuard = IndexMap<Spanned<String>, Spanned<Strings>>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Key {
     Llvm,
     Backend,
-    Julia,
-    Rust,
+    /// The version of one host's compiler.
+    Compiler(HostRef),
     Sm,
     Ptx,
     Ptxas,
 }
 
 impl Key {
-    pub const ALL: [Self; 7] = [Self::Llvm, Self::Backend, Self::Julia, Self::Rust, Self::Sm, Self::Ptx, Self::Ptxas];
+    fn all(hosts: Registry) -> impl Iterator<Item = Self> {
+        let compilers = hosts.iter().filter_map(|host| host.guard_key());
+        [Self::Llvm, Self::Backend].into_iter().chain(compilers).chain([Self::Sm, Self::Ptx, Self::Ptxas])
+    }
 
     pub fn name(self) -> &'static str {
-        ["llvm", "backend", "julia", "rust", "sm", "ptx", "ptxas"][self as usize]
+        match self {
+            Self::Compiler(host) => host.profile().key,
+            fixed => fixed.into(),
+        }
     }
 
     /// What stands before a version in a sentence.
-    fn noun(self) -> &'static str {
-        ["LLVM ", "back-end LLVM ", "Julia ", "Rust ", "sm_", "PTX ", "ptxas "][self as usize]
+    fn prefix(self) -> String {
+        match self {
+            Self::Llvm => "LLVM ".into(),
+            Self::Backend => "back-end LLVM ".into(),
+            Self::Compiler(host) => format!("{} ", host.profile().title),
+            Self::Sm => "sm_".into(),
+            Self::Ptx => "PTX ".into(),
+            Self::Ptxas => "ptxas ".into(),
+        }
     }
 }
 
 /// What a guard is tested against.
 pub trait Situation {
-    /// `None` where the key does not apply, such as `julia` on another host.
+    /// `None` where the key does not apply, as for another host's compiler.
     fn version(&self, key: Key) -> Option<Version>;
     fn sm(&self) -> Sm;
 }
@@ -63,13 +77,14 @@ impl Guard {
     pub fn parse(
         source: &Arc<Source>,
         raw: &RawGuard,
+        hosts: Registry,
         other_keys: &[&str],
         expand: impl Fn(&str) -> Result<String, String>,
     ) -> Result<Self, Diagnostic> {
         let mut conditions = Vec::new();
         for (name, value) in raw.iter().filter(|(name, _)| !other_keys.contains(&name.get_ref().as_str())) {
-            let Some(key) = Key::ALL.into_iter().find(|key| key.name() == name.get_ref()) else {
-                let known = [&Key::ALL.map(Key::name), other_keys].concat();
+            let Some(key) = Key::all(hosts).find(|key| key.name() == name.get_ref()) else {
+                let known = [&Vec::from_iter(Key::all(hosts).map(Key::name)), other_keys].concat();
                 return Err(source.locate(name).error(unknown("key", name.get_ref(), &known)));
             };
             let alternatives = value.get_ref().as_slice().iter().map(|text| Requirement::parse(key, &expand(text)?));
@@ -90,6 +105,10 @@ impl Guard {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.0.iter().map(|condition| condition.key)
     }
 
     /// The versions that the guard names for a key: the only places where its truth can change.
@@ -161,7 +180,7 @@ impl Requirement {
 impl fmt::Display for Condition {
     /// Completes "needs …": `sm_90 or newer`.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let noun = self.key.noun();
+        let noun = self.key.prefix();
         let phrase = |comparator: &Comparator| {
             let written = comparator.to_string();
             let version = written.trim_start_matches(['<', '>', '=', '~', '^']);

@@ -1,13 +1,15 @@
 //! The toolchains and targets that a project supports.
 
 use super::source::unknown;
-use super::{PtxVersion, Sm};
+use super::{HostRef, PtxVersion, Registry, Sm};
 use crate::base::error::{Error, Result};
 use std::fmt;
 use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
 pub struct Matrix {
+    /// All that a toolchain may name, whether or not one does.
+    pub hosts: Registry,
     /// Oldest first.
     pub targets: Vec<Sm>,
     pub ptxas: Tool,
@@ -24,25 +26,21 @@ pub struct Matrix {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Toolchain {
     pub name: String,
-    /// What reads the source: an LLVM, or a Julia or rustc with the LLVM inside it.
+    pub host: HostRef,
+    /// What reads the source: an LLVM, or a host's compiler with the LLVM inside it.
     pub front: Tool,
     /// What emits PTX.
     pub backend: Tool,
     pub ptxas: Tool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Host {
-    Llvm,
-    Julia,
-    Rust,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum ToolKind {
     Llvm,
-    Julia,
-    Rust,
+    /// A host's compiler.
+    #[strum(disabled)]
+    Compiler(HostRef),
     Ptxas,
     /// Makes the IR of the examples and tests. No matrix names it.
     Clang,
@@ -86,14 +84,6 @@ impl Matrix {
 }
 
 impl Toolchain {
-    pub fn host(&self) -> Host {
-        match self.front.kind() {
-            ToolKind::Julia => Host::Julia,
-            ToolKind::Rust => Host::Rust,
-            _ => Host::Llvm,
-        }
-    }
-
     pub fn tools(&self) -> [&Tool; 3] {
         [&self.front, &self.backend, &self.ptxas]
     }
@@ -104,28 +94,19 @@ impl Toolchain {
     }
 }
 
-impl Host {
-    pub fn name(self) -> &'static str {
-        ["llvm", "julia", "rust"][self as usize]
-    }
-}
-
 impl ToolKind {
-    pub const ALL: [Self; 9] = [
-        Self::Llvm,
-        Self::Julia,
-        Self::Rust,
-        Self::Ptxas,
-        Self::Clang,
-        Self::LlvmTools,
-        Self::Nvdisasm,
-        Self::Actionlint,
-        Self::CheckJsonschema,
-    ];
-
     pub fn name(self) -> &'static str {
-        ["llvm", "julia", "rust", "ptxas", "clang", "llvm-tools", "nvdisasm", "actionlint", "check-jsonschema"]
-            [self as usize]
+        self.host().map_or_else(|| self.into(), |host| host.profile().key)
+    }
+
+    /// The host whose compiler it is.
+    pub fn host(self) -> Option<HostRef> {
+        if let Self::Compiler(host) = self { Some(host) } else { None }
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn installation(self) -> Option<&'static dyn super::Installation> {
+        self.host()?.installation()
     }
 }
 
@@ -136,9 +117,15 @@ impl Tool {
     }
 
     /// The pinned tool with this [`id`](Self::id).
-    pub fn from_id(id: &str) -> Option<Self> {
-        let (kind, version) = id.rsplit_once('-')?;
-        Self::pinned(ToolKind::ALL.into_iter().find(|known| known.name() == kind)?, version)
+    pub fn from_id(id: &str, hosts: Registry) -> Option<Self> {
+        let (name, version) = id.rsplit_once('-')?;
+        let mut compilers = hosts.iter().map(|host| host.tool_kind());
+        Self::pinned(compilers.find(|kind| kind.name() == name).or_else(|| name.parse().ok())?, version)
+    }
+
+    /// Whether the [`id`](Self::id) is a pinned tool's. The others are phrases, such as `llvm at /opt/llvm-15`.
+    pub fn is_pinned_id(id: &str) -> bool {
+        !id.contains(' ')
     }
 
     pub fn kind(&self) -> ToolKind {

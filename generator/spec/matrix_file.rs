@@ -1,8 +1,10 @@
 //! Reads matrix.toml.
 
 use super::source::{Diagnostic, Diagnostics, Location, Source, Spanned, unknown};
-use super::{Matrix, Sm, Tool, ToolKind, Toolchain};
+use super::{Matrix, Registry, Sm, Tool, ToolKind, Toolchain};
 use crate::base::error::Result;
+use crate::base::text;
+use indexmap::IndexMap;
 use serde::Deserialize;
 use std::path::Path;
 use std::sync::Arc;
@@ -23,30 +25,28 @@ pub(super) struct RawMatrix {
     /// Names and patterns of raw intrinsics that get typed wrappers.
     #[serde(default)]
     intrinsics: Vec<String>,
-    toolchain: Spanned<Vec<RawToolchain>>,
+    toolchain: Spanned<Vec<Spanned<RawToolchain>>>,
     /// Switches reverts on or off, by name.
     #[serde(default)]
-    reverts: indexmap::IndexMap<String, bool>,
+    reverts: IndexMap<String, bool>,
     /// The compute-sanitizer versions that are known to be broken.
     #[serde(default)]
     exclude_sanitizer: Vec<super::Exclusion>,
 }
 
+/// `name`, one host's key, and optionally `backend` and `ptxas`. It is a map since the hosts' keys come from the registry.
 #[derive(Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Toolchain"))]
-#[serde(deny_unknown_fields)]
-struct RawToolchain {
-    name: Spanned<String>,
-    /// The host: a version, a path or `rustc`.
-    llvm: Option<Spanned<RawTool>>,
-    /// The host: a version or a path.
-    julia: Option<Spanned<RawTool>>,
-    /// The host: a version or a path.
-    rust: Option<Spanned<RawTool>>,
-    /// The LLVM that emits PTX, if it is not the host's own.
-    backend: Option<Spanned<RawTool>>,
-    /// Replaces the matrix's.
-    ptxas: Option<Spanned<RawTool>>,
+#[serde(transparent)]
+pub(super) struct RawToolchain(IndexMap<Spanned<String>, Spanned<RawTool>>);
+
+impl RawToolchain {
+    fn get(&self, key: &str) -> Option<&Spanned<RawTool>> {
+        self.0.iter().find_map(|(found, value)| (found.get_ref() == key).then_some(value))
+    }
+
+    fn name(&self) -> Option<(&str, &Spanned<RawTool>)> {
+        self.get("name").and_then(|value| Some((value.get_ref().0.as_str()?, value)))
+    }
 }
 
 /// A string or a number. These two are read by hand, for the sake of their errors.
@@ -60,10 +60,10 @@ pub(super) struct Scalar(Value);
 pub(super) struct RawTool(Value);
 
 /// Paths in the file are relative to `root`.
-pub fn parse(source: &Arc<Source>, root: &Path) -> Result<Matrix> {
+pub fn parse(source: &Arc<Source>, root: &Path, hosts: Registry) -> Result<Matrix> {
     let raw: RawMatrix = source.parse()?;
     source.check_format(raw.format.as_ref())?;
-    let reader = Reader { source, root };
+    let reader = Reader { source, root, hosts };
     let ptxas = reader.tool(ToolKind::Ptxas, &raw.ptxas)?;
     let mut errors = Diagnostics::default();
 
@@ -78,17 +78,21 @@ pub fn parse(source: &Arc<Source>, root: &Path) -> Result<Matrix> {
     if entries.is_empty() {
         errors.push(source.locate(&raw.toolchain).error("name at least one toolchain"));
     }
-    for (index, entry) in entries.iter().enumerate() {
-        if let Some(twin) = entries[..index].iter().find(|earlier| earlier.name == entry.name) {
-            let error =
-                source.locate(&entry.name).error(format!("two toolchains are named `{}`", entry.name.get_ref()));
-            errors.push(error.with(&source.locate(&twin.name), "the first"));
+    let mut names = IndexMap::new();
+    for (name, value) in entries.iter().filter_map(|entry| entry.get_ref().name()) {
+        if let Some(first) = names.get(name) {
+            errors.push(
+                source.locate(value).error(format!("two toolchains are named `{name}`")).with(first, "the first"),
+            );
+        } else {
+            names.insert(name, source.locate(value));
         }
     }
     let toolchains = entries.iter().filter_map(|entry| errors.keep(reader.toolchain(entry, &ptxas))).collect();
     let ptx = raw.ptx.as_ref().and_then(|ptx| errors.keep(reader.parsed(ptx)));
     errors.finish()?;
     Ok(Matrix {
+        hosts,
         targets,
         ptxas,
         ptx,
@@ -102,11 +106,22 @@ pub fn parse(source: &Arc<Source>, root: &Path) -> Result<Matrix> {
 struct Reader<'a> {
     source: &'a Arc<Source>,
     root: &'a Path,
+    hosts: Registry,
 }
 
 impl Reader<'_> {
-    fn toolchain(&self, raw: &RawToolchain, default_ptxas: &Tool) -> Result<Toolchain, Diagnostic> {
-        let (name, at_name) = (raw.name.get_ref(), self.source.locate(&raw.name));
+    fn toolchain(&self, entry: &Spanned<RawToolchain>, default_ptxas: &Tool) -> Result<Toolchain, Diagnostic> {
+        let raw = entry.get_ref();
+        let host_keys = Vec::from_iter(self.hosts.iter().map(|host| host.profile().key));
+        let known = [&["name"], &host_keys[..], &["backend", "ptxas"]].concat();
+        if let Some(key) = raw.0.keys().find(|key| !known.contains(&key.get_ref().as_str())) {
+            return Err(self.source.locate(key).error(unknown("key", key.get_ref(), &known)));
+        }
+        let (name, value) = raw.name().ok_or_else(|| match raw.get("name") {
+            Some(value) => self.source.locate(value).error("expected a string"),
+            None => self.source.locate(entry).error("missing key `name`"),
+        })?;
+        let at_name = self.source.locate(value);
         // The name becomes a folder, a CI job and one end of a range.
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c));
         if !is_plain
@@ -118,26 +133,22 @@ impl Reader<'_> {
                 at_name.error("a toolchain's name is letters and digits, with `-`, `_`, `+` or `.` between them")
             );
         }
-        let hosts = [(ToolKind::Llvm, &raw.llvm), (ToolKind::Julia, &raw.julia), (ToolKind::Rust, &raw.rust)];
-        let named: Vec<_> = hosts.iter().filter_map(|(kind, value)| Some((*kind, value.as_ref()?))).collect();
-        let [(kind, value)] = named[..] else {
-            return Err(at_name.error(format!("toolchain `{name}` needs exactly one of `llvm`, `julia` and `rust`")));
+        let named = Vec::from_iter(self.hosts.iter().filter_map(|host| Some((*host, raw.get(host.profile().key)?))));
+        let [(host, value)] = named[..] else {
+            let keys = text::either(host_keys.iter().map(|key| format!("`{key}`")));
+            return Err(at_name.error(format!("toolchain `{name}` needs exactly one of {keys}")));
         };
-        if let (ToolKind::Rust, Some(backend)) = (kind, &raw.backend) {
-            return Err(self
-                .source
-                .locate(backend)
-                .error("rustc emits PTX with its own LLVM, so it takes no `backend`"));
+        if let Some(backend) = raw.get("backend").filter(|_| host.profile().emits_ptx) {
+            let message = format!("{} emits PTX with its own LLVM, so it takes no `backend`", host.compiler_name());
+            return Err(self.source.locate(backend).error(message));
         }
-        let front = self.tool(kind, value)?;
-        let or_else = |kind, value: &Option<_>, default: &Tool| match value {
-            Some(value) => self.tool(kind, value),
-            None => Ok(default.clone()),
-        };
+        let front = self.tool(host.tool_kind(), value)?;
+        let or_else = |kind, key, default: &Tool| raw.get(key).map_or(Ok(default.clone()), |it| self.tool(kind, it));
         Ok(Toolchain {
-            name: name.clone(),
-            backend: or_else(ToolKind::Llvm, &raw.backend, &front)?,
-            ptxas: or_else(ToolKind::Ptxas, &raw.ptxas, default_ptxas)?,
+            name: name.to_owned(),
+            host,
+            backend: or_else(ToolKind::Llvm, "backend", &front)?,
+            ptxas: or_else(ToolKind::Ptxas, "ptxas", default_ptxas)?,
             front,
         })
     }

@@ -8,13 +8,17 @@ mod choice;
 mod effects;
 mod expansion;
 mod guard;
+mod host;
 mod immediate;
+#[cfg(feature = "cli")]
+mod installation;
 mod ir_type;
 pub mod layout;
 mod lock;
 mod lock_file;
 mod matrix;
 mod matrix_file;
+mod memo;
 #[cfg(test)]
 mod mutations;
 mod pass_list;
@@ -44,10 +48,13 @@ pub use catalogue::{Catalogue, SYMBOL_PREFIX};
 pub use choice::{CallForm, Choice, Form, Route};
 pub use effects::Effects;
 pub use guard::{Condition, Guard, Key, Situation};
+pub use host::{HostRef, HostSpec, Profile, Registry, SourceFiles};
 pub use immediate::Immediate;
+#[cfg(feature = "cli")]
+pub use installation::Installation;
 pub use ir_type::IrType;
 pub use lock::{Derived, IntrinsicFacts, Knowledge, LlvmFacts, Lock, Package, PtxasFacts, Support, ToolFacts};
-pub use matrix::{Host, Matrix, Tool, ToolKind, Toolchain};
+pub use matrix::{Matrix, Tool, ToolKind, Toolchain};
 pub use pass_list::{Pass, PassList};
 pub use project::Project;
 pub use registers::{BodyWriter, asm_constraint, register_types};

@@ -2,7 +2,7 @@
 
 use super::source::Source;
 use super::stored_lock::{LOCK_FILE, StoredLock};
-use super::{Catalogue, Lock, Matrix, Revert, ShimFiles, Wrappers, matrix_file, revert};
+use super::{Catalogue, Lock, Matrix, Registry, Revert, ShimFiles, Wrappers, matrix_file, revert};
 use crate::base::embedded;
 use crate::base::error::{Error, Result};
 use std::path::{Path, PathBuf};
@@ -29,12 +29,12 @@ impl Project {
     }
 
     /// Opens the built-in project if there is no path.
-    pub fn open(matrix_path: Option<&Path>) -> Result<Self> {
+    pub fn open(matrix_path: Option<&Path>, hosts: Registry) -> Result<Self> {
         let source = match matrix_path {
             Some(path) => Source::read(path)?,
             None => Source::new(format!("built-in {MATRIX_FILE}"), embedded::MATRIX),
         };
-        let matrix = matrix_file::parse(&source, matrix_path.and_then(Path::parent).unwrap_or(Path::new("")))?;
+        let matrix = matrix_file::parse(&source, matrix_path.and_then(Path::parent).unwrap_or(Path::new("")), hosts)?;
         Ok(Self {
             matrix,
             matrix_path: matrix_path.map(Path::to_owned),
@@ -44,6 +44,11 @@ impl Project {
             wrappers: OnceLock::new(),
             reverts: OnceLock::new(),
         })
+    }
+
+    #[cfg(test)]
+    pub fn built_in() -> Self {
+        Self::open(None, crate::test_hosts()).expect("the built-in matrix is valid")
     }
 
     /// The folder of the matrix.
@@ -68,8 +73,12 @@ impl Project {
         self.whole_catalogue().map(|whole| &**whole)
     }
 
+    fn shim_files(&self) -> Result<ShimFiles> {
+        ShimFiles::read(self.shims_folder().as_deref(), self.wrappers()?, self.matrix.hosts)
+    }
+
     fn whole_catalogue(&self) -> Result<&Arc<Catalogue>> {
-        let load = || ShimFiles::read(self.shims_folder().as_deref(), self.wrappers()?)?.catalogue().map(Arc::new);
+        let load = || self.shim_files()?.catalogue().map(Arc::new);
         self.catalogue.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 
@@ -78,7 +87,7 @@ impl Project {
         let mut last = self.excerpt.lock().expect("no holder panics");
         let has_all = |excerpt: &Arc<Catalogue>| symbols.iter().all(|symbol| excerpt.resolve(symbol).is_some());
         if self.catalogue.get().is_none() && !last.as_ref().is_some_and(has_all) {
-            *last = ShimFiles::read(self.shims_folder().as_deref(), self.wrappers()?)?.excerpt(symbols)?.map(Arc::new);
+            *last = self.shim_files()?.excerpt(symbols)?.map(Arc::new);
         }
         last.clone().filter(has_all).map_or_else(|| self.whole_catalogue().cloned(), Ok)
     }
@@ -107,7 +116,7 @@ impl Project {
 
     /// All of them, whether enabled or not.
     pub fn reverts(&self) -> Result<&[Revert]> {
-        let loaded = self.reverts.get_or_init(|| revert::load(self.shims_folder().as_deref(), &self.matrix.reverts));
+        let loaded = self.reverts.get_or_init(|| revert::load(self.shims_folder().as_deref(), &self.matrix));
         loaded.as_deref().map_err(Clone::clone)
     }
 

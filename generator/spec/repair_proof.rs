@@ -1,8 +1,8 @@
 //! The reproducers by which `test` proves the repairs.
 
-use super::Reproducer;
 use super::revert_file::{Folder, RawReproducer};
 use super::source::Source;
+use super::{Registry, Reproducer};
 use crate::base::embedded;
 use crate::base::error::Result;
 use serde::Deserialize;
@@ -32,7 +32,7 @@ struct RawProof {
 }
 
 impl RepairProof {
-    pub fn all() -> Result<Vec<Self>> {
+    pub fn all(hosts: Registry) -> Result<Vec<Self>> {
         let mut proofs = Vec::new();
         for (path, text) in embedded::SHIMS
             .iter()
@@ -40,7 +40,11 @@ impl RepairProof {
         {
             let source = Source::new(format!("built-in shims/{path}"), text);
             for RawProof { code, refuses, reproducer } in source.parse::<RawFile>()?.repair {
-                proofs.push(Self { code, refuses, reproducer: reproducer.read(&source, Folder::BuiltIn(FOLDER))? });
+                proofs.push(Self {
+                    code,
+                    refuses,
+                    reproducer: reproducer.read(&source, Folder::BuiltIn(FOLDER), hosts)?,
+                });
             }
         }
         Ok(proofs)

@@ -1,7 +1,7 @@
 //! Reverts: each undoes an upstream change in the contexts where it does harm.
 
 use super::source::{Diagnostics, Location, Source, unknown};
-use super::{Guard, Host, revert_file};
+use super::{Guard, HostRef, Matrix, revert_file};
 use crate::base::error::{Error, Result};
 use crate::base::{embedded, files};
 use indexmap::IndexMap;
@@ -39,8 +39,8 @@ pub struct Actions {
     pub hide: Vec<String>,
     /// Definitions in LLVM IR that take the place of the functions of the same names.
     pub override_ir: Vec<String>,
-    /// Method definitions, each with a qualified name.
-    pub override_julia: Vec<String>,
+    /// The same in the language of the reproducer's host.
+    pub override_source: Vec<String>,
 }
 
 /// The functions that an override in LLVM IR defines.
@@ -59,6 +59,8 @@ pub fn definable_name(name: &str) -> String {
 #[derive(Clone, Debug, Hash)]
 pub struct Reproducer {
     pub path: PathBuf,
+    /// The host in whose language it is written, or `None` for LLVM IR.
+    pub host: Option<HostRef>,
     pub built_in: Option<&'static str>,
     /// The pipeline that provokes the fault, if the default one does not.
     pub passes: Option<String>,
@@ -74,26 +76,22 @@ impl Reproducer {
     pub fn read(&self) -> Result<Cow<'static, [u8]>> {
         self.built_in.map_or_else(|| files::read_module(&self.path).map(Cow::Owned), |text| Ok(text.as_bytes().into()))
     }
-
-    /// What compiles it.
-    pub fn host(&self) -> Host {
-        if self.path.extension().is_some_and(|extension| extension == "jl") { Host::Julia } else { Host::Llvm }
-    }
 }
 
 /// The built-in reverts, overlaid by name with those in the project's `shims` folder.
-pub fn load(shims: Option<&Path>, switches: &IndexMap<String, bool>) -> Result<Vec<Revert>> {
+pub fn load(shims: Option<&Path>, matrix: &Matrix) -> Result<Vec<Revert>> {
     let mut errors = Diagnostics::default();
     let mut reverts: IndexMap<String, Revert> = IndexMap::new();
     let is_revert_file = |path: &str| Path::new(path).parent() == Some(Path::new(FOLDER)) && path.ends_with(".toml");
     for (path, text) in embedded::SHIMS.iter().filter(|(path, _)| is_revert_file(path)) {
-        let built_in = revert_file::parse(&Source::new(format!("built-in shims/{path}"), text), None, &mut errors);
+        let built_in =
+            revert_file::parse(&Source::new(format!("built-in shims/{path}"), text), None, matrix.hosts, &mut errors);
         reverts.extend(built_in.into_iter().map(|revert| (revert.name.clone(), revert)));
     }
     let folder = shims.map(|shims| shims.join(FOLDER));
     let own = folder.as_deref().map_or(Ok(Vec::new()), files::entries)?;
     for path in own.iter().filter(|path| path.extension().is_some_and(|found| found.eq_ignore_ascii_case("toml"))) {
-        for revert in revert_file::parse(&Source::read(path)?, folder.as_deref(), &mut errors) {
+        for revert in revert_file::parse(&Source::read(path)?, folder.as_deref(), matrix.hosts, &mut errors) {
             let twin = reverts.get(&revert.name).filter(|twin| twin.reproducer.built_in.is_none());
             if let Some(twin) = twin {
                 let error = revert.location.error(format!("two reverts are named `{}`", twin.name));
@@ -103,7 +101,7 @@ pub fn load(shims: Option<&Path>, switches: &IndexMap<String, bool>) -> Result<V
         }
     }
     errors.finish()?;
-    for (name, is_on) in switches {
+    for (name, is_on) in &matrix.reverts {
         if !reverts.contains_key(name) {
             return Err(Error::new(unknown("revert", name, &Vec::from_iter(reverts.keys().map(String::as_str)))));
         }

@@ -3,7 +3,7 @@
 use super::guard::RawGuard;
 use super::revert::{Actions, FOLDER, Reproducer, Revert};
 use super::source::{Diagnostic, Diagnostics, Source, Spanned, Strings};
-use super::{Guard, Host, PassList};
+use super::{Guard, PassList, Registry};
 use crate::base::embedded;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -75,11 +75,11 @@ pub(super) enum Folder<'a> {
 }
 
 /// `folder` is `None` for a built-in file.
-pub fn parse(source: &Arc<Source>, folder: Option<&Path>, errors: &mut Diagnostics) -> Vec<Revert> {
+pub fn parse(source: &Arc<Source>, folder: Option<&Path>, hosts: Registry, errors: &mut Diagnostics) -> Vec<Revert> {
     let Some(file) = errors.keep(source.parse::<RawFile>()) else { return Vec::new() };
     errors.keep(source.check_format(file.format.as_ref()));
     let folder = folder.map_or(Folder::BuiltIn(FOLDER), Folder::Own);
-    file.revert.iter().filter_map(|raw| errors.keep(raw.read(source, folder))).collect()
+    file.revert.iter().filter_map(|raw| errors.keep(raw.read(source, folder, hosts))).collect()
 }
 
 /// Each text, trimmed, unless `fault` finds something wrong with it.
@@ -112,7 +112,7 @@ fn symbol_fault(text: &str) -> Option<String> {
 }
 
 impl RawRevert {
-    fn read(&self, source: &Arc<Source>, folder: Folder) -> Result<Revert, Diagnostic> {
+    fn read(&self, source: &Arc<Source>, folder: Folder, hosts: Registry) -> Result<Revert, Diagnostic> {
         let (name, location) = (self.name.get_ref(), source.locate(&self.name));
         let is_plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c));
         if !is_plain || !name.starts_with(|c: char| c.is_ascii_lowercase()) {
@@ -120,9 +120,9 @@ impl RawRevert {
                 location.error("a revert's name is lower-case letters, digits, `-` and `_`, and starts with a letter")
             );
         }
-        let reproducer = self.reproducer.read(source, folder)?;
+        let reproducer = self.reproducer.read(source, folder, hosts)?;
         let overrides = checked(source, &self.r#override, |_| None)?;
-        let is_julia = reproducer.host() == Host::Julia;
+        let is_source = reproducer.host.is_some();
         let actions = Actions {
             leave_out: checked(source, &self.leave_out, single_pass_fault)?,
             run_before: checked(source, &self.run_before, pipeline_fault)?,
@@ -130,8 +130,8 @@ impl RawRevert {
             options: checked(source, &self.options, option_fault)?,
             attributes: checked(source, &self.attributes, |_| None)?,
             hide: checked(source, &self.hide, symbol_fault)?,
-            override_ir: if is_julia { Vec::new() } else { overrides.clone() },
-            override_julia: if is_julia { overrides } else { Vec::new() },
+            override_ir: if is_source { Vec::new() } else { overrides.clone() },
+            override_source: if is_source { overrides } else { Vec::new() },
         };
         if actions == Actions::default() {
             return Err(location.error(format!(
@@ -141,7 +141,7 @@ impl RawRevert {
         Ok(Revert {
             name: name.clone(),
             reason: itertools::join(self.reason.split_whitespace(), " "),
-            when: guard(source, &self.when)?,
+            when: guard(source, &self.when, hosts)?,
             is_opt_in: self.opt_in,
             is_enabled: !self.opt_in,
             actions,
@@ -151,12 +151,12 @@ impl RawRevert {
     }
 }
 
-fn guard(source: &Arc<Source>, raw: &RawGuard) -> Result<Guard, Diagnostic> {
-    Guard::parse(source, raw, &[], |text| Ok(text.to_owned()))
+fn guard(source: &Arc<Source>, raw: &RawGuard, hosts: Registry) -> Result<Guard, Diagnostic> {
+    Guard::parse(source, raw, hosts, &[], |text| Ok(text.to_owned()))
 }
 
 impl RawReproducer {
-    pub(super) fn read(&self, source: &Arc<Source>, folder: Folder) -> Result<Reproducer, Diagnostic> {
+    pub(super) fn read(&self, source: &Arc<Source>, folder: Folder, hosts: Registry) -> Result<Reproducer, Diagnostic> {
         let file = self.file.get_ref();
         let (path, built_in) = match folder {
             Folder::Own(folder) => (folder.join(file), None),
@@ -174,10 +174,11 @@ impl RawReproducer {
             return Err(source.locate(passes).error(why));
         }
         Ok(Reproducer {
+            host: hosts.iter().copied().find(|host| host.compiles(&path)),
             path,
             built_in,
             passes: self.passes.as_ref().map(|passes| passes.get_ref().clone()),
-            requires: guard(source, &self.requires)?,
+            requires: guard(source, &self.requires, hosts)?,
             expect: checked(source, &self.expect, |_| None)?,
             forbid: checked(source, &self.forbid, |_| None)?,
             count: self.count.clone().into_iter().collect(),

@@ -1,9 +1,9 @@
 //! JSON schemas of the files that users write, derived from the types that read them.
 
 use super::behaviour::{RawTest, RawTests};
-use super::matrix_file::{RawMatrix, RawTool, Scalar};
+use super::matrix_file::{RawMatrix, RawTool, RawToolchain, Scalar};
 use super::source::Spanned;
-use super::{revert_file, shim_file};
+use super::{Registry, revert_file, shim_file};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use std::borrow::Cow;
@@ -20,13 +20,45 @@ pub enum FileKind {
 
 impl FileKind {
     /// In draft 7, which the editors' TOML plug-ins read.
-    pub fn schema(self) -> Schema {
+    pub fn schema(self, hosts: Registry) -> Schema {
         let generator = SchemaSettings::draft07().into_generator();
         match self {
-            Self::Matrix => generator.into_root_schema_for::<RawMatrix>(),
+            Self::Matrix => with_host_keys(generator.into_root_schema_for::<RawMatrix>(), hosts),
             Self::Shims => generator.into_root_schema_for::<shim_file::RawFile>(),
             Self::Reverts => generator.into_root_schema_for::<revert_file::RawFile>(),
         }
+    }
+}
+
+fn with_host_keys(mut matrix: Schema, hosts: Registry) -> Schema {
+    let properties = matrix.pointer_mut("/definitions/Toolchain/properties").expect("a matrix has toolchains");
+    for host in hosts {
+        let values = if host.links_ir() { "a version, a path or `rustc`" } else { "a version or a path" };
+        properties[host.profile().key] = optional_tool(&format!("The host: {values}.")).into();
+    }
+    matrix
+}
+
+fn optional_tool(description: &str) -> Schema {
+    json_schema!({ "description": description, "anyOf": [{ "$ref": "#/definitions/Tool" }, { "type": "null" }] })
+}
+
+impl JsonSchema for RawToolchain {
+    fn schema_name() -> Cow<'static, str> {
+        "Toolchain".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "object",
+            "properties": {
+                "name": { "type": "string" },
+                "backend": optional_tool("The LLVM that emits PTX, if it is not the host's own."),
+                "ptxas": optional_tool("Replaces the matrix's."),
+            },
+            "required": ["name"],
+            "additionalProperties": false,
+        })
     }
 }
 

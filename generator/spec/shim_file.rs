@@ -8,8 +8,8 @@ use super::signature::{is_identifier, parse_params, parse_results};
 use super::source::{Diagnostic, Diagnostics, Location, Source, Spanned, Strings, unknown};
 use super::sugar::Site;
 use super::{
-    Callee, Case, Effects, Expectations, Guard, Immediate, Lowering, LoweringKind, Param, SYMBOL_PREFIX, Shim, Space,
-    Type, Variant,
+    Callee, Case, Effects, Expectations, Guard, Immediate, Lowering, LoweringKind, Param, Registry, SYMBOL_PREFIX,
+    Shim, Space, Type, Variant,
 };
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
@@ -125,6 +125,7 @@ impl RawLowering {
 /// Expands only the shims whose names are wanted.
 pub fn parse(
     source: &Arc<Source>,
+    hosts: Registry,
     family: &str,
     is_built_in: bool,
     is_wanted: &dyn Fn(&str) -> bool,
@@ -150,7 +151,7 @@ pub fn parse(
             None => {}
         }
         let expanded =
-            Entry::new(source, &raw, &file.list).and_then(|entry| entry.shims(family, is_built_in, is_wanted));
+            Entry::new(source, hosts, &raw, &file.list).and_then(|entry| entry.shims(family, is_built_in, is_wanted));
         shims.extend(errors.keep(expanded).into_iter().flatten());
     }
     shims
@@ -158,6 +159,7 @@ pub fn parse(
 
 struct Entry<'a> {
     source: &'a Arc<Source>,
+    hosts: Registry,
     raw: &'a RawShim,
     each: Axes,
     immediates: IndexMap<&'a str, (Immediate, Vec<AxisValue>)>,
@@ -165,8 +167,9 @@ struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    fn new(source: &'a Arc<Source>, raw: &'a RawShim, lists: &Axes) -> Result<Self, Diagnostic> {
-        let mut entry = Self { source, raw, each: Axes::new(), immediates: IndexMap::new(), selectors: Arc::default() };
+    fn new(source: &'a Arc<Source>, hosts: Registry, raw: &'a RawShim, lists: &Axes) -> Result<Self, Diagnostic> {
+        let mut entry =
+            Self { source, hosts, raw, each: Axes::new(), immediates: IndexMap::new(), selectors: Arc::default() };
         for (axis, values) in &raw.each {
             let values = values.resolve(lists).map_err(|why| source.locate(axis).error(why))?;
             entry.each.insert(axis.get_ref().clone(), values);
@@ -224,7 +227,7 @@ impl<'a> Entry<'a> {
                 family: family.to_owned(),
                 doc: self.doc(bindings),
                 effects: raw.effects,
-                requires: Guard::parse(self.source, &raw.requires, &[], |text| bindings.expand(text))?,
+                requires: Guard::parse(self.source, &raw.requires, self.hosts, &[], |text| bindings.expand(text))?,
                 name,
                 variants,
                 is_built_in,
@@ -247,7 +250,14 @@ impl<'a> Entry<'a> {
             params,
             results,
             lowerings: Vec::new(),
-            tests: self.raw.test.of_variant(self.location(), self.selectors.clone(), bindings, space, self.raw.effects),
+            tests: self.raw.test.of_variant(
+                self.location(),
+                self.hosts,
+                self.selectors.clone(),
+                bindings,
+                space,
+                self.raw.effects,
+            ),
         };
         for (index, raw) in self.raw.lowering.iter().enumerate() {
             if self.selectors.select(self.source, &raw.get_ref().when, bindings)? {
@@ -343,7 +353,9 @@ impl<'a> Entry<'a> {
             .collect();
         Ok(Lowering {
             number,
-            when: Guard::parse(self.source, &raw.when, &self.selectors.names(), |text| bindings.expand(text))?,
+            when: Guard::parse(self.source, &raw.when, self.hosts, &self.selectors.names(), |text| {
+                bindings.expand(text)
+            })?,
             kind,
             native_only: raw.native_only,
             calls: calls.into_iter().collect(),

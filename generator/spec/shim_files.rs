@@ -1,7 +1,7 @@
 //! The built-in shim files, overlaid with a project's own.
 
 use super::source::{Diagnostics, Source};
-use super::{Catalogue, SYMBOL_PREFIX, Shim, Wrappers, shim_file, wrapper};
+use super::{Catalogue, Registry, SYMBOL_PREFIX, Shim, Wrappers, shim_file, wrapper};
 use crate::base::error::{Error, Result};
 use crate::base::{embedded, files};
 use indexmap::IndexMap;
@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 
 const SHIM_LIMIT: usize = 50_000;
 
-pub struct ShimFiles(Vec<ShimFile>);
+pub struct ShimFiles(Vec<ShimFile>, Registry);
 
 struct ShimFile {
     family: String,
@@ -24,7 +24,7 @@ struct ShimFile {
 
 impl ShimFiles {
     /// `folder` holds the project's own.
-    pub fn read(folder: Option<&Path>, wrappers: &Wrappers) -> Result<Self> {
+    pub fn read(folder: Option<&Path>, wrappers: &Wrappers, hosts: Registry) -> Result<Self> {
         let mut own = Vec::new();
         for path in folder.map_or(Ok(Vec::new()), files::entries)? {
             if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
@@ -35,11 +35,11 @@ impl ShimFiles {
             let source = Source::new("the matrix's `intrinsics`", &wrapper::shim_file(wrappers));
             own.push((wrapper::FAMILY.to_owned(), source));
         }
-        Self::with_own(own)
+        Self::with_own(own, hosts)
     }
 
     /// `own` pairs each of the project's files with its family.
-    fn with_own(own: Vec<(String, Arc<Source>)>) -> Result<Self> {
+    fn with_own(own: Vec<(String, Arc<Source>)>, hosts: Registry) -> Result<Self> {
         let is_odd = |c: char| !c.is_alphanumeric() && !" -_.".contains(c);
         if let Some((_, source)) = own.iter().find(|(family, _)| family.contains(is_odd)) {
             let rule = "a shim file's name is letters, digits, spaces, `-`, `_` and `.`";
@@ -56,22 +56,25 @@ impl ShimFiles {
             let is_as_shipped = embedded.clone().any(|(_, text)| source.text == *text);
             ShimFile { family, source, is_built_in: false, is_as_shipped }
         }));
-        Ok(Self(all))
+        Ok(Self(all, hosts))
     }
 
     /// One file, with none of the built-in ones.
     #[cfg(test)]
     pub fn alone(name: &str, text: &str) -> Self {
-        Self(vec![ShimFile {
-            family: "own".into(),
-            source: Source::new(name, text),
-            is_built_in: false,
-            is_as_shipped: false,
-        }])
+        Self(
+            vec![ShimFile {
+                family: "own".into(),
+                source: Source::new(name, text),
+                is_built_in: false,
+                is_as_shipped: false,
+            }],
+            crate::test_hosts(),
+        )
     }
 
     pub fn catalogue(&self) -> Result<Catalogue> {
-        Catalogue::new(shims(&self.0, &|_| true)?)
+        Catalogue::new(shims(&self.0, self.1, &|_| true)?)
     }
 
     /// The shims of these symbols and those that they call, with few others. `None` if a symbol is unknown.
@@ -81,7 +84,7 @@ impl ShimFiles {
             // A symbol is a name and then address spaces.
             let stems: Vec<&str> = wanted.iter().filter_map(|symbol| symbol.strip_prefix(SYMBOL_PREFIX)).collect();
             let files = self.0.iter().filter(|file| stems.iter().any(|stem| file.may_define(stem)));
-            let found = shims(files, &|name| stems.iter().any(|stem| stem.starts_with(name)))?;
+            let found = shims(files, self.1, &|name| stems.iter().any(|stem| stem.starts_with(name)))?;
             let variants = || found.iter().flat_map(|shim| &shim.variants);
             let defined: BTreeSet<&String> = variants().map(|variant| &variant.symbol).collect();
             if !wanted.iter().all(|symbol| defined.contains(symbol)) {
@@ -110,11 +113,15 @@ impl ShimFile {
     }
 }
 
-fn shims<'a>(files: impl IntoIterator<Item = &'a ShimFile>, is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Shim>> {
+fn shims<'a>(
+    files: impl IntoIterator<Item = &'a ShimFile>,
+    hosts: Registry,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<Vec<Shim>> {
     let mut errors = Diagnostics::default();
     let mut shims: IndexMap<String, Shim> = IndexMap::new();
     for ShimFile { family, source, is_built_in, .. } in files {
-        for shim in shim_file::parse(source, family, *is_built_in, is_wanted, &mut errors) {
+        for shim in shim_file::parse(source, hosts, family, *is_built_in, is_wanted, &mut errors) {
             let location = shim.location.clone();
             if let Some(twin) = shims.insert(shim.name.clone(), shim).filter(|replaced| !replaced.is_built_in) {
                 errors.push(
@@ -134,7 +141,7 @@ fn shims<'a>(files: impl IntoIterator<Item = &'a ShimFile>, is_wanted: &dyn Fn(&
 
 #[test]
 fn an_excerpt_holds_each_built_in_shim_as_the_whole_catalogue_does() {
-    let files = ShimFiles::with_own(Vec::new()).unwrap();
+    let files = ShimFiles::with_own(Vec::new(), crate::test_hosts()).unwrap();
     let whole = files.catalogue().unwrap();
     for shim in whole.shims() {
         let symbol = &shim.variants.last().unwrap().symbol;

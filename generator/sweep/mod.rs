@@ -60,6 +60,7 @@ pub fn run(
     patterns: &[String],
     sample: Option<Sample>,
 ) -> Result<Vec<SweptCell>> {
+    let Some(host) = toolchains.first().map(|toolchain| toolchain.host) else { return Ok(Vec::new()) };
     let references = References::new(toolbox, true)?;
     let newest = references.newest()?;
     let listed = measure::list_intrinsics(toolbox, newest)?;
@@ -90,6 +91,7 @@ pub fn run(
     for (sm, samples) in by_target.iter().filter(|(_, samples)| !samples.is_empty()) {
         let native_toolchain = Toolchain {
             name: newest.id(),
+            host,
             front: newest.clone(),
             backend: newest.clone(),
             ptxas: toolbox.project.matrix.ptxas.clone(),

@@ -4,11 +4,10 @@ use crate::base::embedded;
 use crate::base::error::Result;
 use crate::base::mutate::try_mutations;
 use crate::dispatch::{Context, Dispatcher, check_coverage};
-use crate::emit::{kernels, llvm};
-use crate::hosts::{julia, rust};
+use crate::emit::kernels;
 use crate::spec::{Project, ShimFiles};
 use crate::verify::Snapshot;
-use crate::{gpu, ptx, review};
+use crate::{gpu, hosts, ptx, review};
 
 const SNAPSHOTS: [&str; 2] = ["redux_add_u32", "cluster_wait"];
 
@@ -21,26 +20,19 @@ fn a_shim_entry_reaches_every_host_and_its_gpu_test_or_is_refused() {
         let lists = itertools::join(lists, "\n");
         parts.map(move |entry| format!("{lists}\n[[shim]]{entry}"))
     });
-    let project = Project::open(None).unwrap();
+    let project = Project::built_in();
     let lock = project.read_lock().unwrap();
-    let on_both_ends = |name| {
+    let contexts = ["llvm-15", "rust-1.85", "julia-1.10"].map(|name| {
         let toolchain = project.matrix.toolchain(name).unwrap();
         ["60", "90"].map(|sm| Context::new(toolchain, sm.parse().unwrap(), None, &lock).unwrap())
-    };
-    let [for_llvm, for_rust, for_julia] = ["llvm-15", "rust-1.85", "julia-1.10"].map(on_both_ends);
+    });
 
     let emit = |text: &str| -> Result<()> {
         let catalogue = &ShimFiles::alone("damaged.toml", text).catalogue()?;
         let (dispatcher, shims) = (Dispatcher { catalogue, lock: &lock }, Vec::from_iter(catalogue.shims()));
-        check_coverage(dispatcher, catalogue.shims(), &for_llvm)?;
-        for (llvm_context, rust_context) in for_llvm.iter().zip(&for_rust) {
-            llvm::library(dispatcher, &Default::default(), llvm_context)?;
-            rust::library(dispatcher, &Default::default(), rust_context)?;
-        }
+        check_coverage(dispatcher, catalogue.shims(), &contexts[0])?;
+        contexts.iter().try_for_each(|contexts| hosts::of(&contexts[0].toolchain).emit_all(dispatcher, contexts))?;
         catalogue.variants().flat_map(|(shim, variant)| kernels::plan(shim, variant)).for_each(|it| drop(it.to_ir()));
-        let contents =
-            julia::Contents { contexts: &for_julia, shims: &shims, reverts: &[], calls: julia::Calls::Measured };
-        julia::module(dispatcher, &contents)?;
         gpu::plan(catalogue, shims.into_iter().take(1).collect(), 0).map(drop)
     };
     try_mutations(&Vec::from_iter(entries), 400, |text| emit(text).is_ok());

@@ -1,6 +1,6 @@
 //! Installs a pinned tool whole or not at all: it is unpacked beside its place, and then renamed.
 
-use super::{Rustc, conda};
+use super::conda;
 use crate::base::cache::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
@@ -16,12 +16,9 @@ fn specs(kind: ToolKind, version: &str) -> Vec<String> {
     let major = version.split('.').next().unwrap_or(version);
     let names = match kind {
         ToolKind::Llvm => vec![format!("libllvm{major}")],
-        ToolKind::Julia => vec!["julia".into()],
-        // `rust-src` is packaged from 1.85 on.
-        ToolKind::Rust if version.split('.').nth(1).and_then(|minor| minor.parse().ok()) < Some(85) => {
-            vec!["rust".into()]
+        ToolKind::Compiler(_) => {
+            kind.installation().iter().flat_map(|it| it.packages(version)).map(String::from).collect()
         }
-        ToolKind::Rust => vec!["rust".into(), "rust-src".into()],
         ToolKind::Ptxas => vec!["cuda-nvcc-tools".into()],
         ToolKind::Clang => vec![format!("clang-{major}")],
         ToolKind::Nvdisasm => vec!["cuda-nvdisasm".into()],
@@ -48,11 +45,7 @@ impl Installs {
         progress::note(format!("Finding the packages of {name}"));
         let mut packages = conda::solve(&specs(kind, version), &self.downloads())
             .map_err(|cause| Error::new(format!("cannot find {name} on conda-forge: {}", explain(&*cause))))?;
-        if kind == ToolKind::Rust {
-            // The rest is a C compiler to link with, and nothing is linked.
-            let is_needed = |file: &str| ["/rust-", "/libzlib-", "/libgcc-"].iter().any(|name| file.contains(name));
-            packages.retain(|package| is_needed(&package.file) && !package.file.contains("-devel"));
-        }
+        packages.retain(|package| kind.installation().is_none_or(|it| it.needs(package)));
         Ok(packages)
     }
 
@@ -83,10 +76,8 @@ impl Installs {
         // Under the lock, whatever is here was left by an install that was killed.
         let _ = fs::remove_dir_all(&staging);
         let unpacked = conda::unpack(packages, &staging, &prefix, &self.downloads());
-        let unpacked = unpacked.and_then(|()| match tool.kind() {
-            ToolKind::Rust => Ok(Rustc { sysroot: staging.clone(), timeout: None }.add_device_target()?),
-            _ => Ok(()),
-        });
+        let unpacked =
+            unpacked.and_then(|()| Ok(tool.kind().installation().map_or(Ok(()), |it| it.finish(&staging))?));
         let moved = unpacked.and_then(|()| Ok(move_folder(&staging, &prefix)?));
         let _ = fs::remove_dir_all(&staging);
         moved.map_err(|cause| Error::new(format!("cannot install {tool}: {}", explain(&*cause))))?;

@@ -4,7 +4,7 @@ use super::install::Installs;
 use super::{FactStore, conda, locate};
 use crate::base::cache::Cache;
 use crate::base::error::{Error, Result};
-use crate::spec::{Package, Project, Tool, ToolKind};
+use crate::spec::{Package, Project, Tool};
 use indexmap::IndexSet;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -52,7 +52,7 @@ impl Installer {
         if self.is_offline {
             return Err(Error::new("finding the newest LLVM needs the network, which `--offline` forbids"));
         }
-        let built_in = Project::open(None)?;
+        let built_in = Project::open(None, project.matrix.hosts)?;
         let known = [&built_in, project].into_iter().flat_map(|project| project.matrix.tools());
         self.installs.newest_llvm(known.filter_map(Tool::llvm_major).max().unwrap_or_default())
     }
@@ -83,8 +83,7 @@ impl Installer {
             return Ok(known.clone());
         }
         let prefix = match tool {
-            Tool::Path { kind: ToolKind::Rust, path } => locate::rust_sysroot(&locate::program(path, "rustc")?)?,
-            Tool::Path { path, .. } => path.clone(),
+            Tool::Path { kind, path } => kind.installation().map_or(Ok(path.clone()), |it| it.prefix_of(path))?,
             Tool::RustcLlvm => locate::rust_sysroot(Path::new(&std::env::var_os("RUSTC").unwrap_or("rustc".into())))?,
             Tool::Pinned { .. } => {
                 let packages = self.pin(tool)?;

@@ -1,6 +1,6 @@
 //! Opens a project's installer, cache, worker pool and fact store, and hands out its tools.
 
-use super::{FactStore, Installer, Julia, Ptxas, Rustc, locate};
+use super::{FactStore, Installer, Ptxas, locate};
 use crate::base::cache::{Cache, Digest};
 use crate::base::error::{Error, Result};
 use crate::spec::{Lock, Project, Tool, ToolKind, Toolchain};
@@ -59,7 +59,7 @@ impl Toolbox {
         self.facts.save(&self.project)
     }
 
-    /// A program of the tool's, such as `julia`.
+    /// A program of the tool's, such as `ptxas`.
     pub fn program(&self, tool: &Tool, name: &str) -> Result<PathBuf> {
         locate::program(&self.installer.prefix(tool)?, name)
     }
@@ -68,12 +68,9 @@ impl Toolbox {
     pub fn llvm(&self, tool: &Tool) -> Result<Llvm> {
         let known = self.libraries.lock().expect("no holder panics").get(tool).cloned();
         known.map(Ok).unwrap_or_else(|| {
-            let place = match tool {
-                // It may be a launcher, or a Julia that uses the system's LLVM.
-                Tool::Path { kind: ToolKind::Julia, .. } => {
-                    self.julia(tool)?.evaluate("print(Base.libllvm_path())")?.into()
-                }
-                _ => self.installer.prefix(tool)?,
+            let place = match tool.kind().installation().filter(|_| !tool.is_pinned()) {
+                Some(installation) => installation.llvm_of(&self.installer.prefix(tool)?, self.settings.timeout)?,
+                None => self.installer.prefix(tool)?,
             };
             let llvm = Llvm::new(locate::llvm_library(&place)?, &self.pool);
             self.libraries.lock().expect("no holder panics").insert(tool.clone(), llvm.clone());
@@ -86,16 +83,8 @@ impl Toolbox {
         Ok(Compiler { front: self.llvm(&toolchain.front)?, backend: self.llvm(&toolchain.backend)?, cpu })
     }
 
-    pub fn julia(&self, tool: &Tool) -> Result<Julia> {
-        Ok(Julia { path: self.program(tool, "julia")?, timeout: self.settings.timeout })
-    }
-
     pub fn ptxas(&self, tool: &Tool) -> Result<Ptxas> {
         Ok(Ptxas { path: self.program(tool, "ptxas")?, timeout: self.settings.timeout })
-    }
-
-    pub fn rustc(&self, tool: &Tool) -> Result<Rustc> {
-        Ok(Rustc { sysroot: self.installer.prefix(tool)?, timeout: Some(self.settings.timeout) })
     }
 
     /// Changes whenever the tool might behave differently.
@@ -103,8 +92,8 @@ impl Toolbox {
         match tool {
             Tool::Pinned { .. } => Ok(Digest::of(&self.installer.pin(tool)?)),
             Tool::Path { kind: ToolKind::Ptxas, .. } => Digest::of_file(&self.ptxas(tool)?.path),
-            Tool::Path { kind: kind @ (ToolKind::Julia | ToolKind::Rust), .. } => {
-                let program = self.program(tool, if *kind == ToolKind::Julia { "julia" } else { "rustc" })?;
+            Tool::Path { kind: ToolKind::Compiler(host), .. } => {
+                let program = self.program(tool, host.compiler_name())?;
                 Ok(Digest::of(&(Digest::of_file(&program)?, Digest::of_file(&self.llvm(tool)?.library)?)))
             }
             _ => Digest::of_file(&self.llvm(tool)?.library),

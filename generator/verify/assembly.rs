@@ -39,14 +39,10 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    /// For each submission, ptxas's complaint if it has one. A text is validated for every target that has it, and
+    /// For each cell's submissions, ptxas's first complaint, if any. A text is validated for every target that has it, and
     /// compiled to machine code for the oldest and the newest of them.
-    pub fn assemble(
-        &mut self,
-        toolbox: &Toolbox,
-        tool: &Tool,
-        submissions: &[&Submission],
-    ) -> Result<Vec<Option<String>>> {
+    pub fn assemble(&mut self, toolbox: &Toolbox, tool: &Tool, cells: &[&[Submission]]) -> Result<Vec<Option<String>>> {
+        let submissions = &Vec::from_iter(cells.iter().copied().flatten());
         let mut ends: HashMap<Digest, [Sm; 2]> = HashMap::new();
         for Submission { digest, sm, .. } in submissions {
             let [oldest, newest] = ends.entry(*digest).or_insert([*sm; 2]);
@@ -77,6 +73,7 @@ impl Assembler {
                 }
             }
         }
-        Ok(submissions.iter().map(|it| complaints.get(&(key(it), it.version)).cloned()).collect())
+        let complaint = |it: &Submission| complaints.get(&(key(it), it.version)).cloned();
+        Ok(cells.iter().map(|cell| cell.iter().find_map(complaint)).collect())
     }
 }

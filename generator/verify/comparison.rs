@@ -1,6 +1,6 @@
 //! Holds results against the recorded snapshots, and records them.
 
-use super::cell::{DIFFERS, UNRECORDED};
+use super::result::{DIFFERS, UNRECORDED};
 use super::snapshot::Snapshot;
 use super::{CellResult, Status};
 use crate::base::error::Result;

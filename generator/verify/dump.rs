@@ -1,15 +1,12 @@
 //! Writes the module of each cell of an LLVM toolchain, so that `opt` and `llc` can be run on it by hand.
 
-use super::cell::{Cell, Sabotage};
-use super::llvm_host;
 use crate::base::error::Result;
 use crate::base::files;
+use crate::cell::{Cell, Sabotage};
 use crate::dispatch::{Dispatcher, Form};
-use crate::emit::llvm::Definitions;
-use crate::emit::render;
-use crate::lower::DEFAULT_PASSES;
+use crate::hosts;
 use crate::measure::Grid;
-use crate::spec::{Host, Shim};
+use crate::spec::Shim;
 use rayon::prelude::*;
 use std::path::Path;
 
@@ -21,26 +18,14 @@ pub fn dump(
     sabotage: Option<Sabotage>,
     folder: &Path,
 ) -> Result<usize> {
-    let definitions = Definitions::default();
-    let contexts = grid.contexts.par_iter().filter(|context| context.toolchain.host() == Host::Llvm);
+    let contexts = grid.contexts.par_iter();
     let cells =
         contexts.flat_map_iter(|context| shims.iter().map(move |shim| Cell::plan(dispatcher, shim, context, sabotage)));
     let write = |cell: Cell| {
-        if cell.form() == Form::Refused {
-            return Ok(0);
-        }
-        let (shim, context, target) = (&cell.shim.name, cell.context, cell.context.target);
-        let header = serde_json::json!({
-            "shim": shim,
-            "context": context.to_string(),
-            "passes": DEFAULT_PASSES,
-            "cpu": target.cpu,
-            "feature": target.backend_ptx.feature(),
-            "version": cell.version(),
-            "sm": target.sm,
-        });
-        let text = render("llvm/cell", &header) + &llvm_host::source(&definitions, &[&cell], sabotage);
-        let path = folder.join(&context.toolchain.name).join(target.sm.to_string()).join(format!("{shim}.ll"));
+        let (toolchain, sm) = (&cell.context.toolchain, cell.context.target.sm);
+        let module = || hosts::of(toolchain).cell_ir(dispatcher.catalogue, &cell, sabotage);
+        let Some(text) = (cell.form() != Form::Refused).then(module).flatten() else { return Ok(0) };
+        let path = folder.join(&toolchain.name).join(sm.to_string()).join(format!("{}.ll", cell.shim.name));
         files::write(&path, text.as_bytes()).map(|()| 1)
     };
     cells.map(|cell| write(cell?)).sum()

@@ -1,6 +1,6 @@
 //! What a cell's PTX must and must not hold.
 
-use super::cell::Cell;
+use crate::cell::Cell;
 use crate::emit::kernels::{Kernel, Shape};
 use crate::ptx::{Instruction, Listing, count_matches, unmet_expectations};
 use crate::spec::{Case, Lowering};

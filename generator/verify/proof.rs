@@ -1,31 +1,28 @@
 //! Proves each revert and repair on its reproducer: wrong without it somewhere, and right with it everywhere.
 
 use super::assembly::{Assembler, Submission};
+use super::cached::ResultCache;
 use super::{CellResult, Status};
 use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::dispatch::{Context, Form};
 use crate::finding::Outcome;
+use crate::hosts;
 use crate::lower::{self, Assembly, DEFAULT_PASSES, Job, Trace};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
-use crate::spec::{Host, Project, RepairProof, Reproducer, SYMBOL_PREFIX, Sm};
+use crate::spec::{Project, RepairProof, Reproducer, SYMBOL_PREFIX, Sm};
 use crate::toolchain::Toolbox;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Remedy {
     Revert,
     Repair,
-}
-
-impl Remedy {
-    pub fn name(self) -> &'static str {
-        ["revert", "repair"][self as usize]
-    }
 }
 
 /// One reproducer in one context.
@@ -55,12 +52,14 @@ struct Proof {
 fn proofs(project: &Project, codes: &[String]) -> Result<Vec<Proof>> {
     let reverts =
         project.reverts()?.iter().map(|revert| (Remedy::Revert, revert.name.clone(), false, revert.reproducer.clone()));
-    let repairs =
-        RepairProof::all()?.into_iter().map(|proof| (Remedy::Repair, proof.code, proof.refuses, proof.reproducer));
+    let repairs = RepairProof::all(project.matrix.hosts)?
+        .into_iter()
+        .map(|proof| (Remedy::Repair, proof.code, proof.refuses, proof.reproducer));
     let chosen = reverts.chain(repairs).filter(|(_, code, ..)| codes.is_empty() || codes.contains(code));
-    let names_a_shim = |text: &str| text.contains(SYMBOL_PREFIX) || text.contains("PTXShims");
+    let namespaces = project.matrix.hosts.iter().filter_map(|it| Some(it.profile().source_files.as_ref()?.namespace));
+    let names_a_shim = |text: &str| namespaces.clone().chain([SYMBOL_PREFIX]).any(|word| text.contains(word));
     let overrides =
-        project.reverts()?.iter().flat_map(|it| it.actions.override_ir.iter().chain(&it.actions.override_julia));
+        project.reverts()?.iter().flat_map(|it| it.actions.override_ir.iter().chain(&it.actions.override_source));
     let overrides_call_shims = overrides.map(String::as_str).any(names_a_shim);
     let read = |(remedy, code, may_refuse, reproducer): (_, _, _, Reproducer)| {
         let source = reproducer.read()?.into_owned();
@@ -75,55 +74,44 @@ fn proofs(project: &Project, codes: &[String]) -> Result<Vec<Proof>> {
 pub fn run(toolbox: &Toolbox, grid: &Grid, codes: &[String], no_cache: bool) -> Result<Vec<ProofCell>> {
     let proofs = proofs(&toolbox.project, codes)?;
     let cells = grid.contexts.iter().flat_map(|context| proofs.iter().map(move |proof| (proof, context)));
-    let cells: Vec<_> = cells.filter(|(proof, context)| proof.suits(context)).collect();
-    let shared = Digest::of(&(Toolbox::own_identity()?, toolbox.project.reverts()?));
+    let cells: Vec<_> = cells.filter(|(proof, context)| proof.applies_to(context)).collect();
+    let shared = Digest::of(&("proof", toolbox.project.reverts()?));
     let (mut proved, mut assembler) = (Vec::new(), Assembler::default());
     for cells in cells.chunk_by(|(_, a), (_, b)| a.toolchain == b.toolchain) {
-        let tools = cells[0].1.toolchain.tools().into_iter().map(|tool| toolbox.identity(tool));
-        let setting = Digest::of(&("proof", shared, tools.collect::<Result<Vec<_>>>()?));
-        let cached: Vec<Option<ProofCell>> =
-            cells.iter().map(|cell| if no_cache { None } else { toolbox.cache.get(&(setting, cell)) }).collect();
-        let open: Vec<_> =
-            cells.iter().zip(&cached).filter(|(_, cached)| cached.is_none()).map(|(cell, _)| *cell).collect();
-        let fresh = prove_all(toolbox, &mut assembler, &open)?;
-        for (cell, result) in open.iter().zip(&fresh).filter(|(_, result)| !no_cache && result.problem.is_none()) {
-            toolbox.cache.put(&(setting, cell), result);
-        }
-        let mut fresh = fresh.into_iter();
-        proved.extend(cached.into_iter().filter_map(|cached| cached.or_else(|| fresh.next())));
+        let cache = ResultCache::new(toolbox, &cells[0].1.toolchain, shared, no_cache)?;
+        let prove = |missing: &[&_]| prove_all(toolbox, &mut assembler, missing);
+        proved.extend(cache.get_or_compute(cells, Digest::of, |cell: &ProofCell| cell.problem.is_none(), prove)?);
     }
     Ok(proved)
 }
 
-/// Takes each PTX for valid, assembles them together, and starts again where that was wrong. The cells are all of one
-/// toolchain's.
-fn prove_all(toolbox: &Toolbox, assembler: &mut Assembler, cells: &[(&Proof, &Context)]) -> Result<Vec<ProofCell>> {
+/// Proves the cells of one toolchain without ptxas, then assembles their PTX in batches. A cell whose PTX is rejected is
+/// proved again with ptxas.
+fn prove_all(toolbox: &Toolbox, assembler: &mut Assembler, cells: &[&(&Proof, &Context)]) -> Result<Vec<ProofCell>> {
     let Some((_, context)) = cells.first() else { return Ok(Vec::new()) };
     let label =
         format!("Proving reverts and repairs in {} on {}", text::count(cells.len(), "cell"), context.toolchain.name);
     let bar = progress::bar(label, cells.len());
     let drafts = cells.par_iter().map(|(proof, context)| proof.prove(toolbox, context, Assembly::Deferred));
     let drafts: Vec<Draft> = drafts.inspect(|_| bar.inc(1)).collect::<Result<_>>()?;
-    let submissions: Vec<&Submission> = drafts.iter().flat_map(|draft| &draft.trusted).collect();
-    let mut complaints = assembler.assemble(toolbox, &context.toolchain.ptxas, &submissions)?.into_iter();
-    let stands: Vec<bool> =
-        drafts.iter().map(|draft| complaints.by_ref().take(draft.trusted.len()).flatten().count() == 0).collect();
-    let settle = |((draft, stands), (proof, context)): ((Draft, bool), &(&Proof, &Context))| {
-        Ok(if stands { draft } else { proof.prove(toolbox, context, Assembly::OnDemand)? }.cell)
+    let submissions = Vec::from_iter(drafts.iter().map(|draft| &draft.unassembled[..]));
+    let complaints = assembler.assemble(toolbox, &context.toolchain.ptxas, &submissions)?;
+    let confirm = |((draft, complaint), (proof, context)): ((Draft, Option<String>), &(&Proof, &Context))| {
+        Ok(if complaint.is_none() { draft } else { proof.prove(toolbox, context, Assembly::OnDemand)? }.cell)
     };
-    drafts.into_par_iter().zip(stands).zip(cells).map(settle).collect()
+    drafts.into_par_iter().zip(complaints).zip(cells.par_iter().copied()).map(confirm).collect()
 }
 
 struct Draft {
     cell: ProofCell,
-    /// The PTX that was taken for right.
-    trusted: Vec<Submission>,
+    /// The PTX that the cell assumes ptxas to accept.
+    unassembled: Vec<Submission>,
 }
 
 impl Proof {
-    fn suits(&self, context: &Context) -> bool {
-        let host = self.reproducer.host();
-        (host == Host::Llvm || host == context.toolchain.host()) && self.reproducer.requires.holds(context)
+    fn applies_to(&self, context: &Context) -> bool {
+        let Reproducer { host, path, requires, .. } = &self.reproducer;
+        (host.is_none() || context.toolchain.host.compiles(path)) && requires.holds(context)
     }
 
     fn prove(&self, toolbox: &Toolbox, context: &Context, assembly: Assembly) -> Result<Draft> {
@@ -133,9 +121,9 @@ impl Proof {
         let mut others: Vec<String> = toolbox.project.reverts()?.iter().map(|revert| revert.name.clone()).collect();
         others.retain(|name| self.remedy == Remedy::Revert && *name != self.code);
         let all = [&others, own].concat();
-        let job = Job { passes, assembly, on: own, off: &others, ..Job::new(&name, &self.source) };
-        let mut trusted = Vec::new();
-        let mut fault_of = |job: &Job| self.fault(toolbox, context, job, &mut trusted);
+        let job = Job { passes, assembly, on: own, off: &others, ..hosts::job(&name, &self.source) };
+        let mut unassembled = Vec::new();
+        let mut fault_of = |job: &Job| self.fault(toolbox, context, job, &mut unassembled);
         let (fault, trace) = fault_of(&job)?;
         let is_applied = match self.remedy {
             Remedy::Revert => {
@@ -152,7 +140,7 @@ impl Proof {
         let (code, toolchain) = (self.code.clone(), context.toolchain.name.clone());
         let cell =
             ProofCell { remedy: self.remedy, code, toolchain, sm: context.target.sm, is_applied, is_needed, problem };
-        Ok(Draft { cell, trusted })
+        Ok(Draft { cell, unassembled })
     }
 
     /// Completes "the reproducer …", unless it comes out right.
@@ -161,7 +149,7 @@ impl Proof {
         toolbox: &Toolbox,
         context: &Context,
         job: &Job,
-        trusted: &mut Vec<Submission>,
+        unassembled: &mut Vec<Submission>,
     ) -> Result<(Option<String>, Trace)> {
         let Reproducer { expect, forbid, count, .. } = &self.reproducer;
         let (lowered, trace) = lower::lower(toolbox, context, job);
@@ -169,7 +157,7 @@ impl Proof {
             Ok(lowered) => {
                 let text = lowered.text();
                 let unmet = Subject::of(&ptx::Listing::parse(&text)).unmet(expect, forbid, count);
-                trusted.extend(unmet.is_empty().then(|| Submission::of_module(&text, context.target.sm)).flatten());
+                unassembled.extend(unmet.is_empty().then(|| Submission::of_module(&text, context.target.sm)).flatten());
                 unmet
             }
             Err(error) if !error.is_refusal() => return Err(error),
@@ -200,7 +188,7 @@ impl ProofCell {
     /// As one of the run's cells, named `revert:NAME` or `repair:CODE`.
     pub fn as_result(&self) -> CellResult {
         CellResult {
-            shim: format!("{}:{}", self.remedy.name(), self.code),
+            shim: format!("{}:{}", self.remedy, self.code),
             toolchain: self.toolchain.clone(),
             sm: self.sm,
             form: Form::Direct,

@@ -1,19 +1,18 @@
 //! Runs the cells toolchain by toolchain, so that each thread keeps one worker busy.
 
 use super::assembly::{Assembler, Submission};
-use super::batch::compile_in_batches;
-use super::cell::{Cell, CellResult, Sabotage, Status};
-use super::julia_host::JuliaHost;
-use super::{expectations, llvm_host, rust_host};
+use super::cached::ResultCache;
+use super::{CellResult, Status, expectations};
 use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::base::{progress, text};
+use crate::cell::{Cell, Compiled, Sabotage, Workload};
 use crate::dispatch::{Context, Dispatcher, Form};
 use crate::emit::kernels::Shape;
-use crate::emit::llvm::Definitions;
+use crate::hosts;
 use crate::measure::Grid;
 use crate::ptx;
-use crate::spec::{Host, Shim, Toolchain};
+use crate::spec::{Shim, Toolchain};
 use crate::toolchain::Toolbox;
 use crate::worker::Failure;
 use rayon::prelude::*;
@@ -30,20 +29,18 @@ pub struct Options {
 pub fn run(toolbox: &Toolbox, grid: &Grid, shims: &[&Shim], options: Options) -> Result<Vec<CellResult>> {
     let catalogue = toolbox.project.catalogue()?;
     let lock = toolbox.lock();
-    let mut runner = Runner {
+    let runner = Runner {
         toolbox,
         options,
         dispatcher: Dispatcher { catalogue, lock: &lock },
         digests: catalogue.shims().par_iter().map(|shim| (shim.name.as_str(), Digest::of(shim))).collect(),
-        definitions: Definitions::default(),
-        assembler: Assembler::default(),
     };
-    let mut results = Vec::new();
+    let (mut results, mut assembler) = (Vec::new(), Assembler::default());
     // Most cells repeat another's text.
     let mut texts: HashSet<Arc<str>> = HashSet::new();
     for toolchain in &grid.toolchains {
         let contexts: Vec<&Context> = grid.contexts.iter().filter(|context| context.toolchain == *toolchain).collect();
-        for mut result in runner.run_toolchain(toolchain, &contexts, shims)? {
+        for mut result in runner.run_toolchain(toolchain, &contexts, shims, &mut assembler)? {
             result.text = texts.get(&result.text).cloned().unwrap_or(result.text);
             texts.insert(result.text.clone());
             results.push(result);
@@ -55,36 +52,11 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, shims: &[&Shim], options: Options) ->
     Ok(results)
 }
 
-/// The PTX of each shim's [`every_case`](crate::emit::kernels::every_case) kernels, unchecked.
-/// `wanted` comes shim by shim, and `contexts` are all of one toolchain's.
-pub fn compile_for_running(
-    toolbox: &Toolbox,
-    dispatcher: Dispatcher,
-    contexts: &[&Context],
-    wanted: &[(&Shim, &Context)],
-) -> Result<Vec<Result<String, Failure>>> {
-    let plan =
-        |&(shim, context): &(_, _)| Ok(Cell { is_for_running: true, ..Cell::plan(dispatcher, shim, context, None)? });
-    let cells: Vec<Cell> = wanted.iter().map(plan).collect::<Result<_>>()?;
-    let (options, digests, definitions, assembler) = Default::default();
-    let runner = Runner { toolbox, options, dispatcher, digests, definitions, assembler };
-    runner.compile(&contexts[0].toolchain, contexts, &Vec::from_iter(&cells), &|| ())
-}
-
 struct Runner<'a> {
     toolbox: &'a Toolbox,
     options: Options,
     dispatcher: Dispatcher<'a>,
     digests: HashMap<&'a str, Digest>,
-    definitions: Definitions,
-    assembler: Assembler,
-}
-
-/// One shim's cells on one toolchain, which share a cache entry.
-struct Row<'a> {
-    key: Digest,
-    cells: Vec<Cell<'a>>,
-    cached: Option<Vec<CellResult>>,
 }
 
 struct Checked {
@@ -94,100 +66,78 @@ struct Checked {
 
 impl<'a> Runner<'a> {
     fn run_toolchain(
-        &mut self,
+        &self,
         toolchain: &Toolchain,
         contexts: &[&'a Context],
         shims: &[&'a Shim],
+        assembler: &mut Assembler,
     ) -> Result<Vec<CellResult>> {
-        let tools: Vec<Digest> =
-            toolchain.tools().into_iter().map(|tool| self.toolbox.identity(tool)).collect::<Result<_>>()?;
-        let setting = Digest::of(&(Toolbox::own_identity()?, tools, contexts, self.options.sabotage));
-        let rows: Vec<Row> =
-            shims.par_iter().map(|shim| self.plan_row(shim, contexts, setting)).collect::<Result<_>>()?;
-
-        let cells: Vec<&Cell> = rows.iter().filter(|row| row.cached.is_none()).flat_map(|row| &row.cells).collect();
-        let mut fresh = self.run_cells(toolchain, contexts, &cells)?.into_iter();
-        let mut results = Vec::new();
-        for row in rows {
-            results.extend(row.cached.unwrap_or_else(|| {
-                let computed: Vec<CellResult> = fresh.by_ref().take(row.cells.len()).collect();
-                // A failure may be the machine's fault, such as a killed worker or a full disk.
-                if !self.options.no_cache && computed.iter().all(|result| result.status != Status::Failed) {
-                    self.toolbox.cache.put(&row.key, &computed);
-                }
-                computed
-            }));
-        }
-        Ok(results)
+        let Options { no_cache, sabotage } = self.options;
+        let plan =
+            |shim: &&'a Shim| contexts.iter().map(|it| Cell::plan(self.dispatcher, shim, it, sabotage)).collect();
+        // One shim's cells share a cache entry.
+        let by_shim: Vec<Vec<Cell>> = shims.par_iter().map(plan).collect::<Result<_>>()?;
+        let key = |cells: &Vec<Cell>| {
+            let decided = cells.iter().flat_map(|cell| &cell.decided);
+            Digest::of(&Vec::from_iter(decided.map(|(shim, _, outcome)| (self.digests[shim.name.as_str()], outcome))))
+        };
+        let has_passed = |results: &Vec<CellResult>| results.iter().all(|result| result.status != Status::Failed);
+        let cache = ResultCache::new(self.toolbox, toolchain, ("cells", contexts, sabotage), no_cache)?;
+        let results = cache.get_or_compute(&by_shim, key, has_passed, |missing| {
+            let cells = Vec::from_iter(missing.iter().copied().flatten());
+            let mut results = self.run_cells(toolchain, contexts, &cells, assembler)?.into_iter();
+            Ok(missing.iter().map(|cells| results.by_ref().take(cells.len()).collect()).collect())
+        })?;
+        Ok(results.into_iter().flatten().collect())
     }
 
-    fn plan_row(&self, shim: &'a Shim, contexts: &[&'a Context], setting: Digest) -> Result<Row<'a>> {
-        let plan = |context: &&'a Context| Cell::plan(self.dispatcher, shim, context, self.options.sabotage);
-        let cells: Vec<Cell> = contexts.iter().map(plan).collect::<Result<_>>()?;
-        let decided = cells.iter().flat_map(|cell| &cell.decided);
-        let inputs: Vec<_> = decided.map(|(shim, _, outcome)| (self.digests[shim.name.as_str()], outcome)).collect();
-        let key = Digest::of(&("cells", setting, inputs));
-        Ok(Row { key, cells, cached: if self.options.no_cache { None } else { self.toolbox.cache.get(&key) } })
-    }
-
-    fn run_cells(&mut self, toolchain: &Toolchain, contexts: &[&Context], cells: &[&Cell]) -> Result<Vec<CellResult>> {
+    fn run_cells(
+        &self,
+        toolchain: &Toolchain,
+        contexts: &[&Context],
+        cells: &[&Cell],
+        assembler: &mut Assembler,
+    ) -> Result<Vec<CellResult>> {
         if cells.is_empty() {
             return Ok(Vec::new());
         }
         let bar =
             progress::bar(format!("Testing {} on {}", text::count(cells.len(), "cell"), toolchain.name), cells.len());
-        let lowered: Vec<&Cell> = cells.iter().copied().filter(|cell| cell.form() != Form::Refused).collect();
+        let settled: Vec<Option<CellResult>> = cells.iter().map(|cell| without_compiling(cell)).collect();
+        let lowered = Vec::from_iter(cells.iter().zip(&settled).filter(|(_, it)| it.is_none()).map(|(cell, _)| *cell));
         bar.inc((cells.len() - lowered.len()) as u64);
-        let compiled = self.compile(toolchain, contexts, &lowered, &|| bar.inc(1))?;
-        let mut checked: Vec<Checked> =
+        let compiled = hosts::of(toolchain).compile_cells(Workload {
+            toolbox: self.toolbox,
+            dispatcher: self.dispatcher,
+            contexts,
+            cells: &lowered,
+            sabotage: self.options.sabotage,
+            tick: &|| bar.inc(1),
+        })?;
+        let checked: Vec<Checked> =
             lowered.par_iter().zip(compiled).map(|(cell, ptx)| check(cell, ptx)).collect::<Result<_>>()?;
 
-        let submissions: Vec<&Submission> = checked.iter().filter_map(|checked| checked.submission.as_ref()).collect();
-        let complaints = self.assembler.assemble(self.toolbox, &toolchain.ptxas, &submissions)?;
-        for (checked, complaint) in checked.iter_mut().filter(|checked| checked.submission.is_some()).zip(complaints) {
-            complaint.into_iter().for_each(|complaint| checked.result.fail(complaint));
-        }
-        let mut checked = checked.into_iter();
-        let result = |cell: &&Cell| match cell.form() {
-            Form::Refused => Some(CellResult::new(cell, cell.refusals(), Vec::new())),
-            _ => checked.next().map(|checked| checked.result),
-        };
-        Ok(cells.iter().filter_map(result).collect())
-    }
-
-    /// Each cell's PTX, which holds its kernels and no other cell's. `tick` is called once a cell.
-    fn compile(
-        &self,
-        toolchain: &Toolchain,
-        contexts: &[&Context],
-        cells: &[&Cell],
-        tick: &(dyn Fn() + Sync),
-    ) -> Result<Vec<Result<String, Failure>>> {
-        match toolchain.host() {
-            Host::Llvm => {
-                let compile = |cells: &[&Cell], contexts: &[&Context]| {
-                    let source = llvm_host::source(&self.definitions, cells, self.options.sabotage);
-                    llvm_host::compile_for_each(self.toolbox, contexts, &cells[0].shim.name, &source)
-                };
-                let rows = Vec::from_iter(cells.chunk_by(|a, b| a.has_source_of(b)));
-                Ok(compile_in_batches(&rows, llvm_host::batch_size(rows.len()), tick, compile))
-            }
-            Host::Julia => {
-                let (toolbox, dispatcher, sabotage) = (self.toolbox, self.dispatcher, self.options.sabotage);
-                JuliaHost { toolbox, dispatcher, contexts, sabotage }.compile(cells, tick)
-            }
-            Host::Rust => {
-                let translations = crate::hosts::rust::Translations::default();
-                let compile = |cells: &[&Cell], _: &[&Context]| {
-                    vec![rust_host::compile(self.toolbox, &translations, cells, self.options.sabotage)]
-                };
-                Ok(compile_in_batches(&Vec::from_iter(cells.chunks(1)), rust_host::BATCH, tick, compile))
-            }
-        }
+        let submissions = Vec::from_iter(checked.iter().map(|checked| checked.submission.as_slice()));
+        let complaints = assembler.assemble(self.toolbox, &toolchain.ptxas, &submissions)?;
+        let mut results = checked.into_iter().zip(complaints).map(|(Checked { mut result, .. }, complaint)| {
+            complaint.into_iter().for_each(|complaint| result.fail(complaint));
+            result
+        });
+        Ok(settled.into_iter().filter_map(|result| result.or_else(|| results.next())).collect())
     }
 }
 
-fn check(cell: &Cell, compiled: Result<String, Failure>) -> Result<Checked> {
+/// The result of a cell that is refused, or that fails since its host cannot express it.
+fn without_compiling(cell: &Cell) -> Option<CellResult> {
+    if let Some(reason) = cell.inexpressible() {
+        let key = cell.context.toolchain.host.profile().key;
+        let problem = format!("it {reason}; add a lowering or a refusal with `when = {{ {key} = \"*\" }}`");
+        return Some(CellResult::new(cell, String::new(), vec![problem]));
+    }
+    (cell.form() == Form::Refused).then(|| CellResult::new(cell, cell.refusals(), Vec::new()))
+}
+
+fn check(cell: &Cell, compiled: Compiled) -> Result<Checked> {
     let emitted = match compiled {
         Ok(emitted) => emitted,
         Err(Failure::Unavailable(error)) => return Err(error),

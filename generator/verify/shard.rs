@@ -4,8 +4,9 @@
 //! few toolchains. Costs are estimated from the shim files alone, since measured facts may differ between runners.
 
 use crate::emit::kernels;
+use crate::hosts;
 use crate::measure::Grid;
-use crate::spec::{Host, Key, Shim, Situation, Sm, Toolchain};
+use crate::spec::{Key, Shim, Situation, Sm, Toolchain};
 use semver::Version;
 use std::fmt;
 use std::str::FromStr;
@@ -96,12 +97,8 @@ impl Shard {
     }
 }
 
-/// A host compiler does its own work before LLVM's.
 fn host_weight(toolchain: &Toolchain) -> u128 {
-    match toolchain.host() {
-        Host::Llvm => 1,
-        Host::Julia | Host::Rust => 3,
-    }
+    hosts::of(toolchain).cell_cost().into()
 }
 
 /// A target with tools newer than any guard asks for.

@@ -64,7 +64,7 @@ impl Snapshot {
                 let [toolchains, targets, form] = heading[3..].split(" | ").collect::<Vec<_>>()[..] else {
                     return None;
                 };
-                let form = Form::ALL.into_iter().find(|known| known.name() == form)?;
+                let form = form.parse().ok()?;
                 let targets = text::parse_ranges(&snapshot.targets, targets)?;
                 for toolchain in text::parse_ranges(&snapshot.toolchains, toolchains)? {
                     snapshot.cells.extend(targets.iter().map(|sm| ((toolchain.clone(), *sm), (form, body.clone()))));

@@ -1,9 +1,9 @@
 //! The Julias that the generated file tells apart when it is loaded.
 
-use super::syntax;
+use super::{JuliaHost, syntax};
 use crate::base::error::Result;
 use crate::dispatch::Context;
-use crate::spec::{Guard, Host, Key, ToolKind};
+use crate::spec::{Guard, HostRef, Key};
 use indexmap::IndexMap;
 use semver::Version;
 use std::collections::{BTreeSet, HashSet};
@@ -21,7 +21,7 @@ pub struct Julia {
 /// The Julias among the contexts, then one for each range of versions over which no guard changes its mind, oldest first.
 pub fn all(contexts: &[Context], guards: &HashSet<&Guard>) -> Vec<Julia> {
     let toolchains = || contexts.chunk_by(|a, b| a.toolchain.name == b.toolchain.name);
-    let measured = toolchains().filter(|contexts| contexts[0].toolchain.host() == Host::Julia);
+    let measured = toolchains().filter(|contexts| contexts[0].toolchain.host == &JuliaHost as HostRef);
     let mut julias: Vec<Julia> = measured
         .map(|contexts| Julia { name: contexts[0].toolchain.name.clone(), contexts: contexts.to_vec() })
         .collect();
@@ -33,13 +33,14 @@ pub fn all(contexts: &[Context], guards: &HashSet<&Guard>) -> Vec<Julia> {
     let with_each_llvm = |version: Version| {
         let unmeasured = llvms.iter().map(|llvm| Julia {
             name: format!("Julia {}.{}+, LLVM {}+", version.major, version.minor, llvm.major),
-            contexts: model.iter().map(|context| context.unmeasured(ToolKind::Julia, &version, llvm)).collect(),
+            contexts: model.iter().map(|context| context.unmeasured(&JuliaHost, &version, llvm)).collect(),
         });
         let mut row: Vec<Julia> = unmeasured.collect();
         row.dedup_by_key(|julia| verdicts(julia));
         row
     };
-    let versions = starts(guards, &[Key::Julia], OLDEST.0, |julia| Version::new(julia.major, julia.minor + 1, 0));
+    let versions =
+        starts(guards, &[Key::Compiler(&JuliaHost)], OLDEST.0, |julia| Version::new(julia.major, julia.minor + 1, 0));
     let mut rows: Vec<Vec<Julia>> = versions.into_iter().map(with_each_llvm).collect();
     rows.dedup_by_key(|row| {
         row.iter().map(|julia| (julia.contexts[0].llvm.clone(), verdicts(julia))).collect::<Vec<_>>()

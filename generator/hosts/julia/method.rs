@@ -2,8 +2,9 @@
 
 use super::julias::{self, Julia};
 use super::llvmcall::{self, TARGET_MARK};
+use super::module::Calls;
+use super::syntax;
 use super::targets::{Tier, tiers};
-use super::{Calls, syntax};
 use crate::base::error::Result;
 use crate::base::text;
 use crate::dispatch::{CallForm, Context, Dispatcher, Outcome, Route};

@@ -1,97 +1,62 @@
-//! The shims as the Julia module `PTXShims`.
+//! The Julia host. One module, `PTXShims`, serves every Julia and target, and embeds the shims as LLVM IR.
 
+#[cfg(feature = "cli")]
+mod cells;
+#[cfg(feature = "cli")]
+mod front_end;
+#[cfg(feature = "cli")]
+mod host;
+#[cfg(feature = "cli")]
 mod julias;
-pub mod kernels;
+#[cfg(feature = "cli")]
+mod kernels;
+#[cfg(feature = "cli")]
 mod llvmcall;
+#[cfg(feature = "cli")]
 mod method;
+#[cfg(feature = "cli")]
+mod module;
+#[cfg(feature = "cli")]
 mod overrides;
+#[cfg(feature = "cli")]
+mod runner;
+#[cfg(feature = "cli")]
 mod syntax;
+#[cfg(feature = "cli")]
 mod targets;
 
-use crate::base::error::Result;
-use crate::base::text;
-use crate::dispatch::{Context, Dispatcher};
-use crate::emit::{GENERATED_MARK, GeneratedFile, render};
-use crate::spec::{Guard, Revert, Shim, Variant};
-use julias::Julia;
-use rayon::prelude::*;
-use serde_json::json;
-use std::collections::HashSet;
+use crate::spec::{Call, Catalogue, Choice, HostSpec, Profile, PtxVersion, Shim, SourceFiles, Variant};
 
-/// How intrinsics are called.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Calls {
-    Measured,
-    /// By `ccall` wherever the types allow, to show what goes wrong.
-    Naive,
-}
+pub struct JuliaHost;
 
-/// What a module is to hold.
-pub struct Contents<'a> {
-    /// Toolchain by toolchain.
-    pub contexts: &'a [Context],
-    /// In the catalogue's order.
-    pub shims: &'a [&'a Shim],
-    /// Those that are switched on, wherever they apply.
-    pub reverts: &'a [&'a Revert],
-    pub calls: Calls,
-}
+static PROFILE: Profile = Profile {
+    key: "julia",
+    language: "julia",
+    title: "Julia",
+    program: Some("julia"),
+    emits_ptx: false,
+    // An older Julia than 1.7 is an error as soon as it is asked for its version.
+    oldest_version: None,
+    last_typed_pointers: Some(16),
+    source_files: Some(SourceFiles { extension: "jl", namespace: "PTXShims" }),
+};
 
-pub fn module(dispatcher: Dispatcher, contents: &Contents) -> Result<GeneratedFile> {
-    let Contents { contexts, shims, reverts, calls } = *contents;
-    let overriding = || reverts.iter().filter(|revert| !revert.actions.override_julia.is_empty());
-    let of_shims = dispatcher
-        .catalogue
-        .variants()
-        .flat_map(|(shim, variant)| variant.lowerings.iter().map(|lowering| &lowering.when).chain([&shim.requires]));
-    let guards: HashSet<&Guard> = of_shims.chain(overriding().map(|revert| &revert.when)).collect();
-    let julias = julias::all(contexts, &guards);
-    let listed = julias.iter().map(|julia| {
-        let (version, llvm) = (&julia.contexts[0].host_version, &julia.contexts[0].llvm);
-        json!({
-            "name": syntax::string(&julia.name),
-            "julia": format!("{}.{}", version.major, version.minor),
-            "llvm": llvm.major,
-            "is_measured": julia.contexts[0].is_measured,
-        })
-    });
-    let mut families = Vec::new();
-    for family in shims.chunk_by(|a, b| a.family == b.family) {
-        let written = family.par_iter().map(|shim| function(dispatcher, shim, &julias, calls));
-        families.push(json!({ "name": family[0].family, "shims": written.collect::<Result<Vec<_>>>()? }));
+impl HostSpec for JuliaHost {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
     }
-    let data = json!({
-        "mark": GENERATED_MARK,
-        "support": render("julia/support", &json!({ "oldest_sm": contexts.iter().map(|context| context.target.sm.number).min() })),
-        "layout": render("julia/layout", &()),
-        "julias": listed.collect::<Vec<_>>(),
-        "families": families,
-        "overrides": overriding().map(|revert| overrides::write(revert, &julias)).collect::<Result<Vec<_>>>()?,
-    });
-    Ok(GeneratedFile { path: ["julia", "PTXShims.jl"].iter().collect(), text: render("julia/PTXShims", &data) })
-}
 
-fn function(dispatcher: Dispatcher, shim: &Shim, julias: &[Julia], calls: Calls) -> Result<serde_json::Value> {
-    let name = syntax::name(&shim.name);
-    let params =
-        |variant: &Variant| format!("({})", itertools::join(variant.params.iter().map(syntax::parameter), ", "));
-    let mut methods = Vec::new();
-    for variant in &shim.variants {
-        methods.push(json!({
-            "params": params(variant),
-            "returns": syntax::result_type(&variant.results),
-            "body": syntax::indent(&method::body(dispatcher, shim, variant, julias, calls)?),
-        }));
+    fn can_call(&self, _: &Call) -> bool {
+        true
     }
-    let mut doc = shim.doc.trim().to_owned();
-    for (param, rule) in shim.variants[0].immediates() {
-        let values = text::either(rule.values().map(|value| format!("`Val({})`", syntax::immediate(param, value))));
-        doc += &format!("\n\n`{}` is {values}.", syntax::name(&param.name));
+
+    /// `llvmcall` takes any IR.
+    fn can_express(&self, _: &Catalogue, _: &Shim, _: &Variant, _: &Choice, _: PtxVersion) -> Result<(), String> {
+        Ok(())
     }
-    if !shim.requires.is_empty() {
-        doc += &format!("\n\nNeeds {}.", shim.requires);
+
+    #[cfg(feature = "cli")]
+    fn installation(&self) -> Option<&'static dyn crate::spec::Installation> {
+        Some(&JuliaHost)
     }
-    let takes = format!("{name} takes {}", text::either(shim.variants.iter().map(params)));
-    let otherwise = (!shim.variants[0].params.is_empty()).then(|| syntax::string(&takes));
-    Ok(json!({ "name": name, "doc": syntax::escape(&doc), "methods": methods, "otherwise": otherwise }))
 }

@@ -1,17 +1,23 @@
 //! Reverts that replace one of Julia's own methods on some devices.
 
+use super::JuliaHost;
 use super::julias::{self, Julia};
 use super::targets::{Tier, tiers};
 use crate::base::error::Result;
 use crate::emit::comment;
 use crate::spec::Revert;
 
+/// The Julia methods that the revert defines.
+pub fn methods(revert: &Revert) -> &[String] {
+    if revert.reproducer.host == Some(&JuliaHost) { &revert.actions.override_source } else { &[] }
+}
+
 /// The revert's reason as a comment, and its methods for the Julias where it applies.
 pub fn write(revert: &Revert, julias: &[Julia]) -> Result<String> {
     let code = julias::choose(julias, |julia| {
         let applies = tiers(julia.contexts.iter().map(|context| (context, revert.when.holds(context))));
         let Some(condition) = condition(&applies) else { return Ok("nothing".to_owned()) };
-        let methods = revert.actions.override_julia.iter();
+        let methods = methods(revert).iter();
         Ok(itertools::join(methods.map(|method| format!("@override ({condition}) {}", method.trim())), "\n"))
     })?;
     let heading = format!("{}\n{}", revert.name, revert.reason.trim().replace(". ", ".\n"));

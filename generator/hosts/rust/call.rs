@@ -1,10 +1,11 @@
 //! Calls of intrinsics and of other shims.
 
+use super::RustHost;
 use super::blocks::Translator;
 use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::code::Code;
 use super::value::{Result, Ty, Value, camel_case, identifier, tuple};
-use crate::spec::{Callee, Invocation};
+use crate::spec::{Callee, HostSpec, Invocation};
 use std::collections::BTreeMap;
 
 /// The intrinsics that a module must declare, by their names in LLVM.
@@ -42,7 +43,7 @@ impl Translator<'_> {
 
     fn intrinsic(&mut self, name: &str, invocation: &Invocation, operands: &[Value], code: &mut Code) -> Result<()> {
         let (function, returns) = (identifier(&name["llvm.".len()..]), Ty::of(&invocation.returns)?);
-        if !invocation.call().is_some_and(|call| call.has_rust_signature()) {
+        if !invocation.call().is_some_and(|call| RustHost.can_call(&call)) {
             return Err(format!("Rust has no types for the signature of `{name}`"));
         }
         let call = format!("llvm::{function}({})", itertools::join(operands, ", "));

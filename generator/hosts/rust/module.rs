@@ -2,12 +2,14 @@
 
 use super::call::Declaration;
 use super::code::braced;
+use super::flags::{FEATURES, convergence_flags, target_flags};
 use super::function::{self, Function};
 use super::value::identifier;
-use super::{FEATURES, convergence_flags, target_flags, unformatted};
-use crate::dispatch::Context;
+use super::{translations, unformatted};
+use crate::base::error::{Error, Result};
+use crate::dispatch::{Context, Outcome};
 use crate::emit::GENERATED_MARK;
-use crate::spec::{Shim, Variant};
+use crate::spec::{Catalogue, Shim, Variant};
 use indexmap::IndexMap;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -29,8 +31,34 @@ const PREAMBLE: &str = "\
 
 use core::arch::asm;";
 
+/// The module for one context. `decided` holds every shim that its members call.
+///
+/// It fails only for a choice that was altered after dispatch, which makes none that Rust cannot express.
+pub fn device_module(
+    catalogue: &Catalogue,
+    decided: &[(&Shim, &Variant, Outcome)],
+    context: &Context,
+) -> Result<String> {
+    let mut functions = Vec::new();
+    for (shim, variant, outcome) in decided {
+        functions.push(match outcome {
+            Outcome::Lowered(choice) => Ok(translations::get(catalogue, shim, variant, choice)
+                .map_err(|reason| Error::refusal(format!("`{}` {reason}", shim.name)))?),
+            Outcome::Refused { reason, .. } => Err(reason),
+        });
+    }
+    let mut contents = Contents::default();
+    for ((shim, variant, _), function) in decided.iter().zip(&functions) {
+        match function {
+            Ok(function) => contents.add(variant, function),
+            Err(reason) => contents.add_refused(shim, variant, reason),
+        }
+    }
+    Ok(contents.finish(context))
+}
+
 #[derive(Default)]
-pub struct Contents<'a> {
+struct Contents<'a> {
     functions: Vec<Cow<'a, str>>,
     intrinsics: BTreeMap<&'a String, &'a Declaration>,
     /// The named values of immediates. `None` where two shims number a name differently.
@@ -40,13 +68,13 @@ pub struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
-    pub fn add(&mut self, variant: &Variant, function: &'a Function) {
+    fn add(&mut self, variant: &Variant, function: &'a Function) {
         self.add_choices(variant);
         self.intrinsics.extend(&function.intrinsics);
         self.functions.push(Cow::Borrowed(&function.text));
     }
 
-    pub fn add_refused(&mut self, shim: &Shim, variant: &Variant, reason: &str) {
+    fn add_refused(&mut self, shim: &Shim, variant: &Variant, reason: &str) {
         self.add_choices(variant);
         self.refusals.push((function::refusal_trait(variant), format!("`{}` {reason}", shim.name)));
         self.functions.push(function::refused(shim, variant, reason).into());
@@ -61,7 +89,7 @@ impl<'a> Contents<'a> {
         }
     }
 
-    pub fn finish(self, context: &Context) -> String {
+    fn finish(self, context: &Context) -> String {
         let (rust, target) = (&context.host_version, format!("{} with PTX {}", context.target.sm, context.target.ptx));
         let mut items: Vec<Cow<str>> = vec![format!("{UNUSED}\n{PREAMBLE}").into()];
         let ending = [self.refused(&target), self.llvm()];
@@ -123,7 +151,7 @@ pub trait {name} {{}}",
 }
 
 /// The module for a CPU.
-pub fn host_module() -> String {
+pub fn cpu_module() -> String {
     format!(
         "// {GENERATED_MARK}. Do not edit.
 //

@@ -5,10 +5,10 @@ mod flags;
 mod settings;
 mod stamp;
 
+use super::module;
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::dispatch::{Dispatcher, Outcome};
-use crate::hosts::rust::{self, Translations};
+use crate::dispatch::{Cause, Dispatcher, Outcome};
 use crate::spec::{Project, SYMBOL_PREFIX, Shim, Variant};
 use facts::Rustc;
 use flags::{Convergence, Flags};
@@ -40,11 +40,11 @@ pub fn build() -> Result<(), Error> {
     println!("cargo::rerun-if-env-changed=CARGO_INCREMENTAL");
     if variable("CARGO_CFG_TARGET_ARCH")? != "nvptx64" {
         println!("cargo::rustc-check-cfg=cfg(ptxshim_has, values(any()))");
-        return files::write_if_changed(&output, &rust::host_module()).map(drop);
+        return files::write_if_changed(&output, &module::cpu_module()).map(drop);
     }
     let flags = Flags::from_cargo()?;
-    let (settings, rustc) = at_once(Settings::from_cargo, Rustc::from_cargo)?;
-    let project = Project::open(settings.matrix.as_deref())?;
+    let (settings, rustc) = in_parallel(Settings::from_cargo, Rustc::from_cargo)?;
+    let project = Project::open(settings.matrix.as_deref(), crate::hosts::registry())?;
     let inputs = [project.matrix_path.clone(), project.lock_path(), project.shims_folder()];
     // Cargo takes a missing path to have changed on every build.
     let inputs: Vec<PathBuf> = inputs.into_iter().flatten().filter(|path| path.exists()).collect();
@@ -58,7 +58,7 @@ pub fn build() -> Result<(), Error> {
 
 /// Writes the module for the GPU, and returns what to tell Cargo.
 fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc, flags: &Flags) -> Result<String> {
-    let (catalogue, mut lock) = at_once(|| project.catalogue(), || project.read_lock())?;
+    let (catalogue, mut lock) = in_parallel(|| project.catalogue(), || project.read_lock())?;
     let (context, doubt) = facts::context(&mut lock, &project.matrix, rustc, flags)?;
     let shims = match &settings.shims {
         Some(names) => names.iter().map(|name| catalogue.shim(name)).collect::<Result<_>>()?,
@@ -68,13 +68,12 @@ fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc
     let mut decided = Dispatcher { catalogue, lock: &lock }.closure(roots, &context)?;
 
     let hazard = guard_convergence(&mut decided, flags.convergence(&rustc.version));
-    let module = Translations::default().module(catalogue, &decided, &context);
-    files::write_if_changed(output, &module.text)?;
+    refuse_callers(&mut decided);
+    files::write_if_changed(output, &module::device_module(catalogue, &decided, &context)?)?;
 
     let name = |symbol: &str| format!("\"{}\"", &symbol[SYMBOL_PREFIX.len()..]);
     let all = itertools::join(catalogue.variants().map(|(_, variant)| name(&variant.symbol)), ", ");
-    let symbols = decided.iter().map(|(_, variant, _)| &variant.symbol);
-    let available = symbols.filter(|symbol| !module.refusals.contains_key(*symbol));
+    let available = decided.iter().filter(|(_, _, outcome)| outcome.choice().is_some()).map(|(_, it, _)| &it.symbol);
     let mut directives = vec![format!("cargo::rustc-check-cfg=cfg(ptxshim_has, values({all}))")];
     directives.extend(available.map(|symbol| format!("cargo::rustc-cfg=ptxshim_has={}", name(symbol))));
     directives.extend(doubt.into_iter().chain(hazard).map(|warning| format!("cargo::warning={warning}")));
@@ -94,14 +93,35 @@ fn guard_convergence(decided: &mut [(&Shim, &Variant, Outcome)], convergence: Co
         }
         Convergence::Broken { missing } => {
             let reason = format!("needs `{missing}` in rustflags, without which rustc could copy it across a branch");
-            outcomes.for_each(|outcome| *outcome = Outcome::Refused { reason: reason.clone(), is_stated: true });
+            outcomes.for_each(|outcome| *outcome = Outcome::Refused { reason: reason.clone(), cause: Cause::Stated });
             ("barriers and warp operations are refused, since rustc could copy them across a branch", missing)
         }
     };
     Some(format!("{hazard}; add `{missing}` to rustflags"))
 }
 
-fn at_once<A, B: Send>(first: impl FnOnce() -> Result<A>, second: impl FnOnce() -> Result<B> + Send) -> Result<(A, B)> {
+/// Refuses the shims that call one which was refused after dispatch.
+fn refuse_callers(decided: &mut [(&Shim, &Variant, Outcome)]) {
+    let refusal = |decided: &[(&Shim, &Variant, Outcome)], callee: &str| {
+        decided.iter().find_map(|(shim, variant, outcome)| match outcome {
+            Outcome::Refused { reason, cause } if variant.symbol == callee => {
+                Some(Outcome::Refused { reason: format!("calls `{}`, which {reason}", shim.name), cause: *cause })
+            }
+            _ => None,
+        })
+    };
+    while let Some((caller, refused)) = decided.iter().enumerate().find_map(|(index, (_, variant, outcome))| {
+        let mut callees = outcome.choice()?.lowering(variant).callees.iter();
+        Some((index, callees.find_map(|callee| refusal(decided, callee))?))
+    }) {
+        decided[caller].2 = refused;
+    }
+}
+
+fn in_parallel<A, B: Send>(
+    first: impl FnOnce() -> Result<A>,
+    second: impl FnOnce() -> Result<B> + Send,
+) -> Result<(A, B)> {
     std::thread::scope(|scope| {
         let second = scope.spawn(second);
         Ok((first()?, second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))

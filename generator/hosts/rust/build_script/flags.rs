@@ -2,7 +2,7 @@
 
 use super::variable;
 use crate::base::error::{Error, Result};
-use crate::hosts::rust::{ALL_CONVERGENT, NO_JUMP_THREADING, marks_functions_convergent};
+use crate::hosts::rust::flags::{ALL_CONVERGENT, NO_JUMP_THREADING, marks_functions_convergent};
 use crate::spec::{PtxVersion, Sm};
 use semver::Version;
 

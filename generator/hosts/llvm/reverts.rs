@@ -1,7 +1,7 @@
 //! A context's reverts as passes and flags, for people who run `opt` and `llc` themselves.
 
-use super::{GENERATED_MARK, GeneratedFile, render, shell_quoted};
 use crate::dispatch::{Context, Recipe, opaque_name};
+use crate::emit::{GENERATED_MARK, GeneratedFile, render, shell_quoted};
 use crate::spec::{definable_name, overridden_names};
 use indexmap::IndexSet;
 use serde_json::json;
@@ -19,7 +19,7 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
     let flags = |machine: &[String]| shell_quoted(&[machine, &options].concat().join(" "));
     let passes =
         if hidden.is_empty() { pipeline.to_owned() } else { format!("rewrite-symbols,{pipeline},rewrite-symbols") };
-    let reverts = recipe.reverts.iter().filter(|revert| revert.actions.override_julia.is_empty());
+    let reverts = recipe.reverts.iter().filter(|revert| revert.actions.override_source.is_empty());
     let script = json!({
         "mark": GENERATED_MARK,
         "toolchain": context.toolchain.name,

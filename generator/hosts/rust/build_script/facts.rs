@@ -4,6 +4,7 @@ use super::flags::Flags;
 use super::variable;
 use crate::base::error::{Error, Result};
 use crate::dispatch::{Context, Target};
+use crate::hosts::rust::RustHost;
 use crate::spec::{IntrinsicFacts, Lock, Matrix, PtxVersion, Sm, Tool, ToolKind, Toolchain};
 use semver::Version;
 use std::process::Command;
@@ -62,15 +63,16 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
         return Err(unknown(format!("PTX {ptx}")));
     }
 
+    let kind = ToolKind::Compiler(&RustHost);
     let mut rusts =
-        lock.tools.iter().filter(|(id, _)| Tool::from_id(id).is_some_and(|tool| tool.kind() == ToolKind::Rust));
+        lock.tools.iter().filter(|(id, _)| Tool::from_id(id, matrix.hosts).is_some_and(|tool| tool.kind() == kind));
     let is_newer = rusts.all(|(_, tool)| tool.version.as_ref().is_none_or(|known| known.minor < rustc.version.minor));
     let doubt = match twin {
         _ if is_newer => Some(format!("Rust {release} is newer than any in ptxshim.lock")),
         None => Some(format!("ptxshim.lock has no facts about the LLVM {} in Rust {release}", rustc.llvm.major)),
         Some(_) => (!matrix.targets.contains(&sm)).then(|| format!("{sm} is not in the matrix")),
     };
-    let tool = Tool::Pinned { kind: ToolKind::Rust, version: release };
+    let tool = Tool::Pinned { kind, version: release };
     let id = twin.map_or_else(|| tool.id(), |(id, _)| id.clone());
     let ptxas = lock.tools.get(&matrix.ptxas.id()).and_then(|tool| tool.version.clone());
     let context = Context {
@@ -82,8 +84,15 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
         backend: rustc.llvm.clone(),
         // One given by path counts as the oldest, so that guards take every work-around.
         ptxas: ptxas.unwrap_or(Version::new(0, 0, 0)),
-        toolchain: Toolchain { name: tool.id(), front: tool.clone(), backend: tool, ptxas: matrix.ptxas.clone() },
+        toolchain: Toolchain {
+            name: tool.id(),
+            host: &RustHost,
+            front: tool.clone(),
+            backend: tool,
+            ptxas: matrix.ptxas.clone(),
+        },
         is_measured: doubt.is_none(),
+        is_linking: false,
     };
     if !matrix.targets.contains(&sm) {
         lock.intrinsics.values_mut().for_each(|facts| inherit(facts, sm));

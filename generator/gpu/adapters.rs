@@ -1,4 +1,4 @@
-//! Runs a shim as Julia or rustc compiles it.
+//! Runs a shim as a host compiles it from source.
 //!
 //! The host compiles a kernel that only calls the shim, as it does for `test`. That kernel's PTX is turned into a
 //! device function, and the test calls it in the shim's place.
@@ -39,7 +39,7 @@ fn as_function(name: &str, kernel: &str) -> Option<String> {
 }
 
 /// LLVM IR that defines the shims by calls of those functions, for launches of up to `threads` threads.
-pub fn adapters(called: &[Called], threads: usize) -> String {
+pub fn definitions(called: &[Called], threads: usize) -> String {
     let registers = called.iter().map(|(_, variant)| variant.results.len()).max().unwrap_or(0).max(1);
     let data = serde_json::json!({ "threads": threads, "registers": registers });
     called.iter().fold(render("llvm/harness-results", &data), |all, (_, variant)| all + &adapter(variant))

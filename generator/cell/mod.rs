@@ -1,15 +1,15 @@
-//! One shim in one context.
+//! One shim in one context: its decisions and test kernels, and what hosts share to compile many of them.
+
+pub mod batch;
+pub mod compile;
 
 use crate::base::error::Result;
-use crate::dispatch::{Context, Dispatcher, Form, Outcome, Route};
+use crate::dispatch::{Cause, Context, Dispatcher, Form, Outcome, Route};
 use crate::emit::kernels::{self, Kernel};
 use crate::emit::llvm::least_ptx;
-use crate::spec::{Effects, PtxVersion, Shim, Sm, Variant};
-use serde::{Deserialize, Serialize};
-use std::sync::Arc;
-
-pub const DIFFERS: &str = "differs from its snapshot";
-pub const UNRECORDED: &str = "has no snapshot yet";
+use crate::spec::{Effects, PtxVersion, Shim, Variant};
+use crate::toolchain::Toolbox;
+use crate::worker::Failure;
 
 /// A deliberate fault, to show that the tests can fail and that a precaution is still needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
@@ -18,6 +18,23 @@ pub enum Sabotage {
     Direct,
     /// Leave `nomerge` off convergent calls
     NoNomerge,
+}
+
+/// A cell's PTX, which holds its kernels and no other cell's.
+pub type Compiled = Result<String, Failure>;
+
+/// Cells of one toolchain that a host is to compile. None is refused.
+#[derive(Clone, Copy)]
+pub struct Workload<'a> {
+    pub toolbox: &'a Toolbox,
+    pub dispatcher: Dispatcher<'a>,
+    /// All of the toolchain's, including those that have no cell here.
+    pub contexts: &'a [&'a Context],
+    /// Shim by shim.
+    pub cells: &'a [&'a Cell<'a>],
+    pub sabotage: Option<Sabotage>,
+    /// To be called once for each finished cell.
+    pub tick: &'a (dyn Fn() + Sync),
 }
 
 pub struct Cell<'a> {
@@ -74,6 +91,14 @@ impl<'a> Cell<'a> {
         self.context.target.version_for(least_ptx(&self.decided))
     }
 
+    /// Why the host cannot express a variant, if the shim's file does not provide for that.
+    pub fn inexpressible(&self) -> Option<&str> {
+        self.outcomes().find_map(|(_, outcome)| match outcome {
+            Outcome::Refused { reason, cause: Cause::Inexpressible } => Some(reason.as_str()),
+            _ => None,
+        })
+    }
+
     /// A line for each variant that is refused.
     pub fn refusals(&self) -> String {
         let name = |variant: &Variant| match self.form() {
@@ -85,62 +110,5 @@ impl<'a> Cell<'a> {
             Outcome::Lowered(_) => None,
         });
         lines.collect::<indexmap::IndexSet<_>>().into_iter().collect()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Passed,
-    /// As the shim states.
-    Refused,
-    Failed,
-    Skipped,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CellResult {
-    pub shim: String,
-    pub toolchain: String,
-    pub sm: Sm,
-    pub form: Form,
-    pub status: Status,
-    /// Why it failed or was skipped.
-    pub problems: Vec<String>,
-    /// What its snapshot should hold: refusals, and the plain kernels' PTX in normal form.
-    pub text: Arc<str>,
-}
-
-impl CellResult {
-    pub fn new(cell: &Cell, text: String, problems: Vec<String>) -> Self {
-        let status = match cell.form() {
-            _ if !problems.is_empty() => Status::Failed,
-            Form::Refused => Status::Refused,
-            _ => Status::Passed,
-        };
-        let (toolchain, sm) = (cell.context.toolchain.name.clone(), cell.context.target.sm);
-        Self { shim: cell.shim.name.clone(), toolchain, sm, form: cell.form(), status, problems, text: text.into() }
-    }
-
-    pub fn skipped(shim: &Shim, toolchain: &str, sm: Sm, reason: &str) -> Self {
-        let (shim, toolchain, problems) = (shim.name.clone(), toolchain.to_owned(), vec![reason.to_owned()]);
-        Self { shim, toolchain, sm, form: Form::Refused, status: Status::Skipped, problems, text: "".into() }
-    }
-
-    pub fn fail(&mut self, problem: String) {
-        self.status = Status::Failed;
-        self.problems.push(problem);
-    }
-
-    /// The failures that accepting a snapshot would not end.
-    pub fn faults(&self) -> impl Iterator<Item = &str> {
-        let problems = self.problems.iter().map(String::as_str);
-        problems.filter(|problem| self.status == Status::Failed && ![DIFFERS, UNRECORDED].contains(problem))
-    }
-}
-
-impl std::fmt::Display for CellResult {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} with {} on {}", self.shim, self.toolchain, self.sm)
     }
 }

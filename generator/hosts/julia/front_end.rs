@@ -1,44 +1,35 @@
 //! From a Julia script, through the IR that Julia emits for all targets at once, to a module for one of them.
 
-use super::codes::{self, Code};
-use super::job::{DEFAULT_PASSES, Job, Trace};
-use super::pipeline::refuse_any;
+use super::module::{self, Calls, Contents};
+use super::runner::{Runner, Script};
+use super::{JuliaHost, overrides};
 use crate::base::error::{Error, Result};
 use crate::dispatch::{Context, Dispatcher};
 use crate::finding::{Finding, Outcome, Place};
-use crate::hosts::julia::{self, Calls, Contents};
+use crate::lower::codes::{self, Code};
+use crate::lower::{DEFAULT_PASSES, FrontEnd, Job};
 use crate::measure::{Grid, measure_calls};
 use crate::spec::{PtxVersion, Shim, Sm, unescape};
-use crate::toolchain::{Script, Toolbox};
-use std::cell::RefCell;
+use crate::toolchain::Toolbox;
 use std::collections::BTreeSet;
 
 /// A script with none of these words can call only the shims that it names.
 const INDIRECTIONS: [&str; 4] = ["include", "eval", "Symbol", "names("];
 
-/// Compiles the functions that a script exports as kernels, and returns their module, not yet optimised.
-pub(super) fn compile_script(
-    toolbox: &Toolbox,
-    context: &Context,
-    job: &Job,
-    trace: &RefCell<Trace>,
-) -> Result<String> {
-    if let Some(why) = job.why_incompatible(context) {
-        return Err(Error::new(format!("{} cannot be lowered with `{}`: {why}", job.name, context.toolchain.name)));
-    }
-    let (shims, script) = (shims_module(toolbox, context, job)?, Script { name: job.name, source: job.source });
-    let compiled = toolbox.julia(&context.toolchain.front)?.compile(&shims, &[script])?.remove(0);
-    let ir = for_target(&compiled.map_err(Error::refusal)?, context.target.sm, context.target.ptx_limit);
+impl FrontEnd for JuliaHost {
+    /// The functions that the script exports become kernels.
+    fn compile(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(String, Vec<Finding>)> {
+        let (shims, script) = (shims_module(toolbox, context, job)?, Script { name: job.name, source: job.source });
+        let compiled = Runner::of(toolbox, &context.toolchain.front)?.compile(&shims, &[script])?.remove(0);
+        let ir = for_target(&compiled.map_err(Error::refusal)?, context.target.sm, context.target.ptx_limit);
 
-    // Only the optimiser knows which branches this target takes.
-    let optimiser = toolbox.llvm(&context.with_usable_optimiser().toolchain.front)?;
-    let mut trial = optimiser.load(job.name, ir.as_bytes(), context.target.into())?;
-    trial.verify()?;
-    trial.run_passes(DEFAULT_PASSES)?;
-    let findings: Vec<Finding> = leftovers(&trial.text()?).into_iter().map(|(_, finding)| finding).collect();
-    let reasons = findings.iter().map(Finding::to_string).collect();
-    trace.borrow_mut().findings.extend(findings);
-    refuse_any(reasons).map(|()| ir)
+        // Only the optimiser knows which branches this target takes.
+        let optimiser = toolbox.llvm(&context.with_usable_optimiser().toolchain.front)?;
+        let mut trial = optimiser.load(job.name, ir.as_bytes(), context.target.into())?;
+        trial.verify()?;
+        trial.run_passes(DEFAULT_PASSES)?;
+        Ok((ir, leftovers(&trial.text()?).into_iter().map(|(_, finding)| finding).collect()))
+    }
 }
 
 /// PTXShims.jl for all of the matrix's targets, so that a script meets the same branches as in a package. Loading
@@ -46,7 +37,7 @@ pub(super) fn compile_script(
 fn shims_module(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<String> {
     let (project, catalogue) = (&toolbox.project, toolbox.project.catalogue()?);
     let reverts = Vec::from_iter(project.reverts()?.iter().filter(|revert| job.enables(revert)));
-    let overrides = reverts.iter().flat_map(|revert| &revert.actions.override_julia);
+    let overrides = reverts.iter().flat_map(|revert| overrides::methods(revert));
     let code = String::from_utf8_lossy(job.source).into_owned() + &itertools::join(overrides, "\n");
     let is_indirect = INDIRECTIONS.iter().any(|word| code.contains(word));
     let shims: Vec<&Shim> = catalogue.shims().iter().filter(|shim| is_indirect || code.contains(&shim.name)).collect();
@@ -55,7 +46,7 @@ fn shims_module(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Strin
     let contexts = Grid::new(toolbox, vec![context.toolchain.clone()], Vec::from_iter(targets))?.contexts;
     measure_calls(toolbox, &contexts, &catalogue.calls(shims.iter().copied()), true)?;
     let contents = Contents { contexts: &contexts, shims: &shims, reverts: &reverts, calls: Calls::Measured };
-    Ok(julia::module(Dispatcher { catalogue, lock: &toolbox.lock() }, &contents)?.text)
+    Ok(module::write(Dispatcher { catalogue, lock: &toolbox.lock() }, &contents)?.text)
 }
 
 /// Makes constants of the globals from which the shims read their target, as CUDA.jl does.

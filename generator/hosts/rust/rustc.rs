@@ -1,9 +1,11 @@
 //! Runs a Rust compiler for the GPU.
 
+use super::layout::layout_probe;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process, progress};
-use crate::hosts;
+use crate::spec::Tool;
 use crate::spec::layout::{Extent, Type};
+use crate::toolchain::Toolbox;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -22,6 +24,10 @@ pub struct Rustc {
 type Compiled = Result<String, String>;
 
 impl Rustc {
+    pub fn of(toolbox: &Toolbox, rustc: &Tool) -> Result<Self> {
+        Ok(Self { sysroot: toolbox.installer.prefix(rustc)?, timeout: Some(toolbox.settings.timeout) })
+    }
+
     fn program(&self) -> PathBuf {
         self.sysroot.join("bin").join("rustc")
     }
@@ -74,7 +80,7 @@ impl Rustc {
     /// How this compiler lays the types out for its own machine, with structs as `#[repr(C)]`.
     pub fn layouts(&self, types: &[Type]) -> Result<Vec<Extent>> {
         let failure = |why: &str| Error::io("ask for a layout from", &self.program(), why);
-        let ir = self.compile(&hosts::rust::layout_probe(types), "llvm-ir", &[])?.map_err(|why| failure(&why))?;
+        let ir = self.compile(&layout_probe(types), "llvm-ir", &[])?.map_err(|why| failure(&why))?;
         let answer = |name: String| {
             ir.split_once(&format!("@{name}("))?.1.split_once("ret i64 ")?.1.lines().next()?.parse().ok()
         };

@@ -1,28 +1,11 @@
-//! Compiles a cell as a user of the LLVM IR library would: link, optimise, emit, with no repairs.
+//! Takes a cell's LLVM IR to PTX as a user of the library would: with the default passes, and no repairs.
 
-use super::batch::{self, Compiled};
-use super::cell::{Cell, Sabotage};
+use super::Compiled;
 use crate::dispatch::Context;
-use crate::emit::llvm::Definitions;
 use crate::lower::DEFAULT_PASSES;
 use crate::toolchain::Toolbox;
 use crate::worker::{Cpu, Failure};
 use indexmap::{IndexMap, IndexSet};
-
-/// Cells to a module: enough modules to keep every thread busy, and none larger than LLVM gains from.
-pub fn batch_size(rows: usize) -> usize {
-    (rows / (4 * rayon::current_num_threads())).clamp(16, 64)
-}
-
-/// The kernels of cells that share a context, with the shims that they call.
-pub fn source(definitions: &Definitions, cells: &[&Cell], sabotage: Option<Sabotage>) -> String {
-    let mut source = definitions.module(&batch::decided(cells));
-    if sabotage == Some(Sabotage::NoNomerge) {
-        source = source.replace(" nomerge", "");
-    }
-    source.extend(cells.iter().flat_map(|cell| cell.kernels()).map(|kernel| kernel.to_ir()));
-    source
-}
 
 /// Optimises in the front end, and emits in the back end.
 pub fn compile(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -> Compiled {

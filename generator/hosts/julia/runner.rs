@@ -3,7 +3,9 @@
 use crate::base::embedded;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process};
+use crate::spec::Tool;
 use crate::spec::layout::{Extent, Type};
+use crate::toolchain::{Toolbox, locate};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
@@ -11,7 +13,7 @@ use std::time::Duration;
 /// Below `templates/`.
 const DRIVER_FOLDER: &str = "julia/driver/";
 
-pub struct Julia {
+pub struct Runner {
     pub path: PathBuf,
     /// For its start, and again for each script.
     pub timeout: Duration,
@@ -23,7 +25,15 @@ pub struct Script<'a> {
     pub source: &'a [u8],
 }
 
-impl Julia {
+impl Runner {
+    pub fn at(prefix: &Path, timeout: Duration) -> Result<Self> {
+        Ok(Self { path: locate::program(prefix, "julia")?, timeout })
+    }
+
+    pub fn of(toolbox: &Toolbox, julia: &Tool) -> Result<Self> {
+        Self::at(&toolbox.installer.prefix(julia)?, toolbox.settings.timeout)
+    }
+
     /// Its own code is interpreted, since nearly all of it runs once.
     fn command(&self) -> Command {
         let mut command = process::command(&self.path, Some(self.timeout));
@@ -44,7 +54,7 @@ impl Julia {
         let output = self.run(self.command().args(["-e", code]))?;
         match output.status.success() {
             true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-            false => Err(Error::io("run", &self.path, last_words(&output))),
+            false => Err(Error::io("run", &self.path, error_message(&output))),
         }
     }
 
@@ -78,7 +88,7 @@ impl Julia {
             let answers: Vec<_> = (1..=pending.len()).map_while(|number| answer(folder.path(), number)).collect();
             let blamed = if answers.is_empty() { pending.len() } else { usize::from(answers.len() < pending.len()) };
             compiled.extend(answers);
-            compiled.extend(std::iter::repeat_n(Err(format!("Julia stopped: {}", last_words(&output))), blamed));
+            compiled.extend(std::iter::repeat_n(Err(format!("Julia stopped: {}", error_message(&output))), blamed));
         }
         Ok(compiled)
     }
@@ -102,7 +112,7 @@ fn answer(folder: &Path, number: usize) -> Option<Result<String, String>> {
 }
 
 /// Its message, without the stack trace.
-fn last_words(output: &Output) -> String {
+fn error_message(output: &Output) -> String {
     if let Some(why) = process::interruption(output.status) {
         return format!("it {why}");
     }

@@ -1,0 +1,61 @@
+//! What the commands ask of a host.
+
+use super::ALL;
+use crate::base::error::Result;
+use crate::cell::{Cell, Compiled, Sabotage, Workload};
+use crate::emit::GeneratedFile;
+use crate::lower::{FrontEnd, Job};
+use crate::measure::Grid;
+use crate::spec::layout::{Extent, Type};
+use crate::spec::{Catalogue, HostRef, HostSpec, Tool, Toolchain};
+use crate::toolchain::Toolbox;
+use std::path::Path;
+
+/// A compiler that a toolchain can name, with the language that it compiles.
+pub trait Host: HostSpec {
+    /// Its language's files for `generate`. `chosen` holds the selected toolchains of that language, with their facts
+    /// measured. It is empty if the matrix has none.
+    fn generate(&self, toolbox: &Toolbox, chosen: &Grid) -> Result<Vec<GeneratedFile>>;
+
+    /// The folders that [`generate`](Self::generate) writes in, and in which stale files are removed.
+    fn output_folders(&self) -> &'static [OutputFolder];
+
+    /// Compiles each cell's kernels against the generated shims, as a user would. The results are in the cells' order.
+    fn compile_cells(&self, work: Workload) -> Result<Vec<Compiled>>;
+
+    /// The time that a cell takes, relative to one in LLVM IR. Shards are balanced by it.
+    fn cell_cost(&self) -> u32;
+
+    /// A module that `opt` and `llc` compile to the cell's PTX, for `test --dump-ir`.
+    fn cell_ir(&self, _catalogue: &Catalogue, _cell: &Cell, _sabotage: Option<Sabotage>) -> Option<String> {
+        None
+    }
+
+    /// How `compiler` lays each type out in this machine's memory.
+    fn layouts(&self, toolbox: &Toolbox, compiler: &Tool, types: &[Type]) -> Result<Vec<Extent>>;
+
+    /// What compiles its profile's `source_files`, if it has any.
+    fn front_end(&self) -> Option<&'static dyn FrontEnd>;
+
+    /// Writes the whole catalogue for one toolchain's contexts with no tool at hand, for the test that mutates shims.
+    #[cfg(test)]
+    fn emit_all(&self, dispatcher: crate::dispatch::Dispatcher, contexts: &[crate::dispatch::Context]) -> Result<()>;
+}
+
+/// A folder directly below the output folder.
+pub struct OutputFolder {
+    pub name: &'static str,
+    /// Whether it holds a folder for each toolchain, under the toolchain's name.
+    pub is_by_toolchain: bool,
+}
+
+/// The toolchain's host, with the methods that earlier layers cannot name.
+pub fn of(toolchain: &Toolchain) -> &'static dyn Host {
+    *ALL.iter().find(|host| **host as HostRef == toolchain.host).expect("a toolchain's host comes from the registry")
+}
+
+/// A job for `lower`, in the language that the file's extension shows.
+pub fn job<'a>(name: &'a str, source: &'a [u8]) -> Job<'a> {
+    let host = ALL.iter().find(|host| (**host as HostRef).compiles(Path::new(name)));
+    Job { front_end: host.and_then(|host| host.front_end()), ..Job::new(name, source) }
+}

@@ -1,0 +1,76 @@
+//! Has Julia compile each shim's kernels once, from the generated source, and then finishes them for each target.
+
+use super::front_end::{Leftover, for_target, leftovers};
+use super::kernels;
+use super::module::{self, Calls, Contents};
+use super::runner::{Runner, Script};
+use crate::base::error::Result;
+use crate::cell::{self, Cell, Compiled, Sabotage, Workload};
+use crate::dispatch::Context;
+use crate::emit::kernels::Kernel;
+use crate::spec::Shim;
+use crate::worker::Failure;
+use indexmap::IndexMap;
+use rayon::prelude::*;
+
+/// Julia's warm-up costs about as much as this many shims, so fewer are not worth a process.
+const SHIMS_PER_PROCESS: usize = 100;
+
+/// One shim's cells, and the kernels that any of them has.
+struct ShimCells<'a> {
+    cells: &'a [&'a Cell<'a>],
+    kernels: Vec<Kernel<'a>>,
+}
+
+pub fn compile(work: Workload) -> Result<Vec<Compiled>> {
+    let groups: Vec<ShimCells> = work.cells.chunk_by(|a, b| a.shim.name == b.shim.name).map(ShimCells::new).collect();
+    let share = groups.len().div_ceil(rayon::current_num_threads()).max(SHIMS_PER_PROCESS);
+    let emitted: Vec<_> = groups.par_chunks(share).map(|groups| run_julia(work, groups)).collect::<Result<_>>()?;
+    let jobs = groups.iter().zip(emitted.iter().flatten());
+    let jobs: Vec<_> = jobs.flat_map(|(group, ir)| group.cells.iter().map(move |cell| (group, ir, cell))).collect();
+    let finish = |(group, ir, cell): (&ShimCells, &Result<String, String>, &&Cell)| {
+        let source = group.for_cell(ir.as_ref().map_err(|why| Failure::Rejected(why.clone()))?, cell);
+        cell::compile::compile(work.toolbox, &cell.context.with_usable_optimiser(), &cell.shim.name, &source)
+    };
+    Ok(jobs.into_par_iter().map(finish).inspect(|_| (work.tick)()).collect())
+}
+
+fn run_julia(work: Workload, groups: &[ShimCells]) -> Result<Vec<Result<String, String>>> {
+    let shims: Vec<&Shim> = groups.iter().map(|group| group.cells[0].shim).collect();
+    let contexts: Vec<Context> = work.contexts.iter().copied().cloned().collect();
+    let calls = if work.sabotage == Some(Sabotage::Direct) { Calls::Naive } else { Calls::Measured };
+    let contents = Contents { contexts: &contexts, shims: &shims, reverts: &[], calls };
+    let mut module = module::write(work.dispatcher, &contents)?.text;
+    if work.sabotage == Some(Sabotage::NoNomerge) {
+        module = module.replace(" nomerge", "");
+    }
+    let sources: Vec<String> =
+        groups.iter().map(|group| kernels::script(group.cells[0].shim, &group.kernels)).collect();
+    let scripts =
+        shims.iter().zip(&sources).map(|(shim, source)| Script { name: &shim.name, source: source.as_bytes() });
+    // No branch of a shim may hold an error, whichever target takes it.
+    let check = |ir: String| match leftovers(&ir).into_iter().find(|(kind, _)| *kind == Leftover::DeferredError) {
+        Some((_, finding)) => Err(finding.message),
+        None => Ok(ir),
+    };
+    let compiled =
+        Runner::of(work.toolbox, &contexts[0].toolchain.front)?.compile(&module, &Vec::from_iter(scripts))?;
+    Ok(compiled.into_iter().map(|ir| ir.and_then(check)).collect())
+}
+
+impl<'a> ShimCells<'a> {
+    fn new(cells: &'a [&'a Cell<'a>]) -> Self {
+        let kernels: IndexMap<String, Kernel> =
+            cells.iter().flat_map(|cell| cell.kernels()).map(|kernel| (kernel.name.clone(), kernel)).collect();
+        Self { cells, kernels: kernels.into_values().collect() }
+    }
+
+    /// The kernels of variants that this target refuses become internal, so the optimiser drops them.
+    fn for_cell(&self, ir: &str, cell: &Cell) -> String {
+        let wanted = cell.kernels();
+        let unwanted = self.kernels.iter().filter(|kernel| wanted.iter().all(|other| other.name != kernel.name));
+        unwanted.fold(for_target(ir, cell.context.target.sm, cell.version()), |ir, Kernel { name, .. }| {
+            ir.replace(&format!("define ptx_kernel void @{name}("), &format!("define internal void @{name}("))
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! The host for front ends that write LLVM IR, and link the shims in as a library.
+
+#[cfg(feature = "cli")]
+mod host;
+#[cfg(feature = "cli")]
+mod library;
+#[cfg(feature = "cli")]
+mod reverts;
+
+use crate::spec::{Call, Catalogue, Choice, HostSpec, Profile, PtxVersion, Shim, Variant};
+
+pub struct LlvmHost;
+
+static PROFILE: Profile = Profile {
+    key: "llvm",
+    language: "llvm",
+    title: "LLVM",
+    program: None,
+    emits_ptx: false,
+    oldest_version: None,
+    last_typed_pointers: None,
+    source_files: None,
+};
+
+impl HostSpec for LlvmHost {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn can_call(&self, _: &Call) -> bool {
+        true
+    }
+
+    fn can_express(&self, _: &Catalogue, _: &Shim, _: &Variant, _: &Choice, _: PtxVersion) -> Result<(), String> {
+        Ok(())
+    }
+
+    #[cfg(feature = "cli")]
+    fn installation(&self) -> Option<&'static dyn crate::spec::Installation> {
+        None
+    }
+}

@@ -1,0 +1,126 @@
+//! What the matrix, the guards, dispatch and the installer ask of a host.
+//!
+//! The hosts themselves are in `hosts`, a later layer, which hands its registry down when it opens a project.
+
+use super::{Call, Catalogue, Choice, Key, PtxVersion, Shim, ToolKind, Variant};
+use semver::Version;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::path::Path;
+
+pub type HostRef = &'static dyn HostSpec;
+
+/// Every host, in the order in which messages list them.
+pub type Registry = &'static [HostRef];
+
+/// The fixed facts about a host. None has a default, so that a new host has to state each.
+pub struct Profile {
+    /// Its key in a matrix's toolchain and in a guard.
+    pub key: &'static str,
+    /// What its users write. Hosts of one language share their generated files.
+    pub language: &'static str,
+    /// Its name in a sentence.
+    pub title: &'static str,
+    /// The compiler's executable, or `None` where the toolchain's front end is libLLVM itself.
+    pub program: Option<&'static str>,
+    /// Whether the compiler writes the final PTX, so that its back end and its PTX header cannot be replaced.
+    pub emits_ptx: bool,
+    /// The oldest version that can compile the shims. An older one serves no target.
+    pub oldest_version: Option<Version>,
+    /// The last LLVM with which it uses typed pointers.
+    pub last_typed_pointers: Option<u64>,
+    /// `None` unless `lower` compiles its source files.
+    pub source_files: Option<SourceFiles>,
+}
+
+pub struct SourceFiles {
+    pub extension: &'static str,
+    /// A word that every source which calls a shim contains.
+    pub namespace: &'static str,
+}
+
+/// The part of `hosts::Host` that earlier layers call.
+pub trait HostSpec: Sync {
+    fn profile(&self) -> &'static Profile;
+
+    /// Whether its language has the types to call the intrinsic by name. If not, dispatch writes inline PTX.
+    fn can_call(&self, call: &Call) -> bool;
+
+    /// Whether it can write the chosen lowering under this PTX version. The error completes "`SHIM` …", and dispatch
+    /// goes on to the next lowering. The shims that the lowering calls are asked about separately.
+    fn can_express(
+        &self,
+        catalogue: &Catalogue,
+        shim: &Shim,
+        variant: &Variant,
+        choice: &Choice,
+        ptx: PtxVersion,
+    ) -> Result<(), String>;
+
+    /// `None` if it has no [`program`](Profile::program).
+    #[cfg(feature = "cli")]
+    fn installation(&self) -> Option<&'static dyn super::Installation>;
+}
+
+impl dyn HostSpec {
+    /// Whether its users' code is LLVM IR, into which the shims are linked. Other hosts compile them from source.
+    pub fn links_ir(&self) -> bool {
+        self.profile().program.is_none()
+    }
+
+    /// For messages.
+    pub fn compiler_name(&self) -> &'static str {
+        self.profile().program.unwrap_or(self.profile().title)
+    }
+
+    /// Whether the file is in its language, by the extension.
+    pub fn compiles(&self, file: &Path) -> bool {
+        let extensions = self.profile().source_files.as_ref().zip(file.extension());
+        extensions.is_some_and(|(own, found)| found.eq_ignore_ascii_case(own.extension))
+    }
+
+    /// What its key in the matrix names.
+    pub fn tool_kind(&'static self) -> ToolKind {
+        if self.links_ir() { ToolKind::Llvm } else { ToolKind::Compiler(self) }
+    }
+
+    /// The key for its compiler's version. libLLVM's is [`Key::Llvm`], which applies to every host.
+    pub fn guard_key(&'static self) -> Option<Key> {
+        (!self.links_ir()).then_some(Key::Compiler(self))
+    }
+}
+
+// A host is identified by its key.
+
+impl PartialEq for dyn HostSpec {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for dyn HostSpec {}
+
+impl PartialOrd for dyn HostSpec {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for dyn HostSpec {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.profile().key.cmp(other.profile().key)
+    }
+}
+
+impl Hash for dyn HostSpec {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.profile().key.hash(state);
+    }
+}
+
+impl fmt::Debug for dyn HostSpec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.profile().key)
+    }
+}
