@@ -2,7 +2,7 @@
 
 pub mod support;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use support::{Project, Run, repository};
 
@@ -20,8 +20,8 @@ fn cargo(folder: &Path, args: &[&str]) -> Command {
 }
 
 /// The source is gone by the time that it runs.
-fn first_commands(program: PathBuf) {
-    let project = Project::empty();
+fn first_commands(root: &Project) {
+    let (program, project) = (root.path("bin/ptxshim"), Project::empty());
     let run = |args: &[&str]| Run::of(Command::new(&program).current_dir(project.path("")).args(args)).passes();
     run(&["init"]);
     run(&["generate"]);
@@ -30,13 +30,15 @@ fn first_commands(program: PathBuf) {
     run(&["lower", "kernel.ll", "--toolchain=llvm-16", "--sm=70"]).has(1, "atom.global.cas.b16");
 }
 
-/// Cargo would take the two copies and the repository for one build, unless a setting such as `units` differs.
-fn install(source: Project, from: &[&str], units: u32) {
-    let (root, apart) = (Project::empty(), format!("--config=profile.dev.package.ptxshim.codegen-units={units}"));
-    Run::of(cargo(&source.path(""), &["install", "--debug", &apart]).args(from).arg("--root").arg(root.path("")))
-        .passes();
-    drop(source);
-    first_commands(root.path("bin/ptxshim"));
+/// Returns the folder that it was installed into.
+fn install(source: Project, from: &[&str], codegen_units: u32) -> Project {
+    let (root, mut command) = (Project::empty(), cargo(&source.path(""), &["install", "--debug"]));
+    // Cargo would take the two copies for one build, unless a setting differs. Debug information would only cost time.
+    for setting in [&format!("codegen-units={codegen_units}"), "debug=false", "incremental=false"] {
+        command.arg(format!("--config=profile.dev.package.ptxshim.{setting}"));
+    }
+    Run::of(command.args(from).arg("--root").arg(root.path(""))).passes();
+    root
 }
 
 #[test]
@@ -45,10 +47,14 @@ fn from_the_packaged_crate_and_from_a_git_url() {
     Run::of(&mut cargo(&repository(""), &["package", "--no-verify", "--allow-dirty"])).passes();
     let archive = target_folder().join(format!("package/{name}.crate"));
     Run::of(Command::new("tar").arg("-mxzf").arg(archive).current_dir(unpacked.path(""))).passes();
-    install(unpacked, &["--path", &name], 14);
+    let packaged = install(unpacked, &["--path", &name], 14);
 
     let clone = Project::empty();
     clone.git(&["clone", repository("").to_str().unwrap(), "."]);
     let url = format!("file://{}", clone.path("").display());
-    install(clone, &["--git", &url], 15);
+    // Much of a build uses one core, so the first copy runs meanwhile.
+    std::thread::scope(|scope| {
+        scope.spawn(|| first_commands(&packaged));
+        first_commands(&install(clone, &["--git", &url], 15));
+    });
 }
