@@ -35,7 +35,7 @@ pub fn test() {
         baselines.iter().flat_map(|(name, baseline)| modules_of(name).map(move |module| (baseline, module))).collect();
     fastrand::Rng::with_seed(0).shuffle(&mut cells);
 
-    // A machine's speed drifts, so the two take turns.
+    // A machine's speed drifts, so the baseline and ptxshim alternate.
     let sample = &cells[..cells.len() / SAMPLING];
     let (mut baseline, mut cold) = (0.0, 0.0);
     for (turn, part) in sample.chunks(sample.len().div_ceil(COLD_RUNS + 1)).enumerate() {
@@ -82,7 +82,7 @@ fn entries(folder: &Path) -> std::vec::IntoIter<PathBuf> {
     paths.into_iter()
 }
 
-/// A dumped module's first lines say how.
+/// Reads the flags and the PTX header from the comments at the top of a dumped module.
 fn compile(baseline: &Baseline, module: &Path) {
     let text = std::fs::read_to_string(module).expect("the module was written");
     let words: Vec<&str> = text.lines().take(4).flat_map(str::split_whitespace).collect();

@@ -35,7 +35,7 @@ fn it_takes_a_findings_code() {
 }
 
 #[test]
-fn it_says_when_no_pass_is_to_blame() {
+fn it_says_when_no_pass_is_responsible() {
     let project = with_case("i128-divide");
     let bisect =
         |property| project.run(&["bisect", "shims/reverts/case.ll", "--toolchain=llvm-15", "--passes=sroa", property]);

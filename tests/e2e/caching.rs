@@ -32,19 +32,19 @@ fn project() -> Project {
 }
 
 /// What it said on standard error, which names the cells that it compiled.
-fn work(project: &Project) -> String {
+fn progress(project: &Project) -> String {
     project.run(&TEST).passes().stderr
 }
 
 #[test]
 fn an_edit_redoes_the_cells_of_that_shim_and_of_its_callers() {
     let project = project();
-    assert_eq!(work(&project), "Testing 6 cells on llvm-22\n");
-    assert_eq!(work(&project), "");
+    assert_eq!(progress(&project), "Testing 6 cells on llvm-22\n");
+    assert_eq!(progress(&project), "");
     project.write("shims/ours.toml", format!("# A comment.\n{}", SHIMS.replace("membar.sys", "membar.gl")));
-    assert_eq!(work(&project), "Testing 2 cells on llvm-22\n");
+    assert_eq!(progress(&project), "Testing 2 cells on llvm-22\n");
     project.write("shims/ours.toml", SHIMS.replace("membar.cta", "membar.gl"));
-    assert_eq!(work(&project), "Testing 4 cells on llvm-22\n");
+    assert_eq!(progress(&project), "Testing 4 cells on llvm-22\n");
     assert!(!project.read("report.json").contains("membar.cta"));
     Run::of(project.command(&TEST).arg("--no-cache")).passes().complains(&["Testing 6 cells"]);
 }
@@ -72,42 +72,42 @@ fn another_library_ptxas_or_ptx_version_redoes_every_cell() {
     install("llvm-21");
     for changed in changes {
         project.write("matrix.toml", &changed);
-        assert!(work(&project).contains("Testing 6 cells"), "{changed}");
+        assert!(progress(&project).contains("Testing 6 cells"), "{changed}");
     }
-    assert_eq!(work(&project), "");
+    assert_eq!(progress(&project), "");
     std::fs::File::open(&ptxas).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    assert!(work(&project).contains("Testing 6 cells"));
+    assert!(progress(&project).contains("Testing 6 cells"));
 }
 
 #[test]
-fn a_damaged_or_pruned_entry_is_computed_again() {
+fn a_corrupt_or_pruned_entry_is_computed_again() {
     let project = project();
-    work(&project);
+    progress(&project);
     let right = project.read("report.json");
-    let damages: [fn(&mut Vec<u8>); 3] =
+    let corruptions: [fn(&mut Vec<u8>); 3] =
         [|entry| entry.clear(), |entry| entry.truncate(entry.len() / 2), |entry| *entry.last_mut().unwrap() ^= 1];
-    for damage in damages {
+    for corrupt in corruptions {
         for (path, mut entry) in project.tree("home/cache") {
-            damage(&mut entry);
+            corrupt(&mut entry);
             project.write(&path, entry);
         }
-        assert!(work(&project).contains("Testing 6 cells"));
+        assert!(progress(&project).contains("Testing 6 cells"));
         assert_eq!(project.read("report.json"), right);
     }
     project.run(&["cache", "prune"]).passes().prints(&["lost 0 files"]);
     project.run(&["cache", "prune", "--days=0"]).passes();
     assert!(project.tree("home/cache").is_empty());
-    assert!(work(&project).contains("Testing 6 cells"));
+    assert!(progress(&project).contains("Testing 6 cells"));
 }
 
 #[test]
 fn two_runs_at_once_agree_with_one_alone_and_leave_a_whole_cache() {
     let project = Project::with_llvm(&[16, 22], &["sm_60", "sm_90"]).with_own_cache();
     let test = |report: &str| project.command(&["test", "--family=fence,cluster", "--update", "--report", report]);
-    let racers =
+    let children =
         ["a.json", "b.json"].map(|report| test(report).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
-    for racer in racers {
-        Run::from_output(racer.wait_with_output().unwrap(), "test".into()).passes();
+    for child in children {
+        Run::from_output(child.wait_with_output().unwrap(), "test".into()).passes();
     }
     let snapshots = project.tree("tests");
     assert_eq!(Run::of(&mut test("cached.json")).passes().stderr, "");

@@ -12,18 +12,18 @@ const INSTALL: [&str; 3] = ["toolchain", "install", "ptxas-12.9"];
 #[test]
 fn a_killed_install_leaves_nothing_and_two_at_once_then_both_succeed() {
     let project = Project::empty();
-    let mut victim = project.command_in_own_home(&INSTALL).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = project.command_in_own_home(&INSTALL).stderr(Stdio::null()).spawn().unwrap();
     while !project.path("home/staging/ptxas-12.9").exists() {
-        assert!(victim.try_wait().unwrap().is_none(), "it ended before it began to unpack");
+        assert!(child.try_wait().unwrap().is_none(), "it ended before it began to unpack");
         std::thread::sleep(std::time::Duration::from_millis(2));
     }
-    victim.kill().unwrap();
-    victim.wait().unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
     assert_eq!(installed(&project), 0);
 
-    let racers = [(); 2]
+    let children = [(); 2]
         .map(|()| project.command_in_own_home(&INSTALL).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
-    let runs = racers.map(|racer| Run::from_output(racer.wait_with_output().unwrap(), "install".into()).passes());
+    let runs = children.map(|child| Run::from_output(child.wait_with_output().unwrap(), "install".into()).passes());
     assert_eq!(runs.iter().filter(|run| run.stderr.contains("Installing")).count(), 1);
     assert_eq!(installed(&project), 1);
     let prefix = runs[0].stdout.split_whitespace().last().unwrap();

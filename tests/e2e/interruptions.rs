@@ -96,19 +96,19 @@ fn ctrl_c_or_a_kill_takes_every_child_along() {
     for (args, signal) in [(&update[..], libc::SIGINT), (&lower, libc::SIGTERM), (&lower, libc::SIGKILL)] {
         let project = julia_project();
         let mut command = project.command(args);
-        let mut victim =
+        let mut child =
             command.env("TMPDIR", project.path("tmp")).process_group(0).stderr(Stdio::null()).spawn().unwrap();
-        while !members(victim.id()).iter().any(|line| line.contains("main.jl")) {
-            assert!(victim.try_wait().unwrap().is_none(), "it ended before it started Julia");
+        while !members(child.id()).iter().any(|line| line.contains("main.jl")) {
+            assert!(child.try_wait().unwrap().is_none(), "it ended before it started Julia");
             std::thread::sleep(Duration::from_millis(10));
         }
         // A terminal sends Ctrl-C to the whole group.
-        let whom = format!("{}{}", if signal == libc::SIGINT { "-" } else { "" }, victim.id());
-        Run::of(Command::new("bash").args(["-c", &format!("kill -{signal} -- {whom}")])).passes();
-        assert_eq!(victim.wait().unwrap().signal(), Some(signal));
+        let recipient = format!("{}{}", if signal == libc::SIGINT { "-" } else { "" }, child.id());
+        Run::of(Command::new("bash").args(["-c", &format!("kill -{signal} -- {recipient}")])).passes();
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
 
-        let mut looks = (0..3000).map(|_| std::thread::sleep(Duration::from_millis(10)));
-        assert!(looks.any(|()| members(victim.id()).is_empty()), "{:?}", members(victim.id()));
+        let mut polls = (0..3000).map(|_| std::thread::sleep(Duration::from_millis(10)));
+        assert!(polls.any(|()| members(child.id()).is_empty()), "{:?}", members(child.id()));
         assert!(!project.path("out.ptx").exists() && !project.path("tests").exists());
         assert!(signal == libc::SIGKILL || project.tree("tmp").len() == 1, "{:?}", project.tree("tmp").keys());
     }

@@ -28,7 +28,7 @@ fn a_wide_field_moves_on_old_hosts_only() {
 }
 
 #[test]
-fn rust_moved_it_after_1_76() {
+fn rust_aligns_i128_as_the_device_does_after_1_76() {
     let toolchain = |version| format!("[[toolchain]]\nname = \"rust-{version}\"\nrust = \"{version}\"\n");
     let matrix =
         format!("format = 1\ntargets = [\"sm_80\"]\nptxas = \"12.9\"\n{}{}", toolchain("1.76"), toolchain("1.85"));
@@ -44,7 +44,7 @@ fn alignment_alone_is_no_mismatch() {
 }
 
 #[test]
-fn a_stride_inside_a_field_is_one() {
+fn a_different_stride_inside_a_field_is_a_mismatch() {
     let shown = run(&["layout", "{ [2 x { i128, i8 }] }", "--toolchain", "julia-1.10"]).exits(1);
     shown.has(1, ".0[0] { i128, i8 } 0 24 8 0 32 16 differs").has(1, ".0[0].1 i8 16 1 1 16 1 1");
 }

@@ -1,41 +1,8 @@
 //! The pipelines that `ci` prints pass their services' linters, and their own shell steps work.
 
-use crate::support::{self, Project, Run, install};
-use serde_json::Value;
+use crate::support::pipeline::{SHIM, pipeline, project, ptxshim, script, shell};
+use crate::support::{Run, install};
 use std::process::Command;
-
-const SHIM: &str = "[[shim]]\nname = \"flush\"\ndoc = \"Fences.\"\neffects = [\"memory\"]\nptx = \"membar.gl;\"\nexpect = [\"membar\"]\n";
-
-/// A committed project in a folder whose name needs quoting.
-const MATRIX: &str = "it's $gpu/matrix.toml";
-
-fn project() -> Project {
-    let project = Project::with_llvm(&[16, 22], &["sm_70", "sm_80"]).file("it's $gpu/shims/own.toml", SHIM);
-    std::fs::rename(project.path("matrix.toml"), project.path(MATRIX)).unwrap();
-    project.write(".gitignore", "ptxshim-ci\n");
-    project.commit();
-    project
-}
-
-fn ptxshim(project: &Project, args: &[&str]) -> Run {
-    project.run(&[args, &["--matrix", MATRIX]].concat())
-}
-
-fn pipeline(project: &Project, args: &[&str]) -> Value {
-    serde_yaml::from_str(&ptxshim(project, &[&["ci"], args].concat()).passes().stdout).unwrap()
-}
-
-/// Runs a script as GitHub does, with the binary under test in place of the one that the pipeline builds.
-fn shell(project: &Project, script: &str, variables: &[(&str, &str)]) -> Run {
-    let mut bash = support::shell(&project.path(""), script);
-    bash.envs(variables.iter().copied());
-    Run::of(bash.env("CI", "true").env("GITHUB_STEP_SUMMARY", project.path("ptxshim-ci/summary")))
-}
-
-/// The last script of a job, which does its work.
-fn script<'a>(workflow: &'a Value, job: &str) -> &'a str {
-    workflow["jobs"][job]["steps"].as_array().unwrap().iter().rev().find_map(|step| step["run"].as_str()).unwrap()
-}
 
 #[test]
 fn pipelines_pass_their_linters() {
@@ -78,23 +45,6 @@ fn pipelines_pass_their_linters() {
     ptxshim(&project, &["ci", "github", "--runner", "${{ secrets.KEY }}"])
         .exits(2)
         .complains(&["cannot stand in a pipeline"]);
-}
-
-#[test]
-fn a_forks_pull_request_gets_no_secret_no_write_access_and_no_gpu() {
-    let workflow = pipeline(&project(), &["github", "--gpu"]);
-    assert_eq!(workflow["permissions"], serde_json::json!({ "contents": "read" }));
-    assert!(
-        !["secrets.", "pull_request_target", "write\""]
-            .iter()
-            .any(|word| workflow.to_string().replace("overwrite", "").contains(word))
-    );
-    assert!(workflow["jobs"]["bundle"]["if"].as_str().unwrap().contains("head.repo.full_name == github.repository"));
-    for (name, job) in workflow["jobs"].as_object().unwrap() {
-        assert_eq!(job["runs-on"][0] == "self-hosted", job["needs"] == "bundle", "{name}");
-        let mut scripts = job["steps"].as_array().unwrap().iter().filter_map(|step| step["run"].as_str());
-        assert!(scripts.all(|script| !script.contains("${{")), "{name} pastes an expression into a script");
-    }
 }
 
 #[test]
@@ -151,24 +101,4 @@ fn buildkites_steps_fail_on_a_snapshot_that_was_not_accepted() {
         run("test", part.as_str().unwrap()).exits(1).prints(&["differs from its snapshot"]);
     }
     run("review", "").exits(1).prints(&["4 failed", "out of date in 4 cells", "+    membar.sys;"]);
-}
-
-#[test]
-fn the_check_of_generated_files_can_fail_whether_or_not_they_are_committed() {
-    let project = Project::with_llvm(&[22], &["sm_80"]).file(".gitignore", "generated\n").file("shims/own.toml", SHIM);
-    let workflow: Value = serde_yaml::from_str(&project.run(&["ci", "github"]).passes().stdout).unwrap();
-    let check = || {
-        project.commit();
-        shell(&project, script(&workflow, "generated"), &[])
-    };
-    check().exits(1).prints(&["out of date: ptxshim.lock"]);
-    project.run(&["generate", "--lock-only"]).passes();
-    assert!(!project.path("generated").exists());
-    check().passes();
-
-    project.run(&["generate"]).passes();
-    project.write(".gitignore", "");
-    check().passes();
-    project.write("shims/own.toml", SHIM.replace("membar.gl", "membar.sys"));
-    check().exits(1).prints(&["out of date: generated/llvm/llvm-22"]);
 }

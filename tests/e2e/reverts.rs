@@ -69,7 +69,7 @@ fn with_revert(keys: &str) -> Project {
 }
 
 #[test]
-fn each_action_can_mend_a_reproducer() {
+fn each_action_can_repair_a_reproducer() {
     let by_hand = r#"override = '''
         define float @llvm.nvvm.i2f.rz(i32 %n) {
           %f = call float asm "cvt.rz.f32.s32 $0, $1;", "=f,r"(i32 %n)
@@ -135,7 +135,7 @@ fn a_mistake_in_a_revert_is_pointed_at() {
 }
 
 #[test]
-fn the_generated_script_mends_each_case_with_real_opt_and_llc() {
+fn the_generated_script_repairs_each_case_with_real_opt_and_llc() {
     let project = Project::with_llvm(&[15, 22], &["sm_80"]);
     project.run(&["generate"]).passes();
     let compile = |llvm: u32, reproducer: &str| {

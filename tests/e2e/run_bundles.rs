@@ -35,7 +35,7 @@ fn export_from(folder: &str, args: &[&str]) -> serde_json::Value {
 }
 
 #[test]
-fn without_a_gpu_it_says_so_and_names_the_way_out() {
+fn without_a_gpu_it_says_so_and_suggests_exporting() {
     without_gpu(&Project::empty(), &["run"]).exits(2).complains(&["no NVIDIA GPU", "--export"]);
 }
 
@@ -53,7 +53,7 @@ fn each_distinct_lowering_gets_one_kernel() {
 }
 
 #[test]
-fn a_bundle_needs_no_project_and_a_damaged_one_is_named() {
+fn a_bundle_needs_no_project_and_a_corrupt_one_is_named() {
     let project = project("test.rows = ['[5], 3 -> 5, [8]']");
     export(&project).passes();
     project.write("matrix.toml", "not a matrix");
@@ -127,6 +127,6 @@ fn shims_run_as_the_hosts_compile_them() {
 }
 
 #[test]
-fn nothing_short_of_a_gpu_finds_the_planted_faults() {
+fn the_planted_faults_pass_every_compile_time_check() {
     assert_eq!(export_from("examples/planted-faults", &["--family", "planted"])["kernels"], 10);
 }

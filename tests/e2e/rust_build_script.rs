@@ -73,7 +73,7 @@ fn the_example_builds_to_ptx_on_each_version() {
 }
 
 #[test]
-fn a_barrier_is_never_left_to_chance_in_silence() {
+fn a_barrier_that_rustc_may_duplicate_gets_a_warning_or_an_error() {
     let project = Project::empty();
     add_crate(&project, ".", "[package.metadata.ptxshim]\nshims = [\"sync_threads\"]\n", BRANCH_KERNELS);
     for version in ["1.85", NEWEST] {

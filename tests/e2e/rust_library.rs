@@ -37,7 +37,7 @@ fn a_refusal_or_a_wrong_immediate_is_an_error_only_where_it_is_used() {
 }
 
 #[test]
-fn a_barrier_stays_whole_in_its_caller_without_flags_and_everywhere_with_them() {
+fn a_barrier_is_not_duplicated_in_its_caller_nor_with_the_flags_anywhere() {
     let project = generated(&VERSIONS, &["sm_80"]);
     for version in VERSIONS {
         let header = project.read(&format!("generated/rust/rust-{version}/sm_80.rs"));

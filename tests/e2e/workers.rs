@@ -1,10 +1,10 @@
-//! An LLVM that aborts, hangs or is killed costs one cell, and bad input never shows LLVM's own wreckage.
+//! An LLVM that aborts, hangs or is killed costs one cell, and bad input never shows LLVM's stack dump.
 
 use crate::support::{Project, Run, lower_text, repository};
 use std::process::{Command, Stdio};
 
 #[test]
-fn an_abort_fails_its_cell_in_our_words_and_the_others_go_on() {
+fn an_abort_fails_only_its_own_cell_and_is_explained() {
     let shim = |name: &str, body: &str| {
         format!(
             "[[shim]]\nname = '{name}'\ndoc = ''\nparams = ['p: *global u32']\neffects = ['memory']\nexpect = ['st']\nir = '''\n{body}\nret void'''\n"
@@ -71,7 +71,7 @@ fn a_killed_or_hung_worker_is_reported_and_leaves_the_output_alone() {
 }
 
 #[test]
-fn damaged_and_foreign_modules_are_named_with_their_cause() {
+fn corrupt_and_foreign_modules_are_named_with_their_cause() {
     let project = Project::empty().file("fine.ll", "define ptx_kernel void @k() { ret void }");
     project.run(&["lower", "fine.ll", "--toolchain", "llvm-22", "--sm", "80", "--emit", "bc", "-o", "new.bc"]).passes();
     let bitcode = std::fs::read(project.path("new.bc")).unwrap();
@@ -96,7 +96,7 @@ fn damaged_and_foreign_modules_are_named_with_their_cause() {
 }
 
 #[test]
-fn modules_as_people_save_and_pass_them_give_the_clean_result() {
+fn crlf_a_bom_odd_paths_standard_input_and_bitcode_are_read_alike() {
     let clean = std::fs::read_to_string(repository("tests/cases/shim-cas16.ll")).unwrap();
     let expected = lower_text(&clean, "llvm-20", "80").passes().stdout;
     let project = Project::empty()

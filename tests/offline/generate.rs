@@ -47,7 +47,7 @@ fn it_does_not_overwrite_a_folder_that_is_not_its_own() {
 }
 
 #[test]
-fn it_mends_a_file_that_it_wrote_but_spares_one_at_a_path_that_is_new() {
+fn it_rewrites_its_own_file_but_not_a_users_at_a_new_path() {
     let project = Project::with_llvm(&[22], &["sm_90"]);
     project.run(&["generate"]).passes();
     project.write("generated/llvm/llvm-22/sm_90.ll", "");

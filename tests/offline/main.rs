@@ -10,7 +10,9 @@ mod dispatch;
 mod generate;
 mod no_toolchains;
 mod pages;
+mod pipelines;
 mod shim_lists;
+mod stored_formats;
 mod structure;
 
 const MAY_DOWNLOAD: bool = false;

@@ -23,7 +23,7 @@ fn the_local_toolchain_generates_and_lowers_with_no_download_and_says_that_it_co
 }
 
 #[test]
-fn a_wrong_type_is_a_wrong_call() {
+fn layout_rejects_a_malformed_type_before_it_needs_a_toolchain() {
     let cases =
         [("{ i64, i128", "expected `,` or `}`"), ("<4 x float>", "vectors"), ("i24", "no host"), ("i8 i8", "follows")];
     for (wrong, reason) in cases {

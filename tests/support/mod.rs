@@ -3,8 +3,10 @@
 //! A suite includes this module, and says with its constant `MAY_DOWNLOAD` whether it installs toolchains.
 
 pub mod changed_project;
+pub mod pipeline;
 mod project;
 mod run;
+pub mod stored;
 
 pub use project::Project;
 pub use run::Run;
