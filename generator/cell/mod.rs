@@ -72,7 +72,7 @@ impl<'a> Cell<'a> {
         self.shim.name == other.shim.name && self.decided.iter().map(|(_, _, outcome)| outcome).eq(outcomes)
     }
 
-    /// The least native form among the variants that have one.
+    /// The form furthest from the native instruction, among the variants that are not refused.
     pub fn form(&self) -> Form {
         self.outcomes().filter_map(|(_, outcome)| Some(outcome.choice()?.form)).max().unwrap_or(Form::Refused)
     }

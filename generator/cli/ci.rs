@@ -120,7 +120,7 @@ fn warn_of_paths(toolchains: &[Toolchain]) {
     }
 }
 
-/// The toolchain that is most like the next LLVM.
+/// The toolchain to compare the next LLVM with: the newest plain LLVM, if there is one.
 fn reference(project: &Project, toolchains: &[Toolchain]) -> String {
     let likeness = |toolchain: &&Toolchain| {
         (toolchain.host.links_ir(), toolchain.front == toolchain.backend, toolchain.backend.llvm_major())

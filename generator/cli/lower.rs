@@ -59,7 +59,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         ..args.module.job(&input, &libraries)
     };
     let (lowered, trace) = std::thread::scope(|scope| {
-        // Lowering meets any error again, and reports it.
+        // An error here is dropped: lowering runs into it too, and reports it.
         scope.spawn(|| preload(&toolbox, job.source));
         lower(&toolbox, &context, &job)
     });
@@ -84,7 +84,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     Ok(Verdict::Fine)
 }
 
-/// Among the matrix's later targets.
+/// The oldest of the matrix's later targets from which the module compiles on all.
 fn least_working_target(toolbox: &Toolbox, context: &Context, job: &Job) -> Option<Sm> {
     let works = |sm: &Sm| {
         measure::context(toolbox, &context.toolchain, *sm).is_ok_and(|later| lower(toolbox, &later, job).0.is_ok())

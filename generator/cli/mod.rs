@@ -98,7 +98,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(global: &options::Global, command: Command) -> Result<Verdict> {
-    // A worker forks, so it keeps to one thread.
+    // A worker forks, so it must not start the thread that watches for signals.
     if !matches!(command, Command::Worker(_) | Command::GpuRunner) {
         interrupt::watch()?;
     }
@@ -141,7 +141,7 @@ fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print_exactly((serde_json::to_string_pretty(value).expect("a report is plain data") + "\n").as_bytes())
 }
 
-/// A reader such as `head` may leave early.
+/// A closed pipe is no error: a reader such as `head` may exit early.
 fn finish_printing(written: std::io::Result<()>) -> Result<()> {
     match written.and_then(|()| std::io::stdout().flush()) {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {

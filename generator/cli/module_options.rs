@@ -31,8 +31,8 @@ pub struct ModuleOptions {
 /// An error unless `known` holds each of the names.
 pub fn require_known(what: &str, names: &[String], known: &[impl AsRef<str>]) -> Result<()> {
     let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
-    let stray = names.iter().find(|name| !known.contains(&name.as_str()));
-    stray.map_or(Ok(()), |stray| Err(Error::new(unknown(what, stray, &known))))
+    let wrong = names.iter().find(|name| !known.contains(&name.as_str()));
+    wrong.map_or(Ok(()), |wrong| Err(Error::new(unknown(what, wrong, &known))))
 }
 
 impl ModuleOptions {
@@ -61,8 +61,9 @@ impl Selection {
     /// The grid, with the tools installed that can compile any of the jobs.
     pub fn grid_to_compile(&self, toolbox: &Toolbox, jobs: &[Job]) -> Result<Grid> {
         let grid = self.grid(toolbox)?;
-        let is_fit = |context: &&_| jobs.iter().any(|job| job.why_incompatible(context).is_none());
-        let needed: Vec<&Toolchain> = grid.contexts.iter().filter(is_fit).map(|context| &context.toolchain).collect();
+        let is_compatible = |context: &&_| jobs.iter().any(|job| job.why_incompatible(context).is_none());
+        let needed: Vec<&Toolchain> =
+            grid.contexts.iter().filter(is_compatible).map(|context| &context.toolchain).collect();
         if needed.is_empty() {
             let why = jobs.first().zip(grid.contexts.first()).and_then(|(job, context)| job.why_incompatible(context));
             return Err(Error::new(format!("no chosen toolchain can compile that: {}", why.unwrap_or_default())));

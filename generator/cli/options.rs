@@ -113,7 +113,7 @@ impl Selection {
         Grid::new(toolbox, self.toolchains(&toolbox.project)?, self.targets(&toolbox.project))
     }
 
-    /// The grid, with all measured that dispatch needs for these shims, and their lowerings checked.
+    /// The grid, after measuring what dispatch needs for these shims and checking their lowerings.
     pub fn grid_for(&self, toolbox: &Toolbox, shims: &[&Shim]) -> Result<Grid> {
         let (grid, catalogue) = (self.grid(toolbox)?, toolbox.project.catalogue()?);
         measure_calls(toolbox, &grid.contexts, &catalogue.calls(shims.iter().copied()), true)?;
@@ -148,8 +148,8 @@ impl ShimSelection {
         let named: Vec<&str> =
             self.shims.iter().map(|name| Ok(catalogue.shim(name)?.name.as_str())).collect::<Result<_>>()?;
         let families: indexmap::IndexSet<&str> = catalogue.shims().iter().map(|shim| shim.family.as_str()).collect();
-        if let Some(stray) = self.families.iter().find(|family| !families.contains(family.as_str())) {
-            return Err(Error::new(crate::spec::unknown("family", stray, &Vec::from_iter(families))));
+        if let Some(wrong) = self.families.iter().find(|family| !families.contains(family.as_str())) {
+            return Err(Error::new(crate::spec::unknown("family", wrong, &Vec::from_iter(families))));
         }
         let is_chosen = |shim: &&Shim| {
             self.is_whole() || named.contains(&shim.name.as_str()) || self.families.contains(&shim.family)

@@ -95,7 +95,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         toolbox.save_lock()?;
         // Each context's proofs go with its first shim, so that one shard has them.
         let has_proofs = args.shims.is_whole() && args.sabotage.is_none() && block.shims[0].name == whole.shims[0].name;
-        // Proofs wait on many short processes, and cells fill those gaps.
+        // Proofs spend much of their time waiting for processes, so the cells run beside them.
         let prove = || has_proofs.then(|| proof::run(&toolbox, &grid, &[], args.no_cache)).transpose();
         let (results, proofs) = rayon::join(|| verify::run(&toolbox, &grid, &block.shims, options), prove);
         record.results.extend(results?);

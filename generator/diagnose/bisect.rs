@@ -28,7 +28,7 @@ pub struct Bisection<'a> {
     pub search: Option<Search<'a>>,
 }
 
-/// The look at the passes of one bad context.
+/// The bisection of the passes in one bad context.
 pub struct Search<'a> {
     pub context: &'a Context,
     pub passes: usize,
@@ -36,7 +36,7 @@ pub struct Search<'a> {
     pub culprit: Option<(String, usize)>,
     /// What to leave out for a good outcome.
     pub remedy: Option<String>,
-    /// The bad contexts in which that is good too.
+    /// The bad contexts that the remedy fixes.
     pub repaired: Vec<&'a Context>,
 }
 
@@ -47,7 +47,7 @@ struct Bisector<'a> {
 }
 
 pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property) -> Result<Bisection<'a>> {
-    // A finding is made by what repairs it. A pattern is about the module as it is.
+    // A finding is reported by its revert or repair, so those stay on. A pattern is tested without them.
     let mut off = codes::switchable(toolbox.project.reverts()?);
     off.retain(|code| !job.on.contains(code));
     let job = Job { off: if property.code.is_some() { job.off } else { &off }, ..*job };
@@ -118,7 +118,8 @@ impl Bisector<'_> {
         let leaves = all.leaves();
         let culprit = self.first_bad_length(context, &all)?.map(|length| (leaves[length - 1], length));
 
-        // The culprit's own switches cost least. Another pass may only set the scene for it, or hide its work.
+        // Try the smallest change first: one of the culprit's options, then the culprit, then any other pass, which may
+        // be what exposes the fault.
         let suspects = culprit.iter().flat_map(|(pass, _)| switches(pass).chain([pass.name.clone()]));
         let suspects: IndexSet<String> = suspects.chain(leaves.iter().map(|pass| pass.name.clone())).collect();
         let mut trials = suspects
@@ -153,7 +154,7 @@ impl Bisector<'_> {
 
 /// `simplifycfg<switch-to-lookup>`, for each parameter that is switched on.
 fn switches(pass: &Pass) -> impl Iterator<Item = String> {
-    // Only this pass spells every switch in both ways, so that the one with `no-` is sure to parse.
+    // Only this pass has a `no-` form of every option, so only its options can be switched off safely.
     let has_switches = pass.name == "simplifycfg";
     let on = pass.parameters.iter().filter(move |word| has_switches && !word.starts_with("no-") && !word.contains('='));
     on.map(|parameter| format!("{}<{parameter}>", pass.name))

@@ -18,7 +18,7 @@ pub struct CheckedCell {
     pub file: String,
     pub toolchain: String,
     pub sm: Sm,
-    /// The gravest of its findings.
+    /// The worst of its findings.
     pub outcome: Option<Outcome>,
     /// Why it was not compiled.
     pub skipped: Option<String>,
@@ -34,17 +34,17 @@ pub struct FileFinding {
 
 pub struct Checked {
     pub cells: Vec<CheckedCell>,
-    /// The gravest first.
+    /// The worst first.
     pub findings: Vec<FileFinding>,
 }
 
-/// Stand for the context's own target and LLVM in a message, so that a finding is the same in all that have it.
+/// Placeholders for a context's target and LLVM in a message, so that the same finding compares equal across contexts.
 const TARGET: &str = "\u{1}";
 const LLVM: &str = "\u{2}";
 
 pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
     let planned = grid.contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
-    let (planned, unfit): (Vec<_>, Vec<_>) =
+    let (planned, incompatible): (Vec<_>, Vec<_>) =
         planned.partition(|(job, context)| job.why_incompatible(context).is_none());
     let bar = progress::bar(format!("Checking {}", text::count(planned.len(), "cell")), planned.len());
     let found = planned.par_iter().map(|(job, context)| findings(toolbox, context, job).inspect(|_| bar.inc(1)));
@@ -60,15 +60,15 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
     let mut cells = Vec::new();
     let mut alike: IndexMap<(&str, Finding), Vec<&Context>> = IndexMap::new();
     for ((job, context), found) in planned.into_iter().zip(found) {
-        let gravest = found.iter().map(|finding| finding.outcome).max();
-        cells.push(cell(job, &context.toolchain.name, context.target.sm, gravest, None));
+        let worst = found.iter().map(|finding| finding.outcome).max();
+        cells.push(cell(job, &context.toolchain.name, context.target.sm, worst, None));
         for mut finding in found {
             finding.message = replace_word(&finding.message, &context.target.sm.to_string(), TARGET);
             finding.message = replace_word(&finding.message, &format!("LLVM {}", context.llvm.major), LLVM);
             alike.entry((job.name, finding)).or_default().push(context);
         }
     }
-    for (job, context) in unfit {
+    for (job, context) in incompatible {
         cells.push(cell(job, &context.toolchain.name, context.target.sm, None, job.why_incompatible(context)));
     }
     for (toolchain, sm, reason) in &grid.gaps {

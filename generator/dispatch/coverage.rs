@@ -59,7 +59,7 @@ impl Situation for Sample {
     }
 }
 
-/// Samples on each side of every version that the guards name, which between them show all that the guards can do.
+/// Samples on each side of every version that the guards name, which covers every combination of their results.
 fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
     const OLDEST_SUPPORTED: u16 = 60;
     let boundaries = |key| guards.iter().flat_map(|guard| guard.boundaries(key)).collect::<BTreeSet<_>>();

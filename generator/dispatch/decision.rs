@@ -179,7 +179,7 @@ fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxV
     let by_name = if context.is_measured {
         measured_route(facts, derived, context).ok_or_else(unmeasured)?
     } else {
-        is_everywhere(lock, call, facts, context).then_some(Route::Module)
+        is_known_to_every_llvm(lock, call, facts, context).then_some(Route::Module)
     };
     let is_unwritable = !context.toolchain.host.can_call(call);
     if is_unwritable && derived.code.is_none() {
@@ -207,9 +207,9 @@ fn measured_route(facts: &IntrinsicFacts, derived: &Derived, context: &Context) 
     })
 }
 
-/// Whether an unmeasured host can trust the name: every pinned LLVM has it, back to one as old as the host's.
+/// Whether an unmeasured host may call the intrinsic by name: every pinned LLVM has it, back to one as old as the host's.
 /// A pointer rules that out, since an LLVM with typed pointers may want another pointee.
-fn is_everywhere(lock: &Lock, call: &Call, facts: &IntrinsicFacts, context: &Context) -> bool {
+fn is_known_to_every_llvm(lock: &Lock, call: &Call, facts: &IntrinsicFacts, context: &Context) -> bool {
     let sm = context.target.sm;
     let pinned = || facts.support.iter().filter(|(tool, _)| Tool::is_pinned_id(tool));
     let as_old = context.llvm.major.max(OLDEST_USABLE_LLVM);

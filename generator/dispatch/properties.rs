@@ -1,4 +1,4 @@
-//! Seeded properties of dispatch, against a model that is too plain to be wrong.
+//! Seeded properties of dispatch, against a simple model.
 
 use super::{Context, Dispatcher, check_coverage};
 use crate::spec::{Project, ShimFiles};
@@ -7,7 +7,7 @@ use fastrand::Rng;
 const SMS: [u16; 4] = [61, 70, 80, 90];
 const LLVMS: [u64; 3] = [16, 19, 22];
 
-/// From the first value, and below the second.
+/// Half-open ranges.
 #[derive(Clone, Copy)]
 struct Window {
     sm: (u16, u16),

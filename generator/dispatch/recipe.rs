@@ -16,8 +16,8 @@ impl Recipe<'_> {
         self.reverts.iter().flat_map(|revert| action(&revert.actions)).cloned().collect()
     }
 
-    /// `spell_out` lists the passes of a pipeline such as `default<O2>`. It is asked only if one of them must go.
-    pub fn pipeline(&self, written: &str, spell_out: impl FnOnce(&str) -> Result<String>) -> Result<String> {
+    /// `expand` lists the passes of an alias such as `default<O2>`. It is called only if one of them may have to go.
+    pub fn pipeline(&self, written: &str, expand: impl FnOnce(&str) -> Result<String>) -> Result<String> {
         let parse = |text: &str| text.parse::<PassList>().map_err(Error::new);
         let unwanted = self.all(|actions| &actions.leave_out);
         let without = |mut list: PassList| {
@@ -26,7 +26,7 @@ impl Recipe<'_> {
         };
         let mut passes = without(parse(written)?);
         if passes.has_alias() && self.reverts.iter().any(|revert| may_be_in_defaults(revert)) {
-            let full = parse(&spell_out(&passes.to_string())?)?;
+            let full = parse(&expand(&passes.to_string())?)?;
             passes = Some(without(full.clone())).filter(|reduced| *reduced != full).unwrap_or(passes);
         }
         let (before, after) = (self.all(|actions| &actions.run_before), self.all(|actions| &actions.run_after));

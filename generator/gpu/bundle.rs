@@ -24,7 +24,7 @@ pub struct Bundle {
     pub exclusions: Vec<Exclusion>,
     pub shims: Vec<Subject>,
     pub programs: Vec<Program>,
-    pub modules: Vec<Module>,
+    pub modules: Vec<CompiledModule>,
     /// Programs that a context should have compiled, and did not.
     pub failures: Vec<Finding>,
 }
@@ -39,7 +39,7 @@ pub struct Subject {
     pub skip: Option<String>,
 }
 
-/// One test of a shim's variant, or of a reproducer: one kernel, whatever it is compiled by.
+/// One test of a shim's variant, or of a reproducer: its inputs and expected outputs, which all its kernels share.
 #[derive(Serialize, Deserialize)]
 pub struct Program {
     pub name: String,
@@ -110,7 +110,7 @@ pub enum Want {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Module {
+pub struct CompiledModule {
     pub sm: Sm,
     pub version: PtxVersion,
     /// Kept in a file of its own, for people to read.

@@ -1,7 +1,7 @@
 //! Compiles the tests' kernels, many to a module.
 
 use super::adapters::{self, Functions};
-use super::bundle::{Finding, Kernel, Module};
+use super::bundle::{CompiledModule, Finding, Kernel};
 use super::harness;
 use super::plan::{Called, Planned};
 use crate::base::batch::bisect_batch;
@@ -18,7 +18,7 @@ use crate::{hosts, ptx};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 
-/// Large enough to hide the start of ptxas and of the driver's compiler, and small enough to reload after a fault.
+/// Large enough to amortise starting ptxas and the driver's compiler, and small enough to reload after a fault.
 const KERNELS_IN_MODULE: usize = 48;
 
 pub struct Pending<'a> {
@@ -26,26 +26,26 @@ pub struct Pending<'a> {
     pub test: &'a Planned<'a>,
 }
 
-pub struct Compiler<'a> {
+pub struct TestCompiler<'a> {
     pub toolbox: &'a Toolbox,
     pub dispatcher: Dispatcher<'a>,
 }
 
 /// A module as `ptxshim lower` emits it, or the reason why it is refused.
-pub fn lower(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -> Result<Result<Module, String>> {
+pub fn lower(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -> Result<Result<CompiledModule, String>> {
     match lower::lower(toolbox, context, &Job::new(name, source.as_bytes())).0 {
         Ok(lowered) => {
             let ptx = lowered.text();
             let version = ptx::version_of(&ptx).unwrap_or(context.target.ptx);
-            Ok(Ok(Module { sm: context.target.sm, version, ptx, kernels: Vec::new() }))
+            Ok(Ok(CompiledModule { sm: context.target.sm, version, ptx, kernels: Vec::new() }))
         }
         Err(error) if error.is_refusal() => Ok(Err(error.to_string())),
         Err(error) => Err(error),
     }
 }
 
-impl Compiler<'_> {
-    pub fn compile(&self, mut work: Vec<(&Context, Vec<Pending>)>) -> Result<(Vec<Module>, Vec<Finding>)> {
+impl TestCompiler<'_> {
+    pub fn compile(&self, mut work: Vec<(&Context, Vec<Pending>)>) -> Result<(Vec<CompiledModule>, Vec<Finding>)> {
         // A thread keeps its worker while the toolchain stays the same.
         work.sort_by_key(|(context, _)| &context.toolchain.name);
         let total = work.iter().map(|(_, pending)| pending.len()).sum();
@@ -59,7 +59,8 @@ impl Compiler<'_> {
             })
             .collect();
         let compiled = batches.par_iter().map(|(context, functions, batch)| {
-            bisect_batch(batch, &|part| self.batch(context, functions, part)).inspect(|_| bar.inc(batch.len() as u64))
+            bisect_batch(batch, &|part| self.compile_batch(context, functions, part))
+                .inspect(|_| bar.inc(batch.len() as u64))
         });
         let (mut modules, mut findings) = (Vec::new(), Vec::new());
         for outcome in compiled.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
@@ -103,12 +104,12 @@ impl Compiler<'_> {
     }
 
     /// The host's back end compiles the tests, which call the host's functions.
-    fn around_host(
+    fn compile_with_host_functions(
         &self,
         context: &Context,
         functions: &Functions,
         batch: &[Pending],
-    ) -> Result<Result<Module, String>> {
+    ) -> Result<Result<CompiledModule, String>> {
         let launches = batch.iter().flat_map(|pending| &pending.test.program.launches);
         let threads = launches.map(|launch| launch.geometry.block_size() * launch.geometry.block_count()).max();
         let (called, target) = (called(batch), context.target);
@@ -123,24 +124,24 @@ impl Compiler<'_> {
         let version = target.version_for(least_ptx(&self.dispatcher.closure(called, context)?));
         let ptx = ptx::set_header(&functions.link(&emitted), version, target.sm);
         let verdict = self.toolbox.ptxas(&context.toolchain.ptxas)?.assemble(&ptx, target.sm)?;
-        let module = Module { sm: target.sm, version, ptx, kernels: Vec::new() };
+        let module = CompiledModule { sm: target.sm, version, ptx, kernels: Vec::new() };
         Ok(verdict.map(|()| module).map_err(|rejection| format!("ptxas rejects its test: {rejection}")))
     }
 
     /// `None` if several kernels are refused together.
-    fn batch(
+    fn compile_batch(
         &self,
         context: &Context,
         functions: &Functions,
         batch: &[Pending],
-    ) -> Result<Option<Vec<Result<Module, Finding>>>> {
+    ) -> Result<Option<Vec<Result<CompiledModule, Finding>>>> {
         let compiled = match context.toolchain.host.links_ir() {
             true => lower(self.toolbox, context, "its test", &source(batch, &called(batch))),
-            false => self.around_host(context, functions, batch),
+            false => self.compile_with_host_functions(context, functions, batch),
         };
         let kernels = || batch.iter().map(|pending| pending.kernel.clone()).collect();
         Ok(match (compiled?, batch) {
-            (Ok(module), _) => Some(vec![Ok(Module { kernels: kernels(), ..module })]),
+            (Ok(module), _) => Some(vec![Ok(CompiledModule { kernels: kernels(), ..module })]),
             (Err(reason), [only]) => Some(vec![Err(only.kernel.finding(&only.test.program, None, reason))]),
             (Err(_), _) => None,
         })

@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 
-use super::bundle::{Bundle, Kernel, Launch, Module, Program, Role};
+use super::bundle::{Bundle, CompiledModule, Kernel, Launch, Program, Role};
 use super::device::{Argument, Gpu};
 use super::judge::{self, Outputs};
 use super::runner::{Request, Runner, Stop};
@@ -16,15 +16,15 @@ use crate::base::error::Result;
 use crate::base::text;
 use crate::spec::SanitizerTool;
 
-/// What the driver reports after `trap`, unlike a wrong address or a launch that never began.
+/// What the driver reports for a `trap`. A bad address or a launch that never began gives other errors.
 const TRAP_ERRORS: [&str; 2] = ["CUDA_ERROR_LAUNCH_FAILED", "CUDA_ERROR_ILLEGAL_INSTRUCTION"];
 
-/// Each runner holds a context's worth of device memory, and they share one GPU.
-const MOST_RUNNERS: usize = 8;
+/// Each runner has a CUDA context, which takes device memory, and they all share one GPU.
+const MAX_RUNNERS: usize = 8;
 /// Under initcheck, this much unwritten memory follows each buffer.
 const SLACK: usize = 4096;
 
-/// In the order in which they override one another.
+/// From the mildest to the worst.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Skipped(String),
@@ -48,7 +48,7 @@ impl Pass<'_> {
     /// One verdict for each kernel in the bundle's order, and the sanitizer's reports that name no kernel.
     pub fn run(&self) -> Result<(Vec<Verdict>, Vec<String>)> {
         let next = AtomicUsize::new(0);
-        let runners = rayon::current_num_threads().min(MOST_RUNNERS);
+        let runners = rayon::current_num_threads().min(MAX_RUNNERS);
         let shares =
             rayon::broadcast(|thread| if thread.index() < runners { self.work(&next) } else { Ok(Vec::new()) });
         let mut modules: Vec<_> = shares.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
@@ -66,8 +66,8 @@ impl Pass<'_> {
         };
         let mut verdicts: Vec<Verdict> = runs.par_iter().map(verdict).collect();
         let reports = self.sanitizer.map_or(Ok(Vec::new()), Session::reports)?;
-        let strays = attribute(reports, self.bundle, &mut verdicts);
-        Ok((verdicts, strays))
+        let unattributed = attribute(reports, self.bundle, &mut verdicts);
+        Ok((verdicts, unattributed))
     }
 
     fn work(&self, next: &AtomicUsize) -> Result<Vec<(usize, Vec<Run>)>> {
@@ -80,7 +80,7 @@ impl Pass<'_> {
         }
     }
 
-    fn module(&self, module: &Module, runner: &mut Option<Runner>) -> Result<Vec<Run>> {
+    fn module(&self, module: &CompiledModule, runner: &mut Option<Runner>) -> Result<Vec<Run>> {
         let mut runs: Vec<Run> = Vec::new();
         let mut is_loaded = false;
         let mut whole_module = self.gpu.cannot_run(module.sm).map(Verdict::Skipped);
@@ -92,7 +92,8 @@ impl Pass<'_> {
             }
             let follows_another = is_loaded;
             let mut attempt = self.attempt(module, kernel, runner, &mut is_loaded)?;
-            // A fault can surface one launch late. Alone in a new process, the kernel shows whose it was.
+            // The driver may report a fault one launch late. If this kernel passes in a new process, the fault was the
+            // previous kernel's.
             if follows_another
                 && !program.traps
                 && let Ok(Err(Stop::Fault(why))) = attempt
@@ -117,7 +118,7 @@ impl Pass<'_> {
     /// Starts a runner and loads the module as needed. The verdict is that of a module which does not load.
     fn attempt(
         &self,
-        module: &Module,
+        module: &CompiledModule,
         kernel: &Kernel,
         slot: &mut Option<Runner>,
         is_loaded: &mut bool,
@@ -175,7 +176,7 @@ impl Pass<'_> {
     }
 }
 
-fn not_loaded(module: &Module, stop: Stop) -> Verdict {
+fn not_loaded(module: &CompiledModule, stop: Stop) -> Verdict {
     match stop {
         Stop::Fault(why) if why.contains("UNSUPPORTED_PTX_VERSION") => {
             Verdict::Skipped(format!("the driver is too old for PTX {}", module.version))
@@ -196,19 +197,19 @@ fn describe(stop: &Stop) -> String {
 fn attribute(reports: Vec<String>, bundle: &Bundle, verdicts: &mut [Verdict]) -> Vec<String> {
     let positions: HashMap<&str, usize> = bundle.kernels().map(|kernel| kernel.symbol.as_str()).zip(0..).collect();
     let mut named: HashMap<usize, Vec<String>> = HashMap::new();
-    let mut strays = Vec::new();
+    let mut unattributed = Vec::new();
     for report in reports {
         let mut words = report.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         match words.find_map(|word| positions.get(word)) {
             Some(position) => named.entry(*position).or_default().push(report),
-            None => strays.push(report),
+            None => unattributed.push(report),
         }
     }
     for (position, reports) in named {
         verdicts[position] =
             Verdict::Failed(format!("{}\n{} in all", reports[0], text::count(reports.len(), "report")));
     }
-    strays.sort();
-    strays.dedup();
-    strays
+    unattributed.sort();
+    unattributed.dedup();
+    unattributed
 }

@@ -1,7 +1,7 @@
 //! Builds a bundle: one kernel for each test and each distinct lowering of the shims that it calls.
 
 use super::bundle::{Bundle, Finding, Kernel, Subject};
-use super::compile::{Compiler, Pending};
+use super::compile::{Pending, TestCompiler};
 use super::lowerings::{Lowerings, is_lockstep};
 use super::plan::{Plan, Planned};
 use super::reproducers;
@@ -21,7 +21,7 @@ pub struct Export<'a> {
 }
 
 impl Export<'_> {
-    pub(super) fn name_all<'c>(&self, contexts: impl IntoIterator<Item = &'c Context>) -> String {
+    pub(super) fn describe<'c>(&self, contexts: impl IntoIterator<Item = &'c Context>) -> String {
         self.grid.describe(contexts.into_iter().map(|context| (context.toolchain.name.as_str(), context.target.sm)))
     }
 }
@@ -29,23 +29,24 @@ impl Export<'_> {
 pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
     let (toolbox, shims) = (export.toolbox, plan.shims());
     let cells = verify::run(toolbox, export.grid, &shims, verify::Options::default())?;
-    // The first context with a lowering compiles it: the one that starts fastest, for the most GPUs.
+    // Each lowering is compiled by the first context that has it. The oldest target runs on the most GPUs, and an
+    // LLVM toolchain starts fastest.
     let mut contexts: Vec<&Context> = export.grid.contexts.iter().collect();
     contexts.sort_by_key(|context| (context.target.sm, !context.toolchain.host.links_ir()));
     let lock = toolbox.lock();
     let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &lock };
     let lowerings = Lowerings::new(dispatcher, &contexts, &shims, &cells)?;
-    let name_all = |positions: &[usize]| export.name_all(positions.iter().map(|position| contexts[*position]));
+    let describe = |positions: &[usize]| export.describe(positions.iter().map(|position| contexts[*position]));
 
     let mut pending: Vec<Vec<Pending>> = contexts.iter().map(|_| Vec::new()).collect();
     for (program, test) in plan.tests.iter().enumerate() {
-        for ((numbers, _), positions) in classes(test, &contexts, &lowerings) {
+        for ((numbers, _), positions) in group_contexts(test, &contexts, &lowerings) {
             let first = positions[0];
             let kernel = Kernel {
                 symbol: format!("run_{}_{program}_{first}", test.program.name),
                 program,
                 context: contexts[first].to_string(),
-                contexts: name_all(&positions),
+                contexts: describe(&positions),
                 is_emulated: lowerings.is_emulated(test.subject, first),
                 lowerings: numbers,
             };
@@ -53,7 +54,7 @@ pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
         }
     }
     let (modules, mut failures) =
-        Compiler { toolbox, dispatcher }.compile(contexts.iter().copied().zip(pending).collect())?;
+        TestCompiler { toolbox, dispatcher }.compile(contexts.iter().copied().zip(pending).collect())?;
     failures.extend(failed_cells(export.grid, &cells));
 
     let by_shim = lowerings.by_shim();
@@ -61,7 +62,7 @@ pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
         let own = by_shim.get(shim.name.as_str()).into_iter().flatten();
         Subject {
             name: shim.name.clone(),
-            lowerings: own.map(|(number, positions)| (*number, name_all(positions))).collect(),
+            lowerings: own.map(|(number, positions)| (*number, describe(positions))).collect(),
             skip: plan.skips.remove(shim.name.as_str()),
         }
     });
@@ -80,18 +81,18 @@ pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
 }
 
 /// The contexts in which a test applies, grouped by the lowerings that it would call.
-fn classes<'a>(
+fn group_contexts<'a>(
     test: &Planned<'a>,
     contexts: &[&Context],
     lowerings: &Lowerings<'a>,
 ) -> IndexMap<(Vec<usize>, bool), Vec<usize>> {
-    let mut classes: IndexMap<_, Vec<usize>> = IndexMap::new();
+    let mut groups: IndexMap<_, Vec<usize>> = IndexMap::new();
     for (position, context) in contexts.iter().enumerate().filter(|(_, context)| test.when.holds(**context)) {
         if let Some(numbers) = test.called.iter().map(|called| lowerings.number(*called, position)).collect() {
-            classes.entry((numbers, is_lockstep(context.target.sm))).or_default().push(position);
+            groups.entry((numbers, is_lockstep(context.target.sm))).or_default().push(position);
         }
     }
-    classes
+    groups
 }
 
 fn failed_cells(grid: &Grid, cells: &[CellResult]) -> Vec<Finding> {

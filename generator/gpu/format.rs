@@ -101,7 +101,7 @@ impl Format {
         }
     }
 
-    /// Uniform bits seldom meet the values at which arithmetic goes wrong, so half the draws lie near one.
+    /// Half of the values are at or next to an edge case, such as 0 or infinity, which uniform bits seldom hit.
     pub fn random(self, rng: &mut fastrand::Rng) -> u64 {
         let edges: &[u64] = match self {
             Format::Bool => return rng.u64(0..2),

@@ -106,7 +106,7 @@ fn place(buffer: &Buffer, number: usize, is_unordered: bool) -> String {
     }
 }
 
-/// The inputs of that thread, or else of the row's first, since a random row does not show them.
+/// The inputs of that thread, or else of the row's first thread. The text of a random row does not show them.
 fn arguments(launch: &Launch, row: usize, thread: Option<usize>) -> String {
     let shown = launch.buffers.iter().filter_map(|buffer| {
         let (format, width) = (buffer.format, buffer.width());

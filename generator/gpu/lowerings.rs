@@ -1,4 +1,4 @@
-//! Tells a shim's lowerings apart by the PTX that `test` compiled, so that each runs once however many contexts get it.
+//! Groups the contexts in which a shim has the same PTX, so that each distinct lowering runs once.
 
 use super::plan::Called;
 use crate::base::error::Result;

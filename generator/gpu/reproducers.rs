@@ -1,6 +1,6 @@
-//! The reproducers that compute something, run as `ptxshim lower` repairs them.
+//! Behaviour tests of the reproducers that compute a result, as `ptxshim lower` repairs them.
 
-use super::bundle::{Bundle, Kernel, Module};
+use super::bundle::{Bundle, CompiledModule, Kernel};
 use super::export::Export;
 use super::launch::Callee;
 use super::lowerings::is_lockstep;
@@ -75,7 +75,7 @@ pub fn add(export: &Export, bundle: &mut Bundle) -> Result<()> {
         let (name, module) = CASES[*case];
         compile::lower(export.toolbox, context, name, module).inspect(|_| bar.inc(1))
     });
-    let mut distinct: IndexMap<_, (Result<Module, String>, Vec<&Context>)> = IndexMap::new();
+    let mut distinct: IndexMap<_, (Result<CompiledModule, String>, Vec<&Context>)> = IndexMap::new();
     for ((case, context), outcome) in cells.iter().zip(lowered.collect::<Result<Vec<_>>>()?) {
         let code = outcome.as_ref().ok().map(|module| ptx::normal_form(&ptx::Listing::parse(&module.ptx), |_| true));
         distinct.entry((*case, code, is_lockstep(context.target.sm))).or_insert((outcome, Vec::new())).1.push(context);
@@ -88,14 +88,14 @@ pub fn add(export: &Export, bundle: &mut Bundle) -> Result<()> {
             symbol: format!("run_{name}_{number}"),
             program: first_program + case,
             context: contexts[0].to_string(),
-            contexts: export.name_all(contexts),
+            contexts: export.describe(contexts),
             is_emulated: false,
             lowerings: Vec::new(),
         };
         match outcome {
             Ok(module) => {
                 let ptx = module.ptx.replace(&format!(".entry {name}("), &format!(".entry {}(", kernel.symbol));
-                bundle.modules.push(Module { ptx, kernels: vec![kernel], ..module });
+                bundle.modules.push(CompiledModule { ptx, kernels: vec![kernel], ..module });
             }
             Err(reason) => bundle.failures.push(kernel.finding(&bundle.programs[kernel.program], None, reason)),
         }

@@ -47,7 +47,7 @@ pub fn serve() -> std::io::Result<()> {
         let reply: Reply = match request {
             Request::Load(ptx) => device.load(&ptx).map(|()| Vec::new()),
             Request::Launch { kernel, geometry, arguments, slack, limit } => {
-                within(limit, || device.launch(&kernel, &geometry, arguments, slack))
+                with_watchdog(limit, || device.launch(&kernel, &geometry, arguments, slack))
             }
         }
         .map_err(Stop::Fault);
@@ -59,8 +59,8 @@ pub fn serve() -> std::io::Result<()> {
     Ok(())
 }
 
-/// Only the end of its process stops a kernel.
-fn within<T>(limit: Duration, work: impl FnOnce() -> T) -> T {
+/// Exits the process if `work` takes too long, since nothing else stops a running kernel.
+fn with_watchdog<T>(limit: Duration, work: impl FnOnce() -> T) -> T {
     let (running, finished) = mpsc::channel::<()>();
     let watchdog = std::thread::spawn(move || {
         if finished.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {

@@ -12,7 +12,7 @@ use crate::spec::SanitizerTool;
 
 const PROGRAM: &str = "compute-sanitizer";
 const VERSION_LIMIT: Duration = Duration::from_secs(60);
-const MARGIN: &str = "=========";
+const LINE_PREFIX: &str = "=========";
 
 pub struct Sanitizer {
     program: PathBuf,
@@ -96,10 +96,10 @@ impl Session<'_> {
     }
 }
 
-/// A report is a line at the margin, with the indented lines below it.
+/// A report is an unindented line and the indented lines below it.
 fn reports_in(log: &str) -> Vec<String> {
     let mut reports: Vec<String> = Vec::new();
-    for line in log.lines().filter_map(|line| line.strip_prefix(MARGIN)).filter(|line| !line.trim().is_empty()) {
+    for line in log.lines().filter_map(|line| line.strip_prefix(LINE_PREFIX)).filter(|line| !line.trim().is_empty()) {
         match reports.last_mut() {
             Some(report) if line.starts_with("  ") => *report += &format!("\n  {}", line.trim()),
             _ => reports.push(line.trim().to_owned()),

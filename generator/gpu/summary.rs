@@ -81,7 +81,7 @@ pub fn run(bundle: &Bundle, settings: Settings) -> Result<Summary> {
 impl Summary {
     fn add_pass(&mut self, bundle: &Bundle, settings: &Settings, tool: Option<SanitizerTool>) -> Result<Vec<Verdict>> {
         let started = Instant::now();
-        let (verdicts, strays) = verdicts(bundle, settings, tool)?;
+        let (verdicts, unattributed) = verdicts(bundle, settings, tool)?;
         let mut counts =
             Counts { tool, kernels: verdicts.len(), seconds: started.elapsed().as_secs(), ..Counts::default() };
         for (kernel, verdict) in bundle.kernels().zip(&verdicts) {
@@ -94,7 +94,7 @@ impl Summary {
                 Verdict::Failed(message) => {
                     counts.failed += 1;
                     let finding = kernel.finding(&bundle.programs[kernel.program], tool, message.clone());
-                    // A wrong result is wrong under every tool.
+                    // A wrong result shows up again under every tool, and is reported once.
                     let is_repeat = |known: &Finding| {
                         (&known.name, &known.contexts, &known.message) == (&finding.name, &finding.contexts, message)
                     };
@@ -104,14 +104,14 @@ impl Summary {
                 }
             }
         }
-        let stray = |message| Finding {
+        let to_finding = |message| Finding {
             name: "compute-sanitizer".into(),
             contexts: "no kernel is named".into(),
             compiled_by: None,
             tool,
             message,
         };
-        self.findings.extend(strays.into_iter().map(stray));
+        self.findings.extend(unattributed.into_iter().map(to_finding));
         self.passes.push(counts);
         Ok(verdicts)
     }
@@ -141,10 +141,10 @@ impl Bundle {
 
 /// A lowering counts once a kernel that calls it has passed, and none has failed.
 fn not_executed(bundle: &Bundle, verdicts: &[Verdict]) -> Vec<NotExecuted> {
-    let mut fates: HashMap<usize, &Verdict> = HashMap::new();
+    let mut worst: HashMap<usize, &Verdict> = HashMap::new();
     for (kernel, verdict) in bundle.kernels().zip(verdicts) {
         for number in &kernel.lowerings {
-            fates.entry(*number).and_modify(|fate| *fate = verdict.max(fate)).or_insert(verdict);
+            worst.entry(*number).and_modify(|known| *known = verdict.max(known)).or_insert(verdict);
         }
     }
     let reason = |shim: &Subject| {
@@ -154,8 +154,8 @@ fn not_executed(bundle: &Bundle, verdicts: &[Verdict]) -> Vec<NotExecuted> {
         if shim.lowerings.is_empty() {
             return Some("it is refused in every context".to_owned());
         }
-        let is_untested = shim.lowerings.iter().all(|(number, _)| !fates.contains_key(number));
-        shim.lowerings.iter().find_map(|(number, contexts)| match fates.get(number) {
+        let is_untested = shim.lowerings.iter().all(|(number, _)| !worst.contains_key(number));
+        shim.lowerings.iter().find_map(|(number, contexts)| match worst.get(number) {
             Some(Verdict::Passed) => None,
             Some(Verdict::Failed(_)) => Some("a test that calls it failed".to_owned()),
             Some(Verdict::Skipped(reason)) => Some(reason.clone()),

@@ -24,7 +24,8 @@ struct Change<'a> {
     targets: Vec<Sm>,
 }
 
-/// Among the toolchains of each host. Those with two LLVMs have no place in that order.
+/// Compares each host's toolchains in the order of their LLVMs. Those with a separate back end are left out if
+/// there are others.
 fn changes<'a>(grid: &Grid, bisection: &Bisection<'a>) -> Vec<Change<'a>> {
     let mut changes: IndexMap<_, Vec<Sm>> = IndexMap::new();
     let is_whole = |context: &Context| context.toolchain.front == context.toolchain.backend;
@@ -47,7 +48,7 @@ fn changes<'a>(grid: &Grid, bisection: &Bisection<'a>) -> Vec<Change<'a>> {
     changes.into_iter().map(|((from, to, becomes), targets)| Change { from, to, becomes, targets }).collect()
 }
 
-/// Requirements that hold for the chosen numbers, and run on past the oldest and newest that were tried.
+/// A guard's requirement for the chosen numbers. It is open-ended where they include the oldest or the newest tried.
 fn requirement(tried: &BTreeSet<u64>, chosen: &BTreeSet<u64>) -> Option<toml::Value> {
     let tried = Vec::from_iter(tried.iter().copied());
     let range = |run: &[u64]| {

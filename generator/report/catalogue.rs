@@ -8,10 +8,12 @@ use crate::measure::Grid;
 use crate::spec::Shim;
 use indexmap::IndexMap;
 use rayon::prelude::*;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-/// From the nearest to the GPU's own instruction to the furthest.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
 enum Support {
     Native,
     BackPorted,
@@ -20,7 +22,7 @@ enum Support {
 }
 
 impl Support {
-    /// The furthest among the shim's variants and the shims that they call.
+    /// The worst among the shim's variants and the shims that they call.
     fn of<'a>(dispatcher: Dispatcher<'a>, shim: &'a Shim, context: &Context) -> Result<Self> {
         let decided = dispatcher.closure(shim.variants.iter().map(|variant| (shim, variant)), context)?;
         let own = |outcome: &Outcome| match outcome.choice() {
@@ -30,10 +32,6 @@ impl Support {
             Some(_) => Self::Native,
         };
         Ok(decided.iter().map(|(_, _, outcome)| own(outcome)).max().unwrap_or(Self::Refused))
-    }
-
-    fn name(self) -> &'static str {
-        ["native", "back-ported", "emulated", "refused"][self as usize]
     }
 }
 
@@ -55,7 +53,7 @@ pub fn markdown(dispatcher: Dispatcher, grid: &Grid, shims: &[&Shim]) -> Result<
 }
 
 fn entry(dispatcher: Dispatcher, grid: &Grid, shim: &Shim) -> Result<Value> {
-    // Toolchains that fare alike share a row. A toolchain has no context for a target that its ptxas dropped.
+    // Toolchains with the same support share a row. A toolchain has no context for a target that its ptxas dropped.
     let mut rows: IndexMap<Vec<Support>, Vec<&str>> = IndexMap::new();
     for toolchain in &grid.toolchains {
         let on = |sm| {
@@ -71,7 +69,7 @@ fn entry(dispatcher: Dispatcher, grid: &Grid, shim: &Shim) -> Result<Value> {
     let heading = |run: &&[usize]| text::ranges(&grid.targets, &grid.targets[run[0]..][..run.len()]);
     let row = |(cells, toolchains): (&Vec<Support>, &Vec<&str>)| {
         let toolchains = if rows.len() == 1 { "all".to_owned() } else { escape(&text::ranges(&names, toolchains)) };
-        json!({ "toolchains": toolchains, "cells": columns.iter().map(|run| cells[run[0]].name()).collect::<Vec<_>>() })
+        json!({ "toolchains": toolchains, "cells": columns.iter().map(|run| cells[run[0]]).collect::<Vec<_>>() })
     };
     Ok(json!({
         "name": shim.name,

@@ -45,7 +45,7 @@ pub fn sentence(note: &Note) -> String {
     if note.detail.is_empty() { note.what.to_owned() } else { format!("{}: {}", note.what, note.detail) }
 }
 
-/// Snapshots may come from a stranger's branch, so nothing in them may move the cursor.
+/// Snapshots may come from a stranger's branch, so their control characters must not reach the terminal.
 pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() && c != '\n' { ' ' } else { c }).collect()
 }

@@ -6,7 +6,7 @@ use crate::measure::{AttributeChange, Drift};
 use indexmap::IndexMap;
 use std::fmt::Write;
 
-/// A change of attributes often sweeps over hundreds of intrinsics. The JSON has them all.
+/// A change of attributes often applies to hundreds of intrinsics. The JSON has them all.
 const NAMES_PER_CHANGE: usize = 6;
 
 pub fn terminal(drift: &Drift, title: &str) -> String {
@@ -23,7 +23,7 @@ pub fn terminal(drift: &Drift, title: &str) -> String {
 
     let mut groups: IndexMap<&AttributeChange, Vec<&str>> = IndexMap::new();
     drift.attributes.iter().for_each(|(name, change)| groups.entry(change).or_default().push(name));
-    // The rare changes are the ones that were made for a reason particular to the intrinsic.
+    // Rare changes come first: one that few intrinsics share is the likeliest to matter.
     groups.sort_by(|_, a, _, b| a.len().cmp(&b.len()));
     let describe = |(change, names): (&AttributeChange, Vec<&str>)| {
         let signed = change

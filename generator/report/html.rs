@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde_json::json;
 use std::collections::HashMap;
 
-/// Numbers are positions in the page's `texts`, but for `change`.
+/// What the page shows for a cell. `change` is an index into its changes, and the other numbers into its `texts`.
 #[derive(PartialEq, Eq, Hash, Serialize)]
 struct View<'a> {
     before: Option<Side>,
@@ -38,7 +38,7 @@ struct Side {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct ShimRow<'a> {
     name: &'a str,
     family: &'a str,
     /// By toolchain, then target: a position in the page's `views`, from 1, or 0 where there is no cell.
@@ -95,7 +95,7 @@ fn page(toolbox: &Toolbox, review: &Review, summary: &str, is_review: bool) -> R
             change: change_of.get(&index).copied(),
             marks: review.delta_of[index].map(|delta| intern(&marks[delta])),
         };
-        let row = rows.entry(cell.shim.as_str()).or_insert_with(|| Row {
+        let row = rows.entry(cell.shim.as_str()).or_insert_with(|| ShimRow {
             name: &cell.shim,
             family: shims.get(cell.shim.as_str()).map_or("other", |shim| &shim.family),
             cells: vec![0; toolchains.len() * targets.len()],

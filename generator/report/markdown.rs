@@ -51,7 +51,7 @@ pub fn review(review: &Review) -> String {
         out += &block("text", &abridged(review.remarks.iter().cloned(), 2 * Limits::BRIEF.items, "remark"));
     }
 
-    // Every change gets its diff if there is room. Otherwise the milder ones give up theirs, and then their place.
+    // Every change gets its diff if there is room. Otherwise the mildest lose their diffs, and then are left out.
     let room = |out: &String| (COMMENT_LIMIT - CLOSING_ROOM).saturating_sub(out.len());
     let (mut whole, mut shown) = (0, 0);
     for change in &review.changes {

@@ -1,6 +1,6 @@
 //! Lines up two texts in normal form, so that a respelling or a renumbered register is not shown as a change.
 
-use super::spelling::Spelt;
+use super::spelling::CanonicalLine;
 use crate::base::text;
 use crate::ptx::Listing;
 use indexmap::IndexSet;
@@ -16,7 +16,7 @@ pub enum Mark {
     Changed,
 }
 
-pub struct Row<'a> {
+pub struct LinePair<'a> {
     pub before: Option<&'a str>,
     pub after: Option<&'a str>,
     pub mark: Mark,
@@ -24,8 +24,8 @@ pub struct Row<'a> {
 
 #[derive(Default)]
 pub struct Alignment<'a> {
-    pub rows: Vec<Row<'a>>,
-    /// What changed in each function, without names and spelling. Texts that changed alike have equal edits.
+    pub rows: Vec<LinePair<'a>>,
+    /// The canonical lines added and removed in each function. Texts with the same change have equal edits.
     pub edit: BTreeSet<Vec<String>>,
     /// The rows of each function that changed just as an earlier one did.
     repeats: Vec<Range<usize>>,
@@ -46,7 +46,8 @@ fn sections(text: &str) -> Vec<Section<'_>> {
             Some(open) if line.starts_with([' ', '$', '}']) => open.lines.push(line),
             _ => {
                 let name = Listing::parse(line).functions().next().map(|function| function.name.to_owned());
-                sections.push(Section { title: name.unwrap_or_else(|| Spelt::of(line).shape), lines: vec![line] });
+                sections
+                    .push(Section { title: name.unwrap_or_else(|| CanonicalLine::of(line).shape), lines: vec![line] });
             }
         }
     }
@@ -68,23 +69,23 @@ fn matched<T: std::hash::Hash + Ord>(before: &[T], after: &[T]) -> Vec<(Option<u
 /// A one-to-one renaming of registers and labels, learnt from the lines that match.
 #[derive(Default)]
 struct Renaming<'a> {
-    forth: HashMap<&'a str, &'a str>,
-    back: HashMap<&'a str, &'a str>,
+    forward: HashMap<&'a str, &'a str>,
+    backward: HashMap<&'a str, &'a str>,
 }
 
 impl<'a> Renaming<'a> {
-    /// False if the lines use other values, as when two operands are swapped. Then nothing is learnt.
-    fn admits(&mut self, old: &Spelt<'a>, new: &Spelt<'a>) -> bool {
+    /// Extends the renaming by two lines. False, and no change, if they contradict it, as when operands are swapped.
+    fn unify(&mut self, old: &CanonicalLine<'a>, new: &CanonicalLine<'a>) -> bool {
         let pairs = || old.names.iter().copied().zip(new.names.iter().copied());
         let fits = |(a, b): (&str, &str)| {
-            self.forth.get(a).is_none_or(|known| *known == b)
-                && self.back.get(b).is_none_or(|known| *known == a)
+            self.forward.get(a).is_none_or(|known| *known == b)
+                && self.backward.get(b).is_none_or(|known| *known == a)
                 && pairs().all(|(c, d)| (a == c) == (b == d))
         };
         let is_consistent = pairs().all(fits);
         if is_consistent {
-            self.forth.extend(pairs());
-            self.back.extend(pairs().map(|(a, b)| (b, a)));
+            self.forward.extend(pairs());
+            self.backward.extend(pairs().map(|(a, b)| (b, a)));
         }
         is_consistent
     }
@@ -103,20 +104,22 @@ impl<'a> Alignment<'a> {
 
     fn add(&mut self, before: &[&'a str], after: &[&'a str]) {
         if before == after {
-            return self.rows.extend(after.iter().map(|line| Row {
+            return self.rows.extend(after.iter().map(|line| LinePair {
                 before: Some(line),
                 after: Some(line),
                 mark: Mark::Same,
             }));
         }
-        let [old, new] = [before, after].map(|lines| lines.iter().map(|line| Spelt::of(line)).collect::<Vec<_>>());
+        let [old, new] =
+            [before, after].map(|lines| lines.iter().map(|line| CanonicalLine::of(line)).collect::<Vec<_>>());
         let mut renaming = Renaming::default();
         // Argument loads are matched wherever they stand, and first, since they give registers their meaning.
         let (mut old_loads, mut new_loads) = (BTreeSet::new(), BTreeSet::new());
         for (i, load) in entry_loads(&old) {
-            let mut twins = entry_loads(&new).filter(|(j, twin)| !new_loads.contains(j) && twin.shape == load.shape);
-            if let Some((j, _)) = twins.find(|(_, twin)| renaming.admits(load, twin)) {
-                drop(twins);
+            let mut candidates =
+                entry_loads(&new).filter(|(j, other)| !new_loads.contains(j) && other.shape == load.shape);
+            if let Some((j, _)) = candidates.find(|(_, other)| renaming.unify(load, other)) {
+                drop(candidates);
                 old_loads.insert(i);
                 new_loads.insert(j);
             }
@@ -126,10 +129,10 @@ impl<'a> Alignment<'a> {
         let (start, mut edit) = (self.rows.len(), Vec::new());
         for (i, j) in matched(&shapes[0], &shapes[1]) {
             if let (Some(i), Some(j)) = (i, j)
-                && renaming.admits(&old[i], &new[j])
+                && renaming.unify(&old[i], &new[j])
             {
                 let mark = if before[i] == after[j] { Mark::Same } else { Mark::Respelt };
-                self.rows.push(Row { before: Some(before[i]), after: Some(after[j]), mark });
+                self.rows.push(LinePair { before: Some(before[i]), after: Some(after[j]), mark });
                 self.respellings.extend(Some((old[i].opcode, new[j].opcode)).filter(|(a, b)| a != b));
                 continue;
             }
@@ -139,7 +142,11 @@ impl<'a> Alignment<'a> {
             };
             let removed = i.map(|i| (Some(before[i]), None, mark(old_loads.contains(&i), '-', &old[i].shape)));
             let added = j.map(|j| (None, Some(after[j]), mark(new_loads.contains(&j), '+', &new[j].shape)));
-            self.rows.extend(removed.into_iter().chain(added).map(|(before, after, mark)| Row { before, after, mark }));
+            self.rows.extend(removed.into_iter().chain(added).map(|(before, after, mark)| LinePair {
+                before,
+                after,
+                mark,
+            }));
         }
         edit.sort();
         if !edit.is_empty() && !self.edit.insert(edit) {
@@ -152,8 +159,8 @@ impl<'a> Alignment<'a> {
     pub fn unified(&self) -> Vec<String> {
         const CONTEXT: usize = 2;
         let shown = if self.edit.is_empty() { Mark::Respelt } else { Mark::Changed };
-        let is_first = |(index, _): &(usize, &Row)| !self.repeats.iter().any(|repeat| repeat.contains(index));
-        let rows: Vec<&Row> = self.rows.iter().enumerate().filter(is_first).map(|(_, row)| row).collect();
+        let is_first = |(index, _): &(usize, &LinePair)| !self.repeats.iter().any(|repeat| repeat.contains(index));
+        let rows: Vec<&LinePair> = self.rows.iter().enumerate().filter(is_first).map(|(_, row)| row).collect();
         let mut is_kept = vec![false; rows.len()];
         let mut header = 0;
         for (index, row) in rows.iter().enumerate() {
@@ -188,7 +195,7 @@ impl<'a> Alignment<'a> {
 }
 
 /// The argument loads that always run, and that are the first to name their register.
-fn entry_loads<'t, 'a>(lines: &'t [Spelt<'a>]) -> impl Iterator<Item = (usize, &'t Spelt<'a>)> {
+fn entry_loads<'t, 'a>(lines: &'t [CanonicalLine<'a>]) -> impl Iterator<Item = (usize, &'t CanonicalLine<'a>)> {
     let entry = lines.iter().take_while(|line| !line.shape.contains("$L"));
     entry.enumerate().filter(|(index, line)| {
         line.loads_argument() && !lines[..*index].iter().any(|earlier| earlier.names.contains(&line.names[0]))

@@ -1,4 +1,4 @@
-//! Gathers the pairs that differ alike into changes, worst first.
+//! Groups the pairs that have the same difference into changes, worst first.
 
 use super::delta::Delta;
 use super::resources::{self, RESOURCES, Subject};
@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 pub struct Review<'a> {
     pub title: String,
     pub remarks: Vec<String>,
-    /// The order that ranges refer to: the matrix's, then whatever has left it.
+    /// The order that ranges refer to: the matrix's toolchains, then those that were removed from it.
     pub toolchains: Vec<String>,
     pub targets: Vec<Sm>,
     pub pairs: Vec<Pair<'a>>,
@@ -54,10 +54,10 @@ impl<'a> Review<'a> {
     /// A state by itself, with nothing to compare.
     pub fn of_state(toolbox: &Toolbox, title: String, cells: &'a [CellResult]) -> Self {
         let pairs = cells.iter().map(|cell| Pair { before: None, after: Some(cell), is_new: false });
-        Self::unjudged(toolbox, title, pairs.collect(), Vec::new())
+        Self::without_changes(toolbox, title, pairs.collect(), Vec::new())
     }
 
-    fn unjudged(toolbox: &Toolbox, title: String, pairs: Vec<Pair<'a>>, remarks: Vec<String>) -> Self {
+    fn without_changes(toolbox: &Toolbox, title: String, pairs: Vec<Pair<'a>>, remarks: Vec<String>) -> Self {
         let (used, targets): (IndexSet<&str>, BTreeSet<Sm>) =
             pairs.iter().map(|pair| (pair.cell().toolchain.as_str(), pair.cell().sm)).unzip();
         let matrix = &toolbox.project.matrix;
@@ -76,7 +76,7 @@ impl<'a> Review<'a> {
     }
 
     pub fn new(toolbox: &Toolbox, title: String, pairs: Vec<Pair<'a>>, remarks: Vec<String>) -> Result<Self> {
-        let mut review = Self::unjudged(toolbox, title, pairs, remarks);
+        let mut review = Self::without_changes(toolbox, title, pairs, remarks);
         let side = |cell: Option<&'a CellResult>| cell.map(|cell| (cell.form, &cell.text, &cell.problems));
         let mut distinct = IndexMap::new();
         for (pair, delta) in review.pairs.iter().zip(&mut review.delta_of).filter(|(pair, _)| !pair.is_unchanged()) {
@@ -189,7 +189,7 @@ impl Change {
         changes.iter().map(|change| change.pairs.len()).sum()
     }
 
-    /// Only the largest growth of each resource is told, and the worst of all becomes the example.
+    /// Only the largest growth of each resource is noted, and the first one noted becomes the example.
     fn note_growth(&mut self, growth: Growth) {
         let what = RESOURCES[growth.resource].0;
         if self.notes.iter().any(|note| note.what == what) {

@@ -1,4 +1,4 @@
-//! Judges one cell against its earlier self, from their texts alone.
+//! Classifies the difference between two versions of a cell, from their texts alone.
 
 use super::spelling::{code, is_refusal};
 use super::{Alignment, Pair, guarantees};
@@ -49,7 +49,7 @@ impl Kind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Note {
-    /// Our own words.
+    /// Fixed text, which needs no escaping.
     pub what: &'static str,
     /// May quote a user's text.
     pub detail: String,
@@ -86,7 +86,7 @@ impl<'a> Delta<'a> {
                 let what = if is_new { "newly fails" } else { "fails on both sides" };
                 (Kind::Failing, after.faults().map(|fault| Note::new(what, fault)).collect())
             }
-            (Some(before), Some(after)) => judge(before, after, &alignment),
+            (Some(before), Some(after)) => classify(before, after, &alignment),
             (_, Some(after)) => (Kind::Added, [Note::new("form", after.form.name())].into()),
             (_, None) => (Kind::Removed, IndexSet::new()),
         };
@@ -99,7 +99,7 @@ impl<'a> Delta<'a> {
     }
 }
 
-fn judge(before: &CellResult, after: &CellResult, alignment: &Alignment) -> (Kind, IndexSet<Note>) {
+fn classify(before: &CellResult, after: &CellResult, alignment: &Alignment) -> (Kind, IndexSet<Note>) {
     if before.faults().next().is_some() {
         return (Kind::Improved, before.faults().map(|fault| Note::new("no longer fails", fault)).collect());
     }

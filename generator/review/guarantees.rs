@@ -1,4 +1,4 @@
-//! What instructions promise about order, scope and rounding, with the PTX ISA's defaults, and which promises are lost.
+//! Finds the guarantees of ordering, scope and rounding that a change loses, allowing for the PTX ISA's defaults.
 
 use super::Note;
 use crate::ptx::{Function, Instruction, Listing};
@@ -10,41 +10,43 @@ type Parts<'a> = [&'a str];
 struct Guarantee {
     loss: &'static str,
     holds: fn(&Parts) -> bool,
-    /// Whether one fewer is a loss by itself. Otherwise it may be a loop that is unrolled less.
+    /// Whether any drop in the number of such instructions is a loss. If not, it may only mean less unrolling.
     is_counted: bool,
 }
 
-const fn each(loss: &'static str, holds: fn(&Parts) -> bool) -> Guarantee {
+const fn counted(loss: &'static str, holds: fn(&Parts) -> bool) -> Guarantee {
     Guarantee { loss, holds, is_counted: true }
 }
 
-const fn kept(loss: &'static str, holds: fn(&Parts) -> bool) -> Guarantee {
+const fn uncounted(loss: &'static str, holds: fn(&Parts) -> bool) -> Guarantee {
     Guarantee { loss, holds, is_counted: false }
 }
 
 /// Within a group, the first loss implies the others.
 const GUARANTEES: &[&[Guarantee]] = &[
-    &[each("a block barrier is lost", |op| matches!(op[0], "bar" | "barrier") && !has(op, &["warp", "cluster"]))],
-    &[each("a warp barrier is lost", |op| op.starts_with(&["bar", "warp"]))],
-    &[each("a cluster barrier is lost", |op| op.starts_with(&["barrier", "cluster"]))],
-    &[each("a wait for asynchronous work is lost", |op| has(op, &["wait_group", "wait_all"]))],
-    &[each("a proxy fence is lost", |op| has(op, &["proxy"]))],
+    &[counted("a block barrier is lost", |op| matches!(op[0], "bar" | "barrier") && !has(op, &["warp", "cluster"]))],
+    &[counted("a warp barrier is lost", |op| op.starts_with(&["bar", "warp"]))],
+    &[counted("a cluster barrier is lost", |op| op.starts_with(&["barrier", "cluster"]))],
+    &[counted("a wait for asynchronous work is lost", |op| has(op, &["wait_group", "wait_all"]))],
+    &[counted("a proxy fence is lost", |op| has(op, &["proxy"]))],
     &[
-        each("a sequentially consistent fence is lost", |op| is_fence(op) && (op[0] == "membar" || has(op, &["sc"]))),
-        each("a fence is lost", is_fence),
+        counted("a sequentially consistent fence is lost", |op| {
+            is_fence(op) && (op[0] == "membar" || has(op, &["sc"]))
+        }),
+        counted("a fence is lost", is_fence),
     ],
-    &[kept("an acquire ordering is lost", |op| orders(op, "acquire", &["wait", "test_wait", "try_wait"]))],
-    &[kept("a release ordering is lost", |op| orders(op, "release", &["arrive", "arrive_drop"]))],
+    &[uncounted("an acquire ordering is lost", |op| orders(op, "acquire", &["wait", "test_wait", "try_wait"]))],
+    &[uncounted("a release ordering is lost", |op| orders(op, "release", &["arrive", "arrive_drop"]))],
     &[
-        kept("an access is no longer atomic or volatile", |op| !is_fence(op) && scope(op).is_some()),
-        kept("system scope is lost", |op| scope(op) >= Some(Scope::System)),
-        kept("device scope is lost", |op| scope(op) >= Some(Scope::Device)),
-        kept("cluster scope is lost", |op| scope(op) >= Some(Scope::Cluster)),
+        uncounted("an access is no longer atomic or volatile", |op| !is_fence(op) && scope(op).is_some()),
+        uncounted("system scope is lost", |op| scope(op) >= Some(Scope::System)),
+        uncounted("device scope is lost", |op| scope(op) >= Some(Scope::Device)),
+        uncounted("cluster scope is lost", |op| scope(op) >= Some(Scope::Cluster)),
     ],
-    &[kept("rounding to nearest is lost", |op| has(op, &["rn", "rna", "rni"]))],
-    &[kept("rounding towards zero is lost", |op| has(op, &["rz", "rzi"]))],
-    &[kept("rounding down is lost", |op| has(op, &["rm", "rmi"]))],
-    &[kept("rounding up is lost", |op| has(op, &["rp", "rpi"]))],
+    &[uncounted("rounding to nearest is lost", |op| has(op, &["rn", "rna", "rni"]))],
+    &[uncounted("rounding towards zero is lost", |op| has(op, &["rz", "rzi"]))],
+    &[uncounted("rounding down is lost", |op| has(op, &["rm", "rmi"]))],
+    &[uncounted("rounding up is lost", |op| has(op, &["rp", "rpi"]))],
 ];
 
 #[derive(PartialEq, PartialOrd)]
@@ -111,7 +113,7 @@ fn count(ops: &[Vec<&str>], is_wanted: impl Fn(&Parts) -> bool) -> usize {
 }
 
 /// The first wanted opcode of which there are fewer now.
-fn rarer(old: &[Vec<&str>], new: &[Vec<&str>], is_wanted: impl Fn(&Parts) -> bool) -> Option<String> {
+fn first_reduced(old: &[Vec<&str>], new: &[Vec<&str>], is_wanted: impl Fn(&Parts) -> bool) -> Option<String> {
     let distinct: IndexSet<&Vec<&str>> = old.iter().filter(|op| is_wanted(op)).collect();
     let found = distinct.into_iter().find(|op| count(new, |other| other == *op) < count(old, |other| other == *op));
     found.map(|op| op.join("."))
@@ -124,9 +126,9 @@ impl Guarantee {
             return None;
         }
         let holders: IndexSet<&str> = old.iter().filter(|op| (self.holds)(op)).map(|op| op[0]).collect();
-        let is_weaker_twin = |op: &Parts| holders.contains(op[0]) && !(self.holds)(op);
-        let is_lost = self.is_counted || left == 0 || count(new, is_weaker_twin) > count(old, is_weaker_twin);
-        rarer(old, new, self.holds).filter(|_| is_lost).map(|opcode| Note::new(self.loss, opcode))
+        let is_weaker_form = |op: &Parts| holders.contains(op[0]) && !(self.holds)(op);
+        let is_lost = self.is_counted || left == 0 || count(new, is_weaker_form) > count(old, is_weaker_form);
+        first_reduced(old, new, self.holds).filter(|_| is_lost).map(|opcode| Note::new(self.loss, opcode))
     }
 }
 
@@ -136,7 +138,9 @@ fn lost_fusion(old: &[Vec<&str>], new: &[Vec<&str>]) -> Option<Note> {
     let multiplies =
         |op: &Parts| op[0] == "mul" && op.iter().any(|part| part.starts_with('f') || part.starts_with("bf"));
     let is_split = count(new, is_fused) < count(old, is_fused) && count(new, multiplies) > count(old, multiplies);
-    rarer(old, new, is_fused).filter(|_| is_split).map(|opcode| Note::new("a fused multiply-add is lost", opcode))
+    first_reduced(old, new, is_fused)
+        .filter(|_| is_split)
+        .map(|opcode| Note::new("a fused multiply-add is lost", opcode))
 }
 
 #[cfg(test)]

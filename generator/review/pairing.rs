@@ -16,7 +16,7 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    /// The cell that names the place.
+    /// The side whose shim, toolchain and target the pair is shown under.
     pub fn cell(&self) -> &'a CellResult {
         self.after.or(self.before).expect("a pair has a side")
     }
@@ -60,7 +60,7 @@ pub fn across_revisions<'a>(before: &'a State, after: &'a State, matrix: &Matrix
     (after.cells.iter().map(pair).chain(gone).collect(), remarks)
 }
 
-/// Of the same host, split alike if possible, and then the newest that is no newer.
+/// One of the same host. It prefers one that also has, or lacks, a separate back end, and then the nearest older one.
 fn nearest_toolchain<'a>(name: &str, known: impl Iterator<Item = &'a str>, matrix: &Matrix) -> Option<&'a str> {
     let describe = |name: &str| {
         // A toolchain that has left the matrix is known only by its name.

@@ -1,4 +1,4 @@
-//! One spelling for the ways in which LLVMs write the same PTX line. When in doubt, two lines stay different.
+//! A canonical form for PTX lines that LLVM versions write differently. When in doubt, two lines stay different.
 
 use crate::ptx::{self, register_class};
 
@@ -6,7 +6,7 @@ use crate::ptx::{self, register_class};
 const UNTYPED: [&str; 9] = ["ld", "ldu", "st", "mov", "selp", "and", "or", "xor", "not"];
 
 /// A line of the normal form.
-pub struct Spelt<'a> {
+pub struct CanonicalLine<'a> {
     /// With each register and label reduced to its class.
     pub shape: String,
     /// Those registers and labels, in order.
@@ -15,7 +15,7 @@ pub struct Spelt<'a> {
     pub opcode: &'a str,
 }
 
-impl<'a> Spelt<'a> {
+impl<'a> CanonicalLine<'a> {
     pub fn of(line: &'a str) -> Self {
         if is_refusal(line) {
             return Self { shape: line.to_owned(), names: Vec::new(), opcode: "" };
@@ -24,8 +24,9 @@ impl<'a> Spelt<'a> {
         let is_instruction = line.starts_with(' ') && !line.trim_start().starts_with('.');
         let opcode = tokens.iter().find(|token| is_instruction && token.starts_with(|c: char| c.is_ascii_lowercase()));
         let opcode = opcode.copied().unwrap_or_default();
-        let plain = plain_opcode(opcode);
-        let bits = plain.rsplit_once(".b").and_then(|(_, bits)| bits.parse::<u32>().ok()).filter(|bits| *bits <= 64);
+        let canonical = canonical_opcode(opcode);
+        let bits =
+            canonical.rsplit_once(".b").and_then(|(_, bits)| bits.parse::<u32>().ok()).filter(|bits| *bits <= 64);
 
         let (mut words, mut names, mut rest) = (Vec::<String>::new(), Vec::new(), &tokens[..]);
         loop {
@@ -38,7 +39,7 @@ impl<'a> Spelt<'a> {
                 ["-", digits, after @ ..] if is_operand && bits.is_some() && integer(digits).is_some() => {
                     (pattern(integer(digits).map(u64::wrapping_neg), bits), after)
                 }
-                [token, after @ ..] if *token == opcode => (Some(plain.clone()), after),
+                [token, after @ ..] if *token == opcode => (Some(canonical.clone()), after),
                 [token, after @ ..] => {
                     let class = name_class(token).inspect(|_| names.push(*token)).map(str::to_owned);
                     let constant = || pattern(integer(token).filter(|_| is_operand), bits);
@@ -95,7 +96,7 @@ fn pattern(value: Option<u64>, bits: Option<u32>) -> Option<String> {
     Some((value? & u64::MAX.checked_shr(64 - bits?)?).to_string())
 }
 
-fn plain_opcode(opcode: &str) -> String {
+fn canonical_opcode(opcode: &str) -> String {
     let opcode = opcode.replace("shared::cta", "shared");
     let mut parts: Vec<&str> = opcode.split('.').collect();
     let has = |parts: &[&str], wanted: &[&str]| parts.iter().any(|part| wanted.contains(part));
@@ -124,10 +125,10 @@ fn plain_opcode(opcode: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Spelt;
+    use super::CanonicalLine;
 
     fn are_alike(a: &str, b: &str) -> bool {
-        Spelt::of(&format!("    {a};")).shape == Spelt::of(&format!("    {b};")).shape
+        CanonicalLine::of(&format!("    {a};")).shape == CanonicalLine::of(&format!("    {b};")).shape
     }
 
     #[test]

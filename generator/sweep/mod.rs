@@ -1,4 +1,4 @@
-//! Lowers a kernel for every intrinsic of the newest LLVM on every toolchain, and holds it against the native one.
+//! Lowers a kernel for every intrinsic of the newest LLVM on every toolchain, and compares it with the native form.
 
 use crate::base::batch::bisect_batch;
 use crate::base::cache::Digest;
@@ -17,7 +17,7 @@ use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use wildmatch::WildMatch;
 
-/// Kernels to a module. A module that is refused is halved until the kernel at fault stands alone.
+/// Kernels to a module. A module that is refused is bisected to find the kernel at fault.
 const BATCH: usize = 96;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -104,8 +104,9 @@ pub fn run(
                     intrinsic: sample.call.name.clone(),
                     toolchain: toolchain.name.clone(),
                     sm: *sm,
-                    outcome: compiled
-                        .map_or_else(Outcome::Refused, |compiled| judge(sample, *sm, native.as_ref().ok(), &compiled)),
+                    outcome: compiled.map_or_else(Outcome::Refused, |compiled| {
+                        compare(sample, *sm, native.as_ref().ok(), &compiled)
+                    }),
                 }
             }));
         }
@@ -113,14 +114,14 @@ pub fn run(
     Ok(cells)
 }
 
-fn judge(sample: &SampleCall, sm: Sm, native: Option<&Compiled>, compiled: &Compiled) -> Outcome {
+fn compare(sample: &SampleCall, sm: Sm, native: Option<&Compiled>, compiled: &Compiled) -> Outcome {
     let code = sample.facts.targets[&sm].as_ref().and_then(|derived| derived.code.as_deref()).unwrap_or_default();
     let registers = code.split([' ', ',', ';']).filter(|word| word.starts_with('%')).map(str::to_owned);
     // The optimiser may have folded some of them into the kernel's loads and stores, on the reference too.
     let is_missing =
         |word: &String| !compiled.words.contains(word) && native.is_none_or(|native| native.words.contains(word));
     let missing: BTreeSet<String> =
-        opcodes(code).iter().map(|opcode| plain_spelling(opcode)).chain(registers).filter(is_missing).collect();
+        opcodes(code).iter().map(|opcode| canonical_opcode(opcode)).chain(registers).filter(is_missing).collect();
     let sorted = |sass: &[String]| sass.iter().cloned().collect::<BTreeSet<_>>();
     match native {
         // Other PTX that ptxas turns into the same machine instructions is only another spelling.
@@ -135,7 +136,7 @@ fn judge(sample: &SampleCall, sm: Sm, native: Option<&Compiled>, compiled: &Comp
 }
 
 /// LLVM 21 began to write `.b32` where the type makes no difference, and for two 16-bit lanes.
-fn plain_spelling(opcode: &str) -> String {
+fn canonical_opcode(opcode: &str) -> String {
     const UNTYPED: [&str; 6] = ["ld.", "ldu.", "st.", "selp.", "setp.eq.s", "setp.ne.s"];
     match opcode.rsplit_once('.').filter(|_| UNTYPED.iter().any(|start| opcode.starts_with(start))) {
         Some((stem, ty)) if ty.ends_with("16") && stem.ends_with(".v2") => {
@@ -178,7 +179,7 @@ fn compile(
     let compiled = |index: usize| {
         let instructions = module.function(&name(index)).into_iter().flat_map(ptx::Function::instructions);
         let words = instructions.flat_map(|instruction| {
-            instruction.operands.iter().map(|word| (*word).to_owned()).chain([plain_spelling(instruction.opcode)])
+            instruction.operands.iter().map(|word| (*word).to_owned()).chain([canonical_opcode(instruction.opcode)])
         });
         Ok(Compiled {
             words: words.collect(),

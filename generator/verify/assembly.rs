@@ -1,4 +1,4 @@
-//! Has ptxas judge each distinct PTX once for each target, many cells to a run.
+//! Runs ptxas on each distinct PTX once for each target, in batches.
 
 use crate::base::cache::Digest;
 use crate::base::error::Result;
@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::HashMap;
 
-/// Large enough to hide ptxas's start. Past it, compiling takes longer for each kernel.
+/// Large enough to amortise starting ptxas. In larger batches it compiles each kernel more slowly.
 fn batch_size(depth: Depth) -> usize {
     if depth == Depth::Compile { 48 } else { 512 }
 }
@@ -24,7 +24,7 @@ pub struct Submission {
 }
 
 impl Submission {
-    /// Any PTX, under names that no other submission has.
+    /// Renames the module's symbols, so that it can share a batch with any other.
     pub fn of_module(text: &str, sm: Sm) -> Option<Self> {
         let digest = Digest::of(&ptx::normal_form(&ptx::Listing::parse(text), |_| true));
         let body = ptx::with_suffixed_names(ptx::split_header(text).1, &format!("_{}", digest.hex()));

@@ -1,4 +1,4 @@
-//! Holds results against the recorded snapshots, and records them.
+//! Compares results with the recorded snapshots, and records them.
 
 use super::result::{DIFFERS, UNRECORDED};
 use super::snapshot::Snapshot;
@@ -21,7 +21,7 @@ pub struct Comparison {
     pub orphans: Vec<PathBuf>,
 }
 
-enum Finding {
+enum Verdict {
     Current,
     Updated,
     Unrecorded,
@@ -32,7 +32,7 @@ enum Finding {
 pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> Result<Comparison> {
     let Some(folder) = project.snapshots_folder() else { return Ok(Comparison::default()) };
     let catalogue = project.catalogue()?;
-    // What this machine's own toolchains emit would differ on the next one.
+    // Only pinned toolchains have snapshots, since the others differ from machine to machine.
     let pinned = project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned());
     let blank = Snapshot {
         toolchains: pinned.map(|toolchain| toolchain.name.clone()).collect(),
@@ -53,10 +53,10 @@ pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> R
     let mut comparison = Comparison::default();
     for finding in findings.collect::<Result<Vec<_>>>()? {
         match finding {
-            Finding::Current => {}
-            Finding::Updated => comparison.updated += 1,
-            Finding::Unrecorded => comparison.unrecorded += 1,
-            Finding::Mismatch(path, diff) => comparison.mismatches.push((path, diff)),
+            Verdict::Current => {}
+            Verdict::Updated => comparison.updated += 1,
+            Verdict::Unrecorded => comparison.unrecorded += 1,
+            Verdict::Mismatch(path, diff) => comparison.mismatches.push((path, diff)),
         }
     }
     let names: std::collections::HashSet<&str> = catalogue.shims().iter().map(|shim| shim.name.as_str()).collect();
@@ -75,13 +75,13 @@ fn compare_shim(
     mut new: Snapshot,
     update: bool,
     is_required: bool,
-) -> Result<Finding> {
+) -> Result<Verdict> {
     let (path, pending) = (folder.join(format!("{shim}.snap")), folder.join(format!("{shim}.snap.new")));
     let old = match path.exists().then(|| Snapshot::read(&path)) {
         Some(Ok(Some(old))) => old,
         Some(Ok(None)) => return Err(crate::Error::io("use", &path, "it is another tool's snapshot")),
         Some(Err(error)) if !update => return Err(error),
-        None if !update && !is_required => return Ok(Finding::Unrecorded),
+        None if !update && !is_required => return Ok(Verdict::Unrecorded),
         _ => Snapshot::default(),
     };
     new.cells.clone_from(&old.cells);
@@ -100,11 +100,11 @@ fn compare_shim(
         }
         let before = if old.cells.is_empty() { String::new() } else { old.contents() };
         let diff = similar::TextDiff::from_lines(&before, &new.contents()).unified_diff().context_radius(4).to_string();
-        return Ok(Finding::Mismatch(path, diff));
+        return Ok(Verdict::Mismatch(path, diff));
     }
     let was_written = update && files::write_if_changed(&path, &new.file_text(shim))?;
     if update || results.len() == new.toolchains.len() * new.targets.len() {
         files::remove(&pending)?;
     }
-    Ok(if was_written { Finding::Updated } else { Finding::Current })
+    Ok(if was_written { Verdict::Updated } else { Verdict::Current })
 }

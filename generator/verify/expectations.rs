@@ -18,11 +18,11 @@ pub fn problems(cell: &Cell, kernels: &[Kernel], module: &Listing) -> Vec<String
             None => vec!["is missing from the PTX".to_owned()],
             Some(own) if kernel.shape == Shape::Plain => plain_problems(cell, cases(lowering, kernel), &own),
             Some(own) => {
-                let is_twin = |other: &&Kernel| {
+                let is_plain_form = |other: &&Kernel| {
                     (other.shape, other.combination, &other.variant.symbol)
                         == (Shape::Plain, kernel.combination, &kernel.variant.symbol)
                 };
-                let plain = kernels.iter().find(is_twin).and_then(instructions).unwrap_or_default();
+                let plain = kernels.iter().find(is_plain_form).and_then(instructions).unwrap_or_default();
                 Vec::from_iter(convergence_problem(&cases(lowering, kernel)[0], kernel.shape, &plain, &own))
             }
         };

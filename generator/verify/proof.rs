@@ -45,7 +45,7 @@ struct Proof {
     may_refuse: bool,
     reproducer: Reproducer,
     source: Vec<u8>,
-    /// Of all the shims, if it may call any.
+    /// A digest of all the shims, if the reproducer may call any. It is only part of the cache key.
     shims: Option<Digest>,
 }
 
@@ -177,7 +177,7 @@ pub fn fail_unproved(project: &Project, cells: &mut [ProofCell]) -> Result<()> {
         let is_applied =
             |cell: &ProofCell| cell.remedy == Remedy::Revert && cell.code == revert.name && cell.is_applied;
         if !cells.iter().any(|cell| is_applied(cell) && cell.is_needed) {
-            let problem = "is not proved: without it, its reproducer is right wherever it applies; delete it, or sharpen the reproducer";
+            let problem = "is not proved: without it, its reproducer is right wherever it applies; delete it, or make the reproducer show the fault";
             cells.iter_mut().filter(|cell| is_applied(cell)).for_each(|cell| cell.problem = Some(problem.to_owned()));
         }
     }

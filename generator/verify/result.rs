@@ -53,7 +53,7 @@ impl CellResult {
         self.problems.push(problem);
     }
 
-    /// The failures that accepting a snapshot would not end.
+    /// Its failures, other than a snapshot that is missing or differs.
     pub fn faults(&self) -> impl Iterator<Item = &str> {
         let problems = self.problems.iter().map(String::as_str);
         problems.filter(|problem| self.status == Status::Failed && ![DIFFERS, UNRECORDED].contains(problem))

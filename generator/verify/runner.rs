@@ -36,7 +36,7 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, shims: &[&Shim], options: Options) ->
         digests: catalogue.shims().par_iter().map(|shim| (shim.name.as_str(), Digest::of(shim))).collect(),
     };
     let (mut results, mut assembler) = (Vec::new(), Assembler::default());
-    // Most cells repeat another's text.
+    // Most cells have the same text as another, so texts are interned.
     let mut texts: HashSet<Arc<str>> = HashSet::new();
     for toolchain in &grid.toolchains {
         let contexts: Vec<&Context> = grid.contexts.iter().filter(|context| context.toolchain == *toolchain).collect();
@@ -152,7 +152,7 @@ fn check(cell: &Cell, compiled: Compiled) -> Result<Checked> {
     let is_branching = |name: &str| kernels.iter().any(|kernel| kernel.name == name && kernel.shape != Shape::Plain);
     let plain = ptx::normal_form(&module, |function| !is_branching(function.name));
     let result = CellResult::new(cell, cell.refusals() + &plain, expectations::problems(cell, &kernels, &module));
-    // The branching kernels hold the same instructions again.
+    // ptxas gets only the plain kernels, since the branching ones repeat their instructions.
     let body = match ptx::independent_kernels(&emitted) {
         Some(texts) => {
             let plain = kernels.iter().filter(|kernel| kernel.shape == Shape::Plain);

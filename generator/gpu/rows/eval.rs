@@ -7,7 +7,7 @@ use super::syntax::{Clause, Expr};
 use super::value::{self, Value};
 use crate::gpu::format::Number;
 
-const LONGEST_LIST: i128 = 1 << 16;
+const MAX_LIST_LENGTH: i128 = 1 << 16;
 
 pub enum Parameter {
     /// One value for each thread of the row.
@@ -100,7 +100,7 @@ impl<'a> Scope<'a> {
             (_, "native") => Value::Native,
             (_, "random") => {
                 let Element { format, pair } = self.element;
-                let mut draw = || Value::Held(format, format.random(self.rng));
+                let mut draw = || Value::Encoded(format, format.random(self.rng));
                 if pair { Value::Pair(Rc::new([draw(), draw()])) } else { draw() }
             }
             _ => return Err(format!("`{name}` is not a known word or an earlier parameter")),
@@ -134,8 +134,8 @@ impl<'a> Scope<'a> {
                 else {
                     return Err(format!("`for {name} in` needs a range of integers, such as `0..32`"));
                 };
-                if to.saturating_sub(from).saturating_add(items.len() as i128) > LONGEST_LIST {
-                    return Err(format!("a list may have {LONGEST_LIST} elements"));
+                if to.saturating_sub(from).saturating_add(items.len() as i128) > MAX_LIST_LENGTH {
+                    return Err(format!("a list may have {MAX_LIST_LENGTH} elements"));
                 }
                 for value in from..to.saturating_add(inclusive.into()) {
                     self.variables.push((name, value));

@@ -7,7 +7,7 @@ mod value;
 
 use self::eval::{Parameter, Scope};
 pub use self::syntax::Definitions;
-use self::syntax::{Expr, Row};
+use self::syntax::{Expr, TestRow};
 use self::value::Value;
 use super::bundle::{Rule, Want};
 use super::format::{Format, Number};
@@ -44,17 +44,17 @@ impl Element {
     fn encode(self, value: &Value) -> Result<u64, String> {
         match value {
             Value::Bits(bits) => Ok(bits & self.format.mask()),
-            Value::Held(format, bits) if *format == self.format => Ok(*bits),
+            Value::Encoded(format, bits) if *format == self.format => Ok(*bits),
             _ => self.format.encode(value.number()?),
         }
     }
 
-    /// Appends the value's bits, and returns it as this type holds it.
+    /// Appends the value's bits, and returns it rounded to this type.
     fn store(self, value: &Value, numbers: &mut Vec<u64>) -> Result<Value, String> {
         for part in self.split(value)? {
             numbers.push(self.encode(&part)?);
         }
-        let held = |back| Value::Held(self.format, numbers[numbers.len() - back]);
+        let held = |back| Value::Encoded(self.format, numbers[numbers.len() - back]);
         Ok(if self.pair { Value::Pair([held(2), held(1)].into()) } else { held(1) })
     }
 
@@ -105,9 +105,9 @@ pub struct Shape<'a> {
 /// One evaluation of a row.
 pub struct Draw {
     pub text: String,
-    /// By parameter, each thread's numbers. For a pointer, the index of the element that it leads to.
+    /// By parameter, each thread's numbers. For a pointer, the index of the element that it points to.
     pub arguments: Vec<Vec<u64>>,
-    /// By parameter. Empty for those that are no pointers.
+    /// By parameter. Empty for those that are not pointers.
     pub memories: Vec<Memory>,
     pub active: Vec<bool>,
     /// By result, each thread's numbers.
@@ -160,7 +160,7 @@ impl Shape<'_> {
     fn draw<'a>(
         &'a self,
         text: &str,
-        row: &'a Row,
+        row: &'a TestRow,
         active: Option<&'a Expr>,
         mut scope: Scope<'a>,
     ) -> Result<Draw, String> {

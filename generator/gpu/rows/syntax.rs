@@ -26,7 +26,7 @@ pub enum Clause {
     If(Expr),
 }
 
-pub struct Row {
+pub struct TestRow {
     pub arguments: Vec<Expr>,
     pub outcomes: Vec<Expr>,
     pub is_random: bool,
@@ -67,7 +67,7 @@ impl Definitions {
         Parser::new(&tokens(text)?, self, &Cell::new(0)).whole()
     }
 
-    pub fn row(&self, text: &str) -> Result<Row, String> {
+    pub fn row(&self, text: &str) -> Result<TestRow, String> {
         let (tokens, operands) = (tokens(text)?, Cell::new(0));
         let mut parser = Parser::new(&tokens, self, &operands);
         let arguments = parser.list_until("->")?;
@@ -78,7 +78,7 @@ impl Definitions {
             }
             outcomes.push(parser.expression()?);
         }
-        Ok(Row { arguments, outcomes, is_random: self.is_random(&tokens, 0) })
+        Ok(TestRow { arguments, outcomes, is_random: self.is_random(&tokens, 0) })
     }
 
     fn is_random(&self, tokens: &[Token], depth: usize) -> bool {
@@ -97,16 +97,16 @@ struct Parser<'a> {
     definitions: &'a Definitions,
     /// The arguments of the abbreviation that is being read.
     bound: HashMap<&'a str, Expr>,
-    /// How many operands those have between them, which each use of one is charged.
+    /// The operands in those arguments. Each use of an argument adds this many to `operands`.
     bound_operands: usize,
-    /// How many have been read or copied so far.
+    /// The operands read or copied so far, which bounds the expansion of abbreviations.
     operands: &'a Cell<usize>,
     depth: u32,
 }
 
 impl<'a> Parser<'a> {
-    const DEEPEST: u32 = 32;
-    const MOST_OPERANDS: usize = 100_000;
+    const MAX_DEPTH: u32 = 32;
+    const MAX_OPERANDS: usize = 100_000;
 
     fn new(tokens: &'a [Token], definitions: &'a Definitions, operands: &'a Cell<usize>) -> Self {
         Self { tokens, definitions, bound: HashMap::new(), bound_operands: 0, operands, depth: 0 }
@@ -119,8 +119,8 @@ impl<'a> Parser<'a> {
 
     fn charge(&self, operands: usize) -> Result<(), String> {
         self.operands.set(self.operands.get() + operands);
-        match self.operands.get() > Self::MOST_OPERANDS {
-            true => Err(format!("the abbreviations expand past the limit of {} operands", Self::MOST_OPERANDS)),
+        match self.operands.get() > Self::MAX_OPERANDS {
+            true => Err(format!("the abbreviations expand past the limit of {} operands", Self::MAX_OPERANDS)),
             false => Ok(()),
         }
     }
@@ -172,7 +172,7 @@ impl<'a> Parser<'a> {
 
     fn expression(&mut self) -> Result<Expr, String> {
         self.depth += 1;
-        if self.depth > Self::DEEPEST {
+        if self.depth > Self::MAX_DEPTH {
             return Err("the expression is nested too deeply, or an abbreviation uses itself".into());
         }
         let mut expression = self.binary(0)?;

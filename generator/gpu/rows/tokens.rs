@@ -15,15 +15,15 @@ const SYMBOLS: [&str; 31] = [
     "!", "<", ">", "?", ":", ",", "(", ")", "[", "]", "=",
 ];
 
-/// A chain of operators is a tree as deep as it is long.
-const MOST_TOKENS: usize = 512;
+/// Bounds the recursion: a chain of N operators parses to a tree that is N deep.
+const MAX_TOKENS: usize = 512;
 
 pub fn tokens(text: &str) -> Result<Vec<Token>, String> {
     let mut found = Vec::new();
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
-        if found.len() == MOST_TOKENS {
-            return Err(format!("this has more than the limit of {MOST_TOKENS} words and signs; use `[… for …]`"));
+        if found.len() == MAX_TOKENS {
+            return Err(format!("this has more than the limit of {MAX_TOKENS} words and signs; use `[… for …]`"));
         }
         let (token, length) = if let Some(symbol) = SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
             (Token::Symbol(symbol), symbol.len())

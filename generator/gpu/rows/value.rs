@@ -8,8 +8,8 @@ use crate::gpu::format::Number::{self, Float, Int};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Number(Number),
-    /// A number as a type holds it, which keeps a NaN's payload.
-    Held(Format, u64),
+    /// A number as the bits of its type, so that a NaN keeps its payload.
+    Encoded(Format, u64),
     Bits(u64),
     Pair(Rc<[Value; 2]>),
     List(Rc<[Value]>),
@@ -38,7 +38,7 @@ impl Value {
     pub fn number(&self) -> Result<Number, String> {
         let found = match self {
             Value::Number(number) => return Ok(*number),
-            Value::Held(format, bits) => return Ok(format.decode(*bits)),
+            Value::Encoded(format, bits) => return Ok(format.decode(*bits)),
             Value::Bits(_) => "`bits(…)`",
             Value::Pair(_) => "a pair",
             Value::List(_) => "a list",
@@ -152,9 +152,9 @@ fn call_on_number(name: &str, value: &Value) -> Result<Value, String> {
         .into_iter()
         .find_map(|(word, format)| (word == name.trim_start_matches("as_")).then_some(format));
     Ok(match (name, number, format) {
-        (_, _, Some(format)) if name.starts_with("as_") => Value::Held(format, value.int()? as u64 & format.mask()),
+        (_, _, Some(format)) if name.starts_with("as_") => Value::Encoded(format, value.int()? as u64 & format.mask()),
         (_, _, Some(format)) => match value {
-            Value::Held(held, bits) if *held == format => i128::from(*bits).into(),
+            Value::Encoded(held, bits) if *held == format => i128::from(*bits).into(),
             _ => i128::from(format.encode(number)?).into(),
         },
         ("bits", ..) => Value::Bits(value.int()? as u64),

@@ -1,6 +1,6 @@
 //! Has Julia compile each shim's kernels once, from the generated source, and then finishes them for each target.
 
-use super::front_end::{Leftover, for_target, leftovers};
+use super::front_end::{ForbiddenCall, for_target, forbidden_calls};
 use super::kernels;
 use super::module::{self, Calls, Contents};
 use super::runner::{Runner, Script};
@@ -49,10 +49,11 @@ fn run_julia(work: Workload, groups: &[ShimCells]) -> Result<Vec<Result<String, 
     let scripts =
         shims.iter().zip(&sources).map(|(shim, source)| Script { name: &shim.name, source: source.as_bytes() });
     // No branch of a shim may hold an error, whichever target takes it.
-    let check = |ir: String| match leftovers(&ir).into_iter().find(|(kind, _)| *kind == Leftover::DeferredError) {
-        Some((_, finding)) => Err(finding.message),
-        None => Ok(ir),
-    };
+    let check =
+        |ir: String| match forbidden_calls(&ir).into_iter().find(|(kind, _)| *kind == ForbiddenCall::DeferredError) {
+            Some((_, finding)) => Err(finding.message),
+            None => Ok(ir),
+        };
     let compiled =
         Runner::of(work.toolbox, &contexts[0].toolchain.front)?.compile(&module, &Vec::from_iter(scripts))?;
     Ok(compiled.into_iter().map(|ir| ir.and_then(check)).collect())

@@ -13,7 +13,7 @@ use crate::spec::{PtxVersion, Shim, Sm, unescape};
 use crate::toolchain::Toolbox;
 use std::collections::BTreeSet;
 
-/// A script with none of these words can call only the shims that it names.
+/// With one of these words, a script may call shims that it does not name.
 const INDIRECTIONS: [&str; 4] = ["include", "eval", "Symbol", "names("];
 
 impl FrontEnd for JuliaHost {
@@ -28,7 +28,7 @@ impl FrontEnd for JuliaHost {
         let mut trial = optimiser.load(job.name, ir.as_bytes(), context.target.into())?;
         trial.verify()?;
         trial.run_passes(DEFAULT_PASSES)?;
-        Ok((ir, leftovers(&trial.text()?).into_iter().map(|(_, finding)| finding).collect()))
+        Ok((ir, forbidden_calls(&trial.text()?).into_iter().map(|(_, finding)| finding).collect()))
     }
 }
 
@@ -64,23 +64,23 @@ pub fn for_target(ir: &str, sm: Sm, ptx: PtxVersion) -> String {
     })
 }
 
-/// A call that cannot reach the device.
+/// A call that must not remain in device code.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Leftover {
+pub enum ForbiddenCall {
     Refusal,
     /// Julia turns code that it cannot compile into an error at run time.
     DeferredError,
     Runtime,
 }
 
-impl Leftover {
+impl ForbiddenCall {
     fn code(self) -> Code<'static> {
         if self == Self::Refusal { codes::SHIM_MISUSED } else { codes::UNDEFINED_FUNCTION }
     }
 }
 
 /// The calls of that kind in a module's text.
-pub fn leftovers(ir: &str) -> Vec<(Leftover, Finding)> {
+pub fn forbidden_calls(ir: &str) -> Vec<(ForbiddenCall, Finding)> {
     let (mut function, mut found) = ("", Vec::new());
     for line in ir.lines() {
         let Some((start, name)) = line.split_once('@').map(|(start, rest)| (start, global_name(rest))) else {
@@ -90,13 +90,13 @@ pub fn leftovers(ir: &str) -> Vec<(Leftover, Finding)> {
             function = name;
         } else if start.starts_with(' ') && start.contains("call ") {
             let (kind, problem) = match name.strip_prefix("ptxshim: ") {
-                Some(message) => (Leftover::Refusal, decode(message)),
+                Some(message) => (ForbiddenCall::Refusal, decode(message)),
                 None if name.trim_start_matches('i') == "jl_error" => {
                     let message = constant_in(line, ir).map_or(String::new(), |message| format!(": {message}"));
-                    (Leftover::DeferredError, format!("a call of `jl_error` is left in the device code{message}"))
+                    (ForbiddenCall::DeferredError, format!("a call of `jl_error` is left in the device code{message}"))
                 }
                 None if ["jl_", "ijl_", "julia."].iter().any(|prefix| name.starts_with(prefix)) => (
-                    Leftover::Runtime,
+                    ForbiddenCall::Runtime,
                     "it allocates or dispatches at run time, which needs Julia's runtime".to_owned(),
                 ),
                 None => continue,

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use semver::Version;
 use std::collections::{BTreeSet, HashSet};
 
-/// The first with overlay method tables, and its LLVM.
+/// The first Julia with overlay method tables, and its LLVM.
 const OLDEST: (Version, Version) = (Version::new(1, 7, 0), Version::new(12, 0, 0));
 
 /// A toolchain of the matrix, or a range of the Julias outside it.
@@ -18,7 +18,7 @@ pub struct Julia {
     pub contexts: Vec<Context>,
 }
 
-/// The Julias among the contexts, then one for each range of versions over which no guard changes its mind, oldest first.
+/// The Julias among the contexts, then one for each range of versions over which every guard gives one result, oldest first.
 pub fn all(contexts: &[Context], guards: &HashSet<&Guard>) -> Vec<Julia> {
     let toolchains = || contexts.chunk_by(|a, b| a.toolchain.name == b.toolchain.name);
     let measured = toolchains().filter(|contexts| contexts[0].toolchain.host == &JuliaHost as HostRef);
@@ -67,7 +67,7 @@ pub fn choose(julias: &[Julia], mut code: impl FnMut(&Julia) -> Result<String>) 
     for julia in julias {
         groups.entry(code(julia)?).or_default().push(syntax::string(&julia.name));
     }
-    // The largest group needs no list.
+    // The largest group comes last, as the `else`.
     groups.sort_by(|_, a, _, b| a.len().cmp(&b.len()));
     let condition = |names: Vec<String>| match &names[..] {
         [name] => format!("TOOLCHAIN == {name}"),

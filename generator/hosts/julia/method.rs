@@ -55,8 +55,8 @@ impl Method<'_> {
         for context in &julia.contexts {
             let decided = self.dispatcher.closure([(self.shim, self.variant)], context)?;
             let outcomes: Vec<Outcome> = decided.into_iter().map(|(_, _, outcome)| outcome).collect();
-            // An older target's requirement carries over where it asks nothing more, so that the two share a branch.
-            // It can ask more: fp8 needs a later PTX version on sm_89 than on sm_90.
+            // Keep the previous target's PTX requirement if this target implies it anyway, so that the two share a
+            // branch. It does not always: fp8 needs a later PTX version on sm_89 than on sm_90.
             let (needed, implied) =
                 (outcomes[0].choice().and_then(|choice| choice.least_ptx), Some(self.implied_ptx(context)));
             if needed > implied || required > implied {
@@ -76,7 +76,7 @@ impl Method<'_> {
         Ok(syntax::choose("if", &tiers(codes).into_iter().map(arm).collect::<Vec<_>>()))
     }
 
-    /// No older PTX version can name the target.
+    /// The oldest PTX version that has the target.
     fn implied_ptx(&self, context: &Context) -> PtxVersion {
         let ptxas = self.dispatcher.lock.tools[&context.toolchain.ptxas.id()].ptxas.as_ref();
         ptxas.expect("a context's ptxas is measured").targets[&context.target.sm]

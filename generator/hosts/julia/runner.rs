@@ -34,7 +34,7 @@ impl Runner {
         Self::at(&toolbox.installer.prefix(julia)?, toolbox.settings.timeout)
     }
 
-    /// Its own code is interpreted, since nearly all of it runs once.
+    /// Julia interprets the driver rather than compiling it, since nearly all of it runs once.
     fn command(&self) -> Command {
         let mut command = process::command(&self.path, Some(self.timeout));
         command.args(["--startup-file=no", "--compiled-modules=no", "--compile=min", "-O0", "-g0", "--color=no"]);

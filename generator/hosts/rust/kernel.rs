@@ -6,7 +6,7 @@ use super::flags::FEATURES;
 use crate::emit::kernels::{Kernel, Shape};
 use crate::spec::{Space, Type};
 
-/// Otherwise the back end assumes that a kernel's pointer is global.
+/// Hides where an address comes from. Otherwise the back end assumes that a kernel's pointer is global.
 const OPAQUE: &str = r#"#[inline(always)]
 unsafe fn opaque(mut address: u64) -> u64 {
     core::arch::asm!("/* {0} */", inout(reg64) address, options(pure, nomem, nostack));
@@ -45,7 +45,7 @@ fn kernel(kernel: &Kernel) -> String {
     let name = boundary::function_name(variant, if kernel.combination.is_none() { RUN_TIME_SUFFIX } else { "" });
     let call = format!("ptxshim::{name}::<{}>({})", itertools::join(constants, ", "), arguments.join(", "));
 
-    // Stores of different widths, which keep the arms of a branch apart.
+    // Stores of different widths, so that the optimiser cannot merge the arms of a branch.
     let [narrow, wide] = ["out.cast::<u32>().write_volatile(1)", "out.write_volatile(1)"];
     let mut code = Code::default();
     let result = match kernel.shape {

@@ -3,7 +3,7 @@
 const CC = Core.Compiler
 const HAS_CACHE_OWNER = VERSION >= v"1.12-"
 
-# Specialising the compiler for a new interpreter takes ten seconds. Uninferred, it is ready in two.
+# Julia takes ten seconds to specialise its compiler for a new interpreter, and two with type inference off.
 ccall(:jl_set_module_infer, Cvoid, (Any, Cint), CC, 0)
 
 struct CodeCache

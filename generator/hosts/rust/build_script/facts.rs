@@ -53,13 +53,13 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
     // Any tool with rustc's LLVM has the facts, and `rust-` sorts after `llvm-`.
     let is_complete = |id: &String| lock.intrinsics.values().all(|facts| facts.support.contains_key(id));
     let llvms = lock.tools.iter().filter_map(|(id, tool)| Some((id, tool.llvm.as_ref()?)));
-    let twin = llvms.rev().find(|(id, llvm)| llvm.version.major == rustc.llvm.major && is_complete(id));
+    let same_llvm = llvms.rev().find(|(id, llvm)| llvm.version.major == rustc.llvm.major && is_complete(id));
     let unknown =
         |name: String| Error::new(format!("the LLVM in Rust {release} does not know {name}, and would ignore it"));
-    if !twin.is_some_and(|(_, llvm)| llvm.targets.contains(&sm)) && !rustc.knows("target-cpus", &sm.to_string())? {
+    if !same_llvm.is_some_and(|(_, llvm)| llvm.targets.contains(&sm)) && !rustc.knows("target-cpus", &sm.to_string())? {
         return Err(unknown(sm.to_string()));
     }
-    if !twin.is_some_and(|(_, llvm)| llvm.ptx.contains(&ptx)) && !rustc.knows("target-features", &ptx.feature())? {
+    if !same_llvm.is_some_and(|(_, llvm)| llvm.ptx.contains(&ptx)) && !rustc.knows("target-features", &ptx.feature())? {
         return Err(unknown(format!("PTX {ptx}")));
     }
 
@@ -67,13 +67,13 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
     let mut rusts =
         lock.tools.iter().filter(|(id, _)| Tool::from_id(id, matrix.hosts).is_some_and(|tool| tool.kind() == kind));
     let is_newer = rusts.all(|(_, tool)| tool.version.as_ref().is_none_or(|known| known.minor < rustc.version.minor));
-    let doubt = match twin {
+    let warning = match same_llvm {
         _ if is_newer => Some(format!("Rust {release} is newer than any in ptxshim.lock")),
         None => Some(format!("ptxshim.lock has no facts about the LLVM {} in Rust {release}", rustc.llvm.major)),
         Some(_) => (!matrix.targets.contains(&sm)).then(|| format!("{sm} is not in the matrix")),
     };
     let tool = Tool::Pinned { kind, version: release };
-    let id = twin.map_or_else(|| tool.id(), |(id, _)| id.clone());
+    let id = same_llvm.map_or_else(|| tool.id(), |(id, _)| id.clone());
     let ptxas = lock.tools.get(&matrix.ptxas.id()).and_then(|tool| tool.version.clone());
     let context = Context {
         target: Target { sm, cpu: sm, backend_ptx: ptx, ptx, ptx_limit: ptx },
@@ -91,14 +91,14 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
             backend: tool,
             ptxas: matrix.ptxas.clone(),
         },
-        is_measured: doubt.is_none(),
+        is_measured: warning.is_none(),
         is_linking: false,
     };
     if !matrix.targets.contains(&sm) {
         lock.intrinsics.values_mut().for_each(|facts| inherit(facts, sm));
     }
     let advice = "so the shims take the safe form, inline PTX, where LLVMs differ; add it to matrix.toml and run `ptxshim generate`";
-    Ok((context, doubt.map(|doubt| format!("{doubt}, {advice}"))))
+    Ok((context, warning.map(|warning| format!("{warning}, {advice}"))))
 }
 
 /// Without a feature, LLVM writes the oldest version that has the GPU.

@@ -59,7 +59,7 @@ pub fn build() -> Result<(), Error> {
 /// Writes the module for the GPU, and returns what to tell Cargo.
 fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc, flags: &Flags) -> Result<String> {
     let (catalogue, mut lock) = in_parallel(|| project.catalogue(), || project.read_lock())?;
-    let (context, doubt) = facts::context(&mut lock, &project.matrix, rustc, flags)?;
+    let (context, warning) = facts::context(&mut lock, &project.matrix, rustc, flags)?;
     let shims = match &settings.shims {
         Some(names) => names.iter().map(|name| catalogue.shim(name)).collect::<Result<_>>()?,
         None => catalogue.shims().iter().collect::<Vec<_>>(),
@@ -76,7 +76,7 @@ fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc
     let available = decided.iter().filter(|(_, _, outcome)| outcome.choice().is_some()).map(|(_, it, _)| &it.symbol);
     let mut directives = vec![format!("cargo::rustc-check-cfg=cfg(ptxshim_has, values({all}))")];
     directives.extend(available.map(|symbol| format!("cargo::rustc-cfg=ptxshim_has={}", name(symbol))));
-    directives.extend(doubt.into_iter().chain(hazard).map(|warning| format!("cargo::warning={warning}")));
+    directives.extend(warning.into_iter().chain(hazard).map(|text| format!("cargo::warning={text}")));
     Ok(directives.join("\n"))
 }
 
