@@ -38,6 +38,9 @@ mod passes;
 mod repair;
 
 #[cfg(feature = "cli")]
+mod conservative;
+
+#[cfg(feature = "cli")]
 mod worker;
 
 #[cfg(feature = "cli")]

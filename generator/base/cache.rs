@@ -1,4 +1,4 @@
-//! Results on disk, named by a hash of all that they depend on. A damaged entry counts as missing.
+//! Results on disk, named by a hash of all that they depend on. A corrupt entry counts as missing.
 
 use crate::base::error::{Error, Result};
 use crate::base::files;

@@ -14,7 +14,7 @@ const MODULE_LIMIT: u64 = 512 * MIB;
 /// A file that is being written is named by this, its writer's process ID, a dash and some random letters.
 const STAGED_PREFIX: &str = ".ptxshim-";
 
-/// Each write holds it for reading.
+/// Writers share it, and an interrupt takes it exclusively to wait for them.
 static WRITING: RwLock<()> = RwLock::new(());
 
 /// Reads a matrix, shim, lock or snapshot file.

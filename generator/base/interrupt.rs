@@ -1,4 +1,4 @@
-//! Ctrl-C and `kill`: the files that are being written are finished, and scratch folders go.
+//! Ctrl-C and `kill`: the files that are being written are finished, and scratch folders are removed.
 
 use crate::base::error::{Error, Result};
 use crate::base::{files, progress};

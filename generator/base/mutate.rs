@@ -1,8 +1,9 @@
-//! Seeded damage to real inputs, for tests. A parser may accept or refuse the result, but never panic or hang.
+//! Seeded mutations of real inputs, for fuzzing in tests. A parser may accept or refuse the result, but never panic or hang.
 
 use fastrand::Rng;
 
-const SPLINTERS: [&str; 36] = [
+/// Inserted at random places.
+const FRAGMENTS: [&str; 36] = [
     "%",
     "$",
     "{",
@@ -44,14 +45,14 @@ const SPLINTERS: [&str; 36] = [
 /// Enough to overflow the stack of a parser that recurses without a limit.
 const LONG_RUN: usize = 20_000;
 
-/// Gives `check` that many damaged samples, or `PTXSHIM_FUZZ_FACTOR` times as many. It says whether it accepted one,
-/// and both answers must occur.
+/// Calls `check` on `rounds` mutated samples, times `PTXSHIM_FUZZ_FACTOR`. `check` returns whether it accepted the
+/// input. The test fails if it panics, accepts every input or accepts none.
 pub fn try_mutations(samples: &[impl AsRef<str>], rounds: u64, check: impl Fn(&str) -> bool) {
     let rounds = rounds * std::env::var("PTXSHIM_FUZZ_FACTOR").map_or(1, |factor| factor.parse().unwrap());
     let (mut accepted, mut panicked) = (0, Vec::new());
     for seed in 0..rounds {
         let mut rng = Rng::with_seed(seed);
-        let text = damaged(samples[rng.usize(..samples.len())].as_ref(), &mut rng);
+        let text = mutated(samples[rng.usize(..samples.len())].as_ref(), &mut rng);
         match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&text))) {
             Ok(is_accepted) => accepted += u64::from(is_accepted),
             Err(_) => panicked.push((seed, text)),
@@ -62,7 +63,7 @@ pub fn try_mutations(samples: &[impl AsRef<str>], rounds: u64, check: impl Fn(&s
     assert!(0 < accepted && accepted < rounds, "{accepted} of {rounds} were accepted");
 }
 
-fn damaged(text: &str, rng: &mut Rng) -> String {
+fn mutated(text: &str, rng: &mut Rng) -> String {
     let mut chars: Vec<char> = text.chars().collect();
     for _ in 0..rng.usize(1..4) {
         let start = rng.usize(..=chars.len());
@@ -72,7 +73,7 @@ fn damaged(text: &str, rng: &mut Rng) -> String {
             1..32 => 0,
             _ => 1,
         };
-        chars.splice(start..end, SPLINTERS[rng.usize(..SPLINTERS.len())].repeat(times).chars());
+        chars.splice(start..end, FRAGMENTS[rng.usize(..FRAGMENTS.len())].repeat(times).chars());
     }
     chars.into_iter().collect()
 }

@@ -34,7 +34,7 @@ impl Waiting {
         let mut child = self.0.take().expect("it is finished only once");
         let mut stdin = child.stdin.take().expect("a pipe");
         std::thread::scope(|scope| {
-            // A program that stops reading says why itself.
+            // A write error is ignored: the exit status and output of the program explain it.
             scope.spawn(move || stdin.write_all(input));
             child.wait_with_output()
         })

@@ -69,14 +69,6 @@ impl<'c> Value<'c> {
         }
     }
 
-    /// The indices of an `extractvalue`.
-    pub fn extracted_path(self) -> Option<Vec<u32>> {
-        let read = || {
-            unsafe { std::slice::from_raw_parts(LLVMGetIndices(self.0), LLVMGetNumIndices(self.0) as usize) }.to_vec()
-        };
-        self.is(LLVMIsAExtractValueInst).then(read)
-    }
-
     /// The type of a global variable's initial value, unless that is undefined or all zeros.
     pub fn initialised_type(self) -> Option<Type<'c>> {
         let value = self.initialiser()?;

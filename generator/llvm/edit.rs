@@ -1,32 +1,57 @@
 //! Changes to instructions and signatures.
 
+use super::builder::volatile_assembly;
 use super::value::{PTX_KERNEL_CONVENTION, attribute_kind, attribute_text};
-use super::{LoadedModule, Type, Value};
+use super::{Builder, LoadedModule, Type, Value};
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::debuginfo::LLVMInstructionGetDebugLoc;
-use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMBuilderRef, LLVMTypeRef, LLVMValueRef};
+use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMTypeRef};
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMFastMathAllowContract, LLVMFastMathAllowReassoc};
 use inkwell::llvm_sys::{LLVMFastMathAllowReciprocal, LLVMFastMathApproxFunc, LLVMFastMathNoSignedZeros};
 use std::ffi::CString;
 
-fn function_type(result: Type, parameters: &[Type], is_variadic: bool) -> LLVMTypeRef {
+pub(super) fn function_type(result: Type, parameters: &[Type], is_variadic: bool) -> LLVMTypeRef {
     let mut parameters: Vec<LLVMTypeRef> = parameters.iter().map(|ty| ty.0).collect();
     // SAFETY: the array holds that many live types.
     unsafe { LLVMFunctionType(result.0, parameters.as_mut_ptr(), parameters.len() as u32, is_variadic.into()) }
 }
 
+/// Linkage, visibility and metadata. Both must be functions or variables.
+pub(super) unsafe fn copy_global_properties(old: Value, new: Value) {
+    // SAFETY: the entries are read within their count, and disposed of once.
+    unsafe {
+        LLVMSetLinkage(new.0, LLVMGetLinkage(old.0));
+        LLVMSetVisibility(new.0, LLVMGetVisibility(old.0));
+        LLVMSetUnnamedAddress(new.0, LLVMGetUnnamedAddress(old.0));
+        let mut count = 0;
+        let metadata = LLVMGlobalCopyAllMetadata(old.0, &mut count);
+        for n in 0..count as u32 {
+            let kind = LLVMValueMetadataEntriesGetKind(metadata, n);
+            LLVMGlobalSetMetadata(new.0, kind, LLVMValueMetadataEntriesGetMetadata(metadata, n));
+        }
+        LLVMDisposeValueMetadataEntries(metadata);
+    }
+}
+
 // SAFETY, for every block here: the handles are valid, and of the kind that the method's description names.
 impl<'c> LoadedModule<'c> {
     /// The function of that name, which is declared if the module lacks it.
-    pub fn declare(&self, name: &str, result: Type<'c>, parameters: &[Type<'c>]) -> Value<'c> {
+    fn declare(&self, name: &str, result: Type<'c>, parameters: &[Type<'c>]) -> Value<'c> {
         self.function(name).unwrap_or_else(|| {
             let name = CString::new(name).unwrap_or_default();
             unsafe { Value::of(LLVMAddFunction(self.raw(), name.as_ptr(), function_type(result, parameters, false))) }
         })
     }
 
-    pub fn minus_one(&self) -> Value<'c> {
-        unsafe { Value::of(LLVMConstInt(LLVMInt64TypeInContext(LLVMGetModuleContext(self.raw())), u64::MAX, 0)) }
+    /// Declares the intrinsic too, if the module lacks it. `name` has the suffixes of its overloaded types.
+    pub fn call_intrinsic(
+        &self,
+        builder: &Builder<'c>,
+        name: &str,
+        result: Type<'c>,
+        arguments: &[Value<'c>],
+    ) -> Value<'c> {
+        let parameters = Vec::from_iter(arguments.iter().map(|argument| argument.ty()));
+        builder.call(self.declare(name, result, &parameters), arguments)
     }
 
     /// Puts a function of another type in the place of `old`, with its name, properties and body. The body still uses
@@ -35,80 +60,40 @@ impl<'c> LoadedModule<'c> {
         unsafe {
             let is_variadic = LLVMIsFunctionVarArg(LLVMGlobalGetValueType(old.0)) != 0;
             let new = LLVMAddFunction(self.raw(), c"".as_ptr(), function_type(result, parameters, is_variadic));
-            LLVMSetLinkage(new, LLVMGetLinkage(old.0));
-            LLVMSetVisibility(new, LLVMGetVisibility(old.0));
-            LLVMSetUnnamedAddress(new, LLVMGetUnnamedAddress(old.0));
+            copy_global_properties(old, Value::of(new));
             LLVMSetFunctionCallConv(new, LLVMGetFunctionCallConv(old.0));
-            let mut count = 0;
-            let metadata = LLVMGlobalCopyAllMetadata(old.0, &mut count);
-            for n in 0..count as u32 {
-                let kind = LLVMValueMetadataEntriesGetKind(metadata, n);
-                LLVMGlobalSetMetadata(new, kind, LLVMValueMetadataEntriesGetMetadata(metadata, n));
-            }
-            LLVMDisposeValueMetadataEntries(metadata);
             for block in old.blocks() {
                 LLVMRemoveBasicBlockFromParent(block);
                 LLVMAppendExistingBasicBlock(new, block);
             }
-            let (new, name) = (Value::of(new), old.name());
+            let new = Value::of(new);
             new.copy_attributes(old);
-            old.set_name("");
-            new.set_name(&name);
-            old.replace_uses(new);
+            old.give_name_and_uses(new);
             new
         }
     }
 }
 
 impl<'c> Value<'c> {
-    /// Adds instructions before this one, on the same source line.
-    fn build(self, build: impl FnOnce(LLVMBuilderRef) -> LLVMValueRef) -> Self {
-        unsafe {
-            let builder = LLVMCreateBuilderInContext(LLVMGetTypeContext(self.ty().0));
-            LLVMPositionBuilderBefore(builder, self.0);
-            LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(self.0));
-            let built = build(builder);
-            LLVMDisposeBuilder(builder);
-            Self::of(built)
-        }
-    }
-
-    fn build_call(self, ty: LLVMTypeRef, callee: LLVMValueRef, arguments: &[Self]) -> Self {
-        let mut arguments: Vec<LLVMValueRef> = arguments.iter().map(|argument| argument.0).collect();
-        let count = arguments.len() as u32;
-        self.build(|builder| unsafe {
-            LLVMBuildCall2(builder, ty, callee, arguments.as_mut_ptr(), count, c"".as_ptr())
-        })
-    }
-
     /// Before this instruction, reads the bytes of `value` as another type of the same size and alignment.
     /// They pass through a variable, which the back end keeps in registers.
     pub fn reinterpret_before(self, value: Self, ty: Type<'c>) -> Self {
-        unsafe {
-            let function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(self.0));
-            let first = Self::of(LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(function)));
-            let variable = first.build(|builder| LLVMBuildAlloca(builder, value.ty().0, c"".as_ptr()));
-            self.build(|builder| {
-                // A field that is poison must not spoil those that come to share a register with it.
-                LLVMBuildStore(builder, LLVMBuildFreeze(builder, value.0, c"".as_ptr()), variable.0);
-                LLVMBuildLoad2(builder, ty.0, variable.0, c"".as_ptr())
-            })
-        }
-    }
-
-    /// Adds a call of a function before this instruction, on the same source line.
-    pub fn call_before(self, function: Self, arguments: &[Self]) -> Self {
-        self.build_call(unsafe { LLVMGlobalGetValueType(function.0) }, function.0, arguments)
+        let function = self.function().expect("an instruction is in a function");
+        let first = unsafe { Self::of(LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(function.0))) };
+        let (variable, builder) = (Builder::before(first).alloca(value.ty()), Builder::before(self));
+        // A poison field must not spread to those that come to share a register with it.
+        builder.store(builder.freeze(value), variable);
+        builder.load(ty, variable)
     }
 
     /// Adds before this call one of the same callee with other types.
-    pub fn call_again(self, result: Type<'c>, arguments: &[Self]) -> Self {
+    pub fn call_with_types(self, result: Type<'c>, arguments: &[Self]) -> Self {
         unsafe {
             let old = LLVMGetCalledFunctionType(self.0);
             let fixed = arguments.iter().take(LLVMCountParamTypes(old) as usize);
             let types: Vec<Type> = fixed.map(|argument| argument.ty()).collect();
             let ty = function_type(result, &types, LLVMIsFunctionVarArg(old) != 0);
-            let call = self.build_call(ty, LLVMGetCalledValue(self.0), arguments);
+            let call = Builder::before(self).call_as(ty, LLVMGetCalledValue(self.0), arguments);
             LLVMSetInstructionCallConv(call.0, LLVMGetInstructionCallConv(self.0));
             call.copy_attributes(self);
             call
@@ -165,14 +150,14 @@ impl<'c> Value<'c> {
     }
 
     /// The value of a function's string attribute.
-    pub fn setting(self, key: &str) -> Option<String> {
+    pub fn string_attribute(self, key: &str) -> Option<String> {
         let found = unsafe {
             LLVMGetStringAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32)
         };
         unsafe { attribute_text(found) }
     }
 
-    pub fn remove_setting(self, key: &str) {
+    pub fn remove_string_attribute(self, key: &str) {
         unsafe {
             LLVMRemoveStringAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32)
         }
@@ -190,23 +175,27 @@ impl<'c> Value<'c> {
         unsafe { LLVMReplaceAllUsesWith(self.0, new.0) }
     }
 
+    pub(super) fn give_name_and_uses(self, new: Self) {
+        let name = self.name();
+        self.set_name("");
+        new.set_name(&name);
+        self.replace_uses(new);
+    }
+
+    /// Erases this instruction. Any user that is left gets `undef`.
+    pub fn erase(self) {
+        if !self.users().is_empty() {
+            self.replace_uses(self.ty().undefined());
+        }
+        unsafe { LLVMInstructionEraseFromParent(self.0) }
+    }
+
     /// Erases this instruction, whose users get `new`.
     pub fn replace_with(self, new: Self) {
         if !self.users().is_empty() {
             self.replace_uses(new);
         }
-        unsafe { LLVMInstructionEraseFromParent(self.0) }
-    }
-
-    /// An instruction's text with `undef` for each operand. It is printed apart from its module, and so quickly.
-    pub fn outline_text(self) -> String {
-        let copy = unsafe { Self::new(LLVMInstructionClone(self.0)) }.expect("an instruction has a copy");
-        for (index, operand) in copy.operands().into_iter().enumerate() {
-            unsafe { LLVMSetOperand(copy.0, index as u32, LLVMGetUndef(operand.ty().0)) }
-        }
-        let text = copy.to_text();
-        unsafe { LLVMDeleteInstruction(copy.0) };
-        text
+        self.erase();
     }
 
     pub fn set_operand(self, index: usize, value: Self) {
@@ -215,21 +204,7 @@ impl<'c> Value<'c> {
 
     /// Makes this call run other inline assembly of the same type, marked `sideeffect`.
     pub fn set_volatile_assembly(self, code: &[u8], constraints: &[u8]) {
-        let dialect = inkwell::llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
-        self.set_callee(unsafe {
-            let ty = LLVMGetCalledFunctionType(self.0);
-            Self::of(LLVMGetInlineAsm(
-                ty,
-                code.as_ptr().cast(),
-                code.len(),
-                constraints.as_ptr().cast(),
-                constraints.len(),
-                1,
-                0,
-                dialect,
-                0,
-            ))
-        });
+        self.set_callee(unsafe { Self::of(volatile_assembly(LLVMGetCalledFunctionType(self.0), code, constraints)) });
     }
 
     /// Lets an instruction be approximated and rearranged, though it still honours NaN and infinity. From LLVM 18.

@@ -2,6 +2,7 @@
 
 use super::value::borrowed;
 use super::{Type, Value};
+use crate::ir;
 use inkwell::llvm_sys::core::*;
 use serde::{Deserialize, Serialize};
 
@@ -15,13 +16,13 @@ pub struct Intrinsic {
     /// `i32 (%any0, i1)`, where `%any0` is the first overloaded type.
     pub ty: String,
     pub overloads: usize,
-    /// The function's, as LLVM prints them.
-    pub attributes: String,
+    /// The function's, each as IR spells it.
+    pub attributes: Vec<String>,
     /// The positions of the arguments that must be constants.
     pub immediates: Vec<usize>,
 }
 
-/// Sorted by name. Their IDs are consecutive, and other targets' stand on both sides of them.
+/// Sorted by name. Their IDs are consecutive, so the walk goes both ways from a known one.
 pub fn list() -> Vec<Intrinsic> {
     const KNOWN: &str = "llvm.nvvm.read.ptx.sreg.tid.x";
     // SAFETY: the walk stops at the first ID of another target, which is valid too. All handles are of one context,
@@ -43,14 +44,15 @@ pub fn list() -> Vec<Intrinsic> {
             }
             let offered = if LLVMIntrinsicIsOverloaded(id) == 0 { 0 } else { slots.len() };
             let ty = Type::new(LLVMIntrinsicGetType(context, id, slots.as_mut_ptr(), offered)).to_string();
-            let overloads = (0..offered).take_while(|slot| ty.contains(&format!("%any{slot}"))).count();
+            let overloads =
+                (0..offered).take_while(|slot| ir::lex(&ty).any(|token| token.text == format!("%any{slot}"))).count();
             // From LLVM 21 on, a declaration gets its attributes only if its overloaded types are legal.
             let declare = |choice: usize| {
                 let mut types: Vec<_> = (0..overloads)
                     .map(|slot| real_types[choice / real_types.len().pow(slot as u32) % real_types.len()])
                     .collect();
                 let function = Value::new(LLVMGetIntrinsicDeclaration(module, id, types.as_mut_ptr(), overloads))?;
-                let found = (function.printed_attributes(), function.params_with("immarg"));
+                let found = (function.attribute_keywords(), function.params_with("immarg"));
                 function.delete_if_unused();
                 Some(found).filter(|(attributes, _)| !attributes.is_empty())
             };

@@ -5,7 +5,7 @@ use crate::spec::layout::Extent;
 use inkwell::llvm_sys::target::*;
 use inkwell::targets::TargetData;
 
-/// All is in bytes. Each type must have a size.
+/// Sizes are in bytes unless a method says otherwise. Each type must have a size.
 pub struct Layout(TargetData);
 
 // SAFETY, for every block here: the layout and the type are live.
@@ -26,6 +26,24 @@ impl Layout {
 
     pub fn alignment(&self, ty: Type) -> u64 {
         unsafe { LLVMABIAlignmentOfType(self.0.as_mut_ptr(), ty.0) }.into()
+    }
+
+    /// Of a scalar, without padding.
+    pub fn bits(&self, ty: Type) -> u32 {
+        unsafe { LLVMSizeOfTypeInBits(self.0.as_mut_ptr(), ty.0) as u32 }
+    }
+
+    /// That which the back end would give a global variable.
+    pub fn variable_alignment(&self, variable: Value) -> u32 {
+        let preferred = || unsafe { LLVMPreferredAlignmentOfGlobal(self.0.as_mut_ptr(), variable.0) };
+        variable.declared_alignment().unwrap_or_else(preferred)
+    }
+
+    /// An array with the size and the alignment of `ty`, and with no padding.
+    pub fn integer_array_like<'c>(&self, ty: Type, module: &LoadedModule<'c>) -> Result<Type<'c>, String> {
+        let (size, alignment) = (self.size(ty), self.alignment(ty));
+        let unit = if alignment <= 8 { format!("i{}", 8 * alignment) } else { format!("<{} x i64>", alignment / 8) };
+        module.parse_type(&format!("[{} x {unit}]", size / alignment))
     }
 
     /// Of a struct's field.

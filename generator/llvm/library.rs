@@ -40,49 +40,58 @@ macro_rules! forward {
 // The linker names any that is missing here.
 forward! {
     LLVMABIAlignmentOfType LLVMABISizeOfType LLVMAddAttributeAtIndex LLVMAddCallSiteAttribute LLVMAddFunction
-    LLVMAddNamedMetadataOperand LLVMAppendExistingBasicBlock LLVMBasicBlockAsValue LLVMBuildAlloca LLVMBuildCall2
-    LLVMBuildFreeze LLVMBuildLoad2 LLVMBuildStore LLVMCanValueUseFastMathFlags LLVMConstInt LLVMConstIntGetSExtValue
-    LLVMContextCreate LLVMContextDispose LLVMContextSetDiagnosticHandler LLVMContextSetOpaquePointers
-    LLVMCopyStringRepOfTargetData LLVMCountParamTypes LLVMCountParams LLVMCountStructElementTypes
-    LLVMCreateBuilderInContext LLVMCreateMemoryBufferWithMemoryRangeCopy LLVMCreateMessage LLVMCreatePassBuilderOptions
-    LLVMCreateStringAttribute LLVMCreateTargetData LLVMCreateTargetDataLayout LLVMCreateTargetMachine
-    LLVMCreateTypeAttribute LLVMDeleteFunction LLVMDeleteInstruction LLVMDisposeBuilder LLVMDisposeErrorMessage
-    LLVMDisposeExecutionEngine LLVMDisposeMemoryBuffer LLVMDisposeMessage LLVMDisposeModule
-    LLVMDisposePassBuilderOptions LLVMDisposeTargetData LLVMDisposeTargetMachine LLVMDisposeValueMetadataEntries
-    LLVMFloatTypeInContext LLVMFunctionType LLVMGetAlignment LLVMGetArrayLength LLVMGetAsString
-    LLVMGetAttributeCountAtIndex LLVMGetAttributesAtIndex LLVMGetBasicBlockParent LLVMGetBitcodeModuleInContext2
-    LLVMGetBufferSize LLVMGetBufferStart LLVMGetCallSiteAttributeCount LLVMGetCallSiteAttributes
-    LLVMGetCallSiteEnumAttribute LLVMGetCallSiteStringAttribute LLVMGetCalledFunctionType LLVMGetCalledValue
-    LLVMGetConstOpcode LLVMGetDataLayoutStr LLVMGetDebugLocFilename LLVMGetDebugLocLine LLVMGetDefaultTargetTriple
-    LLVMGetDiagInfoDescription LLVMGetDiagInfoSeverity LLVMGetElementType LLVMGetEnumAttributeAtIndex
-    LLVMGetEnumAttributeKind LLVMGetEnumAttributeKindForName LLVMGetErrorMessage LLVMGetFastMathFlags
-    LLVMGetFirstBasicBlock LLVMGetFirstFunction LLVMGetFirstGlobal LLVMGetFirstInstruction LLVMGetFirstUse
-    LLVMGetFunctionCallConv LLVMGetGEPSourceElementType LLVMGetIndices LLVMGetInitializer LLVMGetInlineAsm
+    LLVMAddGlobalInAddressSpace LLVMAddIncoming LLVMAddNamedMetadataOperand LLVMAppendExistingBasicBlock
+    LLVMBasicBlockAsValue LLVMBuildAlloca LLVMBuildBinOp LLVMBuildCall2 LLVMBuildCast LLVMBuildExtractElement
+    LLVMBuildExtractValue LLVMBuildFCmp LLVMBuildFNeg LLVMBuildFreeze LLVMBuildGEP2 LLVMBuildICmp LLVMBuildInsertElement
+    LLVMBuildInsertValue LLVMBuildLoad2 LLVMBuildPhi LLVMBuildSelect LLVMBuildStore LLVMCanValueUseFastMathFlags
+    LLVMConstInt LLVMConstIntGetSExtValue LLVMConstIntOfArbitraryPrecision LLVMConstReal LLVMConstStringInContext
+    LLVMConstStructInContext LLVMContextCreate LLVMContextDispose LLVMContextSetDiagnosticHandler
+    LLVMContextSetOpaquePointers LLVMCopyStringRepOfTargetData LLVMCountIncoming LLVMCountParamTypes LLVMCountParams
+    LLVMCountStructElementTypes LLVMCreateBuilderInContext LLVMCreateMemoryBufferWithMemoryRangeCopy LLVMCreateMessage
+    LLVMCreatePassBuilderOptions LLVMCreateStringAttribute LLVMCreateTargetData LLVMCreateTargetDataLayout
+    LLVMCreateTargetMachine LLVMCreateTypeAttribute LLVMDeleteFunction LLVMDeleteGlobal LLVMDeleteInstruction
+    LLVMDisposeBuilder LLVMDisposeErrorMessage LLVMDisposeExecutionEngine LLVMDisposeMemoryBuffer LLVMDisposeMessage
+    LLVMDisposeModule LLVMDisposePassBuilderOptions LLVMDisposeTargetData LLVMDisposeTargetMachine
+    LLVMDisposeValueMetadataEntries LLVMFloatTypeInContext LLVMFunctionType LLVMGetAlignment LLVMGetArrayLength
+    LLVMGetAsString LLVMGetAttributeCountAtIndex LLVMGetAttributesAtIndex LLVMGetBasicBlockParent
+    LLVMGetBasicBlockTerminator LLVMGetBitcodeModuleInContext2 LLVMGetBufferSize LLVMGetBufferStart
+    LLVMGetCallSiteAttributeCount LLVMGetCallSiteAttributes LLVMGetCallSiteEnumAttribute LLVMGetCallSiteStringAttribute
+    LLVMGetCalledFunctionType LLVMGetCalledValue LLVMGetConstOpcode LLVMGetDataLayoutStr LLVMGetDebugLocFilename
+    LLVMGetDebugLocLine LLVMGetDefaultTargetTriple LLVMGetDiagInfoDescription LLVMGetDiagInfoSeverity LLVMGetElementType
+    LLVMGetEnumAttributeAtIndex LLVMGetEnumAttributeKind LLVMGetEnumAttributeKindForName LLVMGetErrorMessage
+    LLVMGetFCmpPredicate LLVMGetFastMathFlags LLVMGetFirstBasicBlock LLVMGetFirstFunction LLVMGetFirstGlobal
+    LLVMGetFirstInstruction LLVMGetFirstUse LLVMGetFunctionCallConv LLVMGetGEPSourceElementType LLVMGetICmpPredicate
+    LLVMGetIncomingBlock LLVMGetIncomingValue LLVMGetIndices LLVMGetInitializer LLVMGetInlineAsm
     LLVMGetInstructionCallConv LLVMGetInstructionOpcode LLVMGetInstructionParent LLVMGetIntTypeWidth
     LLVMGetIntrinsicDeclaration LLVMGetIntrinsicID LLVMGetLinkage LLVMGetMDKindIDInContext LLVMGetMDNodeNumOperands
-    LLVMGetMDNodeOperands LLVMGetMDString LLVMGetMetadata LLVMGetModuleContext LLVMGetModuleDataLayout LLVMGetModuleFlag
-    LLVMGetNamedFunction LLVMGetNamedMetadataNumOperands LLVMGetNamedMetadataOperands LLVMGetNextBasicBlock
-    LLVMGetNextFunction LLVMGetNextGlobal LLVMGetNextInstruction LLVMGetNextUse LLVMGetNumArgOperands LLVMGetNumIndices
-    LLVMGetNumOperands LLVMGetOperand LLVMGetOrdering LLVMGetParam LLVMGetParamParent LLVMGetPointerAddressSpace
-    LLVMGetPreviousInstruction LLVMGetReturnType LLVMGetStringAttributeAtIndex LLVMGetStringAttributeValue LLVMGetTarget
-    LLVMGetTargetFromTriple LLVMGetTypeAttributeValue LLVMGetTypeContext LLVMGetTypeKind LLVMGetUndef
-    LLVMGetUnnamedAddress LLVMGetUser LLVMGetValueName2 LLVMGetVectorSize LLVMGetVisibility LLVMGlobalCopyAllMetadata
-    LLVMGlobalGetValueType LLVMGlobalSetMetadata LLVMInitializeNVPTXAsmPrinter LLVMInitializeNVPTXTarget
-    LLVMInitializeNVPTXTargetInfo LLVMInitializeNVPTXTargetMC LLVMInstructionClone LLVMInstructionEraseFromParent
-    LLVMInstructionGetDebugLoc LLVMInt32TypeInContext LLVMInt64TypeInContext LLVMInt8TypeInContext LLVMIntrinsicGetName
-    LLVMIntrinsicGetType LLVMIntrinsicIsOverloaded LLVMIsAArgument LLVMIsAConstantDataSequential LLVMIsAConstantExpr
+    LLVMGetMDNodeOperands LLVMGetMDString LLVMGetMaskValue LLVMGetMetadata LLVMGetModuleContext LLVMGetModuleDataLayout
+    LLVMGetModuleFlag LLVMGetNamedFunction LLVMGetNamedGlobal LLVMGetNamedMetadataNumOperands
+    LLVMGetNamedMetadataOperands LLVMGetNextBasicBlock LLVMGetNextFunction LLVMGetNextGlobal LLVMGetNextInstruction
+    LLVMGetNextUse LLVMGetNumArgOperands LLVMGetNumIndices LLVMGetNumMaskElements LLVMGetNumOperands
+    LLVMGetNumSuccessors LLVMGetOperand LLVMGetOrdering LLVMGetParam LLVMGetParamParent LLVMGetPointerAddressSpace
+    LLVMGetPreviousInstruction LLVMGetReturnType LLVMGetStringAttributeAtIndex LLVMGetStringAttributeValue
+    LLVMGetSuccessor LLVMGetTarget LLVMGetTargetFromTriple LLVMGetTypeAttributeValue LLVMGetTypeContext LLVMGetTypeKind
+    LLVMGetUndef LLVMGetUnnamedAddress LLVMGetUser LLVMGetValueName2 LLVMGetVectorSize LLVMGetVisibility LLVMGetVolatile
+    LLVMGlobalCopyAllMetadata LLVMGlobalGetValueType LLVMGlobalSetMetadata LLVMInitializeNVPTXAsmPrinter
+    LLVMInitializeNVPTXTarget LLVMInitializeNVPTXTargetInfo LLVMInitializeNVPTXTargetMC LLVMInstructionClone
+    LLVMInstructionEraseFromParent LLVMInstructionGetDebugLoc LLVMInt32TypeInContext LLVMInt64TypeInContext
+    LLVMInt8TypeInContext LLVMIntTypeInContext LLVMIntrinsicGetName LLVMIntrinsicGetType LLVMIntrinsicIsOverloaded
+    LLVMIsAArgument LLVMIsAConstant LLVMIsAConstantDataSequential LLVMIsAConstantExpr LLVMIsAConstantFP
     LLVMIsAConstantInt LLVMIsAExtractValueInst LLVMIsAFunction LLVMIsAGlobalVariable LLVMIsAInlineAsm LLVMIsAInstruction
-    LLVMIsDeclaration LLVMIsFunctionVarArg LLVMIsLiteralStruct LLVMIsNull LLVMIsPackedStruct LLVMIsTypeAttribute
-    LLVMIsUndef LLVMLinkModules2 LLVMLookupIntrinsicID LLVMMDNodeInContext2 LLVMMDStringInContext2 LLVMMetadataAsValue
+    LLVMIsDeclaration LLVMIsExternallyInitialized LLVMIsFunctionVarArg LLVMIsGlobalConstant LLVMIsLiteralStruct
+    LLVMIsNull LLVMIsPackedStruct LLVMIsStringAttribute LLVMIsTypeAttribute LLVMIsUndef LLVMLinkModules2
+    LLVMLookupIntrinsicID LLVMMDNodeInContext2 LLVMMDStringInContext2 LLVMMetadataAsValue
     LLVMModuleCreateWithNameInContext LLVMOffsetOfElement LLVMParseCommandLineOptions LLVMParseIRInContext2
-    LLVMPointerType LLVMPositionBuilderBefore LLVMPrintModuleToString LLVMPrintTypeToString LLVMPrintValueToString
-    LLVMRemoveBasicBlockFromParent LLVMRemoveCallSiteEnumAttribute LLVMRemoveCallSiteStringAttribute
-    LLVMRemoveEnumAttributeAtIndex LLVMRemoveStringAttributeAtIndex LLVMReplaceAllUsesWith LLVMRunPasses
-    LLVMSetCurrentDebugLocation2 LLVMSetDataLayout LLVMSetFastMathFlags LLVMSetFunctionCallConv
+    LLVMPointerType LLVMPositionBuilderBefore LLVMPreferredAlignmentOfGlobal LLVMPrintModuleToString
+    LLVMPrintTypeToString LLVMPrintValueToString LLVMRemoveBasicBlockFromParent LLVMRemoveCallSiteEnumAttribute
+    LLVMRemoveCallSiteStringAttribute LLVMRemoveEnumAttributeAtIndex LLVMRemoveStringAttributeAtIndex
+    LLVMReplaceAllUsesWith LLVMRunPasses LLVMSetAlignment LLVMSetCurrentDebugLocation2 LLVMSetDataLayout
+    LLVMSetExternallyInitialized LLVMSetFastMathFlags LLVMSetFunctionCallConv LLVMSetGlobalConstant LLVMSetInitializer
     LLVMSetInstructionCallConv LLVMSetLinkage LLVMSetMetadata LLVMSetOperand LLVMSetTarget
-    LLVMSetTargetMachineAsmVerbosity LLVMSetUnnamedAddress LLVMSetValueName2 LLVMSetVisibility LLVMStoreSizeOfType
-    LLVMStructCreateNamed LLVMStructGetTypeAtIndex LLVMTargetMachineEmitToMemoryBuffer LLVMTypeOf LLVMValueAsMetadata
-    LLVMValueMetadataEntriesGetKind LLVMValueMetadataEntriesGetMetadata LLVMVerifyModule LLVMWriteBitcodeToMemoryBuffer
+    LLVMSetTargetMachineAsmVerbosity LLVMSetUnnamedAddress LLVMSetValueName2 LLVMSetVisibility LLVMSetVolatile
+    LLVMSizeOfTypeInBits LLVMStoreSizeOfType LLVMStructCreateNamed LLVMStructGetTypeAtIndex LLVMStructTypeInContext
+    LLVMTargetMachineEmitToMemoryBuffer LLVMTypeOf LLVMValueAsMetadata LLVMValueMetadataEntriesGetKind
+    LLVMValueMetadataEntriesGetMetadata LLVMVerifyModule LLVMWriteBitcodeToMemoryBuffer
 }
 
 extern "C" fn do_nothing() {}
@@ -110,9 +119,9 @@ pub fn load(path: &Path) -> Result<(), String> {
     find("LLVMInitializeNVPTXTarget").ok_or("is an LLVM built without the NVPTX target")?;
     for (name, slot) in SLOTS {
         let address = match *name {
-            // inkwell gives its buffer away, which suits the older function: that takes ownership.
+            // inkwell does not free the buffer, so prefer the older function, which takes ownership of it.
             "LLVMParseIRInContext2" => find("LLVMParseIRInContext").or_else(|| find(name)),
-            // Only 15 and 16 have a choice.
+            // Only LLVM 15 and 16 have both typed and opaque pointers.
             "LLVMContextSetOpaquePointers" => find(name).or(Some(do_nothing as *mut c_void)),
             _ => find(name),
         };

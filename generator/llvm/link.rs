@@ -33,7 +33,7 @@ impl<'c> LoadedModule<'c> {
 
     /// The module in `source` with no function's body read yet, and so with its old declarations and annotations.
     /// `None` for text.
-    pub fn outline_of(&self, source: &[u8]) -> Option<Self> {
+    pub fn read_lazily(&self, source: &[u8]) -> Option<Self> {
         let mut raw = std::ptr::null_mut();
         // SAFETY: the buffer is a copy, which the new module owns.
         let read = || unsafe {
@@ -50,7 +50,7 @@ impl<'c> LoadedModule<'c> {
         unsafe {
             let flag = LLVMGetModuleFlag(self.raw(), key.as_ptr().cast(), key.len());
             let context = LLVMGetModuleContext(self.raw());
-            // Only a node gives up the constant inside metadata.
+            // The C API unwraps constant metadata only as a node's operand.
             let node = (!flag.is_null()).then(|| LLVMMDNodeInContext2(context, [flag].as_mut_ptr(), 1))?;
             let mut value = std::ptr::null_mut();
             LLVMGetMDNodeOperands(LLVMMetadataAsValue(context, node), &mut value);

@@ -1,4 +1,4 @@
-//! `!nvvm.annotations`, and notes of our own on instructions.
+//! `!nvvm.annotations`, and ptxshim's own metadata on instructions.
 
 use super::value::borrowed;
 use super::{LoadedModule, Value};
@@ -54,7 +54,7 @@ impl<'c> LoadedModule<'c> {
         }
     }
 
-    /// Those that are marked as one, in either way.
+    /// The functions that have the `ptx_kernel` convention or a `kernel` annotation.
     pub fn kernels(&self) -> IndexSet<Value<'c>> {
         let marks = self.annotations().into_iter().filter(|(_, key, value)| key == "kernel" && *value == 1);
         let annotated: HashSet<Value> = marks.map(|(function, ..)| function).collect();
@@ -72,15 +72,15 @@ impl Value<'_> {
         unsafe { LLVMGetMDKindIDInContext(self.context(), name.as_ptr().cast(), name.len() as u32) }
     }
 
-    /// The text that [`Self::set_note`] gave an instruction.
-    pub fn note(self, name: &str) -> Option<String> {
+    /// The text that [`Self::set_metadata_text`] gave an instruction.
+    pub fn metadata_text(self, name: &str) -> Option<String> {
         let node = self
             .is(LLVMIsAInstruction)
             .then(|| unsafe { Self::new(LLVMGetMetadata(self.0, self.metadata_kind(name))) })??;
         parts(node.0).into_iter().next()?.map(text)
     }
 
-    pub fn set_note(self, name: &str, note: Option<&str>) {
+    pub fn set_metadata_text(self, name: &str, note: Option<&str>) {
         let node = note.map_or(std::ptr::null_mut(), |note| node(self.context(), &mut [string(self.context(), note)]));
         if self.is(LLVMIsAInstruction) {
             unsafe { LLVMSetMetadata(self.0, self.metadata_kind(name), node) }

@@ -3,8 +3,11 @@
 //! inkwell parses, links, optimises and emits. Its typed values panic on opcodes and type kinds newer than itself,
 //! so instructions are read and changed through the thin handles here, which take the C enums as integers.
 
+mod builder;
 mod code;
+mod constant;
 mod edit;
+mod instruction;
 mod intrinsics;
 mod layout;
 mod library;
@@ -12,19 +15,25 @@ mod link;
 mod machine;
 mod metadata;
 mod module;
+mod opcode;
 mod origin;
 mod pipeline;
+mod printed;
 mod process;
 mod types;
 mod value;
 
+pub use builder::Builder;
+pub use instruction::Block;
 pub use intrinsics::{Intrinsic, lifetime_markers_have_size, list as list_intrinsics};
 pub use layout::{Layout, layouts};
 pub use library::{load, set_options};
 pub use machine::Machine;
 pub use module::{Context, LoadedModule};
+pub use opcode::{Opcode, Predicate};
 pub use origin::Origin;
 pub use pipeline::print_pipeline;
+pub use printed::{AtomicKeywords, InlineAssembly, is_fast_math_flag};
 pub use process::{forbid_core_dumps, map_in_subprocess};
 pub use types::Type;
-pub use value::{Opcode, Value};
+pub use value::{Attribute, Value};

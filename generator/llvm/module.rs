@@ -102,7 +102,7 @@ impl<'c> LoadedModule<'c> {
         self.inner.as_mut_ptr()
     }
 
-    /// Another module for the same machine.
+    /// Parses another module in the same context, for the same machine.
     pub fn sibling(&self, text: &str) -> Result<Self, String> {
         self.context.parse("module", text.as_bytes(), self.machine)
     }
@@ -156,7 +156,7 @@ impl<'c> LoadedModule<'c> {
         Ok(helper)
     }
 
-    /// Function attributes from their text, whose meaning is steadier across versions than their encoding.
+    /// Parses function attributes. Their text means the same in every release, and their numbers do not.
     pub fn attributes(&self, text: &str) -> Result<Vec<Attribute>, String> {
         let carrier = self.context.read("attributes", format!("declare void @carrier() {text}").as_bytes(), "")?;
         // SAFETY: the module is live, and the attributes belong to the context.

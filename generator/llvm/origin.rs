@@ -63,7 +63,7 @@ impl Origin {
     }
 }
 
-/// A variable index is the caller's to get right, and could make up for any constant offset.
+/// With a variable index the offset is unknown, so only the variable's own alignment counts.
 fn alignment(mut pointer: Value, module: &LoadedModule) -> Option<u64> {
     // Unreachable code may define a pointer in terms of itself.
     const STEP_LIMIT: usize = 64;

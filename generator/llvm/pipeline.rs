@@ -1,8 +1,8 @@
 //! Spells out a pipeline such as `default<O2>`, as `opt -print-pipeline-passes` does.
 //!
 //! The C API cannot, and a toolchain need not have `opt`. So this calls the C++ functions that `opt` calls, on zeroed
-//! memory that is larger than any of their objects. It runs in a process of its own, which frees nothing: an LLVM that
-//! has changed them costs an error message.
+//! memory that is larger than any of their objects. It runs in a process of its own, which frees nothing: if an LLVM
+//! has changed them, only that process fails.
 
 use super::Machine;
 use super::library::symbol;
@@ -59,15 +59,15 @@ struct Names {
 }
 
 impl Names {
-    /// Its constructor is inline. Zeroes will do, except for the entry size of a `StringMap`, which is found by trial.
+    /// Its constructor is inline. Zeroes will do, except for the entry size of a `StringMap`: each likely one is tried.
     unsafe fn new() -> Option<Self> {
         const WORDS_BEFORE_ENTRY_SIZE: usize = 5;
         let add: unsafe extern "C" fn(Object, StringRef, StringRef) = unsafe { symbol(ADD_NAME) }?;
         let get = unsafe { symbol(GET_NAME) }?;
         let (class, name) = (StringRef::new("ProbePass"), StringRef::new("probe"));
-        let trial = zeroed();
-        unsafe { add(trial.as_mut_ptr().cast(), class, name) };
-        let map = trial.iter().position(|word| *word != 0)? & !1;
+        let scratch = zeroed();
+        unsafe { add(scratch.as_mut_ptr().cast(), class, name) };
+        let map = scratch.iter().position(|word| *word != 0)? & !1;
         [0, 24, 32, 40].into_iter().find_map(|entry_size| {
             let words = zeroed();
             words[map + WORDS_BEFORE_ENTRY_SIZE] = entry_size;

@@ -1,4 +1,4 @@
-//! Keeps a worker's crashes and hangs from outliving it.
+//! Runs work that may crash or hang in a fork of the worker.
 
 use crate::base::process;
 use std::io;
@@ -14,43 +14,43 @@ pub fn forbid_core_dumps() {
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
 }
 
-/// Answers each question in a copy of this process. A question that ends the copy gets `None`, and the rest a new copy.
-/// A copy that is killed, or runs out of time, is an error.
-pub fn map_in_subprocess<T>(questions: &[T], answer: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
+/// Maps the inputs in a forked process. An input that crashes the fork gives `None`, and a new fork takes the rest.
+/// A fork that is killed, or runs out of time, is an error.
+pub fn map_in_subprocess<T>(inputs: &[T], map: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
     const SECONDS_EACH: u32 = 60;
-    let mut answers = Vec::new();
-    while answers.len() < questions.len() {
+    let mut results = Vec::new();
+    while results.len() < inputs.len() {
         let (reader, mut writer) = io::pipe()?;
         let silence = std::fs::File::create("/dev/null")?;
-        // SAFETY: a worker runs on one thread, so the copy inherits no lock that is held.
+        // SAFETY: a worker runs on one thread, so the fork inherits no lock that is held.
         let child = unsafe { libc::fork() };
         if child < 0 {
             return Err(io::Error::last_os_error());
         }
         if child == 0 {
-            // SAFETY: both descriptors are open. The worker's log must hold its own last words alone.
+            // SAFETY: both descriptors are open. The worker's log is only for its own crash.
             unsafe { libc::dup2(silence.as_raw_fd(), libc::STDERR_FILENO) };
-            let answered = std::panic::catch_unwind(AssertUnwindSafe(|| {
-                questions[answers.len()..].iter().try_for_each(|question| {
+            let finished = std::panic::catch_unwind(AssertUnwindSafe(|| {
+                inputs[results.len()..].iter().try_for_each(|input| {
                     // SAFETY: `alarm` has no precondition.
                     unsafe { libc::alarm(SECONDS_EACH) };
-                    rmp_serde::encode::write(&mut writer, &answer(question))
+                    rmp_serde::encode::write(&mut writer, &map(input))
                 })
             }));
             // SAFETY: `_exit` has no precondition.
-            unsafe { libc::_exit(answered.is_err().into()) };
+            unsafe { libc::_exit(finished.is_err().into()) };
         }
         drop(writer);
         let mut reader = io::BufReader::new(reader);
-        answers.extend(std::iter::from_fn(|| rmp_serde::from_read::<_, Option<String>>(&mut reader).ok()));
+        results.extend(std::iter::from_fn(|| rmp_serde::from_read::<_, Option<String>>(&mut reader).ok()));
         let mut status = 0;
         // SAFETY: the pointer is to a live integer.
         unsafe { libc::waitpid(child, &mut status, 0) };
-        if answers.len() < questions.len() {
+        if results.len() < inputs.len() {
             process::interruption(ExitStatus::from_raw(status))
                 .map_or(Ok(()), |why| Err(io::Error::other(format!("it {why}"))))?;
-            answers.push(None);
+            results.push(None);
         }
     }
-    Ok(answers)
+    Ok(results)
 }

@@ -2,6 +2,7 @@
 
 use super::LoadedModule;
 use super::value::take_message;
+use crate::ir;
 use crate::spec::IrType;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMTypeRef;
@@ -50,9 +51,35 @@ impl<'c> Type<'c> {
         (self.kind() == kind::POINTER).then(|| unsafe { LLVMGetPointerAddressSpace(self.0) })
     }
 
+    /// Whether it is an integer or a floating-point type that the GPU has.
+    pub fn is_number(self) -> bool {
+        matches!(self.kind(), kind::INTEGER | kind::HALF | kind::BFLOAT | kind::FLOAT | kind::DOUBLE)
+    }
+
+    /// An integer type of the same context.
+    pub fn integer(self, bits: u32) -> Self {
+        Self::new(unsafe { LLVMIntTypeInContext(LLVMGetTypeContext(self.0), bits) })
+    }
+
+    /// The `float` of the same context.
+    pub fn float(self) -> Self {
+        Self::new(unsafe { LLVMFloatTypeInContext(LLVMGetTypeContext(self.0)) })
+    }
+
+    /// A literal struct of the same context.
+    pub fn structure(self, fields: &[Self]) -> Self {
+        let (mut fields, count) = (Vec::from_iter(fields.iter().map(|field| field.0)), fields.len() as u32);
+        Self::new(unsafe { LLVMStructTypeInContext(LLVMGetTypeContext(self.0), fields.as_mut_ptr(), count, 0) })
+    }
+
     /// Of an array or a vector.
     pub fn element(self) -> Option<Self> {
         matches!(self.kind(), kind::ARRAY | kind::VECTOR).then(|| Self::new(unsafe { LLVMGetElementType(self.0) }))
+    }
+
+    /// Whether it or any of its parts is `bfloat`.
+    pub fn holds_bfloat(self) -> bool {
+        self.kind() == kind::BFLOAT || self.fields().into_iter().flatten().chain(self.element()).any(Self::holds_bfloat)
     }
 
     /// Of a struct.
@@ -78,17 +105,19 @@ impl<'c> Type<'c> {
 
     /// Its text, without the definition that LLVM prints after a struct's name.
     pub fn short_name(self) -> String {
-        self.to_string().split(" = type ").next().unwrap_or_default().to_owned()
+        let text = self.to_string();
+        let name = ir::lex(&text).next().filter(|first| first.kind == ir::Kind::Local);
+        name.map_or(&*text, |name| name.text).to_owned()
     }
 
     /// Its text with no named struct in it, which any module can read.
-    pub fn spelt_out(self) -> String {
+    pub fn without_names(self) -> String {
         match (self.fields(), self.length().zip(self.element())) {
             (Some(fields), _) => {
-                let body = format!("{{ {} }}", itertools::join(fields.into_iter().map(Self::spelt_out), ", "));
+                let body = format!("{{ {} }}", itertools::join(fields.into_iter().map(Self::without_names), ", "));
                 if self.is_packed() { format!("<{body}>") } else { body }
             }
-            (_, Some((length, element))) => format!("[{length} x {}]", element.spelt_out()),
+            (_, Some((length, element))) => format!("[{length} x {}]", element.without_names()),
             _ => self.to_string(),
         }
     }

@@ -1,6 +1,6 @@
 //! A handle to an LLVM value: a function, an instruction, an argument or a constant.
 
-use super::Type;
+use super::{Opcode, Type};
 use indexmap::IndexSet;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMUseRef, LLVMValueRef};
@@ -14,40 +14,6 @@ pub struct Value<'c>(pub(super) LLVMValueRef, PhantomData<&'c ()>);
 
 #[derive(Clone, Copy)]
 pub struct Attribute(LLVMAttributeRef);
-
-/// An `LLVMOpcode`. Releases add and drop members, so it is no Rust enum.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Opcode(u32);
-
-impl Opcode {
-    pub const RET: Self = Self(1);
-    pub const SWITCH: Self = Self(3);
-    pub const UNREACHABLE: Self = Self(7);
-    pub const ALLOCA: Self = Self(26);
-    pub const LOAD: Self = Self(27);
-    pub const STORE: Self = Self(28);
-    pub const GET_ELEMENT_PTR: Self = Self(29);
-    pub const BIT_CAST: Self = Self(41);
-    pub const PHI: Self = Self(44);
-    pub const CALL: Self = Self(45);
-    pub const SELECT: Self = Self(46);
-    pub const FENCE: Self = Self(55);
-    pub const ATOMIC_CMP_XCHG: Self = Self(56);
-    pub const ATOMIC_RMW: Self = Self(57);
-    pub const ADDR_SPACE_CAST: Self = Self(60);
-
-    /// The name of a division, or of an instruction that computes with floating-point numbers.
-    pub fn arithmetic_name(self) -> Option<&'static str> {
-        #[rustfmt::skip]
-        const NAMES: [(u32, &str); 17] = [
-            (9, "fadd"), (11, "fsub"), (13, "fmul"), (14, "udiv"), (15, "sdiv"), (16, "fdiv"), (17, "urem"),
-            (18, "srem"), (19, "frem"), (33, "fptoui"), (34, "fptosi"), (35, "uitofp"), (36, "sitofp"),
-            (37, "fptrunc"), (38, "fpext"), (43, "fcmp"), (66, "fneg"),
-        ];
-        NAMES.into_iter().find(|(number, _)| *number == self.0).map(|(_, name)| name)
-    }
-}
 
 pub(super) const PTX_KERNEL_CONVENTION: u32 = 71;
 
@@ -116,11 +82,6 @@ impl<'c> Value<'c> {
         unsafe { borrowed(LLVMGetValueName2(self.0, &mut length), length) }
     }
 
-    /// Slow for a part of a large module, since LLVM numbers all of that first.
-    pub fn to_text(self) -> String {
-        unsafe { take_message(LLVMPrintValueToString(self.0)) }
-    }
-
     pub fn ty(self) -> Type<'c> {
         Type::new(unsafe { LLVMTypeOf(self.0) })
     }
@@ -168,7 +129,7 @@ impl<'c> Value<'c> {
         self.is(LLVMIsAGlobalVariable)
     }
 
-    pub(super) fn initialiser(self) -> Option<Self> {
+    pub fn initialiser(self) -> Option<Self> {
         self.is_global_variable().then(|| unsafe { Self::new(LLVMGetInitializer(self.0)) })?
     }
 
@@ -202,16 +163,6 @@ impl<'c> Value<'c> {
         Some(format!("{file}:{line}"))
     }
 
-    /// Replaces an integer instruction by a constant.
-    pub fn fold_to(self, constant: u64) {
-        if self.is(LLVMIsAInstruction) && self.ty().integer_bits().is_some() {
-            unsafe {
-                LLVMReplaceAllUsesWith(self.0, LLVMConstInt(self.ty().0, constant, 0));
-                LLVMInstructionEraseFromParent(self.0);
-            }
-        }
-    }
-
     // Calls
 
     pub fn callee(self) -> Option<Self> {
@@ -223,6 +174,11 @@ impl<'c> Value<'c> {
         self.operands().into_iter().take(count as usize).collect()
     }
 
+    /// A call's arguments, or any other instruction's operands.
+    pub fn inputs(self) -> Vec<Self> {
+        if self.callee().is_some() { self.arguments() } else { self.operands() }
+    }
+
     /// The new callee must have the call's type.
     pub fn set_callee(self, callee: Self) {
         if self.callee().is_some() {
@@ -231,7 +187,7 @@ impl<'c> Value<'c> {
     }
 
     /// A string attribute of a call.
-    pub fn tag(self, key: &str) -> Option<String> {
+    pub fn call_attribute(self, key: &str) -> Option<String> {
         self.callee()?;
         let found = unsafe {
             LLVMGetCallSiteStringAttribute(self.0, LLVMAttributeFunctionIndex, key.as_ptr().cast(), key.len() as u32)
@@ -239,7 +195,7 @@ impl<'c> Value<'c> {
         unsafe { attribute_text(found) }
     }
 
-    pub fn remove_tag(self, key: &str) {
+    pub fn remove_call_attribute(self, key: &str) {
         if self.callee().is_some() {
             unsafe {
                 LLVMRemoveCallSiteStringAttribute(
@@ -313,11 +269,6 @@ impl<'c> Value<'c> {
             unsafe { remove(self.0, LLVMAttributeFunctionIndex, attribute_kind(attribute)) }
         }
         was_there
-    }
-
-    pub fn printed_attributes(self) -> String {
-        let printed = self.to_text();
-        printed.lines().find_map(|line| line.strip_prefix("; Function Attrs: ")).unwrap_or_default().to_owned()
     }
 
     pub(super) fn function_attributes(self) -> Vec<Attribute> {

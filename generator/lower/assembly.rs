@@ -13,7 +13,7 @@ use std::time::Duration;
 /// The device runtime's own functions, which ptxas resolves.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
-/// Waiting counts against ptxas's time limit, and after this long its start no longer matters.
+/// A ptxas that has waited longer is replaced: waiting counts against its time limit, and a restart is cheap by then.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
 
 fn flags(lowering: &Lowering) -> &'static [&'static str] {

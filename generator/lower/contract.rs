@@ -59,7 +59,7 @@ pub fn is_undecided(shim: &Shim, site: &CallSite) -> bool {
     })
 }
 
-/// The call has other types than the shim, which no optimisation changes.
+/// Says how the call's types differ from the shim's, if they do.
 pub fn wrong_signature(shim: &Shim, variant: &Variant, site: &CallSite) -> Option<String> {
     let expected = variant.ir_signature();
     let found = site.call.as_ref().map(Call::without_constants);

@@ -1,4 +1,4 @@
-//! What `lower` is asked, and what it answers.
+//! The input and the output of `lower`.
 
 use super::FrontEnd;
 use crate::base::error::Result;
@@ -18,7 +18,7 @@ pub enum Emit {
     Bc,
 }
 
-/// When ptxas judges the PTX.
+/// When ptxas checks the PTX.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Assembly {
     /// Once the PTX is there, unless it was accepted before.
@@ -88,7 +88,7 @@ impl<'a> Job<'a> {
         (revert.is_enabled || self.on.contains(&revert.name)) && !self.off.contains(&revert.name)
     }
 
-    /// Why the context cannot compile this, if so.
+    /// Why this job cannot be compiled in that context, if so.
     pub fn why_incompatible(&self, context: &Context) -> Option<String> {
         let host = self.front_end?.profile().title;
         (!context.toolchain.host.compiles(Path::new(self.name)))
@@ -112,7 +112,7 @@ impl Lowered {
 #[derive(Default)]
 pub struct Trace {
     pub findings: BTreeSet<Finding>,
-    /// Those that had anything to act on.
+    /// The reverts that changed the module, its passes or its options.
     pub used_reverts: BTreeSet<String>,
     /// Whether the back end could not compile something, which it may for a later target.
     pub has_back_end_failed: bool,

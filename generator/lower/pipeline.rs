@@ -96,7 +96,7 @@ impl<'a> Lowering<'a> {
         Ok(Compiler::of(self.llvm(&self.context.toolchain.backend)?, self.context.target.into()))
     }
 
-    /// A toolchain of this machine's own works with no download at all.
+    /// A toolchain that is not pinned, such as rustc's own LLVM, must work with no download.
     pub fn may_install(&self) -> bool {
         self.context.toolchain.is_pinned()
     }
@@ -219,7 +219,7 @@ impl<'a> Lowering<'a> {
     fn emit(&self, module: RemoteModule, least_ptx: Option<PtxVersion>) -> Result<Result<String, Finding>> {
         match self.backend()?.emit(module) {
             Ok(emitted) => assembly::finish(self, &repairs::add_directives(self, emitted)?, least_ptx),
-            Err(failure) if failure.is_lasting() => {
+            Err(failure) if failure.is_deterministic() => {
                 self.trace.borrow_mut().has_back_end_failed = true;
                 Ok(Err(codes::COMPILER_FAILURE.finding(Outcome::Refused, Place::default(), failure.to_string())))
             }

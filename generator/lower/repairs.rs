@@ -16,7 +16,7 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
         ptx_limit: target.ptx_limit,
         backend_layout: if stage == Stage::Early { lowering.backend_layout()? } else { None },
         off: job.off.to_vec(),
-        trial: job.is_checking.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
+        comparison_passes: job.is_checking.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
     })?;
     lowering.directives.borrow_mut().extend(report.directives);
     lowering.trace.borrow_mut().has_back_end_failed |= report.has_back_end_failed;

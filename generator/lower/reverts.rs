@@ -21,13 +21,13 @@ pub fn spell_out(toolbox: &Toolbox, tool: &Tool, options: &[String], pipeline: &
     toolbox.cache.get_or(&key, || toolbox.llvm(tool)?.with_options(options).spell_out(pipeline))
 }
 
-/// What the recipe makes of the pipeline that was `written`.
+/// The pipeline that was `written`, with the recipe's changes.
 pub fn pipeline(toolbox: &Toolbox, context: &Context, recipe: &Recipe, written: &str) -> Result<String> {
     let (front, options) = (context.with_usable_optimiser().toolchain.front, recipe.all(|actions| &actions.options));
     recipe.pipeline(written, |alias| spell_out(toolbox, &front, &options, alias))
 }
 
-fn blame(revert: &Revert, key: &str, failure: Failure) -> Error {
+fn attribute_to(revert: &Revert, key: &str, failure: Failure) -> Error {
     match failure {
         Failure::Rejected(why) => revert.location.error(format!("LLVM rejects this revert's `{key}`: {why}")).into(),
         other => other.into(),
@@ -38,7 +38,7 @@ impl Lowering<'_> {
     pub fn apply_overrides(&self, module: &mut RemoteModule) -> Result<()> {
         for revert in &self.recipe.reverts {
             for text in &revert.actions.override_ir {
-                if module.apply_override(text).map_err(|failure| blame(revert, "override", failure))? {
+                if module.apply_override(text).map_err(|failure| attribute_to(revert, "override", failure))? {
                     self.trace.borrow_mut().used_reverts.insert(revert.name.clone());
                 }
             }
@@ -52,7 +52,7 @@ impl Lowering<'_> {
         for revert in &self.recipe.reverts {
             let actions = &revert.actions;
             for attributes in &actions.attributes {
-                module.add_attributes(attributes).map_err(|failure| blame(revert, "attributes", failure))?;
+                module.add_attributes(attributes).map_err(|failure| attribute_to(revert, "attributes", failure))?;
             }
             let names: Vec<_> = actions.hide.iter().map(|name| (name.clone(), opaque_name(name))).collect();
             let hides = !names.is_empty() && module.rename(names.clone())?;

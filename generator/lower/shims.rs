@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::dispatch::{Dispatcher, Outcome};
 use crate::emit::llvm::{Definitions, least_ptx};
 use crate::finding::{self, Finding};
+use crate::ir::{self, ItemKind};
 use crate::measure::measure_calls;
 use crate::passes::calls::CallSite;
 use crate::repair::Stage;
@@ -17,10 +18,10 @@ use crate::worker::RemoteModule;
 
 /// Loads what the shims that a module's text names will need, which another thread can do while LLVM starts.
 pub fn preload(toolbox: &Toolbox, source: &[u8]) -> Result<()> {
-    let text = std::str::from_utf8(source).unwrap_or_default();
-    let declared = text.lines().filter(|line| line.starts_with("declare "));
-    let names = declared.filter_map(|line| Some(line.split_once('@')?.1.split_once('(')?.0));
-    let symbols: Vec<&str> = names.filter(|name| name.starts_with(SYMBOL_PREFIX)).collect();
+    let text = std::str::from_utf8(source).ok().filter(|text| text.contains(SYMBOL_PREFIX)).unwrap_or_default();
+    let declared = ir::function_names(text, ItemKind::Declaration);
+    let symbols: Vec<&str> =
+        declared.iter().map(AsRef::as_ref).filter(|name: &&str| name.starts_with(SYMBOL_PREFIX)).collect();
     if symbols.is_empty() {
         return Ok(());
     }

@@ -1,9 +1,10 @@
 //! Explains why an LLVM cannot read a module: where the trouble is, and which release would read it.
 
 use crate::finding::Place;
-use crate::repair::listing;
+use crate::ir::{self, ItemKind};
+use std::borrow::Cow;
 
-/// Keywords, by the release that brought them. An LLVM cannot be asked about its successors.
+/// Keywords, by the release that brought them. This is a table because an old LLVM cannot be probed for newer syntax.
 const NEWER_SYNTAX: [(u64, &[&str]); 8] = [
     (16, &["memory", "uinc_wrap", "udec_wrap"]),
     (17, &["nofpclass"]),
@@ -47,13 +48,12 @@ pub fn explain(name: &str, source: &[u8], reader: u64, complaint: &str) -> (Plac
         }
         None => "it is damaged, or too new for that version; correct it, or use a newer toolchain".to_owned(),
     };
-    let place = function_at(&text, line).map_or_else(Place::default, Place::function);
+    let place = function_at(&text, line).map_or_else(Place::default, |name| Place::function(&name));
     (place, format!("LLVM {reader} cannot read the module, since {cause}\n{}", complaint.trim_end()))
 }
 
 fn newest_syntax(text: &str, line: usize) -> Option<(u64, &'static str)> {
-    let words: Vec<&str> =
-        listing::pieces(text.lines().nth(line.checked_sub(1)?)?).filter(|piece| !piece.trim().is_empty()).collect();
+    let words: Vec<&str> = ir::lex(text.lines().nth(line.checked_sub(1)?)?).map(|token| token.text).collect();
     let is_used = |phrase: &str| {
         let phrase: Vec<&str> = phrase.split(' ').collect();
         words.windows(phrase.len()).any(|found| found == phrase)
@@ -64,14 +64,10 @@ fn newest_syntax(text: &str, line: usize) -> Option<(u64, &'static str)> {
         .find_map(|(release, phrases)| Some((*release, *phrases.iter().find(|phrase| is_used(phrase))?)))
 }
 
-fn function_at(text: &str, line: usize) -> Option<&str> {
-    let starts_or_ends =
-        |line: &&str| ["define ", "declare ", "}"].iter().any(|word| line.trim_start().starts_with(word));
-    let header = text
-        .lines()
-        .take(line)
-        .filter(starts_or_ends)
-        .last()
-        .filter(|line| line.trim_start().starts_with("define "))?;
-    Some(header.split_once('@')?.1.split('(').next()?.trim_matches('"'))
+/// The function whose definition is still open at the end of that line.
+fn function_at(text: &str, line: usize) -> Option<Cow<'_, str>> {
+    let end = text.split_inclusive('\n').take(line).map(str::len).sum();
+    let last = ir::items(&text[..end]).pop().filter(|item| item.kind == ItemKind::Definition)?;
+    let is_closed = last.tokens().last().is_some_and(|token| token.text == "}" && token.starts_line);
+    last.global_name().filter(|_| !is_closed)
 }

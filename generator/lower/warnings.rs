@@ -37,11 +37,13 @@ pub fn after_emitting(lowering: &Lowering, bitcode: &[u8], text: &str) -> Result
     let Some(default) = default.filter(|default| target.cpu == target.sm && *default < target.backend_ptx) else {
         return Ok(());
     };
-    let backend = Compiler { cpu: Cpu { sm: target.cpu, ptx: default }, ..lowering.backend()? };
-    let is_too_low = match (backend.emit_bitcode(bitcode), lowering.ptxas()?) {
+    let compiler = Compiler { cpu: Cpu { sm: target.cpu, ptx: default }, ..lowering.backend()? };
+    let mut module = compiler.backend.load("module", bitcode, compiler.cpu)?;
+    let has_inline_assembly = module.has_inline_assembly()?;
+    let is_too_low = match (compiler.emit(module), lowering.ptxas()?) {
         (Err(Failure::Unavailable(error)), _) => return Err(error),
-        (Err(failure), _) => failure.is_lasting(),
-        (Ok(low), Some(ptxas)) if low.contains("inline asm") => {
+        (Err(failure), _) => failure.is_deterministic(),
+        (Ok(low), Some(ptxas)) if has_inline_assembly => {
             ptxas.assemble(&low, target.sm)?.is_err_and(|rejection| rejection.needed_version().is_some())
         }
         (Ok(_), _) => false,

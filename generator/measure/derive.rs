@@ -56,8 +56,8 @@ fn derive_on(
     assemblers: &[Assembler],
 ) -> Result<Vec<Option<IntrinsicFacts>>> {
     let (cache, identity) = (&references.toolbox.cache, references.toolbox.identity(tool)?);
-    let judges: Vec<_> = assemblers.iter().map(|assembler| &assembler.version).collect();
-    let key = |call: &Call| ("derived", identity, recognition, call.clone(), targets, &judges);
+    let ptxas_versions: Vec<_> = assemblers.iter().map(|assembler| &assembler.version).collect();
+    let key = |call: &Call| ("derived", identity, recognition, call.clone(), targets, &ptxas_versions);
     let mut answers: Vec<Option<Option<IntrinsicFacts>>> = calls.iter().map(|call| cache.get(&key(call))).collect();
     let missing: Vec<usize> = (0..calls.len()).filter(|index| answers[*index].is_none()).collect();
     if !missing.is_empty() {
@@ -116,8 +116,8 @@ fn probe_batch(
     Ok(compiled.iter().enumerate().map(facts).collect())
 }
 
-/// A target's own least version is no need of the code's. Taking the version from an older target with the same code
-/// lets the lock write it once.
+/// Where the least PTX version is only the target's own minimum, takes that of an older target with the same code, so
+/// that the lock can store one entry for both.
 fn without_target_floors(
     derived: impl Iterator<Item = (Sm, Option<Derived>)>,
     assemblers: &[Assembler],

@@ -69,12 +69,7 @@ impl Drift {
 
 /// With memory effects in the spelling of LLVM 16 and later, so that the new spelling alone is no change.
 fn attributes(intrinsic: &Intrinsic) -> BTreeSet<String> {
-    let mut depth = 0;
-    let words = intrinsic.attributes.split(|c| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        c == ' ' && depth == 0
-    });
-    let mut all: BTreeSet<String> = words.filter(|word| !word.is_empty()).map(str::to_owned).collect();
+    let mut all = BTreeSet::from_iter(intrinsic.attributes.iter().cloned());
     let mut take =
         |spellings: &[(&str, &'static str)]| spellings.iter().find(|(old, _)| all.remove(*old)).map(|(_, new)| *new);
     let access = take(&[("readnone", "none"), ("readonly", "read"), ("writeonly", "write")]);

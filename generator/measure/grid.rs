@@ -19,7 +19,7 @@ pub struct Grid {
     pub toolchains: Vec<Toolchain>,
     pub targets: Vec<Sm>,
     pub contexts: Vec<Context>,
-    /// The pairs that are no context, such as sm_60 with ptxas 13, each with the reason.
+    /// The pairs that cannot be compiled for, such as sm_60 with ptxas 13, each with the reason.
     pub gaps: Vec<(String, Sm, String)>,
 }
 

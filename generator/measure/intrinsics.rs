@@ -2,6 +2,7 @@
 
 use super::probe::Prober;
 use crate::base::error::Result;
+use crate::ir;
 use crate::llvm::Intrinsic;
 use crate::spec::{Call, IrType, Knowledge, Tool};
 use crate::toolchain::Toolbox;
@@ -43,8 +44,10 @@ pub(super) fn instances(prober: &Prober, intrinsic: &Intrinsic) -> Result<Vec<Ca
     let mut candidates = vec![(intrinsic.name.clone(), intrinsic.ty.clone())];
     for slot in 0..intrinsic.overloads.min(OVERLOAD_LIMIT) {
         let types = OVERLOAD_TYPES.iter().filter_map(|ty| ty.parse::<IrType>().ok());
+        let placeholder = format!("%any{slot}");
         let fill = |(name, signature): &(String, String), ty: IrType| {
-            (format!("{name}.{}", ty.mangled()), signature.replace(&format!("%any{slot}"), &ty.to_string()))
+            let filled = ir::replace_tokens(signature, |token| (token.text == placeholder).then(|| ty.to_string()));
+            (format!("{name}.{}", ty.mangled()), filled)
         };
         candidates = candidates.iter().flat_map(|candidate| types.clone().map(|ty| fill(candidate, ty))).collect();
     }

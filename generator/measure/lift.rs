@@ -1,4 +1,4 @@
-//! Lifts a compiled probe into inline PTX.
+//! Turns a compiled probe's instructions into inline PTX.
 
 use super::probe::MARKER;
 use crate::ptx::{Instruction, Listing, Statement, spaced};

@@ -3,10 +3,12 @@
 use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::emit::ir;
+use crate::ir::{Span, Token, lex, splice};
 use crate::passes::calls::Declaration;
 use crate::ptx;
 use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, Line, LlvmFacts, Sm, asm_constraint, register_types};
 use crate::worker::{Compiler, Cpu, Failure, Llvm, TYPED_POINTERS};
+use itertools::Itertools;
 
 pub const MARKER: &str = "// ptxshim.";
 
@@ -68,15 +70,16 @@ pub enum Recognition {
 
 /// Every pointer becomes an `i8*`, as in the generated Julia code. An intrinsic that wants another pointee clashes.
 fn with_typed_pointers(module: &str) -> String {
-    let respell =
-        |module: String, space| module.replace(&format!("ptr addrspace({space})"), &format!("i8 addrspace({space})*"));
-    let spaced = (1..=7).fold(module.to_owned(), respell);
-    let is_word = |c: char| c.is_ascii_alphanumeric() || "._".contains(c);
-    let pieces = spaced.split_inclusive(|c| !is_word(c));
-    let generic = pieces.map(|piece| {
-        if piece.trim_end_matches(|c| !is_word(c)) == "ptr" { piece.replace("ptr", "i8*") } else { piece.to_owned() }
-    });
-    [TYPED_POINTERS.to_owned()].into_iter().chain(generic).collect()
+    let respell = |(first, second, _, space, last): (Token, Token, Token, Token, Token)| match (first.text, second.text)
+    {
+        ("ptr", "addrspace") => {
+            Some((Span { end: last.span.end, ..first.span }, format!("i8 addrspace({})*", space.text)))
+        }
+        ("ptr", _) => Some((first.span, "i8*".to_owned())),
+        _ => None,
+    };
+    // A probe ends with more tokens than a window holds, and none of those is a pointer type.
+    TYPED_POINTERS.to_owned() + &splice(module, lex(module).tuple_windows().filter_map(respell))
 }
 
 /// One LLVM, ready to be asked about calls.
@@ -88,10 +91,10 @@ pub struct Prober {
 }
 
 /// `None` if LLVM refuses the input. A worker that was killed has told us nothing, so that is an error.
-fn lasting<T>(answer: Result<T, Failure>) -> Result<Option<T>> {
+fn unless_rejected<T>(answer: Result<T, Failure>) -> Result<Option<T>> {
     match answer {
         Ok(value) => Ok(Some(value)),
-        Err(failure) if failure.is_lasting() => Ok(None),
+        Err(failure) if failure.is_deterministic() => Ok(None),
         Err(failure) => Err(failure.into()),
     }
 }
@@ -104,7 +107,7 @@ impl Prober {
         known.map(|(sm, ptx)| Cpu { sm: *sm, ptx: *ptx }).ok_or_else(unusable)
     }
 
-    /// What this LLVM makes of the name and type, unless they clash with its own.
+    /// This LLVM's declaration of the call, or `None` if it has that name with another type.
     pub fn declaration(&self, call: &Call) -> Result<Option<Declaration>> {
         // The verifier checks an intrinsic's type only at a call, where each immediate must be a constant.
         let ask = |call: &Call| {
@@ -113,8 +116,8 @@ impl Prober {
                 self.llvm.load("probe", source.as_bytes(), self.any_cpu().map_err(Failure::Unavailable)?)?;
             Ok((loaded.declaration(&call.name)?, loaded.verify()))
         };
-        let Some((Some(declaration), verified)) = lasting(ask(call))? else { return Ok(None) };
-        let verified = lasting(verified)?;
+        let Some((Some(declaration), verified)) = unless_rejected(ask(call))? else { return Ok(None) };
+        let verified = unless_rejected(verified)?;
         let mut filled = call.clone();
         for index in &declaration.immediates {
             if let Some((IrType::Int(_), constant)) = filled.arguments.get_mut(*index) {
@@ -122,7 +125,7 @@ impl Prober {
             }
         }
         let is_valid = verified.is_some()
-            || (filled != *call && lasting(ask(&filled).and_then(|(_, verified)| verified))?.is_some());
+            || (filled != *call && unless_rejected(ask(&filled).and_then(|(_, verified)| verified))?.is_some());
         Ok(is_valid.then_some(declaration))
     }
 
@@ -141,13 +144,13 @@ impl Prober {
             loaded.run_passes("function-attrs")?;
             loaded.declaration("wrapper")
         };
-        Ok(lasting(infer())?.flatten())
+        Ok(unless_rejected(infer())?.flatten())
     }
 
     /// Whether the verifier allows the call as it is, with its constants.
     pub fn accepts(&self, call: &Call) -> Result<bool> {
         let loaded = self.llvm.load("probe", module(call).as_bytes(), self.any_cpu()?);
-        Ok(lasting(loaded.and_then(|mut loaded| loaded.verify()))?.is_some())
+        Ok(unless_rejected(loaded.and_then(|mut loaded| loaded.verify()))?.is_some())
     }
 
     pub fn knowledge(&self, call: &Call) -> Result<Knowledge> {
@@ -161,10 +164,10 @@ impl Prober {
     /// The probe's PTX, unless the back end cannot select the call or turns it into an extern.
     pub fn compile(&self, call: &Call, cpu: Cpu) -> Result<Option<String>> {
         let compiled = Compiler::of(self.llvm.clone(), cpu).compile("probe", module(call).as_bytes(), "");
-        Ok(lasting(compiled)?.filter(|text| ptx::Listing::parse(text).extern_functions().is_empty()))
+        Ok(unless_rejected(compiled)?.filter(|text| ptx::Listing::parse(text).extern_functions().is_empty()))
     }
 
-    /// The same on each CPU, given oldest first. A failure costs a worker, so none older than it is tried.
+    /// The same on each CPU, given oldest first. A failure kills a worker, so no older GPU is tried after one.
     pub fn compile_on(&self, call: &Call, cpus: &[Cpu]) -> Result<Vec<Option<String>>> {
         let mut compiled: Vec<Option<String>> = vec![None; cpus.len()];
         let mut failed: Option<Sm> = None;
@@ -177,7 +180,7 @@ impl Prober {
                 failed = failed.or(Some(cpu.sm).filter(|sm| compiled[index].is_none() && sm.suffix.is_none()));
             }
         }
-        // Instructions such as `shfl` without `.sync` went away instead.
+        // Some instructions, such as `shfl` without `.sync`, exist only on old GPUs.
         if compiled.iter().all(Option::is_none) && cpus.len() > 2 && cpus[0].sm.number < 70 {
             for (slot, cpu) in compiled.iter_mut().zip(cpus) {
                 *slot = self.compile(call, *cpu)?;

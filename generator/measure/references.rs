@@ -1,4 +1,4 @@
-//! The LLVMs that an intrinsic's meaning is taken from: the newest in the matrix that has it, or rustc's own.
+//! The reference LLVMs, from which an intrinsic's PTX and effects are derived: the newest in the matrix that has it, or rustc's own.
 
 use super::probe::{Prober, Recognition};
 use super::{list_intrinsics, measure_tool};
@@ -21,7 +21,7 @@ pub struct References<'a> {
 }
 
 impl<'a> References<'a> {
-    /// Unless `may_install`, pinned tools that are not there yet are done without.
+    /// Unless `may_install`, pinned tools that are not installed are left out.
     pub fn new(toolbox: &'a Toolbox, may_install: bool) -> Result<Self> {
         let matrix = &toolbox.project.matrix;
         let may_install = may_install && !toolbox.settings.offline;
@@ -81,7 +81,7 @@ impl<'a> References<'a> {
         self.prober(tool)?.knowledge(call)
     }
 
-    /// Who is asked about a call, in order. A name that LLVM only upgrades, such as one of libdevice's, comes last.
+    /// The LLVMs to try for a call, in order. A name that LLVM only upgrades, such as one of libdevice's, comes last.
     pub(super) fn sources(&self) -> impl Iterator<Item = (&Tool, &Version, Recognition)> {
         let by = |recognition| self.tools.iter().map(move |(tool, version)| (tool, version, recognition));
         by(Recognition::Native).chain(by(Recognition::Upgraded))
@@ -120,7 +120,7 @@ impl<'a> References<'a> {
 
 pub(super) struct Assembler {
     pub facts: PtxasFacts,
-    /// `None` where it is not installed, and LLVM's word is taken.
+    /// `None` where it is not installed, and LLVM's PTX is accepted unchecked.
     pub ptxas: Option<Ptxas>,
     pub version: Option<Version>,
 }

@@ -1,4 +1,4 @@
-//! Finds, for each of a reference LLVM's intrinsics, the calls of it that compile.
+//! Finds sample calls of intrinsics: concrete types and immediates with which a reference LLVM compiles them.
 
 use super::intrinsics::{instances, with_immediates};
 use super::{References, derive};

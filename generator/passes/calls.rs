@@ -38,7 +38,7 @@ impl CallSite {
 fn declared<'c>(module: &LoadedModule<'c>) -> Vec<(String, Value<'c>)> {
     let named = module.functions().into_iter().filter(|function| function.is_declaration());
     let named = named.map(|function| (function.name().trim_start_matches(HIDING_PREFIX).to_owned(), function));
-    // A shim's own markers have a dot in their names.
+    // A name such as `ptxshim_x.y` is a marker inside a shim's lowering, and no shim.
     named
         .filter(|(name, _)| {
             name.starts_with(INTRINSIC_PREFIX) || (name.starts_with(SYMBOL_PREFIX) && !name.contains('.'))
@@ -77,7 +77,7 @@ pub fn list(module: &LoadedModule) -> Vec<CallSite> {
     sites
 }
 
-/// What an LLVM made of a declaration that it parsed.
+/// A declaration as one LLVM sees it after parsing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Declaration {
     pub is_known: bool,
@@ -91,12 +91,12 @@ pub fn declaration(module: &LoadedModule, name: &str) -> Option<Declaration> {
     let function = module.function(name)?;
     Some(Declaration {
         is_known: function.is_intrinsic(),
-        effects: Effects::from_attributes(&function.printed_attributes()),
+        effects: Effects::from_attributes(&function.attribute_keywords().join(" ")),
         immediates: function.params_with("immarg"),
     })
 }
 
-/// Gives the functions and their calls these attributes, and makes each call remember its function.
+/// Gives the functions and their calls these attributes, and tags each call with its function for findings.
 pub fn annotate(module: &LoadedModule, attributes: &[(String, String)]) -> Result<(), String> {
     let wanted: HashMap<&str, &str> = attributes.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
     for (name, function) in declared(module) {
@@ -123,7 +123,7 @@ pub fn remove_tags(module: &LoadedModule) {
     declared(module)
         .into_iter()
         .flat_map(|(_, function)| function.calls())
-        .for_each(|call| call.remove_tag(CALLER_TAG));
+        .for_each(|call| call.remove_call_attribute(CALLER_TAG));
 }
 
 /// Hides the named intrinsics from LLVM, or shows them again.

@@ -7,12 +7,12 @@ use crate::llvm::{LoadedModule, Value};
 pub const CALLER_TAG: &str = "ptxshim-caller";
 
 /// The same for any other instruction, as metadata.
-const FUNCTION_NOTE: &str = "ptxshim.function";
+const FUNCTION_METADATA: &str = "ptxshim.function";
 
 impl Place {
     /// Of an instruction or a function.
     pub fn of(value: Value) -> Self {
-        let remembered = value.tag(CALLER_TAG).or_else(|| value.note(FUNCTION_NOTE));
+        let remembered = value.call_attribute(CALLER_TAG).or_else(|| value.metadata_text(FUNCTION_METADATA));
         Self {
             function: remembered.unwrap_or_else(|| value.function().unwrap_or(value).name()),
             line: value.source_line(),
@@ -26,11 +26,11 @@ pub fn remember_functions(module: &LoadedModule, is_chosen: impl Fn(Value) -> bo
         let chosen = function
             .instructions()
             .into_iter()
-            .filter(|found| is_chosen(*found) && found.note(FUNCTION_NOTE).is_none());
-        chosen.for_each(|instruction| instruction.set_note(FUNCTION_NOTE, Some(&function.name())));
+            .filter(|found| is_chosen(*found) && found.metadata_text(FUNCTION_METADATA).is_none());
+        chosen.for_each(|instruction| instruction.set_metadata_text(FUNCTION_METADATA, Some(&function.name())));
     }
 }
 
 pub fn forget_functions(module: &LoadedModule) {
-    module.instructions().into_iter().for_each(|instruction| instruction.set_note(FUNCTION_NOTE, None));
+    module.instructions().into_iter().for_each(|instruction| instruction.set_metadata_text(FUNCTION_METADATA, None));
 }

@@ -3,22 +3,23 @@
 use crate::llvm::{LoadedModule, Value};
 use crate::spec::Sm;
 
-/// Says whether it found any.
+/// Returns whether it folded any call.
 pub fn fold(module: &LoadedModule, sm: Sm) -> bool {
     let setting = |flag: &str, default: u64| Some(module.flag(flag).map_or(default, |value| value as u64));
     let answer = |call: Value| match question(call)?.as_str() {
         // The true target, which an old back end may not know.
         "__CUDA_ARCH" => Some(u64::from(sm.number) * 10),
         "__CUDA_FTZ" => setting("nvvm-reflect-ftz", 0),
-        // LLVM would answer 0 unasked, and so make `sqrtf` approximate. nvcc does not.
+        // LLVM defaults to 0, which makes `sqrtf` approximate. nvcc defaults to 1.
         "__CUDA_PREC_SQRT" => setting("nvvm-reflect-prec-sqrt", 1),
         "__CUDA_PREC_DIV" => setting("nvvm-reflect-prec-div", 1),
         _ => None,
     };
     let functions = ["__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"].map(|name| module.function(name));
-    let calls = functions.into_iter().flatten().flat_map(Value::calls);
+    let calls =
+        functions.into_iter().flatten().flat_map(Value::calls).filter(|call| call.ty().integer_bits().is_some());
     let answered: Vec<(Value, u64)> = calls.filter_map(|call| Some((call, answer(call)?))).collect();
-    answered.iter().for_each(|(call, answer)| call.fold_to(*answer));
+    answered.iter().for_each(|(call, answer)| call.replace_with(call.ty().constant(*answer)));
     !answered.is_empty()
 }
 

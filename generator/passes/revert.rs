@@ -1,7 +1,9 @@
 //! The actions of reverts that change the module itself.
 
+use crate::emit::ir::escape;
+use crate::ir::{self, ItemKind, Kind, Token};
 use crate::llvm::{LoadedModule, Value};
-use crate::spec::{definable_name, overridden_names};
+use crate::spec::definable_name;
 
 const OVERRIDE_PREFIX: &str = "ptxshim.override.";
 
@@ -19,7 +21,7 @@ pub fn add_attributes(module: &LoadedModule, text: &str) -> Result<(), String> {
 
 /// Puts the functions that `text` defines in the place of those with the same names. Says whether there were any.
 pub fn apply_override(module: &LoadedModule, text: &str) -> Result<bool, String> {
-    let names = overridden_names(text);
+    let names = ir::function_names(text, ItemKind::Definition);
     if names.is_empty() {
         return Err("it defines no function".to_owned());
     }
@@ -27,8 +29,11 @@ pub fn apply_override(module: &LoadedModule, text: &str) -> Result<bool, String>
         return Ok(false);
     }
     let stand_in = |name: &str| format!("{OVERRIDE_PREFIX}{name}");
-    let rename = |text: String, name: &&str| text.replace(&format!("@{name}("), &format!("@{}(", stand_in(name)));
-    module.link("override", names.iter().fold(text.to_owned(), rename).as_bytes())?;
+    let rename = |token: Token| {
+        let is_overridden = token.kind == Kind::Global && names.contains(&token.name());
+        is_overridden.then(|| format!("@\"{}\"", escape(&stand_in(&token.name()))))
+    };
+    module.link("override", ir::replace_tokens(text, rename).as_bytes())?;
     for name in &names {
         let Some(new) = module.function(&stand_in(name)) else { continue };
         let old = module.function(name);

@@ -1,14 +1,15 @@
 //! Finds what LLVM rewrote while it parsed a module. A front end that builds the same IR in memory gets no such help.
 
 use crate::finding::Place;
+use crate::ir::{self, Item, ItemKind, Kind};
 use crate::llvm::{LoadedModule, Value};
 use std::collections::BTreeSet;
 
-/// What a module says in the old ways.
+/// The parts of a module's source that parsing may upgrade.
 #[derive(Default)]
 struct Written {
     intrinsics: BTreeSet<String>,
-    /// Functions, each with a key of `!nvvm.annotations` that nothing else says of it.
+    /// Functions, each with a key of `!nvvm.annotations` that is not also stated in the new way.
     annotations: BTreeSet<(String, String)>,
 }
 
@@ -25,20 +26,27 @@ impl Written {
     }
 
     fn in_text(text: &str) -> Self {
-        let symbol = |line: &str| Some(line.split_once('@')?.1.split(['(', ',']).next()?.trim_matches('"').to_owned());
-        let starting =
-            |start: &'static str| text.lines().map(str::trim_start).filter(move |line| line.starts_with(start));
-        let kernels: BTreeSet<String> =
-            starting("define ").filter(|line| line.contains(" ptx_kernel ")).filter_map(symbol).collect();
+        let items = ir::items(text);
+        let of_kind = |kind| items.iter().filter(move |item| item.kind == kind);
+        let is_kernel = |item: &&Item| {
+            item.tokens().take_while(|token| token.kind != Kind::Global).any(|token| token.text == "ptx_kernel")
+        };
+        let kernels: BTreeSet<_> =
+            of_kind(ItemKind::Definition).filter(is_kernel).filter_map(Item::global_name).collect();
+        let is_among =
+            |item: &Item, names: &BTreeSet<&str>| item.tokens().next().is_some_and(|it| names.contains(it.text));
+        let list = of_kind(ItemKind::Metadata).filter(|item| is_among(item, &BTreeSet::from(["!nvvm.annotations"])));
+        let listed: BTreeSet<&str> = list.flat_map(Item::tokens).map(|token| token.text).collect();
+
         let mut annotations = BTreeSet::new();
-        for line in starting("!").filter(|_| text.contains("!nvvm.annotations")) {
-            let Some(function) = symbol(line) else { continue };
-            let keys = line.split(", !\"").skip(1).filter_map(|rest| rest.split('"').next());
-            let alone = keys.filter(|key| *key != "kernel" || !kernels.contains(&function));
-            annotations.extend(alone.map(|key| (function.clone(), key.to_owned())));
+        for node in of_kind(ItemKind::Metadata).filter(|item| is_among(item, &listed)) {
+            let Some(function) = ir::global_names(node.text()).next() else { continue };
+            let keys = node.tokens().filter(|token| token.kind == Kind::String).map(|token| token.name());
+            let needed = keys.filter(|key| key != "kernel" || !kernels.contains(&function));
+            annotations.extend(needed.map(|key| (function.to_string(), key.into_owned())));
         }
-        let called = text.lines().filter(|line| line.contains("call ")).filter_map(|line| line.split(';').next());
-        Self { intrinsics: called.filter_map(|line| stem(&symbol(line)?)).collect(), annotations }
+        let called = of_kind(ItemKind::Definition).flat_map(|item| ir::global_names(item.text()));
+        Self { intrinsics: called.filter_map(|name| stem(&name)).collect(), annotations }
     }
 }
 
@@ -52,12 +60,12 @@ fn stem(name: &str) -> Option<String> {
 
 /// `module` must be fresh from parsing `source`.
 pub fn list(module: &LoadedModule, source: &[u8]) -> Vec<(Place, String)> {
-    let outline = module.outline_of(source);
+    let lazy = module.read_lazily(source);
     // Bitcode with no kernel is a library such as libdevice, which is only ever read from its file.
-    if outline.is_some() && module.kernels().is_empty() {
+    if lazy.is_some() && module.kernels().is_empty() {
         return Vec::new();
     }
-    let written = outline.as_ref().map_or_else(|| Written::in_text(&String::from_utf8_lossy(source)), Written::of);
+    let written = lazy.as_ref().map_or_else(|| Written::in_text(&String::from_utf8_lossy(source)), Written::of);
     let kept = Written::of(module).intrinsics;
     let annotated: BTreeSet<(String, String)> =
         module.annotations().into_iter().map(|(on, key, _)| (on.name(), key)).collect();

@@ -1,4 +1,4 @@
-//! Cuts modules apart and keeps them apart, so that many can be compiled at once and still judged alone.
+//! Splits a batch into its kernels, and renames symbols so that modules can be assembled together.
 
 use super::{Listing, tokens};
 use std::collections::{HashMap, HashSet};

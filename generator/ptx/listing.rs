@@ -1,4 +1,4 @@
-//! PTX as functions and statements. Any text parses: ptxas is the judge of what is valid.
+//! PTX as functions and statements. Any text parses: only ptxas checks that it is valid.
 
 use super::tokens::{is_word, spaced, tokens};
 use std::fmt;

@@ -1,4 +1,4 @@
-//! Patterns for a whole module: those of instructions, or else any piece of its text.
+//! Matches patterns against a whole module: as instructions, or else as plain text.
 
 use super::{Instruction, Item, Listing, count_matches, spaced};
 use std::collections::BTreeMap;

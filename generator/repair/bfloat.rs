@@ -2,12 +2,12 @@
 
 use super::registry::Repair;
 use super::support::job::{Job, Stage, parameter_names};
-use super::support::listing;
 use super::support::operation::{self, Operation, Rules};
 use super::support::probe::{self, Opcode};
 use super::wide_integer;
 use crate::emit::{ir, render};
 use crate::finding::Outcome;
+use crate::ir::{Token, lex, splice};
 use crate::llvm::{self, Value};
 use crate::spec::IrType::{self, BFloat, Double, Float, Int};
 use crate::spec::{BodyWriter, Effects, Operand, Sm};
@@ -31,27 +31,31 @@ const FLUSHED: &str = r#"define bfloat @probe(bfloat %a, bfloat %b) "denormal-fp
 
 fn run(job: &mut Job) -> Result<(), String> {
     let is_known = probe::emits(job.module, ADDITION.to_owned(), "ret;")?;
-    // A back end that has the type can only get its operations wrong, and those are found without printing the module.
-    let mut operations = job.module.instructions().into_iter().filter_map(Operation::outline);
+    // With the type supported, only operations on it can be wrong. Otherwise any mention of it needs the repair.
+    let mut operations = job.module.instructions().into_iter().filter_map(Operation::of);
     if is_known && !operations.any(|operation| BFloats { is_trusted: true }.covers(&operation)) {
         return Ok(());
     }
-    let text = job.module.to_text();
-    if !listing::pieces(&text).any(|piece| piece == "bfloat") {
+    if !is_known && !lex(&job.module.to_text()).any(|token| token.text == "bfloat") {
         return Ok(());
     }
     if !is_known {
         let is_held = |instruction: &Value| {
             let is_merged =
                 matches!(instruction.opcode(), Some(llvm::Opcode::PHI | llvm::Opcode::SELECT | llvm::Opcode::RET));
-            is_merged && instruction.operands().iter().any(|operand| operand.ty().to_string().contains("bfloat"))
+            is_merged && instruction.operands().iter().any(|operand| operand.ty().holds_bfloat())
         };
         if let Some(instruction) = job.module.instructions().into_iter().find(is_held) {
             job.found(Outcome::Repaired, instruction, "the back end has no registers for `bfloat`");
         }
     }
     let mut is_trusted = is_known;
-    if is_known && text.contains("preserve-sign") {
+    let flushes = |function: Value| {
+        let mut modes =
+            ["denormal-fp-math", "denormal-fp-math-f32"].into_iter().filter_map(|key| function.string_attribute(key));
+        modes.any(|mode| mode.contains("preserve-sign"))
+    };
+    if is_known && job.module.functions().into_iter().any(flushes) {
         let code = probe::opcodes(job.module, &[FLUSHED.to_owned()])?.pop().flatten().unwrap_or_default();
         is_trusted = !code.iter().any(|opcode| opcode.has("ftz") && is_misselected(opcode, job.request.sm));
     }
@@ -62,22 +66,25 @@ fn run(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// Retypes a listing in which `bfloat` values are only moved, and no longer computed with.
+/// Turns `bfloat` into `i16` in a module that only moves such values, and no longer computes with them.
 fn as_integers(module: &str) -> String {
-    let retype = |piece: &str| match piece.strip_prefix("0xR").and_then(|digits| u16::from_str_radix(digits, 16).ok()) {
-        Some(bits) => bits.to_string(),
-        None if piece == "bfloat" => "i16".to_owned(),
-        None => piece.to_owned(),
+    let retype = |token: &Token| {
+        let bits = token.text.strip_prefix("0xR").and_then(|digits| u16::from_str_radix(digits, 16).ok());
+        let replacement = match token.text {
+            "bfloat" => "i16".to_owned(),
+            // An instruction on integers may have none.
+            _ if llvm::is_fast_math_flag(token) => String::new(),
+            _ => bits?.to_string(),
+        };
+        Some((token.span, replacement))
     };
-    let line = |line: &str| match listing::pieces(line).any(|piece| piece == "bfloat") && !line.starts_with("bfloat:") {
-        true => listing::pieces(&listing::without_flags(line)).map(retype).collect(),
-        false => line.to_owned(),
-    };
-    itertools::join(module.lines().map(line), "\n")
+    let tokens: Vec<Token> = lex(module).collect();
+    let lines = tokens.chunk_by(|_, next| !next.starts_line);
+    splice(module, lines.filter(|line| line.iter().any(|token| token.text == "bfloat")).flatten().filter_map(retype))
 }
 
 struct BFloats {
-    /// Whether a probe that looks right is believed. A back end that cannot add them also truncates instead of rounding.
+    /// Whether opcodes tell that code is right. A back end that cannot add `bfloat`s also truncates instead of rounding.
     is_trusted: bool,
 }
 
@@ -124,7 +131,7 @@ impl Rules for BFloats {
             ("fmuladd", ..) => {
                 "%product = fmul bfloat %a, %b\n%sum = fadd bfloat %product, %c\nret bfloat %sum".to_owned()
             }
-            // A back end that has these would turn the integer code back into its own form of them.
+            // Inline PTX, since the back end would fold integer code back into `fneg` or `fabs`.
             ("fneg" | "fabs", _, 80..) => instruction(&format!("{}.bf16", &verb[1..]), operation),
             ("fneg", ..) => on_bits("%changed = xor i16 %bits, 32768"),
             ("fabs", ..) => on_bits("%changed = and i16 %bits, 32767"),

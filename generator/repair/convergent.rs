@@ -2,9 +2,9 @@
 
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
-use super::support::{listing, probe};
+use super::support::probe;
 use crate::finding::Outcome;
-use crate::llvm::{self, LoadedModule, Value};
+use crate::llvm::{self, InlineAssembly, LoadedModule, Value};
 use indexmap::IndexSet;
 
 pub const REPAIR: Repair = Repair {
@@ -43,30 +43,15 @@ fn mentions(code: &str, mnemonics: &[&str]) -> bool {
     words.filter_map(|word| word.split_once('.')).any(|(mnemonic, _)| mnemonics.contains(&mnemonic))
 }
 
-struct Assembly {
-    code: Vec<u8>,
-    constraints: Vec<u8>,
-    is_volatile: bool,
+fn has_instruction(assembly: &InlineAssembly, mnemonics: &[&str]) -> bool {
+    mentions(&String::from_utf8_lossy(&assembly.code), mnemonics)
 }
 
-impl Assembly {
-    fn of(callee: Value) -> Option<Self> {
-        let text = callee.is_inline_assembly().then(|| callee.to_text())?;
-        let mut strings = listing::pieces(&text).filter(|piece| piece.starts_with('"')).map(listing::unescape);
-        let is_volatile = listing::pieces(&text).any(|piece| piece == "sideeffect");
-        Some(Self { code: strings.next()?, constraints: strings.next()?, is_volatile })
-    }
-
-    fn mentions(&self, mnemonics: &[&str]) -> bool {
-        mentions(&String::from_utf8_lossy(&self.code), mnemonics)
-    }
-}
-
-/// The calls that are convergent by their own nature.
+/// The calls of convergent intrinsics, inline PTX and declarations, as opposed to their callers.
 pub fn operations<'c>(module: &LoadedModule<'c>) -> Vec<Value<'c>> {
     let mnemonics = [&COLLECTIVES[..], &MATRIX_OPERATIONS].concat();
-    let is_convergent = |callee: Value| match Assembly::of(callee) {
-        Some(assembly) => assembly.mentions(&mnemonics),
+    let is_convergent = |callee: Value| match callee.inline_assembly() {
+        Some(assembly) => has_instruction(&assembly, &mnemonics),
         None => {
             let is_named = callee
                 .name()
@@ -78,7 +63,7 @@ pub fn operations<'c>(module: &LoadedModule<'c>) -> Vec<Value<'c>> {
     module.instructions().into_iter().filter(|call| call.callee().is_some_and(is_convergent)).collect()
 }
 
-/// These calls, and all that lead to one of them.
+/// These calls, and the calls of each function that reaches one of them.
 fn with_callers<'c>(module: &LoadedModule<'c>, calls: impl IntoIterator<Item = Value<'c>>) -> IndexSet<Value<'c>> {
     let is_indirect =
         |call: &Value| call.callee().is_some_and(|callee| !callee.is_function() && !callee.is_inline_assembly());
@@ -96,7 +81,7 @@ fn with_callers<'c>(module: &LoadedModule<'c>, calls: impl IntoIterator<Item = V
     all
 }
 
-/// How many convergent calls are left of a module after a pipeline. It must run in a process apart: up to LLVM 20,
+/// How many convergent calls are left of a module after a pipeline. It must run in a subprocess: up to LLVM 20,
 /// optimising a module leaves its annotations in a cache that the next one may inherit.
 fn calls_left(module: LoadedModule, pipeline: &str) -> Option<String> {
     module.run_passes(pipeline).ok()?;
@@ -113,13 +98,13 @@ fn run(job: &mut Job) -> Result<(), String> {
     if operations.is_empty() {
         return Ok(());
     }
-    let trial = job.request.trial.as_ref().map(|pipeline| (pipeline, job.module.to_text()));
+    let comparison = job.request.comparison_passes.as_ref().map(|pipeline| (pipeline, job.module.to_text()));
     let marked = mark(job.module, &operations)?;
     let mut outcome = Outcome::Precaution;
-    if let Some((pipeline, unmarked)) = trial.filter(|_| !marked.is_empty()) {
+    if let Some((pipeline, unmarked)) = comparison.filter(|_| !marked.is_empty()) {
         let count = |text: &String| calls_left(job.module.sibling(text).ok()?, pipeline);
         let left = llvm::map_in_subprocess(&[unmarked, job.module.to_text()], count);
-        let left = left.map_err(|error| format!("cannot run a trial: {error}"))?;
+        let left = left.map_err(|error| format!("cannot compare the module with and without its marks: {error}"))?;
         if left[0] != left[1] {
             outcome = Outcome::Repaired;
         }
@@ -134,14 +119,14 @@ fn run(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// Returns the calls that lacked a mark.
+/// Marks the operations and their callers `convergent`, and returns the calls that lacked an attribute.
 fn mark<'c>(module: &LoadedModule<'c>, operations: &[Value<'c>]) -> Result<IndexSet<Value<'c>>, String> {
     let mut marked = IndexSet::new();
     for &call in operations {
         let pure = call
             .callee()
-            .and_then(Assembly::of)
-            .filter(|assembly| !assembly.is_volatile && assembly.mentions(&COLLECTIVES));
+            .and_then(Value::inline_assembly)
+            .filter(|assembly| !assembly.has_side_effects && has_instruction(assembly, &COLLECTIVES));
         if let Some(assembly) = pure {
             call.set_volatile_assembly(&assembly.code, &assembly.constraints);
             marked.insert(call);

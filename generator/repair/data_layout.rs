@@ -1,5 +1,5 @@
-//! A back end lays types out its own way, whatever the module states. Code that reaches a field which thereby moves
-//! would read other bytes than the host wrote, or different ones as the optimiser happens to fold its offset.
+//! A back end ignores the module's data layout and uses its own. Where the two put a field at different offsets, code
+//! would not read the bytes that the host wrote, or would read them only if the optimiser folds the offset first.
 
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
@@ -58,7 +58,7 @@ impl Layouts {
         self.compare(|| format!("the size of `{}` is", ty.short_name()), |layout| layout.size(ty))
     }
 
-    /// In the place of one part of an aggregate, which is also returned. `None` is an index known only at run time.
+    /// In the offset of one part of an aggregate, whose type is also returned. `None` is an index known only at run time.
     fn in_step<'c>(&self, ty: Type<'c>, index: Option<i64>) -> (Option<String>, Option<Type<'c>>) {
         match (ty.fields(), index) {
             (Some(fields), Some(index)) => {
@@ -89,8 +89,8 @@ impl Layouts {
 
     fn in_used_parts(&self, value: Value) -> Option<String> {
         value.users().into_iter().find_map(|user| {
-            let path: Vec<Option<i64>> =
-                user.extracted_path().unwrap_or_default().into_iter().map(|index| Some(index.into())).collect();
+            let extracted = if user.opcode() == Some(Opcode::EXTRACT_VALUE) { user.field_path() } else { Vec::new() };
+            let path: Vec<Option<i64>> = extracted.into_iter().map(|index| Some(index.into())).collect();
             self.along(value.ty(), &path, &|part| self.in_whole(part))
         })
     }

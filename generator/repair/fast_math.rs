@@ -16,7 +16,7 @@ pub const REPAIR: Repair = Repair {
     run,
 };
 
-/// The keys that choose how `float` subnormals are treated, from the strongest to the weakest.
+/// The keys that choose how `float` subnormals are treated, in order of precedence.
 const FLUSH_KEYS: [&str; 3] = ["denormal-fp-math-f32", "nvptx-f32ftz", "denormal-fp-math"];
 
 const FLUSH_SPELLINGS: [&str; 2] =
@@ -31,14 +31,14 @@ fn division_has(job: &Job, attributes: &str, suffix: &str) -> Result<bool, Strin
 fn run(job: &mut Job) -> Result<(), String> {
     for function in job.module.functions() {
         // Before inlining too, which would mix this function's instructions with those of exact ones.
-        if function.setting(UNSAFE_MATH).as_deref() == Some("true")
+        if function.string_attribute(UNSAFE_MATH).as_deref() == Some("true")
             && !division_has(job, "\"unsafe-fp-math\"=\"true\"", ".approx")?
         {
             function.instructions().into_iter().for_each(Value::allow_inexact_math);
-            function.remove_setting(UNSAFE_MATH);
+            function.remove_string_attribute(UNSAFE_MATH);
             report(job, function, UNSAFE_MATH, &["float", "double"]);
         }
-        // After inlining alone, since a function is not inlined into one that treats subnormals differently.
+        // Only after inlining, since a function is not inlined into one that treats subnormals differently.
         if job.request.stage == Stage::Late {
             flush_subnormals(job, function)?;
         }
@@ -47,7 +47,7 @@ fn run(job: &mut Job) -> Result<(), String> {
 }
 
 fn flush_subnormals(job: &mut Job, function: Value) -> Result<(), String> {
-    let Some((key, value)) = FLUSH_KEYS.into_iter().find_map(|key| Some((key, function.setting(key)?))) else {
+    let Some((key, value)) = FLUSH_KEYS.into_iter().find_map(|key| Some((key, function.string_attribute(key)?))) else {
         return Ok(());
     };
     let is_wanted = value == "true" || value.starts_with("preserve-sign");
@@ -72,7 +72,7 @@ fn flush_subnormals(job: &mut Job, function: Value) -> Result<(), String> {
 /// The attribute matters only to a function that computes with these types.
 fn report(job: &mut Job, function: Value, key: &str, types: &[&str]) {
     let computes = |instruction: Value| {
-        let operation = Operation::outline(instruction);
+        let operation = Operation::of(instruction);
         operation.is_some_and(|operation| operation.scalars().any(|ty| types.contains(&ty.to_string().as_str())))
     };
     let outcome =

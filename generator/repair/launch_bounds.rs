@@ -78,11 +78,11 @@ impl Bound {
 }
 
 fn run(job: &mut Job) -> Result<(), String> {
-    // Reversed, so that the first of two wins.
+    // Reversed, so that the first of two annotations with one key is kept.
     let annotations = job.module.annotations().into_iter().rev();
     let annotations: HashMap<_, _> = annotations.map(|(on, key, number)| ((on, key), number as u32)).collect();
     for kernel in job.module.kernels().into_iter().filter(|kernel| !kernel.is_declaration()) {
-        // Up to LLVM 20 annotations are cached by address, so a kernel may inherit a deleted function's lack of them.
+        // Up to LLVM 20 annotations are cached by address, so a kernel at a deleted function's address may seem to have none.
         kernel.set_kernel_convention();
         for bound in BOUNDS.iter().filter(|bound| job.request.sm.number >= bound.least_sm) {
             let find = |key: &&str| annotations.get(&(kernel, (*key).to_owned())).copied();
@@ -98,7 +98,7 @@ fn restate<'c>(
     bound: &Bound,
     annotated: &[Option<u32>],
 ) -> Result<(), String> {
-    let (name, attribute) = (bound.attribute, kernel.setting(bound.attribute));
+    let (name, attribute) = (bound.attribute, kernel.string_attribute(bound.attribute));
     let parse = |list: &String| list.split(',').map(|size| size.trim().parse().ok()).collect::<Option<Vec<u32>>>();
     let Some(attributed) =
         attribute.as_ref().map_or(Some(Vec::new()), parse).filter(|sizes| sizes.len() <= annotated.len())

@@ -3,9 +3,10 @@
 
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
-use super::support::listing;
 use crate::finding::Outcome;
-use crate::llvm;
+use crate::ir::{self, Kind, Token};
+use crate::llvm::{self, Builder};
+use itertools::Itertools;
 use std::borrow::Cow;
 
 pub const REPAIR: Repair = Repair {
@@ -18,20 +19,19 @@ pub const REPAIR: Repair = Repair {
 const MARKER: &str = "llvm.lifetime.";
 const HIDDEN: &str = "ptxshim.lifetime.";
 
+/// As a marker's size.
+const WHOLE_OBJECT: i64 = -1;
+
 /// Renames the markers whose first operand is no size, if the loaded LLVM expects one.
 pub fn hide_markers(source: &[u8]) -> Cow<'_, [u8]> {
     let text =
         std::str::from_utf8(source).ok().filter(|text| text.contains(MARKER) && llvm::lifetime_markers_have_size());
     let Some(text) = text else { return source.into() };
-    let pieces: Vec<&str> = listing::pieces(text).collect();
-    let hide = |(index, piece): (usize, &&str)| {
-        let first_type = || pieces[index + 1..].iter().find(|next| !next.trim().is_empty() && **next != "(");
-        match piece.strip_prefix('@').and_then(|name| name.strip_prefix(MARKER)) {
-            Some(rest) if first_type() == Some(&"ptr") => format!("@{HIDDEN}{rest}"),
-            _ => (*piece).to_owned(),
-        }
+    let hide = |(name, _, first): (Token, Token, Token)| {
+        let is_unsized = name.kind == Kind::Global && first.text == "ptr";
+        Some((name.span, format!("@{HIDDEN}{}", name.name().strip_prefix(MARKER).filter(|_| is_unsized)?)))
     };
-    pieces.iter().enumerate().map(hide).collect::<String>().into_bytes().into()
+    ir::splice(text, ir::lex(text).tuple_windows().filter_map(hide)).into_bytes().into()
 }
 
 fn run(job: &mut Job) -> Result<(), String> {
@@ -40,9 +40,8 @@ fn run(job: &mut Job) -> Result<(), String> {
         for call in hidden.calls() {
             let Some(pointer) = call.arguments().first().copied() else { continue };
             job.found(Outcome::Repaired, call, format!("this LLVM expects a size as the first operand of `{name}`"));
-            let whole_object = job.module.minus_one();
-            let marker = job.module.declare(&name, call.ty(), &[whole_object.ty(), pointer.ty()]);
-            call.replace_with(call.call_before(marker, &[whole_object, pointer]));
+            let arguments = [call.ty().integer(64).constant(WHOLE_OBJECT), pointer];
+            call.replace_with(job.module.call_intrinsic(&Builder::before(call), &name, call.ty(), &arguments));
         }
         hidden.delete_if_unused();
     }

@@ -11,13 +11,12 @@ mod fast_math;
 mod launch_bounds;
 mod lifetime;
 mod minimum;
+mod missing_math;
 mod parameters;
 mod unreachable;
-mod unsupported;
 mod wide_integer;
 
 pub use lifetime::hide_markers;
 pub use registry::{REPAIRS, run};
 pub use support::job::{Report, Request, Stage};
-pub use support::listing;
-pub use support::probe::keep_probes_in;
+pub use support::probe::cache_probes_in;

@@ -24,7 +24,7 @@ enum Passing {
     Copied,
 }
 
-/// Back ends pass all others rightly, so most modules need no probe.
+/// Back ends pass all other types correctly, so most modules need no probe.
 fn is_unusual(ty: Type) -> bool {
     ty.lanes().is_some()
         || ty.is_packed()
@@ -49,7 +49,7 @@ fn data_bytes(ty: Type, layout: &Layout) -> u64 {
 }
 
 fn probe_text(ty: Type, passing: Passing) -> String {
-    let name = ty.spelt_out();
+    let name = ty.without_names();
     match (passing, ty.lanes().zip(ty.element())) {
         (Passing::ToKernel, lanes) => {
             let store = |(lane, element): (u32, Type)| {
@@ -113,7 +113,7 @@ fn moves_every_byte(text: &str, data_bytes: u64) -> Option<bool> {
         }
         moved.extend(offset..offset + width);
     }
-    // A probe has no constant but its null pointer, so another one stands for a lane that was lost.
+    // A probe has no constant but its null pointer, so a constant zero means that a lane was dropped.
     let is_constant = |found: &ptx::Instruction| {
         matches!(found.opcode, "mov.b16" | "mov.u16" | "mov.b32") && found.operands.last() == Some(&"0")
     };
@@ -132,32 +132,26 @@ fn is_mishandled(module: &LoadedModule, layout: &Layout, ty: Type, passing: Pass
 struct Rewriter<'a, 'j, 'c> {
     job: &'a mut Job<'j, 'c>,
     layout: Layout,
-    /// Deleted last, so that no new function gets a kernel's address, and with it the marks that LLVM has cached.
+    /// Deleted last: LLVM caches annotations by address, so a new function there would inherit them.
     replaced: Vec<Value<'c>>,
     carriers: HashMap<(Type<'c>, Passing), Option<Type<'c>>>,
 }
 
 impl<'c> Rewriter<'_, '_, 'c> {
-    /// The type that travels in the place of `ty`, if that is mishandled.
+    /// The type to pass instead of `ty`, if the back end mishandles that.
     fn carrier(&mut self, at: Value, ty: Type<'c>, passing: Passing) -> Result<Option<Type<'c>>, String> {
         if !self.carriers.contains_key(&(ty, passing)) {
             let is_needed = is_unusual(ty)
                 && self.layout.size(ty) > 0
                 && is_mishandled(self.job.module, &self.layout, ty, passing)?;
-            let carrier = is_needed.then(|| self.new_carrier(ty)).transpose()?;
+            let carrier = is_needed.then(|| self.layout.integer_array_like(ty, self.job.module)).transpose()?;
             self.carriers.insert((ty, passing), carrier);
         }
         let carrier = self.carriers[&(ty, passing)];
         if carrier.is_some() {
-            self.job.found(Outcome::Repaired, at, format!("the back end cannot pass `{}` rightly", ty.short_name()));
+            self.job.found(Outcome::Repaired, at, format!("the back end cannot pass `{}` correctly", ty.short_name()));
         }
         Ok(carrier)
-    }
-
-    fn new_carrier(&self, ty: Type<'c>) -> Result<Type<'c>, String> {
-        let (size, alignment) = (self.layout.size(ty), self.layout.alignment(ty));
-        let unit = if alignment <= 8 { format!("i{}", 8 * alignment) } else { format!("<{} x i64>", alignment / 8) };
-        self.job.module.parse_type(&format!("[{} x {unit}]", size / alignment))
     }
 
     /// The carriers of a function's or call's result and parameters, if it needs any. `byval` types change in place.
@@ -181,7 +175,7 @@ impl<'c> Rewriter<'_, '_, 'c> {
             carrier.map_or(argument, |carrier| call.reinterpret_before(argument, carrier))
         };
         let arguments: Vec<Value> = call.arguments().into_iter().zip(&carriers[1..]).map(pack).collect();
-        let result = call.call_again(carriers[0].unwrap_or(call.ty()), &arguments);
+        let result = call.call_with_types(carriers[0].unwrap_or(call.ty()), &arguments);
         call.replace_with(carriers[0].map_or(result, |_| call.reinterpret_before(result, call.ty())));
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use super::support::job::{Job, Report, Request, Stage};
 use super::{
-    atomic, bfloat, convergent, data_layout, fast_math, launch_bounds, lifetime, minimum, parameters, unreachable,
-    unsupported, wide_integer,
+    atomic, bfloat, convergent, data_layout, fast_math, launch_bounds, lifetime, minimum, missing_math, parameters,
+    unreachable, wide_integer,
 };
 use crate::llvm::LoadedModule;
 use crate::passes::place;
@@ -16,7 +16,7 @@ pub struct Repair {
     pub run: fn(&mut Job) -> Result<(), String>,
 }
 
-/// A repair may write operations that a later one has to repair, but none that an earlier one would.
+/// A repair may emit operations that need a later one, but none that need an earlier one.
 pub const REPAIRS: &[Repair] = &[
     data_layout::REPAIR,
     lifetime::REPAIR,
@@ -27,7 +27,7 @@ pub const REPAIRS: &[Repair] = &[
     wide_integer::REPAIR,
     bfloat::REPAIR,
     minimum::REPAIR,
-    unsupported::REPAIR,
+    missing_math::REPAIR,
     parameters::REPAIR,
     unreachable::REPAIR,
     launch_bounds::REPAIR,
@@ -45,7 +45,7 @@ pub fn run(module: &mut LoadedModule, request: &Request) -> Result<Report, Strin
     }
     match request.stage {
         Stage::Early => place::remember_functions(module, |instruction| {
-            instruction.is_atomic() || unsupported::may_refuse(instruction)
+            instruction.is_atomic() || missing_math::may_refuse(instruction)
         }),
         Stage::Late => place::forget_functions(module),
     }

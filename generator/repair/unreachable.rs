@@ -1,12 +1,12 @@
 //! PTX has no `unreachable`: such a block runs on into whichever is placed next. ptxas believes that edge, and can then
-//! let a warp reconverge after a barrier instead of before it, which GPUs before Volta do not survive.
+//! let a warp reconverge after a barrier instead of before it, which breaks the barrier on GPUs before Volta.
 
 use super::convergent;
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::finding::Outcome;
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Builder, Opcode, Value};
 
 pub const REPAIR: Repair = Repair {
     code: "unreachable-falls-through",
@@ -23,11 +23,11 @@ fn never_returns(call: Value) -> bool {
 
 fn is_exit(call: Value) -> bool {
     call.callee().is_some_and(|callee| {
-        callee.name() == "llvm.nvvm.exit" || (callee.is_inline_assembly() && callee.to_text().contains("\"exit;\""))
+        callee.name() == "llvm.nvvm.exit" || callee.inline_assembly().is_some_and(|assembly| assembly.code == b"exit;")
     })
 }
 
-/// Such a block is never emitted, and saves the switch a range check.
+/// An empty `unreachable` default is never emitted, and lets the switch omit its range check.
 fn is_impossible_default(unreachable: Value) -> bool {
     let is_default =
         |block: Value, user: Value| user.opcode() == Some(Opcode::SWITCH) && !user.operands()[2..].contains(&block);
@@ -62,7 +62,7 @@ fn run(job: &mut Job) -> Result<(), String> {
         if !ptx.is_some_and(|ptx| ptx.contains("exit;")) {
             let outcome = if is_at_risk { Outcome::Repaired } else { Outcome::Precaution };
             job.found(outcome, end, "a block that never returns falls through into the next one");
-            end.call_before(job.helper("void", &[""; 0], EXIT)?, &[]);
+            Builder::before(end).call(job.helper("void", &[""; 0], EXIT)?, &[]);
         }
     }
     Ok(())

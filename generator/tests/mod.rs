@@ -1,5 +1,7 @@
 //! Damaged input, followed through the layers that read it.
 
+mod conservative;
+
 use crate::base::embedded;
 use crate::base::error::Result;
 use crate::base::mutate::try_mutations;

@@ -24,7 +24,7 @@ pub type Verdict = Result<(), Rejection>;
 /// How far ptxas takes a module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Depth {
-    /// It holds every instruction against the target and the version, and stops. That takes an eighth of the time.
+    /// It checks every instruction against the target and the version, and stops. That takes an eighth of the time.
     Validate,
     Compile,
 }
@@ -45,7 +45,7 @@ impl Rejection {
     }
 
     /// For each of the bodies that follow the header, the complaints about its lines.
-    fn share_out(&self, header_lines: usize, bodies: &[&str]) -> Vec<Self> {
+    fn split_by_body(&self, header_lines: usize, bodies: &[&str]) -> Vec<Self> {
         let mut last_line = header_lines;
         let own = |body: &&str| {
             let lines = last_line + 1..=last_line + body.matches('\n').count() + 1;
@@ -56,7 +56,7 @@ impl Rejection {
         bodies.iter().map(own).collect()
     }
 
-    /// A missing feature is the fault of its line alone. Anything else could come from a neighbour.
+    /// A missing feature depends on its line alone. Any other error could be caused by another module in the batch.
     fn lacks_feature(&self) -> bool {
         self.0.iter().any(|(_, message)| message.contains("requires") || message.contains("not supported"))
     }
@@ -66,7 +66,7 @@ impl Rejection {
         self.0.iter().any(|(_, message)| message.contains(".target"))
     }
 
-    /// The newest PTX version that a complaint asks for. It may settle others too: under an old version,
+    /// The newest PTX version that a complaint asks for. That may remove other complaints too: under an old version,
     /// ptxas also says that the 8-bit conversions of sm_89 need sm_90.
     pub fn needed_version(&self) -> Option<PtxVersion> {
         let needed =
@@ -97,7 +97,7 @@ pub struct Standby {
 }
 
 impl Standby {
-    /// The outer error is ours or the machine's, and says nothing about the PTX.
+    /// The outer error is a failure to run ptxas, and says nothing about the PTX.
     pub fn run(self, text: &str) -> Result<Result<Assembled, Rejection>> {
         let output = self.process.finish(text.as_bytes()).map_err(|cause| Error::io("run", &self.path, cause))?;
         if let Some(why) = process::interruption(output.status) {
@@ -148,7 +148,7 @@ impl Ptxas {
                 Err(rejection) if bodies.len() > 1 => rejection,
                 verdict => return Ok(Some(vec![verdict; bodies.len()])),
             };
-            let shares = rejection.share_out(header.lines().count(), bodies);
+            let shares = rejection.split_by_body(header.lines().count(), bodies);
             let unblamed = bodies.iter().zip(&shares).filter(|(_, own)| own.0.is_empty()).map(|(body, _)| *body);
             let unblamed: Vec<&str> = unblamed.collect();
             if unblamed.len() == bodies.len() {

@@ -6,7 +6,7 @@ use crate::base::{files, interrupt, process};
 use crate::spec::{Sm, Tool, ToolKind};
 use std::collections::HashMap;
 
-/// Each kernel's opcodes, without the padding.
+/// Each kernel's opcodes, without the `NOP`s that pad it.
 pub fn machine_code(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Result<HashMap<String, Vec<String>>> {
     let assembler: Ptxas = toolbox.ptxas(ptxas)?;
     let cubin = assembler

@@ -1,4 +1,4 @@
-//! How a request to a worker can fail, in our words.
+//! How a request to a worker can fail.
 
 use crate::base::error::Error;
 use std::fmt;
@@ -7,19 +7,19 @@ use std::process::ExitStatus;
 
 #[derive(Clone, Debug)]
 pub enum Failure {
-    /// LLVM said no, and the worker lives on.
+    /// LLVM returned an error, and the worker is still usable.
     Rejected(String),
     /// LLVM aborted or crashed. The same input will do so again.
     Crashed(String),
-    /// It ran out of time or was killed, which says nothing lasting about the input.
+    /// It ran out of time or was killed, so the same input may work next time.
     Interrupted(String),
     /// No worker could be started.
     Unavailable(Error),
 }
 
 impl Failure {
-    /// Explains a worker's death from what it last wrote to standard error.
-    pub(super) fn of_death(status: Option<ExitStatus>, log: &str) -> Self {
+    /// Explains why a worker ended, from what it last wrote to standard error.
+    pub(super) fn of_exit(status: Option<ExitStatus>, log: &str) -> Self {
         if let Some(why) = status.and_then(crate::base::process::interruption) {
             return Self::Interrupted(format!("LLVM's process {why}"));
         }
@@ -40,7 +40,7 @@ impl Failure {
     }
 
     /// Whether the same request would fail again, so that the failure may be recorded as a fact.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_deterministic(&self) -> bool {
         matches!(self, Self::Rejected(_) | Self::Crashed(_))
     }
 }

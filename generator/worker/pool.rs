@@ -33,7 +33,7 @@ impl Pool {
         Arc::new(Self { idle: Mutex::default(), dismissed: Mutex::default(), timeout, cache })
     }
 
-    /// Has the idle workers end, without waiting until they have.
+    /// Kills the idle workers, without waiting for them to exit.
     pub fn dismiss_idle(&self) {
         let mut idle = std::mem::take(&mut *self.idle.lock().expect("no holder panics"));
         idle.iter_mut().for_each(|worker| drop(worker.child.kill()));
@@ -153,22 +153,22 @@ impl Worker {
         let encoded = rmp_serde::to_vec(request).expect("a request is plain data");
         match self.stream.get_mut().write_all(&encoded) {
             Ok(()) => self.receive(),
-            Err(cause) => Err(self.post_mortem(cause.kind())),
+            Err(cause) => Err(self.explain_exit(cause.kind())),
         }
     }
 
     fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Failure> {
         if let Err(cause) = self.stream.fill_buf() {
             let kind = cause.kind();
-            return if kind == ErrorKind::Interrupted { self.receive() } else { Err(self.post_mortem(kind)) };
+            return if kind == ErrorKind::Interrupted { self.receive() } else { Err(self.explain_exit(kind)) };
         }
         match rmp_serde::from_read::<_, Result<T, String>>(&mut self.stream) {
             Ok(answer) => answer.map_err(Failure::Rejected),
-            Err(_) => Err(self.post_mortem(ErrorKind::UnexpectedEof)),
+            Err(_) => Err(self.explain_exit(ErrorKind::UnexpectedEof)),
         }
     }
 
-    fn post_mortem(&mut self, cause: ErrorKind) -> Failure {
+    fn explain_exit(&mut self, cause: ErrorKind) -> Failure {
         if matches!(cause, ErrorKind::WouldBlock | ErrorKind::TimedOut) {
             return Failure::Interrupted(format!(
                 "LLVM did not finish in {} s; `--timeout` sets that limit",
@@ -178,7 +178,7 @@ impl Worker {
         // A process that has closed its socket is already exiting, and keeps its own status.
         let _ = self.child.kill();
         let status = self.child.wait().ok();
-        Failure::of_death(status, &self.take_log())
+        Failure::of_exit(status, &self.take_log())
     }
 
     fn take_log(&mut self) -> String {
@@ -222,7 +222,7 @@ impl Drop for Lease {
         let mut idle = self.pool.idle.lock().expect("no holder panics");
         idle.extend(self.worker.take());
         let surplus = (idle.len() > IDLE_PER_THREAD * rayon::current_num_threads()).then(|| idle.remove(0));
-        // Stopping it takes a while.
+        // Unlock the pool first, since stopping a worker takes a while.
         drop((idle, surplus));
     }
 }

@@ -1,5 +1,6 @@
 //! What a worker is asked, in MessagePack over a socket. Each request is answered by a `Result<T, String>`.
 
+use crate::conservative::Form;
 use crate::dispatch::Target;
 use crate::passes::calls::Substitute;
 use crate::repair;
@@ -43,6 +44,7 @@ pub enum Operation {
     Link { name: String, source: ByteBuf },
     LinkNeeded(Vec<(String, ByteBuf)>),
     Undefined,
+    HasInlineAssembly,
     Upgrades(ByteBuf),
     Rename(Vec<(String, String)>),
     AddAttributes(String),
@@ -59,6 +61,7 @@ pub enum Operation {
     AllowOptimisation,
     Inline,
     Repair(repair::Request),
+    MakeConservative(Vec<String>, Form),
     Layouts { on_host: bool },
     EmitPtx,
     EmitBitcode,

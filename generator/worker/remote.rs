@@ -3,6 +3,7 @@
 use super::pool::Lease;
 use super::protocol::{Operation, Request};
 use super::{Cpu, Failure, Llvm};
+use crate::conservative::Form;
 use crate::passes::calls::{CallSite, Declaration, Substitute};
 use crate::repair;
 use crate::spec::Sm;
@@ -50,6 +51,10 @@ impl RemoteModule {
     /// The names of the functions that it only declares.
     pub fn undefined(&mut self) -> Answer<Vec<String>> {
         self.ask(Operation::Undefined)
+    }
+
+    pub fn has_inline_assembly(&mut self) -> Answer<bool> {
+        self.ask(Operation::HasInlineAssembly)
     }
 
     pub fn upgrades(&mut self, source: &[u8]) -> Answer<Vec<(crate::finding::Place, String)>> {
@@ -114,6 +119,11 @@ impl RemoteModule {
 
     pub fn repair(&mut self, request: repair::Request) -> Answer<repair::Report> {
         self.ask(Operation::Repair(request))
+    }
+
+    /// See [`crate::conservative::rewrite`].
+    pub fn make_conservative(&mut self, names: Vec<String>, form: Form) -> Answer {
+        self.ask(Operation::MakeConservative(names, form))
     }
 
     pub fn layouts(&mut self, on_host: bool) -> Answer<Vec<Extent>> {

@@ -2,6 +2,7 @@
 
 use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS};
 use crate::base::cache::{Cache, Digest};
+use crate::conservative;
 use crate::llvm::{self, Context, LoadedModule, Machine};
 use crate::passes::{calls, inline, reflect, revert, upgrade};
 use crate::repair;
@@ -50,7 +51,7 @@ pub fn serve(library: &Path, options: &[String], cache: Option<Cache>) -> io::Re
     channel.answer(loaded.clone())?;
     loaded.map_err(io::Error::other)?;
     if let Some(cache) = cache {
-        repair::keep_probes_in(cache, Digest::of(&(Digest::of_file(library).map_err(io::Error::other)?, options)));
+        repair::cache_probes_in(cache, Digest::of(&(Digest::of_file(library).map_err(io::Error::other)?, options)));
     }
 
     let mut machines: HashMap<Cpu, Machine> = HashMap::new();
@@ -97,6 +98,7 @@ fn perform(module: &mut LoadedModule, operation: &Operation, channel: &mut Chann
             let declared = module.functions().into_iter().filter(|function| function.is_declaration());
             channel.answer(Ok(Vec::from_iter(declared.map(llvm::Value::name))))
         }
+        Operation::HasInlineAssembly => channel.answer(Ok(module.has_inline_assembly())),
         Operation::Upgrades(source) => channel.answer(Ok(upgrade::list(module, source))),
         Operation::Rename(names) => channel.answer(Ok(revert::rename(module, names))),
         Operation::AddAttributes(text) => channel.answer(revert::add_attributes(module, text)),
@@ -119,6 +121,7 @@ fn perform(module: &mut LoadedModule, operation: &Operation, channel: &mut Chann
         }
         Operation::Inline => channel.answer(inline::inline_helpers(module)),
         Operation::Repair(request) => channel.answer(repair::run(module, request)),
+        Operation::MakeConservative(names, form) => channel.answer(conservative::rewrite(module, names, *form)),
         Operation::Layouts { on_host } => channel.answer(llvm::layouts(module, *on_host)),
         Operation::EmitPtx => channel.answer(module.emit_ptx()),
         Operation::EmitBitcode => channel.answer(Ok(ByteBuf::from(module.to_bitcode()))),

@@ -1,7 +1,8 @@
 //! What an atomic instruction asks for.
 
-use crate::llvm::{Opcode, Value};
-use crate::repair::support::{listing, operation};
+use crate::emit::ir;
+use crate::llvm::{AtomicKeywords, Opcode, Value};
+use crate::repair::support::operation;
 use crate::spec::{IrType, Sm};
 use std::fmt;
 
@@ -15,19 +16,25 @@ pub enum Kind {
     Update(String),
 }
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+/// Each with its name in PTX.
+#[derive(Clone, Copy, PartialEq, PartialOrd, strum::IntoStaticStr)]
 pub enum Scope {
+    #[strum(to_string = "cta")]
     Thread,
+    #[strum(to_string = "cta")]
     Block,
+    #[strum(to_string = "cluster")]
     Cluster,
+    #[strum(to_string = "gpu")]
     Device,
+    #[strum(to_string = "sys")]
     System,
 }
 
 impl Scope {
     pub const SHARED_BY_THREADS: [Self; 4] = [Self::Block, Self::Cluster, Self::Device, Self::System];
 
-    /// A name that another target gave its scopes gets the widest, which is always right.
+    /// An unknown name, such as another target's, gets the widest scope, which is always safe.
     fn named(name: &str, sm: Sm) -> Self {
         match name {
             "singlethread" => Self::Thread,
@@ -41,11 +48,9 @@ impl Scope {
     }
 
     pub fn ptx(self) -> &'static str {
-        ["cta", "cta", "cluster", "gpu", "sys"][self as usize]
+        self.into()
     }
 }
-
-const ORDERINGS: [&str; 6] = ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
 
 pub struct Access {
     pub kind: Kind,
@@ -54,37 +59,32 @@ pub struct Access {
     pub space: u32,
     pub alignment: u32,
     pub scope: Scope,
-    /// The scope and orderings as they were written.
-    written: String,
+    scope_name: Option<String>,
+    orderings: Vec<&'static str>,
     is_volatile: bool,
 }
 
 impl Access {
     /// `None` for a type such as `fp128`, which the GPU cannot compute with.
     pub fn of(instruction: Value, space: u32, sm: Sm) -> Option<Self> {
-        let text = instruction.outline_text();
-        let words: Vec<&str> = listing::pieces(&text).filter(|piece| ![" ", "(", ")"].contains(piece)).collect();
-        let after = |word: &str| {
-            words.iter().skip_while(|found| **found != word).skip(1).find(|found| **found != "volatile").copied()
-        };
+        let AtomicKeywords { operation: verb, scope, orderings } = instruction.atomic_keywords();
         let operands = instruction.operands();
         let (kind, ty) = match instruction.opcode()? {
             Opcode::FENCE => (Kind::Fence, instruction.ty()),
             Opcode::LOAD => (Kind::Load, instruction.ty()),
             Opcode::STORE => (Kind::Store, operands[0].ty()),
             Opcode::ATOMIC_CMP_XCHG => (Kind::CompareExchange, operands[1].ty()),
-            _ => (Kind::Update(after("atomicrmw")?.to_owned()), instruction.ty()),
+            _ => (Kind::Update(verb?), instruction.ty()),
         };
-        let scope = after("syncscope").map(|name| format!("syncscope({name})"));
-        let orderings = words.iter().filter(|word| ORDERINGS.contains(word)).map(|word| (*word).to_owned());
         Some(Self {
             kind,
             ty: operation::value_type(ty)?,
             space,
-            alignment: after("align").and_then(|number| number.parse().ok()).unwrap_or(1),
-            scope: Scope::named(after("syncscope").unwrap_or_default().trim_matches('"'), sm),
-            written: itertools::join(scope.into_iter().chain(orderings), " "),
-            is_volatile: words.contains(&"volatile"),
+            alignment: instruction.access_alignment(),
+            scope: Scope::named(scope.as_deref().unwrap_or_default(), sm),
+            scope_name: scope,
+            orderings,
+            is_volatile: instruction.is_volatile(),
         })
     }
 
@@ -102,7 +102,7 @@ impl Access {
     }
 
     fn is_ordered(&self, orderings: &[&str]) -> bool {
-        self.scope != Scope::Thread && self.written.split(' ').any(|word| orderings.contains(&word))
+        self.scope != Scope::Thread && self.orderings.iter().any(|own| orderings.contains(own))
     }
 
     pub fn is_sequential(&self) -> bool {
@@ -117,14 +117,20 @@ impl Access {
         self.kind != Kind::Load && self.is_ordered(&["release", "acq_rel", "seq_cst"])
     }
 
-    /// It must only not tear, as no aligned access of up to 64 bits does.
+    /// Such an access only has to be indivisible, as every aligned one of up to 64 bits is.
     pub fn is_unordered(&self) -> bool {
-        self.written.ends_with("unordered")
+        self.orderings == ["unordered"]
+    }
+
+    /// The scope and the orderings, as IR spells them.
+    fn keywords(&self) -> String {
+        let scope = self.scope_name.iter().map(|name| format!("syncscope(\"{}\") ", ir::escape(name)));
+        scope.chain([self.orderings.join(" ")]).collect()
     }
 
     /// A module that does this access alone.
     pub fn probe(&self) -> String {
-        let Self { ty, written, alignment, .. } = self;
+        let (Self { ty, alignment, .. }, written) = (self, self.keywords());
         let (pointer, volatile) = (IrType::Pointer(self.space), if self.is_volatile { "volatile " } else { "" });
         let tail = format!("{written}, align {alignment}");
         let keep = format!("store {ty} %old, ptr %values");
@@ -146,7 +152,7 @@ impl Access {
 
 impl fmt::Display for Access {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { ty, written, .. } = self;
+        let (ty, written) = (&self.ty, self.keywords());
         match &self.kind {
             Kind::Fence => write!(f, "`fence {written}`"),
             Kind::Load => write!(f, "`load atomic {ty} {written}`"),

@@ -129,7 +129,7 @@ impl Lowering<'_> {
         values: &[&str],
     ) -> String {
         let bits = ty.bits().unwrap_or(64);
-        // A vector travels as one integer, since the instruction takes one register.
+        // A vector is passed as one integer, since the instruction takes one register.
         let carried = if matches!(ty, Vector(..)) { Int(bits) } else { ty.clone() };
         let mut lines: Vec<String> =
             values.iter().map(|value| format!("{value}.carried = bitcast {ty} {value} to {carried}")).collect();

@@ -26,7 +26,7 @@ pub fn suffices(access: &Access, code: &[Opcode], sm: Sm) -> bool {
             && (!access.releases() || has_fence(code, &releasing))
             && (!access.acquires() || has_fence(code, &acquiring));
     }
-    // A loop's first load is only a guess, so an `atom` counts before it.
+    // In a compare-and-swap loop the `atom` is the access, and the load before it only a first guess.
     let is_strong = |opcode: &Opcode| {
         opcode.has_any(&["ld", "st"]) && opcode.has_any(&["volatile", "relaxed", "acquire", "release"])
     };

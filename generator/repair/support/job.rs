@@ -1,8 +1,8 @@
 //! What a repair is given, and what it reports.
 
-use super::listing;
 use crate::finding::{Finding, Outcome, Place};
-use crate::llvm::{LoadedModule, Value};
+use crate::ir::{self, Token};
+use crate::llvm::{Builder, LoadedModule, Value, is_fast_math_flag};
 use crate::passes::inline;
 use crate::spec::{PtxVersion, Sm};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use std::fmt::Display;
 pub enum Stage {
     /// In the front end, before the optimiser.
     Early,
-    /// In the back end, after the optimiser, which may itself have made what needs repairing.
+    /// In the back end, after the optimiser, which may itself introduce operations that need a repair.
     Late,
 }
 
@@ -27,8 +27,8 @@ pub struct Request {
     pub backend_layout: Option<String>,
     /// The codes of the repairs to leave out.
     pub off: Vec<String>,
-    /// A pipeline to try on copies of the module, to tell a mark that changes the outcome from a precaution.
-    pub trial: Option<String>,
+    /// Passes to run on the module with and without a repair, to tell whether it is needed or only a precaution.
+    pub comparison_passes: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub struct Report {
     pub least_ptx: Option<PtxVersion>,
     /// Kernels, each with a directive that its PTX must have.
     pub directives: Vec<(String, String)>,
-    /// Whether a refusal is for want of an instruction on this target.
+    /// Whether a refusal is because this target lacks an instruction.
     pub has_back_end_failed: bool,
 }
 
@@ -47,7 +47,7 @@ pub struct Job<'j, 'c> {
     pub request: &'j Request,
     pub report: &'j mut Report,
     code: &'static str,
-    /// Names by text, of the helpers that are linked and not yet inlined.
+    /// The helpers that are linked and not yet inlined: the name of each, by its text.
     helpers: HashMap<String, String>,
 }
 
@@ -89,7 +89,7 @@ impl<'j, 'c> Job<'j, 'c> {
     pub fn replace(&mut self, instruction: Value<'c>, arguments: &[Value<'c>], body: &str) -> Result<(), String> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
         let helper = self.helper(instruction.ty(), &types, body)?;
-        instruction.replace_with(instruction.call_before(helper, arguments));
+        instruction.replace_with(Builder::before(instruction).call(helper, arguments));
         Ok(())
     }
 
@@ -102,13 +102,23 @@ pub fn parameter_names() -> impl Iterator<Item = String> {
     ('a'..='z').map(|letter| format!("%{letter}"))
 }
 
-/// Declares each intrinsic that a body calls.
+/// Declares each intrinsic that a body calls. Each argument must be a name or a literal.
 pub fn declarations(body: &str) -> String {
-    let declare = |line: &str| {
-        let (result, rest) = line.split_once("call ")?.1.split_once(" @llvm.")?;
-        let (name, arguments) = rest.rsplit_once(')')?.0.split_once('(')?;
-        let types = arguments.split(", ").filter_map(|argument| Some(argument.rsplit_once(' ')?.0));
-        Some(format!("declare {} @llvm.{name}({})", listing::without_flags(result), itertools::join(types, ", ")))
+    let text = |tokens: &[Token]| Some(&body[tokens.first()?.span.start as usize..tokens.last()?.span.end as usize]);
+    let declare = |line: &[Token]| {
+        let call = line.split(|token| token.text == "call").nth(1)?;
+        let (result, rest) = call.split_at(call.iter().position(|token| token.text.starts_with("@llvm."))?);
+        let result = text(&result[result.iter().take_while(|token| is_fast_math_flag(token)).count()..])?;
+        let mut depth = 0;
+        let arguments = rest[1..].split(|token| {
+            let is_separator = depth == 0 || (depth == 1 && matches!(token.text, "," | ")"));
+            depth += token.nesting();
+            is_separator
+        });
+        let types = arguments.filter_map(|argument| text(argument.split_last()?.1));
+        Some(format!("declare {result} {}({})", rest[0].text, itertools::join(types, ", ")))
     };
-    itertools::join(body.lines().filter_map(declare).collect::<BTreeSet<_>>(), "\n")
+    let tokens: Vec<Token> = ir::lex(body).collect();
+    let declared: BTreeSet<String> = tokens.chunk_by(|_, next| !next.starts_line).filter_map(declare).collect();
+    itertools::join(declared, "\n")
 }

@@ -1,6 +1,5 @@
 //! What repairs are written with: their input and report, probes of the loaded LLVM, and rewriting of arithmetic.
 
 pub mod job;
-pub mod listing;
 pub mod operation;
 pub mod probe;

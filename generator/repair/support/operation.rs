@@ -1,10 +1,10 @@
-//! Arithmetic that a back end may lack: describes an instruction, probes it, and rewrites it by a kind's rules.
+//! Arithmetic that a back end may lack: describes an instruction, probes it, and rewrites it by a repair's rules.
 
 use super::job::{Job, declarations, parameter_names};
-use super::{listing, probe};
+use super::probe;
 use crate::emit::ir;
 use crate::finding::Outcome;
-use crate::llvm::{Opcode, Type, Value};
+use crate::llvm::{Opcode, Predicate, Type, Value};
 use crate::spec::{IrType, Sm};
 use std::cmp::Ordering;
 use std::fmt;
@@ -16,14 +16,14 @@ pub struct Operation {
     /// Fast-math flags and the comparison's predicate, each with a space after it.
     modifiers: String,
     pub operands: Vec<IrType>,
-    /// By operand, the integer constants: they may be immediates, or give the back end an easier way.
+    /// By operand, the integer constants: they may be immediates, or let the back end choose other code.
     constants: Vec<Option<String>>,
     pub result: IrType,
 }
 
-/// One kind of fault in arithmetic.
+/// What one repair of arithmetic covers, accepts and writes.
 pub trait Rules {
-    /// Whether operations on these types, of this name, are of the kind.
+    /// Whether the repair is about operations with this name and these types.
     fn covers(&self, operation: &Operation) -> bool;
 
     /// Whether the back end's own code for it is right.
@@ -31,7 +31,7 @@ pub trait Rules {
         true
     }
 
-    /// A helper's body for a scalar operation. It may use simpler operations of the same kind.
+    /// A helper's body for a scalar operation. It may use simpler operations that the repair also covers.
     fn rewrite(&self, operation: &Operation, sm: Sm) -> Option<String>;
 }
 
@@ -64,14 +64,15 @@ pub fn cast(from: &IrType, to: &IrType) -> &'static str {
 
 impl Operation {
     /// Without modifiers and constants, which are slow to read.
-    pub fn outline(instruction: Value) -> Option<Self> {
+    pub fn of(instruction: Value) -> Option<Self> {
         let name = match instruction.opcode()? {
             Opcode::CALL => Some(instruction.callee()?.name())
                 .filter(|name| name.starts_with("llvm.") && !name.starts_with("llvm.nvvm."))?,
-            opcode => opcode.arithmetic_name()?.to_owned(),
+            opcode if opcode.is_floating_point() || opcode.is_integer_division() => opcode.name()?.to_owned(),
+            _ => return None,
         };
         let operands: Vec<IrType> =
-            inputs(instruction).into_iter().map(|input| value_type(input.ty())).collect::<Option<_>>()?;
+            instruction.inputs().into_iter().map(|input| value_type(input.ty())).collect::<Option<_>>()?;
         let result = value_type(instruction.ty())?;
         let is_pure = result != IrType::Void && !operands.iter().any(|ty| matches!(scalar(ty), IrType::Pointer(_)));
         is_pure.then(|| Self {
@@ -84,14 +85,9 @@ impl Operation {
     }
 
     fn with_details(self, instruction: Value) -> Self {
-        let text = instruction.outline_text();
-        let mut modifiers: Vec<&str> =
-            listing::pieces(&text).filter(|piece| listing::is_fast_math_flag(piece)).collect();
-        let after_name = listing::pieces(&text).skip_while(|piece| *piece != "fcmp").skip(1);
-        modifiers.extend(after_name.filter(|piece| *piece != " ").nth(modifiers.len()));
-        let constant =
-            |input: Value| Some(input.is_constant_integer().then(|| input.to_text())?.split_once(' ')?.1.to_owned());
-        let constants = inputs(instruction).into_iter().map(constant).collect();
+        let mut modifiers = instruction.fast_math_flags();
+        modifiers.extend(instruction.predicate().and_then(Predicate::float_name).map(str::to_owned));
+        let constants = instruction.inputs().into_iter().map(Value::integer_literal).collect();
         Self { modifiers: modifiers.into_iter().map(|word| format!("{word} ")).collect(), constants, ..self }
     }
 
@@ -134,7 +130,7 @@ impl Operation {
         let loads = itertools::join(self.operands.iter().zip(parameter_names()).map(load), "\n");
         let (result, computed) = (&self.result, self.text(parameter_names()));
         let store = match result {
-            // Storing a vector of truth values is a trial of its own.
+            // A store of `<N x i1>` may itself crash the back end, which would be blamed on the operation.
             IrType::Vector(lanes, element) if **element == IrType::Int(1) => {
                 let wide = IrType::Vector(*lanes, IrType::Int(32).into());
                 format!("%stored = zext {result} %result to {wide}\nstore {wide} %stored")
@@ -211,30 +207,34 @@ impl fmt::Display for Operation {
     }
 }
 
-fn inputs(instruction: Value) -> Vec<Value> {
-    if instruction.callee().is_some() { instruction.arguments() } else { instruction.operands() }
-}
-
-/// The attributes of a function that sway instruction selection.
+/// The attributes of a function that affect instruction selection.
 fn selection_attributes(function: Value) -> String {
     let flags = ["optsize", "minsize", "optnone", "noinline"]
         .into_iter()
         .filter(|name| function.has_attribute(name))
         .map(str::to_owned);
-    let setting = |key: &str| Some(format!("\"{key}\"=\"{}\"", ir::escape(&function.setting(key)?)));
+    let setting = |key: &str| Some(format!("\"{key}\"=\"{}\"", ir::escape(&function.string_attribute(key)?)));
     itertools::join(
         flags.chain(["denormal-fp-math", "denormal-fp-math-f32", "unsafe-fp-math"].into_iter().filter_map(setting)),
         " ",
     )
 }
 
-/// The operations of a kind that the back end gets wrong.
-pub fn faulty<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<(Value<'c>, Operation)>, String> {
+/// An operation that the back end gets wrong.
+pub struct Fault<'c> {
+    pub instruction: Value<'c>,
+    pub operation: Operation,
+    /// Whether the back end emits wrong code for it, rather than none.
+    is_miscompiled: bool,
+}
+
+/// Probes each operation that the rules cover.
+pub fn faults<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<Fault<'c>>, String> {
     let (mut sites, mut probes) = (Vec::new(), Vec::new());
     for function in job.module.functions() {
         let attributes = selection_attributes(function);
         for instruction in function.instructions() {
-            let Some(operation) = Operation::outline(instruction).filter(|operation| rules.covers(operation)) else {
+            let Some(operation) = Operation::of(instruction).filter(|operation| rules.covers(operation)) else {
                 continue;
             };
             let operation = operation.with_details(instruction);
@@ -242,11 +242,11 @@ pub fn faulty<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<(Value<'c
             sites.push((instruction, operation));
         }
     }
-    let mut answers = probe::opcodes(job.module, &probes)?.into_iter();
-    sites.retain(|(_, operation)| {
-        !answers.next().flatten().is_some_and(|code| rules.accepts(operation, &code, job.request.sm))
-    });
-    Ok(sites)
+    let judge = |((instruction, operation), code): ((Value<'c>, Operation), Option<Vec<probe::Opcode>>)| {
+        let is_right = code.as_ref().is_some_and(|code| rules.accepts(&operation, code, job.request.sm));
+        (!is_right).then_some(Fault { instruction, operation, is_miscompiled: code.is_some() })
+    };
+    Ok(sites.into_iter().zip(probe::opcodes(job.module, &probes)?).filter_map(judge).collect())
 }
 
 /// Rewrites the faulty operations, then those that the rewrites brought in, until none is left.
@@ -254,10 +254,11 @@ pub fn repair(job: &mut Job, rules: &impl Rules) -> Result<(), String> {
     const ROUND_LIMIT: usize = 8;
     for round in 0..ROUND_LIMIT {
         let mut is_changed = false;
-        for (instruction, operation) in faulty(job, rules)? {
+        for Fault { instruction, operation, is_miscompiled } in faults(job, rules)? {
             let is_scalar = operation.operands.iter().all(|ty| scalar(ty) == ty);
             let body = if is_scalar { rules.rewrite(&operation, job.request.sm) } else { operation.by_lanes() };
-            let cause = format!("the back end has no right code for {operation}");
+            let cause =
+                format!("the back end {} {operation}", if is_miscompiled { "miscompiles" } else { "cannot compile" });
             let Some(body) = body else {
                 job.found(
                     Outcome::Refused,
@@ -269,7 +270,7 @@ pub fn repair(job: &mut Job, rules: &impl Rules) -> Result<(), String> {
             if round == 0 {
                 job.found(Outcome::Repaired, instruction, cause);
             }
-            job.replace(instruction, &inputs(instruction), &body)?;
+            job.replace(instruction, &instruction.inputs(), &body)?;
             is_changed = true;
         }
         if !is_changed {
@@ -277,5 +278,5 @@ pub fn repair(job: &mut Job, rules: &impl Rules) -> Result<(), String> {
         }
         job.inline_helpers()?;
     }
-    Err("its rewrites do not end".into())
+    Err("its rewrites keep producing operations to rewrite".into())
 }

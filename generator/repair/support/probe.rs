@@ -1,4 +1,4 @@
-//! Asks the loaded LLVM what it makes of a tiny module. A repair applies only where the answer is wrong.
+//! Compiles tiny modules on the loaded LLVM. A repair applies only where such a probe comes out wrong.
 
 use crate::base::cache::{Cache, Digest};
 use crate::llvm::{self, LoadedModule};
@@ -6,11 +6,11 @@ use crate::ptx;
 use indexmap::IndexMap;
 use std::sync::OnceLock;
 
-static KEPT: OnceLock<(Cache, Digest)> = OnceLock::new();
+static CACHE: OnceLock<(Cache, Digest)> = OnceLock::new();
 
-/// Lets workers share their answers. `llvm` stands for the loaded library and its options.
-pub fn keep_probes_in(cache: Cache, llvm: Digest) {
-    KEPT.get_or_init(|| (cache, llvm));
+/// Lets workers share the results of probes. `llvm` identifies the loaded library and its options.
+pub fn cache_probes_in(cache: Cache, llvm: Digest) {
+    CACHE.get_or_init(|| (cache, llvm));
 }
 
 /// The PTX of each probe for the target of `module`, or `None` where LLVM fails or crashes.
@@ -18,7 +18,7 @@ pub fn compile(module: &LoadedModule, probes: &[String]) -> Result<Vec<Option<St
     ask(module, "ptx", probes, |probe| probe.verify().and_then(|()| probe.emit_ptx()).ok())
 }
 
-/// What `answer` makes of each probe, in a process that may crash. `question` tells its answers from others.
+/// Runs `answer` on each probe, in a subprocess that may crash. `question` is part of the cache key.
 pub fn ask(
     module: &LoadedModule,
     question: &str,
@@ -28,12 +28,12 @@ pub fn ask(
     let key = |llvm: &Digest, probe: &str| Digest::of(&("probe", question, llvm, &module.machine.name, probe));
     let mut answers: IndexMap<&String, Option<Option<String>>> = IndexMap::new();
     for probe in probes {
-        answers.entry(probe).or_insert_with(|| KEPT.get().and_then(|(cache, llvm)| cache.get(&key(llvm, probe))));
+        answers.entry(probe).or_insert_with(|| CACHE.get().and_then(|(cache, llvm)| cache.get(&key(llvm, probe))));
     }
     let new: Vec<&String> = answers.iter().filter(|(_, answer)| answer.is_none()).map(|(probe, _)| *probe).collect();
     let given = llvm::map_in_subprocess(&new, |probe| answer(module.sibling(probe).ok()?));
     for (probe, answer) in new.into_iter().zip(given.map_err(|error| format!("cannot run a probe: {error}"))?) {
-        KEPT.get().into_iter().for_each(|(cache, llvm)| cache.put(&key(llvm, probe), &answer));
+        CACHE.get().into_iter().for_each(|(cache, llvm)| cache.put(&key(llvm, probe), &answer));
         answers.insert(probe, Some(answer));
     }
     Ok(probes.iter().map(|probe| answers[probe].clone().flatten()).collect())

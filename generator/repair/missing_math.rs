@@ -1,8 +1,8 @@
-//! Mathematical functions that the GPU has no instruction for, and the back end no library.
+//! Mathematical functions that the GPU has no instruction for, and that the back end has no library to call for.
 
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
-use super::support::operation::{self, Operation, Rules};
+use super::support::operation::{self, Fault, Operation, Rules};
 use crate::finding::Outcome;
 use crate::llvm::Value;
 use crate::spec::{IrType, Sm};
@@ -35,12 +35,11 @@ impl Rules for Functions {
 }
 
 pub fn may_refuse(instruction: Value) -> bool {
-    instruction.callee().is_some()
-        && Operation::outline(instruction).is_some_and(|operation| Functions.covers(&operation))
+    instruction.callee().is_some() && Operation::of(instruction).is_some_and(|operation| Functions.covers(&operation))
 }
 
 fn refuse(job: &mut Job) -> Result<(), String> {
-    for (instruction, operation) in operation::faulty(job, &Functions)? {
+    for Fault { instruction, operation, .. } in operation::faults(job, &Functions)? {
         let way_out = "call the function of libdevice instead, and link that";
         job.report.has_back_end_failed = true;
         job.found(

@@ -1,0 +1,86 @@
+//! Constants and global variables.
+
+use super::edit::copy_global_properties;
+use super::{LoadedModule, Type, Value};
+use inkwell::llvm_sys::core::*;
+use std::ffi::CString;
+
+// SAFETY, for every block here: the handles are valid and of the kind that the method names, and each pointer has its
+// length.
+impl<'c> Type<'c> {
+    /// Of an integer type. The value is sign-extended or truncated to fit.
+    pub fn constant(self, value: impl Into<i128>) -> Value<'c> {
+        let (value, bits) = (value.into(), self.integer_bits().expect("an integer type"));
+        let words: Vec<u64> = (0..bits.div_ceil(64)).map(|word| (value >> (64 * word).min(127)) as u64).collect();
+        unsafe { Value::of(LLVMConstIntOfArbitraryPrecision(self.0, words.len() as u32, words.as_ptr())) }
+    }
+
+    /// Of a floating-point type.
+    pub fn float_constant(self, value: f64) -> Value<'c> {
+        unsafe { Value::of(LLVMConstReal(self.0, value)) }
+    }
+
+    pub fn undefined(self) -> Value<'c> {
+        unsafe { Value::of(LLVMGetUndef(self.0)) }
+    }
+}
+
+impl<'c> Value<'c> {
+    /// Whether it is `undef` or `poison`.
+    pub fn is_undefined(self) -> bool {
+        unsafe { LLVMIsUndef(self.0) != 0 }
+    }
+
+    /// Whether it is a constant whose bits do not depend on any address.
+    pub fn is_literal(self) -> bool {
+        self.is_constant_integer()
+            || self.is(LLVMIsAConstantFP)
+            || self.is_undefined()
+            || unsafe { LLVMIsNull(self.0) != 0 }
+    }
+
+    /// The constants, functions and variables that a function's body, a variable's initial value, an alias or a
+    /// constant refers to directly.
+    pub fn references(self) -> Vec<Self> {
+        let is_constant = |value: &Self| value.is(LLVMIsAConstant);
+        if self.is_function() {
+            return self.instructions().into_iter().flat_map(Self::operands).filter(is_constant).collect();
+        }
+        let count = if is_constant(&self) { unsafe { LLVMGetNumOperands(self.0) } } else { 0 };
+        (0..count as u32).filter_map(|index| unsafe { Self::new(LLVMGetOperand(self.0, index)) }).collect()
+    }
+}
+
+impl<'c> LoadedModule<'c> {
+    pub fn variable(&self, name: &str) -> Option<Value<'c>> {
+        let name = CString::new(name).ok()?;
+        unsafe { Value::new(LLVMGetNamedGlobal(self.raw(), name.as_ptr())) }
+    }
+
+    /// An array of `i8`.
+    #[allow(deprecated, reason = "its successor came with LLVM 19")]
+    pub fn bytes(&self, bytes: &[u8]) -> Value<'c> {
+        let context = unsafe { LLVMGetModuleContext(self.raw()) };
+        unsafe { Value::of(LLVMConstStringInContext(context, bytes.as_ptr().cast(), bytes.len() as u32, 1)) }
+    }
+
+    pub fn packed_struct(&self, fields: &[Value<'c>]) -> Value<'c> {
+        let (mut fields, count) = (Vec::from_iter(fields.iter().map(|field| field.0)), fields.len() as u32);
+        unsafe { Value::of(LLVMConstStructInContext(LLVMGetModuleContext(self.raw()), fields.as_mut_ptr(), count, 1)) }
+    }
+
+    /// Replaces a variable by one with the same name and properties, and an initial value of any type.
+    pub fn retype_variable(&self, old: Value<'c>, initial: Value<'c>, alignment: u32) {
+        let space = old.ty().address_space().unwrap_or_default();
+        unsafe {
+            let new = LLVMAddGlobalInAddressSpace(self.raw(), initial.ty().0, c"".as_ptr(), space);
+            LLVMSetInitializer(new, initial.0);
+            LLVMSetAlignment(new, alignment);
+            LLVMSetGlobalConstant(new, LLVMIsGlobalConstant(old.0));
+            LLVMSetExternallyInitialized(new, LLVMIsExternallyInitialized(old.0));
+            copy_global_properties(old, Value::of(new));
+            old.give_name_and_uses(Value::of(new));
+            LLVMDeleteGlobal(old.0);
+        }
+    }
+}
