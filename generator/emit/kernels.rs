@@ -1,8 +1,7 @@
 //! The kernels that `test` compiles for a shim.
 
-use super::ir;
 use crate::spec::{
-    BodyWriter, Call, Callee, Effects, Invocation, IrType, Line, Operand, SYMBOL_PREFIX, Shim, Variant, register_types,
+    BodyWriter, Call, Callee, Effects, Invocation, IrType, Operand, SYMBOL_PREFIX, Shim, Variant, register_types,
 };
 
 /// Past this many combinations of immediates, only the first and the last get a kernel.
@@ -107,15 +106,15 @@ impl<'a> Kernel<'a> {
     fn write_calls(&self, writer: &mut BodyWriter, operands: &[Operand]) {
         let returns = self.variant.returns();
         let call = |writer: &mut BodyWriter, result: &str| {
-            writer.push(Line::Call(Invocation {
+            writer.call(Invocation {
                 result: (returns != IrType::Void).then(|| result.to_owned()),
                 returns: returns.clone(),
                 callee: Callee::Shim(self.variant.symbol.clone()),
                 operands: operands.to_vec(),
                 effects: Effects::default(),
-            }));
+            });
         };
-        let label = |writer: &mut BodyWriter, name: &str| writer.push(Line::Label(format!("kernel.{name}")));
+        let label = |writer: &mut BodyWriter, name: &str| writer.label(&format!("kernel.{name}"));
         let branch = |writer: &mut BodyWriter, taken: &str, other: &str| {
             writer.instruction(format!("br i1 %kernel.left, label %kernel.{taken}, label %kernel.{other}"));
         };
@@ -190,7 +189,7 @@ fn take_param(writer: &mut BodyWriter, params: &mut Vec<String>, name: &str, ty:
 fn define_kernel(name: &str, params: &[String], mut writer: BodyWriter) -> String {
     writer.instruction("ret void");
     let params = itertools::join([OUT_PARAM].into_iter().chain(params.iter().map(String::as_str)), ", ");
-    format!("define ptx_kernel void @{name}({params}) {{\nentry:\n{}\n}}\n", ir::body(&writer.finish()))
+    format!("define ptx_kernel void @{name}({params}) {{\nentry:\n{}\n}}\n", writer.finish())
 }
 
 /// A plain kernel around a raw intrinsic, with its declaration.
@@ -198,7 +197,7 @@ pub fn for_intrinsic(name: &str, call: &Call) -> String {
     let (mut writer, mut params) = (BodyWriter::default(), Vec::new());
     let argument = |index: usize, ty: &IrType| take_param(&mut writer, &mut params, &format!("argument{index}"), ty);
     let invocation = call.invocation(argument, Effects::default());
-    writer.push(Line::Call(invocation));
+    writer.call(invocation);
     store_result(&mut writer, &call.returns, 0);
     format!("{}\n{}", call.declaration(), define_kernel(name, &params, writer))
 }

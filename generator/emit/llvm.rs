@@ -2,6 +2,7 @@
 
 use super::{ir, render};
 use crate::dispatch::Outcome;
+use crate::ir::escape;
 use crate::spec::{Body, IrType, PtxVersion, Shim, Variant};
 use indexmap::IndexSet;
 use serde_json::json;
@@ -60,22 +61,22 @@ fn definition(shim: &Shim, variant: &Variant, outcome: &Outcome) -> Definition {
     let choice = match outcome {
         Outcome::Lowered(choice) => choice,
         Outcome::Refused { reason, .. } => {
-            data["message"] = ir::escape(&format!("{} {reason}", shim.name)).into();
+            data["message"] = escape(format!("{} {reason}", shim.name)).into();
             return Definition { text: render("llvm/refused", &data), declarations: BTreeSet::new() };
         }
     };
     let bodies = choice.bodies(variant);
     let distinct: IndexSet<&Body> = bodies.iter().collect();
     let text = if variant.immediates().next().is_none() {
-        data["body"] = ir::body(&bodies[0]).into();
+        data["body"] = bodies[0].to_string().into();
         render("llvm/shim", &data)
     } else {
         let cases: Vec<usize> = bodies.iter().filter_map(|body| distinct.get_index_of(body)).collect();
         let rules = variant.immediates().map(|(param, rule)| format!("{} must be {}", param.name, rule.requirement()));
         data["switches"] = switches(variant, &cases).into();
-        data["cases"] = distinct.iter().map(|body| ir::body(body)).collect();
+        data["cases"] = distinct.iter().map(|body| body.to_string()).collect();
         data["can_be_invalid"] = variant.immediates().any(|(_, rule)| !rule.run_time).into();
-        data["message"] = ir::escape(&format!("{}: {}", shim.name, itertools::join(rules, "; "))).into();
+        data["message"] = escape(format!("{}: {}", shim.name, itertools::join(rules, "; "))).into();
         render("llvm/immediates", &data)
     };
     Definition { text, declarations: ir::declarations(distinct) }

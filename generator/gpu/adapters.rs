@@ -5,9 +5,9 @@
 
 use super::plan::Called;
 use crate::emit::kernels::{self, Kernel};
-use crate::emit::{ir, render};
+use crate::emit::render;
 use crate::ptx;
-use crate::spec::{BodyWriter, Callee, Effects, Invocation, IrType, Line, Operand, Variant, register_types};
+use crate::spec::{BodyWriter, Callee, Effects, Invocation, IrType, Operand, Variant, register_types};
 use std::collections::HashMap;
 
 /// The device functions, by the names of the kernels that they were.
@@ -51,7 +51,7 @@ fn adapter(variant: &Variant) -> String {
     for (index, kernel) in kernels::every_case(variant).iter().enumerate() {
         let chosen = is_chosen(&mut writer, kernel);
         writer.instruction(format!("br i1 {chosen}, label %run.case.{index}, label %run.after.{index}"));
-        writer.push(Line::Label(format!("run.case.{index}")));
+        writer.label(&format!("run.case.{index}"));
         let mut operands = vec![Operand { ty: IrType::Pointer(1), value: "%run.out".into() }];
         for param in variant.params.iter().filter(|param| kernel.constant(&param.name).is_none()) {
             operands.extend(writer.split(&param.ty.ir(), &format!("%{}", param.name)));
@@ -59,15 +59,9 @@ fn adapter(variant: &Variant) -> String {
         let types = itertools::join(operands.iter().map(|operand| &operand.ty), ", ");
         declarations += &format!("declare void @{}({types}) convergent\n", kernel.name);
         let callee = Callee::Shim(kernel.name.clone());
-        writer.push(Line::Call(Invocation {
-            result: None,
-            returns: IrType::Void,
-            callee,
-            operands,
-            effects: Effects::UNKNOWN,
-        }));
+        writer.call(Invocation { result: None, returns: IrType::Void, callee, operands, effects: Effects::UNKNOWN });
         writer.instruction(format!("br label %run.after.{index}"));
-        writer.push(Line::Label(format!("run.after.{index}")));
+        writer.label(&format!("run.after.{index}"));
     }
     let returns = variant.returns();
     let mut registers = Vec::new();
@@ -79,7 +73,7 @@ fn adapter(variant: &Variant) -> String {
     let result = writer.join(&returns, &mut registers.into_iter(), "%result");
     writer.ret(&returns, &result);
     let params = itertools::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ");
-    let (symbol, body) = (&variant.symbol, ir::body(&writer.finish()));
+    let (symbol, body) = (&variant.symbol, writer.finish());
     format!(
         "{declarations}define internal {returns} @{symbol}({params}) alwaysinline convergent {{\nentry:\n{body}\n}}\n"
     )

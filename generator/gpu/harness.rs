@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::launch::{Callee, LIST_START};
 use crate::emit::render;
-use crate::spec::{IrType, Param, Space, Type};
+use crate::ir::{Kind, replace_tokens};
+use crate::spec::{DRIVER_PARAMS, IrType, Param, Space, Type};
 
 /// What the template calls the kernel, and starts its other names with.
 const PLACEHOLDER: &str = "@run.kernel";
@@ -77,8 +78,7 @@ impl Harness {
             outputs[index]["value"] = value.as_str().into();
             buffers.push(value);
         }
-        let places =
-            ["i32 %THREAD", "i32 %LANE", "i32 %BLOCK"].map(String::from).into_iter().filter(|_| test.driver.is_some());
+        let places = DRIVER_PARAMS.map(|name| format!("i32 %{name}")).into_iter().filter(|_| test.driver.is_some());
         let driver_params =
             params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)).chain(places.clone());
         let data = json!({
@@ -104,6 +104,9 @@ impl Harness {
     /// Its text, with the kernel named `symbol`.
     pub fn named(&self, symbol: &str) -> String {
         // PTX allows no dot in a variable's name.
-        self.0.replace(&format!("{PLACEHOLDER}."), &format!("@{symbol}_")).replace(PLACEHOLDER, &format!("@{symbol}"))
+        replace_tokens(&self.0, |token| {
+            let rest = token.text.strip_prefix(PLACEHOLDER).filter(|_| token.kind == Kind::Global)?;
+            Some(format!("@{symbol}{}", rest.replacen('.', "_", 1)))
+        })
     }
 }

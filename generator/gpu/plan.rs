@@ -6,9 +6,7 @@ use super::launch::{Callee, element};
 use super::rows::{self, Definitions, Draw, Shape};
 use crate::base::error::Result;
 use crate::emit::ir;
-use crate::spec::{
-    BehaviourTest, Body, Catalogue, Diagnostic, Diagnostics, Effects, Guard, SYMBOL_PREFIX, Shim, Variant,
-};
+use crate::spec::{BehaviourTest, Catalogue, Diagnostic, Diagnostics, Guard, SYMBOL_PREFIX, Shim, Variant};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -60,20 +58,15 @@ pub fn plan<'a>(catalogue: &'a Catalogue, chosen: Vec<&'a Shim>, seed: u64) -> R
         !tested.contains(symbol)
             && catalogue.resolve(symbol).is_some_and(|(shim, _)| names.contains(shim.name.as_str()))
     };
-    tests.retain(|((shim, _), test)| names.contains(shim.name.as_str()) || symbols_in(test).any(is_wanted));
+    tests.retain(|((shim, _), test)| {
+        names.contains(shim.name.as_str()) || test.driver_shims().any(|symbol| is_wanted(&symbol))
+    });
 
     let skips = tests.iter().filter_map(|((shim, _), test)| Some((shim.name.as_str(), test.skip.clone()?))).collect();
     let runnable = tests.par_iter().filter(|(_, test)| test.skip.is_none());
     let planned: Vec<_> = runnable.map(|(subject, test)| plan_test(catalogue, *subject, test, seed)).collect();
     let tests = planned.into_iter().filter_map(|planned| errors.keep(planned)).flatten().collect();
     errors.finish().map(|()| Plan { chosen, tests, skips })
-}
-
-/// The shims that its driver names.
-fn symbols_in(test: &BehaviourTest) -> impl Iterator<Item = &str> {
-    let code = test.driver.iter().flat_map(|driver| driver.lines()).filter(|line| !line.trim_start().starts_with(';'));
-    code.filter_map(|line| Some(line.split_once('@')?.1.split_once('(')?.0))
-        .filter(|name| name.starts_with(SYMBOL_PREFIX))
 }
 
 fn plan_test<'a>(
@@ -86,14 +79,13 @@ fn plan_test<'a>(
     let wrong = |why: String| test.location.error(why);
     let (callee, called, declarations) = match &test.driver {
         None => (Callee { test, params: &variant.params, results: &variant.results }, vec![subject], BTreeSet::new()),
-        Some(driver) => {
-            let symbols: BTreeSet<&str> = symbols_in(test).collect();
-            let resolve = |symbol| catalogue.resolve(symbol).ok_or_else(|| wrong(catalogue.unknown_symbol(symbol)));
-            let called = symbols.into_iter().map(resolve).collect::<Result<_, _>>()?;
-            let calls: String =
-                driver.lines().filter(|line| line.contains("@llvm.")).flat_map(|line| [line, "\n"]).collect();
-            let calls = Body::parse(&(calls + "ret void"), Effects::UNKNOWN).map_err(wrong)?;
-            (Callee { test, params: &test.params, results: &test.results }, called, ir::declarations([&calls]))
+        Some(_) => {
+            let declarations = test.driver_intrinsics()?.iter().filter_map(ir::declaration).collect();
+            let symbols: BTreeSet<_> = test.driver_shims().collect();
+            let resolve =
+                |symbol: &str| catalogue.resolve(symbol).ok_or_else(|| wrong(catalogue.unknown_symbol(symbol)));
+            let called = symbols.iter().map(|symbol| resolve(symbol)).collect::<Result<_, _>>()?;
+            (Callee { test, params: &test.params, results: &test.results }, called, declarations)
         }
     };
     let name = variant.symbol.trim_start_matches(SYMBOL_PREFIX);

@@ -173,11 +173,8 @@ fn substitute(call: &Call, code: &str, effects: Effects, number: usize) -> Subst
     writer.ret(&call.returns, "%result");
     let params = ir::numbered_params(call);
     let convergent = if effects.convergent { " convergent" } else { "" };
-    let text = format!(
-        "define {} @{name}({params}) alwaysinline{convergent} {{\n{}\n}}\n",
-        call.returns,
-        ir::body(&writer.finish())
-    );
+    let text =
+        format!("define {} @{name}({params}) alwaysinline{convergent} {{\n{}\n}}\n", call.returns, writer.finish());
     Substitute { call: call.clone(), name, text }
 }
 

@@ -6,7 +6,7 @@ use crate::emit::ir;
 use crate::ir::{Span, Token, lex, splice};
 use crate::passes::calls::Declaration;
 use crate::ptx;
-use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, Line, LlvmFacts, Sm, asm_constraint, register_types};
+use crate::spec::{BodyWriter, Call, Effects, IrType, Knowledge, LlvmFacts, Sm, asm_constraint, register_types};
 use crate::worker::{Compiler, Cpu, Failure, Llvm, TYPED_POINTERS};
 use itertools::Itertools;
 
@@ -29,7 +29,7 @@ fn module(call: &Call) -> String {
         writer.join(ty, &mut registers.into_iter(), &origin)
     };
     let invocation = call.invocation(input, Effects::default());
-    writer.push(Line::Call(invocation));
+    writer.call(invocation);
     for output in writer.split(&call.returns, "%result") {
         let constraint = asm_constraint(&output.ty);
         writer.instruction(format!(
@@ -38,25 +38,20 @@ fn module(call: &Call) -> String {
         ));
     }
     writer.instruction("ret void");
-    format!(
-        "{}\ndefine ptx_kernel void @{}() {{\n{}\n}}\n",
-        call.declaration(),
-        kernel_name(call),
-        ir::body(&writer.finish())
-    )
+    format!("{}\ndefine ptx_kernel void @{}() {{\n{}\n}}\n", call.declaration(), kernel_name(call), writer.finish())
 }
 
 /// A function that only makes the call, so that LLVM can infer the effects of what it upgrades the call to.
 fn wrapper(call: &Call) -> String {
     let mut writer = BodyWriter::default();
-    writer.push(Line::Call(call.invocation(|index, _| format!("%argument{index}"), Effects::default())));
+    writer.call(call.invocation(|index, _| format!("%argument{index}"), Effects::default()));
     writer.ret(&call.returns, "%result");
     format!(
         "{}\ndefine {} @wrapper({}) convergent {{\n{}\n}}\n",
         call.declaration(),
         call.returns,
         ir::numbered_params(call),
-        ir::body(&writer.finish())
+        writer.finish()
     )
 }
 

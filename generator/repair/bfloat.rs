@@ -5,7 +5,7 @@ use super::support::job::{Job, Stage, parameter_names};
 use super::support::operation::{self, Operation, Rules};
 use super::support::probe::{self, Opcode};
 use super::wide_integer;
-use crate::emit::{ir, render};
+use crate::emit::render;
 use crate::finding::Outcome;
 use crate::ir::{Token, lex, splice};
 use crate::llvm::{self, Value};
@@ -163,7 +163,7 @@ fn instruction(opcode: &str, operation: &Operation) -> String {
     let mut writer = BodyWriter::default();
     writer.asm("%result", &BFloat, &format!("{opcode} {registers};"), &operands, Effects::default());
     writer.ret(&BFloat, "%result");
-    ir::body(&writer.finish())
+    writer.finish()
 }
 
 fn on_bits(change: &str) -> String {
@@ -184,5 +184,5 @@ fn through_float(operation: &Operation) -> String {
         result = writer.define("%result", "rounded", format!("fptrunc float {result} to bfloat"));
     }
     writer.ret(&operation.result, &result);
-    ir::body(&writer.finish())
+    writer.finish()
 }

@@ -1,196 +1,200 @@
-//! A lowering as LLVM IR. Calls are parsed, since their form depends on the context; the rest stays text.
+//! A lowering as typed LLVM IR. It keeps its text, so that a host which embeds IR gets each instruction as written.
 
-use super::{Call, Effects, IrType, SYMBOL_PREFIX};
+use super::{BodyWriter, Effects, Invocation, Variant};
+use crate::ir::{self, Instruction, IrError, Kind, Op, Span, Value};
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub struct Body {
-    /// The `entry` label is implied.
-    pub lines: Vec<Line>,
+    text: String,
+    code: Arc<ir::Body>,
+    /// One for each call, with the offset of its instruction.
+    invocations: Vec<(u32, Invocation)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Line {
-    Label(String),
-    Call(Invocation),
-    Other(String),
+fn parse(text: &str, variant: &Variant) -> Result<ir::Body, IrError> {
+    ir::Body::parse(text, variant.params.iter().map(|param| (param.name.as_str(), (&param.ty.ir()).into())))
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Invocation {
-    /// With its `%`.
-    pub result: Option<String>,
-    pub returns: IrType,
-    pub callee: Callee,
-    pub operands: Vec<Operand>,
-    /// For an intrinsic, dispatch replaces these with the measured ones.
-    pub effects: Effects,
+fn calls(code: &ir::Body) -> impl Iterator<Item = &Instruction> {
+    code.instructions().filter(|instruction| matches!(instruction.op, Op::Call(_)))
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Callee {
-    Intrinsic(String),
-    /// By its symbol.
-    Shim(String),
-    /// `code` is unescaped and has `$0` for operands. The memory clobber is in the effects, not the constraints.
-    Asm {
-        code: String,
-        constraints: String,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Operand {
-    pub ty: IrType,
-    pub value: String,
+fn is_number(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_digit())
 }
 
 impl Body {
-    /// `effects` are the shim's, which its inline PTX inherits.
-    pub fn parse(text: &str, effects: Effects) -> Result<Self, String> {
-        let mut lines = Vec::new();
-        for line in text.lines().map(without_comment).filter(|line| !line.is_empty() && *line != "entry:") {
-            lines.push(parse_line(line, effects).map_err(|why| format!("{why}: `{line}`"))?);
+    /// Reads and verifies what a shim file holds. `effects` are the shim's, which its inline PTX inherits.
+    pub fn read(text: &str, variant: &Variant, effects: Effects) -> Result<Self, IrError> {
+        let code = parse(text, variant)?;
+        code.verify(&(&variant.returns()).into())?;
+        if &*code.blocks[0].name != "entry" {
+            return Err(ir::lex(text).next().map_or(Span::default(), |label| label.span).error(ENTRY_RULE));
         }
-        let ends = |line: &str| ["ret ", "br ", "unreachable"].iter().any(|word| line.starts_with(word));
-        match lines.last() {
-            Some(Line::Other(last)) if ends(last) => Ok(Self { lines }),
-            _ => Err("the body must end in `ret`".into()),
-        }
+        code.instructions().try_for_each(|instruction| check_self_contained(text, instruction))?;
+        // Where numbers matter, an unnamed call keeps its own through whatever replaces it.
+        let has_numbers = code.blocks.iter().any(|block| is_number(&block.name))
+            || ir::lex(text).any(|token| token.kind == Kind::Local && is_number(&token.name()));
+        let invocation = |instruction: &Instruction| {
+            let result = instruction.result.filter(|local| has_numbers || !is_number(&code.locals[*local].name));
+            let result = result.map(|local| code.local_name(local));
+            Ok((instruction.span.start, Invocation { result, ..Invocation::read(text, instruction, effects)? }))
+        };
+        let invocations = calls(&code).map(invocation).collect::<Result<_, _>>()?;
+        Ok(Self { text: text.to_owned(), code: Arc::new(code), invocations })
+    }
+
+    /// The writer must have been given the variant's names, and each call through [`BodyWriter::call`].
+    pub(super) fn written(writer: BodyWriter, variant: &Variant) -> Self {
+        let (text, invocations) = writer.into_parts();
+        let code = parse(&text, variant).unwrap_or_else(|error| panic!("ptxshim wrote wrong IR: {error}\n{text}"));
+        let invocations = calls(&code).map(|call| call.span.start).zip(invocations).collect();
+        Self { text, code: Arc::new(code), invocations }
+    }
+
+    pub fn code(&self) -> &ir::Body {
+        &self.code
+    }
+
+    /// Its instructions, and its labels other than `entry`.
+    pub fn line_count(&self) -> usize {
+        self.code.instructions().count() + self.code.blocks.len() - 1
     }
 
     pub fn invocations(&self) -> impl Iterator<Item = &Invocation> {
-        self.lines.iter().filter_map(|line| match line {
-            Line::Call(invocation) => Some(invocation),
-            _ => None,
-        })
+        self.invocations.iter().map(|(_, invocation)| invocation)
     }
-}
 
-impl Invocation {
-    /// The key of its facts, if it calls an intrinsic.
-    pub fn call(&self) -> Option<Call> {
-        let Callee::Intrinsic(name) = &self.callee else { return None };
-        let arguments = self.operands.iter().map(|operand| (operand.ty.clone(), operand.constant())).collect();
-        Some(Call { name: name.clone(), returns: self.returns.clone(), arguments })
+    /// `None` unless the instruction is a call.
+    pub fn invocation(&self, instruction: &Instruction) -> Option<&Invocation> {
+        let found = self.invocations.binary_search_by_key(&instruction.span.start, |(start, _)| *start);
+        Some(&self.invocations[found.ok()?].1)
     }
-}
 
-impl Operand {
-    pub fn constant(&self) -> Option<i64> {
-        match (&self.ty, self.value.as_str()) {
-            (IrType::Int(1), "true") => Some(1),
-            (IrType::Int(1), "false") => Some(0),
-            (IrType::Int(_), value) => value.parse().ok(),
-            _ => None,
+    /// The text of one of its instructions or operands.
+    pub fn source(&self, span: Span) -> &str {
+        &self.text[span.range()]
+    }
+
+    /// A writer whose new names are clear of the body's.
+    pub fn writer(&self) -> BodyWriter {
+        let (locals, blocks) = (self.code.locals.iter(), self.code.blocks.iter());
+        BodyWriter::avoiding(locals.map(|local| &*local.name).chain(blocks.map(|block| &*block.name)))
+    }
+
+    /// Writes its labels, and has `write` write each instruction. [`Self::copy`] leaves one as it is.
+    pub fn write_with<E>(
+        &self,
+        writer: &mut BodyWriter,
+        mut write: impl FnMut(&mut BodyWriter, &Instruction) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for (index, block) in self.code.blocks.iter().enumerate() {
+            if index > 0 {
+                writer.label(&block.name);
+            }
+            block.instructions.iter().try_for_each(|instruction| write(writer, instruction))?;
         }
+        Ok(())
+    }
+
+    /// The same body, with each call as `write` writes it.
+    pub fn with_calls(&self, variant: &Variant, write: impl FnMut(&mut BodyWriter, &Invocation)) -> Self {
+        Self::written(self.write_calls(self.writer(), write), variant)
+    }
+
+    fn write_calls(&self, mut writer: BodyWriter, mut write: impl FnMut(&mut BodyWriter, &Invocation)) -> BodyWriter {
+        let Ok(()) = self.write_with::<std::convert::Infallible>(&mut writer, |writer, instruction| {
+            match self.invocation(instruction) {
+                Some(invocation) => write(writer, invocation),
+                None => self.copy(writer, instruction),
+            }
+            Ok(())
+        });
+        writer
+    }
+
+    /// Writes an instruction other than a call, with no comment in it and no float that an older LLVM would refuse.
+    pub fn copy(&self, writer: &mut BodyWriter, instruction: &Instruction) {
+        let mut floats = Vec::new();
+        instruction.op.operands().into_iter().for_each(|operand| unportable_floats(&self.text, operand, &mut floats));
+        let (mut text, mut end) = (String::new(), instruction.span.start);
+        for token in tokens(&self.text, instruction.span) {
+            let gap = self.source(Span { start: end, end: token.span.start });
+            text += if gap.contains(['\n', '\r']) { "\n  " } else { &" "[..gap.len().min(1)] };
+            match floats.iter().find(|float| float.span == token.span) {
+                Some(float) => text += &self.code.value(float),
+                None => text += token.text,
+            }
+            end = token.span.end;
+        }
+        writer.instruction(text);
     }
 }
 
-pub fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '.'
+const ENTRY_RULE: &str = "the first block is `entry`, and needs no label";
+
+fn tokens(text: &str, span: Span) -> ir::Lexer<'_> {
+    ir::Lexer::starting_at(&text[..span.end as usize], span.start as usize)
 }
 
-/// Replaces each `SIGILname` for which `replacement` has a value.
-pub fn replace_names(text: &str, sigil: char, mut replacement: impl FnMut(&str) -> Option<String>) -> String {
-    let mut pieces = text.split(sigil);
-    let mut replaced = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let (name, rest) = piece.split_at(piece.find(|c| !is_name_char(c)).unwrap_or(piece.len()));
-        replaced += &replacement(name).unwrap_or_else(|| format!("{sigil}{name}"));
-        replaced += rest;
-    }
-    replaced
-}
-
-fn without_comment(line: &str) -> &str {
-    let mut in_string = false;
-    let end = line.find(|c| {
-        in_string ^= c == '"';
-        c == ';' && !in_string
-    });
-    line[..end.unwrap_or(line.len())].trim()
-}
-
-fn parse_line(line: &str, effects: Effects) -> Result<Line, &'static str> {
-    if let Some(label) = line.strip_suffix(':').filter(|label| label.chars().all(is_name_char)) {
-        return Ok(Line::Label(label.to_owned()));
-    }
-    let (result, instruction) = match line.split_once('=') {
-        Some((result, instruction)) if line.starts_with('%') => (Some(result.trim()), instruction.trim()),
-        _ => (None, line),
+fn unportable_floats<'a>(text: &str, operand: &'a ir::Operand, found: &mut Vec<&'a ir::Operand>) {
+    let parts = match &operand.value {
+        Value::Float(_) if !operand.is_portable_float(&text[operand.span.range()]) => return found.push(operand),
+        Value::Aggregate(members) => members.iter().collect(),
+        Value::Splat(member) => vec![&**member],
+        Value::Expression(expression) => expression.op.operands(),
+        _ => return,
     };
-    if result
-        .is_some_and(|name| name[1..].starts_with(|c: char| c.is_ascii_digit()) || !name[1..].chars().all(is_name_char))
-    {
-        return Err("give the value a name of letters, digits and `_`");
-    }
-    if let Some(call) = instruction.trim_start_matches("tail ").strip_prefix("call ") {
-        return parse_call(result, call, effects).map(Line::Call);
-    }
-    // Anything else could close the function or a host's string, or name something outside it.
-    let is_balanced = instruction.matches('{').count() == instruction.matches('}').count();
-    let is_plain = !instruction.contains(['@', '\\', '\r']) && !instruction.contains("\"\"\"");
-    if !instruction.starts_with(|c: char| c.is_ascii_lowercase()) || !is_balanced || !is_plain {
-        return Err("expected one instruction or label, which uses no global");
-    }
-    Ok(Line::Other(result.map_or_else(|| instruction.to_owned(), |result| format!("{result} = {instruction}"))))
+    parts.into_iter().for_each(|part| unportable_floats(text, part, found));
 }
 
-fn parse_call(result: Option<&str>, text: &str, shim: Effects) -> Result<Invocation, &'static str> {
-    const MALFORMED: &str =
-        "expected `call TYPE @NAME(OPERANDS)` or `call TYPE asm \"CODE\", \"CONSTRAINTS\"(OPERANDS)`";
-    let (returns, rest) = IrType::parse_prefix(text).ok_or(MALFORMED)?;
-    let (callee, effects, rest) = if let Some(asm) = rest.trim_start().strip_prefix("asm") {
-        let [flags, code, _, constraints, rest] = asm.splitn(5, '"').collect::<Vec<_>>()[..] else {
-            return Err(MALFORMED);
+/// A body is pasted into modules and into hosts' strings. It can name nothing of the first, and must not end the second.
+fn check_self_contained(text: &str, instruction: &Instruction) -> Result<(), IrError> {
+    let callee = if let Op::Call(call) = &instruction.op { call.callee.span.range() } else { 0..0 };
+    let mut is_after_string = false;
+    for token in tokens(text, instruction.span).filter(|token| !callee.contains(&(token.span.start as usize))) {
+        let is_result = token.span.start == instruction.span.start && token.kind == Kind::Local;
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "%_.".contains(c);
+        let touches_string = std::mem::replace(&mut is_after_string, token.text.ends_with('"'));
+        let rule = match token.kind {
+            Kind::Global => "a body can use no global, other than to call it",
+            Kind::MetadataId | Kind::AttributeGroup => "a body has nothing numbered to refer to; write this in place",
+            _ if is_result && (is_number(&token.name()) || !token.text.chars().all(is_plain)) => {
+                "give the value a name of letters, digits and `_`"
+            }
+            _ if token.text.contains(|c: char| c == '\\' || c.is_control())
+                || touches_string && token.text.starts_with('"') =>
+            {
+                "outside inline PTX, a string holds plain text with no escapes"
+            }
+            _ => continue,
         };
-        let (clobbers, registers): (Vec<&str>, Vec<&str>) = constraints.split(',').partition(|c| *c == "~{memory}");
-        let effects = Effects {
-            convergent: shim.convergent,
-            memory: !clobbers.is_empty() && (shim.memory || !shim.reads),
-            reads: shim.reads || shim.memory,
-            volatile: flags.contains("sideeffect"),
-            noreturn: false,
-        };
-        (Callee::Asm { code: unescape(code), constraints: registers.join(",") }, effects, rest)
-    } else {
-        let named = rest.trim_start().strip_prefix('@').ok_or(MALFORMED)?;
-        let (name, rest) = named.split_at(named.find(|c| !is_name_char(c)).ok_or(MALFORMED)?);
-        let callee = match name {
-            _ if name.starts_with("llvm.") => Callee::Intrinsic(name.to_owned()),
-            _ if name.starts_with(SYMBOL_PREFIX) => Callee::Shim(name.to_owned()),
-            _ => return Err("a body can call only intrinsics, whose names start with `llvm.`, and shims"),
-        };
-        (callee, shim, rest)
-    };
-    let operands = rest.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).and_then(split_operands);
-    Ok(Invocation { result: result.map(str::to_owned), returns, callee, operands: operands.ok_or(MALFORMED)?, effects })
+        return Err(token.span.error(rule));
+    }
+    Ok(())
 }
 
-/// Reads `i32 %a, float 1.0`. A value may be missing, as in a signature.
-pub fn split_operands(mut text: &str) -> Option<Vec<Operand>> {
-    let mut operands = Vec::new();
-    while !text.trim().is_empty() {
-        let (ty, rest) = IrType::parse_prefix(text)?;
-        let (value, rest) = rest.split_once(',').unwrap_or((rest, ""));
-        if !value.trim().chars().all(|c| is_name_char(c) || "%+-".contains(c)) {
-            return None;
-        }
-        operands.push(Operand { ty, value: value.trim().to_owned() });
-        text = rest;
+/// The lines of a function's body after its `entry` label.
+impl fmt::Display for Body {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.write_calls(BodyWriter::default(), |writer, call| writer.call(call.clone())).finish())
     }
-    Some(operands)
 }
 
-/// Undoes LLVM's `\0A`.
-pub fn unescape(code: &str) -> String {
-    let mut pieces = code.split('\\');
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
-            Some(byte) => plain.extend([byte as char].into_iter().chain(piece[2..].chars())),
-            None => plain.extend(['\\'].into_iter().chain(piece.chars())),
-        }
+// The typed form follows from the text.
+impl PartialEq for Body {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.text, &self.invocations) == (&other.text, &other.invocations)
     }
-    plain
+}
+
+impl Eq for Body {}
+
+impl Hash for Body {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.text, &self.invocations).hash(state);
+    }
 }

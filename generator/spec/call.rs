@@ -1,8 +1,9 @@
 //! The unit that facts are measured for: an intrinsic with its types and constant arguments.
 
-use super::body::split_operands;
+use super::invocation::is_plain_name;
 use super::target::stored_as_text;
 use super::{Callee, Effects, Invocation, IrType, Operand};
+use crate::ir::{Kind, Parser};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -48,11 +49,18 @@ impl FromStr for Call {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let parse = || {
-            let (returns, rest) = IrType::parse_prefix(text)?;
-            let (name, arguments) = rest.trim().strip_prefix('@')?.strip_suffix(')')?.split_once('(')?;
-            let arguments =
-                split_operands(arguments)?.into_iter().map(|operand| (operand.ty.clone(), operand.constant()));
-            Some(Self { name: name.to_owned(), returns, arguments: arguments.collect() })
+            let mut parser = Parser::new(text);
+            let returns = IrType::try_from(&parser.plain_type().ok()?).ok()?;
+            let name = parser.take(Kind::Global, "a name").ok()?.name().into_owned();
+            let arguments = parser.list("(", ")", |parser| {
+                let ty = parser.plain_type()?;
+                let has_value = !matches!(parser.peek().text, "," | ")");
+                let value = if has_value { &text[parser.operand(ty.clone())?.span.range()] } else { "" };
+                let ty = IrType::try_from(&ty).map_err(|why| parser.peek().span.error(why))?;
+                Ok((ty.clone(), Operand { ty, value: value.to_owned() }.constant()))
+            });
+            let arguments = arguments.ok().filter(|_| parser.finish().is_ok() && is_plain_name(&name))?;
+            Some(Self { name, returns, arguments })
         };
         parse().ok_or_else(|| format!("`{text}` is not an intrinsic's signature"))
     }

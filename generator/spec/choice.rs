@@ -1,6 +1,6 @@
 //! What dispatch settles for a variant. Contexts with equal choices get equal code.
 
-use crate::spec::{Body, BodyWriter, Callee, Effects, Invocation, Line, Lowering, LoweringKind, PtxVersion, Variant};
+use crate::spec::{Body, BodyWriter, Callee, Effects, Invocation, Lowering, LoweringKind, PtxVersion, Variant};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -90,15 +90,10 @@ impl Choice {
     /// The code for each of the variant's combinations, with derived PTX in place and measured effects on the calls.
     pub fn bodies(&self, variant: &Variant) -> Vec<Body> {
         let resolve = |body: &Body| {
-            let mut writer = BodyWriter::avoiding(body);
-            for line in &body.lines {
-                let call = if let Line::Call(invocation) = line { Some(invocation) } else { None };
-                match call.and_then(|call| Some((call, self.form_of(variant, call)?))) {
-                    Some((call, form)) => form.write(&mut writer, call),
-                    None => writer.push(line.clone()),
-                }
-            }
-            writer.finish()
+            body.with_calls(variant, |writer, call| match self.form_of(variant, call) {
+                Some(form) => form.write(writer, call),
+                None => writer.call(call.clone()),
+            })
         };
         self.lowering(variant).cases.iter().map(|case| resolve(&case.body)).collect()
     }
@@ -113,15 +108,10 @@ impl CallForm {
             Route::Inline(code) => {
                 let operands: Vec<_> =
                     invocation.operands.iter().filter(|operand| operand.constant().is_none()).cloned().collect();
-                writer.asm(
-                    invocation.result.as_deref().unwrap_or("%unused"),
-                    &invocation.returns,
-                    code,
-                    &operands,
-                    effects,
-                );
+                let result = invocation.result.clone().unwrap_or_else(|| writer.claim("%unused"));
+                writer.asm(&result, &invocation.returns, code, &operands, effects);
             }
-            _ => writer.push(Line::Call(Invocation { effects, ..invocation.clone() })),
+            _ => writer.call(Invocation { effects, ..invocation.clone() }),
         }
     }
 }

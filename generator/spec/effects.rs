@@ -1,5 +1,6 @@
 //! What an optimiser must assume about a call.
 
+use crate::ir::Parser;
 use serde::{Deserialize, Serialize};
 
 /// With none set, the call is a pure function of its operands.
@@ -53,9 +54,9 @@ impl Effects {
 
     /// Reads the attributes that LLVM prints for an intrinsic, in either spelling.
     pub fn from_attributes(printed: &str) -> Self {
-        let has = |word: &str| printed.split_whitespace().any(|attribute| attribute == word);
-        let access = printed.split_once("memory(").and_then(|(_, rest)| rest.split_once(')')).map(|(inner, _)| inner);
-        let (pure, hidden, reads) = match access {
+        let Ok(attributes) = Parser::new(printed).attributes() else { return Self::UNKNOWN };
+        let has = |name| attributes.has(name);
+        let (pure, hidden, reads) = match attributes.text("memory") {
             Some(access) => (
                 access == "none",
                 access.split(", ").all(|part| part.starts_with("inaccessiblemem") || part.starts_with("target_mem")),

@@ -190,7 +190,7 @@ impl Bindings {
         for piece in pieces {
             let placeholder = piece.split_once('}').filter(|(name, _)| {
                 name.starts_with(|c: char| c.is_ascii_lowercase())
-                    && name.chars().all(super::body::is_name_char)
+                    && name.chars().all(is_name_char)
                     && !(filled.ends_with('~') && *name == "memory")
             });
             match placeholder.map(|(name, rest)| (name, self.get(name), rest)) {
@@ -201,4 +201,20 @@ impl Bindings {
         }
         Ok(filled)
     }
+}
+
+pub(super) fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '.'
+}
+
+/// Fills the placeholders `SIGILname` for which `replacement` has a value, wherever they stand.
+pub(super) fn replace_names(text: &str, sigil: char, mut replacement: impl FnMut(&str) -> Option<String>) -> String {
+    let mut pieces = text.split(sigil);
+    let mut replaced = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_at(piece.find(|c| !is_name_char(c)).unwrap_or(piece.len()));
+        replaced += &replacement(name).unwrap_or_else(|| format!("{sigil}{name}"));
+        replaced += rest;
+    }
+    replaced
 }

@@ -1,11 +1,10 @@
-//! The LLVM types that intrinsics and shims pass.
+//! The LLVM types that intrinsics and shims pass, and that the lock stores.
 
 use super::target::stored_as_text;
+use crate::ir::{FloatType, Parser, Type};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
-
-const NESTING_LIMIT: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -25,49 +24,9 @@ pub enum IrType {
 impl IrType {
     /// Reads a type from the start of `text`, and returns what follows it.
     pub fn parse_prefix(text: &str) -> Option<(Self, &str)> {
-        Self::parse_nested(text, 0)
-    }
-
-    fn parse_nested(text: &str, depth: usize) -> Option<(Self, &str)> {
-        let text = text.trim_start();
-        if depth > NESTING_LIMIT {
-            return None;
-        }
-        if let Some(inner) = text.strip_prefix('<') {
-            let (length, inner) = inner.split_once('x')?;
-            let (element, rest) = Self::parse_nested(inner, depth + 1)?;
-            let length = length.trim().parse().ok().filter(|length| (1..=256).contains(length))?;
-            return Some((Self::Vector(length, Box::new(element)), rest.trim_start().strip_prefix('>')?));
-        }
-        if let Some(mut rest) = text.strip_prefix('{') {
-            let mut fields = Vec::new();
-            loop {
-                let (field, after) = Self::parse_nested(rest, depth + 1)?;
-                fields.push(field);
-                match after.trim_start().split_at_checked(1)? {
-                    (",", after) => rest = after,
-                    ("}", after) => return Some((Self::Struct(fields), after)),
-                    _ => return None,
-                }
-            }
-        }
-        let (word, rest) = text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(text.len()));
-        let scalar = match word {
-            "void" => Self::Void,
-            "half" => Self::Half,
-            "bfloat" => Self::BFloat,
-            "float" => Self::Float,
-            "double" => Self::Double,
-            "ptr" => match rest.trim_start().strip_prefix("addrspace(") {
-                Some(inner) => {
-                    let (space, rest) = inner.split_once(')')?;
-                    return Some((Self::Pointer(space.parse().ok()?), rest));
-                }
-                None => Self::Pointer(0),
-            },
-            _ => Self::Int(word.strip_prefix('i')?.parse().ok().filter(|bits| (1..=128).contains(bits))?),
-        };
-        Some((scalar, rest))
+        let mut parser = Parser::new(text);
+        let ty = Self::try_from(&parser.plain_type().ok()?).ok()?;
+        Some((ty, &text[parser.peek().span.range().start..]))
     }
 
     /// The width of a number, or of a vector of numbers.
@@ -107,6 +66,43 @@ impl IrType {
     }
 }
 
+impl TryFrom<&Type> for IrType {
+    type Error = String;
+
+    fn try_from(ty: &Type) -> Result<Self, String> {
+        Ok(match ty {
+            Type::Void => Self::Void,
+            Type::Int(bits @ ..=128) => Self::Int(*bits),
+            Type::Float(FloatType::Half) => Self::Half,
+            Type::Float(FloatType::BFloat) => Self::BFloat,
+            Type::Float(FloatType::Float) => Self::Float,
+            Type::Float(FloatType::Double) => Self::Double,
+            Type::Pointer(space) => Self::Pointer(*space),
+            Type::Vector(lanes @ ..=256, lane) => Self::Vector(*lanes, Box::new(Self::try_from(&**lane)?)),
+            Type::Struct(body) if !body.packed && !body.fields.is_empty() => {
+                Self::Struct(body.fields.iter().map(Self::try_from).collect::<Result<_, _>>()?)
+            }
+            _ => return Err(format!("a call cannot pass or return `{ty}`")),
+        })
+    }
+}
+
+impl From<&IrType> for Type {
+    fn from(ty: &IrType) -> Self {
+        match ty {
+            IrType::Void => Self::Void,
+            IrType::Int(bits) => Self::Int(*bits),
+            IrType::Half => Self::Float(FloatType::Half),
+            IrType::BFloat => Self::Float(FloatType::BFloat),
+            IrType::Float => Self::Float(FloatType::Float),
+            IrType::Double => Self::Float(FloatType::Double),
+            IrType::Pointer(space) => Self::Pointer(*space),
+            IrType::Vector(lanes, lane) => Self::Vector(*lanes, Self::from(&**lane).into()),
+            IrType::Struct(fields) => Self::tuple(fields.iter().map(Self::from).collect()),
+        }
+    }
+}
+
 impl FromStr for IrType {
     type Err = String;
 
@@ -120,18 +116,7 @@ impl FromStr for IrType {
 
 impl fmt::Display for IrType {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Void => f.write_str("void"),
-            Self::Int(bits) => write!(f, "i{bits}"),
-            Self::Half => f.write_str("half"),
-            Self::BFloat => f.write_str("bfloat"),
-            Self::Float => f.write_str("float"),
-            Self::Double => f.write_str("double"),
-            Self::Pointer(0) => f.write_str("ptr"),
-            Self::Pointer(space) => write!(f, "ptr addrspace({space})"),
-            Self::Vector(length, element) => write!(f, "<{length} x {element}>"),
-            Self::Struct(fields) => write!(f, "{{ {} }}", itertools::join(fields, ", ")),
-        }
+        Type::from(self).fmt(f)
     }
 }
 

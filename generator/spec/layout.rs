@@ -1,11 +1,10 @@
 //! The types whose layout a host and the device can be asked for.
 
-use super::IrType;
+use crate::ir::{self, FloatType, Kind, Parser};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
 
-const NESTING_LIMIT: usize = 32;
 const SCALAR_LIMIT: u64 = 1 << 24;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -55,58 +54,34 @@ impl Type {
         }
     }
 
-    fn parse_prefix(text: &str, depth: usize) -> Result<(Self, &str), String> {
-        let text = text.trim_start();
-        let expected = |what: &str, rest: &str| match rest.trim() {
-            "" => format!("expected {what} at the end"),
-            rest => format!("expected {what} at `{rest}`"),
-        };
-        if depth > NESTING_LIMIT {
-            return Err(format!("it is nested more than {NESTING_LIMIT} deep"));
-        }
-        let (parsed, mut rest) = if let Some(mut rest) = text.strip_prefix('{').map(str::trim_start) {
-            let mut fields = Vec::new();
-            while !rest.starts_with('}') {
-                if !fields.is_empty() {
-                    rest = rest.strip_prefix(',').ok_or_else(|| expected("`,` or `}`", rest))?;
-                }
-                let (field, after) = Self::parse_prefix(rest, depth + 1)?;
-                fields.push(field);
-                rest = after.trim_start();
-            }
-            (Self::Struct(fields), &rest[1..])
-        } else if let Some(inner) = text.strip_prefix('[') {
-            let split =
-                inner.split_once('x').and_then(|(length, element)| Some((length.trim().parse().ok()?, element)));
-            let (length, element) = split.ok_or_else(|| expected("`[LENGTH x TYPE]`", text))?;
-            let (element, rest) = Self::parse_prefix(element, depth + 1)?;
-            (
-                Self::Array(length, Box::new(element)),
-                rest.trim_start().strip_prefix(']').ok_or_else(|| expected("`]`", rest))?,
-            )
-        } else if text.starts_with('<') {
-            return Err(
-                "vectors and packed structs have no counterpart in every host; write an array or a plain struct".into(),
-            );
-        } else {
-            let (scalar, rest) = IrType::parse_prefix(text).ok_or_else(|| expected("a type", text))?;
-            (Self::scalar(&scalar)?, rest)
-        };
-        let pointer = rest.trim_start().starts_with('*');
-        rest = rest.trim_start_matches([' ', '*']);
-        Ok((if pointer { Self::Pointer } else { parsed }, rest))
-    }
-
     /// `i1` and `bfloat` are stored as `i8` and `half` are.
-    fn scalar(ty: &IrType) -> Result<Self, String> {
+    fn of(ty: &ir::Type) -> Result<Self, String> {
         Ok(match ty {
-            IrType::Int(bits @ (1 | 8 | 16 | 32 | 64 | 128)) => Self::Int((*bits).max(8)),
-            IrType::Half | IrType::BFloat => Self::Half,
-            IrType::Float => Self::Float,
-            IrType::Double => Self::Double,
-            IrType::Pointer(_) => Self::Pointer,
+            ir::Type::Int(bits @ (1 | 8 | 16 | 32 | 64 | 128)) => Self::Int((*bits).max(8)),
+            ir::Type::Float(FloatType::Half | FloatType::BFloat) => Self::Half,
+            ir::Type::Float(FloatType::Float) => Self::Float,
+            ir::Type::Float(FloatType::Double) => Self::Double,
+            ir::Type::Pointer(_) => Self::Pointer,
+            ir::Type::Array(length, element) => Self::Array(*length, Box::new(Self::of(element)?)),
+            ir::Type::Struct(body) if !body.packed => {
+                Self::Struct(body.fields.iter().map(Self::of).collect::<Result<_, _>>()?)
+            }
+            ir::Type::Struct(_) | ir::Type::Vector(..) => {
+                let advice = "write an array or a plain struct";
+                return Err(format!("vectors and packed structs have no counterpart in every host; {advice}"));
+            }
             _ => return Err(format!("no host has a type like `{ty}`")),
         })
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let mut parser = Parser::new(text);
+        let parsed = Self::of(&parser.ty().map_err(|error| error.message)?)?;
+        match parser.peek() {
+            next if next.kind != Kind::End => Err(format!("`{}` follows it", text[next.span.range().start..].trim())),
+            _ if parsed.scalars() > SCALAR_LIMIT => Err(format!("it holds more than {SCALAR_LIMIT} values")),
+            _ => Ok(parsed),
+        }
     }
 }
 
@@ -115,12 +90,8 @@ impl FromStr for Type {
 
     /// Also reads a whole definition, `%record = type { i64, i128 }`.
     fn from_str(typed: &str) -> Result<Self, String> {
-        let defined = typed.split_once('=').and_then(|(_, definition)| definition.trim_start().strip_prefix("type"));
-        let checked = Self::parse_prefix(defined.unwrap_or(typed), 0).and_then(|(parsed, rest)| match rest.trim() {
-            "" if parsed.scalars() > SCALAR_LIMIT => Err(format!("it holds more than {SCALAR_LIMIT} values")),
-            "" => Ok(parsed),
-            rest => Err(format!("`{rest}` follows it")),
-        });
+        let keyword = ir::lex(typed).nth(2).filter(|token| token.text == "type");
+        let checked = Self::parse(&typed[keyword.map_or(0, |keyword| keyword.span.range().end)..]);
         checked.map_err(|why| format!("`{typed}` is not a type such as `{{ i64, [2 x i128] }}`: {why}"))
     }
 }

@@ -1,6 +1,6 @@
 //! Carries any value into and out of inline PTX in the five register classes that every LLVM and rustc accept.
 
-use super::{Body, Callee, Effects, Invocation, IrType, Line, Operand};
+use super::{BodyWriter, Callee, Effects, Invocation, IrType, Operand};
 
 /// Tensor memory has 32-bit addresses.
 const TENSOR_SPACE: u32 = 6;
@@ -30,56 +30,7 @@ pub fn asm_constraint(register: &IrType) -> char {
     }
 }
 
-/// Builds a body line by line, naming each new value after the one that it comes from.
-#[derive(Default)]
-pub struct BodyWriter {
-    lines: Vec<Line>,
-    names: std::collections::HashSet<String>,
-}
-
 impl BodyWriter {
-    /// Keeps new names clear of those that `body` has.
-    pub fn avoiding(body: &Body) -> Self {
-        let names = body.lines.iter().filter_map(|line| match line {
-            Line::Call(invocation) => invocation.result.clone(),
-            Line::Other(text) => text.split_once(" = ").map(|(name, _)| name.to_owned()),
-            Line::Label(label) => Some(format!("%{label}")),
-        });
-        Self { lines: Vec::new(), names: names.collect() }
-    }
-
-    pub fn finish(self) -> Body {
-        Body { lines: self.lines }
-    }
-
-    pub fn push(&mut self, line: Line) {
-        self.lines.push(line);
-    }
-
-    pub fn instruction(&mut self, text: impl Into<String>) {
-        self.lines.push(Line::Other(text.into()));
-    }
-
-    pub fn ret(&mut self, ty: &IrType, value: &str) {
-        self.instruction(if *ty == IrType::Void { "ret void".to_owned() } else { format!("ret {ty} {value}") });
-    }
-
-    fn fresh(&mut self, origin: &str, role: &str) -> String {
-        let stem = if origin.starts_with('%') { format!("{origin}_{role}") } else { format!("%constant_{role}") };
-        let numbered = (2..).map(|number| format!("{stem}{number}"));
-        let name = [stem.clone()].into_iter().chain(numbered).find(|name| !self.names.contains(name));
-        let name = name.expect("an endless supply");
-        self.names.insert(name.clone());
-        name
-    }
-
-    /// Adds `NAME = instruction`, and returns the name.
-    pub fn define(&mut self, origin: &str, role: &str, instruction: String) -> String {
-        let name = self.fresh(origin, role);
-        self.instruction(format!("{name} = {instruction}"));
-        name
-    }
-
     /// Takes a value apart into its [`register_types`].
     pub fn split(&mut self, ty: &IrType, value: &str) -> Vec<Operand> {
         let registers = register_types(ty);
@@ -177,19 +128,17 @@ impl BodyWriter {
 
         let raw_type = IrType::of_results(outputs.clone());
         let raw = if raw_type == *returns { result.to_owned() } else { self.fresh(result, "raw") };
-        self.push(Line::Call(Invocation {
+        self.call(Invocation {
             result: (raw_type != IrType::Void).then(|| raw.clone()),
             returns: raw_type.clone(),
             callee: Callee::Asm { code: code.to_owned(), constraints: itertools::join(constraints, ",") },
             operands: inputs,
             effects,
-        }));
+        });
         if raw_type != *returns {
             let registers = self.split(&raw_type, &raw);
-            let joined = self.join(returns, &mut registers.into_iter().map(|register| register.value), result);
-            if let Some(Line::Other(last)) = self.lines.last_mut() {
-                *last = last.replacen(&joined, result, 1);
-            }
+            self.join(returns, &mut registers.into_iter().map(|register| register.value), result);
+            self.rename_last(result);
         }
     }
 }

@@ -328,9 +328,8 @@ impl<'a> Entry<'a> {
                 let (_, choices) = &self.immediates[param.name.as_str()];
                 bound.with_immediate(&param.name, *value, choices.get(*value as usize))
             });
-            let site = Site { variant, combination, effects: self.raw.effects };
-            let body =
-                build(&site, &self.expand(text, &bindings)?).map_err(|why| self.source.locate(text).error(why))?;
+            let site = Site { variant, combination, effects: self.raw.effects, location: self.source.locate(text) };
+            let body = build(&site, &self.expand(text, &bindings)?)?;
             let patterns = |own: &Option<Vec<Text>>, shared: &Option<Vec<Text>>| -> Result<Vec<String>, Diagnostic> {
                 own.iter().chain(shared).take(1).flatten().map(|pattern| self.expand(pattern, &bindings)).collect()
             };

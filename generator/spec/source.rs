@@ -2,6 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::base::{files, text};
+use crate::ir::IrError;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -117,6 +118,18 @@ impl Location {
         Diagnostic { message: message.into(), location: self.clone(), related: Vec::new() }
     }
 
+    /// An error in `read`, which is the string at this place once its escapes and placeholders are replaced.
+    pub fn ir_error(&self, read: &str, error: IrError) -> Diagnostic {
+        let written = self.text();
+        let quotes = if written.starts_with("\"\"\"") || written.starts_with("'''") { 3 } else { 1 };
+        let start = quotes + usize::from(written.get(quotes..).is_some_and(|rest| rest.starts_with('\n')));
+        let inner = written.get(start..written.len().saturating_sub(quotes));
+        let found = inner.map(|inner| trace_back(inner, read, error.span.range())).filter(|span| !span.is_empty());
+        let offset = self.span.start + start;
+        let span = found.map_or(self.span.clone(), |span| offset + span.start..offset + span.end);
+        Self { source: self.source.clone(), span }.error(error.message)
+    }
+
     pub fn source(&self) -> Arc<Source> {
         self.source.clone()
     }
@@ -127,6 +140,28 @@ impl Location {
 
     fn snippet(&self) -> Snippet<'_, annotate_snippets::Annotation<'_>> {
         Snippet::source(&self.source.text).path(&self.source.name)
+    }
+}
+
+/// The part of `written` that became `span` of `read`: the same words where they can be found, and else their line.
+fn trace_back(written: &str, read: &str, span: Range<usize>) -> Range<usize> {
+    let lines = |text: &str| -> Vec<Range<usize>> {
+        let ends = text.match_indices('\n').map(|(at, _)| at).chain([text.len()]);
+        ends.scan(0, |start, end| Some(std::mem::replace(start, end + 1)..end)).collect()
+    };
+    let (written_lines, read_lines) = (lines(written), lines(read));
+    let line =
+        read_lines.iter().position(|line| span.start <= line.end).filter(|_| written_lines.len() == read_lines.len());
+    let (from, to) =
+        line.map_or((0..written.len(), 0..read.len()), |at| (written_lines[at].clone(), read_lines[at].clone()));
+    let words = &read[span.start..span.end.min(to.end)];
+    let places = |text: &str, within: &Range<usize>| -> Vec<usize> {
+        text[within.clone()].match_indices(words).map(|(at, _)| within.start + at).collect()
+    };
+    let (before, after) = (places(written, &from), places(read, &to));
+    match after.iter().position(|at| *at == span.start).filter(|_| before.len() == after.len()) {
+        Some(index) => before[index]..before[index] + words.len(),
+        None => from.end - written[from.clone()].trim_start().len()..from.end,
     }
 }
 

@@ -1,13 +1,16 @@
 //! Turns each way of writing a lowering into a body, for one combination of immediates.
 
-use super::body::{is_name_char, replace_names};
-use super::source::unknown;
-use super::{Body, BodyWriter, Callee, Effects, Invocation, IrType, Line, Operand, Type, Variant};
+use super::expansion::replace_names;
+use super::invocation::is_plain_name;
+use super::source::{Diagnostic, Location, unknown};
+use super::{Body, BodyWriter, Callee, Effects, Invocation, IrType, Operand, Type, Variant};
 
 pub struct Site<'a> {
     pub variant: &'a Variant,
     pub combination: &'a [u32],
     pub effects: Effects,
+    /// Of the string in the shim file.
+    pub location: Location,
 }
 
 impl Site<'_> {
@@ -15,17 +18,23 @@ impl Site<'_> {
         self.variant.value_of(param, self.combination).map(|value| value.to_string())
     }
 
+    fn writer(&self) -> BodyWriter {
+        BodyWriter::avoiding(self.variant.params.iter().map(|param| param.name.as_str()))
+    }
+
     /// `ir` and `emulate`
-    pub fn ir(&self, text: &str) -> Result<Body, String> {
-        Body::parse(&replace_names(text, '%', |name| self.constant(name)), self.effects)
+    pub fn ir(&self, text: &str) -> Result<Body, Diagnostic> {
+        let text = replace_names(text, '%', |name| self.constant(name));
+        Body::read(&text, self.variant, self.effects).map_err(|error| self.location.ir_error(&text, error))
     }
 
     /// `intrinsic`
-    pub fn intrinsic(&self, name: &str) -> Result<Body, String> {
-        if !name.starts_with("llvm.") || !name.chars().all(is_name_char) {
-            return Err(format!("`{name}` is not an intrinsic's name, such as `llvm.nvvm.nanosleep`"));
+    pub fn intrinsic(&self, name: &str) -> Result<Body, Diagnostic> {
+        if !name.starts_with("llvm.") || !is_plain_name(name) {
+            let message = format!("`{name}` is not an intrinsic's name, such as `llvm.nvvm.nanosleep`");
+            return Err(self.location.error(message));
         }
-        let mut writer = BodyWriter::default();
+        let mut writer = self.writer();
         let mut operands = Vec::new();
         for param in &self.variant.params {
             let value = self.constant(&param.name).unwrap_or_else(|| format!("%{}", param.name));
@@ -33,13 +42,13 @@ impl Site<'_> {
             operands.push(Operand { ty: param.ty.native(), value });
         }
         let native = IrType::of_results(self.variant.results.iter().map(Type::native).collect());
-        writer.push(Line::Call(Invocation {
+        writer.call(Invocation {
             result: (native != IrType::Void).then(|| "%result".to_owned()),
             returns: native.clone(),
             callee: Callee::Intrinsic(name.to_owned()),
             operands,
             effects: self.effects,
-        }));
+        });
         let returns = self.variant.returns();
         let result = match &returns {
             IrType::Struct(_) if returns != native => {
@@ -49,11 +58,11 @@ impl Site<'_> {
             _ => bitcast(&mut writer, "%result".to_owned(), &native, &returns),
         };
         writer.ret(&returns, &result);
-        Ok(writer.finish())
+        Ok(Body::written(writer, self.variant))
     }
 
     /// `ptx`
-    pub fn ptx(&self, text: &str) -> Result<Body, String> {
+    pub fn ptx(&self, text: &str) -> Result<Body, Diagnostic> {
         let mut names: Vec<String> = match self.variant.results.len() {
             1 => vec!["result".to_owned()],
             count => (0..count).map(|index| format!("result{index}")).collect(),
@@ -74,12 +83,12 @@ impl Site<'_> {
             replacement
         });
         if let Some(mistake) = mistake {
-            return Err(mistake);
+            return Err(self.location.error(mistake));
         }
-        let (mut writer, returns) = (BodyWriter::default(), self.variant.returns());
+        let (mut writer, returns) = (self.writer(), self.variant.returns());
         writer.asm("%result", &returns, &code, &operands, self.effects);
         writer.ret(&returns, "%result");
-        Ok(writer.finish())
+        Ok(Body::written(writer, self.variant))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Typed wrappers for the raw intrinsics that a matrix lists. Each becomes an ordinary shim.
 
-use super::{BodyWriter, Call, Effects, IrType, Line, Sm, Space, Type, register_types};
+use super::{BodyWriter, Call, Effects, IrType, Sm, Space, Type, register_types};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -79,12 +79,7 @@ impl Wrapper {
         let result = convert(&mut writer, vec![(returns.clone(), "%result".to_owned())], &returned, "%result");
         writer.ret(&returned, &result);
 
-        let lines = writer
-            .finish()
-            .lines
-            .into_iter()
-            .filter_map(|line| if let Line::Other(text) = line { Some(text) } else { None });
-        let (body, results) = (itertools::join(lines, "\n"), Vec::from_iter(results.iter().map(Type::to_string)));
+        let (body, results) = (writer.finish(), Vec::from_iter(results.iter().map(Type::to_string)));
         let (shim_name, doc) = (self.name(), format!("Calls the intrinsic `{}`.", self.call));
         let sm = format!("{}{}", if self.least_sm.suffix.is_some() { "" } else { ">=" }, self.least_sm);
         let (effects, expect) = (toml::Value::try_from(self.effects).expect("a list of words"), self.expect.as_str());

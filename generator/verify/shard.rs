@@ -119,7 +119,7 @@ fn cell_cost(shim: &Shim, sm: Sm) -> u128 {
     let variants = shim.variants.iter().filter(|_| shim.requires.holds(&situation));
     let costs = variants.filter_map(|variant| {
         let likely = variant.lowerings.iter().find(|lowering| lowering.when.holds(&situation))?;
-        Some(kernels::plan(shim, variant).len() * (KERNEL_COST + likely.cases.first()?.body.lines.len()))
+        Some(kernels::plan(shim, variant).len() * (KERNEL_COST + likely.cases.first()?.body.line_count()))
     });
     1 + costs.sum::<usize>() as u128
 }

@@ -9,7 +9,7 @@ use crate::finding::{Finding, Outcome, Place};
 use crate::lower::codes::{self, Code};
 use crate::lower::{DEFAULT_PASSES, FrontEnd, Job};
 use crate::measure::{Grid, measure_calls};
-use crate::spec::{PtxVersion, Shim, Sm, unescape};
+use crate::spec::{PtxVersion, Shim, Sm};
 use crate::toolchain::Toolbox;
 use std::collections::BTreeSet;
 
@@ -127,5 +127,5 @@ fn constant_in(call: &str, ir: &str) -> Option<String> {
 
 /// LLVM escapes each byte of a character by itself.
 fn decode(escaped: &str) -> String {
-    String::from_utf8_lossy(&unescape(escaped).chars().map(|byte| byte as u8).collect::<Vec<_>>()).into_owned()
+    String::from_utf8_lossy(&crate::ir::unescape(escaped)).into_owned()
 }

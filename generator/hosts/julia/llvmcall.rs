@@ -4,9 +4,8 @@ use super::syntax;
 use crate::base::error::Result;
 use crate::dispatch::{Choice, Context, Dispatcher, Route};
 use crate::emit::{ir, llvm::Definitions};
-use crate::spec::{
-    Body, BodyWriter, Callee, Invocation, IrType, Line, Param, SYMBOL_PREFIX, Shim, Type, Variant, replace_names,
-};
+use crate::ir::{Instruction, Kind, Op, replace_tokens};
+use crate::spec::{Body, BodyWriter, Callee, Invocation, IrType, Param, SYMBOL_PREFIX, Shim, Type, Variant};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 
@@ -28,7 +27,7 @@ pub fn expressions(
             return Ok(call);
         }
         let mut module = Module { dispatcher, context, functions: IndexMap::new(), declarations: BTreeSet::new() };
-        let entry = module.entry(shim, variant, body)?;
+        let entry = module.entry(shim, variant, &body)?;
         let declarations = ir::distinct(&module.declarations);
         let parts =
             declarations.into_iter().chain(module.functions.values().map(String::as_str)).chain([entry.as_str()]);
@@ -43,11 +42,12 @@ fn run_time_params(variant: &Variant) -> impl Iterator<Item = &Param> {
 
 /// `ccall` can add no attribute, so it does not serve a convergent call, which must also be `nomerge`.
 fn ccall(variant: &Variant, body: &Body) -> Option<String> {
-    let [Line::Call(call), Line::Other(ret)] = &body.lines[..] else { return None };
+    let [block] = &body.code().blocks[..] else { return None };
+    let [first, Instruction { op: Op::Ret(returned), .. }] = &block.instructions[..] else { return None };
+    let call = body.invocation(first)?;
     let Callee::Intrinsic(intrinsic) = &call.callee else { return None };
     let is_plain = |ty: &IrType| matches!(ty, IrType::Void | IrType::Int(16..=64) | IrType::Float | IrType::Double);
-    let returns_result =
-        *ret == call.result.as_ref().map_or("ret void".to_owned(), |result| format!("ret {} {result}", call.returns));
+    let returns_result = returned.as_ref().map(|value| value.local()) == first.result.map(Some);
     if call.effects.convergent || call.effects.noreturn || !returns_result || !is_plain(&call.returns) {
         return None;
     }
@@ -109,37 +109,45 @@ struct Module<'a> {
 
 impl Module<'_> {
     /// The body, with Julia's conventions for `Bool` and tuples.
-    fn entry(&mut self, shim: &Shim, variant: &Variant, body: Body) -> Result<String> {
-        let mut writer = BodyWriter::avoiding(&body);
-        let mut params = Vec::new();
+    fn entry(&mut self, shim: &Shim, variant: &Variant, body: &Body) -> Result<String> {
+        let (mut writer, mut params) = (body.writer(), Vec::new());
         for Param { name, ty, .. } in run_time_params(variant) {
-            params.push(format!("{} %{name}{}", passed(ty), if *ty == Type::Bool { ".byte" } else { "" }));
+            let param = if *ty == Type::Bool { writer.claim(&format!("%{name}.byte")) } else { format!("%{name}") };
+            params.push(format!("{} {param}", passed(ty)));
             if *ty == Type::Bool {
-                writer.instruction(format!("%{name} = trunc i8 %{name}.byte to i1"));
+                writer.instruction(format!("%{name} = trunc i8 {param} to i1"));
             }
         }
-        let (returns, passed) = (variant.returns().to_string(), passed_result(&variant.results));
-        for line in body.lines {
-            let returned = if let Line::Other(text) = &line { text.strip_prefix("ret ") } else { None };
-            match returned.filter(|_| returns != passed).and_then(IrType::parse_prefix) {
-                Some((_, value)) => {
-                    let converted = convert_result(&mut writer, variant, value.trim(), &passed);
-                    writer.instruction(format!("ret {passed} {converted}"));
-                }
-                None => writer.push(line),
+        let passed = passed_result(&variant.results);
+        let is_converted = passed != variant.returns().to_string();
+        let header = format!("{passed} @entry({})", params.join(", "));
+        self.function(&header, shim, body, writer, |writer, instruction| match &instruction.op {
+            Op::Ret(Some(value)) if is_converted => {
+                let converted = convert_result(writer, variant, &body.code().value(value), &passed);
+                writer.instruction(format!("ret {passed} {converted}"));
             }
-        }
-        self.function(&format!("{passed} @entry({})", params.join(", ")), shim, writer.finish())
+            _ => body.copy(writer, instruction),
+        })
     }
 
-    fn function(&mut self, header: &str, shim: &Shim, mut body: Body) -> Result<String> {
-        self.declarations.extend(ir::declarations([&body]));
-        for line in &mut body.lines {
-            if let Line::Call(call) = line {
-                self.define_callee(call)?;
+    /// `write` is given each instruction other than a call.
+    fn function(
+        &mut self,
+        header: &str,
+        shim: &Shim,
+        body: &Body,
+        mut writer: BodyWriter,
+        write: impl Fn(&mut BodyWriter, &Instruction),
+    ) -> Result<String> {
+        self.declarations.extend(ir::declarations([body]));
+        body.write_with(&mut writer, |writer, instruction| -> Result<()> {
+            match body.invocation(instruction).cloned() {
+                Some(mut call) => self.define_callee(&mut call).map(|()| writer.call(call))?,
+                None => write(writer, instruction),
             }
-        }
-        Ok(format!("define {header} {} {{\nentry:\n{}\n}}", ir::function_attributes(shim), ir::body(&body)))
+            Ok(())
+        })?;
+        Ok(format!("define {header} {} {{\nentry:\n{}\n}}", ir::function_attributes(shim), writer.finish()))
     }
 
     /// Defines the shim that `call` calls, for its constant immediates alone, and renames the callee to match.
@@ -161,7 +169,8 @@ impl Module<'_> {
         let name = format!("{symbol}{values}{TARGET_MARK}");
         if !self.functions.contains_key(&name) {
             let header = format!("internal {} @{name}({})", variant.returns(), ir::params(variant));
-            let function = self.function(&header, shim, choice.bodies(variant).swap_remove(case))?;
+            let body = choice.bodies(variant).swap_remove(case);
+            let function = self.function(&header, shim, &body, body.writer(), |writer, it| body.copy(writer, it))?;
             self.functions.insert(name.clone(), function);
         }
         call.callee = Callee::Shim(name);
@@ -176,8 +185,10 @@ impl Module<'_> {
                 definition.text.lines().filter(|line| !line.is_empty() && !line.starts_with(';')),
                 "\n",
             );
-            let mark = |name: &str| name.starts_with(SYMBOL_PREFIX).then(|| format!("@{name}{TARGET_MARK}"));
-            let code = replace_names(&code.replace("define linkonce_odr", "define internal"), '@', mark);
+            let code = replace_tokens(&code, |token| match token.kind {
+                Kind::Global if token.name().starts_with(SYMBOL_PREFIX) => Some(format!("{}{TARGET_MARK}", token.text)),
+                _ => (token.text == "linkonce_odr").then(|| "internal".to_owned()),
+            });
             self.functions.entry(format!("{}{TARGET_MARK}", variant.symbol)).or_insert(code);
             self.declarations.extend(definition.declarations.iter().cloned());
         }

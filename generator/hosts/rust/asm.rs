@@ -1,8 +1,8 @@
 //! Inline PTX as `asm!`.
 
-use super::blocks::Translator;
 use super::code::Code;
 use super::instruction::pointer_at;
+use super::translator::Translator;
 use super::unformatted;
 use super::value::{Result, Ty, Value, group};
 use crate::spec::{Effects, Invocation};
@@ -22,7 +22,7 @@ impl Translator<'_> {
         operands: &[Value],
         code: &mut Code,
     ) -> Result<()> {
-        let outputs = match Ty::of(&call.returns)? {
+        let outputs = match Ty::of(&(&call.returns).into())? {
             Ty::Void => Vec::new(),
             Ty::Struct(fields) => fields,
             one => vec![one],
@@ -31,7 +31,11 @@ impl Translator<'_> {
         if constraints.len() != outputs.len() + operands.len() {
             return Err(format!("the inline PTX `{ptx}` needs one constraint for each result and operand"));
         }
-        let result = self.names.of(call.result.as_deref().unwrap_or("%unused"));
+        let result = match &call.result {
+            Some(result) => self.names.of(result),
+            None if outputs.is_empty() => String::new(),
+            None => self.names.temporary("unused"),
+        };
         let mut registers = Vec::new();
         let (mut slots, mut values) = (Vec::new(), Vec::new());
         for (index, (ty, constraint)) in outputs.iter().zip(&constraints).enumerate() {

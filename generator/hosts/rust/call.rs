@@ -1,9 +1,9 @@
 //! Calls of intrinsics and of other shims.
 
 use super::RustHost;
-use super::blocks::Translator;
 use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::code::Code;
+use super::translator::Translator;
 use super::value::{Result, Ty, Value, camel_case, identifier, tuple};
 use crate::spec::{Callee, HostSpec, Invocation};
 use std::collections::BTreeMap;
@@ -18,14 +18,12 @@ pub struct Declaration {
 }
 
 impl Translator<'_> {
-    pub fn call(&mut self, invocation: &Invocation, code: &mut Code) -> Result<()> {
-        let operands = invocation.operands.iter().map(|operand| self.names.operand(operand));
-        let operands = operands.collect::<Result<Vec<_>>>()?;
+    pub fn call(&mut self, invocation: &Invocation, operands: &[Value], code: &mut Code) -> Result<()> {
         let is_convergent = invocation.effects.convergent;
         match &invocation.callee {
-            Callee::Shim(symbol) => return self.shim(symbol, invocation, &operands, code),
+            Callee::Shim(symbol) => return self.shim(symbol, invocation, operands, code),
             Callee::Intrinsic(name) => {
-                self.intrinsic(name, invocation, &operands, code)?;
+                self.intrinsic(name, invocation, operands, code)?;
                 if is_convergent {
                     code.push("convergence::end_jump_threading();");
                 }
@@ -33,7 +31,7 @@ impl Translator<'_> {
             Callee::Asm { code: template, constraints } => {
                 let pin = |code: &mut Code| is_convergent.then(|| code.push("convergence::pin();"));
                 pin(code);
-                self.asm(template, constraints, invocation, &operands, code)?;
+                self.asm(template, constraints, invocation, operands, code)?;
                 pin(code);
             }
         }
@@ -42,7 +40,7 @@ impl Translator<'_> {
     }
 
     fn intrinsic(&mut self, name: &str, invocation: &Invocation, operands: &[Value], code: &mut Code) -> Result<()> {
-        let (function, returns) = (identifier(&name["llvm.".len()..]), Ty::of(&invocation.returns)?);
+        let (function, returns) = (identifier(&name["llvm.".len()..]), Ty::of(&(&invocation.returns).into())?);
         if !invocation.call().is_some_and(|call| RustHost.can_call(&call)) {
             return Err(format!("Rust has no types for the signature of `{name}`"));
         }

@@ -1,9 +1,10 @@
 //! One variant of a shim as a documented Rust function.
 
-use super::blocks::Translator;
+use super::blocks;
 use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::call::Intrinsics;
 use super::code::{Code, braced};
+use super::translator::Translator;
 use super::unformatted;
 use super::value::{Names, Result, camel_case, group};
 use crate::dispatch::Choice;
@@ -44,6 +45,7 @@ pub fn lowered(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &C
         for (body, combinations) in &cases {
             let mut translator = Translator {
                 catalogue,
+                body,
                 intrinsics: &mut intrinsics,
                 results: &variant.results,
                 never_returns: shim.effects.noreturn,
@@ -51,7 +53,7 @@ pub fn lowered(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &C
                 is_unsafe: false,
             };
             let casts = if cases.len() == 1 { signature.casts() } else { Code::default() };
-            arms.push((&combinations[..], translator.body(body, casts)?));
+            arms.push((&combinations[..], blocks::translate(&mut translator, casts)?));
             is_unsafe |= translator.is_unsafe;
         }
         let body =

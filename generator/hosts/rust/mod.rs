@@ -21,6 +21,7 @@ mod module;
 #[cfg(feature = "cli")]
 mod rustc;
 mod translations;
+mod translator;
 mod value;
 
 use crate::spec::{Call, Catalogue, Choice, HostSpec, IrType, Profile, PtxVersion, Shim, Variant};

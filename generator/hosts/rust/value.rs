@@ -1,7 +1,8 @@
 //! LLVM's types, constants and names, as Rust writes them.
 
-use crate::spec::{IrType, Operand, Space};
-use std::collections::HashMap;
+use crate::ir::{self, FloatType, Operand, Type};
+use crate::spec::Space;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 /// Why a body has no translation.
@@ -22,22 +23,20 @@ pub enum Ty {
 }
 
 impl Ty {
-    pub fn of(ty: &IrType) -> Result<Ty> {
+    pub fn of(ty: &Type) -> Result<Ty> {
         let unknown = || format!("Rust has no type for `{ty}`");
-        let bits = || ty.bits().filter(|bits| matches!(bits, 8 | 16 | 32 | 64 | 128)).ok_or_else(unknown);
+        let bits =
+            || [8, 16, 32, 64, 128].into_iter().find(|bits| ty.bits() == Some(u64::from(*bits))).ok_or_else(unknown);
         Ok(match ty {
-            IrType::Void => Ty::Void,
-            IrType::Int(1) => Ty::Bool,
-            IrType::Int(_) => Ty::Int(bits()?),
-            IrType::Half | IrType::Float | IrType::Double => Ty::Float(bits()?),
-            IrType::BFloat | IrType::Vector(..) => Ty::Packed(bits()?),
-            IrType::Pointer(number) => Ty::Pointer(Space::from_number(*number).ok_or_else(unknown)?),
-            IrType::Struct(fields) => Ty::Struct(fields.iter().map(Ty::of).collect::<Result<_>>()?),
+            Type::Void => Ty::Void,
+            Type::Int(1) => Ty::Bool,
+            Type::Int(_) => Ty::Int(bits()?),
+            Type::Float(FloatType::Half | FloatType::Float | FloatType::Double) => Ty::Float(bits()?),
+            Type::Float(FloatType::BFloat) | Type::Vector(..) => Ty::Packed(bits()?),
+            Type::Pointer(number) => Ty::Pointer(Space::from_number(*number).ok_or_else(unknown)?),
+            Type::Struct(body) => Ty::Struct(body.fields.iter().map(Ty::of).collect::<Result<_>>()?),
+            _ => return Err(unknown()),
         })
-    }
-
-    pub fn parse(text: &str) -> Result<Ty> {
-        Ty::of(&text.parse()?)
     }
 
     /// The width of a number.
@@ -68,6 +67,8 @@ pub struct Value {
     pub ty: Ty,
     text: String,
     literal: Option<Literal>,
+    /// Of a constant struct.
+    fields: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,33 +79,36 @@ enum Literal {
 
 impl Value {
     pub fn named(ty: Ty, text: String) -> Value {
-        Value { ty, text, literal: None }
+        Value { ty, text, literal: None, fields: Vec::new() }
     }
 
-    fn constant(ty: Ty, text: &str) -> Result<Value> {
-        let unknown = || format!("Rust cannot write the constant `{text}` as `{ty}`");
-        let zero = matches!(text, "zeroinitializer" | "undef" | "poison");
-        let (text, literal) = match &ty {
-            Ty::Bool if zero || matches!(text, "false" | "0") => ("false".to_owned(), None),
-            Ty::Bool if matches!(text, "true" | "1" | "-1") => ("true".to_owned(), None),
-            Ty::Int(bits) | Ty::Packed(bits) => {
-                let number = match text.strip_prefix("0xR") {
-                    _ if zero => Some(0),
-                    Some(hex) => u128::from_str_radix(hex, 16).ok(),
-                    None => text.parse::<i128>().map(|number| number as u128).or(text.parse()).ok(),
-                };
-                let number = number.ok_or_else(unknown)? & (u128::MAX >> (128 - bits));
-                (integer(number), Some(Literal::Int(number)))
+    /// Zero stands in for `undef` and `poison`.
+    pub fn constant(operand: &Operand) -> Result<Value> {
+        let (ty, mut fields) = (Ty::of(&operand.ty)?, Vec::new());
+        let unknown = || format!("Rust cannot write the constant `{operand}`");
+        let bits = || constant_bits(operand).ok_or_else(unknown);
+        let (text, literal) = match (&ty, &operand.ty, &operand.value) {
+            (Ty::Bool, ..) => ((bits()? == 1).to_string(), None),
+            (Ty::Int(_) | Ty::Packed(_), ..) => (integer(bits()?), Some(Literal::Int(bits()?))),
+            (_, Type::Float(format), _) => float(bits()?, *format),
+            // In another space, address 0 is not the generic one.
+            (Ty::Pointer(Space::Generic), _, ir::Value::Null | ir::Value::Zero)
+            | (Ty::Pointer(_), _, ir::Value::Undef | ir::Value::Poison) => {
+                ("core::ptr::null_mut::<u8>()".to_owned(), None)
             }
-            Ty::Float(bits) => float(*bits, if zero { "0.0" } else { text }).ok_or_else(unknown)?,
-            Ty::Pointer(Space::Generic) if zero || text == "null" => ("core::ptr::null_mut::<u8>()".to_owned(), None),
-            Ty::Struct(fields) if zero => {
-                let zeros = fields.iter().map(|field| Ok(Value::constant(field.clone(), "poison")?.typed()));
-                (tuple(zeros.collect::<Result<Vec<_>>>()?), None)
+            (Ty::Struct(_), ..) => {
+                let members = operand.members().ok_or_else(unknown)?;
+                fields = members.iter().map(|field| Ok(Value::constant(field)?.typed())).collect::<Result<_>>()?;
+                (tuple(fields.clone()), None)
             }
             _ => return Err(unknown()),
         };
-        Ok(Value { ty, text, literal })
+        Ok(Value { ty, text, literal, fields })
+    }
+
+    /// A field of a struct.
+    pub fn field(&self, index: usize) -> String {
+        self.fields.get(index).cloned().unwrap_or_else(|| format!("{self}.{index}"))
     }
 
     pub fn integer(&self) -> Option<u128> {
@@ -154,81 +158,56 @@ fn integer(number: u128) -> String {
     if number < 10_000 { number.to_string() } else { format!("{number:#x}") }
 }
 
-/// LLVM writes a `float` that has no short decimal form as the bits of the equal `double`.
-fn float(bits: u32, text: &str) -> Option<(String, Option<Literal>)> {
-    let from_bits = |pattern: u64| Some((format!("f{bits}::from_bits({pattern:#x})"), None));
-    if let Some(hex) = text.strip_prefix("0xH") {
-        return from_bits(u64::from_str_radix(hex, 16).ok()?);
+/// A vector has its first lane in the lowest bits.
+fn constant_bits(operand: &Operand) -> Option<u128> {
+    match operand.value {
+        ir::Value::Int(bits) | ir::Value::Float(bits) => Some(bits),
+        ir::Value::Zero | ir::Value::Undef | ir::Value::Poison => Some(0),
+        _ => {
+            let width = operand.ty.scalar().bits()?;
+            let lanes = operand.members()?.into_iter().zip(0..);
+            lanes.map(|(lane, index)| Some(constant_bits(&lane)? << (index * width))).sum()
+        }
     }
-    let number = match text.strip_prefix("0x") {
-        Some(hex) => f64::from_bits(u64::from_str_radix(hex, 16).ok()?),
-        None => text.parse().ok()?,
-    };
-    let short = (number * 4.0).fract() == 0.0 && number.abs() < 1e6;
-    let pattern = number.to_bits();
-    match bits {
-        64 if !short => from_bits(pattern),
-        // A cast may change a NaN's payload.
-        32 if number.is_nan() => from_bits((pattern >> 63 << 31) | 0x7f80_0000 | ((pattern >> 29) & 0x7f_ffff)),
-        32 if !short => from_bits((number as f32).to_bits().into()),
-        _ => number.is_finite().then(|| (format!("{number:?}"), Some(Literal::Float))),
+}
+
+/// A literal only where its few digits are exact.
+fn float(bits: u128, format: FloatType) -> (String, Option<Literal>) {
+    match ir::to_double(bits, format).filter(|number| (number * 4.0).fract() == 0.0 && number.abs() < 1e6) {
+        Some(number) => (format!("{number:?}"), Some(Literal::Float)),
+        None => (format!("f{}::from_bits({bits:#x})", format.bits()), None),
     }
 }
 
 /// The Rust names of a body's values.
 #[derive(Clone, Default)]
-pub struct Names(HashMap<String, String>);
+pub struct Names {
+    given: HashMap<String, String>,
+    taken: HashSet<String>,
+}
 
 impl Names {
     /// The name for `%local`, which no other value of the body has.
     pub fn of(&mut self, local: &str) -> String {
         let local = local.trim_start_matches('%');
-        if let Some(name) = self.0.get(local) {
-            return name.clone();
-        }
-        let name = self.fresh(local);
-        self.0.insert(local.to_owned(), name.clone());
-        name
+        self.given.get(local).cloned().unwrap_or_else(|| {
+            let name = self.temporary(local);
+            self.given.insert(local.to_owned(), name.clone());
+            name
+        })
     }
 
     /// The name that a parameter has been given.
     pub fn given(&self, param: &str) -> &str {
-        &self.0[param]
+        &self.given[param]
     }
 
     /// A name for a value that the translation adds.
     pub fn temporary(&mut self, hint: &str) -> String {
-        let name = self.fresh(hint);
-        self.0.insert(format!(" {name}"), name.clone());
-        name
-    }
-
-    fn fresh(&self, hint: &str) -> String {
         let base = identifier(hint);
-        let mut name = base.clone();
-        for number in 2.. {
-            if !self.0.values().any(|taken| *taken == name) {
-                break;
-            }
-            name = format!("{}_{number}", base.trim_end_matches('_'));
-        }
-        name
-    }
-
-    pub fn value(&mut self, ty: &Ty, text: &str) -> Result<Value> {
-        if text.starts_with('%') {
-            Ok(Value::named(ty.clone(), self.of(text)))
-        } else {
-            Value::constant(ty.clone(), text)
-        }
-    }
-
-    pub fn operand(&mut self, operand: &Operand) -> Result<Value> {
-        self.value(&Ty::of(&operand.ty)?, &operand.value)
-    }
-
-    pub fn parse(&mut self, ty: &str, text: &str) -> Result<Value> {
-        self.value(&Ty::parse(ty)?, text)
+        let numbered = (2..).map(|number| format!("{}_{number}", base.trim_end_matches('_')));
+        let mut candidates = std::iter::once(base.clone()).chain(numbered);
+        candidates.find(|name| self.taken.insert(name.clone())).expect("the numbers never end")
     }
 }
 
@@ -267,23 +246,6 @@ pub fn group(items: impl IntoIterator<Item = String>) -> String {
 pub fn tuple(items: impl IntoIterator<Item = String>) -> String {
     match items.into_iter().collect::<Vec<_>>().as_slice() {
         [one] => format!("({one},)"),
-        items => format!("({})", itertools::join(items, ", ")),
+        items => format!("({})", items.join(", ")),
     }
-}
-
-/// Splits IR at the spaces and commas outside brackets. `ptr addrspace(N)` is one word.
-pub fn words(text: &str) -> Vec<&str> {
-    let (mut words, mut start, mut depth) = (Vec::new(), 0, 0);
-    for (at, c) in text.char_indices().chain([(text.len(), ' ')]) {
-        match c {
-            '(' | '[' | '{' | '<' => depth += 1,
-            ')' | ']' | '}' | '>' => depth -= 1,
-            ' ' | '\t' | ',' if depth == 0 && !text[at..].trim_start().starts_with("addrspace(") => {
-                words.extend((start < at).then(|| &text[start..at]));
-                start = at + 1;
-            }
-            _ => {}
-        }
-    }
-    words
 }

@@ -102,7 +102,8 @@ impl<'a> Parser<'a> {
         if self.eat("addrspace") { self.parenthesised(|parser| parser.parsed("an address space")) } else { Ok(0) }
     }
 
-    fn plain_type(&mut self) -> Result<Type> {
+    /// A type, without any `*` or parameter list that follows it.
+    pub fn plain_type(&mut self) -> Result<Type> {
         match self.token.text {
             "{" => self.struct_type(None),
             "<" if self.second().text == "{" => self.struct_type(None),

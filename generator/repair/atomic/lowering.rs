@@ -3,7 +3,7 @@
 //! A sequentially consistent access is `fence.sc` and then an acquiring one, or a releasing store, as in LLVM and CUDA.
 
 use super::access::{Access, Kind, Scope};
-use crate::emit::{ir, render};
+use crate::emit::render;
 use crate::repair::support::operation::cast;
 use crate::spec::IrType::{self, BFloat, Double, Float, Half, Int, Pointer, Vector, Void};
 use crate::spec::{BodyWriter, Effects, Operand, Sm, Space};
@@ -190,7 +190,7 @@ fn operand_list(opcode: &str, has_result: bool, values: usize, bits: u32) -> Str
 fn assembly(result: &str, ty: &IrType, code: &str, operands: &[Operand]) -> String {
     let mut writer = BodyWriter::default();
     writer.asm(result, ty, code, operands, Effects { memory: true, ..Effects::default() });
-    ir::body(&writer.finish())
+    writer.finish()
 }
 
 /// Lines that compute `%new` from `%old` and `%b`, as LLVM's language reference defines the operation.
