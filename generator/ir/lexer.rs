@@ -89,7 +89,7 @@ impl<'a> Token<'a> {
 }
 
 /// Decodes `\0A` and `\\`. Any other backslash stands for itself.
-pub fn unescape(text: &str) -> Cow<'_, [u8]> {
+fn unescape(text: &str) -> Cow<'_, [u8]> {
     if !text.contains('\\') {
         return Cow::Borrowed(text.as_bytes());
     }

@@ -17,6 +17,8 @@ mod outline;
 mod parser;
 mod printer;
 mod structure;
+#[cfg(test)]
+pub mod tests;
 mod types;
 mod typing;
 mod value;

@@ -2,6 +2,8 @@
 
 mod behaviour;
 mod body;
+#[cfg(test)]
+mod body_tests;
 mod call;
 mod catalogue;
 mod choice;

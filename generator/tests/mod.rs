@@ -1,6 +1,7 @@
 //! Damaged input, followed through the layers that read it.
 
 mod conservative;
+mod ir;
 
 use crate::base::embedded;
 use crate::base::error::Result;

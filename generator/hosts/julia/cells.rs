@@ -1,6 +1,6 @@
 //! Has Julia compile each shim's kernels once, from the generated source, and then finishes them for each target.
 
-use super::front_end::{ForbiddenCall, for_target, forbidden_calls};
+use super::emitted::{ForbiddenCall, for_target, forbidden_calls, without_kernels};
 use super::kernels;
 use super::module::{self, Calls, Contents};
 use super::runner::{Runner, Script};
@@ -66,12 +66,11 @@ impl<'a> ShimCells<'a> {
         Self { cells, kernels: kernels.into_values().collect() }
     }
 
-    /// The kernels of variants that this target refuses become internal, so the optimiser drops them.
+    /// Without the kernels of variants that this target refuses.
     fn for_cell(&self, ir: &str, cell: &Cell) -> String {
         let wanted = cell.kernels();
-        let unwanted = self.kernels.iter().filter(|kernel| wanted.iter().all(|other| other.name != kernel.name));
-        unwanted.fold(for_target(ir, cell.context.target.sm, cell.version()), |ir, Kernel { name, .. }| {
-            ir.replace(&format!("define ptx_kernel void @{name}("), &format!("define internal void @{name}("))
-        })
+        let holds = |kernels: &[Kernel], name: &str| kernels.iter().any(|kernel| kernel.name == name);
+        let ir = for_target(ir, cell.context.target.sm, cell.version());
+        without_kernels(&ir, |name| holds(&self.kernels, name) && !holds(&wanted, name))
     }
 }

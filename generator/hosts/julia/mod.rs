@@ -3,6 +3,8 @@
 #[cfg(feature = "cli")]
 mod cells;
 #[cfg(feature = "cli")]
+mod emitted;
+#[cfg(feature = "cli")]
 mod front_end;
 #[cfg(feature = "cli")]
 mod host;

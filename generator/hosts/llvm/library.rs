@@ -5,6 +5,7 @@ use crate::cell::{Cell, Sabotage, batch};
 use crate::dispatch::{Context, Dispatcher};
 use crate::emit::llvm::{Definitions, least_ptx};
 use crate::emit::{GENERATED_MARK, GeneratedFile, render};
+use crate::ir::replace_tokens;
 use crate::lower::DEFAULT_PASSES;
 use crate::spec::Catalogue;
 use serde_json::json;
@@ -35,7 +36,7 @@ pub fn library(dispatcher: Dispatcher, context: &Context) -> Result<GeneratedFil
 pub fn test_module(catalogue: &Catalogue, cells: &[&Cell], sabotage: Option<Sabotage>) -> String {
     let mut source = catalogue.memos.get::<Definitions>().module(&batch::decided(cells));
     if sabotage == Some(Sabotage::NoNomerge) {
-        source = source.replace(" nomerge", "");
+        source = replace_tokens(&source, |token| (token.text == "nomerge").then(String::new));
     }
     source.extend(cells.iter().flat_map(|cell| cell.kernels()).map(|kernel| kernel.to_ir()));
     source

@@ -2,9 +2,11 @@
 
 use crate::dispatch::{Context, Recipe, opaque_name};
 use crate::emit::{GENERATED_MARK, GeneratedFile, render, shell_quoted};
-use crate::spec::{definable_name, overridden_names};
+use crate::ir::{ItemKind, Kind, function_names, items, splice};
+use crate::spec::definable_name;
 use indexmap::IndexSet;
 use serde_json::json;
+use std::borrow::Cow;
 
 pub const FOLDER: &str = "reverts";
 
@@ -12,8 +14,8 @@ pub const FOLDER: &str = "reverts";
 pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<GeneratedFile> {
     let (target, options) = (context.target, recipe.all(|actions| &actions.options));
     let (hidden, overrides) = (recipe.all(|actions| &actions.hide), recipe.all(|actions| &actions.override_ir));
-    let overridden = overrides.iter().flat_map(|text| overridden_names(text));
-    let intrinsics: IndexSet<&str> = overridden.filter(|name| definable_name(name) != *name).collect();
+    let overridden = overrides.iter().flat_map(|text| function_names(text, ItemKind::Definition));
+    let intrinsics: IndexSet<Cow<str>> = overridden.filter(|name| definable_name(name) != *name).collect();
     let listed = |entries: Vec<String>| (!entries.is_empty()).then(|| shell_quoted(&entries.join(" ")));
     let machine = [format!("-mcpu={}", target.cpu), format!("-mattr=+{}", target.backend_ptx.feature())];
     let flags = |machine: &[String]| shell_quoted(&[machine, &options].concat().join(" "));
@@ -58,12 +60,11 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
 }
 
 /// Defines each of the intrinsics under another name, and only for a module that calls it.
-fn linkable(text: &str, intrinsics: &IndexSet<&str>) -> String {
-    let rewrite = |line: &str| match overridden_names(line)[..] {
-        [name] if intrinsics.contains(name) => {
-            line.replacen("define ", "define linkonce_odr ", 1).replacen(name, &definable_name(name), 1)
-        }
-        _ => line.to_owned(),
-    };
-    itertools::join(text.lines().map(rewrite), "\n")
+fn linkable(text: &str, intrinsics: &IndexSet<Cow<str>>) -> String {
+    let edits = items(text).into_iter().filter(|item| item.kind == ItemKind::Definition).filter_map(|item| {
+        let (keyword, name) = (item.tokens().next()?, item.tokens().find(|token| token.kind == Kind::Global)?);
+        let renamed = format!("@{}", definable_name(intrinsics.get(&name.name())?));
+        Some([(keyword.span, "define linkonce_odr".to_owned()), (name.span, renamed)])
+    });
+    splice(text, edits.flatten())
 }

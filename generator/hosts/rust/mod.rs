@@ -20,6 +20,8 @@ mod layout;
 mod module;
 #[cfg(feature = "cli")]
 mod rustc;
+#[cfg(test)]
+mod tests;
 mod translations;
 mod translator;
 mod value;

@@ -3,6 +3,7 @@
 use super::layout::layout_probe;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process, progress};
+use crate::ir::{Module, Op};
 use crate::spec::Tool;
 use crate::spec::layout::{Extent, Type};
 use crate::toolchain::Toolbox;
@@ -81,8 +82,11 @@ impl Rustc {
     pub fn layouts(&self, types: &[Type]) -> Result<Vec<Extent>> {
         let failure = |why: &str| Error::io("ask for a layout from", &self.program(), why);
         let ir = self.compile(&layout_probe(types), "llvm-ir", &[])?.map_err(|why| failure(&why))?;
+        let module = Module::parse(&ir).map_err(|error| failure(&error.message))?;
         let answer = |name: String| {
-            ir.split_once(&format!("@{name}("))?.1.split_once("ret i64 ")?.1.lines().next()?.parse().ok()
+            let body = module.functions.get(name.as_str())?.body.as_ref()?.as_ref().ok()?;
+            let Op::Ret(Some(value)) = &body.blocks[0].terminator().op else { return None };
+            value.unsigned()?.try_into().ok()
         };
         let extent = |index: usize| {
             let numbers: Vec<u64> = (0..).map_while(|question| answer(format!("answer_{index}_{question}"))).collect();
