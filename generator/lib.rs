@@ -29,6 +29,12 @@ mod ptx;
 mod machine;
 
 #[cfg(feature = "cli")]
+mod eval;
+
+#[cfg(feature = "cli")]
+mod validate;
+
+#[cfg(feature = "cli")]
 mod llvm;
 
 #[cfg(feature = "cli")]

@@ -1,7 +1,9 @@
 //! What ptxshim found in a user's module, and where.
 
+mod counterexample;
 mod place;
 
+pub use counterexample::Counterexample;
 pub use place::Place;
 
 use serde::{Deserialize, Serialize};

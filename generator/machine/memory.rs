@@ -207,6 +207,10 @@ impl Memory {
         self.lines.get(&(address / LINE)).is_some_and(|line| line.present >> (address % LINE) & 1 == 1)
     }
 
+    pub fn is_written(&self, address: u64) -> bool {
+        self.lines.get(&(address / LINE)).is_some_and(|line| line.written >> (address % LINE) & 1 == 1)
+    }
+
     /// The addresses of the written bytes, in no order.
     pub fn written(&self) -> impl Iterator<Item = u64> {
         self.lines.iter().filter(|(_, line)| line.written != 0).flat_map(|(number, line)| {

@@ -10,6 +10,9 @@ use std::collections::{BTreeSet, HashMap};
 /// What every shim's name starts with in LLVM IR.
 pub const SYMBOL_PREFIX: &str = "ptxshim_";
 
+/// Put before an intrinsic's name, it makes LLVM treat it as any other function, whatever its type and arguments.
+pub const HIDING_PREFIX: &str = "ptxshim.hidden.";
+
 const CALL_DEPTH_LIMIT: usize = 16;
 
 pub struct Catalogue {

@@ -49,7 +49,7 @@ mod writer;
 pub use behaviour::{BehaviourTest, Geometry, RawTests};
 pub use body::Body;
 pub use call::Call;
-pub use catalogue::{Catalogue, SYMBOL_PREFIX};
+pub use catalogue::{Catalogue, HIDING_PREFIX, SYMBOL_PREFIX};
 pub use choice::{CallForm, Choice, Form, Route};
 pub use driver::DRIVER_PARAMS;
 pub use effects::Effects;

@@ -1,0 +1,212 @@
+//! Calls: of the module's functions, of external ones, through pointers, and with variadic arguments.
+
+use super::float_operations::Latitude;
+use super::instruction::passed_on;
+use super::pointer::generic_address;
+use super::promises::Promises;
+use super::{Scalar, Stop, Thread, Value};
+use crate::ir::{self, Attributes, Call, Function, Instruction, Op, Operand, Type};
+use crate::machine::{Byte, Fill, Opacity, Word};
+
+const GENERIC_POINTER: Type = Type::Pointer(0);
+
+/// Two `noalias` arguments that are nearer than this may reach the same bytes.
+const NEAR: u64 = 1 << 20;
+
+impl<'a> Thread<'_, 'a> {
+    pub(super) fn call(&mut self, instruction: &'a Instruction, call: &'a Call) -> Result<Value, Stop> {
+        let mut arguments = self.scope().values(&call.arguments)?;
+        for ((value, operand), attributes) in arguments.iter_mut().zip(&call.arguments).zip(&call.argument_attributes) {
+            *value = self.hold_to(&Promises::of_attributes(attributes), &operand.ty, value.clone())?;
+        }
+        let mut result = match call.asm() {
+            Some(_) => self.run_native(instruction, call, None, &arguments)?,
+            None => {
+                let index = self.callee(call)?;
+                let callee = &self.program.module.functions[index];
+                match &callee.body {
+                    Some(_) => self.call_defined(index, call, arguments)?,
+                    None => {
+                        let result = self.call_declared(instruction, call, callee, &arguments)?;
+                        self.hold_to(&Promises::of_attributes(&callee.result_attributes), &instruction.ty, result)?
+                    }
+                }
+            }
+        };
+        for promises in [
+            Promises::of_attributes(&call.result_attributes),
+            Promises::of_metadata(self.program, &instruction.metadata),
+        ] {
+            result = self.hold_to(&promises, &instruction.ty, result)?;
+        }
+        Ok(passed_on(Latitude::default().with(instruction.flags), &instruction.ty, result))
+    }
+
+    fn callee(&mut self, call: &Call) -> Result<usize, Stop> {
+        let module = self.program.module;
+        let index = match call.name().and_then(|name| module.functions.get_index_of(name)) {
+            Some(index) => index,
+            None => {
+                let address = self.decide(self.value(&call.callee)?.scalar())?.word();
+                self.function_at(address).ok_or(Stop::Undefined("a call of what is no function"))?
+            }
+        };
+        let (callee, ty) = (&module.functions[index], &call.ty);
+        let has_type = callee.result == ty.result
+            && callee.variadic == ty.variadic
+            && callee.parameters.iter().map(|parameter| &parameter.ty).eq(&ty.parameters);
+        let is_kernel = callee.convention.as_deref() == Some("ptx_kernel");
+        match has_type && !is_kernel && callee.convention == call.convention {
+            true => Ok(index),
+            false => Err(Stop::Undefined("a call with the wrong type or convention")),
+        }
+    }
+
+    fn call_defined(&mut self, index: usize, call: &Call, mut arguments: Vec<Value>) -> Result<Value, Stop> {
+        let (kept, stack_used) = (self.frame.allocas.len(), self.stack_used);
+        let variadic = if call.ty.variadic { self.pack_variadic(call, &arguments)? } else { 0 };
+        arguments.truncate(call.ty.parameters.len());
+        let result = self.run_with(index, arguments, variadic);
+        self.release_allocas(kept);
+        self.stack_used = stack_used;
+        result
+    }
+
+    /// Makes the arguments the new frame's first locals.
+    pub(super) fn bind(&mut self, arguments: Vec<Value>) -> Result<(), Stop> {
+        let function = &self.program.module.functions[self.frame.at.function];
+        if self.log.is_some() && self.may_break_noalias(function, &arguments) {
+            self.world.guessed();
+        }
+        for (parameter, mut value) in function.parameters.iter().zip(arguments) {
+            let promises = Promises::of_attributes(&parameter.attributes);
+            if let Some(ty) = parameter.attributes.ty("byval") {
+                let bytes = self.pointee(&parameter.ty, &value, ty)?;
+                let copy =
+                    self.allocate(bytes.len() as u64, promises.align.unwrap_or(self.program.layout.align(ty)))?;
+                self.write(copy, &bytes)?;
+                value = Scalar::exact(copy).into();
+            }
+            let value = self.hold_to(&promises, &parameter.ty, value)?;
+            self.frame.locals.push(value);
+        }
+        Ok(())
+    }
+
+    /// Made-up indices can bring two pointers into the input together that the real caller keeps apart.
+    fn may_break_noalias(&self, function: &Function, arguments: &[Value]) -> bool {
+        let is_input = |address: &u64| self.memory.object(*address).is_some_and(|it| matches!(it.fill, Fill::Input));
+        let pointers = function.parameters.iter().zip(arguments).filter_map(|(parameter, value)| {
+            let address = generic_address(&parameter.ty, value.scalar()).ok()?.filter(is_input)?;
+            Some((address, parameter.attributes.has("noalias")))
+        });
+        let pointers = Vec::from_iter(pointers);
+        let mut pairs = pointers.iter().enumerate().flat_map(|(i, a)| pointers[..i].iter().map(move |b| (a, b)));
+        pairs.any(|(a, b)| (a.1 || b.1) && a.0.abs_diff(b.0) < NEAR)
+    }
+
+    fn pointee(&mut self, pointer_type: &Type, pointer: &Value, ty: &Type) -> Result<Vec<Byte>, Stop> {
+        let address = self.address(pointer_type, pointer.scalar(), 1)?;
+        Ok(self.read(address, self.program.layout.size(ty))?.into_vec())
+    }
+
+    /// What an argument passes, with its alignment.
+    fn passed(&mut self, ty: &Type, attributes: &Attributes, value: &Value) -> Result<(Vec<Byte>, u64), Stop> {
+        let layout = &self.program.layout;
+        Ok(match attributes.ty("byval") {
+            Some(pointee) => (self.pointee(ty, value, pointee)?, layout.align(pointee)),
+            None => (layout.encode(ty, value).into_vec(), layout.align(ty)),
+        })
+    }
+
+    /// NVPTX passes them in one buffer, each at its own alignment, and clang's `va_arg` reads that buffer itself.
+    fn pack_variadic(&mut self, call: &Call, arguments: &[Value]) -> Result<u64, Stop> {
+        let mut buffer = Vec::new();
+        for index in call.ty.parameters.len()..arguments.len() {
+            let (ty, attributes) = (&call.arguments[index].ty, &call.argument_attributes[index]);
+            let (bytes, align) = self.passed(ty, attributes, &arguments[index])?;
+            buffer.resize(buffer.len().next_multiple_of(align as usize), super::bytes::UNDEF);
+            buffer.extend(bytes);
+        }
+        let address = self.allocate(buffer.len() as u64, 16)?;
+        self.write(address, &buffer).map(|()| address)
+    }
+
+    pub(super) fn next_variadic(&mut self, ty: &Type, list: &Operand) -> Result<Value, Stop> {
+        let (layout, none) = (&self.program.layout, &Promises::default());
+        let list = self.address(&list.ty, self.value(list)?.scalar(), 1)?;
+        let next = self.load(list, &GENERIC_POINTER, none)?;
+        let address = self.decide(next.scalar())?.word().checked_next_multiple_of(layout.align(ty)).unwrap_or(0);
+        self.store(list, &GENERIC_POINTER, &Scalar::exact(address.wrapping_add(layout.size(ty))).into())?;
+        self.load(address, ty, none)
+    }
+
+    fn call_declared(
+        &mut self,
+        instruction: &'a Instruction,
+        call: &'a Call,
+        callee: &'a Function,
+        arguments: &[Value],
+    ) -> Result<Value, Stop> {
+        let name = callee.name.trim_start_matches(crate::spec::HIDING_PREFIX);
+        match name.strip_prefix("llvm.") {
+            // `lower` has folded every question that has another answer.
+            _ if matches!(name, "__nvvm_reflect" | "__nvvm_reflect_ocl" | "llvm.nvvm.reflect") => {
+                Ok(Scalar::exact(0).into())
+            }
+            Some(intrinsic) if intrinsic.starts_with("nvvm.") => {
+                self.run_native(instruction, call, Some(callee), arguments)
+            }
+            Some(intrinsic) => self.intrinsic(intrinsic, instruction, call, arguments),
+            None if name.starts_with(crate::spec::SYMBOL_PREFIX) => {
+                Err(Stop::Undefined("a call of a shim against its contract"))
+            }
+            None => self.call_external(instruction, call, callee, arguments),
+        }
+    }
+
+    fn call_external(
+        &mut self,
+        instruction: &Instruction,
+        call: &Call,
+        callee: &Function,
+        arguments: &[Value],
+    ) -> Result<Value, Stop> {
+        let mut operands = Vec::new();
+        for (index, value) in arguments.iter().enumerate().take(call.ty.parameters.len()) {
+            let (mut bytes, _) = self.passed(&call.arguments[index].ty, &call.argument_attributes[index], value)?;
+            bytes.resize(bytes.len().next_multiple_of(8), super::bytes::UNDEF);
+            operands.extend(bytes.chunks(8).map(Word::from_bytes));
+        }
+        let mut results = vec![Word::default(); self.program.size_of_value(&instruction.ty)?.div_ceil(8)];
+        self.enter(is_removable(call, Some(callee)));
+        self.world.opaque(&callee.name, Opacity::Call, &operands, &mut results);
+        let next = self.program.instruction(super::Location { index: self.frame.at.index + 1, ..self.frame.at });
+        if callee.attributes.has("noreturn") || next.is_some_and(|next| next.op == Op::Unreachable) {
+            return Err(Stop::Abort);
+        }
+        let bytes = Vec::from_iter(results.iter().flat_map(|word| (0..8).map(|index| word.byte(index))));
+        // The callee extends a narrow result, which a made-up one does not.
+        let is_extended = |attributes: &Attributes| attributes.has("signext") || attributes.has("zeroext");
+        if is_extended(&call.result_attributes) || is_extended(&callee.result_attributes) {
+            self.world.guessed();
+        }
+        Ok(match instruction.ty {
+            Type::Int(width @ ..64) => Scalar::exact(Word::from_bytes(&bytes).truncated(width).bits).into(),
+            _ => self.program.layout.decode(&instruction.ty, &bytes),
+        })
+    }
+}
+
+/// Whether the call may go if its result is unused: it writes no memory, and is no `asm sideeffect`.
+pub fn is_removable(call: &Call, callee: Option<&Function>) -> bool {
+    let only_reads = |attributes: &Attributes| {
+        attributes.has("readnone")
+            || attributes.has("readonly")
+            || attributes.text("memory").is_some_and(|it| !it.contains("write"))
+    };
+    match &call.callee.value {
+        ir::Value::Asm(asm) => !asm.side_effects,
+        _ => only_reads(&call.attributes) || callee.is_some_and(|callee| only_reads(&callee.attributes)),
+    }
+}

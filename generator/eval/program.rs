@@ -1,0 +1,67 @@
+//! A module that is ready to run: its layout, its globals' addresses, and its compiled NVVM intrinsics.
+
+use super::layout::DataLayout;
+use super::native::{Compile, Natives};
+use super::{Stop, Thread};
+use crate::finding::Place;
+use crate::ir::{Body, Instruction, Module, Name};
+use rustc_hash::FxHashMap;
+
+pub struct Program<'a> {
+    pub module: &'a Module,
+    pub layout: DataLayout,
+    pub(super) natives: Natives<'a>,
+}
+
+/// Where things are, which the IR leaves open.
+#[derive(Default)]
+pub struct Placement {
+    /// The generic addresses of variables and functions.
+    pub addresses: FxHashMap<Name, u64>,
+    /// With 0, allocas are well aligned and ascend. Any other seed scatters them.
+    pub stack_seed: u64,
+}
+
+/// An instruction, by its indices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub function: usize,
+    pub block: usize,
+    pub index: usize,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(module: &'a Module, compile: &'a Compile<'a>) -> Self {
+        let layout = DataLayout::new(module.data_layout.as_deref().unwrap_or_default());
+        Self { module, layout, natives: Natives::new(compile) }
+    }
+
+    pub fn body(&self, function: usize) -> Result<&'a Body, Stop> {
+        let function = &self.module.functions[function];
+        match &function.body {
+            Some(Ok(body)) => Ok(body),
+            Some(Err(error)) => Err(Stop::Unsupported(format!("`{}` cannot be read: {error}", function.name))),
+            None => Err(Stop::Unsupported(format!("`{}` is only declared", function.name))),
+        }
+    }
+
+    pub fn instruction(&self, at: Location) -> Option<&'a Instruction> {
+        self.body(at.function).ok()?.blocks.get(at.block)?.instructions.get(at.index)
+    }
+
+    pub fn place(&self, at: Location) -> Place {
+        let line = self.instruction(at).and_then(|it| self.module.metadata.source_line(&it.metadata));
+        Place {
+            function: self.module.functions[at.function].name.to_string(),
+            line: line.map(|(file, line)| format!("{file}:{line}")),
+        }
+    }
+}
+
+impl Thread<'_, '_> {
+    /// The index of the function at that address.
+    pub(super) fn function_at(&self, address: u64) -> Option<usize> {
+        let (name, _) = self.placement.addresses.iter().find(|(_, placed)| **placed == address)?;
+        self.program.module.functions.get_index_of(name)
+    }
+}

@@ -1,0 +1,65 @@
+//! How much of a module validation has seen.
+
+use crate::base::text;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// The kernels and exported functions.
+    pub functions: Vec<FunctionCoverage>,
+    /// In those and in all that they call.
+    pub blocks: usize,
+    /// By an input on which both sides were compared.
+    pub blocks_reached: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FunctionCoverage {
+    pub name: String,
+    /// Those on which both sides were compared.
+    pub inputs: usize,
+    /// Those that showed nothing, for instance since they reach undefined behaviour.
+    pub discarded: usize,
+    /// Its own.
+    pub blocks: usize,
+    pub blocks_reached: usize,
+    /// Why no input could be compared, if so.
+    pub inconclusive: Option<String>,
+}
+
+impl Coverage {
+    /// Of a module that could not be run at all.
+    pub fn none(name: &str, reason: String) -> Self {
+        let function = FunctionCoverage { name: name.to_owned(), inconclusive: Some(reason), ..Default::default() };
+        Self { functions: vec![function], ..Self::default() }
+    }
+
+    pub fn tested(&self) -> usize {
+        self.functions.iter().filter(|function| function.inconclusive.is_none()).count()
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.functions.iter().map(|function| function.inputs).sum()
+    }
+
+    /// Each function's name, with the reason.
+    pub fn inconclusive(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.functions.iter().filter_map(|function| Some((function.name.as_str(), function.inconclusive.as_deref()?)))
+    }
+}
+
+/// `2 of 3 functions on 512 inputs, reaching 9 of 12 blocks`
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "{} of {} on {}, reaching {} of {}",
+            self.tested(),
+            text::count(self.functions.len(), "function"),
+            text::count(self.inputs(), "input"),
+            self.blocks_reached,
+            text::count(self.blocks, "block")
+        )
+    }
+}

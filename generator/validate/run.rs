@@ -1,0 +1,181 @@
+//! Runs one function on one input: first its IR, which settles the input, and then its PTX.
+
+use super::events::{Event, Recorder, Replayer, Source, Trace, UntypedReads};
+use super::geometry::{Geometry, LaunchBounds};
+use super::input::Input;
+use super::regions;
+use super::variables::{Layout, Variables, ptx_name};
+use crate::eval::{self, AccessLog, Promises, Scalar, Stop, Thread, Value};
+use crate::ir::{Attributes, Function, Type};
+use crate::machine::{self, Byte, Memory, Signature, Word};
+use rustc_hash::FxHashSet;
+use std::cell::Cell;
+use std::rc::Rc;
+
+/// The bytes of memory that a run may touch for each step that it may take, beyond a first megabyte.
+const BYTES_PER_STEP: u64 = 64;
+
+/// A module before and after it was compiled.
+#[derive(Clone, Copy)]
+pub struct Pair<'a> {
+    pub reference: &'a eval::Program<'a>,
+    pub compiled: &'a machine::Program,
+    pub variables: &'a Variables<'a>,
+}
+
+/// A kernel or an exported function.
+pub struct Entry<'a> {
+    pub pair: Pair<'a>,
+    pub index: usize,
+    pub function: &'a Function,
+    pub signature: &'a Signature,
+    name: String,
+    bounds: LaunchBounds,
+    constructors: &'a [usize],
+}
+
+pub struct Expected {
+    /// The bytes of the result.
+    pub end: Result<Vec<Byte>, Stop>,
+    pub memory: Memory,
+    pub trace: Trace,
+    pub untyped: UntypedReads,
+    pub steps: u64,
+    pub log: Option<AccessLog>,
+}
+
+pub struct Actual {
+    pub end: Result<Vec<Byte>, machine::Stop>,
+    pub memory: Memory,
+    /// How many of the IR's events it repeated.
+    pub events: usize,
+    pub stray: Option<Event>,
+    pub collectives: FxHashSet<u64>,
+    pub has_guessed: bool,
+    pub steps: u64,
+}
+
+/// A vector of lanes that are no whole bytes is packed in memory, but not in a parameter.
+fn has_fixed_layout(ty: &Type) -> bool {
+    match ty {
+        Type::Vector(_, lane) => lane.bits().is_none_or(|bits| bits >= 8 && bits.is_power_of_two()),
+        Type::Array(_, element) => has_fixed_layout(element),
+        Type::Struct(body) => body.fields.iter().all(has_fixed_layout),
+        _ => true,
+    }
+}
+
+/// A narrow integer as its 32-bit parameter or result holds it, if its attributes say.
+fn extended(ty: &Type, attributes: &Attributes, value: &Scalar) -> Option<Scalar> {
+    let Type::Int(width @ ..32) = ty else { return None };
+    let is_signed = attributes.has("signext");
+    (is_signed || attributes.has("zeroext")).then(|| value.map(|bits| bits.read_as(is_signed, *width).unsigned(32)))
+}
+
+impl<'a> Entry<'a> {
+    /// The error says why it cannot be run.
+    pub fn new(pair: Pair<'a>, index: usize, bounds: LaunchBounds, constructors: &'a [usize]) -> Result<Self, String> {
+        let function = &pair.reference.module.functions[index];
+        let name = ptx_name(&function.name);
+        let signature = pair.compiled.signature(&name).ok_or("the PTX has no function of that name")?;
+        let mut types = function.parameters.iter().map(|parameter| &parameter.ty).chain([&function.result]);
+        if function.variadic {
+            return Err("it is variadic, so it runs only when another function calls it".to_owned());
+        } else if signature.parameters.len() != function.parameters.len() || !types.all(has_fixed_layout) {
+            return Err("its parameters have no fixed layout in PTX".to_owned());
+        } else if let Some(problem) = &pair.variables.problem {
+            return Err(format!("the machine cannot read the initial value of {problem}"));
+        }
+        let constructors = if constructors.contains(&index) { &[] } else { constructors };
+        Ok(Self { pair, index, function, signature, name, bounds: bounds.with_attributes(function), constructors })
+    }
+
+    fn memory(objects: &Rc<machine::Objects>, input: &Input, steps: u64, reads: Option<UntypedReads>) -> Memory {
+        let (input, last) = (input.clone(), Cell::new((1, 0)));
+        let word = move |address: u64| {
+            // Memory asks once for each byte.
+            if last.get().0 != address {
+                last.set((address, input.word(address)));
+                reads.iter().for_each(|reads| _ = reads.borrow_mut().insert(address));
+            }
+            last.get().1
+        };
+        Memory::new(objects.clone(), (1 << 20) + steps.saturating_mul(BYTES_PER_STEP), Rc::new(word))
+    }
+
+    pub fn run_ir(&self, input: &Input, layout: &Layout, limit: u64, is_logged: bool) -> Expected {
+        let untyped = UntypedReads::default();
+        let mut memory = Self::memory(&layout.objects, input, limit, Some(untyped.clone()));
+        let mut recorder = Recorder {
+            geometry: Geometry { input, bounds: self.bounds },
+            variables: self.pair.variables,
+            untyped: untyped.clone(),
+            trace: Trace::default(),
+            site: Default::default(),
+        };
+        // The caller may discard what was stored there.
+        recorder.trace.has_guessed = self.function.parameters.iter().any(|it| it.attributes.has("dead_on_return"));
+        let mut thread = Thread::new(self.pair.reference, &layout.placement, &mut memory, &mut recorder, limit);
+        thread.log = is_logged.then(AccessLog::default);
+        let end = self.call(&mut thread);
+        let (steps, log) = (limit - thread.steps, thread.log);
+        Expected { end, memory, trace: recorder.trace, untyped, steps, log }
+    }
+
+    fn call(&self, thread: &mut Thread) -> Result<Vec<Byte>, Stop> {
+        let mut arguments = Vec::new();
+        for (index, parameter) in self.function.parameters.iter().enumerate() {
+            let address = regions::parameter(index);
+            arguments.push(match parameter.attributes.ty("byval") {
+                Some(ty) => {
+                    thread.program.size_of_value(ty)?;
+                    thread.make_up(address, ty, &Promises::default())?;
+                    Value::from(Scalar::exact(address))
+                }
+                None => thread.load(address, &parameter.ty, &Promises::of_attributes(&parameter.attributes))?,
+            });
+        }
+        for constructor in self.constructors {
+            thread.run(*constructor, Vec::new())?;
+        }
+        let (result, ty) = (thread.run(self.index, arguments)?, &self.function.result);
+        let layout = &thread.program.layout;
+        Ok(match extended(ty, &self.function.result_attributes, result.scalar()) {
+            Some(wide) => layout.encode(&Type::Int(32), &wide.into()).into_vec(),
+            None => layout.encode(ty, &result).into_vec(),
+        })
+    }
+
+    pub fn run_ptx(&self, input: &Input, expected: &Expected, limit: u64) -> Actual {
+        let layout = &self.pair.reference.layout;
+        let mut memory = Self::memory(&self.pair.variables.compiled_objects, input, limit, None);
+        for draw in &expected.trace.draws {
+            if let Source::Memory(size) = draw.source {
+                let bytes = layout.encode(&Type::Int(size as u32 * 8), &Scalar::exact(draw.bits.clone()).into());
+                // The IR's run had room for it.
+                let _ = memory.supply(draw.key, &bytes);
+            }
+        }
+        let arguments = Vec::from_iter((0..self.function.parameters.len()).map(|index| self.argument(index, &memory)));
+        let geometry = Geometry { input, bounds: self.bounds };
+        let mut replayer = Replayer::new(geometry, &expected.trace, expected.end == Err(Stop::Abort));
+        let mut steps = limit;
+        let end = self.pair.compiled.run_alone(&self.name, &arguments, &mut memory, &mut replayer, &mut steps);
+        let Replayer { next: events, stray, collectives, has_guessed, .. } = replayer;
+        Actual { end, memory, events, stray, collectives, has_guessed, steps: limit - steps }
+    }
+
+    fn argument(&self, index: usize, memory: &Memory) -> Vec<Byte> {
+        let (parameter, layout) = (&self.function.parameters[index], &self.pair.reference.layout);
+        let ty = parameter.attributes.ty("byval");
+        let size = ty.map_or(layout.store_size(&parameter.ty), |ty| layout.size(ty));
+        let mut bytes = vec![Byte::default(); size as usize];
+        let _ = memory.read(regions::parameter(index), &mut bytes);
+        let value = Scalar::exact(Word::from_bytes(&bytes[..bytes.len().min(4)]).bits);
+        if let Some(wide) = extended(&parameter.ty, &parameter.attributes, &value) {
+            bytes = layout.encode(&Type::Int(32), &wide.into()).into_vec();
+        }
+        bytes.resize(self.signature.parameters[index], Byte::default());
+        bytes
+    }
+}
