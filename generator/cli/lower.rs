@@ -1,14 +1,14 @@
 use super::module_options::ModuleOptions;
-use super::options::Global;
-use super::{Verdict, print_exactly};
+use super::options::{Format, Global};
+use super::{Verdict, print_exactly, print_json};
 use crate::base::error::{Error, Result};
 use crate::base::{files, progress};
 use crate::dispatch::Context;
 use crate::finding::Outcome;
 use crate::lower::{Assembly, Emit, Input, Job, lower, preload};
-use crate::measure;
 use crate::spec::{PtxVersion, Sm, Tool};
 use crate::toolchain::Toolbox;
+use crate::{measure, report};
 use std::path::{Path, PathBuf};
 
 /// Link the shims into a module, repair it for one toolchain and target, optimise it and emit it
@@ -34,9 +34,16 @@ pub struct Args {
     /// Say what was reverted and repaired
     #[arg(long)]
     explain: bool,
+    /// With `json`, standard output is a report, which holds the module unless `-o` names a file
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
+    let file = args.output.as_deref().filter(|path| *path != Path::new("-"));
+    if matches!(args.format, Format::Json) && args.emit == Emit::Bc && file.is_none() {
+        return Err(Error::new("JSON cannot hold bitcode; name a file for it with `-o`"));
+    }
     let mut project = global.project()?;
     project.matrix.ptx = args.ptx.or(project.matrix.ptx);
     let toolchain = project.matrix.toolchain(&args.toolchain)?.clone();
@@ -63,6 +70,13 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         scope.spawn(|| preload(&toolbox, job.source));
         lower(&toolbox, &context, &job)
     });
+    if let (Ok(lowered), Some(path)) = (&lowered, file) {
+        files::write(path, &lowered.output)?;
+    }
+    if matches!(args.format, Format::Json) && lowered.as_ref().err().is_none_or(Error::is_refusal) {
+        print_json(&report::lower::json(&lowered, &trace, file.is_none()))?;
+        return Ok(Verdict::fine_if(lowered.is_ok()));
+    }
     let lowered = lowered.map_err(|error| {
         match trace.has_back_end_failed.then(|| least_working_target(&toolbox, &context, &job)) {
             Some(Some(least)) => Error::refusal(format!("{error}\n  It compiles from {least} on.")),
@@ -76,11 +90,11 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
             progress::note(format!("{label}: {finding}"));
         }
     }
-    lowered.notes.iter().for_each(|note| progress::note(format!("note: {note}")));
-    match args.output.as_deref().filter(|path| *path != Path::new("-")) {
-        Some(path) => files::write(path, &lowered.output),
-        None => print_exactly(&lowered.output),
-    }?;
+    let coverage = trace.coverage.iter().flat_map(report::validation::lines);
+    lowered.notes.into_iter().chain(coverage).for_each(|note| progress::note(format!("note: {note}")));
+    if file.is_none() {
+        print_exactly(&lowered.output)?;
+    }
     Ok(Verdict::Fine)
 }
 

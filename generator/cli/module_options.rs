@@ -3,10 +3,11 @@
 use super::options::Selection;
 use crate::base::error::{Error, Result};
 use crate::hosts;
-use crate::lower::{DEFAULT_PASSES, Input, Job, codes};
+use crate::lower::{DEFAULT_PASSES, Input, Job, Validate, codes};
 use crate::measure::Grid;
 use crate::spec::{PassList, Project, Toolchain, unknown};
 use crate::toolchain::Toolbox;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -26,6 +27,12 @@ pub struct ModuleOptions {
     /// Leave out this revert or repair; may be repeated
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     without: Vec<String>,
+    /// Do not run the PTX against the IR
+    #[arg(long)]
+    no_validate: bool,
+    /// Spend this many times as long on validation
+    #[arg(long, value_name = "FACTOR", default_value = "1", conflicts_with = "no_validate")]
+    validate_depth: NonZeroU32,
 }
 
 /// An error unless `known` holds each of the names.
@@ -52,6 +59,11 @@ impl ModuleOptions {
             relocatable: self.relocatable,
             on: &self.with,
             off: &self.without,
+            validate: if self.no_validate {
+                Validate::No
+            } else {
+                Validate::Enforce { depth: self.validate_depth.get() }
+            },
             ..hosts::job(&input.name, &input.source)
         }
     }

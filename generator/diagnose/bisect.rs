@@ -5,7 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
 use crate::dispatch::Context;
 use crate::finding::Outcome;
-use crate::lower::{self, Job, codes};
+use crate::lower::{self, Job, Validate, codes};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
 use crate::spec::{Pass, PassList};
@@ -48,9 +48,13 @@ struct Bisector<'a> {
 
 pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property) -> Result<Bisection<'a>> {
     // A finding is reported by its revert or repair, so those stay on. A pattern is tested without them.
-    let mut off = codes::switchable(toolbox.project.reverts()?);
-    off.retain(|code| !job.on.contains(code));
-    let job = Job { off: if property.code.is_some() { job.off } else { &off }, ..*job };
+    let off = codes::all_but(toolbox.project.reverts()?, job.on);
+    let wants_validation = property.code == Some(codes::MISCOMPILED.name);
+    if wants_validation && job.validate == Validate::No {
+        return Err(Error::new("`miscompiled` is found by validation, which `--no-validate` switches off"));
+    }
+    let validate = if wants_validation { job.validate } else { Validate::No };
+    let job = Job { off: if property.code.is_some() { job.off } else { &off }, validate, ..*job };
     let bisector = Bisector { toolbox, job, property };
 
     let contexts: Vec<&Context> =
@@ -76,7 +80,9 @@ impl Bisector<'_> {
     fn fault(&self, context: &Context, passes: &str) -> Result<Option<String>> {
         let job = Job { passes, ..self.job };
         if let Some(code) = self.property.code {
-            let found = check::findings(self.toolbox, context, &job)?.iter().any(|finding| finding.code == code);
+            let plain = check::validate_plain(self.toolbox, context, &job)?;
+            let trace = plain.map_or_else(|| check::findings(self.toolbox, context, &job), Ok)?;
+            let found = trace.findings.iter().any(|finding| finding.code == code);
             return Ok(found.then(|| format!("has the finding `{code}`")));
         }
         let faults = match lower::lower(self.toolbox, context, &job) {

@@ -4,11 +4,12 @@ use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::dispatch::Context;
 use crate::finding::{Finding, Outcome, Place};
-use crate::lower::{Job, Lowered, codes, lower};
+use crate::lower::{Job, Lowered, Trace, Validate, codes, lower};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
 use crate::spec::{Reproducer, Revert, Sm};
 use crate::toolchain::Toolbox;
+use crate::validate::Coverage;
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
@@ -22,6 +23,8 @@ pub struct CheckedCell {
     pub outcome: Option<Outcome>,
     /// Why it was not compiled.
     pub skipped: Option<String>,
+    /// `None` if there was no PTX to validate, or validation is off.
+    pub coverage: Option<Coverage>,
 }
 
 /// A finding, with all the contexts that have it.
@@ -48,7 +51,7 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
         planned.partition(|(job, context)| job.why_incompatible(context).is_none());
     let bar = progress::bar(format!("Checking {}", text::count(planned.len(), "cell")), planned.len());
     let found = planned.par_iter().map(|(job, context)| findings(toolbox, context, job).inspect(|_| bar.inc(1)));
-    let found: Vec<BTreeSet<Finding>> = found.collect::<Result<_>>()?;
+    let found: Vec<Trace> = found.collect::<Result<_>>()?;
 
     let cell = |job: &Job, toolchain: &str, sm, outcome, skipped| CheckedCell {
         file: job.name.to_owned(),
@@ -56,12 +59,13 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
         sm,
         outcome,
         skipped,
+        coverage: None,
     };
     let mut cells = Vec::new();
     let mut alike: IndexMap<(&str, Finding), Vec<&Context>> = IndexMap::new();
-    for ((job, context), found) in planned.into_iter().zip(found) {
+    for ((job, context), Trace { findings: found, coverage, .. }) in planned.into_iter().zip(found) {
         let worst = found.iter().map(|finding| finding.outcome).max();
-        cells.push(cell(job, &context.toolchain.name, context.target.sm, worst, None));
+        cells.push(CheckedCell { coverage, ..cell(job, &context.toolchain.name, context.target.sm, worst, None) });
         for mut finding in found {
             finding.message = replace_word(&finding.message, &context.target.sm.to_string(), TARGET);
             finding.message = replace_word(&finding.message, &format!("LLVM {}", context.llvm.major), LLVM);
@@ -102,15 +106,54 @@ fn merged(grid: &Grid, file: &str, mut finding: Finding, contexts: &[&Context]) 
 }
 
 /// All that is wrong with one module in one context.
-pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<BTreeSet<Finding>> {
+pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Trace> {
     let (lowered, mut trace) = lower(toolbox, context, &Job { is_checking: true, ..*job });
     trace.findings.retain(|finding| finding.outcome != Outcome::Precaution);
     match lowered {
-        Ok(lowered) => trace.findings.extend(revert_findings(toolbox, context, job, &lowered, &trace.used_reverts)?),
+        Ok(lowered) => {
+            // A conservative form would hide what a revert changes.
+            let job = &Job { validate: Validate::No, ..*job };
+            let usual =
+                if trace.findings.iter().any(is_miscompilation) { lower(toolbox, context, job).0? } else { lowered };
+            trace.findings.extend(revert_findings(toolbox, context, job, &usual, &trace.used_reverts)?);
+        }
         Err(error) if error.is_refusal() => {}
         Err(error) => return Err(error),
     }
-    Ok(trace.findings)
+    if trace.coverage.is_some()
+        && let Some(plain) = validate_plain(toolbox, context, job)?
+    {
+        prefer_plain(&mut trace, plain);
+    }
+    Ok(trace)
+}
+
+pub fn is_miscompilation(finding: &Finding) -> bool {
+    finding.code == codes::MISCOMPILED.name
+}
+
+/// Validates what plain `opt` and `llc` give, with no repair and no revert. `None` if they give no PTX.
+pub fn validate_plain(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Option<Trace>> {
+    let Validate::Enforce { depth } = job.validate else { return Ok(None) };
+    let off = codes::all_but(toolbox.project.reverts()?, job.on);
+    match lower(toolbox, context, &Job { off: &off, validate: Validate::Report { depth }, ..*job }) {
+        (Ok(_), trace) => Ok(Some(trace)),
+        (Err(error), _) if error.is_refusal() => Ok(None),
+        (Err(error), _) => Err(error),
+    }
+}
+
+/// The counterexamples and the coverage come from the plain code, and the outcomes from what `lower` did.
+fn prefer_plain(trace: &mut Trace, plain: Trace) {
+    let (own, others): (Vec<_>, _) = std::mem::take(&mut trace.findings).into_iter().partition(is_miscompilation);
+    let is_alike = |a: &Finding, b: &Finding| a.place.function == b.place.function;
+    let found = Vec::from_iter(plain.findings.into_iter().filter(is_miscompilation).map(|found| {
+        let outcome = own.iter().filter(|own| is_alike(own, &found)).map(|own| own.outcome).max();
+        Finding { outcome: outcome.unwrap_or(Outcome::Repaired), ..found }
+    }));
+    trace.findings.extend(own.into_iter().filter(|own| !found.iter().any(|found| is_alike(own, found))));
+    trace.findings.extend(others.into_iter().chain(found));
+    trace.coverage = plain.coverage;
 }
 
 /// Compiles the module again without each of the reverts that it used.

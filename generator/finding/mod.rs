@@ -29,6 +29,8 @@ pub struct Finding {
     /// The cause. A refusal's ends with a way out.
     pub message: String,
     pub place: Place,
+    /// For a miscompilation. The message quotes it.
+    pub counterexample: Option<Box<Counterexample>>,
 }
 
 impl Finding {

@@ -3,6 +3,7 @@
 use super::codes::{PTXAS_REJECTS, UNDEFINED_FUNCTION};
 use super::job::{Assembly, Emit};
 use super::pipeline::Lowering;
+use super::validation;
 use crate::base::error::Result;
 use crate::finding::{Finding, Outcome, Place};
 use crate::ptx;
@@ -25,8 +26,17 @@ pub fn standby(lowering: &Lowering) -> Result<Option<Standby>> {
     ptxas.map(|ptxas| ptxas.start(lowering.context.target.sm, flags(lowering))).transpose()
 }
 
-/// Sets the header, and has ptxas accept the result. The inner error is a reason to refuse.
+/// Sets the header, has ptxas accept the result, and validates it. The inner error is a reason to refuse.
 pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Result<Result<String, Finding>> {
+    lowering.validation.take();
+    let assembled = assemble(lowering, emitted, least)?;
+    if assembled.is_ok() {
+        validation::run(lowering, emitted)?;
+    }
+    Ok(assembled)
+}
+
+fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Result<Result<String, Finding>> {
     let (target, relocatable) = (lowering.context.target, lowering.job.relocatable);
     if emitted.contains(".extern .func") {
         let module = ptx::Listing::parse(emitted);
@@ -61,7 +71,14 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
             lowering.toolbox.pool.dismiss_idle();
         }
         let standby = lowering.standby.take().filter(|standby| standby.since.elapsed() < LONGEST_WAIT);
-        let Err(rejection) = standby.map_or_else(|| ptxas.start(target.sm, flags), Ok)?.run(&text)? else {
+        let standby = standby.map_or_else(|| ptxas.start(target.sm, flags), Ok)?;
+        // Validation takes less time than ptxas, so beside it it costs next to none.
+        let (verdict, validated) = std::thread::scope(|scope| {
+            let assembling = scope.spawn(|| standby.run(&text));
+            let validated = validation::run(lowering, emitted);
+            (assembling.join().expect("waiting for ptxas does not panic"), validated)
+        });
+        let Err(rejection) = validated.and(verdict)? else {
             lowering.toolbox.cache.put(&key, &true);
             return Ok(Ok(text));
         };

@@ -12,7 +12,7 @@ pub struct Code<'a> {
 
 impl Code<'_> {
     pub fn finding(self, outcome: Outcome, place: Place, message: String) -> Finding {
-        Finding { code: self.name.to_owned(), outcome, message, place }
+        Finding { code: self.name.to_owned(), outcome, message, place, counterexample: None }
     }
 }
 
@@ -38,6 +38,7 @@ codes! {
     IMMEDIATE_AT_RUN_TIME = "immediate-at-run-time": "An immediate is known only at run time";
     PTXAS_REJECTS = "ptxas-rejects": "ptxas does not accept the PTX";
     COMPILER_FAILURE = "compiler-failure": "The compiler aborts, crashes or hangs, for a reason that has no other code";
+    MISCOMPILED = "miscompiled": "On some input, the PTX does what the IR forbids";
     UNKNOWN_SM = "unknown-sm": "The back end does not know the target, and would compile for a far older GPU";
     PTX_VERSION_TOO_LOW = "ptx-version-too-low": "The code needs a later PTX version than the back end's default for the target, or than its newest";
     UPGRADED_ON_PARSE = "upgraded-on-parse": "An old spelling works in a file, but not in IR that is built in memory";
@@ -54,4 +55,9 @@ pub fn all(reverts: &[Revert]) -> Vec<Code<'_>> {
 pub fn switchable(reverts: &[Revert]) -> Vec<String> {
     let repairs = REPAIRS.iter().map(|repair| repair.code.to_owned());
     reverts.iter().map(|revert| revert.name.clone()).chain(repairs).collect()
+}
+
+/// Those of them that are not asked for.
+pub fn all_but(reverts: &[Revert], wanted: &[String]) -> Vec<String> {
+    switchable(reverts).into_iter().filter(|code| !wanted.contains(code)).collect()
 }

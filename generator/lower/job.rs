@@ -6,6 +6,7 @@ use crate::base::files;
 use crate::dispatch::Context;
 use crate::finding::{Finding, Outcome};
 use crate::spec::Revert;
+use crate::validate::Coverage;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -27,6 +28,20 @@ pub enum Assembly {
     Eager,
     /// Not at all: the caller has it assembled with others, and lowers it again if it is rejected.
     Deferred,
+}
+
+/// Whether the PTX is run against the IR. `depth` multiplies the budget.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Validate {
+    No,
+    /// A difference is only a finding.
+    Report {
+        depth: u32,
+    },
+    /// A function that differs is compiled again in a more conservative form, or refused.
+    Enforce {
+        depth: u32,
+    },
 }
 
 /// A file of LLVM IR or bitcode.
@@ -56,6 +71,7 @@ pub struct Job<'a> {
     pub passes: &'a str,
     pub emit: Emit,
     pub assembly: Assembly,
+    pub validate: Validate,
     /// Whether functions that the module only declares will be linked in later.
     pub relocatable: bool,
     /// The reverts to apply although they are not enabled.
@@ -67,7 +83,7 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// To PTX, with every default.
+    /// To PTX, with the default pipeline and no validation.
     pub fn new(name: &'a str, source: &'a [u8]) -> Self {
         Self {
             name,
@@ -77,6 +93,7 @@ impl<'a> Job<'a> {
             passes: DEFAULT_PASSES,
             emit: Emit::Ptx,
             assembly: Assembly::OnDemand,
+            validate: Validate::No,
             relocatable: false,
             on: &[],
             off: &[],
@@ -116,6 +133,8 @@ pub struct Trace {
     pub used_reverts: BTreeSet<String>,
     /// Whether the back end could not compile something, which it may for a later target.
     pub has_back_end_failed: bool,
+    /// `None` if there was no PTX to validate, or validation is off.
+    pub coverage: Option<Coverage>,
 }
 
 impl Trace {

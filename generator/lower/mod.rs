@@ -9,13 +9,15 @@ mod job;
 mod libraries;
 mod pipeline;
 mod repairs;
+mod retry;
 mod reverts;
 mod shims;
 mod unreadable;
+mod validation;
 mod warnings;
 
 pub use front_end::FrontEnd;
-pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Trace};
+pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Trace, Validate};
 pub use pipeline::lower;
 pub use reverts::{pipeline as reverted_pipeline, recipe, spell_out};
 pub use shims::preload;

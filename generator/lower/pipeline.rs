@@ -1,8 +1,11 @@
-//! The order of the steps: read, link shims, optimise, hand over to the back end, back-port, emit, assemble.
+//! The order of the steps: read, link shims, optimise, hand over to the back end, back-port, emit, and then
+//! assemble and validate.
 
 use super::backport::{self, Scope};
 use super::codes::{self, Code};
 use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace};
+use super::retry::{self, Plan, When};
+use super::validation::{self, Reference};
 use super::{assembly, front_end, libraries, repairs, reverts, shims, unreadable, warnings};
 use crate::base::error::{Error, Result};
 use crate::base::text;
@@ -13,6 +16,7 @@ use crate::ptx;
 use crate::repair::Stage;
 use crate::spec::{PtxVersion, Tool};
 use crate::toolchain::{Ptxas, Standby, Toolbox};
+use crate::validate::Validation;
 use crate::worker::{Compiler, Failure, Llvm, RemoteModule};
 use std::cell::{Cell, OnceCell, RefCell};
 
@@ -21,12 +25,16 @@ pub(super) struct Lowering<'a> {
     pub toolbox: &'a Toolbox,
     pub context: &'a Context,
     pub job: &'a Job<'a>,
-    pub recipe: Recipe<'a>,
+    pub recipe: &'a Recipe<'a>,
+    pub plan: &'a Plan,
     pub trace: &'a RefCell<Trace>,
     /// Kernels, each with a directive that the back end cannot write.
     pub directives: RefCell<Vec<(String, String)>>,
     /// Findings that count as repaired only if the intrinsic that each is about can be compiled in the end.
     pub provisional: RefCell<Vec<(String, Finding)>>,
+    pub reference: RefCell<Reference>,
+    /// Of the PTX that was emitted last.
+    pub validation: RefCell<Option<Validation>>,
     pub standby: Cell<Option<Standby>>,
     references: OnceCell<Result<References<'a>>>,
 }
@@ -37,9 +45,11 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
         let compiled = front_end::compile(toolbox, context, job, &trace)?;
         let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
         let recipe = reverts::recipe(toolbox, context, job)?;
-        let (context, (directives, provisional, standby, references)) =
-            (&context.with_usable_optimiser(), Default::default());
-        Lowering { toolbox, context, job, recipe, trace: &trace, directives, provisional, standby, references }.run()
+        let context = &context.with_usable_optimiser();
+        retry::until_valid(job.validate, &trace, |plan, trace| {
+            let lowering = Lowering::new(toolbox, context, job, &recipe, plan, trace);
+            Ok((lowering.run()?, lowering.validation.take()))
+        })
     };
     let (lowered, mut trace) = (run(), trace.take());
     let lowered = lowered.map_err(|error| {
@@ -64,6 +74,31 @@ pub(super) fn refuse_any(reasons: Vec<String>) -> Result<()> {
 }
 
 impl<'a> Lowering<'a> {
+    fn new(
+        toolbox: &'a Toolbox,
+        context: &'a Context,
+        job: &'a Job,
+        recipe: &'a Recipe,
+        plan: &'a Plan,
+        trace: &'a RefCell<Trace>,
+    ) -> Self {
+        let (directives, provisional, reference, validation, standby, references) = Default::default();
+        Self {
+            toolbox,
+            context,
+            job,
+            recipe,
+            plan,
+            trace,
+            directives,
+            provisional,
+            reference,
+            validation,
+            standby,
+            references,
+        }
+    }
+
     pub fn found(&self, code: Code, outcome: Outcome, place: Place, message: String) {
         self.trace.borrow_mut().findings.insert(code.finding(outcome, place, message));
     }
@@ -139,6 +174,7 @@ impl<'a> Lowering<'a> {
         }
         let sites = module.calls()?;
         backport::declare_effects(self, &mut module, &sites)?;
+        validation::keep_reference(self, &mut module)?;
         repairs::apply(self, &mut module, Stage::Early)?;
         let mut least_ptx = shims::link(self, &mut module, &sites)?;
         if sites.iter().any(|site| site.is_hidden)
@@ -148,6 +184,7 @@ impl<'a> Lowering<'a> {
             module.allow_optimisation()?;
             self.run_passes(&mut module, DEFAULT_PASSES)?;
         }
+        self.plan.apply(&mut module, When::BeforeOptimiser)?;
         self.run_passes(&mut module, self.job.passes)?;
 
         if toolchain.backend != toolchain.front {
@@ -155,6 +192,7 @@ impl<'a> Lowering<'a> {
         }
         least_ptx = least_ptx.max(backport::replace(self, &mut module, Scope::Unknown)?);
         least_ptx = least_ptx.max(repairs::apply(self, &mut module, Stage::Late)?);
+        self.plan.apply(&mut module, When::BeforeBackEnd)?;
         let mut bitcode = module.bitcode()?;
         let text = match self.emit(module, least_ptx)? {
             Ok(text) => text,

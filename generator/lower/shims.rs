@@ -63,7 +63,9 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
     let lock = toolbox.lock();
     let decided = Dispatcher { catalogue, lock: &lock }
         .closure(sites.iter().filter_map(|site| catalogue.resolve(&site.callee)), context)?;
-    module.link("shims", Definitions::default().module(&decided).as_bytes())?;
+    let definitions = Definitions::default().module(&decided);
+    module.link("shims", definitions.as_bytes())?;
+    lowering.reference.borrow_mut().shims = definitions;
     module.verify().map_err(|failure| Error::refusal(format!("a shim's lowering is not valid IR: {failure}")))?;
     module.inline()?;
     // The functions that now hold convergent operations have to be marked too.

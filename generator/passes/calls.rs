@@ -4,14 +4,11 @@ use super::place::CALLER_TAG;
 use crate::emit::ir;
 use crate::finding::Place;
 use crate::llvm::{LoadedModule, Origin, Value};
-use crate::spec::{Call, Effects, SYMBOL_PREFIX};
+use crate::spec::{Call, Effects, HIDING_PREFIX, SYMBOL_PREFIX};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
 const INTRINSIC_PREFIX: &str = "llvm.nvvm.";
-
-/// Put before an intrinsic's name, it makes LLVM treat it as any other function, whatever its type and arguments.
-const HIDING_PREFIX: &str = "ptxshim.hidden.";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CallSite {

@@ -1,9 +1,10 @@
 //! The outcome of `ptxshim check`.
 
 use super::style::{BAD, BOLD, GOOD, WARNING, grid_table};
+use super::validation;
 use crate::base::text;
 use crate::diagnose::check::{Checked, CheckedCell, FileFinding};
-use crate::finding::Outcome;
+use crate::finding::{Finding, Outcome};
 use crate::measure::Grid;
 use crate::spec::Sm;
 use indexmap::{IndexMap, IndexSet};
@@ -39,17 +40,32 @@ impl Counts {
     }
 }
 
+pub fn finding_json(finding: &Finding) -> serde_json::Value {
+    let mut entry = json!({
+        "code": finding.code,
+        "outcome": finding.outcome,
+        "message": finding.message,
+        "function": Some(&finding.place.function).filter(|name| !name.is_empty()),
+        "source": finding.place.line,
+    });
+    if let Some(counterexample) = &finding.counterexample {
+        entry["counterexample"] = json!(counterexample);
+    }
+    entry
+}
+
 pub fn json(checked: &Checked) -> serde_json::Value {
     let entry = |FileFinding { file, finding, contexts }: &FileFinding| {
-        json!({
-            "file": file,
-            "code": finding.code,
-            "outcome": finding.outcome,
-            "message": finding.message,
-            "function": Some(&finding.place.function).filter(|name| !name.is_empty()),
-            "source": finding.place.line,
-            "contexts": Vec::from_iter(contexts.iter().map(|(toolchain, sm)| json!({ "toolchain": toolchain, "sm": sm }))),
-        })
+        let mut entry = finding_json(finding);
+        entry["file"] = json!(file);
+        entry["contexts"] =
+            contexts.iter().map(|(toolchain, sm)| json!({ "toolchain": toolchain, "sm": sm })).collect();
+        entry
+    };
+    let covered = |cell: &CheckedCell| {
+        let mut entry = validation::json(cell.coverage.as_ref()?);
+        (entry["file"], entry["toolchain"], entry["sm"]) = (json!(cell.file), json!(cell.toolchain), json!(cell.sm));
+        Some(entry)
     };
     let skip = |cell: &CheckedCell| {
         Some(json!({ "file": cell.file, "toolchain": cell.toolchain, "sm": cell.sm, "reason": cell.skipped.as_ref()? }))
@@ -57,6 +73,7 @@ pub fn json(checked: &Checked) -> serde_json::Value {
     let mut report = json!(Counts::of(&checked.cells));
     report["findings"] = checked.findings.iter().map(entry).collect();
     report["skips"] = checked.cells.iter().filter_map(skip).collect();
+    report["validation"] = checked.cells.iter().filter_map(covered).collect();
     report
 }
 
@@ -97,6 +114,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
     for (reason, cells) in skips {
         let _ = writeln!(out, "\n{WARNING}skipped{WARNING:#} {}: {reason}", grid.describe(cells));
     }
+    out += &coverage(checked);
     let Counts { cells, clean, warned, repaired, refused, skipped } = Counts::of(&checked.cells);
     let style = if repaired + refused > 0 { BAD } else { GOOD };
     let _ = writeln!(
@@ -104,5 +122,28 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
         "\n{style}{}: {clean} clean, {warned} warned, {repaired} repaired, {refused} refused, {skipped} skipped{style:#}",
         text::count(cells, "cell")
     );
+    out
+}
+
+/// For each file, the context that validation saw least of.
+fn coverage(checked: &Checked) -> String {
+    let mut by_file: IndexMap<&str, Vec<&CheckedCell>> = IndexMap::new();
+    let compiled = checked.cells.iter().filter(|cell| cell.skipped.is_none());
+    compiled.for_each(|cell| by_file.entry(&cell.file).or_default().push(cell));
+    let mut out = String::new();
+    for (file, cells) in by_file {
+        let covered = Vec::from_iter(cells.iter().filter_map(|cell| cell.coverage.as_ref()));
+        let Some(least) = covered.iter().min_by_key(|it| (it.tested(), it.blocks_reached, it.inputs())) else {
+            continue;
+        };
+        let scope = match covered.len() {
+            count if count < cells.len() => {
+                format!(", in the least covered of the {} with PTX", text::count(count, "context"))
+            }
+            1 => String::new(),
+            _ => ", in its least covered context".to_owned(),
+        };
+        let _ = write!(out, "\n{file}{scope}: {}\n", validation::lines(least).join("\n  "));
+    }
     out
 }

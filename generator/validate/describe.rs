@@ -81,8 +81,7 @@ impl Namer<'_> {
 
     /// The values that are not zero come first. A pointer is left out, unless it is null or poorly aligned.
     fn input(&self, input: &Input, expected: &Expected) -> Vec<String> {
-        let untyped = expected.untyped.borrow();
-        let untyped = untyped.iter().map(|address| Draw {
+        let untyped = expected.untyped.iter().map(|address| Draw {
             key: *address,
             source: Source::Memory(8),
             ty: Type::Int(64),

@@ -36,6 +36,12 @@ pub struct Miscompilation {
     pub counterexample: Counterexample,
 }
 
+impl Miscompilation {
+    pub fn is_of_variable(&self) -> bool {
+        self.place.function.is_empty()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Validation {
     pub miscompilations: Vec<Miscompilation>,

@@ -39,7 +39,8 @@ pub struct Expected {
     pub end: Result<Vec<Byte>, Stop>,
     pub memory: Memory,
     pub trace: Trace,
-    pub untyped: UntypedReads,
+    /// The words of input that it read with no type.
+    pub untyped: Vec<u64>,
     pub steps: u64,
     pub log: Option<AccessLog>,
 }
@@ -119,7 +120,7 @@ impl<'a> Entry<'a> {
         thread.log = is_logged.then(AccessLog::default);
         let end = self.call(&mut thread);
         let (steps, log) = (limit - thread.steps, thread.log);
-        Expected { end, memory, trace: recorder.trace, untyped, steps, log }
+        Expected { end, memory, trace: recorder.trace, untyped: Vec::from_iter(untyped.take()), steps, log }
     }
 
     fn call(&self, thread: &mut Thread) -> Result<Vec<Byte>, Stop> {

@@ -144,7 +144,7 @@ impl<'a> Search<'a> {
             {
                 self.doubt = Some(reason.clone());
             }
-            let reads_nothing = trial.expected.trace.draws.is_empty() && trial.expected.untyped.borrow().is_empty();
+            let reads_nothing = trial.expected.trace.draws.is_empty() && trial.expected.untyped.is_empty();
             if let Some(found) = self.learn_from(input, trial) {
                 return Some(Miscompilation { round, ..found });
             }

@@ -64,7 +64,13 @@ impl<'j, 'c> Job<'j, 'c> {
     /// `at` is an instruction or a function.
     pub fn found(&mut self, outcome: Outcome, at: Value, message: impl Into<String>) {
         let place = Place::of(at);
-        self.report.findings.insert(Finding { code: self.code.to_owned(), outcome, message: message.into(), place });
+        self.report.findings.insert(Finding {
+            code: self.code.to_owned(),
+            outcome,
+            message: message.into(),
+            place,
+            counterexample: None,
+        });
     }
 
     /// Links a function with this body, whose first block is `entry` and whose parameters are `%a`, `%b` and so on.

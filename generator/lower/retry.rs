@@ -1,0 +1,126 @@
+//! Compiles what validation found wrong in ever more conservative forms, and keeps the first that it finds right.
+
+use super::codes::MISCOMPILED;
+use super::job::{Lowered, Trace, Validate};
+use super::pipeline::refuse_any;
+use crate::base::error::Result;
+use crate::base::text;
+use crate::conservative::Form;
+use crate::finding::{Finding, Outcome};
+use crate::validate::{Miscompilation, Validation};
+use crate::worker::RemoteModule;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use std::cell::RefCell;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum When {
+    /// Which keeps the optimiser away from it too, and costs the most.
+    BeforeOptimiser,
+    BeforeBackEnd,
+}
+
+/// Cheapest first.
+fn remedies() -> impl Iterator<Item = (Form, When)> {
+    Form::ALL.iter().map(|form| (*form, When::BeforeBackEnd)).chain([(Form::Unoptimised, When::BeforeOptimiser)])
+}
+
+/// How one attempt departs from the usual pipeline.
+#[derive(Default)]
+pub struct Plan {
+    /// By function or variable.
+    remedies: IndexMap<String, (Form, When)>,
+    /// The latest for each.
+    pub failures: Vec<Miscompilation>,
+}
+
+impl Plan {
+    pub fn apply(&self, module: &mut RemoteModule, now: When) -> Result<()> {
+        for remedy @ (form, _) in remedies().filter(|(_, when)| *when == now) {
+            let names = self.remedies.iter().filter(|(_, chosen)| **chosen == remedy).map(|(name, _)| name.clone());
+            let names = names.collect_vec();
+            if !names.is_empty() {
+                module.make_conservative(names, form)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether there is a remedy left.
+    fn escalate(&mut self, name: &str) -> bool {
+        let tried = self.remedies.get(name).and_then(|last| remedies().position(|remedy| remedy == *last));
+        let next = remedies().nth(tried.map_or(0, |position| position + 1));
+        next.map(|next| self.remedies.insert(name.to_owned(), next)).is_some()
+    }
+}
+
+fn finding(found: &Miscompilation, outcome: Outcome) -> Finding {
+    let message = format!("the PTX {}\n{}", found.symptom, text::indent(&found.counterexample.to_string(), "  "));
+    let counterexample = Some(found.counterexample.clone().into());
+    Finding { counterexample, ..MISCOMPILED.finding(outcome, found.place.clone(), message) }
+}
+
+/// `attempt` lowers the module once.
+pub fn until_valid(
+    validate: Validate,
+    trace: &RefCell<Trace>,
+    attempt: impl Fn(&Plan, &RefCell<Trace>) -> Result<(Lowered, Option<Validation>)>,
+) -> Result<Lowered> {
+    let mut plan = Plan::default();
+    let (mut lowered, validation) = attempt(&plan, trace)?;
+    let Some(mut validation) = validation else { return Ok(lowered) };
+    // The first counterexample of each is the one about the user's own code.
+    let mut first: IndexMap<String, Miscompilation> = IndexMap::new();
+    let mut wrong = Vec::new();
+    loop {
+        for found in std::mem::take(&mut validation.miscompilations) {
+            plan.failures.retain(|earlier| earlier.global != found.global);
+            plan.failures.push(found.clone());
+            wrong.push(found.global.clone());
+            first.entry(found.global.clone()).or_insert(found);
+        }
+        // A form that cannot be tested has not been seen to help.
+        wrong.extend(
+            validation.coverage.inconclusive().map(|(name, _)| name.to_owned()).filter(|it| first.contains_key(it)),
+        );
+        wrong = wrong.into_iter().unique().collect();
+        if wrong.is_empty() || matches!(validate, Validate::Report { .. }) {
+            break;
+        }
+        // A function may be wrong only because a variable is.
+        if wrong.iter().any(|name| first[name].is_of_variable()) {
+            wrong.retain(|name| first[name].is_of_variable());
+        }
+        let exhausted = wrong.iter().filter(|name| !plan.escalate(name)).cloned().collect_vec();
+        if !exhausted.is_empty() {
+            wrong = exhausted;
+            break;
+        }
+        match attempt(&plan, &RefCell::default()) {
+            Ok((retried, Some(again))) => (lowered, validation, wrong) = (retried, again, Vec::new()),
+            Err(error) if !error.is_refusal() => return Err(error),
+            _ => {}
+        }
+    }
+
+    let outcome = |name: &String| if wrong.contains(name) { Outcome::Refused } else { Outcome::Repaired };
+    let findings = first.iter().map(|(name, found)| finding(found, outcome(name))).collect_vec();
+    let refusals = findings.iter().filter(|finding| finding.outcome == Outcome::Refused);
+    let refusals = refusals
+        .map(|finding| format!("{finding}\nNo more conservative form of it compiles right; try another toolchain."))
+        .collect();
+    let mut trace = trace.borrow_mut();
+    trace.findings.extend(findings);
+    trace.coverage = Some(validation.coverage);
+    if matches!(validate, Validate::Enforce { .. }) {
+        refuse_any(refusals)?;
+    }
+    for (name, (form, _)) in &plan.remedies {
+        let remedy =
+            if first[name].is_of_variable() { "its initial value as bytes".to_owned() } else { form.to_string() };
+        lowered
+            .notes
+            .push(format!("LLVM miscompiles `{name}`, so it is compiled with {remedy}; `--explain` shows how"));
+    }
+    Ok(lowered)
+}

@@ -1,0 +1,82 @@
+//! Keeps the IR as the user wrote it, and has the PTX validated against that.
+
+use super::job::{Assembly, Job, Validate};
+use super::pipeline::{Lowering, lower};
+use crate::base::error::Result;
+use crate::ir;
+use crate::toolchain::Toolbox;
+use crate::validate::{self, Coverage, Effort, Validation};
+use crate::worker::RemoteModule;
+use std::cell::Cell;
+
+/// The module before any repair or pass, with its libraries linked.
+#[derive(Default, Hash)]
+pub struct Reference {
+    text: String,
+    /// The lowerings of its shims, which are linked only after the first repairs.
+    pub shims: String,
+}
+
+pub fn keep_reference(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
+    if lowering.job.validate != Validate::No {
+        lowering.reference.borrow_mut().text = module.text()?;
+    }
+    Ok(())
+}
+
+/// Validates the PTX, unless that is switched off or done.
+pub fn run(lowering: &Lowering, ptx: &str) -> Result<()> {
+    let (Validate::Report { depth } | Validate::Enforce { depth }) = lowering.job.validate else { return Ok(()) };
+    if lowering.validation.borrow().is_some() {
+        return Ok(());
+    }
+    let (toolbox, reference) = (lowering.toolbox, &*lowering.reference.borrow());
+    let effort = Effort { depth, earlier: &lowering.plan.failures };
+    let compiler = (Toolbox::own_identity()?, toolbox.identity(&lowering.context.toolchain.backend)?);
+    let compiler = (compiler, lowering.context.target.sm, lowering.context.target.ptx_limit);
+    let key = ("validated", compiler, reference, ptx, effort);
+    let validation = toolbox.cache.get(&key).unwrap_or_else(|| {
+        // A tool that is missing or times out may be there the next time.
+        let is_lasting = Cell::new(true);
+        let compile = |text: &str| {
+            let compiled = toolbox.cache.get_or(&("compiled alone", compiler, text), || compile_alone(lowering, text));
+            compiled.inspect_err(|_| is_lasting.set(false)).ok()?
+        };
+        let validation = match reference.parse() {
+            Ok(module) => validate::validate(&module, ptx, &compile, effort),
+            Err(error) => Validation {
+                miscompilations: Vec::new(),
+                coverage: Coverage::none(lowering.job.name, format!("the evaluator cannot read it: {error}")),
+            },
+        };
+        if is_lasting.get() {
+            toolbox.cache.put(&key, &validation);
+        }
+        validation
+    });
+    lowering.validation.replace(Some(validation));
+    Ok(())
+}
+
+/// With no optimiser, so that the PTX is the back end's own for that call, or else the one that is derived for it.
+fn compile_alone(lowering: &Lowering, text: &str) -> Result<Option<String>> {
+    let job = Job { passes: "", assembly: Assembly::Deferred, ..Job::new("one call", text.as_bytes()) };
+    match lower(lowering.toolbox, lowering.context, &job).0 {
+        Ok(lowered) => Ok(Some(lowered.text())),
+        Err(error) if error.is_refusal() => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+impl Reference {
+    fn parse(&self) -> Result<ir::Module, ir::IrError> {
+        let mut module = ir::Module::parse(&self.text)?;
+        for (name, mut function) in ir::Module::parse(&self.shims)?.functions {
+            if function.body.is_some() || !module.functions.contains_key(&name) {
+                function.linkage = ir::Linkage::Internal;
+                module.functions.insert(name, function);
+            }
+        }
+        Ok(module)
+    }
+}
