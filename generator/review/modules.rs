@@ -15,14 +15,16 @@ pub fn lower_all(toolbox: &Toolbox, contexts: &[Context], jobs: &[Job]) -> Resul
     let total = planned.len();
     let bar = progress::bar(format!("Lowering {}", text::count(total, "cell")), total);
     let cell = |(job, context): (&Job, &Context)| {
-        let (form, status, text) = match lower(toolbox, context, job).0 {
+        let (lowered, trace) = lower(toolbox, context, job);
+        let (form, status, text) = match lowered {
             Ok(lowered) => {
                 let emitted = lowered.text();
                 (Form::Direct, Status::Passed, ptx::normal_form(&ptx::Listing::parse(&emitted), |_| true))
             }
             Err(error) if error.is_refusal() => {
-                // The first line names the context, which would keep equal refusals apart.
-                let reasons = itertools::join(error.to_string().lines().skip(1).map(str::trim), " ");
+                // The error itself names the context, which would keep equal refusals apart.
+                let reasons = itertools::join(trace.refusals(), "\n");
+                let reasons = itertools::join(reasons.lines().map(str::trim), " ");
                 (Form::Refused, Status::Refused, format!("module is refused: {reasons}\n"))
             }
             Err(error) => return Err(error),

@@ -39,6 +39,18 @@ fn a_lowering_that_can_never_win_is_reported_with_the_one_that_shadows_it() {
 }
 
 #[test]
+fn a_family_requirement_holds_on_the_later_specific_targets_of_that_family() {
+    let shim = "[[shim]]\nname = 'ours'\ndoc = 'Ours.'\neffects = ['memory']\nexpect = ['membar']
+requires = { sm = '100f' }\nlowering = [{ ptx = 'membar.cta;' }]";
+    let project = Project::with_llvm(&[22], &["sm_80"]).file("shims/ours.toml", shim);
+    let is_served = |sm: &&str| {
+        project.run(&["explain", "ours", "--sm", sm, "--format", "json"]).passes().json()[0]["form"] != "refused"
+    };
+    let targets = ["90a", "100", "100f", "100a", "101f", "103", "103f", "103a", "120f"];
+    assert_eq!(Vec::from_iter(targets.into_iter().filter(is_served)), ["100f", "100a", "103f", "103a"]);
+}
+
+#[test]
 fn a_lowering_that_only_this_matrix_never_needs_is_fine() {
     let project =
         with_lowerings("lowering = [{ when = { llvm = '>=16' }, ptx = 'membar.cta;' }, { ptx = 'membar.gl;' }]");

@@ -1,4 +1,4 @@
-//! A module that no repair can repair is refused with the cause, the place and a way out.
+//! A module with a fault that has no repair is refused with the cause, the place and a way out.
 
 use super::lower;
 use crate::support::Project;
