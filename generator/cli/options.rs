@@ -117,7 +117,8 @@ impl Selection {
     pub fn grid_for(&self, toolbox: &Toolbox, shims: &[&Shim]) -> Result<Grid> {
         let (grid, catalogue) = (self.grid(toolbox)?, toolbox.project.catalogue()?);
         measure_calls(toolbox, &grid.contexts, &catalogue.calls(shims.iter().copied()), true)?;
-        check_coverage(Dispatcher { catalogue, lock: &toolbox.lock() }, shims.iter().copied(), &grid.contexts)?;
+        let dispatcher = Dispatcher { catalogue, lock: &toolbox.lock() };
+        check_coverage(dispatcher, toolbox.project.matrix.hosts, shims.iter().copied(), &grid.contexts)?;
         Ok(grid)
     }
 }

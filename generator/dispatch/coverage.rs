@@ -3,28 +3,32 @@
 use super::{Cause, Context, Dispatcher, Outcome};
 use crate::base::error::Result;
 use crate::base::text;
-use crate::spec::{Diagnostic, Diagnostics, Guard, IntrinsicFacts, Key, Lock, Lowering, Shim, Situation, Sm, Variant};
+use crate::spec::{
+    CallForm, Choice, Diagnostic, Diagnostics, Form, Guard, HostRef, Key, Lock, Lowering, PtxVersion, Registry, Route,
+    Shim, Situation, Sm, Variant,
+};
 use semver::Version;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Checks the project's own shims. A built-in one that lacks a lowering for an unusual context is refused there.
 pub fn check_coverage<'a>(
     dispatcher: Dispatcher,
+    hosts: Registry,
     shims: impl IntoIterator<Item = &'a Shim>,
     contexts: &[Context],
 ) -> Result<()> {
     let mut errors = Diagnostics::default();
     for shim in shims.into_iter().filter(|shim| !shim.is_built_in) {
         for variant in &shim.variants {
-            let (mut used, mut uncovered) = (BTreeSet::new(), Vec::new());
+            shadowed(dispatcher, hosts, shim, variant, contexts).into_iter().for_each(|error| errors.push(error));
+            let mut uncovered = Vec::new();
             for context in contexts {
-                match dispatcher.decide(shim, variant, context)?.outcome {
-                    Outcome::Lowered(choice) => drop(used.insert(choice.lowering)),
-                    Outcome::Refused { reason, cause: Cause::Uncovered } => uncovered.push((context, reason)),
-                    Outcome::Refused { .. } => {}
+                if let Outcome::Refused { reason, cause: Cause::Uncovered } =
+                    dispatcher.decide(shim, variant, context)?.outcome
+                {
+                    uncovered.push((context, reason));
                 }
             }
-            shadowed(shim, variant, dispatcher.lock, contexts, &used).into_iter().for_each(|error| errors.push(error));
             if let Some((first, reason)) = uncovered.first() {
                 let targets: BTreeSet<Sm> = uncovered.iter().map(|(context, _)| context.target.sm).collect();
                 errors.push(shim.location.error(format!(
@@ -70,7 +74,7 @@ fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
     targets.extend(named.iter().flat_map(|&number| [None, Some('a'), Some('f')].map(|suffix| Sm { number, suffix })));
 
     let mut all: Vec<Sample> = targets.into_iter().map(|sm| Sample { versions: Default::default(), sm }).collect();
-    // `cannot_lose` reads the PTX version, even if no guard does.
+    // `as_inline_ptx` reads the PTX version, even if no guard does.
     let keys: BTreeSet<Key> = guards.iter().flat_map(|guard| guard.keys()).chain([Key::Ptx]).collect();
     for key in keys.into_iter().filter(|key| *key != Key::Sm) {
         let around = |v: Version| {
@@ -96,38 +100,59 @@ fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
     all
 }
 
-/// Whether the lowering wins wherever its guard holds, on any LLVM.
-fn cannot_lose(lowering: &Lowering, sample: &Sample, lock: &Lock) -> bool {
-    let has_inline_form = |call| {
-        let nearest =
-            |facts: &IntrinsicFacts| facts.targets[&sample.sm.nearest(facts.targets.keys().copied())?].clone();
-        lock.intrinsics.get(call).and_then(nearest).is_some_and(|derived| {
-            derived.code.is_some() && sample.version(Key::Ptx).is_some_and(|ptx| derived.least_ptx.semver() <= ptx)
-        })
-    };
-    !lowering.native_only && lowering.callees.is_empty() && lowering.calls.iter().all(has_inline_form)
+impl Sample {
+    /// Whether the host may be that of the context which this stands for.
+    fn may_be_of(&self, host: HostRef, guards: &[&Guard]) -> bool {
+        let mut compilers = self.versions.keys().filter(|key| matches!(key, Key::Compiler(_))).peekable();
+        match compilers.peek() {
+            Some(_) => compilers.any(|key| Some(*key) == host.guard_key()),
+            None => guards.iter().flat_map(|guard| guard.keys()).all(|key| Some(key) != host.guard_key()),
+        }
+    }
 }
 
-/// A lowering in `used` wins in some context. It may look shadowed, by one that a host cannot express.
+/// The lowering with every call as inline PTX, if it can be written so. Then no LLVM's lack of an intrinsic defeats it.
+fn as_inline_ptx(variant: &Variant, index: usize, sample: &Sample, lock: &Lock) -> Option<Choice> {
+    let lowering = Some(&variant.lowerings[index]).filter(|it| !it.native_only && it.callees.is_empty())?;
+    let inline = |call| {
+        let facts = lock.intrinsics.get(call)?;
+        let derived = facts.targets[&sample.sm.nearest(facts.targets.keys().copied())?].as_ref()?;
+        let code = derived.code.clone().filter(|_| Some(derived.least_ptx.semver()) <= sample.version(Key::Ptx))?;
+        Some(CallForm { route: Route::Inline(code), effects: facts.effects })
+    };
+    let calls: Vec<CallForm> = lowering.calls.iter().map(inline).collect::<Option<_>>()?;
+    Some(Choice { lowering: index, form: Form::of(lowering, &calls), calls, least_ptx: None })
+}
+
 fn shadowed(
+    dispatcher: Dispatcher,
+    hosts: Registry,
     shim: &Shim,
     variant: &Variant,
-    lock: &Lock,
     contexts: &[Context],
-    used: &BTreeSet<usize>,
 ) -> Vec<Diagnostic> {
+    const ANY_PTX: PtxVersion = PtxVersion { major: u8::MAX, minor: 0 };
     if variant.lowerings.iter().all(|lowering| lowering.when.is_empty()) && variant.lowerings.len() < 2 {
         return Vec::new();
     }
     let guards: Vec<&Guard> = variant.lowerings.iter().map(|lowering| &lowering.when).chain([&shim.requires]).collect();
     let samples: Vec<Sample> =
         samples(&guards, contexts).into_iter().filter(|sample| shim.requires.holds(sample)).collect();
+    let always_wins = |index: usize, sample: &Sample, hosts: Registry| {
+        let mut possible = hosts.iter().filter(|host| sample.may_be_of(**host, &guards));
+        variant.lowerings[index].when.holds(sample)
+            && as_inline_ptx(variant, index, sample, dispatcher.lock).is_some_and(|choice| {
+                possible.all(|host| host.can_express(dispatcher.catalogue, shim, variant, &choice, ANY_PTX).is_ok())
+            })
+    };
+    // The earlier lowerings that win in its place. `None` if it may win somewhere.
+    let winners = |index: usize, hosts: Registry| -> Option<BTreeSet<usize>> {
+        let own = samples.iter().filter(|sample| variant.lowerings[index].when.holds(*sample));
+        own.map(|sample| (0..index).find(|earlier| always_wins(*earlier, sample, hosts))).collect()
+    };
     let check = |(index, lowering): (usize, &Lowering)| {
-        let mut winners = BTreeSet::new();
-        for sample in samples.iter().filter(|sample| lowering.when.holds(*sample)) {
-            let mut earlier = variant.lowerings[..index].iter();
-            winners.insert(earlier.position(|other| other.when.holds(sample) && cannot_lose(other, sample, lock))?);
-        }
+        // Asking a host may mean translating the body, so that is left until the lowering looks dead.
+        let winners = winners(index, &[]).and_then(|_| winners(index, hosts))?;
         let cause =
             if winners.is_empty() { "no context meets both its `when` and `requires`" } else { "it is shadowed" };
         let error =
@@ -138,5 +163,5 @@ fn shadowed(
                 .fold(error, |error, winner| error.with(&variant.lowerings[winner].location, "this one wins first")),
         )
     };
-    variant.lowerings.iter().enumerate().filter(|(index, _)| !used.contains(index)).filter_map(check).collect()
+    variant.lowerings.iter().enumerate().filter_map(check).collect()
 }

@@ -67,8 +67,10 @@ fn the_first_lowering_that_holds_wins_and_the_checker_finds_exactly_the_dead_and
             assert_eq!(decision.outcome.choice().map(|choice| choice.lowering), *winner, "seed {seed}, {context}");
             assert_eq!(decision.lost.len(), winner.unwrap_or(windows.len()), "seed {seed}, {context}");
         }
-        let report =
-            check_coverage(dispatcher, [shim], &contexts).err().map(|error| error.to_string()).unwrap_or_default();
+        let report = check_coverage(dispatcher, project.matrix.hosts, [shim], &contexts)
+            .err()
+            .map(|error| error.to_string())
+            .unwrap_or_default();
         assert_eq!(report.contains("neither a lowering"), winners.contains(&None), "seed {seed}");
         for index in 0..windows.len() {
             let is_reported = report.contains(&format!("lowering {} of `seed{seed}` can never win", index + 1));

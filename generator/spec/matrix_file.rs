@@ -3,7 +3,6 @@
 use super::source::{Diagnostic, Diagnostics, Location, Source, Spanned, unknown};
 use super::{Matrix, Registry, Sm, Tool, ToolKind, Toolchain};
 use crate::base::error::Result;
-use crate::base::text;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use std::path::Path;
@@ -135,8 +134,9 @@ impl Reader<'_> {
         }
         let named = Vec::from_iter(self.hosts.iter().filter_map(|host| Some((*host, raw.get(host.profile().key)?))));
         let [(host, value)] = named[..] else {
-            let keys = text::either(host_keys.iter().map(|key| format!("`{key}`")));
-            return Err(at_name.error(format!("toolchain `{name}` needs exactly one of {keys}")));
+            let (last, others) = host_keys.split_last().expect("the registry has a host");
+            let others = others.join("`, `");
+            return Err(at_name.error(format!("toolchain `{name}` needs exactly one of `{others}` and `{last}`")));
         };
         if let Some(backend) = raw.get("backend").filter(|_| host.profile().emits_ptx) {
             let message = format!("{} emits PTX with its own LLVM, so it takes no `backend`", host.compiler_name());

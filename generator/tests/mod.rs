@@ -11,6 +11,7 @@ use crate::emit::kernels;
 use crate::spec::{Project, ShimFiles};
 use crate::verify::Snapshot;
 use crate::{gpu, hosts, ptx, review};
+use itertools::Itertools;
 
 const SNAPSHOTS: [&str; 2] = ["redux_add_u32", "cluster_wait"];
 
@@ -25,15 +26,16 @@ fn a_shim_entry_reaches_every_host_and_its_gpu_test_or_is_refused() {
     });
     let project = Project::built_in();
     let lock = project.read_lock().unwrap();
-    let contexts = ["llvm-15", "rust-1.85", "julia-1.10"].map(|name| {
-        let toolchain = project.matrix.toolchain(name).unwrap();
-        ["60", "90"].map(|sm| Context::new(toolchain, sm.parse().unwrap(), None, &lock).unwrap())
-    });
+    let one_of_each_host = project.matrix.toolchains.iter().filter(|it| it.is_pinned()).unique_by(|it| it.host);
+    let contexts =
+        Vec::from_iter(one_of_each_host.map(|toolchain| {
+            ["60", "90"].map(|sm| Context::new(toolchain, sm.parse().unwrap(), None, &lock).unwrap())
+        }));
 
     let emit = |text: &str| -> Result<()> {
         let catalogue = &ShimFiles::alone("damaged.toml", text).catalogue()?;
         let (dispatcher, shims) = (Dispatcher { catalogue, lock: &lock }, Vec::from_iter(catalogue.shims()));
-        check_coverage(dispatcher, catalogue.shims(), &contexts[0])?;
+        check_coverage(dispatcher, project.matrix.hosts, catalogue.shims(), &contexts[0])?;
         contexts.iter().try_for_each(|contexts| hosts::of(&contexts[0].toolchain).emit_all(dispatcher, contexts))?;
         catalogue.variants().flat_map(|(shim, variant)| kernels::plan(shim, variant)).for_each(|it| drop(it.to_ir()));
         gpu::plan(catalogue, shims.into_iter().take(1).collect(), 0).map(drop)

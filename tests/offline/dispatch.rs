@@ -62,3 +62,71 @@ fn a_context_with_no_lowering_and_no_stated_refusal_is_reported() {
     let complaint = ["neither a lowering nor a stated refusal in 2 contexts on sm_60", "ours.toml:2"];
     with_lowerings("intrinsic = 'llvm.nvvm.nanosleep'").run(&["explain", "nanosleep"]).exits(2).complains(&complaint);
 }
+
+/// Its first lowering computes on a vector, which Rust cannot express. `outer` only calls it.
+fn with_vector_body(fallback: &str) -> Project {
+    let shims = format!(
+        r#"
+[[shim]]
+name = "outer"
+doc = "Calls it."
+params = ["packed: u32"]
+returns = "u32"
+ir = """
+  %result = call i32 @ptxshim_lanewise(i32 %packed)
+  ret i32 %result
+"""
+expect = ["ret"]
+
+[[shim]]
+name = "lanewise"
+doc = "Doubles each half."
+params = ["packed: u32"]
+returns = "u32"
+expect = ["ret"]
+
+[[shim.lowering]]
+ir = """
+  %lanes = bitcast i32 %packed to <2 x i16>
+  %doubled = add <2 x i16> %lanes, %lanes
+  %result = bitcast <2 x i16> %doubled to i32
+  ret i32 %result
+"""
+{fallback}"#
+    );
+    let project = Project::with_llvm(&[22], &["sm_90"]).file("shims/ours.toml", shims);
+    project.write("matrix.toml", project.read("matrix.toml") + "[[toolchain]]\nname = 'rust-1.96'\nrust = '1.96'\n");
+    project
+}
+
+/// The winner's number with LLVM and with Rust, and the generated Rust.
+fn winners_and_rust(project: &Project, shim: &str) -> (Vec<Option<u64>>, String) {
+    let entries = project.run(&["explain", shim, "--format", "json"]).passes().json();
+    project.run(&["generate", "--toolchain", "rust-1.96"]).passes();
+    let winners = entries.as_array().unwrap().iter().map(|entry| entry["lowering"].as_u64()).collect();
+    (winners, project.read("generated/rust/rust-1.96/sm_90.rs"))
+}
+
+#[test]
+fn explain_and_the_output_agree_on_what_a_host_cannot_express() {
+    let project = with_vector_body("");
+    for (shim, reason) in [("lanewise", "cannot be written in Rust"), ("outer", "calls `lanewise`, which cannot be")] {
+        let (winners, rust) = winners_and_rust(&project, shim);
+        assert_eq!(winners, [Some(1), None], "{shim}");
+        assert!(rust.contains(&format!("`{shim}` {reason}")), "{shim}");
+        project.run(&["explain", shim]).passes().prints(&[&format!("{shim} {reason}")]);
+    }
+}
+
+#[test]
+fn a_host_that_cannot_express_a_lowering_gets_the_next() {
+    let project = with_vector_body("[[shim.lowering]]\nptx = 'add.u16x2 $result, $packed, $packed;'");
+    let (winners, rust) = winners_and_rust(&project, "lanewise");
+    assert_eq!(winners, [Some(1), Some(2)]);
+    assert!(rust.contains("add.u16x2") && !rust.contains("cannot be written in Rust"));
+    // The fallback is not dead just because a run leaves its host out.
+    project.run(&["explain", "lanewise", "--toolchain", "llvm-22"]).passes();
+
+    let for_julia = with_vector_body("[[shim.lowering]]\nwhen = { julia = '*' }\nptx = 'add.u16x2 $result, $packed, $packed;'");
+    for_julia.run(&["explain", "lanewise"]).exits(2).complains(&["lowering 2 of `lanewise` can never win"]);
+}
