@@ -7,6 +7,7 @@ mod decision;
 mod properties;
 mod recipe;
 
+// Dispatch makes these. They are declared in `spec` so that a host can be asked about a choice.
 pub use crate::spec::{CallForm, Choice, Form, Route};
 pub use context::{Context, Target};
 pub use coverage::check_coverage;

@@ -20,7 +20,7 @@ pub struct Kernel<'a> {
     pub shape: Shape,
 }
 
-/// The branching shapes tempt the optimiser to merge or duplicate a convergent call.
+/// The branching shapes are those in which an optimiser would merge or duplicate a call, were it not convergent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
     Plain,
@@ -118,7 +118,7 @@ impl<'a> Kernel<'a> {
         let branch = |writer: &mut BodyWriter, taken: &str, other: &str| {
             writer.instruction(format!("br i1 %kernel.left, label %kernel.{taken}, label %kernel.{other}"));
         };
-        // Stores of different widths, which keep the arms of a branch apart.
+        // Stores of different widths, so that the optimiser cannot merge the arms of a branch.
         let work = |writer: &mut BodyWriter, bits: u32| {
             writer.instruction(format!("store volatile i{bits} 1, ptr addrspace(1) %kernel.out, align 8"));
         };

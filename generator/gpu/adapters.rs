@@ -28,7 +28,7 @@ impl Functions {
     }
 }
 
-/// A function's parameters are whole registers, with none of a kernel's qualifiers.
+/// Rewrites `.entry` as `.func`, whose parameters are 32 or 64 bits wide and have no `.ptr` or `.align`.
 fn as_function(name: &str, kernel: &str) -> Option<String> {
     let (params, rest) = kernel.split_once('(')?.1.split_once(')')?;
     let params = params.split(',').filter_map(|param| {

@@ -7,7 +7,7 @@ use crate::emit::render;
 use crate::ir::{Kind, replace_tokens};
 use crate::spec::{DRIVER_PARAMS, IrType, Param, Space, Type};
 
-/// What the template calls the kernel, and starts its other names with.
+/// The kernel's name in the template, and the prefix of the template's other globals.
 const PLACEHOLDER: &str = "@run.kernel";
 
 pub struct Harness(String);
@@ -21,7 +21,7 @@ pub fn support() -> (String, Vec<String>) {
     (render("llvm/harness-support", &counters), registers.collect())
 }
 
-/// How a value, or what a pointer leads to, lies in a buffer.
+/// How a value, or a pointer's pointee, is stored in a buffer.
 fn describe(ty: &Type) -> Value {
     let pointee = if let Type::Pointer { pointee, .. } = ty { pointee } else { ty };
     json!({
@@ -50,18 +50,18 @@ impl Harness {
                 arguments.push(format!("{} {constant}", ty.ir()));
                 continue;
             }
-            // The prefix keeps it apart from the labels and from `driver`.
+            // The prefix avoids a clash with the template's labels and with `driver`.
             let name = format!("arg_{name}");
             arguments.push(format!("{} %{name}", ty.ir()));
             buffers.push(format!("%{name}"));
-            let Some(home) = callee.home(param) else {
+            let Some(actual) = callee.actual_space(param) else {
                 values.push(named(&name, ty));
                 continue;
             };
             let mut memory = named(&name, ty);
             memory["words"] = (stride / 4).into();
             for space in &Space::ALL[1..] {
-                memory[format!("is_{}", space.name())] = (*space == home).into();
+                memory[format!("is_{}", space.name())] = (*space == actual).into();
             }
             memories.push(memory);
             buffers.push(format!("%{name}.index"));
@@ -94,7 +94,7 @@ impl Harness {
             "driver_params": itertools::join(driver_params, ", "),
             "has_grid": test.has_grid,
             "has_active": test.active.is_some(),
-            "has_copies": params.iter().any(|param| matches!(callee.home(param), Some(Space::Shared | Space::Local))),
+            "has_copies": params.iter().any(|param| matches!(callee.actual_space(param), Some(Space::Shared | Space::Local))),
             "block_size": test.geometry.block_size(),
             "list_start": LIST_START,
         });

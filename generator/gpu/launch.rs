@@ -9,7 +9,7 @@ use crate::spec::{BehaviourTest, Geometry, Param, Space, Type};
 
 /// The bytes before each list, and the alignment of its start.
 const GUARD: usize = 128;
-const LEAST_GUARD_AFTER: usize = 16;
+const MIN_GUARD_AFTER: usize = 16;
 const GUARD_BYTE: u8 = 0xa5;
 
 /// What a test calls: a shim's variant, a driver or a reproducer's kernel.
@@ -20,7 +20,7 @@ pub struct Callee<'a> {
     pub results: &'a [Type],
 }
 
-/// For a pointer, the type that it leads to.
+/// For a pointer, that of its pointee.
 pub fn element(ty: &Type) -> Element {
     let format = match ty {
         Type::Pointer { pointee, .. } => return element(pointee),
@@ -36,8 +36,8 @@ pub fn element(ty: &Type) -> Element {
 }
 
 impl Callee<'_> {
-    /// Where a pointer's memory really lies.
-    pub fn home(&self, param: &Param) -> Option<Space> {
+    /// The address space that a pointer's memory is allocated in, even if the pointer is generic.
+    pub fn actual_space(&self, param: &Param) -> Option<Space> {
         param.ty.space().map(|space| if space == Space::Generic { self.test.generic } else { space })
     }
 
@@ -45,7 +45,7 @@ impl Callee<'_> {
         let input = |param: &Param| Input {
             name: param.name.clone(),
             element: element(&param.ty),
-            memory_per_block: self.home(param).map(|home| home != Space::Global),
+            memory_per_block: self.actual_space(param).map(|space| space != Space::Global),
         };
         self.params.iter().map(input).collect()
     }
@@ -72,7 +72,7 @@ impl Callee<'_> {
     pub fn strides(&self, draws: &[Draw]) -> Vec<usize> {
         let stride = |(index, param): (usize, &Param)| {
             let longest = draws.iter().map(|draw| draw.memories[index].before.len()).max().unwrap_or(0);
-            GUARD + (longest * element(&param.ty).format.bytes() + LEAST_GUARD_AFTER).next_multiple_of(GUARD)
+            GUARD + (longest * element(&param.ty).format.bytes() + MIN_GUARD_AFTER).next_multiple_of(GUARD)
         };
         self.params.iter().enumerate().map(stride).collect()
     }

@@ -12,8 +12,8 @@ use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// More values than this in one test would take minutes to evaluate.
-const MOST_THREADS: usize = 1 << 22;
+/// The threads of one row, over all its repeats. More would take minutes to evaluate.
+const MAX_THREADS: usize = 1 << 22;
 
 pub type Called<'a> = (&'a Shim, &'a Variant);
 
@@ -117,7 +117,7 @@ pub fn draws(callee: Callee, name: &str, seed: u64) -> Result<Vec<Draw>, Diagnos
         active: test.active.as_deref(),
         definitions: &Definitions::parse(&test.define).map_err(|why| test.location.error(why))?,
     };
-    let repeat = test.repeat.min(MOST_THREADS / (shape.block_size * shape.blocks));
+    let repeat = test.repeat.min(MAX_THREADS / (shape.block_size * shape.blocks));
     let mut all = Vec::new();
     for (row, location) in &test.rows {
         all.extend(

@@ -30,7 +30,7 @@ pub enum Route {
     Inline(String),
 }
 
-/// A cell's outcome in a word, from the plainest to the furthest from the native instruction.
+/// How a cell is lowered, from the nearest to the native instruction to the furthest.
 #[derive(
     Clone,
     Copy,
@@ -101,7 +101,7 @@ impl Choice {
 
 impl CallForm {
     pub fn write(&self, writer: &mut BodyWriter, invocation: &Invocation) {
-        // LLVM has left `convergent` off some warp operations, so the shim's word counts too.
+        // LLVM has left `convergent` off some warp operations, so the shim's declared effects count too.
         let has_effect_on_lanes = invocation.effects.convergent && self.effects.has_side_effects();
         let effects = Effects { convergent: self.effects.convergent || has_effect_on_lanes, ..self.effects };
         match &self.route {

@@ -1,7 +1,7 @@
-//! Cuts the cells into parts of about equal cost, alike on every machine.
+//! Cuts the cells into parts of about equal cost, in the same way on every machine.
 //!
-//! Cells are laid out by toolchain, then shim, then target, and a shard is one stretch of that line. So it installs
-//! few toolchains. Costs are estimated from the shim files alone, since measured facts may differ between runners.
+//! Cells are laid out by toolchain, then shim, then target, and a shard is a contiguous range of them, so it
+//! installs few toolchains. Costs are estimated from the shim files alone, since measured facts may differ between runners.
 
 use crate::emit::kernels;
 use crate::hosts;
@@ -11,7 +11,7 @@ use semver::Version;
 use std::fmt;
 use std::str::FromStr;
 
-/// What a kernel costs before the shim's own lines, in lines.
+/// The fixed cost of a kernel, counted like a body's in instructions.
 const KERNEL_COST: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -127,6 +127,7 @@ fn a_host_that_cannot_express_a_lowering_gets_the_next() {
     // The fallback is not dead just because a run leaves its host out.
     project.run(&["explain", "lanewise", "--toolchain", "llvm-22"]).passes();
 
-    let for_julia = with_vector_body("[[shim.lowering]]\nwhen = { julia = '*' }\nptx = 'add.u16x2 $result, $packed, $packed;'");
+    let for_julia =
+        with_vector_body("[[shim.lowering]]\nwhen = { julia = '*' }\nptx = 'add.u16x2 $result, $packed, $packed;'");
     for_julia.run(&["explain", "lanewise"]).exits(2).complains(&["lowering 2 of `lanewise` can never win"]);
 }

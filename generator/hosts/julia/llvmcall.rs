@@ -26,7 +26,8 @@ pub fn expressions(
         if let Some(call) = ccall(variant, &body).filter(|_| is_direct) {
             return Ok(call);
         }
-        let mut module = Module { dispatcher, context, functions: IndexMap::new(), declarations: BTreeSet::new() };
+        let mut module =
+            EmbeddedModule { dispatcher, context, functions: IndexMap::new(), declarations: BTreeSet::new() };
         let entry = module.entry(shim, variant, &body)?;
         let declarations = ir::distinct(&module.declarations);
         let parts =
@@ -100,14 +101,14 @@ fn passed_result(results: &[Type]) -> String {
 }
 
 /// The functions and declarations that an entry function needs.
-struct Module<'a> {
+struct EmbeddedModule<'a> {
     dispatcher: Dispatcher<'a>,
     context: &'a Context,
     functions: IndexMap<String, String>,
     declarations: BTreeSet<String>,
 }
 
-impl Module<'_> {
+impl EmbeddedModule<'_> {
     /// The body, with Julia's conventions for `Bool` and tuples.
     fn entry(&mut self, shim: &Shim, variant: &Variant, body: &Body) -> Result<String> {
         let (mut writer, mut params) = (body.writer(), Vec::new());
