@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub trait Installation: Sync {
-    /// The names of the conda-forge packages to install at this version.
-    fn packages(&self, version: &str) -> Vec<&'static str>;
+    /// The conda-forge packages that make up this version, as match specs: `julia 1.10.*`.
+    fn packages(&self, version: &str) -> Vec<String>;
 
     /// Whether one of those packages, or of their dependencies, is worth its download.
     fn needs(&self, _package: &Package) -> bool {

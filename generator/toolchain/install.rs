@@ -16,9 +16,7 @@ fn specs(kind: ToolKind, version: &str) -> Vec<String> {
     let major = version.split('.').next().unwrap_or(version);
     let names = match kind {
         ToolKind::Llvm => vec![format!("libllvm{major}")],
-        ToolKind::Compiler(_) => {
-            kind.installation().iter().flat_map(|it| it.packages(version)).map(String::from).collect()
-        }
+        ToolKind::Compiler(host) => return host.installation().map_or(Vec::new(), |it| it.packages(version)),
         ToolKind::Ptxas => vec!["cuda-nvcc-tools".into()],
         ToolKind::Clang => vec![format!("clang-{major}")],
         ToolKind::Nvdisasm => vec!["cuda-nvdisasm".into()],

@@ -69,8 +69,8 @@ fn all_contexts(toolbox: &Toolbox) -> Result<Vec<Context>> {
 }
 
 impl Installation for JuliaHost {
-    fn packages(&self, _: &str) -> Vec<&'static str> {
-        vec!["julia"]
+    fn packages(&self, version: &str) -> Vec<String> {
+        vec![format!("julia {version}.*")]
     }
 
     /// The path may lead to a launcher, or to a Julia that uses the system's LLVM.

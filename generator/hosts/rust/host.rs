@@ -66,10 +66,11 @@ fn library(dispatcher: Dispatcher, context: &Context) -> Result<GeneratedFile> {
 }
 
 impl Installation for RustHost {
-    fn packages(&self, version: &str) -> Vec<&'static str> {
+    fn packages(&self, version: &str) -> Vec<String> {
         // `rust-src` is packaged from 1.85 on.
         let minor = version.split('.').nth(1).and_then(|minor| minor.parse().ok());
-        if minor < Some(85) { vec!["rust"] } else { vec!["rust", "rust-src"] }
+        let names: &[&str] = if minor < Some(85) { &["rust"] } else { &["rust", "rust-src"] };
+        names.iter().map(|name| format!("{name} {version}.*")).collect()
     }
 
     /// The rest is a C compiler to link with, and nothing is linked.
