@@ -20,7 +20,7 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    pub fn of(shim: &Shim, variant: &Variant, decision: &Decision) -> Self {
+    pub fn of(shim: &Shim, variant: &Variant, context: &Context, decision: &Decision) -> Self {
         let mut reasons: Vec<String> =
             decision.lost.iter().map(|(number, why)| format!("lowering {number} lost: it {why}")).collect();
         let choice = match &decision.outcome {
@@ -33,10 +33,14 @@ impl Explanation {
         let winner = choice.lowering(variant);
         let guard = if winner.when.is_empty() { String::new() } else { format!(" ({})", winner.when) };
         reasons.push(format!("lowering {} won{guard}", winner.number));
+        let host = context.toolchain.host;
         let routes = winner.calls.iter().zip(&choice.calls).map(|(call, form)| match form.route {
             Route::Direct => format!("  `{}`: the front end knows it, and the back end selects it", call.name),
             Route::Module => {
                 format!("  `{}`: only the back end knows it, so it is passed through with its attributes", call.name)
+            }
+            Route::Inline(_) if !host.can_call(call) => {
+                format!("  `{}`: {} lacks its types, so its PTX is written inline", call.name, host.profile().title)
             }
             Route::Inline(_) => format!("  `{}`: this LLVM cannot compile it, so its PTX is written inline", call.name),
         });
@@ -58,7 +62,7 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn new(shim: &Shim, variant: &'a Variant, context: &'a Context, decision: &Decision) -> Self {
-        let explanation = Explanation::of(shim, variant, decision);
+        let explanation = Explanation::of(shim, variant, context, decision);
         Self { symbol: &variant.symbol, toolchain: &context.toolchain.name, sm: context.target.sm, explanation }
     }
 }

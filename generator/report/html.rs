@@ -172,7 +172,7 @@ fn reasons(toolbox: &Toolbox, review: &Review, shims: &IndexMap<&str, &Shim>) ->
         let mut groups: IndexMap<Vec<String>, Vec<&str>> = IndexMap::new();
         for variant in &shim.variants {
             let decision = dispatcher.decide(shim, variant, context).ok()?;
-            groups.entry(Explanation::of(shim, variant, &decision).reasons).or_default().push(&variant.symbol);
+            groups.entry(Explanation::of(shim, variant, context, &decision).reasons).or_default().push(&variant.symbol);
         }
         let heading = |symbols: &[&str]| if groups.len() > 1 { symbols.join(", ") + ":\n" } else { String::new() };
         Some(itertools::join(groups.iter().map(|(reasons, symbols)| heading(symbols) + &reasons.join("\n")), "\n"))

@@ -25,6 +25,12 @@ fn explain_says_why_each_lowering_lost() {
     ]);
 }
 
+#[test]
+fn explain_blames_the_host_and_not_llvm_for_a_type_that_the_host_lacks() {
+    let explained = run(&["explain", "mbarrier_init", "--toolchain", "rust-1.96", "--sm", "90"]).passes();
+    explained.prints(&["Rust lacks its types, so its PTX is written inline"]);
+}
+
 fn with_lowerings(lowerings: &str) -> Project {
     let shim = "[[shim]]\nname = 'nanosleep'\ndoc = 'Ours.'\nparams = ['time: u32']\neffects = ['memory']\nexpect = ['membar | nanosleep']\n";
     Project::with_llvm(&[16, 22], &["sm_60", "sm_80"]).file("shims/ours.toml", format!("{shim}{lowerings}"))
