@@ -10,10 +10,13 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// Run the shims' behaviour tests on a GPU, in every distinct lowering
+/// Run the shims' behaviour tests on a GPU or on the PTX machine, in every distinct lowering
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ptxshim run --family warp --sanitize\n  \
+    ptxshim run --emulate          # needs no GPU\n  \
     ptxshim run --export bundle    # where the toolchains are\n  ptxshim run --bundle bundle    # where the GPU is")]
+// Generated kernels expect nothing, so running them proves something only against a GPU.
+#[command(group = clap::ArgGroup::new("generated_use").args(["export", "cross_check"]))]
 pub struct Args {
     #[command(flatten)]
     shims: ShimSelection,
@@ -28,9 +31,18 @@ pub struct Args {
     /// Write a bundle instead of running; needs no GPU
     #[arg(long, value_name = "DIR", conflicts_with_all = ["bundle", "sanitize", "launch_timeout"])]
     export: Option<PathBuf>,
-    /// Run an exported bundle; needs only the driver
+    /// Run an exported bundle; needs only the driver, or --emulate
     #[arg(long, value_name = "DIR", conflicts_with_all = ["shims", "families", "toolchains", "targets", "reproducers", "seed"])]
     bundle: Option<PathBuf>,
+    /// Run on the PTX machine instead; needs no GPU
+    #[arg(long, conflicts_with_all = ["export", "sanitize", "cross_check"])]
+    emulate: bool,
+    /// Also run on the PTX machine, and compare every bit that it specifies with the GPU's
+    #[arg(long)]
+    cross_check: bool,
+    /// In place of the tests, a kernel for each instruction that the machine models, and N random ones
+    #[arg(long, value_name = "N", requires = "generated_use", conflicts_with_all = ["bundle", "shims", "families", "toolchains", "targets", "reproducers"])]
+    generated: Option<usize>,
     /// Also run under these tools of compute-sanitizer [default: memcheck]
     #[arg(long, value_name = "TOOLS", value_delimiter = ',', num_args = 0..=1, default_missing_value = "memcheck")]
     sanitize: Vec<SanitizerTool>,
@@ -50,12 +62,13 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     }
     let exported =
         args.bundle.as_deref().map(|folder| global.start_threads().and_then(|()| Bundle::read(folder))).transpose()?;
-    let gpu = gpu::probe()?;
+    let gpu = (!args.emulate).then(gpu::probe).transpose()?;
     let tools = Vec::from_iter(args.sanitize.iter().copied().collect::<IndexSet<_>>());
     let sanitizer = (!tools.is_empty()).then(|| Sanitizer::find(args.sanitizer.as_deref())).transpose()?;
     let bundle = exported.map_or_else(|| build(global, args), Ok)?;
     let limit = Duration::from_secs(args.launch_timeout.get().into());
-    let summary = gpu::run(&bundle, Settings { gpu, sanitizer: sanitizer.as_ref(), tools: &tools, limit })?;
+    let emulates = args.emulate || args.cross_check;
+    let summary = gpu::run(&bundle, Settings { gpu, emulates, sanitizer: sanitizer.as_ref(), tools: &tools, limit })?;
     match args.format {
         Format::Json => print_json(&summary),
         Format::Text => print(&report::terminal(&summary)),
@@ -85,6 +98,9 @@ fn export(global: &Global, args: &Args, folder: &Path) -> Result<Verdict> {
 }
 
 fn build(global: &Global, args: &Args) -> Result<Bundle> {
+    if let Some(count) = args.generated {
+        return global.start_threads().map(|()| gpu::generated(args.seed, count));
+    }
     let toolbox = global.toolbox()?;
     let project = &toolbox.project;
     let chosen = if args.reproducers && args.shims.is_whole() { Vec::new() } else { args.shims.shims(project)? };

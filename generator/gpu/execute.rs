@@ -1,17 +1,17 @@
-//! One pass over a bundle: runs each kernel, plainly or under one sanitizer tool, and gives it a verdict.
+//! One pass over a bundle on a GPU: runs each kernel, plainly or under one sanitizer tool.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use rayon::prelude::*;
 
 use super::bundle::{Bundle, CompiledModule, Kernel, Launch, Program, Role};
 use super::device::{Argument, Gpu};
-use super::judge::{self, Outputs};
+use super::judge::Outputs;
 use super::runner::{Request, Runner, Stop};
 use super::sanitizer::Session;
+use super::verdict::{Run, Verdict};
 use crate::base::error::Result;
 use crate::base::text;
 use crate::spec::SanitizerTool;
@@ -24,14 +24,6 @@ const MAX_RUNNERS: usize = 8;
 /// Under initcheck, this much unwritten memory follows each buffer.
 const SLACK: usize = 4096;
 
-/// From the mildest to the worst.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    Skipped(String),
-    Passed,
-    Failed(String),
-}
-
 pub struct Pass<'a> {
     pub bundle: &'a Bundle,
     pub gpu: &'a Gpu,
@@ -41,33 +33,16 @@ pub struct Pass<'a> {
     pub progress: &'a ProgressBar,
 }
 
-/// The outputs of each of a kernel's launches, or the verdict that it got without them.
-type Run = Result<Vec<Outputs>, Verdict>;
-
 impl Pass<'_> {
-    /// One verdict for each kernel in the bundle's order, and the sanitizer's reports that name no kernel.
-    pub fn run(&self) -> Result<(Vec<Verdict>, Vec<String>)> {
+    /// One for each kernel, in the bundle's order.
+    pub fn runs(&self) -> Result<Vec<Run>> {
         let next = AtomicUsize::new(0);
         let runners = rayon::current_num_threads().min(MAX_RUNNERS);
         let shares =
             rayon::broadcast(|thread| if thread.index() < runners { self.work(&next) } else { Ok(Vec::new()) });
         let mut modules: Vec<_> = shares.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         modules.sort_by_key(|(index, _)| *index);
-        let runs: Vec<(&Kernel, Run)> =
-            self.bundle.kernels().zip(modules.into_iter().flat_map(|(_, runs)| runs)).collect();
-
-        let mut native = HashMap::new();
-        for (kernel, run) in runs.iter().rev().filter(|(kernel, _)| !kernel.is_emulated) {
-            native.extend(run.as_ref().ok().map(|outputs| (kernel.program, outputs)));
-        }
-        let verdict = |(kernel, run): &(&Kernel, Run)| match run {
-            Ok(outputs) => self.judge(kernel, outputs, native.get(&kernel.program).copied()),
-            Err(verdict) => verdict.clone(),
-        };
-        let mut verdicts: Vec<Verdict> = runs.par_iter().map(verdict).collect();
-        let reports = self.sanitizer.map_or(Ok(Vec::new()), Session::reports)?;
-        let unattributed = attribute(reports, self.bundle, &mut verdicts);
-        Ok((verdicts, unattributed))
+        Ok(modules.into_iter().flat_map(|(_, runs)| runs).collect())
     }
 
     fn work(&self, next: &AtomicUsize) -> Result<Vec<(usize, Vec<Run>)>> {
@@ -105,7 +80,7 @@ impl Pass<'_> {
             }
             runs.push(match (attempt, program.traps) {
                 (Err(verdict), _) => Err(whole_module.insert(verdict).clone()),
-                (Ok(Ok(_)), true) => Err(Verdict::Failed("it returned, and should have trapped".into())),
+                (Ok(Ok(_)), true) => Err(Verdict::untrapped()),
                 (Ok(Err(Stop::Fault(why))), true) if TRAP_ERRORS.iter().any(|name| why.contains(name)) => {
                     Err(Verdict::Passed)
                 }
@@ -159,21 +134,6 @@ impl Pass<'_> {
             limit: self.limit,
         }
     }
-
-    fn judge(&self, kernel: &Kernel, outputs: &[Outputs], native: Option<&Vec<Outputs>>) -> Verdict {
-        let program = &self.bundle.programs[kernel.program];
-        let mut launches = program.launches.iter().zip(outputs).enumerate();
-        let mismatch = launches.find_map(|(index, (launch, outputs))| {
-            judge::mismatch(program, launch, outputs, native.map(|native| &native[index]))
-        });
-        match mismatch {
-            Some(message) => Verdict::Failed(message),
-            None if native.is_none() && judge::needs_native(program) => {
-                Verdict::Skipped("no native lowering ran to compare it with".into())
-            }
-            None => Verdict::Passed,
-        }
-    }
 }
 
 fn not_loaded(module: &CompiledModule, stop: Stop) -> Verdict {
@@ -194,7 +154,7 @@ fn describe(stop: &Stop) -> String {
 }
 
 /// Fails each kernel that a report names, and returns the other reports.
-fn attribute(reports: Vec<String>, bundle: &Bundle, verdicts: &mut [Verdict]) -> Vec<String> {
+pub fn attribute(reports: Vec<String>, bundle: &Bundle, verdicts: &mut [Verdict]) -> Vec<String> {
     let positions: HashMap<&str, usize> = bundle.kernels().map(|kernel| kernel.symbol.as_str()).zip(0..).collect();
     let mut named: HashMap<usize, Vec<String>> = HashMap::new();
     let mut unattributed = Vec::new();

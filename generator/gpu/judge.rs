@@ -45,16 +45,9 @@ pub fn mismatch(program: &Program, launch: &Launch, outputs: &Outputs, native: O
             }
             (Want::Loosely(_), _) => "NaN".into(),
         };
-        let row = index / per_row;
-        let thread = (buffer.role == Role::Result && !is_unordered).then_some(index / width);
-        Some(format!(
-            "row `{}`\n{} is {}, expected {expected}; {} wrong in all{}",
-            launch.rows[row],
-            place(buffer, index % per_row, is_unordered),
-            format.show(found[index]),
-            text::count(1 + wrong.count(), "value"),
-            arguments(launch, row, thread),
-        ))
+        let (found, count) = (format.show(found[index]), text::count(1 + wrong.count(), "value"));
+        let describe = |name| format!("{name} is {found}, expected {expected}; {count} wrong in all");
+        Some(locate(launch, buffer, index, is_unordered, describe))
     })
 }
 
@@ -90,6 +83,20 @@ fn is_close(wanted: u64, found: u64, format: Format, tolerance: Tolerance) -> bo
         && (tolerance.ulps.is_some_and(|ulps| format.rank(wanted).abs_diff(format.rank(found)) <= ulps.into())
             || tolerance.absolute.is_some_and(|bound| error <= bound)
             || tolerance.relative.is_some_and(|bound| error <= bound * right.abs()))
+}
+
+/// The row and the inputs of a buffer's number, around what `describe` says of it by its name.
+pub fn locate(
+    launch: &Launch,
+    buffer: &Buffer,
+    index: usize,
+    is_unordered: bool,
+    describe: impl FnOnce(String) -> String,
+) -> String {
+    let per_row = buffer.before.len() / buffer.format.bytes() / launch.rows.len();
+    let thread = (buffer.role == Role::Result && !is_unordered).then_some(index / buffer.width());
+    let (row, name) = (index / per_row, place(buffer, index % per_row, is_unordered));
+    format!("row `{}`\n{}{}", launch.rows[row], describe(name), arguments(launch, row, thread))
 }
 
 /// Names a number by its index within its row.

@@ -3,10 +3,13 @@
 mod adapters;
 mod bundle;
 mod compile;
+mod cross_check;
 mod device;
+mod emulate;
 mod execute;
 mod export;
 mod format;
+mod generated;
 mod harness;
 mod judge;
 mod launch;
@@ -17,10 +20,12 @@ mod rows;
 mod runner;
 mod sanitizer;
 mod summary;
+mod verdict;
 
 pub use bundle::{Bundle, Finding};
 pub use export::{Export, export};
+pub use generated::generated;
 pub use plan::plan;
 pub use runner::{probe, serve};
 pub use sanitizer::Sanitizer;
-pub use summary::{NotExecuted, Settings, Summary, run};
+pub use summary::{Executor, NotExecuted, Settings, Summary, run};

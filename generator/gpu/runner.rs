@@ -97,7 +97,7 @@ impl Runner {
         greeting.map(|gpu| (runner, gpu)).map_err(|why| match sanitizer {
             Some(session) => session.cannot_start(&why),
             None => Error::new(format!(
-                "no NVIDIA GPU can be used here: {why}\n`ptxshim run --export DIR` needs none, and writes a bundle for a machine that has one"
+                "no NVIDIA GPU can be used here: {why}\n`ptxshim run --emulate` needs none, and `--export DIR` writes a bundle for a computer that has one"
             )),
         })
     }

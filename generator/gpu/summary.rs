@@ -1,9 +1,12 @@
-//! Runs a bundle plainly and under each sanitizer tool, and counts what was executed.
+//! Runs a bundle on a GPU, under each sanitizer tool and on the PTX machine, and counts what was executed.
 
 use super::bundle::{Bundle, Finding, Subject};
+use super::cross_check::{self, Agreement};
 use super::device::Gpu;
-use super::execute::{Pass, Verdict};
-use super::sanitizer::Sanitizer;
+use super::emulate;
+use super::execute::{self, Pass};
+use super::sanitizer::{Sanitizer, Session};
+use super::verdict::{self, Run, Verdict};
 use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::spec::SanitizerTool;
@@ -16,7 +19,9 @@ use std::time::{Duration, Instant};
 const SANITIZER_SLOWDOWN: u32 = 20;
 
 pub struct Settings<'a> {
-    pub gpu: Gpu,
+    pub gpu: Option<Gpu>,
+    /// Whether to run on the PTX machine. With a GPU too, their outputs are compared.
+    pub emulates: bool,
     pub sanitizer: Option<&'a Sanitizer>,
     pub tools: &'a [SanitizerTool],
     /// For one launch.
@@ -25,7 +30,7 @@ pub struct Settings<'a> {
 
 #[derive(Serialize)]
 pub struct Summary {
-    pub gpu: Gpu,
+    pub gpu: Option<Gpu>,
     /// compute-sanitizer's version.
     pub sanitizer: Option<String>,
     pub seed: u64,
@@ -36,6 +41,8 @@ pub struct Summary {
     pub not_executed: Vec<NotExecuted>,
     pub passes: Vec<Counts>,
     pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cross_check: Option<Agreement>,
 }
 
 #[derive(Serialize)]
@@ -44,8 +51,20 @@ pub struct NotExecuted {
     pub reason: String,
 }
 
+/// What ran the kernels of a pass.
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Executor {
+    #[default]
+    Gpu,
+    Machine,
+    /// A kernel passes if the two agree.
+    Both,
+}
+
 #[derive(Default, Serialize)]
 pub struct Counts {
+    pub on: Executor,
     /// `None` for the plain pass.
     pub tool: Option<SanitizerTool>,
     pub kernels: usize,
@@ -68,22 +87,76 @@ pub fn run(bundle: &Bundle, settings: Settings) -> Result<Summary> {
         not_executed: Vec::new(),
         passes: Vec::new(),
         findings: bundle.failures.clone(),
+        cross_check: None,
     };
-    let plain = summary.add_pass(bundle, &settings, None)?;
-    summary.not_executed = not_executed(bundle, &plain);
-    summary.executed = summary.shims - summary.not_executed.len();
-    for tool in settings.tools {
-        summary.add_pass(bundle, &settings, Some(*tool))?;
+    let mut verdicts = Vec::new();
+    let mut on_gpu = None;
+    if let Some(gpu) = &settings.gpu {
+        let started = Instant::now();
+        let runs = on_gpu.insert(runs_on_gpu(bundle, gpu, None, settings.limit)?);
+        verdicts = summary.add_pass(bundle, Executor::Gpu, None, started, verdict::verdicts(bundle, runs));
+        for tool in settings.tools {
+            summary.sanitize(bundle, gpu, &settings, *tool)?;
+        }
     }
+    if settings.emulates {
+        let started = Instant::now();
+        let (runs, unknown) = emulate::runs(bundle, settings.limit);
+        let emulated = summary.add_pass(bundle, Executor::Machine, None, started, verdict::verdicts(bundle, &runs));
+        match &on_gpu {
+            Some(on_gpu) => {
+                let (started, (agreement, compared)) =
+                    (Instant::now(), cross_check::compare(bundle, on_gpu, &runs, &unknown));
+                summary.add_pass(bundle, Executor::Both, None, started, compared);
+                summary.cross_check = Some(agreement);
+            }
+            None => verdicts = emulated,
+        }
+    }
+    summary.not_executed = not_executed(bundle, &verdicts);
+    summary.executed = summary.shims - summary.not_executed.len();
     Ok(summary)
 }
 
 impl Summary {
-    fn add_pass(&mut self, bundle: &Bundle, settings: &Settings, tool: Option<SanitizerTool>) -> Result<Vec<Verdict>> {
+    fn sanitize(&mut self, bundle: &Bundle, gpu: &Gpu, settings: &Settings, tool: SanitizerTool) -> Result<()> {
+        let Some(sanitizer @ Sanitizer { version, .. }) = settings.sanitizer else { return Ok(()) };
         let started = Instant::now();
-        let (verdicts, unattributed) = verdicts(bundle, settings, tool)?;
+        let (verdicts, unattributed) = match bundle.exclusions.iter().find(|exclusion| exclusion.covers(version, tool)) {
+            Some(exclusion) => {
+                let reason = format!("the matrix excludes compute-sanitizer {version}: {}", exclusion.reason);
+                (vec![Verdict::Skipped(reason); bundle.kernels().count()], Vec::new())
+            }
+            None => {
+                let session = sanitizer.session(tool)?;
+                let runs = runs_on_gpu(bundle, gpu, Some(&session), settings.limit * SANITIZER_SLOWDOWN)?;
+                let mut verdicts = verdict::verdicts(bundle, &runs);
+                let unattributed = execute::attribute(session.reports()?, bundle, &mut verdicts);
+                (verdicts, unattributed)
+            }
+        };
+        self.add_pass(bundle, Executor::Gpu, Some(tool), started, verdicts);
+        let to_finding = |message| Finding {
+            name: "compute-sanitizer".into(),
+            contexts: "no kernel is named".into(),
+            compiled_by: None,
+            tool: Some(tool),
+            message,
+        };
+        self.findings.extend(unattributed.into_iter().map(to_finding));
+        Ok(())
+    }
+
+    fn add_pass(
+        &mut self,
+        bundle: &Bundle,
+        on: Executor,
+        tool: Option<SanitizerTool>,
+        started: Instant,
+        verdicts: Vec<Verdict>,
+    ) -> Vec<Verdict> {
         let mut counts =
-            Counts { tool, kernels: verdicts.len(), seconds: started.elapsed().as_secs(), ..Counts::default() };
+            Counts { on, tool, kernels: verdicts.len(), seconds: started.elapsed().as_secs(), ..Counts::default() };
         for (kernel, verdict) in bundle.kernels().zip(&verdicts) {
             match verdict {
                 Verdict::Passed => counts.passed += 1,
@@ -104,32 +177,16 @@ impl Summary {
                 }
             }
         }
-        let to_finding = |message| Finding {
-            name: "compute-sanitizer".into(),
-            contexts: "no kernel is named".into(),
-            compiled_by: None,
-            tool,
-            message,
-        };
-        self.findings.extend(unattributed.into_iter().map(to_finding));
         self.passes.push(counts);
-        Ok(verdicts)
+        verdicts
     }
 }
 
-fn verdicts(bundle: &Bundle, settings: &Settings, tool: Option<SanitizerTool>) -> Result<(Vec<Verdict>, Vec<String>)> {
-    let (sanitizer, total) = (settings.sanitizer.zip(tool), bundle.kernels().count());
-    if let Some((Sanitizer { version, .. }, tool)) = sanitizer
-        && let Some(exclusion) = bundle.exclusions.iter().find(|exclusion| exclusion.covers(version, tool))
-    {
-        let reason = format!("the matrix excludes compute-sanitizer {version}: {}", exclusion.reason);
-        return Ok((vec![Verdict::Skipped(reason); total], Vec::new()));
-    }
-    let session = sanitizer.map(|(sanitizer, tool)| sanitizer.session(tool)).transpose()?;
-    let under = tool.map_or(String::new(), |tool| format!(" under {}", tool.name()));
+fn runs_on_gpu(bundle: &Bundle, gpu: &Gpu, sanitizer: Option<&Session>, limit: Duration) -> Result<Vec<Run>> {
+    let under = sanitizer.map_or(String::new(), |session| format!(" under {}", session.tool.name()));
+    let total = bundle.kernels().count();
     let progress = &progress::bar(format!("Running {}{under}", text::count(total, "kernel")), total);
-    let limit = settings.limit * if tool.is_some() { SANITIZER_SLOWDOWN } else { 1 };
-    Pass { bundle, gpu: &settings.gpu, sanitizer: session.as_ref(), limit, progress }.run()
+    Pass { bundle, gpu, sanitizer, limit, progress }.runs()
 }
 
 impl Bundle {

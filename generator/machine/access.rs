@@ -6,8 +6,10 @@ use super::decode::MOST_BYTES;
 use super::environment::Access;
 use super::float::{FloatOp, Products};
 use super::format::Format;
+use super::integer::{IntegerKind, IntegerOp};
 use super::memory::{AccessError, Space};
 use super::thread::{Stop, Thread, World};
+use super::types::Type;
 use super::value::{Byte, Word, mask};
 
 impl Space {
@@ -60,6 +62,26 @@ pub fn check_alignment(verb: &str, address: u64, size: usize, align: usize) -> R
 }
 
 impl Update {
+    pub fn parse(name: &str, ty: Type) -> Option<Self> {
+        let kind = match name {
+            "exch" => return Some(Self::Exchange),
+            "cas" => return Some(Self::CompareAndSwap),
+            "add" | "min" | "max" if ty.format().is_some() => {
+                return FloatOp::new(name.parse().ok()?, ty).map(Self::Float);
+            }
+            "add" => IntegerKind::Add,
+            "min" => IntegerKind::Min,
+            "max" => IntegerKind::Max,
+            "inc" => IntegerKind::Inc,
+            "dec" => IntegerKind::Dec,
+            "and" => IntegerKind::AND,
+            "or" => IntegerKind::OR,
+            "xor" => IntegerKind::XOR,
+            _ => return None,
+        };
+        Some(Self::Integer(IntegerOp::new(kind, ty)))
+    }
+
     /// For an element that is not compared.
     pub fn apply(&self, old: Word, value: Word, space: Space) -> Word {
         match *self {
@@ -69,7 +91,14 @@ impl Update {
                     |flushes| FloatOp { flushes, ..op }.apply([old, value, Word::default()], &mut Products::default());
                 // The ISA calls it the current implementation that global memory flushes subnormals.
                 let (precise, actual) = (result(false), result(op.format == Format::F32 && space == Space::Global));
-                if precise == actual { actual } else { Word { uncertain: u64::MAX, ..actual } }
+                // It may also store a signalling NaN as it is.
+                let is_signalling =
+                    |word: Word| op.format == Format::F64 && op.format.is_nan(word.bits) && word.bits >> 51 & 1 == 0;
+                if precise == actual && !is_signalling(old) && !is_signalling(value) {
+                    actual
+                } else {
+                    Word { uncertain: u64::MAX, ..actual }
+                }
             }
             Self::Exchange | Self::CompareAndSwap => value,
         }
@@ -92,7 +121,7 @@ impl Thread<'_> {
         {
             return Err(fault(verb, size, &format!("of {named} memory at an address of another space")));
         }
-        check_alignment(verb, address, size, size).map(|()| (address, size))
+        check_alignment(verb, address, size, transfer.align).map(|()| (address, size))
     }
 
     pub fn read_bytes(&self, address: u64, bytes: &mut [Byte], world: &mut dyn World) -> Result<(), Stop> {
@@ -165,9 +194,7 @@ impl Thread<'_> {
     ) -> Result<(), Stop> {
         let (address, size) = self.locate("updates", transfer, instruction.inputs[0], world)?;
         let (space, step) = (Space::of(address), size / transfer.count);
-        if !matches!(space, Space::Global | Space::Shared) {
-            return Err(fault("updates", size, &format!("of {space} memory atomically")));
-        }
+
         let (old, new) = (&mut [Byte::default(); MOST_BYTES][..size], &mut [Byte::default(); MOST_BYTES][..size]);
         self.read_bytes(address, old, world)?;
         let (compared, values) = instruction.inputs[1..].split_at(instruction.inputs.len() - 1 - transfer.count);

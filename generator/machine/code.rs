@@ -2,6 +2,7 @@
 
 use super::compare::{Comparison, Property};
 use super::convert::Conversion;
+use super::cooperation::Cooperation;
 use super::environment::Opacity;
 use super::float::FloatOp;
 use super::format::Format;
@@ -114,6 +115,7 @@ pub struct Transfer {
     /// At most 64 bits: a `b128` is two elements.
     pub element: Type,
     pub count: usize,
+    pub align: usize,
     /// Volatile, or with a memory ordering.
     pub is_ordered: bool,
 }
@@ -140,4 +142,6 @@ pub struct External {
     pub opacity: Opacity,
     /// LLVM may have selected it for plain arithmetic, which no opaque result would equal.
     pub is_arithmetic: bool,
+    /// What a launch makes of it.
+    pub cooperation: Option<Cooperation>,
 }

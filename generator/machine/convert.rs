@@ -51,12 +51,10 @@ impl Conversion {
         }
     }
 
-    fn flushed(&self, format: Format, bits: u64) -> u64 {
-        if self.flushes && format == Format::F32 { format.flush(bits) } else { bits }
-    }
-
     fn value(&self, source: Format, bits: u64) -> f64 {
-        let value = source.to_f64(self.flushed(source, bits));
+        // On the way to `f16` the GPU ignores `.ftz`.
+        let flushes = self.flushes && source == Format::F32 && self.to.format() != Some(Format::F16);
+        let value = source.to_f64(if flushes { source.flush(bits) } else { bits });
         match self.round {
             _ if !self.is_to_integral => value,
             Round::TowardZero => value.trunc(),
@@ -89,7 +87,10 @@ impl Conversion {
             let largest = format.to_f64(format.largest() & if self.is_to_tf32 { !BELOW_TF32 } else { u64::MAX });
             value = value.clamp(-largest, largest);
         }
-        let bits = self.flushed(format, format.round(value, self.round));
+        let mut bits = format.round(value, self.round);
+        if self.flushes && format == Format::F32 {
+            bits = format.flush_result(bits, || format.round(2.0 * value, self.round));
+        }
         self.clamp.apply(format, if self.is_to_tf32 { self.round_to_tf32(bits) } else { bits })
     }
 

@@ -148,14 +148,27 @@ impl FloatOp {
         let format = self.format;
         let round = if let Rounding::Stated(round) = self.rounding { round } else { NEAREST };
         let b = if self.kind == FloatKind::Sub { b ^ format.sign() } else { b };
-        let mut result = self.finish(match self.kind {
+        let compute = |[a, b, c]: [u64; 3]| match self.kind {
             FloatKind::Mul => format.mul(a, b, round),
             FloatKind::Fma => format.fma(a, b, c, round),
             FloatKind::Div => format.div(a, b, round),
             FloatKind::Rcp => format.div(format.one(), a, round),
             FloatKind::Sqrt => format.sqrt(a, round),
             _ => format.add(a, b, round),
-        });
+        };
+        let doubled = || {
+            let twice = |bits| format.add(bits, bits, round);
+            match self.kind {
+                FloatKind::Mul | FloatKind::Fma if format.magnitude(a) > format.magnitude(b) => {
+                    compute([a, twice(b), twice(c)])
+                }
+                FloatKind::Mul | FloatKind::Fma | FloatKind::Div => compute([twice(a), b, twice(c)]),
+                FloatKind::Rcp => format.div(twice(format.one()), a, round),
+                _ => twice(compute([a, b, c])),
+            }
+        };
+        let bits = compute([a, b, c]);
+        let mut result = self.clamp.apply(format, if self.flushes { format.flush_result(bits, doubled) } else { bits });
         if self.rounding == Rounding::Default {
             if self.kind == FloatKind::Mul {
                 products.record(Product { format, factors: [a, b], rounded: result.bits });

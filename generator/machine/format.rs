@@ -91,6 +91,14 @@ impl Format {
         if bits & self.exponent() == 0 { bits & self.sign() } else { bits }
     }
 
+    /// The GPU rounds as if the exponent had no limit, and then flushes. So a result that only the coarser rounding of
+    /// subnormals makes normal is flushed too. `doubled` gives twice the true result, rounded, which tells.
+    pub fn flush_result(self, bits: u64, doubled: impl FnOnce() -> u64) -> u64 {
+        let least_normal = self.fraction() + 1;
+        let is_tiny = self.magnitude(bits) == least_normal && self.magnitude(doubled()) < 2 * least_normal;
+        if is_tiny { bits & self.sign() } else { self.flush(bits) }
+    }
+
     /// The NaN that an operation gives. Only that it is a quiet one can be relied on.
     pub fn nan(self) -> Word {
         let payload = if self == Self::E4m3 { 0 } else { self.fraction() >> 1 };

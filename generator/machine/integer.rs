@@ -230,6 +230,9 @@ impl IntegerOp {
             Funnel { is_left: true, clamps } => (b << 32 | a) << amount(c, clamps) >> 32,
             Funnel { is_left: false, clamps } => (b << 32 | a) >> amount(c, clamps),
             Prmt(mode) => permute(mode, b << 32 | a, c),
+            // The ISA takes a position and a length modulo 256, which the GPU does only for 32 bits.
+            Bfe if width == 64 && (b | c) > 0xff => return None,
+            Bfi if width == 64 && (c | d) > 0xff => return None,
             Bfe => match c & 0xff {
                 0 => 0,
                 length => narrow(length.min(width) as u32, (x >> (b & 0xff).min(64)) as u64) as u64,
@@ -251,7 +254,7 @@ impl IntegerOp {
                 Some(place) if gives_shift => width - 1 - place,
                 place => place.unwrap_or(u64::MAX),
             },
-            Fns if b > 31 => return None,
+            Fns if b > 31 || c as i32 == i32::MIN => return None,
             Fns => nth_set_bit(a, b, c as i32),
             CopySign => a & 1 << (width - 1) | b & mask(ty.bits) >> 1,
             Select if c == 0 => b,

@@ -2,7 +2,7 @@
 
 use super::style::{BAD, BOLD, GOOD, WARNING};
 use crate::base::text;
-use crate::gpu::{Finding, NotExecuted, Summary};
+use crate::gpu::{Executor, Finding, NotExecuted, Summary};
 use indexmap::{IndexMap, IndexSet};
 use std::fmt::Write;
 
@@ -35,12 +35,17 @@ pub fn terminal(summary: &Summary) -> String {
     let Summary { gpu, seed, shims, executed, lowerings, .. } = summary;
     let sanitizer =
         summary.sanitizer.as_ref().map_or(String::new(), |version| format!(", compute-sanitizer {version}"));
-    let _ = writeln!(out, "{} ({}), driver for CUDA {}{sanitizer}, seed {seed}", gpu.name, gpu.sm, gpu.driver);
+    let device = gpu.as_ref().map(|gpu| format!("{} ({}), driver for CUDA {}", gpu.name, gpu.sm, gpu.driver));
+    let _ = writeln!(out, "{}{sanitizer}, seed {seed}", device.as_deref().unwrap_or("The PTX machine, with no GPU"));
     for pass in &summary.passes {
         let _ = writeln!(
             out,
             "{:9}  {}: {} passed, {} failed, {} skipped",
-            pass.tool.map_or("plain", |tool| tool.name()),
+            match pass.on {
+                Executor::Gpu => pass.tool.map_or("plain", |tool| tool.name()),
+                Executor::Machine => "emulated",
+                Executor::Both => "compared",
+            },
             text::count(pass.kernels, "kernel"),
             pass.passed,
             pass.failed,
@@ -49,6 +54,16 @@ pub fn terminal(summary: &Summary) -> String {
         for (reason, count) in &pass.skipped_because {
             let _ = writeln!(out, "  {WARNING}{count} skipped{WARNING:#}: {reason}");
         }
+    }
+    if let Some(bits) = &summary.cross_check {
+        let (equal, different, open) = (bits.equal_bits, bits.different_bits, bits.unspecified_bits);
+        let _ = writeln!(
+            out,
+            "The GPU and the machine agree in {equal} bits and differ in {different}; {open} are unspecified"
+        );
+    }
+    if summary.shims == 0 && summary.cross_check.is_some() {
+        return out;
     }
     let style = if summary.findings.is_empty() { GOOD } else { BAD };
     let (shims, lowerings) = (text::count(*shims, "shim"), text::count(*lowerings, "lowering"));

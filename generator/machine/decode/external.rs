@@ -4,6 +4,7 @@ use super::operands::{Operands, elements};
 use super::scope::Meaning;
 use super::{Decoder, Tokens, control, memory};
 use crate::machine::code::{External, Op};
+use crate::machine::cooperation::Cooperation;
 use crate::machine::environment::Opacity;
 use crate::machine::literal::{Literal, comma_separated};
 use crate::machine::modifiers::state_space;
@@ -84,6 +85,7 @@ impl<'t> Decoder<'t> {
             name: opcode.split('.').filter(|part| state_space(part).is_none()).join("."),
             opacity: opacity(mnemonic, opcode),
             is_arithmetic: ARITHMETIC.contains(&mnemonic),
+            cooperation: Cooperation::parse(opcode),
         };
         self.emit(Op::External(Box::new(external)), &outputs, &inputs);
         Some(())

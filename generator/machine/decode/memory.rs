@@ -1,10 +1,9 @@
 //! Loads, stores, atomics, and conversions of addresses.
 
 use super::operands::{Operands, elements};
+use super::scope::Meaning;
 use super::{Decoder, Tokens};
 use crate::machine::code::{Address, Op, Transfer, Update};
-use crate::machine::float::FloatOp;
-use crate::machine::integer::{IntegerKind, IntegerOp};
 use crate::machine::memory::Space;
 use crate::machine::modifiers::Modifiers;
 use crate::machine::types::{Class, Type};
@@ -13,26 +12,6 @@ pub const MNEMONICS: [&str; 9] = ["ld", "ldu", "st", "atom", "red", "cvta", "iss
 
 /// Of one access.
 pub const MOST_BYTES: usize = 32;
-
-pub fn update(name: &str, ty: Type) -> Option<Update> {
-    let kind = match name {
-        "exch" => return Some(Update::Exchange),
-        "cas" => return Some(Update::CompareAndSwap),
-        "add" | "min" | "max" if ty.format().is_some() => {
-            return FloatOp::new(name.parse().ok()?, ty).map(Update::Float);
-        }
-        "add" => IntegerKind::Add,
-        "min" => IntegerKind::Min,
-        "max" => IntegerKind::Max,
-        "inc" => IntegerKind::Inc,
-        "dec" => IntegerKind::Dec,
-        "and" => IntegerKind::AND,
-        "or" => IntegerKind::OR,
-        "xor" => IntegerKind::XOR,
-        _ => return None,
-    };
-    Some(Update::Integer(IntegerOp::new(kind, ty)))
-}
 
 impl<'t> Decoder<'t> {
     pub(super) fn memory(&mut self, mnemonic: &str, modifiers: &mut Modifiers, operands: &[Tokens<'t>]) -> Option<()> {
@@ -64,11 +43,15 @@ impl<'t> Decoder<'t> {
         let operands = if modifiers.cache_hints() { operands.split_last()?.1 } else { operands };
         let (results, operands) = operands.split_at_checked(usize::from(!matches!(mnemonic, "st" | "red")))?;
         let (address, values) = operands.split_first()?;
+        let is_named = matches!(address.get(1).and_then(|name| self.meaning(name)), Some(Meaning::Symbol { .. }));
         let (base, address) = self.address(address, space)?;
 
         let element = if ty.width() == 128 { Type::scalar(Class::Bits, 64) } else { ty };
         let count = length * (ty.bytes() / element.bytes()) as usize;
-        let transfer = Transfer { address, element, count, is_ordered };
+        // ptxas splits an access of a named parameter into its elements, and those into words.
+        let size = element.bytes() as usize;
+        let align = if is_named && space == Some(Space::Param) { size.min(4) } else { size * count };
+        let transfer = Transfer { address, element, count, align, is_ordered };
         let (op, value_count) = match mnemonic {
             "ld" | "ldu" => {
                 _ = space == Some(Space::Global) && modifiers.flag("nc");
@@ -77,7 +60,7 @@ impl<'t> Decoder<'t> {
             "st" => (Op::Store(transfer), 1),
             _ => {
                 _ = element.bits == 16 && modifiers.flag("noftz");
-                let update = modifiers.take(|name| update(name, element))?;
+                let update = modifiers.take(|name| Update::parse(name, element))?;
                 (Op::Atomic(transfer, update), if matches!(update, Update::CompareAndSwap) { 2 } else { 1 })
             }
         };
@@ -94,7 +77,7 @@ impl<'t> Decoder<'t> {
         };
         let (outputs, mut inputs) = (side(results, true)?, side(values, false)?);
         inputs.insert(0, base);
-        let fits = values.len() == value_count && count * element.bytes() as usize <= MOST_BYTES;
+        let fits = values.len() == value_count && count * size <= MOST_BYTES;
         fits.then(|| self.emit(op, &outputs, &inputs))
     }
 }

@@ -98,7 +98,7 @@ fn what_a_gpu_would_not_survive_is_a_fault() {
         ("cvta.shared.u64 %d1, tile; st.shared.u32 [%d1], 0", "of shared memory at an address of another space"),
         ("mov.u64 %d1, tile; ld.u32 %r0, [%d1]", "outside any object, at the global address"),
         ("cvta.const.u64 %d1, constant; st.u32 [%d1], 0", "read-only"),
-        (".local .b32 own; cvta.local.u64 %d1, own; atom.add.u32 %r0, [%d1], 1", "of local memory atomically"),
+        (".param .b8 own[8]; ld.param.u32 %r0, [own+2]", "not a multiple of 4"),
         ("mov.b64 %d1, 8; call %d1, (), shape", "calls an address that is no function's"),
     ] {
         let found = run(VARIABLES, body);

@@ -1,0 +1,253 @@
+//! The instructions that involve other threads, and that a launch can execute.
+
+use super::code::Update;
+use super::modifiers::Modifiers;
+use super::types::Type;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Cooperation {
+    /// A hint that changes no result.
+    Hint,
+    Sleep,
+    /// Its last operand is a mask of lanes if it `has_mask`. Otherwise the lanes that are converged take part.
+    Warp {
+        op: WarpOp,
+        has_mask: bool,
+    },
+    Matrix(MatrixOp),
+    Barrier {
+        op: BarrierOp,
+        is_aligned: bool,
+    },
+    ClusterArrive,
+    ClusterWait,
+    /// `mapa`. A shared address is no generic one.
+    MapAddress,
+    /// `getctarank`
+    RankOf,
+    Mbarrier(MbarrierOp),
+    Copy(CopyOp),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum WarpOp {
+    Sync,
+    ActiveMask,
+    Elect,
+    Shuffle(Shuffle),
+    Vote(Vote),
+    MatchAny,
+    MatchAll,
+    Reduce(Update),
+}
+
+#[derive(Clone, Copy, Debug, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Shuffle {
+    Up,
+    Down,
+    Bfly,
+    Idx,
+}
+
+#[derive(Clone, Copy, Debug, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Vote {
+    All,
+    Any,
+    Uni,
+    Ballot,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum MatrixOp {
+    Load { transposes: bool },
+    Store { transposes: bool },
+    Transpose,
+    Multiply(Multiplication),
+}
+
+/// `mma` of a row-major `a` with `rows` × `depth` elements and a column-major `b` with `depth` × 8.
+#[derive(Clone, Copy, Debug)]
+pub struct Multiplication {
+    pub rows: u32,
+    pub depth: u32,
+    pub a: Type,
+    pub b: Type,
+    pub sums: Type,
+    pub saturates: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum BarrierOp {
+    Sync,
+    Arrive,
+    Popc,
+    And,
+    Or,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum MbarrierOp {
+    Init,
+    Invalidate,
+    Arrive { drops: bool, expects_bytes: bool, may_complete: bool },
+    ExpectBytes,
+    CompleteBytes,
+    Test { by_parity: bool },
+    PendingCount,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum CopyOp {
+    /// `cp.async.ca` and `cp.async.cg`
+    Start {
+        has_hint: bool,
+    },
+    /// A bulk copy that joins a group, and may reduce into its destination.
+    StartBulk(Option<(Update, Type)>),
+    /// A bulk copy that reports to an mbarrier.
+    BulkToMbarrier,
+    Commit {
+        is_bulk: bool,
+    },
+    Wait {
+        is_bulk: bool,
+    },
+    WaitAll,
+    /// Waits only until the sources are read.
+    WaitForSources,
+    /// `cp.async.mbarrier.arrive`
+    Arrive {
+        increments: bool,
+    },
+}
+
+impl Cooperation {
+    pub fn parse(opcode: &str) -> Option<Self> {
+        let (mnemonic, mut modifiers) = Modifiers::of(opcode);
+        let modifiers = &mut modifiers;
+        while modifiers.space().is_some() {}
+        let cooperation = match mnemonic {
+            "prefetch" | "prefetchu" | "applypriority" | "griddepcontrol" | "setmaxnreg" | "pmevent" | "fence" => {
+                return Some(Self::Hint);
+            }
+            "nanosleep" => modifiers.ty().map(|_| Self::Sleep),
+            "mapa" => modifiers.ty().map(|_| Self::MapAddress),
+            "getctarank" => modifiers.ty().map(|_| Self::RankOf),
+            "bar" | "barrier" => barrier(mnemonic, modifiers),
+            "mbarrier" => mbarrier(modifiers).map(Self::Mbarrier),
+            "cp" => copy(modifiers),
+            "mma" | "ldmatrix" | "stmatrix" | "movmatrix" => matrix(mnemonic, modifiers).map(Self::Matrix),
+            _ => warp(mnemonic, modifiers),
+        };
+        cooperation.filter(|_| modifiers.is_empty())
+    }
+}
+
+fn warp(mnemonic: &str, modifiers: &mut Modifiers) -> Option<Cooperation> {
+    let ty = modifiers.ty();
+    let op = match mnemonic {
+        "activemask" => WarpOp::ActiveMask,
+        "elect" => WarpOp::Elect,
+        "shfl" => WarpOp::Shuffle(modifiers.parsed()?),
+        "vote" => WarpOp::Vote(modifiers.parsed()?),
+        "match" if modifiers.flag("any") => WarpOp::MatchAny,
+        "match" if modifiers.flag("all") => WarpOp::MatchAll,
+        "redux" => WarpOp::Reduce(modifiers.take(|name| Update::parse(name, ty.filter(|ty| ty.width() == 32)?))?),
+        _ => return None,
+    };
+    Some(Cooperation::Warp { op, has_mask: modifiers.flag("sync") })
+}
+
+fn barrier(mnemonic: &str, modifiers: &mut Modifiers) -> Option<Cooperation> {
+    let is_aligned = modifiers.flag("aligned") || mnemonic == "bar";
+    match modifiers.one_of(&["warp", "cluster", "cta"]) {
+        Some("warp") => modifiers.flag("sync").then_some(Cooperation::Warp { op: WarpOp::Sync, has_mask: true }),
+        Some("cluster") => {
+            modifiers.ordering();
+            let arrives = modifiers.one_of(&["arrive", "wait"])? == "arrive";
+            Some(if arrives { Cooperation::ClusterArrive } else { Cooperation::ClusterWait })
+        }
+        _ => {
+            if modifiers.flag("red") {
+                modifiers.ty()?;
+            }
+            Some(Cooperation::Barrier { op: modifiers.parsed()?, is_aligned })
+        }
+    }
+}
+
+fn mbarrier(modifiers: &mut Modifiers) -> Option<MbarrierOp> {
+    modifiers.ordering();
+    modifiers.ty()?;
+    Some(match modifiers.take(Some)? {
+        "init" => MbarrierOp::Init,
+        "inval" => MbarrierOp::Invalidate,
+        name @ ("arrive" | "arrive_drop") => MbarrierOp::Arrive {
+            drops: name == "arrive_drop",
+            expects_bytes: modifiers.flag("expect_tx"),
+            may_complete: !modifiers.flag("noComplete"),
+        },
+        "expect_tx" => MbarrierOp::ExpectBytes,
+        "complete_tx" => MbarrierOp::CompleteBytes,
+        "test_wait" | "try_wait" => MbarrierOp::Test { by_parity: modifiers.flag("parity") },
+        "pending_count" => MbarrierOp::PendingCount,
+        _ => return None,
+    })
+}
+
+fn copy(modifiers: &mut Modifiers) -> Option<Cooperation> {
+    modifiers.one_of(&["async"])?;
+    let (is_bulk, has_hint) = (modifiers.flag("bulk"), modifiers.cache_hints());
+    let op = match modifiers.take(Some) {
+        None if !is_bulk => CopyOp::Start { has_hint },
+        Some("prefetch") => return modifiers.flag("L2").then_some(Cooperation::Hint),
+        Some("commit_group") => CopyOp::Commit { is_bulk },
+        Some("wait_group") if modifiers.flag("read") => CopyOp::WaitForSources,
+        Some("wait_group") => CopyOp::Wait { is_bulk },
+        Some("wait_all") => CopyOp::WaitAll,
+        Some("mbarrier") if modifiers.flag("arrive") && modifiers.flag("b64") => {
+            CopyOp::Arrive { increments: !modifiers.flag("noinc") }
+        }
+        Some("mbarrier::complete_tx::bytes") => CopyOp::BulkToMbarrier,
+        Some("bulk_group") => CopyOp::StartBulk(None),
+        Some("reduce") if modifiers.flag("bulk_group") => {
+            let ty = modifiers.ty().filter(|ty| (16..=64).contains(&ty.width()))?;
+            modifiers.flag("noftz");
+            CopyOp::StartBulk(Some((modifiers.take(|name| Update::parse(name, ty))?, ty)))
+        }
+        _ => return None,
+    };
+    Some(Cooperation::Copy(op))
+}
+
+fn matrix(mnemonic: &str, modifiers: &mut Modifiers) -> Option<MatrixOp> {
+    modifiers.one_of(&["sync"]).and(modifiers.one_of(&["aligned"]))?;
+    if mnemonic == "mma" {
+        return multiplication(modifiers).map(MatrixOp::Multiply);
+    }
+    modifiers.one_of(&["m8n8"]).and(modifiers.one_of(&["b16"]))?;
+    modifiers.one_of(&["x1", "x2", "x4"]);
+    Some(match (mnemonic, modifiers.flag("trans")) {
+        ("ldmatrix", transposes) => MatrixOp::Load { transposes },
+        ("stmatrix", transposes) => MatrixOp::Store { transposes },
+        _ => MatrixOp::Transpose,
+    })
+}
+
+fn multiplication(modifiers: &mut Modifiers) -> Option<Multiplication> {
+    let (rows, depth) = modifiers.take(|shape| shape.strip_prefix('m')?.split_once("n8k"))?;
+    let (rows, depth) = (rows.parse().ok()?, depth.parse().ok()?);
+    (modifiers.take(Some)?, modifiers.take(Some)?).eq(&("row", "col")).then_some(())?;
+    // A `tf32` is held in an `f32`, which is otherwise no type of a factor.
+    let mut ty = || modifiers.take(|name| Type::parse(if name == "tf32" { "f32" } else { name }));
+    let [sums, a, b, addends] = [ty()?, ty()?, ty()?, ty()?];
+    let is_sized = |ty: Type, least| ty.lanes == 1 && (least..=64).contains(&ty.bits);
+    // Each lane of a quad holds a register's worth of a row. That leaves out m8n8k4 of f16, which is laid out otherwise.
+    let is_plain = matches!(rows, 8 | 16) && [1, 2, 4].map(|count| count * 4 * (32 / a.bits).max(1)).contains(&depth);
+    let is_modelled =
+        is_plain && is_sized(a, 8) && is_sized(b, 8) && a.bits == b.bits && is_sized(sums, 16) && sums == addends;
+    is_modelled.then(|| Multiplication { rows, depth, a, b, sums, saturates: modifiers.flag("satfinite") })
+}
