@@ -26,7 +26,8 @@ mod finding;
 mod ptx;
 
 #[cfg(feature = "cli")]
-mod machine;
+#[doc(hidden)]
+pub mod machine;
 
 #[cfg(feature = "cli")]
 mod eval;

@@ -109,6 +109,30 @@ jobs:
           path: ptxshim-ci/reports
           overwrite: true
 
+  emulate:
+    needs: build
+    runs-on: ["ubuntu-latest"]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v5
+        with:
+          name: ptxshim
+          path: ptxshim-ci/build/bin
+      - name: Put ptxshim on the path
+        run: |
+          chmod +x ptxshim-ci/build/bin/ptxshim
+          echo "$PWD/ptxshim-ci/build/bin" >> "$GITHUB_PATH"
+      - uses: actions/cache@v4
+        with:
+          path: ptxshim-ci/home/tools
+          key: >-
+            ptxshim-${{ runner.os }}-${{ runner.arch }}-emulate-${{ hashFiles('ptxshim.lock') }}
+      - name: Run the behaviour tests on the PTX machine
+        run: |
+          ptxshim run --emulate
+
   review:
     needs: [build, test]
     if: ${{ !cancelled() }}

@@ -43,6 +43,9 @@ pub struct Args {
     /// In place of the tests, a kernel for each instruction that the machine models, and N random ones
     #[arg(long, value_name = "N", requires = "generated_use", conflicts_with_all = ["bundle", "shims", "families", "toolchains", "targets", "reproducers"])]
     generated: Option<usize>,
+    /// Have the driver compile the PTX without optimising it, which tells its faults from the code's
+    #[arg(long, conflicts_with_all = ["export", "emulate"])]
+    no_driver_opt: bool,
     /// Also run under these tools of compute-sanitizer [default: memcheck]
     #[arg(long, value_name = "TOOLS", value_delimiter = ',', num_args = 0..=1, default_missing_value = "memcheck")]
     sanitize: Vec<SanitizerTool>,
@@ -68,7 +71,10 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let bundle = exported.map_or_else(|| build(global, args), Ok)?;
     let limit = Duration::from_secs(args.launch_timeout.get().into());
     let emulates = args.emulate || args.cross_check;
-    let summary = gpu::run(&bundle, Settings { gpu, emulates, sanitizer: sanitizer.as_ref(), tools: &tools, limit })?;
+    let summary = gpu::run(
+        &bundle,
+        Settings { gpu, emulates, optimises: !args.no_driver_opt, sanitizer: sanitizer.as_ref(), tools: &tools, limit },
+    )?;
     match args.format {
         Format::Json => print_json(&summary),
         Format::Text => print(&report::terminal(&summary)),

@@ -5,7 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text;
 use serde_json::{Map, Value, json};
 
-const STEPS: [&str; 6] = ["build", "generated", "test", "review", "bundle", "newest"];
+const STEPS: [&str; 7] = ["build", "generated", "test", "emulate", "review", "bundle", "newest"];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Service {

@@ -73,19 +73,24 @@ impl Device {
     }
 
     /// Has the driver compile `ptx`, in place of the module before.
-    pub fn load(&mut self, ptx: &str) -> Result<(), String> {
-        use sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    pub fn load(&mut self, ptx: &str, optimises: bool) -> Result<(), String> {
+        use sys::CUjit_option::{
+            CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_OPTIMIZATION_LEVEL,
+        };
         let ptx = CString::new(ptx).map_err(|error| error.to_string())?;
         let mut log = [0u8; 4096];
-        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values = [log.as_mut_ptr().cast::<c_void>(), std::ptr::without_provenance_mut(log.len() - 1)];
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_OPTIMIZATION_LEVEL];
+        let mut values =
+            [log.as_mut_ptr().cast::<c_void>(), std::ptr::without_provenance_mut(log.len() - 1), std::ptr::null_mut()];
+        // The last option, level 0, is given only to turn the optimiser off.
+        let count = if optimises { 2 } else { 3 };
         let mut module = std::ptr::null_mut();
         // SAFETY: no launch is running, and the text, the options and the log outlive the call.
         let loaded = unsafe {
             if let Some(old) = self.module.take() {
                 cuda::module::unload(old).map_err(describe)?;
             }
-            sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+            sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), count, options.as_mut_ptr(), values.as_mut_ptr())
         };
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         loaded.result().map_err(|error| format!("{}\n{log}", describe(error)).trim().to_owned())?;

@@ -30,6 +30,8 @@ pub struct Pass<'a> {
     pub sanitizer: Option<&'a Session<'a>>,
     /// For one launch.
     pub limit: Duration,
+    /// Whether the driver optimises the PTX.
+    pub optimises: bool,
     pub progress: &'a ProgressBar,
 }
 
@@ -99,7 +101,8 @@ impl Pass<'_> {
         is_loaded: &mut bool,
     ) -> Result<Result<Result<Vec<Outputs>, Stop>, Verdict>> {
         let mut runner = slot.take().map_or_else(|| Runner::start(self.sanitizer).map(|(runner, _)| runner), Ok)?;
-        if !*is_loaded && let Err(stop) = runner.ask(&Request::Load(module.ptx.clone())) {
+        let load = || Request::Load { ptx: module.ptx.clone(), optimises: self.optimises };
+        if !*is_loaded && let Err(stop) = runner.ask(&load()) {
             return Ok(Err(not_loaded(module, stop)));
         }
         let launches = self.bundle.programs[kernel.program].launches.iter();

@@ -18,7 +18,7 @@ const COMMAND: &str = "gpu-runner";
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    Load(String),
+    Load { ptx: String, optimises: bool },
     Launch { kernel: String, geometry: Geometry, arguments: Vec<Argument>, slack: usize, limit: Duration },
 }
 
@@ -45,7 +45,7 @@ pub fn serve() -> std::io::Result<()> {
     let Ok((mut device, _)) = opened else { return Ok(()) };
     while let Ok(request) = rmp_serde::from_read(std::io::stdin().lock()) {
         let reply: Reply = match request {
-            Request::Load(ptx) => device.load(&ptx).map(|()| Vec::new()),
+            Request::Load { ptx, optimises } => device.load(&ptx, optimises).map(|()| Vec::new()),
             Request::Launch { kernel, geometry, arguments, slack, limit } => {
                 with_watchdog(limit, || device.launch(&kernel, &geometry, arguments, slack))
             }

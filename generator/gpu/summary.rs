@@ -22,6 +22,8 @@ pub struct Settings<'a> {
     pub gpu: Option<Gpu>,
     /// Whether to run on the PTX machine. With a GPU too, their outputs are compared.
     pub emulates: bool,
+    /// Whether the driver optimises the PTX.
+    pub optimises: bool,
     pub sanitizer: Option<&'a Sanitizer>,
     pub tools: &'a [SanitizerTool],
     /// For one launch.
@@ -93,7 +95,7 @@ pub fn run(bundle: &Bundle, settings: Settings) -> Result<Summary> {
     let mut on_gpu = None;
     if let Some(gpu) = &settings.gpu {
         let started = Instant::now();
-        let runs = on_gpu.insert(runs_on_gpu(bundle, gpu, None, settings.limit)?);
+        let runs = on_gpu.insert(runs_on_gpu(bundle, gpu, &settings, None)?);
         verdicts = summary.add_pass(bundle, Executor::Gpu, None, started, verdict::verdicts(bundle, runs));
         for tool in settings.tools {
             summary.sanitize(bundle, gpu, &settings, *tool)?;
@@ -122,14 +124,15 @@ impl Summary {
     fn sanitize(&mut self, bundle: &Bundle, gpu: &Gpu, settings: &Settings, tool: SanitizerTool) -> Result<()> {
         let Some(sanitizer @ Sanitizer { version, .. }) = settings.sanitizer else { return Ok(()) };
         let started = Instant::now();
-        let (verdicts, unattributed) = match bundle.exclusions.iter().find(|exclusion| exclusion.covers(version, tool)) {
+        let (verdicts, unattributed) = match bundle.exclusions.iter().find(|exclusion| exclusion.covers(version, tool))
+        {
             Some(exclusion) => {
                 let reason = format!("the matrix excludes compute-sanitizer {version}: {}", exclusion.reason);
                 (vec![Verdict::Skipped(reason); bundle.kernels().count()], Vec::new())
             }
             None => {
                 let session = sanitizer.session(tool)?;
-                let runs = runs_on_gpu(bundle, gpu, Some(&session), settings.limit * SANITIZER_SLOWDOWN)?;
+                let runs = runs_on_gpu(bundle, gpu, settings, Some(&session))?;
                 let mut verdicts = verdict::verdicts(bundle, &runs);
                 let unattributed = execute::attribute(session.reports()?, bundle, &mut verdicts);
                 (verdicts, unattributed)
@@ -182,11 +185,12 @@ impl Summary {
     }
 }
 
-fn runs_on_gpu(bundle: &Bundle, gpu: &Gpu, sanitizer: Option<&Session>, limit: Duration) -> Result<Vec<Run>> {
+fn runs_on_gpu(bundle: &Bundle, gpu: &Gpu, settings: &Settings, sanitizer: Option<&Session>) -> Result<Vec<Run>> {
     let under = sanitizer.map_or(String::new(), |session| format!(" under {}", session.tool.name()));
     let total = bundle.kernels().count();
     let progress = &progress::bar(format!("Running {}{under}", text::count(total, "kernel")), total);
-    Pass { bundle, gpu, sanitizer, limit, progress }.runs()
+    let limit = settings.limit * if sanitizer.is_some() { SANITIZER_SLOWDOWN } else { 1 };
+    Pass { bundle, gpu, sanitizer, limit, optimises: settings.optimises, progress }.runs()
 }
 
 impl Bundle {

@@ -75,6 +75,8 @@ pub enum Op {
     /// Gives a predicate for each lane.
     Compare(Comparison),
     Test(Property, Format),
+    /// Turns -32768 into undefined bits near +32768, which is what ptxas makes of a 16-bit negation that wraps.
+    UnwrappedNegation,
     /// Gives the generic form of an address.
     Generic(Address),
     IsIn(Space),

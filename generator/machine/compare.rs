@@ -17,6 +17,10 @@ const UNORDERED: u8 = 8;
 impl Relation {
     pub const AT_LEAST: Self = Self(GREATER | EQUAL);
 
+    pub fn is_equality(self) -> bool {
+        self.0 == EQUAL || self.0 == LESS | GREATER
+    }
+
     pub fn parse(name: &str) -> Option<Self> {
         let (name, unordered) = name.strip_suffix('u').map_or((name, 0), |name| (name, UNORDERED));
         let outcomes = match name {
@@ -54,7 +58,7 @@ impl Comparison {
         let unknown = a.unknown() | b.unknown();
         let differing = (a.bits ^ b.bits) & !unknown;
         // One known difference decides equality, and one above all unknown bits decides the order.
-        let is_equality = self.relation.0 == EQUAL || self.relation.0 == LESS | GREATER;
+        let is_equality = self.relation.is_equality();
         if unknown == 0 || differing > if is_equality { 0 } else { unknown } {
             result
         } else {

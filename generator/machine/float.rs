@@ -137,7 +137,9 @@ impl FloatOp {
         if inputs[0].unknown() | inputs[1].unknown() | inputs[2].unknown() == 0 {
             return result;
         }
-        result.depending_on(&inputs.map(|input| format.settled(input)))
+        // The upper half of a NaN alone may be an infinity.
+        let reads_half = self.rounding == Rounding::Approximate && self.kept_bits() != u64::MAX;
+        result.depending_on(&inputs.map(|input| if reads_half { input } else { format.settled(input) }))
     }
 
     fn finish(&self, bits: u64) -> Word {
@@ -211,11 +213,15 @@ impl FloatOp {
         Word::exact(chosen | sign)
     }
 
+    /// `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write only the upper half.
+    fn kept_bits(&self) -> u64 {
+        if self.format == Format::F64 && self.flushes { u64::MAX << 32 } else { u64::MAX }
+    }
+
     /// The true value, rounded. It is certain only in the ISA's tables of special cases.
     fn approximate(&self, a: u64, b: u64) -> Word {
         let format = self.format;
-        // `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write only the upper half.
-        let kept = if format == Format::F64 && self.flushes { u64::MAX << 32 } else { u64::MAX };
+        let kept = self.kept_bits();
         let (x, y) = (format.to_f64(a & kept), format.to_f64(b));
         let value = match self.kind {
             FloatKind::Div => x / y,

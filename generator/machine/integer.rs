@@ -91,6 +91,8 @@ pub struct IntegerOp {
     pub saturates: bool,
     /// `.relu` of `min` and `max`.
     pub is_relu: bool,
+    /// ptxas may give another result than the ISA.
+    pub is_uncertain: bool,
 }
 
 fn logic(table: u8, a: u64, b: u64, c: u64) -> u64 {
@@ -140,7 +142,7 @@ fn nth_set_bit(bits: u64, base: u64, offset: i32) -> u64 {
 
 impl IntegerOp {
     pub fn new(kind: IntegerKind, ty: Type) -> Self {
-        Self { kind, ty, saturates: false, is_relu: false }
+        Self { kind, ty, saturates: false, is_relu: false, is_uncertain: false }
     }
 
     /// Operands that the instruction lacks are zero. The caller cuts the result to its width.
@@ -154,6 +156,9 @@ impl IntegerOp {
     fn lane(&self, inputs @ [a, b, c, d]: &[Word; 4]) -> Word {
         let values = [a.bits, b.bits, c.bits, d.bits];
         let Some(bits) = self.compute(values) else { return Word::garbage(a.bits) };
+        if self.is_uncertain {
+            return Word { bits, undefined: 0, uncertain: u64::MAX }.depending_on(inputs);
+        }
         if a.unknown() | b.unknown() | c.unknown() | d.unknown() == 0 {
             return Word::exact(bits);
         }

@@ -176,6 +176,13 @@ impl<'p> Thread<'p> {
                 }),
             },
             Op::Test(property, format) => self.write(outputs[0], property.test(*format, self.read(inputs[0]))),
+            Op::UnwrappedNegation => {
+                let word = self.read(inputs[0]);
+                self.write(
+                    outputs[0],
+                    if word.bits == 0x8000 { Word { bits: 0x7fff, undefined: u64::MAX, ..word } } else { word },
+                );
+            }
             Op::Generic(address) => {
                 let base = self.read(inputs[0]);
                 self.write(outputs[0], Word::exact(address.resolve(base.bits, inputs[0]).1).depending_on(&[base]));

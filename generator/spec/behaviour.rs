@@ -18,11 +18,16 @@ const DEFAULT_REPEAT: u16 = 64;
 
 type Text = Spanned<String>;
 
+/// The shape of a launch, along x, y and z.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Geometry {
+    /// In a block.
     pub threads: [u32; 3],
+    /// In the grid.
     pub blocks: [u32; 3],
+    /// Blocks in a cluster.
     pub cluster: Option<[u32; 3]>,
+    /// Bytes for each block.
     pub dynamic_shared: u32,
 }
 
@@ -156,11 +161,11 @@ impl Hash for Tests {
 }
 
 impl Geometry {
-    pub fn block_size(&self) -> usize {
+    pub(crate) fn block_size(&self) -> usize {
         self.threads.iter().product::<u32>() as usize
     }
 
-    pub fn block_count(&self) -> usize {
+    pub(crate) fn block_count(&self) -> usize {
         self.blocks.iter().product::<u32>() as usize
     }
 

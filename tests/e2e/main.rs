@@ -13,6 +13,7 @@ mod command_line;
 mod contracts;
 mod cuda_example;
 mod drift;
+mod emulate;
 mod installing;
 mod interruptions;
 mod julia_host;

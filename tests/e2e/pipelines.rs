@@ -61,6 +61,7 @@ fn the_workflows_three_shards_merge_into_one_whole_run() {
     for part in workflow["jobs"]["test"]["strategy"]["matrix"]["part"].as_array().unwrap() {
         shell(&project, script(&workflow, "test"), &[("PART", part.as_str().unwrap())]).passes();
     }
+    shell(&project, script(&workflow, "emulate"), &[]).passes().prints(&["The PTX machine", "1 of 2 shims passed"]);
     let review = || shell(&project, script(&workflow, "review"), &[("BASE", "HEAD^1")]);
     review().passes().prints(&["8 cells: 8 passed"]);
     assert_eq!(project.read("ptxshim-ci/review/report.json"), project.read("whole.json"));

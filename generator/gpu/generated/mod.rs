@@ -6,7 +6,7 @@ mod kernel;
 mod operand;
 mod variable;
 
-use super::bundle::{Bundle, Kernel, Launch, CompiledModule, Program, Tolerance};
+use super::bundle::{Bundle, CompiledModule, Kernel, Launch, Program, Tolerance};
 use crate::machine::mix;
 use crate::ptx;
 use fastrand::Rng;

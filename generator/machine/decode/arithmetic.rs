@@ -1,7 +1,7 @@
 //! Moves, and integer and bit instructions.
 
 use super::operands::{Operands, elements};
-use super::{Decoder, Tokens};
+use super::{Decoder, Tokens, ptxas};
 use crate::machine::code::{Op, Operand};
 use crate::machine::integer::{IntegerKind, IntegerOp, Part};
 use crate::machine::literal::Literal;
@@ -97,7 +97,8 @@ impl<'t> Decoder<'t> {
         };
         let saturates = matches!(kind, Add | Sub | Mad(Part::Hi) | Mad24(Part::Hi)) && modifiers.flag("sat");
         let is_relu = matches!(kind, Min | Max) && modifiers.flag("relu");
-        self.simple(Op::Integer(IntegerOp { kind, ty, saturates, is_relu }), operands, types)
+        let is_uncertain = ptxas::misreads_constants(kind, ty, operands);
+        self.simple(Op::Integer(IntegerOp { kind, ty, saturates, is_relu, is_uncertain }), operands, types)
     }
 
     /// As on the GPU, the flag after a subtraction is the carry of adding the complement: set if nothing was borrowed.

@@ -6,6 +6,7 @@ mod external;
 mod floats;
 mod memory;
 mod operands;
+mod ptxas;
 mod scope;
 
 use super::code::{Code, Instruction, Op, Operand};
@@ -15,7 +16,7 @@ use super::program::{Header, Program, span};
 use super::value::Word;
 use crate::ptx::{self, Statement};
 pub use memory::MOST_BYTES;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use scope::Scope;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -33,6 +34,8 @@ struct Decoder<'t> {
     next_variable: usize,
     /// `CC.CF`
     carry: Operand,
+    /// The slots that `abs.s16` or `neg.s16` wrote last.
+    negations: FxHashSet<u32>,
     /// Of the statement at hand, for each instruction that it becomes.
     guard: Option<Operand>,
     source: Range<usize>,
@@ -62,6 +65,7 @@ pub fn function(program: &Program, source: Range<usize>, first_variable: usize) 
         constants: FxHashMap::default(),
         next_variable: first_variable,
         carry: Operand { slot: 0, width: 1, is_negated: false },
+        negations: FxHashSet::default(),
         guard: None,
         source: 0..0,
     };
@@ -122,8 +126,8 @@ impl<'t> Decoder<'t> {
     }
 
     fn emit(&mut self, op: Op, outputs: &[Operand], inputs: &[Operand]) {
-        let (guard, source) = (self.guard, self.source.clone());
-        self.code.instructions.push(Instruction { guard, op, outputs: outputs.into(), inputs: inputs.into(), source });
+        let (guard, source, inputs) = (self.guard, self.source.clone(), self.after_negation(&op, outputs, inputs));
+        self.code.instructions.push(Instruction { guard, op, outputs: outputs.into(), inputs, source });
     }
 
     /// One step of an instruction that is decoded into several. Gives its result.

@@ -1,6 +1,9 @@
 //! Small functions on the machine. Expected values are from the ISA, or from a GPU where that is said.
 
 mod alone;
+mod gpu;
+mod instructions;
+mod launch;
 
 use super::*;
 use std::rc::Rc;

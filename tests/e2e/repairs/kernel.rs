@@ -1,7 +1,7 @@
 //! Kernels that read their operands from a buffer and write their result to it, and their comparison with the host.
 
 use crate::repairs::float::{BFLOAT, DOUBLE, Format, HALF, SINGLE};
-use crate::repairs::machine::Machine;
+use crate::repairs::launch::Machine;
 use std::collections::BTreeSet;
 
 /// The bytes between one operand and the next.
@@ -125,7 +125,7 @@ impl Kernel {
         )
     }
 
-    fn compare(&self, machine: &mut Machine, name: &str, random: &mut fastrand::Rng, context: &str) -> bool {
+    fn compare(&self, machine: &Machine, name: &str, random: &mut fastrand::Rng, context: &str) -> bool {
         let (lanes, result) = shape(&self.result);
         let lane_inputs = |_| self.operands.iter().map(|ty| sample(shape(ty).1, random)).collect();
         let inputs: Vec<Vec<u128>> = (0..lanes).map(lane_inputs).collect();
@@ -162,12 +162,12 @@ pub fn module(kernels: &[Kernel]) -> String {
 
 /// Runs each kernel of the PTX on `count` inputs, which differ from one context to the next.
 pub fn compare(kernels: &[Kernel], ptx: &str, count: usize, context: &str) {
-    let mut machine = Machine::new(ptx);
+    let machine = Machine::new(ptx);
     let mut random =
         fastrand::Rng::with_seed(context.bytes().fold(0, |seed: u64, byte| seed.wrapping_mul(31) ^ u64::from(byte)));
     for (number, kernel) in kernels.iter().enumerate() {
         let compared = (0..count * 50)
-            .filter(|_| kernel.compare(&mut machine, &format!("k{number}"), &mut random, context))
+            .filter(|_| kernel.compare(&machine, &format!("k{number}"), &mut random, context))
             .take(count);
         assert_eq!(compared.count(), count, "too few inputs of `{}` have a result", kernel.code);
     }

@@ -2,7 +2,7 @@
 
 mod float;
 mod kernel;
-mod machine;
+mod launch;
 
 mod arithmetic;
 mod atomics;

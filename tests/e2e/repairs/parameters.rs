@@ -1,7 +1,7 @@
 //! Every byte of a parameter arrives, through a launch and through calls, and the kernel declares what it did before.
 
 use super::kernel::{bits_of, shape};
-use super::machine::Machine;
+use super::launch::Machine;
 use super::{assert_needs_no_repair, cells, function, lower};
 use crate::support::lower_case;
 
@@ -72,7 +72,7 @@ fn every_lane_arrives_and_the_declaration_is_unchanged() {
     for (toolchain, sm) in cells(&[70]) {
         // The optimiser would see through the calls.
         let ptx = lower(&ir, toolchain, sm, &["--passes", ""]).passes().stdout;
-        let mut machine = Machine::new(&ptx);
+        let machine = Machine::new(&ptx);
         for (number, (ty, size, align, _, part, offset)) in PARAMETERS.into_iter().enumerate() {
             let name = format!("k{number}");
             let declaration = format!(".param .align {align} .b8 {name}_param_1[{size}]");

@@ -1,0 +1,62 @@
+//! The edges of single instructions, by the ISA. `run --cross-check --generated` holds all their forms against a GPU.
+
+use super::*;
+
+#[test]
+fn integers() {
+    check(&[
+        ("add.sat.s32 %r0, 0x7fffffff, 1", 0x7fff_ffff),
+        ("mul.hi.s64 %d0, -1, 2", u64::MAX),
+        ("mul.hi.u64 %d0, -1, -1", u64::MAX - 1),
+        ("mad.wide.s16 %r0, -2, 3, 1", 0xffff_fffb),
+        ("mul24.hi.s32 %r0, 0x800000, 2", 0xffff_ff00),
+        ("rem.s32 %r0, -7, 2", 0xffff_ffff),
+        ("max.relu.s16x2 %r0, 0xffff0002, 0xfffe0001", 2),
+        ("dp2a.hi.s32.u32 %r0, 0xffff0002, 0xff030000, 0", 0xffff_ff07),
+        ("add.cc.u64 %d1, -1, 1; addc.u64 %d0, 0, 0", 1),
+        ("sub.cc.u32 %r1, 0, 1; subc.cc.u32 %r2, 0, 0; subc.u32 %r0, 5, 0", 4),
+        ("mad.lo.cc.u32 %r1, -1, -1, -1; madc.hi.u32 %r0, -1, -1, 0", 0xffff_ffff),
+    ]);
+}
+
+#[test]
+fn bits() {
+    check(&[
+        ("shl.b32 %r0, 1, 32", 0),
+        ("shr.s16 %h0, -2, 99", 0xffff),
+        ("shf.l.wrap.b32 %r0, 0x80000000, 1, 33", 3),
+        ("shf.r.clamp.b32 %r0, 1, 2, 33", 2),
+        ("prmt.b32 %r0, 0x80, 0x1200, 0x5810", 0x12ff_0080),
+        ("prmt.b32.b4e %r0, 0x03020100, 0x07060504, 1", 0x0607_0001),
+        ("bfe.s32 %r0, 0x80000000, 30, 8", 0xffff_fffe),
+        ("bfi.b32 %r0, 0xff, 1, 28, 8", 0xf000_0001),
+        ("lop3.b32 %r0, 0xf0, 0xcc, 0xaa, 0xca", 0xca),
+        ("bfind.shiftamt.s32 %r0, -3", 30),
+        ("fns.b32 %r0, 0xaaaaaaaa, 3, -2", 1),
+        ("bmsk.clamp.b32 %r0, 30, 40", 0xc000_0000),
+    ]);
+}
+
+#[test]
+fn floats_and_conversions() {
+    check(&[
+        ("add.rm.f32 %r0, 0f3F800000, 0fBF800000", 0x8000_0000),
+        ("mul.rz.f32 %r0, 0f7F000000, 0f7F000000", 0x7f7f_ffff),
+        ("sqrt.rz.f64 %d0, 2.0", 0x3ff6_a09e_667f_3bcc),
+        ("sqrt.rp.f32 %r0, 2.0", 0x3fb5_04f4),
+        ("fma.rn.sat.f32 %r0, 0f7F800000, 0f00000000, 0f00000000", 0),
+        ("min.f32 %r0, 0f00000000, 0f80000000", 0x8000_0000),
+        ("max.xorsign.abs.f32 %r0, -3.0, 2.0", 0xc040_0000),
+        ("cvt.rni.s32.f32 %r0, -2.5", 0xffff_fffe),
+        ("cvt.rzi.u8.f32 %h0, 300.0", 255),
+        ("cvt.rzi.s32.f32 %r0, 0f7FC00000", 0),
+        ("cvt.rzi.u32.f64 %r0, 0d7FF8000000000000", 0x8000_0000),
+        ("cvt.rn.bf16.s32 %h0, 0x1010001", 0x4b81),
+        ("cvt.rn.relu.f16x2.f32 %r0, 1.0, -1.0", 0x3c00_0000),
+        ("cvt.rn.satfinite.e4m3x2.f32 %h0, 1000.0, 0fFF800000", 0x7efe),
+        ("cvt.rna.tf32.f32 %r0, 0f3F801000", 0x3f80_2000),
+        ("setp.ltu.xor.f32 %p1|%p0, 0f7FC00000, 0.0, 1", 1),
+        ("mov.b32 %r1, 0x3c004000; mov.b32 %r2, 0x40003c00; set.lt.u32.f16x2 %r0, %r1, %r2", 0xffff_0000),
+        ("slct.ftz.b32.f32 %r0, 1, 2, 0f80000001", 1),
+    ]);
+}

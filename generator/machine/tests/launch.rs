@@ -1,0 +1,111 @@
+use super::*;
+use crate::base::mutate::try_mutations;
+
+const OUT: u64 = 1 << 32;
+
+/// Thread `%r1` of block `%r2` returns `%r0`.
+fn kernel(body: &str) -> String {
+    format!(
+        ".shared .align 16 .b32 tile[64]; .global .align 16 .b32 cells[4] = {{7}};
+        .entry k(.param .u64 out) {{ {REGISTERS} mov.u32 %r1, %tid.x; mov.u32 %r2, %ctaid.x; mov.u32 %r0, 0;\n{body};
+        mov.u32 %r14, %ntid.x; mad.lo.u32 %r15, %r2, %r14, %r1; ld.param.u64 %d7, [out]; mad.wide.u32 %d7, %r15, 4, %d7;
+        st.global.u32 [%d7], %r0; ret; }}"
+    )
+}
+
+/// One cluster.
+fn launch_module(ptx: &str, threads: u32, blocks: u32) -> Result<(Vec<Word>, Finished), Stop> {
+    let (program, count) = (Program::load(ptx, |_| None), u64::from(threads * blocks));
+    let mut memory = program.device_memory();
+    memory.allocate(Object { start: OUT, size: 4 * count, fill: Fill::Data([].into()), is_read_only: false });
+    let geometry =
+        Geometry { threads: [threads, 1, 1], blocks: [blocks, 1, 1], cluster: Some([blocks, 1, 1]), dynamic_shared: 0 };
+    let finished =
+        program.launch("k", &geometry, &[OUT.to_le_bytes().map(Byte::exact).into()], &mut memory, &mut 50_000)?;
+    Ok(((0..count).map(|index| memory.load(OUT + 4 * index, 4).unwrap()).collect(), finished))
+}
+
+type Case = (&'static str, u32, u32, fn(u64) -> u64);
+
+const CASES: [Case; 8] = [
+    ("shfl.sync.down.b32 %r0, %r1, 1, 0x181f, -1", 32, 1, |thread| (thread + 1).min(thread | 7)),
+    ("setp.lt.u32 %p1, %r1, 3; @%p1 bra late; activemask.b32 %r0; late: activemask.b32 %r3; xor.b32 %r0, %r0, %r3", 8, 1, |thread| {
+        if thread < 3 { 0xff } else { 7 }
+    }),
+    ("setp.ge.u32 %p1, %r1, 40; @%p1 exit; bar.red.popc.u32 %r0, 0, !%p1", 96, 1, |thread| if thread < 40 { 40 } else { 0 }),
+    ("and.b32 %r3, %r1, 1; match.any.sync.b32 %r4, %r3, 15; redux.sync.add.u32 %r0, %r1, %r4", 4, 1, |thread| 2 + thread % 2 * 2),
+    (
+        "st.shared.u32 [tile], %r2; barrier.cluster.arrive; barrier.cluster.wait; xor.b32 %r3, %r2, 1; mov.u32 %r4, tile;
+         mapa.shared::cluster.u32 %r4, %r4, %r3; ld.shared::cluster.u32 %r0, [%r4]; barrier.cluster.arrive; barrier.cluster.wait",
+        1,
+        2,
+        |block| block ^ 1,
+    ),
+    (
+        "st.shared.u32 [tile], 1; cp.async.ca.shared.global [tile], [cells], 4; cp.async.commit_group; cp.async.wait_group 1;
+         ld.shared.u32 %r3, [tile]; cp.async.wait_group 0; ld.shared.u32 %r4, [tile]; mad.lo.u32 %r0, %r3, 10, %r4",
+        1,
+        1,
+        |_| 17,
+    ),
+    (
+        "mbarrier.init.shared.b64 [tile], 1; mbarrier.arrive.expect_tx.shared.b64 %d1, [tile], 16;
+         mbarrier.test_wait.shared.b64 %p1, [tile], %d1; @%p1 trap;
+         cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile+16], [cells], 16, [tile];
+         mbarrier.try_wait.parity.shared.b64 %p1, [tile], 0; @%p1 ld.shared.u32 %r0, [tile+16]",
+        1,
+        1,
+        |_| 7,
+    ),
+    (
+        "mov.b32 %r3, 0x01010101; mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%r0, %r4}, {%r1}, {%r3}, {1, 0}",
+        32,
+        1,
+        |lane| 1 + lane / 4 * 16 + 6,
+    ),
+];
+
+#[test]
+fn threads_meet() {
+    for (body, threads, blocks, expected) in CASES {
+        let expected = (0..threads * blocks).map(|thread| Word::exact(expected(thread.into()))).collect();
+        assert_eq!(
+            launch_module(&kernel(body), threads, blocks),
+            Ok((expected, Finished { was_contended: false })),
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn threads_contend_for_atomics() {
+    let body = "again: ld.volatile.global.u32 %r3, [cells]; add.u32 %r4, %r3, 1; add.u32 %r0, %r0, 1; nanosleep.u32 1;
+        atom.global.cas.b32 %r5, [cells], %r3, %r4; setp.ne.u32 %p1, %r5, %r3; @%p1 bra again";
+    let (attempts, finished) = launch_module(&kernel(body), 4, 1).unwrap();
+    assert!(finished.was_contended && attempts.iter().any(|count| count.bits > 1), "{attempts:?}");
+}
+
+#[test]
+fn a_launch_that_cannot_end_well_says_why() {
+    let fault = |body| match launch_module(&kernel(body), 64, 1) {
+        Err(Stop::Fault(why) | Stop::Unsupported(why)) => why,
+        other => format!("{:?}", other.err()),
+    };
+    for (body, expected) in [
+        ("shr.u32 %r3, %r1, 5; bar.sync %r3", "deadlocks: every thread waits for another, in `bar.sync %r3`"),
+        ("setp.eq.u32 %p1, %r1, 0; @%p1 bar.sync 0; @!%p1 bar.sync 0", "deadlocks"),
+        ("bar.warp.sync 0xffff", "lane 16 out of its own mask"),
+        ("setp.gt.u32 %p1, %r1, 3; @%p1 exit; movmatrix.sync.aligned.m8n8.trans.b16 %r0, %r1", "has 4 lanes"),
+        ("mbarrier.arrive.shared.b64 %d1, [tile]", "not initialised"),
+        ("ld.shared.u32 %r3, [tile]; setp.eq.u32 %p1, %r3, 0; @%p1 exit", "lets unspecified bits decide"),
+        ("wgmma.fence.sync.aligned", "does not model `wgmma.fence.sync.aligned`"),
+        ("again: bra again", "OverBudget"),
+    ] {
+        assert!(fault(body).contains(expected), "{body}: {}", fault(body));
+    }
+}
+
+#[test]
+fn no_text_makes_a_launch_panic_or_hang() {
+    try_mutations(&CASES.map(|(body, ..)| kernel(body)), 500, |ptx| launch_module(ptx, 32, 2).is_ok());
+}

@@ -1,0 +1,88 @@
+//! `ptxshim run --emulate`, and the kernels that hold the PTX machine against a GPU.
+
+use crate::support::{Project, Run, ptxshim, repository};
+use serde_json::Value;
+
+fn emulate(folder: &str, args: &[&str]) -> Run {
+    Run::of(ptxshim(&repository(folder)).args(["run", "--emulate", "--format", "json"]).args(args))
+}
+
+fn project(ptx: &str, test: &str) -> Project {
+    let shim = format!(
+        "[[shim]]\nname = 'own'\ndoc = ''\nparams = ['x: u32']\nreturns = 'u32'\nptx = '{ptx}'\nexpect = ['ret']\n{test}"
+    );
+    Project::with_llvm(&[22], &["sm_80"]).file("shims/own.toml", shim)
+}
+
+#[test]
+fn every_built_in_shim_passes_on_the_newest_gpu() {
+    let report = emulate("", &["--toolchain", "llvm-22", "--sm", "sm_90"]).passes().json();
+    assert_eq!((&report["executed"], &report["passes"][0]["skipped"]), (&report["shims"], &0.into()), "{report}");
+    assert!(report["shims"].as_u64() >= Some(479) && report["gpu"].is_null(), "{report}");
+}
+
+#[test]
+fn emulations_agree_with_native_instructions_as_each_host_compiles_them() {
+    let shims = "redux_max_i32,match_any_u64,atomic_add_f16,cp_async_wait_group,f32_to_bf16x2";
+    for toolchain in ["llvm-15", "julia-1.10", "rust-1.85"] {
+        let report = emulate("", &["--toolchain", toolchain, "--sm", "sm_60,sm_80", "--shim", shims]).passes().json();
+        assert_eq!((&report["executed"], &report["passes"][0]["skipped"]), (&5.into(), &0.into()), "{report}");
+    }
+}
+
+#[test]
+fn the_planted_faults_are_caught() {
+    let report = emulate("examples/planted-faults", &["--family", "planted", "--launch-timeout", "1"]).exits(1).json();
+    let findings = report["findings"].as_array().unwrap();
+    let caught = [
+        ("planted_wrong_emulation", "as the native instruction gives"),
+        ("planted_near_write", "address[1] is 0"),
+        ("planted_far_write", "outside any object"),
+        ("planted_wild_write", "not a multiple of 4"),
+        ("planted_wrong_mask", "lane 16 out of its own mask"),
+        ("planted_unwritten_read", "outside any object"),
+        ("planted_hang", "it hangs"),
+    ];
+    for (name, message) in caught {
+        let is_it = |finding: &Value| {
+            finding["name"].as_str().unwrap().starts_with(name)
+                && finding["message"].as_str().unwrap().contains(message)
+        };
+        assert!(findings.iter().any(is_it), "{name}: {report}");
+    }
+    // The race gives the right result in every schedule, so only racecheck finds it.
+    assert_eq!(report["executed"], 2);
+}
+
+#[test]
+fn what_is_not_modelled_is_skipped_and_what_is_unspecified_fails() {
+    let run = |ptx, test| project(ptx, test).run(&["run", "--emulate", "--shim", "own"]);
+    run("vabsdiff4.u32.u32.u32 $result, $x, $x, 0;", "test.rows = ['1 -> 0']")
+        .exits(2)
+        .prints(&["1 skipped: the machine does not model `vabsdiff4.u32.u32.u32`"])
+        .complains(&["no kernel was executed"]);
+    run("div.u32 $result, 1, $x;", "test.rows = ['0 -> 0..=0xffffffff']").exits(1).prints(&["leaves unspecified"]);
+    run("div.u32 $result, 1, $x;", "test.rows = ['0 -> _', '1 -> 1']").passes();
+}
+
+#[test]
+fn a_bundle_is_emulated_without_its_project() {
+    let project = project("not.b32 $result, $x;", "test.rows = ['random -> !x']");
+    project.run(&["run", "--export", "bundle", "--shim", "own"]).passes();
+    project.write("matrix.toml", "not a matrix");
+    let run = || project.run(&["run", "--emulate", "--bundle", "bundle"]);
+    run().passes().prints(&["1 of 1 shim passed"]);
+    project.write("bundle/module-0.ptx", project.read("bundle/module-0.ptx").replace("not.b32", "brev.b32"));
+    run().exits(1).prints(&["row `random -> !x`"]);
+}
+
+#[test]
+fn generated_kernels_are_all_modelled() {
+    let project = Project::empty();
+    project.run(&["run", "--generated", "1"]).exits(2).complains(&["--cross-check"]);
+    project.run(&["run", "--generated", "100", "--export", "bundle"]).passes();
+    let pass = project.run(&["run", "--emulate", "--bundle", "bundle", "--format", "json"]).passes().json()["passes"]
+        [0]
+    .take();
+    assert!(pass["passed"] == pass["kernels"] && pass["kernels"].as_u64() > Some(2000), "{pass}");
+}

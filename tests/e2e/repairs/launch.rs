@@ -1,0 +1,27 @@
+//! Launches one thread of a kernel on the PTX machine, so that tests check what the emitted code computes.
+
+use ptxshim::machine::{Byte, Fill, Geometry, Object, Program};
+
+const BUFFER: u64 = 1 << 32;
+const ONE_THREAD: Geometry = Geometry { threads: [1; 3], blocks: [1; 3], cluster: None, dynamic_shared: 0 };
+
+pub struct Machine(Program);
+
+impl Machine {
+    pub fn new(ptx: &str) -> Self {
+        Self(Program::load(ptx, |_| None))
+    }
+
+    /// The kernel's first parameter points to `buffer`. A second parameter is read from the start of `argument`.
+    pub fn launch(&self, kernel: &str, buffer: &mut [u8], argument: &[u8]) {
+        let exact = |bytes: &[u8]| Vec::from_iter(bytes.iter().copied().map(Byte::exact));
+        let (mut memory, mut bytes) = (self.0.device_memory(), exact(buffer));
+        let fill = Fill::Data(bytes[..].into());
+        memory.allocate(Object { start: BUFFER, size: buffer.len() as u64, fill, is_read_only: false });
+        let arguments = [exact(&BUFFER.to_le_bytes()), exact(argument)];
+        let outcome = self.0.launch(kernel, &ONE_THREAD, &arguments, &mut memory, &mut 1_000_000);
+        outcome.unwrap_or_else(|stop| panic!("{kernel}: {stop:?}"));
+        memory.read(BUFFER, &mut bytes).unwrap();
+        buffer.iter_mut().zip(bytes).for_each(|(to, from)| *to = from.bits);
+    }
+}
