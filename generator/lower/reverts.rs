@@ -47,7 +47,7 @@ impl Lowering<'_> {
     }
 
     pub fn run_passes(&self, module: &mut RemoteModule, written: &str) -> Result<()> {
-        let pipeline = pipeline(self.toolbox, self.context, &self.recipe, written)?;
+        let pipeline = pipeline(self.toolbox, self.context, self.recipe, written)?;
         let mut hidden = Vec::new();
         for revert in &self.recipe.reverts {
             let actions = &revert.actions;
