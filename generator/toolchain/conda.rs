@@ -41,7 +41,8 @@ fn query(specs: &[String], downloads: &Path) -> Fallible<(Vec<MatchSpec>, Vec<Re
     let runtime = runtime()?;
     let gateway = Gateway::builder().with_cache_dir(downloads.join("index")).finish();
     let query = gateway.query([channel()?], [platform(), Subdir::NoArch], specs.clone()).recursive(true);
-    Ok((specs, runtime.block_on(query.execute())?.iter().cloned().collect()))
+    // Unlike `execute`, this returns a boxed future, so rattler's download code is not compiled into this crate again.
+    Ok((specs, runtime.block_on(query.into_future())?.iter().cloned().collect()))
 }
 
 pub fn offers(specs: &[String], downloads: &Path) -> Fallible<bool> {
