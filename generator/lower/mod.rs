@@ -16,6 +16,9 @@ mod unreadable;
 mod validation;
 mod warnings;
 
+#[cfg(test)]
+mod tests;
+
 pub use front_end::FrontEnd;
 pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Trace, Validate};
 pub use pipeline::lower;

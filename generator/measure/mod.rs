@@ -14,6 +14,9 @@ mod support;
 mod tools;
 mod wrappers;
 
+#[cfg(test)]
+mod tests;
+
 pub use calls::measure_calls;
 pub use derive::derive;
 pub use drift::{AttributeChange, Drift};

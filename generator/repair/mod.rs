@@ -16,6 +16,9 @@ mod parameters;
 mod unreachable;
 mod wide_integer;
 
+#[cfg(test)]
+mod tests;
+
 pub use lifetime::hide_markers;
 pub use registry::{REPAIRS, run};
 pub use support::job::{Report, Request, Stage};

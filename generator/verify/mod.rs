@@ -12,6 +12,9 @@ mod runner;
 mod shard;
 mod snapshot;
 
+#[cfg(test)]
+mod tests;
+
 pub use comparison::{Comparison, compare};
 pub use dump::dump;
 pub use record::{Record, UNREPORTED};

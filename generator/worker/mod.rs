@@ -7,6 +7,9 @@ mod protocol;
 mod remote;
 mod server;
 
+#[cfg(test)]
+mod tests;
+
 pub use compiler::Compiler;
 pub use failure::Failure;
 pub use pool::{Llvm, Pool};

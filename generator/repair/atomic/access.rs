@@ -59,9 +59,9 @@ pub struct Access {
     pub space: u32,
     pub alignment: u32,
     pub scope: Scope,
-    scope_name: Option<String>,
-    orderings: Vec<&'static str>,
-    is_volatile: bool,
+    pub scope_name: Option<String>,
+    pub orderings: Vec<&'static str>,
+    pub is_volatile: bool,
 }
 
 impl Access {

@@ -4,6 +4,9 @@ mod access;
 mod lowering;
 mod strength;
 
+#[cfg(test)]
+mod tests;
+
 use super::bfloat;
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
