@@ -1,6 +1,5 @@
 //! What stands around a body in LLVM IR.
 
-pub use crate::ir::escape;
 use crate::ir::global_names;
 use crate::spec::{Body, Call, Invocation, Shim, Variant};
 use itertools::Itertools;

@@ -53,8 +53,7 @@ pub(super) fn instances(prober: &Prober, intrinsic: &Intrinsic) -> Result<Vec<Ca
     }
     let mut calls = Vec::new();
     for (name, signature) in candidates {
-        let Some((returns, params)) = IrType::parse_prefix(&signature) else { continue };
-        let Ok(call) = format!("{returns} @{name}{}", params.trim()).parse::<Call>() else { continue };
+        let Some(call) = Call::of_type(name, &signature) else { continue };
         if intrinsic.overloads == 0 || prober.knowledge(&call)? == Knowledge::Known {
             calls.push(call);
         }

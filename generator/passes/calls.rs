@@ -1,8 +1,8 @@
 //! Lists and redirects a module's calls of shims and NVVM intrinsics.
 
 use super::place::CALLER_TAG;
-use crate::emit::ir;
 use crate::finding::Place;
+use crate::ir;
 use crate::llvm::{LoadedModule, Origin, Value};
 use crate::spec::{Call, Effects, HIDING_PREFIX, SYMBOL_PREFIX};
 use serde::{Deserialize, Serialize};

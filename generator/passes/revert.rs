@@ -1,7 +1,6 @@
 //! The actions of reverts that change the module itself.
 
-use crate::emit::ir::escape;
-use crate::ir::{self, ItemKind, Kind, Token};
+use crate::ir::{self, ItemKind, Kind, Token, escape};
 use crate::llvm::{LoadedModule, Value};
 use crate::spec::definable_name;
 

@@ -4,8 +4,8 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::operation::Operation;
 use super::support::probe;
-use crate::emit::ir;
 use crate::finding::Outcome;
+use crate::ir;
 use crate::llvm::Value;
 use crate::passes::inline::UNSAFE_MATH;
 

@@ -19,6 +19,26 @@ pub struct Call {
 }
 
 impl Call {
+    /// With no constant arguments, from a function type such as `i32 (ptr, i32)`.
+    pub fn of_type(name: String, function_type: &str) -> Option<Self> {
+        let mut parser = Parser::new(function_type);
+        let returns = IrType::try_from(&parser.plain_type().ok()?).ok()?;
+        Self::with_arguments(name, returns, parser, function_type)
+    }
+
+    /// `parser` stands before the arguments, which end its `text`.
+    fn with_arguments(name: String, returns: IrType, mut parser: Parser, text: &str) -> Option<Self> {
+        let arguments = parser.list("(", ")", |parser| {
+            let ty = parser.plain_type()?;
+            let has_value = !matches!(parser.peek().text, "," | ")");
+            let value = if has_value { &text[parser.operand(ty.clone())?.span.range()] } else { "" };
+            let ty = IrType::try_from(&ty).map_err(|why| parser.peek().span.error(why))?;
+            Ok((ty.clone(), Operand { ty, value: value.to_owned() }.constant()))
+        });
+        let arguments = arguments.ok().filter(|_| parser.finish().is_ok() && is_plain_name(&name))?;
+        Some(Self { name, returns, arguments })
+    }
+
     /// The same intrinsic with every argument a run-time value.
     pub fn without_constants(&self) -> Self {
         Self { arguments: self.arguments.iter().map(|(ty, _)| (ty.clone(), None)).collect(), ..self.clone() }
@@ -52,15 +72,7 @@ impl FromStr for Call {
             let mut parser = Parser::new(text);
             let returns = IrType::try_from(&parser.plain_type().ok()?).ok()?;
             let name = parser.take(Kind::Global, "a name").ok()?.name().into_owned();
-            let arguments = parser.list("(", ")", |parser| {
-                let ty = parser.plain_type()?;
-                let has_value = !matches!(parser.peek().text, "," | ")");
-                let value = if has_value { &text[parser.operand(ty.clone())?.span.range()] } else { "" };
-                let ty = IrType::try_from(&ty).map_err(|why| parser.peek().span.error(why))?;
-                Ok((ty.clone(), Operand { ty, value: value.to_owned() }.constant()))
-            });
-            let arguments = arguments.ok().filter(|_| parser.finish().is_ok() && is_plain_name(&name))?;
-            Some(Self { name, returns, arguments })
+            Self::with_arguments(name, returns, parser, text)
         };
         parse().ok_or_else(|| format!("`{text}` is not an intrinsic's signature"))
     }

@@ -22,13 +22,6 @@ pub enum IrType {
 }
 
 impl IrType {
-    /// Reads a type from the start of `text`, and returns what follows it.
-    pub fn parse_prefix(text: &str) -> Option<(Self, &str)> {
-        let mut parser = Parser::new(text);
-        let ty = Self::try_from(&parser.plain_type().ok()?).ok()?;
-        Some((ty, &text[parser.peek().span.range().start..]))
-    }
-
     /// The width of a number, or of a vector of numbers.
     pub fn bits(&self) -> Option<u32> {
         match self {
@@ -107,10 +100,10 @@ impl FromStr for IrType {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match Self::parse_prefix(text) {
-            Some((parsed, rest)) if rest.trim().is_empty() => Ok(parsed),
-            _ => Err(format!("`{text}` is not a number, vector, pointer or struct type")),
-        }
+        let mut parser = Parser::new(text);
+        let parsed = parser.plain_type().ok().filter(|_| parser.finish().is_ok());
+        let ty = parsed.and_then(|ty| Self::try_from(&ty).ok());
+        ty.ok_or_else(|| format!("`{text}` is not a number, vector, pointer or struct type"))
     }
 }
 

@@ -66,7 +66,7 @@ pub use pass_list::{Pass, PassList};
 pub use project::Project;
 pub use registers::{asm_constraint, register_types};
 pub use repair_proof::RepairProof;
-pub use revert::{Actions, Reproducer, Revert, definable_name, overridden_names};
+pub use revert::{Actions, Reproducer, Revert, definable_name};
 pub use sanitizer::{Exclusion, SanitizerTool};
 pub use shim::{Case, Expectations, Lowering, LoweringKind, Param, Shim, Variant};
 pub use shim_files::ShimFiles;

@@ -1,4 +1,4 @@
-//! The parsers of this layer, on damaged input.
+//! The parsers of this layer, on mutated input.
 
 use super::source::{Diagnostics, Source};
 use super::{Call, Lock, PassList, layout, matrix_file, revert_file};
@@ -6,7 +6,7 @@ use crate::base::embedded;
 use crate::base::error::Result;
 use crate::base::mutate::try_mutations;
 
-const NAME: &str = "damaged.toml";
+const NAME: &str = "mutated.toml";
 
 fn is_read_or_named<T>(outcome: Result<T>) -> bool {
     outcome.inspect_err(|error| assert!(error.to_string().contains(NAME), "{error}")).is_ok()

@@ -43,13 +43,6 @@ pub struct Actions {
     pub override_source: Vec<String>,
 }
 
-/// The functions that an override in LLVM IR defines.
-pub fn overridden_names(text: &str) -> Vec<&str> {
-    text.lines()
-        .filter_map(|line| Some(line.trim_start().strip_prefix("define ")?.split_once('@')?.1.split_once('(')?.0))
-        .collect()
-}
-
 /// The name that an override's definition gets, since LLVM allows no body under that of an intrinsic.
 pub fn definable_name(name: &str) -> String {
     if name.starts_with("llvm.") { name.replace('.', "_") } else { name.to_owned() }

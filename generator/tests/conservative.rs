@@ -1,20 +1,11 @@
 //! The conservative forms compute what the original does. The judge is LLVM's constant folder.
 
 use crate::conservative::{Form, rewrite};
-use crate::llvm::{self, Context, LoadedModule, Machine, Opcode, Value};
-use crate::spec::{Project, Tool};
-use crate::toolchain::{Settings, Toolbox};
+use crate::llvm::{Context, LoadedModule, Machine, Opcode, Value};
 use itertools::{Itertools, iproduct};
-use std::sync::Once;
-use std::time::Duration;
 
 fn with_module(text: &str, test: impl FnOnce(&LoadedModule)) {
-    static LOADED: Once = Once::new();
-    LOADED.call_once(|| {
-        let settings = Settings { offline: true, timeout: Duration::from_secs(60) };
-        let toolbox = Toolbox::open(Project::built_in(), settings).unwrap();
-        llvm::load(&toolbox.llvm(&Tool::RustcLlvm).unwrap().library).unwrap();
-    });
+    super::rustc_llvm::load();
     let (context, machine) = (Context::new(), Machine::new("sm_80", "+ptx78").unwrap());
     let module = context.parse("test", text.as_bytes(), &machine).unwrap_or_else(|why| panic!("{why}"));
     module.verify().unwrap();

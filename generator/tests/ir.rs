@@ -3,20 +3,11 @@
 use crate::ir::tests::{EVERY_INSTRUCTION, programs::Program};
 use crate::ir::{ItemKind, Kind, Module, Token, items, lex, splice};
 use crate::llvm::{Context, Machine};
-use crate::spec::{Project, Tool};
-use crate::toolchain::{Settings, Toolbox};
 use itertools::Itertools;
-use std::sync::Once;
-use std::time::Duration;
 
 /// LLVM's own listing of a text that it parses and verifies.
 fn llvm_listing(text: &str) -> Result<String, String> {
-    static LOADED: Once = Once::new();
-    LOADED.call_once(|| {
-        let settings = Settings { offline: true, timeout: Duration::from_secs(60) };
-        let toolbox = Toolbox::open(Project::open(None, crate::test_hosts()).unwrap(), settings).unwrap();
-        crate::llvm::load(&toolbox.llvm(&Tool::RustcLlvm).unwrap().library).unwrap();
-    });
+    super::rustc_llvm::load();
     let (context, machine) = (Context::new(), Machine::new("sm_80", "+ptx78").unwrap());
     let module = context.parse("test", text.as_bytes(), &machine)?;
     module.verify().map(|()| module.to_text())

@@ -2,6 +2,7 @@
 
 mod conservative;
 mod ir;
+mod rustc_llvm;
 
 use crate::base::embedded;
 use crate::base::error::Result;

@@ -123,19 +123,18 @@ ir = """
 expect = ["ret"]
 
 [[shim]]
-name = "diamond"
-doc = "Branches outside the subset."
+name = "tangle"
+doc = "Has a loop with two entrances."
 params = ["which: bool"]
 returns = "u32"
 ir = """
   br i1 %which, label %left, label %right
 left:
-  br label %done
+  br label %right
 right:
-  br label %done
+  br i1 %which, label %done, label %left
 done:
-  %result = phi i32 [ 1, %left ], [ 2, %right ]
-  ret i32 %result
+  ret i32 1
 """
 expect = ["ret"]
 "#;
@@ -145,11 +144,11 @@ fn a_body_outside_the_subset_is_refused_with_the_reason() {
     let project = project(&["1.96"], &["sm_80"]).file("shims/own.toml", OUTSIDE);
     project.run(&["generate", "--toolchain", "rust-1.96"]).passes();
     let uses =
-        "pub unsafe fn uses(p: *mut u32) { ptxshim::bump_twice(p); ptxshim::lanewise(1); ptxshim::diamond(true); }";
+        "pub unsafe fn uses(p: *mut u32) { ptxshim::bump_twice(p); ptxshim::lanewise(1); ptxshim::tangle(true); }";
     compile(&project, "rustc", "1.96", "sm_80", uses, &["--emit=metadata"]).exits(1).complains(&[
         "`bump_twice` calls `bump`, which cannot be written in Rust: Rust cannot express `atomicrmw add",
         "`lanewise` cannot be written in Rust: Rust cannot express `add <2 x i16>",
-        "`diamond` cannot be written in Rust: the block `left`",
+        "`tangle` cannot be written in Rust: the control flow is irreducible",
         "due to 3 previous errors",
     ]);
     let tested = project.run(&["test", "--toolchain", "rust-1.96", "--shim", "bump,nanosleep"]);
@@ -162,8 +161,8 @@ fn a_shims_words_stay_text() {
         [[shim]]
         name = "worded"
         doc = "*/ \"] \r compile_error!(\"doc\");\n} compile_error!(\"doc\"); \u202e"
-        refuse = "\")] compile_error!(\"message\"); {Self} \\"
-
+        refuse = "\")] compile_error!(\"message\"); {Self} \\""#;
+    let indexed = r#"
         [[shim]]
         name = "indexed"
         doc = ""
@@ -174,6 +173,8 @@ fn a_shims_words_stay_text() {
           %pair = insertvalue { i32, i32 } poison, i32 %x, 0
           %first = extractvalue { i32, i32 } %pair, 0+compile_error!()
           ret i32 %first""""#;
+    let refused = project(&["1.96"], &["sm_80"]).file("shims/own.toml", indexed);
+    refused.run(&["generate", "--toolchain", "rust-1.96"]).exits(2).complains(&["own.toml:10", "+compile_error"]);
     let project = project(&["1.96"], &["sm_80"]).file("shims/own.toml", shims);
     project.run(&["generate", "--toolchain", "rust-1.96"]).passes();
     let check = |code| compile(&project, "rustc", "1.96", "sm_80", code, &["--emit=metadata"]);

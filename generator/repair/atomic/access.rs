@@ -1,6 +1,6 @@
 //! What an atomic instruction asks for.
 
-use crate::emit::ir;
+use crate::ir;
 use crate::llvm::{AtomicKeywords, Opcode, Value};
 use crate::repair::support::operation;
 use crate::spec::{IrType, Sm};

@@ -2,8 +2,8 @@
 
 use super::job::{Job, declarations, parameter_names};
 use super::probe;
-use crate::emit::ir;
 use crate::finding::Outcome;
+use crate::ir;
 use crate::llvm::{Opcode, Predicate, Type, Value};
 use crate::spec::{IrType, Sm};
 use std::cmp::Ordering;
