@@ -1,7 +1,7 @@
 //! Bodies in shim files: what loads, and where a mistake is pointed at.
 
-use crate::base::error::Result;
-use crate::spec::{Body, ShimFiles};
+use crate::base::error::{Error, Result};
+use crate::spec::{Body, Project, ShimFiles};
 
 fn read(lowering: &str) -> Result<Body> {
     let file = format!(
@@ -75,4 +75,21 @@ fn a_written_body_takes_no_name_of_a_parameter() {
     let catalogue = ShimFiles::alone("own.toml", file).catalogue().unwrap();
     let body = &catalogue.shims()[0].variants[0].lowerings[0].cases[0].body;
     assert!(body.to_string().starts_with("  %x_bits2 = bitcast half %x to i16"), "{body}");
+}
+
+#[test]
+fn every_built_in_body_and_driver_verifies() {
+    let project = Project::open(None, crate::test_hosts()).unwrap();
+    let mut drivers = 0;
+    for (_, variant) in project.catalogue().unwrap().variants() {
+        // Reading verifies only what was written as IR, not what `intrinsic` and `ptx` stand for.
+        for case in variant.lowerings.iter().flat_map(|lowering| &lowering.cases) {
+            assert_eq!(case.body.code().verify(&(&variant.returns()).into()), Ok(()), "{}", case.body);
+        }
+        for test in variant.tests.expand().unwrap().iter().filter(|test| test.driver.is_some()) {
+            test.driver_intrinsics().map_err(Error::from).unwrap();
+            drivers += 1;
+        }
+    }
+    assert!(drivers > 100, "{drivers}");
 }

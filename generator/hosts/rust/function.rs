@@ -211,7 +211,7 @@ impl Signature<'_> {
             let written =
                 |key: Vec<u32>| group(relevant.iter().zip(key).map(|(at, value)| pattern(immediates[*at].1, value)));
             let patterns = itertools::join(keys(&relevant, combinations).into_iter().map(written), " | ");
-            let body = if body.contains('\n') || body.is_empty() {
+            let body = if body.contains('\n') || body.is_empty() || body.starts_with("let ") {
                 braced(body)
             } else {
                 format!("{},", body.trim_end_matches(';'))

@@ -55,9 +55,12 @@ impl<'a, T> Names<'a, T> {
 
     fn finish(self, noun: &str) -> Result<impl Iterator<Item = (Cow<'a, str>, T)> + use<'a, T>> {
         if let Some(((name, _), (span, _))) = self.0.iter().find(|(_, (_, definition))| definition.is_none()) {
-            let defined = self.0.keys().filter(|key| !key.1 && self.is_defined(key)).map(|(name, _)| &**name);
-            let hint = if name.len() > 2 { suggestion(name, defined) } else { String::new() };
-            return Err(span.error(format!("the {noun} `%{}` is not defined{hint}", quoted(name))));
+            let spelt = |name: &str| format!("%{}", quoted(name));
+            let named = self.0.keys().filter(|key| !key.1 && self.is_defined(key));
+            let defined: Vec<String> = named.map(|(name, _)| spelt(name)).collect();
+            // Any short name is close to any other.
+            let hint = suggestion(&spelt(name), defined.iter().map(String::as_str).filter(|_| name.len() > 2));
+            return Err(span.error(format!("the {noun} `{}` is not defined{hint}", spelt(name))));
         }
         Ok(self.0.into_iter().filter_map(|((name, _), (_, definition))| Some((name, definition?))))
     }

@@ -5,6 +5,7 @@ mod body;
 mod instruction;
 mod metadata;
 mod module;
+mod statement;
 mod types;
 mod value;
 
