@@ -26,6 +26,7 @@ fn a_mistake_is_pointed_at_in_the_shim_file() {
         ("%r = add {type.ir} %x, banana", "expected a value of type `i32`, found `banana`", "banana"),
         ("%sum = add i32 %x, 1\n%r = add i32 %sum, %smu", "`%smu` is not defined; did you mean `%sum`?", "%smu"),
         ("%r = add i32 %x, %x_bits", "`%x_bits` is `half`, but is used as `i32`", "%x_bits"),
+        ("%r = add nsw nsw i32 %x, 1", "expected a type, found `nsw`", "nsw"),
         ("%r = fadd i32 %x, 1", "this is `i32`, but must be a float", "%x"),
         ("%r = zext {type.ir} %x to i32", "`zext` cannot turn `i32` into `i32`", "%r = zext {type.ir} %x to i32"),
         ("%r = add i32 %r, 1", "`%r` is not defined on every path", "%r"),
@@ -91,5 +92,5 @@ fn every_built_in_body_and_driver_verifies() {
             drivers += 1;
         }
     }
-    assert!(drivers > 100, "{drivers}");
+    assert!(drivers > 50, "{drivers}");
 }

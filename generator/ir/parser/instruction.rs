@@ -140,11 +140,14 @@ impl Parser<'_> {
     fn flags(&mut self) -> Flags {
         let mut flags = Flags::default();
         loop {
-            flags = flags.union(match self.eat_parsed() {
-                Some(flag) => Flags::of(&[flag]),
-                None if self.eat("fast") => Flags::FAST,
-                None => return flags,
-            });
+            let next = match self.token.text.parse() {
+                // Only a fast-math flag may repeat.
+                Ok(flag) if !flags.without(Flags::FAST).has(flag) => Flags::of(&[flag]),
+                Err(_) if self.at("fast") => Flags::FAST,
+                _ => return flags,
+            };
+            flags = flags.union(next);
+            self.advance();
         }
     }
 
