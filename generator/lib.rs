@@ -77,6 +77,9 @@ mod sweep;
 mod gpu;
 
 #[cfg(feature = "cli")]
+mod conform;
+
+#[cfg(feature = "cli")]
 mod review;
 
 #[cfg(feature = "cli")]

@@ -5,6 +5,7 @@ mod cache;
 mod check;
 mod ci;
 mod completions;
+mod conform;
 mod diff;
 mod drift;
 mod explain;
@@ -63,6 +64,7 @@ enum Command {
     Bisect(bisect::Args),
     Drift(drift::Args),
     Sweep(sweep::Args),
+    Conform(conform::Args),
     Run(run::Args),
     Cache(cache::Args),
     Schema(schema::Args),
@@ -118,6 +120,7 @@ fn run(global: &options::Global, command: Command) -> Result<Verdict> {
         Command::Bisect(args) => bisect::run(global, &args),
         Command::Drift(args) => drift::run(global, &args),
         Command::Sweep(args) => sweep::run(global, &args),
+        Command::Conform(args) => conform::run(global, &args),
         Command::Run(args) => run::run(global, &args),
         Command::Cache(args) => cache::run(global, &args),
         Command::Schema(args) => schema::run(&args),

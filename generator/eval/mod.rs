@@ -25,6 +25,7 @@ mod value;
 pub use aliasing::AccessLog;
 pub use float::Number;
 pub use integer::Integer;
+pub use layout::DataLayout;
 pub use native::Compile;
 pub use pointer::space_of;
 pub use program::{Location, Placement, Program};

@@ -22,8 +22,9 @@ mod sanitizer;
 mod summary;
 mod verdict;
 
-pub use bundle::{Bundle, Finding};
+pub use bundle::{Buffer, Bundle, CompiledModule, Finding, Kernel, Launch, Program, Role, Rule, Want};
 pub use export::{Export, export};
+pub use format::Format;
 pub use generated::generated;
 pub use plan::plan;
 pub use runner::{probe, serve};

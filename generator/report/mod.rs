@@ -3,6 +3,7 @@
 pub mod bisect;
 pub mod catalogue;
 pub mod check;
+pub mod conform;
 pub mod diff;
 pub mod drift;
 pub mod explain;
