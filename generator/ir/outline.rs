@@ -110,6 +110,6 @@ pub fn splice(text: &str, edits: impl IntoIterator<Item = (Span, String)>) -> St
 /// The line and the column of a byte offset, both from 1.
 pub fn line_and_column(text: &str, offset: usize) -> (usize, usize) {
     let before = &text.as_bytes()[..offset.min(text.len())];
-    let lines = before.split(|byte| *byte == b'\n');
-    (lines.clone().count(), lines.last().map_or(0, <[u8]>::len) + 1)
+    let mut lines = before.split(|byte| *byte == b'\n');
+    (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1)
 }

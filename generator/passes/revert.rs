@@ -30,7 +30,7 @@ pub fn apply_override(module: &LoadedModule, text: &str) -> Result<bool, String>
     let stand_in = |name: &str| format!("{OVERRIDE_PREFIX}{name}");
     let rename = |token: Token| {
         let is_overridden = token.kind == Kind::Global && names.contains(&token.name());
-        is_overridden.then(|| format!("@\"{}\"", escape(&stand_in(&token.name()))))
+        is_overridden.then(|| format!("@\"{}\"", escape(stand_in(&token.name()))))
     };
     module.link("override", ir::replace_tokens(text, rename).as_bytes())?;
     for name in &names {

@@ -2,6 +2,7 @@
 
 use crate::diagnose::check::{Checked, FileFinding};
 use crate::finding::Outcome;
+use crate::ir::{ItemKind, items, line_and_column};
 use crate::lower::Job;
 use crate::lower::codes::Code;
 use crate::measure::Grid;
@@ -75,7 +76,8 @@ fn uri(path: &str) -> String {
 
 /// From 1. Bitcode has no lines.
 fn definition_line(source: &[u8], function: &str) -> Option<usize> {
-    let names = [format!("@{function}("), format!("@\"{function}\"(")];
-    let defines = |line: &str| line.trim_start().starts_with("define ") && names.iter().any(|name| line.contains(name));
-    Some(std::str::from_utf8(source).ok()?.lines().position(defines)? + 1)
+    let text = std::str::from_utf8(source).ok()?;
+    let mut definitions = items(text).into_iter().filter(|item| item.kind == ItemKind::Definition);
+    let definition = definitions.find(|item| item.global_name().as_deref() == Some(function))?;
+    Some(line_and_column(text, definition.span.range().start).0)
 }
