@@ -48,7 +48,7 @@ impl<'a> Thread<'_, 'a> {
             Some(index) => index,
             None => {
                 let address = self.decide(self.value(&call.callee)?.scalar())?.word();
-                self.function_at(address).ok_or(Stop::Undefined("a call of what is no function"))?
+                *self.placement.functions.get(&address).ok_or(Stop::Undefined("a call of what is no function"))?
             }
         };
         let (callee, ty) = (&module.functions[index], &call.ty);
@@ -177,6 +177,12 @@ impl<'a> Thread<'_, 'a> {
             let (mut bytes, _) = self.passed(&call.arguments[index].ty, &call.argument_attributes[index], value)?;
             bytes.resize(bytes.len().next_multiple_of(8), super::bytes::UNDEF);
             operands.extend(bytes.chunks(8).map(Word::from_bytes));
+        }
+        let buffer = operands.last().and_then(|last| Some((last.bits, self.memory.object(last.bits)?)));
+        if let Some((start, object)) = buffer.filter(|(_, it)| &*callee.name == "vprintf" && matches!(it.fill, Fill::Undefined)) {
+            let values = self.read(start, object.end() - start)?;
+            self.world.attach_buffer(values.len());
+            operands.extend(values.chunks(8).map(Word::from_bytes));
         }
         let mut results = vec![Word::default(); self.program.size_of_value(&instruction.ty)?.div_ceil(8)];
         self.enter(is_removable(call, Some(callee)));

@@ -1,8 +1,9 @@
 //! A module that is ready to run: its layout, its globals' addresses, and its compiled NVVM intrinsics.
 
+use super::float_operations::Latitude;
 use super::layout::DataLayout;
 use super::native::{Compile, Natives};
-use super::{Stop, Thread};
+use super::Stop;
 use crate::finding::Place;
 use crate::ir::{Body, Instruction, Module, Name};
 use rustc_hash::FxHashMap;
@@ -11,15 +12,18 @@ pub struct Program<'a> {
     pub module: &'a Module,
     pub layout: DataLayout,
     pub(super) natives: Natives<'a>,
+    /// By function.
+    pub(super) latitudes: Vec<Latitude>,
 }
 
 /// Where things are, which the IR leaves open.
-#[derive(Default)]
 pub struct Placement {
     /// The generic addresses of variables and functions.
     pub addresses: FxHashMap<Name, u64>,
+    /// The functions' indices, by address.
+    pub(super) functions: FxHashMap<u64, usize>,
     /// With 0, allocas are well aligned and ascend. Any other seed scatters them.
-    pub stack_seed: u64,
+    pub(super) stack_seed: u64,
 }
 
 /// An instruction, by its indices.
@@ -33,7 +37,8 @@ pub struct Location {
 impl<'a> Program<'a> {
     pub fn new(module: &'a Module, compile: &'a Compile<'a>) -> Self {
         let layout = DataLayout::new(module.data_layout.as_deref().unwrap_or_default());
-        Self { module, layout, natives: Natives::new(compile) }
+        let latitudes = module.functions.values().map(|function| Latitude::of_function(&function.attributes)).collect();
+        Self { module, layout, latitudes, natives: Natives::new(compile) }
     }
 
     pub fn body(&self, function: usize) -> Result<&'a Body, Stop> {
@@ -49,6 +54,11 @@ impl<'a> Program<'a> {
         self.body(at.function).ok()?.blocks.get(at.block)?.instructions.get(at.index)
     }
 
+    /// The instruction's text.
+    pub fn show(&self, at: Location) -> Option<String> {
+        Some(self.body(at.function).ok()?.show(self.instruction(at)?))
+    }
+
     pub fn place(&self, at: Location) -> Place {
         let line = self.instruction(at).and_then(|it| self.module.metadata.source_line(&it.metadata));
         Place {
@@ -58,10 +68,9 @@ impl<'a> Program<'a> {
     }
 }
 
-impl Thread<'_, '_> {
-    /// The index of the function at that address.
-    pub(super) fn function_at(&self, address: u64) -> Option<usize> {
-        let (name, _) = self.placement.addresses.iter().find(|(_, placed)| **placed == address)?;
-        self.program.module.functions.get_index_of(name)
+impl Placement {
+    pub fn new(module: &Module, addresses: FxHashMap<Name, u64>, stack_seed: u64) -> Self {
+        let functions = module.functions.keys().enumerate().filter_map(|(index, name)| Some((*addresses.get(name)?, index)));
+        Self { functions: functions.collect(), addresses, stack_seed }
     }
 }

@@ -45,6 +45,9 @@ pub trait World: Environment {
 
     fn enter(&mut self, site: Site);
 
+    /// The last operands of the next event are so many bytes that its pointer leads to.
+    fn attach_buffer(&mut self, size: usize);
+
     fn reach(&mut self, function: usize, block: usize);
 }
 
@@ -57,6 +60,8 @@ pub struct Thread<'t, 'a> {
     pub steps: u64,
     /// Costs time, so it is kept only to confirm a difference.
     pub log: Option<AccessLog>,
+    /// The instruction that gave the [`Stop`].
+    pub stopped_at: Option<Location>,
     pub(super) frame: Frame,
     /// How many bytes of local memory the live allocas span.
     pub(super) stack_used: u64,
@@ -83,7 +88,7 @@ impl<'t, 'a> Thread<'t, 'a> {
         world: &'t mut dyn World,
         steps: u64,
     ) -> Self {
-        Self { program, placement, memory, world, steps, log: None, frame: Frame::default(), stack_used: 0 }
+        Self { program, placement, memory, world, steps, log: None, stopped_at: None, frame: Frame::default(), stack_used: 0 }
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
@@ -130,12 +135,15 @@ impl<'t, 'a> Thread<'t, 'a> {
             at: Location { function, ..Location::default() },
             callers: [at.function, at.block, at.index].iter().fold(callers, |hash, part| mix(hash, *part as u64)),
             depth: depth + 1,
-            latitude: latitude.union(Latitude::of_function(&self.program.module.functions[function].attributes)),
+            latitude: latitude.union(self.program.latitudes[function]),
             allocas: Vec::new(),
             variadic,
         };
         let (caller, stack_used) = (std::mem::replace(&mut self.frame, frame), self.stack_used);
         let result = self.bind(arguments).and_then(|()| self.run_blocks());
+        if result.is_err() {
+ self.stopped_at.get_or_insert(self.frame.at);
+}
         self.release_allocas(0);
         (self.frame, self.stack_used) = (caller, stack_used);
         result

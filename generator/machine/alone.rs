@@ -66,6 +66,12 @@ impl Alone<'_> {
             thread.send(*argument, &mut bytes);
             operands.extend(bytes.chunks(8).map(Word::from_bytes));
         }
+        bytes.clear();
+        bytes.resize(self.environment.buffer_size(), Byte::default());
+        if let Some(buffer) = operands.last().filter(|_| !bytes.is_empty()) {
+            thread.read_bytes(buffer.bits, &mut bytes, self)?;
+            operands.extend(bytes.chunks(8).map(Word::from_bytes));
+        }
         let size = |place: &Place| if let Place::Parameter { size, .. } = place { *size as usize } else { 8 };
         let words = self.opaque(callee, Opacity::Call, &operands, call.results.first().map_or(0, size).div_ceil(8))?;
         let bytes = Vec::from_iter(words.iter().flat_map(|word| (0..8).map(|index| word.byte(index))));

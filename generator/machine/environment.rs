@@ -35,6 +35,11 @@ pub trait Environment {
     /// addresses are generic. A call's operands and results are its parameters' bytes, eight to a word.
     fn opaque(&mut self, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool;
 
+    /// How many bytes behind the last operand of the coming call are operands too, as the values of `vprintf` are.
+    fn buffer_size(&self) -> usize {
+        0
+    }
+
     /// Tells of an access that the machine has made itself, at a generic address.
     fn access(&mut self, access: Access, address: u64, size: usize);
 

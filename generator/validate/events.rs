@@ -14,7 +14,7 @@ use std::rc::Rc;
 /// An event that must happen, and in its place among the others.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
-    Instruction { name: String, operands: Vec<Word>, results: Vec<Word> },
+    Instruction { name: String, operands: Vec<Word>, results: Vec<Word>, buffer_size: usize },
     Access { kind: Access, address: u64, size: usize },
     Fence,
 }
@@ -59,6 +59,7 @@ pub struct Recorder<'a> {
     pub untyped: UntypedReads,
     pub trace: Trace,
     pub site: Site,
+    pub buffer_size: usize,
 }
 
 /// Gives results that depend on the instruction and its operands alone. Returns the hash of those.
@@ -83,6 +84,7 @@ impl Environment for Recorder<'_> {
     }
 
     fn opaque(&mut self, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool {
+        let buffer_size = std::mem::take(&mut self.buffer_size);
         if self.site.is_removable || opacity == Opacity::Pure {
             self.trace.removable.insert(hash_of(name));
             let hash = hashed_results(self.geometry, name, operands, results);
@@ -94,13 +96,13 @@ impl Environment for Recorder<'_> {
         self.trace.has_guessed |= matches!(name, "malloc" | "free");
         for (result, index) in results.iter_mut().zip(0..) {
             let key = mix(mix(hash_of(name), self.trace.events.len() as u64), index);
-            *result = Word::exact(self.geometry.input.word(key));
+            *result = Word::exact(self.geometry.input.result(key, opacity == Opacity::Call, operands.first()));
             let source = Source::Result(name.to_owned());
             self.trace.draws.push(Draw { key, source, ty: Type::Int(64), bits: result.bits.into() });
         }
         let open = |word: &Word| if regions::is_private(word.bits) { Word::garbage(0) } else { *word };
         let (operands, results) = (operands.iter().map(open).collect(), results.to_vec());
-        self.trace.events.push((Event::Instruction { name: name.to_owned(), operands, results }, self.site));
+        self.trace.events.push((Event::Instruction { name: name.to_owned(), operands, results, buffer_size }, self.site));
         true
     }
 
@@ -138,6 +140,10 @@ impl World for Recorder<'_> {
     fn enter(&mut self, site: Site) {
         self.site = site;
     }
+
+    fn attach_buffer(&mut self, size: usize) {
+ self.buffer_size = size;
+}
 
     fn reach(&mut self, function: usize, block: usize) {
         self.trace.blocks.insert((function, block));
@@ -188,7 +194,7 @@ impl Environment for Replayer<'_> {
     fn opaque(&mut self, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool {
         match self.expected() {
             // A variadic call has its buffer as one more operand.
-            Some(Event::Instruction { name: wanted, operands: theirs, results: given })
+            Some(Event::Instruction { name: wanted, operands: theirs, results: given, .. })
                 if wanted == name
                     && theirs.len() <= operands.len()
                     && theirs.iter().zip(operands).all(|(a, b)| may_be_equal(a, b)) =>
@@ -207,7 +213,7 @@ impl Environment for Replayer<'_> {
                 self.stray = Some(Event::Instruction {
                     name: name.to_owned(),
                     operands: operands.to_vec(),
-                    results: Vec::new(),
+                    results: Vec::new(), buffer_size: 0,
                 });
                 false
             }
@@ -220,6 +226,10 @@ impl Environment for Replayer<'_> {
             let is_alike = kind == *wanted || kind == Access::Update || *wanted == Access::Update;
             self.next += usize::from(is_alike && address < start + *length as u64 && *start < address + size as u64);
         }
+    }
+
+    fn buffer_size(&self) -> usize {
+        if let Some(Event::Instruction { buffer_size, .. }) = self.expected() { *buffer_size } else { 0 }
     }
 
     /// Neighbouring fences may be merged.

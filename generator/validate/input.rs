@@ -4,7 +4,7 @@
 use super::regions;
 use crate::eval::{Integer, Number, Promises, space_of};
 use crate::ir::{FloatType, Type};
-use crate::machine::{Space, mix};
+use crate::machine::{Space, Word, mask, mix};
 use fastrand::Rng;
 use std::rc::Rc;
 
@@ -85,7 +85,7 @@ impl Input {
         }
     }
 
-    /// Eight bytes that are read with no type, as by `memcpy` or inline PTX, or that an opaque instruction gives.
+    /// Eight bytes that are read with no type, as by `memcpy` or inline PTX.
     pub fn word(&self, key: u64) -> u64 {
         use {FloatType::*, Type::Int};
         let types = [
@@ -105,6 +105,18 @@ impl Input {
         let lane =
             |bit: u32| self.scalar(key.wrapping_add((bit / 8).into()), &ty, width, &Promises::default()).word() << bit;
         (0..64).step_by(width as usize).map(lane).sum()
+    }
+
+    /// What another thread or an external function gives. A shuffle's result is most like its own first operand.
+    pub fn result(&self, key: u64, is_of_call: bool, operand: Option<&Word>) -> u64 {
+        let drawn = |ty: Type, width| self.scalar(key, &ty, width, &Promises::default()).word();
+        let (mut rng, style) = self.source(!key);
+        match (rng.u8(..4), operand.filter(|operand| operand.is_exact() && !regions::is_private(operand.bits))) {
+            (0 | 1, _) if is_of_call => drawn(Type::Pointer(0), 64),
+            (0, Some(operand)) => operand.bits,
+            (1, _) if style != Style::Small => self.word(key),
+            _ => drawn(Type::Int(32), 32),
+        }
     }
 
     fn integer(&self, rng: &mut Rng, style: Style, width: u32) -> Integer {
@@ -175,7 +187,7 @@ impl Input {
                 _ => bits(f64::from(rng.u16(..600)) / 2.0),
             },
         };
-        let number = one.with_bits((drawn ^ sign) & crate::machine::mask(format.bits()));
+        let number = one.with_bits((drawn ^ sign) & mask(format.bits()));
         // The LangRef leaves much about signalling NaNs open.
         if number.is_nan() { number.bits | number.quiet_bit() } else { number.bits }
     }

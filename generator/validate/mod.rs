@@ -59,13 +59,18 @@ pub struct Effort<'a> {
 
 /// `compile` turns a module with one call of inline PTX or of an NVVM intrinsic into PTX.
 pub fn validate(module: &ir::Module, ptx: &str, compile: &Compile, effort: Effort) -> Validation {
+    validate_some(module, ptx, compile, effort, &|_| true)
+}
+
+/// Each function that is wanted gets the inputs that it would get with all the others.
+fn validate_some(module: &ir::Module, ptx: &str, compile: &Compile, effort: Effort, is_wanted: &dyn Fn(&str) -> bool) -> Validation {
     let reference = eval::Program::new(module, compile);
     let mut placer = variables::Placer::new(&reference);
     let compiled = machine::Program::load(ptx, |symbol| placer.place(symbol));
     let variables = Variables::new(&reference, &compiled, placer);
     let pair = Pair { reference: &reference, compiled: &compiled, variables: &variables };
 
-    let mut validation = search::search_all(pair, effort);
+    let mut validation = search::search_all(pair, effort, is_wanted);
     validation.miscompilations.splice(..0, variables.wrong_initial_values());
     validation
 }

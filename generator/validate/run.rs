@@ -5,7 +5,7 @@ use super::geometry::{Geometry, LaunchBounds};
 use super::input::Input;
 use super::regions;
 use super::variables::{Layout, Variables, ptx_name};
-use crate::eval::{self, AccessLog, Promises, Scalar, Stop, Thread, Value};
+use crate::eval::{self, AccessLog, Location, Promises, Scalar, Stop, Thread, Value};
 use crate::ir::{Attributes, Function, Type};
 use crate::machine::{self, Byte, Memory, Signature, Word};
 use rustc_hash::FxHashSet;
@@ -37,6 +37,7 @@ pub struct Entry<'a> {
 pub struct Expected {
     /// The bytes of the result.
     pub end: Result<Vec<Byte>, Stop>,
+    pub stopped_at: Option<Location>,
     pub memory: Memory,
     pub trace: Trace,
     /// The words of input that it read with no type.
@@ -112,15 +113,15 @@ impl<'a> Entry<'a> {
             variables: self.pair.variables,
             untyped: untyped.clone(),
             trace: Trace::default(),
-            site: Default::default(),
+            site: Default::default(), buffer_size: 0,
         };
         // The caller may discard what was stored there.
         recorder.trace.has_guessed = self.function.parameters.iter().any(|it| it.attributes.has("dead_on_return"));
         let mut thread = Thread::new(self.pair.reference, &layout.placement, &mut memory, &mut recorder, limit);
         thread.log = is_logged.then(AccessLog::default);
         let end = self.call(&mut thread);
-        let (steps, log) = (limit - thread.steps, thread.log);
-        Expected { end, memory, trace: recorder.trace, untyped: Vec::from_iter(untyped.take()), steps, log }
+        let (steps, stopped_at, log) = (limit - thread.steps, thread.stopped_at, thread.log);
+        Expected { end, stopped_at, memory, trace: recorder.trace, untyped: Vec::from_iter(untyped.take()), steps, log }
     }
 
     fn call(&self, thread: &mut Thread) -> Result<Vec<Byte>, Stop> {

@@ -6,16 +6,17 @@ use super::input::{Constants, Input, Style, hash_of};
 use super::run::{Actual, Entry, Expected, Pair};
 use super::variables::{is_exported, ptx_name};
 use super::{Coverage, Effort, FunctionCoverage, Miscompilation, Validation, calls};
-use crate::eval::{Site, Stop};
+use crate::eval::{Location, Site, Stop};
 use crate::ir::Linkage;
 use fastrand::Rng;
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
-/// A module's budget is this many steps, and so many more for each of its instructions.
+/// A module's budget is this many steps, and so many more for each instruction and for each kernel or exported function.
 const STEPS_PER_MODULE: u64 = 16_000;
-const STEPS_PER_INSTRUCTION: u64 = 24;
+const STEPS_PER_INSTRUCTION: u64 = 64;
+const STEPS_PER_FUNCTION: u64 = 1_500;
 
 /// What it costs to set up and compare one input.
 const STEPS_PER_INPUT: u64 = 40;
@@ -42,7 +43,7 @@ const SHRINK_LIMIT: usize = 48;
 
 type Blocks = FxHashSet<(usize, usize)>;
 
-pub fn search_all(pair: Pair, effort: Effort) -> Validation {
+pub fn search_all(pair: Pair, effort: Effort, is_wanted: &dyn Fn(&str) -> bool) -> Validation {
     let (program, module) = (pair.reference, pair.reference.module);
     let is_entry = |index: &usize| {
         let function = &module.functions[*index];
@@ -66,13 +67,13 @@ pub fn search_all(pair: Pair, effort: Effort) -> Validation {
     let (annotated, constructors) = (LaunchBounds::annotated(module), calls::constructors(module));
     let failed_rounds: FxHashMap<&str, usize> = effort.earlier.iter().map(|it| (&*it.global, it.round)).collect();
     let (mut functions, mut miscompilations, mut reached) = (Vec::new(), Vec::new(), Blocks::default());
-    for index in &entries {
+    for index in entries.iter().filter(|index| is_wanted(&module.functions[**index].name)) {
         let name = &*module.functions[*index].name;
         let mut coverage = FunctionCoverage { name: name.to_owned(), ..Default::default() };
         match Entry::new(pair, *index, annotated.get(name).copied().unwrap_or_default(), &constructors) {
             Err(reason) => coverage.inconclusive = Some(reason),
             Ok(entry) => {
-                let budget = (share + (size(index) + 8) * STEPS_PER_INSTRUCTION).saturating_mul(effort.depth.into());
+                let budget = (share + STEPS_PER_FUNCTION + size(index) * STEPS_PER_INSTRUCTION).saturating_mul(effort.depth.into());
                 let mut search = Search::new(&entry, budget);
                 miscompilations.extend(search.run(failed_rounds.get(name).copied()));
                 coverage = search.coverage(coverage);
@@ -99,8 +100,8 @@ struct Search<'a> {
     seen_blocks: Blocks,
     compared_blocks: Blocks,
     compared: usize,
-    /// How many inputs were discarded for each reason.
-    discarded: IndexMap<String, usize>,
+    /// How many inputs were discarded for each reason, and at which undefined behaviour.
+    discarded: IndexMap<(String, Option<Location>), usize>,
     /// For each warp-wide instruction: whether the PTX ever executed it, and an input on which it did not.
     collectives: FxHashMap<Site, (bool, Option<Input>)>,
 }
@@ -195,7 +196,8 @@ impl<'a> Search<'a> {
             Verdict::Agree(actual) => self.find_sunk_collective(input, &expected, &actual),
             Verdict::Differ(..) => self.shrunk(input),
             Verdict::Discarded(reason) => {
-                *self.discarded.entry(reason).or_default() += 1;
+                let at = expected.stopped_at.filter(|_| matches!(expected.end, Err(Stop::Undefined(_))));
+*self.discarded.entry((reason, at)).or_default() += 1;
                 None
             }
         }
@@ -238,7 +240,9 @@ impl<'a> Search<'a> {
     }
 
     fn coverage(&self, blank: FunctionCoverage) -> FunctionCoverage {
-        let commonest = self.discarded.iter().max_by_key(|(_, count)| **count).map(|(reason, _)| reason.clone());
+        let commonest = self.discarded.iter().max_by_key(|(_, count)| **count).map(|((reason, at), _)| {
+ at.and_then(|at| self.entry.pair.reference.show(at)).map_or(reason.clone(), |text| format!("{reason}, at `{text}`"))
+});
         FunctionCoverage {
             inputs: self.compared,
             discarded: self.discarded.values().sum(),

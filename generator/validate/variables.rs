@@ -180,7 +180,7 @@ impl<'a> Variables<'a> {
         for ((name, space, size, align), index) in wanted.into_iter().zip(0..) {
             addresses.extend(allocator.take(space, size, align, mix(seed, index) % 64).map(|it| (name.clone(), it)));
         }
-        let placement = Placement { addresses, stack_seed: seed };
+        let placement = Placement::new(module, addresses, seed);
         let object = |variable: &ir::Variable| {
             let fill = match &variable.initializer {
                 Some(initializer) if !is_input(variable) => {

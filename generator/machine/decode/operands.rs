@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 pub type Operands = SmallVec<[Operand; 6]>;
 
 /// Special registers without their axis or number.
-const SPECIAL_REGISTERS: [&str; 35] = [
+const SPECIAL_REGISTERS: [&str; 37] = [
     "aggr_smem_size",
     "clock",
     "clock_hi",
@@ -44,7 +44,9 @@ const SPECIAL_REGISTERS: [&str; 35] = [
     "ntid",
     "nwarpid",
     "pm",
+    "reserved_smem_offset_",
     "reserved_smem_offset_begin",
+    "reserved_smem_offset_cap",
     "reserved_smem_offset_end",
     "smid",
     "tid",
