@@ -51,6 +51,8 @@ impl World for Alone {
 
     fn enter(&mut self, _: Site) {}
 
+    fn attach_buffer(&mut self, _: usize) {}
+
     fn reach(&mut self, _: usize, _: usize) {}
 }
 
@@ -104,7 +106,7 @@ impl<'a> Evaluation<'a> {
         let variables = module.variables.values().map(|variable| (&variable.name, window(variable)));
         let globals = variables.chain(module.functions.keys().map(|name| (name, 0)));
         let addresses = globals.zip(1..).map(|((name, window), at)| (name.clone(), window + at * STRIDE));
-        let placement = Placement { addresses: addresses.collect(), stack_seed: 0 };
+        let placement = Placement::new(module, addresses.collect(), 0);
         let variable = |it: &ir::Variable| {
             let bytes = reference.initial_bytes(it.initializer.as_ref()?, &placement).ok()?;
             Some(object(

@@ -179,7 +179,9 @@ impl<'a> Thread<'_, 'a> {
             operands.extend(bytes.chunks(8).map(Word::from_bytes));
         }
         let buffer = operands.last().and_then(|last| Some((last.bits, self.memory.object(last.bits)?)));
-        if let Some((start, object)) = buffer.filter(|(_, it)| &*callee.name == "vprintf" && matches!(it.fill, Fill::Undefined)) {
+        if let Some((start, object)) =
+            buffer.filter(|(_, it)| &*callee.name == "vprintf" && matches!(it.fill, Fill::Undefined))
+        {
             let values = self.read(start, object.end() - start)?;
             self.world.attach_buffer(values.len());
             operands.extend(values.chunks(8).map(Word::from_bytes));

@@ -19,6 +19,8 @@ mod native;
 mod pointer;
 mod program;
 mod promises;
+#[cfg(test)]
+pub mod tests;
 mod thread;
 mod value;
 

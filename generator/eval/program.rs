@@ -1,9 +1,9 @@
 //! A module that is ready to run: its layout, its globals' addresses, and its compiled NVVM intrinsics.
 
+use super::Stop;
 use super::float_operations::Latitude;
 use super::layout::DataLayout;
 use super::native::{Compile, Natives};
-use super::Stop;
 use crate::finding::Place;
 use crate::ir::{Body, Instruction, Module, Name};
 use rustc_hash::FxHashMap;
@@ -17,6 +17,7 @@ pub struct Program<'a> {
 }
 
 /// Where things are, which the IR leaves open.
+#[derive(Default)]
 pub struct Placement {
     /// The generic addresses of variables and functions.
     pub addresses: FxHashMap<Name, u64>,
@@ -70,7 +71,8 @@ impl<'a> Program<'a> {
 
 impl Placement {
     pub fn new(module: &Module, addresses: FxHashMap<Name, u64>, stack_seed: u64) -> Self {
-        let functions = module.functions.keys().enumerate().filter_map(|(index, name)| Some((*addresses.get(name)?, index)));
+        let functions =
+            module.functions.keys().enumerate().filter_map(|(index, name)| Some((*addresses.get(name)?, index)));
         Self { functions: functions.collect(), addresses, stack_seed }
     }
 }

@@ -88,7 +88,17 @@ impl<'t, 'a> Thread<'t, 'a> {
         world: &'t mut dyn World,
         steps: u64,
     ) -> Self {
-        Self { program, placement, memory, world, steps, log: None, stopped_at: None, frame: Frame::default(), stack_used: 0 }
+        Self {
+            program,
+            placement,
+            memory,
+            world,
+            steps,
+            log: None,
+            stopped_at: None,
+            frame: Frame::default(),
+            stack_used: 0,
+        }
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
@@ -142,8 +152,8 @@ impl<'t, 'a> Thread<'t, 'a> {
         let (caller, stack_used) = (std::mem::replace(&mut self.frame, frame), self.stack_used);
         let result = self.bind(arguments).and_then(|()| self.run_blocks());
         if result.is_err() {
- self.stopped_at.get_or_insert(self.frame.at);
-}
+            self.stopped_at.get_or_insert(self.frame.at);
+        }
         self.release_allocas(0);
         (self.frame, self.stack_used) = (caller, stack_used);
         result

@@ -46,11 +46,19 @@ impl Plan {
         Ok(())
     }
 
-    /// Says whether there is a remedy left.
-    fn escalate(&mut self, name: &str) -> bool {
-        let tried = self.remedies.get(name).and_then(|last| remedies().position(|remedy| remedy == *last));
-        let next = remedies().nth(tried.map_or(0, |position| position + 1));
-        next.map(|next| self.remedies.insert(name.to_owned(), next)).is_some()
+    /// Moves each on to its next remedy, and says whether any had one left.
+    fn escalate<'a>(&mut self, wrong: impl Iterator<Item = &'a Miscompilation>) -> bool {
+        let (variables, functions): (Vec<_>, Vec<_>) = wrong.partition(|found| found.is_of_variable());
+        let mut advance = |found: &&&Miscompilation| {
+            let tried = self.remedies.get(&found.global).and_then(|last| remedies().position(|remedy| remedy == *last));
+            // Every form restates an initial value in the same way.
+            let next = tried.map_or(Some(0), |position| (!found.is_of_variable()).then_some(position + 1));
+            next.and_then(|next| remedies().nth(next))
+                .map(|next| self.remedies.insert(found.global.clone(), next))
+                .is_some()
+        };
+        // A function may be wrong only because a variable is.
+        variables.iter().filter(&mut advance).count() > 0 || functions.iter().filter(&mut advance).count() > 0
     }
 }
 
@@ -84,16 +92,7 @@ pub fn until_valid(
             validation.coverage.inconclusive().map(|(name, _)| name.to_owned()).filter(|it| first.contains_key(it)),
         );
         wrong = wrong.into_iter().unique().collect();
-        if wrong.is_empty() || matches!(validate, Validate::Report { .. }) {
-            break;
-        }
-        // A function may be wrong only because a variable is.
-        if wrong.iter().any(|name| first[name].is_of_variable()) {
-            wrong.retain(|name| first[name].is_of_variable());
-        }
-        let exhausted = wrong.iter().filter(|name| !plan.escalate(name)).cloned().collect_vec();
-        if !exhausted.is_empty() {
-            wrong = exhausted;
+        if matches!(validate, Validate::Report { .. }) || !plan.escalate(wrong.iter().map(|name| &first[name])) {
             break;
         }
         match attempt(&plan, &RefCell::default()) {

@@ -1,15 +1,11 @@
 //! The conservative forms compute what the original does. The judge is LLVM's constant folder.
 
 use crate::conservative::{Form, rewrite};
-use crate::llvm::{Context, LoadedModule, Machine, Opcode, Value};
+use crate::llvm::{LoadedModule, Opcode, Value};
 use itertools::{Itertools, iproduct};
 
 fn with_module(text: &str, test: impl FnOnce(&LoadedModule)) {
-    super::rustc_llvm::load();
-    let (context, machine) = (Context::new(), Machine::new("sm_80", "+ptx78").unwrap());
-    let module = context.parse("test", text.as_bytes(), &machine).unwrap_or_else(|why| panic!("{why}"));
-    module.verify().unwrap();
-    test(&module);
+    super::rustc_llvm::with_module(text, test).unwrap_or_else(|why| panic!("{why}"));
 }
 
 /// The arguments of the calls of `@observe`, once `@f` is inlined and folded. Opaque copies are taken out first.

@@ -2,15 +2,11 @@
 
 use crate::ir::tests::{EVERY_INSTRUCTION, programs::Program};
 use crate::ir::{ItemKind, Kind, Module, Token, items, lex, splice};
-use crate::llvm::{Context, Machine};
 use itertools::Itertools;
 
 /// LLVM's own listing of a text that it parses and verifies.
 fn llvm_listing(text: &str) -> Result<String, String> {
-    super::rustc_llvm::load();
-    let (context, machine) = (Context::new(), Machine::new("sm_80", "+ptx78").unwrap());
-    let module = context.parse("test", text.as_bytes(), &machine)?;
-    module.verify().map(|()| module.to_text())
+    super::rustc_llvm::with_module(text, |module| module.to_text())
 }
 
 /// The text with each instruction as the printer writes it, if it parses and verifies.

@@ -1,16 +1,20 @@
 //! rustc's own LLVM, which needs no download, in the process of the tests.
 
-use crate::llvm;
+use crate::llvm::{self, Context, LoadedModule, Machine};
 use crate::spec::{Project, Tool};
 use crate::toolchain::{Settings, Toolbox};
 use std::sync::Once;
 use std::time::Duration;
 
-pub fn load() {
+/// Parses text or bitcode for sm_80, and verifies it.
+pub fn with_module<T>(source: impl AsRef<[u8]>, test: impl FnOnce(&LoadedModule) -> T) -> Result<T, String> {
     static LOADED: Once = Once::new();
     LOADED.call_once(|| {
         let settings = Settings { offline: true, timeout: Duration::from_secs(60) };
         let toolbox = Toolbox::open(Project::built_in(), settings).unwrap();
         llvm::load(&toolbox.llvm(&Tool::RustcLlvm).unwrap().library).unwrap();
     });
+    let (context, machine) = (Context::new(), Machine::new("sm_80", "+ptx78").unwrap());
+    let module = context.parse("test", source.as_ref(), &machine)?;
+    module.verify().map(|()| test(&module))
 }

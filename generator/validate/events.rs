@@ -102,7 +102,9 @@ impl Environment for Recorder<'_> {
         }
         let open = |word: &Word| if regions::is_private(word.bits) { Word::garbage(0) } else { *word };
         let (operands, results) = (operands.iter().map(open).collect(), results.to_vec());
-        self.trace.events.push((Event::Instruction { name: name.to_owned(), operands, results, buffer_size }, self.site));
+        self.trace
+            .events
+            .push((Event::Instruction { name: name.to_owned(), operands, results, buffer_size }, self.site));
         true
     }
 
@@ -142,8 +144,8 @@ impl World for Recorder<'_> {
     }
 
     fn attach_buffer(&mut self, size: usize) {
- self.buffer_size = size;
-}
+        self.buffer_size = size;
+    }
 
     fn reach(&mut self, function: usize, block: usize) {
         self.trace.blocks.insert((function, block));
@@ -213,7 +215,8 @@ impl Environment for Replayer<'_> {
                 self.stray = Some(Event::Instruction {
                     name: name.to_owned(),
                     operands: operands.to_vec(),
-                    results: Vec::new(), buffer_size: 0,
+                    results: Vec::new(),
+                    buffer_size: 0,
                 });
                 false
             }

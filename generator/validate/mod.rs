@@ -63,7 +63,13 @@ pub fn validate(module: &ir::Module, ptx: &str, compile: &Compile, effort: Effor
 }
 
 /// Each function that is wanted gets the inputs that it would get with all the others.
-fn validate_some(module: &ir::Module, ptx: &str, compile: &Compile, effort: Effort, is_wanted: &dyn Fn(&str) -> bool) -> Validation {
+pub fn validate_some(
+    module: &ir::Module,
+    ptx: &str,
+    compile: &Compile,
+    effort: Effort,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Validation {
     let reference = eval::Program::new(module, compile);
     let mut placer = variables::Placer::new(&reference);
     let compiled = machine::Program::load(ptx, |symbol| placer.place(symbol));

@@ -113,7 +113,8 @@ impl<'a> Entry<'a> {
             variables: self.pair.variables,
             untyped: untyped.clone(),
             trace: Trace::default(),
-            site: Default::default(), buffer_size: 0,
+            site: Default::default(),
+            buffer_size: 0,
         };
         // The caller may discard what was stored there.
         recorder.trace.has_guessed = self.function.parameters.iter().any(|it| it.attributes.has("dead_on_return"));

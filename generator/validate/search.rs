@@ -73,7 +73,8 @@ pub fn search_all(pair: Pair, effort: Effort, is_wanted: &dyn Fn(&str) -> bool) 
         match Entry::new(pair, *index, annotated.get(name).copied().unwrap_or_default(), &constructors) {
             Err(reason) => coverage.inconclusive = Some(reason),
             Ok(entry) => {
-                let budget = (share + STEPS_PER_FUNCTION + size(index) * STEPS_PER_INSTRUCTION).saturating_mul(effort.depth.into());
+                let budget = (share + STEPS_PER_FUNCTION + size(index) * STEPS_PER_INSTRUCTION)
+                    .saturating_mul(effort.depth.into());
                 let mut search = Search::new(&entry, budget);
                 miscompilations.extend(search.run(failed_rounds.get(name).copied()));
                 coverage = search.coverage(coverage);
@@ -197,7 +198,7 @@ impl<'a> Search<'a> {
             Verdict::Differ(..) => self.shrunk(input),
             Verdict::Discarded(reason) => {
                 let at = expected.stopped_at.filter(|_| matches!(expected.end, Err(Stop::Undefined(_))));
-*self.discarded.entry((reason, at)).or_default() += 1;
+                *self.discarded.entry((reason, at)).or_default() += 1;
                 None
             }
         }
@@ -241,8 +242,9 @@ impl<'a> Search<'a> {
 
     fn coverage(&self, blank: FunctionCoverage) -> FunctionCoverage {
         let commonest = self.discarded.iter().max_by_key(|(_, count)| **count).map(|((reason, at), _)| {
- at.and_then(|at| self.entry.pair.reference.show(at)).map_or(reason.clone(), |text| format!("{reason}, at `{text}`"))
-});
+            at.and_then(|at| self.entry.pair.reference.show(at))
+                .map_or(reason.clone(), |text| format!("{reason}, at `{text}`"))
+        });
         FunctionCoverage {
             inputs: self.compared,
             discarded: self.discarded.values().sum(),

@@ -91,8 +91,10 @@ impl<'a> Placer<'a> {
                 if !is_exported(variable.linkage) && symbol.size < self.program.layout.store_size(&variable.ty) {
                     return None;
                 }
-                let (size, align) = (size(self.program, variable), align(self.program, variable));
-                self.allocator.take(its_space, size.max(symbol.size), align.max(symbol.align), 0)
+                let (size, align) = (size(self.program, variable), align(self.program, variable).max(symbol.align));
+                // CUB's accesses claim more than its storage's 16 bytes, which no instruction needs.
+                let align = if align < 16 { align } else { align.max(256) };
+                self.allocator.take(its_space, size.max(symbol.size), align, 0)
             }
             _ => None,
         }?;

@@ -37,6 +37,7 @@ mod shim_cases;
 mod snapshots;
 mod stored_formats;
 mod targets;
+mod validation;
 mod workers;
 
 const MAY_DOWNLOAD: bool = true;

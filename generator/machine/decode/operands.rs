@@ -44,7 +44,7 @@ const SPECIAL_REGISTERS: [&str; 37] = [
     "ntid",
     "nwarpid",
     "pm",
-    "reserved_smem_offset_",
+    "reserved_smem_offset",
     "reserved_smem_offset_begin",
     "reserved_smem_offset_cap",
     "reserved_smem_offset_end",

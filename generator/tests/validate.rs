@@ -1,0 +1,232 @@
+//! Validation finds faults that are planted in real PTX. docs/validation.md quotes the share.
+
+use super::rustc_llvm::with_module;
+use crate::ir::Module;
+use crate::ptx::Listing;
+use crate::validate::{Effort, Validation, validate_some};
+use itertools::Itertools;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+/// A module and the PTX that rustc's LLVM makes of it.
+struct Compiled {
+    module: Module,
+    ptx: String,
+    calls: RefCell<HashMap<String, Option<String>>>,
+}
+
+impl Compiled {
+    fn new(source: impl AsRef<[u8]>) -> Self {
+        let compiled = with_module(source, |module| {
+            let reference = Module::parse(&module.to_text()).unwrap();
+            module.run_passes("default<O2>").unwrap();
+            Self { module: reference, ptx: module.emit_ptx().unwrap(), calls: RefCell::default() }
+        });
+        compiled.unwrap()
+    }
+
+    fn validate(&self, ptx: &str, is_wanted: &dyn Fn(&str) -> bool) -> Validation {
+        let emit = |text: &String| with_module(text, |module| module.emit_ptx()).ok()?.ok();
+        let compile = |text: &str| self.calls.borrow_mut().entry(text.to_owned()).or_insert_with_key(emit).clone();
+        validate_some(&self.module, ptx, &compile, Effort { depth: 1, earlier: &[] }, is_wanted)
+    }
+}
+
+/// The kernel validates as it is. `edit` then plants a fault in its PTX, whose report must hold the phrases.
+fn assert_reported(others: &str, body: &str, edit: impl Fn(&str) -> String, phrases: &[&str]) {
+    let compiled = Compiled::new(format!(
+        "{others}\ndefine ptx_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %n) {{\n{body}\nret void\n}}"
+    ));
+    let clean = compiled.validate(&compiled.ptx, &|_| true);
+    assert!(clean.miscompilations.is_empty() && clean.coverage.inconclusive().count() == 0, "{:?}", clean.coverage);
+    let found = compiled.validate(&edit(&compiled.ptx), &|_| true).miscompilations;
+    let report = found.iter().map(|found| format!("{}\n{}", found.symptom, found.counterexample)).join("\n");
+    assert!(phrases.iter().all(|phrase| report.contains(phrase)), "{report}\n{}", edit(&compiled.ptx));
+}
+
+fn replacing(old: &'static str, new: &'static str) -> impl Fn(&str) -> String {
+    move |ptx| ptx.replacen(old, new, 1)
+}
+
+#[test]
+fn a_wrong_value_is_named_by_its_place_its_type_and_a_simple_input() {
+    let body = "%p = load ptr, ptr addrspace(1) %in, align 8
+        %a = load i32, ptr %p
+        %b = lshr i32 %a, 31
+        %q = getelementptr i32, ptr addrspace(1) %out, i64 3
+        store i32 %b, ptr addrspace(1) %q";
+    let phrases = [
+        "another value in memory",
+        "[[%in]] = i32 -",
+        "%n = i32 0",
+        "[%out+12]",
+        "expected: i32 1",
+        "actual:   i32 -1",
+    ];
+    assert_reported("", body, replacing("shr.u32", "shr.s32"), &phrases);
+}
+
+#[test]
+fn a_wrong_result_a_wrong_initial_value_and_a_fault_are_told_apart() {
+    let function = "define signext i8 @f(i8 signext %x) {\n%y = add i8 %x, 3\nret i8 %y\n}";
+    assert_reported(function, "", replacing(", 3;", ", 4;"), &["returns another value", "the result"]);
+    let table = "@table = addrspace(1) global [2 x i16] [i16 7, i16 9]";
+    assert_reported(
+        table,
+        "",
+        replacing(", 9", ", 8"),
+        &["`table` another initial value", "[@table+2]", "expected: i16 9"],
+    );
+    let store = "store i32 %n, ptr addrspace(1) %out";
+    assert_reported("", store, replacing("st.global", "st.shared"), &["faults", "expected: returns"]);
+    assert_reported("", store, replacing("ret;", "trap;"), &["ends in another way", "actual:   traps"]);
+}
+
+#[test]
+fn what_other_threads_see_must_happen_and_in_order() {
+    let declarations = "declare void @llvm.nvvm.bar.warp.sync(i32)";
+    let body = "store volatile i32 %n, ptr addrspace(1) %out
+        fence seq_cst
+        call void @llvm.nvvm.bar.warp.sync(i32 5)
+        %old = atomicrmw add ptr addrspace(1) %in, i32 1 monotonic";
+    let changed =
+        |old, new, phrase| assert_reported(declarations, body, replacing(old, new), &["other threads", phrase]);
+    changed("st.volatile", "st", "expected: a volatile or atomic store to [%out]");
+    changed("fence.", "// ", "expected: a fence");
+    changed("bar.warp.sync", "// ", "expected: `bar.warp.sync 0x5`");
+    changed("5;", "6;", "actual:   `bar.warp.sync 0x6`");
+    changed("ret;", "bar.warp.sync 5; ret;", "expected: no more");
+}
+
+#[test]
+fn the_values_that_printf_is_given_are_compared() {
+    let declarations = "@format = private constant [3 x i8] c\"%d\\00\"\ndeclare i32 @vprintf(ptr, ptr)";
+    let body = "%values = alloca i32\n%m = add i32 %n, 77\nstore i32 %m, ptr %values\n%r = call i32 @vprintf(ptr @format, ptr %values)";
+    assert_reported(declarations, body, replacing(", 77;", ", 78;"), &["`vprintf"]);
+}
+
+#[test]
+fn a_branch_on_a_constant_that_the_code_mentions_is_reached() {
+    let body = "%a = load i32, ptr addrspace(1) %in
+        %first = icmp eq i32 %n, 123456789
+        br i1 %first, label %next, label %done
+        next:
+        store volatile i32 1, ptr addrspace(1) %out
+        %second = icmp eq i32 %a, 987654321
+        br i1 %second, label %rare, label %done
+        rare:
+        store volatile i32 4242, ptr addrspace(1) %out
+        br label %done
+        done:";
+    assert_reported("", body, replacing("4242", "4243"), &["i32 123456789", "i32 987654321", "actual:   i32 4243"]);
+}
+
+/// Words of an opcode, each with another that changes what it does.
+const OPCODES: [(&str, &str); 22] = [
+    ("add", "sub"),
+    ("sub", "add"),
+    ("mul", "add"),
+    ("and", "or"),
+    ("or", "and"),
+    ("xor", "or"),
+    ("min", "max"),
+    ("max", "min"),
+    ("div", "mul"),
+    ("rem", "div"),
+    ("neg", "abs"),
+    ("abs", "neg"),
+    ("lo", "hi"),
+    ("hi", "lo"),
+    ("lt", "ge"),
+    ("gt", "le"),
+    ("le", "gt"),
+    ("ge", "lt"),
+    ("eq", "ne"),
+    ("ne", "eq"),
+    ("rzi", "rni"),
+    ("down", "up"),
+];
+
+/// Each way to get one instruction wrong, with its kind.
+fn mutants(line: &str) -> Vec<(&'static str, String)> {
+    let Some((opcode, operands)) = line.trim().split_once(char::is_whitespace) else { return Vec::new() };
+    let words = opcode.split('.').collect_vec();
+    let swapped = |pairs: &[(&str, &str)]| {
+        let (at, new) = words
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(at, word)| Some((at, pairs.iter().find(|it| it.0 == *word)?.1)))?;
+        Some(format!(
+            "{} {operands}",
+            words.iter().enumerate().map(|(i, word)| if i == at { new } else { word }).format(".")
+        ))
+    };
+    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    let signs = [("s16", "u16"), ("u16", "s16"), ("s32", "u32"), ("u32", "s32"), ("s64", "u64"), ("u64", "s64")];
+    let retyped = match words[0] {
+        "ld" | "st" => swapped(&[("b32", "b16"), ("u32", "u16"), ("b16", "b8"), ("b64", "b32"), ("u64", "u32")]),
+        _ => swapped(&signs)
+            .filter(|_| has(&["shr", "div", "rem", "min", "max", "hi", "lt", "gt", "le", "ge", "rn", "rzi"])),
+    };
+    let constant = operands.strip_suffix(';').and_then(|it| it.rsplit_once(", ")).and_then(|(before, last)| {
+        let changed = match last.split_at_checked(2) {
+            Some((prefix @ ("0f" | "0d"), bits)) => {
+                format!(
+                    "{prefix}{:01$X}",
+                    u64::from_str_radix(bits, 16).ok()? ^ (1 << (4 * bits.len() - 10)),
+                    bits.len()
+                )
+            }
+            _ => (last.parse::<i64>().ok()? ^ 1).to_string(),
+        };
+        Some(format!("{opcode} {before}, {changed};"))
+    });
+    let all = [
+        ("opcode", swapped(&OPCODES).filter(|_| !has(&["wide"]))),
+        ("type", retyped),
+        ("constant", constant),
+        ("dropped", Some(String::new())),
+    ];
+    all.into_iter().filter_map(|(kind, mutant)| Some((kind, mutant?))).collect()
+}
+
+/// `PTXSHIM_MUTATE` names a folder of other modules, which must need no library.
+#[test]
+fn most_mutations_of_correct_ptx_are_caught() {
+    let own = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/cases/kernels");
+    let (folder, each) = std::env::var_os("PTXSHIM_MUTATE").map_or((own, 40), |folder| (folder.into(), 250));
+    let mut counts = BTreeMap::<&str, (usize, usize)>::new();
+    for path in crate::base::files::entries(&folder).unwrap() {
+        let compiled = Compiled::new(std::fs::read(&path).unwrap());
+        let clean = compiled.validate(&compiled.ptx, &|_| true);
+        let right = clean
+            .coverage
+            .functions
+            .iter()
+            .filter(|it| clean.miscompilations.iter().all(|found| found.global != it.name));
+        let (lines, listing) = (compiled.ptx.lines().collect_vec(), Listing::parse(&compiled.ptx));
+        let line_of = |token: &str| lines.partition_point(|line| line.as_ptr() <= token.as_ptr()) - 1;
+        let mut candidates = Vec::new();
+        for function in right.filter_map(|it| listing.function(&it.name)) {
+            let numbers = function.instructions().map(|instruction| line_of(instruction.opcode)).dedup();
+            for number in numbers.filter(|number| lines[*number].ends_with(';') && !lines[*number].contains('}')) {
+                candidates
+                    .extend(mutants(lines[number]).into_iter().map(|(kind, text)| (function.name, number, kind, text)));
+            }
+        }
+        for (function, number, kind, text) in fastrand::Rng::with_seed(1).choose_multiple(candidates, each) {
+            let ptx = [&lines[..number], &[&text], &lines[number + 1..]].concat().join("\n");
+            let is_caught = !compiled.validate(&ptx, &|name| name == function).miscompilations.is_empty();
+            if !is_caught {
+                println!("missed in {function}: `{}` as `{text}`", lines[number].trim());
+            }
+            let (caught, all) = counts.entry(kind).or_default();
+            (*caught, *all) = (*caught + usize::from(is_caught), *all + 1);
+        }
+    }
+    println!("caught, of all: {counts:?}");
+    let (caught, all) = counts.values().fold((0, 0), |(a, b), (caught, all)| (a + caught, b + all));
+    assert!(counts.len() == 4 && caught * 100 >= all * 75, "{counts:?}");
+}
