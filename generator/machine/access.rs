@@ -54,8 +54,10 @@ fn failure(error: AccessError, verb: &str, size: usize, address: u64) -> Stop {
     }
 }
 
+/// `align` is a power of two.
+#[inline]
 pub fn check_alignment(verb: &str, address: u64, size: usize, align: usize) -> Result<(), Stop> {
-    match address.is_multiple_of(align as u64) {
+    match address & (align as u64 - 1) == 0 {
         true => Ok(()),
         false => Err(fault(verb, size, &format!("at an address that is not a multiple of {align}"))),
     }
@@ -91,14 +93,7 @@ impl Update {
                     |flushes| FloatOp { flushes, ..op }.apply([old, value, Word::default()], &mut Products::default());
                 // The ISA calls it the current implementation that global memory flushes subnormals.
                 let (precise, actual) = (result(false), result(op.format == Format::F32 && space == Space::Global));
-                // It may also store a signalling NaN as it is.
-                let is_signalling =
-                    |word: Word| op.format == Format::F64 && op.format.is_nan(word.bits) && word.bits >> 51 & 1 == 0;
-                if precise == actual && !is_signalling(old) && !is_signalling(value) {
-                    actual
-                } else {
-                    Word { uncertain: u64::MAX, ..actual }
-                }
+                if precise == actual { actual } else { Word { uncertain: u64::MAX, ..actual } }
             }
             Self::Exchange | Self::CompareAndSwap => value,
         }
@@ -152,8 +147,9 @@ impl Thread<'_> {
     }
 
     fn unpack(&mut self, transfer: &Transfer, bytes: &[Byte], outputs: &[Operand]) {
-        for (output, bytes) in outputs.iter().zip(bytes.chunks(transfer.element.bytes() as usize)) {
-            let word = Word::from_bytes(bytes);
+        let size = transfer.element.bytes() as usize;
+        for (index, output) in outputs.iter().enumerate() {
+            let word = Word::from_bytes(&bytes[index * size..][..size]);
             self.write(
                 *output,
                 if transfer.element.is_signed() { word.map(|bits| transfer.element.extend(bits)) } else { word },
@@ -175,8 +171,9 @@ impl Thread<'_> {
     pub fn store(&mut self, transfer: &Transfer, instruction: &Instruction, world: &mut dyn World) -> Result<(), Stop> {
         let (address, size) = self.locate("writes", transfer, instruction.inputs[0], world)?;
         let bytes = &mut [Byte::default(); MOST_BYTES][..size];
-        for (input, bytes) in instruction.inputs[1..].iter().zip(bytes.chunks_mut(size / transfer.count)) {
-            self.read(*input).to_bytes(bytes);
+        let step = transfer.element.bytes() as usize;
+        for (index, input) in instruction.inputs[1..].iter().enumerate() {
+            self.read(*input).to_bytes(&mut bytes[index * step..][..step]);
         }
         self.write_bytes(address, bytes, world)?;
         if transfer.is_ordered {

@@ -121,6 +121,23 @@ impl FloatOp {
         }
     }
 
+    /// The fast path, for a number that the host computes in one instruction. `None` leaves it to [`Self::apply`].
+    #[inline(always)]
+    pub fn apply_plain(&self, [a, b, c]: &[Word; 3]) -> Option<Word> {
+        let is_plain = self.rounding == Rounding::Stated(NEAREST) && self.ty.lanes == 1 && self.clamp == Clamp::None;
+        if !is_plain || self.flushes || a.unknown() | b.unknown() | c.unknown() != 0 {
+            return None;
+        }
+        let ([a, b, c], format) = ([a.bits, b.bits, c.bits], self.format);
+        let bits = match self.kind {
+            FloatKind::Add => format.add(a, b, NEAREST),
+            FloatKind::Mul => format.mul(a, b, NEAREST),
+            FloatKind::Fma => format.fma(a, b, c, NEAREST),
+            _ => return None,
+        };
+        (!format.is_nan(bits)).then_some(Word::exact(bits))
+    }
+
     fn flushed(&self, bits: u64) -> u64 {
         if self.flushes { self.format.flush(bits) } else { bits }
     }
@@ -128,18 +145,36 @@ impl FloatOp {
     fn lane(&self, inputs: [Word; 3], products: &mut Products) -> Word {
         let format = self.format;
         let [a, b, c] = [self.flushed(inputs[0].bits), self.flushed(inputs[1].bits), self.flushed(inputs[2].bits)];
-        let result = match self.kind {
+        let mut result = match self.kind {
             FloatKind::Abs | FloatKind::Neg => return self.with_sign(inputs[0]),
             FloatKind::Min | FloatKind::Max => self.extreme(a, b),
             _ if self.rounding == Rounding::Approximate => self.approximate(a, b),
             _ => self.arithmetic([a, b, c], products),
         };
+        if format.is_nan(result.bits) {
+            result = self.unquieted(result, inputs);
+        }
         if inputs[0].unknown() | inputs[1].unknown() | inputs[2].unknown() == 0 {
             return result;
         }
-        // The upper half of a NaN alone may be an infinity.
-        let reads_half = self.rounding == Rounding::Approximate && self.kept_bits() != u64::MAX;
-        result.depending_on(&inputs.map(|input| if reads_half { input } else { format.settled(input) }))
+        // Which NaN an operand is matters if its sign is used, or only its upper half, which may be an infinity's.
+        let reads_nan = self.xors_signs || self.rounding == Rounding::Approximate && self.kept_bits() != u64::MAX;
+        result.depending_on(&inputs.map(|input| if reads_nan { input } else { format.settled(input) }))
+    }
+
+    /// ptxas drops operations such as `x * 1` and `min(x, x)`, so a signalling NaN may come through as it is.
+    fn unquieted(&self, nan: Word, inputs: [Word; 3]) -> Word {
+        let format = self.format;
+        let operands =
+            inputs.iter().filter(|input| format.is_nan(input.bits)).map(|input| input.bits & !input.unknown());
+        match operands.reduce(|a, b| a & b).filter(|common| common & format.quiet_bit() == 0) {
+            // Only `f64` has no canonical NaN, which would have all the bits that the operands have.
+            Some(common) if format != Format::F64 && format.is_nan(common) => {
+                Word { bits: nan.bits, ..format.passed_nan(Word::exact(common)) }
+            }
+            Some(_) => Word { uncertain: nan.uncertain | format.quiet_bit(), ..nan },
+            None => nan,
+        }
     }
 
     fn finish(&self, bits: u64) -> Word {

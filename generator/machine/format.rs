@@ -69,6 +69,10 @@ impl Format {
         (self.sign() - 1) & !self.fraction()
     }
 
+    pub const fn quiet_bit(self) -> u64 {
+        self.fraction().div_ceil(2)
+    }
+
     pub const fn one(self) -> u64 {
         self.exponent() >> 1 & self.exponent()
     }

@@ -153,6 +153,19 @@ impl IntegerOp {
         }
     }
 
+    /// The fast path, for a scalar of known operands. `None` leaves it to [`Self::apply`].
+    #[inline(always)]
+    pub fn apply_exact(&self, values @ [a, b, c, _]: [u64; 4]) -> Option<u64> {
+        match self.kind {
+            _ if self.ty.lanes > 1 || self.saturates || self.is_uncertain => None,
+            IntegerKind::Add => Some(a.wrapping_add(b)),
+            IntegerKind::AND => Some(a & b),
+            IntegerKind::OR => Some(a | b),
+            IntegerKind::Select => Some(if c == 0 { b } else { a }),
+            _ => self.compute(values),
+        }
+    }
+
     fn lane(&self, inputs @ [a, b, c, d]: &[Word; 4]) -> Word {
         let values = [a.bits, b.bits, c.bits, d.bits];
         let Some(bits) = self.compute(values) else { return Word::garbage(a.bits) };

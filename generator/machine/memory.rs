@@ -158,23 +158,35 @@ impl Memory {
         let object = self.holder(address, bytes.len())?;
         let mut done = 0;
         for (number, offset, length) in pieces(address, bytes.len() as u64) {
-            let line = self.lines.get(&number);
-            for (index, byte) in (offset..).zip(&mut bytes[done..done + length]) {
-                *byte = match line {
-                    Some(line) if line.present >> index & 1 == 1 => line.bytes[index],
-                    _ => self.initial(object, number * LINE + index as u64),
-                };
+            let (line, piece) = (self.lines.get(&number), &mut bytes[done..done + length]);
+            let start = number * LINE + offset as u64;
+            match line.filter(|line| line.present & byte_mask(offset, length) != 0) {
+                None => self.initial(object, start, piece),
+                Some(line) => {
+                    piece.copy_from_slice(&line.bytes[offset..offset + length]);
+                    for index in (0..length).filter(|index| line.present >> (offset + index) & 1 == 0) {
+                        self.initial(object, start + index as u64, &mut piece[index..=index]);
+                    }
+                }
             }
             done += length;
         }
         Ok(())
     }
 
-    fn initial(&self, object: &Object, address: u64) -> Byte {
+    fn initial(&self, object: &Object, address: u64, bytes: &mut [Byte]) {
         match &object.fill {
-            Fill::Undefined => Byte::garbage(address),
-            Fill::Data(data) => data.get((address - object.start) as usize).copied().unwrap_or_default(),
-            Fill::Input => Word::exact((self.input)(address & !7)).byte(address as usize % 8),
+            Fill::Undefined => (address..).zip(bytes).for_each(|(address, byte)| *byte = Byte::garbage(address)),
+            Fill::Data(data) => {
+                let data = data.get((address - object.start) as usize..).unwrap_or_default();
+                let (given, zeros) = bytes.split_at_mut(data.len().min(bytes.len()));
+                given.copy_from_slice(&data[..given.len()]);
+                zeros.fill(Byte::default());
+            }
+            Fill::Input => {
+                let input = |address: u64| Word::exact((self.input)(address & !7)).byte(address as usize % 8);
+                (address..).zip(bytes).for_each(|(address, byte)| *byte = input(address));
+            }
         }
     }
 

@@ -55,7 +55,7 @@ impl<'a> Modifiers<'a> {
 
     /// Takes a memory ordering and its scope. The machine is sequentially consistent, which satisfies all of them.
     pub fn ordering(&mut self) -> bool {
-        self.one_of(&["cta", "cluster", "gpu", "sys"]);
+        self.one_of(&["cta", "cluster", "gpu", "sys", "weak"]);
         self.one_of(&["relaxed", "acquire", "release", "acq_rel", "volatile"]).is_some()
     }
 

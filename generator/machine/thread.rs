@@ -90,10 +90,25 @@ impl<'p> Thread<'p> {
     #[inline(always)]
     fn read_all<const N: usize>(&self, operands: &[Operand]) -> [Word; N] {
         let mut words = [Word::exact(0); N];
-        for index in 0..operands.len().min(N) {
-            words[index] = self.read(operands[index]);
+        for (index, word) in words.iter_mut().enumerate() {
+            if index < operands.len() {
+                *word = self.read(operands[index]);
+            }
         }
         words
+    }
+
+    /// The same for the usual case, which needs no masks: `None` unless every bit is known.
+    #[inline(always)]
+    fn read_exact<const N: usize>(&self, operands: &[Operand]) -> Option<[u64; N]> {
+        let (mut values, mut unknown) = ([0; N], 0);
+        for (index, value) in values.iter_mut().enumerate() {
+            if index < operands.len() {
+                let word = self.read(operands[index]);
+                (*value, unknown) = (word.bits, unknown | word.unknown());
+            }
+        }
+        (unknown == 0).then_some(values)
     }
 
     /// The bits of an operand that decides where the thread goes, or what it touches.
@@ -152,7 +167,10 @@ impl<'p> Thread<'p> {
         match op {
             Op::Move if inputs.len() == 1 && outputs.len() == 1 => self.write(outputs[0], self.read(inputs[0])),
             Op::Move => self.repack(outputs, inputs),
-            Op::Integer(op) => self.write(outputs[0], op.apply(&self.read_all(inputs))),
+            Op::Integer(op) => match self.read_exact(inputs).and_then(|values| op.apply_exact(values)) {
+                Some(bits) => self.write(outputs[0], Word::exact(bits)),
+                None => self.write(outputs[0], op.apply(&self.read_all(inputs))),
+            },
             Op::Carry { ty, subtracts } => {
                 let [a, mut b, carry] = self.read_all(inputs);
                 b.bits ^= if *subtracts { mask(ty.bits) } else { 0 };
@@ -162,8 +180,14 @@ impl<'p> Thread<'p> {
                     .for_each(|(output, word)| self.write(*output, word));
             }
             Op::Float(op) => {
-                let result = op.apply(self.read_all(inputs), &mut self.products);
-                self.write(outputs[0], result);
+                let inputs = self.read_all(inputs);
+                match op.apply_plain(&inputs) {
+                    Some(result) => self.write(outputs[0], result),
+                    None => {
+                        let result = op.apply(inputs, &mut self.products);
+                        self.write(outputs[0], result);
+                    }
+                }
             }
             Op::Convert(conversion) => {
                 let [a, b] = self.read_all(inputs);

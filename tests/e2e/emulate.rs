@@ -57,7 +57,7 @@ fn the_planted_faults_are_caught() {
 #[test]
 fn what_is_not_modelled_is_skipped_and_what_is_unspecified_fails() {
     let run = |ptx, test| project(ptx, test).run(&["run", "--emulate", "--shim", "own"]);
-    run("vabsdiff4.u32.u32.u32 $result, $x, $x, 0;", "test.rows = ['1 -> 0']")
+    run("vabsdiff4.u32.u32.u32 $result, $x, $x, $x;", "test.rows = ['1 -> 0']")
         .exits(2)
         .prints(&["1 skipped: the machine does not model `vabsdiff4.u32.u32.u32`"])
         .complains(&["no kernel was executed"]);

@@ -10,13 +10,14 @@ mod ptxas;
 mod scope;
 
 use super::code::{Code, Instruction, Op, Operand};
+use super::integer::IntegerKind;
 use super::literal::comma_separated;
 use super::modifiers::Modifiers;
 use super::program::{Header, Program, span};
 use super::value::Word;
 use crate::ptx::{self, Statement};
 pub use memory::MOST_BYTES;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use scope::Scope;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -35,7 +36,7 @@ struct Decoder<'t> {
     /// `CC.CF`
     carry: Operand,
     /// The slots that `abs.s16` or `neg.s16` wrote last.
-    negations: FxHashSet<u32>,
+    negations: FxHashMap<u32, IntegerKind>,
     /// Of the statement at hand, for each instruction that it becomes.
     guard: Option<Operand>,
     source: Range<usize>,
@@ -65,7 +66,7 @@ pub fn function(program: &Program, source: Range<usize>, first_variable: usize) 
         constants: FxHashMap::default(),
         next_variable: first_variable,
         carry: Operand { slot: 0, width: 1, is_negated: false },
-        negations: FxHashSet::default(),
+        negations: FxHashMap::default(),
         guard: None,
         source: 0..0,
     };

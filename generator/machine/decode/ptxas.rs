@@ -2,20 +2,21 @@
 
 use super::{Decoder, Tokens};
 use crate::machine::code::{Op, Operand};
-use crate::machine::integer::{IntegerKind, Part};
+use crate::machine::convert::Conversion;
+use crate::machine::integer::{IntegerKind, IntegerOp, Part};
 use crate::machine::literal::Literal;
 use crate::machine::types::{Class, Type};
 
 const S16: Type = Type::scalar(Class::Signed, 16);
 
-/// Whether it sign-extends its first two operands from 16 bits, or compares them as signed.
-fn relies_on_sign(op: &Op) -> bool {
+/// Whether ptxas relies on the sign of a first or second operand that is the result of a 16-bit `abs` or `neg`.
+fn relies_on_sign(op: &Op, producer: IntegerKind) -> bool {
     use IntegerKind::*;
     match op {
-        Op::Integer(op) => op.ty == S16 && matches!(op.kind, Shr | Div | Rem | Mad(Part::Hi | Part::Wide)),
-        Op::Convert(conversion) => {
-            conversion.from == S16 && conversion.to.bits > 16 && conversion.to.format().is_none()
-        }
+        Op::Integer(op) => op.ty == S16 && matches!(op.kind, Shr | Div | Rem | Sad | Mad(Part::Hi | Part::Wide)),
+        Op::Convert(Conversion { to, from, .. }) if to.format().is_none() => *from == S16 && to.bits > 16,
+        // It takes an absolute value to be the same whether signed or not.
+        Op::Convert(Conversion { from, .. }) => producer == Abs && *from == Type::scalar(Class::Unsigned, 16),
         Op::Compare(comparison) => comparison.ty == S16 && !comparison.relation.is_equality(),
         _ => false,
     }
@@ -38,24 +39,22 @@ impl Decoder<'_> {
     /// so what relies on that sees +32768. Gives the operands that the instruction is to read instead.
     pub(super) fn after_negation(&mut self, op: &Op, outputs: &[Operand], inputs: &[Operand]) -> Box<[Operand]> {
         let mut inputs = Box::<[Operand]>::from(inputs);
-        if !self.negations.is_empty() && relies_on_sign(op) {
-            for input in inputs.iter_mut().take(2) {
-                if self.negations.contains(&input.slot) {
-                    *input = self.step(Op::UnwrappedNegation, 16, &[*input]);
-                }
+        for input in inputs.iter_mut().take(2).filter(|input| input.width == 16) {
+            if self.negations.get(&input.slot).is_some_and(|producer| relies_on_sign(op, *producer)) {
+                *input = self.step(Op::UnwrappedNegation, 16, &[*input]);
             }
         }
-        let is_negation = match op {
-            Op::Integer(op) => op.ty == S16 && matches!(op.kind, IntegerKind::Abs | IntegerKind::Neg),
-            Op::Move => {
-                matches!((outputs, &inputs[..]), ([_], [input]) if input.width == 16 && self.negations.contains(&input.slot))
+        let producer = match (op, outputs, &inputs[..]) {
+            (Op::Integer(IntegerOp { kind: kind @ (IntegerKind::Abs | IntegerKind::Neg), ty: S16, .. }), ..) => {
+                Some(*kind)
             }
-            _ => false,
+            (Op::Move, [_], [input]) if input.width == 16 => self.negations.get(&input.slot).copied(),
+            _ => None,
         };
-        for output in outputs {
-            match is_negation {
-                true => self.negations.insert(output.slot),
-                false => !self.negations.is_empty() && self.negations.remove(&output.slot),
+        for output in outputs.iter().filter(|output| output.width == 16) {
+            match producer {
+                Some(kind) => self.negations.insert(output.slot, kind),
+                None => self.negations.remove(&output.slot),
             };
         }
         inputs

@@ -31,6 +31,12 @@ fn where_the_gpu_and_the_isa_differ_no_bit_is_specified() {
         ("mov.b16 %h1, 0x8000; abs.s16 %h2, %h1; cvt.s32.s16 %r0, %h2", 0x8000),
         ("mov.b16 %h1, 0x8000; neg.s16 %h2, %h1; mul.wide.s16 %r0, %h2, 0x15", 0xa_8000),
         ("mov.b16 %h1, 0x8000; neg.s16 %h2, %h1; setp.lt.s16 %p0, %h2, 0x1981", 0),
+        ("mov.b16 %h1, 0x8000; abs.s16 %h2, %h1; cvt.rn.f32.u16 %r0, %h2", 0xc700_0000),
+        ("mov.b32 %r1, 0x7f9846dc; min.f32 %r0, %r1, %r1", 0x7f98_46dc),
+        (
+            "mov.b32 %r1, 0x7f81ac0b; mov.b32 {%h1, %h2}, %r1; neg.bf16 %h3, %h2; min.xorsign.abs.bf16 %h0, %h3, %h1",
+            0xac0b,
+        ),
         ("bfe.s32 %r0, 0x540001, 33, 2", 0xffff_ffff),
         ("bfi.b32 %r0, 0x80000000, 0xffffffff, 1, 59", 0xf000_0001),
         ("mov.b64 %d1, 0x7ff0000000000001; abs.f64 %d2, %d1; rsqrt.approx.ftz.f64 %d0, %d2", 0x7fff_ffff_0000_0000),
