@@ -109,3 +109,36 @@ fn a_launch_that_cannot_end_well_says_why() {
 fn no_text_makes_a_launch_panic_or_hang() {
     try_mutations(&CASES.map(|(body, ..)| kernel(body)), 500, |ptx| launch_module(ptx, 32, 2).is_ok());
 }
+
+/// Mutations of text seldom give an opcode whose parts all exist, and do not belong together.
+#[test]
+fn no_opcode_makes_it_panic() {
+    let words = |text: &'static str| Vec::from_iter(text.split_whitespace());
+    let stems = words(
+        "add add.cc addc sub.sat subc.cc mul.lo mul.hi mul.wide mad.wide mad.hi.sat mad.hi.cc madc.wide mul24.hi mad24.wide \
+         dp4a dp2a.hi sad div rem abs neg min.relu max.xorsign.abs and not lop3 cnot shl shr shf.l.clamp shf.r.wrap prmt bfe bfi \
+         brev szext.clamp bmsk.wrap popc clz bfind.shiftamt fns copysign testp.normal selp slct setp.lt setp.equ.or set.ge.xor \
+         mov cvt cvt.rn cvt.rzi.sat cvt.rp.satfinite cvt.rna.tf32 fma.rm.ftz mul.rp.ftz div.rz.ftz sqrt.rp rcp.approx.ftz \
+         lg2.approx ld.v2 st ld.param atom.cas atom.inc red.add.v2 atom.dec cvta.to.local isspacep.local alloca stackrestore \
+         shfl.sync.up vote.ballot redux.sync.min match.all.sync bar.red.popc mapa mbarrier.init cp.async.ca \
+         mma.sync.aligned.m8n8k4.row.col.f64.f64 mma.sync.aligned.m8n8k16.row.col.s32.u8 ldmatrix.sync.aligned.m8n8",
+    );
+    let types = words("pred b8 b16 b32 b64 b128 u8 u32 u64 s16 s32 s64 s16x2 f16 bf16x2 f32 f32x2 f64 e4m3 e5m2x2");
+    let operands = words("%p1 %h1 %r3 %d1 %d2 %d2 %q1 -1 0 64 0f7F800001 {%r3,%d2} {%d1} {} %p1|%p2 [%d3] [tile] _");
+    let factor = std::env::var("PTXSHIM_FUZZ_FACTOR").map_or(1, |factor| factor.parse().unwrap());
+    let (mut rng, mut executed) = (fastrand::Rng::with_seed(0), 0);
+    for _ in 0..2000 * factor {
+        let mut some = |words: &[&str], least, most, between| {
+            itertools::join((0..rng.usize(least..=most)).map(|_| words[rng.usize(..words.len())]), between)
+        };
+        let opcode = format!("{}.{}", some(&stems, 1, 1, ""), some(&types, 1, 2, "."));
+        let body = format!(
+            "mov.b64 %d1, -1; shl.b64 %d2, 1, %r1; cvta.global.u64 %d3, cells; {opcode} {}, {}",
+            some(&operands[..7], 1, 1, ""),
+            some(&operands, 1, 4, ", ")
+        );
+        let outcome = std::panic::catch_unwind(|| launch_module(&kernel(&body), 32, 1));
+        executed += usize::from(outcome.unwrap_or_else(|_| panic!("{body}")).is_ok());
+    }
+    assert!(executed > 50, "{executed}");
+}
