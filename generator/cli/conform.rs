@@ -10,6 +10,10 @@ use crate::spec::Toolchain;
 use crate::verify::Shard;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::Duration;
+
+/// The programs are tiny, and LLVM never ends on a few of them.
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Generate programs, and validate what plain LLVM and `lower` make of them in each context
 #[derive(clap::Args)]
@@ -91,7 +95,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if args.out.is_file() {
         return Err(Error::io("write to", &args.out, "it is not a folder"));
     }
-    let toolbox = global.toolbox()?;
+    let toolbox = global.toolbox_with_timeout(global.project()?, TIMEOUT)?;
     let mut toolchains = args.selection.toolchains(&toolbox.project)?;
     toolchains.retain(|toolchain| toolchain.host.links_ir() || !args.selection.toolchains.is_empty());
     toolbox.installer.require(toolchains.iter().filter(|it| it.is_pinned()).flat_map(Toolchain::tools))?;
@@ -100,6 +104,15 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         return Err(Error::new(
             "there is no context to run in: it takes an LLVM toolchain that has one of the targets",
         ));
+    }
+
+    for toolchain in &grid.toolchains {
+        if toolbox.ptxas_for(toolchain)?.is_none() {
+            let Toolchain { name, ptxas, .. } = toolchain;
+            progress::note(format!(
+                "ptxas does not check the PTX of `{name}`; `ptxshim toolchain install {ptxas}` gets it"
+            ));
+        }
     }
 
     let judge = Judge::new(&toolbox, args.validate_depth.get());

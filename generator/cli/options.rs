@@ -22,10 +22,12 @@ pub struct Global {
     /// How many cells to work on at once [default: one for each core]
     #[arg(long, short, global = true, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// How long LLVM, ptxas or a host's compiler may take for one step on one module
-    #[arg(long, global = true, value_name = "SECONDS", default_value = "120")]
-    pub timeout: NonZeroU32,
+    /// How long LLVM, ptxas or a host's compiler may take for one step on one module [default: 120; 20 for conform]
+    #[arg(long, global = true, value_name = "SECONDS")]
+    timeout: Option<NonZeroU32>,
 }
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 impl Global {
     pub fn project(&self) -> Result<Project> {
@@ -48,11 +50,14 @@ impl Global {
     }
 
     pub fn toolbox_for(&self, project: Project) -> Result<Toolbox> {
+        self.toolbox_with_timeout(project, DEFAULT_TIMEOUT)
+    }
+
+    /// `default` holds unless `--timeout` is given.
+    pub fn toolbox_with_timeout(&self, project: Project, default: Duration) -> Result<Toolbox> {
         self.start_threads()?;
-        let toolbox = Toolbox::open(
-            project,
-            Settings { offline: self.offline, timeout: Duration::from_secs(self.timeout.get().into()) },
-        )?;
+        let timeout = self.timeout.map_or(default, |seconds| Duration::from_secs(seconds.get().into()));
+        let toolbox = Toolbox::open(project, Settings { offline: self.offline, timeout })?;
         resolve_wrappers(&toolbox)?;
         Ok(toolbox)
     }

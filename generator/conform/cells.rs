@@ -82,9 +82,9 @@ impl<'a> ContextRun<'a, '_> {
         let repaired = self.compile(batch, Compiler::Repairing, &self.refused_by_lower)?;
         let cell = |(program, plain, mut code): (&'a Program, Compiled, Compiled)| {
             let mut lowered = judge.outcome(context, program, &code);
-            // Validation changes what `lower` gives only where that is wrong.
-            if lowered.is_wrong() {
-                code = judge.assemble(context, judge.compile(context, &[program], Compiler::Lower)?)?.remove(0);
+            // `lower` departs from its first attempt only where that fails.
+            if matches!(lowered, Outcome::Wrong { .. } | Outcome::Refused { .. }) && !lowered.hangs() {
+                code = judge.compile(context, &[program], Compiler::Lower)?.remove(0);
                 lowered = judge.outcome(context, program, &code);
             }
             let plain = judge.outcome(context, program, &plain);

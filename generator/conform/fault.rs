@@ -90,6 +90,9 @@ impl<'a> Example<'a> {
     }
 
     fn reduced(&self, judge: &Judge) -> Result<Self> {
+        if self.outcome.hangs() {
+            return Ok(self.clone());
+        }
         let (program, outcome) = reduce(self.program.clone(), |program| self.failure_of(judge, program))?;
         Ok(Self { program, outcome: outcome.unwrap_or_else(|| self.outcome.clone()), ..*self })
     }

@@ -8,7 +8,7 @@ use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::dispatch::Context;
 use crate::finding::Counterexample;
-use crate::lower::{Assembly, Job, Trace, Validate, codes, lower};
+use crate::lower::{Assembly, Job, Validate, codes, lower};
 use crate::ptx;
 use crate::toolchain::{Depth, Toolbox};
 use crate::validate::{self, Effort};
@@ -16,9 +16,12 @@ use itertools::Itertools;
 use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::time::Instant;
 
 /// `lower` sees a kernel under a longer name than the judge does, and so validates it on other inputs.
 const SUFFIX_FOR_LOWER: &str = "_lowered";
+
+const HANGS: &str = "LLVM does not finish within `--timeout`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Compiler {
@@ -47,6 +50,11 @@ impl Outcome {
     pub fn is_wrong(&self) -> bool {
         matches!(self, Self::Wrong { .. })
     }
+
+    /// Such a program is not compiled again to learn more, since each try takes as long as the limit.
+    pub fn hangs(&self) -> bool {
+        matches!(self, Self::Refused { reason } if reason == HANGS)
+    }
 }
 
 /// A program's PTX, or the reason why there is none.
@@ -67,8 +75,7 @@ pub fn source(programs: &[&Program], compiler: Compiler) -> String {
 }
 
 /// Without the function, so that it is the same for every program that has the cause.
-fn reason(trace: &Trace) -> String {
-    let message = trace.refusals().next().map_or("", |finding| &finding.message);
+fn reason(message: &str) -> String {
     let cause = message.lines().next().unwrap_or_default().split("; ").next().unwrap_or_default();
     let words = cause.split(' ').map(|word| if word.contains(PREFIX) { "`…`" } else { word });
     words.format(" ").to_string().replace(" in function `…`", "")
@@ -79,23 +86,34 @@ impl<'a> Judge<'a> {
         Self { toolbox, depth, validated: Mutex::default(), rejections: Mutex::default() }
     }
 
-    /// ptxas has not seen the results yet.
+    /// Only `Lower` has ptxas check the results. For the others, [`Self::assemble`] does that for many at once.
     pub fn compile(&self, context: &Context, programs: &[&Program], compiler: Compiler) -> Result<Vec<Compiled>> {
         let off =
             if compiler == Compiler::Plain { codes::all_but(self.toolbox.project.reverts()?, &[]) } else { Vec::new() };
-        let validate = if compiler == Compiler::Lower { Validate::Enforce { depth: 1 } } else { Validate::No };
+        let (validate, assembly) = match compiler {
+            Compiler::Lower => (Validate::Enforce { depth: 1 }, Assembly::OnDemand),
+            Compiler::Plain | Compiler::Repairing => (Validate::No, Assembly::Deferred),
+        };
         bisect_batch(programs, &|programs| {
             let text = source(programs, compiler);
-            let job = Job { off: &off, validate, assembly: Assembly::Deferred, ..Job::new("program", text.as_bytes()) };
+            let job = Job { off: &off, validate, assembly, ..Job::new("program", text.as_bytes()) };
+            let started = Instant::now();
             match lower(self.toolbox, context, &job) {
                 (Ok(lowered), _) => {
                     let (text, symbols) =
                         (lowered.text().replace(SUFFIX_FOR_LOWER, ""), programs.iter().map(|it| it.symbol()));
                     Ok(Some(split::by_program(&text, symbols, context.target.ptx).into_iter().map(Ok).collect()))
                 }
-                (Err(error), trace) if error.is_refusal() => {
-                    Ok((programs.len() == 1).then(|| vec![Err(reason(&trace))]))
+                // Halving would wait for the limit again at each step.
+                (Err(error), _) if error.is_refusal() && started.elapsed() >= self.toolbox.settings.timeout => {
+                    let alone = |program: &&Program| match programs.len() {
+                        1 => Ok(Err(HANGS.to_owned())),
+                        _ => Ok(self.compile(context, &[program], compiler)?.remove(0)),
+                    };
+                    programs.iter().map(alone).collect::<Result<_>>().map(Some)
                 }
+                (Err(error), trace) if error.is_refusal() => Ok((programs.len() == 1)
+                    .then(|| vec![Err(reason(trace.refusals().next().map_or("", |it| &it.message)))])),
                 (Err(error), _) => Err(error),
             }
         })
@@ -104,6 +122,7 @@ impl<'a> Judge<'a> {
     /// Turns the code that ptxas rejects into a refusal.
     pub fn assemble(&self, context: &Context, mut compiled: Vec<Compiled>) -> Result<Vec<Compiled>> {
         let (sm, tool) = (context.target.sm, &context.toolchain.ptxas);
+        let Some(ptxas) = self.toolbox.ptxas_for(&context.toolchain)? else { return Ok(compiled) };
         let key = |code: &Code| Digest::of(&(tool.id(), sm, code.version, code.normal_form()));
         let keys = compiled.iter().map(|code| code.as_ref().ok().map(key)).collect_vec();
         let new = compiled.iter().flatten().zip(keys.iter().flatten());
@@ -114,11 +133,10 @@ impl<'a> Judge<'a> {
                 codes.iter().zip(0..).map(|((code, _), at)| ptx::with_suffixed_names(&code.body, &format!("_{at}")));
             let bodies = bodies.collect_vec();
             let bodies = bodies.iter().map(String::as_str).collect_vec();
-            let verdicts = self.toolbox.ptxas(tool)?.assemble_each(&bodies, sm, version, Depth::Validate)?;
+            let verdicts = ptxas.assemble_each(&bodies, sm, version, Depth::Validate)?;
             let complaints = verdicts.into_iter().map(|verdict| {
                 let first = verdict.err()?.0.into_iter().next()?.1;
-                let words = first.split(' ').map(|word| if word.contains(PREFIX) { "'…'" } else { word });
-                Some(format!("ptxas rejects the PTX: {}", words.format(" ")))
+                Some(reason(&format!("ptxas rejects the PTX: {first}")))
             });
             self.rejections.lock().expect("no panic").extend(codes.iter().map(|(_, key)| **key).zip(complaints));
         }

@@ -87,6 +87,13 @@ impl Toolbox {
         Ok(Ptxas { path: self.program(tool, "ptxas")?, timeout: self.settings.timeout })
     }
 
+    /// `None` if it would have to be installed for a toolchain that is not pinned, which must work with no download.
+    pub fn ptxas_for(&self, toolchain: &Toolchain) -> Result<Option<Ptxas>> {
+        let tool = &toolchain.ptxas;
+        let is_needed = toolchain.is_pinned() || !tool.is_pinned() || self.installer.installed_prefix(tool).is_some();
+        is_needed.then(|| self.ptxas(tool)).transpose()
+    }
+
     /// Changes whenever the tool might behave differently.
     pub fn identity(&self, tool: &Tool) -> Result<Digest> {
         match tool {
