@@ -212,6 +212,7 @@ jobs:
           ptxshim drift llvm-23 newest-llvm --shims > ptxshim-ci/review/newest.txt
           # Besides failures, this names each revert and repair that the newest LLVM no longer needs.
           ptxshim test --toolchain newest-llvm --update >> ptxshim-ci/review/newest.txt || status=$?
+          ptxshim conform --toolchain newest-llvm --sample 100 --count 100 --out ptxshim-ci/review >> ptxshim-ci/review/newest.txt || status=$?
           cat ptxshim-ci/review/newest.txt
           {
             printf '## LLVM %s: drift, tests and stale reverts\n\n' "$version"

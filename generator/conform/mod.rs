@@ -16,6 +16,8 @@ mod program;
 mod random;
 mod reduce;
 mod split;
+#[cfg(test)]
+mod tests;
 
 pub use cells::{Cell, run};
 pub use export::bundle;

@@ -10,6 +10,7 @@ mod caching;
 mod catalogue;
 mod check;
 mod command_line;
+mod conform;
 mod contracts;
 mod cuda_example;
 mod drift;

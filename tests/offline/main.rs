@@ -6,6 +6,7 @@ pub mod support;
 mod catalogue;
 mod command_line;
 mod configuration;
+mod conform;
 mod dispatch;
 mod generate;
 mod no_toolchains;

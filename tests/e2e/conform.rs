@@ -1,0 +1,32 @@
+//! `ptxshim conform` finds known faults where they are, and writes modules that show them.
+
+use crate::support::Project;
+use serde_json::Value;
+
+#[test]
+fn a_fault_is_placed_grouped_reduced_and_written_for_a_bug_report() {
+    let project = Project::with_llvm(&[18, 22], &["sm_80"]);
+    let chosen = ["rotate left i64", "rotate left <2 x i64>", "add i32"];
+    let report = project.run(&[&["conform", "--count=0", "--format=json"], &chosen[..]].concat()).passes().json();
+    let [fault] = &report["faults"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!((&fault["name"], &fault["contexts"]), (&"rotate left".into(), &"llvm-18 on sm_80".into()));
+    assert_eq!((&report["plain"]["wrong"], &report["lowered"]["right"]), (&2.into(), &6.into()), "{report}");
+
+    let file = fault["file"].as_str().unwrap();
+    let module = project.read(file);
+    assert!(
+        module.starts_with("; LLVM 18") && module.contains("; expected: i64") && !module.contains("<2 x"),
+        "{module}"
+    );
+    project.run(&["check", file, "--toolchain=llvm-18"]).exits(1).prints(&["miscompiled"]);
+    project.run(&["check", file, "--toolchain=llvm-22"]).passes();
+}
+
+#[test]
+fn a_program_that_is_refused_does_not_take_its_module_with_it() {
+    let project = Project::with_llvm(&[15], &["sm_80"]);
+    let args = ["conform", "--count=0", "--format=json", "add i32", "scmp i32", "sub i32"];
+    let report = project.run(&args).passes().json();
+    assert_eq!((&report["plain"]["right"], &report["plain"]["refused"]), (&2.into(), &1.into()), "{report}");
+    assert_eq!(report["faults"][0]["programs"], Value::from(["scmp i32"]));
+}
