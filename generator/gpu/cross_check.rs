@@ -62,3 +62,27 @@ impl Agreement {
         differences.fold(None, Option::or)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::bundle::{Buffer, Role};
+    use crate::gpu::format::Format;
+    use crate::spec::Geometry;
+
+    #[test]
+    fn only_specified_bits_must_agree() {
+        let (before, after, rules) = (vec![0; 2].into(), vec![0; 2].into(), Vec::new());
+        let format = Format::Unsigned(8);
+        let buffer = Buffer { name: "result".into(), role: Role::Result, format, pair: false, before, after, rules };
+        let geometry = Geometry { threads: [2, 1, 1], blocks: [1; 3], cluster: None, dynamic_shared: 0 };
+        let launch = Launch { geometry, rows: vec!["->".into()], buffers: vec![buffer] };
+        let outputs = [[1, 6], [2, 7], [3, 2]].map(|bytes| vec![bytes.to_vec().into()]);
+        let mut agreement = Agreement::default();
+        assert_eq!(
+            agreement.launch(&launch, outputs.each_ref()).unwrap(),
+            "row `->`\nthread 1's result is 6 on the GPU and 7 on the machine; 1 value in all"
+        );
+        assert_eq!((agreement.equal_bits, agreement.different_bits, agreement.unspecified_bits), (12, 1, 3));
+    }
+}

@@ -109,12 +109,12 @@ impl<'t> Decoder<'t> {
                     Some(Meaning::Register { .. }) => self.register(name)?,
                     Some(Meaning::Symbol { address, .. }) => address,
                     // A video instruction's selector, as in `%r1.b0`, is an operand of its own.
-                    None if let Some((name, selector)) = name.split_once('.') => {
+                    None => {
+                        let (name, selector) = name.split_once('.')?;
                         inputs
                             .push(self.constant(selector.bytes().fold(0, |sum, byte| sum << 8 | u64::from(byte)), 64));
                         self.register(name)?
                     }
-                    None => return None,
                 },
                 _ => self.input(tokens, Type::U64)?,
             };

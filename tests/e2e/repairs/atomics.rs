@@ -34,7 +34,10 @@ fn ordered_update(verb: &'static str, ty: &'static str, offset: u32, ordering: &
         let float = |compute: fn(f64, f64) -> f64| {
             let format = format_of(ty).unwrap();
             let new = compute(format.decode(old), format.decode(b));
-            (!new.is_nan() && new != 0.0).then(|| format.encode(new))
+            // `atom.add.f32` flushes subnormals in global memory, and a compare-and-swap loop does not.
+            let values = [format.decode(old), format.decode(b), new];
+            let may_flush = ty == "float" && verb != "fmax" && values.iter().any(|it| (*it as f32).is_subnormal());
+            (!new.is_nan() && new != 0.0 && !may_flush).then(|| format.encode(new))
         };
         Some(match verb {
             "xchg" => b,
