@@ -42,10 +42,10 @@ mod llvm;
 mod passes;
 
 #[cfg(feature = "cli")]
-mod repair;
+mod conservative;
 
 #[cfg(feature = "cli")]
-mod conservative;
+mod repair;
 
 #[cfg(feature = "cli")]
 mod worker;

@@ -28,6 +28,14 @@ pub fn units<'c>(layout: &Layout, ty: Type<'c>, offset: u64) -> Vec<Unit<'c>> {
     parts.into_iter().enumerate().flat_map(|(index, part)| units(layout, part, start(index))).collect()
 }
 
+/// Adds before a load the scalar loads that give its value, unless it must stay whole.
+pub fn load_in_pieces<'c>(layout: &Layout, load: Value<'c>) -> Option<Value<'c>> {
+    let (builder, ty) = (&Builder::before(load), load.ty());
+    let access = Access { builder, layout, instruction: load, pointer: load.operands()[0], ty };
+    (!scalars::is_too_large(ty) && access.should_split())
+        .then(|| scalars::join(builder, ty, &mut access.load().into_iter()))
+}
+
 pub struct Access<'a, 'c> {
     pub builder: &'a Builder<'c>,
     pub layout: &'a Layout,

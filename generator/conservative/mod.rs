@@ -10,6 +10,10 @@ mod scalars;
 mod storage;
 mod widen;
 
+pub use memory::load_in_pieces;
+pub use opaque::keep_in_block;
+pub use storage::flatten_initial_value;
+
 use crate::llvm::{Layout, LoadedModule, Value};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -51,7 +55,8 @@ impl Form {
 }
 
 /// Rewrites the named functions and variables, and all that they refer to. Every form also restates initial values and
-/// `byval` types as plain data, which costs nothing. A name that the module lacks is an error.
+/// `byval` types as plain data, which costs nothing. A name that the module lacks is an error, and no
+/// names at all stand for every function.
 pub fn rewrite(module: &LoadedModule, names: &[String], form: Form) -> Result<(), String> {
     let layout = Layout::new(&module.machine.data_layout);
     let reached = reached_from(module, names)?;
@@ -76,7 +81,9 @@ pub fn rewrite(module: &LoadedModule, names: &[String], form: Form) -> Result<()
     }
     // Replacing a variable destroys the constants that refer to it, so none may be looked at afterwards.
     let variables = Vec::from_iter(reached.into_iter().filter(|value| value.is_global_variable()));
-    variables.into_iter().for_each(|variable| storage::flatten_initial_value(module, &layout, variable));
+    for variable in variables {
+        flatten_initial_value(module, &layout, variable);
+    }
     module.verify().map_err(|why| format!("rewriting with {form} gave invalid IR: {why}"))
 }
 
@@ -85,6 +92,9 @@ fn reached_from<'c>(module: &LoadedModule<'c>, names: &[String]) -> Result<Index
         module.function(name).or_else(|| module.variable(name)).ok_or_else(|| format!("the module has no `{name}`"))
     };
     let (mut reached, mut next) = (names.iter().map(find).collect::<Result<IndexSet<_>, _>>()?, 0);
+    if names.is_empty() {
+        reached.extend(module.definitions());
+    }
     while let Some(value) = reached.get_index(next) {
         reached.extend(value.references());
         next += 1;

@@ -15,7 +15,7 @@ pub fn add_copies<'c>(
     function: Value<'c>,
     hides_addresses: bool,
 ) -> Result<(), String> {
-    let copier = Copier { layout, attributes: module.attributes("inaccessiblememonly nounwind willreturn")? };
+    let copier = Copier::new(module, layout)?;
     let instructions = function.reachable_instructions();
     for &instruction in &instructions {
         copier.copy_operands(instruction);
@@ -27,12 +27,21 @@ pub fn add_copies<'c>(
     Ok(())
 }
 
+/// Copies the result of one instruction, which then cannot be sunk.
+pub fn keep_in_block(module: &LoadedModule, layout: &Layout, instruction: Value) -> Result<(), String> {
+    Copier::new(module, layout).map(|copier| copier.copy_result(instruction))
+}
+
 struct Copier<'a> {
     layout: &'a Layout,
     attributes: Vec<Attribute>,
 }
 
-impl Copier<'_> {
+impl<'a> Copier<'a> {
+    fn new(module: &LoadedModule, layout: &'a Layout) -> Result<Self, String> {
+        Ok(Self { layout, attributes: module.attributes("inaccessiblememonly nounwind willreturn")? })
+    }
+
     /// Those that the copy of a result does not hide: constants, parameters, and a value that is given twice.
     fn copy_operands(&self, instruction: Value) {
         let (Some(opcode), inputs) = (instruction.opcode(), instruction.inputs()) else { return };

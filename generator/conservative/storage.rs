@@ -19,12 +19,12 @@ pub fn flatten_byval_types<'c>(module: &LoadedModule<'c>, layout: &Layout, funct
     Ok(())
 }
 
-/// The initial value becomes bytes, between which only addresses stay as they were.
-pub fn flatten_initial_value<'c>(module: &LoadedModule<'c>, layout: &Layout, variable: Value<'c>) {
-    let Some((initial, ty)) = variable.initialiser().zip(variable.initialised_type()) else { return };
+/// The initial value becomes bytes, between which only addresses stay as they were. Says whether that was possible.
+pub fn flatten_initial_value<'c>(module: &LoadedModule<'c>, layout: &Layout, variable: Value<'c>) -> bool {
+    let Some((initial, ty)) = variable.initialiser().zip(variable.initialised_type()) else { return false };
     let (byte, size) = (ty.integer(8), layout.size(ty));
     if size > VARIABLE_LIMIT || ty.length().and(ty.element()) == Some(byte) || variable.name().starts_with("llvm.") {
-        return;
+        return false;
     }
     let builder = Builder::for_constants(ty);
     let mut values = scalars::split(&builder, initial).into_iter();
@@ -40,11 +40,12 @@ pub fn flatten_initial_value<'c>(module: &LoadedModule<'c>, layout: &Layout, var
             fields.extend([module.bytes(&bytes[written..start]), own[0]]);
             written = start + unit.bytes as usize;
         } else {
-            return;
+            return false;
         }
     }
     fields.push(module.bytes(&bytes[written..]));
     fields.retain(|field| field.ty().length() != Some(0));
     let flat = if written == 0 { module.bytes(&bytes) } else { module.packed_struct(&fields) };
     module.retype_variable(variable, flat, layout.variable_alignment(variable));
+    true
 }

@@ -1,7 +1,6 @@
 //! A function's body, and what repairs ask of its instructions.
 
 use super::{LoadedModule, Opcode, Type, Value};
-use inkwell::llvm_sys::LLVMLinkage;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMBasicBlockRef;
 
@@ -31,11 +30,7 @@ impl<'c> Value<'c> {
 
     /// Whether no other module can refer to this function.
     pub fn is_internal(self) -> bool {
-        self.is_function()
-            && matches!(
-                unsafe { LLVMGetLinkage(self.0) },
-                LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage
-            )
+        self.is_function() && !self.is_exported()
     }
 
     /// Whether something other than a direct call uses this function.

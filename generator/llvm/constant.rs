@@ -2,6 +2,7 @@
 
 use super::edit::copy_global_properties;
 use super::{LoadedModule, Type, Value};
+use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
 use inkwell::llvm_sys::core::*;
 use std::ffi::CString;
 
@@ -31,12 +32,30 @@ impl<'c> Value<'c> {
         unsafe { LLVMIsUndef(self.0) != 0 }
     }
 
+    /// Whether another module can refer to this function, variable or alias.
+    pub fn is_exported(self) -> bool {
+        let is_local = || matches!(unsafe { LLVMGetLinkage(self.0) }, LLVMInternalLinkage | LLVMPrivateLinkage);
+        self.is(LLVMIsAGlobalValue) && !is_local()
+    }
+
+    /// Gives a function, a variable or an alias internal linkage.
+    pub fn hide(self) {
+        unsafe { LLVMSetLinkage(self.0, LLVMInternalLinkage) }
+    }
+
+    /// Hands the name and the linkage of this alias to a function or a variable.
+    pub fn export_as(self, target: Self) {
+        unsafe { LLVMSetLinkage(target.0, LLVMGetLinkage(self.0)) };
+        self.give_name_and_uses(target);
+    }
+
+    pub fn is_zero(self) -> bool {
+        unsafe { LLVMIsNull(self.0) != 0 }
+    }
+
     /// Whether it is a constant whose bits do not depend on any address.
     pub fn is_literal(self) -> bool {
-        self.is_constant_integer()
-            || self.is(LLVMIsAConstantFP)
-            || self.is_undefined()
-            || unsafe { LLVMIsNull(self.0) != 0 }
+        self.is_constant_integer() || self.is(LLVMIsAConstantFP) || self.is_undefined() || self.is_zero()
     }
 
     /// The constants, functions and variables that a function's body, a variable's initial value, an alias or a
@@ -52,6 +71,14 @@ impl<'c> Value<'c> {
 }
 
 impl<'c> LoadedModule<'c> {
+    pub fn variables(&self) -> Vec<Value<'c>> {
+        unsafe { Value::walk(LLVMGetFirstGlobal(self.raw()), LLVMGetNextGlobal) }
+    }
+
+    pub fn aliases(&self) -> Vec<Value<'c>> {
+        unsafe { Value::walk(LLVMGetFirstGlobalAlias(self.raw()), LLVMGetNextGlobalAlias) }
+    }
+
     pub fn variable(&self, name: &str) -> Option<Value<'c>> {
         let name = CString::new(name).ok()?;
         unsafe { Value::new(LLVMGetNamedGlobal(self.raw(), name.as_ptr())) }

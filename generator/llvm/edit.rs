@@ -57,9 +57,17 @@ impl<'c> LoadedModule<'c> {
     /// Puts a function of another type in the place of `old`, with its name, properties and body. The body still uses
     /// the parameters of `old`, which the caller replaces before it deletes `old`.
     pub fn with_signature(&self, old: Value<'c>, result: Type<'c>, parameters: &[Type<'c>]) -> Value<'c> {
+        self.with_type(old, function_type(result, parameters, old.fixed_parameters().is_some()))
+    }
+
+    /// The same, but the new function is never variadic.
+    pub fn with_fixed_signature(&self, old: Value<'c>, result: Type<'c>, parameters: &[Type<'c>]) -> Value<'c> {
+        self.with_type(old, function_type(result, parameters, false))
+    }
+
+    fn with_type(&self, old: Value<'c>, ty: LLVMTypeRef) -> Value<'c> {
         unsafe {
-            let is_variadic = LLVMIsFunctionVarArg(LLVMGlobalGetValueType(old.0)) != 0;
-            let new = LLVMAddFunction(self.raw(), c"".as_ptr(), function_type(result, parameters, is_variadic));
+            let new = LLVMAddFunction(self.raw(), c"".as_ptr(), ty);
             copy_global_properties(old, Value::of(new));
             LLVMSetFunctionCallConv(new, LLVMGetFunctionCallConv(old.0));
             for block in old.blocks() {
@@ -98,6 +106,36 @@ impl<'c> Value<'c> {
             call.copy_attributes(self);
             call
         }
+    }
+
+    /// How many parameters come before the `...`, if this function or call is variadic.
+    pub fn fixed_parameters(self) -> Option<usize> {
+        let type_of = if self.is_function() { LLVMGlobalGetValueType } else { LLVMGetCalledFunctionType };
+        let ty = (self.is_function() || self.callee().is_some()).then(|| unsafe { type_of(self.0) })?;
+        unsafe { (LLVMIsFunctionVarArg(ty) != 0).then(|| LLVMCountParamTypes(ty) as usize) }
+    }
+
+    /// Adds before this variadic call one of the same callee, with `list` in the place of the `...`.
+    pub fn call_with_list(self, fixed: &[Self], list: Self) -> Self {
+        let arguments = [fixed, &[list]].concat();
+        let ty = function_type(self.ty(), &Vec::from_iter(arguments.iter().map(|argument| argument.ty())), false);
+        let call = Builder::before(self).call_as(ty, unsafe { LLVMGetCalledValue(self.0) }, &arguments);
+        unsafe { LLVMSetInstructionCallConv(call.0, LLVMGetInstructionCallConv(self.0)) };
+        for index in (0..=fixed.len() as u32).chain([LLVMAttributeFunctionIndex]) {
+            self.attributes_at(index).into_iter().for_each(|attribute| call.add_attribute_at(index, attribute));
+        }
+        call
+    }
+
+    /// Whether a function's parameter has a string attribute.
+    pub fn has_parameter_key(self, index: usize, key: &str) -> bool {
+        !unsafe { LLVMGetStringAttributeAtIndex(self.0, index as u32 + 1, key.as_ptr().cast(), key.len() as u32) }
+            .is_null()
+    }
+
+    /// Of a function.
+    pub fn remove_parameter_attribute(self, index: usize, attribute: &str) {
+        unsafe { LLVMRemoveEnumAttributeAtIndex(self.0, index as u32 + 1, attribute_kind(attribute)) }
     }
 
     /// The attributes of a function or call: of its result at 0, and of its parameters from 1.

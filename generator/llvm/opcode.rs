@@ -31,6 +31,7 @@ opcodes! {
     UI_TO_FP = 35 "uitofp", SI_TO_FP = 36 "sitofp", FP_TRUNC = 37 "fptrunc", FP_EXT = 38 "fpext",
     PTR_TO_INT = 39 "ptrtoint", INT_TO_PTR = 40 "inttoptr", BIT_CAST = 41 "bitcast",
     ICMP = 42 "icmp", FCMP = 43 "fcmp", PHI = 44 "phi", CALL = 45 "call", SELECT = 46 "select",
+    VA_ARG = 49 "va_arg",
     EXTRACT_ELEMENT = 50 "extractelement", INSERT_ELEMENT = 51 "insertelement", SHUFFLE_VECTOR = 52 "shufflevector",
     EXTRACT_VALUE = 53 "extractvalue", INSERT_VALUE = 54 "insertvalue",
     FENCE = 55 "fence", ATOMIC_CMP_XCHG = 56 "cmpxchg", ATOMIC_RMW = 57 "atomicrmw",

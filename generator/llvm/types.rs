@@ -66,6 +66,11 @@ impl<'c> Type<'c> {
         Self::new(unsafe { LLVMFloatTypeInContext(LLVMGetTypeContext(self.0)) })
     }
 
+    /// The `ptr` of the same context.
+    pub fn generic_pointer(self) -> Self {
+        Self::new(unsafe { LLVMPointerType(self.integer(8).0, 0) })
+    }
+
     /// A literal struct of the same context.
     pub fn structure(self, fields: &[Self]) -> Self {
         let (mut fields, count) = (Vec::from_iter(fields.iter().map(|field| field.0)), fields.len() as u32);

@@ -2,9 +2,9 @@
 
 use super::{Opcode, Type};
 use indexmap::IndexSet;
+use inkwell::llvm_sys::LLVMAttributeFunctionIndex;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMUseRef, LLVMValueRef};
-use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 
@@ -277,7 +277,7 @@ impl<'c> Value<'c> {
 
     pub fn make_internal(self) {
         if self.is_function() && !self.is_declaration() {
-            unsafe { LLVMSetLinkage(self.0, LLVMLinkage::LLVMInternalLinkage) }
+            self.hide();
         }
     }
 

@@ -1,4 +1,4 @@
-//! Links the user's libraries, and libdevice if the module calls into it.
+//! Links the user's libraries, and libdevice and a few C functions if the module calls them.
 
 use super::codes;
 use super::job::Input;
@@ -13,9 +13,15 @@ const LIBDEVICE_PREFIX: &str = "__nv_";
 /// From the folder above ptxas's, in conda's packages and NVIDIA's own.
 const LIBDEVICE: &str = "nvvm/libdevice/libdevice.10.bc";
 
+/// Those that libc.ll defines.
+const C_FUNCTIONS: [&str; 3] = ["memcmp", "bcmp", "strlen"];
+
 pub fn link(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
     link_needed(lowering, module, lowering.job.libraries)?;
     link_libdevice(lowering, module)?;
+    if !lowering.job.relocatable && module.undefined()?.iter().any(|name| C_FUNCTIONS.contains(&name.as_str())) {
+        module.link_needed(vec![("libc.ll".to_owned(), include_bytes!("libc.ll").to_vec().into())])?;
+    }
     if lowering.recipe.reverts.iter().any(|revert| !revert.actions.override_ir.is_empty()) {
         lowering.apply_overrides(module)?;
         link_libdevice(lowering, module)?;
@@ -23,8 +29,22 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
     Ok(())
 }
 
+/// For the calls that a repair has added.
+pub fn link_after_optimiser(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
+    link_libdevice(lowering, module)?;
+    if calls_libdevice(module)? {
+        link_needed(lowering, module, lowering.job.libraries)?;
+    }
+    module.fold_reflect(lowering.context.target.sm)?;
+    Ok(module.inline()?)
+}
+
+fn calls_libdevice(module: &mut RemoteModule) -> Result<bool> {
+    Ok(module.undefined()?.iter().any(|name| name.starts_with(LIBDEVICE_PREFIX)))
+}
+
 fn link_libdevice(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
-    if !module.undefined()?.iter().any(|name| name.starts_with(LIBDEVICE_PREFIX)) {
+    if !calls_libdevice(module)? {
         return Ok(());
     }
     // Without one, the calls are refused later as undefined.

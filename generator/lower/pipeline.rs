@@ -3,12 +3,13 @@
 
 use super::backport::{self, Scope};
 use super::codes::{self, Code};
-use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace};
+use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace, Validate};
 use super::retry::{self, Plan, When};
 use super::validation::{self, Reference};
 use super::{assembly, front_end, libraries, repairs, reverts, shims, unreadable, warnings};
 use crate::base::error::{Error, Result};
 use crate::base::text;
+use crate::conservative::Form;
 use crate::dispatch::{Context, Recipe};
 use crate::finding::{Finding, Outcome, Place};
 use crate::measure::References;
@@ -30,6 +31,7 @@ pub(super) struct Lowering<'a> {
     pub trace: &'a RefCell<Trace>,
     /// Kernels, each with a directive that the back end cannot write.
     pub directives: RefCell<Vec<(String, String)>>,
+    pub notes: RefCell<Vec<String>>,
     /// Findings that count as repaired only if the intrinsic that each is about can be compiled in the end.
     pub provisional: RefCell<Vec<(String, Finding)>>,
     pub reference: RefCell<Reference>,
@@ -82,7 +84,7 @@ impl<'a> Lowering<'a> {
         plan: &'a Plan,
         trace: &'a RefCell<Trace>,
     ) -> Self {
-        let (directives, provisional, reference, validation, standby, references) = Default::default();
+        let (directives, notes, provisional, reference, validation, standby, references) = Default::default();
         Self {
             toolbox,
             context,
@@ -91,6 +93,7 @@ impl<'a> Lowering<'a> {
             plan,
             trace,
             directives,
+            notes,
             provisional,
             reference,
             validation,
@@ -190,6 +193,7 @@ impl<'a> Lowering<'a> {
         if toolchain.backend != toolchain.front {
             module = self.load(&toolchain.backend, &module.bitcode()?)?;
         }
+        repairs::apply(self, &mut module, Stage::Library)?;
         least_ptx = least_ptx.max(backport::replace(self, &mut module, Scope::Unknown)?);
         least_ptx = least_ptx.max(repairs::apply(self, &mut module, Stage::Late)?);
         self.plan.apply(&mut module, When::BeforeBackEnd)?;
@@ -199,9 +203,12 @@ impl<'a> Lowering<'a> {
             Err(reason) => {
                 let mut module = self.load(&toolchain.backend, &bitcode)?;
                 let needed = backport::replace(self, &mut module, Scope::Unselected)?;
-                let needed = needed.ok_or_else(|| self.refusal_for(reason))?;
-                bitcode = module.bitcode()?;
-                self.emit(module, least_ptx.max(Some(needed)))?.map_err(|reason| self.refusal_for(reason))?
+                let mut emitted = Err(reason);
+                if needed.is_some() {
+                    (bitcode, least_ptx) = (module.bitcode()?, least_ptx.max(needed));
+                    emitted = self.emit(module, least_ptx)?;
+                }
+                emitted.or_else(|reason| self.emit_conservatively(&mut bitcode, least_ptx, reason))?
             }
         };
         if self.job.is_checking {
@@ -265,9 +272,39 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Asks less of a back end that has aborted, or has written what ptxas rejects. The result is used only where
+    /// validation will judge it, and not where a repair was left out on purpose.
+    fn emit_conservatively(
+        &self,
+        bitcode: &mut Vec<u8>,
+        least_ptx: Option<PtxVersion>,
+        reason: Finding,
+    ) -> Result<String> {
+        let may_help = [codes::COMPILER_FAILURE.name, codes::PTXAS_REJECTS.name].contains(&&*reason.code);
+        let is_wanted = matches!(self.job.validate, Validate::Enforce { .. }) && self.job.off.is_empty();
+        let function = Some(reason.place.function.clone()).filter(|name| !name.is_empty());
+        for form in [Form::Lanes, Form::Widened].into_iter().filter(|_| may_help && is_wanted) {
+            let mut module = self.load(&self.context.toolchain.backend, bitcode)?;
+            let Ok(rewritten) =
+                module.make_conservative(Vec::from_iter(function.clone()), form).and_then(|()| module.bitcode())
+            else {
+                continue;
+            };
+            let Ok(text) = self.emit(module, least_ptx)? else { continue };
+            let subject = function.map_or("the module".to_owned(), |name| format!("`{name}`"));
+            self.notes
+                .borrow_mut()
+                .push(format!("LLVM cannot compile {subject} as it is, so it is compiled with {form}"));
+            self.trace.borrow_mut().findings.insert(Finding { outcome: Outcome::Repaired, ..reason });
+            *bitcode = rewritten;
+            return Ok(text);
+        }
+        Err(self.refusal_for(reason))
+    }
+
     fn output(&self, text: String, bitcode: Vec<u8>) -> Result<Lowered> {
         let (toolchain, target) = (&self.context.toolchain, self.context.target);
-        let mut notes = Vec::new();
+        let mut notes = self.notes.take();
         if self.ptxas()?.is_none() {
             notes.push(format!(
                 "the PTX is not verified, since there is no ptxas; `ptxshim toolchain install {}` gets one",

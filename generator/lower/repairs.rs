@@ -1,5 +1,6 @@
 //! Has the worker repair the module, and gathers what it reports.
 
+use super::libraries;
 use super::pipeline::Lowering;
 use crate::base::error::{Error, Result};
 use crate::ptx;
@@ -19,8 +20,13 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
         comparison_passes: job.is_checking.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
     })?;
     lowering.directives.borrow_mut().extend(report.directives);
+    lowering.notes.borrow_mut().extend(report.notes);
     lowering.trace.borrow_mut().has_back_end_failed |= report.has_back_end_failed;
-    lowering.record(Vec::from_iter(report.findings)).map(|()| report.least_ptx)
+    lowering.record(Vec::from_iter(report.findings))?;
+    if report.needs_libdevice {
+        libraries::link_after_optimiser(lowering, module)?;
+    }
+    Ok(report.least_ptx)
 }
 
 /// Adds to the kernels the directives that the back end could not write.

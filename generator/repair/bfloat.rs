@@ -4,7 +4,7 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage, parameter_names};
 use super::support::operation::{self, Operation, Rules};
 use super::support::probe::{self, Opcode};
-use super::wide_integer;
+use super::{arithmetic, wide_integer};
 use crate::emit::render;
 use crate::finding::Outcome;
 use crate::ir::{Token, lex, splice};
@@ -110,6 +110,7 @@ impl Rules for BFloats {
         let (from, to, verb) = (operation.operands.first()?, &operation.result, operation.verb());
         let template = |name: &str| render(&format!("llvm/repairs/{name}"), &());
         Some(match (verb, from, sm.number) {
+            _ if arithmetic::converts_one_bit(operation) => arithmetic::one_bit_conversion(operation)?,
             ("fpext", ..) => {
                 let widen = operation::cast(&Float, to);
                 let single = "%bits = bitcast bfloat %a to i16\n%low = zext i16 %bits to i32\n%high = shl i32 %low, 16";

@@ -1,6 +1,7 @@
 //! Operations that threads must reach together, which the optimiser merges or duplicates unless they are marked.
 
 use super::registry::Repair;
+use super::sinking;
 use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::finding::Outcome;
@@ -10,8 +11,8 @@ use indexmap::IndexSet;
 pub const REPAIR: Repair = Repair {
     code: "convergent-moved",
     summary: "The optimiser merges or duplicates an operation that threads must reach together",
-    stages: &[Stage::Early],
-    run,
+    stages: &[Stage::Early, Stage::Late],
+    run: |job| if job.request.stage == Stage::Early { run(job) } else { sinking::run(job) },
 };
 
 /// Their effect depends on which threads are running, so even two with the same operands differ.

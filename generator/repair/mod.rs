@@ -3,17 +3,24 @@
 mod registry;
 mod support;
 
+mod access;
+mod arithmetic;
 mod atomic;
 mod bfloat;
+mod byval;
 mod convergent;
 mod data_layout;
 mod fast_math;
+mod initial_value;
 mod launch_bounds;
 mod lifetime;
 mod minimum;
 mod missing_math;
 mod parameters;
+mod sinking;
+mod symbols;
 mod unreachable;
+mod variadic;
 mod wide_integer;
 
 #[cfg(test)]

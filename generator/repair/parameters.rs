@@ -36,12 +36,21 @@ fn parts(ty: Type) -> Vec<Type> {
     ty.fields().unwrap_or_else(|| ty.element().filter(|_| ty.lanes().is_none()).into_iter().collect())
 }
 
+fn is_empty(ty: Type) -> bool {
+    ty.length() == Some(0) || ((ty.fields().is_some() || ty.length().is_some()) && parts(ty).into_iter().all(is_empty))
+}
+
+/// Before `at`, a value as its carrier or the other way round.
+fn convert<'c>(at: Value<'c>, value: Value<'c>, ty: Type<'c>) -> Value<'c> {
+    if is_empty(ty) || is_empty(value.ty()) { ty.undefined() } else { at.reinterpret_before(value, ty) }
+}
+
 fn vectors(ty: Type) -> Vec<Type> {
     if ty.lanes().is_some() { vec![ty] } else { parts(ty).into_iter().flat_map(vectors).collect() }
 }
 
 /// Without padding.
-fn data_bytes(ty: Type, layout: &Layout) -> u64 {
+pub fn data_bytes(ty: Type, layout: &Layout) -> u64 {
     match parts(ty) {
         parts if parts.is_empty() => layout.stored_size(ty),
         parts => ty.length().unwrap_or(1) * parts.into_iter().map(|part| data_bytes(part, layout)).sum::<u64>(),
@@ -144,7 +153,12 @@ impl<'c> Rewriter<'_, '_, 'c> {
             let is_needed = is_unusual(ty)
                 && self.layout.size(ty) > 0
                 && is_mishandled(self.job.module, &self.layout, ty, passing)?;
-            let carrier = is_needed.then(|| self.layout.integer_array_like(ty, self.job.module)).transpose()?;
+            let mut carrier = is_needed.then(|| self.layout.integer_array_like(ty, self.job.module)).transpose()?;
+            // PTX has no empty parameter. A kernel gets no stand-in, since that would change its launch.
+            if passing == Passing::InCall && is_empty(ty) {
+                let ptx = probe::compile(self.job.module, &[probe_text(ty, passing)])?.pop().flatten();
+                carrier = ptx.is_none_or(|ptx| ptx.contains("[0]")).then(|| ty.integer(32));
+            }
             self.carriers.insert((ty, passing), carrier);
         }
         let carrier = self.carriers[&(ty, passing)];
@@ -172,11 +186,11 @@ impl<'c> Rewriter<'_, '_, 'c> {
     fn rewrite_call(&mut self, call: Value<'c>) -> Result<(), String> {
         let Some(carriers) = self.plan(call, Passing::InCall)? else { return Ok(()) };
         let pack = |(argument, carrier): (Value<'c>, &Option<Type<'c>>)| {
-            carrier.map_or(argument, |carrier| call.reinterpret_before(argument, carrier))
+            carrier.map_or(argument, |carrier| convert(call, argument, carrier))
         };
         let arguments: Vec<Value> = call.arguments().into_iter().zip(&carriers[1..]).map(pack).collect();
         let result = call.call_with_types(carriers[0].unwrap_or(call.ty()), &arguments);
-        call.replace_with(carriers[0].map_or(result, |_| call.reinterpret_before(result, call.ty())));
+        call.replace_with(carriers[0].map_or(result, |_| convert(call, result, call.ty())));
         Ok(())
     }
 
@@ -188,14 +202,12 @@ impl<'c> Rewriter<'_, '_, 'c> {
         let body = new.instructions();
         for ((from, to), carrier) in old.parameters().into_iter().zip(new.parameters()).zip(&carriers[1..]) {
             to.set_name(&from.name());
-            from.replace_uses(
-                carrier.zip(body.first()).map_or(to, |(_, first)| first.reinterpret_before(to, from.ty())),
-            );
+            from.replace_uses(carrier.zip(body.first()).map_or(to, |(_, first)| convert(*first, to, from.ty())));
         }
         for (ret, carrier) in
             body.into_iter().filter(|ret| ret.opcode() == Some(Opcode::RET)).filter_map(|ret| Some((ret, carriers[0]?)))
         {
-            ret.set_operand(0, ret.reinterpret_before(ret.operands()[0], carrier));
+            ret.set_operand(0, convert(ret, ret.operands()[0], carrier));
         }
         self.replaced.push(old);
         Ok(())

@@ -2,8 +2,8 @@
 
 use super::support::job::{Job, Report, Request, Stage};
 use super::{
-    atomic, bfloat, convergent, data_layout, fast_math, launch_bounds, lifetime, minimum, missing_math, parameters,
-    unreachable, wide_integer,
+    access, arithmetic, atomic, bfloat, byval, convergent, data_layout, fast_math, initial_value, launch_bounds,
+    lifetime, minimum, missing_math, parameters, symbols, unreachable, variadic, wide_integer,
 };
 use crate::llvm::LoadedModule;
 use crate::passes::place;
@@ -22,8 +22,15 @@ pub const REPAIRS: &[Repair] = &[
     lifetime::REPAIR,
     convergent::REPAIR,
     fast_math::REPAIR,
+    symbols::REPAIR,
+    initial_value::IMPOSSIBLE,
+    initial_value::REPAIR,
+    variadic::REPAIR,
+    byval::REPAIR,
     atomic::IMPOSSIBLE,
     atomic::REPAIR,
+    access::REPAIR,
+    arithmetic::REPAIR,
     wide_integer::REPAIR,
     bfloat::REPAIR,
     minimum::REPAIR,
@@ -47,6 +54,7 @@ pub fn run(module: &mut LoadedModule, request: &Request) -> Result<Report, Strin
         Stage::Early => place::remember_functions(module, |instruction| {
             instruction.is_atomic() || missing_math::may_refuse(instruction)
         }),
+        Stage::Library => {}
         Stage::Late => place::forget_functions(module),
     }
     Ok(report)

@@ -27,9 +27,13 @@ fn a_helper_declares_each_intrinsic_once_with_its_types() {
 fn a_repair_runs_before_those_that_its_output_may_need() {
     let position = |code| REPAIRS.iter().position(|repair| repair.code == code).unwrap();
     // An atomic becomes a loop around plain arithmetic, and `bfloat` arithmetic becomes `float` arithmetic.
-    for (producer, consumer) in
-        [("atomic-ordering", "bfloat"), ("bfloat", "minimum-maximum"), ("bfloat", "missing-math")]
-    {
+    for (producer, consumer) in [
+        ("atomic-ordering", "bfloat"),
+        ("bfloat", "minimum-maximum"),
+        ("bfloat", "missing-math"),
+        ("wrong-arithmetic", "wide-integer"),
+        ("wrong-arithmetic", "bfloat"),
+    ] {
         assert!(position(producer) < position(consumer), "{producer} and {consumer}");
     }
 }

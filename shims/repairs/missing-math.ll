@@ -1,10 +1,10 @@
-; The GPU has no instruction for the sine of a double.
+; The GPU has no instruction that rounds a tie away from zero.
 target triple = "nvptx64-nvidia-cuda"
 
-declare double @llvm.sin.f64(double)
+declare i64 @llvm.lround.i64.f64(double)
 
-define ptx_kernel void @wave(ptr addrspace(1) %out, double %angle) {
-  %sine = call double @llvm.sin.f64(double %angle)
-  store double %sine, ptr addrspace(1) %out, align 8
+define ptx_kernel void @nearest(ptr addrspace(1) %out, double %value) {
+  %nearest = call i64 @llvm.lround.i64.f64(double %value)
+  store i64 %nearest, ptr addrspace(1) %out, align 8
   ret void
 }

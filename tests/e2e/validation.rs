@@ -24,6 +24,9 @@ const WRONG: [(&str, RangeInclusive<u32>); 16] = [
     ("varargs", 16..=22),
 ];
 
+/// Leaves the cases to the conservative forms.
+const UNREPAIRED: &str = "--without=wrong-arithmetic,wrong-load,initial-value";
+
 fn case(name: &str) -> String {
     format!("tests/cases/wrong/{name}.ll")
 }
@@ -32,7 +35,9 @@ fn case(name: &str) -> String {
 fn flagged(name: &str, versions: impl Iterator<Item = u32>) -> Vec<u32> {
     let toolchains = Vec::from_iter(versions.map(|version| format!("llvm-{version}"))).join(",");
     let sm = if name == "signed-i1-to-bfloat" { "90" } else { "80" };
-    let report = run(&["check", &case(name), "--toolchain", &toolchains, "--sm", sm, "--format=json"]).exits(1).json();
+    // A module that is refused is not validated.
+    let options = ["--sm", sm, "--format=json", "--without=initial-value-impossible"];
+    let report = run(&[&["check", &case(name), "--toolchain", &toolchains], &options[..]].concat()).exits(1).json();
     let findings = report["findings"].as_array().unwrap().iter().filter(|finding| finding["code"] == "miscompiled");
     let contexts = findings.flat_map(|finding| finding["contexts"].as_array().unwrap());
     let versions = contexts.map(|context| context["toolchain"].as_str().unwrap()["llvm-".len()..].parse().unwrap());
@@ -87,7 +92,7 @@ fn a_finding_names_the_source_line_of_the_wrong_store() {
 
 #[test]
 fn lower_keeps_the_cheapest_form_that_validates_and_else_refuses() {
-    let lower = |name, toolchain| run(&["lower", &case(name), "--toolchain", toolchain, "--sm=80"]);
+    let lower = |name, toolchain| run(&["lower", &case(name), "--toolchain", toolchain, "--sm=80", UNREPAIRED]);
     for (name, toolchain, remedy) in [
         ("big-copy-swap", "llvm-22", "`k`, so it is compiled with one lane at a time"),
         ("global-half", "llvm-15-on-22", "`table`, so it is compiled with its initial value as bytes"),
@@ -99,7 +104,9 @@ fn lower_keeps_the_cheapest_form_that_validates_and_else_refuses() {
         assert!(notes.contains(remedy) && notes.matches("miscompiles").count() == 1, "{name}: {notes}");
     }
     lower("frem-inexact", "llvm-22").refuses(&["[miscompiled]", "input:", "expected: float", "actual:   float"]);
-    run(&["lower", &case("frem-inexact"), "--toolchain=llvm-22", "--sm=80", "--no-validate"]).passes().has(1, "div.rn");
+    run(&["lower", &case("frem-inexact"), "--toolchain=llvm-22", "--sm=80", "--no-validate", UNREPAIRED])
+        .passes()
+        .has(1, "div.rn");
 }
 
 #[test]
@@ -107,7 +114,10 @@ fn only_the_function_that_is_wrong_changes() {
     let right = "define void @other(ptr %p, <4 x i32> %v) {\n  store <4 x i32> %v, ptr %p\n  ret void\n}";
     let project = Project::empty().file("k.ll", include_str!("../cases/wrong/big-copy-swap.ll").to_owned() + right);
     let lower = |extra: &[&str]| {
-        let ptx = project.run(&[&["lower", "k.ll", "--toolchain=llvm-22", "--sm=80"], extra].concat()).passes().stdout;
+        let ptx = project
+            .run(&[&["lower", "k.ll", "--toolchain=llvm-22", "--sm=80", UNREPAIRED], extra].concat())
+            .passes()
+            .stdout;
         ptx.split_once(".func other").map(|(kernel, other)| (kernel.to_owned(), other.to_owned())).unwrap()
     };
     let (validated, plain) = (lower(&[]), lower(&["--no-validate"]));

@@ -65,7 +65,8 @@ pub struct Access {
 }
 
 impl Access {
-    /// `None` for a type such as `fp128`, which the GPU cannot compute with.
+    /// `None` for a type such as `fp128`, which the GPU cannot compute with, and for an `elementwise` update, which is
+    /// left to the back end.
     pub fn of(instruction: Value, space: u32, sm: Sm) -> Option<Self> {
         let AtomicKeywords { operation: verb, scope, orderings } = instruction.atomic_keywords();
         let operands = instruction.operands();
@@ -74,7 +75,7 @@ impl Access {
             Opcode::LOAD => (Kind::Load, instruction.ty()),
             Opcode::STORE => (Kind::Store, operands[0].ty()),
             Opcode::ATOMIC_CMP_XCHG => (Kind::CompareExchange, operands[1].ty()),
-            _ => (Kind::Update(verb?), instruction.ty()),
+            _ => (Kind::Update(verb.filter(|verb| verb != "elementwise")?), instruction.ty()),
         };
         Some(Self {
             kind,

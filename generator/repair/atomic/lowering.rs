@@ -6,7 +6,7 @@ use super::access::{Access, Kind, Scope};
 use crate::emit::render;
 use crate::repair::support::operation::cast;
 use crate::spec::IrType::{self, BFloat, Double, Float, Half, Int, Pointer, Vector, Void};
-use crate::spec::{BodyWriter, Effects, Operand, Sm, Space};
+use crate::spec::{BodyWriter, Effects, Operand, PtxVersion, Sm, Space};
 use serde_json::json;
 
 pub const CLUSTER_SPACE: u32 = 7;
@@ -14,6 +14,7 @@ pub const CLUSTER_SPACE: u32 = 7;
 pub struct Lowering<'a> {
     pub access: &'a Access,
     pub sm: Sm,
+    pub ptx_limit: PtxVersion,
 }
 
 impl Lowering<'_> {
@@ -72,8 +73,12 @@ impl Lowering<'_> {
         assembly("", &Void, &code, &[])
     }
 
+    fn has_16_bit_atomics(&self) -> bool {
+        self.sm.number >= 70 && self.ptx_limit >= PtxVersion { major: 6, minor: 3 }
+    }
+
     fn has_swap(&self, bits: u32) -> bool {
-        bits >= 32 || (bits == 16 && self.sm.number >= 70)
+        bits >= 32 || (bits == 16 && self.has_16_bit_atomics())
     }
 
     /// The operation and type of the `atom` that does the whole access.
@@ -89,9 +94,13 @@ impl Lowering<'_> {
             ("uinc_wrap" | "udec_wrap", Int(32), _) => format!("{}.u32", &verb[1..4]),
             ("fadd", Float, _) => "add.f32".to_owned(),
             ("fadd", Double, _) if sm >= 60 => "add.f64".to_owned(),
-            ("fadd", Half, _) if sm >= 70 => "add.noftz.f16".to_owned(),
+            ("fadd", Half, _) if self.has_16_bit_atomics() => "add.noftz.f16".to_owned(),
             ("fadd", BFloat, _) if sm >= 90 => "add.noftz.bf16".to_owned(),
-            ("fadd", Vector(2, element), _) if **element == Half && sm >= 60 => "add.noftz.f16x2".to_owned(),
+            ("fadd", Vector(2, element), _)
+                if **element == Half && sm >= 60 && self.ptx_limit >= (PtxVersion { major: 6, minor: 2 }) =>
+            {
+                "add.noftz.f16x2".to_owned()
+            }
             ("fadd", Vector(2, element), _) if **element == BFloat && sm >= 90 => "add.noftz.bf16x2".to_owned(),
             _ => return None,
         })

@@ -111,7 +111,7 @@ fn repair(job: &mut Job) -> Result<(), String> {
         };
         let inputs = Access::inputs(instruction);
         let pointer = IrType::Pointer(inputs.first().and_then(|pointer| pointer.ty().address_space()).unwrap_or(0));
-        let Some(body) = (Lowering { access: &access, sm }).body(&pointer) else {
+        let Some(body) = (Lowering { access: &access, sm, ptx_limit: job.request.ptx_limit }).body(&pointer) else {
             job.found(Outcome::Refused, instruction, format!("{cause}; write it as a loop around `cmpxchg`"));
             continue;
         };

@@ -13,6 +13,8 @@ use std::fmt::Display;
 pub enum Stage {
     /// In the front end, before the optimiser.
     Early,
+    /// In the back end, while libdevice can still be linked.
+    Library,
     /// In the back end, after the optimiser, which may itself introduce operations that need a repair.
     Late,
 }
@@ -40,6 +42,10 @@ pub struct Report {
     pub directives: Vec<(String, String)>,
     /// Whether a refusal is because this target lacks an instruction.
     pub has_back_end_failed: bool,
+    /// Whether calls of libdevice may have been added.
+    pub needs_libdevice: bool,
+    /// What the user must be told even without `--explain`.
+    pub notes: Vec<String>,
 }
 
 pub struct Job<'j, 'c> {
@@ -63,7 +69,15 @@ impl<'j, 'c> Job<'j, 'c> {
 
     /// `at` is an instruction or a function.
     pub fn found(&mut self, outcome: Outcome, at: Value, message: impl Into<String>) {
-        let place = Place::of(at);
+        self.found_at(outcome, Place::of(at), message);
+    }
+
+    /// For what lies in no function.
+    pub fn found_in_module(&mut self, outcome: Outcome, message: String) {
+        self.found_at(outcome, Place::default(), message);
+    }
+
+    fn found_at(&mut self, outcome: Outcome, place: Place, message: impl Into<String>) {
         self.report.findings.insert(Finding {
             code: self.code.to_owned(),
             outcome,
@@ -108,12 +122,14 @@ pub fn parameter_names() -> impl Iterator<Item = String> {
     ('a'..='z').map(|letter| format!("%{letter}"))
 }
 
-/// Declares each intrinsic that a body calls. Each argument must be a name or a literal.
+/// Declares each intrinsic and function of libdevice that a body calls. Each argument must be a name or a literal.
 pub fn declarations(body: &str) -> String {
     let text = |tokens: &[Token]| Some(&body[tokens.first()?.span.start as usize..tokens.last()?.span.end as usize]);
     let declare = |line: &[Token]| {
         let call = line.split(|token| token.text == "call").nth(1)?;
-        let (result, rest) = call.split_at(call.iter().position(|token| token.text.starts_with("@llvm."))?);
+        let (result, rest) = call.split_at(
+            call.iter().position(|token| ["@llvm.", "@__nv_"].iter().any(|start| token.text.starts_with(start)))?,
+        );
         let result = text(&result[result.iter().take_while(|token| is_fast_math_flag(token)).count()..])?;
         let mut depth = 0;
         let arguments = rest[1..].split(|token| {

@@ -2,4 +2,5 @@
 
 pub mod job;
 pub mod operation;
+pub mod pointer;
 pub mod probe;

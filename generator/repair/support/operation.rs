@@ -31,6 +31,11 @@ pub trait Rules {
         true
     }
 
+    /// Whether only running that code can tell.
+    fn needs_running(&self, _: &Operation) -> bool {
+        false
+    }
+
     /// A helper's body for a scalar operation. It may use simpler operations that the repair also covers.
     fn rewrite(&self, operation: &Operation, sm: Sm) -> Option<String>;
 }
@@ -96,6 +101,14 @@ impl Operation {
         self.name.split('.').nth(1).unwrap_or(&self.name)
     }
 
+    pub fn constant(&self, operand: usize) -> Option<&str> {
+        self.constants.get(operand)?.as_deref()
+    }
+
+    pub fn may_approximate(&self) -> bool {
+        self.modifiers.split(' ').any(|flag| matches!(flag, "afn" | "fast"))
+    }
+
     /// The scalar types of the operands and the result.
     pub fn scalars(&self) -> impl Iterator<Item = &IrType> {
         self.operands.iter().chain([&self.result]).map(scalar)
@@ -141,8 +154,33 @@ impl Operation {
         format!("{}\ndefine void @probe(ptr addrspace(1) %memory) {attributes} {{\n{body}\n}}", declarations(&body))
     }
 
+    /// A kernel in which each operand has memory of its own. Truth values are kept there as `i32`.
+    fn runnable_probe(&self, inputs: &[Value]) -> String {
+        let stored = |ty: &IrType| match ty {
+            IrType::Int(1) => IrType::Int(32),
+            IrType::Vector(lanes, lane) if **lane == IrType::Int(1) => IrType::Vector(*lanes, IrType::Int(32).into()),
+            _ => ty.clone(),
+        };
+        let convert = |from: &IrType, to: &IrType| cast(scalar(from), scalar(to));
+        let (mut parameters, mut body) = (String::new(), String::new());
+        for (ty, name) in self.operands.iter().zip(parameter_names()) {
+            let held = stored(ty);
+            parameters += &format!(", ptr {name}.at");
+            body += &format!("{name}.held = load {held}, ptr {name}.at\n");
+            body += &format!("{name} = {} {held} {name}.held to {ty}\n", convert(&held, ty));
+        }
+        let (result, held) = (&self.result, stored(&self.result));
+        // An operand that is given twice may select other code, as it makes a rotate of a funnel shift.
+        let is_lane = |value: Value| value.opcode() == Some(Opcode::EXTRACT_ELEMENT);
+        let is_same = |a: Value, b: Value| a == b || (is_lane(a) && is_lane(b) && a.operands() == b.operands());
+        let name = |input: &Value| parameter_names().nth(inputs.iter().position(|first| is_same(*first, *input))?);
+        body += &format!("%result = {}\n", self.text(inputs.iter().filter_map(name)));
+        body += &format!("%held = {} {result} %result to {held}\nstore {held} %held, ptr %out", convert(result, &held));
+        format!("{}\ndefine ptx_kernel void @probe(ptr %out{parameters}) {{\n{body}\nret void\n}}", declarations(&body))
+    }
+
     /// A body that does a vector operation one lane at a time.
-    fn by_lanes(&self) -> Option<String> {
+    pub fn by_lanes(&self) -> Option<String> {
         let IrType::Vector(lanes, _) = self.operands.iter().find(|ty| scalar(ty) != *ty)? else { return None };
         let mut lines = Vec::new();
         let lane_of = |lines: &mut Vec<String>, lane: u32| -> Vec<String> {
@@ -242,11 +280,16 @@ pub fn faults<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<Fault<'c>
             sites.push((instruction, operation));
         }
     }
-    let judge = |((instruction, operation), code): ((Value<'c>, Operation), Option<Vec<probe::Opcode>>)| {
-        let is_right = code.as_ref().is_some_and(|code| rules.accepts(&operation, code, job.request.sm));
-        (!is_right).then_some(Fault { instruction, operation, is_miscompiled: code.is_some() })
-    };
-    Ok(sites.into_iter().zip(probe::opcodes(job.module, &probes)?).filter_map(judge).collect())
+    let mut faults = Vec::new();
+    for ((instruction, operation), code) in sites.into_iter().zip(probe::opcodes(job.module, &probes)?) {
+        let is_right = code.as_ref().is_some_and(|code| rules.accepts(&operation, code, job.request.sm))
+            && (!rules.needs_running(&operation)
+                || probe::is_right(job.module, &operation.runnable_probe(&instruction.inputs()))?);
+        if !is_right {
+            faults.push(Fault { instruction, operation, is_miscompiled: code.is_some() });
+        }
+    }
+    Ok(faults)
 }
 
 /// Rewrites the faulty operations, then those that the rewrites brought in, until none is left.

@@ -2,7 +2,8 @@
 
 use crate::base::cache::{Cache, Digest};
 use crate::llvm::{self, LoadedModule};
-use crate::ptx;
+use crate::validate::{self, Effort};
+use crate::{ir, ptx};
 use indexmap::IndexMap;
 use std::sync::OnceLock;
 
@@ -55,6 +56,25 @@ pub fn opcodes(module: &LoadedModule, probes: &[String]) -> Result<Vec<Option<Ve
 /// Whether a probe compiles to PTX that holds `text`.
 pub fn emits(module: &LoadedModule, probe: String, text: &str) -> Result<bool, String> {
     Ok(compile(module, &[probe])?.into_iter().flatten().any(|ptx| ptx.contains(text)))
+}
+
+/// Whether a probe compiles, and validation finds no input on which its PTX does what its IR forbids.
+pub fn is_right(module: &LoadedModule, probe: &str) -> Result<bool, String> {
+    is_right_after(module, "verify", probe)
+}
+
+/// The same, with these passes before the back end.
+pub fn is_right_after(module: &LoadedModule, passes: &str, probe: &str) -> Result<bool, String> {
+    let run = |probe: LoadedModule| {
+        let reference = ir::Module::parse(&probe.to_text());
+        let ptx = probe.verify().and_then(|()| probe.run_passes(passes)).and_then(|()| probe.emit_ptx()).ok()?;
+        let differs = |reference: ir::Module| {
+            let effort = Effort { depth: 1, earlier: &[] };
+            !validate::validate(&reference, &ptx, &|_| None, effort).miscompilations.is_empty()
+        };
+        (!reference.is_ok_and(differs)).then(String::new)
+    };
+    Ok(ask(module, &format!("right after {passes}"), &[probe.to_owned()], run)?[0].is_some())
 }
 
 /// Such as `atom.relaxed.sys.add.u32`.

@@ -270,6 +270,31 @@ fn the_reproducers_get_the_instructions_that_each_gpu_has() {
 }
 
 #[test]
+fn a_floating_point_remainder_is_exact() {
+    let remainder = |ty: &str| {
+        let format = format(ty);
+        let reference = move |inputs: &[u128]| Some(format.encode(format.decode(inputs[0]) % format.decode(inputs[1])));
+        Kernel::new(format!("%r = frem {ty} %a, %b"), &[ty, ty], ty, reference)
+    };
+    check(|_| Vec::from(["half", "bfloat", "float", "double", "<2 x float>"].map(remainder)), &[60, 80, 90], 300);
+}
+
+#[test]
+fn a_funnel_shift_takes_its_amount_modulo_the_width() {
+    let shift = |verb: &'static str, ty: &str| {
+        let bits = bits_of(shape(ty).1);
+        let reference = move |inputs: &[u128]| {
+            let amount = (inputs[2] % u128::from(bits)) as u32;
+            let up = if verb == "fshl" { amount } else { bits - amount };
+            Some(inputs[0].checked_shl(up).unwrap_or(0) | inputs[1].checked_shr(bits - up).unwrap_or(0))
+        };
+        Kernel::intrinsic(&format!("{verb}.{}", mangled(ty)), &[ty; 3], ty, reference)
+    };
+    let types = ["i8", "i32", "i64", "i96", "i128", "<2 x i32>"];
+    check(|_| types.iter().flat_map(|ty| [shift("fshl", ty), shift("fshr", ty)]).collect(), &[60, 90], 100);
+}
+
+#[test]
 fn a_back_end_that_is_right_is_left_alone() {
     let kernels = [division("sdiv", "i128", None), from_integer("sitofp", "i32", "bfloat")];
     assert_needs_no_repair(&module(&kernels), "llvm-22", 90);
@@ -278,7 +303,7 @@ fn a_back_end_that_is_right_is_left_alone() {
 }
 
 #[test]
-fn a_function_that_the_gpu_lacks_is_refused_where_it_was_called() {
+fn a_function_that_the_gpu_lacks_comes_from_libdevice() {
     let ir = "declare double @llvm.pow.f64(double, double)
         define internal double @power(double %x, double %y) {
           %r = call double @llvm.pow.f64(double %x, double %y)
@@ -290,6 +315,7 @@ fn a_function_that_the_gpu_lacks_is_refused_where_it_was_called() {
           ret void
         }";
     for toolchain in ["llvm-15", "llvm-23"] {
-        lower(ir, toolchain, 80, &[]).refuses(&["`power`", "`llvm.pow.f64`", "libdevice", "[missing-math]"]);
+        let lowered = lower(ir, toolchain, 80, &["--explain"]).passes().has(0, ".extern");
+        lowered.complains(&["`power`", "`llvm.pow.f64`", "[missing-math]"]);
     }
 }

@@ -14,11 +14,24 @@ impl Machine {
 
     /// The kernel's first parameter points to `buffer`. A second parameter is read from the start of `argument`.
     pub fn launch(&self, kernel: &str, buffer: &mut [u8], argument: &[u8]) {
+        self.launch_with(kernel, buffer, &[argument]);
+    }
+
+    /// Launches `k(out, in, argument)`, and returns what `out` then holds.
+    pub fn launch_case(&self, input: &[u8], argument: &[u8]) -> Vec<u8> {
+        const OUT_BYTES: usize = 256;
+        let mut buffer = [&[0; OUT_BYTES], input, &[0; 16]].concat();
+        self.launch_with("k", &mut buffer, &[&(BUFFER + OUT_BYTES as u64).to_le_bytes(), argument]);
+        buffer.truncate(OUT_BYTES);
+        buffer
+    }
+
+    fn launch_with(&self, kernel: &str, buffer: &mut [u8], others: &[&[u8]]) {
         let exact = |bytes: &[u8]| Vec::from_iter(bytes.iter().copied().map(Byte::exact));
         let (mut memory, mut bytes) = (self.0.device_memory(), exact(buffer));
         let fill = Fill::Data(bytes[..].into());
         memory.allocate(Object { start: BUFFER, size: buffer.len() as u64, fill, is_read_only: false });
-        let arguments = [exact(&BUFFER.to_le_bytes()), exact(argument)];
+        let arguments = Vec::from_iter([&BUFFER.to_le_bytes()[..]].iter().chain(others).map(|bytes| exact(bytes)));
         let outcome = self.0.launch(kernel, &ONE_THREAD, &arguments, &mut memory, &mut 1_000_000);
         outcome.unwrap_or_else(|stop| panic!("{kernel}: {stop:?}"));
         memory.read(BUFFER, &mut bytes).unwrap();

@@ -7,6 +7,7 @@ mod launch;
 mod arithmetic;
 mod atomics;
 mod attributes;
+mod cases;
 mod control_flow;
 mod layout;
 mod parameters;

@@ -1,14 +1,14 @@
-; PTX has no instruction for a double-precision power.
+; PTX has no instruction for a sine and a cosine at once.
 ; RUN: ptxshim lower %s --toolchain local --sm 80
 ; EXIT: 1
-; STDERR: in function `power`
+; STDERR: in function `turn`
 ; STDERR: libdevice
 ; STDERR: [missing-math]
 
-declare double @llvm.pow.f64(double, double)
+declare { double, double } @llvm.sincos.f64(double)
 
-define ptx_kernel void @power(ptr addrspace(1) %out, double %x, double %y) {
-  %power = call double @llvm.pow.f64(double %x, double %y)
-  store double %power, ptr addrspace(1) %out
+define ptx_kernel void @turn(ptr addrspace(1) %out, double %angle) {
+  %both = call { double, double } @llvm.sincos.f64(double %angle)
+  store { double, double } %both, ptr addrspace(1) %out
   ret void
 }

@@ -1,0 +1,75 @@
+//! The copy that a back end makes of a kernel's `byval` parameter when the kernel does more than read it.
+
+use super::parameters::data_bytes;
+use super::registry::Repair;
+use super::support::job::{Job, Stage};
+use super::support::{pointer, probe};
+use crate::finding::Outcome;
+use crate::llvm::{Builder, Layout, Opcode, Value};
+use crate::spec::PtxVersion;
+
+pub const REPAIR: Repair = Repair {
+    code: "byval-copy",
+    summary: "A kernel's `byval` parameter is copied without its padding, or is copied although it is a grid constant",
+    stages: &[Stage::Late],
+    run,
+};
+
+const GRID_CONSTANT: &str = "nvvm.grid_constant";
+
+/// What `cvta.param` needs.
+const LEAST_SM: u16 = 70;
+const LEAST_PTX: PtxVersion = PtxVersion { major: 7, minor: 7 };
+
+const ADDRESS_TAKEN: &str = r#"define ptx_kernel void @probe(ptr byval(i64) align 8 "nvvm.grid_constant" %constant) {
+  call void asm sideeffect "// $0", "l,~{memory}"(ptr %constant)
+  ret void
+}"#;
+
+const PADDING_READ: &str = "define i32 @second_word(ptr %union) noinline {
+  %at = getelementptr i32, ptr %union, i64 1
+  %word = load i32, ptr %at
+  ret i32 %word
+}
+define ptx_kernel void @probe(ptr %out, ptr byval({ i32, double }) align 8 %union) {
+  %word = call i32 @second_word(ptr %union)
+  store i32 %word, ptr %out
+  ret void
+}";
+
+fn run(job: &mut Job) -> Result<(), String> {
+    let layout = Layout::new(&job.module.machine.data_layout);
+    let has_addresses = job.request.sm.number >= LEAST_SM && job.request.ptx_limit >= LEAST_PTX;
+    for kernel in job.module.kernels() {
+        for (index, parameter) in kernel.parameters().into_iter().enumerate() {
+            let Some(ty) = kernel.by_value_type(index) else { continue };
+            if pointer::final_users(parameter).iter().all(|user| user.opcode() == Some(Opcode::LOAD)) {
+                continue;
+            }
+            if has_addresses && kernel.has_parameter_key(index, GRID_CONSTANT) {
+                if !probe::emits(job.module, ADDRESS_TAKEN.to_owned(), "cvta.param")? {
+                    use_in_place(job, kernel, index)?;
+                }
+            } else if data_bytes(ty, &layout) < layout.size(ty) && !probe::is_right(job.module, PADDING_READ)? {
+                kernel.set_by_value_type(index, layout.integer_array_like(ty, job.module)?);
+                // Padding is read only where the type stands for a union, which the IR does not show.
+                let cause = format!("the back end copies `{}` without its padding", ty.short_name());
+                job.found(Outcome::Precaution, kernel, cause);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn use_in_place<'c>(job: &mut Job<'_, 'c>, kernel: Value<'c>, index: usize) -> Result<(), String> {
+    let parameter = kernel.parameters()[index];
+    let symbol = crate::ir::escape(&format!("{}_param_{index}", kernel.name().replace('$', "$$"))).to_string();
+    let ty = parameter.ty();
+    let code = format!("mov.u64 $0, {symbol}; cvta.param.u64 $0, $0;");
+    let body = format!("%address = call {ty} asm \"{code}\", \"=l\"()\nret {ty} %address");
+    let helper = job.helper(ty, &[""; 0], &body)?;
+    parameter.replace_uses(Builder::before(kernel.instructions()[0]).call(helper, &[]));
+    job.report.least_ptx = job.report.least_ptx.max(Some(LEAST_PTX));
+    job.found(Outcome::Repaired, kernel, format!("the back end ignores the attribute `{GRID_CONSTANT}`"));
+    Ok(())
+}
