@@ -144,10 +144,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn ptxas(&self) -> Result<Option<Ptxas>> {
-        let tool = &self.context.toolchain.ptxas;
-        let is_needed =
-            self.may_install() || !tool.is_pinned() || self.toolbox.installer.installed_prefix(tool).is_some();
-        is_needed.then(|| self.toolbox.ptxas(tool)).transpose()
+        self.toolbox.ptxas_for(&self.context.toolchain)
     }
 
     /// `None` where the front end is the back end.
