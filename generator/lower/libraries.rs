@@ -36,7 +36,8 @@ pub fn link_after_optimiser(lowering: &Lowering, module: &mut RemoteModule) -> R
         link_needed(lowering, module, lowering.job.libraries)?;
     }
     module.fold_reflect(lowering.context.target.sm)?;
-    Ok(module.inline()?)
+    module.inline()?;
+    Ok(module.run_passes("globaldce")?)
 }
 
 fn calls_libdevice(module: &mut RemoteModule) -> Result<bool> {

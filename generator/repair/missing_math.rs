@@ -59,6 +59,11 @@ impl Rules for Substitutes {
             && (IN_LIBDEVICE.contains(&operation.verb()) || rounding(operation.verb()).is_some())
     }
 
+    /// This asks for `tanh.approx`, which is back-ported like any other instruction.
+    fn exempts(&self, operation: &Operation) -> bool {
+        operation.verb() == "tanh" && operation.may_approximate() && operation.scalars().all(|ty| *ty != IrType::Double)
+    }
+
     /// Some back ends expand it by themselves, and get that wrong for `half`.
     fn needs_running(&self, operation: &Operation) -> bool {
         operation.verb() == "ldexp"

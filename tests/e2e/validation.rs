@@ -19,7 +19,7 @@ const WRONG: [(&str, RangeInclusive<u32>); 16] = [
     ("rotate64-amount", 15..=18),
     ("shared-initial-value", 15..=23),
     ("shl-top-bit-sext", 22..=22),
-    ("signed-i1-to-bfloat", 15..=22),
+    ("signed-i1-to-bfloat", 17..=22),
     ("v16i8-unaligned", 18..=19),
     ("varargs", 16..=22),
 ];

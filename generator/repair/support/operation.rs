@@ -26,6 +26,11 @@ pub trait Rules {
     /// Whether the repair is about operations with this name and these types.
     fn covers(&self, operation: &Operation) -> bool;
 
+    /// Whether its flags or constants put it outside the repair after all.
+    fn exempts(&self, _: &Operation) -> bool {
+        false
+    }
+
     /// Whether the back end's own code for it is right.
     fn accepts(&self, _: &Operation, _: &[probe::Opcode], _: Sm) -> bool {
         true
@@ -276,8 +281,10 @@ pub fn faults<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<Fault<'c>
                 continue;
             };
             let operation = operation.with_details(instruction);
-            probes.push(operation.probe(&attributes));
-            sites.push((instruction, operation));
+            if !rules.exempts(&operation) {
+                probes.push(operation.probe(&attributes));
+                sites.push((instruction, operation));
+            }
         }
     }
     let mut faults = Vec::new();
