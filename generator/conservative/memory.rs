@@ -7,6 +7,9 @@ use crate::llvm::{Builder, Layout, Type, Value};
 const WIDEST_SCALAR: u64 = 8;
 const WIDEST_ACCESS: u64 = 16;
 
+/// In scalars. A back end takes quadratic time over an aggregate that is built one scalar at a time.
+const JOIN_LIMIT: u64 = 256;
+
 /// The least part of a value that has bytes of its own: one scalar, or a whole vector of lanes such as `i1`.
 pub struct Unit<'c> {
     pub offset: u64,
@@ -32,7 +35,7 @@ pub fn units<'c>(layout: &Layout, ty: Type<'c>, offset: u64) -> Vec<Unit<'c>> {
 pub fn load_in_pieces<'c>(layout: &Layout, load: Value<'c>) -> Option<Value<'c>> {
     let (builder, ty) = (&Builder::before(load), load.ty());
     let access = Access { builder, layout, instruction: load, pointer: load.operands()[0], ty };
-    (!scalars::is_too_large(ty) && access.should_split())
+    (scalars::count(ty) <= JOIN_LIMIT && access.should_split())
         .then(|| scalars::join(builder, ty, &mut access.load().into_iter()))
 }
 
