@@ -63,7 +63,7 @@ fn run(job: &mut Job) -> Result<(), String> {
 
 fn use_in_place<'c>(job: &mut Job<'_, 'c>, kernel: Value<'c>, index: usize) -> Result<(), String> {
     let parameter = kernel.parameters()[index];
-    let symbol = crate::ir::escape(&format!("{}_param_{index}", kernel.name().replace('$', "$$"))).to_string();
+    let symbol = crate::ir::escape(format!("{}_param_{index}", kernel.name().replace('$', "$$")));
     let ty = parameter.ty();
     let code = format!("mov.u64 $0, {symbol}; cvta.param.u64 $0, $0;");
     let body = format!("%address = call {ty} asm \"{code}\", \"=l\"()\nret {ty} %address");
