@@ -101,7 +101,7 @@ impl Thread<'_, '_> {
         let span = size.checked_next_multiple_of(unit).and_then(|span| span.checked_add(3 * unit));
         let used = span.and_then(|span| span.checked_add(self.stack_used));
         let used = used.filter(|used| *used < STACK.end - STACK.start).ok_or(Stop::OverBudget)?;
-        let lowest = if seed % 2 == 0 { STACK.start + self.stack_used } else { STACK.end - used };
+        let lowest = if seed.is_multiple_of(2) { STACK.start + self.stack_used } else { STACK.end - used };
         let skew = if seed == 0 { 0 } else { (mix(seed, used) % unit) / align * align };
         let start = Space::Local.window() + lowest.next_multiple_of(unit) + skew;
         let object = Object { start, size, fill: Fill::Undefined, is_read_only: false };

@@ -157,7 +157,14 @@ impl<'a> Thread<'_, 'a> {
             Some(intrinsic) if intrinsic.starts_with("nvvm.") => {
                 self.run_native(instruction, call, Some(callee), arguments)
             }
-            Some(intrinsic) => self.intrinsic(intrinsic, instruction, call, arguments),
+            Some(intrinsic) => match self.intrinsic(intrinsic, instruction, call, arguments) {
+                // The back end's own code lets the run go on, but says nothing of which results are right.
+                Err(Stop::Unsupported(_)) => {
+                    let result = self.run_native(instruction, call, Some(callee), arguments)?;
+                    Ok(self.program.map_scalars(&instruction.ty, &result, &Scalar::anything))
+                }
+                result => result,
+            },
             None if name.starts_with(crate::spec::SYMBOL_PREFIX) => {
                 Err(Stop::Undefined("a call of a shim against its contract"))
             }

@@ -15,8 +15,9 @@ pub struct Latitude {
     pub may_flush: bool,
 }
 
-const FUNCTION_ATTRIBUTES: [(&str, Flags); 5] = [
+const FUNCTION_ATTRIBUTES: [(&str, Flags); 6] = [
     ("unsafe-fp-math", Flags::of(&[Flag::Reassoc, Flag::Nsz, Flag::Arcp, Flag::Contract, Flag::Afn])),
+    ("less-precise-fpmad", Flags::of(&[Flag::Contract])),
     ("no-nans-fp-math", Flags::of(&[Flag::NNan])),
     ("no-infs-fp-math", Flags::of(&[Flag::NInf])),
     ("no-signed-zeros-fp-math", Flags::of(&[Flag::Nsz])),

@@ -37,7 +37,7 @@ impl Scope<'_> {
                 let a = self.value(operand)?;
                 Value::of_lanes(lanes, |i| self.cast(*op, flags, operand.ty.scalar(), ty.scalar(), a.lane(i)))
             }
-            Op::Freeze(a) => Ok(self.program.frozen(ty, &self.value(a)?)),
+            Op::Freeze(a) => Ok(self.program.map_scalars(ty, &self.value(a)?, &Scalar::frozen)),
             Op::Select { condition, then, otherwise } => {
                 let (choice, then, otherwise) = (self.value(condition)?, self.value(then)?, self.value(otherwise)?);
                 let lane = |i: usize| select(choice.lane(i), &then.members()[i], &otherwise.members()[i]);
@@ -102,12 +102,15 @@ impl Scope<'_> {
 }
 
 impl Program<'_> {
-    fn frozen(&self, ty: &Type, value: &Value) -> Value {
+    /// `f` is given each scalar's width.
+    pub(super) fn map_scalars(&self, ty: &Type, value: &Value, f: &dyn Fn(&Scalar, u32) -> Scalar) -> Value {
         match value {
-            Value::Scalar(scalar) => scalar.frozen(self.layout.width(ty)).into(),
-            Value::Members(members) => {
-                members.iter().zip(0..).map(|(member, i)| self.frozen(ty.member(i).unwrap_or(ty), member)).collect()
-            }
+            Value::Scalar(scalar) => f(scalar, self.layout.width(ty)).into(),
+            Value::Members(members) => members
+                .iter()
+                .zip(0..)
+                .map(|(member, i)| self.map_scalars(ty.member(i).unwrap_or(ty), member, f))
+                .collect(),
         }
     }
 }

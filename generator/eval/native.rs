@@ -168,7 +168,7 @@ impl Thread<'_, '_> {
             match callee {
                 _ if is_poison => result.poisoned(),
                 Some(_) if self.may_be_rewritten(instruction, call, arguments, (ty, &result)) => {
-                    result.zip(&result, &|lane, _| lane.clone().or_uncertain(super::Integer::mask(layout.width(ty))))
+                    program.map_scalars(ty, &result, &Scalar::anything)
                 }
                 _ => result,
             }

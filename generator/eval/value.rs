@@ -99,6 +99,11 @@ impl Scalar {
             .poison_if(self.is_poison() || other.is_poison())
     }
 
+    /// The same bits, where any others would be right too.
+    pub fn anything(&self, width: u32) -> Self {
+        self.clone().or_uncertain(Integer::mask(width))
+    }
+
     pub fn frozen(&self, width: u32) -> Self {
         let arbitrary = if self.is_poison() { Integer::mask(width) } else { self.undefined() | self.uncertain() };
         Self::masked(self.bits.clone(), Integer::ZERO, arbitrary)

@@ -31,7 +31,7 @@ pub enum Argument {
 }
 
 impl Attributes {
-    pub fn iter(&self) -> impl Iterator<Item = &Attribute> {
+    pub fn iter(&self) -> impl Iterator<Item = &Attribute> + Clone {
         self.0.iter().flat_map(|list| list.iter())
     }
 

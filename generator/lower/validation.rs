@@ -15,11 +15,20 @@ pub struct Reference {
     text: String,
     /// The lowerings of its shims, which are linked only after the first repairs.
     pub shims: String,
+    /// What reverts give every function. One may ask for fast math, or for contraction.
+    attributes: Vec<String>,
 }
 
 pub fn keep_reference(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
     if lowering.job.validate != Validate::No {
-        lowering.reference.borrow_mut().text = module.text()?;
+        let fuses = |option: &String| {
+            option.trim_start_matches('-').strip_prefix("nvptx-fma-level=").is_some_and(|level| level != "0")
+        };
+        let mut attributes = lowering.recipe.all(|actions| &actions.attributes);
+        if lowering.recipe.all(|actions| &actions.options).iter().any(fuses) {
+            attributes.push(r#""less-precise-fpmad"="true""#.to_owned());
+        }
+        lowering.reference.replace(Reference { text: module.text()?, shims: String::new(), attributes });
     }
     Ok(())
 }
@@ -75,6 +84,13 @@ impl Reference {
             if function.body.is_some() || !module.functions.contains_key(&name) {
                 function.linkage = ir::Linkage::Internal;
                 module.functions.insert(name, function);
+            }
+        }
+        if !self.attributes.is_empty() {
+            let carrier = ir::Module::parse(&format!("declare void @carrier() {}", self.attributes.join(" ")))?;
+            let added = carrier.functions.values().flat_map(|carrier| carrier.attributes.iter());
+            for function in module.functions.values_mut().filter(|function| function.body.is_some()) {
+                function.attributes = Vec::from_iter(added.clone().chain(function.attributes.iter()).cloned()).into();
             }
         }
         Ok(module)

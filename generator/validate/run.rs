@@ -57,7 +57,8 @@ pub struct Actual {
     pub steps: u64,
 }
 
-/// A vector of lanes that are no whole bytes is packed in memory, but not in a parameter.
+/// A vector of lanes that are no whole bytes is packed in memory, and LLVMs differ on it in a parameter. Such an
+/// argument is all zeros, and such a result is not compared.
 fn has_fixed_layout(ty: &Type) -> bool {
     match ty {
         Type::Vector(_, lane) => lane.bits().is_none_or(|bits| bits >= 8 && bits.is_power_of_two()),
@@ -80,11 +81,10 @@ impl<'a> Entry<'a> {
         let function = &pair.reference.module.functions[index];
         let name = ptx_name(&function.name);
         let signature = pair.compiled.signature(&name).ok_or("the PTX has no function of that name")?;
-        let mut types = function.parameters.iter().map(|parameter| &parameter.ty).chain([&function.result]);
         if function.variadic {
             return Err("it is variadic, so it runs only when another function calls it".to_owned());
-        } else if signature.parameters.len() != function.parameters.len() || !types.all(has_fixed_layout) {
-            return Err("its parameters have no fixed layout in PTX".to_owned());
+        } else if signature.parameters.len() != function.parameters.len() {
+            return Err("the PTX gives it another number of parameters".to_owned());
         } else if let Some(problem) = &pair.variables.problem {
             return Err(format!("the machine cannot read the initial value of {problem}"));
         }
@@ -135,6 +135,10 @@ impl<'a> Entry<'a> {
                     thread.make_up(address, ty, &Promises::default())?;
                     Value::from(Scalar::exact(address))
                 }
+                None if !has_fixed_layout(&parameter.ty) => {
+                    let zeros = vec![Byte::default(); thread.program.size_of_value(&parameter.ty)?];
+                    thread.program.layout.decode(&parameter.ty, &zeros)
+                }
                 None => thread.load(address, &parameter.ty, &Promises::of_attributes(&parameter.attributes))?,
             });
         }
@@ -145,7 +149,8 @@ impl<'a> Entry<'a> {
         let layout = &thread.program.layout;
         Ok(match extended(ty, &self.function.result_attributes, result.scalar()) {
             Some(wide) => layout.encode(&Type::Int(32), &wide.into()).into_vec(),
-            None => layout.encode(ty, &result).into_vec(),
+            None if has_fixed_layout(ty) => layout.encode(ty, &result).into_vec(),
+            None => Vec::new(),
         })
     }
 
@@ -170,6 +175,9 @@ impl<'a> Entry<'a> {
 
     fn argument(&self, index: usize, memory: &Memory) -> Vec<Byte> {
         let (parameter, layout) = (&self.function.parameters[index], &self.pair.reference.layout);
+        if !has_fixed_layout(&parameter.ty) {
+            return vec![Byte::default(); self.signature.parameters[index]];
+        }
         let ty = parameter.attributes.ty("byval");
         let size = ty.map_or(layout.store_size(&parameter.ty), |ty| layout.size(ty));
         let mut bytes = vec![Byte::default(); size as usize];

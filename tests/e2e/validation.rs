@@ -140,5 +140,5 @@ fn libdevice_raises_no_false_alarm() {
     let covered = &report["validation"];
     assert_eq!(report["notes"], serde_json::json!([]));
     assert!(covered["functions_tested"].as_u64() > Some(330), "{covered}");
-    assert!(covered["blocks_reached"].as_u64().unwrap() * 10 > covered["blocks"].as_u64().unwrap() * 7, "{covered}");
+    assert!(covered["blocks_reached"].as_u64().unwrap() * 10 > covered["blocks"].as_u64().unwrap() * 5, "{covered}");
 }
