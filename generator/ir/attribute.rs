@@ -31,7 +31,7 @@ pub enum Argument {
 }
 
 impl Attributes {
-    pub fn iter(&self) -> impl Iterator<Item = &Attribute> + Clone {
+    pub fn iter(&self) -> impl Iterator<Item = &Attribute> {
         self.0.iter().flat_map(|list| list.iter())
     }
 

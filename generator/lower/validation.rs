@@ -88,9 +88,9 @@ impl Reference {
         }
         if !self.attributes.is_empty() {
             let carrier = ir::Module::parse(&format!("declare void @carrier() {}", self.attributes.join(" ")))?;
-            let added = carrier.functions.values().flat_map(|carrier| carrier.attributes.iter());
+            let added = Vec::from_iter(carrier.functions.values().flat_map(|it| it.attributes.iter()).cloned());
             for function in module.functions.values_mut().filter(|function| function.body.is_some()) {
-                function.attributes = Vec::from_iter(added.clone().chain(function.attributes.iter()).cloned()).into();
+                function.attributes = Vec::from_iter(added.iter().chain(function.attributes.iter()).cloned()).into();
             }
         }
         Ok(module)
