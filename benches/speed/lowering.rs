@@ -24,19 +24,24 @@ pub fn lower() {
         ("One that needs a repair", &ordered, &ordered, 101),
         ("libdevice", &libdevice, &libdevice, 9),
     ];
-    println!("| Module | Baseline, ms | `lower`, ms | Ratio |\n|---|---|---|---|");
+    println!("| Module | Baseline, ms | `--no-validate`, ms | Ratio | `lower`, ms | Validation adds |");
+    println!("|---|---|---|---|---|---|");
     for (name, ours, theirs, rounds) in modules {
         let round = |round: usize| {
             // A new variable makes new PTX, which ptxas has not been seen to accept.
-            let variable = format!("\n@round{round} = addrspace(1) global i32 0\n");
-            workspace.write("module.ll", &format!("{ours}{variable}"));
-            workspace.write("baseline.ll", &format!("{theirs}{variable}"));
+            let variable = |name: &str| format!("\n@{name}{round} = addrspace(1) global i32 0\n");
+            let lower = |name: &str, flags: &[&str]| {
+                workspace.write("module.ll", &format!("{ours}{}", variable(name)));
+                seconds(|| drop(run(workspace.ptxshim(&LOWER).args(flags))))
+            };
+            workspace.write("baseline.ll", &format!("{theirs}{}", variable("baseline")));
             let theirs = seconds(|| baseline.compile(&workspace.path("baseline.ll"), &TARGET));
-            (theirs, seconds(|| drop(run(&mut workspace.ptxshim(&LOWER)))))
+            (theirs, (lower("unvalidated", &["--no-validate"]), lower("validated", &[])))
         };
-        let (theirs, ours): (Vec<f64>, Vec<f64>) = (0..rounds).map(round).unzip();
-        let (theirs, ours) = (median(theirs), median(ours));
-        println!("| {name} | {:.1} | {:.1} | {:.2} |", 1000.0 * theirs, 1000.0 * ours, ours / theirs);
+        let (theirs, (unvalidated, ours)): (Vec<f64>, (Vec<f64>, Vec<f64>)) = (0..rounds).map(round).unzip();
+        let [theirs, unvalidated, ours] = [theirs, unvalidated, ours].map(|times| 1000.0 * median(times));
+        let (ratio, added) = (unvalidated / theirs, 100.0 * (ours / unvalidated - 1.0));
+        println!("| {name} | {theirs:.1} | {unvalidated:.1} | {ratio:.2} | {ours:.1} | {added:.0}% |");
     }
 }
 

@@ -57,8 +57,20 @@ fn has_clean_padding(width: u32, bytes: &[Byte]) -> bool {
     last.is_none_or(|last| (last.bits & !last.undefined) >> (width % 8) == 0)
 }
 
+/// The usual case, which needs no shifting and no wide integer.
+fn is_whole_word(start: usize, width: u32) -> bool {
+    start.is_multiple_of(8) && matches!(width, 8 | 16 | 32 | 64)
+}
+
 /// Writes `width` bits, from bit `start` on.
 fn put(scalar: &Scalar, start: usize, width: u32, bytes: &mut [Byte]) {
+    if scalar.is_exact() && is_whole_word(start, width) {
+        let word = Word::exact(scalar.bits.word());
+        return bytes[start / 8..][..width as usize / 8]
+            .iter_mut()
+            .enumerate()
+            .for_each(|(i, byte)| *byte = word.byte(i));
+    }
     let shift = (start % 8) as u32;
     let (moved, field) = (scalar.map(|bits| bits << shift), Integer::mask(width) << shift);
     let touched = &mut bytes[start / 8..(start + width as usize).div_ceil(8)];
@@ -85,6 +97,9 @@ fn put(scalar: &Scalar, start: usize, width: u32, bytes: &mut [Byte]) {
 fn take(start: usize, width: u32, bytes: &[Byte]) -> Scalar {
     let words = bytes[start / 8..(start + width as usize).div_ceil(8)].chunks(8).map(Word::from_bytes);
     let words: SmallVec<[Word; 2]> = words.collect();
+    if is_whole_word(start, width) && words[0].is_exact() {
+        return Scalar::exact(words[0].bits);
+    }
     let gather = |part: fn(&Word) -> u64| {
         let whole = words.iter().rev().fold(Integer::ZERO, |high, word| high << 64 | Integer::from(part(word)));
         (whole >> (start % 8) as u32).unsigned(width)

@@ -17,7 +17,7 @@ impl<'a> Thread<'_, 'a> {
     pub(super) fn call(&mut self, instruction: &'a Instruction, call: &'a Call) -> Result<Value, Stop> {
         let mut arguments = self.scope().values(&call.arguments)?;
         for ((value, operand), attributes) in arguments.iter_mut().zip(&call.arguments).zip(&call.argument_attributes) {
-            *value = self.hold_to(&Promises::of_attributes(attributes), &operand.ty, value.clone())?;
+            *value = self.hold_to_attributes(attributes, &operand.ty, value.clone())?;
         }
         let mut result = match call.asm() {
             Some(_) => self.run_native(instruction, call, None, &arguments)?,
@@ -28,16 +28,15 @@ impl<'a> Thread<'_, 'a> {
                     Some(_) => self.call_defined(index, call, arguments)?,
                     None => {
                         let result = self.call_declared(instruction, call, callee, &arguments)?;
-                        self.hold_to(&Promises::of_attributes(&callee.result_attributes), &instruction.ty, result)?
+                        self.hold_to_attributes(&callee.result_attributes, &instruction.ty, result)?
                     }
                 }
             }
         };
-        for promises in [
-            Promises::of_attributes(&call.result_attributes),
-            Promises::of_metadata(self.program, &instruction.metadata),
-        ] {
-            result = self.hold_to(&promises, &instruction.ty, result)?;
+        result = self.hold_to_attributes(&call.result_attributes, &instruction.ty, result)?;
+        if !instruction.metadata.0.is_empty() {
+            result =
+                self.hold_to(&Promises::of_metadata(self.program, &instruction.metadata), &instruction.ty, result)?;
         }
         Ok(passed_on(Latitude::default().with(instruction.flags), &instruction.ty, result))
     }
@@ -148,7 +147,7 @@ impl<'a> Thread<'_, 'a> {
         callee: &'a Function,
         arguments: &[Value],
     ) -> Result<Value, Stop> {
-        let name = callee.name.trim_start_matches(crate::spec::HIDING_PREFIX);
+        let name = callee.name.strip_prefix(crate::spec::HIDING_PREFIX).unwrap_or(&callee.name);
         match name.strip_prefix("llvm.") {
             // `lower` has folded every question that has another answer.
             _ if matches!(name, "__nvvm_reflect" | "__nvvm_reflect_ocl" | "llvm.nvvm.reflect") => {

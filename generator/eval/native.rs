@@ -9,6 +9,7 @@ use crate::ir::{self, Call, Function, Instruction, Operand, Type};
 use crate::machine::{self, Byte, Word};
 use itertools::join;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::fmt::Write;
 use std::rc::Rc;
@@ -17,20 +18,27 @@ use std::rc::Rc;
 const ENTRY: &str = "call";
 
 /// From a module's text to its PTX, or `None` if it is refused.
-pub type Compile<'a> = dyn Fn(&str) -> Option<String> + 'a;
+pub type Compile<'a> = dyn Fn(&str) -> Option<String> + Sync + 'a;
 
 /// An immediate that is only known at run time can ask for another compilation on every input.
 const VARIANTS_PER_CALL: usize = 32;
 
 /// The values of the operands that are compiled in, by position.
-type Immediates = Vec<Option<i64>>;
+type Immediates = SmallVec<[Option<i64>; 4]>;
 
 type Compiled = Option<Rc<machine::Program>>;
 
 pub struct Natives<'a> {
     compile: &'a Compile<'a>,
-    by_call: RefCell<FxHashMap<*const Call, Vec<(Immediates, Compiled)>>>,
+    by_call: RefCell<FxHashMap<*const Call, Rc<Native>>>,
     by_text: RefCell<FxHashMap<String, Compiled>>,
+}
+
+/// What is worked out once for each call in the module.
+struct Native {
+    slots: Vec<u64>,
+    is_removable: bool,
+    variants: RefCell<Vec<(Immediates, Compiled)>>,
 }
 
 impl<'a> Natives<'a> {
@@ -38,9 +46,8 @@ impl<'a> Natives<'a> {
         Self { compile, by_call: RefCell::default(), by_text: RefCell::default() }
     }
 
-    fn get(&self, call: &Call, immediates: &Immediates, text: impl FnOnce() -> String) -> Compiled {
-        let mut by_call = self.by_call.borrow_mut();
-        let variants = by_call.entry(call).or_default();
+    fn compiled(&self, native: &Native, immediates: &Immediates, text: impl FnOnce() -> String) -> Compiled {
+        let mut variants = native.variants.borrow_mut();
         if let Some((_, compiled)) = variants.iter().find(|(known, _)| known == immediates) {
             return compiled.clone();
         } else if variants.len() == VARIANTS_PER_CALL {
@@ -63,6 +70,15 @@ fn result_types(ty: &Type) -> &[Type] {
 }
 
 impl Program<'_> {
+    fn native(&self, call: &Call, callee: Option<&Function>) -> Rc<Native> {
+        let new = || Native {
+            slots: self.slots(call),
+            is_removable: is_removable(call, callee),
+            variants: RefCell::default(),
+        };
+        self.natives.by_call.borrow_mut().entry(call).or_insert_with(|| new().into()).clone()
+    }
+
     /// Where each operand and then each result lies, and at last the end.
     fn slots(&self, call: &Call) -> Vec<u64> {
         let types = call.arguments.iter().map(|operand| &operand.ty).chain(result_types(&call.ty.result));
@@ -138,15 +154,16 @@ impl Thread<'_, '_> {
         arguments: &[Value],
     ) -> Result<Value, Stop> {
         let (program, layout) = (self.program, &self.program.layout);
-        let (slots, immediates) = (program.slots(call), immediates(call, callee, arguments));
-        let compiled = program.natives.get(call, &immediates, || program.call_alone(call, &immediates, &slots));
+        let (native, immediates) = (program.native(call, callee), immediates(call, callee, arguments));
+        let slots = &native.slots;
+        let compiled = program.natives.compiled(&native, &immediates, || program.call_alone(call, &immediates, slots));
         let compiled = compiled.ok_or_else(|| {
             let what = call.name().map_or("inline PTX".to_owned(), |name| format!("`{name}`"));
             Stop::Unsupported(format!("{what} does not compile alone"))
         })?;
 
         let mut bytes = vec![super::bytes::UNDEF; slots[slots.len() - 1] as usize];
-        for ((operand, value), offset) in call.arguments.iter().zip(arguments).zip(&slots) {
+        for ((operand, value), offset) in call.arguments.iter().zip(arguments).zip(slots) {
             layout.encode_into(&operand.ty, value, &mut bytes[*offset as usize..]);
         }
         // The machine goes on past a branch on garbage, but it reports one on uncertain bits.
@@ -154,7 +171,7 @@ impl Thread<'_, '_> {
         let (kept, stack_used) = (self.frame.allocas.len(), self.stack_used);
         let address = self.allocate(bytes.len() as u64, 16)?;
         self.memory.write(address, &bytes)?;
-        self.enter(is_removable(call, callee));
+        self.enter(native.is_removable);
         let argument: Vec<Byte> = (0..8).map(|index| Word::exact(address).byte(index)).collect();
         compiled.run_alone(ENTRY, &[argument], self.memory, self.world, &mut self.steps).map_err(Stop::from)?;
         self.memory.read(address, &mut bytes)?;
@@ -189,6 +206,9 @@ impl Thread<'_, '_> {
         result: (&Type, &Value),
     ) -> bool {
         let latitude = self.frame.latitude.with(instruction.flags);
+        if latitude.flags.is_empty() && !latitude.may_flush {
+            return false;
+        }
         let has_flags = latitude.may_rewrite() || latitude.flags.has(ir::Flag::Contract);
         call.arguments.iter().map(|operand| &operand.ty).zip(arguments).chain([result]).any(|(ty, value)| {
             float_unit(ty, latitude).is_some_and(|unit| {

@@ -106,6 +106,18 @@ impl Promises {
 }
 
 impl Thread<'_, '_> {
+    pub(super) fn hold_to_attributes(
+        &mut self,
+        attributes: &Attributes,
+        ty: &Type,
+        value: Value,
+    ) -> Result<Value, Stop> {
+        match attributes.iter().next() {
+            Some(_) => self.hold_to(&Promises::of_attributes(attributes), ty, value),
+            None => Ok(value),
+        }
+    }
+
     pub(super) fn hold_to(&mut self, promises: &Promises, ty: &Type, mut value: Value) -> Result<Value, Stop> {
         if !value.all(&|scalar| promises.allow(ty, scalar)) {
             value = value.zip(&value, &|scalar, _| scalar.clone().poison_if(!promises.allow(ty, scalar)));

@@ -232,7 +232,7 @@ impl<'t, 'a> Thread<'t, 'a> {
         if let Some(log) = &mut self.log {
             log.last_return = Some(self.frame.at);
         }
-        self.hold_to(&Promises::of_attributes(&function.result_attributes), &operand.ty, self.value(operand)?)
+        self.hold_to_attributes(&function.result_attributes, &operand.ty, self.value(operand)?)
     }
 
     fn execute(&mut self, instruction: &'a Instruction) -> Result<(), Stop> {

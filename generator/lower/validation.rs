@@ -3,11 +3,12 @@
 use super::job::{Assembly, Job, Validate};
 use super::pipeline::{Lowering, lower};
 use crate::base::error::Result;
+use crate::dispatch::Context;
 use crate::ir;
 use crate::toolchain::Toolbox;
 use crate::validate::{self, Coverage, Effort, Validation};
 use crate::worker::RemoteModule;
-use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The module before any repair or pass, with its libraries linked.
 #[derive(Default, Hash)]
@@ -39,17 +40,18 @@ pub fn run(lowering: &Lowering, ptx: &str) -> Result<()> {
     if lowering.validation.borrow().is_some() {
         return Ok(());
     }
-    let (toolbox, reference) = (lowering.toolbox, &*lowering.reference.borrow());
+    let (toolbox, context, reference) = (lowering.toolbox, lowering.context, &*lowering.reference.borrow());
     let effort = Effort { depth, earlier: &lowering.plan.failures };
-    let compiler = (Toolbox::own_identity()?, toolbox.identity(&lowering.context.toolchain.backend)?);
-    let compiler = (compiler, lowering.context.target.sm, lowering.context.target.ptx_limit);
+    let compiler = (Toolbox::own_identity()?, toolbox.identity(&context.toolchain.backend)?);
+    let compiler = (compiler, context.target.sm, context.target.ptx_limit);
     let key = ("validated", compiler, reference, ptx, effort);
     let validation = toolbox.cache.get(&key).unwrap_or_else(|| {
         // A tool that is missing or times out may be there the next time.
-        let is_lasting = Cell::new(true);
+        let is_lasting = AtomicBool::new(true);
         let compile = |text: &str| {
-            let compiled = toolbox.cache.get_or(&("compiled alone", compiler, text), || compile_alone(lowering, text));
-            compiled.inspect_err(|_| is_lasting.set(false)).ok()?
+            let compiled =
+                toolbox.cache.get_or(&("compiled alone", compiler, text), || compile_alone(toolbox, context, text));
+            compiled.inspect_err(|_| is_lasting.store(false, Relaxed)).ok()?
         };
         let validation = match reference.parse() {
             Ok(module) => validate::validate(&module, ptx, &compile, effort),
@@ -58,7 +60,7 @@ pub fn run(lowering: &Lowering, ptx: &str) -> Result<()> {
                 coverage: Coverage::none(lowering.job.name, format!("the evaluator cannot read it: {error}")),
             },
         };
-        if is_lasting.get() {
+        if is_lasting.into_inner() {
             toolbox.cache.put(&key, &validation);
         }
         validation
@@ -68,9 +70,9 @@ pub fn run(lowering: &Lowering, ptx: &str) -> Result<()> {
 }
 
 /// With no optimiser, so that the PTX is the back end's own for that call, or else the one that is derived for it.
-fn compile_alone(lowering: &Lowering, text: &str) -> Result<Option<String>> {
+fn compile_alone(toolbox: &Toolbox, context: &Context, text: &str) -> Result<Option<String>> {
     let job = Job { passes: "", assembly: Assembly::Deferred, ..Job::new("one call", text.as_bytes()) };
-    match lower(lowering.toolbox, lowering.context, &job).0 {
+    match lower(toolbox, context, &job).0 {
         Ok(lowered) => Ok(Some(lowered.text())),
         Err(error) if error.is_refusal() => Ok(None),
         Err(error) => Err(error),

@@ -5,15 +5,15 @@ use crate::ir::Module;
 use crate::ptx::Listing;
 use crate::validate::{Effort, Validation, validate_some};
 use itertools::Itertools;
-use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 /// A module and the PTX that rustc's LLVM makes of it.
 struct Compiled {
     module: Module,
     ptx: String,
-    calls: RefCell<HashMap<String, Option<String>>>,
+    calls: Mutex<HashMap<String, Option<String>>>,
 }
 
 impl Compiled {
@@ -21,14 +21,14 @@ impl Compiled {
         let compiled = with_module(source, |module| {
             let reference = Module::parse(&module.to_text()).unwrap();
             module.run_passes("default<O2>").unwrap();
-            Self { module: reference, ptx: module.emit_ptx().unwrap(), calls: RefCell::default() }
+            Self { module: reference, ptx: module.emit_ptx().unwrap(), calls: Mutex::default() }
         });
         compiled.unwrap()
     }
 
-    fn validate(&self, ptx: &str, is_wanted: &dyn Fn(&str) -> bool) -> Validation {
+    fn validate(&self, ptx: &str, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Validation {
         let emit = |text: &String| with_module(text, |module| module.emit_ptx()).ok()?.ok();
-        let compile = |text: &str| self.calls.borrow_mut().entry(text.to_owned()).or_insert_with_key(emit).clone();
+        let compile = |text: &str| self.calls.lock().unwrap().entry(text.to_owned()).or_insert_with_key(emit).clone();
         validate_some(&self.module, ptx, &compile, Effort { depth: 1, earlier: &[] }, is_wanted)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! This is testing, not proof. A difference is reported only where the IR allows one outcome, and the PTX gives another.
 
+mod budget;
 mod calls;
 mod comparison;
 mod coverage;
@@ -19,9 +20,14 @@ pub use coverage::{Coverage, FunctionCoverage};
 use crate::eval::{self, Compile};
 use crate::finding::{Counterexample, Place};
 use crate::{ir, machine};
+use rayon::prelude::*;
 use run::Pair;
 use serde::{Deserialize, Serialize};
 use variables::Variables;
+
+/// Each thread loads the whole module for itself, so only a large one is worth sharing out.
+const PTX_BYTES_PER_THREAD: usize = 50_000;
+const MOST_THREADS: usize = 8;
 
 /// Something that the PTX does and the IR forbids.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
@@ -68,15 +74,27 @@ pub fn validate_some(
     ptx: &str,
     compile: &Compile,
     effort: Effort,
-    is_wanted: &dyn Fn(&str) -> bool,
+    is_wanted: &(dyn Fn(&str) -> bool + Sync),
 ) -> Validation {
-    let reference = eval::Program::new(module, compile);
-    let mut placer = variables::Placer::new(&reference);
-    let compiled = machine::Program::load(ptx, |symbol| placer.place(symbol));
-    let variables = Variables::new(&reference, &compiled, placer);
-    let pair = Pair { reference: &reference, compiled: &compiled, variables: &variables };
-
-    let mut validation = search::search_all(pair, effort, is_wanted);
-    validation.miscompilations.splice(..0, variables.wrong_initial_values());
+    let run_part = |part: usize, parts: usize| {
+        let reference = eval::Program::new(module, compile);
+        let mut placer = variables::Placer::new(&reference);
+        let compiled = machine::Program::load(ptx, |symbol| placer.place(symbol));
+        let variables = Variables::new(&reference, &compiled, placer);
+        let pair = Pair { reference: &reference, compiled: &compiled, variables: &variables };
+        let searched =
+            budget::search_entries(pair, effort, &|position, name| position % parts == part && is_wanted(name));
+        (searched, Vec::from_iter((part == 0).then(|| variables.wrong_initial_values()).into_iter().flatten()))
+    };
+    let results: Vec<_> = match (ptx.len() / PTX_BYTES_PER_THREAD).min(MOST_THREADS) {
+        0 | 1 => vec![run_part(0, 1)],
+        most => {
+            let parts = most.min(rayon::current_num_threads());
+            (0..parts).into_par_iter().map(|part| run_part(part, parts)).collect()
+        }
+    };
+    let (searched, of_variables): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+    let mut validation = budget::merged(searched);
+    validation.miscompilations.splice(..0, of_variables.into_iter().flatten());
     validation
 }

@@ -1,22 +1,14 @@
-//! Spends a budget of steps on each function's inputs, and varies those that reach new blocks.
+//! Spends a budget of steps on one function's inputs, and varies those that reach new blocks.
 
 use super::comparison::{Trial, Verdict};
-use super::geometry::LaunchBounds;
 use super::input::{Constants, Input, Style, hash_of};
-use super::run::{Actual, Entry, Expected, Pair};
-use super::variables::{is_exported, ptx_name};
-use super::{Coverage, Effort, FunctionCoverage, Miscompilation, Validation, calls};
+use super::run::{Actual, Entry, Expected};
+use super::{FunctionCoverage, Miscompilation, calls};
 use crate::eval::{Location, Site, Stop};
-use crate::ir::Linkage;
 use fastrand::Rng;
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
-
-/// A module's budget is this many steps, and so many more for each instruction and for each kernel or exported function.
-const STEPS_PER_MODULE: u64 = 16_000;
-const STEPS_PER_INSTRUCTION: u64 = 64;
-const STEPS_PER_FUNCTION: u64 = 1_500;
 
 /// What it costs to set up and compare one input.
 const STEPS_PER_INPUT: u64 = 40;
@@ -41,53 +33,9 @@ const STYLES: [Style; 8] = [
 /// The most runs that go into making a counterexample simpler.
 const SHRINK_LIMIT: usize = 48;
 
-type Blocks = FxHashSet<(usize, usize)>;
+pub type Blocks = FxHashSet<(usize, usize)>;
 
-pub fn search_all(pair: Pair, effort: Effort, is_wanted: &dyn Fn(&str) -> bool) -> Validation {
-    let (program, module) = (pair.reference, pair.reference.module);
-    let is_entry = |index: &usize| {
-        let function = &module.functions[*index];
-        let signature = pair.compiled.signature(&ptx_name(&function.name));
-        // The optimiser drops an inline function that nothing calls any more.
-        let is_optional = matches!(function.linkage, Linkage::Linkonce | Linkage::LinkonceOdr);
-        function.body.is_some()
-            && match signature {
-                Some(signature) => signature.is_kernel || is_exported(function.linkage),
-                None => is_exported(function.linkage) && !is_optional,
-            }
-    };
-    let entries = Vec::from_iter((0..module.functions.len()).filter(is_entry));
-    let reachable = calls::walk(program, entries.iter().copied(), |_, _| true);
-    let size = |index: &usize| program.body(*index).map_or(0, |body| body.instructions().count() as u64);
-    let blocks = |index: &usize| program.body(*index).map_or(0, |body| body.blocks.len());
-    // Entries share the rest of the module equally, so that the whole budget stays linear.
-    let in_callees = reachable.iter().map(size).sum::<u64>() - entries.iter().map(size).sum::<u64>();
-    let share = (STEPS_PER_MODULE + in_callees * STEPS_PER_INSTRUCTION) / entries.len().max(1) as u64;
-
-    let (annotated, constructors) = (LaunchBounds::annotated(module), calls::constructors(module));
-    let failed_rounds: FxHashMap<&str, usize> = effort.earlier.iter().map(|it| (&*it.global, it.round)).collect();
-    let (mut functions, mut miscompilations, mut reached) = (Vec::new(), Vec::new(), Blocks::default());
-    for index in entries.iter().filter(|index| is_wanted(&module.functions[**index].name)) {
-        let name = &*module.functions[*index].name;
-        let mut coverage = FunctionCoverage { name: name.to_owned(), ..Default::default() };
-        match Entry::new(pair, *index, annotated.get(name).copied().unwrap_or_default(), &constructors) {
-            Err(reason) => coverage.inconclusive = Some(reason),
-            Ok(entry) => {
-                let budget = (share + STEPS_PER_FUNCTION + size(index) * STEPS_PER_INSTRUCTION)
-                    .saturating_mul(effort.depth.into());
-                let mut search = Search::new(&entry, budget);
-                miscompilations.extend(search.run(failed_rounds.get(name).copied()));
-                coverage = search.coverage(coverage);
-                reached.extend(search.compared_blocks);
-            }
-        }
-        functions.push(FunctionCoverage { blocks: blocks(index), ..coverage });
-    }
-    let coverage = Coverage { functions, blocks: reachable.iter().map(blocks).sum(), blocks_reached: reached.len() };
-    Validation { miscompilations, coverage }
-}
-
-struct Search<'a> {
+pub struct Search<'a> {
     entry: &'a Entry<'a>,
     rng: Rng,
     /// The steps that are left, and the most that one input may take.
@@ -99,7 +47,7 @@ struct Search<'a> {
     /// The inputs that reached a new block, each with the keys of the values that it read.
     corpus: Vec<(Input, Vec<u64>)>,
     seen_blocks: Blocks,
-    compared_blocks: Blocks,
+    pub compared_blocks: Blocks,
     compared: usize,
     /// How many inputs were discarded for each reason, and at which undefined behaviour.
     discarded: IndexMap<(String, Option<Location>), usize>,
@@ -108,7 +56,7 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(entry: &'a Entry<'a>, budget: u64) -> Self {
+    pub fn new(entry: &'a Entry<'a>, budget: u64) -> Self {
         Self {
             entry,
             rng: Rng::with_seed(hash_of(&entry.function.name)),
@@ -125,7 +73,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn run(&mut self, failed_round: Option<usize>) -> Option<Miscompilation> {
+    /// `failed_round` is the input on which another compilation was wrong.
+    pub fn run(&mut self, failed_round: Option<usize>) -> Option<Miscompilation> {
         let constants = Rc::new(calls::constants(self.entry.pair.reference, self.entry.index, self.budget / 8));
         let most_steps = self.budget;
         self.budget = self.budget.saturating_mul(if failed_round.is_some() { RETRY_FACTOR } else { 1 });
@@ -240,7 +189,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn coverage(&self, blank: FunctionCoverage) -> FunctionCoverage {
+    pub fn coverage(&self, blank: FunctionCoverage) -> FunctionCoverage {
         let commonest = self.discarded.iter().max_by_key(|(_, count)| **count).map(|((reason, at), _)| {
             at.and_then(|at| self.entry.pair.reference.show(at))
                 .map_or(reason.clone(), |text| format!("{reason}, at `{text}`"))
