@@ -121,9 +121,9 @@ impl<'a> Thread<'_, 'a> {
     /// NVPTX passes them in one buffer, each at its own alignment, and clang's `va_arg` reads that buffer itself.
     fn pack_variadic(&mut self, call: &Call, arguments: &[Value]) -> Result<u64, Stop> {
         let mut buffer = Vec::new();
-        for index in call.ty.parameters.len()..arguments.len() {
+        for (index, value) in arguments.iter().enumerate().skip(call.ty.parameters.len()) {
             let (ty, attributes) = (&call.arguments[index].ty, &call.argument_attributes[index]);
-            let (bytes, align) = self.passed(ty, attributes, &arguments[index])?;
+            let (bytes, align) = self.passed(ty, attributes, value)?;
             buffer.resize(buffer.len().next_multiple_of(align as usize), super::bytes::UNDEF);
             buffer.extend(bytes);
         }

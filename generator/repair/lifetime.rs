@@ -6,6 +6,7 @@ use super::support::job::{Job, Stage};
 use crate::finding::Outcome;
 use crate::ir::{self, Kind, Token};
 use crate::llvm::{self, Builder};
+use crate::spec::HIDING_PREFIX;
 use itertools::Itertools;
 use std::borrow::Cow;
 
@@ -17,7 +18,6 @@ pub const REPAIR: Repair = Repair {
 };
 
 const MARKER: &str = "llvm.lifetime.";
-const HIDDEN: &str = "ptxshim.lifetime.";
 
 /// As a marker's size.
 const WHOLE_OBJECT: i64 = -1;
@@ -29,14 +29,21 @@ pub fn hide_markers(source: &[u8]) -> Cow<'_, [u8]> {
     let Some(text) = text else { return source.into() };
     let hide = |(name, _, first): (Token, Token, Token)| {
         let is_unsized = name.kind == Kind::Global && first.text == "ptr";
-        Some((name.span, format!("@{HIDDEN}{}", name.name().strip_prefix(MARKER).filter(|_| is_unsized)?)))
+        Some((
+            name.span,
+            format!("@{HIDING_PREFIX}{MARKER}{}", name.name().strip_prefix(MARKER).filter(|_| is_unsized)?),
+        ))
     };
     ir::splice(text, ir::lex(text).tuple_windows().filter_map(hide)).into_bytes().into()
 }
 
 fn run(job: &mut Job) -> Result<(), String> {
     for hidden in job.module.functions() {
-        let Some(name) = hidden.name().strip_prefix(HIDDEN).map(|rest| format!("{MARKER}{rest}")) else { continue };
+        let Some(name) =
+            hidden.name().strip_prefix(HIDING_PREFIX).filter(|name| name.starts_with(MARKER)).map(str::to_owned)
+        else {
+            continue;
+        };
         for call in hidden.calls() {
             let Some(pointer) = call.arguments().first().copied() else { continue };
             job.found(Outcome::Repaired, call, format!("this LLVM expects a size as the first operand of `{name}`"));

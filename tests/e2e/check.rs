@@ -26,7 +26,10 @@ fn each_fault_has_its_code_and_outcome() {
         let findings = report["findings"].as_array().unwrap();
         let found: Vec<_> =
             findings.iter().map(|finding| (finding["code"].as_str(), finding["outcome"].as_str())).collect();
-        assert_eq!(found, [(Some(code), Some(outcome))], "{case}: {report}");
+        // One thread can show the wrong rounding, so validation reports it too.
+        let shown = (code == "rounding-mode-lost").then_some("miscompiled");
+        let expected = Vec::from_iter(shown.into_iter().chain([code]).map(|code| (Some(code), Some(outcome))));
+        assert_eq!(found, expected, "{case}: {report}");
     }
 }
 
