@@ -127,7 +127,7 @@ fn no_opcode_makes_it_panic() {
     let operands = words("%p1 %h1 %r3 %d1 %d2 %d2 %q1 -1 0 64 0f7F800001 {%r3,%d2} {%d1} {} %p1|%p2 [%d3] [tile] _");
     let factor = std::env::var("PTXSHIM_FUZZ_FACTOR").map_or(1, |factor| factor.parse().unwrap());
     let (mut rng, mut executed) = (fastrand::Rng::with_seed(0), 0);
-    for _ in 0..2000 * factor {
+    for _ in 0..3000 * factor {
         let mut some = |words: &[&str], least, most, between| {
             itertools::join((0..rng.usize(least..=most)).map(|_| words[rng.usize(..words.len())]), between)
         };

@@ -9,12 +9,12 @@
 ; STDOUT: inconclusive for `endless`
 ; RUN: ptxshim check %s --toolchain local --sm 80 --format json
 ; STDOUT: "validation": [
-; STDOUT: "inconclusive": null
-; STDOUT: "name": "guarded"
 ; STDOUT: "functions_tested": 1
+; STDOUT: "name": "guarded"
+; STDOUT: "inconclusive": null
 ; RUN: ptxshim lower %s --toolchain local --sm 80 --format json
-; STDOUT: "output": "//
 ; STDOUT: "refused": false
+; STDOUT: "output": "//
 ; STDOUT: "blocks_reached": 3
 ; RUN: ptxshim lower %s --toolchain local --sm 80 --no-validate
 ; STDOUT: .entry guarded
