@@ -10,7 +10,7 @@ use itertools::{Itertools, izip};
 use rayon::prelude::*;
 use std::collections::HashSet;
 
-/// Enough to amortise starting LLVM and ptxas, and few enough that halving a module that is refused is cheap.
+/// Enough to amortise starting LLVM and ptxas, and few enough that bisecting a module that is refused is cheap.
 const PROGRAMS_IN_MODULE: usize = 32;
 
 /// One program in one context.

@@ -104,7 +104,7 @@ impl<'a> Judge<'a> {
                         (lowered.text().replace(SUFFIX_FOR_LOWER, ""), programs.iter().map(|it| it.symbol()));
                     Ok(Some(split::by_program(&text, symbols, context.target.ptx).into_iter().map(Ok).collect()))
                 }
-                // Halving would wait for the limit again at each step.
+                // Bisecting would wait for the limit again at each step.
                 (Err(error), _) if error.is_refusal() && started.elapsed() >= self.toolbox.settings.timeout => {
                     let alone = |program: &&Program| match programs.len() {
                         1 => Ok(Err(HANGS.to_owned())),

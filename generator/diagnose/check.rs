@@ -109,14 +109,13 @@ fn merged(grid: &Grid, file: &str, mut finding: Finding, contexts: &[&Context]) 
 pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Trace> {
     let (lowered, mut trace) = lower(toolbox, context, &Job { is_checking: true, ..*job });
     trace.findings.retain(|finding| finding.outcome != Outcome::Precaution);
-    match lowered {
-        Ok(lowered) => {
-            // A conservative form would hide what a revert changes.
-            let job = &Job { validate: Validate::No, ..*job };
-            let usual =
-                if trace.findings.iter().any(is_miscompilation) { lower(toolbox, context, job).0? } else { lowered };
-            trace.findings.extend(revert_findings(toolbox, context, job, &usual, &trace.used_reverts)?);
-        }
+    // A conservative form would hide what a revert changes.
+    let usual = &Job { validate: Validate::No, ..*job };
+    let conservative = [codes::MISCOMPILED, codes::COMPILER_FAILURE, codes::PTXAS_REJECTS].map(|code| code.name);
+    let is_conservative =
+        lowered.is_ok() && trace.findings.iter().any(|finding| conservative.contains(&&*finding.code));
+    match if is_conservative { lower(toolbox, context, usual).0 } else { lowered } {
+        Ok(lowered) => trace.findings.extend(revert_findings(toolbox, context, usual, &lowered, &trace.used_reverts)?),
         Err(error) if error.is_refusal() => {}
         Err(error) => return Err(error),
     }
@@ -128,7 +127,7 @@ pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Trace
     Ok(trace)
 }
 
-pub fn is_miscompilation(finding: &Finding) -> bool {
+fn is_miscompilation(finding: &Finding) -> bool {
     finding.code == codes::MISCOMPILED.name
 }
 

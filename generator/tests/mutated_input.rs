@@ -1,4 +1,4 @@
-//! Damaged input, followed through the layers that read it.
+//! Mutated input, followed through the layers that read it.
 
 use crate::base::embedded;
 use crate::base::error::Result;
@@ -30,7 +30,7 @@ fn a_shim_entry_reaches_every_host_and_its_gpu_test_or_is_refused() {
         }));
 
     let emit = |text: &str| -> Result<()> {
-        let catalogue = &ShimFiles::alone("damaged.toml", text).catalogue()?;
+        let catalogue = &ShimFiles::alone("mutated.toml", text).catalogue()?;
         let (dispatcher, shims) = (Dispatcher { catalogue, lock: &lock }, Vec::from_iter(catalogue.shims()));
         check_coverage(dispatcher, project.matrix.hosts, catalogue.shims(), &contexts[0])?;
         contexts.iter().try_for_each(|contexts| hosts::of(&contexts[0].toolchain).emit_all(dispatcher, contexts))?;
