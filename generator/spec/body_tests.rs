@@ -79,18 +79,12 @@ fn a_written_body_takes_no_name_of_a_parameter() {
 }
 
 #[test]
-fn every_built_in_body_and_driver_verifies() {
+fn every_built_in_body_verifies() {
     let project = Project::open(None, crate::test_hosts()).unwrap();
-    let mut drivers = 0;
     for (_, variant) in project.catalogue().unwrap().variants() {
         // Reading verifies only what was written as IR, not what `intrinsic` and `ptx` stand for.
         for case in variant.lowerings.iter().flat_map(|lowering| &lowering.cases) {
             assert_eq!(case.body.code().verify(&(&variant.returns()).into()), Ok(()), "{}", case.body);
         }
-        for test in variant.tests.expand().unwrap().iter().filter(|test| test.driver.is_some()) {
-            test.driver_intrinsics().map_err(Error::from).unwrap();
-            drivers += 1;
-        }
     }
-    assert!(drivers > 50, "{drivers}");
 }

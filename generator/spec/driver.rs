@@ -1,6 +1,6 @@
 //! The body that a behaviour test may run in place of a plain call.
 
-use super::{BehaviourTest, Diagnostic, Effects, Invocation, IrType, SYMBOL_PREFIX, Type};
+use super::{BehaviourTest, Diagnostic, Effects, Invocation, SYMBOL_PREFIX};
 use crate::ir::{self, Op, global_names};
 use std::borrow::Cow;
 
@@ -13,19 +13,19 @@ impl BehaviourTest {
         self.driver.iter().flat_map(|driver| global_names(driver)).filter(|name| name.starts_with(SYMBOL_PREFIX))
     }
 
-    /// Verifies its driver, and gives the calls of intrinsics in it.
+    /// The calls of intrinsics in its driver. One that is not valid IR is left to LLVM, so that it fails only its own test.
     pub fn driver_intrinsics(&self) -> Result<Vec<Invocation>, Diagnostic> {
         let Some(text) = &self.driver else { return Ok(Vec::new()) };
         let own = self.params.iter().map(|param| (param.name.as_str(), (&param.ty.ir()).into()));
         let params = own.chain(DRIVER_PARAMS.map(|name| (name, ir::Type::Int(32))));
-        let returns = IrType::of_results(self.results.iter().map(Type::ir).collect());
-        let calls = ir::Body::parse(text, params).and_then(|body| {
-            body.verify(&(&returns).into())?;
-            let is_intrinsic =
-                |op: &Op| matches!(op, Op::Call(call) if call.name().is_some_and(|it| it.starts_with("llvm.")));
-            let calls = body.instructions().filter(|instruction| is_intrinsic(&instruction.op));
-            calls.map(|call| Invocation::read(text, call, Effects::UNKNOWN)).collect()
-        });
-        calls.map_err(|error| self.location.ir_error(text, error))
+        let Ok(body) = ir::Body::parse(text, params) else { return Ok(Vec::new()) };
+        let is_intrinsic =
+            |op: &Op| matches!(op, Op::Call(call) if call.name().is_some_and(|it| it.starts_with("llvm.")));
+        let calls = body.instructions().filter(|instruction| is_intrinsic(&instruction.op));
+        calls
+            .map(|call| {
+                Invocation::read(text, call, Effects::UNKNOWN).map_err(|error| self.location.ir_error(text, error))
+            })
+            .collect()
     }
 }

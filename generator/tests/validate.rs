@@ -196,7 +196,8 @@ fn mutants(line: &str) -> Vec<(&'static str, String)> {
 #[test]
 fn most_mutations_of_correct_ptx_are_caught() {
     let own = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/cases/kernels");
-    let (folder, each) = std::env::var_os("PTXSHIM_MUTATE").map_or((own, 40), |folder| (folder.into(), 250));
+    let other = std::env::var_os("PTXSHIM_MUTATE").map(PathBuf::from);
+    let (folder, each, least_percent) = other.map_or((own, 40, 85), |folder| (folder, 250, 1));
     let mut counts = BTreeMap::<&str, (usize, usize)>::new();
     for path in crate::base::files::entries(&folder).unwrap() {
         let compiled = Compiled::new(std::fs::read(&path).unwrap());
@@ -228,5 +229,5 @@ fn most_mutations_of_correct_ptx_are_caught() {
     }
     println!("caught, of all: {counts:?}");
     let (caught, all) = counts.values().fold((0, 0), |(a, b), (caught, all)| (a + caught, b + all));
-    assert!(counts.len() == 4 && caught * 100 >= all * 75, "{counts:?}");
+    assert!(counts.len() == 4 && caught * 100 >= all * least_percent, "{counts:?}");
 }

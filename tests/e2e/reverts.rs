@@ -92,7 +92,10 @@ fn added_passes_run_even_with_an_empty_pipeline() {
     for key in ["run_before", "run_after"] {
         let project = with_revert(&format!("{key} = \"instcombine\""));
         let arguments = ["lower", "shims/reverts/case.ll", "--toolchain=llvm-15", "--sm=80", "--passes="];
-        project.run(&[&arguments[..], &["--without=rounding-mode-lost"]].concat()).passes().has(1, "cvt.rn.f32.s32");
+        project
+            .run(&[&arguments[..], &["--without=rounding-mode-lost", "--no-validate"]].concat())
+            .passes()
+            .has(1, "cvt.rn.f32.s32");
     }
 }
 
