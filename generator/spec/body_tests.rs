@@ -1,6 +1,6 @@
 //! Bodies in shim files: what loads, and where a mistake is pointed at.
 
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::spec::{Body, Project, ShimFiles};
 
 fn read(lowering: &str) -> Result<Body> {
