@@ -6,6 +6,7 @@ use crate::measure::{Grid, measure_calls, resolve_wrappers};
 use crate::spec::{Project, Shim, Sm};
 use crate::toolchain::{Settings, Toolbox};
 use crate::verify::Block;
+use rayon::prelude::*;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -123,7 +124,11 @@ impl Selection {
         let (grid, catalogue) = (self.grid(toolbox)?, toolbox.project.catalogue()?);
         measure_calls(toolbox, &grid.contexts, &catalogue.calls(shims.iter().copied()), true)?;
         let dispatcher = Dispatcher { catalogue, lock: &toolbox.lock() };
-        check_coverage(dispatcher, toolbox.project.matrix.hosts, shims.iter().copied(), &grid.contexts)?;
+        let check = |shims: &[&Shim]| {
+            check_coverage(dispatcher, toolbox.project.matrix.hosts, shims.iter().copied(), &grid.contexts)
+        };
+        // Checked again as one, so that the message has all the errors in order.
+        shims.par_chunks(16).try_for_each(check).or_else(|_| check(shims))?;
         Ok(grid)
     }
 }

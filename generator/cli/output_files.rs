@@ -7,6 +7,7 @@ use crate::measure::Grid;
 use crate::spec::Toolchain;
 use crate::toolchain::Toolbox;
 use itertools::Itertools;
+use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
 /// The grid's facts must have been measured. A language with no toolchain in it is left out, unless `every_language`.
@@ -14,7 +15,7 @@ pub fn all(toolbox: &Toolbox, grid: &Grid, every_language: bool) -> Result<Vec<G
     let language = |toolchain: &Toolchain| toolchain.host.profile().language;
     let mut toolchains = grid.toolchains.iter().cloned().into_group_map_by(language);
     let mut contexts = grid.contexts.iter().cloned().into_group_map_by(|context| language(&context.toolchain));
-    let mut generated = Vec::new();
+    let mut wanted = Vec::new();
     for host in hosts::ALL.iter().unique_by(|host| host.profile().language) {
         let chosen = Grid {
             toolchains: toolchains.remove(host.profile().language).unwrap_or_default(),
@@ -23,9 +24,11 @@ pub fn all(toolbox: &Toolbox, grid: &Grid, every_language: bool) -> Result<Vec<G
             gaps: Vec::new(),
         };
         if every_language || !chosen.toolchains.is_empty() {
-            generated.extend(host.generate(toolbox, &chosen)?);
+            wanted.push((host, chosen));
         }
     }
+    let by_host: Vec<_> = wanted.par_iter().map(|(host, chosen)| host.generate(toolbox, chosen)).collect();
+    let mut generated: Vec<_> = by_host.into_iter().flatten_ok().try_collect()?;
     let ignore = format!("# {GENERATED_MARK}. This toolchain differs from machine to machine.\n*\n");
     generated.extend(local_folders(grid).map(|it| GeneratedFile { path: it.join(".gitignore"), text: ignore.clone() }));
     Ok(generated)

@@ -2,6 +2,8 @@
 
 use crate::spec::{Body, BodyWriter, Callee, Effects, Invocation, Lowering, LoweringKind, PtxVersion, Variant};
 use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Mutex};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Choice {
@@ -88,15 +90,36 @@ impl Choice {
     }
 
     /// The code for each of the variant's combinations, with derived PTX in place and measured effects on the calls.
-    pub fn bodies(&self, variant: &Variant) -> Vec<Body> {
+    pub fn bodies(&self, variant: &Variant) -> Arc<[Body]> {
+        let mut known = variant.resolved.0.lock().expect("no holder panics");
+        if let Some((_, bodies)) = known.iter().find(|(choice, _)| choice == self) {
+            return bodies.clone();
+        }
         let resolve = |body: &Body| {
             body.with_calls(variant, |writer, call| match self.form_of(variant, call) {
                 Some(form) => form.write(writer, call),
                 None => writer.call(call.clone()),
             })
         };
-        self.lowering(variant).cases.iter().map(|case| resolve(&case.body)).collect()
+        let bodies: Arc<[Body]> = self.lowering(variant).cases.iter().map(|case| resolve(&case.body)).collect();
+        known.push((self.clone(), bodies.clone()));
+        bodies
     }
+}
+
+/// A variant's bodies for each choice so far. Every host asks for the same few, and writing one means parsing it.
+#[derive(Debug, Default)]
+pub struct ResolvedBodies(Mutex<Vec<(Choice, Arc<[Body]>)>>);
+
+// It follows from the rest of its variant, so a copy starts empty and a hash leaves it out.
+impl Clone for ResolvedBodies {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl Hash for ResolvedBodies {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl CallForm {

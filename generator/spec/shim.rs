@@ -1,6 +1,7 @@
 //! A shim after expansion.
 
 use super::behaviour::Tests;
+use super::choice::ResolvedBodies;
 use super::source::Location;
 use super::{Body, Call, Effects, Guard, Immediate, IrType, Space, Type};
 
@@ -30,6 +31,7 @@ pub struct Variant {
     pub combinations: Vec<Vec<u32>>,
     pub lowerings: Vec<Lowering>,
     pub tests: Tests,
+    pub(super) resolved: ResolvedBodies,
 }
 
 #[derive(Clone, Debug, Hash)]

@@ -244,6 +244,7 @@ impl<'a> Entry<'a> {
         let results = parse_results(self.source, self.raw.returns.as_ref(), space, bindings)?;
         let suffixes: String = params.iter().filter_map(|param| param.ty.space()).map(Space::suffix).collect();
         let mut variant = Variant {
+            resolved: Default::default(),
             symbol: format!("{SYMBOL_PREFIX}{name}{suffixes}"),
             space,
             combinations: self.combinations(&params)?,

@@ -22,19 +22,19 @@ pub fn expressions(
     context: &Context,
 ) -> Result<Vec<String>> {
     let is_direct = choice.calls.iter().all(|call| call.route == Route::Direct);
-    let expression = |body: Body| {
-        if let Some(call) = ccall(variant, &body).filter(|_| is_direct) {
+    let expression = |body: &Body| {
+        if let Some(call) = ccall(variant, body).filter(|_| is_direct) {
             return Ok(call);
         }
         let mut module =
             EmbeddedModule { dispatcher, context, functions: IndexMap::new(), declarations: BTreeSet::new() };
-        let entry = module.entry(shim, variant, &body)?;
+        let entry = module.entry(shim, variant, body)?;
         let declarations = ir::distinct(&module.declarations);
         let parts =
             declarations.into_iter().chain(module.functions.values().map(String::as_str)).chain([entry.as_str()]);
         Ok(llvmcall(shim, variant, &itertools::join(parts, "\n")))
     };
-    choice.bodies(variant).into_iter().map(expression).collect()
+    choice.bodies(variant).iter().map(expression).collect()
 }
 
 fn run_time_params(variant: &Variant) -> impl Iterator<Item = &Param> {
@@ -170,8 +170,8 @@ impl EmbeddedModule<'_> {
         let name = format!("{symbol}{values}{TARGET_MARK}");
         if !self.functions.contains_key(&name) {
             let header = format!("internal {} @{name}({})", variant.returns(), ir::params(variant));
-            let body = choice.bodies(variant).swap_remove(case);
-            let function = self.function(&header, shim, &body, body.writer(), |writer, it| body.copy(writer, it))?;
+            let body = &choice.bodies(variant)[case];
+            let function = self.function(&header, shim, body, body.writer(), |writer, it| body.copy(writer, it))?;
             self.functions.insert(name.clone(), function);
         }
         call.callee = Callee::Shim(name);
