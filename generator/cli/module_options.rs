@@ -59,6 +59,7 @@ impl ModuleOptions {
             relocatable: self.relocatable,
             on: &self.with,
             off: &self.without,
+            finds_culprit: true,
             validate: if self.no_validate {
                 Validate::No
             } else {

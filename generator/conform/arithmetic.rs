@@ -75,6 +75,7 @@ fn of_integers(ty: &Type) -> Vec<Operation> {
     add(RARE, &mut uniform("smin smax umin umax sadd.sat uadd.sat ssub.sat usub.sat", ty, 2, ""));
     add(1, &mut uniform("sshl.sat ushl.sat", ty, 2, "").map(|it| it.guarded(Guard::Below(width))));
     add(RARE, &mut uniform("fshl fshr", ty, 3, ""));
+    add(GRID_ONLY, &mut uniform(if width <= 64 && ty.lanes() <= Some(4) { "clmul" } else { "" }, ty, 2, ""));
     let scale = format!("i32 {}", width / 2);
     add(GRID_ONLY, &mut uniform("smul.fix umul.fix smul.fix.sat umul.fix.sat", ty, 2, &scale));
     let divisions = uniform("sdiv.fix udiv.fix sdiv.fix.sat udiv.fix.sat", ty, 2, &scale);
@@ -124,6 +125,8 @@ fn of_floats(ty: &Type) -> Vec<Operation> {
         field("frexp", &callee, &pair, 1, &words_32, &[ty]),
     ];
     add(GRID_ONLY, &mut scaling.into_iter());
+    let part = |(name, index)| field(name, &format!("{name}.$m0"), "{ $t0, $t0 }", index, ty, &[ty]);
+    add(GRID_ONLY, &mut iproduct!(["sincos", "modf"], 0..2).map(part));
     // LLVM 15 has no vector forms of these.
     let rounding = words(if ty.lanes().is_none() { "lround llround lrint llrint" } else { "" });
     add(GRID_ONLY, &mut rounding.map(|name| Operation::intrinsic(name, "$M.$m0", &words_64, &[ty], "")));

@@ -78,7 +78,7 @@ pub fn source(programs: &[&Program], compiler: Compiler) -> String {
 fn reason(message: &str) -> String {
     let cause = message.lines().next().unwrap_or_default().split("; ").next().unwrap_or_default();
     let words = cause.split(' ').map(|word| if word.contains(PREFIX) { "`…`" } else { word });
-    words.format(" ").to_string().replace(" in function `…`", "")
+    words.format(" ").to_string()
 }
 
 impl<'a> Judge<'a> {

@@ -13,16 +13,19 @@ use std::ops::Range;
 const LANE_WISE_INTRINSICS: &str = "abs smin smax umin umax scmp ucmp fshl fshr bswap bitreverse ctpop ctlz cttz \
     sadd.sat ssub.sat uadd.sat usub.sat sshl.sat ushl.sat fptosi.sat fptoui.sat sadd.with.overflow ssub.with.overflow \
     smul.with.overflow uadd.with.overflow usub.with.overflow umul.with.overflow fabs copysign canonicalize is.fpclass \
-    fma fmuladd sqrt sin cos tanh exp2 log2 ldexp frexp minnum maxnum minimum maximum minimumnum maximumnum floor ceil \
-    trunc rint nearbyint round roundeven lrint llrint lround llround";
+    fma fmuladd sqrt ldexp frexp modf minnum maxnum minimum maximum minimumnum maximumnum floor ceil trunc rint \
+    nearbyint round roundeven lrint llrint lround llround smul.fix umul.fix smul.fix.sat umul.fix.sat sdiv.fix udiv.fix \
+    sdiv.fix.sat udiv.fix.sat clmul arithmetic.fence sin cos sincos tan asin acos atan atan2 sinh cosh tanh exp exp2 \
+    exp10 log log2 log10 pow powi";
 
 pub fn is_lane_wise_call(instruction: Value) -> bool {
     instruction.called_intrinsic().is_some_and(|name| LANE_WISE_INTRINSICS.split(' ').any(|known| known == name))
 }
 
-pub fn split<'c>(module: &LoadedModule<'c>, layout: &Layout, function: Value<'c>) {
+/// Each instruction must come after those of its operands that are listed, unless it is a `phi`. Says whether any was split.
+pub fn split_lanes<'c>(module: &LoadedModule<'c>, layout: &Layout, instructions: &[Value<'c>]) -> bool {
     let mut splitter = Splitter { module, layout, replaced: IndexMap::new() };
-    for instruction in function.reachable_instructions() {
+    for &instruction in instructions {
         let Some(values) = splitter.rewrite(&Builder::before(instruction), instruction) else { continue };
         if let ([value], false) = (&values[..], is_composite(instruction.ty())) {
             instruction.replace_uses(*value);
@@ -31,6 +34,7 @@ pub fn split<'c>(module: &LoadedModule<'c>, layout: &Layout, function: Value<'c>
     }
     splitter.complete_phis();
     splitter.remove_originals();
+    !splitter.replaced.is_empty()
 }
 
 struct Splitter<'a, 'c> {
@@ -132,7 +136,7 @@ impl<'c> Splitter<'_, 'c> {
             "fmin" | "fmax" => format!("{}num", &verb[1..]),
             _ => verb.trim_start_matches('f').to_owned(),
         };
-        let intrinsic = format!("llvm.{intrinsic}.{}", ty.to_ir_type()?.mangled());
+        let intrinsic = format!("llvm.{intrinsic}.{}", ty.mangled()?);
         // A floating-point sum or product has its start as a first argument.
         let values = call.arguments().into_iter().flat_map(|argument| self.scalars(builder, argument));
         values.reduce(|so_far, value| match opcode {

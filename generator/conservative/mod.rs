@@ -3,6 +3,8 @@
 //! No form knows of any particular fault. They run in a worker, on the optimised module.
 
 mod expand;
+mod floats;
+mod integers;
 mod lanes;
 mod memory;
 mod opaque;
@@ -10,6 +12,8 @@ mod scalars;
 mod storage;
 mod widen;
 
+pub use expand::expansion;
+pub use lanes::split_lanes;
 pub use memory::load_in_pieces;
 pub use opaque::keep_in_block;
 pub use storage::flatten_initial_value;
@@ -17,6 +21,7 @@ pub use storage::flatten_initial_value;
 use crate::llvm::{Layout, LoadedModule, Value};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 
 /// In order of their cost at run time. It is displayed as words that complete "compiled with …".
 #[derive(
@@ -62,16 +67,7 @@ pub fn rewrite(module: &LoadedModule, names: &[String], form: Form) -> Result<()
     let reached = reached_from(module, names)?;
     for &function in reached.iter().filter(|value| value.is_function() && !value.is_declaration()) {
         storage::flatten_byval_types(module, &layout, function)?;
-        if form != Form::Opaque {
-            lanes::split(module, &layout, function);
-        }
-        if form >= Form::Widened {
-            expand::expand(module, function);
-            widen::widen(function);
-        }
-        if form >= Form::Opaque {
-            opaque::add_copies(module, &layout, function, form == Form::Unoptimised)?;
-        }
+        rewrite_part(module, &layout, function, &HashSet::new(), form)?;
         if form == Form::Unoptimised {
             for incompatible in ["alwaysinline", "optsize", "minsize", "optdebug"] {
                 function.remove_attribute(incompatible);
@@ -85,6 +81,28 @@ pub fn rewrite(module: &LoadedModule, names: &[String], form: Form) -> Result<()
         flatten_initial_value(module, &layout, variable);
     }
     module.verify().map_err(|why| format!("rewriting with {form} gave invalid IR: {why}"))
+}
+
+/// Rewrites the instructions of a function, but for those that are `kept`.
+pub fn rewrite_part<'c>(
+    module: &LoadedModule<'c>,
+    layout: &Layout,
+    function: Value<'c>,
+    kept: &HashSet<Value<'c>>,
+    form: Form,
+) -> Result<(), String> {
+    // Each step also rewrites what the earlier ones added.
+    let chosen = || Vec::from_iter(function.reachable_instructions().into_iter().filter(|it| !kept.contains(it)));
+    if form != Form::Opaque {
+        split_lanes(module, layout, &chosen());
+    }
+    if form >= Form::Widened {
+        for instruction in chosen() {
+            expansion(module, instruction).into_iter().for_each(|value| instruction.replace_with(value));
+        }
+        widen::widen(&chosen());
+    }
+    if form >= Form::Opaque { opaque::add_copies(module, layout, &chosen(), form == Form::Unoptimised) } else { Ok(()) }
 }
 
 fn reached_from<'c>(module: &LoadedModule<'c>, names: &[String]) -> Result<IndexSet<Value<'c>>, String> {

@@ -6,24 +6,25 @@
 use super::{lanes, scalars};
 use crate::llvm::{Attribute, Builder, Layout, LoadedModule, Opcode, Value};
 use crate::spec::{IrType, Space, asm_constraint};
+use std::collections::HashSet;
 
 /// With `hides_addresses`, those of loads and stores are copied too. That costs the inference of address spaces, the
 /// merging of neighbouring accesses and the read-only cache.
 pub fn add_copies<'c>(
     module: &LoadedModule<'c>,
     layout: &Layout,
-    function: Value<'c>,
+    instructions: &[Value<'c>],
     hides_addresses: bool,
 ) -> Result<(), String> {
     let copier = Copier::new(module, layout)?;
-    let instructions = function.reachable_instructions();
-    for &instruction in &instructions {
-        copier.copy_operands(instruction);
+    let copied = HashSet::from_iter(instructions.iter().copied());
+    for &instruction in instructions {
+        copier.copy_operands(instruction, &copied);
         if hides_addresses {
             copier.copy_address(instruction);
         }
     }
-    instructions.into_iter().for_each(|instruction| copier.copy_result(instruction));
+    instructions.iter().for_each(|instruction| copier.copy_result(*instruction));
     Ok(())
 }
 
@@ -42,8 +43,8 @@ impl<'a> Copier<'a> {
         Ok(Self { layout, attributes: module.attributes("inaccessiblememonly nounwind willreturn")? })
     }
 
-    /// Those that the copy of a result does not hide: constants, parameters, and a value that is given twice.
-    fn copy_operands(&self, instruction: Value) {
+    /// Those that are no `copied` result, and a value that is given twice.
+    fn copy_operands<'c>(&self, instruction: Value<'c>, copied: &HashSet<Value<'c>>) {
         let (Some(opcode), inputs) = (instruction.opcode(), instruction.inputs()) else { return };
         // Back ends divide wider integers only by some constants.
         let is_wide = |value: &Value| value.ty().element().unwrap_or(value.ty()).integer_bits() > Some(64);
@@ -58,7 +59,7 @@ impl<'a> Copier<'a> {
         }
         let immediates = instruction.callee().map(|callee| callee.params_with("immarg")).unwrap_or_default();
         for (index, input) in inputs.iter().enumerate().filter(|(index, _)| !immediates.contains(index)) {
-            if holds_numbers(*input) && (!input.is_instruction() || inputs[..index].contains(input)) {
+            if holds_numbers(*input) && (!copied.contains(input) || inputs[..index].contains(input)) {
                 instruction.set_operand(index, self.copy(&Builder::before(instruction), *input));
             }
         }

@@ -11,8 +11,8 @@ pub fn register_bits(ty: Type) -> Option<u32> {
     [32, 64].into_iter().find(|bits| own <= *bits).filter(|bits| own != *bits)
 }
 
-pub fn widen(function: Value) {
-    for instruction in function.instructions() {
+pub fn widen(instructions: &[Value]) {
+    for &instruction in instructions {
         let builder = Builder::before(instruction);
         if let Some(value) = integers(&builder, instruction).or_else(|| halves(&builder, instruction)) {
             instruction.replace_with(value);

@@ -119,9 +119,7 @@ pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Trace
         Err(error) if error.is_refusal() => {}
         Err(error) => return Err(error),
     }
-    if trace.coverage.is_some()
-        && let Some(plain) = validate_plain(toolbox, context, job)?
-    {
+    if let Some(plain) = validate_plain(toolbox, context, job)? {
         prefer_plain(&mut trace, plain);
     }
     Ok(trace)
@@ -135,7 +133,7 @@ fn is_miscompilation(finding: &Finding) -> bool {
 pub fn validate_plain(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Option<Trace>> {
     let Validate::Enforce { depth } = job.validate else { return Ok(None) };
     let off = codes::all_but(toolbox.project.reverts()?, job.on);
-    match lower(toolbox, context, &Job { off: &off, validate: Validate::Report { depth }, ..*job }) {
+    match lower(toolbox, context, &Job { off: &off, validate: Validate::Report { depth }, finds_culprit: false, ..*job }) {
         (Ok(_), trace) => Ok(Some(trace)),
         (Err(error), _) if error.is_refusal() => Ok(None),
         (Err(error), _) => Err(error),
@@ -146,9 +144,11 @@ pub fn validate_plain(toolbox: &Toolbox, context: &Context, job: &Job) -> Result
 fn prefer_plain(trace: &mut Trace, plain: Trace) {
     let (own, others): (Vec<_>, _) = std::mem::take(&mut trace.findings).into_iter().partition(is_miscompilation);
     let is_alike = |a: &Finding, b: &Finding| a.place.function == b.place.function;
+    // `lower` gets as far as validating only what it does not refuse for another reason.
+    let otherwise = if trace.coverage.is_some() { Outcome::Repaired } else { Outcome::Refused };
     let found = Vec::from_iter(plain.findings.into_iter().filter(is_miscompilation).map(|found| {
         let outcome = own.iter().filter(|own| is_alike(own, &found)).map(|own| own.outcome).max();
-        Finding { outcome: outcome.unwrap_or(Outcome::Repaired), ..found }
+        Finding { outcome: outcome.unwrap_or(otherwise), ..found }
     }));
     trace.findings.extend(own.into_iter().filter(|own| !found.iter().any(|found| is_alike(own, found))));
     trace.findings.extend(others.into_iter().chain(found));

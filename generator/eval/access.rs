@@ -80,7 +80,9 @@ impl Thread<'_, '_> {
         kind: Access,
     ) -> Result<u64, Stop> {
         let address = self.address(&pointer.ty, self.value(pointer)?.scalar(), access.align.unwrap_or(1))?;
-        if instruction.flags.has(Flag::Volatile) || access.atomic.as_ref().is_some_and(is_seen_by_others) {
+        let is_event = instruction.flags.has(Flag::Volatile) || access.atomic.as_ref().is_some_and(is_seen_by_others);
+        // No thread can tell how or when a constant is read.
+        if is_event && !self.memory.object(address).is_some_and(|object| object.is_read_only) {
             self.enter(false);
             self.world.access(kind, address, self.program.size_of_value(ty)?);
         }

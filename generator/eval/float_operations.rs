@@ -270,6 +270,14 @@ impl FloatUnit {
         [fraction, self.for_all_readings(&[a], width, exponent)]
     }
 
+    /// The two results of `llvm.sincos` or `llvm.modf`.
+    pub fn pair(self, name: &str, a: &Scalar) -> [Scalar; 2] {
+        let parts: [fn(f64) -> f64; 2] =
+            if name == "sincos" { [libm::sin, libm::cos] } else { [|x| libm::modf(x).0, libm::trunc] };
+        let exact = parts.map(|part| self.fixed(&[a], |x| Number::round(self.format, part(x[0].value())).number));
+        exact.map(|value| self.uncertain_if(name == "sincos", value))
+    }
+
     fn extremum(self, name: &str, a: Number, b: Number) -> Scalar {
         let keeps_nan = !name.ends_with("num");
         if a.is_nan() || b.is_nan() {

@@ -165,13 +165,21 @@ pub fn intrinsic(name: &str, width: u32, result_width: u32, operands: &[&Scalar]
             is_poison = amount == width;
             saturated(number(0)? << amount)
         }
-        "smul.fix" | "umul.fix" | "smul.fix.sat" | "umul.fix.sat" => {
-            let (product, scale) = (number(0)? * number(1)?, operands.get(2)?.bits.word() as u32);
-            let result = if name.ends_with(".sat") { saturated(&product >> scale) } else { &product >> scale };
+        _ if name.contains(".fix") => {
+            let (x, y, scale) = (number(0)?, number(1)?, Integer::from(1) << operands.get(2)?.bits.word() as u32);
+            let (dividend, divisor) = if name.contains("mul") { (x * y, scale) } else { (x * scale, y) };
+            if divisor.is_zero() {
+                return Some(Scalar::POISON);
+            }
+            let (quotient, is_exact) = (&dividend / &divisor, (&dividend % &divisor).is_zero());
+            let is_negative = (dividend < Integer::ZERO) != (divisor < Integer::ZERO);
+            let outward = &quotient + &Integer::from(if is_exact { 0 } else if is_negative { -1 } else { 1 });
             // The direction of rounding is left open.
-            let open = if product.unsigned(scale).is_zero() { Integer::ZERO } else { Integer::mask(width) };
-            let result = Scalar::exact(result.unsigned(width)).poison_if(!result.fits(is_signed, width));
-            return Some(Scalar::computed(operands, width, || result.or_uncertain(open)));
+            let [one, other] = [quotient, outward].map(|result| {
+                let result = if name.ends_with(".sat") { saturated(result) } else { result };
+                Scalar::exact(result.unsigned(width)).poison_if(!result.fits(is_signed, width))
+            });
+            return Some(Scalar::computed(operands, width, || one.or_else(&other)));
         }
         "ptrmask" => a & number(1)?,
         _ => return None,

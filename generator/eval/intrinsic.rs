@@ -3,7 +3,7 @@
 use super::constant::Scope;
 use super::promises::Promises;
 use super::{Integer, Scalar, Stop, Thread, Value, integer_operations as integers};
-use crate::ir::{BinaryOp, Call, Flags, Instruction, Type};
+use crate::ir::{BinaryOp, Call, Flags, Instruction, Type, without_types};
 use smallvec::SmallVec;
 
 /// Those that change nothing for one thread.
@@ -18,13 +18,6 @@ const HINTS: [&str; 9] = [
     "var.annotation",
     "fake.use",
 ];
-
-/// `sadd.sat` for `sadd.sat.v2i16`: each overloaded type has a digit in it, and no later word of a name has.
-fn without_types(name: &str) -> &str {
-    let is_type = |part: &str| part.contains(|c: char| c.is_ascii_digit());
-    let types = name.match_indices('.').find(|(dot, _)| name[dot + 1..].split('.').next().is_some_and(is_type));
-    types.map_or(name, |(dot, _)| &name[..dot])
-}
 
 fn not_modelled(name: &str) -> Stop {
     Stop::Unsupported(format!("`llvm.{name}` is not modelled"))
@@ -193,6 +186,10 @@ impl Scope<'_> {
             ("frexp", [a]) => {
                 let (unit, width) = (self.unit(&first.ty, flags)?, ty.member(1).map_or(32, |it| layout.width(it)));
                 (0..2).map(|part| Value::of_lanes(lanes, |i| Ok(unit.split(width, a.lane(i))[part].clone()))).collect()
+            }
+            ("sincos" | "modf", [a]) => {
+                let unit = self.unit(&first.ty, flags)?;
+                (0..2).map(|part| Value::of_lanes(lanes, |i| Ok(unit.pair(name, a.lane(i))[part].clone()))).collect()
             }
             (_, [.., vector]) if name.starts_with("vector.reduce.") => {
                 // A sum or a product of floats has a start value.

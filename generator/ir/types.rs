@@ -126,3 +126,10 @@ impl Type {
         }
     }
 }
+
+/// `sadd.sat` for the intrinsic `sadd.sat.v2i16`: each overloaded type has a digit in it, and no later word has.
+pub fn without_types(name: &str) -> &str {
+    let is_type = |part: &str| part.contains(|c: char| c.is_ascii_digit());
+    let types = name.match_indices('.').find(|(dot, _)| name[dot + 1..].split('.').next().is_some_and(is_type));
+    types.map_or(name, |(dot, _)| &name[..dot])
+}

@@ -162,6 +162,16 @@ impl<'c> Builder<'c> {
         unsafe { Value::of(LLVMBuildStore(self.0, value.0, pointer.0)) }
     }
 
+    /// Each pointer comes with its alignment.
+    pub fn copy_memory(&self, to: (Value<'c>, u32), from: (Value<'c>, u32), bytes: u64) {
+        let bytes = to.0.ty().integer(64).constant(bytes);
+        unsafe { LLVMBuildMemCpy(self.0, to.0.0, to.1, from.0.0, from.1, bytes.0) };
+    }
+
+    pub fn unreachable(&self) {
+        unsafe { LLVMBuildUnreachable(self.0) };
+    }
+
     pub(super) fn call_as(&self, ty: LLVMTypeRef, callee: Raw, arguments: &[Value<'c>]) -> Value<'c> {
         let (mut arguments, count) = (raw(arguments), arguments.len() as u32);
         unsafe { Value::of(LLVMBuildCall2(self.0, ty, callee, arguments.as_mut_ptr(), count, UNNAMED)) }

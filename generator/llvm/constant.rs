@@ -2,7 +2,7 @@
 
 use super::edit::copy_global_properties;
 use super::{LoadedModule, Type, Value};
-use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
+use inkwell::llvm_sys::LLVMLinkage::{LLVMExternalLinkage, LLVMInternalLinkage, LLVMPrivateLinkage};
 use inkwell::llvm_sys::core::*;
 use std::ffi::CString;
 
@@ -19,6 +19,10 @@ impl<'c> Type<'c> {
     /// Of a floating-point type.
     pub fn float_constant(self, value: f64) -> Value<'c> {
         unsafe { Value::of(LLVMConstReal(self.0, value)) }
+    }
+
+    pub fn zero(self) -> Value<'c> {
+        unsafe { Value::of(LLVMConstNull(self.0)) }
     }
 
     pub fn undefined(self) -> Value<'c> {
@@ -43,6 +47,23 @@ impl<'c> Value<'c> {
         unsafe { LLVMSetLinkage(self.0, LLVMInternalLinkage) }
     }
 
+    /// Whether a function or a variable has any, such as debug information.
+    pub fn has_metadata(self) -> bool {
+        let mut count = 0;
+        unsafe { LLVMDisposeValueMetadataEntries(LLVMGlobalCopyAllMetadata(self.0, &mut count)) };
+        count > 0
+    }
+
+    /// Gives it external linkage.
+    pub fn export(self) {
+        unsafe { LLVMSetLinkage(self.0, LLVMExternalLinkage) }
+    }
+
+    /// Of a variable.
+    pub fn set_initialiser(self, initial: Self) {
+        unsafe { LLVMSetInitializer(self.0, initial.0) }
+    }
+
     /// Hands the name and the linkage of this alias to a function or a variable.
     pub fn export_as(self, target: Self) {
         unsafe { LLVMSetLinkage(target.0, LLVMGetLinkage(self.0)) };
@@ -51,6 +72,15 @@ impl<'c> Value<'c> {
 
     pub fn is_zero(self) -> bool {
         unsafe { LLVMIsNull(self.0) != 0 }
+    }
+
+    pub fn is_constant(self) -> bool {
+        self.is(LLVMIsAConstant)
+    }
+
+    /// Whether it is a constant that names a function or a variable.
+    pub fn depends_on_address(self) -> bool {
+        self.is(LLVMIsAGlobalValue) || self.references().into_iter().any(Self::depends_on_address)
     }
 
     /// Whether it is a constant whose bits do not depend on any address.
@@ -96,17 +126,23 @@ impl<'c> LoadedModule<'c> {
         unsafe { Value::of(LLVMConstStructInContext(LLVMGetModuleContext(self.raw()), fields.as_mut_ptr(), count, 1)) }
     }
 
+    /// An external one.
+    pub fn declare_variable(&self, name: &str, ty: Type<'c>, space: u32) -> Value<'c> {
+        let variable = unsafe { Value::of(LLVMAddGlobalInAddressSpace(self.raw(), ty.0, c"".as_ptr(), space)) };
+        variable.set_name(name);
+        variable
+    }
+
     /// Replaces a variable by one with the same name and properties, and an initial value of any type.
     pub fn retype_variable(&self, old: Value<'c>, initial: Value<'c>, alignment: u32) {
-        let space = old.ty().address_space().unwrap_or_default();
+        let new = self.declare_variable("", initial.ty(), old.ty().address_space().unwrap_or_default());
+        new.set_initialiser(initial);
+        new.set_alignment(alignment);
         unsafe {
-            let new = LLVMAddGlobalInAddressSpace(self.raw(), initial.ty().0, c"".as_ptr(), space);
-            LLVMSetInitializer(new, initial.0);
-            LLVMSetAlignment(new, alignment);
-            LLVMSetGlobalConstant(new, LLVMIsGlobalConstant(old.0));
-            LLVMSetExternallyInitialized(new, LLVMIsExternallyInitialized(old.0));
-            copy_global_properties(old, Value::of(new));
-            old.give_name_and_uses(Value::of(new));
+            LLVMSetGlobalConstant(new.0, LLVMIsGlobalConstant(old.0));
+            LLVMSetExternallyInitialized(new.0, LLVMIsExternallyInitialized(old.0));
+            copy_global_properties(old, new);
+            old.give_name_and_uses(new);
             LLVMDeleteGlobal(old.0);
         }
     }

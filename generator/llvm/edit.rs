@@ -187,6 +187,21 @@ impl<'c> Value<'c> {
         });
     }
 
+    /// The `align` of a function's parameter or a call's argument.
+    pub fn parameter_alignment(self, index: usize) -> Option<u64> {
+        let is_alignment = |attribute: &LLVMAttributeRef| unsafe {
+            LLVMIsStringAttribute(*attribute) == 0 && LLVMGetEnumAttributeKind(*attribute) == attribute_kind("align")
+        };
+        let found = self.attributes_at(index as u32 + 1).into_iter().find(is_alignment)?;
+        Some(unsafe { LLVMGetEnumAttributeValue(found) })
+    }
+
+    pub fn set_parameter_alignment(self, index: usize, alignment: u64) {
+        self.add_attribute_at(index as u32 + 1, unsafe {
+            LLVMCreateEnumAttribute(LLVMGetTypeContext(self.ty().0), attribute_kind("align"), alignment)
+        });
+    }
+
     /// The value of a function's string attribute.
     pub fn string_attribute(self, key: &str) -> Option<String> {
         let found = unsafe {

@@ -1,8 +1,8 @@
 //! Blocks, and the parts of an instruction that are not operands.
 
 use super::library::symbol;
-use super::value::borrowed;
-use super::{Opcode, Predicate, Value};
+use super::{Opcode, Predicate, Type, Value};
+use crate::ir;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use std::collections::HashSet;
@@ -58,7 +58,7 @@ impl<'c> Value<'c> {
     }
 
     /// The instruction after this one in its block.
-    pub(super) fn next(self) -> Option<Self> {
+    pub fn next(self) -> Option<Self> {
         self.is_instruction().then(|| unsafe { Self::new(LLVMGetNextInstruction(self.0)) })?
     }
 
@@ -115,6 +115,11 @@ impl<'c> Value<'c> {
         self.is_access() && unsafe { LLVMGetVolatile(self.0) } != 0
     }
 
+    /// Of an `alloca` or a variable.
+    pub fn set_alignment(self, alignment: u32) {
+        unsafe { LLVMSetAlignment(self.0, alignment) }
+    }
+
     /// Of a load or a store.
     pub fn set_access(self, alignment: u32, is_volatile: bool) {
         if self.is_access() {
@@ -125,11 +130,14 @@ impl<'c> Value<'c> {
         }
     }
 
-    /// `umul.with.overflow` for a call of `llvm.umul.with.overflow.i8`, if this LLVM knows the intrinsic.
+    /// `umul.with.overflow` for a call of `llvm.umul.with.overflow.i8`, whether or not this LLVM knows the intrinsic.
     pub fn called_intrinsic(self) -> Option<String> {
-        let (callee, mut length) = (self.callee().filter(|callee| callee.is_intrinsic())?, 0);
-        let name = unsafe { borrowed(LLVMIntrinsicGetName(LLVMGetIntrinsicID(callee.0), &mut length), length) };
-        name.strip_prefix("llvm.").map(str::to_owned)
+        Some(ir::without_types(self.callee()?.name().strip_prefix("llvm.")?).to_owned())
+    }
+
+    /// Of an `alloca`.
+    pub fn allocated_type(self) -> Option<Type<'c>> {
+        self.is_a(&[Opcode::ALLOCA]).then(|| Type::new(unsafe { LLVMGetAllocatedType(self.0) }))
     }
 
     /// Does nothing before LLVM 18, whose C API cannot read them.

@@ -5,6 +5,9 @@ use crate::spec::layout::Extent;
 use inkwell::llvm_sys::target::*;
 use inkwell::targets::TargetData;
 
+/// ptxas rejects more.
+pub const MOST_PARAMETER_ALIGNMENT: u64 = 128;
+
 /// Sizes are in bytes unless a method says otherwise. Each type must have a size.
 pub struct Layout(TargetData);
 
@@ -39,9 +42,9 @@ impl Layout {
         variable.declared_alignment().unwrap_or_else(preferred)
     }
 
-    /// An array with the size and the alignment of `ty`, and with no padding.
+    /// An array with the size of `ty`, its alignment as far as a parameter can have that, and no padding.
     pub fn integer_array_like<'c>(&self, ty: Type, module: &LoadedModule<'c>) -> Result<Type<'c>, String> {
-        let (size, alignment) = (self.size(ty), self.alignment(ty));
+        let (size, alignment) = (self.size(ty), self.alignment(ty).min(MOST_PARAMETER_ALIGNMENT));
         let unit = if alignment <= 8 { format!("i{}", 8 * alignment) } else { format!("<{} x i64>", alignment / 8) };
         module.parse_type(&format!("[{} x {unit}]", size / alignment))
     }

@@ -26,7 +26,7 @@ mod value;
 pub use builder::Builder;
 pub use instruction::Block;
 pub use intrinsics::{Intrinsic, lifetime_markers_have_size, list as list_intrinsics};
-pub use layout::{Layout, layouts};
+pub use layout::{Layout, MOST_PARAMETER_ALIGNMENT, layouts};
 pub use library::{load, set_options};
 pub use machine::Machine;
 pub use module::{Context, LoadedModule};

@@ -22,6 +22,8 @@ pub struct InlineAssembly {
 pub struct AtomicKeywords {
     /// Of an `atomicrmw`, such as `add`.
     pub operation: Option<String>,
+    /// Whether each lane of a vector is updated atomically by itself.
+    pub is_elementwise: bool,
     pub scope: Option<String>,
     /// A `cmpxchg` has two.
     pub orderings: Vec<&'static str>,
@@ -36,7 +38,7 @@ impl LoadedModule<'_> {
 // SAFETY, for every block here: the handles are valid, and each copy is deleted once.
 impl Value<'_> {
     /// Slow for a part of a large module, since LLVM numbers all of that first.
-    fn to_text(self) -> String {
+    pub fn to_text(self) -> String {
         unsafe { take_message(LLVMPrintValueToString(self.0)) }
     }
 
@@ -57,6 +59,22 @@ impl Value<'_> {
         ir::lex(&text).skip(1).last().filter(|_| self.ty().integer_bits().is_some()).map(|token| token.text.to_owned())
     }
 
+    /// Of a constant, without its type.
+    pub fn constant_text(self) -> String {
+        let (text, ty) = (self.to_text(), self.ty().to_string());
+        text.strip_prefix(&ty).unwrap_or(&text).trim_start().to_owned()
+    }
+
+    /// An instruction with other [inputs](Self::inputs), and without its name, attribute group and metadata.
+    pub fn text_with(self, inputs: impl IntoIterator<Item = String>) -> String {
+        let text = self.detached_text();
+        let text = text.split_once(" = ").map_or(&*text, |(_, operation)| operation);
+        let text = text[..text.find(['#', '!']).unwrap_or(text.len())].trim_matches([' ', ',']);
+        let values = self.callee().map(|callee| format!("@{}", callee.name())).into_iter().chain(inputs);
+        let places = ir::lex(text).filter(|token| token.text == "undef").map(|token| token.span);
+        ir::splice(text, places.zip(values))
+    }
+
     /// Of an instruction.
     pub fn fast_math_flags(self) -> Vec<String> {
         ir::lex(&self.detached_text()).filter(is_fast_math_flag).map(|token| token.text.to_owned()).collect()
@@ -73,8 +91,10 @@ impl Value<'_> {
     pub fn atomic_keywords(self) -> AtomicKeywords {
         let text = self.detached_text();
         let after = |word: &'static str| ir::lex(&text).skip_while(move |token| token.text != word).skip(1);
+        let is_modifier = |token: &Token| matches!(token.text, "volatile" | "elementwise");
         AtomicKeywords {
-            operation: after("atomicrmw").find(|token| token.text != "volatile").map(|token| token.text.to_owned()),
+            operation: after("atomicrmw").find(|token| !is_modifier(token)).map(|token| token.text.to_owned()),
+            is_elementwise: after("atomicrmw").take_while(is_modifier).any(|token| token.text == "elementwise"),
             scope: after("syncscope").find(|token| token.kind == Kind::String).map(|token| token.name().into_owned()),
             orderings: ir::lex(&text).filter_map(|token| ORDERINGS.into_iter().find(|it| *it == token.text)).collect(),
         }

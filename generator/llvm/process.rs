@@ -14,9 +14,17 @@ pub fn forbid_core_dumps() {
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
 }
 
-/// Maps the inputs in a forked process. An input that crashes the fork gives `None`, and a new fork takes the rest.
-/// A fork that is killed, or runs out of time, is an error.
-pub fn map_in_subprocess<T>(inputs: &[T], map: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
+/// Ends this process with `SIGPROF` once it has computed for that long. A busy machine does not bring that nearer.
+fn limit_processor_time(seconds: u32) {
+    let time = |seconds: u32| libc::timeval { tv_sec: seconds.into(), tv_usec: 0 };
+    let timer = libc::itimerval { it_interval: time(0), it_value: time(seconds) };
+    // SAFETY: the pointer is to a live `itimerval`.
+    unsafe { libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut()) };
+}
+
+/// Maps the inputs in a forked process. An input that crashes the fork, or keeps it computing for `processor_seconds`,
+/// gives `None`, and a new fork takes the rest. A fork that is killed, or runs out of time, is an error.
+pub fn map_in_subprocess<T>(inputs: &[T], processor_seconds: Option<u32>, map: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
     const SECONDS_EACH: u32 = 60;
     let mut results = Vec::new();
     while results.len() < inputs.len() {
@@ -34,6 +42,7 @@ pub fn map_in_subprocess<T>(inputs: &[T], map: impl Fn(&T) -> Option<String>) ->
                 inputs[results.len()..].iter().try_for_each(|input| {
                     // SAFETY: `alarm` has no precondition.
                     unsafe { libc::alarm(SECONDS_EACH) };
+                    processor_seconds.into_iter().for_each(limit_processor_time);
                     rmp_serde::encode::write(&mut writer, &map(input))
                 })
             }));

@@ -137,6 +137,11 @@ impl<'c> Type<'c> {
             .then(|| unsafe { LLVMOffsetOfElement(module.target_data(), self.0, index as u32) })
     }
 
+    /// Of a number, as it stands in an intrinsic's name.
+    pub fn mangled(self) -> Option<String> {
+        Some(self.integer_bits().map(IrType::Int).or_else(|| self.to_ir_type())?.mangled())
+    }
+
     /// `None` for what no shim or intrinsic passes, such as an array or a named struct.
     pub fn to_ir_type(self) -> Option<IrType> {
         Some(match self.kind() {

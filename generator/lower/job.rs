@@ -80,6 +80,8 @@ pub struct Job<'a> {
     pub off: &'a [String],
     /// Whether to spend more runs of LLVM on warnings, and on telling a repaired fault from a precaution.
     pub is_checking: bool,
+    /// Whether to spend them on finding the instruction at which the back end fails.
+    pub finds_culprit: bool,
 }
 
 impl<'a> Job<'a> {
@@ -98,6 +100,7 @@ impl<'a> Job<'a> {
             on: &[],
             off: &[],
             is_checking: false,
+            finds_culprit: false,
         }
     }
 

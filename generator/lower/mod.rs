@@ -4,6 +4,7 @@ mod assembly;
 mod backport;
 pub mod codes;
 mod contract;
+mod fallback;
 mod front_end;
 mod job;
 mod libraries;

@@ -3,13 +3,12 @@
 
 use super::backport::{self, Scope};
 use super::codes::{self, Code};
-use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace, Validate};
+use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace};
 use super::retry::{self, Plan, When};
 use super::validation::{self, Reference};
-use super::{assembly, front_end, libraries, repairs, reverts, shims, unreadable, warnings};
+use super::{assembly, fallback, front_end, libraries, repairs, reverts, shims, unreadable, warnings};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::conservative::Form;
 use crate::dispatch::{Context, Recipe};
 use crate::finding::{Finding, Outcome, Place};
 use crate::measure::References;
@@ -31,6 +30,8 @@ pub(super) struct Lowering<'a> {
     pub trace: &'a RefCell<Trace>,
     /// Kernels, each with a directive that the back end cannot write.
     pub directives: RefCell<Vec<(String, String)>>,
+    /// Variables whose `.extern` declaration must be made to match their definition.
+    pub declared_early: RefCell<Vec<String>>,
     pub notes: RefCell<Vec<String>>,
     /// Findings that count as repaired only if the intrinsic that each is about can be compiled in the end.
     pub provisional: RefCell<Vec<(String, Finding)>>,
@@ -84,7 +85,7 @@ impl<'a> Lowering<'a> {
         plan: &'a Plan,
         trace: &'a RefCell<Trace>,
     ) -> Self {
-        let (directives, notes, provisional, reference, validation, standby, references) = Default::default();
+        let (directives, declared_early, notes, provisional, reference, validation, standby, references) = Default::default();
         Self {
             toolbox,
             context,
@@ -93,6 +94,7 @@ impl<'a> Lowering<'a> {
             plan,
             trace,
             directives,
+            declared_early,
             notes,
             provisional,
             reference,
@@ -110,7 +112,7 @@ impl<'a> Lowering<'a> {
         self.refusal_for(code.finding(Outcome::Refused, place, message))
     }
 
-    fn refusal_for(&self, finding: Finding) -> Error {
+    pub fn refusal_for(&self, finding: Finding) -> Error {
         let error = Error::refusal(finding.to_string());
         self.trace.borrow_mut().findings.insert(finding);
         error
@@ -205,7 +207,7 @@ impl<'a> Lowering<'a> {
                     (bitcode, least_ptx) = (module.bitcode()?, least_ptx.max(needed));
                     emitted = self.emit(module, least_ptx)?;
                 }
-                emitted.or_else(|reason| self.emit_conservatively(&mut bitcode, least_ptx, reason))?
+                emitted.or_else(|reason| fallback::emit(self, &mut bitcode, least_ptx, reason))?
             }
         };
         if self.job.is_checking {
@@ -214,7 +216,7 @@ impl<'a> Lowering<'a> {
         self.output(text, bitcode)
     }
 
-    fn load(&self, tool: &Tool, source: &[u8]) -> Result<RemoteModule> {
+    pub fn load(&self, tool: &Tool, source: &[u8]) -> Result<RemoteModule> {
         let mut module = self.parse(tool, source)?;
         self.verify(tool, &mut module).map(|()| module)
     }
@@ -258,45 +260,15 @@ impl<'a> Lowering<'a> {
     }
 
     /// The inner error is a reason to refuse, unless back-porting more calls removes it.
-    fn emit(&self, module: RemoteModule, least_ptx: Option<PtxVersion>) -> Result<Result<String, Finding>> {
+    pub fn emit(&self, module: RemoteModule, least_ptx: Option<PtxVersion>) -> Result<Result<String, Finding>> {
         match self.backend()?.emit(module) {
-            Ok(emitted) => assembly::finish(self, &repairs::add_directives(self, emitted)?, least_ptx),
+            Ok(emitted) => assembly::finish(self, &repairs::complete(self, emitted)?, least_ptx),
             Err(failure) if failure.is_deterministic() => {
                 self.trace.borrow_mut().has_back_end_failed = true;
                 Ok(Err(codes::COMPILER_FAILURE.finding(Outcome::Refused, Place::default(), failure.to_string())))
             }
             Err(failure) => Err(failure.into()),
         }
-    }
-
-    /// Asks less of a back end that has aborted, or has written what ptxas rejects. The result is used only where
-    /// validation will judge it, and not where a repair was left out on purpose.
-    fn emit_conservatively(
-        &self,
-        bitcode: &mut Vec<u8>,
-        least_ptx: Option<PtxVersion>,
-        reason: Finding,
-    ) -> Result<String> {
-        let may_help = [codes::COMPILER_FAILURE.name, codes::PTXAS_REJECTS.name].contains(&&*reason.code);
-        let is_wanted = matches!(self.job.validate, Validate::Enforce { .. }) && self.job.off.is_empty();
-        let function = Some(reason.place.function.clone()).filter(|name| !name.is_empty());
-        for form in [Form::Lanes, Form::Widened].into_iter().filter(|_| may_help && is_wanted) {
-            let mut module = self.load(&self.context.toolchain.backend, bitcode)?;
-            let Ok(rewritten) =
-                module.make_conservative(Vec::from_iter(function.clone()), form).and_then(|()| module.bitcode())
-            else {
-                continue;
-            };
-            let Ok(text) = self.emit(module, least_ptx)? else { continue };
-            let subject = function.map_or("the module".to_owned(), |name| format!("`{name}`"));
-            self.notes
-                .borrow_mut()
-                .push(format!("LLVM cannot compile {subject} as it is, so it is compiled with {form}"));
-            self.trace.borrow_mut().findings.insert(Finding { outcome: Outcome::Repaired, ..reason });
-            *bitcode = rewritten;
-            return Ok(text);
-        }
-        Err(self.refusal_for(reason))
     }
 
     fn output(&self, text: String, bitcode: Vec<u8>) -> Result<Lowered> {

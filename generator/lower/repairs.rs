@@ -20,6 +20,7 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
         comparison_passes: job.is_checking.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
     })?;
     lowering.directives.borrow_mut().extend(report.directives);
+    lowering.declared_early.borrow_mut().extend(report.declared_early);
     lowering.notes.borrow_mut().extend(report.notes);
     lowering.trace.borrow_mut().has_back_end_failed |= report.has_back_end_failed;
     lowering.record(Vec::from_iter(report.findings))?;
@@ -29,8 +30,9 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
     Ok(report.least_ptx)
 }
 
-/// Adds to the kernels the directives that the back end could not write.
-pub fn add_directives(lowering: &Lowering, emitted: String) -> Result<String> {
+/// Adds what the back end could not write: the kernels' directives, and early declarations of variables.
+pub fn complete(lowering: &Lowering, emitted: String) -> Result<String> {
+    let emitted = lowering.declared_early.borrow().iter().fold(emitted, |text, name| ptx::declared_as_defined(&text, name));
     lowering.directives.borrow().iter().try_fold(emitted, |text, (kernel, directive)| {
         ptx::with_directive(&text, kernel, directive).ok_or_else(|| {
             Error::refusal(format!(

@@ -140,8 +140,11 @@ impl Program {
                     ([".alias", alias, ",", aliasee], _) => aliases.push((*alias, *aliasee)),
                     (_, Some(header)) => _ = program.declare_function(&header, &mut address_of),
                     _ => declared(tokens).into_iter().flatten().filter(is_static).for_each(|variable| {
-                        program.names.insert(variable.name.to_owned(), Named::Variable(variables.len()));
-                        variables.push(variable);
+                        // A definition takes the place of an earlier `.extern` declaration.
+                        match program.names.entry(variable.name.to_owned()).or_insert(Named::Variable(variables.len())) {
+                            Named::Variable(index) if *index < variables.len() => variables[*index] = variable,
+                            _ => variables.push(variable),
+                        }
                     }),
                 },
             }

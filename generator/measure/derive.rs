@@ -20,11 +20,13 @@ const BATCH: usize = 256;
 pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Result<Vec<Option<IntrinsicFacts>>> {
     let assemblers: Vec<Assembler> = targets.iter().map(|sm| references.assembler(*sm)).collect::<Result<_>>()?;
     let mut found: Vec<Option<IntrinsicFacts>> = vec![None; calls.len()];
+    let mut is_lost = vec![false; calls.len()];
     for (tool, version, recognition) in references.sources() {
-        // An older LLVM has nothing to add, but a newer one may know more targets.
+        // A newer LLVM may know more targets. An older one adds something only if the newer has lost the intrinsic.
         let is_open = |index: &usize| {
-            found[*index].as_ref().is_none_or(|facts| {
-                facts.reference.major < version.major && facts.targets.values().any(Option::is_none)
+            found[*index].as_ref().is_none_or(|facts| match facts.reference.major < version.major {
+                true => facts.targets.values().any(Option::is_none),
+                false => is_lost[*index] && recognition == Recognition::Native,
             })
         };
         let open: Vec<usize> = (0..calls.len()).filter(is_open).collect();
@@ -35,7 +37,13 @@ pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Resul
         for (index, derived) in
             open.into_iter().zip(derive_on(references, (tool, recognition), &asked, targets, &assemblers)?)
         {
+            let was_lost = is_lost[index];
+            if let Some(facts) = derived.as_ref().filter(|_| was_lost || found[index].is_none()) {
+                is_lost[index] = facts.least_sm().is_none() && references.has_older(tool) && !compiles_anywhere(references, tool, calls[index])?;
+            }
             match (&mut found[index], derived) {
+                (slot, Some(older)) if was_lost && !is_lost[index] => *slot = Some(older),
+                (Some(_), Some(_)) if was_lost => {}
                 (Some(earlier), Some(later)) => {
                     earlier.targets.retain(|_, derived| derived.is_some());
                     earlier.extend_missing(later);
@@ -46,6 +54,23 @@ pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Resul
         }
     }
     Ok(found)
+}
+
+/// Whether that LLVM has code for the call on any GPU that it knows, however new.
+fn compiles_anywhere(references: &References, tool: &Tool, call: &Call) -> Result<bool> {
+    let (toolbox, prober) = (references.toolbox, references.prober(tool)?);
+    toolbox.cache.get_or(&("compiles anywhere", toolbox.identity(tool)?, call), || {
+        // No older LLVM is asked about a call that is itself invalid.
+        if !prober.accepts(call)? {
+            return Ok(true);
+        }
+        for cpu in prober.fullest_cpus() {
+            if prober.compile_on(call, &[cpu])?[0].is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    })
 }
 
 fn derive_on(

@@ -102,6 +102,14 @@ impl Prober {
         known.map(|(sm, ptx)| Cpu { sm: *sm, ptx: *ptx }).ok_or_else(unusable)
     }
 
+    /// Between them, these have every instruction: the oldest, and the architecture-specific or newest ones.
+    pub fn fullest_cpus(&self) -> Vec<Cpu> {
+        let known = Vec::from_iter(self.facts.targets.iter().filter(|sm| sm.number >= 60));
+        let is_fullest = |sm: &&&Sm| sm.suffix.is_some() || [known.first(), known.last()].contains(&Some(sm));
+        let cpu = |sm: &&Sm| Some(Cpu { sm: **sm, ptx: *self.facts.ptx.last()? });
+        known.iter().rev().filter(is_fullest).filter_map(cpu).sorted_by_key(|cpu| cpu.sm.number != 90).collect()
+    }
+
     /// This LLVM's declaration of the call, or `None` if it has that name with another type.
     pub fn declaration(&self, call: &Call) -> Result<Option<Declaration>> {
         // The verifier checks an intrinsic's type only at a call, where each immediate must be a constant.

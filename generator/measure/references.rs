@@ -53,6 +53,11 @@ impl<'a> References<'a> {
         Self { tools: self.tools.iter().filter(|(known, _)| known == tool).cloned().collect(), ..self.clone() }
     }
 
+    /// Whether any is asked after that one.
+    pub(super) fn has_older(&self, tool: &Tool) -> bool {
+        self.tools.last().is_some_and(|(last, _)| last != tool)
+    }
+
     pub fn newest(&self) -> Result<&Tool> {
         self.tools.first().map(|(tool, _)| tool).ok_or_else(|| Error::new("there is no LLVM to take intrinsics from"))
     }

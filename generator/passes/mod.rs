@@ -2,6 +2,7 @@
 //! worker.
 
 pub mod calls;
+pub mod culprit;
 pub mod inline;
 pub mod place;
 pub mod reflect;

@@ -19,3 +19,5 @@ pub use listing::{Function, Instruction, Item, Listing, Statement};
 pub use normal::normal_form;
 pub use pattern::Subject;
 pub use tokens::{spaced, tokens};
+mod variables;
+pub use variables::declared_as_defined;

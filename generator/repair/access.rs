@@ -5,7 +5,7 @@ use super::support::job::{Job, Stage};
 use super::support::{pointer, probe};
 use crate::conservative;
 use crate::finding::Outcome;
-use crate::llvm::{Layout, Opcode, Value};
+use crate::llvm::{Builder, Layout, Opcode, Value};
 
 pub const REPAIR: Repair = Repair {
     code: "wrong-load",
@@ -29,16 +29,34 @@ fn run(job: &mut Job) -> Result<(), String> {
     for kernel in job.module.kernels() {
         keep_coherent(job, kernel)?;
     }
-    let layout = Layout::new(&job.module.machine.data_layout);
+    let layout = job.layout.clone();
     let is_plain_load = |load: &Value| load.opcode() == Some(Opcode::LOAD) && !load.is_atomic();
     for load in job.module.instructions().into_iter().filter(is_plain_load) {
         let Some(cause) = fault(job, &layout, load)? else { continue };
         if let Some(pieces) = conservative::load_in_pieces(&layout, load) {
             job.found(Outcome::Repaired, load, cause);
             load.replace_with(pieces);
+        } else if let [store] = load.users()[..]
+            && store.opcode() == Some(Opcode::STORE)
+            && !load.is_volatile()
+            && !store.is_volatile()
+        {
+            job.found(Outcome::Repaired, load, cause);
+            copy_through_stack(&layout, load, store);
         }
     }
     Ok(())
+}
+
+/// For a value with too many scalars to hold in registers.
+fn copy_through_stack(layout: &Layout, load: Value, store: Value) {
+    let (ty, function) = (load.ty(), load.function().expect("a load is in a function"));
+    let buffer = (Builder::before(function.instructions()[0]).alloca(ty), layout.alignment(ty) as u32);
+    let size = layout.stored_size(ty);
+    Builder::before(load).copy_memory(buffer, (load.operands()[0], load.access_alignment()), size);
+    Builder::before(store).copy_memory((store.operands()[1], store.access_alignment()), buffer, size);
+    store.erase();
+    load.erase();
 }
 
 fn fault(job: &Job, layout: &Layout, load: Value) -> Result<Option<String>, String> {

@@ -4,6 +4,7 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::operation::{self, Operation, Rules, cast};
 use super::support::probe::{self, Opcode};
+use crate::conservative;
 use crate::emit::render;
 use crate::finding::Outcome;
 use crate::spec::IrType::{self, Double, Float, Int};
@@ -39,14 +40,14 @@ fn split_right_shifts(job: &mut Job) -> Result<(), String> {
         let is_suspect = call.ty().lanes().is_some() && call.called_intrinsic().as_deref() == Some("fshr");
         let Some(operation) = is_suspect.then(|| Operation::of(call)).flatten() else { continue };
         let is_right = probe::is_right_after(job.module, "instcombine", SHIFT_BY_LANES)?;
-        if let Some(body) = operation.by_lanes().filter(|_| !is_right) {
+        if !is_right {
             let outcome = if call.arguments()[2].is_instruction() { Outcome::Precaution } else { Outcome::Repaired };
             job.found(
                 outcome,
                 call,
                 format!("the optimiser miscompiles {operation} where one lane is shifted by zero"),
             );
-            job.replace(call, &call.arguments(), &body)?;
+            conservative::split_lanes(job.module, &job.layout, &[call]);
         }
     }
     Ok(())

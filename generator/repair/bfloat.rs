@@ -140,7 +140,7 @@ impl Rules for BFloats {
                 "%other = bitcast bfloat %b to i16\n%sign = and i16 %other, 32768\n\
                  %size = and i16 %bits, 32767\n%changed = or i16 %size, %sign",
             ),
-            _ if matches!(to, IrType::Struct(_)) => return None,
+            _ if matches!(to, IrType::Struct(_)) || verb == "is" => return None,
             _ => through_float(operation),
         })
     }

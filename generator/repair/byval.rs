@@ -5,7 +5,7 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::{pointer, probe};
 use crate::finding::Outcome;
-use crate::llvm::{Builder, Layout, Opcode, Value};
+use crate::llvm::{Builder, Opcode, Value};
 use crate::spec::PtxVersion;
 
 pub const REPAIR: Repair = Repair {
@@ -38,7 +38,7 @@ define ptx_kernel void @probe(ptr %out, ptr byval({ i32, double }) align 8 %unio
 }";
 
 fn run(job: &mut Job) -> Result<(), String> {
-    let layout = Layout::new(&job.module.machine.data_layout);
+    let layout = job.layout.clone();
     let has_addresses = job.request.sm.number >= LEAST_SM && job.request.ptx_limit >= LEAST_PTX;
     for kernel in job.module.kernels() {
         for (index, parameter) in kernel.parameters().into_iter().enumerate() {

@@ -104,7 +104,7 @@ fn run(job: &mut Job) -> Result<(), String> {
     let mut outcome = Outcome::Precaution;
     if let Some((pipeline, unmarked)) = comparison.filter(|_| !marked.is_empty()) {
         let count = |text: &String| calls_left(job.module.sibling(text).ok()?, pipeline);
-        let left = llvm::map_in_subprocess(&[unmarked, job.module.to_text()], count);
+        let left = llvm::map_in_subprocess(&[unmarked, job.module.to_text()], None, count);
         let left = left.map_err(|error| format!("cannot compare the module with and without its marks: {error}"))?;
         if left[0] != left[1] {
             outcome = Outcome::Repaired;

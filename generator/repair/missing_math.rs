@@ -4,12 +4,13 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage, parameter_names};
 use super::support::operation::{self, Fault, Operation, Rules, cast};
 use crate::finding::Outcome;
+use crate::ir;
 use crate::llvm::Value;
 use crate::spec::{IrType, Sm};
 
 pub const REPAIR: Repair = Repair {
     code: "missing-math",
-    summary: "A mathematical intrinsic has no instruction on the GPU",
+    summary: "An arithmetic intrinsic has no instruction on the GPU, or is newer than the back end",
     stages: &[Stage::Library, Stage::Late],
     run: |job| if job.request.stage == Stage::Library { substitute(job) } else { refuse(job) },
 };
@@ -49,14 +50,52 @@ fn rounding(verb: &str) -> Option<&'static str> {
     }
 }
 
+/// These need no library.
+const EXPANDED: [&str; 16] = [
+    "scmp", "ucmp", "clmul", "smul.fix", "umul.fix", "sdiv.fix", "udiv.fix", "smul.fix.sat", "umul.fix.sat",
+    "sdiv.fix.sat", "udiv.fix.sat", "canonicalize", "arithmetic.fence", "frexp", "modf", "sincos",
+];
+
+/// A body that returns the two values that `lines` names `%first` and `%second`.
+fn pair(float: &IrType, lines: &str) -> String {
+    let pair = format!("{{ {float}, {float} }}");
+    format!(
+        "{lines}
+         %partial = insertvalue {pair} undef, {float} %first, 0
+         %both = insertvalue {pair} %partial, {float} %second, 1
+         ret {pair} %both"
+    )
+}
+
+fn sine_and_cosine(float: &IrType) -> String {
+    let call = |name| format!("call {float} @llvm.{name}.{}({float} %a)", float.mangled());
+    pair(float, &format!("%first = {}\n%second = {}", call("sin"), call("cos")))
+}
+
+/// The fraction has the operand's sign even where it is zero, as it is for an infinity.
+fn fraction_and_whole(float: &IrType) -> String {
+    let suffix = float.mangled();
+    let lines = format!(
+        "%second = call {float} @llvm.trunc.{suffix}({float} %a)
+         %rest = fsub {float} %a, %second
+         %is.whole = fcmp oeq {float} %a, %second
+         %size = select i1 %is.whole, {float} 0.0, {float} %rest
+         %first = call {float} @llvm.copysign.{suffix}({float} %size, {float} %a)"
+    );
+    pair(float, &lines)
+}
+
 struct Substitutes;
+
+fn is_expanded(operation: &Operation) -> bool {
+    operation.name.strip_prefix("llvm.").is_some_and(|name| EXPANDED.contains(&ir::without_types(name)))
+}
 
 impl Rules for Substitutes {
     fn covers(&self, operation: &Operation) -> bool {
         let fits = |ty: &IrType| !matches!(operation::scalar(ty), IrType::Int(33..));
-        Functions.covers(operation)
-            && operation.operands.iter().all(fits)
-            && (IN_LIBDEVICE.contains(&operation.verb()) || rounding(operation.verb()).is_some())
+        let has_function = IN_LIBDEVICE.contains(&operation.verb()) || rounding(operation.verb()).is_some();
+        is_expanded(operation) || (Functions.covers(operation) && operation.operands.iter().all(fits) && has_function)
     }
 
     /// This asks for `tanh.approx`, which is back-ported like any other instruction.
@@ -64,14 +103,20 @@ impl Rules for Substitutes {
         operation.verb() == "tanh" && operation.may_approximate() && operation.scalars().all(|ty| *ty != IrType::Double)
     }
 
-    /// Some back ends expand it by themselves, and get that wrong for `half`.
+    /// Some back ends expand these by themselves, and get that wrong for 16-bit types.
     fn needs_running(&self, operation: &Operation) -> bool {
-        operation.verb() == "ldexp"
+        matches!(operation.verb(), "ldexp" | "frexp")
     }
 
     /// 16-bit values are computed as `float`.
     fn rewrite(&self, operation: &Operation, _: Sm) -> Option<String> {
         let (verb, result) = (operation.verb(), &operation.result);
+        match verb {
+            "sincos" => return Some(sine_and_cosine(&operation.operands[0])),
+            "modf" => return Some(fraction_and_whole(&operation.operands[0])),
+            _ if is_expanded(operation) => return None,
+            _ => {}
+        }
         let working = if operation.operands[0] == IrType::Double { IrType::Double } else { IrType::Float };
         let (mut lines, mut arguments) = (Vec::new(), Vec::new());
         for (ty, name) in operation.operands.iter().zip(parameter_names()) {
@@ -96,7 +141,8 @@ impl Rules for Substitutes {
 
 fn substitute(job: &mut Job) -> Result<(), String> {
     operation::repair(job, &Substitutes)?;
-    job.report.needs_libdevice = !job.report.findings.is_empty();
+    let is_called = |function: Value| function.is_declaration() && function.name().starts_with("__nv_");
+    job.report.needs_libdevice = !job.report.findings.is_empty() && job.module.functions().into_iter().any(is_called);
     Ok(())
 }
 

@@ -4,10 +4,12 @@ mod registry;
 mod support;
 
 mod access;
+mod alignment;
 mod arithmetic;
 mod atomic;
 mod bfloat;
 mod byval;
+mod cluster;
 mod convergent;
 mod data_layout;
 mod fast_math;
@@ -17,11 +19,14 @@ mod lifetime;
 mod minimum;
 mod missing_math;
 mod parameters;
+mod selection;
 mod sinking;
+mod stack;
 mod symbols;
 mod unreachable;
 mod variadic;
 mod wide_integer;
+mod wide_operands;
 
 #[cfg(test)]
 mod tests;

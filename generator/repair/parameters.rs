@@ -5,9 +5,10 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::finding::Outcome;
-use crate::llvm::{Layout, LoadedModule, Opcode, Type, Value};
+use crate::llvm::{Layout, LoadedModule, MOST_PARAMETER_ALIGNMENT, Opcode, Type, Value};
 use crate::ptx::{self, Statement};
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 pub const REPAIR: Repair = Repair {
     code: "parameter-type",
@@ -105,6 +106,7 @@ fn moves_every_byte(text: &str, data_bytes: u64) -> Option<bool> {
         in_body.chain([&function.header]).flat_map(|tokens| tokens.split(|token| *token == ".param").skip(1))
     {
         let (ty, name, count) = match declaration {
+            [".align", alignment, ..] if alignment.parse().ok() > Some(MOST_PARAMETER_ALIGNMENT) => return Some(false),
             [".align", _, ty, name, "[", count, ..] => (ty, name, count.parse().ok()?),
             [ty, name, ..] => (ty, name, 1),
             _ => return None,
@@ -140,7 +142,7 @@ fn is_mishandled(module: &LoadedModule, layout: &Layout, ty: Type, passing: Pass
 
 struct Rewriter<'a, 'j, 'c> {
     job: &'a mut Job<'j, 'c>,
-    layout: Layout,
+    layout: Rc<Layout>,
     /// Deleted last: LLVM caches annotations by address, so a new function there would inherit them.
     replaced: Vec<Value<'c>>,
     carriers: HashMap<(Type<'c>, Passing), Option<Type<'c>>>,
@@ -219,7 +221,7 @@ fn run(job: &mut Job) -> Result<(), String> {
     let is_real = |callee: &Value| !callee.is_inline_assembly() && !callee.name().starts_with("llvm.");
     let (functions, instructions, kernels) = (job.module.functions(), job.module.instructions(), job.module.kernels());
     let mut rewriter = Rewriter {
-        layout: Layout::new(&job.module.machine.data_layout),
+        layout: job.layout.clone(),
         job,
         replaced: Vec::new(),
         carriers: HashMap::new(),

@@ -2,7 +2,7 @@
 
 use super::support::job::{Job, Report, Request, Stage};
 use super::{
-    access, arithmetic, atomic, bfloat, byval, convergent, data_layout, fast_math, initial_value, launch_bounds,
+    access, alignment, cluster, selection, stack, wide_operands, arithmetic, atomic, bfloat, byval, convergent, data_layout, fast_math, initial_value, launch_bounds,
     lifetime, minimum, missing_math, parameters, symbols, unreachable, variadic, wide_integer,
 };
 use crate::llvm::LoadedModule;
@@ -26,9 +26,13 @@ pub const REPAIRS: &[Repair] = &[
     initial_value::IMPOSSIBLE,
     initial_value::REPAIR,
     variadic::REPAIR,
+    alignment::REPAIR,
     byval::REPAIR,
+    stack::REPAIR,
+    wide_operands::REPAIR,
     atomic::IMPOSSIBLE,
     atomic::REPAIR,
+    cluster::REPAIR,
     access::REPAIR,
     arithmetic::REPAIR,
     wide_integer::REPAIR,
@@ -36,6 +40,7 @@ pub const REPAIRS: &[Repair] = &[
     minimum::REPAIR,
     missing_math::REPAIR,
     parameters::REPAIR,
+    selection::REPAIR,
     unreachable::REPAIR,
     launch_bounds::REPAIR,
 ];

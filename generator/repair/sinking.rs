@@ -4,13 +4,13 @@ use super::support::job::Job;
 use super::support::probe;
 use crate::conservative;
 use crate::finding::Outcome;
-use crate::llvm::{Layout, Opcode, Value};
+use crate::llvm::{Opcode, Value};
 use indexmap::IndexSet;
 
 pub fn run(job: &mut Job) -> Result<(), String> {
     let is_matrix =
         |function: &Value| ["llvm.nvvm.mma.", "llvm.nvvm.wmma."].iter().any(|it| function.name().starts_with(it));
-    let layout = Layout::new(&job.module.machine.data_layout);
+    let layout = job.layout.clone();
     for call in job.module.functions().into_iter().filter(is_matrix).flat_map(Value::calls) {
         if is_used_only_elsewhere(call) && is_sunk(job, call)? {
             // Whether it would have moved, and whether the branch divides a warp, is not known here.

@@ -8,6 +8,7 @@ use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::finding::Outcome;
 use crate::llvm::{Builder, Layout, Opcode, Value};
+use itertools::Itertools;
 
 pub const REPAIR: Repair = Repair {
     code: "variadic-call",
@@ -21,20 +22,21 @@ const BY_VA_ARG: &str = "%narrow = va_arg ptr %list, i32\n%wide = va_arg ptr %li
 const BY_LOADS: &str =
     "%start = load ptr, ptr %list\n%at = getelementptr i64, ptr %start, i64 1\n%wide = load i64, ptr %at";
 
-fn probe_text(reads: &str) -> String {
+fn probe_text(reads: &str, ty: &str) -> String {
     format!(
         "declare void @llvm.va_start(ptr)
          declare void @llvm.va_end(ptr)
-         define internal i64 @second(i32 %unused, ...) noinline {{
+         define internal {ty} @second(i32 %unused, ...) noinline {{
            %list = alloca ptr
            call void @llvm.va_start(ptr %list)
            {reads}
            call void @llvm.va_end(ptr %list)
-           ret i64 %wide
+           ret {ty} %wide
          }}
-         define ptx_kernel void @probe(ptr %out, i32 %narrow, i64 %wide) {{
-           %second = call i64 (i32, ...) @second(i32 0, i32 %narrow, i64 %wide)
-           store i64 %second, ptr %out
+         define ptx_kernel void @probe(ptr %out, i32 %narrow, ptr %in) {{
+           %wide = load {ty}, ptr %in
+           %second = call {ty} (i32, ...) @second(i32 0, i32 %narrow, {ty} %wide)
+           store {ty} %second, ptr %out
            ret void
          }}"
     )
@@ -48,10 +50,15 @@ fn run(job: &mut Job) -> Result<(), String> {
     let instructions = job.module.instructions();
     let reads = Vec::from_iter(instructions.iter().copied().filter(|it| it.opcode() == Some(Opcode::VA_ARG)));
     let style = if reads.is_empty() { BY_LOADS } else { BY_VA_ARG };
-    if (functions.is_empty() && reads.is_empty()) || probe::is_right(job.module, &probe_text(style))? {
+    let mut probes = vec![probe_text(style, "i64")];
+    let types = reads.iter().map(|read| read.ty().without_names()).unique();
+    probes.extend(types.map(|ty| probe_text(&BY_VA_ARG.replace("i64", &ty), &ty)));
+    if (functions.is_empty() && reads.is_empty())
+        || probe::are_right_after(job.module, "nothing", &probes, |_| Ok(()))?.iter().all(|is_right| *is_right)
+    {
         return Ok(());
     }
-    let layout = Layout::new(&job.module.machine.data_layout);
+    let layout = job.layout.clone();
     for read in reads {
         job.found(Outcome::Repaired, read, "the back end miscompiles `va_arg`");
         read_next(&layout, read);

@@ -20,13 +20,17 @@ struct WideIntegers;
 impl Rules for WideIntegers {
     fn covers(&self, operation: &Operation) -> bool {
         let verbs = ["udiv", "sdiv", "urem", "srem", "uitofp", "sitofp", "fptoui", "fptosi"];
-        (verbs.contains(&operation.verb()) || operation.name.starts_with("llvm.smul.with.overflow."))
+        (verbs.contains(&operation.verb()) || operation.name.contains("mul.with.overflow."))
             && operation.scalars().any(|ty| matches!(ty, IrType::Int(65..)))
     }
 
     /// A back end that reaches `bfloat` through `float` rounds twice.
     fn accepts(&self, operation: &Operation, _: &[Opcode], _: Sm) -> bool {
         *operation::scalar(&operation.result) != IrType::BFloat
+    }
+
+    fn needs_running(&self, operation: &Operation) -> bool {
+        operation.name.contains(".sat.")
     }
 
     fn rewrite(&self, operation: &Operation, _: Sm) -> Option<String> {
@@ -43,7 +47,7 @@ impl Rules for WideIntegers {
                 });
                 render("llvm/repairs/float-to-integer", &data)
             }
-            "smul" => render("llvm/repairs/multiply-overflow", &json!({ "int": name, "top": top })),
+            "smul" | "umul" => return None,
             _ => render(
                 "llvm/repairs/divide",
                 &json!({ "int": name, "top": top, "signed": signed, "remainder": verb.ends_with("rem") }),

@@ -23,12 +23,10 @@ impl Failure {
         if let Some(why) = status.and_then(crate::base::process::interruption) {
             return Self::Interrupted(format!("LLVM's process {why}"));
         }
-        let function = log.lines().find_map(|line| line.strip_prefix("In function: "));
-        let place = function.map_or(String::new(), |function| format!(" in function `{function}`"));
         Self::Crashed(match log.lines().find_map(|line| line.split_once("LLVM ERROR: ")).map(|(_, message)| message) {
             Some(message) => match message.strip_prefix("Cannot select: ") {
-                Some(node) => format!("the back end has no instruction for `{}`{place}", operation_of(node)),
-                None => format!("LLVM gave up{place}: {message}"),
+                Some(node) => format!("the back end has no instruction for `{}`", operation_of(node)),
+                None => format!("LLVM gave up: {message}"),
             },
             None if log.contains("overflowed its stack") => "the module is nested too deeply for LLVM".to_owned(),
             None if log.contains("panicked at") => format!("ptxshim has a bug: {}", log.trim()),

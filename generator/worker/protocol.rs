@@ -62,6 +62,7 @@ pub enum Operation {
     Inline,
     Repair(repair::Request),
     MakeConservative(Vec<String>, Form),
+    FindCulprit,
     Layouts { on_host: bool },
     EmitPtx,
     EmitBitcode,

@@ -126,6 +126,11 @@ impl RemoteModule {
         self.ask(Operation::MakeConservative(names, form))
     }
 
+    /// See [`crate::passes::culprit::find`].
+    pub fn find_culprit(&mut self) -> Answer<Option<(crate::finding::Place, String)>> {
+        self.ask(Operation::FindCulprit)
+    }
+
     pub fn layouts(&mut self, on_host: bool) -> Answer<Vec<Extent>> {
         self.ask(Operation::Layouts { on_host })
     }

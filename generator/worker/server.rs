@@ -4,7 +4,7 @@ use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS};
 use crate::base::cache::{Cache, Digest};
 use crate::conservative;
 use crate::llvm::{self, Context, LoadedModule, Machine};
-use crate::passes::{calls, inline, reflect, revert, upgrade};
+use crate::passes::{calls, culprit, inline, reflect, revert, upgrade};
 use crate::repair;
 use serde::Serialize;
 use serde_bytes::ByteBuf;
@@ -122,6 +122,7 @@ fn perform(module: &mut LoadedModule, operation: &Operation, channel: &mut Chann
         Operation::Inline => channel.answer(inline::inline_helpers(module)),
         Operation::Repair(request) => channel.answer(repair::run(module, request)),
         Operation::MakeConservative(names, form) => channel.answer(conservative::rewrite(module, names, *form)),
+        Operation::FindCulprit => channel.answer(Ok(culprit::find(module))),
         Operation::Layouts { on_host } => channel.answer(llvm::layouts(module, *on_host)),
         Operation::EmitPtx => channel.answer(module.emit_ptx()),
         Operation::EmitBitcode => channel.answer(Ok(ByteBuf::from(module.to_bitcode()))),

@@ -36,8 +36,7 @@ fn case(name: &str) -> String {
 fn flagged(name: &str, versions: impl Iterator<Item = u32>) -> Vec<u32> {
     let toolchains = Vec::from_iter(versions.map(|version| format!("llvm-{version}"))).join(",");
     let sm = if name == "signed-i1-to-bfloat" { "90" } else { "80" };
-    // A module that is refused is not validated.
-    let options = ["--sm", sm, "--format=json", "--without=initial-value-impossible"];
+    let options = ["--sm", sm, "--format=json"];
     let report = run(&[&["check", &case(name), "--toolchain", &toolchains], &options[..]].concat()).exits(1).json();
     let findings = report["findings"].as_array().unwrap().iter().filter(|finding| finding["code"] == "miscompiled");
     let contexts = findings.flat_map(|finding| finding["contexts"].as_array().unwrap());

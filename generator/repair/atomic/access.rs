@@ -66,16 +66,16 @@ pub struct Access {
 
 impl Access {
     /// `None` for a type such as `fp128`, which the GPU cannot compute with, and for an `elementwise` update, which is
-    /// left to the back end.
+    /// left to a back end that knows of those.
     pub fn of(instruction: Value, space: u32, sm: Sm) -> Option<Self> {
-        let AtomicKeywords { operation: verb, scope, orderings } = instruction.atomic_keywords();
+        let AtomicKeywords { operation: verb, is_elementwise, scope, orderings } = instruction.atomic_keywords();
         let operands = instruction.operands();
         let (kind, ty) = match instruction.opcode()? {
             Opcode::FENCE => (Kind::Fence, instruction.ty()),
             Opcode::LOAD => (Kind::Load, instruction.ty()),
             Opcode::STORE => (Kind::Store, operands[0].ty()),
             Opcode::ATOMIC_CMP_XCHG => (Kind::CompareExchange, operands[1].ty()),
-            _ => (Kind::Update(verb.filter(|verb| verb != "elementwise")?), instruction.ty()),
+            _ => (Kind::Update(verb.filter(|_| !is_elementwise)?), instruction.ty()),
         };
         Some(Self {
             kind,

@@ -8,6 +8,7 @@ mod strength;
 mod tests;
 
 use super::bfloat;
+use super::cluster::CLUSTER_SPACE;
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::operation;
@@ -16,7 +17,7 @@ use crate::finding::Outcome;
 use crate::llvm::{Origin, Value};
 use crate::spec::{IrType, PtxVersion, Space};
 use access::{Access, Kind, Scope};
-use lowering::{CLUSTER_SPACE, Lowering};
+use lowering::Lowering;
 
 pub const REPAIR: Repair = Repair {
     code: "atomic-ordering",

@@ -2,12 +2,13 @@
 
 use crate::finding::{Finding, Outcome, Place};
 use crate::ir::{self, Token};
-use crate::llvm::{Builder, LoadedModule, Value, is_fast_math_flag};
+use crate::llvm::{Builder, Layout, LoadedModule, Value, is_fast_math_flag};
 use crate::passes::inline;
 use crate::spec::{PtxVersion, Sm};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
+use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
@@ -40,6 +41,8 @@ pub struct Report {
     pub least_ptx: Option<PtxVersion>,
     /// Kernels, each with a directive that its PTX must have.
     pub directives: Vec<(String, String)>,
+    /// Variables that are declared before their definition, whose type the declaration must repeat.
+    pub declared_early: Vec<String>,
     /// Whether a refusal is because this target lacks an instruction.
     pub has_back_end_failed: bool,
     /// Whether calls of libdevice may have been added.
@@ -52,6 +55,8 @@ pub struct Job<'j, 'c> {
     pub module: &'j mut LoadedModule<'c>,
     pub request: &'j Request,
     pub report: &'j mut Report,
+    /// The back end's.
+    pub layout: Rc<Layout>,
     code: &'static str,
     /// The helpers that are linked and not yet inlined: the name of each, by its text.
     helpers: HashMap<String, String>,
@@ -64,7 +69,8 @@ impl<'j, 'c> Job<'j, 'c> {
         code: &'static str,
         report: &'j mut Report,
     ) -> Self {
-        Self { module, request, report, code, helpers: HashMap::new() }
+        let layout = Layout::new(&module.machine.data_layout).into();
+        Self { module, request, report, layout, code, helpers: HashMap::new() }
     }
 
     /// `at` is an instruction or a function.
@@ -77,7 +83,7 @@ impl<'j, 'c> Job<'j, 'c> {
         self.found_at(outcome, Place::default(), message);
     }
 
-    fn found_at(&mut self, outcome: Outcome, place: Place, message: impl Into<String>) {
+    pub fn found_at(&mut self, outcome: Outcome, place: Place, message: impl Into<String>) {
         self.report.findings.insert(Finding {
             code: self.code.to_owned(),
             outcome,
@@ -111,6 +117,26 @@ impl<'j, 'c> Job<'j, 'c> {
         let helper = self.helper(instruction.ty(), &types, body)?;
         instruction.replace_with(Builder::before(instruction).call(helper, arguments));
         Ok(())
+    }
+
+    /// Notes the PTX version that added inline PTX needs. Beyond the limit, it refuses `what` and returns false.
+    pub fn require_ptx(&mut self, least: PtxVersion, at: Value, what: &str) -> bool {
+        let limit = self.request.ptx_limit;
+        if least > limit {
+            self.found(Outcome::Refused, at, format!("{what} needs PTX {least}, but the limit is {limit}"));
+        } else {
+            self.report.least_ptx = self.report.least_ptx.max(Some(least));
+        }
+        least <= limit
+    }
+
+    /// Refuses `what` and returns false, if the target is older.
+    pub fn require_sm(&mut self, least: u16, at: Value, what: &str) -> bool {
+        let sm = self.request.sm;
+        if sm.number < least {
+            self.found(Outcome::Refused, at, format!("{what} needs sm_{least} or newer, but the target is {sm}"));
+        }
+        sm.number >= least
     }
 
     pub fn inline_helpers(&mut self) -> Result<(), String> {

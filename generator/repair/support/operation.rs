@@ -2,7 +2,8 @@
 
 use super::job::{Job, declarations, parameter_names};
 use super::probe;
-use crate::finding::Outcome;
+use crate::conservative;
+use crate::finding::{Outcome, Place};
 use crate::ir;
 use crate::llvm::{Opcode, Predicate, Type, Value};
 use crate::spec::{IrType, Sm};
@@ -41,7 +42,8 @@ pub trait Rules {
         false
     }
 
-    /// A helper's body for a scalar operation. It may use simpler operations that the repair also covers.
+    /// A helper's body for a scalar operation. It may use simpler operations that the repair also covers. Without one,
+    /// the operation gets its [expansion](conservative::expansion).
     fn rewrite(&self, operation: &Operation, sm: Sm) -> Option<String>;
 }
 
@@ -183,59 +185,6 @@ impl Operation {
         body += &format!("%held = {} {result} %result to {held}\nstore {held} %held, ptr %out", convert(result, &held));
         format!("{}\ndefine ptx_kernel void @probe(ptr %out{parameters}) {{\n{body}\nret void\n}}", declarations(&body))
     }
-
-    /// A body that does a vector operation one lane at a time.
-    pub fn by_lanes(&self) -> Option<String> {
-        let IrType::Vector(lanes, _) = self.operands.iter().find(|ty| scalar(ty) != *ty)? else { return None };
-        let mut lines = Vec::new();
-        let lane_of = |lines: &mut Vec<String>, lane: u32| -> Vec<String> {
-            let extract = |(ty, name): (&IrType, String)| {
-                if scalar(ty) == ty {
-                    return name;
-                }
-                lines.push(format!("{name}.{lane} = extractelement {ty} {name}, i32 {lane}"));
-                format!("{name}.{lane}")
-            };
-            self.operands.iter().zip(parameter_names()).map(extract).collect()
-        };
-        let result = &self.result;
-        let mut whole = None;
-        if let Some(step) = self.reduction_step() {
-            for lane in 0..*lanes {
-                let values = lane_of(&mut lines, lane);
-                let value = values[values.len() - 1].clone();
-                // A sum or product starts from its first operand, and an extreme from the first lane.
-                let Some(so_far) = whole.replace(value.clone()).or((values.len() == 2).then(|| values[0].clone()))
-                else {
-                    continue;
-                };
-                lines.push(format!("%whole.{lane} = {}", step.text([so_far, value])));
-                whole = Some(format!("%whole.{lane}"));
-            }
-        } else if scalar(result) != result && !matches!(self.verb(), "vector" | "experimental" | "matrix") {
-            let step = self.map_types(|ty| scalar(ty).clone());
-            for lane in 0..*lanes {
-                let values = lane_of(&mut lines, lane);
-                let so_far = whole.replace(format!("%whole.{lane}")).unwrap_or("undef".into());
-                lines.push(format!("%lane.{lane} = {}", step.text(values)));
-                lines.push(format!(
-                    "%whole.{lane} = insertelement {result} {so_far}, {} %lane.{lane}, i32 {lane}",
-                    step.result
-                ));
-            }
-        }
-        Some(format!("{}\nret {result} {}", lines.join("\n"), whole?))
-    }
-
-    /// The operation that a floating-point reduction repeats.
-    fn reduction_step(&self) -> Option<Self> {
-        let name = match self.name.strip_prefix("llvm.vector.reduce.f")?.split('.').next()? {
-            verb @ ("add" | "mul") => format!("f{verb}"),
-            verb @ ("min" | "max") => format!("llvm.{verb}num.{}", self.result.mangled()),
-            verb => format!("llvm.{verb}.{}", self.result.mangled()),
-        };
-        Some(Self { name, operands: vec![self.result.clone(); 2], constants: vec![None; 2], ..self.clone() })
-    }
 }
 
 impl fmt::Display for Operation {
@@ -251,7 +200,7 @@ impl fmt::Display for Operation {
 }
 
 /// The attributes of a function that affect instruction selection.
-fn selection_attributes(function: Value) -> String {
+pub fn selection_attributes(function: Value) -> String {
     let flags = ["optsize", "minsize", "optnone", "noinline"]
         .into_iter()
         .filter(|name| function.has_attribute(name))
@@ -299,28 +248,39 @@ pub fn faults<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<Fault<'c>
     Ok(faults)
 }
 
+/// Says whether there was a way to.
+fn rewrite<'c>(
+    job: &mut Job<'_, 'c>,
+    rules: &impl Rules,
+    instruction: Value<'c>,
+    operation: &Operation,
+) -> Result<bool, String> {
+    if operation.operands.iter().any(|ty| scalar(ty) != ty) {
+        return Ok(conservative::split_lanes(job.module, &job.layout, &[instruction]));
+    }
+    match rules.rewrite(operation, job.request.sm) {
+        Some(body) => job.replace(instruction, &instruction.inputs(), &body).map(|()| true),
+        None => Ok(conservative::expansion(job.module, instruction).map(|it| instruction.replace_with(it)).is_some()),
+    }
+}
+
 /// Rewrites the faulty operations, then those that the rewrites brought in, until none is left.
 pub fn repair(job: &mut Job, rules: &impl Rules) -> Result<(), String> {
     const ROUND_LIMIT: usize = 8;
     for round in 0..ROUND_LIMIT {
         let mut is_changed = false;
         for Fault { instruction, operation, is_miscompiled } in faults(job, rules)? {
-            let is_scalar = operation.operands.iter().all(|ty| scalar(ty) == ty);
-            let body = if is_scalar { rules.rewrite(&operation, job.request.sm) } else { operation.by_lanes() };
             let cause =
                 format!("the back end {} {operation}", if is_miscompiled { "miscompiles" } else { "cannot compile" });
-            let Some(body) = body else {
-                job.found(
-                    Outcome::Refused,
-                    instruction,
-                    format!("{cause}; compute it from simpler operations, or use a newer back end"),
-                );
+            let place = Place::of(instruction);
+            if !rewrite(job, rules, instruction, &operation)? {
+                let way_out = "compute it from simpler operations, or use a newer back end";
+                job.found_at(Outcome::Refused, place, format!("{cause}; {way_out}"));
                 continue;
-            };
-            if round == 0 {
-                job.found(Outcome::Repaired, instruction, cause);
             }
-            job.replace(instruction, &instruction.inputs(), &body)?;
+            if round == 0 {
+                job.found_at(Outcome::Repaired, place, cause);
+            }
             is_changed = true;
         }
         if !is_changed {

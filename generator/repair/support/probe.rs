@@ -9,6 +9,12 @@ use std::sync::OnceLock;
 
 static CACHE: OnceLock<(Cache, Digest)> = OnceLock::new();
 
+/// A probe takes milliseconds, so a back end that computes for this long is in an endless loop.
+const HANG_SECONDS: u32 = 8;
+
+/// What back ends write, and ptxas rejects.
+const NOT_IN_PTX: [&str; 2] = ["sub.s16x2", "sub.u16x2"];
+
 /// Lets workers share the results of probes. `llvm` identifies the loaded library and its options.
 pub fn cache_probes_in(cache: Cache, llvm: Digest) {
     CACHE.get_or_init(|| (cache, llvm));
@@ -32,7 +38,7 @@ pub fn ask(
         answers.entry(probe).or_insert_with(|| CACHE.get().and_then(|(cache, llvm)| cache.get(&key(llvm, probe))));
     }
     let new: Vec<&String> = answers.iter().filter(|(_, answer)| answer.is_none()).map(|(probe, _)| *probe).collect();
-    let given = llvm::map_in_subprocess(&new, |probe| answer(module.sibling(probe).ok()?));
+    let given = llvm::map_in_subprocess(&new, Some(HANG_SECONDS), |probe| answer(module.sibling(probe).ok()?));
     for (probe, answer) in new.into_iter().zip(given.map_err(|error| format!("cannot run a probe: {error}"))?) {
         CACHE.get().into_iter().for_each(|(cache, llvm)| cache.put(&key(llvm, probe), &answer));
         answers.insert(probe, Some(answer));
@@ -65,16 +71,27 @@ pub fn is_right(module: &LoadedModule, probe: &str) -> Result<bool, String> {
 
 /// The same, with these passes before the back end.
 pub fn is_right_after(module: &LoadedModule, passes: &str, probe: &str) -> Result<bool, String> {
+    Ok(are_right_after(module, passes, &[probe.to_owned()], |probe| probe.run_passes(passes))?[0])
+}
+
+/// The same for many probes, with any change before the back end. `name` tells it from other changes.
+pub fn are_right_after(
+    module: &LoadedModule,
+    name: &str,
+    probes: &[String],
+    change: impl Fn(&LoadedModule) -> Result<(), String>,
+) -> Result<Vec<bool>, String> {
     let run = |probe: LoadedModule| {
-        let reference = ir::Module::parse(&probe.to_text());
-        let ptx = probe.verify().and_then(|()| probe.run_passes(passes)).and_then(|()| probe.emit_ptx()).ok()?;
+        let reference = probe.to_text();
+        let ptx = probe.verify().and_then(|()| change(&probe)).and_then(|()| probe.emit_ptx()).ok()?;
         let differs = |reference: ir::Module| {
             let effort = Effort { depth: 1, earlier: &[] };
             !validate::validate(&reference, &ptx, &|_| None, effort).miscompilations.is_empty()
         };
-        (!reference.is_ok_and(differs)).then(String::new)
+        let is_rejected = ptx.contains(".extern .func") || NOT_IN_PTX.iter().any(|opcode| ptx.contains(opcode));
+        (!is_rejected && !ir::Module::parse(&reference).is_ok_and(differs)).then(String::new)
     };
-    Ok(ask(module, &format!("right after {passes}"), &[probe.to_owned()], run)?[0].is_some())
+    Ok(ask(module, &format!("right after {name}"), probes, run)?.iter().map(Option::is_some).collect())
 }
 
 /// Such as `atom.relaxed.sys.add.u32`.
