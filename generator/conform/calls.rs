@@ -29,8 +29,13 @@ pub fn calls(ty: &Type) -> Vec<Operation> {
     // A front end copies a union this way, and relies on its padding.
     let copy = |to, from| format!("call void @llvm.memcpy.p0.p0.i64(ptr {to}, ptr {from}, i64 {size}, i1 false)");
     let record = format!("ptr byval({ty}) align {align}");
-    let receiver =
-        format!("define weak void @$g({record} %record, ptr %to) {{\n{}\nret void\n}}", copy("%to", "%record"));
+    let receiver = |record: &str| {
+        format!("define weak void @$g({record} %record, ptr %to) {{\n{}\nret void\n}}", copy("%to", "%record"))
+    };
+    let over_aligned = format!("ptr byval({ty}) align 256");
+    let aligned_copy = format!("$r.copy = alloca {ty}, align 256\n{}", copy("$r.copy", "$0"));
+    let through_pointer =
+        format!("$r.callee = load ptr, ptr addrspace(1) @$g_hook\ncall void $r.callee({record} $0, ptr $1)");
     let parameter = |passing| Operand::new(passing, ty.clone());
     let buffer = Operand::buffer(size);
     let mut all = vec![
@@ -48,7 +53,21 @@ pub fn calls(ty: &Type) -> Vec<Operation> {
             &Type::Void,
             vec![buffer.clone(); 2],
             &format!("call void @$g({record} $0, ptr $1)"),
-            &[COPY, &receiver],
+            &[COPY, &receiver(&record)],
+        ),
+        Operation::new(
+            "over-aligned byval call",
+            &Type::Void,
+            vec![buffer.clone(); 2],
+            &format!("{aligned_copy}\ncall void @$g({over_aligned} $r.copy, ptr $1)"),
+            &[COPY, &receiver(&over_aligned)],
+        ),
+        Operation::new(
+            "indirect byval call",
+            &Type::Void,
+            vec![buffer.clone(); 2],
+            &through_pointer,
+            &[COPY, &receiver(&record), "@$g_hook = addrspace(1) global ptr @$g"],
         ),
         Operation::new("kernel parameter", ty, vec![parameter(Passing::Parameter)], "$r = freeze $T $0", &[]),
         Operation::new(
@@ -108,5 +127,10 @@ pub fn initial_values(rng: &mut Rng, ty: &Type) -> Vec<(&'static str, Operation)
     let text = "$r.field = getelementptr i8, ptr addrspace(1) @$g, i64 8\n$r.at = load ptr, ptr addrspace(1) $r.field\n$r = load $T, ptr $r.at";
     let list = Operand::Constant(Constant::draw(rng, &Type::Array(2, ty.clone().into())));
     all.push(("global", Operation::new("address as initial value", ty, vec![list], text, &variables)));
+    let ring = "@$g = addrspace(1) global { ptr addrspace(1), $T } { ptr addrspace(1) @$g, $T $0 }";
+    let text = "$r.next = load ptr addrspace(1), ptr addrspace(1) @$g\n\
+        $r.at = getelementptr { ptr addrspace(1), $T }, ptr addrspace(1) $r.next, i32 0, i32 1\n$r = load $T, ptr addrspace(1) $r.at";
+    let value = Operand::Constant(Constant::draw(rng, ty));
+    all.push(("global", Operation::new("cycle of initial values", ty, vec![value], text, &[ring])));
     all
 }

@@ -43,7 +43,12 @@ impl<'a, 'c> Floats<'a, 'c> {
             "fptosi.sat" | "fptoui.sat" => {
                 // `half` cannot hold the limits.
                 let single = || builder.cast(Opcode::FP_EXT, x, result.float());
-                saturating_conversion(builder, if self.bits == 16 { single() } else { x }, result, name == "fptosi.sat")?
+                saturating_conversion(
+                    builder,
+                    if self.bits == 16 { single() } else { x },
+                    result,
+                    name == "fptosi.sat",
+                )?
             }
             _ => return None,
         })
@@ -111,7 +116,8 @@ impl<'a, 'c> Floats<'a, 'c> {
         let shift = builder.select(is_subnormal, excess, word.constant(0));
         let normal = builder.binary(Opcode::SHL, magnitude, shift);
 
-        let biased = builder.binary(Opcode::SUB, builder.with_constant(Opcode::LSHR, normal, self.fraction_bits), shift);
+        let biased =
+            builder.binary(Opcode::SUB, builder.with_constant(Opcode::LSHR, normal, self.fraction_bits), shift);
         let exponent = builder.with_constant(Opcode::SUB, biased, half_exponent);
         let significand = builder.with_constant(Opcode::AND, normal, self.least_normal() - 1);
         let fraction = builder.with_constant(Opcode::OR, significand, half_exponent << self.fraction_bits);

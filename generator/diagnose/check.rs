@@ -133,7 +133,11 @@ fn is_miscompilation(finding: &Finding) -> bool {
 pub fn validate_plain(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Option<Trace>> {
     let Validate::Enforce { depth } = job.validate else { return Ok(None) };
     let off = codes::all_but(toolbox.project.reverts()?, job.on);
-    match lower(toolbox, context, &Job { off: &off, validate: Validate::Report { depth }, finds_culprit: false, ..*job }) {
+    match lower(
+        toolbox,
+        context,
+        &Job { off: &off, validate: Validate::Report { depth }, finds_culprit: false, ..*job },
+    ) {
         (Ok(_), trace) => Ok(Some(trace)),
         (Err(error), _) if error.is_refusal() => Ok(None),
         (Err(error), _) => Err(error),

@@ -169,11 +169,18 @@ impl FloatUnit {
     fn with_sign(self, value: &Scalar, sign: &Scalar) -> Scalar {
         let sign_bit = Integer::from(self.number(value).sign_bit());
         let (magnitude, sign) = (value.map(|bits| bits & !&sign_bit), sign.map(|bits| bits & &sign_bit));
-        self.passed_on(&bitwise(BinaryOp::Or, Flags::default(), &magnitude, &sign))
+        self.resigned(&bitwise(BinaryOp::Or, Flags::default(), &magnitude, &sign))
+    }
+
+    /// The LangRef keeps a NaN's other bits here. PTX's `neg` and `abs` may give any NaN, which is accepted.
+    fn resigned(self, value: &Scalar) -> Scalar {
+        let number = self.number(value);
+        let open = number.sign_bit() | ((number.least_normal() - 1) & !number.bits);
+        self.passed_on(value).or_uncertain(if number.is_nan() { open } else { 0 }.into())
     }
 
     pub fn negate(self, a: &Scalar) -> Scalar {
-        self.passed_on(&bitwise(BinaryOp::Xor, Flags::default(), a, &Scalar::exact(self.number(a).sign_bit())))
+        self.resigned(&bitwise(BinaryOp::Xor, Flags::default(), a, &Scalar::exact(self.number(a).sign_bit())))
     }
 
     pub fn compare(self, predicate: FloatPredicate, a: &Scalar, b: &Scalar) -> Scalar {

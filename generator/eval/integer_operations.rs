@@ -173,7 +173,14 @@ pub fn intrinsic(name: &str, width: u32, result_width: u32, operands: &[&Scalar]
             }
             let (quotient, is_exact) = (&dividend / &divisor, (&dividend % &divisor).is_zero());
             let is_negative = (dividend < Integer::ZERO) != (divisor < Integer::ZERO);
-            let outward = &quotient + &Integer::from(if is_exact { 0 } else if is_negative { -1 } else { 1 });
+            let outward = &quotient
+                + &Integer::from(if is_exact {
+                    0
+                } else if is_negative {
+                    -1
+                } else {
+                    1
+                });
             // The direction of rounding is left open.
             let [one, other] = [quotient, outward].map(|result| {
                 let result = if name.ends_with(".sat") { saturated(result) } else { result };

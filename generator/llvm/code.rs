@@ -53,6 +53,10 @@ impl<'c> Value<'c> {
         self.is(LLVMIsAInlineAsm)
     }
 
+    pub fn is_indirect_call(self) -> bool {
+        self.callee().is_some_and(|callee| !callee.is_function() && !callee.is_inline_assembly())
+    }
+
     pub fn is_constant_integer(self) -> bool {
         self.is(LLVMIsAConstantInt)
     }

@@ -64,6 +64,11 @@ impl<'c> Value<'c> {
         unsafe { LLVMSetInitializer(self.0, initial.0) }
     }
 
+    /// Of a variable that was `constant`.
+    pub fn make_writable(self) {
+        unsafe { LLVMSetGlobalConstant(self.0, 0) }
+    }
+
     /// Hands the name and the linkage of this alias to a function or a variable.
     pub fn export_as(self, target: Self) {
         unsafe { LLVMSetLinkage(target.0, LLVMGetLinkage(self.0)) };

@@ -24,7 +24,11 @@ fn limit_processor_time(seconds: u32) {
 
 /// Maps the inputs in a forked process. An input that crashes the fork, or keeps it computing for `processor_seconds`,
 /// gives `None`, and a new fork takes the rest. A fork that is killed, or runs out of time, is an error.
-pub fn map_in_subprocess<T>(inputs: &[T], processor_seconds: Option<u32>, map: impl Fn(&T) -> Option<String>) -> io::Result<Vec<Option<String>>> {
+pub fn map_in_subprocess<T>(
+    inputs: &[T],
+    processor_seconds: Option<u32>,
+    map: impl Fn(&T) -> Option<String>,
+) -> io::Result<Vec<Option<String>>> {
     const SECONDS_EACH: u32 = 60;
     let mut results = Vec::new();
     while results.len() < inputs.len() {

@@ -15,8 +15,10 @@ pub fn emit(lowering: &Lowering, bitcode: &mut Vec<u8>, least: Option<PtxVersion
     let is_wanted = matches!(job.validate, Validate::Enforce { .. }) && job.off.is_empty();
     let reason = with_culprit(lowering, bitcode, reason)?;
     // The function that is known to fail may not be the only one.
-    let scopes = Some(reason.place.function.clone()).filter(|name| !name.is_empty()).into_iter().map(Some).chain([None]);
-    for (function, form) in itertools::iproduct!(scopes, [Form::Lanes, Form::Widened]).filter(|_| may_help && is_wanted) {
+    let scopes =
+        Some(reason.place.function.clone()).filter(|name| !name.is_empty()).into_iter().map(Some).chain([None]);
+    for (function, form) in itertools::iproduct!(scopes, [Form::Lanes, Form::Widened]).filter(|_| may_help && is_wanted)
+    {
         let mut module = lowering.load(backend, bitcode)?;
         let names = Vec::from_iter(function.clone());
         let Ok(rewritten) = module.make_conservative(names, form).and_then(|()| module.bitcode()) else { continue };
@@ -37,7 +39,9 @@ fn with_culprit(lowering: &Lowering, bitcode: &[u8], reason: Finding) -> Result<
     }
     let found = lowering.load(&lowering.context.toolchain.backend, bitcode)?.find_culprit();
     Ok(match found.ok().flatten() {
-        Some((place, culprit)) => Finding { place, message: format!("{}; it fails at {culprit}", reason.message), ..reason },
+        Some((place, culprit)) => {
+            Finding { place, message: format!("{}; it fails at {culprit}", reason.message), ..reason }
+        }
         None => reason,
     })
 }

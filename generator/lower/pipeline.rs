@@ -85,7 +85,8 @@ impl<'a> Lowering<'a> {
         plan: &'a Plan,
         trace: &'a RefCell<Trace>,
     ) -> Self {
-        let (directives, declared_early, notes, provisional, reference, validation, standby, references) = Default::default();
+        let (directives, declared_early, notes, provisional, reference, validation, standby, references) =
+            Default::default();
         Self {
             toolbox,
             context,

@@ -32,7 +32,8 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
 
 /// Adds what the back end could not write: the kernels' directives, and early declarations of variables.
 pub fn complete(lowering: &Lowering, emitted: String) -> Result<String> {
-    let emitted = lowering.declared_early.borrow().iter().fold(emitted, |text, name| ptx::declared_as_defined(&text, name));
+    let emitted =
+        lowering.declared_early.borrow().iter().fold(emitted, |text, name| ptx::declared_as_defined(&text, name));
     lowering.directives.borrow().iter().try_fold(emitted, |text, (kernel, directive)| {
         ptx::with_directive(&text, kernel, directive).ok_or_else(|| {
             Error::refusal(format!(

@@ -141,7 +141,8 @@ impl Program {
                     (_, Some(header)) => _ = program.declare_function(&header, &mut address_of),
                     _ => declared(tokens).into_iter().flatten().filter(is_static).for_each(|variable| {
                         // A definition takes the place of an earlier `.extern` declaration.
-                        match program.names.entry(variable.name.to_owned()).or_insert(Named::Variable(variables.len())) {
+                        match program.names.entry(variable.name.to_owned()).or_insert(Named::Variable(variables.len()))
+                        {
                             Named::Variable(index) if *index < variables.len() => variables[*index] = variable,
                             _ => variables.push(variable),
                         }

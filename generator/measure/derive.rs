@@ -39,7 +39,9 @@ pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Resul
         {
             let was_lost = is_lost[index];
             if let Some(facts) = derived.as_ref().filter(|_| was_lost || found[index].is_none()) {
-                is_lost[index] = facts.least_sm().is_none() && references.has_older(tool) && !compiles_anywhere(references, tool, calls[index])?;
+                is_lost[index] = facts.least_sm().is_none()
+                    && references.has_older(tool)
+                    && !compiles_anywhere(references, tool, calls[index])?;
             }
             match (&mut found[index], derived) {
                 (slot, Some(older)) if was_lost && !is_lost[index] => *slot = Some(older),

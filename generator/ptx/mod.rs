@@ -10,6 +10,7 @@ mod pattern;
 #[cfg(test)]
 mod properties;
 mod tokens;
+mod variables;
 
 pub use assemblable::{assemblable, register_class};
 pub use expectation::{count_matches, unmet_expectations};
@@ -19,5 +20,4 @@ pub use listing::{Function, Instruction, Item, Listing, Statement};
 pub use normal::normal_form;
 pub use pattern::Subject;
 pub use tokens::{spaced, tokens};
-mod variables;
 pub use variables::declared_as_defined;

@@ -15,7 +15,7 @@ pub const REPAIR: Repair = Repair {
 };
 
 /// From this many bytes, a back end may turn a load whose only use is a store into a copy loop at the store.
-const LARGE: u64 = 128;
+pub const LARGE: u64 = 128;
 
 const LARGE_SWAP: &str = "define ptx_kernel void @probe(ptr %left, ptr %right) {
   %a = load [16 x i64], ptr %left

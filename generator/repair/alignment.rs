@@ -1,5 +1,6 @@
 //! Alignments of parameters that ptxas rejects: one that is too large, and one that a call's prototype disagrees with.
 
+use super::byval;
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
@@ -20,34 +21,38 @@ define void @probe(ptr byval(i32) align 256 %value) {
   ret void
 }";
 
-const FROM_INTERNAL: &str = "define internal void @probe(ptr %callee, ptr %value) {
-  call void %callee({ i64, i64 } zeroinitializer, ptr byval(i64) align 8 %value)
-  ret void
-}";
+/// One probe for each, since a back end may crash on one and misalign the other.
+const ARGUMENTS: [&str; 2] = ["{ i64, i64 } zeroinitializer", "ptr byval(i64) align 8 %value"];
+
+fn raises_prototypes(job: &Job) -> Result<bool, String> {
+    let probes = ARGUMENTS.map(|argument| {
+        let body = format!("call void %callee({argument})\nret void");
+        format!("define internal void @probe(ptr %callee, ptr %value) {{\n{body}\n}}")
+    });
+    Ok(probe::compile(job.module, &probes)?.iter().flatten().any(|ptx| ptx.contains(".param .align 16 .b8 _")))
+}
 
 /// Both ends of a call pass less aligned bytes. The callee copies them to where they are aligned as it was promised.
 fn limit_by_value(job: &mut Job) -> Result<(), String> {
-    let calls = job.module.instructions().into_iter().filter(|call| call.callee().is_some_and(|it| !it.is_intrinsic()));
-    for holder in calls.chain(job.module.functions()) {
-        for index in 0..holder.signature().len() - 1 {
-            let Some(ty) = holder.by_value_type(index) else { continue };
-            let alignment = holder.parameter_alignment(index).unwrap_or(1).max(job.layout.alignment(ty));
-            if alignment <= MOST_PARAMETER_ALIGNMENT
-                || probe::compile(job.module, &[OVER_ALIGNED.to_owned()])?[0].as_ref().is_some_and(|ptx| !ptx.contains(".param .align 256"))
-            {
-                continue;
-            }
-            job.found(Outcome::Repaired, holder, format!("PTX cannot align a parameter to {alignment} bytes"));
-            let size = job.layout.size(ty);
-            holder.set_by_value_type(index, job.module.parse_type(&format!("[{size} x i8]"))?);
-            holder.set_parameter_alignment(index, MOST_PARAMETER_ALIGNMENT);
-            if let Some(&first) = holder.instructions().first() {
-                let (builder, parameter) = (Builder::before(first), holder.parameters()[index]);
-                let copy = builder.alloca(ty);
-                copy.set_alignment(alignment as u32);
-                parameter.replace_uses(copy);
-                builder.copy_memory((copy, alignment as u32), (parameter, MOST_PARAMETER_ALIGNMENT as u32), size);
-            }
+    for (holder, index, ty) in byval::parameters(job.module) {
+        let alignment = holder.parameter_alignment(index).unwrap_or(1).max(job.layout.alignment(ty));
+        if alignment <= MOST_PARAMETER_ALIGNMENT
+            || probe::compile(job.module, &[OVER_ALIGNED.to_owned()])?[0]
+                .as_ref()
+                .is_some_and(|ptx| !ptx.contains(".param .align 256"))
+        {
+            continue;
+        }
+        job.found(Outcome::Repaired, holder, format!("PTX cannot align a parameter to {alignment} bytes"));
+        let size = job.layout.size(ty);
+        holder.set_by_value_type(index, job.module.parse_type(&format!("[{size} x i8]"))?);
+        holder.set_parameter_alignment(index, MOST_PARAMETER_ALIGNMENT);
+        if let Some(&first) = holder.instructions().first() {
+            let (builder, parameter) = (Builder::before(first), holder.parameters()[index]);
+            let copy = builder.alloca(ty);
+            copy.set_alignment(alignment as u32);
+            parameter.replace_uses(copy);
+            builder.copy_memory((copy, alignment as u32), (parameter, MOST_PARAMETER_ALIGNMENT as u32), size);
         }
     }
     Ok(())
@@ -60,7 +65,7 @@ fn agree_with_prototypes(job: &mut Job) -> Result<(), String> {
         let Some(call) = function.instructions().into_iter().find(|call| passes_bytes_indirectly(*call)) else {
             continue;
         };
-        if probe::emits(job.module, FROM_INTERNAL.to_owned(), ".param .align 16 .b8 _")? {
+        if raises_prototypes(job)? {
             job.found(Outcome::Repaired, call, "the back end gives this call a prototype with other alignments");
             // The back end writes no variable with this prefix.
             let holder = job.module.declare_variable("nvvm.address_taken", function.ty(), Space::Global.number());
@@ -73,6 +78,7 @@ fn agree_with_prototypes(job: &mut Job) -> Result<(), String> {
 
 fn passes_bytes_indirectly(call: Value) -> bool {
     let is_bytes = |ty: &Type| ty.fields().is_some() || ty.element().is_some() || ty.integer_bits() > Some(64);
-    call.callee().is_some_and(|callee| !callee.is_function() && !callee.is_inline_assembly())
-        && (call.signature().iter().any(is_bytes) || (0..call.arguments().len()).any(|at| call.by_value_type(at).is_some()))
+    call.is_indirect_call()
+        && (call.signature().iter().any(is_bytes)
+            || (0..call.arguments().len()).any(|at| call.by_value_type(at).is_some()))
 }

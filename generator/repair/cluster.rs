@@ -106,7 +106,12 @@ fn as_instructions<'c>(job: &mut Job<'_, 'c>, builder: &Builder<'c>, constant: V
 }
 
 /// By way of a generic address.
-fn cast<'c>(job: &mut Job<'_, 'c>, builder: &Builder<'c>, pointer: Value<'c>, to: Type<'c>) -> Result<Value<'c>, String> {
+fn cast<'c>(
+    job: &mut Job<'_, 'c>,
+    builder: &Builder<'c>,
+    pointer: Value<'c>,
+    to: Type<'c>,
+) -> Result<Value<'c>, String> {
     let generic = to.generic_pointer();
     let (opcode, from, result) = match is_in_cluster(pointer) {
         true => ("cvta", pointer, generic),

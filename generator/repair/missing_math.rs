@@ -52,8 +52,22 @@ fn rounding(verb: &str) -> Option<&'static str> {
 
 /// These need no library.
 const EXPANDED: [&str; 16] = [
-    "scmp", "ucmp", "clmul", "smul.fix", "umul.fix", "sdiv.fix", "udiv.fix", "smul.fix.sat", "umul.fix.sat",
-    "sdiv.fix.sat", "udiv.fix.sat", "canonicalize", "arithmetic.fence", "frexp", "modf", "sincos",
+    "scmp",
+    "ucmp",
+    "clmul",
+    "smul.fix",
+    "umul.fix",
+    "sdiv.fix",
+    "udiv.fix",
+    "smul.fix.sat",
+    "umul.fix.sat",
+    "sdiv.fix.sat",
+    "udiv.fix.sat",
+    "canonicalize",
+    "arithmetic.fence",
+    "frexp",
+    "modf",
+    "sincos",
 ];
 
 /// A body that returns the two values that `lines` names `%first` and `%second`.

@@ -16,6 +16,7 @@ mod fast_math;
 mod initial_value;
 mod launch_bounds;
 mod lifetime;
+mod memmove;
 mod minimum;
 mod missing_math;
 mod parameters;

@@ -220,12 +220,7 @@ impl<'c> Rewriter<'_, '_, 'c> {
 fn run(job: &mut Job) -> Result<(), String> {
     let is_real = |callee: &Value| !callee.is_inline_assembly() && !callee.name().starts_with("llvm.");
     let (functions, instructions, kernels) = (job.module.functions(), job.module.instructions(), job.module.kernels());
-    let mut rewriter = Rewriter {
-        layout: job.layout.clone(),
-        job,
-        replaced: Vec::new(),
-        carriers: HashMap::new(),
-    };
+    let mut rewriter = Rewriter { layout: job.layout.clone(), job, replaced: Vec::new(), carriers: HashMap::new() };
     for call in instructions.into_iter().filter(|call| call.callee().as_ref().is_some_and(is_real)) {
         rewriter.rewrite_call(call)?;
     }

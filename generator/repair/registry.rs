@@ -2,8 +2,9 @@
 
 use super::support::job::{Job, Report, Request, Stage};
 use super::{
-    access, alignment, cluster, selection, stack, wide_operands, arithmetic, atomic, bfloat, byval, convergent, data_layout, fast_math, initial_value, launch_bounds,
-    lifetime, minimum, missing_math, parameters, symbols, unreachable, variadic, wide_integer,
+    access, alignment, arithmetic, atomic, bfloat, byval, cluster, convergent, data_layout, fast_math, initial_value,
+    launch_bounds, lifetime, memmove, minimum, missing_math, parameters, selection, stack, symbols, unreachable,
+    variadic, wide_integer, wide_operands,
 };
 use crate::llvm::LoadedModule;
 use crate::passes::place;
@@ -34,6 +35,7 @@ pub const REPAIRS: &[Repair] = &[
     atomic::REPAIR,
     cluster::REPAIR,
     access::REPAIR,
+    memmove::REPAIR,
     arithmetic::REPAIR,
     wide_integer::REPAIR,
     bfloat::REPAIR,

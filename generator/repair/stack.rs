@@ -66,8 +66,13 @@ fn rewrite<'c>(job: &mut Job<'_, 'c>, site: Value<'c>) -> Result<(), String> {
     let (ty, inputs) = (site.ty(), site.inputs());
     let Some(element) = site.allocated_type() else {
         let body = match inputs.first().map(|saved| saved.ty()) {
-            Some(saved) => format!(r#"call void asm sideeffect "stackrestore.u64 $0;", "l,~{{memory}}"({saved} %a)"#) + "\nret void",
-            None => format!(r#"%top = call {ty} asm sideeffect "stacksave.u64 $0;", "=l"()"#) + &format!("\nret {ty} %top"),
+            Some(saved) => {
+                format!(r#"call void asm sideeffect "stackrestore.u64 $0;", "l,~{{memory}}"({saved} %a)"#)
+                    + "\nret void"
+            }
+            None => {
+                format!(r#"%top = call {ty} asm sideeffect "stacksave.u64 $0;", "=l"()"#) + &format!("\nret {ty} %top")
+            }
         };
         return job.replace(site, &inputs, &body);
     };

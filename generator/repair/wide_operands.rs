@@ -105,7 +105,8 @@ fn body(call: Value, outputs: usize, callee: &str, is_wide: impl Fn(usize) -> bo
         let ty = argument.ty();
         if is_wide(index) {
             lines.push(format!("{name}.pair = bitcast {ty} {name} to <2 x i64>"));
-            lines.extend((0..2).map(|half| format!("{name}.{half} = extractelement <2 x i64> {name}.pair, i32 {half}")));
+            lines
+                .extend((0..2).map(|half| format!("{name}.{half} = extractelement <2 x i64> {name}.pair, i32 {half}")));
             arguments.extend((0..2).map(|half| format!("i64 {name}.{half}")));
         } else {
             arguments.push(format!("{ty} {name}"));
@@ -118,7 +119,11 @@ fn body(call: Value, outputs: usize, callee: &str, is_wide: impl Fn(usize) -> bo
     let raw = if parts.len() > 1 { result.structure(&parts) } else { result };
     let invocation = format!("call {raw} {callee}({}){convergent}", arguments.join(", "));
     if parts.len() == fields.len() {
-        let ending = if outputs == 0 { format!("{invocation}\nret void") } else { format!("%raw = {invocation}\nret {result} %raw") };
+        let ending = if outputs == 0 {
+            format!("{invocation}\nret void")
+        } else {
+            format!("%raw = {invocation}\nret {result} %raw")
+        };
         return format!("{}\n{ending}", lines.join("\n"));
     }
     lines.push(format!("%raw = {invocation}"));

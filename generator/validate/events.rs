@@ -158,6 +158,8 @@ pub struct Replayer<'a> {
     trace: &'a Trace,
     /// Whether the IR's last event does not return.
     ends_in_abort: bool,
+    /// Whether the PTX may still add the barrier that follows its stores of shared variables' initial values.
+    pub may_add_barrier: bool,
     /// The index of the first event that has not happened.
     pub next: usize,
     /// An instruction that the IR did not execute at that point.
@@ -176,6 +178,7 @@ impl<'a> Replayer<'a> {
             geometry,
             trace,
             ends_in_abort,
+            may_add_barrier: false,
             next: 0,
             stray: None,
             collectives: Default::default(),
@@ -209,6 +212,10 @@ impl Environment for Replayer<'_> {
                 || self.trace.removable.contains(&hash_of(name)) =>
             {
                 self.collectives.extend(hashed_results(self.geometry, name, operands, results));
+                true
+            }
+            _ if name == "bar.sync" && self.may_add_barrier => {
+                self.may_add_barrier = false;
                 true
             }
             _ => {

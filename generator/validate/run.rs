@@ -167,6 +167,7 @@ impl<'a> Entry<'a> {
         let arguments = Vec::from_iter((0..self.function.parameters.len()).map(|index| self.argument(index, &memory)));
         let geometry = Geometry { input, bounds: self.bounds };
         let mut replayer = Replayer::new(geometry, &expected.trace, expected.end == Err(Stop::Abort));
+        replayer.may_add_barrier = self.pair.variables.are_any_set_by_kernels;
         let mut steps = limit;
         let end = self.pair.compiled.run_alone(&self.name, &arguments, &mut memory, &mut replayer, &mut steps);
         let Replayer { next: events, stray, collectives, has_guessed, .. } = replayer;

@@ -119,6 +119,7 @@ pub struct Variables<'a> {
     pub compiled_objects: Rc<Objects>,
     /// Why the machine could not read a variable's initial value, if so.
     pub problem: Option<String>,
+    pub are_any_set_by_kernels: bool,
 }
 
 /// Whether its first contents are whatever another thread or the host put there. Front ends write `zeroinitializer`
@@ -128,6 +129,11 @@ fn is_input(variable: &ir::Variable) -> bool {
         space(variable) == Some(Space::Shared)
             && matches!(initializer.value, ir::Value::Undef | ir::Value::Poison | ir::Value::Zero)
     })
+}
+
+/// PTX cannot state such a value, so a kernel has to store it, and then to wait for the other threads.
+fn is_set_by_kernels(variable: &ir::Variable) -> bool {
+    space(variable) == Some(Space::Shared) && !is_input(variable)
 }
 
 impl<'a> Variables<'a> {
@@ -151,6 +157,7 @@ impl<'a> Variables<'a> {
                 .variables()
                 .iter()
                 .find_map(|it| Some(format!("`{}`: {}", it.name, it.problem.as_ref()?))),
+            are_any_set_by_kernels: program.module.variables.values().any(is_set_by_kernels),
             common: placer.common,
             by_address,
             first_layout: OnceCell::new(),
@@ -214,7 +221,7 @@ impl<'a> Variables<'a> {
     pub fn wrong_initial_values(&self) -> impl Iterator<Item = Miscompilation> {
         self.by_address
             .iter()
-            .filter(|_| self.problem.is_none())
+            .filter(|(_, variable)| self.problem.is_none() && !is_set_by_kernels(variable))
             .filter_map(|(start, variable)| self.wrong_initial_value(*start, variable))
     }
 

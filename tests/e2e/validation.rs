@@ -26,7 +26,7 @@ const WRONG: [(&str, RangeInclusive<u32>); 17] = [
 ];
 
 /// Leaves the cases to the conservative forms.
-const UNREPAIRED: &str = "--without=wrong-arithmetic,wrong-load,initial-value";
+const UNREPAIRED: &str = "--without=wrong-arithmetic,wrong-load,wrong-selection,initial-value";
 
 fn case(name: &str) -> String {
     format!("tests/cases/wrong/{name}.ll")

@@ -9,7 +9,6 @@ use crate::spec::IrType::{self, BFloat, Double, Float, Half, Int, Pointer, Vecto
 use crate::spec::{BodyWriter, Effects, Operand, PtxVersion, Sm, Space};
 use serde_json::json;
 
-
 pub struct Lowering<'a> {
     pub access: &'a Access,
     pub sm: Sm,

@@ -35,8 +35,9 @@ impl<'c> Expression<'c> {
             group_of.extend(members.iter().map(|member| (chosen[*member], groups.len())));
             groups.push(members);
         }
-        let expression = |group: Vec<usize>| {
-            Self { function, instructions: group.into_iter().sorted().map(|member| chosen[member]).collect() }
+        let expression = |group: Vec<usize>| Self {
+            function,
+            instructions: group.into_iter().sorted().map(|member| chosen[member]).collect(),
         };
         groups.into_iter().filter(|group| !group.is_empty()).map(expression).collect()
     }

@@ -71,7 +71,8 @@ fn widens_product(operand: Value, user: Value) -> bool {
     let (Some(bits), Some(factor)) = (narrow.integer_bits(), factor.constant_integer()) else {
         return narrow.lanes().is_some() && factor.is_constant();
     };
-    let highest = if product.opcode() == Some(Opcode::SHL) { factor } else { factor.unsigned_abs().max(1).ilog2().into() };
+    let highest =
+        if product.opcode() == Some(Opcode::SHL) { factor } else { factor.unsigned_abs().max(1).ilog2().into() };
     // The multiplication that it folds into takes 16 or 32 bits.
     bits > 1 && (highest == 15 || highest == 31 || highest + 1 == i64::from(bits))
 }

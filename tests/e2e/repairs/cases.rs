@@ -43,13 +43,17 @@ fn known_miscompilations_are_repaired_without_validation() {
     let names = [
         "wrong/big-copy-overlap",
         "wrong/big-copy-swap",
+        "wrong/byval-call-padding",
         "wrong/byval-union-padding",
         "wrong/float-to-i1",
         "wrong/frem-inexact",
         "wrong/funnel-shift-lanes",
         "wrong/global-half",
         "wrong/global-vec3-padding",
+        "wrong/memmove-local",
         "wrong/rotate64-amount",
+        "wrong/shared-initial-value",
+        "wrong/shl-top-bit-sext",
         "wrong/signed-i1-to-bfloat",
         "wrong/v16i8-unaligned",
         "wrong/varargs",
@@ -62,14 +66,23 @@ fn valid_code_that_a_back_end_cannot_compile_is_lowered() {
     let names = [
         "refused/alias-function",
         "refused/alias-kernel",
+        "refused/cluster-casts",
+        "refused/debug-dotted-variable",
+        "refused/global-cycle",
+        "refused/indirect-byval",
+        "refused/indirect-call-align",
         "refused/math-exp",
         "refused/math-lround",
         "refused/memcmp-call",
         "refused/name-with-dot",
+        "refused/over-aligned",
         "refused/packed-subtract",
         "refused/param-empty-struct",
+        "refused/private-cycle",
         "refused/round-even",
+        "refused/stack-restore",
         "refused/v2i16-compare",
+        "refused/wide-asm-operand",
     ];
     assert_right(&names, &[]);
 }
@@ -91,13 +104,23 @@ fn faults_that_one_emulated_thread_cannot_show_leave_the_instructions() {
 fn an_initial_value_that_nothing_would_set_is_refused_with_its_cause() {
     for (name, cause) in [
         ("wrong/global-constructor", "in function `prepare`: it is a global constructor"),
-        ("wrong/shared-initial-value", "`tile` has an initial value, which shared memory cannot have"),
         ("wrong/global-narrow-address", "`table` holds an address in fewer than 64 bits"),
     ] {
         for toolchain in ["llvm-15", "llvm-23"] {
             lower(&read(name), toolchain, 80, &[]).refuses(&[cause, "[initial-value-impossible]"]);
         }
     }
+}
+
+#[test]
+fn a_shared_initial_value_is_stored_before_a_barrier_unless_any_kernel_could_read_it() {
+    let case = read("wrong/shared-initial-value");
+    let ptx = lower(&case, "llvm-18", 80, &[]).passes().has(1, "bar.sync").stdout;
+    assert!(ptx.rfind("st.shared") < ptx.find("bar.sync") && ptx.find("bar.sync") < ptx.find("ld.shared"), "{ptx}");
+    lower(&case.replace("ptx_kernel ", ""), "llvm-18", 80, &[]).refuses(&[
+        "in function `k`: `tile` has an initial value, which shared memory cannot have",
+        "[initial-value-impossible]",
+    ]);
 }
 
 #[test]

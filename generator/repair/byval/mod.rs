@@ -1,18 +1,20 @@
-//! The copy that a back end makes of a kernel's `byval` parameter when the kernel does more than read it.
+//! The copy that a back end makes of a `byval` parameter: for a call, or in a kernel that does more than read it.
+
+mod indirect;
 
 use super::parameters::data_bytes;
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::{pointer, probe};
 use crate::finding::Outcome;
-use crate::llvm::{Builder, Opcode, Value};
+use crate::llvm::{Builder, LoadedModule, Opcode, Type, Value};
 use crate::spec::PtxVersion;
 
 pub const REPAIR: Repair = Repair {
     code: "byval-copy",
-    summary: "A kernel's `byval` parameter is copied without its padding, or is copied although it is a grid constant",
+    summary: "A `byval` parameter is copied without its padding, is copied although it is a grid constant, or crashes an indirect call",
     stages: &[Stage::Late],
-    run,
+    run: |job| in_kernels(job).and_then(|()| in_calls(job)).and_then(|()| indirect::pass_as_values(job)),
 };
 
 const GRID_CONSTANT: &str = "nvvm.grid_constant";
@@ -37,8 +39,49 @@ define ptx_kernel void @probe(ptr %out, ptr byval({ i32, double }) align 8 %unio
   ret void
 }";
 
-fn run(job: &mut Job) -> Result<(), String> {
-    let layout = job.layout.clone();
+const PADDING_PASSED: &str = "define weak i32 @second_word(ptr byval({ i32, double }) align 8 %union) {
+  %at = getelementptr i32, ptr %union, i64 1
+  %word = load i32, ptr %at
+  ret i32 %word
+}
+define ptx_kernel void @probe(ptr %out, ptr %union) {
+  %word = call i32 @second_word(ptr byval({ i32, double }) align 8 %union)
+  store i32 %word, ptr %out
+  ret void
+}";
+
+/// Of every call and function: which it is, the position, and the type that is copied.
+pub fn parameters<'c>(module: &LoadedModule<'c>) -> Vec<(Value<'c>, usize, Type<'c>)> {
+    let calls = module.instructions().into_iter().filter(|call| call.callee().is_some_and(|it| !it.is_intrinsic()));
+    let of_holder = |holder: Value<'c>| {
+        (0..holder.signature().len() - 1).filter_map(move |at| Some((holder, at, holder.by_value_type(at)?)))
+    };
+    calls.chain(module.functions()).flat_map(of_holder).collect()
+}
+
+/// Padding is read only where the type stands for a union, which the IR does not show, so this is a precaution.
+fn keep_padding<'c>(
+    job: &mut Job<'_, 'c>,
+    holder: Value<'c>,
+    index: usize,
+    ty: Type,
+    probe: &str,
+) -> Result<(), String> {
+    if data_bytes(ty, &job.layout) < job.layout.size(ty) && !probe::is_right(job.module, probe)? {
+        holder.set_by_value_type(index, job.layout.integer_array_like(ty, job.module)?);
+        let cause = format!("the back end copies `{}` without its padding", ty.short_name());
+        job.found(Outcome::Precaution, holder, cause);
+    }
+    Ok(())
+}
+
+fn in_calls(job: &mut Job) -> Result<(), String> {
+    let kernels = job.module.kernels();
+    let mut passed = parameters(job.module).into_iter().filter(|(holder, ..)| !kernels.contains(holder));
+    passed.try_for_each(|(holder, index, ty)| keep_padding(job, holder, index, ty, PADDING_PASSED))
+}
+
+fn in_kernels(job: &mut Job) -> Result<(), String> {
     let has_addresses = job.request.sm.number >= LEAST_SM && job.request.ptx_limit >= LEAST_PTX;
     for kernel in job.module.kernels() {
         for (index, parameter) in kernel.parameters().into_iter().enumerate() {
@@ -50,11 +93,8 @@ fn run(job: &mut Job) -> Result<(), String> {
                 if !probe::emits(job.module, ADDRESS_TAKEN.to_owned(), "cvta.param")? {
                     use_in_place(job, kernel, index)?;
                 }
-            } else if data_bytes(ty, &layout) < layout.size(ty) && !probe::is_right(job.module, PADDING_READ)? {
-                kernel.set_by_value_type(index, layout.integer_array_like(ty, job.module)?);
-                // Padding is read only where the type stands for a union, which the IR does not show.
-                let cause = format!("the back end copies `{}` without its padding", ty.short_name());
-                job.found(Outcome::Precaution, kernel, cause);
+            } else {
+                keep_padding(job, kernel, index, ty, PADDING_READ)?;
             }
         }
     }

@@ -1,25 +1,26 @@
 //! Initial values that a back end writes wrongly, and those that nothing on the GPU would set.
 
+mod cycles;
+mod shared;
+
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
-use super::symbols;
 use crate::conservative;
 use crate::finding::Outcome;
 use crate::llvm::{Layout, Opcode, Type, Value};
 use crate::spec::Space;
-use std::collections::HashSet;
 
 pub const REPAIR: Repair = Repair {
     code: "initial-value",
-    summary: "The back end writes a variable's initial value wrongly, or aborts on it",
+    summary: "The back end writes a variable's initial value wrongly, leaves it out, or aborts on it",
     stages: &[Stage::Late],
-    run: |job| restate(job).and_then(|()| break_cycles(job)),
+    run: |job| shared::store_at_start(job).and_then(|()| restate(job)).and_then(|()| cycles::break_up(job)),
 };
 
 pub const IMPOSSIBLE: Repair = Repair {
     code: "initial-value-impossible",
-    summary: "A variable needs a constructor, an initial value in shared memory, or part of an address",
+    summary: "A variable needs a constructor, part of an address, or a value in shared memory that no kernel could store",
     stages: &[Stage::Late],
     run: refuse,
 };
@@ -27,7 +28,6 @@ pub const IMPOSSIBLE: Repair = Repair {
 fn refuse(job: &mut Job) -> Result<(), String> {
     for variable in job.module.variables().into_iter().filter(|variable| variable.initialised_type().is_some()) {
         let (name, Some(initial)) = (variable.name(), variable.initialiser()) else { continue };
-        let is_shared = variable.ty().address_space() == Some(Space::Shared.number());
         if name == "llvm.global_ctors" {
             let entries = initial.references().into_iter().flat_map(Value::references);
             for constructor in entries.filter(|field| field.is_function()) {
@@ -35,9 +35,10 @@ fn refuse(job: &mut Job) -> Result<(), String> {
                     "it is a global constructor, and a launch runs none; call it from a kernel that runs first";
                 job.found(Outcome::Refused, constructor, message);
             }
-        } else if is_shared && !variable.users().is_empty() && holds(initial, &is_nonzero) {
+        } else if let Some(function) = shared::foreign_entry(job, variable) {
             let cause = format!("`{name}` has an initial value, which shared memory cannot have");
-            job.found_in_module(Outcome::Refused, format!("{cause}; store the value at the start of the kernel"));
+            let rest = "any kernel may call this function, so store the value at the start of each that does";
+            job.found(Outcome::Refused, function, format!("{cause}; {rest}"));
         } else if holds(initial, &is_narrow_address) {
             let cause = format!("the initial value of `{name}` holds an address in fewer than 64 bits");
             job.found_in_module(Outcome::Refused, format!("{cause}; keep the whole address, and truncate it in code"));
@@ -50,11 +51,6 @@ fn refuse(job: &mut Job) -> Result<(), String> {
 fn holds(constant: Value, test: &impl Fn(Value) -> bool) -> bool {
     let has_parts = !constant.is_function() && !constant.is_global_variable();
     test(constant) || (has_parts && constant.references().into_iter().any(|part| holds(part, test)))
-}
-
-fn is_nonzero(constant: Value) -> bool {
-    let is_leaf = constant.is_function() || constant.is_global_variable() || constant.references().is_empty();
-    is_leaf && !constant.is_zero() && !constant.is_undefined()
 }
 
 fn is_narrow_address(constant: Value) -> bool {
@@ -113,54 +109,6 @@ fn restate(job: &mut Job) -> Result<(), String> {
         if conservative::flatten_initial_value(job.module, &layout, variable) {
             job.found_in_module(Outcome::Repaired, cause);
         }
-    }
-    Ok(())
-}
-
-const CYCLE: &str = "@probe = addrspace(1) global ptr addrspace(1) @probe";
-
-/// Enough variables that each cycle of initial values passes through one.
-fn cycle_heads(variables: Vec<Value>) -> Vec<Value> {
-    let (mut heads, mut open, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
-    // A depth-first search without recursion, since a linked list can be long.
-    let mut pending = Vec::from_iter(variables.into_iter().map(|variable| (variable, false)));
-    while let Some((value, is_done)) = pending.pop() {
-        if is_done {
-            open.remove(&value);
-        } else if open.contains(&value) {
-            heads.extend((!heads.contains(&value)).then_some(value));
-        } else if !value.is_function() && (!value.is_global_variable() || seen.insert(value)) {
-            if value.is_global_variable() {
-                open.insert(value);
-                pending.push((value, true));
-            }
-            pending.extend(value.references().into_iter().map(|part| (part, false)));
-        }
-    }
-    heads
-}
-
-/// PTX names a variable before its definition through an `.extern` declaration, and only if it is exported.
-fn break_cycles(job: &mut Job) -> Result<(), String> {
-    let heads = cycle_heads(job.module.variables());
-    if heads.is_empty() || probe::compile(job.module, &[CYCLE.to_owned()])?[0].is_some() {
-        return Ok(());
-    }
-    for variable in heads {
-        let (name, space) = (variable.name(), variable.ty().address_space().unwrap_or_default());
-        job.found_in_module(Outcome::Repaired, format!("the initial value of `{name}` leads back to it, which aborts the back end"));
-        if !variable.is_exported() {
-            job.report.notes.push(format!("`{name}` is exported, since PTX allows a cycle of initial values only then"));
-            variable.set_name(if name.is_empty() { "cycle" } else { &name });
-            variable.export();
-            symbols::respell(job, variable)?;
-        }
-        // To LLVM this is another name, and it is written without its first byte.
-        let (same_symbol, ty) = (format!("\u{1}{}", variable.name()), variable.initialised_type());
-        let declaration = job.module.declare_variable(&same_symbol, ty.expect("it names a variable"), space);
-        declaration.set_alignment(job.layout.variable_alignment(variable));
-        variable.replace_uses(declaration);
-        job.report.declared_early.push(variable.name());
     }
     Ok(())
 }
