@@ -9,6 +9,7 @@ use super::operation::Operation;
 use super::program::{Operand, Passing};
 use crate::ir::Type;
 use fastrand::Rng;
+use num_traits::Zero;
 
 /// A byte goes first, so that the value needs padding.
 pub fn direct(ty: &Type) -> Operation {
@@ -118,7 +119,10 @@ pub fn initial_values(rng: &mut Rng, ty: &Type) -> Vec<(&'static str, Operation)
         let text = format!("$r.at = getelementptr $t0, {pointer} @$g, {path}\n$r = load $T, {pointer} $r.at");
         let variable = format!("@$g = addrspace({space}) global $t0 $0");
         let name = if space == 3 { "initial value in shared memory" } else { "initial value" };
-        (detail, Operation::new(name, ty, vec![Operand::Constant(Constant::draw(rng, &whole))], &text, &[&variable]))
+        // In shared memory, all zeros stand for no initial value.
+        let is_stated = |value: &Constant| space != 3 || value.scalars.iter().any(|bits| !bits.is_zero());
+        let value = std::iter::repeat_with(|| Constant::draw(rng, &whole)).find(is_stated).expect("it never ends");
+        (detail, Operation::new(name, ty, vec![Operand::Constant(value)], &text, &[&variable]))
     }));
     let variables = [
         "@$g_list = addrspace(1) global $t0 $0",

@@ -46,6 +46,6 @@ pub fn flatten_initial_value<'c>(module: &LoadedModule<'c>, layout: &Layout, var
     fields.push(module.bytes(&bytes[written..]));
     fields.retain(|field| field.ty().length() != Some(0));
     let flat = if written == 0 { module.bytes(&bytes) } else { module.packed_struct(&fields) };
-    module.retype_variable(variable, flat, layout.variable_alignment(variable));
+    module.retype_variable(variable, flat.ty(), Some(flat), layout.variable_alignment(variable));
     true
 }

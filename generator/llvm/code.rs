@@ -68,6 +68,11 @@ impl<'c> Value<'c> {
         }
     }
 
+    /// Of what a global variable holds.
+    pub fn held_type(self) -> Type<'c> {
+        Type::new(unsafe { LLVMGlobalGetValueType(self.0) })
+    }
+
     /// The type of a global variable's initial value, unless that is undefined or all zeros.
     pub fn initialised_type(self) -> Option<Type<'c>> {
         let value = self.initialiser()?;

@@ -138,10 +138,10 @@ impl<'c> LoadedModule<'c> {
         variable
     }
 
-    /// Replaces a variable by one with the same name and properties, and an initial value of any type.
-    pub fn retype_variable(&self, old: Value<'c>, initial: Value<'c>, alignment: u32) {
-        let new = self.declare_variable("", initial.ty(), old.ty().address_space().unwrap_or_default());
-        new.set_initialiser(initial);
+    /// Replaces a variable by one of another type, with the same name and properties.
+    pub fn retype_variable(&self, old: Value<'c>, ty: Type<'c>, initial: Option<Value<'c>>, alignment: u32) {
+        let new = self.declare_variable("", ty, old.ty().address_space().unwrap_or_default());
+        initial.into_iter().for_each(|initial| new.set_initialiser(initial));
         new.set_alignment(alignment);
         unsafe {
             LLVMSetGlobalConstant(new.0, LLVMIsGlobalConstant(old.0));

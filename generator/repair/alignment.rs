@@ -12,12 +12,17 @@ pub const REPAIR: Repair = Repair {
     code: "parameter-alignment",
     summary: "A parameter is aligned to more than PTX allows, or otherwise than the prototype of an indirect call says",
     stages: &[Stage::Late],
-    run: |job| limit_by_value(job).and_then(|()| agree_with_prototypes(job)),
+    run: |job| limit_by_value(job).and_then(|()| keep_under_aligned(job)).and_then(|()| agree_with_prototypes(job)),
 };
 
 const OVER_ALIGNED: &str = "declare void @callee(ptr byval(i32) align 256)
 define void @probe(ptr byval(i32) align 256 %value) {
   call void @callee(ptr byval(i32) align 256 %value)
+  ret void
+}";
+
+const UNDER_ALIGNED: &str = "define void @probe(ptr %callee, ptr %value) {
+  call void %callee(ptr byval(i64) align 4 %value)
   ret void
 }";
 
@@ -53,6 +58,25 @@ fn limit_by_value(job: &mut Job) -> Result<(), String> {
             copy.set_alignment(alignment as u32);
             parameter.replace_uses(copy);
             builder.copy_memory((copy, alignment as u32), (parameter, MOST_PARAMETER_ALIGNMENT as u32), size);
+        }
+    }
+    Ok(())
+}
+
+/// Where a `byval` parameter is aligned to less than its type, a back end may go by the one in an indirect call and by
+/// the other in its prototype. Bytes have no alignment of their own.
+fn keep_under_aligned(job: &mut Job) -> Result<(), String> {
+    let (kernels, mut parameters) = (job.module.kernels(), byval::parameters(job.module));
+    parameters.retain(|(holder, index, ty)| {
+        let is_less = |stated: u64| stated < job.layout.alignment(*ty);
+        !kernels.contains(holder) && holder.parameter_alignment(*index).is_some_and(is_less)
+    });
+    let Some(&(call, ..)) = parameters.iter().find(|(holder, ..)| holder.is_indirect_call()) else { return Ok(()) };
+    let disagrees = |ptx: &String| ptx.contains(".align 4 .b8 _") != ptx.contains(".align 4 .b8 param0");
+    if probe::compile(job.module, &[UNDER_ALIGNED.to_owned()])?[0].as_ref().is_some_and(disagrees) {
+        job.found(Outcome::Repaired, call, "the back end gives this call a prototype with other alignments");
+        for (holder, index, ty) in parameters {
+            holder.set_by_value_type(index, job.module.parse_type(&format!("[{} x i8]", job.layout.size(ty)))?);
         }
     }
     Ok(())

@@ -44,6 +44,16 @@ fn kernel(returns: &str, intrinsic: &str, params: &str) -> String {
 }
 
 #[test]
+fn an_intrinsic_comes_from_the_newest_llvm_that_compiles_it() {
+    let floats = itertools::join((0..9).map(|index| format!("float %x{index}")), ", ");
+    let module =
+        kernel("{ i32, i32, i32, i32 }", "tex.unified.cube.grad.v4s32.f32", &format!("i64 %texture, {floats}"));
+    for toolchain in ["llvm-15", "llvm-22", "llvm-23"] {
+        lower_text(&module, toolchain, "80").passes().has(1, "tex.grad.cube.v4.s32.f32");
+    }
+}
+
+#[test]
 fn old_and_new_types_both_work_on_old_and_new_llvms() {
     let cases = [
         (kernel("bfloat", "f2bf16.rn", "float %x"), "cvt.rn.bf16.f32"),

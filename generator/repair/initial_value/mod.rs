@@ -100,7 +100,13 @@ fn sample(ty: Type) -> (String, String) {
 fn restate(job: &mut Job) -> Result<(), String> {
     let layout = job.layout.clone();
     for variable in job.module.variables() {
-        let Some(ty) = variable.initialised_type().filter(|ty| is_unusual(*ty, &layout)) else { continue };
+        let Some(ty) = variable.initialised_type() else {
+            declare_as_bytes(job, variable)?;
+            continue;
+        };
+        if !is_unusual(ty, &layout) {
+            continue;
+        }
         let (like, value) = sample(ty);
         if probe::is_right(job.module, &format!("@probe = addrspace(1) global {like} {value}"))? {
             continue;
@@ -109,6 +115,23 @@ fn restate(job: &mut Job) -> Result<(), String> {
         if conservative::flatten_initial_value(job.module, &layout, variable) {
             job.found_in_module(Outcome::Repaired, cause);
         }
+    }
+    Ok(())
+}
+
+/// For a variable with no data, which a back end may declare with a type that PTX lacks, such as `.u13`.
+fn declare_as_bytes<'c>(job: &mut Job<'_, 'c>, variable: Value<'c>) -> Result<(), String> {
+    let (ty, initial) = (variable.held_type(), variable.initialiser());
+    let Some(bits) = ty.integer_bits().filter(|_| is_unusual(ty, &job.layout)) else { return Ok(()) };
+    let (linkage, value) = if initial.is_some() { ("", "undef") } else { ("external", "") };
+    let text = format!("@probe = {linkage} addrspace(1) global {ty} {value}");
+    let is_legal = |ptx: &String| !ptx.contains(".pred") && !ptx.contains(&format!(".u{bits} "));
+    if !probe::compile(job.module, &[text])?[0].as_ref().is_some_and(is_legal) {
+        let cause = format!("the back end declares `{}` with a type that PTX lacks", variable.name());
+        job.found_in_module(Outcome::Repaired, cause);
+        let bytes = job.module.parse_type(&format!("[{} x i8]", job.layout.size(ty)))?;
+        let initial = initial.map(|old| if old.is_undefined() { bytes.undefined() } else { bytes.zero() });
+        job.module.retype_variable(variable, bytes, initial, job.layout.variable_alignment(variable));
     }
     Ok(())
 }

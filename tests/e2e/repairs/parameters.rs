@@ -129,3 +129,18 @@ fn types_that_are_passed_rightly_are_left_alone() {
         assert_needs_no_repair(ir, toolchain, sm);
     }
 }
+
+#[test]
+fn a_variable_of_an_odd_width_needs_no_initial_value() {
+    let ir = "@tile = addrspace(3) global i13 undef
+        @flag = external addrspace(1) global i1
+        define ptx_kernel void @k() {
+          %set = load i1, ptr addrspace(1) @flag
+          %wide = zext i1 %set to i13
+          store volatile i13 %wide, ptr addrspace(3) @tile
+          ret void
+        }";
+    for (toolchain, sm) in cells(&[80]) {
+        lower(ir, toolchain, sm, &["--relocatable"]).passes().has(0, ".u13");
+    }
+}

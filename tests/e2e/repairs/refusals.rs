@@ -56,3 +56,21 @@ fn inline_ptx_that_the_target_lacks_is_refused_at_its_line() {
         lower(ir, toolchain, 60, &[]).refuses(&["`nap` at nap.cu:31", "nanosleep", "sm_70"]);
     }
 }
+
+#[test]
+fn a_crash_is_traced_to_its_function_and_instruction() {
+    let ir = "define void @fine(ptr %p) {
+          store i32 1, ptr %p
+          ret void
+        }
+        define void @quad(ptr %p, ptr %q) {
+          store volatile i32 1, ptr %q
+          %a = load fp128, ptr %p
+          %square = fmul fp128 %a, %a
+          store fp128 %square, ptr %p
+          ret void
+        }";
+    for toolchain in ["llvm-15", "llvm-23"] {
+        lower(ir, toolchain, 80, &[]).refuses(&["in function `quad`", "it fails at `%square = fmul fp128 %a, %a`"]);
+    }
+}
