@@ -4,7 +4,7 @@ use super::libraries;
 use super::pipeline::Lowering;
 use crate::base::error::{Error, Result};
 use crate::ptx;
-use crate::repair::{Request, Stage};
+use crate::repair::{self, Request, Stage};
 use crate::spec::PtxVersion;
 use crate::worker::RemoteModule;
 
@@ -30,8 +30,10 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
     Ok(report.least_ptx)
 }
 
-/// Adds what the back end could not write: the kernels' directives, and early declarations of variables.
+/// Repairs the PTX, and adds what the back end could not write: directives, and early declarations of variables.
 pub fn complete(lowering: &Lowering, emitted: String) -> Result<String> {
+    let (emitted, findings) = repair::repair_ptx(emitted, lowering.job.off);
+    lowering.record(findings)?;
     let emitted =
         lowering.declared_early.borrow().iter().fold(emitted, |text, name| ptx::declared_as_defined(&text, name));
     lowering.directives.borrow().iter().try_fold(emitted, |text, (kernel, directive)| {

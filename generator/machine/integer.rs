@@ -149,10 +149,6 @@ impl IntegerOp {
     pub fn apply(&self, inputs: &[Word; 4]) -> Word {
         match self.ty.lanes {
             1 => self.lane(inputs),
-            // ptxas takes a register that is half unset to be all unset.
-            _ if self.kind == IntegerKind::Add && inputs.iter().any(|it| it.undefined != 0) => {
-                Word::garbage(inputs[0].bits)
-            }
             _ => self.ty.pack(|index| self.lane(&inputs.map(|input| self.ty.lane(input, index)))),
         }
     }

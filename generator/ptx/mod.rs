@@ -6,6 +6,7 @@ mod header;
 mod kernels;
 mod listing;
 mod normal;
+mod packed_adds;
 mod pattern;
 #[cfg(test)]
 mod properties;
@@ -18,6 +19,7 @@ pub use header::{header, set_header, source_line, split_header, version_of, with
 pub use kernels::{independent_kernels, with_suffixed_names};
 pub use listing::{Function, Instruction, Item, Listing, Statement};
 pub use normal::normal_form;
+pub use packed_adds::with_whole_sums;
 pub use pattern::Subject;
 pub use tokens::{spaced, tokens};
 pub use variables::declared_as_defined;

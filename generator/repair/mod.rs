@@ -1,4 +1,5 @@
-//! Rewrites of a user's IR around LLVM's faults: the registry, and one file for each repair. They run in a worker.
+//! Rewrites of a user's IR around LLVM's faults: the registry, and one file for each repair. They run in a worker,
+//! but for the one that edits PTX.
 
 mod registry;
 mod support;
@@ -19,6 +20,7 @@ mod lifetime;
 mod memmove;
 mod minimum;
 mod missing_math;
+mod packed_add;
 mod parameters;
 mod selection;
 mod sinking;
@@ -33,6 +35,7 @@ mod wide_operands;
 mod tests;
 
 pub use lifetime::hide_markers;
+pub use packed_add::repair_ptx;
 pub use registry::{REPAIRS, run};
 pub use support::job::{Report, Request, Stage};
 pub use support::probe::cache_probes_in;

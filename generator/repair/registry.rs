@@ -3,8 +3,8 @@
 use super::support::job::{Job, Report, Request, Stage};
 use super::{
     access, alignment, arithmetic, atomic, bfloat, byval, cluster, convergent, data_layout, fast_math, initial_value,
-    launch_bounds, lifetime, memmove, minimum, missing_math, parameters, selection, stack, symbols, unreachable,
-    variadic, wide_integer, wide_operands,
+    launch_bounds, lifetime, memmove, minimum, missing_math, packed_add, parameters, selection, stack, symbols,
+    unreachable, variadic, wide_integer, wide_operands,
 };
 use crate::llvm::LoadedModule;
 use crate::passes::place;
@@ -13,6 +13,7 @@ pub struct Repair {
     /// Its findings' code. It never changes.
     pub code: &'static str,
     pub summary: &'static str,
+    /// None, if it edits the PTX instead.
     pub stages: &'static [Stage],
     pub run: fn(&mut Job) -> Result<(), String>,
 }
@@ -45,6 +46,7 @@ pub const REPAIRS: &[Repair] = &[
     selection::REPAIR,
     unreachable::REPAIR,
     launch_bounds::REPAIR,
+    packed_add::REPAIR,
 ];
 
 pub fn run(module: &mut LoadedModule, request: &Request) -> Result<Report, String> {

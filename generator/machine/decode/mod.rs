@@ -17,7 +17,7 @@ use super::program::{Header, Program, span};
 use super::value::Word;
 use crate::ptx::{self, Statement};
 pub use memory::MOST_BYTES;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use scope::Scope;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -37,6 +37,8 @@ struct Decoder<'t> {
     carry: Operand,
     /// The slots that `abs.s16` or `neg.s16` wrote last.
     negations: FxHashMap<u32, IntegerKind>,
+    /// The 16-bit registers that were set to zero since the last label. ptxas makes a `sub` from one a `neg`.
+    zeros: FxHashSet<u32>,
     /// Of the statement at hand, for each instruction that it becomes.
     guard: Option<Operand>,
     source: Range<usize>,
@@ -67,6 +69,7 @@ pub fn function(program: &Program, source: Range<usize>, first_variable: usize) 
         next_variable: first_variable,
         carry: Operand { slot: 0, width: 1, is_negated: false },
         negations: FxHashMap::default(),
+        zeros: FxHashSet::default(),
         guard: None,
         source: 0..0,
     };
@@ -86,6 +89,7 @@ impl<'t> Decoder<'t> {
                 Statement::Label(name) => {
                     let label = self.label(name)?.index;
                     self.code.labels[label] = self.code.instructions.len();
+                    self.zeros.clear();
                 }
                 Statement::Directive(tokens) => self.declare(tokens),
                 Statement::Instruction(instruction) => self.instruction(instruction),

@@ -44,7 +44,12 @@ impl Decoder<'_> {
                 *input = self.step(Op::UnwrappedNegation, 16, &[*input]);
             }
         }
+        let is_zero = |it: &Operand| self.zeros.contains(&it.slot) || self.constants.get(&0) == Some(&it.slot);
+        let starts_with_zero = inputs.first().is_some_and(is_zero);
         let producer = match (op, outputs, &inputs[..]) {
+            (Op::Integer(IntegerOp { kind: IntegerKind::Sub, ty: S16, .. }), ..) if starts_with_zero => {
+                Some(IntegerKind::Neg)
+            }
             (Op::Integer(IntegerOp { kind: kind @ (IntegerKind::Abs | IntegerKind::Neg), ty: S16, .. }), ..) => {
                 Some(*kind)
             }
@@ -52,6 +57,10 @@ impl Decoder<'_> {
             _ => None,
         };
         for output in outputs.iter().filter(|output| output.width == 16) {
+            match starts_with_zero && matches!(op, Op::Move) && self.guard.is_none() {
+                true => self.zeros.insert(output.slot),
+                false => self.zeros.remove(&output.slot),
+            };
             match producer {
                 Some(kind) => self.negations.insert(output.slot, kind),
                 None => self.negations.remove(&output.slot),

@@ -30,6 +30,7 @@ fn where_the_gpu_and_the_isa_differ_no_bit_is_specified() {
         ("fns.b32 %r0, 9, 11, 0x80000000", 0),
         ("mov.b16 %h1, 0x8000; abs.s16 %h2, %h1; cvt.s32.s16 %r0, %h2", 0x8000),
         ("mov.b16 %h1, 0x8000; neg.s16 %h2, %h1; mul.wide.s16 %r0, %h2, 0x15", 0xa_8000),
+        ("mov.b16 %h1, 0x8000; mov.b16 %h3, 0; sub.s16 %h2, %h3, %h1; mul.hi.s16 %h0, %h2, -1", 0xffff),
         ("mov.b16 %h1, 0x8000; neg.s16 %h2, %h1; setp.lt.s16 %p0, %h2, 0x1981", 0),
         ("mov.b16 %h1, 0x8000; abs.s16 %h2, %h1; cvt.rn.f32.u16 %r0, %h2", 0xc700_0000),
         ("mov.b32 %r1, 0x7f9846dc; min.f32 %r0, %r1, %r1", 0x7f98_46dc),

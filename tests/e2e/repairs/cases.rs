@@ -51,6 +51,7 @@ fn known_miscompilations_are_repaired_without_validation() {
         "wrong/global-half",
         "wrong/global-vec3-padding",
         "wrong/memmove-local",
+        "wrong/packed-add-half-read",
         "wrong/rotate64-amount",
         "wrong/shared-initial-value",
         "wrong/shl-top-bit-sext",
@@ -110,6 +111,13 @@ fn an_initial_value_that_nothing_would_set_is_refused_with_its_cause() {
             lower(&read(name), toolchain, 80, &[]).refuses(&[cause, "[initial-value-impossible]"]);
         }
     }
+}
+
+#[test]
+fn a_packed_sum_is_read_whole_where_ptxas_would_drop_its_constant() {
+    let lowered = |sm| lower(&read("wrong/packed-add-half-read"), "llvm-21", sm, &["--explain"]).passes();
+    lowered(90).has(1, "0x3210;").complains(&["[packed-add]"]);
+    lowered(80).has(0, "0x3210;");
 }
 
 #[test]
