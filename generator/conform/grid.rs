@@ -17,9 +17,10 @@ use strum::VariantArray;
 const WIDTHS: [u32; 13] = [1, 3, 8, 13, 16, 24, 32, 33, 48, 64, 96, 128, 256];
 
 /// By the width of a lane. Bytes and halves have the most, since they are packed into registers.
-const INTEGER_LANES: [(u32, &[u32]); 8] = [
+const INTEGER_LANES: [(u32, &[u32]); 9] = [
     (1, &[2, 3, 8, 32]),
     (4, &[2]),
+    (5, &[4]),
     (8, &[1, 2, 3, 4, 8, 16, 32]),
     (16, &[2, 3, 4, 8]),
     (24, &[2]),

@@ -131,7 +131,31 @@ fn moves_every_byte(text: &str, data_bytes: u64) -> Option<bool> {
     Some(slots.values().all(|(_, moved)| moved.len() as u64 >= data_bytes) && !function.instructions().any(is_constant))
 }
 
+/// Lanes of an odd width may be packed at one end of a call, and spread out at the other.
+fn round_trip(vector: Type) -> Option<String> {
+    let bits = vector.element()?.integer_bits().filter(|bits| ![8, 16, 32].contains(bits) && *bits < 64)?;
+    let wide = format!("<{} x i{}>", vector.lanes()?, if bits < 32 { 32 } else { 64 });
+    Some(format!(
+        "define weak {vector} @same({vector} %value) {{
+           ret {vector} %value
+         }}
+         define ptx_kernel void @probe(ptr %in, ptr %out) {{
+           %given = load {wide}, ptr %in
+           %value = trunc {wide} %given to {vector}
+           %same = call {vector} @same({vector} %value)
+           %result = zext {vector} %same to {wide}
+           store {wide} %result, ptr %out
+           ret void
+         }}"
+    ))
+}
+
 fn is_mishandled(module: &LoadedModule, layout: &Layout, ty: Type, passing: Passing) -> Result<bool, String> {
+    for text in vectors(ty).into_iter().filter(|_| passing == Passing::InCall).filter_map(round_trip) {
+        if !probe::is_right(module, &text)? {
+            return Ok(true);
+        }
+    }
     let types: Vec<Type> = vectors(ty).into_iter().chain([ty]).collect();
     let answers = probe::compile(module, &types.iter().map(|ty| probe_text(*ty, passing)).collect::<Vec<_>>())?;
     Ok(types

@@ -51,7 +51,10 @@ pub fn serve(library: &Path, options: &[String], cache: Option<Cache>) -> io::Re
     channel.answer(loaded.clone())?;
     loaded.map_err(io::Error::other)?;
     if let Some(cache) = cache {
-        repair::cache_probes_in(cache, Digest::of(&(Digest::of_file(library).map_err(io::Error::other)?, options)));
+        // A probe's verdict also depends on this program's PTX machine and rewrites.
+        let identity = |file: &Path| Digest::of_file(file).map_err(io::Error::other);
+        let files = (identity(library)?, identity(&std::env::current_exe()?)?);
+        repair::cache_probes_in(cache, Digest::of(&(files, options)));
     }
 
     let mut machines: HashMap<Cpu, Machine> = HashMap::new();

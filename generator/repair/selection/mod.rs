@@ -39,7 +39,11 @@ fn run(job: &mut Job) -> Result<(), String> {
         let (cured, left) = partition(job, wrong, Some(form))?;
         for (_, expression) in cured {
             let first = expression.instructions[0];
-            job.found(Outcome::Repaired, first, format!("the back end gets {expression} right only with {form}"));
+            job.found(
+                Outcome::Repaired,
+                first,
+                format!("the back end gets {expression} wrong, unless it is compiled with {form}"),
+            );
             remedies.entry((expression.function, form)).or_default().extend(expression.instructions);
         }
         wrong = left;

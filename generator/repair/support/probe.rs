@@ -15,7 +15,11 @@ const HANG_SECONDS: u32 = 8;
 /// What back ends write, and ptxas rejects.
 const NOT_IN_PTX: [&str; 2] = ["sub.s16x2", "sub.u16x2"];
 
-/// Lets workers share the results of probes. `llvm` identifies the loaded library and its options.
+/// ptxas gets these wrong for one operand alone, which takes more inputs to meet.
+const RARELY_WRONG: [&str; 3] = ["abs.s16", "neg.s16", "sub.s16"];
+const DEEPER: u32 = 8;
+
+/// Lets workers share the results of probes. `llvm` identifies the loaded library, its options and this program.
 pub fn cache_probes_in(cache: Cache, llvm: Digest) {
     CACHE.get_or_init(|| (cache, llvm));
 }
@@ -85,7 +89,8 @@ pub fn are_right_after(
         let reference = probe.to_text();
         let ptx = probe.verify().and_then(|()| change(&probe)).and_then(|()| probe.emit_ptx()).ok()?;
         let differs = |reference: ir::Module| {
-            let effort = Effort { depth: 1, earlier: &[] };
+            let effort =
+                Effort { depth: if RARELY_WRONG.iter().any(|it| ptx.contains(it)) { DEEPER } else { 1 }, earlier: &[] };
             !validate::validate(&reference, &ptx, &|_| None, effort).miscompilations.is_empty()
         };
         let is_rejected = ptx.contains(".extern .func") || NOT_IN_PTX.iter().any(|opcode| ptx.contains(opcode));
