@@ -51,6 +51,14 @@ fn integers<'c>(builder: &Builder<'c>, instruction: Value<'c>) -> Option<Value<'
     match opcode {
         Opcode::TRUNC if ty.integer_bits() == Some(1) => narrowed(extended(&last)),
         Opcode::FP_TO_SI | Opcode::FP_TO_UI => narrowed(builder.cast(opcode, last, ty.integer(register_bits(ty)?))),
+        // The high words would be shifts of the sign, which back ends merge wrongly with a mask.
+        Opcode::SEXT if ty.integer_bits() > Some(64) => {
+            let sign = extended(&last);
+            let is_negative = builder.compare(Predicate::SLT, sign, sign.ty().constant(0));
+            let ones = builder.with_constant(Opcode::SHL, ty.constant(-1), last.ty().integer_bits()?);
+            let high = builder.select(is_negative, ones, ty.constant(0));
+            Some(builder.binary(Opcode::OR, builder.resize(last, ty.integer_bits()?), high))
+        }
         _ if register_bits(last.ty()).is_none() => None,
         Opcode::ZEXT | Opcode::SEXT => {
             let wide = extended(&last);

@@ -48,6 +48,9 @@ fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Re
                 module.functions().find(calls_it).map_or(Place::default(), |caller| Place::function(caller.name));
             let message = match name.starts_with("llvm.") {
                 true => format!("the intrinsic `{name}` is too new for this LLVM; avoid it, or use a later toolchain"),
+                false if name.starts_with(LIBDEVICE_PREFIX) && lowering.ptxas()?.is_none() => {
+                    format!("`{name}` is in libdevice, which comes with ptxas; install that, or pass it with `--link`")
+                }
                 false => format!(
                     "`{name}` is called but defined nowhere; pass its library with `--link`, or `--relocatable` to link it later"
                 ),

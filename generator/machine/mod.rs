@@ -20,6 +20,7 @@ mod launch;
 mod literal;
 mod memory;
 mod modifiers;
+mod outputs;
 mod program;
 #[cfg(test)]
 mod tests;

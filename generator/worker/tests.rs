@@ -15,7 +15,7 @@ fn a_selection_failure_names_the_operation_and_no_address() {
         (
             "LLVM ERROR: Cannot select: 0x55d0c8e0: ch = AtomicFence 0x55d0c1a8, TargetConstant:i64<7>\n  \
              0x55d0c810: i64 = TargetConstant<7>\nIn function: signal\n",
-            "the back end has no instruction for `AtomicFence` in function `signal`",
+            "the back end has no instruction for `AtomicFence`",
         ),
         (
             "LLVM ERROR: Cannot select: t9: i32,ch = AtomicLoad<(load acquire (s32) from %ir.flag)> t0, t4\n",

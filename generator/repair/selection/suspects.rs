@@ -54,7 +54,9 @@ fn computes_with_bits(opcode: Opcode) -> bool {
 
 /// Whether it is the operand or the user in a pair that a back end or ptxas is prone to fold wrongly.
 fn is_fault_prone_pair(instruction: Value) -> bool {
-    let is_prone = |operand: Value, user: Value| widens_product(operand, user) || negates_short(operand);
+    let is_prone = |operand: Value, user: Value| {
+        widens_product(operand, user) || masks_sign(operand, user) || negates_short(operand)
+    };
     let is_integer = instruction.ty().element().unwrap_or(instruction.ty()).integer_bits().is_some();
     instruction.inputs().into_iter().any(|operand| is_prone(operand, instruction))
         || (is_integer && instruction.users().into_iter().any(|user| is_prone(instruction, user)))
@@ -75,6 +77,15 @@ fn widens_product(operand: Value, user: Value) -> bool {
         if product.opcode() == Some(Opcode::SHL) { factor } else { factor.unsigned_abs().max(1).ilog2().into() };
     // The multiplication that it folds into takes 16 or 32 bits.
     bits > 1 && (highest == 15 || highest == 31 || highest + 1 == i64::from(bits))
+}
+
+/// A mask that keeps some of the copies of the sign that a shift brought in.
+fn masks_sign(shift: Value, user: Value) -> bool {
+    let constant =
+        |value: Value, opcode| (value.opcode() == Some(opcode)).then(|| value.operands()[1].constant_integer())?;
+    let Some((amount, mask)) = constant(shift, Opcode::ASHR).zip(constant(user, Opcode::AND)) else { return false };
+    let highest = i64::from(mask.checked_ilog2().unwrap_or(0));
+    shift.ty().integer_bits().is_some_and(|bits| highest.saturating_add(amount) >= bits.into())
 }
 
 /// ptxas does not wrap the negation of -32768.

@@ -50,6 +50,7 @@ fn known_miscompilations_are_repaired_without_validation() {
         "wrong/funnel-shift-lanes",
         "wrong/global-half",
         "wrong/global-vec3-padding",
+        "wrong/masked-sign",
         "wrong/memmove-local",
         "wrong/packed-add-half-read",
         "wrong/rotate64-amount",

@@ -1,9 +1,9 @@
-; PTX has no instruction for a sine and a cosine at once.
+; PTX has no exact sine, and without ptxas there is no libdevice to take one from.
 ; RUN: ptxshim lower %s --toolchain local --sm 80
 ; EXIT: 1
 ; STDERR: in function `turn`
 ; STDERR: libdevice
-; STDERR: [missing-math]
+; STDERR: [undefined-function]
 
 declare { double, double } @llvm.sincos.f64(double)
 

@@ -1,13 +1,14 @@
 //! Parameters and results whose type crashes the back end or is misread by it. They are passed as arrays of plain
 //! integers with the same size and alignment, so the PTX declares the same bytes and a launch is unchanged.
 
+mod probes;
+
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::finding::Outcome;
-use crate::llvm::{Layout, LoadedModule, MOST_PARAMETER_ALIGNMENT, Opcode, Type, Value};
-use crate::ptx::{self, Statement};
-use std::collections::{HashMap, HashSet};
+use crate::llvm::{Layout, Opcode, Type, Value};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 pub const REPAIR: Repair = Repair {
@@ -58,112 +59,6 @@ pub fn data_bytes(ty: Type, layout: &Layout) -> u64 {
     }
 }
 
-fn probe_text(ty: Type, passing: Passing) -> String {
-    let name = ty.without_names();
-    match (passing, ty.lanes().zip(ty.element())) {
-        (Passing::ToKernel, lanes) => {
-            let store = |(lane, element): (u32, Type)| {
-                format!(
-                    "%lane{lane} = extractelement {name} %value, i32 {lane}\nstore volatile {element} %lane{lane}, ptr null"
-                )
-            };
-            let each_lane =
-                lanes.map(|(count, element)| itertools::join((0..count).map(|lane| store((lane, element))), "\n"));
-            let body = each_lane.unwrap_or_else(|| format!("store volatile {name} %value, ptr null"));
-            format!("define ptx_kernel void @probe({name} %value) {{\n{body}\nret void\n}}")
-        }
-        (Passing::InCall, _) => {
-            let body = format!("%result = call {name} @callee({name} %value)\nret {name} %result");
-            format!("declare {name} @callee({name})\ndefine {name} @probe({name} %value) {{\n{body}\n}}")
-        }
-        (Passing::Copied, _) => {
-            let body = format!("call void @callee(ptr byval({name}) @value)\nret void");
-            format!(
-                "@value = external global {name}\ndeclare void @callee(ptr byval({name}))\ndefine void @probe() {{\n{body}\n}}"
-            )
-        }
-    }
-}
-
-/// The bytes of a `.b32` or a `.v2.u16`, or `None` for a type that PTX lacks.
-fn width(suffixes: &str) -> Option<u64> {
-    let lanes = suffixes.split('.').find_map(|part| part.strip_prefix('v')?.parse().ok()).unwrap_or(1);
-    let bits: u64 =
-        suffixes.rsplit('.').next()?.get(1..)?.parse().ok().filter(|bits| [8, 16, 32, 64, 128].contains(bits))?;
-    Some(lanes * bits / 8)
-}
-
-/// Whether a probe declares its parameters legally, and moves all of their data and nothing beyond.
-fn moves_every_byte(text: &str, data_bytes: u64) -> Option<bool> {
-    let module = ptx::Listing::parse(text);
-    let function = module.function("probe")?;
-    let in_body = function
-        .body
-        .iter()
-        .filter_map(|statement| if let Statement::Directive(tokens) = statement { Some(tokens) } else { None });
-    let mut slots: HashMap<&str, (u64, HashSet<u64>)> = HashMap::new();
-    for declaration in
-        in_body.chain([&function.header]).flat_map(|tokens| tokens.split(|token| *token == ".param").skip(1))
-    {
-        let (ty, name, count) = match declaration {
-            [".align", alignment, ..] if alignment.parse().ok() > Some(MOST_PARAMETER_ALIGNMENT) => return Some(false),
-            [".align", _, ty, name, "[", count, ..] => (ty, name, count.parse().ok()?),
-            [ty, name, ..] => (ty, name, 1),
-            _ => return None,
-        };
-        slots.insert(name, (width(ty)? * count, HashSet::new()));
-    }
-    for access in function.instructions().filter(|instruction| instruction.opcode.contains(".param")) {
-        let (name, offset) = match access.operands.split(|token| *token == "[").nth(1)? {
-            [name, "+", offset, ..] => (name, offset.parse().ok()?),
-            address => (address.first()?, 0),
-        };
-        let ((size, moved), width) = (slots.get_mut(name)?, width(access.opcode)?);
-        if offset % width != 0 || offset + width > *size {
-            return Some(false);
-        }
-        moved.extend(offset..offset + width);
-    }
-    // A probe has no constant but its null pointer, so a constant zero means that a lane was dropped.
-    let is_constant = |found: &ptx::Instruction| {
-        matches!(found.opcode, "mov.b16" | "mov.u16" | "mov.b32") && found.operands.last() == Some(&"0")
-    };
-    Some(slots.values().all(|(_, moved)| moved.len() as u64 >= data_bytes) && !function.instructions().any(is_constant))
-}
-
-/// Lanes of an odd width may be packed at one end of a call, and spread out at the other.
-fn round_trip(vector: Type) -> Option<String> {
-    let bits = vector.element()?.integer_bits().filter(|bits| ![8, 16, 32].contains(bits) && *bits < 64)?;
-    let wide = format!("<{} x i{}>", vector.lanes()?, if bits < 32 { 32 } else { 64 });
-    Some(format!(
-        "define weak {vector} @same({vector} %value) {{
-           ret {vector} %value
-         }}
-         define ptx_kernel void @probe(ptr %in, ptr %out) {{
-           %given = load {wide}, ptr %in
-           %value = trunc {wide} %given to {vector}
-           %same = call {vector} @same({vector} %value)
-           %result = zext {vector} %same to {wide}
-           store {wide} %result, ptr %out
-           ret void
-         }}"
-    ))
-}
-
-fn is_mishandled(module: &LoadedModule, layout: &Layout, ty: Type, passing: Passing) -> Result<bool, String> {
-    for text in vectors(ty).into_iter().filter(|_| passing == Passing::InCall).filter_map(round_trip) {
-        if !probe::is_right(module, &text)? {
-            return Ok(true);
-        }
-    }
-    let types: Vec<Type> = vectors(ty).into_iter().chain([ty]).collect();
-    let answers = probe::compile(module, &types.iter().map(|ty| probe_text(*ty, passing)).collect::<Vec<_>>())?;
-    Ok(types
-        .into_iter()
-        .zip(answers)
-        .any(|(ty, ptx)| ptx.and_then(|ptx| moves_every_byte(&ptx, data_bytes(ty, layout))) != Some(true)))
-}
-
 struct Rewriter<'a, 'j, 'c> {
     job: &'a mut Job<'j, 'c>,
     layout: Rc<Layout>,
@@ -178,11 +73,11 @@ impl<'c> Rewriter<'_, '_, 'c> {
         if !self.carriers.contains_key(&(ty, passing)) {
             let is_needed = is_unusual(ty)
                 && self.layout.size(ty) > 0
-                && is_mishandled(self.job.module, &self.layout, ty, passing)?;
+                && probes::is_mishandled(self.job.module, &self.layout, ty, passing)?;
             let mut carrier = is_needed.then(|| self.layout.integer_array_like(ty, self.job.module)).transpose()?;
             // PTX has no empty parameter. A kernel gets no stand-in, since that would change its launch.
             if passing == Passing::InCall && is_empty(ty) {
-                let ptx = probe::compile(self.job.module, &[probe_text(ty, passing)])?.pop().flatten();
+                let ptx = probe::compile(self.job.module, &[probes::text(ty, passing)])?.pop().flatten();
                 carrier = ptx.is_none_or(|ptx| ptx.contains("[0]")).then(|| ty.integer(32));
             }
             self.carriers.insert((ty, passing), carrier);
