@@ -2,6 +2,7 @@
 
 use super::codes::{PTXAS_REJECTS, UNDEFINED_FUNCTION};
 use super::job::{Assembly, Emit};
+use super::libraries::LIBDEVICE_PREFIX;
 use super::pipeline::Lowering;
 use super::validation;
 use crate::base::error::Result;

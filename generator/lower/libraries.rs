@@ -8,7 +8,7 @@ use crate::finding::Place;
 use crate::worker::{Failure, RemoteModule};
 use std::path::PathBuf;
 
-const LIBDEVICE_PREFIX: &str = "__nv_";
+pub const LIBDEVICE_PREFIX: &str = "__nv_";
 
 /// From the folder above ptxas's, in conda's packages and NVIDIA's own.
 const LIBDEVICE: &str = "nvvm/libdevice/libdevice.10.bc";
