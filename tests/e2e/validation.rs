@@ -63,7 +63,7 @@ fn a_finding_has_its_counterexample_and_is_the_same_every_time() {
     let check = || project().run(&["check", "k.ll", "--toolchain=llvm-22", "--sm=80", "--format=json"]).exits(1).json();
     let report = check();
     assert_eq!(report, check());
-    let finding = &report["findings"][0];
+    let finding = report["findings"].as_array().unwrap().iter().find(|found| found["code"] == "miscompiled").unwrap();
     assert_eq!((&finding["function"], &finding["outcome"]), (&"k".into(), &"mended".into()));
     let expected = serde_json::json!({
         "input": ["[%in] = i32 -1 (0xffffffff)"],
