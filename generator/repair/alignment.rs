@@ -4,7 +4,8 @@ use super::byval;
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
-use crate::finding::Outcome;
+use crate::base::cache::Digest;
+use crate::finding::{Outcome, Place};
 use crate::llvm::{Builder, MOST_PARAMETER_ALIGNMENT, Type, Value};
 use crate::spec::Space;
 
@@ -29,10 +30,12 @@ const UNDER_ALIGNED: &str = "define void @probe(ptr %callee, ptr %value) {
 /// One probe for each, since a back end may crash on one and misalign the other.
 const ARGUMENTS: [&str; 2] = ["{ i64, i64 } zeroinitializer", "ptr byval(i64) align 8 %value"];
 
-fn raises_prototypes(job: &Job) -> Result<bool, String> {
+const TAKES_ADDRESS: &str = "@holder = addrspace(1) global ptr @probe";
+
+fn raises_prototypes(job: &Job, variables: &str) -> Result<bool, String> {
     let probes = ARGUMENTS.map(|argument| {
         let body = format!("call void %callee({argument})\nret void");
-        format!("define internal void @probe(ptr %callee, ptr %value) {{\n{body}\n}}")
+        format!("{variables}\ndefine internal void @probe(ptr %callee, ptr %value) {{\n{body}\n}}")
     });
     Ok(probe::compile(job.module, &probes)?.iter().flatten().any(|ptx| ptx.contains(".param .align 16 .b8 _")))
 }
@@ -83,19 +86,28 @@ fn keep_under_aligned(job: &mut Job) -> Result<(), String> {
 }
 
 /// A back end raises the alignments of an internal function's own parameters, and by mistake those in the prototypes
-/// that the function calls through. It does neither if the function's address is taken.
+/// that the function calls through. It does neither if the function is exported, or from LLVM 16 if its address is taken.
 fn agree_with_prototypes(job: &mut Job) -> Result<(), String> {
-    for function in job.module.definitions().into_iter().filter(|it| it.is_internal() && !it.is_address_taken()) {
+    let mut suffix = None;
+    for function in job.module.definitions().into_iter().filter(|function| function.is_internal()) {
         let Some(call) = function.instructions().into_iter().find(|call| passes_bytes_indirectly(*call)) else {
             continue;
         };
-        if raises_prototypes(job)? {
-            job.found(Outcome::Repaired, call, "the back end gives this call a prototype with other alignments");
+        let place = Place::of(call);
+        if raises_prototypes(job, TAKES_ADDRESS)? {
+            // Another module may have an internal function of the same name.
+            let suffix = suffix.get_or_insert_with(|| Digest::of_bytes(&job.module.to_bitcode()).hex());
+            function.set_name(&format!("{}_{}", function.name(), &suffix[..8]));
+            function.export();
+        } else if !function.is_address_taken() && raises_prototypes(job, "")? {
             // The back end writes no variable with this prefix.
             let holder = job.module.declare_variable("nvvm.address_taken", function.ty(), Space::Global.number());
             holder.set_initialiser(function);
             holder.hide();
+        } else {
+            continue;
         }
+        job.found_at(Outcome::Repaired, place, "the back end gives this call a prototype with other alignments");
     }
     Ok(())
 }
