@@ -131,9 +131,10 @@ pub fn initial_values(rng: &mut Rng, ty: &Type) -> Vec<(&'static str, Operation)
     let text = "$r.field = getelementptr i8, ptr addrspace(1) @$g, i64 8\n$r.at = load ptr, ptr addrspace(1) $r.field\n$r = load $T, ptr $r.at";
     let list = Operand::Constant(Constant::draw(rng, &Type::Array(2, ty.clone().into())));
     all.push(("global", Operation::new("address as initial value", ty, vec![list], text, &variables)));
-    let ring = "@$g = addrspace(1) global { ptr addrspace(1), $T } { ptr addrspace(1) @$g, $T $0 }";
+    // Packed, since LLVMs differ on how an `i256` is aligned.
+    let ring = "@$g = addrspace(1) global <{ ptr addrspace(1), $T }> <{ ptr addrspace(1) @$g, $T $0 }>, align 8";
     let text = "$r.next = load ptr addrspace(1), ptr addrspace(1) @$g\n\
-        $r.at = getelementptr { ptr addrspace(1), $T }, ptr addrspace(1) $r.next, i32 0, i32 1\n$r = load $T, ptr addrspace(1) $r.at";
+        $r.at = getelementptr i8, ptr addrspace(1) $r.next, i64 8\n$r = load $T, ptr addrspace(1) $r.at, align 8";
     let value = Operand::Constant(Constant::draw(rng, ty));
     all.push(("global", Operation::new("cycle of initial values", ty, vec![value], text, &[ring])));
     all

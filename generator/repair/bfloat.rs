@@ -134,6 +134,8 @@ impl Rules for BFloats {
             }
             // Inline PTX, since the back end would fold integer code back into `fneg` or `fabs`.
             ("fneg" | "fabs", _, 80..) => instruction(&format!("{}.bf16", &verb[1..]), operation),
+            // Through a `float`, a NaN would lose its bits.
+            ("arithmetic", ..) => instruction("mov.b16", operation),
             ("fneg", ..) => on_bits("%changed = xor i16 %bits, 32768"),
             ("fabs", ..) => on_bits("%changed = and i16 %bits, 32767"),
             ("copysign", ..) => on_bits(

@@ -319,3 +319,18 @@ fn a_function_that_the_gpu_lacks_comes_from_libdevice() {
         lowered.complains(&["`power`", "`llvm.pow.f64`", "[missing-math]"]);
     }
 }
+
+#[test]
+fn a_fence_does_not_convert_a_bfloat_which_would_change_a_nan() {
+    let ir = r#"target triple = "nvptx64-nvidia-cuda"
+        declare bfloat @llvm.arithmetic.fence.bf16(bfloat)
+        define ptx_kernel void @k(ptr %value) {
+          %a = load bfloat, ptr %value
+          %same = call bfloat @llvm.arithmetic.fence.bf16(bfloat %a)
+          store volatile bfloat %same, ptr %value
+          ret void
+        }"#;
+    for (toolchain, sm) in cells(&[90]) {
+        lower(ir, toolchain, sm, &[]).passes().has(0, "cvt.rn");
+    }
+}
