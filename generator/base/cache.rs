@@ -4,6 +4,7 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::ffi::OsStr;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -57,11 +58,17 @@ pub struct Entry {
 }
 
 impl Cache {
+    /// Only files that are named as [`path`](Self::path) names them, since the folder may hold a user's too.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let paths =
-            files::entries(&self.folder)?.iter().map(|shard| files::entries(shard)).collect::<Result<Vec<_>>>()?;
+        let named_by = |digits: usize, folder: &Path| -> Result<Vec<PathBuf>> {
+            let is_digest =
+                |name: &str| name.len() == digits && name.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'));
+            let is_ours = |path: &PathBuf| path.file_name().and_then(OsStr::to_str).is_some_and(is_digest);
+            Ok(files::entries(folder)?.into_iter().filter(|path| is_ours(path) && !path.is_symlink()).collect())
+        };
+        let paths = named_by(2, &self.folder)?.iter().map(|shard| named_by(30, shard)).collect::<Result<Vec<_>>>()?;
         let describe = |path: PathBuf| {
-            let metadata = path.metadata().ok()?;
+            let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
             let used = metadata.accessed().ok().max(metadata.modified().ok())?;
             Some(Entry { path, bytes: metadata.len(), unused_for: used.elapsed().unwrap_or_default() })
         };

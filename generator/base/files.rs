@@ -3,7 +3,7 @@
 use crate::base::error::{Error, Result};
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, RwLock, RwLockWriteGuard};
 
@@ -74,7 +74,8 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
     let attempt = || -> std::io::Result<()> {
         // Write through a link, and never rename over a device such as /dev/null.
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        if fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
+        let replaced = fs::metadata(&path).ok();
+        if replaced.as_ref().is_some_and(|metadata| !metadata.is_file()) {
             return fs::write(&path, contents);
         }
         let folder = path.parent().unwrap_or(&path);
@@ -85,6 +86,7 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
         let _unpaused = WRITING.read();
         let mut staged = tempfile::Builder::new().prefix(&prefix).make_in(folder, create)?;
         staged.as_file_mut().write_all(contents)?;
+        replaced.map_or(Ok(()), |metadata| staged.as_file().set_permissions(metadata.permissions()))?;
         staged.persist(&path).map(drop).map_err(|error| error.error)
     };
     attempt().map_err(|cause| Error::io("write", path, cause))
@@ -126,7 +128,36 @@ pub fn write_if_changed(path: &Path, text: &str) -> Result<bool> {
 
 pub fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
-        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => Err(Error::io("remove", path, cause)),
+        Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::io("remove", path, cause)),
         _ => Ok(()),
     }
+}
+
+/// Whether this user can make no file beside this one.
+#[cfg(feature = "cli")]
+pub fn is_in_read_only_folder(path: &Path) -> bool {
+    let Ok(path) = std::path::absolute(path) else { return false };
+    let is_denied = |kind| matches!(kind, ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem);
+    tempfile::tempfile_in(path.parent().unwrap_or(&path)).is_err_and(|cause| is_denied(cause.kind()))
+}
+
+/// Whether both exist and are one file, under whatever names.
+#[cfg(feature = "cli")]
+pub fn is_same(first: &Path, second: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |path: &Path| path.metadata().ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()));
+    identity(first).is_some_and(|first| Some(first) == identity(second))
+}
+
+/// The visible files in a folder and below it, sorted. Links to folders are not followed.
+pub fn tree(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for path in entries(folder)? {
+        if path.is_file() {
+            found.push(path);
+        } else if !path.is_symlink() {
+            found.extend(tree(&path)?);
+        }
+    }
+    Ok(found)
 }

@@ -3,17 +3,23 @@
 use crate::base::error::{Error, Result};
 use crate::base::{files, progress};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use std::path::PathBuf;
 use std::sync::Mutex;
 use tempfile::TempDir;
 
-static SCRATCH_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+type CleanUp = Box<dyn Fn() + Send>;
+
+static CLEAN_UPS: Mutex<Vec<CleanUp>> = Mutex::new(Vec::new());
+
+pub fn on_interrupt(clean_up: impl Fn() + Send + 'static) {
+    CLEAN_UPS.lock().expect("no holder panics").push(Box::new(clean_up));
+}
 
 /// A folder that is removed when it is dropped, or when ptxshim is interrupted.
 pub fn scratch_folder() -> Result<TempDir> {
-    let mut known = SCRATCH_FOLDERS.lock().expect("no holder panics");
+    let mut clean_ups = CLEAN_UPS.lock().expect("no holder panics");
     let folder = tempfile::tempdir().map_err(|cause| Error::io("make a folder in", &std::env::temp_dir(), cause))?;
-    known.push(folder.path().to_owned());
+    let path = folder.path().to_owned();
+    clean_ups.push(Box::new(move || drop(std::fs::remove_dir_all(&path))));
     Ok(folder)
 }
 
@@ -23,8 +29,8 @@ pub fn watch() -> Result<()> {
     let mut signals = signals.map_err(|cause| Error::new(format!("cannot watch for signals: {cause}")))?;
     std::thread::spawn(move || {
         for signal in signals.forever() {
-            let (_paused, folders) = (files::pause_writing(), SCRATCH_FOLDERS.lock().expect("no holder panics"));
-            folders.iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+            let (_paused, clean_ups) = (files::pause_writing(), CLEAN_UPS.lock().expect("no holder panics"));
+            clean_ups.iter().for_each(|clean_up| clean_up());
             let _ = progress::BARS.clear();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }

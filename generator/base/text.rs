@@ -19,6 +19,20 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// With a space for each character that no host can hold in a name or a comment. A lone carriage return can end a
+/// comment, and rustc and Julia reject the characters that change the direction of text.
+pub fn printable(text: &str) -> String {
+    let is_unsafe =
+        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(is_unsafe, " ")
+}
+
+/// The number of the first line at which git has marked a conflict.
+pub fn conflict_line(text: &str) -> Option<usize> {
+    let is_marker = |line: &str| line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>");
+    Some(text.lines().position(is_marker)? + 1)
+}
+
 /// The candidate with the fewest edits from `typed`, and that number.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<(&'a str, usize)> {
     let typed = typed.to_lowercase();

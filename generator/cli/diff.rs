@@ -34,7 +34,7 @@ pub struct Args {
     /// In the terminal, unfold spelling and cut nothing short
     #[arg(long)]
     all: bool,
-    /// Exit 1 if anything changed
+    /// Exit 1 if anything changed, or if the report is incomplete or stale
     #[arg(long)]
     exit_code: bool,
     #[arg(long, value_enum, default_value_t)]
@@ -97,19 +97,6 @@ fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -
         return Err(Error::new("there is no matrix.toml here, so no project to compare; `ptxshim init` starts one"));
     };
     let chosen = args.selection.block(project, &args.shims)?;
-    let (before, mut after);
-    if jobs.is_empty() {
-        (before, after) = (State::at_revision(root, &folder, revision)?, State::in_folder(&folder)?);
-        after.drop_orphans(&project.catalogue()?.shims().iter().map(|shim| shim.name.as_str()).collect());
-        if let Some(path) = &args.report {
-            after.overlay(Record::read(path)?);
-        }
-        if before.cells.is_empty() && after.cells.is_empty() {
-            after.remarks.push("There are no snapshots; `ptxshim test --update` records them.".to_owned());
-        }
-    } else {
-        (before, after) = lower_then_and_now(toolbox, args, revision, jobs)?;
-    }
     let shims: HashSet<&str> = chosen.shims.iter().map(|shim| shim.name.as_str()).collect();
     let Selection { toolchains, targets } = &args.selection;
     let is_chosen = |cell: &CellResult| {
@@ -117,10 +104,30 @@ fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -
             && (toolchains.is_empty() || toolchains.contains(&cell.toolchain))
             && (targets.is_empty() || targets.contains(&cell.sm))
     };
+    let (before, mut after);
+    let mut is_complete = true;
+    if jobs.is_empty() {
+        (before, after) = (State::at_revision(root, &folder, revision)?, State::in_folder(&folder)?);
+        after.drop_orphans(&project.catalogue()?.shims().iter().map(|shim| shim.name.as_str()).collect());
+        if let Some(path) = &args.report {
+            let record = Record::read(path)?;
+            let flaws = [record.why_invalid(project)?, record.shard.as_ref().map(|_| "is of one shard alone")];
+            after.remarks.extend(flaws.iter().flatten().map(|why| format!("The report {why}.")));
+            let is_due = |cell: &CellResult| is_chosen(cell) && chosen.has_context(&cell.toolchain, cell.sm);
+            is_complete = after.overlay(record, is_due) && flaws == [None, None];
+        }
+        if before.cells.is_empty() && after.cells.is_empty() {
+            after.remarks.push("There are no snapshots; `ptxshim test --update` records them.".to_owned());
+        }
+    } else {
+        (before, after) = lower_then_and_now(toolbox, args, revision, jobs)?;
+    }
     after.cells.retain(is_chosen);
     let (mut pairs, remarks) = review::across_revisions(&before, &after, &project.matrix);
     pairs.retain(|pair| is_chosen(pair.cell()));
-    show(toolbox, args, format!("{revision} → working tree"), pairs, [remarks, after.remarks.clone()].concat())
+    let verdict =
+        show(toolbox, args, format!("{revision} → working tree"), pairs, [remarks, after.remarks.clone()].concat())?;
+    Ok(if args.exit_code && !is_complete { Verdict::Finding } else { verdict })
 }
 
 /// Today's modules, with the revision's matrix, lock and shims and with today's.

@@ -4,6 +4,7 @@ use super::output_folder::Changes;
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::base::{files, text};
+use crate::measure;
 use std::path::{Path, PathBuf};
 
 /// Write the shims for every toolchain
@@ -28,6 +29,7 @@ pub struct Args {
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let toolbox = global.toolbox()?;
     let project = &toolbox.project;
+    measure::audit_lock(&toolbox, args.check)?;
     let grid = args.selection.grid_for(&toolbox, &Vec::from_iter(project.catalogue()?.shims()))?;
     let folder = args.out.clone().unwrap_or_else(|| project.root().unwrap_or(Path::new("")).join("generated"));
     let generated = output_files::all(&toolbox, &grid, args.selection.toolchains.is_empty())?;
@@ -70,7 +72,9 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
             print(&(lines.collect::<String>() + "Run `ptxshim generate`.\n"))
         }
         Format::Text => {
-            print(&format!("{}: {total}, {} written, {} removed\n", folder.display(), changed.len(), stale.len()))
+            let removed = String::from_iter(stale.iter().map(|path| format!("removed: {path}\n")));
+            let (folder, written) = (folder.display(), changed.len());
+            print(&format!("{removed}{folder}: {total}, {written} written, {} removed\n", stale.len()))
         }
     }?;
     Ok(Verdict::fine_if(is_current || !args.check))

@@ -44,6 +44,11 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if matches!(args.format, Format::Json) && args.emit == Emit::Bc && file.is_none() {
         return Err(Error::new("JSON cannot hold bitcode; name a file for it with `-o`"));
     }
+    let source = if args.file == Path::new("-") { Path::new("/dev/stdin") } else { &args.file };
+    let mut inputs = args.module.link.iter().map(PathBuf::as_path).chain([source]);
+    if let Some(output) = file.filter(|output| inputs.any(|input| files::is_same(input, output))) {
+        return Err(Error::io("write", output, "it is also an input; give `-o` another name"));
+    }
     let mut project = global.project()?;
     project.matrix.ptx = args.ptx.or(project.matrix.ptx);
     let toolchain = project.matrix.toolchain(&args.toolchain)?.clone();
@@ -56,7 +61,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     }
     let context = measure::context(&toolbox, &toolchain, args.sm)?;
     if adds_pins {
-        toolbox.save_lock()?;
+        toolbox.save_lock_if_writable()?;
     }
 
     let job = Job {

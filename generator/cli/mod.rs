@@ -27,7 +27,7 @@ mod toolchain;
 mod worker;
 
 use crate::base::error::{Error, Result};
-use crate::base::interrupt;
+use crate::base::{interrupt, progress};
 use crate::report::style::BAD;
 use clap::{Parser, Subcommand};
 use std::io::Write;
@@ -93,7 +93,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(match run(&global, command) {
         Ok(verdict) => verdict as u8,
         Err(error) => {
-            anstream::eprintln!("{BAD}error{BAD:#}: {error}");
+            progress::note(format_args!("{BAD}error{BAD:#}: {error}"));
             if error.is_refusal() { 1 } else { 2 }
         }
     })

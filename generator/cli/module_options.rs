@@ -17,7 +17,7 @@ pub struct ModuleOptions {
     passes: String,
     /// Link in what the module needs of this IR or bitcode; may be repeated. libdevice is linked without it
     #[arg(long, value_name = "FILE")]
-    link: Vec<PathBuf>,
+    pub link: Vec<PathBuf>,
     /// Allow calls of functions that will be linked in later
     #[arg(long)]
     relocatable: bool,
@@ -79,6 +79,7 @@ impl Selection {
             grid.contexts.iter().filter(is_compatible).map(|context| &context.toolchain).collect();
         if needed.is_empty() {
             let why = jobs.first().zip(grid.contexts.first()).and_then(|(job, context)| job.why_incompatible(context));
+            let why = why.or_else(|| grid.gaps.first().map(|(_, _, reason)| reason.clone()));
             return Err(Error::new(format!("no chosen toolchain can compile that: {}", why.unwrap_or_default())));
         }
         toolbox

@@ -1,6 +1,7 @@
 //! The options that commands share.
 
 use crate::base::error::{Error, Result};
+use crate::base::progress;
 use crate::dispatch::{Dispatcher, check_coverage};
 use crate::measure::{Grid, measure_calls, resolve_wrappers};
 use crate::spec::{Project, Shim, Sm};
@@ -36,7 +37,9 @@ impl Global {
             let here = std::env::current_dir().ok()?;
             Project::find_matrix(&here).map(|path| path.strip_prefix(&here).map_or(path.clone(), Path::to_owned))
         };
-        Project::open(self.matrix.clone().or_else(nearest).as_deref(), crate::hosts::registry())
+        let project = Project::open(self.matrix.clone().or_else(nearest).as_deref(), crate::hosts::registry())?;
+        project.warnings()?.iter().for_each(|warning| progress::warn(warning));
+        Ok(project)
     }
 
     pub fn toolbox(&self) -> Result<Toolbox> {
@@ -122,6 +125,7 @@ impl Selection {
     /// The grid, after measuring what dispatch needs for these shims and checking their lowerings.
     pub fn grid_for(&self, toolbox: &Toolbox, shims: &[&Shim]) -> Result<Grid> {
         let (grid, catalogue) = (self.grid(toolbox)?, toolbox.project.catalogue()?);
+        shims.iter().flat_map(|shim| &shim.warning).for_each(|warning| progress::warn(warning));
         measure_calls(toolbox, &grid.contexts, &catalogue.calls(shims.iter().copied()), true)?;
         let dispatcher = Dispatcher { catalogue, lock: &toolbox.lock() };
         let check = |shims: &[&Shim]| {

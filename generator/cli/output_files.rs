@@ -1,5 +1,6 @@
 //! The files that `generate` writes.
 
+use super::output_folder;
 use crate::base::error::Result;
 use crate::emit::{GENERATED_MARK, GeneratedFile};
 use crate::hosts;
@@ -28,9 +29,10 @@ pub fn all(toolbox: &Toolbox, grid: &Grid, every_language: bool) -> Result<Vec<G
         }
     }
     let by_host: Vec<_> = wanted.par_iter().map(|(host, chosen)| host.generate(toolbox, chosen)).collect();
-    let mut generated: Vec<_> = by_host.into_iter().flatten_ok().try_collect()?;
+    let mut generated: Vec<GeneratedFile> = by_host.into_iter().flatten_ok().try_collect()?;
     let ignore = format!("# {GENERATED_MARK}. This toolchain differs from machine to machine.\n*\n");
     generated.extend(local_folders(grid).map(|it| GeneratedFile { path: it.join(".gitignore"), text: ignore.clone() }));
+    generated.par_iter_mut().for_each(output_folder::stamp);
     Ok(generated)
 }
 

@@ -113,7 +113,7 @@ fn build(global: &Global, args: &Args) -> Result<Bundle> {
     let plan = gpu::plan(project.catalogue()?, chosen, args.seed)?;
     toolbox.installer.require(args.selection.toolchains(project)?.iter().flat_map(Toolchain::tools))?;
     let grid = args.selection.grid_for(&toolbox, &plan.shims())?;
-    toolbox.save_lock()?;
+    toolbox.save_lock_if_writable()?;
     let with_reproducers = args.reproducers || args.shims.is_whole();
     gpu::export(&Export { toolbox: &toolbox, grid: &grid, seed: args.seed, with_reproducers }, plan)
 }

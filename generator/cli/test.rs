@@ -83,7 +83,12 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         let written = verify::dump(dispatcher, &grid, &whole.shims, args.sabotage, folder)?;
         return print(&format!("{}: {}\n", folder.display(), text::count(written, "module"))).map(|()| Verdict::Fine);
     }
-    let mut record = Record { shard: args.shard.map(|shard| shard.to_string()), ..Record::default() };
+    let mut record = Record {
+        shard: args.shard.map(|shard| shard.to_string()),
+        sources: args.output.report.is_some().then(|| verify::sources_digest(project)).transpose()?,
+        is_sabotaged: args.sabotage.is_some(),
+        ..Record::default()
+    };
     if !args.codes.is_empty() {
         whole.shims.clear();
         toolbox.installer.require(whole.toolchains.iter().flat_map(Toolchain::tools))?;
@@ -92,7 +97,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     for block in args.shard.unwrap_or(Shard::WHOLE).blocks(&whole) {
         let options = Options { no_cache: args.no_cache, sabotage: args.sabotage };
         let grid = prepare(&toolbox, &block)?;
-        toolbox.save_lock()?;
+        toolbox.save_lock_if_writable()?;
         // Each context's proofs go with its first shim, so that one shard has them.
         let has_proofs = args.shims.is_whole() && args.sabotage.is_none() && block.shims[0].name == whole.shims[0].name;
         // Proofs spend much of their time waiting for processes, so the cells run beside them.
@@ -100,6 +105,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         let (results, proofs) = rayon::join(|| verify::run(&toolbox, &grid, &block.shims, options), prove);
         record.results.extend(results?);
         record.proofs.extend(proofs?.into_iter().flatten());
+        let proved = grid.contexts.iter().filter(|_| has_proofs);
+        record.proved.extend(proved.map(|context| (context.toolchain.name.clone(), context.target.sm)));
     }
     record.sort(&whole);
     let comparison = match args.sabotage {

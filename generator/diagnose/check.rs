@@ -50,7 +50,12 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
     let (planned, incompatible): (Vec<_>, Vec<_>) =
         planned.partition(|(job, context)| job.why_incompatible(context).is_none());
     let bar = progress::bar(format!("Checking {}", text::count(planned.len(), "cell")), planned.len());
-    let found = planned.par_iter().map(|(job, context)| findings(toolbox, context, job).inspect(|_| bar.inc(1)));
+    let check = |(job, context): &(&Job, &Context)| {
+        let mut trace = findings(toolbox, context, job)?;
+        trace.findings.extend(unverified(toolbox, context)?.filter(|_| trace.refusals().next().is_none()));
+        Ok(trace)
+    };
+    let found = planned.par_iter().map(check).inspect(|_| bar.inc(1));
     let found: Vec<Trace> = found.collect::<Result<_>>()?;
 
     let cell = |job: &Job, toolchain: &str, sm, outcome, skipped| CheckedCell {
@@ -85,6 +90,13 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
         (std::cmp::Reverse(found.finding.outcome), file, found.finding.code.clone())
     });
     Ok(Checked { cells, findings })
+}
+
+fn unverified(toolbox: &Toolbox, context: &Context) -> Result<Option<Finding>> {
+    let ptxas = &context.toolchain.ptxas;
+    let message = format!("no ptxas has checked the PTX; `ptxshim toolchain install {ptxas}` gets one");
+    let finding = codes::UNVERIFIED.finding(Outcome::Warning, Place::default(), message);
+    Ok(toolbox.ptxas_for(&context.toolchain)?.is_none().then_some(finding))
 }
 
 /// Leaves `sm_90a` alone when it replaces `sm_90`.

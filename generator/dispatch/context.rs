@@ -154,6 +154,22 @@ impl Context {
         }
     }
 
+    /// Whether its shims must also work with the front end as the back end.
+    pub fn has_two_backends(&self) -> bool {
+        self.toolchain.host.profile().may_ignore_backend && !self.is_linking && self.front_id != self.backend_id
+    }
+
+    /// The LLVMs that must select its shims' intrinsics, as far as they can be asked.
+    pub fn emitters(&self) -> impl Iterator<Item = &Tool> {
+        let is_front_asked = self.has_two_backends() && self.llvm.major >= OLDEST_USABLE_LLVM;
+        [&self.toolchain.backend].into_iter().chain(is_front_asked.then_some(&self.toolchain.front))
+    }
+
+    /// What a shim's guards see: of two back ends, the one that the host comes with.
+    pub fn for_shims(&self) -> impl Situation {
+        ForShims(self)
+    }
+
     /// The context that works on this one's IR: where the front end is too old to load, the back end optimises too.
     pub fn with_usable_optimiser(&self) -> Self {
         let mut usable = Self { is_linking: true, ..self.clone() };
@@ -179,6 +195,18 @@ impl Situation for Context {
 
     fn sm(&self) -> Sm {
         self.target.sm
+    }
+}
+
+struct ForShims<'a>(&'a Context);
+
+impl Situation for ForShims<'_> {
+    fn version(&self, key: Key) -> Option<Version> {
+        self.0.version(if key == Key::Backend && self.0.has_two_backends() { Key::Llvm } else { key })
+    }
+
+    fn sm(&self) -> Sm {
+        self.0.target.sm
     }
 }
 

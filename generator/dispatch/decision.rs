@@ -84,11 +84,11 @@ impl<'a> Dispatcher<'a> {
     pub fn decide<'v>(&self, shim: &Shim, variant: &'v Variant, context: &Context) -> Result<Decision<'v>> {
         let mut lost = Vec::new();
         let refused = |reason, cause, lost| Ok(Decision { outcome: Outcome::Refused { reason, cause }, lost });
-        if let Some(condition) = shim.requires.unmet(context) {
+        if let Some(condition) = shim.requires.unmet(&context.for_shims()) {
             return refused(format!("needs {condition}"), Cause::Stated, lost);
         }
         for (index, lowering) in variant.lowerings.iter().enumerate() {
-            if let Some(condition) = lowering.when.unmet(context) {
+            if let Some(condition) = lowering.when.unmet(&context.for_shims()) {
                 lost.push((lowering.number, Loss::Guard(condition)));
             } else if let LoweringKind::Refusal(reason) = &lowering.kind {
                 return refused(format!("is refused: {reason}"), Cause::Stated, lost);
@@ -125,7 +125,12 @@ impl<'a> Dispatcher<'a> {
                 return Ok(Err(Loss::Unsupported(format!("is native only, and this LLVM lacks `{}`", call.name))));
             }
             least_ptx = least_ptx.max(Some(needed));
-            calls.push(form);
+            let is_understated = form.effects.at_least(shim.effects) != form.effects && lowering.is_one_call();
+            calls.push(if is_understated {
+                with_stated_effects(form, shim, &self.lock.intrinsics[call], context)
+            } else {
+                form
+            });
         }
         for (callee, variant) in lowering.callees.iter().filter_map(|symbol| self.catalogue.resolve(symbol)) {
             match self.decide(callee, variant, context)?.outcome {
@@ -193,6 +198,14 @@ fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxV
     Ok(Ok((CallForm { route, effects: facts.effects }, derived.least_ptx)))
 }
 
+/// LLVM ignores what a call says beyond its intrinsic's own attributes, so a shim that states more needs inline PTX.
+fn with_stated_effects(form: CallForm, shim: &Shim, facts: &IntrinsicFacts, context: &Context) -> CallForm {
+    match facts.targets[&context.target.sm].as_ref().and_then(|derived| derived.code.clone()) {
+        Some(code) => CallForm { route: Route::Inline(code), effects: form.effects.at_least(shim.effects) },
+        None => form,
+    }
+}
+
 /// How the context can call the intrinsic by its name, if at all. The outer `None` is a fact that the lock lacks.
 fn measured_route(facts: &IntrinsicFacts, derived: &Derived, context: &Context) -> Option<Option<Route>> {
     let (front, backend) = (facts.support.get(&context.front_id)?, facts.support.get(&context.backend_id)?);
@@ -201,8 +214,11 @@ fn measured_route(facts: &IntrinsicFacts, derived: &Derived, context: &Context) 
         && *backend.selects.get(&context.target.sm)?
         && derived.least_ptx <= context.target.backend_ptx;
     Some(match front.knowledge {
+        Knowledge::Known if selects && context.emitters().count() > 1 => {
+            front.selects.get(&context.target.sm)?.then_some(Route::Direct)
+        }
         Knowledge::Known if selects => Some(Route::Direct),
-        Knowledge::Unknown if selects => Some(Route::Module),
+        Knowledge::Unknown if selects && !context.has_two_backends() => Some(Route::Module),
         _ => None,
     })
 }

@@ -84,7 +84,6 @@ impl<'a> Kernel<'a> {
         self.variant.value_of(param, &self.variant.combinations[self.combination?])
     }
 
-    /// The call carries no attribute: a front end cannot be relied on to add any.
     pub fn to_ir(&self) -> String {
         let mut writer = BodyWriter::default();
         let mut params = Vec::new();
@@ -105,15 +104,7 @@ impl<'a> Kernel<'a> {
 
     fn write_calls(&self, writer: &mut BodyWriter, operands: &[Operand]) {
         let returns = self.variant.returns();
-        let call = |writer: &mut BodyWriter, result: &str| {
-            writer.call(Invocation {
-                result: (returns != IrType::Void).then(|| result.to_owned()),
-                returns: returns.clone(),
-                callee: Callee::Shim(self.variant.symbol.clone()),
-                operands: operands.to_vec(),
-                effects: Effects::default(),
-            });
-        };
+        let call = |writer: &mut BodyWriter, result: &str| call_shim(writer, self.variant, result, operands.to_vec());
         let label = |writer: &mut BodyWriter, name: &str| writer.label(&format!("kernel.{name}"));
         let branch = |writer: &mut BodyWriter, taken: &str, other: &str| {
             writer.instruction(format!("br i1 %kernel.left, label %kernel.{taken}, label %kernel.{other}"));
@@ -157,15 +148,28 @@ impl<'a> Kernel<'a> {
                 }
             }
         }
-        store_result(writer, &returns, usize::from(self.shape != Shape::Plain));
+        store_result(writer, &returns, "%result", usize::from(self.shape != Shape::Plain));
     }
 }
 
-fn store_result(writer: &mut BodyWriter, returns: &IrType, first_slot: usize) {
-    for (index, register) in writer.split(returns, "%result").into_iter().enumerate() {
+/// The call carries no attribute: a front end cannot be relied on to add any.
+pub fn call_shim(writer: &mut BodyWriter, variant: &Variant, result: &str, operands: Vec<Operand>) {
+    let returns = variant.returns();
+    writer.call(Invocation {
+        result: (returns != IrType::Void).then(|| result.to_owned()),
+        returns,
+        callee: Callee::Shim(variant.symbol.clone()),
+        operands,
+        effects: Effects::default(),
+    });
+}
+
+/// Stores each register of `result` to `out`, eight bytes apart.
+pub fn store_result(writer: &mut BodyWriter, returns: &IrType, result: &str, first_slot: usize) {
+    for (index, register) in writer.split(returns, result).into_iter().enumerate() {
         let offset = 8 * (first_slot + index);
         let slot =
-            writer.define("%result", "slot", format!("getelementptr i8, ptr addrspace(1) %kernel.out, i64 {offset}"));
+            writer.define(result, "slot", format!("getelementptr i8, ptr addrspace(1) %kernel.out, i64 {offset}"));
         let align = register.ty.bits().unwrap_or(64) / 8;
         writer.instruction(format!("store {} {}, ptr addrspace(1) {slot}, align {align}", register.ty, register.value));
     }
@@ -198,6 +202,6 @@ pub fn for_intrinsic(name: &str, call: &Call) -> String {
     let argument = |index: usize, ty: &IrType| take_param(&mut writer, &mut params, &format!("argument{index}"), ty);
     let invocation = call.invocation(argument, Effects::default());
     writer.call(invocation);
-    store_result(&mut writer, &call.returns, 0);
+    store_result(&mut writer, &call.returns, "%result", 0);
     format!("{}\n{}", call.declaration(), define_kernel(name, &params, writer))
 }

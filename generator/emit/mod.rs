@@ -25,12 +25,9 @@ pub struct GeneratedFile {
     pub text: String,
 }
 
-/// Text as comment lines. A lone carriage return can end a comment too, and rustc and Julia reject the characters that
-/// change the direction of text.
+/// Text as comment lines.
 pub fn comment(text: &str, prefix: &str) -> String {
-    let is_unsafe =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text::indent(&text.replace(is_unsafe, " "), prefix)
+    text::indent(&text::printable(text), prefix)
 }
 
 #[cfg(feature = "cli")]

@@ -66,8 +66,9 @@ fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Re
             return Ok(Ok(text));
         };
         let flags = flags(lowering);
-        let key = ("accepted", lowering.toolbox.identity(&lowering.context.toolchain.ptxas)?, &text, flags);
-        if lowering.toolbox.cache.get(&key) == Some(true) {
+        let tool = &lowering.context.toolchain.ptxas;
+        let key = ("accepted", lowering.toolbox.identity(tool)?, &text, flags);
+        if lowering.toolbox.cache.get(&key) == Some(true) && !lowering.toolbox.is_script(tool)? {
             return Ok(Ok(text));
         }
         if lowering.job.assembly == Assembly::Eager && lowering.job.emit != Emit::Ll && !lowering.job.is_checking {

@@ -19,6 +19,7 @@ use crate::toolchain::{Ptxas, Standby, Toolbox};
 use crate::validate::Validation;
 use crate::worker::{Compiler, Failure, Llvm, RemoteModule};
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
 
 /// One module on its way through one context.
 pub(super) struct Lowering<'a> {
@@ -32,6 +33,8 @@ pub(super) struct Lowering<'a> {
     pub directives: RefCell<Vec<(String, String)>>,
     /// Variables whose `.extern` declaration must be made to match their definition.
     pub declared_early: RefCell<Vec<String>>,
+    /// Intrinsics that a repair hides from the optimiser.
+    pub hidden: RefCell<BTreeSet<String>>,
     pub notes: RefCell<Vec<String>>,
     /// Findings that count as repaired only if the intrinsic that each is about can be compiled in the end.
     pub provisional: RefCell<Vec<(String, Finding)>>,
@@ -85,7 +88,7 @@ impl<'a> Lowering<'a> {
         plan: &'a Plan,
         trace: &'a RefCell<Trace>,
     ) -> Self {
-        let (directives, declared_early, notes, provisional, reference, validation, standby, references) =
+        let (directives, declared_early, hidden, notes, provisional, reference, validation, standby, references) =
             Default::default();
         Self {
             toolbox,
@@ -96,6 +99,7 @@ impl<'a> Lowering<'a> {
             trace,
             directives,
             declared_early,
+            hidden,
             notes,
             provisional,
             reference,

@@ -21,6 +21,7 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
     })?;
     lowering.directives.borrow_mut().extend(report.directives);
     lowering.declared_early.borrow_mut().extend(report.declared_early);
+    lowering.hidden.borrow_mut().extend(report.hidden);
     lowering.notes.borrow_mut().extend(report.notes);
     lowering.trace.borrow_mut().has_back_end_failed |= report.has_back_end_failed;
     lowering.record(Vec::from_iter(report.findings))?;

@@ -49,20 +49,25 @@ impl Lowering<'_> {
     pub fn run_passes(&self, module: &mut RemoteModule, written: &str) -> Result<()> {
         let pipeline = pipeline(self.toolbox, self.context, self.recipe, written)?;
         let mut hidden = Vec::new();
+        let mut hide = |module: &mut RemoteModule, names: &mut dyn Iterator<Item = &String>| -> Result<bool> {
+            let names: Vec<_> = names.map(|name| (name.clone(), opaque_name(name))).collect();
+            let hides = !names.is_empty() && module.rename(names.clone())?;
+            hidden.extend(names.into_iter().filter(|_| hides).map(|(name, opaque)| (opaque, name)));
+            Ok(hides)
+        };
         for revert in &self.recipe.reverts {
             let actions = &revert.actions;
             for attributes in &actions.attributes {
                 module.add_attributes(attributes).map_err(|failure| attribute_to(revert, "attributes", failure))?;
             }
-            let names: Vec<_> = actions.hide.iter().map(|name| (name.clone(), opaque_name(name))).collect();
-            let hides = !names.is_empty() && module.rename(names.clone())?;
-            hidden.extend(names.into_iter().filter(|_| hides).map(|(name, opaque)| (opaque, name)));
+            let hides = hide(module, &mut actions.hide.iter())?;
             let always = [&actions.options, &actions.attributes, &actions.run_before, &actions.run_after];
             let leaves_out = !actions.leave_out.is_empty() && pipeline != written;
             if hides || leaves_out || always.iter().any(|entries| !entries.is_empty()) {
                 self.trace.borrow_mut().used_reverts.insert(revert.name.clone());
             }
         }
+        hide(module, &mut self.hidden.borrow().iter())?;
         match if pipeline.is_empty() { Ok(()) } else { module.run_passes(&pipeline) } {
             Err(Failure::Rejected(why)) if pipeline != DEFAULT_PASSES => Err(Error::new(match pipeline == written {
                 true => format!("`--passes {written}`: {why}"),

@@ -5,6 +5,7 @@ use super::job::DEFAULT_PASSES;
 use super::pipeline::Lowering;
 use super::{contract, repairs};
 use crate::base::error::{Error, Result};
+use crate::base::progress;
 use crate::dispatch::{Dispatcher, Outcome};
 use crate::emit::llvm::{Definitions, least_ptx};
 use crate::finding::{self, Finding};
@@ -43,6 +44,7 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
     let catalogue = &*toolbox.project.catalogue_for(&Vec::from_iter(symbols))?;
     let called: indexmap::IndexMap<_, _> =
         sites.iter().filter_map(|site| Some((site.callee.clone(), catalogue.resolve(&site.callee)?))).collect();
+    called.values().flat_map(|(shim, _)| &shim.warning).for_each(|warning| progress::warn(warning));
     let calls = catalogue.calls(called.values().map(|(shim, _)| *shim));
     measure_calls(toolbox, std::slice::from_ref(context), &calls, lowering.may_install())?;
 

@@ -1,7 +1,8 @@
 //! Measures the facts about intrinsic calls that dispatch needs for some contexts, and adds them to the lock.
 
+use super::completion::{complete, lock_targets};
 use super::support::covers;
-use super::{References, derive, measure_tool, support};
+use super::{References, support};
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
 use crate::dispatch::Context;
@@ -13,43 +14,12 @@ use std::collections::BTreeSet;
 /// Installs a tool only if the lock lacks one of its answers.
 pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], may_install: bool) -> Result<()> {
     toolbox.facts.load(&toolbox.project, calls)?;
-    let targets: Vec<Sm> =
-        contexts.iter().map(|context| context.target.sm).collect::<BTreeSet<_>>().into_iter().collect();
-    let ptxas = measure_tool(toolbox, &toolbox.project.matrix.ptxas)?.version;
-    let is_derived = |facts: &IntrinsicFacts| {
-        targets.iter().all(|sm| facts.targets.get(sm).is_some_and(|derived| derived.is_some() || facts.ptxas >= ptxas))
-    };
-    let underived: Vec<&Call> =
-        calls.iter().copied().filter(|call| !toolbox.lock().intrinsics.get(call).is_some_and(is_derived)).collect();
-    if !underived.is_empty() {
-        if toolbox.settings.offline && may_install {
-            // What goes into the lock must not depend on what happens to be installed.
-            toolbox
-                .installer
-                .require(newest_pinned_llvm(toolbox).into_iter().chain([&toolbox.project.matrix.ptxas]))?;
-        }
-        let _bar = progress::bar(
-            format!("Deriving PTX for {}", text::count(underived.len(), "intrinsic call")),
-            underived.len(),
-        );
-        let references = References::new(toolbox, may_install)?;
-        let answers = derive(&references, &underived, &targets)?;
-        let mut unknown = Vec::new();
-        for (call, derived) in underived.into_iter().zip(answers) {
-            match derived {
-                Some(facts) => toolbox.facts.add_derived(call, facts),
-                None => unknown.push(references.explain_unknown(call)?),
-            }
-        }
-        if !unknown.is_empty() {
-            return Err(Error::new(unknown.join("\nerror: ")));
-        }
-    }
+    derive_missing(toolbox, &Vec::from_iter(contexts.iter().map(|context| context.target.sm)), calls, may_install)?;
 
     let mut roles: IndexMap<&Tool, BTreeSet<Sm>> = IndexMap::new();
     for context in contexts {
         roles.entry(&context.toolchain.front).or_default();
-        roles.entry(&context.toolchain.backend).or_default().insert(context.target.sm);
+        context.emitters().for_each(|tool| roles.entry(tool).or_default().extend([context.target.sm]));
     }
     for (tool, emitted) in roles {
         let (id, emitted) = (tool.id(), Vec::from_iter(emitted));
@@ -64,13 +34,50 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
             continue;
         }
         // This machine's own LLVM is measured with no download, and so with ptxas only if that is there.
-        let references = References::new(toolbox, may_install && tool.is_pinned())?;
+        let references = References::for_lock(toolbox, may_install && tool.is_pinned())?;
         let asked: Vec<_> = owned.iter().map(|(call, facts)| (call, facts)).collect();
         for ((call, _), measured) in asked.iter().zip(support(&references, tool, &asked, &emitted)?) {
             toolbox.facts.add_support(call, tool, measured);
         }
     }
     Ok(())
+}
+
+fn derive_missing(toolbox: &Toolbox, wanted: &[Sm], calls: &[&Call], may_install: bool) -> Result<()> {
+    let (lock, ptxas) = (toolbox.lock(), References::lock_ptxas(toolbox)?);
+    let is_derived = |facts: &IntrinsicFacts| {
+        wanted.iter().all(|sm| facts.targets.get(sm).is_some_and(|derived| derived.is_some() || facts.ptxas >= ptxas))
+    };
+    let known = calls.iter().map(|call| (*call, lock.intrinsics.get(call)));
+    let underived = Vec::from_iter(known.filter(|(_, facts)| !facts.is_some_and(is_derived)));
+    if underived.is_empty() {
+        return Ok(());
+    }
+    if toolbox.settings.offline && may_install {
+        // What goes into the lock must not depend on what happens to be installed.
+        toolbox.installer.require(newest_pinned_llvm(toolbox).into_iter().chain([&toolbox.project.matrix.ptxas]))?;
+    }
+    let label = format!("Deriving PTX for {}", text::count(underived.len(), "intrinsic call"));
+    let _bar = progress::bar(label, underived.len());
+    // A toolchain that downloads nothing may have only this machine's own LLVM. No command saves what that derives.
+    let references = if may_install { References::for_lock(toolbox, true) } else { References::new(toolbox, false) }?;
+    let completed = complete(&references, &underived, &lock_targets(&references, wanted)?)?;
+    let mut unknown = Vec::new();
+    for ((call, _), facts) in underived.iter().zip(completed) {
+        match facts {
+            Some(facts) => toolbox.facts.set_derived(call, facts),
+            None => unknown.push(explain_unknown(&references, call)?),
+        }
+    }
+    if unknown.is_empty() { Ok(()) } else { Err(Error::new(unknown.join("\nerror: "))) }
+}
+
+/// Points at a lowering that makes the call.
+fn explain_unknown(references: &References, call: &Call) -> Result<String> {
+    let message = references.explain_unknown(call)?;
+    let mut lowerings = references.toolbox.project.catalogue()?.variants().flat_map(|(_, variant)| &variant.lowerings);
+    let caller = lowerings.find(|lowering| lowering.calls.contains(call));
+    Ok(caller.map_or(message.clone(), |it| Error::from(it.location.narrowed_to(&call.name).error(message)).to_string()))
 }
 
 fn newest_pinned_llvm(toolbox: &Toolbox) -> Option<&Tool> {

@@ -18,6 +18,9 @@ const BATCH: usize = 256;
 
 /// The facts for each call, without `support`, or `None` if no reference has the intrinsic.
 pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Result<Vec<Option<IntrinsicFacts>>> {
+    if calls.is_empty() {
+        return Ok(Vec::new());
+    }
     let assemblers: Vec<Assembler> = targets.iter().map(|sm| references.assembler(*sm)).collect::<Result<_>>()?;
     let mut found: Vec<Option<IntrinsicFacts>> = vec![None; calls.len()];
     let mut is_lost = vec![false; calls.len()];
@@ -84,7 +87,7 @@ fn derive_on(
 ) -> Result<Vec<Option<IntrinsicFacts>>> {
     let (cache, identity) = (&references.toolbox.cache, references.toolbox.identity(tool)?);
     let ptxas_versions: Vec<_> = assemblers.iter().map(|assembler| &assembler.version).collect();
-    let key = |call: &Call| ("derived", identity, recognition, call.clone(), targets, &ptxas_versions);
+    let key = |call: &Call| ("derivation", identity, recognition, call.clone(), targets, &ptxas_versions);
     let mut answers: Vec<Option<Option<IntrinsicFacts>>> = calls.iter().map(|call| cache.get(&key(call))).collect();
     let missing: Vec<usize> = (0..calls.len()).filter(|index| answers[*index].is_none()).collect();
     if !missing.is_empty() {
@@ -120,6 +123,7 @@ fn probe_batch(
     let on_target = |column: usize| {
         let probes: Vec<Option<&str>> = compiled.iter().map(|known| known.as_ref()?.1[column].as_deref()).collect();
         let versions = least_versions(&probes, chosen[column], &assemblers[column])?;
+        let versions = without_floor(&probes, versions, targets[column], &assemblers[column])?;
         let derive = |(probe, version): (Option<&str>, Option<PtxVersion>)| {
             Some(Derived { least_ptx: version?, code: lift(probe?) })
         };
@@ -133,31 +137,33 @@ fn probe_batch(
             effects: known.as_ref()?.0,
             reference: prober.facts.version.clone(),
             ptxas: assemblers.first().and_then(|assembler| assembler.version.clone()),
-            targets: without_target_floors(
-                targets.iter().zip(&columns).map(|(sm, column)| (*sm, column[row].clone())),
-                assemblers,
-            ),
+            targets: targets.iter().zip(&columns).map(|(sm, column)| (*sm, column[row].clone())).collect(),
             support: BTreeMap::new(),
         })
     };
     Ok(compiled.iter().enumerate().map(facts).collect())
 }
 
-/// Where the least PTX version is only the target's own minimum, takes that of an older target with the same code, so
-/// that the lock can store one entry for both.
-fn without_target_floors(
-    derived: impl Iterator<Item = (Sm, Option<Derived>)>,
-    assemblers: &[Assembler],
-) -> BTreeMap<Sm, Option<Derived>> {
-    let mut all: BTreeMap<Sm, Option<Derived>> = BTreeMap::new();
-    for ((sm, mut form), assembler) in derived.zip(assemblers) {
-        if let Some(form) = form.as_mut().filter(|form| assembler.facts.targets.get(&sm) == Some(&form.least_ptx)) {
-            let same_code = all.values().flatten().filter(|older| older.code == form.code);
-            form.least_ptx = same_code.map(|older| older.least_ptx).fold(form.least_ptx, Ord::min);
+/// Where the least PTX version is only the target's own minimum, takes the one that ptxas asks for on its oldest GPU.
+/// An old back end can then select the call for an older GPU, and the lock can store one entry for many targets.
+fn without_floor(
+    probes: &[Option<&str>],
+    mut versions: Vec<Option<PtxVersion>>,
+    sm: Sm,
+    assembler: &Assembler,
+) -> Result<Vec<Option<PtxVersion>>> {
+    let oldest = assembler.facts.targets.iter().find(|(known, _)| known.number >= 60 && **known < sm);
+    let Some((ptxas, (&oldest, &first))) = assembler.ptxas.as_ref().zip(oldest) else { return Ok(versions) };
+    let floor = assembler.facts.targets[&sm];
+    let at_floor = Vec::from_iter((0..probes.len()).filter(|index| versions[*index] == Some(floor)));
+    let bodies = Vec::from_iter(at_floor.iter().filter_map(|index| Some(ptx::split_header(probes[*index]?).1)));
+    if !bodies.is_empty() {
+        for (index, verdict) in at_floor.iter().zip(ptxas.assemble_each(&bodies, oldest, first, Depth::Validate)?) {
+            let needed = verdict.err().and_then(|rejection| rejection.needed_version());
+            versions[*index] = Some(needed.unwrap_or(first).min(floor));
         }
-        all.insert(sm, form);
     }
-    all
+    Ok(versions)
 }
 
 /// For each probe, the least PTX version under which ptxas accepts it. LLVM selects some that no version allows.

@@ -46,13 +46,33 @@ impl Grid {
                 }
             }
         }
-        // One CI job sees only some toolchains, and may leave a target of the matrix to the others.
+        let grid = Self { toolchains, targets, contexts, gaps };
+        grid.require_served(toolbox).map(|()| grid)
+    }
+
+    /// Fails if a target is a gap of every toolchain, without a good reason.
+    pub fn require_served(&self, toolbox: &Toolbox) -> Result<()> {
         let matrix = &toolbox.project.matrix;
-        let is_left_to_others = |sm: &Sm| toolchains.len() < matrix.toolchains.len() && matrix.targets.contains(sm);
-        let is_served = |sm: &Sm| is_left_to_others(sm) || contexts.iter().any(|context| context.target.sm == *sm);
-        match gaps.iter().find(|(_, sm, _)| !is_served(sm)) {
-            Some((_, _, reason)) => Err(Error::new(reason)),
-            None => Ok(Self { toolchains, targets, contexts, gaps }),
+        for (_, sm, reason) in &self.gaps {
+            let is_served = self.gaps.iter().filter(|(_, other, _)| other == sm).count() < self.toolchains.len();
+            // One CI job sees only some toolchains, and may leave a target of the matrix to the others.
+            let is_left_to_others = self.toolchains.len() < matrix.toolchains.len();
+            if !(is_served || matrix.targets.contains(sm) && (is_left_to_others || self.is_dropped(toolbox, *sm)?)) {
+                return Err(Error::new(reason));
+            }
         }
+        Ok(())
+    }
+
+    /// Whether every ptxas has dropped the GPU, and still serves another of the matrix's.
+    fn is_dropped(&self, toolbox: &Toolbox, sm: Sm) -> Result<bool> {
+        for toolchain in &self.toolchains {
+            let known = measure_tool(toolbox, &toolchain.ptxas)?.ptxas.map(|ptxas| ptxas.targets).unwrap_or_default();
+            let serves_another = toolbox.project.matrix.targets.iter().any(|other| known.contains_key(other));
+            if !serves_another || known.keys().any(|known| *known <= sm) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }

@@ -1,6 +1,8 @@
 //! Asks the tools what they know and what they do. Answers come from the lock, else the cache, else a probe.
 
+mod audit;
 mod calls;
+mod completion;
 mod derive;
 mod drift;
 mod grid;
@@ -17,6 +19,7 @@ mod wrappers;
 #[cfg(test)]
 mod tests;
 
+pub use audit::audit_lock;
 pub use calls::measure_calls;
 pub use derive::derive;
 pub use drift::{AttributeChange, Drift};

@@ -5,8 +5,9 @@ use super::{list_intrinsics, measure_tool};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::passes::calls::Declaration;
-use crate::spec::{Call, Knowledge, PtxasFacts, Sm, Tool, ToolKind};
+use crate::spec::{Call, Knowledge, Project, PtxasFacts, Sm, Tool, ToolKind};
 use crate::toolchain::{Ptxas, Toolbox};
+use itertools::Itertools;
 use semver::Version;
 use std::cmp::Reverse;
 
@@ -15,37 +16,111 @@ pub struct References<'a> {
     pub toolbox: &'a Toolbox,
     /// In the order in which they are asked: pinned ones first, since they answer alike on every machine.
     pub(super) tools: Vec<(Tool, Version)>,
-    /// The matrix's own first.
+    /// Those that can be run first, and among them the newest, which accepts the most.
     assemblers: Vec<Tool>,
     may_install: bool,
+}
+
+/// A pinned tool's version as far as the matrix spells it, and any other's as it is measured.
+fn version_of(toolbox: &Toolbox, tool: &Tool) -> Option<Version> {
+    match tool {
+        Tool::Pinned { version, .. } => {
+            let mut numbers = version.split('.').map(|number| number.parse().ok());
+            Some(Version::new(numbers.next()??, numbers.next().flatten().unwrap_or(0), 0))
+        }
+        // A machine need not have rustc, nor every path that its matrix names.
+        _ => measure_tool(toolbox, tool).ok()?.version,
+    }
+}
+
+/// The matrix's own ptxas, and those of its toolchains, the newest first.
+fn assemblers(toolbox: &Toolbox, is_for_lock: bool) -> Vec<Tool> {
+    let matrix = &toolbox.project.matrix;
+    let own = matrix.toolchains.iter().map(|toolchain| &toolchain.ptxas);
+    let own = own.filter(|tool| tool.is_pinned() || !is_for_lock);
+    let mut all = Vec::from_iter([&matrix.ptxas].into_iter().chain(own).unique().cloned());
+    all.sort_by_cached_key(|tool| Reverse(version_of(toolbox, tool)));
+    all
 }
 
 impl<'a> References<'a> {
     /// Unless `may_install`, pinned tools that are not installed are left out.
     pub fn new(toolbox: &'a Toolbox, may_install: bool) -> Result<Self> {
+        let listed = toolbox.project.matrix.tools().into_iter().filter(|tool| tool.kind() == ToolKind::Llvm);
+        Ok(Self::of(toolbox, listed.chain([&Tool::RustcLlvm]), assemblers(toolbox, false), may_install))
+    }
+
+    /// Only pinned LLVMs, so that the lock is the same on every machine. With no pinned toolchain, nothing is saved.
+    pub fn for_lock(toolbox: &'a Toolbox, may_install: bool) -> Result<Self> {
         let matrix = &toolbox.project.matrix;
-        let may_install = may_install && !toolbox.settings.offline;
-        let mut tools = Vec::new();
-        let listed = matrix.tools().into_iter().filter(|tool| tool.kind() == ToolKind::Llvm);
-        for tool in listed.chain([&Tool::RustcLlvm]).collect::<indexmap::IndexSet<_>>() {
-            let version = match tool {
-                Tool::Pinned { version, .. } if may_install || toolbox.installer.installed_prefix(tool).is_some() => {
-                    version
-                        .split('.')
-                        .next()
-                        .and_then(|major| major.parse().ok())
-                        .map(|major| Version::new(major, 0, 0))
-                }
-                Tool::Pinned { .. } => None,
-                // A machine need not have rustc, nor every path that its matrix names.
-                _ => measure_tool(toolbox, tool).ok().and_then(|facts| facts.version),
-            };
-            tools.extend(version.map(|version| (tool.clone(), version)));
+        if !matrix.has_pinned_toolchain() {
+            return Self::new(toolbox, may_install);
         }
+        let pinned = matrix.tools().into_iter().filter(|tool| tool.llvm_major().is_some());
+        let mut references = Self::of(toolbox, pinned, assemblers(toolbox, true), may_install);
+        // The only ptxas that knows a target may be one of this machine's own.
+        references.assemblers.extend(assemblers(toolbox, false));
+        references.assemblers = references.assemblers.into_iter().unique().collect();
+        Ok(references)
+    }
+
+    fn of<'t>(
+        toolbox: &'a Toolbox,
+        llvms: impl Iterator<Item = &'t Tool>,
+        mut assemblers: Vec<Tool>,
+        may_install: bool,
+    ) -> Self {
+        let may_install = may_install && !toolbox.settings.offline;
+        let is_usable = |tool: &Tool| may_install || toolbox.installer.installed_prefix(tool).is_some();
+        let usable = llvms.unique().filter(|tool| is_usable(tool));
+        let mut tools = Vec::from_iter(usable.filter_map(|tool| Some((tool.clone(), version_of(toolbox, tool)?))));
         tools.sort_by_key(|(tool, version)| (!tool.is_pinned(), Reverse(version.clone())));
-        let assemblers = [&matrix.ptxas].into_iter().chain(matrix.toolchains.iter().map(|toolchain| &toolchain.ptxas));
-        let assemblers = assemblers.collect::<indexmap::IndexSet<_>>().into_iter().cloned().collect();
-        Ok(Self { toolbox, tools, assemblers, may_install })
+        assemblers.sort_by_cached_key(|tool| !is_usable(tool));
+        Self { toolbox, tools, assemblers, may_install }
+    }
+
+    /// Whether the matrix's newest pinned LLVM and ptxas are among them.
+    pub(super) fn is_complete(&self) -> bool {
+        let newest = self.toolbox.project.matrix.tools().into_iter().filter_map(Tool::llvm_major).max();
+        let ptxas = &assemblers(self.toolbox, true)[0];
+        self.tools.first().and_then(|(tool, _)| tool.llvm_major()) == newest
+            && (self.may_install || self.toolbox.installer.installed_prefix(ptxas).is_some())
+    }
+
+    /// The newest LLVM of the built-in matrix alone, if it is newer than any of these: for what they all lack.
+    pub(super) fn fallback(&self) -> Result<Option<Self>> {
+        let matrix = &self.toolbox.project.matrix;
+        let built_in = Project::open(None, matrix.hosts)?.matrix;
+        let newest = built_in.tools().into_iter().max_by_key(|tool| tool.llvm_major());
+        let is_newer = |tool: &&Tool| tool.llvm_major().is_some_and(|major| u64::from(major) > self.newest_major());
+        let newest = newest.filter(is_newer).filter(|_| matrix.has_pinned_toolchain());
+        Ok(newest.map(|tool| Self::of(self.toolbox, [tool].into_iter(), self.assemblers.clone(), self.may_install)))
+    }
+
+    /// The same, with the fallback as the last that is asked.
+    pub(super) fn or_fallback(mut self) -> Result<Self> {
+        self.tools.extend(self.fallback()?.into_iter().flat_map(|fallback| fallback.tools));
+        Ok(self)
+    }
+
+    /// 0 if there is no pinned LLVM.
+    pub(super) fn newest_major(&self) -> u64 {
+        self.tools.iter().filter_map(|(tool, _)| tool.llvm_major()).max().unwrap_or(0).into()
+    }
+
+    /// The version of the ptxas that judges what goes into the lock.
+    pub(super) fn lock_ptxas(toolbox: &Toolbox) -> Result<Option<Version>> {
+        Ok(measure_tool(toolbox, &assemblers(toolbox, true)[0])?.version)
+    }
+
+    /// That of the first ptxas, unless it cannot be run.
+    pub(super) fn ptxas_version(&self) -> Result<Option<Version>> {
+        let tool = &self.assemblers[0];
+        Ok(measure_tool(self.toolbox, tool)?.version.filter(|_| self.is_usable(tool)))
+    }
+
+    fn is_usable(&self, tool: &Tool) -> bool {
+        self.may_install || self.toolbox.installer.installed_prefix(tool).is_some()
     }
 
     /// The same, with one LLVM as the only reference.
@@ -70,16 +145,19 @@ impl<'a> References<'a> {
     }
 
     /// The first ptxas that knows the target.
-    pub(super) fn assembler(&self, sm: Sm) -> Result<Assembler> {
+    pub(super) fn assembler_for(&self, sm: Sm) -> Result<Option<Assembler>> {
         for tool in &self.assemblers {
             let measured = measure_tool(self.toolbox, tool)?;
             if let Some(facts) = measured.ptxas.filter(|facts| facts.targets.contains_key(&sm)) {
-                let is_usable = self.may_install || self.toolbox.installer.installed_prefix(tool).is_some();
-                let ptxas = is_usable.then(|| self.toolbox.ptxas(tool)).transpose()?;
-                return Ok(Assembler { version: measured.version.filter(|_| is_usable), facts, ptxas });
+                let ptxas = self.is_usable(tool).then(|| self.toolbox.ptxas(tool)).transpose()?;
+                return Ok(Some(Assembler { version: measured.version.filter(|_| ptxas.is_some()), facts, ptxas }));
             }
         }
-        Err(Error::new(format!("no ptxas in the matrix knows {sm}")))
+        Ok(None)
+    }
+
+    pub(super) fn assembler(&self, sm: Sm) -> Result<Assembler> {
+        self.assembler_for(sm)?.ok_or_else(|| Error::new(format!("no ptxas in the matrix knows {sm}")))
     }
 
     pub fn knowledge(&self, tool: &Tool, call: &Call) -> Result<Knowledge> {

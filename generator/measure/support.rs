@@ -20,7 +20,7 @@ pub fn support(
     targets: &[Sm],
 ) -> Result<Vec<Support>> {
     let toolbox = references.toolbox;
-    let key = ("support", toolbox.identity(tool)?);
+    let key = ("support", toolbox.identity(tool)?, references.ptxas_version()?);
     let mut known: BTreeMap<Call, Support> = toolbox.cache.get(&key).unwrap_or_default();
     let is_missing = |(call, facts): &&(&Call, &IntrinsicFacts)| {
         !known.get(call).is_some_and(|support| covers(support, facts, targets))

@@ -16,7 +16,7 @@ const COMBINATION_LIMIT: u32 = 64;
 pub fn resolve_wrappers(toolbox: &Toolbox) -> Result<()> {
     for pattern in &toolbox.project.matrix.intrinsics {
         if !toolbox.lock().wrappers.contains_key(pattern) {
-            let wrappers = resolve(&References::new(toolbox, true)?, pattern)?;
+            let wrappers = resolve(&References::for_lock(toolbox, true)?.or_fallback()?, pattern)?;
             toolbox.facts.add_wrappers(pattern, wrappers);
         }
     }

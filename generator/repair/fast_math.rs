@@ -17,9 +17,9 @@ pub const REPAIR: Repair = Repair {
 };
 
 /// The keys that choose how `float` subnormals are treated, in order of precedence.
-const FLUSH_KEYS: [&str; 3] = ["denormal-fp-math-f32", "nvptx-f32ftz", "denormal-fp-math"];
+pub const FLUSH_KEYS: [&str; 3] = ["denormal-fp-math-f32", "nvptx-f32ftz", "denormal-fp-math"];
 
-const FLUSH_SPELLINGS: [&str; 2] =
+pub const FLUSH_SPELLINGS: [&str; 2] =
     ["\"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\"", "denormal_fpenv(float: preservesign)"];
 
 fn division_has(job: &Job, attributes: &str, suffix: &str) -> Result<bool, String> {

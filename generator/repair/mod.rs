@@ -11,6 +11,7 @@ mod atomic;
 mod bfloat;
 mod byval;
 mod cluster;
+mod contracts;
 mod convergent;
 mod data_layout;
 mod fast_math;

@@ -2,9 +2,9 @@
 
 use super::support::job::{Job, Report, Request, Stage};
 use super::{
-    access, alignment, arithmetic, atomic, bfloat, byval, cluster, convergent, data_layout, fast_math, initial_value,
-    launch_bounds, lifetime, memmove, minimum, missing_math, packed_add, parameters, selection, stack, symbols,
-    unreachable, variadic, wide_integer, wide_operands,
+    access, alignment, arithmetic, atomic, bfloat, byval, cluster, contracts, convergent, data_layout, fast_math,
+    initial_value, launch_bounds, lifetime, memmove, minimum, missing_math, packed_add, parameters, selection, stack,
+    symbols, unreachable, variadic, wide_integer, wide_operands,
 };
 use crate::llvm::LoadedModule;
 use crate::passes::place;
@@ -24,6 +24,7 @@ pub const REPAIRS: &[Repair] = &[
     lifetime::REPAIR,
     convergent::REPAIR,
     fast_math::REPAIR,
+    contracts::REPAIR,
     symbols::REPAIR,
     initial_value::IMPOSSIBLE,
     initial_value::REPAIR,

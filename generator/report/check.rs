@@ -5,6 +5,7 @@ use super::validation;
 use crate::base::text;
 use crate::diagnose::check::{Checked, CheckedCell, FileFinding};
 use crate::finding::{Finding, Outcome};
+use crate::lower::codes;
 use crate::measure::Grid;
 use crate::spec::Sm;
 use indexmap::{IndexMap, IndexSet};
@@ -97,6 +98,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
         let (style, level, verdict) = match outcome {
             Outcome::Refused => (BAD, "error", "`ptxshim lower` refuses this"),
             Outcome::Repaired => (BAD, "error", "`ptxshim lower` repairs this"),
+            _ if code == codes::UNVERIFIED.name => (WARNING, "warning", "`ptxshim lower` cannot check it either"),
             Outcome::Warning | Outcome::Precaution => (WARNING, "warning", "`ptxshim lower` is not affected"),
         };
         if places.len() > PLACES_SHOWN {

@@ -19,57 +19,56 @@ pub struct State {
 }
 
 impl State {
-    /// A pending snapshot stands in for the one that it would replace.
+    /// A pending snapshot stands in for the one that it would replace, unless that has changed since.
     pub fn in_folder(folder: &Path) -> Result<Self> {
-        let mut chosen: BTreeMap<String, (PathBuf, bool)> = BTreeMap::new();
-        for path in files::entries(folder)? {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            match (name.strip_suffix(".snap"), name.strip_suffix(".snap.new")) {
-                (Some(shim), _) => drop(chosen.entry(shim.to_owned()).or_insert((path, false))),
-                (_, Some(shim)) => drop(chosen.insert(shim.to_owned(), (path, true))),
-                _ => {}
-            }
+        let pending = snapshot_files(folder, ".snap.new")?;
+        let (stale, current): (BTreeMap<_, _>, _) =
+            pending.into_iter().partition(|(_, path)| Snapshot::has_stale_pending(&path.with_extension("")));
+        let mut remarks = Vec::new();
+        let ours = current.values().filter(|path| matches!(Snapshot::read(path), Ok(Some(_)))).count();
+        if ours > 0 {
+            let pending = text::count(ours, "pending snapshot");
+            remarks.push(format!("This includes {pending}; `ptxshim test --update` accepts them."));
         }
-        let read =
-            |(shim, (path, _)): (&String, &(PathBuf, bool))| Ok(Snapshot::read(path)?.map(|found| cells(shim, &found)));
-        let shims: Vec<_> = chosen.par_iter().map(read).collect::<Result<_>>()?;
-        let pending =
-            chosen.values().zip(&shims).filter(|((_, is_pending), cells)| *is_pending && cells.is_some()).count();
-        let remark = format!(
-            "This includes {}; `ptxshim test --update` accepts them.",
-            text::count(pending, "pending snapshot")
-        );
-        Ok(Self {
-            cells: shims.into_iter().flatten().flatten().collect(),
-            remarks: Vec::from_iter((pending > 0).then_some(remark)),
-        })
+        if !stale.is_empty() {
+            let pending = text::count(stale.len(), "pending snapshot");
+            remarks.push(format!("This leaves out {pending} from before the last change; run `ptxshim test`."));
+        }
+        let mut chosen = snapshot_files(folder, ".snap")?;
+        chosen.extend(current);
+        Ok(Self { cells: read_cells(&chosen)?, remarks })
     }
 
     pub fn at_revision(root: &Path, folder: &Path, revision: &str) -> Result<Self> {
         let below = folder.strip_prefix(root).unwrap_or(folder);
         let copy = copy_revision(root, revision, &[&below.to_string_lossy()])?;
-        let state = Self::in_folder(&copy.path().join(below));
-        state.map_err(|error| {
+        let cells = snapshot_files(&copy.path().join(below), ".snap").and_then(|files| read_cells(&files));
+        cells.map(|cells| Self { cells, remarks: Vec::new() }).map_err(|error| {
             Error::new(error.to_string().replace(&format!("{}/", copy.path().display()), &format!("{revision}:")))
         })
     }
 
     /// Takes what a run found for the cells that have a snapshot, and for failed cells and proofs, which have none.
-    pub fn overlay(&mut self, record: Record) {
+    /// Returns whether the run had all the cells that the state has.
+    pub fn overlay(&mut self, record: Record, is_chosen: impl Fn(&CellResult) -> bool) -> bool {
         let key = |cell: &CellResult| (cell.shim.clone(), cell.toolchain.clone(), cell.sm);
-        let positions: HashMap<_, _> = self.cells.iter().enumerate().map(|(index, cell)| (key(cell), index)).collect();
+        let mut positions: HashMap<_, _> =
+            self.cells.iter().enumerate().map(|(index, cell)| (key(cell), index)).collect();
         let (mut unaccepted, mut skipped, mut unreported) = (0, 0, 0);
         let proofs = record.proofs.iter().map(|proof| proof.as_result());
         for result in record.results.into_iter().chain(proofs) {
             unaccepted += usize::from(result.status == Status::Failed && result.faults().next().is_none());
-            match (positions.get(&key(&result)), result.status) {
-                (_, Status::Skipped) if result.problems == [UNREPORTED] => unreported += 1,
+            match (positions.remove(&key(&result)), result.status) {
+                (_, Status::Skipped) if result.problems == [UNREPORTED] => {
+                    unreported += usize::from(is_chosen(&result))
+                }
                 (_, Status::Skipped) => skipped += 1,
-                (Some(index), _) => self.cells[*index] = result,
+                (Some(index), _) => self.cells[index] = result,
                 (None, Status::Failed) => self.cells.push(result),
                 (None, _) => {}
             }
         }
+        unreported += positions.into_values().filter(|index| is_chosen(&self.cells[*index])).count();
         if unaccepted > 0 {
             let cells = text::count(unaccepted, "cell");
             self.remarks.push(format!("The snapshots are out of date in {cells}; run `ptxshim test --update`."));
@@ -80,6 +79,7 @@ impl State {
         if skipped > 0 {
             self.remarks.push(format!("The run skipped {}.", text::count(skipped, "cell")));
         }
+        unreported == 0
     }
 
     /// Leaves out, with a remark, the snapshots of shims that no longer exist.
@@ -99,6 +99,17 @@ impl State {
     pub fn contexts(&self) -> (IndexSet<&str>, BTreeSet<Sm>) {
         self.cells.iter().map(|cell| (cell.toolchain.as_str(), cell.sm)).unzip()
     }
+}
+
+/// By shim.
+fn snapshot_files(folder: &Path, suffix: &str) -> Result<BTreeMap<String, PathBuf>> {
+    let named = |path: PathBuf| Some((path.file_name()?.to_str()?.strip_suffix(suffix)?.to_owned(), path));
+    Ok(files::entries(folder)?.into_iter().filter_map(named).collect())
+}
+
+fn read_cells(files: &BTreeMap<String, PathBuf>) -> Result<Vec<CellResult>> {
+    let read = |(shim, path): (&String, &PathBuf)| Ok(Snapshot::read(path)?.map(|found| cells(shim, &found)));
+    Ok(files.par_iter().map(read).collect::<Result<Vec<_>>>()?.into_iter().flatten().flatten().collect())
 }
 
 fn cells(shim: &str, snapshot: &Snapshot) -> Vec<CellResult> {

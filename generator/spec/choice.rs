@@ -1,6 +1,6 @@
 //! What dispatch settles for a variant. Contexts with equal choices get equal code.
 
-use crate::spec::{Body, BodyWriter, Callee, Effects, Invocation, Lowering, LoweringKind, PtxVersion, Variant};
+use crate::spec::{Body, BodyWriter, Callee, Effects, Invocation, IrType, Lowering, LoweringKind, PtxVersion, Variant};
 use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex};
@@ -134,7 +134,24 @@ impl CallForm {
                 let result = invocation.result.clone().unwrap_or_else(|| writer.claim("%unused"));
                 writer.asm(&result, &invocation.returns, code, &operands, effects);
             }
-            _ => writer.call(Invocation { effects, ..invocation.clone() }),
+            _ => {
+                let is_unordered = self.is_only_a_pause(invocation);
+                let compiler_barrier = |writer: &mut BodyWriter| {
+                    let effects = Effects { memory: true, ..Effects::default() };
+                    is_unordered.then(|| writer.asm("", &IrType::Void, "", &[], effects))
+                };
+                compiler_barrier(writer);
+                writer.call(Invocation { effects, ..invocation.clone() });
+                compiler_barrier(writer);
+            }
         }
+    }
+
+    /// Whether a shim counts on the call to order memory, though it is neither a barrier nor an access. LLVM gives
+    /// `nanosleep` all memory, but with `nosync`, which hides the module's own variables from it.
+    fn is_only_a_pause(&self, invocation: &Invocation) -> bool {
+        let (stated, own) = (invocation.effects, self.effects);
+        let has_pointer = invocation.operands.iter().any(|operand| matches!(operand.ty, IrType::Pointer(_)));
+        stated.memory && !stated.convergent && own.memory && own.convergent && !has_pointer
     }
 }

@@ -35,6 +35,15 @@ impl Effects {
         self.memory || self.volatile || self.noreturn
     }
 
+    /// These, with whatever more `stated` does to memory or keeps from being dropped.
+    pub fn at_least(self, stated: Self) -> Self {
+        match stated {
+            _ if self.memory => self,
+            Self { memory: true, .. } => Self { memory: true, reads: false, volatile: false, ..self },
+            _ => Self { reads: self.reads || stated.reads, volatile: self.volatile || stated.volatile, ..self },
+        }
+    }
+
     /// LLVM's attributes for them, in the old spelling of memory effects, which every version parses.
     pub fn attributes(self) -> Vec<&'static str> {
         let memory = match self {

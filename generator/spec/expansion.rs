@@ -1,8 +1,9 @@
 //! `each` and its `{placeholders}`.
 
-use super::guard::RawGuard;
+use super::guard::{RawGuard, alternatives};
 use super::source::{Diagnostic, Source, unknown};
 use super::{IrType, Space, Type};
+use crate::base::text;
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use std::sync::Arc;
@@ -58,6 +59,14 @@ pub enum Values {
 }
 
 impl Values {
+    /// 0 if it names no list.
+    pub fn count(&self, lists: &Axes) -> usize {
+        match self {
+            Self::Written(values) => values.len(),
+            Self::Named(name) => lists.get(name).map_or(0, Vec::len),
+        }
+    }
+
     pub fn resolve(&self, lists: &Axes) -> Result<Vec<AxisValue>, String> {
         let values = match self {
             Self::Written(values) => values,
@@ -67,6 +76,9 @@ impl Values {
         };
         if values.is_empty() || values.iter().any(|value| value.name().is_none()) {
             return Err("a list needs a value, and each table in it a `name`".into());
+        }
+        if values.iter().filter_map(AxisValue::name).any(|name| name.contains(char::is_control)) {
+            return Err("a value's name holds a control character".into());
         }
         Ok(values.clone())
     }
@@ -93,13 +105,13 @@ impl Selectors {
     pub fn select(&self, source: &Arc<Source>, when: &RawGuard, bindings: &Bindings) -> Result<bool, Diagnostic> {
         let mut selects = true;
         for (axis, wanted) in when {
-            let (axis, names) = (axis.get_ref(), wanted.get_ref().as_slice());
+            let (axis, names) = (axis.get_ref(), alternatives(source, wanted));
             let Some(known) = self.0.get(axis) else { continue };
             if let Some(stray) = names.iter().find(|name| !known.contains(name)) {
                 let known: Vec<&str> = known.iter().map(String::as_str).collect();
                 return Err(source.locate(wanted).error(unknown(axis, stray, &known)));
             }
-            selects &= names.iter().any(|name| bindings.get(axis) == Some(name));
+            selects &= names.iter().any(|name| bindings.get(axis) == Some(name.as_str()));
         }
         Ok(selects)
     }
@@ -181,7 +193,7 @@ impl Bindings {
 
     /// The same for prose, where unknown names in braces are only text.
     pub fn expand_prose(&self, template: &str) -> String {
-        self.fill(template, false).and_then(|once| self.fill(&once, false)).unwrap_or_default()
+        text::printable(&self.fill(template, false).and_then(|once| self.fill(&once, false)).unwrap_or_default())
     }
 
     fn fill(&self, template: &str, is_strict: bool) -> Result<String, String> {

@@ -1,14 +1,48 @@
 //! Conditions on a context: `{ sm = ">=70", llvm = "<17" }`.
 
-use super::source::{Diagnostic, Source, Spanned, Strings, unknown};
+use super::source::{Diagnostic, Source, Spanned, unknown};
 use super::{HostRef, PtxVersion, Registry, Sm};
 use crate::base::text;
 use indexmap::IndexMap;
 use semver::{Comparator, Op, Version, VersionReq};
+use serde::Deserialize;
 use std::fmt;
 use std::sync::Arc;
 
-pub type RawGuard = IndexMap<Spanned<String>, Spanned<Strings>>;
+pub type RawGuard = IndexMap<Spanned<String>, Spanned<Alternatives>>;
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "expected a string, a number, or an array of those")]
+pub enum Alternatives {
+    One(Alternative),
+    Many(Vec<Alternative>),
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(untagged)]
+pub enum Alternative {
+    Text(String),
+    Number(f64),
+}
+
+/// Each as text. A number is taken as it is typed, since TOML reads `1.10` as 1.1.
+pub(super) fn alternatives(source: &Arc<Source>, raw: &Spanned<Alternatives>) -> Vec<String> {
+    let location = source.locate(raw);
+    let mut words = location.text().split([',', '[', ']']).map(str::trim);
+    let text = |alternative: &Alternative| match alternative {
+        Alternative::Text(text) => text.clone(),
+        Alternative::Number(number) => {
+            words.find(|word| word.parse() == Ok(*number)).map_or_else(|| number.to_string(), str::to_owned)
+        }
+    };
+    let all = match raw.get_ref() {
+        Alternatives::One(one) => std::slice::from_ref(one),
+        Alternatives::Many(many) => many,
+    };
+    all.iter().map(text).collect()
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -87,7 +121,8 @@ impl Guard {
                 let known = [&Vec::from_iter(Key::all(hosts).map(Key::name)), other_keys].concat();
                 return Err(source.locate(name).error(unknown("key", name.get_ref(), &known)));
             };
-            let alternatives = value.get_ref().as_slice().iter().map(|text| Requirement::parse(key, &expand(text)?));
+            let alternatives =
+                alternatives(source, value).into_iter().map(|text| Requirement::parse(key, &expand(&text)?));
             let alternatives = alternatives.collect::<Result<_, _>>().map_err(|why| source.locate(value).error(why))?;
             conditions.push(Condition { key, alternatives });
         }

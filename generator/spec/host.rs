@@ -26,6 +26,8 @@ pub struct Profile {
     pub program: Option<&'static str>,
     /// Whether the compiler writes the final PTX, so that its back end and its PTX header cannot be replaced.
     pub emits_ptx: bool,
+    /// Whether its users may emit with the LLVM inside it, whichever back end the matrix names.
+    pub may_ignore_backend: bool,
     /// The oldest version that can compile the shims. An older one serves no target.
     pub oldest_version: Option<Version>,
     /// The last LLVM with which it uses typed pointers.

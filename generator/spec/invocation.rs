@@ -30,6 +30,17 @@ pub enum Callee {
     },
 }
 
+impl Callee {
+    /// Whether it is inline PTX with an address in brackets. The size of an array has no space before it.
+    pub fn has_memory_operand(&self) -> bool {
+        let Self::Asm { code, .. } = self else { return false };
+        let is_operand = |(at, _): (usize, &str)| {
+            code[..at].ends_with([' ', '\t', '\n', ',']) || code[at + 1..].trim_start().starts_with('$')
+        };
+        code.match_indices('[').any(is_operand)
+    }
+}
+
 /// A value for a [`BodyWriter`](super::BodyWriter): a name with its `%`, or a constant.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Operand {
@@ -102,14 +113,19 @@ impl Invocation {
 
 fn inline(asm: &ir::InlineAsm, shim: Effects) -> (Callee, Effects) {
     let (clobbers, registers): (Vec<&str>, Vec<&str>) = asm.constraints.split(',').partition(|c| *c == MEMORY_CLOBBER);
+    let callee = Callee::Asm { code: asm.template.clone(), constraints: registers.join(",") };
     let effects = Effects {
         convergent: shim.convergent,
-        memory: !clobbers.is_empty() && (shim.memory || !shim.reads),
+        memory: if clobbers.is_empty() {
+            shim.memory && callee.has_memory_operand()
+        } else {
+            shim.memory || !shim.reads
+        },
         reads: shim.reads || shim.memory,
         volatile: asm.side_effects,
         noreturn: false,
     };
-    (Callee::Asm { code: asm.template.clone(), constraints: registers.join(",") }, effects)
+    (callee, effects)
 }
 
 /// Attributes go on the call as well: LLVM replaces those of a declaration whose name it knows.

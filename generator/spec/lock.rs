@@ -93,7 +93,8 @@ impl Lock {
         self.tools.get(tool)?.llvm.as_ref()
     }
 
-    /// Takes what this lock lacks from `other`, for the tools that are not pinned differently there.
+    /// Takes what this lock lacks from `other`, for the tools that are not pinned differently there. Where both have
+    /// derived a call, `other` is right unless this one had a newer LLVM.
     pub fn borrow_from(&mut self, other: Self) {
         let mut same_tools = BTreeSet::new();
         for (id, theirs) in other.tools {
@@ -105,7 +106,10 @@ impl Lock {
         for (call, mut theirs) in other.intrinsics {
             theirs.support.retain(|tool, _| same_tools.contains(tool));
             match self.intrinsics.get_mut(&call) {
-                Some(ours) => ours.extend_missing(theirs),
+                Some(ours) => {
+                    ours.correct_by(&theirs);
+                    ours.extend_missing(theirs);
+                }
                 None => drop(self.intrinsics.insert(call, theirs)),
             }
         }
@@ -127,6 +131,22 @@ impl Lock {
 }
 
 impl IntrinsicFacts {
+    /// A later GPU has the instructions of an earlier one, except the architecture-specific ones.
+    pub fn inherited(&self, sm: Sm) -> Option<&Derived> {
+        self.targets[&sm.nearest(self.targets.keys().copied())?].as_ref()
+    }
+
+    fn correct_by(&mut self, trusted: &Self) {
+        let was_older = self.reference < trusted.reference;
+        if !was_older && self.reference != trusted.reference {
+            return;
+        }
+        (self.effects, self.reference) = (trusted.effects, trusted.reference.clone());
+        for (sm, derived) in self.targets.iter_mut().filter(|(sm, _)| was_older || trusted.targets.contains_key(sm)) {
+            *derived = trusted.inherited(*sm).cloned().or(derived.take());
+        }
+    }
+
     pub fn extend_missing(&mut self, other: Self) {
         for (sm, derived) in other.targets {
             self.targets.entry(sm).or_insert(derived);

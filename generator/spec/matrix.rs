@@ -76,6 +76,10 @@ impl Matrix {
         })
     }
 
+    pub fn has_pinned_toolchain(&self) -> bool {
+        self.toolchains.iter().any(Toolchain::is_pinned)
+    }
+
     /// Every tool, once, in order of appearance.
     pub fn tools(&self) -> Vec<&Tool> {
         let tools = self.toolchains.iter().flat_map(Toolchain::tools).chain([&self.ptxas]);

@@ -3,8 +3,8 @@
 use super::source::Source;
 use super::stored_lock::{LOCK_FILE, StoredLock};
 use super::{Catalogue, Lock, Matrix, Registry, Revert, ShimFiles, Wrappers, matrix_file, revert};
-use crate::base::embedded;
 use crate::base::error::{Error, Result};
+use crate::base::{embedded, files};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -127,7 +127,28 @@ impl Project {
 
     /// The same, with the facts about only those intrinsics whose names are wanted.
     pub fn read_lock_for(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Lock> {
-        let stored = self.lock.get_or_init(|| StoredLock::open(self.lock_path().as_deref()));
-        stored.as_ref().map_err(Clone::clone)?.read(is_wanted)
+        self.stored_lock()?.read(is_wanted)
+    }
+
+    /// Whether its lock file differs from the built-in lock.
+    pub fn has_own_lock(&self) -> Result<bool> {
+        Ok(self.stored_lock()?.has_own())
+    }
+
+    fn stored_lock(&self) -> Result<&StoredLock> {
+        self.lock.get_or_init(|| StoredLock::open(self.lock_path().as_deref())).as_ref().map_err(Clone::clone)
+    }
+
+    /// One for each TOML file that lies in a subfolder of the shims, where nothing reads it.
+    pub fn warnings(&self) -> Result<Vec<String>> {
+        let Some(folder) = self.shims_folder() else { return Ok(Vec::new()) };
+        let is_unread = |path: &PathBuf| {
+            let below = path.parent().and_then(|parent| parent.strip_prefix(&folder).ok()?.to_str());
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+                && !matches!(below, Some("" | "reverts" | "repairs"))
+        };
+        let warning =
+            |path: PathBuf| format!("{} is ignored; shim files lie directly in {}", path.display(), folder.display());
+        Ok(files::tree(&folder)?.into_iter().filter(is_unread).map(warning).collect())
     }
 }

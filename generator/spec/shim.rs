@@ -3,7 +3,8 @@
 use super::behaviour::Tests;
 use super::choice::ResolvedBodies;
 use super::source::Location;
-use super::{Body, Call, Effects, Guard, Immediate, IrType, Space, Type};
+use super::{Body, Call, Callee, Effects, Guard, Immediate, IrType, Space, Type};
+use itertools::Itertools;
 
 #[derive(Clone, Debug, Hash)]
 pub struct Shim {
@@ -11,10 +12,14 @@ pub struct Shim {
     pub family: String,
     pub doc: String,
     pub effects: Effects,
+    /// Whether its results may depend on the float modes of the kernel that calls it.
+    pub follows_fast_math: bool,
     pub requires: Guard,
     /// One for each address space.
     pub variants: Vec<Variant>,
     pub is_built_in: bool,
+    /// What its author should correct, with its place.
+    pub warning: Option<String>,
     pub location: Location,
 }
 
@@ -75,6 +80,18 @@ pub struct Case {
 pub struct Expectations {
     pub expect: Vec<String>,
     pub forbid: Vec<String>,
+}
+
+impl Lowering {
+    /// Whether it is one intrinsic or one piece of inline PTX, which must then have all of the shim's effects.
+    pub fn is_one_call(&self) -> bool {
+        let is_one_call = |case: &Case| {
+            let mut opcodes = case.body.code().instructions().map(|instruction| instruction.op.opcode());
+            matches!(case.body.invocations().exactly_one(), Ok(call) if !matches!(call.callee, Callee::Shim(_)))
+                && !opcodes.any(|opcode| ["load", "store", "atomicrmw", "cmpxchg", "fence"].contains(&opcode))
+        };
+        self.kind == LoweringKind::Native && self.cases.iter().all(is_one_call)
+    }
 }
 
 impl Variant {

@@ -52,6 +52,9 @@ struct RawShim {
     spaces: Option<Spanned<Vec<Space>>>,
     #[serde(default)]
     effects: Effects,
+    /// Lets a kernel that flushes subnormals or allows fast math change its results.
+    #[serde(default)]
+    follows_fast_math: bool,
     /// A guard. Where it fails, the shim is refused.
     #[serde(default)]
     requires: RawGuard,
@@ -122,17 +125,28 @@ impl RawLowering {
     }
 }
 
+impl RawFile {
+    pub fn read(source: &Arc<Source>) -> Result<Self, Diagnostic> {
+        let file: Self = source.parse()?;
+        source.check_format(file.format.as_ref()).map(|()| file)
+    }
+
+    /// How many shims it expands to. An entry that is past its own limit will be an error, and counts as none.
+    pub fn shim_count(&self) -> usize {
+        let count = |raw: &RawShim| raw.each.values().map(|it| it.count(&self.list)).fold(1, usize::saturating_mul);
+        self.shim.iter().map(count).filter(|count| *count <= EXPANSION_LIMIT).sum()
+    }
+}
+
 /// Expands only the shims whose names are wanted.
-pub fn parse(
-    source: &Arc<Source>,
+pub fn expand(
+    (source, file): (&Arc<Source>, RawFile),
     hosts: Registry,
     family: &str,
     is_built_in: bool,
     is_wanted: &dyn Fn(&str) -> bool,
     errors: &mut Diagnostics,
 ) -> Vec<Shim> {
-    let Some(file) = errors.keep(source.parse::<RawFile>()) else { return Vec::new() };
-    errors.keep(source.check_format(file.format.as_ref()));
     let mut shims = Vec::new();
     for mut raw in file.shim {
         let lone = RawLowering {
@@ -217,8 +231,15 @@ impl<'a> Entry<'a> {
                 );
             }
             let spaces = raw.spaces.as_ref().map_or(&[Space::Generic][..], |spaces| spaces.get_ref());
-            let variants = spaces.iter().map(|space| self.variant(&name, *space, &bindings.with_space(*space)));
-            let variants: Vec<Variant> = variants.collect::<Result<_, _>>()?;
+            let with_effects = |effects| -> Result<Vec<Variant>, Diagnostic> {
+                spaces.iter().map(|space| self.variant(&name, *space, effects, &bindings.with_space(*space))).collect()
+            };
+            let (mut effects, mut variants) = (raw.effects, with_effects(raw.effects)?);
+            let warning = unstated_access(effects, &variants);
+            if warning.is_some() {
+                effects.memory = true;
+                variants = with_effects(effects)?;
+            }
             let symbols: IndexSet<_> = variants.iter().map(|variant| &variant.symbol).collect();
             if let Some(spaces) = raw.spaces.as_ref().filter(|_| symbols.len() != variants.len().max(1)) {
                 return Err(self.source.locate(spaces).error("`spaces` lists each space once, for a `*T` parameter"));
@@ -226,7 +247,9 @@ impl<'a> Entry<'a> {
             Ok(Shim {
                 family: family.to_owned(),
                 doc: self.doc(bindings),
-                effects: raw.effects,
+                effects,
+                warning,
+                follows_fast_math: raw.follows_fast_math,
                 requires: Guard::parse(self.source, &raw.requires, self.hosts, &[], |text| bindings.expand(text))?,
                 name,
                 variants,
@@ -239,7 +262,7 @@ impl<'a> Entry<'a> {
         named.filter(|(name, _)| is_wanted(name)).map(|(name, bindings)| shim(name, bindings)).collect()
     }
 
-    fn variant(&self, name: &str, space: Space, bindings: &Bindings) -> Result<Variant, Diagnostic> {
+    fn variant(&self, name: &str, space: Space, effects: Effects, bindings: &Bindings) -> Result<Variant, Diagnostic> {
         let params = self.params(space, bindings)?;
         let results = parse_results(self.source, self.raw.returns.as_ref(), space, bindings)?;
         let suffixes: String = params.iter().filter_map(|param| param.ty.space()).map(Space::suffix).collect();
@@ -257,12 +280,12 @@ impl<'a> Entry<'a> {
                 self.selectors.clone(),
                 bindings,
                 space,
-                self.raw.effects,
+                effects,
             ),
         };
         for (index, raw) in self.raw.lowering.iter().enumerate() {
             if self.selectors.select(self.source, &raw.get_ref().when, bindings)? {
-                variant.lowerings.push(self.lowering(raw, index + 1, &variant, bindings)?);
+                variant.lowerings.push(self.lowering(raw, index + 1, &variant, effects, bindings)?);
             }
         }
         Ok(variant)
@@ -304,6 +327,7 @@ impl<'a> Entry<'a> {
         raw: &Spanned<RawLowering>,
         number: usize,
         variant: &Variant,
+        effects: Effects,
         bindings: &Bindings,
     ) -> Result<Lowering, Diagnostic> {
         let (location, raw) = (self.source.locate(raw), raw.get_ref());
@@ -329,7 +353,7 @@ impl<'a> Entry<'a> {
                 let (_, choices) = &self.immediates[param.name.as_str()];
                 bound.with_immediate(&param.name, *value, choices.get(*value as usize))
             });
-            let site = Site { variant, combination, effects: self.raw.effects, location: self.source.locate(text) };
+            let site = Site { variant, combination, effects, location: self.source.locate(text) };
             let body = build(&site, &self.expand(text, &bindings)?)?;
             let patterns = |own: &Option<Vec<Text>>, shared: &Option<Vec<Text>>| -> Result<Vec<String>, Diagnostic> {
                 own.iter().chain(shared).take(1).flatten().map(|pattern| self.expand(pattern, &bindings)).collect()
@@ -364,6 +388,17 @@ impl<'a> Entry<'a> {
             location,
         })
     }
+}
+
+/// A warning if inline PTX has a memory operand in a shim that claims to be pure: the optimiser would delete it.
+fn unstated_access(stated: Effects, variants: &[Variant]) -> Option<String> {
+    if stated.reads || stated.has_side_effects() {
+        return None;
+    }
+    let accesses = |case: &Case| case.body.invocations().any(|call| call.callee.has_memory_operand());
+    let lowering = variants.iter().flat_map(|it| &it.lowerings).find(|lowering| lowering.cases.iter().any(accesses))?;
+    let message = "this PTX has a memory operand, so the shim is taken to read and write memory; state its `effects`";
+    Some(crate::Error::from(lowering.location.error(message)).to_string())
 }
 
 fn check_immediate(name: &str, rule: &Immediate, params: &[Param]) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! The built-in shim files, overlaid with a project's own.
 
+use super::shim_file::RawFile;
 use super::source::{Diagnostics, Source};
 use super::{Catalogue, Registry, SYMBOL_PREFIX, Shim, Wrappers, shim_file, wrapper};
 use crate::base::error::{Error, Result};
@@ -120,20 +121,24 @@ fn shims<'a>(
 ) -> Result<Vec<Shim>> {
     let mut errors = Diagnostics::default();
     let mut shims: IndexMap<String, Shim> = IndexMap::new();
-    for ShimFile { family, source, is_built_in, .. } in files {
-        for shim in shim_file::parse(source, hosts, family, *is_built_in, is_wanted, &mut errors) {
+    let (mut read, mut count) = (Vec::new(), 0);
+    for file in files {
+        let Some(raw) = errors.keep(RawFile::read(&file.source)) else { continue };
+        count += raw.shim_count();
+        if count > SHIM_LIMIT {
+            let name = &file.source.name;
+            return Err(Error::new(format!("{name}: the project has more than the limit of {SHIM_LIMIT} shims")));
+        }
+        read.push((file, raw));
+    }
+    for (ShimFile { family, source, is_built_in, .. }, raw) in read {
+        for shim in shim_file::expand((source, raw), hosts, family, *is_built_in, is_wanted, &mut errors) {
             let location = shim.location.clone();
             if let Some(twin) = shims.insert(shim.name.clone(), shim).filter(|replaced| !replaced.is_built_in) {
                 errors.push(
                     location.error(format!("two shims are named `{}`", twin.name)).with(&twin.location, "the other"),
                 );
             }
-        }
-        if shims.len() > SHIM_LIMIT {
-            return Err(Error::new(format!(
-                "{}: the project has more than the limit of {SHIM_LIMIT} shims",
-                source.name
-            )));
         }
     }
     errors.finish().map(|()| shims.into_values().collect())

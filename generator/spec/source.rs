@@ -130,6 +130,15 @@ impl Location {
         Self { source: self.source.clone(), span }.error(error.message)
     }
 
+    /// The place of `word` within this one, or from this one on if it is a table's header.
+    pub fn narrowed_to(&self, word: &str) -> Self {
+        let rest = &self.source.text[self.span.start..];
+        let within =
+            if rest.starts_with("[[") { rest.find("\n[[").map_or(rest, |end| &rest[..end]) } else { self.text() };
+        let found = within.find(word).map(|at| self.span.start + at);
+        Self { source: self.source.clone(), span: found.map_or(self.span.clone(), |at| at..at + word.len()) }
+    }
+
     pub fn source(&self) -> Arc<Source> {
         self.source.clone()
     }

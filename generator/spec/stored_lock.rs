@@ -2,8 +2,8 @@
 
 use super::Lock;
 use super::source::{FORMAT, Source};
-use crate::base::embedded;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::{embedded, text};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,10 +15,22 @@ pub struct StoredLock(Vec<(Arc<Source>, Lock)>);
 impl StoredLock {
     pub fn open(path: Option<&Path>) -> Result<Self> {
         let own = path.filter(|path| path.exists()).map(Source::read).transpose()?;
+        if let Some((own, line)) = own.as_ref().and_then(|own| Some((own, text::conflict_line(&own.text)?))) {
+            return Err(Error::new(format!(
+                "{0}:{line}: the lock has the conflict markers of a merge\n\
+                 Take either side, as with `git checkout --theirs {0}`, and run `ptxshim generate` to complete it.",
+                own.name
+            )));
+        }
         let built_in = Source::new(format!("built-in {LOCK_FILE}"), embedded::LOCK);
         let sources = own.filter(|own| own.text != built_in.text).into_iter().chain([built_in]);
         let open = |source| parse_tables(&source, "", |intrinsic| intrinsic.is_none()).map(|rest| (source, rest));
         sources.map(open).collect::<Result<_>>().map(Self)
+    }
+
+    /// Whether the project has a file that differs from the built-in lock.
+    pub fn has_own(&self) -> bool {
+        self.0.len() > 1
     }
 
     /// With the facts about those intrinsics whose names are wanted.

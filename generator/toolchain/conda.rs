@@ -71,14 +71,14 @@ pub fn solve(specs: &[String], downloads: &Path) -> Fallible<Vec<Package>> {
 }
 
 /// Unpacks into `staging`, with the paths inside the files set for `prefix`, where the folder will move.
-pub fn unpack(packages: &[Package], staging: &Path, prefix: &Path, downloads: &Path) -> Fallible<()> {
+pub fn unpack(packages: &[Package], staging: &Path, prefix: &Path, cache: &Path) -> Fallible<()> {
     let channel = channel()?;
     let records: Vec<RepoDataRecord> =
         packages.iter().map(|package| record(package, &channel)).collect::<Fallible<_>>()?;
     let reporter =
         IndicatifReporter::builder().with_multi_progress(progress::BARS.clone()).clear_when_done(true).finish();
     let installer = Installer::new()
-        .with_package_cache(PackageCache::new(downloads.join("packages")))
+        .with_package_cache(PackageCache::new(cache))
         .with_alternative_target_prefix(prefix)
         .with_execute_link_scripts(false)
         .with_reporter(reporter);

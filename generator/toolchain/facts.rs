@@ -54,14 +54,11 @@ impl FactStore {
         })
     }
 
-    /// PTX that the lock already has for a target stays, so that generated code does not change.
-    pub fn add_derived(&self, call: &Call, mut facts: IntrinsicFacts) {
+    /// Keeps what is known about the call's support.
+    pub fn set_derived(&self, call: &Call, facts: IntrinsicFacts) {
         self.update(|lock| {
-            if let Some(earlier) = lock.intrinsics.remove(call) {
-                facts.targets.retain(|sm, _| earlier.targets.get(sm).is_none_or(Option::is_none));
-                facts.extend_missing(earlier);
-            }
-            lock.intrinsics.insert(call.clone(), facts);
+            let support = lock.intrinsics.remove(call).map(|earlier| earlier.support).unwrap_or_default();
+            lock.intrinsics.insert(call.clone(), IntrinsicFacts { support, ..facts });
         });
     }
 
@@ -86,6 +83,10 @@ impl FactStore {
         let calls = catalogue.calls(catalogue.shims());
         self.load(project, &calls)?;
         let mut lock = self.snapshot().restricted(&pinned, &matrix.targets, &calls);
+        if !matrix.has_pinned_toolchain() {
+            // Whatever was derived came from this machine's own LLVM.
+            lock.intrinsics = project.read_lock()?.restricted(&pinned, &matrix.targets, &calls).intrinsics;
+        }
         lock.wrappers = project.wrappers()?.clone();
         Ok(lock.to_toml())
     }

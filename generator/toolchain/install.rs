@@ -1,6 +1,7 @@
 //! Installs a pinned tool whole or not at all: it is unpacked beside its place, and then renamed.
 
 use super::conda;
+use super::downloads::Downloading;
 use crate::base::cache::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
@@ -70,10 +71,11 @@ impl Installs {
         if prefix.is_dir() {
             return Ok(prefix);
         }
+        let downloading = Downloading::begin(&self.downloads())?;
         progress::note(format!("Installing {tool} ({})", text::count(packages.len(), "package")));
         // Under the lock, whatever is here was left by an install that was killed.
         let _ = fs::remove_dir_all(&staging);
-        let unpacked = conda::unpack(packages, &staging, &prefix, &self.downloads());
+        let unpacked = conda::unpack(packages, &staging, &prefix, &downloading.packages);
         let unpacked =
             unpacked.and_then(|()| Ok(tool.kind().installation().map_or(Ok(()), |it| it.finish(&staging))?));
         let moved = unpacked.and_then(|()| Ok(move_folder(&staging, &prefix)?));

@@ -3,9 +3,12 @@
 use super::{FactStore, Installer, Ptxas, locate};
 use crate::base::cache::{Cache, Digest};
 use crate::base::error::{Error, Result};
+use crate::base::{files, progress};
 use crate::spec::{Lock, Project, Tool, ToolKind, Toolchain};
 use crate::worker::{Compiler, Cpu, Llvm, Pool};
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -59,6 +62,15 @@ impl Toolbox {
         self.facts.save(&self.project)
     }
 
+    /// For a command whose result does not need the lock to be saved: a read-only checkout is no error.
+    pub fn save_lock_if_writable(&self) -> Result<()> {
+        match (self.save_lock(), self.project.lock_path()) {
+            (Err(error), Some(path)) if files::is_in_read_only_folder(&path) => progress::warn(&error.to_string()),
+            (saved, _) => saved?,
+        }
+        Ok(())
+    }
+
     /// A program of the tool's, such as `ptxas`.
     pub fn program(&self, tool: &Tool, name: &str) -> Result<PathBuf> {
         locate::program(&self.installer.prefix(tool)?, name)
@@ -98,7 +110,11 @@ impl Toolbox {
     pub fn identity(&self, tool: &Tool) -> Result<Digest> {
         match tool {
             Tool::Pinned { .. } => Ok(Digest::of(&self.installer.pin(tool)?)),
-            Tool::Path { kind: ToolKind::Ptxas, .. } => Digest::of_file(&self.ptxas(tool)?.path),
+            Tool::Path { kind: ToolKind::Ptxas, .. } => {
+                let ptxas = self.ptxas(tool)?;
+                let version = self.is_script(tool)?.then(|| ptxas.print("--version")).transpose()?;
+                Ok(Digest::of(&(Digest::of_file(&ptxas.path)?, version)))
+            }
             Tool::Path { kind: ToolKind::Compiler(host), .. } => {
                 let program = self.program(tool, host.compiler_name())?;
                 Ok(Digest::of(&(Digest::of_file(&program)?, Digest::of_file(&self.llvm(tool)?.library)?)))
@@ -107,7 +123,18 @@ impl Toolbox {
         }
     }
 
-    /// The same for ptxshim itself, with its templates and built-in shims.
+    /// What a wrapper script runs can change unseen, so no pass of such a tool may be cached.
+    pub fn is_script(&self, tool: &Tool) -> Result<bool> {
+        let program = match tool {
+            Tool::Path { kind: ToolKind::Ptxas, .. } => self.ptxas(tool)?.path,
+            Tool::Path { kind: ToolKind::Compiler(host), .. } => self.program(tool, host.compiler_name())?,
+            _ => return Ok(false),
+        };
+        let mut magic = [0; 2];
+        Ok(File::open(program).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"#!")
+    }
+
+    /// The identity of ptxshim itself, with its templates and built-in shims.
     pub fn own_identity() -> Result<Digest> {
         Digest::of_file(
             &std::env::current_exe().map_err(|cause| Error::new(format!("cannot find ptxshim itself: {cause}")))?,

@@ -11,7 +11,7 @@ use std::hash::Hash;
 
 pub struct ResultCache<'a> {
     toolbox: &'a Toolbox,
-    /// Of all that the results share. `None` under `--no-cache`.
+    /// Of all that the results share. `None` if nothing is to be cached.
     setting: Option<Digest>,
 }
 
@@ -20,7 +20,9 @@ impl<'a> ResultCache<'a> {
     pub fn new(toolbox: &'a Toolbox, toolchain: &Toolchain, shared: impl Hash, no_cache: bool) -> Result<Self> {
         let tools: Vec<Digest> = toolchain.tools().into_iter().map(|it| toolbox.identity(it)).collect::<Result<_>>()?;
         let setting = Digest::of(&(Toolbox::own_identity()?, tools, shared));
-        Ok(Self { toolbox, setting: (!no_cache).then_some(setting) })
+        let scripts: Vec<bool> =
+            toolchain.tools().into_iter().map(|it| toolbox.is_script(it)).collect::<Result<_>>()?;
+        Ok(Self { toolbox, setting: (!no_cache && !scripts.contains(&true)).then_some(setting) })
     }
 
     /// A result for each item, in order. `compute` gets all the items that have none stored, and answers in their order.

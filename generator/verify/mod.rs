@@ -5,6 +5,7 @@ mod cached;
 mod comparison;
 mod dump;
 mod expectations;
+mod hostile;
 pub mod proof;
 mod record;
 mod result;
@@ -17,7 +18,7 @@ mod tests;
 
 pub use comparison::{Comparison, compare};
 pub use dump::dump;
-pub use record::{Record, UNREPORTED};
+pub use record::{Record, UNREPORTED, sources_digest};
 pub use result::{CellResult, Status};
 pub use runner::{Options, run};
 pub use shard::{Block, Shard};

@@ -2,13 +2,14 @@
 
 use super::proof::ProofCell;
 use super::{Block, CellResult, Status};
+use crate::base::cache::Digest;
 use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::base::{embedded, files};
 use crate::dispatch::Form;
-use crate::spec::{Sm, later_format};
+use crate::spec::{Project, Sm, later_format};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,8 +22,13 @@ pub const UNREPORTED: &str = "no report holds this cell";
 pub struct Record {
     /// `2/3`, if the run was one shard.
     pub shard: Option<String>,
+    /// A digest of what was tested. The first release wrote none.
+    pub sources: Option<String>,
+    pub is_sabotaged: bool,
     pub results: Vec<CellResult>,
     pub proofs: Vec<ProofCell>,
+    /// The contexts in which every revert and repair was tried.
+    pub proved: BTreeSet<(String, Sm)>,
     pub orphans: Vec<PathBuf>,
 }
 
@@ -30,10 +36,14 @@ pub struct Record {
 struct RecordFile {
     format: u32,
     shard: Option<String>,
+    sources: Option<String>,
+    #[serde(default)]
+    sabotaged: bool,
     cells: Vec<StoredCell>,
     /// Each distinct text once.
     texts: IndexSet<Arc<str>>,
     proofs: Vec<ProofCell>,
+    proved: Option<BTreeSet<(String, Sm)>>,
     orphans: Vec<PathBuf>,
 }
 
@@ -49,6 +59,23 @@ struct StoredCell {
     text: usize,
 }
 
+/// The same on every machine, whichever line endings the files were checked out with.
+pub fn sources_digest(project: &Project) -> Result<String> {
+    let mut parts = vec![env!("CARGO_PKG_VERSION").to_owned()];
+    parts.extend(embedded::SHIMS.iter().chain(embedded::TEMPLATES).map(|(_, text)| (*text).to_owned()));
+    let own = project.shims_folder().map_or(Ok(Vec::new()), |folder| files::tree(&folder))?;
+    let is_source = |path: &PathBuf| {
+        let extension = path.extension().unwrap_or_default();
+        ["toml", "ll", "bc"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+            || project.matrix.hosts.iter().any(|host| host.compiles(path))
+    };
+    for path in project.matrix_path.iter().cloned().chain(own.into_iter().filter(is_source)) {
+        let bytes = std::fs::read(&path).map_err(|cause| Error::io("read", &path, cause))?;
+        parts.push(String::from_utf8_lossy(&bytes).into_owned());
+    }
+    Ok(Digest::of_bytes(parts.join("\0").replace('\r', "").as_bytes()).hex())
+}
+
 impl Record {
     pub fn write(&self, path: &Path) -> Result<()> {
         let mut texts = IndexSet::new();
@@ -60,9 +87,12 @@ impl Record {
         let file = RecordFile {
             format: FORMAT,
             shard: self.shard.clone(),
+            sources: self.sources.clone(),
+            sabotaged: self.is_sabotaged,
             cells,
             texts,
             proofs: self.proofs.clone(),
+            proved: Some(self.proved.clone()),
             orphans: self.orphans.clone(),
         };
         files::write(path, &serde_json::to_vec(&file).map_err(|cause| Error::io("write", path, cause))?)
@@ -87,7 +117,20 @@ impl Record {
             Ok(CellResult { shim, toolchain, sm, form, status, problems, text })
         };
         let results = file.cells.into_iter().map(restore).collect::<Result<_>>()?;
-        Ok(Self { shard: file.shard, results, proofs: file.proofs, orphans: file.orphans })
+        let RecordFile { shard, sources, sabotaged, proofs, proved, orphans, .. } = file;
+        let proved = proved.unwrap_or_else(|| proofs.iter().map(|cell| (cell.toolchain.clone(), cell.sm)).collect());
+        Ok(Self { shard, sources, is_sabotaged: sabotaged, results, proofs, proved, orphans })
+    }
+
+    /// Why it says nothing about the project as it is now. It completes "the report …".
+    pub fn why_invalid(&self, project: &Project) -> Result<Option<&'static str>> {
+        Ok(match &self.sources {
+            _ if self.is_sabotaged => Some("comes from a run with `--sabotage`"),
+            Some(tested) if *tested != sources_digest(project)? => {
+                Some("is stale: the shims, the matrix or ptxshim have changed since it was written")
+            }
+            _ => None,
+        })
     }
 
     /// Joins the reports of one run. Each cell of `whole` that none of them holds is skipped as [`UNREPORTED`].
@@ -105,10 +148,9 @@ impl Record {
                 merged.results.push(result.clone());
             }
             merged.proofs.extend_from_slice(&part.proofs);
-            merged.orphans.extend_from_slice(&part.orphans);
+            merged.proved.extend(part.proved.iter().cloned());
         }
-        merged.orphans.sort();
-        merged.orphans.dedup();
+        merged.sources = parts.iter().map(|(_, part)| part.sources.clone()).min().flatten();
         for toolchain in &whole.toolchains {
             for shim in &whole.shims {
                 let missing =

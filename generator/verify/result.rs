@@ -53,6 +53,19 @@ impl CellResult {
         self.problems.push(problem);
     }
 
+    /// Whether it has a text for its snapshot.
+    pub fn has_text(&self) -> bool {
+        matches!(self.status, Status::Passed | Status::Refused)
+    }
+
+    /// Takes back a failure that came only from comparing it with its snapshot.
+    pub fn forget_comparison(&mut self) {
+        if self.status == Status::Failed && self.faults().next().is_none() {
+            self.problems.clear();
+            self.status = if self.form == Form::Refused { Status::Refused } else { Status::Passed };
+        }
+    }
+
     /// Its failures, other than a snapshot that is missing or differs.
     pub fn faults(&self) -> impl Iterator<Item = &str> {
         let problems = self.problems.iter().map(String::as_str);

@@ -2,7 +2,7 @@
 
 use super::assembly::{Assembler, Submission};
 use super::cached::ResultCache;
-use super::{CellResult, Status, expectations};
+use super::{CellResult, Status, expectations, hostile};
 use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::base::{progress, text};
@@ -114,8 +114,15 @@ impl<'a> Runner<'a> {
             sabotage: self.options.sabotage,
             tick: &|| bar.inc(1),
         })?;
-        let checked: Vec<Checked> =
+        let mut checked: Vec<Checked> =
             lowered.par_iter().zip(compiled).map(|(cell, ptx)| check(cell, ptx)).collect::<Result<_>>()?;
+        let is_sound = |(_, checked): &(_, &mut Checked)| checked.result.has_text() && self.options.sabotage.is_none();
+        let (sound, results): (Vec<&Cell>, Vec<_>) = lowered.iter().copied().zip(&mut checked).filter(is_sound).unzip();
+        for (checked, problems) in
+            results.into_iter().zip(hostile::problems(self.toolbox, self.dispatcher.catalogue, &sound)?)
+        {
+            problems.into_iter().for_each(|problem| checked.result.fail(problem));
+        }
 
         let submissions = Vec::from_iter(checked.iter().map(|checked| checked.submission.as_slice()));
         let complaints = assembler.assemble(self.toolbox, &toolchain.ptxas, &submissions)?;

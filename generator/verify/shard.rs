@@ -47,6 +47,10 @@ impl fmt::Display for Shard {
 }
 
 impl Block<'_> {
+    pub fn has_context(&self, toolchain: &str, sm: Sm) -> bool {
+        self.targets.contains(&sm) && self.toolchains.iter().any(|known| known.name == toolchain)
+    }
+
     /// Enough to describe cells that were run in parts, or elsewhere.
     pub fn grid(&self) -> Grid {
         Grid {

@@ -9,13 +9,14 @@
 //! ```
 
 use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{files, text};
 use crate::dispatch::Form;
 use crate::spec::Sm;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const SOURCE: &str = "ptxshim test";
@@ -29,15 +30,35 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// `None` if the file is another tool's insta snapshot.
+    /// `None` if the file is another tool's insta snapshot. An empty file has no cells.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        let file = insta::Snapshot::from_file(path).map_err(|cause| Error::io("read", path, cause))?;
-        let Some(contents) = file.as_text().filter(|_| file.metadata().source() == Some(SOURCE)) else {
-            return Ok(None);
+        let text = files::read_text(path)?;
+        let unusable = |why: &str| {
+            let shim = path.file_prefix().unwrap_or_default().display();
+            Error::io("read", path, format!("{why}; `ptxshim test --update --shim {shim}` rewrites it"))
         };
-        let malformed =
-            || Error::io("read", path, "it is damaged or of a later format; `ptxshim test --update` rewrites it");
-        Self::parse(&contents.to_string()).ok_or_else(malformed).map(Some)
+        if let Some(line) = text::conflict_line(&text) {
+            return Err(unusable(&format!("line {line} has the conflict marker of a merge")));
+        }
+        let mut lines = text.trim_start_matches('\u{feff}').trim().lines().map(str::trim_end);
+        let Some(first) = lines.next() else { return Ok(Some(Self::default())) };
+        let header = Vec::from_iter(lines.by_ref().take_while(|line| *line != "---"));
+        let source = header.iter().find_map(|line| line.strip_prefix("source:"));
+        if first != "---" || source.is_none_or(|source| source.trim_matches([' ', '"']) != SOURCE) {
+            return Ok(None);
+        }
+        Self::parse(&lines.join("\n")).map(Some).ok_or_else(|| unusable("it is damaged or of a later format"))
+    }
+
+    /// Where a change to the snapshot at `path` waits for review.
+    pub fn pending_path(path: &Path) -> PathBuf {
+        path.with_extension("snap.new")
+    }
+
+    /// Whether the snapshot has changed since its pending one was written, which would then hide that change.
+    pub fn has_stale_pending(path: &Path) -> bool {
+        let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+        modified(&Self::pending_path(path)).is_some_and(|pending| modified(path) > Some(pending))
     }
 
     /// Reads what [`contents`](Self::contents) wrote.

@@ -117,3 +117,20 @@ fn two_runs_at_once_agree_with_one_alone_and_leave_a_whole_cache() {
     );
     assert!(project.tree("tests") == snapshots);
 }
+
+#[test]
+fn no_pass_of_a_ptxas_behind_a_script_is_cached() {
+    let project = project().file("k.ll", "define ptx_kernel void @k() { ret void }");
+    project.write("matrix.toml", project.read("matrix.toml").replace("\"12.9\"", "{ path = 'ptxas' }"));
+    // Only the file that the script reads changes, and `--version` stays as it was.
+    let real = install("ptxas-12.9").join("bin/ptxas");
+    project.write("ptxas", format!("#!/bin/sh\nexec {real:?} \"$@\" $(cat {:?})", project.path("options")));
+    std::fs::set_permissions(project.path("ptxas"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let lower = || project.run(&["lower", "k.ll", "--toolchain=llvm-22", "--sm=90"]);
+    project.write("options", "");
+    progress(&project);
+    lower().passes();
+    project.write("options", "--entry absent");
+    lower().refuses(&["ptxas rejects"]);
+    project.run(&TEST).exits(1);
+}

@@ -86,3 +86,9 @@ fn generated_kernels_are_all_modelled() {
     .take();
     assert!(pass["passed"] == pass["kernels"] && pass["kernels"].as_u64() > Some(2000), "{pass}");
 }
+
+#[test]
+fn a_run_that_skips_every_kernel_is_no_pass() {
+    let project = project("vabsdiff2.u32.u32.u32 $result, $x, $x, $x;", "test.rows = ['1 -> 1']");
+    project.run(&["run", "--emulate", "--shim=own"]).exits(2).complains(&["no kernel was executed"]);
+}

@@ -7,13 +7,18 @@ fn installed(project: &Project) -> usize {
     std::fs::read_dir(project.path("home/tools")).map_or(0, Iterator::count)
 }
 
+fn hidden_downloads(project: &Project) -> usize {
+    let entries = std::fs::read_dir(project.path("home/downloads/packages")).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.path().is_dir() && entry.file_name().as_encoded_bytes().starts_with(b".")).count()
+}
+
 const INSTALL: [&str; 3] = ["toolchain", "install", "ptxas-12.9"];
 
 #[test]
 fn a_killed_install_leaves_nothing_and_two_at_once_then_both_succeed() {
     let project = Project::empty();
     let mut child = project.command_in_own_home(&INSTALL).stderr(Stdio::null()).spawn().unwrap();
-    while !project.path("home/staging/ptxas-12.9").exists() {
+    while hidden_downloads(&project) == 0 {
         assert!(child.try_wait().unwrap().is_none(), "it ended before it began to unpack");
         std::thread::sleep(std::time::Duration::from_millis(2));
     }
@@ -29,6 +34,7 @@ fn a_killed_install_leaves_nothing_and_two_at_once_then_both_succeed() {
     let prefix = runs[0].stdout.split_whitespace().last().unwrap();
     Run::of(Command::new(format!("{prefix}/bin/ptxas")).arg("--version")).passes().prints(&["release 12.9"]);
     assert!(!project.path("home/staging/ptxas-12.9").exists());
+    assert_eq!(hidden_downloads(&project), 0);
 }
 
 #[test]

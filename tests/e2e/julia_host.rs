@@ -60,9 +60,10 @@ fn ccall_is_used_only_where_the_name_is_known() {
     let method = |name: &str| {
         module.split(&format!("@device function {name}(")).nth(1).unwrap().split("\nend\n").next().unwrap()
     };
-    let (old, newer) = method("cp_async_commit_group").split_once("elseif").unwrap();
+    let (newer, old) = method("cp_async_commit_group").split_once("\n    else").unwrap();
     assert!(
-        old.contains("== \"julia-1.7\"") && old.contains("declare void @llvm.nvvm.cp.async") && !old.contains("ccall")
+        !newer.contains("\"julia-1.7\"") && old.contains("cp.async.commit_group;") && !old.contains("llvm."),
+        "{old}"
     );
     assert!(newer.contains("ccall(\"llvm.nvvm.cp.async.commit.group\""));
     let barrier = method("cluster_wait");
@@ -191,4 +192,50 @@ fn an_architecture_specific_lowering_is_taken_on_that_target_alone() {
     ]";
     let project = Project::empty().file("matrix.toml", matrix).file("shims/ours.toml", shim);
     project.run(&["test", "--shim", "ours"]).passes().prints(&["2 passed"]);
+}
+
+/// CUDA.jl emits with Julia's own LLVM up to 6.1, and the module cannot tell.
+#[test]
+fn the_default_variant_names_no_intrinsic_that_julias_own_llvm_lacks() {
+    let script = "using PTXShims\nexport kernel\nkernel() = (sync_threads(); cluster_wait(); fence_proxy_async())";
+    let matrix = std::fs::read_to_string(repository("matrix.toml")).unwrap();
+    let project = Project::empty().file("matrix.toml", matrix).file("k.jl", script);
+    let ir = project.run(&["lower", "k.jl", "--toolchain=julia-1.10", "--sm=90", "--emit=ll"]).passes();
+    ir.has(0, "llvm.nvvm.barrier").has(0, "llvm.nvvm.fence").has(1, "barrier.cluster.wait;");
+    project.run(&["lower", "k.jl", "--toolchain=julia-1.10-own", "--sm=90"]).passes().has(1, "barrier.cluster.wait;");
+}
+
+#[test]
+fn a_package_precompiles_the_module_into_another_packages_table() {
+    let project = Project::empty();
+    project.write(
+        "Device/src/Device.jl",
+        "module Device\nBase.Experimental.@MethodTable(method_table)\nstruct Array end\nend",
+    );
+    let package = format!(
+        "module Kernels\nimport Device\n\
+         const PTXSHIMS_CONFIG = (; method_table = parentmodule(Device.Array).method_table)\ninclude({:?})\nend",
+        GENERATED.join("PTXShims.jl")
+    );
+    project.write("Kernels/src/Kernels.jl", package);
+    let probe = "import Device, Kernels
+        println(Base.isprecompiled(Base.identify_package(\"Kernels\")))
+        signature = Tuple{typeof(Kernels.PTXShims.sync_threads)}
+        println(length(Base._methods_by_ftype(signature, Device.method_table, -1, Base.get_world_counter())))";
+    for julia in ["julia-1.10", "julia-1.12"] {
+        let mut command = Command::new(install(julia).join("bin/julia"));
+        command.args(["--startup-file=no", "--pkgimages=no", "-O0", "-e", probe]).env_remove("LD_LIBRARY_PATH");
+        command.env("JULIA_LOAD_PATH", project.path("")).env("JULIA_DEPOT_PATH", project.path("depot"));
+        Run::of(&mut command).passes().prints(&["true\n1\n"]);
+    }
+}
+
+#[test]
+fn a_control_character_in_a_reason_is_a_space() {
+    let matrix = "targets = ['sm_80', 'sm_90']\nptxas = '12.9'\ntoolchain = [{ name = 'j', julia = '1.10' }]";
+    let project = Project::empty().file("matrix.toml", matrix);
+    project.write("shims/own.toml", include_str!("../cases/tool/nul-reason.toml"));
+    project.write("k.jl", "using PTXShims\nexport kernel\nkernel(a::UInt32) = (PTXShims.nul(a); nothing)");
+    project.run(&["lower", "k.jl", "--toolchain=j", "--sm=80"]).refuses(&["nul is refused: a b"]);
+    project.run(&["test", "--shim=nul"]).passes();
 }

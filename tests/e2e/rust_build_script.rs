@@ -170,3 +170,24 @@ fn a_build_for_the_host_gets_the_layout_guard() {
     let checked = Run::of(cargo(NEWEST, &project.path("")).args(["check", "--release"]));
     checked.exits(101).complains(&["`Reordered.0` is at another offset", "#[repr(C)]"]);
 }
+
+#[test]
+fn a_crate_builds_where_cargo_vendor_puts_it() {
+    let project = Project::empty();
+    add_crate(&project, "vendor/kernels", "[package.metadata.ptxshim]\nshims = [\"nanosleep\"]\n", "");
+    // A vendored manifest has no paths.
+    let (manifest, path) = ("vendor/kernels/Cargo.toml", format!("path = {:?}", repository("")));
+    project.write(manifest, project.read(manifest).replace(&path, "version = '*'"));
+    project.write("vendor/kernels/.cargo-checksum.json", r#"{"files":{}}"#);
+    // A source that stands in for a registry keeps the crate out of the workspace, as vendoring does.
+    let name = std::thread::current().name().unwrap().replace(':', "_");
+    let source = "[source.absent]\nregistry = 'sparse+https://absent.invalid/'\nreplace-with = 'vendored'\n\
+        [source.vendored]\ndirectory = 'vendor'\n[registries.absent]\nindex = 'sparse+https://absent.invalid/'";
+    project.write(".cargo/config.toml", source);
+    let dependency = format!("kernels = {{ package = '{name}', version = '0.0.0', registry = 'absent' }}");
+    let package = "[workspace]\n[package]\nname = 'user'\nedition = '2024'";
+    let patch = format!("[patch.crates-io]\nptxshim = {{ {path} }}");
+    project.write("Cargo.toml", format!("{package}\n[dependencies]\n{dependency}\n{patch}"));
+    project.write("src/lib.rs", "#![no_std]\npub use kernels::ptxshim::nanosleep;");
+    Run::of(for_gpu(&project, NEWEST, "-Ctarget-cpu=sm_80").arg("check")).passes();
+}

@@ -65,3 +65,58 @@ fn shards_are_even_by_cost_and_need_only_their_own_toolchains() {
         project.run(&["test", "--shard", wrong]).exits(2).complains(&["I from 1 to N"]);
     }
 }
+
+#[test]
+fn merge_passes_only_what_one_whole_run_would() {
+    let own = "[[shim]]\nname = 'own'\ndoc = ''\neffects = ['memory']\nptx = 'membar.gl;'\nexpect = ['membar']";
+    let project = Project::with_llvm(&[22], &["sm_80"]).file("shims/own.toml", own);
+    let test = |args: &[&str]| project.run(&[&["test", "--shim=own", "--report=r.json"], args].concat()).passes();
+    let merge = || project.run(&["merge", "r.json", "--shim=own"]);
+    test(&["--sabotage=no-nomerge"]);
+    merge().exits(1).complains(&["r.json comes from a run with `--sabotage`"]);
+    test(&["--update"]);
+    merge().passes();
+
+    let snapshot = project.read("tests/snapshots/own.snap");
+    project.write("tests/snapshots/own.snap", snapshot.replace("membar.gl", "membar.sys"));
+    merge().exits(1).prints(&["differs from its snapshot"]);
+    project.write("tests/snapshots/own.snap", snapshot);
+    project.write("shims/own.toml", own.replace('\n', "\r\n"));
+    merge().passes();
+    project.write("shims/own.toml", own.replace(".gl", ".cta"));
+    merge().exits(1).complains(&["r.json is stale"]);
+}
+
+#[test]
+fn merge_wants_the_proofs() {
+    let project = Project::with_llvm(&[22], &["sm_80"]);
+    let listed = project.run(&["list", "--format=json"]).passes().json();
+    let names = listed.as_array().unwrap().iter().map(|shim| shim["name"].as_str().unwrap());
+    project.run(&["test", "--shim", &Vec::from_iter(names).join(","), "--report=r.json"]).passes();
+    project.run(&["merge", "r.json"]).exits(1).complains(&["lack the proofs", "llvm-22 on sm_80"]);
+    project.run(&["test", "--report=r.json"]).passes();
+    project.run(&["merge", "r.json"]).passes();
+}
+
+#[test]
+fn merge_fails_like_test_where_no_toolchain_serves_a_target() {
+    let project = Project::with_llvm(&[16, 22], &["sm_80", "sm_100"]);
+    project.write("matrix.toml", project.read("matrix.toml").replace("12.9", "12.0"));
+    let run = |args: &[&str]| project.run(&[args, &["--shim=sync_threads"]].concat());
+    run(&["test"]).exits(2).complains(&["too old for sm_100"]);
+    run(&["test", "--toolchain=llvm-16", "--report=a.json"]).passes();
+    run(&["test", "--toolchain=llvm-22", "--report=b.json"]).passes();
+    run(&["merge", "a.json", "b.json"]).exits(2).complains(&["too old for sm_100"]);
+}
+
+#[test]
+fn diff_does_not_pass_an_incomplete_report() {
+    let project = Project::with_llvm(&[22], &["sm_80", "sm_90"]);
+    project.run(&["test", "--shim=sync_threads", "--update", "--report=whole.json"]).passes();
+    project.run(&["test", "--shim=sync_threads", "--sm=80", "--report=part.json"]).passes();
+    project.commit();
+    let diff = |args: &[&str]| project.run(&[&["diff", "HEAD", "--exit-code", "--report"], args].concat());
+    diff(&["whole.json"]).passes();
+    diff(&["part.json"]).exits(1).prints(&["incomplete: its reports lack 1 cell"]);
+    diff(&["part.json", "--sm=80"]).passes();
+}

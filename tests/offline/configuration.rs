@@ -90,3 +90,34 @@ fn unknown_names_on_the_command_line_get_a_suggestion() {
     project.run(&["explain", "cluster_wiat"]).exits(2).complains(&["did you mean `cluster_wait`?"]);
     project.run(&["test", "--toolchain", "llvm16"]).exits(2).complains(&["did you mean `llvm-16`?"]);
 }
+
+#[test]
+fn a_lock_with_conflict_markers_says_how_to_recover() {
+    let project = Project::with_llvm(&[22], &["sm_80"]);
+    project.write("ptxshim.lock", "format = 1\n<<<<<<< HEAD\n=======\n>>>>>>> other\n");
+    project.run(&["generate"]).exits(2).complains(&["ptxshim.lock:2", "git checkout --theirs ptxshim.lock"]);
+}
+
+#[test]
+fn too_many_shims_are_refused_before_they_are_expanded() {
+    let values = Vec::from_iter((0..1000).map(|value| format!("v{value}")));
+    // Expanding any of these would be an error of its own.
+    let entries = "[[shim]]\nname = 'X'\ndoc = ''\neach.value = 'many'\n".repeat(51);
+    let project =
+        Project::with_llvm(&[22], &["sm_80"]).file("shims/own.toml", format!("list.many = {values:?}\n{entries}"));
+    project.run(&["list"]).exits(2).complains(&["shims/own.toml: the project has more than the limit of 50000"]);
+}
+
+#[test]
+fn a_guard_takes_a_number_as_it_is_typed() {
+    let matrix = "targets = [70, 80]\nptxas = '12.9'\ntoolchain = [{ name = 'j', julia = '1.10' }]";
+    let explain = |when: &str| {
+        let lowerings = format!("[{{ when = {{ {when} }}, ptx = 'ret;' }}, {{ refuse = 'no' }}]");
+        let shim = format!("[[shim]]\nname = 'own'\ndoc = ''\nexpect = ['ret']\nlowering = {lowerings}");
+        let project = Project::empty().file("matrix.toml", matrix).file("shims/own.toml", shim);
+        project.run(&["explain", "own"]).passes().stdout
+    };
+    for typed in ["sm = 70, julia = 1.10", "sm = [7.0], julia = [1.10]"] {
+        assert_eq!(explain(typed), explain("sm = '70', julia = '1.10'"), "{typed}");
+    }
+}

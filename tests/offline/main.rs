@@ -9,6 +9,7 @@ mod configuration;
 mod conform;
 mod dispatch;
 mod generate;
+mod lost_files;
 mod no_toolchains;
 mod pages;
 mod pipelines;

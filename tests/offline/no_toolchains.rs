@@ -30,3 +30,19 @@ fn layout_rejects_a_malformed_type_before_it_needs_a_toolchain() {
         Project::empty().run(&["layout", wrong]).exits(2).complains(&[reason]);
     }
 }
+
+#[test]
+fn check_never_calls_a_module_clean_that_no_ptxas_has_seen() {
+    let project = Project::empty().file("k.ll", include_str!("../cases/tool/bad-asm.ll"));
+    let check = |args: &[&str]| project.run(&[&["check", "k.ll", "--toolchain=local", "--sm=80"], args].concat());
+    check(&[]).passes().prints(&["warning [unverified]", "0 clean"]);
+    check(&["--deny-warnings"]).exits(1);
+}
+
+#[test]
+fn diff_with_no_toolchain_to_compare_is_no_pass() {
+    let matrix = "targets = ['sm_80']\nptxas = '12.9'\ntoolchain = [{ name = 'local', llvm = 'rustc' }]";
+    let project = Project::empty().file("matrix.toml", matrix).file("k.ll", "define ptx_kernel void @k() { ret void }");
+    project.commit();
+    project.run(&["diff", "HEAD", "k.ll", "--exit-code"]).exits(2).complains(&["nothing to compare"]);
+}

@@ -37,6 +37,8 @@ static PROFILE: Profile = Profile {
     title: "Julia",
     program: Some("julia"),
     emits_ptx: false,
+    // CUDA.jl has an external back end only from 6.2.
+    may_ignore_backend: true,
     // An older Julia than 1.7 is an error as soon as it is asked for its version.
     oldest_version: None,
     last_typed_pointers: Some(16),

@@ -17,6 +17,7 @@ static PROFILE: Profile = Profile {
     title: "LLVM",
     program: None,
     emits_ptx: false,
+    may_ignore_backend: false,
     oldest_version: None,
     last_typed_pointers: None,
     source_files: None,

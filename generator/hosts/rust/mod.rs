@@ -37,6 +37,7 @@ static PROFILE: Profile = Profile {
     title: "Rust",
     program: Some("rustc"),
     emits_ptx: true,
+    may_ignore_backend: false,
     oldest_version: Some(Version::new(1, 85, 0)),
     last_typed_pointers: None,
     source_files: None,

@@ -43,6 +43,8 @@ pub struct Report {
     pub directives: Vec<(String, String)>,
     /// Variables that are declared before their definition, whose type the declaration must repeat.
     pub declared_early: Vec<String>,
+    /// Intrinsics that the optimiser must not recognise.
+    pub hidden: Vec<String>,
     /// Whether a refusal is because this target lacks an instruction.
     pub has_back_end_failed: bool,
     /// Whether calls of libdevice may have been added.

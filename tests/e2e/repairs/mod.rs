@@ -2,7 +2,7 @@
 
 mod float;
 mod kernel;
-mod launch;
+pub mod launch;
 
 mod arithmetic;
 mod atomics;

@@ -1,7 +1,8 @@
-; Calls of shims are no finding.
-; RUN: ptxshim check %s --toolchain local --sm 60,90 --deny-warnings
-; STDOUT: sm_60 sm_90 local ok ok
-; STDOUT: 2 cells: 2 clean
+; Calls of shims are no finding. The one warning is that these tests have no ptxas.
+; RUN: ptxshim check %s --toolchain local --sm 60,90
+; STDOUT: sm_60 sm_90 local warn warn warning [unverified]
+; STDOUT-NOT: [
+; STDOUT: 2 cells: 0 clean, 2 warned, 0 repaired
 
 declare i32 @ptxshim_lane_id()
 

@@ -94,7 +94,7 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
         is_measured: warning.is_none(),
         is_linking: false,
     };
-    if !matrix.targets.contains(&sm) {
+    if !matrix.targets.contains(&sm) || !matrix.has_pinned_toolchain() {
         lock.intrinsics.values_mut().for_each(|facts| inherit(facts, sm));
     }
     let advice = "so the shims take the safe form, inline PTX, where LLVMs differ; add it to matrix.toml and run `ptxshim generate`";
@@ -122,10 +122,9 @@ fn choose_ptx(
     }
 }
 
-/// A later GPU has the instructions of an earlier one, except the architecture-specific ones.
 fn inherit(facts: &mut IntrinsicFacts, sm: Sm) {
     let nearest = sm.nearest(facts.targets.keys().copied());
-    facts.targets.insert(sm, nearest.and_then(|nearest| facts.targets[&nearest].clone()));
+    facts.targets.insert(sm, facts.inherited(sm).cloned());
     for support in facts.support.values_mut() {
         let selects = nearest.and_then(|nearest| support.selects.get(&nearest).copied());
         support.selects.extend(selects.map(|selects| (sm, selects)));

@@ -12,6 +12,7 @@ use crate::dispatch::{Cause, Dispatcher, Outcome};
 use crate::spec::{Project, SYMBOL_PREFIX, Shim, Variant};
 use facts::Rustc;
 use flags::{Convergence, Flags};
+use indexmap::IndexSet;
 use settings::Settings;
 use stamp::Stamp;
 use std::path::{Path, PathBuf};
@@ -76,7 +77,10 @@ fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc
     let available = decided.iter().filter(|(_, _, outcome)| outcome.choice().is_some()).map(|(_, it, _)| &it.symbol);
     let mut directives = vec![format!("cargo::rustc-check-cfg=cfg(ptxshim_has, values({all}))")];
     directives.extend(available.map(|symbol| format!("cargo::rustc-cfg=ptxshim_has={}", name(symbol))));
-    directives.extend(warning.into_iter().chain(hazard).map(|text| format!("cargo::warning={text}")));
+    let of_shims = decided.iter().filter_map(|(shim, _, _)| shim.warning.clone());
+    let warnings: IndexSet<String> =
+        warning.into_iter().chain(hazard).chain(project.warnings()?).chain(of_shims).collect();
+    directives.extend(warnings.iter().flat_map(|text| text.lines()).map(|line| format!("cargo::warning={line}")));
     Ok(directives.join("\n"))
 }
 

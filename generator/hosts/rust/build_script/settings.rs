@@ -2,6 +2,7 @@
 
 use super::variable;
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::spec::Project;
 use cargo_metadata::MetadataCommand;
 use serde::Deserialize;
@@ -27,6 +28,9 @@ impl Settings {
     pub fn from_cargo() -> Result<Self> {
         let (folder, name) = (PathBuf::from(variable("CARGO_MANIFEST_DIR")?), variable("CARGO_PKG_NAME")?);
         let manifest = folder.join("Cargo.toml");
+        if folder.join(".cargo-checksum.json").exists() {
+            return Self::of_vendored(manifest);
+        }
         let metadata =
             MetadataCommand::new().manifest_path(&manifest).no_deps().other_options(["--offline".to_owned()]).exec();
         let metadata = metadata.map_err(|cause| Error::io("read", &manifest, cause))?;
@@ -44,6 +48,16 @@ impl Settings {
             shims: own.shims.or(shared.shims),
             manifests,
         })
+    }
+
+    /// A vendored crate belongs to no workspace, though it lies inside one, where `cargo metadata` refuses it.
+    fn of_vendored(manifest: PathBuf) -> Result<Self> {
+        let text = files::read_text(&manifest)?;
+        let whole: serde_json::Value = toml::from_str(&text).map_err(|cause| Error::io("read", &manifest, cause))?;
+        let Table { matrix, shims } = Table::read(&whole["package"]["metadata"], "package", &manifest)?;
+        let own_matrix =
+            || Project::find_matrix(manifest.parent()?).filter(|found| found.parent() == manifest.parent());
+        Ok(Self { matrix: matrix.or_else(own_matrix), shims, manifests: vec![manifest] })
     }
 }
 
