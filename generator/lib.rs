@@ -23,6 +23,12 @@ mod emit;
 mod finding;
 
 #[cfg(feature = "cli")]
+mod downgrade;
+
+#[cfg(feature = "cli")]
+mod dialect;
+
+#[cfg(feature = "cli")]
 mod ptx;
 
 #[cfg(feature = "cli")]

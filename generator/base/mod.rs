@@ -15,4 +15,6 @@ pub mod mutate;
 pub mod process;
 #[cfg(feature = "cli")]
 pub mod progress;
+#[cfg(feature = "cli")]
+pub mod symbol;
 pub mod text;

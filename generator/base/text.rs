@@ -84,7 +84,10 @@ pub fn contexts<'a, C: Copy + Eq + std::hash::Hash + Display>(
     targets: &[C],
     cells: impl IntoIterator<Item = (&'a str, C)>,
 ) -> String {
-    join(blocks(toolchains, targets, cells).iter().map(|(rows, columns)| format!("{rows} on {columns}")), "; ")
+    // A range must not hide a toolchain of another host. No name is empty, so such an entry ends a range.
+    let stem = |name: &String| name.split(|c: char| c.is_ascii_digit()).next().map(str::to_owned);
+    let by_host = Vec::from_iter(toolchains.chunk_by(|a, b| stem(a) == stem(b))).join(&String::new());
+    join(blocks(&by_host, targets, cells).iter().map(|(rows, columns)| format!("{rows} on {columns}")), "; ")
 }
 
 /// Writes a set of grid cells as few blocks, each a pair of [`ranges`]: rows that have the same columns share one.

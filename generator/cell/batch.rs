@@ -63,7 +63,7 @@ fn split_by_cell(group: SameSource, kernels: &[HashMap<&str, &str>]) -> Vec<Comp
     let own = group[0].kernels();
     let part = |(cell, kernels): (&&Cell, &HashMap<&str, &str>)| {
         let texts: String = own.iter().filter_map(|kernel| kernels.get(kernel.name.as_str()).copied()).collect();
-        Ok(ptx::header(cell.version(), cell.context.target.sm) + &texts)
+        Ok(ptx::header(cell.version(), cell.context.target.sm) + &ptx::declarations_for(&texts) + &texts)
     };
     group.iter().zip(kernels).map(part).collect()
 }

@@ -13,27 +13,30 @@ pub fn compile(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -
     compiler.compile(name, source.as_bytes(), DEFAULT_PASSES)
 }
 
-/// The same for several contexts of one toolchain.
+/// The same for several contexts of one toolchain, whose sources differ at most in the constants that name the target.
 ///
 /// The optimiser seldom asks what the GPU has, and GPUs only gain instructions. So where it gives the same module for
 /// the oldest and the newest, that module serves those between them. The back end runs for every one.
-pub fn compile_for_each(toolbox: &Toolbox, contexts: &[&Context], name: &str, source: &str) -> Vec<Compiled> {
-    let compiler = |cpu| toolbox.compiler(&contexts[0].toolchain, cpu).map_err(Failure::Unavailable);
-    let mut cpus: IndexSet<Cpu> = contexts.iter().map(|context| context.target.into()).collect();
-    cpus.sort_by_key(|cpu| cpu.sm);
-    let known = toolbox.lock().llvm(&contexts[0].front_id).map(|front| front.targets.clone()).unwrap_or_default();
+pub fn compile_for_each(toolbox: &Toolbox, name: &str, sources: &[(&Context, &str)]) -> Vec<Compiled> {
+    type Job<'a> = (Cpu, &'a str);
+    let first = sources[0].0;
+    let compiler = |cpu| toolbox.compiler(&first.toolchain, cpu).map_err(Failure::Unavailable);
+    let all: Vec<Job> = sources.iter().map(|(context, source)| (context.target.into(), *source)).collect();
+    let mut jobs: IndexSet<Job> = all.iter().copied().collect();
+    jobs.sort_by_key(|(cpu, _)| cpu.sm);
+    let known = toolbox.lock().llvm(&first.front_id).map(|front| front.targets.clone()).unwrap_or_default();
     // A front end that is older than the back end takes a GPU that it does not know for its very oldest.
-    let newest_known = cpus.iter().rfind(|cpu| known.contains(&cpu.sm));
-    let ends: IndexSet<Cpu> = [cpus.first(), newest_known, cpus.last()].into_iter().flatten().copied().collect();
+    let newest_known = jobs.iter().rfind(|(cpu, _)| known.contains(&cpu.sm));
+    let ends: IndexSet<Job> = [jobs.first(), newest_known, jobs.last()].into_iter().flatten().copied().collect();
 
-    let optimise = |cpu: Cpu| compiler(cpu)?.optimise(name, source.as_bytes(), DEFAULT_PASSES)?.bitcode();
-    let at_ends: IndexMap<Cpu, _> = ends.into_iter().map(|cpu| (cpu, optimise(cpu))).collect();
+    let optimise = |(cpu, source): Job| compiler(cpu)?.optimise(name, source.as_bytes(), DEFAULT_PASSES)?.bitcode();
+    let at_ends: IndexMap<Job, _> = ends.into_iter().map(|job| (job, optimise(job))).collect();
     let agreed = at_ends[0].as_ref().ok().filter(|first| at_ends.values().all(|end| end.as_ref().ok() == Some(first)));
-    let emit = |cpu: Cpu| match (agreed, at_ends.get(&cpu)) {
+    let emit = |job @ (cpu, _): Job| match (agreed, at_ends.get(&job)) {
         (Some(bitcode), _) | (_, Some(Ok(bitcode))) => compiler(cpu)?.emit_bitcode(bitcode),
         (None, Some(Err(failure))) => Err(failure.clone()),
-        (None, None) => compiler(cpu)?.emit_bitcode(&optimise(cpu)?),
+        (None, None) => compiler(cpu)?.emit_bitcode(&optimise(job)?),
     };
-    let emitted: IndexMap<Cpu, Compiled> = cpus.iter().map(|cpu| (*cpu, emit(*cpu))).collect();
-    contexts.iter().map(|context| emitted[&Cpu::from(context.target)].clone()).collect()
+    let emitted: IndexMap<Job, Compiled> = jobs.iter().map(|job| (*job, emit(*job))).collect();
+    all.iter().map(|job| emitted[job].clone()).collect()
 }

@@ -37,8 +37,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let (input, toolbox) = (Input::read(&args.file)?, global.toolbox()?);
     let reverts = toolbox.project.reverts()?;
     require_known("code", args.code.as_slice(), &Vec::from_iter(codes::all(reverts).iter().map(|code| code.name)))?;
-    let libraries = args.module.prepare(&toolbox.project)?;
-    let job = args.module.job(&input, &libraries);
+    let options = args.module.prepare(&toolbox.project)?;
+    let job = options.job(&input);
     let grid = args.selection.grid_to_compile(&toolbox, &[job])?;
 
     let property = Property { expect: &args.expect, forbid: &args.forbid, code: args.code.as_deref() };

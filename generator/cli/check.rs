@@ -13,7 +13,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ptxshim check kernels/*.ll --allow-repairs")]
 pub struct Args {
-    /// LLVM IR or bitcode; `-` is standard input
+    /// LLVM IR, bitcode, or source for a host's toolchains; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -42,8 +42,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let distinct: IndexSet<&PathBuf> = args.files.iter().collect();
     let inputs: Vec<Input> = distinct.into_iter().map(|path| Input::read(path)).collect::<Result<_>>()?;
     let toolbox = global.toolbox()?;
-    let libraries = args.module.prepare(&toolbox.project)?;
-    let jobs: Vec<Job> = inputs.iter().map(|input| args.module.job(input, &libraries)).collect();
+    let options = args.module.prepare(&toolbox.project)?;
+    let jobs: Vec<Job> = inputs.iter().map(|input| options.job(input)).collect();
     let grid = args.selection.grid_to_compile(&toolbox, &jobs)?;
 
     let checked = check::run(&toolbox, &grid, &jobs)?;

@@ -13,8 +13,10 @@ const DEFAULT_BRANCH: &str = "main";
 
 /// Print a complete CI pipeline for the matrix
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  ptxshim ci github > .github/workflows/ptxshim.yml\n  \
-    ptxshim ci buildkite --shards 4 --gpu > .buildkite/pipeline.yml")]
+#[command(
+    after_help = "Examples:\n  ptxshim ci github --install-from tools/ptxshim > .github/workflows/ptxshim.yml\n  \
+    ptxshim ci buildkite --install-from tools/ptxshim --shards 4 --gpu > .buildkite/pipeline.yml"
+)]
 pub struct Args {
     service: Service,
     /// Spread the cells over this many jobs [default: one for each toolchain]
@@ -26,12 +28,15 @@ pub struct Args {
     /// Add GPU jobs, on these machines [default: `self-hosted,gpu` on GitHub, the queue `gpu` on Buildkite]
     #[arg(long, value_name = "LABELS", value_delimiter = ',', num_args = 0..=1)]
     gpu: Option<Vec<String>>,
-    /// Build ptxshim from this git URL, or this folder of the repository [default: this version's release]
+    /// Build ptxshim from this git URL, or this folder of the repository; required, since ptxshim is in no registry
     #[arg(long, value_name = "SOURCE")]
     install_from: Option<String>,
     /// The committed output of `generate`, from the top of the repository [default: `generated`, if git tracks it]
     #[arg(long, value_name = "DIR")]
     generated: Option<String>,
+    /// Add a job that runs `check` on the committed modules that match this pattern, quoted for git; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    check: Vec<String>,
     /// The branch whose pushes GitHub tests
     #[arg(long, value_name = "NAME", default_value = DEFAULT_BRANCH)]
     branch: String,
@@ -62,7 +67,11 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         source: match &args.install_from {
             Some(url) if url.contains("://") => ["ptxshim", "--git", url].map(str::to_owned).into(),
             Some(folder) => option("--path", [folder]),
-            None => ["ptxshim", "--version", env!("CARGO_PKG_VERSION")].map(str::to_owned).into(),
+            None => {
+                return Err(Error::new(
+                    "the pipeline must build ptxshim, which is in no registry; pass `--install-from` with its git URL, or its folder in this repository",
+                ));
+            }
         },
         lock: beside_matrix(lock),
         generated: args.generated.clone().unwrap_or_else(|| beside_matrix(Path::new("generated").into())),
@@ -71,6 +80,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         toolchains: option("--toolchain", &args.selection.toolchains),
         targets: option("--sm", &args.selection.targets),
         shims: args.shims.arguments(),
+        modules: args.check.clone(),
         reference: reference(&project, &toolchains),
         parts: match args.shards {
             Some(count) => Parts::Shards(count.get()),
@@ -100,6 +110,7 @@ impl Args {
             gpu,
             option("--install-from", &self.install_from),
             option("--generated", &self.generated),
+            self.check.iter().flat_map(|pattern| option("--check", [pattern])).collect(),
             option("--branch", Some(&self.branch).filter(|branch| *branch != DEFAULT_BRANCH)),
             option("--toolchain", &self.selection.toolchains),
             option("--sm", &self.selection.targets),

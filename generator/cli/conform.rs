@@ -66,7 +66,7 @@ enum Format {
 
 impl Args {
     /// The command that runs the same cells.
-    fn command(&self) -> String {
+    fn command(&self, global: &Global) -> String {
         let words = [
             self.patterns.iter().map(|pattern| format!("'{pattern}'")).collect(),
             option("--sample", self.sample),
@@ -76,6 +76,7 @@ impl Args {
             option("--sm", &self.selection.targets),
             option("--shard", Some(self.shard).filter(|shard| *shard != Shard::WHOLE)),
             option("--validate-depth", Some(self.validate_depth).filter(|depth| depth.get() > 1)),
+            option("--timeout", global.timeout),
         ];
         format!("ptxshim conform {}", words.concat().join(" "))
     }
@@ -131,7 +132,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     for fault in &faults {
         files::write(&args.out.join(fault.file_name()), fault.example.text(&fault.file_name()).as_bytes())?;
     }
-    let summary = Summary::new(args.command(), &grid, &programs, &cells, &faults, &args.out);
+    let summary = Summary::new(args.command(global), &grid, &programs, &cells, &faults, &args.out);
     match args.format {
         Format::Text => print(&summary.terminal()),
         Format::Json => print_json(&summary),

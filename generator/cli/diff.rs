@@ -71,8 +71,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         return Err(Error::new("`--shim` and `--family` choose shims, so they go with no module"));
     }
     let inputs: Vec<Input> = modules.iter().map(|name| Input::read(Path::new(name))).collect::<Result<_>>()?;
-    let libraries = args.module.prepare(&toolbox.project)?;
-    let jobs: Vec<Job> = inputs.iter().map(|input| args.module.job(input, &libraries)).collect();
+    let options = args.module.prepare(&toolbox.project)?;
+    let jobs: Vec<Job> = inputs.iter().map(|input| options.job(input)).collect();
     match (revision, &args.selection.toolchains[..]) {
         (Some(revision), _) => with_revision(&toolbox, args, revision, &jobs),
         (None, [first, second]) if first != second => between_toolchains(&toolbox, args, first, second, &jobs),
@@ -88,7 +88,7 @@ fn between_toolchains(toolbox: &Toolbox, args: &Args, first: &str, second: &str,
         review::lower_all(toolbox, &args.selection.grid_to_compile(toolbox, jobs)?.contexts, jobs)?
     };
     let (pairs, remarks) = review::across_toolchains(&cells, first, second);
-    show(toolbox, args, format!("{first} → {second}"), pairs, remarks)
+    show(toolbox, args, None, format!("{first} → {second}"), pairs, remarks)
 }
 
 fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<Verdict> {
@@ -125,13 +125,19 @@ fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -
     after.cells.retain(is_chosen);
     let (mut pairs, remarks) = review::across_revisions(&before, &after, &project.matrix);
     pairs.retain(|pair| is_chosen(pair.cell()));
-    let verdict =
-        show(toolbox, args, format!("{revision} → working tree"), pairs, [remarks, after.remarks.clone()].concat())?;
+    let verdict = show(
+        toolbox,
+        args,
+        Some(revision),
+        format!("{revision} → working tree"),
+        pairs,
+        [remarks, after.remarks.clone()].concat(),
+    )?;
     Ok(if args.exit_code && !is_complete { Verdict::Finding } else { verdict })
 }
 
-/// Today's modules, with the revision's matrix, lock and shims and with today's.
-fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<(State, State)> {
+/// The project as it was, with the folder that holds its matrix, lock and shims.
+fn open_revision(toolbox: &Toolbox, revision: &str) -> Result<(Toolbox, impl Sized + use<>)> {
     let project = &toolbox.project;
     let paths = [project.matrix_path.clone(), project.lock_path(), project.shims_folder()];
     let names: Vec<&str> = paths.iter().filter_map(|path| path.as_ref()?.file_name()?.to_str()).collect();
@@ -140,7 +146,12 @@ fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Jo
     if !matrix.exists() {
         return Err(Error::new(format!("`{revision}` has no {}", names[0])));
     }
-    let earlier = Toolbox::open(Project::open(Some(&matrix), project.matrix.hosts)?, toolbox.settings)?;
+    Ok((Toolbox::open(Project::open(Some(&matrix), project.matrix.hosts)?, toolbox.settings)?, copy))
+}
+
+/// Today's modules, with the revision's matrix, lock and shims and with today's.
+fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<(State, State)> {
+    let (earlier, _folder) = open_revision(toolbox, revision)?;
     let lower = |toolbox: &Toolbox| -> Result<State> {
         // A path in the matrix would lead elsewhere from the revision's copy.
         let pinned = toolbox.project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned());
@@ -156,13 +167,24 @@ fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Jo
     Ok((before, after))
 }
 
-fn show(toolbox: &Toolbox, args: &Args, title: String, pairs: Vec<Pair>, remarks: Vec<String>) -> Result<Verdict> {
+fn show(
+    toolbox: &Toolbox,
+    args: &Args,
+    revision: Option<&str>,
+    title: String,
+    pairs: Vec<Pair>,
+    remarks: Vec<String>,
+) -> Result<Verdict> {
     let review = Review::new(toolbox, title, pairs, remarks)?;
     match args.format {
         Format::Text => print(&report::terminal(&review, args.all)),
         Format::Json => print_json(&report::json(&review)),
         Format::Markdown => print_exactly(markdown::review(&review).as_bytes()),
-        Format::Html => print_exactly(html::review(toolbox, &review)?.as_bytes()),
+        Format::Html => {
+            let opened = revision.map(|revision| open_revision(toolbox, revision));
+            let earlier = opened.as_ref().map_or(Ok(toolbox), |it| it.as_ref().map(|(it, _)| it).map_err(Clone::clone));
+            print_exactly(html::review(toolbox, earlier, &review)?.as_bytes())
+        }
     }?;
     Ok(Verdict::fine_if(!args.exit_code || review.changes.is_empty()))
 }

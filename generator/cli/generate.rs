@@ -1,4 +1,4 @@
-use super::options::{Format, Global, Selection};
+use super::options::{Format, Global, Selection, ShimSelection};
 use super::output_files::{self, local_folders};
 use super::output_folder::Changes;
 use super::{Verdict, print, print_json};
@@ -20,6 +20,11 @@ pub struct Args {
     /// Write or check the lock alone, for a project that does not commit the folder
     #[arg(long, conflicts_with = "out")]
     lock_only: bool,
+    /// Only the files for this language: llvm, julia, rust or cuda
+    #[arg(long, value_name = "NAME", conflicts_with = "toolchains")]
+    language: Option<String>,
+    #[command(flatten)]
+    shims: ShimSelection,
     #[command(flatten)]
     selection: Selection,
     #[arg(long, value_enum, default_value_t)]
@@ -30,11 +35,16 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let toolbox = global.toolbox()?;
     let project = &toolbox.project;
     measure::audit_lock(&toolbox, args.check)?;
-    let grid = args.selection.grid_for(&toolbox, &Vec::from_iter(project.catalogue()?.shims()))?;
+    let selection =
+        args.language.as_ref().map_or(Ok(args.selection.clone()), |it| args.selection.of_language(project, it))?;
+    let grid = selection.grid_for(&toolbox, &Vec::from_iter(project.catalogue()?.shims()))?;
     let folder = args.out.clone().unwrap_or_else(|| project.root().unwrap_or(Path::new("")).join("generated"));
-    let generated = output_files::all(&toolbox, &grid, args.selection.toolchains.is_empty())?;
+    let narrowed =
+        (!args.shims.is_whole()).then(|| project.catalogue()?.narrowed(&args.shims.shims(project)?)).transpose()?;
+    let catalogue = narrowed.as_ref().unwrap_or(project.catalogue()?);
+    let generated = output_files::all(&toolbox, catalogue, &grid, selection.toolchains.is_empty())?;
     let kept = if args.lock_only { &[] } else { &generated[..] };
-    let mut changes = Changes::find(&folder, kept, args.selection.is_whole() && !args.lock_only);
+    let mut changes = Changes::find(&folder, kept, selection.is_whole() && !args.lock_only);
 
     let mut outdated_lock = None;
     if args.check {

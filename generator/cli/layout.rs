@@ -25,7 +25,10 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     toolbox.installer.require(toolchains.iter().flat_map(|toolchain| [&toolchain.front, &toolchain.backend]))?;
     let measured = toolchains.par_iter().map(|toolchain| {
         let ask_host = |types: &[Type]| hosts::of(toolchain).layouts(&toolbox, &toolchain.front, types);
-        Ok((toolchain.name.as_str(), measure::layout(&toolbox, &toolchain.backend, &args.ty, ask_host)?))
+        Ok((
+            toolchain.name.as_str(),
+            measure::layout(&toolbox, toolbox.project.matrix.llvm_for(toolchain), &args.ty, ask_host)?,
+        ))
     });
     let layouts: Vec<_> = measured.collect::<Result<_>>()?;
     match args.format {

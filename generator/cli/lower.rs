@@ -3,9 +3,9 @@ use super::options::{Format, Global};
 use super::{Verdict, print_exactly, print_json};
 use crate::base::error::{Error, Result};
 use crate::base::{files, progress};
+use crate::diagnose::check::effective_reverts;
 use crate::dispatch::Context;
-use crate::finding::Outcome;
-use crate::lower::{Assembly, Emit, Input, Job, lower, preload};
+use crate::lower::{Assembly, Emit, Input, Job, codes, lower, preload};
 use crate::spec::{PtxVersion, Sm, Tool};
 use crate::toolchain::Toolbox;
 use crate::{measure, report};
@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ptxshim lower kernel.ll --toolchain llvm-16 --sm 90 -o kernel.ptx")]
 pub struct Args {
-    /// LLVM IR, bitcode or a Julia script; `-` is standard input
+    /// LLVM IR, bitcode, or CUDA C++, Julia or Rust source; `-` is standard input
     file: PathBuf,
     #[arg(long, value_name = "NAME")]
     toolchain: String,
@@ -34,6 +34,9 @@ pub struct Args {
     /// Say what was reverted and repaired
     #[arg(long)]
     explain: bool,
+    /// Write the PTX even if ptxas rejects it; the exit status is still 1
+    #[arg(long)]
+    keep_rejected: bool,
     /// With `json`, standard output is a report, which holds the module unless `-o` names a file
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -52,7 +55,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let mut project = global.project()?;
     project.matrix.ptx = args.ptx.or(project.matrix.ptx);
     let toolchain = project.matrix.toolchain(&args.toolchain)?.clone();
-    let (input, libraries) = (Input::read(&args.file)?, args.module.prepare(&project)?);
+    let (input, options) = (Input::read(&args.file)?, args.module.prepare(&project)?);
     let toolbox = global.toolbox_for(project)?;
     let is_unlocked = |tool: &Tool| tool.is_pinned() && !toolbox.lock().tools.contains_key(&tool.id());
     let adds_pins = toolchain.tools().into_iter().any(is_unlocked);
@@ -64,37 +67,37 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         toolbox.save_lock_if_writable()?;
     }
 
-    let job = Job {
-        emit: args.emit,
-        assembly: Assembly::Eager,
-        is_checking: args.explain,
-        ..args.module.job(&input, &libraries)
-    };
+    let job = Job { emit: args.emit, assembly: Assembly::Eager, is_checking: args.explain, ..options.job(&input) };
     let (lowered, trace) = std::thread::scope(|scope| {
         // An error here is dropped: lowering runs into it too, and reports it.
         scope.spawn(|| preload(&toolbox, job.source));
         lower(&toolbox, &context, &job)
     });
-    if let (Ok(lowered), Some(path)) = (&lowered, file) {
-        files::write(path, &lowered.output)?;
+    let rejected = trace.rejected.as_ref().filter(|_| trace.refusals().any(|it| it.code == codes::PTXAS_REJECTS.name));
+    let kept = rejected.filter(|_| args.keep_rejected).map(String::as_bytes);
+    match (lowered.as_ref().map(|lowered| &lowered.output[..]).ok().or(kept), file) {
+        (Some(output), Some(path)) => files::write(path, output)?,
+        (Some(output), None) if lowered.is_err() && !matches!(args.format, Format::Json) => print_exactly(output)?,
+        _ => {}
     }
     if matches!(args.format, Format::Json) && lowered.as_ref().err().is_none_or(Error::is_refusal) {
         print_json(&report::lower::json(&lowered, &trace, file.is_none()))?;
         return Ok(Verdict::fine_if(lowered.is_ok()));
     }
     let lowered = lowered.map_err(|error| {
-        match trace.has_back_end_failed.then(|| least_working_target(&toolbox, &context, &job)) {
-            Some(Some(least)) => Error::refusal(format!("{error}\n  It compiles from {least} on.")),
-            _ => error,
-        }
+        let least = trace.has_back_end_failed.then(|| least_working_target(&toolbox, &context, &job)).flatten();
+        let hints = [
+            least.map(|least| format!("It compiles from {least} on.")),
+            (rejected.is_some() && kept.is_none()).then(|| "`--keep-rejected` writes the whole PTX.".to_owned()),
+        ];
+        hints.into_iter().flatten().fold(error, |error, hint| Error::refusal(format!("{error}\n  {hint}")))
     })?;
     if args.explain {
-        trace.used_reverts.iter().for_each(|name| progress::note(format!("revert: {name}")));
-        for finding in trace.findings.iter().filter(|finding| finding.outcome != Outcome::Warning) {
-            let label = if finding.outcome == Outcome::Repaired { "repaired" } else { "precaution" };
-            progress::note(format!("{label}: {finding}"));
-        }
+        let reverts = effective_reverts(&toolbox, &context, &job, &trace.used_reverts)?;
+        report::lower::explanation(&reverts, &trace).into_iter().for_each(progress::note);
     }
+    let fenced = trace.findings.iter().find(|finding| finding.code == codes::CUDA_ATOMICS_FENCED.name);
+    fenced.into_iter().for_each(|finding| progress::note(format!("note: {finding}")));
     let coverage = trace.coverage.iter().flat_map(report::validation::lines);
     lowered.notes.into_iter().chain(coverage).for_each(|note| progress::note(format!("note: {note}")));
     if file.is_none() {

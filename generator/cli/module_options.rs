@@ -5,8 +5,9 @@ use crate::base::error::{Error, Result};
 use crate::hosts;
 use crate::lower::{DEFAULT_PASSES, Input, Job, Validate, codes};
 use crate::measure::Grid;
-use crate::spec::{PassList, Project, Toolchain, unknown};
+use crate::spec::{Dialect, PassList, Project, Toolchain, unknown};
 use crate::toolchain::Toolbox;
+use itertools::Itertools;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
@@ -15,14 +16,23 @@ pub struct ModuleOptions {
     /// The optimiser's pipeline, as for `opt -passes`
     #[arg(long, default_value = DEFAULT_PASSES)]
     passes: String,
-    /// Link in what the module needs of this IR or bitcode; may be repeated. libdevice is linked without it
+    /// Link in what the module needs of this IR, bitcode or archive; may be repeated. libdevice is linked without it
     #[arg(long, value_name = "FILE")]
     pub link: Vec<PathBuf>,
+    /// What the IR means [default: the matrix's `dialect`, else `nvvm` for libNVVM's input, else `llvm`]
+    #[arg(long, value_enum)]
+    dialect: Option<Dialect>,
+    /// Search this folder for the headers of a `.cu` file; may be repeated
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<String>,
+    /// Define this macro for a `.cu` file; may be repeated
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
     /// Allow calls of functions that will be linked in later
     #[arg(long)]
     relocatable: bool,
-    /// Apply this opt-in revert; may be repeated
-    #[arg(long, value_name = "REVERT", value_delimiter = ',')]
+    /// Apply this opt-in revert, or this repair that the matrix switches off; may be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
     with: Vec<String>,
     /// Leave out this revert or repair; may be repeated
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
@@ -42,28 +52,55 @@ pub fn require_known(what: &str, names: &[String], known: &[impl AsRef<str>]) ->
     wrong.map_or(Ok(()), |wrong| Err(Error::new(unknown(what, wrong, &known))))
 }
 
+/// The options with what the matrix and the files add.
+pub struct Prepared<'a> {
+    options: &'a ModuleOptions,
+    preprocessor_flags: Vec<String>,
+    libraries: Vec<Input>,
+    dialect: Option<Dialect>,
+    off: Vec<String>,
+}
+
 impl ModuleOptions {
     /// Checks the options, and reads the libraries.
-    pub fn prepare(&self, project: &Project) -> Result<Vec<Input>> {
-        let reverts = project.reverts()?;
-        require_known("revert", &self.with, &Vec::from_iter(reverts.iter().map(|revert| &revert.name)))?;
-        require_known("revert or repair", &self.without, &codes::switchable(reverts))?;
+    pub fn prepare(&self, project: &Project) -> Result<Prepared<'_>> {
+        let (switchable, matrix) = (codes::switchable(project.reverts()?), &project.matrix);
+        require_known("revert or repair", &self.with, &switchable)?;
+        require_known("revert or repair", &self.without, &switchable)?;
+        let in_matrix =
+            require_known("repair", &Vec::from_iter(matrix.repairs.keys().cloned()), &codes::switchable(&[]));
+        in_matrix.map_err(|error| Error::new(format!("in the matrix's `[repairs]`: {error}")))?;
         self.passes.parse::<PassList>().map_err(|why| Error::new(format!("`--passes`: {why}")))?;
-        self.link.iter().map(|path| Input::read(path)).collect()
+        let off = matrix.repairs.iter().filter(|(code, is_on)| !**is_on && !self.with.contains(code));
+        let flags = [("-I", &self.include), ("-D", &self.define)].into_iter();
+        Ok(Prepared {
+            options: self,
+            preprocessor_flags: flags
+                .flat_map(|(flag, values)| values.iter().map(move |it| format!("{flag}{it}")))
+                .collect(),
+            libraries: self.link.iter().map(|path| Input::read_library(path)).flatten_ok().collect::<Result<_>>()?,
+            dialect: self.dialect.or(matrix.dialect),
+            off: off.map(|(code, _)| code).chain(&self.without).cloned().collect(),
+        })
     }
+}
 
-    pub fn job<'a>(&'a self, input: &'a Input, libraries: &'a [Input]) -> Job<'a> {
+impl Prepared<'_> {
+    pub fn job<'a>(&'a self, input: &'a Input) -> Job<'a> {
+        let options = self.options;
         Job {
-            passes: self.passes.trim(),
-            libraries,
-            relocatable: self.relocatable,
-            on: &self.with,
-            off: &self.without,
+            passes: options.passes.trim(),
+            preprocessor_flags: &self.preprocessor_flags,
+            libraries: &self.libraries,
+            dialect: self.dialect,
+            relocatable: options.relocatable,
+            on: &options.with,
+            off: &self.off,
             finds_culprit: true,
-            validate: if self.no_validate {
+            validate: if options.no_validate {
                 Validate::No
             } else {
-                Validate::Enforce { depth: self.validate_depth.get() }
+                Validate::Enforce { depth: options.validate_depth.get() }
             },
             ..hosts::job(&input.name, &input.source)
         }

@@ -26,7 +26,7 @@ pub struct Global {
     jobs: Option<NonZeroUsize>,
     /// How long LLVM, ptxas or a host's compiler may take for one step on one module [default: 120; 20 for conform]
     #[arg(long, global = true, value_name = "SECONDS")]
-    timeout: Option<NonZeroU32>,
+    pub timeout: Option<NonZeroU32>,
 }
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -74,7 +74,7 @@ pub enum Format {
     Json,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Selection {
     /// Only this toolchain; may be repeated
     #[arg(long = "toolchain", value_name = "NAME", value_delimiter = ',')]
@@ -88,6 +88,25 @@ impl Selection {
     pub fn of(block: &Block) -> Self {
         let toolchains = block.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
         Self { toolchains, targets: block.targets.clone() }
+    }
+
+    /// The same targets, with the toolchains whose users write that language.
+    pub fn of_language(&self, project: &Project, language: &str) -> Result<Self> {
+        let hosts = project.matrix.hosts.iter().map(|host| host.profile());
+        let keys = Vec::from_iter(hosts.clone().filter(|host| host.is_for(language)).map(|it| format!("`{}`", it.key)));
+        let own = project.matrix.toolchains.iter().filter(|toolchain| toolchain.host.profile().is_for(language));
+        match Vec::from_iter(own.map(|toolchain| toolchain.name.clone())) {
+            _ if keys.is_empty() => Err(Error::new(crate::spec::unknown(
+                "language",
+                language,
+                &Vec::from_iter(hosts.map(|it| it.language)),
+            ))),
+            none if none.is_empty() => Err(Error::new(format!(
+                "the matrix has no toolchain for {language}; add one with {}",
+                keys.join(" or ")
+            ))),
+            toolchains => Ok(Self { toolchains, targets: self.targets.clone() }),
+        }
     }
 
     pub fn is_whole(&self) -> bool {

@@ -5,14 +5,14 @@ use crate::base::error::Result;
 use crate::emit::{GENERATED_MARK, GeneratedFile};
 use crate::hosts;
 use crate::measure::Grid;
-use crate::spec::Toolchain;
+use crate::spec::{Catalogue, Toolchain};
 use crate::toolchain::Toolbox;
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
 /// The grid's facts must have been measured. A language with no toolchain in it is left out, unless `every_language`.
-pub fn all(toolbox: &Toolbox, grid: &Grid, every_language: bool) -> Result<Vec<GeneratedFile>> {
+pub fn all(toolbox: &Toolbox, catalogue: &Catalogue, grid: &Grid, every_language: bool) -> Result<Vec<GeneratedFile>> {
     let language = |toolchain: &Toolchain| toolchain.host.profile().language;
     let mut toolchains = grid.toolchains.iter().cloned().into_group_map_by(language);
     let mut contexts = grid.contexts.iter().cloned().into_group_map_by(|context| language(&context.toolchain));
@@ -28,7 +28,7 @@ pub fn all(toolbox: &Toolbox, grid: &Grid, every_language: bool) -> Result<Vec<G
             wanted.push((host, chosen));
         }
     }
-    let by_host: Vec<_> = wanted.par_iter().map(|(host, chosen)| host.generate(toolbox, chosen)).collect();
+    let by_host: Vec<_> = wanted.par_iter().map(|(host, chosen)| host.generate(toolbox, catalogue, chosen)).collect();
     let mut generated: Vec<GeneratedFile> = by_host.into_iter().flatten_ok().try_collect()?;
     let ignore = format!("# {GENERATED_MARK}. This toolchain differs from machine to machine.\n*\n");
     generated.extend(local_folders(grid).map(|it| GeneratedFile { path: it.join(".gitignore"), text: ignore.clone() }));

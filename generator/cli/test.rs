@@ -149,7 +149,7 @@ impl Output {
                 print_json(&json)
             }
             Format::Junit => print_exactly(junit::xml(results).as_bytes()),
-            Format::Html => print_exactly(html::state(toolbox, results)?.as_bytes()),
+            Format::Html => print_exactly(html::state(toolbox, results, &comparison.recorded)?.as_bytes()),
         }?;
         Ok(Verdict::fine_if(Counts::of(results).failed == 0))
     }

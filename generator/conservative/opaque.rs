@@ -72,7 +72,7 @@ impl<'a> Copier<'a> {
             _ => return,
         };
         let pointer = instruction.operands()[index];
-        if pointer.ty().address_space().and_then(Space::from_number).is_some() {
+        if pointer.ty().address_space().and_then(Space::from_number).is_some_and(Space::is_universal) {
             instruction.set_operand(index, self.mov(&Builder::before(instruction), pointer));
         }
     }

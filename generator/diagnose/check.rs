@@ -4,7 +4,7 @@ use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::dispatch::Context;
 use crate::finding::{Finding, Outcome, Place};
-use crate::lower::{Job, Lowered, Trace, Validate, codes, lower};
+use crate::lower::{Assembly, Emit, Job, Lowered, Trace, Validate, codes, lower};
 use crate::measure::Grid;
 use crate::ptx::{self, Subject};
 use crate::spec::{Reproducer, Revert, Sm};
@@ -169,6 +169,30 @@ fn prefer_plain(trace: &mut Trace, plain: Trace) {
     trace.findings.extend(own.into_iter().filter(|own| !found.iter().any(|found| is_alike(own, found))));
     trace.findings.extend(others.into_iter().chain(found));
     trace.coverage = plain.coverage;
+}
+
+/// Those of the reverts without which the output is another.
+pub fn effective_reverts(
+    toolbox: &Toolbox,
+    context: &Context,
+    job: &Job,
+    used: &BTreeSet<String>,
+) -> Result<Vec<String>> {
+    let output_without = |names: &[String]| {
+        let (off, assembly) = (&[job.off, names].concat(), Assembly::OnDemand);
+        let job = Job { off, assembly, emit: Emit::Ptx, validate: Validate::No, is_checking: false, ..*job };
+        match lower(toolbox, context, &job).0 {
+            Err(error) if !error.is_refusal() => Err(error),
+            lowered => Ok(lowered.ok().map(|lowered| lowered.output)),
+        }
+    };
+    let (with_all, mut effective) = (if used.is_empty() { None } else { output_without(&[])? }, Vec::new());
+    for name in used {
+        if output_without(std::slice::from_ref(name))? != with_all {
+            effective.push(name.clone());
+        }
+    }
+    Ok(effective)
 }
 
 /// Compiles the module again without each of the reverts that it used.

@@ -61,7 +61,8 @@ impl Target {
         let ptx_limit =
             ptx_limit.ok_or_else(|| format!("{sm} needs PTX {least}, which is newer than the chosen limit"))?;
         let backend_ptx = allowed().filter(|version| backend.ptx.contains(version)).max();
-        let backend_ptx = backend_ptx.ok_or("the back end and ptxas have no PTX version in common")?;
+        let backend_ptx = backend_ptx
+            .ok_or("the back end writes no PTX version that is allowed; give the toolchain a newer `ptxas`")?;
         let is_usable = |cpu: &Sm| ptxas.targets.get(cpu).is_some_and(|least| *least <= backend_ptx);
         let cpu = sm.nearest(backend.targets.iter().copied().filter(is_usable));
         let cpu = cpu.ok_or_else(|| format!("the back end knows no GPU that is {sm} or older"))?;
@@ -101,7 +102,7 @@ impl Context {
         let ptxas = lock.tools.get(&toolchain.ptxas.id()).and_then(|facts| facts.ptxas.as_ref());
         let ptxas = ptxas.ok_or_else(|| unmeasured(&toolchain.ptxas))?;
         let backend = llvm(&toolchain.backend)?;
-        if backend.version.major < OLDEST_USABLE_LLVM {
+        if backend.version.major < OLDEST_USABLE_LLVM && toolchain.backend.has_llvm() {
             return Err(Error::new(format!(
                 "toolchain `{}` would emit with LLVM {}, which is too old; give it `backend = \"{OLDEST_USABLE_LLVM}\"` or newer",
                 toolchain.name, backend.version.major

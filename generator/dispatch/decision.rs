@@ -181,17 +181,16 @@ fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxV
     if derived.least_ptx > context.target.ptx_limit {
         return Ok(Err(format!("calls `{name}`, which needs PTX {} or newer", derived.least_ptx)));
     }
-    let by_name = if context.is_measured {
-        measured_route(facts, derived, context).ok_or_else(unmeasured)?
-    } else {
-        is_known_to_every_llvm(lock, call, facts, context).then_some(Route::Module)
-    };
-    let is_unwritable = !context.toolchain.host.can_call(call);
+    let is_unwritable = !context.toolchain.host.can_call(call) && !context.is_linking;
     if is_unwritable && derived.code.is_none() {
         let host = context.toolchain.host.profile().title;
         return Ok(Err(format!("calls `{name}`, whose types {host} lacks and which has no inline form")));
     }
-    let by_name = by_name.filter(|_| !is_unwritable);
+    let by_name = match context.is_measured {
+        _ if is_unwritable => None,
+        true => measured_route(facts, derived, context).ok_or_else(unmeasured)?,
+        false => is_known_to_every_llvm(lock, call, facts, context).then_some(Route::Module),
+    };
     let Some(route) = by_name.or_else(|| derived.code.clone().map(Route::Inline)) else {
         return Ok(Err(format!("calls `{name}`, which this LLVM lacks and which has no inline form")));
     };

@@ -5,7 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text;
 use serde_json::{Map, Value, json};
 
-const STEPS: [&str; 7] = ["build", "generated", "test", "emulate", "review", "bundle", "newest"];
+const STEPS: [&str; 8] = ["build", "generated", "test", "emulate", "check", "review", "bundle", "newest"];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Service {
@@ -39,6 +39,8 @@ pub struct Pipeline {
     pub toolchains: Vec<String>,
     pub targets: Vec<String>,
     pub shims: Vec<String>,
+    /// Git's patterns for the project's own modules, which `check` is run on.
+    pub modules: Vec<String>,
     /// The toolchain that the newest LLVM is compared with.
     pub reference: String,
     /// Labels on GitHub, and a queue or `KEY=VALUE` tags on Buildkite.
@@ -91,6 +93,7 @@ impl Pipeline {
             "part_cache": format!("${{{{ matrix.part }}}}{part_cache}"),
             "runner": self.machines(&self.runner, &["ubuntu-latest"], &[]),
             "gpu": self.gpu.as_ref().map(|labels| self.machines(labels, &["self-hosted", "gpu"], &["gpu"])),
+            "has_modules": !self.modules.is_empty(),
             "sanitizers": [{ "name": "memcheck", "is_slow": false }, { "name": "racecheck", "is_slow": true }],
             "steps": STEPS.iter().map(|name| ((*name).to_owned(), self.step(name).into())).collect::<Map<_, _>>(),
         });
@@ -130,6 +133,7 @@ impl Pipeline {
                 Service::Github => "cat ptxshim-ci/review/summary.md >> \"$GITHUB_STEP_SUMMARY\"".to_owned(),
                 Service::Buildkite => format!("buildkite-agent annotate --context {name} < ptxshim-ci/review/summary.md"),
             },
+            "modules": shell_words(&self.modules),
             "matrix": matrix,
             "contexts": contexts,
             "targets": targets,

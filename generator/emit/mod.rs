@@ -1,9 +1,12 @@
 //! Decisions to text. Pure.
 
 #[cfg(feature = "cli")]
+pub mod cases;
+#[cfg(feature = "cli")]
 pub mod ci;
 pub mod ir;
 pub mod kernels;
+pub mod names;
 
 // Build scripts use no template, and are spared compiling the template engine.
 #[cfg(feature = "cli")]
@@ -28,6 +31,11 @@ pub struct GeneratedFile {
 /// Text as comment lines.
 pub fn comment(text: &str, prefix: &str) -> String {
     text::indent(&text::printable(text), prefix)
+}
+
+/// Puts lines between braces.
+pub fn braced(lines: &str) -> String {
+    if lines.is_empty() { "{}".to_owned() } else { format!("{{\n{}\n}}", text::indent(lines, "    ")) }
 }
 
 #[cfg(feature = "cli")]

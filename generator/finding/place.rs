@@ -1,5 +1,6 @@
 //! Where in the user's code a finding is.
 
+use crate::base::symbol;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -20,7 +21,7 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if !self.function.is_empty() {
-            write!(f, "in function `{}`", self.function)?;
+            write!(f, "in function `{}`", symbol::readable(&self.function))?;
         }
         self.line.as_ref().map_or(Ok(()), |line| write!(f, " at {line}"))
     }

@@ -24,7 +24,8 @@ impl Functions {
     pub fn link(&self, harness: &str) -> String {
         let declared = harness.lines().filter_map(|line| line.strip_prefix(".extern .func "));
         let definitions = declared.filter_map(|rest| self.0.get(rest.trim_end_matches('(').trim()));
-        definitions.fold(harness.replace(".extern .func", ".func"), |linked, definition| linked + definition)
+        let definitions = String::from_iter(definitions.map(String::as_str));
+        harness.replace(".extern .func", ".func") + &ptx::declarations_for(&definitions) + &definitions
     }
 }
 

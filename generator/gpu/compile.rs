@@ -114,7 +114,10 @@ impl TestCompiler<'_> {
         let threads = launches.map(|launch| launch.geometry.block_size() * launch.geometry.block_count()).max();
         let (called, target) = (called(batch), context.target);
         let source = source(batch, &[]) + "\n" + &adapters::definitions(&called, threads.unwrap_or(1));
-        let backend = worker::Compiler::of(self.toolbox.llvm(&context.toolchain.backend)?, target.into());
+        let backend = worker::Compiler::of(
+            self.toolbox.llvm(self.toolbox.project.matrix.llvm_for(&context.toolchain))?,
+            target.into(),
+        );
         let emitted = backend.compile("its test", source.as_bytes(), DEFAULT_PASSES);
         let emitted = match emitted {
             Err(Failure::Unavailable(error)) => return Err(error),

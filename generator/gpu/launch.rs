@@ -38,7 +38,8 @@ pub fn element(ty: &Type) -> Element {
 impl Callee<'_> {
     /// The address space that a pointer's memory is allocated in, even if the pointer is generic.
     pub fn actual_space(&self, param: &Param) -> Option<Space> {
-        param.ty.space().map(|space| if space == Space::Generic { self.test.generic } else { space })
+        let space = param.ty.space().map(|space| if space == Space::Generic { self.test.generic } else { space });
+        space.map(|space| if space == Space::Cluster { Space::Shared } else { space })
     }
 
     pub fn inputs(&self) -> Vec<Input> {

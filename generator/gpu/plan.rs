@@ -6,7 +6,7 @@ use super::launch::{Callee, element};
 use super::rows::{self, Definitions, Draw, Shape};
 use crate::base::error::Result;
 use crate::emit::ir;
-use crate::spec::{BehaviourTest, Catalogue, Diagnostic, Diagnostics, Guard, SYMBOL_PREFIX, Shim, Variant};
+use crate::spec::{BehaviourTest, Catalogue, Diagnostic, Diagnostics, Guard, SYMBOL_PREFIX, Shim, Space, Variant};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -88,6 +88,9 @@ fn plan_test<'a>(
             (Callee { test, params: &test.params, results: &test.results }, called, declarations)
         }
     };
+    if let Some(param) = callee.params.iter().find(|param| callee.actual_space(param) == Some(Space::Tensor)) {
+        return Err(wrong(format!("a row cannot give `{}` tensor memory; allocate it in a `driver`", param.name)));
+    }
     let name = variant.symbol.trim_start_matches(SYMBOL_PREFIX);
     let groups = callee.by_immediates(draws(callee, name, seed)?).map_err(wrong)?;
     let plan_group = |(constants, draws): (&Vec<u64>, &Vec<Draw>)| {

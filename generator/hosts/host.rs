@@ -2,8 +2,10 @@
 
 use super::ALL;
 use crate::base::error::Result;
-use crate::cell::{Cell, Compiled, Sabotage, Workload};
+use crate::cell::compile::compile;
+use crate::cell::{Cell, Compiled, Sabotage, Workload, batch};
 use crate::emit::GeneratedFile;
+use crate::emit::llvm::Definitions;
 use crate::lower::{FrontEnd, Job};
 use crate::measure::Grid;
 use crate::spec::layout::{Extent, Type};
@@ -15,13 +17,20 @@ use std::path::Path;
 pub trait Host: HostSpec {
     /// Its language's files for `generate`. `chosen` holds the selected toolchains of that language, with their facts
     /// measured. It is empty if the matrix has none.
-    fn generate(&self, toolbox: &Toolbox, chosen: &Grid) -> Result<Vec<GeneratedFile>>;
+    fn generate(&self, toolbox: &Toolbox, catalogue: &Catalogue, chosen: &Grid) -> Result<Vec<GeneratedFile>>;
 
     /// The folders that [`generate`](Self::generate) writes in, and in which stale files are removed.
     fn output_folders(&self) -> &'static [OutputFolder];
 
     /// Compiles each cell's kernels against the generated shims, as a user would. The results are in the cells' order.
     fn compile_cells(&self, work: Workload) -> Result<Vec<Compiled>>;
+
+    /// The same for LLVM IR that calls the shims of `cells`, which share a context. A host that cannot translate it leaves
+    /// it to the toolchain's LLVMs, with the lowerings that its own users get.
+    fn compile_callers(&self, work: Workload, cells: &[&Cell], callers: &str) -> Compiled {
+        let shims = work.dispatcher.catalogue.memos.get::<Definitions>().module(&batch::decided(cells));
+        compile(work.toolbox, &cells[0].context.with_usable_optimiser(), &cells[0].shim.name, &(shims + callers))
+    }
 
     /// The time that a cell takes, relative to one in LLVM IR. Shards are balanced by it.
     fn cell_cost(&self) -> u32;

@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 mod host;
 
+mod cuda;
 mod julia;
 mod llvm;
 mod rust;
@@ -18,7 +19,8 @@ use crate::spec::{HostRef, Registry};
 use std::sync::LazyLock;
 
 /// The registry.
-pub const ALL: &[&dyn Host] = &[&llvm::LlvmHost, &julia::JuliaHost, &rust::RustHost];
+pub const ALL: &[&dyn Host] =
+    &[&llvm::LlvmHost, &julia::JuliaHost, &rust::RustHost, &cuda::CudaHost::Clang, &cuda::CudaHost::Nvcc];
 
 /// The registry as the earlier layers see it.
 pub fn registry() -> Registry {

@@ -4,6 +4,8 @@
 //! typed form, [`Body::verify`] checks it, and [`structure`] recovers conditionals and loops from it.
 
 mod attribute;
+#[cfg(feature = "cli")]
+pub mod bitcode;
 mod error;
 mod graph;
 mod instruction;

@@ -113,3 +113,52 @@ pub fn line_and_column(text: &str, offset: usize) -> (usize, usize) {
     let mut lines = before.split(|byte| *byte == b'\n');
     (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1)
 }
+
+/// The tokens of each line. LLVM prints a line for each instruction, but for the cases of a `switch`.
+pub fn lines<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = &'t [Token<'a>]> {
+    tokens.chunk_by(|_, next| !next.starts_line)
+}
+
+/// A line from its opcode on: without the name of its result.
+pub fn after_result<'t, 'a>(line: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    if line.get(1).is_some_and(|second| second.text == "=") { &line[2..] } else { line }
+}
+
+/// The tokens from an opening bracket up to the one that closes it. Any other first token stands alone.
+pub fn bracketed<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let mut depth = 0;
+    let last = tokens.iter().position(|token| {
+        depth += token.nesting();
+        depth <= 0
+    });
+    last.map_or(tokens, |last| &tokens[..=last])
+}
+
+/// What stands between a pair of brackets, split at its own commas.
+pub fn arguments<'t, 'a>(from_bracket: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
+    let whole = bracketed(from_bracket);
+    split_at_commas(whole.get(1..whole.len().saturating_sub(1)).unwrap_or_default())
+}
+
+/// Commas inside brackets do not count.
+pub fn split_at_commas<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
+    let mut depth = 0;
+    let is_separator = |token: &Token| {
+        depth += token.nesting();
+        depth == 0 && token.text == ","
+    };
+    tokens.split(is_separator).filter(|part| !part.is_empty()).collect()
+}
+
+/// From the first token to the last.
+pub fn span_of(tokens: &[Token]) -> Span {
+    tokens.first().zip(tokens.last()).map_or(Span::default(), |(first, last)| first.span.to(last.span))
+}
+
+/// The function whose definition is still open at the end of that line, counted from 1.
+pub fn function_at_line(text: &str, line: usize) -> Option<Cow<'_, str>> {
+    let end = text.split_inclusive('\n').take(line).map(str::len).sum();
+    let last = items(&text[..end]).pop().filter(|item| item.kind == ItemKind::Definition)?;
+    let is_closed = last.tokens().last().is_some_and(|token| token.text == "}" && token.starts_line);
+    last.global_name().filter(|_| !is_closed)
+}

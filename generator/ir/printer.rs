@@ -126,6 +126,11 @@ fn access(access: &Access) -> String {
     access.atomic.as_ref().map_or(String::new(), atomic) + &align(access.align)
 }
 
+/// A literal in any spelling, in one that every LLVM reads.
+pub fn portable_float(literal: &str, ty: FloatType) -> Option<String> {
+    Some(float(literal::float(literal, ty)?, ty))
+}
+
 fn float(bits: u128, ty: FloatType) -> String {
     match (ty, literal::to_double(bits, ty)) {
         (FloatType::Half, _) => format!("0xH{bits:04X}"),

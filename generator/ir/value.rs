@@ -54,6 +54,31 @@ pub struct InlineAsm {
     pub side_effects: bool,
 }
 
+/// Rewrites the `$0`, `${0}` and `$$` of inline assembly, and has `escape` write the text between them.
+pub fn replace_asm_operands(
+    code: &str,
+    operand: impl Fn(usize) -> Option<String>,
+    escape: impl Fn(&str) -> String,
+) -> Result<String, String> {
+    let (mut template, mut rest) = (String::new(), code);
+    while let Some((before, after)) = rest.split_once('$') {
+        template += &escape(before);
+        if let Some(after) = after.strip_prefix('$') {
+            template.push('$');
+            rest = after;
+            continue;
+        }
+        let (number, after) = match after.strip_prefix('{').and_then(|inner| inner.split_once('}')) {
+            Some(parts) => parts,
+            None => after.split_at(after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len())),
+        };
+        let written = number.parse().ok().and_then(&operand);
+        template += &written.ok_or_else(|| format!("there is no operand for `${number}` in `{code}`"))?;
+        rest = after;
+    }
+    Ok(template + &escape(rest))
+}
+
 impl From<Instruction> for Operand {
     fn from(expression: Instruction) -> Self {
         Self { ty: expression.ty.clone(), span: expression.span, value: Value::Expression(Box::new(expression)) }
@@ -90,6 +115,19 @@ impl Operand {
         let (Value::Float(bits), Type::Float(ty)) = (&self.value, &self.ty) else { return false };
         let is_exact = |number: f64| spelling.contains('.') && to_double(*bits, *ty) == Some(number);
         spelling.parse().map_or(spelling.starts_with("0x") && !spelling.contains('.'), is_exact)
+    }
+
+    /// Of a constant number or vector, which has its first lane in the lowest bits. Zero stands in for `undef`.
+    pub fn constant_bits(&self) -> Option<u128> {
+        match self.value {
+            Value::Int(bits) | Value::Float(bits) => Some(bits),
+            Value::Zero | Value::Undef | Value::Poison => Some(0),
+            _ => {
+                let width = self.ty.scalar().bits()?;
+                let lanes = self.members()?.into_iter().zip(0..);
+                lanes.map(|(lane, index)| Some(lane.constant_bits()? << (index * width))).sum()
+            }
+        }
     }
 
     /// The value of an integer constant, zero-extended.

@@ -44,8 +44,8 @@ forward! {
     LLVMBasicBlockAsValue LLVMBuildAlloca LLVMBuildBinOp LLVMBuildCall2 LLVMBuildCast LLVMBuildExtractElement
     LLVMBuildExtractValue LLVMBuildFCmp LLVMBuildFNeg LLVMBuildFreeze LLVMBuildGEP2 LLVMBuildICmp LLVMBuildInsertElement
     LLVMBuildInsertValue LLVMBuildLoad2 LLVMBuildMemCpy LLVMBuildPhi LLVMBuildSelect LLVMBuildStore LLVMBuildUnreachable
-    LLVMCanValueUseFastMathFlags LLVMConstInt LLVMConstIntGetSExtValue LLVMConstIntOfArbitraryPrecision
-    LLVMConstNull LLVMConstReal LLVMConstStringInContext LLVMConstStructInContext LLVMContextCreate LLVMContextDispose
+    LLVMCanValueUseFastMathFlags LLVMConstInt LLVMConstIntGetSExtValue LLVMConstIntOfArbitraryPrecision LLVMConstNull
+    LLVMConstReal LLVMConstStringInContext LLVMConstStructInContext LLVMContextCreate LLVMContextDispose
     LLVMContextSetDiagnosticHandler LLVMContextSetOpaquePointers LLVMCopyStringRepOfTargetData LLVMCountIncoming
     LLVMCountParamTypes LLVMCountParams LLVMCountStructElementTypes LLVMCreateBuilderInContext LLVMCreateEnumAttribute
     LLVMCreateMemoryBufferWithMemoryRangeCopy LLVMCreateMessage LLVMCreatePassBuilderOptions LLVMCreateStringAttribute
@@ -90,9 +90,9 @@ forward! {
     LLVMSetDataLayout LLVMSetExternallyInitialized LLVMSetFastMathFlags LLVMSetFunctionCallConv LLVMSetGlobalConstant
     LLVMSetInitializer LLVMSetInstructionCallConv LLVMSetLinkage LLVMSetMetadata LLVMSetOperand LLVMSetTarget
     LLVMSetTargetMachineAsmVerbosity LLVMSetUnnamedAddress LLVMSetValueName2 LLVMSetVisibility LLVMSetVolatile
-    LLVMSizeOfTypeInBits LLVMStoreSizeOfType LLVMStructCreateNamed LLVMStructGetTypeAtIndex LLVMStructTypeInContext
-    LLVMTargetMachineEmitToMemoryBuffer LLVMTypeOf LLVMValueAsMetadata LLVMValueMetadataEntriesGetKind
-    LLVMValueMetadataEntriesGetMetadata LLVMVerifyModule LLVMWriteBitcodeToMemoryBuffer
+    LLVMSizeOfTypeInBits LLVMStoreSizeOfType LLVMStripModuleDebugInfo LLVMStructCreateNamed LLVMStructGetTypeAtIndex
+    LLVMStructTypeInContext LLVMTargetMachineEmitToMemoryBuffer LLVMTypeOf LLVMValueAsMetadata
+    LLVMValueMetadataEntriesGetKind LLVMValueMetadataEntriesGetMetadata LLVMVerifyModule LLVMWriteBitcodeToMemoryBuffer
 }
 
 extern "C" fn do_nothing() {}

@@ -1,30 +1,64 @@
 //! Links libraries such as libdevice, and reads what a module said before LLVM upgraded it.
 
-use super::module::is_bitcode;
 use super::{LoadedModule, Value};
+use crate::ir::{self, bitcode::is_bitcode};
 use inkwell::context::AsContextRef;
-use inkwell::llvm_sys::LLVMLinkage;
 use inkwell::llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2;
 use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::{LLVMLinkage, LLVMVisibility};
 use std::collections::HashSet;
 
+/// The attribute of a library's function that holds the library's data layout, where the module has another.
+pub const LAYOUT_TAG: &str = "ptxshim-layout";
+
 impl<'c> LoadedModule<'c> {
-    /// Links in the functions that this module needs from the libraries, which may need one another, as internal ones.
+    /// Links in what this module needs from the libraries, which may need one another, and makes it internal.
     pub fn link_needed(&self, libraries: &[(&str, impl AsRef<[u8]>)]) -> Result<(), String> {
-        let [(name, source), others @ ..] = libraries else { return Ok(()) };
-        let library = self.wrap(self.context.read(name, source.as_ref(), &self.data_layout())?);
-        others.iter().try_for_each(|(name, source)| library.link(name, source.as_ref()))?;
-        let own: HashSet<String> = self.definitions().into_iter().map(Value::name).collect();
-        for function in library.definitions().into_iter().filter(|function| !function.is_internal()) {
-            // SAFETY: the function is live. The linker takes one with this linkage only if it is used.
-            unsafe { LLVMSetLinkage(function.0, LLVMLinkage::LLVMLinkOnceODRLinkage) };
+        let mut read = libraries.iter().map(|(name, source)| self.read_library(name, source.as_ref()));
+        let Some(library) = read.next().transpose()? else { return Ok(()) };
+        read.try_for_each(|other| library.absorb(other?.inner))?;
+        let own: HashSet<String> = self.defined_globals().into_iter().map(Value::name).collect();
+        for global in library.defined_globals().into_iter().filter(|global| global.is_exported()) {
+            // SAFETY: the global is live. The linker takes one with this linkage only if it is used.
+            unsafe { LLVMSetLinkage(global.0, LLVMLinkage::LLVMLinkOnceODRLinkage) };
         }
         self.absorb(library.inner)?;
-        self.definitions()
-            .into_iter()
-            .filter(|function| !own.contains(&function.name()))
-            .for_each(Value::make_internal);
+        self.defined_globals().into_iter().filter(|global| !own.contains(&global.name())).for_each(Value::hide);
         Ok(())
+    }
+
+    fn read_library(&self, name: &str, source: &[u8]) -> Result<Self, String> {
+        let library = self.wrap(self.context.read(name, source, &self.data_layout())?);
+        let (triple, layout) = (library.triple(), library.data_layout());
+        if !triple.is_empty() && !triple.starts_with("nvptx64") {
+            return Err(format!("{name} is for `{triple}`; compile it for nvptx64"));
+        }
+        // They would keep alive what no kernel reaches.
+        for list in ["llvm.used", "llvm.compiler.used"].into_iter().filter_map(|name| library.variable(name)) {
+            // SAFETY: nothing refers to such a list.
+            unsafe { LLVMDeleteGlobal(list.0) };
+        }
+        if !layout.is_empty() && layout != self.data_layout() {
+            let tag = self.attributes(&format!("\"{LAYOUT_TAG}\"=\"{}\"", ir::escape(&layout)))?;
+            library.definitions().into_iter().for_each(|function| function.add_attributes(&tag));
+        }
+        Ok(library)
+    }
+
+    /// Functions, variables and aliases, but for LLVM's own lists.
+    fn defined_globals(&self) -> Vec<Value<'c>> {
+        let all = [self.functions(), self.variables(), self.aliases()].into_iter().flatten();
+        // SAFETY: the global is live.
+        all.filter(|global| unsafe { LLVMIsDeclaration(global.0) } == 0 && !global.name().starts_with("llvm."))
+            .collect()
+    }
+
+    /// What has hidden visibility is not exported from a program that is linked whole.
+    pub fn internalise_hidden(&self) {
+        // SAFETY: the global is live.
+        let is_hidden = |global: &Value| unsafe { LLVMGetVisibility(global.0) } == LLVMVisibility::LLVMHiddenVisibility;
+        let kernels = self.kernels();
+        self.defined_globals().into_iter().filter(|it| is_hidden(it) && !kernels.contains(it)).for_each(Value::hide);
     }
 
     pub fn definitions(&self) -> Vec<Value<'c>> {

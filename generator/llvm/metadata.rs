@@ -1,4 +1,4 @@
-//! `!nvvm.annotations`, and ptxshim's own metadata on instructions.
+//! Named metadata such as `!nvvm.annotations`, and ptxshim's own metadata on instructions.
 
 use super::value::borrowed;
 use super::{LoadedModule, Value};
@@ -31,13 +31,18 @@ fn text(string: Value) -> String {
 }
 
 impl<'c> LoadedModule<'c> {
+    /// The nodes that a name such as `!llvm.ident` lists.
+    pub fn named_metadata(&self, name: &CStr) -> Vec<Value<'c>> {
+        let count = unsafe { LLVMGetNamedMetadataNumOperands(self.raw(), name.as_ptr()) };
+        let mut nodes = vec![std::ptr::null_mut(); count as usize];
+        unsafe { LLVMGetNamedMetadataOperands(self.raw(), name.as_ptr(), nodes.as_mut_ptr()) };
+        nodes.into_iter().filter_map(|node| unsafe { Value::new(node) }).collect()
+    }
+
     /// Each annotation with a number: what it is about, its key and its value.
     pub fn annotations(&self) -> Vec<(Value<'c>, String, i64)> {
-        let count = unsafe { LLVMGetNamedMetadataNumOperands(self.raw(), ANNOTATIONS.as_ptr()) };
-        let mut nodes = vec![std::ptr::null_mut(); count as usize];
-        unsafe { LLVMGetNamedMetadataOperands(self.raw(), ANNOTATIONS.as_ptr(), nodes.as_mut_ptr()) };
         let mut annotations = Vec::new();
-        for parts in nodes.into_iter().map(parts) {
+        for parts in self.named_metadata(ANNOTATIONS).into_iter().map(|node| parts(node.0)) {
             let [Some(subject), pairs @ ..] = &parts[..] else { continue };
             let read = |pair: &[Option<Value>]| Some((*subject, text(pair[0]?), pair[1]?.constant_integer()?));
             annotations.extend(pairs.chunks_exact(2).filter_map(read));
@@ -77,7 +82,16 @@ impl Value<'_> {
         let node = self
             .is(LLVMIsAInstruction)
             .then(|| unsafe { Self::new(LLVMGetMetadata(self.0, self.metadata_kind(name))) })??;
-        parts(node.0).into_iter().next()?.map(text)
+        node.first_string()
+    }
+
+    /// Of a metadata node.
+    pub fn first_string(self) -> Option<String> {
+        parts(self.0).into_iter().next()?.map(text)
+    }
+
+    pub fn node_length(self) -> usize {
+        parts(self.0).len()
     }
 
     pub fn set_metadata_text(self, name: &str, note: Option<&str>) {

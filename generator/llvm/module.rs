@@ -3,6 +3,7 @@
 use super::machine::TRIPLE;
 use super::value::{Attribute, borrowed_c_string, take_message};
 use super::{Machine, Type, Value};
+use crate::ir::bitcode::is_bitcode;
 use inkwell::context::AsContextRef;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef};
@@ -35,10 +36,6 @@ extern "C" fn record_error(diagnostic: LLVMDiagnosticInfoRef, _: *mut c_void) {
 fn reported_errors() -> Result<(), String> {
     let errors = REPORTED.take();
     if errors.is_empty() { Ok(()) } else { Err(errors.join("\n")) }
-}
-
-pub(super) fn is_bitcode(source: &[u8]) -> bool {
-    source.starts_with(b"BC\xC0\xDE") || source.starts_with(b"\xDE\xC0\x17\x0B")
 }
 
 pub struct Context(pub(super) inkwell::context::Context);
@@ -162,6 +159,10 @@ impl<'c> LoadedModule<'c> {
         // SAFETY: the module is live, and the attributes belong to the context.
         let function = unsafe { Value::new(LLVMGetFirstFunction(carrier.as_mut_ptr())) };
         Ok(function.map(Value::function_attributes).unwrap_or_default())
+    }
+
+    pub fn strip_debug_information(&self) {
+        self.inner.strip_debug_info();
     }
 
     pub fn verify(&self) -> Result<(), String> {

@@ -6,10 +6,12 @@ use super::libraries::LIBDEVICE_PREFIX;
 use super::pipeline::Lowering;
 use super::validation;
 use crate::base::error::Result;
+use crate::base::symbol;
 use crate::finding::{Finding, Outcome, Place};
 use crate::ptx;
-use crate::spec::PtxVersion;
-use crate::toolchain::{Rejection, Standby};
+use crate::spec::{PtxVersion, Sm};
+use crate::toolchain::{Ptxas, Rejection, Standby};
+use itertools::Itertools;
 use std::time::Duration;
 
 /// The device runtime's own functions, which ptxas resolves.
@@ -17,6 +19,11 @@ const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
 /// A ptxas that has waited longer is replaced: waiting counts against its time limit, and a restart is cheap by then.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
+
+/// ptxas's time grows with the square of the number of kernels.
+const KERNELS_AT_ONCE: usize = 256;
+
+const LINES_SHOWN: usize = 3;
 
 fn flags(lowering: &Lowering) -> &'static [&'static str] {
     if lowering.job.relocatable { &["-c"] } else { &[] }
@@ -53,7 +60,9 @@ fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Re
                     format!("`{name}` is in libdevice, which comes with ptxas; install that, or pass it with `--link`")
                 }
                 false => format!(
-                    "`{name}` is called but defined nowhere; pass its library with `--link`, or `--relocatable` to link it later"
+                    "`{}` is called but defined nowhere; pass its library with `--link`, or `--relocatable` to link it later{}",
+                    symbol::readable(name),
+                    symbol::demangle(name).map_or(String::new(), |_| format!("\n  symbol: {name}"))
                 ),
             };
             return Ok(Err(UNDEFINED_FUNCTION.finding(Outcome::Refused, place, message)));
@@ -79,7 +88,10 @@ fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Re
         let standby = standby.map_or_else(|| ptxas.start(target.sm, flags), Ok)?;
         // Validation takes less time than ptxas, so beside it it costs next to none.
         let (verdict, validated) = std::thread::scope(|scope| {
-            let assembling = scope.spawn(|| standby.run(&text));
+            let assembling = scope.spawn(|| match accepts_in_parts(&ptxas, &text, target.sm, flags)? {
+                true => Ok(Ok(())),
+                false => standby.run(&text).map(|verdict| verdict.map(drop)),
+            });
             let validated = validation::run(lowering, emitted);
             (assembling.join().expect("waiting for ptxas does not panic"), validated)
         });
@@ -95,10 +107,27 @@ fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Re
                 if rejection.needs_other_target() {
                     message += "; choose a target that has it, or call a shim that emulates it";
                 }
-                return Ok(Err(PTXAS_REJECTS.finding(Outcome::Refused, place_of(&rejection, &text), message)));
+                message += &quoted_lines(&rejection, &text);
+                let place = place_of(&rejection, &text);
+                lowering.trace.borrow_mut().rejected.get_or_insert(text);
+                return Ok(Err(PTXAS_REJECTS.finding(Outcome::Refused, place, message)));
             }
         }
     }
+}
+
+/// A part may lack a kernel that it names, so only the whole module's rejection counts.
+fn accepts_in_parts(ptxas: &Ptxas, text: &str, sm: Sm, flags: &[&str]) -> Result<bool> {
+    let parts = ptx::in_parts(text, KERNELS_AT_ONCE);
+    let accepted: Vec<bool> =
+        parts.iter().map(|part| Ok(ptxas.run(part, sm, flags)?.is_ok())).collect::<Result<_>>()?;
+    Ok(!parts.is_empty() && !accepted.contains(&false))
+}
+
+/// The first few that ptxas names. Their numbers would differ between contexts that have the same fault.
+fn quoted_lines(rejection: &Rejection, text: &str) -> String {
+    let lines = rejection.0.iter().filter_map(|(line, _)| text.lines().nth((*line)?.checked_sub(1)?));
+    lines.map(|line| format!("\n  {}", line.split_whitespace().join(" "))).unique().take(LINES_SHOWN).collect()
 }
 
 fn place_of(rejection: &Rejection, text: &str) -> Place {

@@ -24,7 +24,7 @@ macro_rules! codes {
 }
 
 codes! {
-    UNREADABLE_IR = "unreadable-ir": "The module is damaged, or written for a newer LLVM";
+    UNREADABLE_IR = "unreadable-ir": "The module is damaged, or uses what this LLVM has no spelling for";
     INVALID_IR = "invalid-ir": "LLVM's verifier rejects the module";
     WRONG_TRIPLE = "wrong-triple": "The module is for another target than nvptx64";
     UNLINKABLE_LIBRARY = "unlinkable-library": "A library cannot be read, or clashes with another";
@@ -42,6 +42,9 @@ codes! {
     MISCOMPILED = "miscompiled": "On some input, the PTX does what the IR forbids";
     UNKNOWN_SM = "unknown-sm": "The back end does not know the target, and would compile for a far older GPU";
     PTX_VERSION_TOO_LOW = "ptx-version-too-low": "The code needs a later PTX version than the back end's default for the target, or than its newest";
+    DOWNGRADED = "downgraded": "The module is written for a newer LLVM, and is rewritten for this one";
+    CUDA_ATOMICS_FENCED = "cuda-atomics-fenced": "Clang wrote CUDA's relaxed atomics as sequentially consistent ones, and no dialect was chosen";
+    LINE_TABLES_DEBUG = "line-tables-debug": "The back end takes line tables for a debug build, which switches ptxas's optimiser off";
     UPGRADED_ON_PARSE = "upgraded-on-parse": "An old spelling works in a file, but not in IR that is built in memory";
 }
 

@@ -77,7 +77,8 @@ pub fn violations(shim: &Shim, variant: &Variant, site: &CallSite) -> Vec<String
         if let Some(origin) =
             site.origins[index].as_ref().filter(|_| param.ty.space() == Some(Space::Generic) && allowed.len() > 1)
         {
-            let reached = origin.spaces.iter().filter_map(|number| Space::from_number(*number));
+            let reached =
+                origin.spaces.iter().filter_map(|number| Space::from_number(*number).filter(|it| it.is_universal()));
             found.extend(reached.filter(|space| !allowed.contains(space)).map(|space| wrong_space(shim, index, space)));
         }
         if let Some(rule) = &param.immediate {

@@ -4,6 +4,7 @@ use super::codes::{COMPILER_FAILURE, PTXAS_REJECTS};
 use super::job::Validate;
 use super::pipeline::Lowering;
 use crate::base::error::Result;
+use crate::base::symbol;
 use crate::conservative::Form;
 use crate::finding::{Finding, Outcome};
 use crate::spec::PtxVersion;
@@ -23,7 +24,7 @@ pub fn emit(lowering: &Lowering, bitcode: &mut Vec<u8>, least: Option<PtxVersion
         let names = Vec::from_iter(function.clone());
         let Ok(rewritten) = module.make_conservative(names, form).and_then(|()| module.bitcode()) else { continue };
         let Ok(text) = lowering.emit(module, least)? else { continue };
-        let subject = function.map_or("the module".to_owned(), |name| format!("`{name}`"));
+        let subject = function.map_or("the module".to_owned(), |name| format!("`{}`", symbol::readable(&name)));
         let note = format!("LLVM cannot compile {subject} as it is, so it is compiled with {form}");
         lowering.notes.borrow_mut().push(note);
         lowering.trace.borrow_mut().findings.insert(Finding { outcome: Outcome::Repaired, ..reason });

@@ -5,12 +5,17 @@ use super::pipeline::refuse_any;
 use crate::base::error::{Error, Result};
 use crate::dispatch::Context;
 use crate::finding::Finding;
-use crate::spec::HostSpec;
+use crate::spec::{Dialect, HostSpec};
 use crate::toolchain::Toolbox;
 use std::cell::RefCell;
 
 /// A host whose source files `lower` takes.
 pub trait FrontEnd: HostSpec {
+    /// What its IR means, if not what the module shows.
+    fn dialect(&self) -> Option<Dialect> {
+        None
+    }
+
     /// The job's source as a module that is not yet optimised, and each reason to refuse it.
     fn compile(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(String, Vec<Finding>)>;
 }
@@ -22,10 +27,10 @@ pub(super) fn compile(
     job: &Job,
     trace: &RefCell<Trace>,
 ) -> Result<Option<String>> {
-    let Some(front_end) = job.front_end else { return Ok(None) };
     if let Some(why) = job.why_incompatible(context) {
         return Err(Error::new(format!("{} cannot be lowered with `{}`: {why}", job.name, context.toolchain.name)));
     }
+    let Some(front_end) = job.front_end else { return Ok(None) };
     let (ir, refusals) = front_end.compile(toolbox, context, job)?;
     let reasons = refusals.iter().map(Finding::to_string).collect();
     trace.borrow_mut().findings.extend(refusals);

@@ -1,13 +1,15 @@
 //! The input and the output of `lower`.
 
 use super::FrontEnd;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::dispatch::Context;
 use crate::finding::{Finding, Outcome};
-use crate::spec::Revert;
+use crate::ir::bitcode::is_bitcode;
+use crate::spec::{Dialect, Revert};
 use crate::validate::Coverage;
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::path::Path;
 
 pub const DEFAULT_PASSES: &str = "default<O2>";
@@ -57,6 +59,26 @@ impl Input {
         let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
         Ok(Self { name, source: files::read_module(path)? })
     }
+
+    /// The same, or each member that is bitcode if the file is an archive such as an `.rlib`.
+    pub fn read_library(path: &Path) -> Result<Vec<Self>> {
+        let whole = Self::read(path)?;
+        if !whole.source.starts_with(b"!<arch>\n") {
+            return Ok(vec![whole]);
+        }
+        let (mut archive, mut members) = (ar::Archive::new(&whole.source[..]), Vec::new());
+        while let Some(entry) = archive.next_entry() {
+            let mut source = Vec::new();
+            entry
+                .and_then(|mut entry| entry.read_to_end(&mut source))
+                .map_err(|cause| Error::io("read", path, cause))?;
+            members.extend(is_bitcode(&source).then(|| Self { name: whole.name.clone(), source }));
+        }
+        match members.is_empty() {
+            true => Err(Error::io("link", path, "the archive holds no LLVM bitcode; build it for nvptx64")),
+            false => Ok(members),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +89,11 @@ pub struct Job<'a> {
     pub source: &'a [u8],
     /// What compiles the source, unless that is LLVM IR.
     pub front_end: Option<&'static dyn FrontEnd>,
+    /// Its `-I` and `-D`.
+    pub preprocessor_flags: &'a [String],
     pub libraries: &'a [Input],
+    /// `None` takes what the module says of itself.
+    pub dialect: Option<Dialect>,
     pub passes: &'a str,
     pub emit: Emit,
     pub assembly: Assembly,
@@ -91,7 +117,9 @@ impl<'a> Job<'a> {
             name,
             source,
             front_end: None,
+            preprocessor_flags: &[],
             libraries: &[],
+            dialect: None,
             passes: DEFAULT_PASSES,
             emit: Emit::Ptx,
             assembly: Assembly::OnDemand,
@@ -110,9 +138,13 @@ impl<'a> Job<'a> {
 
     /// Why this job cannot be compiled in that context, if so.
     pub fn why_incompatible(&self, context: &Context) -> Option<String> {
-        let host = self.front_end?.profile().title;
-        (!context.toolchain.host.compiles(Path::new(self.name)))
-            .then(|| format!("only a {host} toolchain compiles {host} code"))
+        let own = context.toolchain.host;
+        let Some(profile) = self.front_end.map(|front_end| front_end.profile()) else {
+            return (!own.profile().has_llvm).then(|| format!("{} takes no LLVM IR", own.compiler_name()));
+        };
+        let language = profile.source_files.as_ref()?.title;
+        (!own.compiles(Path::new(self.name)))
+            .then(|| format!("only a {} toolchain compiles {language} code", profile.title))
     }
 }
 
@@ -134,6 +166,10 @@ pub struct Trace {
     pub findings: BTreeSet<Finding>,
     /// The reverts that changed the module, its passes or its options.
     pub used_reverts: BTreeSet<String>,
+    /// The constructs that were rewritten for an older LLVM.
+    pub downgraded: BTreeSet<String>,
+    /// The first PTX that ptxas did not accept.
+    pub rejected: Option<String>,
     /// Whether the back end could not compile something, which it may for a later target.
     pub has_back_end_failed: bool,
     /// `None` if there was no PTX to validate, or validation is off.

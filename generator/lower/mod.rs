@@ -8,12 +8,13 @@ mod fallback;
 mod front_end;
 mod job;
 mod libraries;
+mod meaning;
 mod pipeline;
+mod read;
 mod repairs;
 mod retry;
 mod reverts;
 mod shims;
-mod unreadable;
 mod validation;
 mod warnings;
 

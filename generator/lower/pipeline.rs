@@ -1,12 +1,12 @@
-//! The order of the steps: read, link shims, optimise, hand over to the back end, back-port, emit, and then
-//! assemble and validate.
+//! The order of the steps: read, link libdevice and shims, optimise, hand over to the back end, back-port, emit, and
+//! then assemble and validate.
 
 use super::backport::{self, Scope};
 use super::codes::{self, Code};
-use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace};
+use super::job::{DEFAULT_PASSES, Emit, Job, Lowered, Trace, Validate};
 use super::retry::{self, Plan, When};
-use super::validation::{self, Reference};
-use super::{assembly, fallback, front_end, libraries, repairs, reverts, shims, unreadable, warnings};
+use super::validation::{Reference, keep_reference};
+use super::{assembly, fallback, front_end, libraries, read, repairs, reverts, shims, warnings};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::dispatch::{Context, Recipe};
@@ -17,7 +17,7 @@ use crate::repair::Stage;
 use crate::spec::{PtxVersion, Tool};
 use crate::toolchain::{Ptxas, Standby, Toolbox};
 use crate::validate::Validation;
-use crate::worker::{Compiler, Failure, Llvm, RemoteModule};
+use crate::worker::{Compiler, Llvm, RemoteModule};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 
@@ -41,6 +41,8 @@ pub(super) struct Lowering<'a> {
     pub reference: RefCell<Reference>,
     /// Of the PTX that was emitted last.
     pub validation: RefCell<Option<Validation>>,
+    /// Whether the module asks for full debugging, and not only for line tables.
+    pub is_debug_build: Cell<bool>,
     pub standby: Cell<Option<Standby>>,
     references: OnceCell<Result<References<'a>>>,
 }
@@ -49,7 +51,8 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
     let trace = RefCell::default();
     let run = || {
         let compiled = front_end::compile(toolbox, context, job, &trace)?;
-        let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
+        let dialect = job.dialect.or_else(|| job.front_end?.dialect());
+        let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), dialect, ..*job };
         let recipe = reverts::recipe(toolbox, context, job)?;
         let context = &context.with_usable_optimiser();
         retry::until_valid(job.validate, &trace, |plan, trace| {
@@ -104,6 +107,7 @@ impl<'a> Lowering<'a> {
             provisional,
             reference,
             validation,
+            is_debug_build: Cell::new(false),
             standby,
             references,
         }
@@ -165,23 +169,17 @@ impl<'a> Lowering<'a> {
     fn run(&self) -> Result<Lowered> {
         let toolchain = &self.context.toolchain;
         self.standby.set(assembly::standby(self)?);
-        let mut module = self.parse(&toolchain.front, self.job.source)?;
-        let triple = module.triple()?;
-        if !triple.starts_with("nvptx64") {
-            let message = format!("its target triple is `{triple}`, and only nvptx64 modules can be lowered");
-            return Err(self.refusal(codes::WRONG_TRIPLE, Place::default(), message));
-        }
+        let read::Read { mut module, original } = read::read(self)?;
         if self.job.is_checking {
-            warnings::after_parsing(self, &mut module)?;
+            warnings::of_target(self);
         }
-        libraries::link(self, &mut module)?;
-        self.verify(&toolchain.front, &mut module)?;
-        if module.fold_reflect(self.context.target.sm)? {
-            module.allow_optimisation()?;
-        }
+        self.complete(&mut module)?;
         let sites = module.calls()?;
         backport::declare_effects(self, &mut module, &sites)?;
-        validation::keep_reference(self, &mut module)?;
+        match original.filter(|_| self.job.validate != Validate::No) {
+            Some(mut original) => self.complete(&mut original).and_then(|()| keep_reference(self, &mut original))?,
+            None => keep_reference(self, &mut module)?,
+        }
         repairs::apply(self, &mut module, Stage::Early)?;
         let mut least_ptx = shims::link(self, &mut module, &sites)?;
         if sites.iter().any(|site| site.is_hidden)
@@ -195,7 +193,7 @@ impl<'a> Lowering<'a> {
         self.run_passes(&mut module, self.job.passes)?;
 
         if toolchain.backend != toolchain.front {
-            module = self.load(&toolchain.backend, &module.bitcode()?)?;
+            module = self.hand_over(module)?;
         }
         repairs::apply(self, &mut module, Stage::Library)?;
         least_ptx = least_ptx.max(backport::replace(self, &mut module, Scope::Unknown)?);
@@ -221,47 +219,13 @@ impl<'a> Lowering<'a> {
         self.output(text, bitcode)
     }
 
-    pub fn load(&self, tool: &Tool, source: &[u8]) -> Result<RemoteModule> {
-        let mut module = self.parse(tool, source)?;
-        self.verify(tool, &mut module).map(|()| module)
-    }
-
-    fn parse(&self, tool: &Tool, source: &[u8]) -> Result<RemoteModule> {
-        let loaded = self.llvm(tool)?.load(self.job.name, source, self.context.target.into());
-        loaded.map_err(|failure| {
-            self.rejection(codes::UNREADABLE_IR, tool, failure, |major, complaint| {
-                unreadable::explain(self.job.name, source, major, complaint)
-            })
-        })
-    }
-
-    fn verify(&self, tool: &Tool, module: &mut RemoteModule) -> Result<()> {
-        if module.verify().is_ok() {
-            return Ok(());
+    /// Links libdevice, and answers its questions about the target.
+    fn complete(&self, module: &mut RemoteModule) -> Result<()> {
+        libraries::link_own(self, module)?;
+        if module.fold_reflect(self.context.target.sm)? {
+            module.allow_optimisation()?;
         }
-        backport::hide_invalid(self, module, tool)?;
-        module.verify().map_err(|failure| {
-            self.rejection(codes::INVALID_IR, tool, failure, |major, complaint| {
-                (Place::default(), format!("LLVM {major} finds it invalid: {complaint}"))
-            })
-        })
-    }
-
-    fn rejection(
-        &self,
-        code: Code,
-        tool: &Tool,
-        failure: Failure,
-        explain: impl FnOnce(u64, &str) -> (Place, String),
-    ) -> Error {
-        let version = if *tool == self.context.toolchain.front { &self.context.llvm } else { &self.context.backend };
-        match failure {
-            Failure::Unavailable(error) => error,
-            _ => {
-                let (place, message) = explain(version.major, &failure.to_string());
-                self.refusal(code, place, message)
-            }
-        }
+        Ok(())
     }
 
     /// The inner error is a reason to refuse, unless back-porting more calls removes it.

@@ -1,8 +1,10 @@
 //! Has the worker repair the module, and gathers what it reports.
 
+use super::codes::LINE_TABLES_DEBUG;
 use super::libraries;
 use super::pipeline::Lowering;
 use crate::base::error::{Error, Result};
+use crate::finding::{Outcome, Place};
 use crate::ptx;
 use crate::repair::{self, Request, Stage};
 use crate::spec::PtxVersion;
@@ -35,6 +37,15 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
 pub fn complete(lowering: &Lowering, emitted: String) -> Result<String> {
     let (emitted, findings) = repair::repair_ptx(emitted, lowering.job.off);
     lowering.record(findings)?;
+    let emitted = match ptx::without_debug_flag(&emitted).filter(|_| !lowering.is_debug_build.get()) {
+        Some(optimised) => {
+            let message = "for line tables alone the back end writes `debug` on the `.target` line, which switches \
+                           ptxas's optimiser off; `lower` keeps the lines and drops the flag";
+            lowering.found(LINE_TABLES_DEBUG, Outcome::Warning, Place::default(), message.to_owned());
+            optimised
+        }
+        None => emitted,
+    };
     let emitted =
         lowering.declared_early.borrow().iter().fold(emitted, |text, name| ptx::declared_as_defined(&text, name));
     lowering.directives.borrow().iter().try_fold(emitted, |text, (kernel, directive)| {

@@ -4,7 +4,7 @@ use super::codes::MISCOMPILED;
 use super::job::{Lowered, Trace, Validate};
 use super::pipeline::refuse_any;
 use crate::base::error::Result;
-use crate::base::text;
+use crate::base::{symbol, text};
 use crate::conservative::Form;
 use crate::finding::{Finding, Outcome};
 use crate::validate::{Miscompilation, Validation};
@@ -117,6 +117,7 @@ pub fn until_valid(
     for (name, (form, _)) in &plan.remedies {
         let remedy =
             if first[name].is_of_variable() { "its initial value as bytes".to_owned() } else { form.to_string() };
+        let name = symbol::readable(name);
         lowered
             .notes
             .push(format!("LLVM miscompiles `{name}`, so it is compiled with {remedy}; `--explain` shows how"));

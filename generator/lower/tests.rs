@@ -1,6 +1,6 @@
 //! The parts of lowering that need no LLVM. tests/files has those that do.
 
-use super::{codes, contract, unreadable};
+use super::{codes, contract};
 use crate::finding::Place;
 use crate::llvm::Origin;
 use crate::passes::calls::CallSite;
@@ -67,32 +67,6 @@ fn only_a_pointer_that_optimising_may_trace_further_is_undecided() {
     for is_obscured in [false, true] {
         let site = site("i16 @ptxshim_atomic_cas_u16(ptr, i16, i16)", Origin { is_obscured, ..Origin::default() });
         assert_eq!(contract::is_undecided(shim, &site), is_obscured);
-    }
-}
-
-#[test]
-fn a_parse_error_is_blamed_on_newer_syntax_only_if_its_line_has_some() {
-    let source = "define void @first() {
-          ret void
-        }
-        define void @\"the second\"(i32 %disjoint) {
-          %a = or disjoint i32 %disjoint, 1
-          %b = or i32 %disjoint ; disjoint
-        }
-        attributes #0 = { memory(none) }";
-    let explain =
-        |reader, line| unreadable::explain("k.ll", source.as_bytes(), reader, &format!("k.ll:{line}:1: error"));
-    for (reader, line, function, evidence) in [
-        (17, 5, "the second", Some("`disjoint` came with LLVM 18")),
-        (18, 5, "the second", None),
-        (17, 6, "the second", None),
-        (15, 2, "first", None),
-        (15, 8, "", Some("`memory` came with LLVM 16")),
-        (15, 99, "", None),
-    ] {
-        let (place, message) = explain(reader, line);
-        let found = message.split_once("it is too new: ").and_then(|(_, rest)| rest.split(';').next());
-        assert_eq!((place.function.as_str(), found), (function, evidence), "LLVM {reader}, line {line}");
     }
 }
 

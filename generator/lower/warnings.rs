@@ -7,11 +7,16 @@ use crate::finding::{Outcome, Place};
 use crate::ptx;
 use crate::worker::{Compiler, Cpu, Failure, RemoteModule};
 
-/// `module` must be fresh from parsing.
-pub fn after_parsing(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
-    for (place, message) in module.upgrades(lowering.job.source)? {
+/// `module` must be fresh from parsing `source`. This matters to whoever writes a front end, and models its IR by hand.
+/// A compiler's output is already built, by an LLVM that has its spellings.
+pub fn of_upgrades(lowering: &Lowering, module: &mut RemoteModule, source: &[u8]) -> Result<()> {
+    for (place, message) in module.upgrades(source)? {
         lowering.found(UPGRADED_ON_PARSE, Outcome::Warning, place, message);
     }
+    Ok(())
+}
+
+pub fn of_target(lowering: &Lowering) {
     let target = lowering.context.target;
     if target.cpu != target.sm {
         let message = format!(
@@ -20,7 +25,6 @@ pub fn after_parsing(lowering: &Lowering, module: &mut RemoteModule) -> Result<(
         );
         lowering.found(UNKNOWN_SM, Outcome::Warning, Place::default(), message);
     }
-    Ok(())
 }
 
 /// `bitcode` is what the back end turned into `text`.

@@ -109,6 +109,8 @@ pub enum CopyOp {
     StartBulk(Option<(Update, Type)>),
     /// A bulk copy that reports to an mbarrier.
     BulkToMbarrier,
+    /// `st.async`, or `red.async` with its update.
+    ValueToMbarrier(Option<Update>, Type),
     Commit {
         is_bulk: bool,
     },
@@ -139,6 +141,7 @@ impl Cooperation {
             "bar" | "barrier" => barrier(mnemonic, modifiers),
             "mbarrier" => mbarrier(modifiers).map(Self::Mbarrier),
             "cp" => copy(modifiers),
+            "st" | "red" => value_to_mbarrier(modifiers).map(Self::Copy),
             "mma" | "ldmatrix" | "stmatrix" | "movmatrix" => matrix(mnemonic, modifiers).map(Self::Matrix),
             _ => warp(mnemonic, modifiers),
         };
@@ -221,6 +224,13 @@ fn copy(modifiers: &mut Modifiers) -> Option<Cooperation> {
         _ => return None,
     };
     Some(Cooperation::Copy(op))
+}
+
+fn value_to_mbarrier(modifiers: &mut Modifiers) -> Option<CopyOp> {
+    modifiers.one_of(&["async"]).and(modifiers.one_of(&["mbarrier::complete_tx::bytes"]))?;
+    modifiers.ordering();
+    let ty = modifiers.ty().filter(|ty| ty.width() <= 64)?;
+    Some(CopyOp::ValueToMbarrier(modifiers.take(|name| Update::parse(name, ty)), ty))
 }
 
 fn matrix(mnemonic: &str, modifiers: &mut Modifiers) -> Option<MatrixOp> {

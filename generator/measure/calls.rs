@@ -17,7 +17,7 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
     derive_missing(toolbox, &Vec::from_iter(contexts.iter().map(|context| context.target.sm)), calls, may_install)?;
 
     let mut roles: IndexMap<&Tool, BTreeSet<Sm>> = IndexMap::new();
-    for context in contexts {
+    for context in contexts.iter().filter(|context| context.toolchain.front.has_llvm()) {
         roles.entry(&context.toolchain.front).or_default();
         context.emitters().for_each(|tool| roles.entry(tool).or_default().extend([context.target.sm]));
     }

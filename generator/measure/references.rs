@@ -97,6 +97,24 @@ impl<'a> References<'a> {
         Ok(newest.map(|tool| Self::of(self.toolbox, [tool].into_iter(), self.assemblers.clone(), self.may_install)))
     }
 
+    /// The LLVMs to read a module with that LLVM `major` cannot, each with its version, in the order to try them. The
+    /// one that wrote it is first, since it upgrades nothing. The others are the newest, so that the result does not
+    /// depend on what else is installed.
+    pub fn readers(&self, major: u64, writer: Option<u64>) -> Result<Vec<(Tool, u64)>> {
+        let is_writer = |(_, version): &&(Tool, Version)| Some(version.major) == writer && version.major != major;
+        let writer = self.tools.iter().find(is_writer).map(|(tool, version)| (tool.clone(), version.major));
+        let (pinned, local): (Vec<_>, Vec<_>) = self.tools.iter().cloned().partition(|(tool, _)| tool.is_pinned());
+        let fallback = self.fallback()?.into_iter().flat_map(|fallback| fallback.tools);
+        let mut newest = major;
+        let all = pinned.into_iter().chain(fallback).chain(local).map(|(tool, version)| (tool, version.major));
+        let is_newest_yet = |(_, major): &(Tool, u64)| {
+            let is_newer = *major > newest;
+            newest = newest.max(*major);
+            is_newer
+        };
+        Ok(writer.into_iter().chain(all.filter(is_newest_yet)).unique().collect())
+    }
+
     /// The same, with the fallback as the last that is asked.
     pub(super) fn or_fallback(mut self) -> Result<Self> {
         self.tools.extend(self.fallback()?.into_iter().flat_map(|fallback| fallback.tools));

@@ -5,6 +5,7 @@ pub mod calls;
 pub mod culprit;
 pub mod inline;
 pub mod place;
+pub mod provenance;
 pub mod reflect;
 pub mod revert;
 pub mod upgrade;

@@ -1,5 +1,6 @@
 //! Folds `__nvvm_reflect`, by which libdevice asks about the target and the precision that is wanted.
 
+use super::provenance;
 use crate::llvm::{LoadedModule, Value};
 use crate::spec::Sm;
 
@@ -10,8 +11,8 @@ pub fn fold(module: &LoadedModule, sm: Sm) -> bool {
         // The true target, which an old back end may not know.
         "__CUDA_ARCH" => Some(u64::from(sm.number) * 10),
         "__CUDA_FTZ" => setting("nvvm-reflect-ftz", 0),
-        // LLVM defaults to 0, which makes `sqrtf` approximate. nvcc defaults to 1.
-        "__CUDA_PREC_SQRT" => setting("nvvm-reflect-prec-sqrt", 1),
+        // LLVM defaults to 0, which makes `sqrtf` approximate. nvcc defaults to 1, and Triton counts on 0.
+        "__CUDA_PREC_SQRT" => setting("nvvm-reflect-prec-sqrt", u64::from(!provenance::of(module).is_from_triton())),
         "__CUDA_PREC_DIV" => setting("nvvm-reflect-prec-div", 1),
         _ => None,
     };

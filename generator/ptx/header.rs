@@ -21,6 +21,21 @@ pub fn set_header(ptx: &str, version: PtxVersion, sm: Sm) -> String {
     head.lines().map(rewrite).collect::<String>() + body
 }
 
+/// `None` if the `.target` line has no such flag.
+pub fn without_debug_flag(ptx: &str) -> Option<String> {
+    let (head, body) = split_header(ptx);
+    let line = head.lines().find(|line| line.starts_with(".target "))?;
+    Some(head.replacen(line, line.strip_suffix(", debug")?, 1) + body)
+}
+
+/// Whether a file is PTX, which starts with its version.
+pub fn is_module(source: &[u8]) -> bool {
+    let start = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+    let mut lines = start.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+    let is_comment = |line: &[u8]| ["//", "/*", "*"].iter().any(|mark| line.starts_with(mark.as_bytes()));
+    lines.find(|line| !line.is_empty() && !is_comment(line)).is_some_and(|line| line.starts_with(b".version"))
+}
+
 /// The header with all before it, and the rest.
 pub fn split_header(ptx: &str) -> (&str, &str) {
     let end = ptx.find(".address_size").and_then(|start| Some(start + ptx[start..].find('\n')? + 1));

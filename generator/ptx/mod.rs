@@ -15,8 +15,10 @@ mod variables;
 
 pub use assemblable::{assemblable, register_class};
 pub use expectation::{count_matches, unmet_expectations};
-pub use header::{header, set_header, source_line, split_header, version_of, with_directive};
-pub use kernels::{independent_kernels, with_suffixed_names};
+pub use header::{
+    header, is_module, set_header, source_line, split_header, version_of, with_directive, without_debug_flag,
+};
+pub use kernels::{declarations_for, in_parts, independent_kernels, with_suffixed_names};
 pub use listing::{Function, Instruction, Item, Listing, Statement};
 pub use normal::normal_form;
 pub use packed_adds::with_whole_sums;

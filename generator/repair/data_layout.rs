@@ -4,7 +4,8 @@
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use crate::finding::Outcome;
-use crate::llvm::{Layout, Opcode, Type, Value};
+use crate::llvm::{LAYOUT_TAG, Layout, Opcode, Type, Value};
+use indexmap::IndexMap;
 use std::collections::HashSet;
 
 pub const REPAIR: Repair = Repair {
@@ -15,27 +16,33 @@ pub const REPAIR: Repair = Repair {
 };
 
 fn run(job: &mut Job) -> Result<(), String> {
-    let stated = job.module.data_layout();
+    let own = job.module.data_layout();
     let actual = job.request.backend_layout.as_ref().unwrap_or(&job.module.machine.data_layout).clone();
-    if stated == actual {
-        return Ok(());
+    let mut by_layout: IndexMap<(&str, String), Vec<Value>> = IndexMap::new();
+    for function in job.module.functions() {
+        // A library's function was written for the library's layout, and is optimised under the module's.
+        let of_library = function.string_attribute(LAYOUT_TAG).map(|layout| ("library", layout));
+        function.remove_string_attribute(LAYOUT_TAG);
+        let is_reached = !function.is_internal() || !function.users().is_empty();
+        for stated in of_library.into_iter().chain([("module", own.clone())]).filter(|_| is_reached) {
+            by_layout.entry(stated).or_default().push(function);
+        }
     }
-    let layouts = Layouts { stated: Layout::new(&stated), actual: Layout::new(&actual) };
-    let kernels = job.module.kernels();
-    let mut seen = HashSet::new();
-    for function in
-        job.module.functions().into_iter().filter(|function| !function.is_internal() || !function.users().is_empty())
-    {
-        let parameters = function.parameters().into_iter().filter(|_| kernels.contains(&function));
-        let in_parameters = parameters.filter_map(|parameter| Some((function, layouts.in_used_parts(parameter)?)));
-        let in_body = function
-            .instructions()
-            .into_iter()
-            .filter_map(|instruction| Some((instruction, layouts.in_value(instruction, &mut seen)?)));
-        for (at, difference) in in_parameters.chain(in_body) {
-            let way_out =
-                format!("pad the type so that both agree, or compile with `target datalayout = \"{actual}\"`");
-            job.found(Outcome::Refused, at, format!("{difference}; {way_out}"));
+    for ((owner, stated), functions) in by_layout.into_iter().filter(|((_, stated), _)| *stated != actual) {
+        let layouts = Layouts { owner, stated: Layout::new(&stated), actual: Layout::new(&actual) };
+        let (kernels, mut seen) = (job.module.kernels(), HashSet::new());
+        for function in functions {
+            let parameters = function.parameters().into_iter().filter(|_| kernels.contains(&function));
+            let in_parameters = parameters.filter_map(|parameter| Some((function, layouts.in_used_parts(parameter)?)));
+            let in_body = function
+                .instructions()
+                .into_iter()
+                .filter_map(|instruction| Some((instruction, layouts.in_value(instruction, &mut seen)?)));
+            for (at, difference) in in_parameters.chain(in_body) {
+                let way_out =
+                    format!("pad the type so that both agree, or compile with `target datalayout = \"{actual}\"`");
+                job.found(Outcome::Refused, at, format!("{difference}; {way_out}"));
+            }
         }
     }
     Ok(())
@@ -43,6 +50,8 @@ fn run(job: &mut Job) -> Result<(), String> {
 
 /// Each method describes the first difference that it finds.
 struct Layouts {
+    /// Whose layout is stated.
+    owner: &'static str,
     stated: Layout,
     actual: Layout,
 }
@@ -51,7 +60,7 @@ impl Layouts {
     fn compare(&self, what: impl FnOnce() -> String, measure: impl Fn(&Layout) -> u64) -> Option<String> {
         let (stated, actual) = (measure(&self.stated), measure(&self.actual));
         (stated != actual)
-            .then(|| format!("{} {stated} by the module's data layout, but {actual} by the back end's", what()))
+            .then(|| format!("{} {stated} by the {}'s data layout, but {actual} by the back end's", what(), self.owner))
     }
 
     fn in_size(&self, ty: Type) -> Option<String> {

@@ -25,6 +25,7 @@ mod packed_add;
 mod parameters;
 mod selection;
 mod sinking;
+mod small_code;
 mod stack;
 mod symbols;
 mod unreachable;

@@ -3,8 +3,8 @@
 use super::support::job::{Job, Report, Request, Stage};
 use super::{
     access, alignment, arithmetic, atomic, bfloat, byval, cluster, contracts, convergent, data_layout, fast_math,
-    initial_value, launch_bounds, lifetime, memmove, minimum, missing_math, packed_add, parameters, selection, stack,
-    symbols, unreachable, variadic, wide_integer, wide_operands,
+    initial_value, launch_bounds, lifetime, memmove, minimum, missing_math, packed_add, parameters, selection,
+    small_code, stack, symbols, unreachable, variadic, wide_integer, wide_operands,
 };
 use crate::llvm::LoadedModule;
 use crate::passes::place;
@@ -38,6 +38,7 @@ pub const REPAIRS: &[Repair] = &[
     cluster::REPAIR,
     access::REPAIR,
     memmove::REPAIR,
+    small_code::REPAIR,
     arithmetic::REPAIR,
     wide_integer::REPAIR,
     bfloat::REPAIR,

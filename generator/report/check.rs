@@ -2,7 +2,7 @@
 
 use super::style::{BAD, BOLD, GOOD, WARNING, grid_table};
 use super::validation;
-use crate::base::text;
+use crate::base::{symbol, text};
 use crate::diagnose::check::{Checked, CheckedCell, FileFinding};
 use crate::finding::{Finding, Outcome};
 use crate::lower::codes;
@@ -47,6 +47,7 @@ pub fn finding_json(finding: &Finding) -> serde_json::Value {
         "outcome": finding.outcome,
         "message": finding.message,
         "function": Some(&finding.place.function).filter(|name| !name.is_empty()),
+        "demangled": symbol::demangle(&finding.place.function),
         "source": finding.place.line,
     });
     if let Some(counterexample) = &finding.counterexample {
@@ -99,6 +100,8 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
             Outcome::Refused => (BAD, "error", "`ptxshim lower` refuses this"),
             Outcome::Repaired => (BAD, "error", "`ptxshim lower` repairs this"),
             _ if code == codes::UNVERIFIED.name => (WARNING, "warning", "`ptxshim lower` cannot check it either"),
+            _ if code == codes::CUDA_ATOMICS_FENCED.name => (WARNING, "warning", "the code is right, but slower"),
+            _ if code == codes::DOWNGRADED.name => (WARNING, "warning", "`ptxshim lower` downgrades it too"),
             Outcome::Warning | Outcome::Precaution => (WARNING, "warning", "`ptxshim lower` is not affected"),
         };
         if places.len() > PLACES_SHOWN {

@@ -61,8 +61,9 @@ pub fn terminal(review: &Review, shows_all: bool) -> String {
         });
         let notes = abridged(change.notes.iter().map(sentence), limits.items, "note");
         let (cell, diff) = review.example(change);
-        let example = (!diff.is_empty() && change.pairs.len() > 1).then(|| format!("as in {cell}:"));
-        let lines = abridged(places, limits.items, "group").into_iter().chain(notes).chain(example);
+        let example =
+            (change.pairs.len() > 1 && !(diff.is_empty() && notes.is_empty())).then(|| format!("as in {cell}:"));
+        let lines = abridged(places, limits.items, "group").into_iter().chain(example).chain(notes);
         let (title, cells) = (change.kind.title(), text::count(change.pairs.len(), "cell"));
         let style = style(change.kind);
         let _ = writeln!(

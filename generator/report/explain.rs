@@ -4,7 +4,7 @@ use super::style::BOLD;
 use crate::base::text;
 use crate::dispatch::{Context, Decision, Form, Outcome, Route};
 use crate::measure::Grid;
-use crate::spec::{Shim, Sm, Variant};
+use crate::spec::{Lowering, LoweringKind, SYMBOL_PREFIX, Shim, Sm, Variant};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use std::fmt::Write;
@@ -21,8 +21,11 @@ pub struct Explanation {
 
 impl Explanation {
     pub fn of(shim: &Shim, variant: &Variant, context: &Context, decision: &Decision) -> Self {
-        let mut reasons: Vec<String> =
-            decision.lost.iter().map(|(number, why)| format!("lowering {number} lost: it {why}")).collect();
+        let what =
+            |number: usize| variant.lowerings.iter().find(|it| it.number == number).map(describe).unwrap_or_default();
+        let lost =
+            decision.lost.iter().map(|(number, why)| format!("lowering {number} lost: it {why} ({})", what(*number)));
+        let mut reasons = Vec::from_iter(lost);
         let choice = match &decision.outcome {
             Outcome::Lowered(choice) => choice,
             Outcome::Refused { reason, .. } => {
@@ -31,8 +34,13 @@ impl Explanation {
             }
         };
         let winner = choice.lowering(variant);
-        let guard = if winner.when.is_empty() { String::new() } else { format!(" ({})", winner.when) };
-        reasons.push(format!("lowering {} won{guard}", winner.number));
+        let guards = [&shim.requires, &winner.when].into_iter().filter(|guard| !guard.is_empty());
+        let why = match itertools::join(guards, ", ") {
+            none if none.is_empty() && decision.lost.is_empty() => "which needs nothing that a target lacks".to_owned(),
+            none if none.is_empty() => "since no earlier one applies".to_owned(),
+            guards => format!("which needs {guards}"),
+        };
+        reasons.push(format!("lowering {} won: {}, {why}", winner.number, describe(winner)));
         let host = context.toolchain.host;
         let routes = winner.calls.iter().zip(&choice.calls).map(|(call, form)| match form.route {
             Route::Direct => format!("  `{}`: the front end knows it, and the back end selects it", call.name),
@@ -40,14 +48,37 @@ impl Explanation {
                 format!("  `{}`: only the back end knows it, so it is passed through with its attributes", call.name)
             }
             Route::Inline(_) if !host.can_call(call) => {
-                format!("  `{}`: {} lacks its types, so its PTX is written inline", call.name, host.profile().title)
+                format!("  `{}`: {} cannot call it, so its PTX is written inline", call.name, host.profile().title)
             }
-            Route::Inline(_) => format!("  `{}`: this LLVM cannot compile it, so its PTX is written inline", call.name),
+            Route::Inline(_) => format!(
+                "  `{}`: this LLVM lacks it, or assumes too much of it, so its PTX is written inline",
+                call.name
+            ),
         });
         reasons.extend(routes.collect::<IndexSet<_>>());
         let later = &variant.lowerings[choice.lowering + 1..];
-        reasons.extend(later.iter().map(|lowering| format!("lowering {} lost: an earlier one won", lowering.number)));
+        reasons.extend(
+            later.iter().map(|lowering| {
+                format!("lowering {} lost: an earlier one won ({})", lowering.number, describe(lowering))
+            }),
+        );
         Self { form: choice.form, lowering: Some(winner.number), reasons }
+    }
+}
+
+/// By the instruction that it is expected to give, and what it calls for that.
+fn describe(lowering: &Lowering) -> String {
+    let Some(case) = lowering.cases.first() else { return "a refusal".to_owned() };
+    let instruction = text::either(case.expectations.expect[0].split('|').map(|it| format!("`{}`", it.trim())));
+    let callees = lowering.callees.iter().map(|symbol| format!("`{}`", symbol.trim_start_matches(SYMBOL_PREFIX)));
+    match (&lowering.kind, itertools::join(callees, ", ")) {
+        (LoweringKind::Emulation, _) if case.body.line_count() == 1 => "an emulation with no instruction".to_owned(),
+        (LoweringKind::Emulation, none) if none.is_empty() => format!("an emulation with {instruction}"),
+        (LoweringKind::Emulation, callees) => format!("an emulation with {instruction} that calls {callees}"),
+        (_, callees) if !callees.is_empty() => format!("{instruction} through {callees}"),
+        _ if !lowering.calls.is_empty() => format!("{instruction} from an intrinsic"),
+        _ if case.body.invocations().next().is_some() => format!("{instruction} as inline PTX"),
+        _ => format!("{instruction} from plain IR"),
     }
 }
 

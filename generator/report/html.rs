@@ -2,18 +2,16 @@
 //! as markup. Cells refer to tables of distinct values, since most repeat another's.
 
 use super::diff::{abridged, sentence, summary};
-use super::explain::Explanation;
+use super::reasons;
 use super::test::Counts;
 use crate::base::embedded;
 use crate::base::error::Result;
-use crate::dispatch::{Context, Dispatcher};
 use crate::emit::render;
 use crate::review::{Alignment, Change, Kind, Mark, Review};
 use crate::spec::{Shim, Sm};
 use crate::toolchain::Toolbox;
 use crate::verify::{CellResult, Status};
 use indexmap::{IndexMap, IndexSet};
-use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
 use std::collections::HashMap;
@@ -25,8 +23,8 @@ struct View<'a> {
     after: Option<Side>,
     /// The context of `before`, if it is not the cell's own.
     baseline: Option<(&'a str, Option<Sm>)>,
-    reason: Option<usize>,
     change: Option<usize>,
+    notes: Option<usize>,
     marks: Option<usize>,
 }
 
@@ -35,6 +33,7 @@ struct Side {
     outcome: &'static str,
     text: usize,
     problems: Option<usize>,
+    reason: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -45,20 +44,19 @@ struct ShimRow<'a> {
     cells: Vec<usize>,
 }
 
-pub fn state(toolbox: &Toolbox, results: &[CellResult]) -> Result<String> {
-    page(
-        toolbox,
-        &Review::of_state(toolbox, "Test results".to_owned(), results),
-        &Counts::of(results).to_string(),
-        false,
-    )
+/// `recorded` has the snapshots of the cells that differ from theirs.
+pub fn state(toolbox: &Toolbox, results: &[CellResult], recorded: &[CellResult]) -> Result<String> {
+    let review = Review::of_state(toolbox, "Test results".to_owned(), results, recorded)?;
+    page(toolbox, &review, &Counts::of(results).to_string(), None)
 }
 
-pub fn review(toolbox: &Toolbox, review: &Review) -> Result<String> {
-    page(toolbox, review, &summary(review), true)
+/// `earlier` is the project that the earlier cells came from, or why that cannot be opened.
+pub fn review(toolbox: &Toolbox, earlier: Result<&Toolbox>, review: &Review) -> Result<String> {
+    page(toolbox, review, &summary(review), Some(earlier))
 }
 
-fn page(toolbox: &Toolbox, review: &Review, summary: &str, is_review: bool) -> Result<String> {
+fn page(toolbox: &Toolbox, review: &Review, summary: &str, earlier: Option<Result<&Toolbox>>) -> Result<String> {
+    let is_review = earlier.is_some();
     let (matrix, catalogue) = (&toolbox.project.matrix, toolbox.project.catalogue()?);
     let shims: IndexMap<&str, &Shim> = catalogue.shims().iter().map(|shim| (shim.name.as_str(), shim)).collect();
     let (used, mut targets): (IndexSet<&str>, IndexSet<Sm>) =
@@ -73,25 +71,30 @@ fn page(toolbox: &Toolbox, review: &Review, summary: &str, is_review: bool) -> R
     let change_of: HashMap<usize, usize> =
         numbered.flat_map(|(index, change)| change.pairs.iter().map(move |pair| (*pair, index))).collect();
     let marks: Vec<String> = review.deltas.iter().map(|delta| marks(&delta.alignment)).collect();
-    let reasons = reasons(toolbox, review, &shims)?;
+    let (befores, afters): (Vec<_>, Vec<_>) = review.pairs.iter().map(|pair| (pair.before, pair.after)).unzip();
+    let reasons =
+        [earlier.map_or(vec![None; befores.len()], |it| reasons::of(it, &befores)), reasons::of(Ok(toolbox), &afters)];
 
     let (mut texts, mut views, mut rows) = (IndexSet::<String>::new(), IndexSet::new(), IndexMap::new());
     let mut intern = |text: &str| texts.get_index_of(text).unwrap_or_else(|| texts.insert_full(text.to_owned()).0);
     for (index, pair) in review.pairs.iter().enumerate() {
         let cell = pair.cell();
-        let [before, after] = [pair.before, pair.after].map(|cell| {
+        let before = pair.before.filter(|_| is_review || review.delta_of[index].is_some());
+        let [before, after] = [(before, &reasons[0]), (pair.after, &reasons[1])].map(|(cell, reasons)| {
             cell.map(|cell| Side {
                 outcome: outcome(cell, is_review),
                 text: intern(&cell.text),
                 problems: (!cell.problems.is_empty()).then(|| intern(&cell.problems.join("\n"))),
+                reason: reasons[index].as_deref().map(&mut intern),
             })
         });
         let other = pair.before.filter(|before| (&before.toolchain, before.sm) != (&cell.toolchain, cell.sm));
+        let notes = abridged(review.notes(index).map(|note| sentence(&note).replace('\n', " ")), 100, "note");
         let view = View {
             before,
             after,
             baseline: other.map(|other| (other.toolchain.as_str(), Some(other.sm).filter(|sm| *sm != cell.sm))),
-            reason: reasons[index].as_deref().map(&mut intern),
+            notes: (!notes.is_empty()).then(|| intern(&notes.join("\n"))),
             change: change_of.get(&index).copied(),
             marks: review.delta_of[index].map(|delta| intern(&marks[delta])),
         };
@@ -114,7 +117,6 @@ fn page(toolbox: &Toolbox, review: &Review, summary: &str, is_review: bool) -> R
             "isRegression": change.kind.is_regression(),
             "isFolded": change.kind >= Kind::Form,
             "cells": change.pairs.len(),
-            "notes": abridged(change.notes.iter().map(sentence), 100, "note"),
             "places": review.places(change),
             "example": [rows.get_index_of(example.shim.as_str()), position(example)],
         })
@@ -155,27 +157,4 @@ fn marks(alignment: &Alignment) -> String {
         (Mark::Changed, None, _) => '+',
     });
     rows.collect()
-}
-
-/// For each pair, why dispatch decides as it does today, where the lock has the facts.
-fn reasons(toolbox: &Toolbox, review: &Review, shims: &IndexMap<&str, &Shim>) -> Result<Vec<Option<String>>> {
-    let (matrix, lock) = (&toolbox.project.matrix, toolbox.lock());
-    let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &lock };
-    let places = matrix.toolchains.iter().flat_map(|toolchain| review.targets.iter().map(move |sm| (toolchain, *sm)));
-    let contexts: HashMap<(&str, Sm), Context> = places
-        .filter_map(|(toolchain, sm)| {
-            Some(((&*toolchain.name, sm), Context::new(toolchain, sm, matrix.ptx, &lock).ok()?))
-        })
-        .collect();
-    let reason = |cell: &CellResult| {
-        let (shim, context) = (*shims.get(cell.shim.as_str())?, contexts.get(&(&*cell.toolchain, cell.sm))?);
-        let mut groups: IndexMap<Vec<String>, Vec<&str>> = IndexMap::new();
-        for variant in &shim.variants {
-            let decision = dispatcher.decide(shim, variant, context).ok()?;
-            groups.entry(Explanation::of(shim, variant, context, &decision).reasons).or_default().push(&variant.symbol);
-        }
-        let heading = |symbols: &[&str]| if groups.len() > 1 { symbols.join(", ") + ":\n" } else { String::new() };
-        Some(itertools::join(groups.iter().map(|(reasons, symbols)| heading(symbols) + &reasons.join("\n")), "\n"))
-    };
-    Ok(review.pairs.par_iter().map(|pair| reason(pair.after?)).collect())
 }

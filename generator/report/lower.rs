@@ -1,8 +1,10 @@
-//! The outcome of `ptxshim lower`, as JSON.
+//! The outcome of `ptxshim lower`, as JSON and for `--explain`.
 
 use super::{check, validation};
 use crate::base::error::Result;
-use crate::lower::{Lowered, Trace};
+use crate::base::text;
+use crate::finding::{Finding, Outcome};
+use crate::lower::{Lowered, Trace, codes};
 use serde_json::json;
 
 /// `has_output` puts the module's text into the report.
@@ -13,6 +15,22 @@ pub fn json(lowered: &Result<Lowered>, trace: &Trace, has_output: bool) -> serde
         "output": lowered.filter(|_| has_output).map(Lowered::text),
         "notes": lowered.map_or(&[][..], |lowered| &lowered.notes),
         "findings": Vec::from_iter(trace.findings.iter().map(check::finding_json)),
+        "downgraded": trace.downgraded,
         "validation": trace.coverage.as_ref().map(validation::json),
     })
+}
+
+/// A line for each thing that was done to the module.
+pub fn explanation(reverts: &[String], trace: &Trace) -> Vec<String> {
+    let explain = |finding: &Finding| match finding.outcome {
+        Outcome::Warning if finding.code == codes::DOWNGRADED.name => {
+            let constructs = itertools::join(&trace.downgraded, ", ");
+            Some(format!("downgraded: {finding}\n{}", text::indent(&constructs, "  ")).trim_end().to_owned())
+        }
+        Outcome::Warning if finding.code == codes::LINE_TABLES_DEBUG.name => Some(format!("repaired: {finding}")),
+        Outcome::Warning => None,
+        Outcome::Repaired => Some(format!("repaired: {finding}")),
+        Outcome::Precaution | Outcome::Refused => Some(format!("precaution: {finding}")),
+    };
+    reverts.iter().map(|name| format!("revert: {name}")).chain(trace.findings.iter().filter_map(explain)).collect()
 }

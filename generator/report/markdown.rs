@@ -100,14 +100,18 @@ fn section(review: &Review, change: &Change, has_diff: bool) -> String {
         true => capitalised(what),
         false => format!("{}: {}", capitalised(what), code(detail)),
     };
-    let list =
-        abridged(places, items, "group").into_iter().chain(abridged(change.notes.iter().map(note), items, "note"));
-    let mut body: String = list.map(|item| format!("- {item}\n")).collect();
-    if has_diff
-        && let (cell, diff) = review.example(change)
-        && !diff.is_empty()
-    {
-        let _ = write!(body, "\nIn {}:\n\n{}", code(&cell.to_string()), block("diff", &abridged(diff, lines, "line")));
+    let list = |items: Vec<String>| String::from_iter(items.iter().map(|item| format!("- {item}\n")));
+    let (cell, diff) = review.example(change);
+    let diff = (has_diff && !diff.is_empty()).then(|| block("diff", &abridged(diff, lines, "line")));
+    let notes = Some(list(abridged(change.notes.iter().map(note), items, "note"))).filter(|notes| !notes.is_empty());
+    let mut body = list(abridged(places, items, "group"));
+    if notes.is_some() || diff.is_some() {
+        let _ = write!(
+            body,
+            "\nIn {}:\n\n{}",
+            code(&cell.to_string()),
+            itertools::join(notes.into_iter().chain(diff), "\n")
+        );
     }
     let title = format!("{} ({})", change.kind.title(), text::count(change.pairs.len(), "cell"));
     match change.kind {

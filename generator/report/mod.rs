@@ -13,6 +13,7 @@ pub mod layout;
 pub mod lower;
 pub mod markdown;
 pub mod proof;
+mod reasons;
 pub mod run;
 pub mod sarif;
 pub mod style;

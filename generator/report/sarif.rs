@@ -1,5 +1,6 @@
 //! The findings of `ptxshim check` as SARIF 2.1.0, which code-scanning services show beside the source.
 
+use crate::base::symbol;
 use crate::diagnose::check::{Checked, FileFinding};
 use crate::finding::Outcome;
 use crate::ir::{ItemKind, items, line_and_column};
@@ -29,7 +30,8 @@ pub fn log(grid: &Grid, checked: &Checked, jobs: &[Job], codes: &[Code], allows_
             Some((file, line.parse().ok().filter(|line| *line > 0)?))
         });
         let (path, line) = in_source.unwrap_or(in_module);
-        let functions = Vec::from_iter((!function.is_empty()).then(|| json!({ "name": function, "kind": "function" })));
+        let named = json!({ "name": function, "fullyQualifiedName": symbol::readable(function), "kind": "function" });
+        let functions = Vec::from_iter((!function.is_empty()).then_some(named));
         json!({
             "ruleId": finding.code,
             "ruleIndex": used.get_index_of(finding.code.as_str()),
@@ -48,6 +50,7 @@ pub fn log(grid: &Grid, checked: &Checked, jobs: &[Job], codes: &[Code], allows_
         |why: &String| json!({ "level": "warning", "message": { "text": plain(&format!("skipped: {why}")) } });
     let rules: Vec<Value> = used.iter().map(rule).collect();
     json!({
+        "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": { "driver": { "name": "ptxshim", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules } },

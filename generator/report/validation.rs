@@ -1,6 +1,6 @@
 //! How much validation has covered, for `lower` and `check`.
 
-use crate::base::text;
+use crate::base::{symbol, text};
 use crate::validate::Coverage;
 use indexmap::IndexMap;
 use serde_json::json;
@@ -21,7 +21,9 @@ pub fn json(coverage: &Coverage) -> serde_json::Value {
 /// A line that never says "validated" of what did not run, and one more for each reason why a function did not.
 pub fn lines(coverage: &Coverage) -> Vec<String> {
     let mut by_reason: IndexMap<&str, Vec<String>> = IndexMap::new();
-    coverage.inconclusive().for_each(|(name, reason)| by_reason.entry(reason).or_default().push(format!("`{name}`")));
+    for (name, reason) in coverage.inconclusive() {
+        by_reason.entry(reason).or_default().push(format!("`{}`", symbol::readable(name)));
+    }
     let inconclusive = by_reason.into_iter().map(|(reason, mut names)| {
         let more = names.split_off(names.len().min(NAMES_SHOWN)).len();
         names.extend((more > 0).then(|| format!("and {}", text::count(more, "other"))));

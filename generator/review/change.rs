@@ -1,6 +1,7 @@
 //! Groups the pairs that have the same difference into changes, worst first.
 
 use super::delta::Delta;
+use super::pairing::place;
 use super::resources::{self, RESOURCES, Subject};
 use super::spelling::code;
 use super::{Kind, Note, Pair};
@@ -10,9 +11,11 @@ use crate::spec::{Sm, Tool};
 use crate::toolchain::Toolbox;
 use crate::verify::CellResult;
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 
 pub struct Review<'a> {
     pub title: String,
@@ -24,11 +27,14 @@ pub struct Review<'a> {
     /// For each pair, a position in `deltas` unless it is unchanged.
     pub delta_of: Vec<Option<usize>>,
     pub deltas: Vec<Delta<'a>>,
+    /// By pair, the largest growth of each resource that grows.
+    growths: HashMap<usize, Vec<Growth>>,
     pub changes: Vec<Change>,
 }
 
 pub struct Change {
     pub kind: Kind,
+    /// The example's. The other cells have notes of the same kinds.
     pub notes: IndexSet<Note>,
     /// Positions in the review's pairs. The first is the example.
     pub pairs: Vec<usize>,
@@ -42,19 +48,28 @@ pub struct Place<'a> {
     pub contexts: String,
 }
 
-/// One resource's growth in one function of one pair.
+/// One resource's growth in one function.
 struct Growth {
     resource: usize,
     amount: u64,
-    pair: usize,
     detail: String,
 }
 
 impl<'a> Review<'a> {
-    /// A state by itself, with nothing to compare.
-    pub fn of_state(toolbox: &Toolbox, title: String, cells: &'a [CellResult]) -> Self {
-        let pairs = cells.iter().map(|cell| Pair { before: None, after: Some(cell), is_new: false });
-        Self::without_changes(toolbox, title, pairs.collect(), Vec::new())
+    /// A state by itself. Only the cells that differ from their snapshots, which `recorded` has, are compared.
+    pub fn of_state(
+        toolbox: &Toolbox,
+        title: String,
+        cells: &'a [CellResult],
+        recorded: &'a [CellResult],
+    ) -> Result<Self> {
+        let recorded: HashMap<_, _> = recorded.iter().map(|cell| (place(cell), cell)).collect();
+        let pair = |cell| Pair {
+            before: recorded.get(&place(cell)).copied().or(Some(cell)),
+            after: Some(cell),
+            is_new: false,
+        };
+        Self::new(toolbox, title, cells.iter().map(pair).collect(), Vec::new())
     }
 
     fn without_changes(toolbox: &Toolbox, title: String, pairs: Vec<Pair<'a>>, remarks: Vec<String>) -> Self {
@@ -71,6 +86,7 @@ impl<'a> Review<'a> {
             delta_of: vec![None; pairs.len()],
             pairs,
             deltas: Vec::new(),
+            growths: HashMap::new(),
             changes: Vec::new(),
         }
     }
@@ -86,32 +102,33 @@ impl<'a> Review<'a> {
         }
         review.deltas = Vec::from_iter(distinct.into_values()).into_par_iter().map(Delta::of).collect();
 
-        let mut changes = IndexMap::new();
-        let change_of = |delta: &Delta| {
-            let entry = changes.entry((delta.kind, delta.identity.clone()));
-            let index = entry.index();
-            let change = entry.or_insert(Change { kind: delta.kind, notes: IndexSet::new(), pairs: Vec::new() });
-            change.notes.extend(delta.notes.iter().cloned());
-            index
-        };
-        let change_of: Vec<usize> = review.deltas.iter().map(change_of).collect();
-        review.changes = changes.into_values().collect();
-        for (pair, delta) in review.delta_of.iter().enumerate() {
-            delta.iter().for_each(|delta| review.changes[change_of[*delta]].pairs.push(pair));
-        }
+        review.growths = review.measure_growths(toolbox)?;
 
-        let mut growths = review.growths(toolbox)?;
-        growths.sort_by_key(|growth| (growth.resource, std::cmp::Reverse(growth.amount)));
-        for growth in growths {
-            let Some(delta) = review.delta_of[growth.pair] else { continue };
-            review.changes[change_of[delta]].note_growth(growth);
+        let mut groups: IndexMap<_, Vec<usize>> = IndexMap::new();
+        for (pair, delta) in (0..review.pairs.len()).filter_map(|pair| Some((pair, review.delta(pair)?))) {
+            let has_grown = delta.kind == Kind::Instructions && review.growths.contains_key(&pair);
+            let topics = review.notes(pair).map(|note| note.what).filter(|_| delta.kind != Kind::Spelling).unique();
+            let key = (if has_grown { Kind::Resources } else { delta.kind }, &delta.identity, topics.collect_vec());
+            groups.entry(key).or_default().push(pair);
         }
-        review.changes.sort_by_key(|change| (change.kind, std::cmp::Reverse(change.pairs.len())));
+        let change = |((kind, ..), mut pairs): ((Kind, _, _), Vec<usize>)| {
+            pairs.sort_by_key(|pair| Reverse(review.growths.get(pair).map(|growths| growths[0].amount)));
+            Change { kind, notes: review.notes(pairs[0]).collect(), pairs }
+        };
+        let changes = groups.into_iter().map(change).sorted_by_key(|change| (change.kind, Reverse(change.pairs.len())));
+        review.changes = changes.collect();
         Ok(review)
     }
 
+    /// Those of one cell.
+    pub fn notes(&self, pair: usize) -> impl Iterator<Item = Note> {
+        let growths = self.growths.get(&pair).into_iter().flatten();
+        let growths = growths.map(|growth| Note::new(RESOURCES[growth.resource].0, &growth.detail));
+        self.delta(pair).into_iter().flat_map(|delta| delta.notes.iter().cloned()).chain(growths)
+    }
+
     /// Both sides go through the later cell's ptxas and target, so that only the PTX differs.
-    fn growths(&mut self, toolbox: &Toolbox) -> Result<Vec<Growth>> {
+    fn measure_growths(&mut self, toolbox: &Toolbox) -> Result<HashMap<usize, Vec<Growth>>> {
         let matrix = &toolbox.project.matrix;
         let mut by_tool: IndexMap<&Tool, Vec<(usize, [Subject; 2])>> = IndexMap::new();
         for (index, pair) in self.pairs.iter().enumerate() {
@@ -127,7 +144,7 @@ impl<'a> Review<'a> {
                 by_tool.entry(tool).or_default().push((index, sides));
             }
         }
-        let (mut growths, mut unmeasured) = (Vec::new(), 0);
+        let (mut growths, mut unmeasured) = (HashMap::<_, Vec<_>>::new(), 0);
         for (tool, wanted) in by_tool {
             let usages = resources::measure(toolbox, tool, &wanted.iter().flat_map(|(_, sides)| *sides).collect())?;
             for (pair, [before, after]) in wanted {
@@ -139,10 +156,14 @@ impl<'a> Review<'a> {
                     for resource in (0..RESOURCES.len()).filter(|resource| new[*resource] > old[*resource]) {
                         let (old, new) = (old[resource], new[resource]);
                         let detail = format!("{old} → {new} in {function} on {}", after.1);
-                        growths.push(Growth { resource, amount: new - old, pair, detail });
+                        growths.entry(pair).or_default().push(Growth { resource, amount: new - old, detail });
                     }
                 }
             }
+        }
+        for own in growths.values_mut() {
+            own.sort_by_key(|growth| (growth.resource, Reverse(growth.amount)));
+            own.dedup_by_key(|growth| growth.resource);
         }
         if unmeasured > 0 {
             let cells = text::count(unmeasured, "cell");
@@ -187,18 +208,5 @@ impl<'a> Review<'a> {
 impl Change {
     pub fn cells(changes: &[Self]) -> usize {
         changes.iter().map(|change| change.pairs.len()).sum()
-    }
-
-    /// Only the largest growth of each resource is noted, and the first one noted becomes the example.
-    fn note_growth(&mut self, growth: Growth) {
-        let what = RESOURCES[growth.resource].0;
-        if self.notes.iter().any(|note| note.what == what) {
-            return;
-        }
-        self.notes.insert(Note::new(what, growth.detail));
-        if self.kind == Kind::Instructions {
-            self.kind = Kind::Resources;
-            self.pairs.sort_by_key(|pair| *pair != growth.pair);
-        }
     }
 }

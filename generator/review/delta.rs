@@ -1,7 +1,7 @@
-//! Classifies the difference between two versions of a cell, from their texts alone.
+//! Classifies the difference between two versions of a cell, from their texts and from running them.
 
 use super::spelling::{code, is_refusal};
-use super::{Alignment, Pair, guarantees};
+use super::{Alignment, Pair, execution, guarantees};
 use crate::dispatch::Form;
 use crate::ptx::Listing;
 use crate::verify::CellResult;
@@ -12,6 +12,7 @@ use serde::Serialize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    Results,
     Failing,
     Refused,
     Emulated,
@@ -28,6 +29,7 @@ pub enum Kind {
 impl Kind {
     pub fn title(self) -> &'static str {
         match self {
+            Self::Results => "Computes something else",
             Self::Failing => "Failing",
             Self::Refused => "Newly refused",
             Self::Emulated => "Native turned emulated",
@@ -80,7 +82,7 @@ impl<'a> Delta<'a> {
         let alignment = Alignment::of(text(pair.before), text(pair.after));
         let edit = || alignment.edit.iter().cloned().collect();
         let details = |notes: &IndexSet<Note>| vec![notes.iter().map(|note| note.detail.clone()).collect()];
-        let (kind, notes) = match (pair.before, pair.after) {
+        let (mut kind, mut notes) = match (pair.before, pair.after) {
             (before, Some(after)) if after.faults().next().is_some() => {
                 let is_new = before.is_none_or(|before| before.faults().next().is_none());
                 let what = if is_new { "newly fails" } else { "fails on both sides" };
@@ -90,6 +92,13 @@ impl<'a> Delta<'a> {
             (_, Some(after)) => (Kind::Added, [Note::new("form", after.form.name())].into()),
             (_, None) => (Kind::Removed, IndexSet::new()),
         };
+        let [before, after] = [pair.before, pair.after].map(|cell| code(text(cell)));
+        // A failing cell may be no PTX at all.
+        let is_sound = [pair.before, pair.after].iter().flatten().all(|cell| cell.faults().next().is_none());
+        let may_differ = is_sound && !alignment.edit.is_empty() && !before.is_empty() && !after.is_empty();
+        if let Some(note) = may_differ.then(|| execution::difference(before, after)).flatten() {
+            (kind, notes) = (Kind::Results, [note].into_iter().chain(notes).collect());
+        }
         let identity = match kind {
             Kind::Failing | Kind::Refused | Kind::Form => details(&notes),
             Kind::Removed | Kind::Spelling => Vec::new(),

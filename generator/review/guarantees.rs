@@ -38,7 +38,9 @@ const GUARANTEES: &[&[Guarantee]] = &[
     &[uncounted("an acquire ordering is lost", |op| orders(op, "acquire", &["wait", "test_wait", "try_wait"]))],
     &[uncounted("a release ordering is lost", |op| orders(op, "release", &["arrive", "arrive_drop"]))],
     &[
-        uncounted("an access is no longer atomic or volatile", |op| !is_fence(op) && scope(op).is_some()),
+        uncounted("an access is no longer atomic or volatile", |op| {
+            !matches!(op[0], "fence" | "membar") && scope(op).is_some()
+        }),
         uncounted("system scope is lost", |op| scope(op) >= Some(Scope::System)),
         uncounted("device scope is lost", |op| scope(op) >= Some(Scope::Device)),
         uncounted("cluster scope is lost", |op| scope(op) >= Some(Scope::Cluster)),
@@ -72,11 +74,10 @@ fn orders(op: &Parts, ordering: &str, defaults: &[&str]) -> bool {
     has(op, &[ordering, "acq_rel"]) || (!is_stated && (is_fence(op) || (is_barrier && has(op, defaults))))
 }
 
-/// Of an access or a fence that other threads may rely on.
+/// Of any instruction that other threads may rely on. A barrier's `cta` or `cluster` says which barrier it is.
 fn scope(op: &Parts) -> Option<Scope> {
-    match op[0] {
-        "atom" | "red" | "ld" | "st" | "fence" | "membar" | "mbarrier" => {}
-        _ => return None,
+    if matches!(op[0], "bar" | "barrier") {
+        return None;
     }
     let stated = op.iter().find_map(|part| match *part {
         "cta" => Some(Scope::Block),
@@ -88,6 +89,7 @@ fn scope(op: &Parts) -> Option<Scope> {
     match op[0] {
         "atom" | "red" => stated.or(Some(Scope::Device)),
         "mbarrier" => stated.or(Some(Scope::Block)),
+        "multimem" if op.get(1) == Some(&"red") => stated.or(Some(Scope::System)),
         _ => stated,
     }
 }
@@ -161,6 +163,17 @@ mod tests {
         check("barrier.cluster.arrive", "barrier.cluster.arrive.relaxed", &["a release ordering is lost"]);
         check("fence.sc.gpu", "fence.acq_rel.gpu", &["a sequentially consistent fence is lost"]);
         check("atom.sys.add.u32", "atom.add.u32", &["system scope is lost"]);
+        check(
+            "multimem.ld_reduce.relaxed.sys.add.u32",
+            "multimem.ld_reduce.relaxed.cta.add.u32",
+            &["system scope is lost"],
+        );
+        check("multimem.red.add.u32", "multimem.red.relaxed.gpu.add.u32", &["system scope is lost"]);
+        check(
+            "tensormap.cp_fenceproxy.release.gpu",
+            "tensormap.cp_fenceproxy.release.cluster",
+            &["device scope is lost"],
+        );
         check("membar.gl", "membar.cta", &["device scope is lost"]);
         check("ld.volatile.u32", "ld.u32", &["an access is no longer atomic or volatile"]);
         check("add.rz.f32 add.rz.f32", "add.rz.f32 add.rn.f32", &["rounding towards zero is lost"]);

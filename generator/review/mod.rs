@@ -3,6 +3,7 @@
 mod alignment;
 mod change;
 mod delta;
+mod execution;
 mod git;
 mod guarantees;
 mod modules;

@@ -27,7 +27,7 @@ impl<'a> Pair<'a> {
     }
 }
 
-fn place(cell: &CellResult) -> (&str, &str, Sm) {
+pub fn place(cell: &CellResult) -> (&str, &str, Sm) {
     (&cell.shim, &cell.toolchain, cell.sm)
 }
 

@@ -6,6 +6,9 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+/// The one variable that a body may name: the launch's dynamic shared memory. PTX cannot declare it inside a function.
+pub const DYNAMIC_SHARED: &str = "__ptxshim_dynamic_shared";
+
 #[derive(Clone, Debug)]
 pub struct Body {
     text: String,
@@ -57,6 +60,10 @@ impl Body {
 
     pub fn code(&self) -> &ir::Body {
         &self.code
+    }
+
+    pub fn uses_dynamic_shared(&self) -> bool {
+        self.text.contains(DYNAMIC_SHARED)
     }
 
     /// Its instructions, and its labels other than `entry`.
@@ -160,6 +167,7 @@ fn check_self_contained(text: &str, instruction: &Instruction) -> Result<(), IrE
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "%_.".contains(c);
         let touches_string = std::mem::replace(&mut is_after_string, token.text.ends_with('"'));
         let rule = match token.kind {
+            Kind::Global if token.text[1..] == *DYNAMIC_SHARED => continue,
             Kind::Global => "a body can use no global, other than to call it",
             Kind::MetadataId | Kind::AttributeGroup => "a body has nothing numbered to refer to; write this in place",
             _ if is_result && (is_number(&token.name()) || !token.text.chars().all(is_plain)) => {

@@ -81,6 +81,18 @@ impl Catalogue {
         Ok(())
     }
 
+    /// Those shims, with all that they may call.
+    pub fn narrowed(&self, chosen: &[&Shim]) -> Result<Self> {
+        let (mut pending, mut kept) = (chosen.to_vec(), BTreeSet::new());
+        while let Some(shim) = pending.pop() {
+            if kept.insert(&shim.name) {
+                let callees = shim.variants.iter().flat_map(|it| &it.lowerings).flat_map(|lowering| &lowering.callees);
+                pending.extend(callees.filter_map(|symbol| Some(self.resolve(symbol)?.0)));
+            }
+        }
+        Self::new(self.shims.iter().filter(|shim| kept.contains(&shim.name)).cloned().collect())
+    }
+
     /// By family, then in the order of their file.
     pub fn shims(&self) -> &[Shim] {
         &self.shims

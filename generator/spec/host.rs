@@ -24,6 +24,8 @@ pub struct Profile {
     pub title: &'static str,
     /// The compiler's executable, or `None` where the toolchain's front end is libLLVM itself.
     pub program: Option<&'static str>,
+    /// Whether there is a libLLVM inside it for ptxshim to load. Without one it compiles only its own language.
+    pub has_llvm: bool,
     /// Whether the compiler writes the final PTX, so that its back end and its PTX header cannot be replaced.
     pub emits_ptx: bool,
     /// Whether its users may emit with the LLVM inside it, whichever back end the matrix names.
@@ -36,7 +38,15 @@ pub struct Profile {
     pub source_files: Option<SourceFiles>,
 }
 
+impl Profile {
+    pub fn is_for(&self, language: &str) -> bool {
+        self.language == language
+    }
+}
+
 pub struct SourceFiles {
+    /// The language's name in a sentence.
+    pub title: &'static str,
     pub extension: &'static str,
     /// A word that every source which calls a shim contains.
     pub namespace: &'static str,

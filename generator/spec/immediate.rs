@@ -3,12 +3,14 @@
 use super::expansion::{Axes, AxisValue, Values};
 use crate::base::text;
 use serde::Deserialize;
+use std::num::NonZeroU32;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Immediate {
     pub min: u32,
     pub max: u32,
     pub power_of_two: bool,
+    pub multiple_of: u32,
     /// Another immediate, by name.
     pub at_least: Option<String>,
     /// Pointer parameters, by name.
@@ -26,6 +28,8 @@ pub struct RawImmediate {
     min: u32,
     max: Option<u32>,
     power_of_two: bool,
+    /// Only multiples of this.
+    multiple_of: Option<NonZeroU32>,
     /// An earlier immediate that it is no smaller than.
     at_least: Option<String>,
     /// The pointers whose alignment it states.
@@ -42,6 +46,9 @@ impl RawImmediate {
     /// The rule, and its choices with their fields.
     pub fn resolve(&self, lists: &Axes) -> Result<(Immediate, Vec<AxisValue>), String> {
         let choices = self.choices.as_ref().map_or(Ok(Vec::new()), |values| values.resolve(lists))?;
+        if self.multiple_of.is_some() && (self.power_of_two || self.saturate || !choices.is_empty()) {
+            return Err("`multiple_of` goes with `min` and `max` alone".into());
+        }
         let max = match (self.max, choices.len()) {
             (Some(max), 0) => max,
             (None, 0) => return Err("an immediate needs `max` or `choices`".into()),
@@ -52,6 +59,7 @@ impl RawImmediate {
             min: self.min,
             max,
             power_of_two: self.power_of_two,
+            multiple_of: self.multiple_of.map_or(1, NonZeroU32::get),
             at_least: self.at_least.clone(),
             alignment_of: self.alignment_of.clone(),
             saturate: self.saturate,
@@ -68,7 +76,9 @@ impl Immediate {
         if self.power_of_two {
             Box::new((0..32).map(|exponent| 1 << exponent).filter(move |value| range.contains(value)))
         } else {
-            Box::new(range)
+            let (step, max) = (self.multiple_of, self.max);
+            let first = self.min.checked_next_multiple_of(step).into_iter();
+            Box::new(first.flat_map(move |first| (first..=max).step_by(step as usize)))
         }
     }
 
@@ -76,7 +86,8 @@ impl Immediate {
     pub fn accept(&self, value: u64) -> Option<u32> {
         let value = if self.saturate { value.min(self.max.into()) } else { value };
         let value = u32::try_from(value).ok()?;
-        ((self.min..=self.max).contains(&value) && (!self.power_of_two || value.is_power_of_two())).then_some(value)
+        let is_in_step = value % self.multiple_of == 0 && (!self.power_of_two || value.is_power_of_two());
+        ((self.min..=self.max).contains(&value) && is_in_step).then_some(value)
     }
 
     /// Completes "must be …".
@@ -87,6 +98,7 @@ impl Immediate {
                 text::either(self.choices.iter().enumerate().map(|(value, name)| format!("{value} ({name})")))
             }
             (true, _) => format!("a power of two from {min} to {max} ({})", text::either(self.values())),
+            _ if self.multiple_of > 1 => format!("a multiple of {} from {min} to {max}", self.multiple_of),
             (false, true) => format!("{min} or more"),
             (false, false) => format!("from {min} to {max}"),
         };

@@ -1,7 +1,7 @@
 //! How a host's compiler is installed and found. Its folder in `hosts` implements this, and `toolchain` calls it.
 
-use super::Package;
-use crate::base::error::Result;
+use super::{LlvmFacts, Package};
+use crate::base::error::{Error, Result};
 use semver::Version;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -28,6 +28,21 @@ pub trait Installation: Sync {
     /// The libLLVM of a compiler that the matrix names by path, or a prefix that holds it.
     fn llvm_of(&self, prefix: &Path, _timeout: Duration) -> Result<PathBuf> {
         Ok(prefix.to_owned())
+    }
+
+    /// The version of this compiler that a module's `!llvm.ident` names, if it has runtime libraries to link.
+    fn version_in(&self, _identities: &[String]) -> Option<Version> {
+        None
+    }
+
+    /// The bitcode or archives that this compiler's modules for the GPU call into.
+    fn runtime_libraries(&self, _prefix: &Path) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    /// What its back end knows, for a compiler without a libLLVM to ask.
+    fn closed_back_end(&self, prefix: &Path, _timeout: Duration) -> Result<LlvmFacts> {
+        Err(Error::io("find the back end of", prefix, "it is neither a libLLVM nor described by its host"))
     }
 
     /// Asks the compiler.

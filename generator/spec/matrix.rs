@@ -20,6 +20,10 @@ pub struct Matrix {
     pub intrinsics: Vec<String>,
     /// The reverts that are switched on or off, by name.
     pub reverts: indexmap::IndexMap<String, bool>,
+    /// The same for repairs, by code.
+    pub repairs: indexmap::IndexMap<String, bool>,
+    /// That of the project's own modules. `None` leaves it to each.
+    pub dialect: Option<super::Dialect>,
     pub sanitizer_exclusions: Vec<super::Exclusion>,
 }
 
@@ -42,8 +46,9 @@ pub enum ToolKind {
     #[strum(disabled)]
     Compiler(HostRef),
     Ptxas,
-    /// Makes the IR of the examples and tests. No matrix names it.
-    Clang,
+    /// These two run Triton, Numba and the CMake example for the tests. No matrix names them.
+    Python,
+    Cmake,
     /// `opt` and `llc`, for the benchmark. No matrix names it.
     LlvmTools,
     /// Disassembles machine code. No matrix names it.
@@ -78,6 +83,13 @@ impl Matrix {
 
     pub fn has_pinned_toolchain(&self) -> bool {
         self.toolchains.iter().any(Toolchain::is_pinned)
+    }
+
+    /// The LLVM that compiles IR for a toolchain: its back end, or in place of a closed one the newest that is pinned.
+    pub fn llvm_for<'a>(&'a self, toolchain: &'a Toolchain) -> &'a Tool {
+        let pinned = self.tools().into_iter().filter(|tool| tool.llvm_major().is_some());
+        let stand_in = pinned.max_by_key(|tool| tool.llvm_major()).unwrap_or(&Tool::RustcLlvm);
+        if toolchain.backend.has_llvm() { &toolchain.backend } else { stand_in }
     }
 
     /// Every tool, once, in order of appearance.
@@ -137,6 +149,11 @@ impl Tool {
             Self::Pinned { kind, .. } | Self::Path { kind, .. } => *kind,
             Self::RustcLlvm => ToolKind::Llvm,
         }
+    }
+
+    /// False for a compiler whose back end is closed.
+    pub fn has_llvm(&self) -> bool {
+        self.kind().host().is_none_or(|host| host.profile().has_llvm)
     }
 
     pub fn is_pinned(&self) -> bool {

@@ -28,6 +28,11 @@ pub(super) struct RawMatrix {
     /// Switches reverts on or off, by name.
     #[serde(default)]
     reverts: IndexMap<String, bool>,
+    /// Switches repairs on or off, by code.
+    #[serde(default)]
+    repairs: IndexMap<String, bool>,
+    /// What the IR of the project's own modules means.
+    dialect: Option<super::Dialect>,
     /// The compute-sanitizer versions that are known to be broken.
     #[serde(default)]
     exclude_sanitizer: Vec<super::Exclusion>,
@@ -98,6 +103,8 @@ pub fn parse(source: &Arc<Source>, root: &Path, hosts: Registry) -> Result<Matri
         toolchains,
         intrinsics: raw.intrinsics,
         reverts: raw.reverts,
+        repairs: raw.repairs,
+        dialect: raw.dialect,
         sanitizer_exclusions: raw.exclude_sanitizer,
     })
 }

@@ -44,6 +44,8 @@ pub struct Param {
     pub name: String,
     pub ty: Type,
     pub immediate: Option<Immediate>,
+    /// Whether it is a pointer that a shim with the effect `memory` does not write through.
+    pub is_read_only: bool,
 }
 
 #[derive(Clone, Debug, Hash)]

@@ -52,6 +52,9 @@ struct RawShim {
     spaces: Option<Spanned<Vec<Space>>>,
     #[serde(default)]
     effects: Effects,
+    /// The pointers that it does not write through, which are `const` in C++.
+    #[serde(default)]
+    read_only: Vec<Text>,
     /// Lets a kernel that flushes subnormals or allows fast math change its results.
     #[serde(default)]
     follows_fast_math: bool,
@@ -296,6 +299,12 @@ impl<'a> Entry<'a> {
         for param in &mut params {
             param.immediate = self.immediates.get(param.name.as_str()).map(|(rule, _)| rule.clone());
         }
+        for name in &self.raw.read_only {
+            let pointer = params.iter_mut().find(|param| param.name == *name.get_ref() && param.ty.space().is_some());
+            pointer
+                .ok_or_else(|| self.source.locate(name).error("`read_only` names pointer parameters"))?
+                .is_read_only = true;
+        }
         for (key, (rule, _)) in self.raw.immediate.keys().zip(self.immediates.values()) {
             check_immediate(key.get_ref(), rule, &params).map_err(|why| self.source.locate(key).error(why))?;
         }
@@ -417,7 +426,9 @@ fn check_immediate(name: &str, rule: &Immediate, params: &[Param]) -> Result<(),
     for pointer in &rule.alignment_of {
         params[position(pointer)?].ty.space().ok_or("`alignment_of` names pointers")?;
     }
-    if rule.run_time && (!rule.saturate || rule.min != 0 || rule.power_of_two || rule.at_least.is_some()) {
+    if rule.run_time
+        && (!rule.saturate || rule.min != 0 || rule.power_of_two || rule.multiple_of > 1 || rule.at_least.is_some())
+    {
         return Err("`run_time` needs a meaning for every value: `saturate`, and no other limit than `max`".into());
     }
     Ok(())

@@ -32,7 +32,7 @@ pub fn parse_params(
                 .error("a parameter needs a lower-case name of its own, other than `entry`, `case` and `result`"));
         }
         let ty = Type::parse(ty, space).map_err(|why| location.error(why))?;
-        params.push(Param { name: name.to_owned(), ty, immediate: None });
+        params.push(Param { name: name.to_owned(), ty, immediate: None, is_read_only: false });
     }
     Ok(params)
 }

@@ -14,18 +14,28 @@ pub enum Space {
     Shared,
     Constant,
     Local,
+    /// The shared memory of any block of the cluster.
+    Cluster,
+    /// Blackwell's tensor memory, which has no generic addresses.
+    Tensor,
 }
 
 impl Space {
-    pub const ALL: [Self; 5] = [Self::Generic, Self::Global, Self::Shared, Self::Constant, Self::Local];
+    pub const ALL: [Self; 7] =
+        [Self::Generic, Self::Global, Self::Shared, Self::Constant, Self::Local, Self::Cluster, Self::Tensor];
+
+    /// Whether every GPU and LLVM has it.
+    pub fn is_universal(self) -> bool {
+        self < Self::Cluster
+    }
 
     pub fn name(self) -> &'static str {
-        ["generic", "global", "shared", "constant", "local"][self as usize]
+        ["generic", "global", "shared", "constant", "local", "cluster", "tensor"][self as usize]
     }
 
     /// LLVM's number for it.
     pub fn number(self) -> u32 {
-        [0, 1, 3, 4, 5][self as usize]
+        [0, 1, 3, 4, 5, 7, 6][self as usize]
     }
 
     pub fn from_number(number: u32) -> Option<Self> {
@@ -34,12 +44,12 @@ impl Space {
 
     /// The state space in a PTX opcode.
     pub fn ptx(self) -> &'static str {
-        ["", ".global", ".shared", ".const", ".local"][self as usize]
+        ["", ".global", ".shared", ".const", ".local", ".shared::cluster", ""][self as usize]
     }
 
     /// What a pointer in this space adds to a shim's name.
     pub fn suffix(self) -> &'static str {
-        ["", "_global", "_shared", "_constant", "_local"][self as usize]
+        ["", "_global", "_shared", "_constant", "_local", "_cluster", "_tensor"][self as usize]
     }
 }
 
@@ -124,6 +134,7 @@ impl Type {
         match self {
             Self::Bool => "pred".into(),
             Self::Int { bits, signed: true } => format!("s{bits}"),
+            Self::Pointer { space: Space::Tensor, .. } => "u32".into(),
             Self::Pointer { .. } => "u64".into(),
             _ => self.to_string(),
         }

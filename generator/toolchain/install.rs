@@ -19,11 +19,11 @@ fn specs(kind: ToolKind, version: &str) -> Vec<String> {
         ToolKind::Llvm => vec![format!("libllvm{major}")],
         ToolKind::Compiler(host) => return host.installation().map_or(Vec::new(), |it| it.packages(version)),
         ToolKind::Ptxas => vec!["cuda-nvcc-tools".into()],
-        ToolKind::Clang => vec![format!("clang-{major}")],
+        ToolKind::Cmake => return vec![format!("cmake {version}.*"), "ninja".into()],
         ToolKind::Nvdisasm => vec!["cuda-nvdisasm".into()],
         // actionlint hands the scripts to shellcheck, and passes them unread if it finds none.
         ToolKind::Actionlint => return vec![format!("actionlint {version}.*"), "shellcheck".into()],
-        ToolKind::LlvmTools | ToolKind::CheckJsonschema => vec![kind.name().into()],
+        ToolKind::LlvmTools | ToolKind::CheckJsonschema | ToolKind::Python => vec![kind.name().into()],
     };
     names.into_iter().map(|name| format!("{name} {version}.*")).collect()
 }

@@ -92,7 +92,11 @@ impl Toolbox {
 
     /// The toolchain's two LLVMs, with no options set.
     pub fn compiler(&self, toolchain: &Toolchain, cpu: Cpu) -> Result<Compiler> {
-        Ok(Compiler { front: self.llvm(&toolchain.front)?, backend: self.llvm(&toolchain.backend)?, cpu })
+        let lock = self.lock();
+        let major = |tool: &Tool| lock.llvm(&tool.id()).map(|facts| facts.version.major);
+        let is_backend_older = major(&toolchain.backend) < major(&toolchain.front);
+        let (front, backend) = (self.llvm(&toolchain.front)?, self.llvm(&toolchain.backend)?);
+        Ok(Compiler { front, backend, is_backend_older, cpu })
     }
 
     pub fn ptxas(&self, tool: &Tool) -> Result<Ptxas> {
@@ -117,7 +121,8 @@ impl Toolbox {
             }
             Tool::Path { kind: ToolKind::Compiler(host), .. } => {
                 let program = self.program(tool, host.compiler_name())?;
-                Ok(Digest::of(&(Digest::of_file(&program)?, Digest::of_file(&self.llvm(tool)?.library)?)))
+                let library = tool.has_llvm().then(|| Digest::of_file(&self.llvm(tool)?.library)).transpose()?;
+                Ok(Digest::of(&(Digest::of_file(&program)?, library)))
             }
             _ => Digest::of_file(&self.llvm(tool)?.library),
         }

@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 pub struct Comparison {
     /// Each snapshot that differs, with a unified diff.
     pub mismatches: Vec<(PathBuf, String)>,
+    /// What the snapshots hold for the cells that differ.
+    pub recorded: Vec<CellResult>,
     pub updated: usize,
     /// Shims that were checked without a snapshot.
     pub unrecorded: usize,
@@ -26,7 +28,7 @@ enum Verdict {
     Current,
     Updated,
     Unrecorded,
-    Mismatch(PathBuf, String),
+    Mismatch(PathBuf, String, Vec<CellResult>),
 }
 
 /// Fails the cells that differ, or with `update` records them. Cells that were not run keep what they had.
@@ -59,7 +61,10 @@ pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> R
             Verdict::Current => {}
             Verdict::Updated => comparison.updated += 1,
             Verdict::Unrecorded => comparison.unrecorded += 1,
-            Verdict::Mismatch(path, diff) => comparison.mismatches.push((path, diff)),
+            Verdict::Mismatch(path, diff, recorded) => {
+                comparison.mismatches.push((path, diff));
+                comparison.recorded.extend(recorded);
+            }
         }
     }
     let names: std::collections::HashSet<&str> = catalogue.shims().iter().map(|shim| shim.name.as_str()).collect();
@@ -113,9 +118,14 @@ fn compare_shim(
             verdict = Verdict::Updated;
         }
     }
-    let mut differs = false;
+    let (mut differs, mut earlier) = (false, Vec::new());
     for (result, (place, cell)) in results.iter_mut().zip(&cells) {
         if let found @ (None | Some(false)) = recorded.cells.get(place).map(|recorded| recorded == cell) {
+            earlier.extend(recorded.cells.get(place).cloned().map(|(form, text)| CellResult {
+                form,
+                text,
+                ..result.clone()
+            }));
             result.fail(if found.is_some() { DIFFERS } else { UNRECORDED }.to_owned());
             differs = true;
         }
@@ -129,7 +139,7 @@ fn compare_shim(
         let before = if recorded.cells.is_empty() { String::new() } else { recorded.contents() };
         let after = with_results(&recorded).contents();
         let diff = similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(4).to_string();
-        verdict = Verdict::Mismatch(path, diff);
+        verdict = Verdict::Mismatch(path, diff, earlier);
     }
     Ok(verdict)
 }

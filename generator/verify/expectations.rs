@@ -7,7 +7,9 @@ use crate::spec::{Case, Lowering};
 
 /// One sentence for each thing that is wrong.
 pub fn problems(cell: &Cell, kernels: &[Kernel], module: &Listing) -> Vec<String> {
-    let externs = module.extern_functions().into_iter();
+    let mut own_cases = cell.shim.variants.iter().flat_map(|it| &it.lowerings).flat_map(|lowering| &lowering.cases);
+    let may_call = own_cases.any(expects_call);
+    let externs = module.extern_functions().into_iter().filter(|_| !may_call);
     let mut problems: Vec<String> = externs.map(|name| format!("calls the external function `{name}`")).collect();
     let instructions = |kernel: &Kernel| Some(module.function(&kernel.name)?.instructions().collect::<Vec<_>>());
     for kernel in kernels {
@@ -31,6 +33,11 @@ pub fn problems(cell: &Cell, kernels: &[Kernel], module: &Listing) -> Vec<String
     problems
 }
 
+/// Only the device runtime's functions can be meant, since ptxas resolves no other.
+fn expects_call(case: &Case) -> bool {
+    case.expectations.expect.iter().any(|pattern| pattern.starts_with("call"))
+}
+
 /// A kernel with run-time immediates must reach every case.
 fn cases<'a>(lowering: &'a Lowering, kernel: &Kernel) -> &'a [Case] {
     kernel.combination.map_or(&lowering.cases, |index| &lowering.cases[index..=index])
@@ -42,7 +49,7 @@ fn plain_problems(cell: &Cell, cases: &[Case], instructions: &[&Instruction]) ->
     if !cell.shim.effects.noreturn && count_matches("trap", instructions) > 0 {
         problems.push("traps at run time".to_owned());
     }
-    if count_matches("call", instructions) > 0 {
+    if count_matches("call", instructions) > 0 && !cases.iter().any(expects_call) {
         problems.push("makes a call, where the shim should be inlined".to_owned());
     }
     problems

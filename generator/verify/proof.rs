@@ -111,7 +111,9 @@ struct Draft {
 impl Proof {
     fn applies_to(&self, context: &Context) -> bool {
         let Reproducer { host, path, requires, .. } = &self.reproducer;
-        (host.is_none() || context.toolchain.host.compiles(path)) && requires.holds(context)
+        let is_readable =
+            if host.is_none() { context.toolchain.front.has_llvm() } else { context.toolchain.host.compiles(path) };
+        is_readable && requires.holds(context)
     }
 
     fn prove(&self, toolbox: &Toolbox, context: &Context, assembly: Assembly) -> Result<Draft> {

@@ -106,26 +106,26 @@ impl<'a> Runner<'a> {
         let settled: Vec<Option<CellResult>> = cells.iter().map(|cell| without_compiling(cell)).collect();
         let lowered = Vec::from_iter(cells.iter().zip(&settled).filter(|(_, it)| it.is_none()).map(|(cell, _)| *cell));
         bar.inc((cells.len() - lowered.len()) as u64);
-        let compiled = hosts::of(toolchain).compile_cells(Workload {
+        let work = Workload {
             toolbox: self.toolbox,
             dispatcher: self.dispatcher,
             contexts,
             cells: &lowered,
             sabotage: self.options.sabotage,
             tick: &|| bar.inc(1),
-        })?;
+        };
+        let compiled = hosts::of(toolchain).compile_cells(work)?;
         let mut checked: Vec<Checked> =
             lowered.par_iter().zip(compiled).map(|(cell, ptx)| check(cell, ptx)).collect::<Result<_>>()?;
-        let is_sound = |(_, checked): &(_, &mut Checked)| checked.result.has_text() && self.options.sabotage.is_none();
-        let (sound, results): (Vec<&Cell>, Vec<_>) = lowered.iter().copied().zip(&mut checked).filter(is_sound).unzip();
-        for (checked, problems) in
-            results.into_iter().zip(hostile::problems(self.toolbox, self.dispatcher.catalogue, &sound)?)
-        {
-            problems.into_iter().for_each(|problem| checked.result.fail(problem));
-        }
-
         let submissions = Vec::from_iter(checked.iter().map(|checked| checked.submission.as_slice()));
         let complaints = assembler.assemble(self.toolbox, &toolchain.ptxas, &submissions)?;
+        bar.finish_and_clear();
+
+        let is_sound = |(_, checked): &(_, &mut Checked)| checked.result.has_text() && self.options.sabotage.is_none();
+        let (sound, results): (Vec<&Cell>, Vec<_>) = lowered.iter().copied().zip(&mut checked).filter(is_sound).unzip();
+        for (checked, problems) in results.into_iter().zip(hostile::problems(Workload { cells: &sound, ..work })?) {
+            problems.into_iter().for_each(|problem| checked.result.fail(problem));
+        }
         let mut results = checked.into_iter().zip(complaints).map(|(Checked { mut result, .. }, complaint)| {
             complaint.into_iter().for_each(|complaint| result.fail(complaint));
             result
@@ -163,7 +163,8 @@ fn check(cell: &Cell, compiled: Compiled) -> Result<Checked> {
     let body = match ptx::independent_kernels(&emitted) {
         Some(texts) => {
             let plain = kernels.iter().filter(|kernel| kernel.shape == Shape::Plain);
-            plain.filter_map(|kernel| texts.get(kernel.name.as_str()).copied()).collect()
+            let plain: String = plain.filter_map(|kernel| texts.get(kernel.name.as_str()).copied()).collect();
+            ptx::declarations_for(&plain) + &plain
         }
         None => ptx::split_header(&emitted).1.to_owned(),
     };

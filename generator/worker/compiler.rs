@@ -6,13 +6,14 @@ use super::{Cpu, Failure, Llvm, RemoteModule};
 pub struct Compiler {
     pub front: Llvm,
     pub backend: Llvm,
+    pub is_backend_older: bool,
     pub cpu: Cpu,
 }
 
 impl Compiler {
     /// With one LLVM in both roles.
     pub fn of(llvm: Llvm, cpu: Cpu) -> Self {
-        Self { front: llvm.clone(), backend: llvm, cpu }
+        Self { front: llvm.clone(), backend: llvm, is_backend_older: false, cpu }
     }
 
     /// What plain `opt` and `llc` make of text or bitcode.
@@ -42,6 +43,13 @@ impl Compiler {
 
     /// The same for a module that is already optimised and verified.
     pub fn emit_bitcode(&self, bitcode: &[u8]) -> Result<String, Failure> {
-        self.backend.load("the optimised module", bitcode, self.cpu)?.emit_ptx()
+        const NAME: &str = "the optimised module";
+        if !self.is_backend_older {
+            return self.backend.load(NAME, bitcode, self.cpu)?.emit_ptx();
+        }
+        let adopted = self.backend.adopt(NAME, &mut self.front.load(NAME, bitcode, self.cpu)?, |text| text);
+        let mut module = adopted.map_err(|obstacle| obstacle.failure)?.module;
+        module.verify()?;
+        module.emit_ptx()
     }
 }

@@ -37,6 +37,13 @@ impl Failure {
         })
     }
 
+    /// The line and column of a syntax error in the module of that name, both from 1.
+    pub fn position_in(&self, name: &str) -> Option<(usize, usize)> {
+        let Self::Rejected(message) = self else { return None };
+        let mut numbers = message.strip_prefix(name)?.strip_prefix(':')?.split(':').map(|number| number.parse().ok());
+        Some((numbers.next()??, numbers.next()??))
+    }
+
     /// Whether the same request would fail again, so that the failure may be recorded as a fact.
     pub fn is_deterministic(&self) -> bool {
         matches!(self, Self::Rejected(_) | Self::Crashed(_))

@@ -2,6 +2,7 @@
 
 mod compiler;
 mod failure;
+mod handover;
 mod pool;
 mod protocol;
 mod remote;
@@ -12,6 +13,7 @@ mod tests;
 
 pub use compiler::Compiler;
 pub use failure::Failure;
+pub use handover::Obstacle;
 pub use pool::{Llvm, Pool};
 pub use protocol::{Cpu, TYPED_POINTERS};
 pub use remote::RemoteModule;

@@ -40,9 +40,12 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub enum Operation {
     Triple,
+    Provenance,
     DataLayout,
     Link { name: String, source: ByteBuf },
     LinkNeeded(Vec<(String, ByteBuf)>),
+    StripDebugInformation,
+    InternaliseHidden,
     Undefined,
     HasInlineAssembly,
     Upgrades(ByteBuf),

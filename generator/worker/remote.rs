@@ -4,6 +4,7 @@ use super::pool::Lease;
 use super::protocol::{Operation, Request};
 use super::{Cpu, Failure, Llvm};
 use crate::conservative::Form;
+use crate::dialect::Provenance;
 use crate::passes::calls::{CallSite, Declaration, Substitute};
 use crate::repair;
 use crate::spec::Sm;
@@ -16,7 +17,7 @@ type Answer<T = ()> = Result<T, Failure>;
 /// The methods are documented where the worker runs them, in `llvm`, `passes` and `repair`.
 pub struct RemoteModule {
     lease: Lease,
-    cpu: Cpu,
+    pub(super) cpu: Cpu,
 }
 
 impl RemoteModule {
@@ -34,6 +35,23 @@ impl RemoteModule {
 
     pub fn triple(&mut self) -> Answer<String> {
         self.ask(Operation::Triple)
+    }
+
+    pub fn provenance(&mut self) -> Answer<Provenance> {
+        self.ask(Operation::Provenance)
+    }
+
+    /// Drops variables and types from the debug information.
+    pub fn keep_only_line_tables(&mut self) -> Answer {
+        self.run_passes("strip-nonlinetable-debuginfo")
+    }
+
+    pub fn strip_debug_information(&mut self) -> Answer {
+        self.ask(Operation::StripDebugInformation)
+    }
+
+    pub fn internalise_hidden(&mut self) -> Answer {
+        self.ask(Operation::InternaliseHidden)
     }
 
     pub fn data_layout(&mut self) -> Answer<String> {

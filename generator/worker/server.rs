@@ -4,7 +4,7 @@ use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS};
 use crate::base::cache::{Cache, Digest};
 use crate::conservative;
 use crate::llvm::{self, Context, LoadedModule, Machine};
-use crate::passes::{calls, culprit, inline, reflect, revert, upgrade};
+use crate::passes::{calls, culprit, inline, provenance, reflect, revert, upgrade};
 use crate::repair;
 use serde::Serialize;
 use serde_bytes::ByteBuf;
@@ -90,12 +90,21 @@ pub fn serve(library: &Path, options: &[String], cache: Option<Cache>) -> io::Re
 fn perform(module: &mut LoadedModule, operation: &Operation, channel: &mut Channel) -> io::Result<()> {
     match operation {
         Operation::Triple => channel.answer(Ok(module.triple())),
+        Operation::Provenance => channel.answer(Ok(provenance::of(module))),
         Operation::DataLayout => channel.answer(Ok(module.data_layout())),
         Operation::Link { name, source } => channel.answer(module.link(name, &repair::hide_markers(source))),
         Operation::LinkNeeded(libraries) => {
             let sources: Vec<_> =
                 libraries.iter().map(|(name, source)| (name.as_str(), repair::hide_markers(source))).collect();
             channel.answer(module.link_needed(&sources))
+        }
+        Operation::StripDebugInformation => {
+            module.strip_debug_information();
+            channel.answer(Ok(()))
+        }
+        Operation::InternaliseHidden => {
+            module.internalise_hidden();
+            channel.answer(Ok(()))
         }
         Operation::Undefined => {
             let declared = module.functions().into_iter().filter(|function| function.is_declaration());

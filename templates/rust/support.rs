@@ -30,6 +30,18 @@ pub(crate) mod space {
         "shared": to_shared, from_shared;
         "const": to_constant, from_constant;
         "local": to_local, from_local;
+        "shared::cluster": to_cluster, from_cluster;
+    }
+
+    /// Tensor memory has no generic addresses, so a pointer holds the address as it is.
+    #[inline(always)]
+    pub fn to_tensor(pointer: *mut u8) -> u64 {
+        pointer as u64
+    }
+
+    #[inline(always)]
+    pub fn from_tensor(address: u64) -> *mut u8 {
+        address as *mut u8
     }
 }
 

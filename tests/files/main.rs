@@ -1,6 +1,6 @@
 //! Each `.ll` file below this folder is a test, whose comments say what to run and what to expect.
 //!
-//! docs/contributing.md has the directives. `cargo test --test files -- repairs/atomic` runs some of the files.
+//! docs/development.md has the directives. `cargo test --test files -- repairs/atomic` runs some of the files.
 
 mod script;
 #[path = "../support/mod.rs"]

@@ -28,7 +28,7 @@ fn explain_says_why_each_lowering_lost() {
 #[test]
 fn explain_blames_the_host_and_not_llvm_for_a_type_that_the_host_lacks() {
     let explained = run(&["explain", "mbarrier_init", "--toolchain", "rust-1.96", "--sm", "90"]).passes();
-    explained.prints(&["Rust lacks its types, so its PTX is written inline"]);
+    explained.prints(&["Rust cannot call it, so its PTX is written inline"]);
 }
 
 fn with_lowerings(lowerings: &str) -> Project {

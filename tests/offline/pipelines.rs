@@ -24,7 +24,9 @@ fn a_forks_pull_request_gets_no_secret_no_write_access_and_no_gpu() {
 #[test]
 fn the_check_of_generated_files_can_fail_whether_or_not_they_are_committed() {
     let project = Project::with_llvm(&[22], &["sm_80"]).file(".gitignore", "generated\n").file("shims/own.toml", SHIM);
-    let workflow: Value = serde_yaml::from_str(&project.run(&["ci", "github"]).passes().stdout).unwrap();
+    project.run(&["ci", "github"]).exits(2).complains(&["in no registry", "--install-from"]);
+    let workflow: Value =
+        serde_yaml::from_str(&project.run(&["ci", "github", "--install-from=ptxshim"]).passes().stdout).unwrap();
     let check = || {
         project.commit();
         shell(&project, script(&workflow, "generated"), &[])

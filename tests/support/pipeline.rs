@@ -17,7 +17,8 @@ pub fn project() -> Project {
 }
 
 pub fn ptxshim(project: &Project, args: &[&str]) -> Run {
-    project.run(&[args, &["--matrix", MATRIX]].concat())
+    let source: &[&str] = if args[0] == "ci" { &["--install-from", "tools/ptxshim"] } else { &[] };
+    project.run(&[args, source, &["--matrix", MATRIX]].concat())
 }
 
 pub fn pipeline(project: &Project, args: &[&str]) -> Value {

@@ -5,10 +5,12 @@ use super::kernels;
 use super::module::{self, Calls, Contents};
 use super::runner::{Runner, Script};
 use crate::base::error::Result;
-use crate::cell::{self, Cell, Compiled, Sabotage, Workload};
+use crate::cell::compile::compile_for_each;
+use crate::cell::{Cell, Compiled, Sabotage, Workload};
 use crate::dispatch::Context;
 use crate::emit::kernels::Kernel;
 use crate::spec::Shim;
+use crate::toolchain::Toolbox;
 use crate::worker::Failure;
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -27,12 +29,13 @@ pub fn compile(work: Workload) -> Result<Vec<Compiled>> {
     let share = groups.len().div_ceil(rayon::current_num_threads()).max(SHIMS_PER_PROCESS);
     let emitted: Vec<_> = groups.par_chunks(share).map(|groups| run_julia(work, groups)).collect::<Result<_>>()?;
     let jobs = groups.iter().zip(emitted.iter().flatten());
-    let jobs: Vec<_> = jobs.flat_map(|(group, ir)| group.cells.iter().map(move |cell| (group, ir, cell))).collect();
-    let finish = |(group, ir, cell): (&ShimCells, &Result<String, String>, &&Cell)| {
-        let source = group.for_cell(ir.as_ref().map_err(|why| Failure::Rejected(why.clone()))?, cell);
-        cell::compile::compile(work.toolbox, &cell.context.with_usable_optimiser(), &cell.shim.name, &source)
+    let jobs =
+        jobs.flat_map(|(group, ir)| group.cells.chunk_by(|a, b| a.has_source_of(b)).map(move |it| (group, ir, it)));
+    let finish = |(group, ir, cells): (&ShimCells, &Result<String, String>, &[&Cell])| match ir {
+        Ok(ir) => group.finish(work.toolbox, ir, cells),
+        Err(why) => vec![Err(Failure::Rejected(why.clone())); cells.len()],
     };
-    Ok(jobs.into_par_iter().map(finish).inspect(|_| (work.tick)()).collect())
+    Ok(Vec::from_iter(jobs).into_par_iter().flat_map_iter(finish).inspect(|_| (work.tick)()).collect())
 }
 
 fn run_julia(work: Workload, groups: &[ShimCells]) -> Result<Vec<Result<String, String>>> {
@@ -64,6 +67,14 @@ impl<'a> ShimCells<'a> {
         let kernels: IndexMap<String, Kernel> =
             cells.iter().flat_map(|cell| cell.kernels()).map(|kernel| (kernel.name.clone(), kernel)).collect();
         Self { cells, kernels: kernels.into_values().collect() }
+    }
+
+    /// `cells` have one lowering. Its guard is a range of targets, so optimising for both ends tests the guard.
+    fn finish(&self, toolbox: &Toolbox, ir: &str, cells: &[&Cell]) -> Vec<Compiled> {
+        let sources =
+            Vec::from_iter(cells.iter().map(|it| (it.context.with_usable_optimiser(), self.for_cell(ir, it))));
+        let sources = Vec::from_iter(sources.iter().map(|(context, source)| (context, source.as_str())));
+        compile_for_each(toolbox, &cells[0].shim.name, &sources)
     }
 
     /// Without the kernels of variants that this target refuses.

@@ -11,7 +11,7 @@ use crate::hosts::{Host, OutputFolder};
 use crate::lower::FrontEnd;
 use crate::measure::{Grid, measure_calls, version_after};
 use crate::spec::layout::{Extent, Type};
-use crate::spec::{HostRef, Installation, Tool, Toolchain};
+use crate::spec::{Catalogue, HostRef, Installation, Tool, Toolchain};
 use crate::toolchain::Toolbox;
 use semver::Version;
 use std::path::{Path, PathBuf};
@@ -19,9 +19,9 @@ use std::time::Duration;
 
 impl Host for JuliaHost {
     /// One file serves every Julia and target, so it is whole whatever was chosen.
-    fn generate(&self, toolbox: &Toolbox, _: &Grid) -> Result<Vec<GeneratedFile>> {
+    fn generate(&self, toolbox: &Toolbox, catalogue: &Catalogue, _: &Grid) -> Result<Vec<GeneratedFile>> {
         let (contexts, project) = (&all_contexts(toolbox)?, &toolbox.project);
-        let dispatcher = Dispatcher { catalogue: project.catalogue()?, lock: &toolbox.lock() };
+        let dispatcher = Dispatcher { catalogue, lock: &toolbox.lock() };
         let shims = &Vec::from_iter(dispatcher.catalogue.shims());
         let reverts = &Vec::from_iter(project.reverts()?.iter().filter(|revert| revert.is_enabled));
         Ok(vec![module::write(dispatcher, &Contents { contexts, shims, reverts, calls: Calls::Measured })?])
@@ -60,7 +60,7 @@ fn all_contexts(toolbox: &Toolbox) -> Result<Vec<Context>> {
     let (matrix, catalogue) = (&toolbox.project.matrix, toolbox.project.catalogue()?);
     let rank = |toolchain: &Toolchain| {
         let is_julia = toolchain.host == &JuliaHost as HostRef;
-        (is_julia, is_julia || toolchain.is_pinned())
+        (is_julia, is_julia || toolchain.is_pinned(), toolchain.front.has_llvm())
     };
     let best = matrix.toolchains.iter().map(rank).max();
     let toolchains = matrix.toolchains.iter().filter(|toolchain| Some(rank(toolchain)) == best);

@@ -8,8 +8,8 @@ use super::targets::{Tier, tiers};
 use crate::base::error::Result;
 use crate::base::text;
 use crate::dispatch::{CallForm, Context, Dispatcher, Outcome, Route};
+use crate::emit::cases;
 use crate::spec::{Effects, Param, PtxVersion, Shim, Variant};
-use indexmap::IndexMap;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -110,33 +110,12 @@ impl Method<'_> {
     }
 }
 
-/// Tests only the immediates that the code depends on. The largest values come last, since they saturate.
 fn choose_case(variant: &Variant, codes: &[String]) -> String {
-    let immediates: Vec<&Param> = variant.immediates().map(|(param, _)| param).collect();
-    let condition = |tested: &[usize], combination: &[u32]| {
-        let equal = |index: &usize| {
-            format!(
-                "{} == {}",
-                syntax::name(&immediates[*index].name),
-                syntax::immediate(immediates[*index], combination[*index])
-            )
+    let arm = |(values, code): cases::Case<String>| {
+        let equal = |(param, _, value): (&Param, _, u32)| {
+            format!("{} == {}", syntax::name(&param.name), syntax::immediate(param, value))
         };
-        itertools::join(tested.iter().map(equal), " && ")
+        (itertools::join(values.into_iter().map(equal), " && "), code.clone())
     };
-    let by_condition = |tested: &[usize]| {
-        let mut arms: IndexMap<String, &String> = IndexMap::new();
-        let mut cases = variant.combinations.iter().zip(codes);
-        let is_decisive =
-            cases.all(|(combination, code)| *arms.entry(condition(tested, combination)).or_insert(code) == code);
-        is_decisive.then_some(arms)
-    };
-    let mut tested: Vec<usize> = (0..immediates.len()).collect();
-    for spare in 0..immediates.len() {
-        let fewer: Vec<usize> = tested.iter().copied().filter(|index| *index != spare).collect();
-        if by_condition(&fewer).is_some() {
-            tested = fewer;
-        }
-    }
-    let arms = by_condition(&tested).expect("only spare immediates were dropped");
-    syntax::choose("if", &arms.into_iter().map(|(condition, code)| (condition, code.clone())).collect::<Vec<_>>())
+    syntax::choose("if", &Vec::from_iter(cases::distinct(variant, codes).into_iter().map(arm)))
 }

@@ -36,13 +36,14 @@ static PROFILE: Profile = Profile {
     language: "julia",
     title: "Julia",
     program: Some("julia"),
+    has_llvm: true,
     emits_ptx: false,
     // CUDA.jl has an external back end only from 6.2.
     may_ignore_backend: true,
     // An older Julia than 1.7 is an error as soon as it is asked for its version.
     oldest_version: None,
     last_typed_pointers: Some(16),
-    source_files: Some(SourceFiles { extension: "jl", namespace: "PTXShims" }),
+    source_files: Some(SourceFiles { title: "Julia", extension: "jl", namespace: "PTXShims" }),
 };
 
 impl HostSpec for JuliaHost {

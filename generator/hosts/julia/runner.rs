@@ -13,6 +13,9 @@ use std::time::Duration;
 /// Below `templates/`.
 const DRIVER_FOLDER: &str = "julia/driver/";
 
+/// From this many scripts, specialising Julia's compiler for the device takes less time than it saves.
+const SCRIPTS_WORTH_COMPILING: usize = 200;
+
 pub struct Runner {
     pub path: PathBuf,
     /// For its start, and again for each script.
@@ -83,8 +86,9 @@ impl Runner {
             let pending = &scripts[compiled.len()..];
             let folder = driver_folder(shims, pending)?;
             let (driver, seconds) = (folder.path().join("main.jl"), self.timeout.as_secs().to_string());
-            let output =
-                self.run(self.command().arg(driver).arg(seconds).args(pending.iter().map(|script| script.name)))?;
+            let mut command = self.command();
+            command.args((pending.len() >= SCRIPTS_WORTH_COMPILING).then_some("--compile=yes"));
+            let output = self.run(command.arg(driver).arg(seconds).args(pending.iter().map(|script| script.name)))?;
             let answers: Vec<_> = (1..=pending.len()).map_while(|number| answer(folder.path(), number)).collect();
             let blamed = if answers.is_empty() { pending.len() } else { usize::from(answers.len() < pending.len()) };
             compiled.extend(answers);

@@ -16,14 +16,14 @@ use crate::toolchain::Toolbox;
 use rayon::prelude::*;
 
 impl Host for LlvmHost {
-    fn generate(&self, toolbox: &Toolbox, chosen: &Grid) -> Result<Vec<GeneratedFile>> {
+    fn generate(&self, toolbox: &Toolbox, catalogue: &Catalogue, chosen: &Grid) -> Result<Vec<GeneratedFile>> {
         let mut scripts = Vec::new();
         for context in &chosen.contexts {
             let recipe = lower::recipe(toolbox, context, &lower::Job::new("", b""))?;
             let pipeline = lower::reverted_pipeline(toolbox, context, &recipe, lower::DEFAULT_PASSES)?;
             scripts.extend(reverts::files(&recipe, context, &pipeline));
         }
-        let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &toolbox.lock() };
+        let dispatcher = Dispatcher { catalogue, lock: &toolbox.lock() };
         let libraries = chosen.contexts.par_iter().with_max_len(1).map(|context| library::library(dispatcher, context));
         libraries.chain(scripts.into_par_iter().map(Ok)).collect()
     }
@@ -38,7 +38,8 @@ impl Host for LlvmHost {
     fn compile_cells(&self, work: Workload) -> Result<Vec<Compiled>> {
         let compile = |cells: &[&Cell], contexts: &[&Context]| {
             let source = library::test_module(work.dispatcher.catalogue, cells, work.sabotage);
-            compile_for_each(work.toolbox, contexts, &cells[0].shim.name, &source)
+            let sources = Vec::from_iter(contexts.iter().map(|context| (*context, source.as_str())));
+            compile_for_each(work.toolbox, &cells[0].shim.name, &sources)
         };
         let groups = Vec::from_iter(work.cells.chunk_by(|a, b| a.has_source_of(b)));
         // Enough modules to keep every thread busy. Past 64 cells in one, LLVM is no quicker for each.

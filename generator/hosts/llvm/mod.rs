@@ -16,6 +16,7 @@ static PROFILE: Profile = Profile {
     language: "llvm",
     title: "LLVM",
     program: None,
+    has_llvm: true,
     emits_ptx: false,
     may_ignore_backend: false,
     oldest_version: None,

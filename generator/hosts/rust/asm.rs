@@ -5,6 +5,7 @@ use super::instruction::pointer_at;
 use super::translator::Translator;
 use super::unformatted;
 use super::value::{Result, Ty, Value, group};
+use crate::ir;
 use crate::spec::{Effects, Invocation};
 
 /// What an operand's number stands for in the template.
@@ -119,29 +120,14 @@ fn statement(ptx: &str, slots: &[Slot], effects: Effects) -> Result<String> {
     })
 }
 
-/// Rewrites LLVM's `$0`, `${0}` and `$$`.
 fn template(ptx: &str, slots: &[Slot]) -> Result<String> {
-    let (mut template, mut rest) = (String::new(), ptx);
-    while let Some((before, after)) = rest.split_once('$') {
-        template += &unformatted(before);
-        if let Some(after) = after.strip_prefix('$') {
-            template.push('$');
-            rest = after;
-            continue;
-        }
-        let (number, after) = match after.strip_prefix('{').and_then(|inner| inner.split_once('}')) {
-            Some(parts) => parts,
-            None => after.split_at(after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len())),
-        };
-        let index = number.parse::<usize>().ok().filter(|index| *index < slots.len());
-        let index = index.ok_or_else(|| format!("`asm!` has no operand for `${number}` in `{ptx}`"))?;
-        template += &match &slots[index] {
+    let operand = |index: usize| {
+        Some(match slots.get(index)? {
             Slot::Constant(text) => text.clone(),
             Slot::Register { .. } => format!("{{{}}}", slots[..index].iter().filter_map(Slot::operand).count()),
-        };
-        rest = after;
-    }
-    Ok(template + &unformatted(rest))
+        })
+    };
+    ir::replace_asm_operands(ptx, operand, unformatted)
 }
 
 impl Slot {

@@ -1,9 +1,10 @@
 //! A body's structured control flow as `if`, `match`, `loop` and labelled blocks. A phi is a value of one of those.
 
 use super::boundary;
-use super::code::{Code, braced};
+use super::code::Code;
 use super::translator::Translator;
 use super::value::{Names, Result, group};
+use crate::emit::braced;
 use crate::ir::{self, BlockId, Edge, Label, LocalId, Node, Op, Route};
 use itertools::Itertools;
 use std::collections::{HashMap, HashSet};

@@ -1,13 +1,14 @@
 //! The types of a shim's Rust signature, and the casts between them and the types inside a body.
 
-use super::value::{Ty, Value, group, tuple, unreserved};
+use super::value::{Rust, Ty, Value, group, tuple};
+use crate::emit::names::Keywords;
 use crate::spec::{Effects, SYMBOL_PREFIX, Shim, Space, Type, Variant};
 
 /// What a function whose immediates are run-time values adds to its name.
 pub const RUN_TIME_SUFFIX: &str = "_dynamic";
 
 pub fn function_name(variant: &Variant, suffix: &str) -> String {
-    unreserved(&format!("{}{suffix}", &variant.symbol[SYMBOL_PREFIX.len()..]))
+    Rust::unreserved(&format!("{}{suffix}", &variant.symbol[SYMBOL_PREFIX.len()..]))
 }
 
 /// A shim is safe unless its caller must vouch for an address, or for which threads arrive.

@@ -4,7 +4,8 @@ use super::RustHost;
 use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::code::Code;
 use super::translator::Translator;
-use super::value::{Result, Ty, Value, camel_case, identifier, tuple};
+use super::value::{Result, Rust, Ty, Value, tuple};
+use crate::emit::names::{Keywords, camel_case};
 use crate::spec::{Callee, HostSpec, Invocation};
 use std::collections::BTreeMap;
 
@@ -40,7 +41,7 @@ impl Translator<'_> {
     }
 
     fn intrinsic(&mut self, name: &str, invocation: &Invocation, operands: &[Value], code: &mut Code) -> Result<()> {
-        let (function, returns) = (identifier(&name["llvm.".len()..]), Ty::of(&(&invocation.returns).into())?);
+        let (function, returns) = (Rust::identifier(&name["llvm.".len()..]), Ty::of(&(&invocation.returns).into())?);
         if !invocation.call().is_some_and(|call| RustHost.can_call(&call)) {
             return Err(format!("Rust has no types for the signature of `{name}`"));
         }

@@ -1,7 +1,5 @@
 //! A Rust block under construction.
 
-use crate::base::text;
-
 #[derive(Default)]
 pub struct Code {
     /// Each expression, with the pattern that a `let` binds it to.
@@ -36,9 +34,4 @@ impl Code {
         });
         itertools::join(lines.chain(tail), "\n")
     }
-}
-
-/// Puts lines between braces.
-pub fn braced(lines: &str) -> String {
-    if lines.is_empty() { "{}".to_owned() } else { format!("{{\n{}\n}}", text::indent(lines, "    ")) }
 }

@@ -3,14 +3,17 @@
 use super::blocks;
 use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::call::Intrinsics;
-use super::code::{Code, braced};
+use super::code::Code;
 use super::translator::Translator;
 use super::unformatted;
-use super::value::{Names, Result, camel_case, group};
+use super::value::{Names, Result, group};
 use crate::dispatch::Choice;
+use crate::emit::braced;
 use crate::emit::comment;
+use crate::emit::names::camel_case;
 use crate::spec::{Body, Callee, Catalogue, Immediate, LoweringKind, Param, Shim, Space, Variant};
 use indexmap::{IndexMap, IndexSet};
+use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Function {
@@ -29,7 +32,16 @@ struct Signature<'a> {
     names: Names,
 }
 
-pub fn lowered(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Choice) -> Result<Function> {
+/// The error completes "`SHIM` …".
+pub fn lowered(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Choice) -> Result<Arc<Function>> {
+    catalogue.memos.of_choice(variant, choice, || {
+        translate(catalogue, shim, variant, choice)
+            .map(Arc::new)
+            .map_err(|why| format!("cannot be written in Rust: {why}"))
+    })
+}
+
+fn translate(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Choice) -> Result<Function> {
     let bodies = choice.bodies(variant);
     let mut calls = bodies.iter().flat_map(Body::invocations);
     let is_pinned = calls.any(|call| call.effects.convergent && matches!(call.callee, Callee::Asm { .. }));
@@ -165,7 +177,7 @@ impl Signature<'_> {
     fn assertions(&self) -> Vec<String> {
         let assertion = |(param, rule): (&Param, &Immediate)| {
             let name = self.name_of(param);
-            let range = match (rule.power_of_two, rule.saturate, rule.min) {
+            let range = match (rule.power_of_two || rule.multiple_of > 1, rule.saturate, rule.min) {
                 (false, true, 0) => None,
                 (false, true, min) => Some(format!("{min}..")),
                 (false, false, min) => Some(format!("{min}..={}", rule.max)),

@@ -10,7 +10,7 @@ use crate::hosts::{Host, OutputFolder};
 use crate::lower::FrontEnd;
 use crate::measure::{Grid, version_after};
 use crate::spec::layout::{Extent, Type};
-use crate::spec::{Installation, Package, Tool};
+use crate::spec::{Catalogue, Installation, Package, Tool};
 use crate::toolchain::{Toolbox, locate};
 use rayon::prelude::*;
 use semver::Version;
@@ -20,8 +20,8 @@ use std::time::Duration;
 const FOLDER: &str = "rust";
 
 impl Host for RustHost {
-    fn generate(&self, toolbox: &Toolbox, chosen: &Grid) -> Result<Vec<GeneratedFile>> {
-        let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &toolbox.lock() };
+    fn generate(&self, toolbox: &Toolbox, catalogue: &Catalogue, chosen: &Grid) -> Result<Vec<GeneratedFile>> {
+        let dispatcher = Dispatcher { catalogue, lock: &toolbox.lock() };
         let libraries = chosen.contexts.par_iter().with_max_len(1).map(|context| library(dispatcher, context));
         let mut files: Vec<GeneratedFile> = libraries.collect::<Result<_>>()?;
         if !chosen.toolchains.is_empty() {
@@ -47,7 +47,7 @@ impl Host for RustHost {
     }
 
     fn front_end(&self) -> Option<&'static dyn FrontEnd> {
-        None
+        Some(&RustHost)
     }
 
     #[cfg(test)]
@@ -85,6 +85,14 @@ impl Installation for RustHost {
     /// The path may lead to rustup's proxy.
     fn prefix_of(&self, path: &Path) -> Result<PathBuf> {
         locate::rust_sysroot(&locate::program(path, "rustc")?)
+    }
+
+    fn version_in(&self, identities: &[String]) -> Option<Version> {
+        identities.iter().find_map(|identity| version_after(identity, "rustc version "))
+    }
+
+    fn runtime_libraries(&self, prefix: &Path) -> Result<Vec<PathBuf>> {
+        Rustc { sysroot: prefix.to_owned(), timeout: None }.runtime_libraries()
     }
 
     fn version(&self, prefix: &Path, timeout: Duration) -> Result<Version> {

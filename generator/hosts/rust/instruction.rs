@@ -1,8 +1,8 @@
 //! One instruction, other than a call or a branch, as a Rust expression.
 
-use super::code::braced;
 use super::translator::Translator;
 use super::value::{Result, Ty, Value, tuple};
+use crate::emit::braced;
 use crate::ir::{Access, BinaryOp, CastOp, Flag, FloatPredicate, Instruction, IntPredicate, Op, Operand, Type};
 use crate::spec::Space;
 

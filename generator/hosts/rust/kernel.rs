@@ -1,8 +1,9 @@
 //! The kernels that `test` compiles, as a user would write them in Rust.
 
 use super::boundary::{self, RUN_TIME_SUFFIX};
-use super::code::{Code, braced};
+use super::code::Code;
 use super::flags::FEATURES;
+use crate::emit::braced;
 use crate::emit::kernels::{Kernel, Shape};
 use crate::spec::{Space, Type};
 

@@ -9,6 +9,8 @@ mod call;
 mod cells;
 mod code;
 mod flags;
+#[cfg(feature = "cli")]
+mod front_end;
 mod function;
 #[cfg(feature = "cli")]
 mod host;
@@ -22,11 +24,10 @@ mod module;
 mod rustc;
 #[cfg(test)]
 mod tests;
-mod translations;
 mod translator;
 mod value;
 
-use crate::spec::{Call, Catalogue, Choice, HostSpec, IrType, Profile, PtxVersion, Shim, Variant};
+use crate::spec::{Call, Catalogue, Choice, HostSpec, IrType, Profile, PtxVersion, Shim, SourceFiles, Variant};
 use semver::Version;
 
 pub struct RustHost;
@@ -36,11 +37,12 @@ static PROFILE: Profile = Profile {
     language: "rust",
     title: "Rust",
     program: Some("rustc"),
+    has_llvm: true,
     emits_ptx: true,
     may_ignore_backend: false,
     oldest_version: Some(Version::new(1, 85, 0)),
     last_typed_pointers: None,
-    source_files: None,
+    source_files: Some(SourceFiles { title: "Rust", extension: "rs", namespace: "ptxshim" }),
 };
 
 /// The first PTX version with `activemask`, which keeps convergent inline PTX in its place.
@@ -75,7 +77,7 @@ impl HostSpec for RustHost {
         choice: &Choice,
         ptx: PtxVersion,
     ) -> Result<(), String> {
-        if translations::get(catalogue, shim, variant, choice)?.is_pinned && ptx < PIN_PTX {
+        if function::lowered(catalogue, shim, variant, choice)?.is_pinned && ptx < PIN_PTX {
             return Err(format!(
                 "needs PTX {PIN_PTX} or newer, without which rustc could copy its inline PTX across a branch"
             ));

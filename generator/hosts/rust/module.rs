@@ -1,14 +1,15 @@
 //! The text of the module `ptxshim`. It needs no template engine, which build scripts would have to compile.
 
 use super::call::Declaration;
-use super::code::braced;
 use super::flags::{FEATURES, convergence_flags, target_flags};
 use super::function::{self, Function};
-use super::value::identifier;
-use super::{translations, unformatted};
+use super::unformatted;
+use super::value::Rust;
 use crate::base::error::{Error, Result};
 use crate::dispatch::{Context, Outcome};
 use crate::emit::GENERATED_MARK;
+use crate::emit::braced;
+use crate::emit::names::Keywords;
 use crate::spec::{Catalogue, Shim, Variant};
 use indexmap::IndexMap;
 use std::borrow::Cow;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 
 const LAYOUT_GUARD: &str = include_str!("../../../templates/rust/layout.rs");
 const SUPPORT: &str = include_str!("../../../templates/rust/support.rs");
+const DYNAMIC_SHARED: &str = include_str!("../../../templates/rust/dynamic_shared.rs");
 
 const UNUSED: &str = "// A crate uses few of these items.\n#![allow(dead_code, unused_imports, unused_macros)]";
 const PREAMBLE: &str = "\
@@ -42,7 +44,7 @@ pub fn device_module(
     let mut functions = Vec::new();
     for (shim, variant, outcome) in decided {
         functions.push(match outcome {
-            Outcome::Lowered(choice) => Ok(translations::get(catalogue, shim, variant, choice)
+            Outcome::Lowered(choice) => Ok(function::lowered(catalogue, shim, variant, choice)
                 .map_err(|reason| Error::refusal(format!("`{}` {reason}", shim.name)))?),
             Outcome::Refused { reason, .. } => Err(reason),
         });
@@ -83,7 +85,7 @@ impl<'a> Contents<'a> {
     fn add_choices(&mut self, variant: &Variant) {
         for (param, rule) in variant.immediates() {
             for (value, choice) in rule.choices.iter().enumerate() {
-                let name = identifier(&format!("{}_{choice}", param.name)).to_ascii_uppercase();
+                let name = Rust::identifier(&format!("{}_{choice}", param.name)).to_ascii_uppercase();
                 self.choices.entry(name).or_insert(Some(value)).take_if(|known| *known != value);
             }
         }
@@ -102,7 +104,9 @@ impl<'a> Contents<'a> {
                 .into(),
             )
         }));
+        let has_dynamic_shared = self.functions.iter().any(|text| text.contains("dynamic_shared::"));
         items.extend(self.functions);
+        items.extend(has_dynamic_shared.then(|| DYNAMIC_SHARED.trim_end().into()));
         items.extend([LAYOUT_GUARD, SUPPORT].map(|part| part.trim_end().into()));
         items.extend(ending.map(Cow::Owned));
         format!(

@@ -68,11 +68,33 @@ impl Rustc {
         self.run(|command| command.current_dir(&folder).args(common).arg(format!("--emit={emit}=-")).args(flags))
     }
 
+    fn require_core(&self) -> Result<()> {
+        let advice = format!("it has no `core` for the GPU; run `rustup target add {DEVICE}`");
+        self.device_libraries().is_dir().then_some(()).ok_or_else(|| Error::io("compile with", &self.program(), advice))
+    }
+
+    /// `core`, and the arithmetic routines below it.
+    pub fn runtime_libraries(&self) -> Result<Vec<PathBuf>> {
+        self.require_core()?;
+        let is_wanted = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.ends_with(".rlib") && ["libcore", "libcompiler_builtins"].iter().any(|start| name.starts_with(start))
+        };
+        Ok(files::entries(&self.device_libraries())?.into_iter().filter(is_wanted).collect())
+    }
+
+    /// The whole crate as one module, written for optimisation but not yet optimised.
+    pub fn compile_to_ir(&self, root: &Path, out_dir: &Path, flags: &[String]) -> Result<Compiled> {
+        self.require_core()?;
+        let kind = ["--edition=2021", "--crate-name=kernels", "--crate-type=cdylib", "--target", DEVICE];
+        let code = ["-Copt-level=3", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "--emit=llvm-ir=-", "--out-dir"];
+        self.run(|command| {
+            command.env("OUT_DIR", out_dir).args(kind).args(code).arg(out_dir).args(flags).arg("--").arg(root)
+        })
+    }
+
     pub fn compile_to_ptx(&self, source: &str, flags: &[String]) -> Result<Compiled> {
-        if !self.device_libraries().is_dir() {
-            let advice = format!("it has no `core` for the GPU; run `rustup target add {DEVICE}`");
-            return Err(Error::io("compile with", &self.program(), advice));
-        }
+        self.require_core()?;
         // rustc otherwise accepts invalid IR without a word.
         let device = ["--target", DEVICE, "-Copt-level=3", "-Zverify-llvm-ir"].map(str::to_owned);
         self.compile(source, "asm", &[&device, flags].concat())

@@ -15,7 +15,7 @@ fn translate(bodies: impl IntoIterator<Item = String>) -> Vec<Result<String, Str
     let catalogue =
         ShimFiles::alone("own.toml", &bodies.into_iter().enumerate().map(entry).join("")).catalogue().unwrap();
     let choice = Choice { lowering: 0, calls: Vec::new(), least_ptx: None, form: Form::Direct };
-    let translate = |(shim, variant)| function::lowered(&catalogue, shim, variant, &choice).map(|it| it.text);
+    let translate = |(shim, variant)| function::lowered(&catalogue, shim, variant, &choice).map(|it| it.text.clone());
     catalogue.variants().map(translate).collect()
 }
 
@@ -92,7 +92,8 @@ fn what_rust_cannot_express_is_named() {
         "%cell = alloca i32\nret i32 0",
         "%odd = trunc i32 %seed to i24\nret i32 0",
     ];
-    let reasons = translate(bodies.map(str::to_owned)).into_iter().map(Result::unwrap_err).collect_vec();
+    let errors = translate(bodies.map(str::to_owned)).into_iter().map(Result::unwrap_err).collect_vec();
+    let reasons = errors.iter().filter_map(|error| error.strip_prefix("cannot be written in Rust: ")).collect_vec();
     assert!(reasons[0].starts_with("the control flow is irreducible"), "{}", reasons[0]);
     assert_eq!(reasons[1..], ["Rust cannot express `alloca i32`", "Rust has no type for `i24`"]);
 }

@@ -1,8 +1,8 @@
 //! LLVM's types, constants and names, as Rust writes them.
 
+use crate::emit::names::{self, Keywords};
 use crate::ir::{self, FloatType, Operand, Type};
 use crate::spec::Space;
-use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 /// Why a body has no translation.
@@ -86,11 +86,12 @@ impl Value {
     pub fn constant(operand: &Operand) -> Result<Value> {
         let (ty, mut fields) = (Ty::of(&operand.ty)?, Vec::new());
         let unknown = || format!("Rust cannot write the constant `{operand}`");
-        let bits = || constant_bits(operand).ok_or_else(unknown);
+        let bits = || operand.constant_bits().ok_or_else(unknown);
         let (text, literal) = match (&ty, &operand.ty, &operand.value) {
             (Ty::Bool, ..) => ((bits()? == 1).to_string(), None),
             (Ty::Int(_) | Ty::Packed(_), ..) => (integer(bits()?), Some(Literal::Int(bits()?))),
             (_, Type::Float(format), _) => float(bits()?, *format),
+            (Ty::Pointer(Space::Shared), _, ir::Value::Global(_)) => ("dynamic_shared::start()".to_owned(), None),
             // In another space, address 0 is not the generic one.
             (Ty::Pointer(Space::Generic), _, ir::Value::Null | ir::Value::Zero)
             | (Ty::Pointer(_), _, ir::Value::Undef | ir::Value::Poison) => {
@@ -158,19 +159,6 @@ fn integer(number: u128) -> String {
     if number < 10_000 { number.to_string() } else { format!("{number:#x}") }
 }
 
-/// A vector has its first lane in the lowest bits.
-fn constant_bits(operand: &Operand) -> Option<u128> {
-    match operand.value {
-        ir::Value::Int(bits) | ir::Value::Float(bits) => Some(bits),
-        ir::Value::Zero | ir::Value::Undef | ir::Value::Poison => Some(0),
-        _ => {
-            let width = operand.ty.scalar().bits()?;
-            let lanes = operand.members()?.into_iter().zip(0..);
-            lanes.map(|(lane, index)| Some(constant_bits(&lane)? << (index * width))).sum()
-        }
-    }
-}
-
 /// A literal only where its few digits are exact.
 fn float(bits: u128, format: FloatType) -> (String, Option<Literal>) {
     match ir::to_double(bits, format).filter(|number| (number * 4.0).fract() == 0.0 && number.abs() < 1e6) {
@@ -179,62 +167,19 @@ fn float(bits: u128, format: FloatType) -> (String, Option<Literal>) {
     }
 }
 
-/// The Rust names of a body's values.
 #[derive(Clone, Default)]
-pub struct Names {
-    given: HashMap<String, String>,
-    taken: HashSet<String>,
-}
+pub struct Rust;
 
-impl Names {
-    /// The name for `%local`, which no other value of the body has.
-    pub fn of(&mut self, local: &str) -> String {
-        let local = local.trim_start_matches('%');
-        self.given.get(local).cloned().unwrap_or_else(|| {
-            let name = self.temporary(local);
-            self.given.insert(local.to_owned(), name.clone());
-            name
-        })
-    }
+pub type Names = names::Names<Rust>;
 
-    /// The name that a parameter has been given.
-    pub fn given(&self, param: &str) -> &str {
-        &self.given[param]
-    }
-
-    /// A name for a value that the translation adds.
-    pub fn temporary(&mut self, hint: &str) -> String {
-        let base = identifier(hint);
-        let numbered = (2..).map(|number| format!("{}_{number}", base.trim_end_matches('_')));
-        let mut candidates = std::iter::once(base.clone()).chain(numbered);
-        candidates.find(|name| self.taken.insert(name.clone())).expect("the numbers never end")
-    }
-}
-
-/// Sorted.
-const KEYWORDS: &[&str] = &[
-    "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "crate", "do", "dyn", "else",
-    "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro", "match", "mod",
-    "move", "mut", "override", "priv", "pub", "ref", "return", "self", "static", "struct", "super", "trait", "true",
-    "try", "type", "typeof", "unsafe", "unsized", "use", "virtual", "where", "while", "yield",
-];
-
-/// The nearest snake-case identifier.
-pub fn identifier(text: &str) -> String {
-    let parts: Vec<_> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty()).collect();
-    let name = parts.join("_").to_ascii_lowercase();
-    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { unreserved(&name) } else { format!("v{name}") }
-}
-
-/// Raw identifiers would not do for `self` and its like.
-pub fn unreserved(name: &str) -> String {
-    if KEYWORDS.binary_search(&name).is_ok() { format!("{name}_") } else { name.to_owned() }
-}
-
-/// `CpAsync` for `cp_async`.
-pub fn camel_case(name: &str) -> String {
-    let parts = name.split('_').filter_map(|part| part.split_at_checked(1));
-    parts.map(|(first, rest)| first.to_ascii_uppercase() + rest).collect()
+impl Keywords for Rust {
+    /// Raw identifiers would not do for `self` and its like.
+    const SORTED: &[&str] = &[
+        "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "crate", "do", "dyn",
+        "else", "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro",
+        "match", "mod", "move", "mut", "override", "priv", "pub", "ref", "return", "self", "static", "struct", "super",
+        "trait", "true", "try", "type", "typeof", "unsafe", "unsized", "use", "virtual", "where", "while", "yield",
+    ];
 }
 
 /// One item as itself, and any other number as a tuple.

@@ -57,6 +57,15 @@ impl Member<'_> {
                 self.land(&transfer, view)?;
                 view.mbarrier(barrier)?.advance(0, -(transfer.bytes.len() as i64)).map(drop)
             }
+            CopyOp::ValueToMbarrier(update, ty) => {
+                let (to, mut bytes) = (self.number(at, 0, view)?, vec![Byte::default(); ty.bytes() as usize]);
+                check_alignment("writes", to, bytes.len(), bytes.len())?;
+                Word::exact(self.number(at, 1, view)?).to_bytes(&mut bytes);
+                let reduction = update.map(|update| (update, ty));
+                self.land(&Transfer { to, bytes, reduction, is_bulk: false, group: 0 }, view)?;
+                let barrier = self.number(at, 2, view)?;
+                view.mbarrier(barrier)?.advance(0, -(ty.bytes() as i64)).map(drop)
+            }
             CopyOp::Commit { is_bulk } => {
                 self.copies.committed[usize::from(is_bulk)] += 1;
                 Ok(())

@@ -3,6 +3,7 @@
 //! A sequentially consistent access is `fence.sc` and then an acquiring one, or a releasing store, as in LLVM and CUDA.
 
 use super::access::{Access, Kind, Scope};
+use crate::emit::ir::atomic_update;
 use crate::emit::render;
 use crate::repair::support::operation::cast;
 use crate::spec::IrType::{self, BFloat, Double, Float, Half, Int, Pointer, Vector, Void};
@@ -107,7 +108,7 @@ impl Lowering<'_> {
     /// The semantics, scope and state space of an instruction.
     fn qualifiers(&self, mnemonic: &str) -> String {
         let access = self.access;
-        let space = Space::from_number(access.space).map_or(".shared::cluster", Space::ptx);
+        let space = Space::from_number(access.space).map_or("", Space::ptx);
         // The fence before a sequentially consistent update already releases.
         let releases = access.releases() && (mnemonic == "st" || !access.is_sequential());
         let semantics = match (access.acquires(), releases) {
@@ -163,7 +164,7 @@ impl Lowering<'_> {
         let word_bits = if self.has_swap(self.access.bits()) { self.access.bits() } else { 32 };
         let word = Int(word_bits);
         let update = match &self.access.kind {
-            Kind::Update(verb) => update(verb, ty)?,
+            Kind::Update(verb) => atomic_update(verb, ty)?,
             _ => format!("%is.expected = icmp eq {ty} %old, %b\n%new = select i1 %is.expected, {ty} %c, {ty} %old"),
         };
         let data = json!({
@@ -198,32 +199,4 @@ fn assembly(result: &str, ty: &IrType, code: &str, operands: &[Operand]) -> Stri
     let mut writer = BodyWriter::default();
     writer.asm(result, ty, code, operands, Effects { memory: true, ..Effects::default() });
     writer.finish()
-}
-
-/// Lines that compute `%new` from `%old` and `%b`, as LLVM's language reference defines the operation.
-fn update(verb: &str, ty: &IrType) -> Option<String> {
-    let call = |name: &str| format!("%new = call {ty} @llvm.{name}.{}({ty} %old, {ty} %b)", ty.mangled());
-    let choose = |test: &str, then: &str, otherwise: &str| {
-        format!("%test = {test}\n%new = select i1 %test, {ty} {then}, {ty} {otherwise}")
-    };
-    Some(match verb {
-        "xchg" => format!("%new = bitcast {ty} %b to {ty}"),
-        "add" | "sub" | "and" | "or" | "xor" | "fadd" | "fsub" => format!("%new = {verb} {ty} %old, %b"),
-        "nand" => format!("%both = and {ty} %old, %b\n%new = xor {ty} %both, -1"),
-        "min" | "max" => call(&format!("s{verb}")),
-        "umin" | "umax" => call(verb),
-        "usub_sat" => call("usub.sat"),
-        "fmin" | "fmax" => call(&format!("{}num", &verb[1..])),
-        "fminimum" | "fmaximum" | "fminimumnum" | "fmaximumnum" => call(&verb[1..]),
-        "uinc_wrap" => {
-            format!("%next = add {ty} %old, 1\n{}", choose(&format!("icmp uge {ty} %old, %b"), "0", "%next"))
-        }
-        "udec_wrap" => {
-            format!("%next = sub {ty} %old, 1\n{}", choose(&format!("icmp uge {ty} %next, %b"), "%b", "%next"))
-        }
-        "usub_cond" => {
-            format!("%next = sub {ty} %old, %b\n{}", choose(&format!("icmp uge {ty} %old, %b"), "%next", "%old"))
-        }
-        _ => return None,
-    })
 }

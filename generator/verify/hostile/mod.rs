@@ -1,6 +1,6 @@
 //! Callers that tempt LLVM to break what a shim states. They are derived from its effects and parameters.
 //!
-//! They are LLVM IR for every host, compiled by the toolchain's own LLVMs against the lowering that the host gets.
+//! They are written as LLVM IR, which each host compiles in its own way.
 
 mod edges;
 mod numeric;
@@ -8,13 +8,13 @@ mod ordering;
 
 use crate::base::batch::bisect_batch;
 use crate::base::error::Result;
-use crate::cell::{self, Cell};
-use crate::dispatch::{Choice, Context};
-use crate::emit::llvm::Definitions;
+use crate::base::progress;
+use crate::cell::{Cell, Workload};
+use crate::dispatch::Choice;
+use crate::hosts;
 use crate::machine::Program;
 use crate::ptx::Listing;
-use crate::spec::{Catalogue, Variant};
-use crate::toolchain::Toolbox;
+use crate::spec::Variant;
 use crate::worker::Failure;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -40,15 +40,18 @@ struct Group<'a> {
 }
 
 /// What is wrong with each cell. They are of one toolchain, shim by shim, and none is refused.
-pub fn problems(toolbox: &Toolbox, catalogue: &Catalogue, cells: &[&Cell]) -> Result<Vec<Vec<String>>> {
-    let alike = Vec::from_iter(cells.chunk_by(|a, b| a.has_source_of(b)));
+pub fn problems(work: Workload) -> Result<Vec<Vec<String>>> {
+    let alike = Vec::from_iter(work.cells.chunk_by(|a, b| a.has_source_of(b)));
     let groups = alike.par_iter().enumerate().filter_map(|(position, cells)| Group::of(position, cells.last()?));
     let by_target = groups.collect::<Vec<_>>().into_iter().into_group_map_by(|group| group.cell.context.target.sm);
     let batches = Vec::from_iter(by_target.values().flat_map(|groups| groups.chunks(BATCH)));
-    let judge = |batch: &&[Group]| {
-        let context = batch[0].cell.context.with_usable_optimiser();
-        bisect_batch(batch, &|groups| judge_batch(toolbox, catalogue, &context, groups))
+    let Some(context) = batches.first().map(|batch| batch[0].cell.context) else {
+        return Ok(vec![Vec::new(); work.cells.len()]);
     };
+    let bar = progress::bar(format!("Trying hostile callers on {}", context.toolchain.name), batches.len());
+    let flush = numeric::newer_flush(work.toolbox, context)?;
+    let judge =
+        |batch: &&[Group]| bisect_batch(batch, &|groups| judge_batch(work, groups, flush)).inspect(|_| bar.inc(1));
     let judged: Vec<Vec<Vec<String>>> = batches.par_iter().with_max_len(1).map(judge).collect::<Result<_>>()?;
     let mut found = vec![Vec::new(); alike.len()];
     for (group, problems) in batches.into_iter().flatten().zip(judged.into_iter().flatten()) {
@@ -70,24 +73,14 @@ impl<'a> Group<'a> {
 }
 
 /// `None` if one of several groups does not compile.
-fn judge_batch(
-    toolbox: &Toolbox,
-    catalogue: &Catalogue,
-    context: &Context,
-    groups: &[Group],
-) -> Result<Option<Vec<Vec<String>>>> {
+fn judge_batch(work: Workload, groups: &[Group], flush: &str) -> Result<Option<Vec<Vec<String>>>> {
     let cells = Vec::from_iter(groups.iter().map(|group| group.cell));
-    let mut source = catalogue.memos.get::<Definitions>().module(&cell::batch::decided(&cells));
-    let sample = format!("declare void @sample() {}", numeric::NEWER_FLUSH);
-    let flush = match toolbox.llvm(&context.toolchain.front)?.load("sample", sample.as_bytes(), context.target.into()) {
-        Err(Failure::Unavailable(error)) => return Err(error),
-        read => read.map_or("", |_| numeric::NEWER_FLUSH),
-    };
+    let mut source = String::new();
     for group in groups {
         source.extend(group.ordering.iter().map(ordering::Caller::to_ir));
         source.extend(group.numeric.iter().map(|callers| callers.to_ir(flush)));
     }
-    let text = match cell::compile::compile(toolbox, context, &cells[0].shim.name, &source) {
+    let text = match hosts::of(&cells[0].context.toolchain).compile_callers(work, &cells, &source) {
         Ok(text) => text,
         Err(Failure::Unavailable(error)) => return Err(error),
         Err(_) if groups.len() > 1 => return Ok(None),

@@ -2,10 +2,14 @@
 //! give what a plain kernel gives for the same values.
 
 use super::{Subject, edges};
+use crate::base::error::Result;
+use crate::dispatch::Context;
 use crate::emit::kernels::{call_shim, store_result};
 use crate::ir::{Instruction, Op, Type as LlvmType};
 use crate::machine::{Program, Word};
 use crate::spec::{Body, BodyWriter, Callee, IrType, Operand, Param, Space, Type, register_types};
+use crate::toolchain::Toolbox;
+use crate::worker::Failure;
 use indexmap::IndexSet;
 use itertools::Itertools;
 use std::collections::HashMap;
@@ -14,7 +18,7 @@ use std::sync::Arc;
 const FAST_MATH: &str = r#""denormal-fp-math"="preserve-sign,preserve-sign" "denormal-fp-math-f32"="preserve-sign,preserve-sign" "nvptx-f32ftz"="true" "unsafe-fp-math"="true""#;
 
 /// An LLVM that reads this ignores the strings that flush.
-pub(super) const NEWER_FLUSH: &str = "denormal_fpenv(preservesign)";
+const NEWER_FLUSH: &str = "denormal_fpenv(preservesign)";
 
 /// A value for each run-time parameter. `None` passes the kernel's own.
 type Arguments = Vec<Option<u64>>;
@@ -26,6 +30,18 @@ pub(super) struct Callers<'a> {
     has_fast_math: bool,
     /// The calls of the kernel with constants.
     constants: Vec<Arguments>,
+}
+
+/// [`NEWER_FLUSH`] if the context's optimiser reads it, or nothing.
+pub(super) fn newer_flush(toolbox: &Toolbox, context: &Context) -> Result<&'static str> {
+    let (front, sample) = (context.with_usable_optimiser().toolchain.front, format!("declare void @f() {NEWER_FLUSH}"));
+    if !front.has_llvm() {
+        return Ok("");
+    }
+    match toolbox.llvm(&front)?.load("sample", sample.as_bytes(), context.target.into()) {
+        Err(Failure::Unavailable(error)) => Err(error),
+        read => Ok(read.map_or("", |_| NEWER_FLUSH)),
+    }
 }
 
 fn is_intrinsic(body: &Body, instruction: &Instruction) -> bool {
@@ -105,7 +121,7 @@ impl<'a> Callers<'a> {
         self.subject.variant.results.iter().chain(pointers).collect()
     }
 
-    /// `flush` is [`NEWER_FLUSH`] or nothing.
+    /// `flush` comes from [`newer_flush`].
     pub(super) fn to_ir(&self, flush: &str) -> String {
         let run_time = [vec![None; self.params.len()]];
         let fast = self.has_fast_math.then(|| self.kernel("fast_math", &format!("{FAST_MATH} {flush}"), &run_time));

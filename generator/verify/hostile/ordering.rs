@@ -190,15 +190,15 @@ impl Caller<'_> {
         let matches = |pattern: &str, statement: &Statement| matches!(statement, Statement::Instruction(found) if count_matches(pattern, &[found]) > 0);
         let count = |pattern: &str, part: &[Statement]| part.iter().filter(|it| matches(pattern, it)).count();
         // A missing instruction is the plain kernel's to report.
-        let (before, after) = body.split_at(body.iter().position(|statement| matches(shim, statement))?);
+        let is_shim = |statement: &Statement| matches(shim, statement) && !matches("ld.param", statement);
+        let (before, after) = body.split_at(body.iter().position(is_shim)?);
+        let from_first_label = || body.iter().skip_while(|statement| !matches!(statement, Statement::Label(_)));
         let (effects, pointers) = (self.subject.cell.shim.effects, pointers(self.subject).count());
         let fault = match self.shape {
             Shape::StoreBefore if count(STORE, body) < 2 => {
                 "lets LLVM drop a store before it that is overwritten later"
             }
-            Shape::Loop if !before.iter().any(|statement| matches!(statement, Statement::Label(_))) => {
-                "is hoisted out of a loop"
-            }
+            Shape::Loop if !from_first_label().any(is_shim) => "is hoisted out of a loop",
             Shape::Loop if self.orders_all_memory() && count(LOAD, after) < 2 => "lets LLVM hoist a load above it",
             Shape::OwnPointers if count(STORE, before) == 0 && (!effects.memory || count(LOAD, after) == 0) => {
                 "lets LLVM assume that it does not touch the memory behind its pointers"

@@ -4,7 +4,8 @@ const CC = Core.Compiler
 const HAS_CACHE_OWNER = VERSION >= v"1.12-"
 
 # Julia takes ten seconds to specialise its compiler for a new interpreter, and two with type inference off.
-ccall(:jl_set_module_infer, Cvoid, (Any, Cint), CC, 0)
+# A long run, which has `--compile=yes`, gains that back.
+Base.JLOptions().compile_enabled == 1 || ccall(:jl_set_module_infer, Cvoid, (Any, Cint), CC, 0)
 
 struct CodeCache
     instances::IdDict{Any,Any}

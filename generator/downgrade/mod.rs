@@ -1,0 +1,68 @@
+//! Rewrites the text that a newer LLVM printed into text that an older one reads. Pure.
+//!
+//! A rule finds the uses of one construct, and changes them only if the older LLVM fails to read a sample of it. What no
+//! rule covers is left for that LLVM to reject.
+
+mod attributes;
+mod constants;
+mod debug;
+mod flags;
+mod instructions;
+mod intrinsics;
+mod metadata;
+mod pass;
+
+pub use intrinsics::has_older_spelling;
+
+use pass::Pass;
+use std::collections::{BTreeSet, HashMap};
+
+/// The older LLVM.
+pub trait Reader {
+    /// The line and column at which parsing fails, both from 1.
+    fn parse_error(&self, module: &str) -> Option<(usize, usize)>;
+
+    /// Whether the module parses and verifies.
+    fn accepts(&self, module: &str) -> bool;
+
+    /// Whether it takes that declaration of `name` for an intrinsic.
+    fn knows(&self, declaration: &str, name: &str) -> bool;
+}
+
+pub struct Downgraded {
+    pub text: String,
+    /// Those that were respelt, dropped or expanded.
+    pub constructs: BTreeSet<String>,
+}
+
+/// Each sees the text that those before it left.
+const RULES: &[fn(&mut Pass)] = &[
+    attributes::respell,
+    attributes::drop_empty_groups,
+    flags::drop_hints,
+    constants::respell_floats,
+    constants::expand_splats,
+    instructions::respell_bytes,
+    instructions::respell_address_casts,
+    instructions::expand_atomics,
+    intrinsics::restore_alignments,
+    intrinsics::respell,
+    metadata::respell_weights,
+    debug::respell_records,
+    debug::drop_fields,
+];
+
+pub fn downgrade(text: String, reader: &dyn Reader) -> Downgraded {
+    apply(text, reader, RULES.iter().copied())
+}
+
+/// The same, with no metadata on instructions and functions but their places in the source.
+pub fn downgrade_without_hints(text: String, reader: &dyn Reader) -> Downgraded {
+    apply(text, reader, RULES.iter().copied().chain([metadata::drop_attachments as fn(&mut Pass)]))
+}
+
+fn apply(text: String, reader: &dyn Reader, rules: impl Iterator<Item = fn(&mut Pass)>) -> Downgraded {
+    let (mut verdicts, mut constructs) = (HashMap::new(), BTreeSet::new());
+    let text = rules.fold(text, |text, rule| Pass::run(text, rule, reader, &mut verdicts, &mut constructs));
+    Downgraded { text, constructs }
+}

@@ -1,0 +1,149 @@
+//! Inline PTX as an `asm` statement.
+
+use super::code::string;
+use super::instruction::{address, pointer_at};
+use super::translator::Translator;
+use super::value::{Result, Ty, Value};
+use crate::ir::{self, Instruction, Operand, Type};
+use crate::spec::Space;
+
+/// Past this, a statement has a line for its results and one for its operands.
+const WIDTH: usize = 100;
+
+pub struct Asm<'a> {
+    /// With LLVM's `$0` for operands.
+    code: &'a str,
+    /// For the results, and then the operands.
+    constraints: Vec<String>,
+    operands: Vec<&'a Operand>,
+    is_volatile: bool,
+    clobbers_memory: bool,
+    is_convergent: bool,
+}
+
+fn register(ty: Ty) -> (char, Ty) {
+    match ty {
+        Ty::Bits(..=16) => ('h', Ty::Bits(16)),
+        Ty::Bool | Ty::Bits(32) => ('r', Ty::Bits(32)),
+        Ty::Bits(_) | Ty::Pointer => ('l', Ty::Bits(64)),
+        Ty::Float => ('f', ty),
+        Ty::Double => ('d', ty),
+    }
+}
+
+impl<'a> Asm<'a> {
+    /// Stands for an instruction with one result.
+    pub fn pure(code: &'a str, instruction: &'a Instruction) -> Result<Self> {
+        let operands = instruction.op.operands();
+        let types = [&instruction.ty].into_iter().chain(operands.iter().map(|operand| &operand.ty));
+        let constraints = types.map(|ty| Ok(register(Ty::of(ty)?).0.to_string())).collect::<Result<_>>()?;
+        Ok(Self { code, constraints, operands, is_volatile: false, clobbers_memory: false, is_convergent: false })
+    }
+
+    pub fn of_call(call: &'a ir::Call, asm: &'a ir::InlineAsm) -> Self {
+        let constraints = asm.constraints.split(',').filter(|part| !part.is_empty() && !part.starts_with('~'));
+        let (clobbers_memory, is_convergent) =
+            (asm.constraints.contains("~{memory}"), call.attributes.has("convergent"));
+        Self {
+            code: &asm.template,
+            constraints: constraints.map(|constraint| constraint.trim_start_matches('=').to_owned()).collect(),
+            operands: call.arguments.iter().collect(),
+            is_volatile: asm.side_effects || clobbers_memory || is_convergent,
+            clobbers_memory,
+            is_convergent,
+        }
+    }
+
+    /// Whether that operand stands only as `[$N]`, where a register of either width will do.
+    fn only_addresses_with(&self, operand: usize) -> bool {
+        let elsewhere = self.code.replace(&format!("[${operand}]"), "");
+        ir::replace_asm_operands(&elsewhere, |index| (index != operand).then(String::new), str::to_owned).is_ok()
+    }
+
+    /// `numbers` has the number in C++ of each result and operand.
+    fn template(&self, numbers: &[usize]) -> Result<String> {
+        let escaped = self.code.replace('%', "%%");
+        let operand = |index: usize| Some(format!("%{}", numbers.get(index)?));
+        let code = ir::replace_asm_operands(&escaped, operand, str::to_owned)?;
+        Ok(itertools::join(code.split_inclusive('\n').map(string).chain(code.is_empty().then(|| string(""))), "\n    "))
+    }
+
+    fn statement(&self, template: String, outputs: &[String], inputs: &[String]) -> String {
+        let mut lists = vec![outputs.join(", "), inputs.join(", ")];
+        lists.extend(self.clobbers_memory.then(|| string("memory")));
+        // Without a colon, `%%` would stay as it is.
+        lists.truncate(lists.iter().rposition(|list| !list.is_empty()).map_or(1, |last| last + 1));
+        let keyword = match (self.is_convergent, self.is_volatile) {
+            (true, _) => "PTXSHIM_CONVERGENT asm volatile",
+            (_, true) => "asm volatile",
+            _ => "asm",
+        };
+        let written = |gap: &str| {
+            let lists = String::from_iter(lists.iter().map(|list| format!("{gap}: {list}").trim_end().to_owned()));
+            format!("{keyword}({template}{lists});")
+        };
+        Some(written(" ")).filter(|line| line.len() <= WIDTH).unwrap_or_else(|| written("\n    "))
+    }
+}
+
+impl Translator<'_> {
+    pub fn asm(&mut self, instruction: &Instruction, asm: Asm) -> Result<()> {
+        let mut results = self.variables(instruction.result, &instruction.ty)?;
+        if asm.constraints.len() != results.len() + asm.operands.len() {
+            return Err(format!("the inline PTX `{}` needs one constraint for each result and operand", asm.code));
+        }
+        let require = |ty: Ty, constraint: &str| match register(ty) {
+            (letter, carrier) if constraint.trim_start_matches('&') == letter.to_string() => Ok(carrier),
+            _ => Err(format!("`asm` has no register for `{ty}` under the constraint `{constraint}`")),
+        };
+        let (mut initial, mut inputs) = (vec![None; results.len()], Vec::new());
+        let mut numbers = Vec::from_iter(0..results.len());
+        for (operand, constraint) in asm.operands.iter().zip(&asm.constraints[results.len()..]) {
+            let is_short =
+                self.pointer_behind(operand, Space::Shared).is_some() && asm.only_addresses_with(numbers.len());
+            let value = self.scalar(operand)?;
+            let value = match operand.ty {
+                Type::Pointer(space) => {
+                    address(&value, space).ok_or_else(|| format!("C++ has no address space {space}"))?
+                }
+                _ => value,
+            };
+            let tied = constraint.parse().ok().filter(|result: &usize| *result < results.len());
+            numbers.push(tied.unwrap_or(results.len() + inputs.len()));
+            match (tied, operand.signed()) {
+                (Some(result), _) => initial[result] = Some(value),
+                (_, Some(number)) if matches!(&**constraint, "n" | "i") => inputs.push(format!("\"n\"({number})")),
+                // Shared addresses fit in 32 bits, and their arithmetic is then half as long.
+                _ if is_short => inputs.push(format!("\"r\"(u32({value}))")),
+                _ => inputs.push(format!("\"{constraint}\"({})", value.as_type(require(value.ty, constraint)?))),
+            }
+        }
+        let (mut outputs, mut declarations) = (Vec::new(), Vec::new());
+        for (index, (result, initial)) in results.iter_mut().zip(initial).enumerate() {
+            let constraint = &asm.constraints[index];
+            let carried = Value::new(require(result.ty, constraint)?, result.text.clone());
+            let letter = constraint.trim_start_matches('&');
+            let unset = (letter != constraint).then(|| format!("detail::unset({}())", carried.ty));
+            let initial = initial.map(|value| value.to_string()).or(unset);
+            outputs.push(format!("\"{}{letter}\"({result})", if initial.is_some() { '+' } else { '=' }));
+            declarations.push((carried.ty, initial.map_or(result.text.clone(), |value| format!("{result} = {value}"))));
+            *result = match instruction
+                .ty
+                .member(index as u64)
+                .filter(|_| matches!(instruction.ty, Type::Struct(_)))
+                .unwrap_or(&instruction.ty)
+            {
+                Type::Pointer(space) => {
+                    pointer_at(&carried, *space).ok_or_else(|| format!("C++ has no address space {space}"))?
+                }
+                _ => Value::new(result.ty, carried.as_type(result.ty)),
+            };
+        }
+        for run in declarations.chunk_by(|a, b| a.0 == b.0) {
+            self.lines.push(format!("{} {};", run[0].0, itertools::join(run.iter().map(|(_, name)| name), ", ")));
+        }
+        self.lines.push(asm.statement(asm.template(&numbers)?, &outputs, &inputs));
+        instruction.result.into_iter().for_each(|local| self.bind(local, results.clone()));
+        Ok(())
+    }
+}

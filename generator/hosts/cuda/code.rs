@@ -1,0 +1,152 @@
+//! C++ text: names, strings and blocks.
+
+use crate::emit::names::{self, Keywords};
+
+#[derive(Clone, Default)]
+pub struct Cpp;
+
+impl Keywords for Cpp {
+    /// With the header's own names, and the macros of the C library and of GNU C++ that look like ordinary names.
+    const SORTED: &[&str] = &[
+        "alignas",
+        "alignof",
+        "and",
+        "and_eq",
+        "asm",
+        "assert",
+        "auto",
+        "bf16",
+        "bf16x2",
+        "bit_cast",
+        "bitand",
+        "bitor",
+        "bool",
+        "break",
+        "case",
+        "catch",
+        "char",
+        "char16_t",
+        "char32_t",
+        "char8_t",
+        "class",
+        "co_await",
+        "co_return",
+        "co_yield",
+        "compl",
+        "concept",
+        "const",
+        "const_cast",
+        "consteval",
+        "constexpr",
+        "constinit",
+        "continue",
+        "decltype",
+        "default",
+        "delete",
+        "detail",
+        "do",
+        "double",
+        "dynamic_cast",
+        "else",
+        "enum",
+        "errno",
+        "explicit",
+        "export",
+        "extern",
+        "f16",
+        "f16x2",
+        "false",
+        "float",
+        "for",
+        "friend",
+        "goto",
+        "i16",
+        "i32",
+        "i64",
+        "i8",
+        "if",
+        "inline",
+        "int",
+        "linux",
+        "long",
+        "mutable",
+        "namespace",
+        "new",
+        "noexcept",
+        "not",
+        "not_eq",
+        "nullptr",
+        "offsetof",
+        "operator",
+        "or",
+        "or_eq",
+        "private",
+        "protected",
+        "ptxshim",
+        "public",
+        "register",
+        "reinterpret_cast",
+        "requires",
+        "return",
+        "short",
+        "signed",
+        "sizeof",
+        "static",
+        "static_assert",
+        "static_cast",
+        "stderr",
+        "stdin",
+        "stdout",
+        "struct",
+        "switch",
+        "template",
+        "this",
+        "thread_local",
+        "throw",
+        "true",
+        "try",
+        "typedef",
+        "typeid",
+        "typename",
+        "typeof",
+        "u16",
+        "u32",
+        "u64",
+        "u8",
+        "union",
+        "unix",
+        "unsigned",
+        "using",
+        "virtual",
+        "void",
+        "volatile",
+        "wchar_t",
+        "while",
+        "xor",
+        "xor_eq",
+    ];
+}
+
+pub type Names = names::Names<Cpp>;
+
+pub fn string(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        '\n' => "\\n".to_owned(),
+        // Unlike a hexadecimal escape, an octal one ends after three digits.
+        c if c.is_ascii_control() => format!("\\{:03o}", c as u8),
+        c => c.to_string(),
+    };
+    // Two question marks may start a trigraph.
+    format!("\"{}\"", String::from_iter(text.chars().map(escape)).replace("??", "?\\?"))
+}
+
+/// `if (a) {…} else if (b) {…} else {…}`, where the last condition is implied.
+pub fn choose(keyword: &str, arms: &[(String, String)]) -> String {
+    let Some(((_, last), earlier @ [_, ..])) = arms.split_last() else {
+        return arms.first().map(|(_, only)| only.clone()).unwrap_or_default();
+    };
+    let tested =
+        earlier.iter().map(|(condition, code)| format!("{keyword} ({condition}) {}", crate::emit::braced(code)));
+    itertools::join(tested.chain((!last.is_empty()).then(|| crate::emit::braced(last))), " else ")
+}

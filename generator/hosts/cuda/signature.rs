@@ -1,0 +1,108 @@
+//! The names and types of a shim's C++ signature, and the conversions between those types and a body's.
+
+use super::code::Cpp;
+use super::value::{Ty, Value};
+use crate::emit::names::{Keywords, camel_case};
+use crate::spec::{Param, Shim, Space, Type, Variant};
+use itertools::Itertools;
+
+pub fn function_name(shim: &Shim, variant: &Variant) -> String {
+    let suffix = if shim.variants.len() > 1 { variant.space.suffix() } else { "" };
+    Cpp::unreserved(&format!("{}{suffix}", shim.name))
+}
+
+/// Shims that name a parameter alike share its enumeration.
+pub fn enumeration(param: &Param) -> String {
+    // The other capitalised names are those of the structs of results, which end in `Results`.
+    Some(camel_case(&param.name)).filter(|name| name != "Pointer").unwrap_or("PointerChoice".to_owned())
+}
+
+/// An immediate's value as a template argument.
+pub fn immediate(param: &Param, value: u32) -> String {
+    match param.immediate.as_ref().and_then(|rule| rule.choices.get(value as usize)) {
+        Some(choice) => format!("{}::{}", enumeration(param), Cpp::identifier(choice)),
+        None => value.to_string(),
+    }
+}
+
+fn scalar_name(ty: &Type) -> String {
+    match ty {
+        Type::F32 => "float".to_owned(),
+        Type::F64 => "double".to_owned(),
+        Type::Int { bits: 8, signed: false } => "void".to_owned(),
+        _ => ty.to_string(),
+    }
+}
+
+pub fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::Pointer { pointee, .. } => format!("{}*", scalar_name(pointee)),
+        Type::Int { .. } => ty.to_string(),
+        _ => scalar_name(ty),
+    }
+}
+
+/// What a pointer parameter points to, with its `const`.
+fn pointee(shim: &Shim, param: &Param) -> Option<String> {
+    let Type::Pointer { space, pointee } = &param.ty else { return None };
+    let is_const = param.is_read_only || *space == Space::Constant || !shim.effects.memory;
+    Some(format!("{}{}", if is_const { "const " } else { "" }, scalar_name(pointee)))
+}
+
+pub fn parameter_type(shim: &Shim, param: &Param) -> String {
+    match pointee(shim, param) {
+        Some(pointee) if pointee.ends_with("64") => format!("Pointer<{pointee}>"),
+        Some(pointee) => format!("{pointee}*"),
+        None => type_name(&param.ty),
+    }
+}
+
+/// `U32x4Results`, `U32BoolResults`
+pub fn result_type(results: &[Type]) -> String {
+    let run = |(count, ty): (usize, &Type)| {
+        let name = camel_case(&type_name(ty).replace('*', "_pointer"));
+        if count == 1 { name } else { format!("{name}x{count}") }
+    };
+    match results {
+        [] => "void".to_owned(),
+        [one] => type_name(one),
+        several => String::from_iter(several.iter().dedup_with_count().map(run)) + "Results",
+    }
+}
+
+pub fn field(index: usize) -> String {
+    format!("r{index}")
+}
+
+fn inner_type(ty: &Type) -> Ty {
+    Ty::of(&(&ty.ir()).into()).expect("a signature has only scalars")
+}
+
+/// From a signature's type, which is written `name`, to the body's.
+pub fn inward(ty: &Type, name: String, text: String) -> Value {
+    let inner = inner_type(ty);
+    let converted = match ty {
+        Type::Int { signed: true, .. } => format!("{inner}({text})"),
+        Type::F16 | Type::Bf16 | Type::F16x2 | Type::Bf16x2 => format!("bit_cast<{inner}>({text})"),
+        _ => text.clone(),
+    };
+    Value { original: Some((name, text)), ..Value::new(inner, converted) }
+}
+
+/// From the body's type to a result's.
+pub fn outward(ty: &Type, value: &Value) -> String {
+    value.original_as(&type_name(ty)).unwrap_or_else(|| match ty {
+        Type::Int { signed: true, .. } => value.signed(),
+        Type::F16 | Type::Bf16 | Type::F16x2 | Type::Bf16x2 => format!("bit_cast<{ty}>({value})"),
+        Type::Pointer { pointee, .. } => format!("detail::as<{}>({value})", scalar_name(pointee)),
+        _ => value.text.clone(),
+    })
+}
+
+/// From the body's type to a parameter's.
+pub fn argument(shim: &Shim, param: &Param, value: &Value) -> String {
+    value.original_as(&parameter_type(shim, param)).unwrap_or_else(|| match pointee(shim, param) {
+        Some(pointee) if pointee == "const void" => value.text.clone(),
+        _ => outward(&param.ty, value),
+    })
+}

@@ -1,0 +1,163 @@
+//! The state of one body's translation: what stands for each value, and the statements so far.
+
+use super::code::Names;
+use super::signature;
+use super::value::{Result, Ty, Value};
+use crate::ir::{self, LocalId, Operand};
+use crate::spec::{Catalogue, Choice, Shim, Space, Type, Variant};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+pub struct Translator<'a> {
+    pub catalogue: &'a Catalogue,
+    pub body: &'a ir::Body,
+    pub results: &'a [Type],
+    pub names: Names,
+    /// Whether float arithmetic may be C++'s own, which a compiler's flags can relax.
+    pub follows_fast_math: bool,
+    /// A struct has one for each field.
+    values: HashMap<LocalId, Vec<Value>>,
+    /// The locals that are declared ahead of their instructions, which then assign to them.
+    declared: HashSet<LocalId>,
+    uses: Vec<usize>,
+    pub lines: Vec<String>,
+}
+
+/// The statements for each of the variant's combinations. The error completes "`SHIM` …".
+pub fn cases(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Choice) -> Result<Arc<[String]>> {
+    catalogue.memos.of_choice(variant, choice, || {
+        let translate = |body: &crate::spec::Body| {
+            let mut translator = Translator::new(catalogue, body.code(), &variant.results);
+            translator.follows_fast_math = shim.follows_fast_math;
+            for (local, param) in variant.params.iter().enumerate() {
+                let name = translator.names.of(&param.name);
+                translator
+                    .bind(local, vec![signature::inward(&param.ty, signature::parameter_type(shim, param), name)]);
+            }
+            let values = variant.params.iter().enumerate().filter(|(_, param)| param.immediate.is_none());
+            let uses = Vec::from_iter(
+                values.map(|(local, it)| (translator.names.given(&it.name).to_owned(), translator.uses[local])),
+            );
+            let code = translator.finish()?;
+            // A use as a struct's field is lost if that field is never read.
+            let unused = uses.iter().filter(|(name, uses)| *uses == 0 || !words(&code).any(|word| word == name));
+            let lines = unused.map(|(name, _)| format!("(void){name};")).chain(code.lines().map(str::to_owned));
+            Ok(itertools::join(lines, "\n"))
+        };
+        let cases: Result<Arc<[String]>> = choice.bodies(variant).iter().map(translate).collect();
+        cases.map_err(|why| format!("cannot be written in CUDA C++: {why}"))
+    })
+}
+
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
+impl<'a> Translator<'a> {
+    /// Its parameters are yet to be bound.
+    pub fn new(catalogue: &'a Catalogue, body: &'a ir::Body, results: &'a [Type]) -> Self {
+        let mut uses = vec![0; body.locals.len()];
+        let operands = body.instructions().flat_map(|instruction| instruction.op.operands());
+        operands.filter_map(Operand::local).for_each(|local| uses[local] += 1);
+        let (names, values, declared, lines) = Default::default();
+        Self { catalogue, body, results, names, follows_fast_math: false, values, declared, uses, lines }
+    }
+
+    pub fn uses(&self, local: Option<LocalId>) -> usize {
+        local.map_or(0, |local| self.uses[local])
+    }
+
+    pub fn parts(&self, operand: &Operand) -> Result<Vec<Value>> {
+        match (&operand.value, &operand.ty) {
+            (ir::Value::Local(local), _) => {
+                self.values.get(local).cloned().ok_or_else(|| format!("`{operand}` is used before it is defined"))
+            }
+            (ir::Value::Global(name), _) => Ok(vec![Value::new(Ty::Pointer, &**name)]),
+            (_, ir::Type::Struct(_)) => operand.members().iter().flatten().map(Value::of_constant).collect(),
+            _ => Ok(vec![Value::of_constant(operand)?]),
+        }
+    }
+
+    pub fn scalar(&self, operand: &Operand) -> Result<Value> {
+        Ty::of(&operand.ty)?;
+        Ok(self.parts(operand)?.remove(0))
+    }
+
+    /// The pointer into `space` that an operand is, or is the address of.
+    pub fn pointer_behind<'o>(&'o self, address: &'o Operand, space: Space) -> Option<&'o Operand> {
+        let definition = self.body.instructions().find(|it| it.result.is_some() && it.result == address.local());
+        let pointer = match definition.map(|it| &it.op) {
+            Some(ir::Op::Cast(ir::CastOp::PtrToInt, pointer)) if address.ty == ir::Type::Int(64) => pointer,
+            _ => address,
+        };
+        matches!(pointer.ty, ir::Type::Pointer(number) if Space::from_number(number) == Some(space)).then_some(pointer)
+    }
+
+    /// New variables for a local's parts, which are not yet declared.
+    pub fn variables(&mut self, local: Option<LocalId>, ty: &ir::Type) -> Result<Vec<Value>> {
+        let (hint, types) = (local.map_or("unused", |local| &self.body.locals[local].name), Ty::of_parts(ty)?);
+        let is_struct = matches!(ty, ir::Type::Struct(_));
+        let name = |index: usize| if is_struct { format!("{hint}_{index}") } else { hint.to_owned() };
+        Ok(types.iter().enumerate().map(|(index, ty)| Value::new(*ty, self.names.temporary(&name(index)))).collect())
+    }
+
+    /// Declares a local ahead of its value, unless that has been done.
+    pub fn declare(&mut self, local: LocalId) -> Result<()> {
+        if self.declared.insert(local) {
+            let variables = self.variables(Some(local), &self.body.locals[local].ty)?;
+            self.lines.extend(variables.iter().map(|variable| format!("{} {variable};", variable.ty)));
+            self.values.insert(local, variables);
+        }
+        Ok(())
+    }
+
+    /// Lets those expressions stand for a local.
+    pub fn bind(&mut self, local: LocalId, parts: Vec<Value>) {
+        if !self.declared.contains(&local) {
+            self.values.insert(local, parts);
+            return;
+        }
+        for (variable, part) in self.values[&local].iter().zip(parts).filter(|(own, new)| own.text != new.text) {
+            match self.lines.last_mut().filter(|line| **line == format!("{} {variable};", variable.ty)) {
+                Some(declaration) => *declaration = format!("{} {variable} = {part};", variable.ty),
+                None => self.lines.push(format!("{variable} = {part};")),
+            }
+        }
+    }
+
+    /// Gives a local the value of an expression, in a variable of its own.
+    pub fn define(&mut self, local: LocalId, ty: Ty, expression: String) -> Result<()> {
+        if self.declared.contains(&local) {
+            self.bind(local, vec![Value::new(ty, expression)]);
+        } else if self.uses[local] > 0 {
+            let variable = self.variables(Some(local), &self.body.locals[local].ty)?;
+            let qualifier = if ty == Ty::Pointer { "" } else { "const " };
+            self.lines.push(format!("{qualifier}{ty} {} = {expression};", variable[0]));
+            self.bind(local, variable);
+        } else {
+            self.lines.push(format!("(void)({expression});"));
+        }
+        Ok(())
+    }
+
+    /// Assigns to the phis of an edge's target all at once.
+    pub fn take_edge(&mut self, edge: ir::Edge) -> Result<()> {
+        let phis = Vec::from_iter(self.body.blocks[edge.to].phis().iter().filter_map(|phi| phi.result));
+        let mut incoming: Vec<Vec<Value>> = self.body.incoming(edge).map(|it| self.parts(it)).collect::<Result<_>>()?;
+        for (index, parts) in incoming.iter_mut().enumerate() {
+            let assigned = Vec::from_iter(phis[..=index].iter().filter_map(|phi| self.values.get(phi)).flatten());
+            let earlier = &assigned[..assigned.len().saturating_sub(usize::from(parts.len() == 1))];
+            let is_earlier = |word: &str| earlier.iter().any(|variable| variable.text == word);
+            for part in parts.iter_mut().filter(|part| words(&part.text).any(is_earlier)) {
+                let saved = self.names.temporary("saved");
+                self.lines.push(format!("{} {saved} = {part};", part.ty));
+                *part = Value::new(part.ty, saved);
+            }
+        }
+        for (phi, parts) in phis.into_iter().zip(incoming) {
+            self.declare(phi)?;
+            self.bind(phi, parts);
+        }
+        Ok(())
+    }
+}
