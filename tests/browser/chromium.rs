@@ -43,6 +43,21 @@ impl Browser {
         browser
     }
 
+    /// Waits until the expression is true, for what the page does after an event such as a reload.
+    #[track_caller]
+    pub fn wait_for(&mut self, expression: &str) {
+        let holds = (0..500).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            self.call("Runtime.evaluate", json!({ "expression": expression }))["result"]["value"] == true
+        });
+        assert!(holds, "{expression}");
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let metrics = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
     pub fn call(&mut self, method: &str, params: Value) -> Value {
         let mut request = json!({ "id": 1, "method": method, "params": params });
         if !self.session.is_null() {

@@ -1,6 +1,9 @@
 //! The review page in a real Chromium. These fail if there is none.
 
+mod address;
 mod chromium;
+mod detail;
+mod filters;
 #[path = "../support/mod.rs"]
 pub mod support;
 
@@ -16,6 +19,12 @@ fn open(project: &Project, args: &[&str]) -> Browser {
     Browser::open(&project.path("page.html"))
 }
 
+/// The page of a project with one change of each kind.
+fn review() -> (Browser, Project) {
+    let project = changed_project();
+    (open(&project, &["diff", "HEAD", "--report", "report.json"]), project)
+}
+
 #[track_caller]
 fn assert_quiet(browser: &Browser) {
     let events = |method: &str| browser.events.iter().filter(|event| event["method"] == method).count();
@@ -25,17 +34,22 @@ fn assert_quiet(browser: &Browser) {
 
 #[test]
 fn a_review_is_read_by_mouse_and_keyboard() {
-    let project = changed_project();
-    let mut page = open(&project, &["diff", "HEAD", "--report", "report.json"]);
+    let (mut page, _project) = review();
     let changed =
-        ["respelt", "counts_up", "counts_down", "grows", "loses_order", "turns_emulated", "turns_refused", "breaks"];
+        ["doubles", "counts_up", "counts_down", "grows", "loses_order", "turns_emulated", "turns_refused", "breaks"];
     assert_eq!(page.texts("#grid tbody th"), changed);
-    assert_eq!(page.texts("#grid td:nth-child(2)"), ["~I", "*I", "*I", "!I", "!I", "!E", "!RI", "!F"]);
-    assert_eq!(page.texts("#detail h2"), ["breaks with llvm-16"]);
+    assert_eq!(page.texts("#grid td:nth-child(2)"), ["*I", "!I", "!I", "!I", "!I", "!E", "!RI", "!F"]);
+    assert_eq!(page.texts("#detail h2"), ["counts_down with llvm-16"]);
 
     page.click("#grid tr:nth-child(5) td");
-    assert_eq!(page.texts("#detail h3"), ["Guarantee lost", "Problems", "Dispatch"]);
-    assert_eq!(page.texts("#detail pre"), ["differs from its snapshot", "lowering 1 won"]);
+    assert_eq!(page.texts("#detail h3"), ["Guarantee lost", "Problems", "Why this lowering, on both sides"]);
+    assert_eq!(
+        page.texts("#detail pre"),
+        [
+            "differs from its snapshot",
+            "lowering 1 won: `ld.gpu` as inline PTX, which needs nothing that a target lacks"
+        ]
+    );
     let line = page.texts("tr:has(.removed) td");
     assert!(
         matches!(&line[..], [left, right] if left.starts_with("ld.acquire") && right.starts_with("ld.relaxed")),

@@ -79,3 +79,22 @@ fn a_cells_module_can_be_written_out_and_lowered() {
     assert!(project.read(module).contains("; -mcpu=sm_86 -mattr=+ptx75\n"));
     project.run(&["lower", module, "--toolchain=llvm-15", "--sm=90"]).passes().has(6, "barrier.cluster.wait;");
 }
+
+#[test]
+fn a_module_that_ptxas_gets_in_parts_is_judged_whole() {
+    let kernel = |number: usize, code: &str| {
+        format!(
+            "define ptx_kernel void @k{number}() {{\n  store i32 {number}, ptr addrspace(1) @last
+               call void asm sideeffect \"{code}\", \"\"()\n  ret void\n}}\n"
+        )
+    };
+    let sound = String::from_iter((0..600).map(|number| kernel(number, "membar.gl;")));
+    let project = Project::with_llvm(&[22], &["sm_80"]);
+    let lower = |more: &str| {
+        project.write("many.ll", format!("@last = addrspace(1) global i32 0\n{sound}{more}"));
+        project.run(&["lower", "many.ll", "--toolchain=llvm-22", "--sm=80"])
+    };
+    lower("").passes().has(600, ".entry");
+    lower("@first = addrspace(1) global ptr @k0").passes();
+    lower(&kernel(600, "membar.nowhere;")).refuses(&["k600", "ptxas rejects", "membar.nowhere"]);
+}

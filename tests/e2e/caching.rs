@@ -33,7 +33,7 @@ fn project() -> Project {
 
 /// What it said on standard error, which names the cells that it compiled.
 fn progress(project: &Project) -> String {
-    project.run(&TEST).passes().stderr
+    project.run(&TEST).passes().stderr.replace("Trying hostile callers on llvm-22\n", "")
 }
 
 #[test]

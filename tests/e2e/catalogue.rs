@@ -38,7 +38,7 @@ fn every_order_and_scope_reaches_the_ptx() {
 
 #[test]
 fn an_unknown_scope_is_refused_with_the_known_ones() {
-    lower_text(&ordered_adds([(0, 3)].into_iter()), "llvm-22", "sm_80").refuses(&["scope", "0 (block), 1 (device)"]);
+    lower_text(&ordered_adds([(0, 4)].into_iter()), "llvm-22", "sm_80").refuses(&["scope", "0 (block), 1 (device)"]);
 }
 
 #[test]

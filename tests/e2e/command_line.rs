@@ -7,7 +7,7 @@ fn a_log_gets_plain_lines_and_no_color_wins_over_forced_colour() {
     let project = Project::with_llvm(&[22], &["sm_90"]).with_own_cache();
     let test = || project.command(&["test", "--shim=cluster_wait", "--no-cache", "--jobs=1"]);
     let plain = Run::of(test().env("CLICOLOR_FORCE", "1")).passes();
-    assert_eq!(plain.stderr, "Testing 1 cell on llvm-22\n");
+    assert_eq!(plain.stderr, "Testing 1 cell on llvm-22\nTrying hostile callers on llvm-22\n");
     assert!(!plain.stdout.contains('\u{1b}'));
     assert!(Run::of(test().env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR")).passes().stdout.contains('\u{1b}'));
 }

@@ -17,8 +17,11 @@ fn project(ptx: &str, test: &str) -> Project {
 #[test]
 fn every_built_in_shim_passes_on_the_newest_gpu() {
     let report = emulate("", &["--toolchain", "llvm-22", "--sm", "sm_90"]).passes().json();
-    assert_eq!((&report["executed"], &report["passes"][0]["skipped"]), (&report["shims"], &0.into()), "{report}");
-    assert!(report["shims"].as_u64() >= Some(479) && report["gpu"].is_null(), "{report}");
+    assert!(report["executed"].as_u64() >= Some(561) && report["gpu"].is_null(), "{report}");
+    assert_eq!(report["passes"][0]["skipped"], 0);
+    for reason in report["not_executed"].as_array().unwrap().iter().map(|shim| shim["reason"].as_str().unwrap()) {
+        assert!(reason.contains("hopper.cu runs it") || reason.contains("refused in every context"), "{report}");
+    }
 }
 
 #[test]
@@ -91,4 +94,17 @@ fn generated_kernels_are_all_modelled() {
 fn a_run_that_skips_every_kernel_is_no_pass() {
     let project = project("vabsdiff2.u32.u32.u32 $result, $x, $x, $x;", "test.rows = ['1 -> 1']");
     project.run(&["run", "--emulate", "--shim=own"]).exits(2).complains(&["no kernel was executed"]);
+}
+
+#[test]
+fn a_row_gives_cluster_memory_and_says_that_it_cannot_give_tensor_memory() {
+    let run = |space: &str, instruction: &str| {
+        let shim = format!(
+            "[[shim]]\nname = 'peek'\ndoc = ''\nparams = ['at: *{space} u32']\nreturns = 'u32'\neffects = ['memory']
+            ptx = '{instruction} $result, [$at];'\nexpect = ['ld']\ntest.rows = ['[5] -> 5']"
+        );
+        Project::with_llvm(&[16, 22], &["sm_90"]).file("shims/own.toml", shim).run(&["run", "--emulate", "--shim=peek"])
+    };
+    run("cluster", "ld.shared::cluster.u32").passes().prints(&["1 of 1 shim"]);
+    run("tensor", "ld.u32").exits(2).complains(&["cannot give `at` tensor memory"]);
 }

@@ -34,6 +34,8 @@ fn pipelines_pass_their_linters() {
             "self-hosted",
             "--generated",
             "out",
+            "--check",
+            "*.ll",
             "--sm",
             "80",
         ];
@@ -103,4 +105,23 @@ fn buildkites_steps_fail_on_a_snapshot_that_was_not_accepted() {
         run("test", part.as_str().unwrap()).exits(1).prints(&["differs from its snapshot"]);
     }
     run("review", "").exits(1).prints(&["4 failed", "out of date in 4 cells", "+    membar.sys;"]);
+}
+
+#[test]
+fn the_check_job_fails_on_a_module_that_is_refused_and_leaves_its_sarif() {
+    let project = project();
+    let workflow = pipeline(&project, &["github", "--check", "my kernels/*.ll", "--sm", "80"]);
+    let module = |body: &str| {
+        format!("target triple = \"nvptx64-nvidia-cuda\"\ndefine ptx_kernel void @k(ptr %p) {{\n{body}\nret void\n}}\n")
+    };
+    let check = || {
+        project.commit();
+        shell(&project, script(&workflow, "check"), &[])
+    };
+    project.write("my kernels/repaired.ll", module("store atomic i32 1, ptr %p seq_cst, align 4"));
+    check().passes();
+    assert!(project.read("ptxshim-ci/check/ptxshim.sarif").contains("repaired.ll"));
+    project.write("my kernels/refused.ll", module("call void @missing()") + "declare void @missing()");
+    check().exits(1).prints(&["`missing`"]);
+    assert!(project.read("ptxshim-ci/check/ptxshim.sarif").contains("refused.ll"));
 }

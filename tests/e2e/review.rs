@@ -27,24 +27,27 @@ fn every_kind_of_change_is_ranked_in_every_format() {
     assert_eq!(
         outline(&review),
         [
+            "results: counts_down,counts_up: llvm-16..llvm-22 on sm_70..sm_90",
             "failing: breaks: llvm-16..llvm-22 on sm_70..sm_90",
             "refused: turns_refused: llvm-16..llvm-22 on sm_70",
             "emulated: turns_emulated: llvm-16..llvm-22 on sm_70..sm_90",
             "weakened: loses_order: llvm-16..llvm-22 on sm_70..sm_90",
             "resources: grows: llvm-16..llvm-22 on sm_70..sm_90",
-            "instructions: counts_down,counts_up: llvm-16..llvm-22 on sm_70..sm_90",
+            "instructions: doubles: llvm-16..llvm-22 on sm_70..sm_90",
             "spelling: respelt: llvm-16..llvm-22 on sm_70..sm_90",
         ]
     );
     assert_eq!(
-        review["changes"][3]["notes"][0],
+        review["changes"][4]["notes"][0],
         json!({ "what": "an acquire ordering is lost", "detail": "ld.acquire.gpu.u32" })
     );
 
     diff("text")
         .prints(&[
             "more bytes of stack: 0 → 64 in test_grows",
-            "7 pending snapshots",
+            "as in counts_down with llvm-16 on sm_70:\n  a result changes: [arg0+0] is 0x",
+            " in test_counts_down, for arg1 = 0x",
+            "8 pending snapshots",
             "Spelling alone: 1 change in 12 cells",
         ])
         .has(1, "- xor.b32 %r2, %r1, 1; + xor.b32 %r2, %r1, 2;")
@@ -154,5 +157,5 @@ fn markdown_fits_a_comment_and_says_what_it_left_out() {
     let (shown, left_out) = comment.split_once("### Left out").unwrap();
     let (sections, diffs) = (shown.matches("\n### ").count(), shown.matches("```diff").count());
     assert!(left_out.contains(&format!("The PTX of the last {} changes", sections - diffs)), "{left_out}");
-    assert!(left_out.contains(&format!("Other instructions: {} changes", 600 - sections)), "{left_out}");
+    assert!(left_out.contains(&format!("Computes something else: {} changes", 600 - sections)), "{left_out}");
 }

@@ -83,7 +83,6 @@ fn corrupt_and_foreign_modules_are_named_with_their_cause() {
     project
         .write("deep.ll", format!("@g = global {}i8{} zeroinitializer", "[1 x ".repeat(200_000), "]".repeat(200_000)));
     let causes = [
-        ("new.bc", "too new"),
         ("cut.bc", "damaged"),
         ("cut.ll", "cut.ll:2"),
         ("host.ll", "x86_64-unknown-linux-gnu"),

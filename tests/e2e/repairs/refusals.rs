@@ -1,26 +1,24 @@
 //! A module with a fault that has no repair is refused with the cause, the place and a way out.
 
 use super::lower;
-use crate::support::Project;
+use crate::support::{Project, Run, install};
 
 #[test]
-fn newer_syntax_is_named_with_the_first_release_that_reads_it() {
-    for (release, word, attribute, instruction) in [
-        (16, "memory", "memory(none)", "add i32 %n, 1"),
-        (17, "nofpclass", "", "call nofpclass(nan) float @llvm.fabs.f32(float 1.0)"),
-        (18, "disjoint", "", "or disjoint i32 %n, 1"),
-        (19, "inbounds nuw", "", "getelementptr inbounds nuw i8, ptr %p, i32 %n"),
-        (20, "samesign", "", "icmp samesign ult i32 %n, 1"),
-        (21, "fmaximum", "", "atomicrmw fmaximum ptr %p, float 1.0 monotonic"),
-        (22, "ptrtoaddr", "", "ptrtoaddr ptr %p to i64"),
-        (23, "denormal_fpenv", "denormal_fpenv(float: preservesign)", "add i32 %n, 1"),
+fn newer_syntax_is_downgraded_and_only_nonsense_is_refused() {
+    for (release, attribute, instruction) in [
+        (16, "memory(none)", "add i32 %n, 1"),
+        (17, "", "call nofpclass(nan) float @llvm.fabs.f32(float 1.0)"),
+        (18, "", "or disjoint i32 %n, 1"),
+        (19, "", "getelementptr inbounds nuw i8, ptr %p, i32 %n"),
+        (20, "", "icmp samesign ult i32 %n, 1"),
+        (21, "", "atomicrmw fmaximum ptr %p, float 1.0 monotonic"),
+        (22, "", "ptrtoaddr ptr %p to i64"),
+        (23, "denormal_fpenv(float: preservesign)", "add i32 %n, 1"),
     ] {
         let ir = format!(
             "declare float @llvm.fabs.f32(float)\ndefine ptx_kernel void @k(ptr %p, i32 %n) {attribute} {{\n%r = {instruction}\nret void\n}}"
         );
-        lower(&ir, &format!("llvm-{release}"), 70, &[]).passes();
-        let cause = format!("too new: `{word}` came with LLVM {release}; use a newer toolchain");
-        lower(&ir, &format!("llvm-{}", release - 1), 70, &[]).refuses(&["in function `k`", &cause]);
+        lower(&ir, &format!("llvm-{}", release - 1), 70, &["--explain"]).passes().complains(&["downgraded"]);
     }
     lower("define void @k() {\nnonsense\n}", "llvm-18", 70, &[]).refuses(&[
         "in function `k`",
@@ -30,13 +28,16 @@ fn newer_syntax_is_named_with_the_first_release_that_reads_it() {
 }
 
 #[test]
-fn newer_bitcode_is_named_with_its_release() {
-    let project =
-        Project::empty().file("k.ll", "define ptx_kernel void @k(ptr %p) {\nstore i32 1, ptr %p\nret void\n}");
-    project.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "70", "--emit", "bc", "-o", "k.bc"]).passes();
-    project
-        .run(&["lower", "k.bc", "--toolchain", "llvm-15", "--sm", "70"])
-        .refuses(&["too new: it is bitcode of LLVM 22"]);
+fn with_no_newer_llvm_a_newer_module_is_refused_with_the_way_out() {
+    let newer =
+        Project::empty().file("k.ll", "define ptx_kernel void @k(i32 %n) {\n%r = or disjoint i32 %n, 1\nret void\n}");
+    newer.run(&["lower", "k.ll", "--toolchain", "llvm-22", "--sm", "70", "--emit", "bc", "-o", "k.bc"]).passes();
+    let toolchain = format!("{{ name = 'old', llvm = {{ path = {:?} }} }}", install("llvm-15"));
+    newer.write("matrix.toml", format!("targets = ['sm_70']\nptxas = '12.9'\ntoolchain = [{toolchain}]"));
+    for (file, cause) in [("k.ll", "too new for that version"), ("k.bc", "it is bitcode of LLVM 22")] {
+        let mut lower = newer.command_in_own_home(&["--offline", "lower", file, "--toolchain=old", "--sm=70"]);
+        Run::of(lower.env("RUSTC", "missing")).refuses(&[cause, "a newer LLVM"]);
+    }
 }
 
 #[test]

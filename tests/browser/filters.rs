@@ -1,0 +1,35 @@
+//! Filters narrow the grid, the list of changes and the open cell alike.
+
+use crate::review;
+
+#[test]
+fn filters_narrow_the_changes_and_the_open_cell() {
+    let (mut page, _project) = review();
+    assert_eq!(page.texts("#changes button").len(), 7);
+    page.choose("name", "turns");
+    assert_eq!(page.texts("#changes button span:first-child"), ["! Newly refused", "! Native turned emulated"]);
+    assert_eq!(page.texts("#detail h2"), ["turns_refused with llvm-16"]);
+    page.choose("target", "sm_90");
+    assert_eq!(page.texts("#changes button span:last-child"), ["3 cells"]);
+    assert_eq!(page.texts("#detail h2, .targets button"), ["turns_emulated with llvm-16", "sm_90 !E"]);
+}
+
+#[test]
+fn respellings_are_hidden_until_their_kind_is_chosen() {
+    let (mut page, _project) = review();
+    assert!(!page.texts("#grid tbody th").contains(&"respelt".to_owned()));
+    page.choose("kind", "spelling");
+    assert_eq!(page.texts("#grid tbody th, #detail h2"), ["respelt", "respelt with llvm-16"]);
+    page.choose("kind", "");
+    assert_eq!(page.texts("#changes button").len(), 8);
+}
+
+#[test]
+fn a_ticked_box_that_hides_every_match_says_so() {
+    let (mut page, _project) = review();
+    assert_eq!(page.texts("#hidden-matches"), [""]);
+    page.choose("name", "stays");
+    assert!(page.texts("#hidden-matches")[0].starts_with("“Only changed” hides the 1 row"));
+    page.click("#hidden-matches button");
+    assert_eq!(page.texts("#grid tbody th, #hidden-matches"), ["stays", ""]);
+}

@@ -1,0 +1,107 @@
+//! What real front ends write lowers on every LLVM, and costs no more fences than their own PTX has.
+
+use crate::support::{Project, Run, repository, shell};
+use std::sync::LazyLock;
+
+const LLVMS: &str = "--toolchain=llvm-15,llvm-16,llvm-17,llvm-18,llvm-19,llvm-20,llvm-21,llvm-22,llvm-23";
+
+static CORPUS: LazyLock<Project> = LazyLock::new(|| {
+    let project = Project::empty();
+    let mut build = shell(&project.path(""), r#""$0" . "$1""#);
+    Run::of(build.arg(repository("tests/front-ends/build.sh")).arg(concat!(env!("CARGO_TARGET_TMPDIR"), "/venv")))
+        .passes();
+    project
+});
+
+/// The names of the modules whose names start so.
+fn modules(prefix: &str) -> Vec<String> {
+    let files =
+        std::fs::read_dir(CORPUS.path("")).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    let names = files.filter_map(|file| Some(file.strip_suffix(".options")?.to_owned()));
+    names.filter(|name| name.starts_with(prefix)).collect()
+}
+
+fn run(command: &str, module: &str, more: &[&str]) -> Run {
+    let file = ["ll", "bc"].map(|it| format!("{module}.{it}")).into_iter().find(|it| CORPUS.path(it).exists()).unwrap();
+    let options = CORPUS.read(&format!("{module}.options"));
+    CORPUS.run(&[&[command, &file, "--sm=80"], more, &Vec::from_iter(options.split_whitespace())].concat())
+}
+
+fn on_its_own_llvm(module: &str) -> Run {
+    run("lower", module, &["--toolchain", CORPUS.read(&format!("{module}.toolchain")).trim()]).passes()
+}
+
+fn fences(ptx: &str) -> usize {
+    ptx.matches("fence.").count() + ptx.matches("membar.").count()
+}
+
+/// No front end's output is wrong on its own LLVM, so a `miscompiled` there would be a false finding.
+fn lower_everywhere(prefix: &str, count: usize) {
+    let modules = modules(prefix);
+    assert_eq!(modules.len(), count);
+    for module in &modules {
+        let checked = run("check", module, &[LLVMS, "--allow-repairs", "--format=json"]).passes();
+        assert_eq!(checked.has(0, "\"miscompiled\"").has(0, "upgraded-on-parse").json()["skipped"], 0);
+        let ours = fences(&on_its_own_llvm(module).stdout);
+        let theirs = std::fs::read_to_string(CORPUS.path(&format!("{module}.ptx"))).map_or(0, |ptx| fences(&ptx));
+        assert!(ours <= theirs, "{module} has {ours} fences for {theirs}");
+    }
+}
+
+#[test]
+fn clang_18s_modules_lower_everywhere() {
+    lower_everywhere("clang-18", 10);
+}
+
+#[test]
+fn clang_22s_modules_lower_everywhere() {
+    lower_everywhere("clang-22", 6);
+}
+
+#[test]
+fn tritons_modules_lower_everywhere() {
+    lower_everywhere("triton", 4);
+}
+
+#[test]
+fn numbas_modules_lower_everywhere() {
+    lower_everywhere("numba", 4);
+}
+
+#[test]
+fn rusts_modules_lower_everywhere() {
+    lower_everywhere("rust", 8);
+}
+
+#[test]
+fn cudas_atomics_are_fenced_with_a_warning_until_the_dialect_is_named() {
+    let plain = ["clang-18-cub_histogram.ll", "--toolchain=llvm-18", "--sm=80"];
+    let fenced = CORPUS.run(&[&["lower"], &plain[..]].concat()).passes().complains(&["--dialect cuda"]);
+    assert!(fences(&fenced.stdout) > 0);
+    assert_eq!(fences(&on_its_own_llvm("clang-18-cub_histogram").stdout), 0);
+}
+
+#[test]
+fn numba_keeps_its_fused_multiply_adds_and_triton_is_not_taken_for_nvvm() {
+    on_its_own_llvm("numba-matmul").has(16, "fma.rn.f32");
+    run("lower", "numba-matmul", &["--toolchain=llvm-15"]).passes().prints(&["fma.rn.f32"]).has(0, "mul.rn.f32");
+    let dialect = |name| run("lower", "triton-dropout_count", &["--toolchain=llvm-23", "--dialect", name]).passes();
+    assert_eq!(on_its_own_llvm("triton-dropout_count").stdout, dialect("llvm").stdout);
+}
+
+#[test]
+fn only_full_debug_information_makes_a_debug_build_and_lines_survive_a_downgrade() {
+    for toolchain in ["--toolchain=llvm-15", "--toolchain=llvm-23"] {
+        run("lower", "triton-softmax", &[toolchain]).passes().prints(&[".loc", "triton_kernels.py"]).has(0, ", debug");
+        run("lower", "clang-22-diagnostics-g", &[toolchain]).passes().prints(&[".loc", "diagnostics.cu"]);
+    }
+}
+
+#[test]
+fn a_rust_file_gets_its_toolchains_core() {
+    let file = repository("tests/cases/front-ends/bounds-check.rs");
+    for toolchain in ["rust-1.85", "rust-1.90", "rust-1.96"] {
+        let args = ["lower", file.to_str().unwrap(), "--toolchain", toolchain, "--sm=80"];
+        Project::empty().run(&args).passes().has(1, ".entry get").has(0, ".extern");
+    }
+}
