@@ -1,8 +1,9 @@
 //! `ptxshim test`: cold, with nothing changed, and after one shim is edited.
 
 use crate::baseline::{Baseline, Target};
-use crate::stopwatch::{cost, run, seconds};
+use crate::stopwatch::{cost, phases, run, seconds};
 use crate::workspace::{Workspace, json};
+use itertools::Itertools;
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,10 @@ pub fn test() {
     let toolchains = format!("--toolchain={}", TOOLCHAINS.map(|(name, ..)| name).join(","));
     let test = |args: &[&str]| run(workspace.ptxshim(&["test", &toolchains]).args(args));
     test(&["--dump-ir=cells"]);
+    // Choosing shims leaves out the proofs of reverts and repairs, which would run beside the cells.
+    let shims = json(&run(&mut workspace.ptxshim(&["list", "--format=json"])));
+    let families = shims.as_array().expect("a list").iter().filter_map(|shim| shim["family"].as_str()).unique();
+    let families = format!("--family={}", families.format(","));
     let baselines = TOOLCHAINS.map(|(name, front, backend)| (name, Baseline::new(front, backend)));
     let modules_of = |name: &str| entries(&workspace.path("cells").join(name)).flat_map(|target| entries(&target));
     let mut cells: Vec<(&Baseline, PathBuf)> =
@@ -37,12 +42,13 @@ pub fn test() {
 
     // A machine's speed drifts, so the baseline and ptxshim alternate.
     let sample = &cells[..cells.len() / SAMPLING];
-    let (mut baseline, mut cold) = (0.0, 0.0);
+    let (mut baseline, mut cold, mut hostile) = (0.0, 0.0, 0.0);
     for (turn, part) in sample.chunks(sample.len().div_ceil(COLD_RUNS + 1)).enumerate() {
         if turn > 0 {
             workspace.remove("home/cache");
-            let time = seconds(|| assert_eq!(json(&test(&["--no-cache", "--format=json"]))["skipped"], 0));
-            cold += time / COLD_RUNS as f64;
+            for (phase, time) in phases(&mut workspace.ptxshim(&["test", &toolchains, &families, "--no-cache"])) {
+                *(if phase.contains("hostile") { &mut hostile } else { &mut cold }) += time / COLD_RUNS as f64;
+            }
         }
         baseline +=
             seconds(|| part.par_iter().with_max_len(1).for_each(|(baseline, module)| compile(baseline, module)));
@@ -55,9 +61,12 @@ pub fn test() {
     };
     row("Baseline", sample.len(), baseline);
 
-    // Refusals and the proofs of reverts take time, and are not counted: the baseline has none.
+    // Refusals take time, and are not counted: the baseline has none.
     row("Cold", cells.len(), cold);
-    test(&[]);
+    println!("| Hostile callers, cold | | {hostile:.2} | | |");
+    test(&[&families]);
+    let proofs = seconds(|| assert_eq!(json(&test(&["--format=json"]))["skipped"], 0));
+    println!("| Proofs of reverts and repairs, cold | | {proofs:.2} | | |");
     let unchanged = seconds(|| drop(test(&[])));
     row("Nothing changed", cells.len(), unchanged);
     let shims = workspace.read("shims/cluster.toml");
@@ -68,11 +77,21 @@ pub fn test() {
 
 pub fn whole_matrix() {
     let workspace = Workspace::new();
+    let matrix: toml::Table = workspace.read("matrix.toml").parse().expect("the matrix is TOML");
+    let toolchains = matrix["toolchain"].as_array().expect("a list");
     println!("| Run | Seconds | MiB |\n|---|---|---|");
-    for name in ["Cold", "Nothing changed"] {
-        let cost = cost(&mut workspace.ptxshim(&["test"]));
+    let row = |name: &str, args: &[&str]| {
+        let cost = cost(workspace.ptxshim(&["test"]).args(args));
         println!("| {name} | {:.1} | {:.0} |", cost.seconds, cost.mebibytes);
+    };
+    for host in ["llvm", "julia", "rust", "clang", "nvcc"] {
+        let own = toolchains.iter().filter(|it| it.get(host).is_some()).filter_map(|it| it["name"].as_str());
+        row(
+            &format!("Cold, {} `{host}` toolchains", own.clone().count()),
+            &["--toolchain", &own.format(",").to_string()],
+        );
     }
+    row("Nothing changed", &[]);
 }
 
 fn entries(folder: &Path) -> std::vec::IntoIter<PathBuf> {

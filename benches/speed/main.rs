@@ -4,15 +4,19 @@
 
 mod baseline;
 mod cells;
+mod front_ends;
+mod header;
 mod lowering;
 mod scale;
 mod stopwatch;
 mod workspace;
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 7] = [
     ("test", cells::test),
     ("lower", lowering::lower),
+    ("front-ends", front_ends::front_ends),
     ("generate", scale::generate),
+    ("header", header::header),
     ("scale", scale::scale),
     ("matrix", cells::whole_matrix),
 ];

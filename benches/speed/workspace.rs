@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
-const PTXSHIM: &str = env!("CARGO_BIN_EXE_ptxshim");
+pub const PTXSHIM: &str = env!("CARGO_BIN_EXE_ptxshim");
 
 /// Installs a tool such as `llvm-tools-22`, and returns its prefix.
 pub fn install(tool: &str) -> PathBuf {

@@ -1,0 +1,45 @@
+//! What `lower` makes of real front ends' modules, against those front ends' own PTX.
+
+use crate::stopwatch::run;
+use crate::workspace::{PTXSHIM, REPOSITORY, Workspace, install};
+use std::path::Path;
+use std::process::Command;
+
+pub fn front_ends() {
+    let workspace = Workspace::new();
+    let path =
+        format!("{}:{}", Path::new(PTXSHIM).with_file_name("").display(), std::env::var("PATH").expect("a path"));
+    let mut build = Command::new(format!("{REPOSITORY}/tests/front-ends/build.sh"));
+    run(build.env("PATH", path).arg(workspace.path("")).arg(concat!(env!("CARGO_TARGET_TMPDIR"), "/venv")));
+
+    let files = std::fs::read_dir(workspace.path("")).expect("a folder").map(|file| file.expect("a file").file_name());
+    let mut modules = Vec::from_iter(files.filter_map(|file| file.into_string().ok()));
+    modules.retain(|file| file.ends_with(".ll") || file.ends_with(".bc"));
+    modules.retain(|file| workspace.path(file).with_extension("ptx").exists());
+    modules.sort();
+    println!(
+        "| Module | Toolchain | Its own fences | Ours | Its own SASS | Ours | Ratio |\n|---|---|---|---|---|---|---|"
+    );
+    for module in &modules {
+        let name = &module[..module.len() - ".ll".len()];
+        let [toolchain, options, theirs] =
+            ["toolchain", "options", "ptx"].map(|extension| workspace.read(&format!("{name}.{extension}")));
+        let toolchain = toolchain.trim();
+        let mut lower = workspace.ptxshim(&["lower", module, "--sm=80", "--toolchain", toolchain]);
+        let ours = run(lower.args(options.split_whitespace()));
+        let [their_fences, our_fences] =
+            [&theirs, &ours].map(|ptx| ptx.matches("fence.").count() + ptx.matches("membar.").count());
+        let [theirs, ours] = [&theirs, &ours].map(|ptx| instructions(&workspace, ptx));
+        let ratio = ours as f64 / theirs as f64;
+        println!("| {name} | {toolchain} | {their_fences} | {our_fences} | {theirs} | {ours} | {ratio:.2} |");
+    }
+}
+
+/// Without the `NOP`s that pad a kernel.
+fn instructions(workspace: &Workspace, ptx: &str) -> usize {
+    workspace.write("counted.ptx", ptx);
+    let (source, cubin) = (workspace.path("counted.ptx"), workspace.path("counted.cubin"));
+    run(Command::new(install("ptxas-12.9").join("bin/ptxas")).arg("-arch=sm_80").arg(source).arg("-o").arg(&cubin));
+    let listing = run(Command::new(install("nvdisasm-12.9").join("bin/nvdisasm")).arg("--print-code").arg(cubin));
+    listing.lines().filter(|line| line.trim_start().starts_with("/*") && !line.contains(" NOP")).count()
+}
