@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// The compiler that NVIDIA built libdevice with. A module that links libdevice inherits this and `!nvvmir.version`.
 const LIBDEVICE_IDENTITY: &str = "clang version 3.";
 
+/// These sign only their debug information, and hand their modules to LLVM's own back end.
+const PRODUCERS_FOR_LLVM: [&str; 2] = ["triton", "julia"];
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Provenance {
     /// The strings of `!llvm.ident`.
@@ -64,8 +67,7 @@ impl Provenance {
         let is_for_llvm = self.is_from_clang()
             || self.is_julia
             || self.configures_libdevice
-            || self.is_from_triton()
-            || self.units.iter().any(|unit| unit.producer == "julia");
+            || self.units.iter().any(|unit| PRODUCERS_FOR_LLVM.contains(&&*unit.producer));
         let has_libdevice =
             self.defines_libdevice || self.identities.iter().any(|identity| identity.starts_with(LIBDEVICE_IDENTITY));
         // libdevice's node has two numbers. Numba and Rust-CUDA add two for the debug information.
