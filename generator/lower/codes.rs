@@ -29,6 +29,7 @@ codes! {
     WRONG_TRIPLE = "wrong-triple": "The module is for another target than nvptx64";
     UNLINKABLE_LIBRARY = "unlinkable-library": "A library cannot be read, or clashes with another";
     UNDEFINED_FUNCTION = "undefined-function": "A function is called, and defined nowhere";
+    UNDEFINED_VARIABLE = "undefined-variable": "A variable is used, and defined nowhere";
     SHIM_MISUSED = "shim-misused": "A shim is unknown, is refused on the target, or is called against its contract";
     INTRINSIC_UNKNOWN = "intrinsic-unknown": "The back end does not know an intrinsic, and would emit a call of an external function";
     INTRINSIC_UNSELECTED = "intrinsic-unselected": "The back end knows an intrinsic, but cannot compile it for the target";
@@ -40,6 +41,7 @@ codes! {
     UNVERIFIED = "unverified": "There is no ptxas to check the PTX with";
     COMPILER_FAILURE = "compiler-failure": "The compiler aborts, crashes or hangs, for a reason that has no other code";
     MISCOMPILED = "miscompiled": "On some input, the PTX does what the IR forbids";
+    UNTESTED = "untested": "Validation could not compare a function's PTX with its IR";
     UNKNOWN_SM = "unknown-sm": "The back end does not know the target, and would compile for a far older GPU";
     PTX_VERSION_TOO_LOW = "ptx-version-too-low": "The code needs a later PTX version than the back end's default for the target, or than its newest";
     DOWNGRADED = "downgraded": "The module is written for a newer LLVM, and is rewritten for this one";
