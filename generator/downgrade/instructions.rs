@@ -1,36 +1,12 @@
-//! Instructions and types that an older LLVM has in another form.
+//! Instructions that an older LLVM has in another form.
 
 use super::pass::{Pass, with_arguments};
 use crate::emit::ir::atomic_update;
 use crate::emit::render;
-use crate::ir::{self, Kind, Token};
+use crate::ir::{self, Token};
 use crate::spec::IrType;
 use indexmap::IndexSet;
 use serde_json::json;
-
-fn byte_width<'a>(token: &Token<'a>) -> Option<&'a str> {
-    token.text.strip_prefix('b').filter(|width| token.kind == Kind::Word && width.parse::<u32>().is_ok())
-}
-
-/// Older LLVMs hold raw memory in integers, and convert between those and pointers with casts of their own.
-pub fn respell_bytes(pass: &mut Pass) {
-    for line in ir::lines(pass.tokens).filter(|line| line.iter().any(|token| byte_width(token).is_some())) {
-        if !pass.lacks("byte types", "@sample = global b8 0") {
-            return;
-        }
-        for token in line.chunks(1) {
-            byte_width(&token[0]).into_iter().for_each(|width| pass.replace(token, format!("i{width}")));
-        }
-        if let [opcode @ Token { text: "bitcast", .. }, operands @ ..] = ir::after_result(line) {
-            let has_pointer = |side: &[Token]| side.iter().any(|token| token.text == "ptr");
-            match Vec::from_iter(operands.split(|token| token.text == "to").map(has_pointer))[..] {
-                [true, false] => pass.replace(&[*opcode], "ptrtoint"),
-                [false, true] => pass.replace(&[*opcode], "inttoptr"),
-                _ => {}
-            }
-        }
-    }
-}
 
 /// On the GPU a pointer is nothing but its address.
 pub fn respell_address_casts(pass: &mut Pass) {

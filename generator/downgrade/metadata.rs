@@ -3,6 +3,9 @@
 use super::pass::Pass;
 use crate::ir::{self, Kind};
 
+/// A place in the source, and the leave to flush subnormals, without which an atomic addition is slower.
+const KEPT: [&str; 2] = ["!dbg", "!atomic.ignore.denormal.mode"];
+
 const WEIGHTS_SAMPLE: &str = r#"define void @sample(i1 %side) {
       br i1 %side, label %end, label %end, !prof !{!"branch_weights", !"expected", i32 1, i32 2}
     end:
@@ -23,7 +26,9 @@ pub fn respell_weights(pass: &mut Pass) {
 pub fn drop_attachments(pass: &mut Pass) {
     for line in ir::lines(pass.tokens).filter(|line| !matches!(line[0].kind, Kind::MetadataId | Kind::MetadataName)) {
         for tokens in line.windows(3) {
-            if (tokens[1].kind, tokens[2].kind) == (Kind::MetadataName, Kind::MetadataId) && tokens[1].text != "!dbg" {
+            if (tokens[1].kind, tokens[2].kind) == (Kind::MetadataName, Kind::MetadataId)
+                && !KEPT.contains(&tokens[1].text)
+            {
                 pass.replace(if tokens[0].text == "," { tokens } else { &tokens[1..] }, "");
             }
         }

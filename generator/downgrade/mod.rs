@@ -4,6 +4,8 @@
 //! rule covers is left for that LLVM to reject.
 
 mod attributes;
+mod bytes;
+mod comments;
 mod constants;
 mod debug;
 mod flags;
@@ -37,12 +39,14 @@ pub struct Downgraded {
 
 /// Each sees the text that those before it left.
 const RULES: &[fn(&mut Pass)] = &[
+    comments::drop_blocks,
     attributes::respell,
     attributes::drop_empty_groups,
     flags::drop_hints,
     constants::respell_floats,
     constants::expand_splats,
-    instructions::respell_bytes,
+    bytes::split_pointer_casts,
+    bytes::respell_types,
     instructions::respell_address_casts,
     instructions::expand_atomics,
     intrinsics::restore_alignments,

@@ -69,7 +69,11 @@ impl<'a> Pass<'_, 'a> {
 
     /// No two edits of one pass may overlap.
     pub fn replace(&mut self, tokens: &[Token], by: impl Into<String>) {
-        self.edits.push((ir::span_of(tokens), by.into()));
+        self.replace_span(ir::span_of(tokens), by);
+    }
+
+    pub fn replace_span(&mut self, span: Span, by: impl Into<String>) {
+        self.edits.push((span, by.into()));
     }
 
     /// Adds a declaration or a definition, unless the module has that name.
