@@ -16,10 +16,10 @@ pub struct ModuleOptions {
     /// The optimiser's pipeline, as for `opt -passes`
     #[arg(long, default_value = DEFAULT_PASSES)]
     passes: String,
-    /// Link in what the module needs of this IR, bitcode or archive; may be repeated. libdevice is linked without it
+    /// Link this IR or bitcode, or the members of this archive that are needed; may be repeated. libdevice is linked without it
     #[arg(long, value_name = "FILE")]
     pub link: Vec<PathBuf>,
-    /// What the IR means [default: the matrix's `dialect`, else `nvvm` for libNVVM's input, else `llvm`]
+    /// What the IR means [default: the matrix's `dialect`, else what the module's front end means]
     #[arg(long, value_enum)]
     dialect: Option<Dialect>,
     /// Search this folder for the headers of a `.cu` file; may be repeated
@@ -28,7 +28,7 @@ pub struct ModuleOptions {
     /// Define this macro for a `.cu` file; may be repeated
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
-    /// Allow calls of functions that will be linked in later
+    /// Allow functions and variables that will be linked in later
     #[arg(long)]
     relocatable: bool,
     /// Apply this opt-in revert, or this repair that the matrix switches off; may be repeated

@@ -1,12 +1,10 @@
 //! The last checks on PTX, which catch what LLVM lets through with exit status 0.
 
-use super::codes::{PTXAS_REJECTS, UNDEFINED_FUNCTION};
+use super::codes::{PTXAS_REJECTS, PTXAS_WARNS};
 use super::job::{Assembly, Emit};
-use super::libraries::LIBDEVICE_PREFIX;
 use super::pipeline::Lowering;
-use super::validation;
+use super::{undefined, validation};
 use crate::base::error::Result;
-use crate::base::symbol;
 use crate::finding::{Finding, Outcome, Place};
 use crate::ptx;
 use crate::spec::{PtxVersion, Sm};
@@ -14,8 +12,15 @@ use crate::toolchain::{Ptxas, Rejection, Standby};
 use itertools::Itertools;
 use std::time::Duration;
 
-/// The device runtime's own functions, which ptxas resolves.
-const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
+/// Parts of the warnings of ptxas that say nothing against the code. It warns of the stack's size for any recursion or
+/// indirect call, and an undefined variable that is used has been refused by then.
+const HARMLESS_WARNINGS: [&str; 5] = [
+    "Stack size for entry function",
+    "Unresolved extern variable",
+    "Potential Performance Loss",
+    ".minnctapersm",
+    "Advisory",
+];
 
 /// A ptxas that has waited longer is replaced: waiting counts against its time limit, and a restart is cheap by then.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
@@ -45,28 +50,9 @@ pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> 
 }
 
 fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Result<Result<String, Finding>> {
-    let (target, relocatable) = (lowering.context.target, lowering.job.relocatable);
-    if emitted.contains(".extern .func") {
-        let module = ptx::Listing::parse(emitted);
-        let is_unresolvable = |name: &&str| !SYSTEM_CALLS.contains(name) && (!relocatable || name.contains('.'));
-        if let Some(name) = module.extern_functions().into_iter().find(is_unresolvable) {
-            let calls_it =
-                |function: &&ptx::Function| function.instructions().any(|call| call.operands.contains(&name));
-            let place =
-                module.functions().find(calls_it).map_or(Place::default(), |caller| Place::function(caller.name));
-            let message = match name.starts_with("llvm.") {
-                true => format!("the intrinsic `{name}` is too new for this LLVM; avoid it, or use a later toolchain"),
-                false if name.starts_with(LIBDEVICE_PREFIX) && lowering.ptxas()?.is_none() => {
-                    format!("`{name}` is in libdevice, which comes with ptxas; install that, or pass it with `--link`")
-                }
-                false => format!(
-                    "`{}` is called but defined nowhere; pass its library with `--link`, or `--relocatable` to link it later{}",
-                    symbol::readable(name),
-                    symbol::demangle(name).map_or(String::new(), |_| format!("\n  symbol: {name}"))
-                ),
-            };
-            return Ok(Err(UNDEFINED_FUNCTION.finding(Outcome::Refused, place, message)));
-        }
+    let target = lowering.context.target;
+    if let Some(finding) = undefined::first(lowering, emitted)? {
+        return Ok(Err(finding));
     }
     let mut version = target.version_for(least);
     loop {
@@ -76,8 +62,11 @@ fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Re
         };
         let flags = flags(lowering);
         let tool = &lowering.context.toolchain.ptxas;
-        let key = ("accepted", lowering.toolbox.identity(tool)?, &text, flags);
-        if lowering.toolbox.cache.get(&key) == Some(true) && !lowering.toolbox.is_script(tool)? {
+        let key = ("accepted with warnings", lowering.toolbox.identity(tool)?, &text, flags);
+        if let Some(warnings) = lowering.toolbox.cache.get(&key)
+            && !lowering.toolbox.is_script(tool)?
+        {
+            pass_on(lowering, warnings);
             return Ok(Ok(text));
         }
         if lowering.job.assembly == Assembly::Eager && lowering.job.emit != Emit::Ll && !lowering.job.is_checking {
@@ -88,16 +77,21 @@ fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Re
         let standby = standby.map_or_else(|| ptxas.start(target.sm, flags), Ok)?;
         // Validation takes less time than ptxas, so beside it it costs next to none.
         let (verdict, validated) = std::thread::scope(|scope| {
-            let assembling = scope.spawn(|| match accepts_in_parts(&ptxas, &text, target.sm, flags)? {
-                true => Ok(Ok(())),
-                false => standby.run(&text).map(|verdict| verdict.map(drop)),
+            let assembling = scope.spawn(|| match assemble_in_parts(&ptxas, &text, target.sm, flags)? {
+                Some(printed) => Ok(Ok(printed)),
+                None => standby.run(&text).map(|verdict| verdict.map(|assembled| assembled.printed)),
             });
             let validated = validation::run(lowering, emitted);
             (assembling.join().expect("waiting for ptxas does not panic"), validated)
         });
-        let Err(rejection) = validated.and(verdict)? else {
-            lowering.toolbox.cache.put(&key, &true);
-            return Ok(Ok(text));
+        let rejection = match validated.and(verdict)? {
+            Ok(printed) => {
+                let warnings = warnings(&printed);
+                lowering.toolbox.cache.put(&key, &warnings);
+                pass_on(lowering, warnings);
+                return Ok(Ok(text));
+            }
+            Err(rejection) => rejection,
         };
         // The module's own inline PTX may be newer than the back end.
         match rejection.needed_version() {
@@ -116,12 +110,26 @@ fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Re
     }
 }
 
-/// A part may lack a kernel that it names, so only the whole module's rejection counts.
-fn accepts_in_parts(ptxas: &Ptxas, text: &str, sm: Sm, flags: &[&str]) -> Result<bool> {
+/// What ptxas printed, if it accepts every part. A part may lack a kernel that it names, so only the whole module's
+/// rejection counts.
+fn assemble_in_parts(ptxas: &Ptxas, text: &str, sm: Sm, flags: &[&str]) -> Result<Option<String>> {
     let parts = ptx::in_parts(text, KERNELS_AT_ONCE);
-    let accepted: Vec<bool> =
-        parts.iter().map(|part| Ok(ptxas.run(part, sm, flags)?.is_ok())).collect::<Result<_>>()?;
-    Ok(!parts.is_empty() && !accepted.contains(&false))
+    let printed = parts.iter().map(|part| Ok(ptxas.run(part, sm, flags)?.ok().map(|assembled| assembled.printed)));
+    if parts.is_empty() { Ok(None) } else { printed.collect() }
+}
+
+/// Those that may mean wrong code.
+fn warnings(printed: &str) -> Vec<String> {
+    let messages = printed.lines().filter_map(|line| Some(line.split_once("warning :")?.1.trim()));
+    let is_serious = |message: &&str| !HARMLESS_WARNINGS.iter().any(|harmless| message.contains(harmless));
+    messages.filter(is_serious).unique().map(|message| format!("ptxas warns: {message}")).collect()
+}
+
+fn pass_on(lowering: &Lowering, warnings: Vec<String>) {
+    for message in warnings {
+        lowering.notes.borrow_mut().push(message.clone());
+        lowering.found(PTXAS_WARNS, Outcome::Warning, Place::default(), message);
+    }
 }
 
 /// The first few that ptxas names. Their numbers would differ between contexts that have the same fault.

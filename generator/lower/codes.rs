@@ -38,6 +38,7 @@ codes! {
     IMMEDIATE_NOT_FOLDED = "immediate-not-folded": "An immediate is constant only after optimisation, so the verifier rejects the call";
     IMMEDIATE_AT_RUN_TIME = "immediate-at-run-time": "An immediate is known only at run time";
     PTXAS_REJECTS = "ptxas-rejects": "ptxas does not accept the PTX";
+    PTXAS_WARNS = "ptxas-warns": "ptxas accepts the PTX, with a warning that the code may not do what it says";
     UNVERIFIED = "unverified": "There is no ptxas to check the PTX with";
     COMPILER_FAILURE = "compiler-failure": "The compiler aborts, crashes or hangs, for a reason that has no other code";
     MISCOMPILED = "miscompiled": "On some input, the PTX does what the IR forbids";

@@ -1,6 +1,6 @@
 //! The input and the output of `lower`.
 
-use super::FrontEnd;
+use super::{FrontEnd, archive};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::dispatch::Context;
@@ -9,7 +9,6 @@ use crate::ir::bitcode::is_bitcode;
 use crate::spec::{Dialect, Revert};
 use crate::validate::Coverage;
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::Path;
 
 pub const DEFAULT_PASSES: &str = "default<O2>";
@@ -51,32 +50,28 @@ pub struct Input {
     /// For messages.
     pub name: String,
     pub source: Vec<u8>,
+    /// Whether it comes from an archive, and so is linked only if something needs it.
+    pub is_member: bool,
 }
 
 impl Input {
     /// `-` is standard input.
     pub fn read(path: &Path) -> Result<Self> {
         let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
-        Ok(Self { name, source: files::read_module(path)? })
+        Ok(Self { name, source: files::read_module(path)?, is_member: false })
     }
 
-    /// The same, or each member that is bitcode if the file is an archive such as an `.rlib`.
+    /// The same, or each member that is a module if the file is an archive such as an `.rlib`.
     pub fn read_library(path: &Path) -> Result<Vec<Self>> {
         let whole = Self::read(path)?;
-        if !whole.source.starts_with(b"!<arch>\n") {
-            return Ok(vec![whole]);
-        }
-        let (mut archive, mut members) = (ar::Archive::new(&whole.source[..]), Vec::new());
-        while let Some(entry) = archive.next_entry() {
-            let mut source = Vec::new();
-            entry
-                .and_then(|mut entry| entry.read_to_end(&mut source))
-                .map_err(|cause| Error::io("read", path, cause))?;
-            members.extend(is_bitcode(&source).then(|| Self { name: whole.name.clone(), source }));
-        }
-        match members.is_empty() {
-            true => Err(Error::io("link", path, "the archive holds no LLVM bitcode; build it for nvptx64")),
-            false => Ok(members),
+        let Some(members) = archive::members(path, &whole.source)? else { return Ok(vec![whole]) };
+        let modules = members.into_iter().filter(|(name, source)| is_bitcode(source) || name.ends_with(".ll"));
+        let member = |(name, source)| Self { name: format!("{}({name})", whole.name), source, is_member: true };
+        match Vec::from_iter(modules.map(member)) {
+            none if none.is_empty() => {
+                Err(Error::io("link", path, "the archive holds no LLVM bitcode; build it for nvptx64"))
+            }
+            members => Ok(members),
         }
     }
 }
@@ -98,7 +93,7 @@ pub struct Job<'a> {
     pub emit: Emit,
     pub assembly: Assembly,
     pub validate: Validate,
-    /// Whether functions that the module only declares will be linked in later.
+    /// Whether functions and variables that the module only declares will be linked in later.
     pub relocatable: bool,
     /// The reverts to apply although they are not enabled.
     pub on: &'a [String],

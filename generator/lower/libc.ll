@@ -1,4 +1,4 @@
-; The C library's functions that front ends call by themselves, and that the GPU lacks.
+; The C and C++ libraries' functions that front ends call by themselves, and that the GPU lacks.
 
 define i32 @memcmp(ptr %left, ptr %right, i64 %size) {
 entry:
@@ -41,3 +41,17 @@ test:
 done:
   ret i64 %index
 }
+
+; A vtable holds these in the place of a function that no valid program calls.
+
+define void @__cxa_pure_virtual() {
+  call void @llvm.trap()
+  unreachable
+}
+
+define void @__cxa_deleted_virtual() {
+  call void @llvm.trap()
+  unreachable
+}
+
+declare void @llvm.trap()

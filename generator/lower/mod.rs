@@ -1,5 +1,6 @@
 //! Takes a user's module to PTX that is right, or to a refusal.
 
+mod archive;
 mod assembly;
 mod backport;
 pub mod codes;
@@ -15,6 +16,7 @@ mod repairs;
 mod retry;
 mod reverts;
 mod shims;
+mod undefined;
 mod validation;
 mod warnings;
 

@@ -5,7 +5,7 @@ use super::codes::{self, Code};
 use super::pipeline::Lowering;
 use super::{backport, libraries, meaning, warnings};
 use crate::base::error::{Error, Result};
-use crate::dialect::{self, Provenance};
+use crate::dialect;
 use crate::finding::{Outcome, Place};
 use crate::ir::{self, bitcode};
 use crate::measure::version_after;
@@ -38,11 +38,12 @@ pub fn read(lowering: &Lowering) -> Result<Read> {
     for (reader, major) in lowering.references()?.readers(context.llvm.major, writer(lowering))? {
         lowering.trace.borrow_mut().findings = before.clone();
         lowering.provisional.take();
+        lowering.notes.take();
         outcome = if major < context.llvm.major {
             upgraded(lowering, &reader, major)
         } else {
             match gather(lowering, &reader, major, job.source) {
-                Ok((module, provenance)) => return downgraded(lowering, &reader, module, &provenance),
+                Ok(module) => return downgraded(lowering, &reader, module),
                 Err(error) => Err(error),
             }
         };
@@ -74,14 +75,14 @@ fn upgraded(lowering: &Lowering, writer: &Tool, major: u64) -> Result<Read> {
 
 fn natively(lowering: &Lowering, source: &[u8]) -> Result<RemoteModule> {
     let (front, major) = (&lowering.context.toolchain.front, lowering.context.llvm.major);
-    let (mut module, provenance) = gather(lowering, front, major, source)?;
+    let mut module = gather(lowering, front, major, source)?;
     let declared = module.undefined()?;
     for name in declared.iter().filter(|name| downgrade::has_older_spelling(name)) {
         if module.declaration(name)?.is_some_and(|declaration| !declaration.is_known) {
             return Err(too_new(lowering, major, format!("it has no `{name}`")));
         }
     }
-    if let Some(translation) = meaning::translation(lowering, &mut module, &provenance, front)? {
+    if let Some(translation) = meaning::translation(lowering, &mut module, front)? {
         let text = translation.apply(&module.text()?);
         drop(module);
         module = lowering.parse(front, major, text.as_bytes())?;
@@ -89,20 +90,20 @@ fn natively(lowering: &Lowering, source: &[u8]) -> Result<RemoteModule> {
     lowering.verify(front, &mut module).map(|()| module)
 }
 
-fn downgraded(lowering: &Lowering, reader: &Tool, mut newer: RemoteModule, provenance: &Provenance) -> Result<Read> {
+fn downgraded(lowering: &Lowering, reader: &Tool, mut newer: RemoteModule) -> Result<Read> {
     let (front, name) = (&lowering.context.toolchain.front, lowering.job.name);
-    let translation = meaning::translation(lowering, &mut newer, provenance, front)?;
+    let translation = meaning::translation(lowering, &mut newer, front)?;
     let translate = |text: String| translation.map(|it| it.apply(&text)).unwrap_or(text);
     let module = lowering.adopt(front, &mut newer, translate)?;
-    if let Some(translation) = meaning::translation(lowering, &mut newer, provenance, reader)? {
+    if let Some(translation) = meaning::translation(lowering, &mut newer, reader)? {
         let text = translation.apply(&newer.text()?);
         newer = lowering.llvm(reader)?.load(name, text.as_bytes(), lowering.context.target.into())?;
     }
     Ok(Read { module, original: Some(newer) })
 }
 
-/// Reads the module in one LLVM, and links in the libraries that come with it.
-fn gather(lowering: &Lowering, tool: &Tool, major: u64, source: &[u8]) -> Result<(RemoteModule, Provenance)> {
+/// Reads the module in one LLVM, restates it, and links in the libraries that come with it.
+fn gather(lowering: &Lowering, tool: &Tool, major: u64, source: &[u8]) -> Result<RemoteModule> {
     let job = lowering.job;
     // An older LLVM may read such bitcode without a word, and take a new flag for another.
     if let Some(producer) = bitcode::producer(source).filter(|producer| *producer > major) {
@@ -120,8 +121,12 @@ fn gather(lowering: &Lowering, tool: &Tool, major: u64, source: &[u8]) -> Result
     if job.is_checking && *tool == lowering.context.toolchain.front && !provenance.is_compiled() {
         warnings::of_upgrades(lowering, &mut module, &source)?;
     }
+    if let Some(text) = module.restate(&source, meaning::dialect(lowering, &provenance), lowering.context.target.sm)? {
+        drop(module);
+        module = lowering.parse(tool, major, text.as_bytes())?;
+    }
     libraries::link_users(lowering, &mut module, major, &provenance)?;
-    Ok((module, provenance))
+    Ok(module)
 }
 
 fn too_new(lowering: &Lowering, major: u64, cause: String) -> Error {

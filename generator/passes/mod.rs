@@ -4,8 +4,10 @@
 pub mod calls;
 pub mod culprit;
 pub mod inline;
+pub mod linking;
 pub mod place;
 pub mod provenance;
 pub mod reflect;
+pub mod restate;
 pub mod revert;
 pub mod upgrade;

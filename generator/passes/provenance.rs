@@ -9,6 +9,7 @@ pub fn of(module: &LoadedModule) -> Provenance {
     let mut provenance = Provenance {
         identities: module.named_metadata(c"llvm.ident").into_iter().filter_map(Value::first_string).collect(),
         units: module.named_metadata(c"llvm.dbg.cu").into_iter().map(unit).collect(),
+        source_file: module.source_file(),
         nvvm_versions: module.named_metadata(c"nvvmir.version").into_iter().map(Value::node_length).collect(),
         configures_libdevice: has_flag("nvvm-reflect-ftz"),
         defines_libdevice: module.definitions().into_iter().any(|function| function.name().starts_with("__nv_")),

@@ -3,17 +3,27 @@
 use super::provenance;
 use crate::llvm::{LoadedModule, Value};
 use crate::spec::Sm;
+use std::cell::LazyCell;
+
+/// The module flags that choose libdevice's precision.
+pub const FLAGS: [&str; 3] = ["nvvm-reflect-ftz", "nvvm-reflect-prec-sqrt", "nvvm-reflect-prec-div"];
+
+/// The value of each of the [`FLAGS`], or its default.
+pub fn precision(module: &LoadedModule) -> [u64; 3] {
+    // LLVM's default makes `sqrtf` approximate. nvcc's makes it exact, and Triton counts on LLVM's.
+    let defaults = [0, u64::from(!provenance::of(module).is_from_triton()), 1];
+    std::array::from_fn(|index| module.flag(FLAGS[index]).map_or(defaults[index], |value| value as u64))
+}
 
 /// Returns whether it folded any call.
 pub fn fold(module: &LoadedModule, sm: Sm) -> bool {
-    let setting = |flag: &str, default: u64| Some(module.flag(flag).map_or(default, |value| value as u64));
+    let precision = LazyCell::new(|| precision(module));
     let answer = |call: Value| match question(call)?.as_str() {
         // The true target, which an old back end may not know.
         "__CUDA_ARCH" => Some(u64::from(sm.number) * 10),
-        "__CUDA_FTZ" => setting("nvvm-reflect-ftz", 0),
-        // LLVM defaults to 0, which makes `sqrtf` approximate. nvcc defaults to 1, and Triton counts on 0.
-        "__CUDA_PREC_SQRT" => setting("nvvm-reflect-prec-sqrt", u64::from(!provenance::of(module).is_from_triton())),
-        "__CUDA_PREC_DIV" => setting("nvvm-reflect-prec-div", 1),
+        "__CUDA_FTZ" => Some(precision[0]),
+        "__CUDA_PREC_SQRT" => Some(precision[1]),
+        "__CUDA_PREC_DIV" => Some(precision[2]),
         _ => None,
     };
     let functions = ["__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"].map(|name| module.function(name));

@@ -3,8 +3,9 @@
 use crate::conservative::Form;
 use crate::dispatch::Target;
 use crate::passes::calls::Substitute;
+use crate::passes::linking;
 use crate::repair;
-use crate::spec::{PtxVersion, Sm};
+use crate::spec::{Dialect, PtxVersion, Sm};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -43,7 +44,9 @@ pub enum Operation {
     Provenance,
     DataLayout,
     Link { name: String, source: ByteBuf },
-    LinkNeeded(Vec<(String, ByteBuf)>),
+    Restate { source: ByteBuf, dialect: Dialect, sm: Sm },
+    LinkLibraries(linking::Request),
+    SettleWeakReferences { defined_later: Option<Vec<String>> },
     StripDebugInformation,
     InternaliseHidden,
     Undefined,

@@ -6,9 +6,10 @@ use super::{Cpu, Failure, Llvm};
 use crate::conservative::Form;
 use crate::dialect::Provenance;
 use crate::passes::calls::{CallSite, Declaration, Substitute};
+use crate::passes::linking;
 use crate::repair;
-use crate::spec::Sm;
 use crate::spec::layout::Extent;
+use crate::spec::{Dialect, Sm};
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
@@ -62,8 +63,17 @@ impl RemoteModule {
         self.ask(Operation::Link { name: name.to_owned(), source: source.to_vec().into() })
     }
 
-    pub fn link_needed(&mut self, libraries: Vec<(String, ByteBuf)>) -> Answer {
-        self.ask(Operation::LinkNeeded(libraries))
+    pub fn restate(&mut self, source: &[u8], dialect: Dialect, sm: Sm) -> Answer<Option<String>> {
+        self.ask(Operation::Restate { source: source.to_vec().into(), dialect, sm })
+    }
+
+    pub fn link_libraries(&mut self, request: linking::Request) -> Answer<linking::Outcome> {
+        self.ask(Operation::LinkLibraries(request))
+    }
+
+    /// `defined_later` names what may still get a definition. With `None`, anything may.
+    pub fn settle_weak_references(&mut self, defined_later: Option<Vec<String>>) -> Answer {
+        self.ask(Operation::SettleWeakReferences { defined_later })
     }
 
     /// The names of the functions that it only declares.

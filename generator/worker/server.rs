@@ -4,10 +4,11 @@ use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS};
 use crate::base::cache::{Cache, Digest};
 use crate::conservative;
 use crate::llvm::{self, Context, LoadedModule, Machine};
-use crate::passes::{calls, culprit, inline, provenance, reflect, revert, upgrade};
+use crate::passes::{calls, culprit, inline, linking, provenance, reflect, restate, revert, upgrade};
 use crate::repair;
 use serde::Serialize;
 use serde_bytes::ByteBuf;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::{self, BufReader, Write};
@@ -93,10 +94,22 @@ fn perform(module: &mut LoadedModule, operation: &Operation, channel: &mut Chann
         Operation::Provenance => channel.answer(Ok(provenance::of(module))),
         Operation::DataLayout => channel.answer(Ok(module.data_layout())),
         Operation::Link { name, source } => channel.answer(module.link(name, &repair::hide_markers(source))),
-        Operation::LinkNeeded(libraries) => {
-            let sources: Vec<_> =
-                libraries.iter().map(|(name, source)| (name.as_str(), repair::hide_markers(source))).collect();
-            channel.answer(module.link_needed(&sources))
+        Operation::Restate { source, dialect, sm } => {
+            channel.answer(restate::restate(module, &repair::hide_markers(source), *dialect, *sm))
+        }
+        Operation::LinkLibraries(request) => {
+            let mut request = request.clone();
+            for library in &mut request.libraries {
+                if let Cow::Owned(hidden) = repair::hide_markers(&library.source) {
+                    library.source = hidden.into();
+                }
+            }
+            channel.answer(linking::link(module, &request))
+        }
+        Operation::SettleWeakReferences { defined_later } => {
+            module
+                .settle_weak_references(|name| defined_later.as_ref().is_none_or(|it| it.iter().any(|it| it == name)));
+            channel.answer(Ok(()))
         }
         Operation::StripDebugInformation => {
             module.strip_debug_information();
