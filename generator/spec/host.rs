@@ -2,7 +2,7 @@
 //!
 //! The hosts themselves are in `hosts`, a later layer, which hands its registry down when it opens a project.
 
-use super::{Call, Catalogue, Choice, Key, PtxVersion, Shim, ToolKind, Variant};
+use super::{Call, Catalogue, Choice, Identifier, Key, PtxVersion, Shim, ToolKind, Variant};
 use semver::Version;
 use std::cmp::Ordering;
 use std::fmt;
@@ -69,6 +69,9 @@ pub trait HostSpec: Sync {
         choice: &Choice,
         ptx: PtxVersion,
     ) -> Result<(), String>;
+
+    /// What its generated code declares for the variant, wherever two different names could be spelt alike.
+    fn identifiers(&self, shim: &Shim, variant: &Variant) -> Vec<Identifier>;
 
     /// `None` if it has no [`program`](Profile::program).
     #[cfg(feature = "cli")]

@@ -2,6 +2,7 @@
 
 use super::expansion::{Axes, AxisValue, Values};
 use crate::base::text;
+use itertools::Itertools;
 use serde::Deserialize;
 use std::num::NonZeroU32;
 
@@ -48,6 +49,9 @@ impl RawImmediate {
         let choices = self.choices.as_ref().map_or(Ok(Vec::new()), |values| values.resolve(lists))?;
         if self.multiple_of.is_some() && (self.power_of_two || self.saturate || !choices.is_empty()) {
             return Err("`multiple_of` goes with `min` and `max` alone".into());
+        }
+        if let Some(twice) = choices.iter().filter_map(AxisValue::name).duplicates().next() {
+            return Err(format!("two choices are named `{twice}`"));
         }
         let max = match (self.max, choices.len()) {
             (Some(max), 0) => max,

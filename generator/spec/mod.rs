@@ -13,6 +13,7 @@ mod effects;
 mod expansion;
 mod guard;
 mod host;
+mod identifiers;
 mod immediate;
 #[cfg(feature = "cli")]
 mod installation;
@@ -57,6 +58,7 @@ pub use driver::DRIVER_PARAMS;
 pub use effects::Effects;
 pub use guard::{Condition, Guard, Key, Situation};
 pub use host::{HostRef, HostSpec, Profile, Registry, SourceFiles};
+pub use identifiers::Identifier;
 pub use immediate::Immediate;
 #[cfg(feature = "cli")]
 pub use installation::Installation;

@@ -78,7 +78,11 @@ impl Project {
     }
 
     fn whole_catalogue(&self) -> Result<&Arc<Catalogue>> {
-        let load = || self.shim_files()?.catalogue().map(Arc::new);
+        let load = || {
+            let catalogue = self.shim_files()?.catalogue()?;
+            catalogue.check_identifiers(self.matrix.toolchains.iter().map(|toolchain| toolchain.host))?;
+            Ok(Arc::new(catalogue))
+        };
         self.catalogue.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 

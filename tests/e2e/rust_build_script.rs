@@ -73,7 +73,7 @@ fn the_example_builds_to_ptx_on_each_version() {
 }
 
 #[test]
-fn a_barrier_that_rustc_may_duplicate_gets_a_warning_or_an_error() {
+fn a_barrier_that_rustc_may_duplicate_is_refused() {
     let project = Project::empty();
     add_crate(&project, ".", "[package.metadata.ptxshim]\nshims = [\"sync_threads\"]\n", BRANCH_KERNELS);
     for version in ["1.85", NEWEST] {
@@ -81,8 +81,8 @@ fn a_barrier_that_rustc_may_duplicate_gets_a_warning_or_an_error() {
             let mut cargo = for_gpu(&project, version, &format!("-Ctarget-cpu=sm_80 {flags}"));
             build_ptx(cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", opt_level))
         };
-        let warned = build("", "3").passes().complains(&["rustc may copy a call", NO_THREADING]);
-        let named = warned.stderr.split("add `").nth(1).unwrap().split('`').next().unwrap();
+        let refused = build("", "3").exits(101).complains(&[NO_THREADING]);
+        let named = refused.stderr.split("`sync_threads` needs `").nth(1).unwrap().split('`').next().unwrap();
         build("", "1").exits(101).complains(&[&format!("`sync_threads` needs `{named}` in rustflags")]);
         for opt_level in ["1", "3"] {
             let built = build(named, opt_level).passes().has(2, "bar.sync");

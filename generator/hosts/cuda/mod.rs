@@ -29,7 +29,7 @@ mod tiers;
 mod translator;
 mod value;
 
-use crate::spec::{Call, Catalogue, Choice, HostSpec, Profile, PtxVersion, Shim, SourceFiles, Variant};
+use crate::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, SourceFiles, Variant};
 use semver::Version;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,6 +86,10 @@ impl HostSpec for CudaHost {
         _: PtxVersion,
     ) -> Result<(), String> {
         translator::cases(catalogue, shim, variant, choice).map(drop)
+    }
+
+    fn identifiers(&self, shim: &Shim, variant: &Variant) -> Vec<Identifier> {
+        signature::identifiers(shim, variant)
     }
 
     #[cfg(feature = "cli")]

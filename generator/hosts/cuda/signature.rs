@@ -3,12 +3,31 @@
 use super::code::Cpp;
 use super::value::{Ty, Value};
 use crate::emit::names::{Keywords, camel_case};
-use crate::spec::{Param, Shim, Space, Type, Variant};
+use crate::spec::{Identifier, Param, Shim, Space, Type, Variant};
 use itertools::Itertools;
 
 pub fn function_name(shim: &Shim, variant: &Variant) -> String {
     let suffix = if shim.variants.len() > 1 { variant.space.suffix() } else { "" };
     Cpp::unreserved(&format!("{}{suffix}", shim.name))
+}
+
+/// The function, which also names its macro, the struct of its results, and its enumerations with their members.
+pub fn identifiers(shim: &Shim, variant: &Variant) -> Vec<Identifier> {
+    let mut all = vec![Identifier::global(function_name(shim, variant), format!("the shim `{}`", shim.name))];
+    if variant.results.len() > 1 {
+        let types = variant.results.iter().map(type_name).join(", ");
+        all.push(Identifier::global(result_type(&variant.results), format!("the results `({types})`")));
+    }
+    for (param, rule) in variant.immediates().filter(|(_, rule)| !rule.choices.is_empty()) {
+        all.push(Identifier::global(enumeration(param), "the type of an immediate".to_owned()));
+        // The shims that share an enumeration may spell a member differently, since each has its own values.
+        all.extend(rule.choices.iter().zip(0..).map(|(choice, value)| Identifier {
+            scope: format!("{} {}", variant.symbol, param.name),
+            name: immediate(param, value),
+            meaning: format!("the choice `{choice}`"),
+        }));
+    }
+    all
 }
 
 /// Shims that name a parameter alike share its enumeration.
@@ -61,7 +80,11 @@ pub fn parameter_type(shim: &Shim, param: &Param) -> String {
 pub fn result_type(results: &[Type]) -> String {
     let run = |(count, ty): (usize, &Type)| {
         let name = camel_case(&type_name(ty).replace('*', "_pointer"));
-        if count == 1 { name } else { format!("{name}x{count}") }
+        match (count, ty) {
+            // `F16x2` is one packed pair.
+            (1, _) | (2, Type::F16 | Type::Bf16) => name.repeat(count),
+            _ => format!("{name}x{count}"),
+        }
     };
     match results {
         [] => "void".to_owned(),

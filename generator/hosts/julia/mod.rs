@@ -27,7 +27,7 @@ mod syntax;
 #[cfg(feature = "cli")]
 mod targets;
 
-use crate::spec::{Call, Catalogue, Choice, HostSpec, Profile, PtxVersion, Shim, SourceFiles, Variant};
+use crate::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, SourceFiles, Variant};
 
 pub struct JuliaHost;
 
@@ -58,6 +58,11 @@ impl HostSpec for JuliaHost {
     /// `llvmcall` takes any IR.
     fn can_express(&self, _: &Catalogue, _: &Shim, _: &Variant, _: &Choice, _: PtxVersion) -> Result<(), String> {
         Ok(())
+    }
+
+    /// Escaping keeps different names apart, and a shim's variants are methods of one function.
+    fn identifiers(&self, _: &Shim, _: &Variant) -> Vec<Identifier> {
+        Vec::new()
     }
 
     #[cfg(feature = "cli")]

@@ -46,7 +46,7 @@ pub fn parameter(param: &Param) -> String {
 pub fn immediate(param: &Param, value: u32) -> String {
     let choice = param.immediate.as_ref().and_then(|rule| rule.choices.get(value as usize));
     let is_plain =
-        |name: &str| name.chars().all(|c| c.is_ascii_lowercase() || c == '_') && !["true", "false"].contains(&name);
+        |name: &str| name.chars().all(|c| c.is_ascii_lowercase() || c == '_') && !["", "true", "false"].contains(&name);
     match choice {
         Some(name) if is_plain(name) => format!(":{name}"),
         Some(name) => format!(":var{}", string(name)),

@@ -7,7 +7,7 @@ mod library;
 #[cfg(feature = "cli")]
 mod reverts;
 
-use crate::spec::{Call, Catalogue, Choice, HostSpec, Profile, PtxVersion, Shim, Variant};
+use crate::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, Variant};
 
 pub struct LlvmHost;
 
@@ -35,6 +35,11 @@ impl HostSpec for LlvmHost {
 
     fn can_express(&self, _: &Catalogue, _: &Shim, _: &Variant, _: &Choice, _: PtxVersion) -> Result<(), String> {
         Ok(())
+    }
+
+    /// The catalogue's own symbols are distinct.
+    fn identifiers(&self, _: &Shim, _: &Variant) -> Vec<Identifier> {
+        Vec::new()
     }
 
     #[cfg(feature = "cli")]

@@ -2,13 +2,36 @@
 
 use super::value::{Rust, Ty, Value, group, tuple};
 use crate::emit::names::Keywords;
-use crate::spec::{Effects, SYMBOL_PREFIX, Shim, Space, Type, Variant};
+use crate::spec::{Effects, Identifier, Param, SYMBOL_PREFIX, Shim, Space, Type, Variant};
 
 /// What a function whose immediates are run-time values adds to its name.
 pub const RUN_TIME_SUFFIX: &str = "_dynamic";
 
 pub fn function_name(variant: &Variant, suffix: &str) -> String {
     Rust::unreserved(&format!("{}{suffix}", &variant.symbol[SYMBOL_PREFIX.len()..]))
+}
+
+/// The constant for a named value of an immediate.
+pub fn choice_name(param: &Param, choice: &str) -> String {
+    Rust::identifier(&format!("{}_{choice}", param.name)).to_ascii_uppercase()
+}
+
+/// The functions, and the constants for their immediates.
+pub fn identifiers(shim: &Shim, variant: &Variant) -> Vec<Identifier> {
+    let mut all = vec![Identifier::global(function_name(variant, ""), format!("the shim `{}`", shim.name))];
+    if variant.immediates().any(|(_, rule)| rule.run_time) {
+        let meaning = format!("the run-time form of `{}`", shim.name);
+        all.push(Identifier::global(function_name(variant, RUN_TIME_SUFFIX), meaning));
+    }
+    for (param, rule) in variant.immediates() {
+        // The module leaves out a constant that two immediates number differently.
+        all.extend(rule.choices.iter().map(|choice| Identifier {
+            scope: format!("{} {}", variant.symbol, param.name),
+            name: choice_name(param, choice),
+            meaning: format!("the choice `{choice}`"),
+        }));
+    }
+    all
 }
 
 /// A shim is safe unless its caller must vouch for an address, or for which threads arrive.

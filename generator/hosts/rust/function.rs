@@ -10,7 +10,6 @@ use super::value::{Names, Result, group};
 use crate::dispatch::Choice;
 use crate::emit::braced;
 use crate::emit::comment;
-use crate::emit::names::camel_case;
 use crate::spec::{Body, Callee, Catalogue, Immediate, LoweringKind, Param, Shim, Space, Variant};
 use indexmap::{IndexMap, IndexSet};
 use std::sync::Arc;
@@ -91,8 +90,9 @@ pub fn refused(shim: &Shim, variant: &Variant, reason: &str) -> String {
     itertools::join(signatures(shim, variant).map(text), "\n\n")
 }
 
+/// It is not in camel case, which would give `a_1` and `a1` the same trait.
 pub fn refusal_trait(variant: &Variant) -> String {
-    format!("Has{}", camel_case(&boundary::function_name(variant, "")))
+    format!("Has_{}", boundary::function_name(variant, ""))
 }
 
 fn signatures<'a>(shim: &'a Shim, variant: &'a Variant) -> impl Iterator<Item = Signature<'a>> {

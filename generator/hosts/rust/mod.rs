@@ -27,7 +27,9 @@ mod tests;
 mod translator;
 mod value;
 
-use crate::spec::{Call, Catalogue, Choice, HostSpec, IrType, Profile, PtxVersion, Shim, SourceFiles, Variant};
+use crate::spec::{
+    Call, Catalogue, Choice, HostSpec, Identifier, IrType, Profile, PtxVersion, Shim, SourceFiles, Variant,
+};
 use semver::Version;
 
 pub struct RustHost;
@@ -83,6 +85,10 @@ impl HostSpec for RustHost {
             ));
         }
         Ok(())
+    }
+
+    fn identifiers(&self, shim: &Shim, variant: &Variant) -> Vec<Identifier> {
+        boundary::identifiers(shim, variant)
     }
 
     #[cfg(feature = "cli")]

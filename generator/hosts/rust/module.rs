@@ -1,15 +1,14 @@
 //! The text of the module `ptxshim`. It needs no template engine, which build scripts would have to compile.
 
+use super::boundary;
 use super::call::Declaration;
 use super::flags::{FEATURES, convergence_flags, target_flags};
 use super::function::{self, Function};
 use super::unformatted;
-use super::value::Rust;
 use crate::base::error::{Error, Result};
 use crate::dispatch::{Context, Outcome};
 use crate::emit::GENERATED_MARK;
 use crate::emit::braced;
-use crate::emit::names::Keywords;
 use crate::spec::{Catalogue, Shim, Variant};
 use indexmap::IndexMap;
 use std::borrow::Cow;
@@ -85,7 +84,7 @@ impl<'a> Contents<'a> {
     fn add_choices(&mut self, variant: &Variant) {
         for (param, rule) in variant.immediates() {
             for (value, choice) in rule.choices.iter().enumerate() {
-                let name = Rust::identifier(&format!("{}_{choice}", param.name)).to_ascii_uppercase();
+                let name = boundary::choice_name(param, choice);
                 self.choices.entry(name).or_insert(Some(value)).take_if(|known| *known != value);
             }
         }
@@ -141,7 +140,10 @@ pub trait {name} {{}}",
         };
         let items = ["pub struct ThisTarget;".to_owned()].into_iter().chain(self.refusals.iter().map(refusal));
         let doc = "/// A refused shim asks for its trait, which nothing has. So only using the shim is an error.";
-        format!("{doc}\n#[doc(hidden)]\npub mod refused {}", braced(&itertools::join(items, "\n\n")))
+        format!(
+            "{doc}\n#[doc(hidden)]\n#[allow(non_camel_case_types)]\npub mod refused {}",
+            braced(&itertools::join(items, "\n\n"))
+        )
     }
 
     fn llvm(&self) -> String {

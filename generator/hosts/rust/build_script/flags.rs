@@ -13,28 +13,11 @@ const LINKER_TAKES_FEATURES: Version = Version::new(1, 90, 0);
 #[derive(Hash)]
 pub struct Flags(Vec<(String, String)>);
 
-/// `missing` are the flags that would make it safe.
-#[derive(Debug, PartialEq)]
-pub enum Convergence {
-    Safe,
-    /// A shim protects the function that calls it, but rustc may copy a call of that function.
-    OnlyWhereCalled {
-        missing: String,
-    },
-    /// rustc may copy the call of a shim before it has looked inside.
-    Broken {
-        missing: String,
-    },
-}
-
 impl Flags {
-    /// The profile's options come first, since `rustflags` override them.
+    /// The profile's optimisation level comes first, since `rustflags` override it.
     pub fn from_cargo() -> Result<Self> {
-        let is_incremental =
-            variable("CARGO_INCREMENTAL").map_or(variable("PROFILE")? == "debug", |value| value == "1");
         let opt_level = format!("-Copt-level={}", variable("OPT_LEVEL")?);
-        let profile = [opt_level.as_str()].into_iter().chain(is_incremental.then_some("-Cincremental"));
-        Ok(Self::parse(profile.chain(variable("CARGO_ENCODED_RUSTFLAGS")?.split('\x1f'))))
+        Ok(Self::parse([opt_level.as_str()].into_iter().chain(variable("CARGO_ENCODED_RUSTFLAGS")?.split('\x1f'))))
     }
 
     fn parse<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Self {
@@ -98,17 +81,12 @@ impl Flags {
         settings.filter(|sign| matches!(*sign, "+" | "-")).last().map(|sign| sign == "+")
     }
 
-    /// Follows rustc's own rules for when its MIR passes run.
-    pub fn convergence(&self, rust: &Version) -> Convergence {
-        let opt_level = self.last("opt-level").unwrap_or("0");
-        let is_optimised = opt_level != "0";
+    /// The flags without which rustc may copy a call that leads to a barrier, by its own rules for when its passes run.
+    pub fn missing_for_convergence(&self, rust: &Version) -> Option<String> {
+        let is_optimised = self.last("opt-level").is_some_and(|level| level != "0");
         let mir_level =
             self.last("mir-opt-level").and_then(|level| level.parse().ok()).unwrap_or(1 + u8::from(is_optimised));
         let threads_jumps = self.forced("JumpThreading").unwrap_or(mir_level >= 2);
-        let inlines_by_default =
-            mir_level > 2 || (mir_level == 2 && matches!(opt_level, "2" | "3") && self.last("incremental").is_none());
-        let inline_mir = self.last("inline-mir").map(|value| matches!(value, "y" | "yes" | "on" | "true"));
-        let inlines = self.forced("Inline").or(inline_mir).unwrap_or(inlines_by_default);
 
         let is_forced_convergent =
             self.items("llvm-args").any(|argument| argument.trim_start_matches('-') == "force-attribute=convergent");
@@ -117,11 +95,7 @@ impl Flags {
             marks_functions_convergent(rust) || is_forced_convergent || self.forced("Inline") == Some(true);
         let missing =
             [threads_jumps.then_some(NO_JUMP_THREADING), (is_optimised && !llvm_is_told).then_some(ALL_CONVERGENT)];
-        match missing.into_iter().flatten().collect::<Vec<_>>().join(" ") {
-            missing if missing.is_empty() => Convergence::Safe,
-            missing if inlines => Convergence::OnlyWhereCalled { missing },
-            missing => Convergence::Broken { missing },
-        }
+        Some(itertools::join(missing.into_iter().flatten(), " ")).filter(|missing| !missing.is_empty())
     }
 }
 
@@ -155,21 +129,23 @@ mod tests {
     #[test]
     fn names_only_the_missing_flags() {
         let both = format!("{NO_JUMP_THREADING} {ALL_CONVERGENT}");
-        let warned = |missing: &str| Convergence::OnlyWhereCalled { missing: missing.to_owned() };
-        let broken = |missing: &str| Convergence::Broken { missing: missing.to_owned() };
         let cases = [
-            (85, "-Copt-level=0 -Cincremental", Convergence::Safe),
-            (85, "-Copt-level=3", warned(&both)),
-            (85, "-Copt-level=z", broken(&both)),
-            (85, "-Copt-level=3 -Cincremental -Z mir-enable-passes=-JumpThreading", broken(ALL_CONVERGENT)),
-            (85, "-O -Zmir-enable-passes=-JumpThreading,+Inline", Convergence::Safe),
-            (85, &format!("-Copt-level=1 {both}"), Convergence::Safe),
-            (96, "-Copt-level=3", warned(NO_JUMP_THREADING)),
-            (96, "-Copt-level=3 -Zinline-mir=no", broken(NO_JUMP_THREADING)),
-            (96, "-Copt-level=s -Zmir-enable-passes=-JumpThreading", Convergence::Safe),
+            (85, "-Copt-level=0", None),
+            (85, "-Copt-level=0 -Zmir-opt-level=2", Some(NO_JUMP_THREADING)),
+            (85, "-Copt-level=3", Some(&*both)),
+            (85, "-Copt-level=z", Some(&*both)),
+            (85, "-Copt-level=3 -Z mir-enable-passes=-JumpThreading", Some(ALL_CONVERGENT)),
+            (85, "-O -Zmir-enable-passes=-JumpThreading,+Inline", None),
+            (85, &format!("-Copt-level=1 {both}"), None),
+            (96, "-Copt-level=3", Some(NO_JUMP_THREADING)),
+            (96, "-Copt-level=s -Zmir-enable-passes=-JumpThreading", None),
         ];
         for (minor, text, expected) in cases {
-            assert_eq!(flags(text).convergence(&Version::new(1, minor, 0)), expected, "1.{minor} {text}");
+            assert_eq!(
+                flags(text).missing_for_convergence(&Version::new(1, minor, 0)).as_deref(),
+                expected,
+                "1.{minor} {text}"
+            );
         }
     }
 }

@@ -5,13 +5,13 @@ mod flags;
 mod settings;
 mod stamp;
 
-use super::module;
+use super::{RustHost, module};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::dispatch::{Cause, Dispatcher, Outcome};
-use crate::spec::{Project, SYMBOL_PREFIX, Shim, Variant};
+use crate::spec::{HostRef, Project, SYMBOL_PREFIX, Shim, Variant};
 use facts::Rustc;
-use flags::{Convergence, Flags};
+use flags::Flags;
 use indexmap::IndexSet;
 use settings::Settings;
 use stamp::Stamp;
@@ -38,8 +38,9 @@ use std::path::{Path, PathBuf};
 #[allow(clippy::needless_doctest_main, reason = "the example is a whole build script")]
 pub fn build() -> Result<(), Error> {
     let output = PathBuf::from(variable("OUT_DIR")?).join("ptxshim.rs");
-    println!("cargo::rerun-if-env-changed=CARGO_INCREMENTAL");
     if variable("CARGO_CFG_TARGET_ARCH")? != "nvptx64" {
+        // Without any such line, Cargo would run the script again after every edit of the crate.
+        println!("cargo::rerun-if-env-changed=CARGO_CFG_TARGET_ARCH");
         println!("cargo::rustc-check-cfg=cfg(ptxshim_has, values(any()))");
         return files::write_if_changed(&output, &module::cpu_module()).map(drop);
     }
@@ -60,6 +61,8 @@ pub fn build() -> Result<(), Error> {
 /// Writes the module for the GPU, and returns what to tell Cargo.
 fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc, flags: &Flags) -> Result<String> {
     let (catalogue, mut lock) = in_parallel(|| project.catalogue(), || project.read_lock())?;
+    // The matrix need not have a Rust toolchain.
+    catalogue.check_identifiers([&RustHost as HostRef])?;
     let (context, warning) = facts::context(&mut lock, &project.matrix, rustc, flags)?;
     let shims = match &settings.shims {
         Some(names) => names.iter().map(|name| catalogue.shim(name)).collect::<Result<_>>()?,
@@ -68,7 +71,8 @@ fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc
     let roots = shims.into_iter().flat_map(|shim| shim.variants.iter().map(move |variant| (shim, variant)));
     let mut decided = Dispatcher { catalogue, lock: &lock }.closure(roots, &context)?;
 
-    let hazard = guard_convergence(&mut decided, flags.convergence(&rustc.version));
+    let missing = flags.missing_for_convergence(&rustc.version);
+    let hazard = missing.and_then(|missing| refuse_convergent(&mut decided, &missing));
     refuse_callers(&mut decided);
     files::write_if_changed(output, &module::device_module(catalogue, &decided, &context)?)?;
 
@@ -84,24 +88,18 @@ fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc
     Ok(directives.join("\n"))
 }
 
-/// Refuses the convergent shims if nothing can protect them, and returns a warning unless all is safe.
-fn guard_convergence(decided: &mut [(&Shim, &Variant, Outcome)], convergence: Convergence) -> Option<String> {
+/// Refuses the convergent shims for want of those flags. If there are any, it returns a warning, since code that asks
+/// `cfg(ptxshim_has)` would otherwise lose them in silence.
+fn refuse_convergent(decided: &mut [(&Shim, &Variant, Outcome)], missing: &str) -> Option<String> {
     let convergent =
         decided.iter_mut().filter(|(shim, _, outcome)| shim.effects.convergent && outcome.choice().is_some());
     let mut outcomes = convergent.map(|(_, _, outcome)| outcome).peekable();
     outcomes.peek()?;
-    let (hazard, missing) = match convergence {
-        Convergence::Safe => return None,
-        Convergence::OnlyWhereCalled { missing } => {
-            ("rustc may copy a call of one of your functions across a branch, and with it any barrier inside", missing)
-        }
-        Convergence::Broken { missing } => {
-            let reason = format!("needs `{missing}` in rustflags, without which rustc could copy it across a branch");
-            outcomes.for_each(|outcome| *outcome = Outcome::Refused { reason: reason.clone(), cause: Cause::Stated });
-            ("barriers and warp operations are refused, since rustc could copy them across a branch", missing)
-        }
-    };
-    Some(format!("{hazard}; add `{missing}` to rustflags"))
+    let reason = format!("needs `{missing}` in rustflags, without which rustc could copy it across a branch");
+    outcomes.for_each(|outcome| *outcome = Outcome::Refused { reason: reason.clone(), cause: Cause::Stated });
+    Some(format!(
+        "barriers and warp operations are refused, since rustc could copy them across a branch; add `{missing}` to rustflags"
+    ))
 }
 
 /// Refuses the shims that call one which was refused after dispatch.

@@ -1,0 +1,50 @@
+//! Refuses shims whose names are distinct in their files, and become one identifier in a host's language.
+
+use super::source::Diagnostics;
+use super::{Catalogue, HostRef};
+use crate::base::error::Result;
+use itertools::Itertools;
+use std::collections::HashMap;
+
+/// A name that a host's generated code declares for a shim.
+pub struct Identifier {
+    /// What it must be distinct within, such as one immediate's choices. Empty for the generated module as a whole.
+    pub scope: String,
+    pub name: String,
+    /// What it stands for, as a noun phrase. Equal meanings may share a name.
+    pub meaning: String,
+}
+
+impl Identifier {
+    pub fn global(name: String, meaning: String) -> Self {
+        Self { scope: String::new(), name, meaning }
+    }
+}
+
+impl Catalogue {
+    pub fn check_identifiers(&self, hosts: impl IntoIterator<Item = HostRef>) -> Result<()> {
+        let mut errors = Diagnostics::default();
+        for host in hosts.into_iter().unique_by(|host| host.profile().language) {
+            let profile = host.profile();
+            let language = profile.source_files.as_ref().map_or(profile.title, |files| files.title);
+            let mut declared = HashMap::new();
+            for (shim, variant) in self.variants() {
+                for Identifier { scope, name, meaning } in host.identifiers(shim, variant) {
+                    let (other, first) = declared.entry((scope, name.clone())).or_insert((shim, meaning.clone()));
+                    if *first != meaning {
+                        let message = format!("{first} and {meaning} would both be `{name}` in {language}; rename one");
+                        // The place that the user can change comes first.
+                        let (own, other) = if shim.is_built_in { (*other, shim) } else { (shim, *other) };
+                        let error = own.location.error(message);
+                        errors.push(if own.name == other.name {
+                            error
+                        } else {
+                            error.with(&other.location, "the other")
+                        });
+                    }
+                }
+            }
+        }
+        errors.finish()
+    }
+}
