@@ -9,7 +9,7 @@ use std::sync::{Mutex, RwLock, RwLockWriteGuard};
 
 const MIB: u64 = 1 << 20;
 const TEXT_LIMIT: u64 = 64 * MIB;
-const MODULE_LIMIT: u64 = 512 * MIB;
+pub const MODULE_LIMIT: u64 = 512 * MIB;
 
 /// A file that is being written is named by this, its writer's process ID, a dash and some random letters.
 const STAGED_PREFIX: &str = ".ptxshim-";

@@ -16,5 +16,9 @@ pub mod process;
 #[cfg(feature = "cli")]
 pub mod progress;
 #[cfg(feature = "cli")]
+pub mod signed;
+#[cfg(feature = "cli")]
+pub mod supervisor;
+#[cfg(feature = "cli")]
 pub mod symbol;
 pub mod text;

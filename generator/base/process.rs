@@ -1,20 +1,33 @@
 //! Starts other programs, so that none outlives ptxshim or its time limit.
 
+use super::supervisor;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
-/// The program is killed when the calling thread ends, however that happens, and gets `SIGALRM` after `limit`.
+/// For a program that may start others, as a compiler's driver or a script does. It runs as under [`alone`], below a
+/// [supervisor](super::supervisor) that also ends all that it has started.
 pub fn command(program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
+    let mut command = tied(std::env::current_exe().unwrap_or_default(), libc::SIGTERM, None);
+    command.args([supervisor::COMMAND, &limit.unwrap_or_default().as_secs().to_string(), "--"]).arg(program);
+    command
+}
+
+/// The program is killed when the calling thread ends, however that happens, and gets `SIGALRM` after `limit`. A process
+/// that it starts is not.
+pub fn alone(program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
+    tied(program, libc::SIGKILL, limit)
+}
+
+fn tied(program: impl AsRef<OsStr>, signal: libc::c_int, limit: Option<Duration>) -> Command {
     let seconds = limit.map_or(0, |limit| limit.as_secs().try_into().unwrap_or(u32::MAX));
-    let mut command = Command::new(program);
-    // SAFETY: both calls may be made between `fork` and `exec`, and their effects last through `exec`.
+    let (mut command, parent) = (Command::new(program), std::process::id());
+    // SAFETY: all of these calls may be made between `fork` and `exec`, and their effects last through `exec`.
     unsafe {
         command.pre_exec(move || {
-            #[cfg(target_os = "linux")]
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            end_with_parent(parent, signal);
             libc::alarm(seconds);
             Ok(())
         })
@@ -22,12 +35,25 @@ pub fn command(program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
     command
 }
 
+/// Has a new fork get `signal` when the thread that forked it ends. A fork does not inherit this setting.
+pub fn end_with_parent(parent: u32, signal: libc::c_int) {
+    // SAFETY: none of these calls has a precondition.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        libc::prctl(libc::PR_SET_PDEATHSIG, signal);
+        // A parent that has ended already sends no signal.
+        if std::os::unix::process::parent_id() != parent {
+            libc::_exit(1);
+        }
+    }
+}
+
 /// A program that waits for its standard input. Dropping it kills it.
 pub struct Waiting(Option<Child>);
 
 impl Waiting {
-    pub fn start(command: &mut Command) -> io::Result<Self> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map(Some).map(Self)
+    pub fn start(command: &mut Command, stdout: Stdio) -> io::Result<Self> {
+        command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped()).spawn().map(Some).map(Self)
     }
 
     pub fn finish(mut self, input: &[u8]) -> io::Result<Output> {

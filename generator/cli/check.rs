@@ -3,6 +3,7 @@ use super::options::{Global, Selection};
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::diagnose::check;
+use crate::finding::Outcome;
 use crate::lower::{Input, Job, codes};
 use crate::report::check::{self as report, Counts};
 use crate::report::sarif;
@@ -23,7 +24,7 @@ pub struct Args {
     /// Exit 0 if `lower` repairs every finding
     #[arg(long)]
     allow_repairs: bool,
-    /// Exit 1 on a warning too
+    /// Exit 1 on a warning too, or if validation could not run a function
     #[arg(long)]
     deny_warnings: bool,
     #[arg(long, value_enum, default_value_t)]
@@ -56,7 +57,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         Format::Text => print(&report::terminal(&grid, &checked)),
     }?;
     let counts = Counts::of(&checked.cells);
-    let is_warned = checked.findings.iter().any(|found| found.finding.outcome == crate::finding::Outcome::Warning);
+    let is_warned =
+        checked.findings.iter().any(|found| matches!(found.finding.outcome, Outcome::Warning | Outcome::Untested));
     Ok(Verdict::fine_if(
         counts.refused == 0 && (counts.repaired == 0 || args.allow_repairs) && !(is_warned && args.deny_warnings),
     ))

@@ -37,6 +37,9 @@ pub struct Args {
     /// Add a job that runs `check` on the committed modules that match this pattern, quoted for git; may be repeated
     #[arg(long, value_name = "PATTERN")]
     check: Vec<String>,
+    /// Fail the `emulate` job if it skips a kernel, as `run --deny-skips` does
+    #[arg(long)]
+    deny_skips: bool,
     /// The branch whose pushes GitHub tests
     #[arg(long, value_name = "NAME", default_value = DEFAULT_BRANCH)]
     branch: String,
@@ -80,6 +83,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         toolchains: option("--toolchain", &args.selection.toolchains),
         targets: option("--sm", &args.selection.targets),
         shims: args.shims.arguments(),
+        denies_skips: args.deny_skips,
         modules: args.check.clone(),
         reference: reference(&project, &toolchains),
         parts: match args.shards {
@@ -111,6 +115,7 @@ impl Args {
             option("--install-from", &self.install_from),
             option("--generated", &self.generated),
             self.check.iter().flat_map(|pattern| option("--check", [pattern])).collect(),
+            Vec::from_iter(self.deny_skips.then(|| "--deny-skips".to_owned())),
             option("--branch", Some(&self.branch).filter(|branch| *branch != DEFAULT_BRANCH)),
             option("--toolchain", &self.selection.toolchains),
             option("--sm", &self.selection.targets),

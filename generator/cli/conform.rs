@@ -1,15 +1,16 @@
 use super::options::{Global, Selection, option};
 use super::{Verdict, print, print_json};
 use crate::base::error::{Error, Result};
-use crate::base::{files, progress, text};
-use crate::conform::{self, Choice, Judge};
+use crate::base::signed::SignedFile;
+use crate::base::{progress, text};
+use crate::conform::{self, Choice, Fault, Judge};
 use crate::gpu::Bundle;
 use crate::measure::Grid;
 use crate::report::conform::Summary;
 use crate::spec::Toolchain;
 use crate::verify::Shard;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The programs are tiny, and LLVM never ends on a few of them.
@@ -129,14 +130,25 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         ));
     }
     let faults = conform::group(&judge, &cells)?;
-    for fault in &faults {
-        files::write(&args.out.join(fault.file_name()), fault.example.text(&fault.file_name()).as_bytes())?;
-    }
-    let summary = Summary::new(args.command(global), &grid, &programs, &cells, &faults, &args.out);
+    let files: Vec<PathBuf> = faults.iter().map(|fault| write_example(&args.out, fault)).collect::<Result<_>>()?;
+    let summary = Summary::new(args.command(global), &grid, &programs, &cells, &faults, &files);
     match args.format {
         Format::Text => print(&summary.terminal()),
         Format::Json => print_json(&summary),
         Format::Markdown => print(&summary.markdown()),
     }?;
+    if summary.lowered.right + summary.lowered.wrong == 0 {
+        return Err(Error::new("no program that `lower` compiled was compared with its IR, so nothing is proved"));
+    }
     Ok(Verdict::fine_if(summary.lowered.wrong == 0))
+}
+
+/// The name gets a number if a file of the user's has it, such as an earlier example that was edited.
+fn write_example(folder: &Path, fault: &Fault) -> Result<PathBuf> {
+    let usual = fault.file_name();
+    let numbered = (2..).map(|number| Path::new(&usual).with_extension(format!("{number}.ll")).display().to_string());
+    let names = std::iter::once(usual.clone()).chain(numbered);
+    let mut candidates = names.map(|name| SignedFile::new(folder.join(&name), &fault.example.text(&name), ";"));
+    let file = candidates.find(SignedFile::may_be_written).expect("the numbers never end");
+    file.write().map(|()| file.path)
 }

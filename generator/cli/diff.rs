@@ -81,14 +81,15 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 }
 
 fn between_toolchains(toolbox: &Toolbox, args: &Args, first: &str, second: &str, jobs: &[Job]) -> Result<Verdict> {
-    let cells = if jobs.is_empty() {
+    let state = if jobs.is_empty() {
         let block = args.selection.block(&toolbox.project, &args.shims)?;
-        verify::run(toolbox, &prepare(toolbox, &block)?, &block.shims, Options::default())?
+        let cells = verify::run(toolbox, &prepare(toolbox, &block)?, &block.shims, Options::default())?;
+        State { cells, remarks: Vec::new() }
     } else {
-        review::lower_all(toolbox, &args.selection.grid_to_compile(toolbox, jobs)?.contexts, jobs)?
+        review::lower_all(toolbox, &args.selection.grid_to_compile(toolbox, jobs)?, jobs)?
     };
-    let (pairs, remarks) = review::across_toolchains(&cells, first, second);
-    show(toolbox, args, None, format!("{first} → {second}"), pairs, remarks)
+    let (pairs, remarks) = review::across_toolchains(&state.cells, first, second);
+    show(toolbox, args, None, format!("{first} → {second}"), pairs, [remarks, state.remarks].concat())
 }
 
 fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<Verdict> {
@@ -158,7 +159,7 @@ fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Jo
         let named = &args.selection.toolchains;
         let chosen = pinned.filter(|toolchain| named.is_empty() || named.contains(&toolchain.name));
         let grid = Grid::new(toolbox, chosen.cloned().collect(), args.selection.targets(&toolbox.project))?;
-        Ok(State { cells: review::lower_all(toolbox, &grid.contexts, jobs)?, remarks: Vec::new() })
+        review::lower_all(toolbox, &grid, jobs)
     };
     let (before, after) = (lower(&earlier)?, lower(toolbox)?);
     if after.cells.is_empty() {

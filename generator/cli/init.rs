@@ -17,7 +17,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let matrix = global.matrix.clone().unwrap_or_else(|| args.folder.clone().unwrap_or_default().join("matrix.toml"));
     let example = matrix.with_file_name("shims").join("example.toml");
     let written = [(example, "init/example"), (matrix, "init/matrix")];
-    if let Some((path, _)) = written.iter().rev().find(|(path, _)| path.exists()) {
+    if let Some((path, _)) = written.iter().rev().find(|(path, _)| path.symlink_metadata().is_ok()) {
         return Err(Error::new(format!("{} already exists, so nothing was written", path.display())));
     }
     for (path, template) in &written {

@@ -81,7 +81,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         _ => {}
     }
     if matches!(args.format, Format::Json) && lowered.as_ref().err().is_none_or(Error::is_refusal) {
-        print_json(&report::lower::json(&lowered, &trace, file.is_none()))?;
+        print_json(&report::lower::json(&job, &lowered, &trace, file.is_none()))?;
         return Ok(Verdict::fine_if(lowered.is_ok()));
     }
     let lowered = lowered.map_err(|error| {
@@ -98,8 +98,11 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     }
     let fenced = trace.findings.iter().find(|finding| finding.code == codes::CUDA_ATOMICS_FENCED.name);
     fenced.into_iter().for_each(|finding| progress::note(format!("note: {finding}")));
-    let coverage = trace.coverage.iter().flat_map(report::validation::lines);
+    let coverage = trace.coverage.iter().map(report::validation::summary);
     lowered.notes.into_iter().chain(coverage).for_each(|note| progress::note(format!("note: {note}")));
+    for line in trace.coverage.iter().flat_map(report::validation::untested) {
+        progress::note(format!("warning: {line}"));
+    }
     if file.is_none() {
         print_exactly(&lowered.output)?;
     }

@@ -21,6 +21,7 @@ mod output_files;
 mod output_folder;
 mod run;
 mod schema;
+mod supervise;
 mod sweep;
 mod test;
 mod toolchain;
@@ -73,6 +74,8 @@ enum Command {
     Worker(worker::Args),
     #[command(hide = true)]
     GpuRunner,
+    #[command(hide = true)]
+    Supervise(supervise::Args),
 }
 
 /// How a command that ran to its end went.
@@ -100,8 +103,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run(global: &options::Global, command: Command) -> Result<Verdict> {
-    // A worker forks, so it must not start the thread that watches for signals.
-    if !matches!(command, Command::Worker(_) | Command::GpuRunner) {
+    // A worker forks, so it must not start the thread that watches for signals. A supervisor has its own watch.
+    if !matches!(command, Command::Worker(_) | Command::GpuRunner | Command::Supervise(_)) {
         interrupt::watch()?;
     }
     match command {
@@ -126,6 +129,7 @@ fn run(global: &options::Global, command: Command) -> Result<Verdict> {
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::Worker(args) => worker::run(&args),
+        Command::Supervise(args) => Err(supervise::run(&args)),
         Command::GpuRunner => std::process::exit(if crate::gpu::serve().is_ok() { 0 } else { 2 }),
     }
 }

@@ -37,6 +37,9 @@ pub struct Args {
     /// Run on the PTX machine instead; needs no GPU
     #[arg(long, conflicts_with_all = ["export", "sanitize", "cross_check"])]
     emulate: bool,
+    /// Exit 1 if a kernel is skipped, or if no test runs a shim and its file gives no reason
+    #[arg(long, conflicts_with = "export")]
+    deny_skips: bool,
     /// Also run on the PTX machine, and compare every bit that it specifies with the GPU's
     #[arg(long)]
     cross_check: bool,
@@ -68,19 +71,27 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let gpu = (!args.emulate).then(gpu::probe).transpose()?;
     let tools = Vec::from_iter(args.sanitize.iter().copied().collect::<IndexSet<_>>());
     let sanitizer = (!tools.is_empty()).then(|| Sanitizer::find(args.sanitizer.as_deref())).transpose()?;
+    let (exported, integrity) = exported.unzip();
     let bundle = exported.map_or_else(|| build(global, args), Ok)?;
     let limit = Duration::from_secs(args.launch_timeout.get().into());
     let emulates = args.emulate || args.cross_check;
-    let summary = gpu::run(
+    let mut summary = gpu::run(
         &bundle,
         Settings { gpu, emulates, optimises: !args.no_driver_opt, sanitizer: sanitizer.as_ref(), tools: &tools, limit },
     )?;
+    let damage = integrity.map(|integrity| integrity.findings(&summary));
+    summary.findings.extend(damage.unwrap_or_default());
     match args.format {
         Format::Json => print_json(&summary),
         Format::Text => print(&report::terminal(&summary)),
     }?;
     if summary.findings.is_empty() && summary.passes.iter().all(|pass| pass.passed == 0) {
         return Err(Error::new("no kernel was executed, so nothing is proved"));
+    }
+    if args.deny_skips
+        && let Some(skips) = summary.skips()
+    {
+        return Err(Error::refusal(format!("`--deny-skips` allows no skip, and {skips}")));
     }
     Ok(Verdict::fine_if(summary.findings.is_empty()))
 }

@@ -1,6 +1,6 @@
 //! `ptxshim bisect`: the toolchains at which a property of the PTX changes, and the pass behind it.
 
-use super::check;
+use super::{check, untested};
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
 use crate::dispatch::Context;
@@ -21,10 +21,28 @@ pub struct Property<'a> {
     pub code: Option<&'a str>,
 }
 
+#[derive(PartialEq)]
+pub enum Verdict {
+    Good,
+    /// Completes "the module …".
+    Bad(String),
+    /// Why validation could not tell.
+    Untested(String),
+}
+
+impl Verdict {
+    pub fn fault(&self) -> Option<&str> {
+        if let Self::Bad(fault) = self { Some(fault) } else { None }
+    }
+
+    pub fn why_untested(&self) -> Option<&str> {
+        if let Self::Untested(why) = self { Some(why) } else { None }
+    }
+}
+
 pub struct Bisection<'a> {
-    /// Each context, with what is wrong there.
-    pub outcomes: Vec<(&'a Context, Option<String>)>,
-    /// `None` if nothing is wrong anywhere.
+    pub outcomes: Vec<(&'a Context, Verdict)>,
+    /// `None` if no outcome is bad.
     pub search: Option<Search<'a>>,
 }
 
@@ -34,6 +52,8 @@ pub struct Search<'a> {
     pub passes: usize,
     /// The pass after which the outcome is bad, with its position from 1. `None` if it is bad with no pass at all.
     pub culprit: Option<(String, usize)>,
+    /// How many prefixes of the pipeline, just short of the culprit, could not be tested. The fault may start in any.
+    pub untested_prefixes: usize,
     /// What to leave out for a good outcome.
     pub remedy: Option<String>,
     /// The bad contexts that the remedy fixes.
@@ -49,26 +69,27 @@ struct Bisector<'a> {
 pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property) -> Result<Bisection<'a>> {
     // A finding is reported by its revert or repair, so those stay on. A pattern is tested without them.
     let off = codes::all_but(toolbox.project.reverts()?, job.on);
-    let wants_validation = property.code == Some(codes::MISCOMPILED.name);
-    if wants_validation && job.validate == Validate::No {
-        return Err(Error::new("`miscompiled` is found by validation, which `--no-validate` switches off"));
+    let needs_validation = |code: &&str| [codes::MISCOMPILED.name, codes::UNTESTED.name].contains(code);
+    let validated = property.code.filter(needs_validation);
+    if let (Some(code), Validate::No) = (validated, job.validate) {
+        return Err(Error::new(format!("`{code}` is found by validation, which `--no-validate` switches off")));
     }
-    let validate = if wants_validation { job.validate } else { Validate::No };
+    let validate = if validated.is_some() { job.validate } else { Validate::No };
     let job = Job { off: if property.code.is_some() { job.off } else { &off }, validate, ..*job };
     let bisector = Bisector { toolbox, job, property };
 
     let contexts: Vec<&Context> =
         grid.contexts.iter().filter(|context| job.why_incompatible(context).is_none()).collect();
     let bar = progress::bar(format!("Compiling in {}", text::count(contexts.len(), "context")), contexts.len());
-    let judge = |context: &&'a Context| Ok((*context, bisector.fault(context, job.passes).inspect(|_| bar.inc(1))?));
+    let judge = |context: &&'a Context| Ok((*context, bisector.judge(context, job.passes).inspect(|_| bar.inc(1))?));
     let outcomes: Vec<_> = contexts.par_iter().map(judge).collect::<Result<_>>()?;
 
     let bad: Vec<&Context> =
-        outcomes.iter().filter(|(_, fault)| fault.is_some()).map(|(context, _)| *context).collect();
+        outcomes.iter().filter(|(_, verdict)| verdict.fault().is_some()).map(|(context, _)| *context).collect();
     let is_good = |llvm: u64, bad: &Context| {
-        outcomes
-            .iter()
-            .any(|(other, fault)| fault.is_none() && other.llvm.major == llvm && other.target.sm == bad.target.sm)
+        outcomes.iter().any(|(other, verdict)| {
+            *verdict == Verdict::Good && other.llvm.major == llvm && other.target.sm == bad.target.sm
+        })
     };
     let is_at_change = |bad: &&&Context| is_good(bad.llvm.major - 1, bad) || is_good(bad.llvm.major + 1, bad);
     let chosen = bad.iter().find(is_at_change).or(bad.first());
@@ -77,13 +98,10 @@ pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property
 }
 
 impl Bisector<'_> {
-    fn fault(&self, context: &Context, passes: &str) -> Result<Option<String>> {
+    fn judge(&self, context: &Context, passes: &str) -> Result<Verdict> {
         let job = Job { passes, ..self.job };
         if let Some(code) = self.property.code {
-            let plain = check::validate_plain(self.toolbox, context, &job)?;
-            let trace = plain.map_or_else(|| check::findings(self.toolbox, context, &job), Ok)?;
-            let found = trace.findings.iter().any(|finding| finding.code == code);
-            return Ok(found.then(|| format!("has the finding `{code}`")));
+            return self.look_for(code, context, &job);
         }
         let faults = match lower::lower(self.toolbox, context, &job) {
             (Ok(lowered), _) => Subject::of(&ptx::Listing::parse(&lowered.text())).unmet(
@@ -97,11 +115,21 @@ impl Bisector<'_> {
                 Vec::from_iter(refusal.map(|finding| format!("does not compile: {finding}")))
             }
         };
-        Ok((!faults.is_empty()).then(|| faults.join(" and ")))
+        Ok(if faults.is_empty() { Verdict::Good } else { Verdict::Bad(faults.join(" and ")) })
     }
 
-    fn is_good(&self, context: &Context, passes: &PassList) -> Result<bool> {
-        Ok(self.fault(context, &passes.to_string())?.is_none())
+    fn look_for(&self, code: &str, context: &Context, job: &Job) -> Result<Verdict> {
+        let is_miscompilation = code == codes::MISCOMPILED.name;
+        let plain = if is_miscompilation { check::validate_plain(self.toolbox, context, job)? } else { None };
+        let trace = plain.map_or_else(|| check::findings(self.toolbox, context, job), Ok)?;
+        if trace.findings.iter().any(|finding| finding.code == code) {
+            return Ok(Verdict::Bad(format!("has the finding `{code}`")));
+        }
+        if !is_miscompilation {
+            return Ok(Verdict::Good);
+        }
+        let obstacle = trace.refusals().next().cloned().or_else(|| untested::findings(job, &trace).into_iter().next());
+        Ok(obstacle.map_or(Verdict::Good, |finding| Verdict::Untested(finding.to_string())))
     }
 
     fn all_passes(&self, context: &Context) -> Result<PassList> {
@@ -115,14 +143,15 @@ impl Bisector<'_> {
     fn helps(&self, context: &Context, unwanted: &str) -> Result<bool> {
         let mut passes = self.all_passes(context)?;
         passes.leave_out(unwanted);
-        self.is_good(context, &passes)
+        Ok(self.judge(context, &passes.to_string())? == Verdict::Good)
     }
 
     fn search<'a>(&self, context: &'a Context, bad: &[&'a Context]) -> Result<Search<'a>> {
         progress::note(format!("Bisecting the passes of {context}"));
         let all = self.all_passes(context)?;
         let leaves = all.leaves();
-        let culprit = self.first_bad_length(context, &all)?.map(|length| (leaves[length - 1], length));
+        let (first_bad, untested_prefixes) = self.first_bad_length(context, &all)?;
+        let culprit = first_bad.checked_sub(1).map(|index| (leaves[index], first_bad));
 
         // Try the smallest change first: one of the culprit's options, then the culprit, then any other pass, which may
         // be what exposes the fault.
@@ -140,21 +169,27 @@ impl Bisector<'_> {
         };
         let repaired = bad.par_iter().filter_map(try_in).collect::<Result<_>>()?;
         let culprit = culprit.map(|(pass, position)| (pass.name.clone(), position));
-        Ok(Search { context, passes: leaves.len(), culprit, remedy, repaired })
+        Ok(Search { context, passes: leaves.len(), culprit, untested_prefixes, remedy, repaired })
     }
 
-    /// How many passes it takes to turn a good outcome into a bad one.
-    fn first_bad_length(&self, context: &Context, all: &PassList) -> Result<Option<usize>> {
-        let (mut good, mut bad) = (0, all.leaves().len());
-        if bad == 0 || !self.is_good(context, &PassList::default())? {
-            return Ok(None);
+    /// How many passes it takes to give a bad outcome, and how many lengths just below that could not be tested.
+    fn first_bad_length(&self, context: &Context, all: &PassList) -> Result<(usize, usize)> {
+        // No length below `lowest` is bad, and `bad` is.
+        let (mut lowest, mut bad) = (0, all.leaves().len());
+        let mut untried = Vec::from_iter(lowest..bad);
+        while !untried.is_empty() {
+            // The empty pipeline goes first, since a fault of the back end needs no search.
+            let length = untried.remove(if untried[0] == 0 { 0 } else { (untried.len() - 1) / 2 });
+            let (mut prefix, mut positions) = (if length == 0 { PassList::default() } else { all.clone() }, 0..);
+            prefix.retain(&mut |_| positions.next() < Some(length));
+            match self.judge(context, &prefix.to_string())? {
+                Verdict::Good => lowest = length + 1,
+                Verdict::Bad(_) => bad = length,
+                Verdict::Untested(_) => {}
+            }
+            untried.retain(|length| (lowest..bad).contains(length));
         }
-        while bad - good > 1 {
-            let (middle, mut prefix, mut positions) = (good.midpoint(bad), all.clone(), 0..);
-            prefix.retain(&mut |_| positions.next() < Some(middle));
-            *(if self.is_good(context, &prefix)? { &mut good } else { &mut bad }) = middle;
-        }
-        Ok(Some(bad))
+        Ok((bad, bad - lowest))
     }
 }
 

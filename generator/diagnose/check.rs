@@ -1,5 +1,6 @@
 //! `ptxshim check`: what would go wrong with a user's modules as they are, in each context.
 
+use super::{harmless, untested};
 use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::dispatch::Context;
@@ -11,6 +12,7 @@ use crate::spec::{Reproducer, Revert, Sm};
 use crate::toolchain::Toolbox;
 use crate::validate::Coverage;
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use rayon::prelude::*;
 use std::collections::BTreeSet;
 
@@ -19,7 +21,7 @@ pub struct CheckedCell {
     pub file: String,
     pub toolchain: String,
     pub sm: Sm,
-    /// The worst of its findings.
+    /// The worst of its findings. With none, it is `Untested` if validation is off.
     pub outcome: Option<Outcome>,
     /// Why it was not compiled.
     pub skipped: Option<String>,
@@ -39,6 +41,7 @@ pub struct Checked {
     pub cells: Vec<CheckedCell>,
     /// The worst first.
     pub findings: Vec<FileFinding>,
+    pub is_validation_off: bool,
 }
 
 /// Placeholders for a context's target and LLVM in a message, so that the same finding compares equal across contexts.
@@ -70,6 +73,7 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
     let mut alike: IndexMap<(&str, Finding), Vec<&Context>> = IndexMap::new();
     for ((job, context), Trace { findings: found, coverage, .. }) in planned.into_iter().zip(found) {
         let worst = found.iter().map(|finding| finding.outcome).max();
+        let worst = worst.or((job.validate == Validate::No).then_some(Outcome::Untested));
         cells.push(CheckedCell { coverage, ..cell(job, &context.toolchain.name, context.target.sm, worst, None) });
         for mut finding in found {
             finding.message = replace_word(&finding.message, &context.target.sm.to_string(), TARGET);
@@ -89,7 +93,7 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
         let file = jobs.iter().position(|job| job.name == found.file);
         (std::cmp::Reverse(found.finding.outcome), file, found.finding.code.clone())
     });
-    Ok(Checked { cells, findings })
+    Ok(Checked { cells, findings, is_validation_off: jobs.iter().any(|job| job.validate == Validate::No) })
 }
 
 fn unverified(toolbox: &Toolbox, context: &Context) -> Result<Option<Finding>> {
@@ -131,9 +135,16 @@ pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Trace
         Err(error) if error.is_refusal() => {}
         Err(error) => return Err(error),
     }
+    let mut untested = untested::findings(job, &trace);
     if let Some(plain) = validate_plain(toolbox, context, job)? {
+        let untested_plain = untested::findings(job, &plain);
         prefer_plain(&mut trace, plain);
+        // Once the plain code is known to be wrong, only what `lower` gives is still in question.
+        if trace.findings.iter().all(|finding| finding.outcome < Outcome::Repaired) {
+            untested.extend(untested_plain);
+        }
     }
+    trace.findings.extend(untested.into_iter().unique_by(|finding| finding.place.clone()));
     Ok(trace)
 }
 
@@ -208,7 +219,9 @@ fn revert_findings(
         let off = [job.off, std::slice::from_ref(&revert.name)].concat();
         let (lowered, trace) = lower(toolbox, context, &Job { off: &off, ..*job });
         let places = match lowered {
-            Ok(lowered) => symptoms(revert, &right, &lowered.text()),
+            Ok(lowered) => {
+                harmless::retain_harmful(toolbox, context, job, revert, symptoms(revert, &right, &lowered.text()))?
+            }
             Err(error) if !error.is_refusal() => return Err(error),
             Err(_) => {
                 let refusals = trace.findings.into_iter().filter(|finding| finding.outcome == Outcome::Refused);

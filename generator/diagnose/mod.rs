@@ -2,3 +2,5 @@
 
 pub mod bisect;
 pub mod check;
+mod harmless;
+pub mod untested;

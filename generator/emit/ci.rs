@@ -39,6 +39,8 @@ pub struct Pipeline {
     pub toolchains: Vec<String>,
     pub targets: Vec<String>,
     pub shims: Vec<String>,
+    /// Whether a kernel that the PTX machine skips fails the pipeline.
+    pub denies_skips: bool,
     /// Git's patterns for the project's own modules, which `check` is run on.
     pub modules: Vec<String>,
     /// The toolchain that the newest LLVM is compared with.
@@ -133,6 +135,7 @@ impl Pipeline {
                 Service::Github => "cat ptxshim-ci/review/summary.md >> \"$GITHUB_STEP_SUMMARY\"".to_owned(),
                 Service::Buildkite => format!("buildkite-agent annotate --context {name} < ptxshim-ci/review/summary.md"),
             },
+            "denies_skips": self.denies_skips,
             "modules": shell_words(&self.modules),
             "matrix": matrix,
             "contexts": contexts,

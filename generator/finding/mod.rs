@@ -16,6 +16,8 @@ pub enum Outcome {
     Precaution,
     /// It works here, but not under every front end or with every flag.
     Warning,
+    /// Nothing was found, but validation could not compare the PTX with the IR.
+    Untested,
     /// Format 1 calls it `mended`.
     #[serde(rename = "mended")]
     Repaired,

@@ -1,22 +1,12 @@
 //! Everything that a run needs besides the driver: PTX, inputs and expected outputs.
 
-use std::fmt::Display;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::format::Format;
-use crate::base::cache::Digest;
-use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::spec::{Exclusion, Geometry, PtxVersion, SanitizerTool, Sm, later_format};
-
-const INDEX: &str = "bundle.msgpack";
-
-/// The index is MessagePack: this number with a hash of the rest, and then the [`Bundle`] with its fields named.
-const FORMAT: u32 = 1;
+use crate::spec::{Exclusion, Geometry, PtxVersion, SanitizerTool, Sm};
 
 #[derive(Serialize, Deserialize)]
 pub struct Bundle {
@@ -184,59 +174,8 @@ impl Buffer {
     }
 }
 
-fn module_path(folder: &Path, index: usize) -> PathBuf {
-    folder.join(format!("module-{index}.ptx"))
-}
-
 impl Bundle {
     pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
         self.modules.iter().flat_map(|module| &module.kernels)
-    }
-
-    /// Refuses a folder that holds anything but an earlier bundle.
-    pub fn check_destination(folder: &Path) -> Result<()> {
-        if folder.is_file() || !(folder.join(INDEX).exists() || files::entries(folder)?.is_empty()) {
-            return Err(Error::io("export to", folder, "it is neither an empty folder nor a bundle"));
-        }
-        Ok(())
-    }
-
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        // Until the modules are all there, an index that cannot be read.
-        files::write(&folder.join(INDEX), b"its export was interrupted")?;
-        for (index, module) in self.modules.iter().enumerate() {
-            files::write(&module_path(folder, index), module.ptx.as_bytes())?;
-        }
-        let stale = (self.modules.len()..).map(|index| module_path(folder, index));
-        stale.take_while(|path| path.exists()).try_for_each(|path| files::remove(&path))?;
-        let body = rmp_serde::to_vec_named(self).expect("plain data");
-        let head = rmp_serde::to_vec(&(FORMAT, Digest::of_bytes(&body).hex())).expect("plain data");
-        files::write(&folder.join(INDEX), &[head, body].concat())
-    }
-
-    pub fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join(INDEX);
-        if !path.is_file() {
-            return Err(Error::new(format!(
-                "{} is not a bundle; `ptxshim run --export DIR` writes one",
-                folder.display()
-            )));
-        }
-        let bytes = files::read_module(&path)?;
-        let damaged =
-            |cause: &dyn Display| Error::io("read", &path, format!("it is damaged ({cause}); export it again"));
-        let mut rest = &bytes[..];
-        let (format, hash): (u32, String) = rmp_serde::from_read(&mut rest).map_err(|_| damaged(&"or unfinished"))?;
-        if format != FORMAT {
-            return Err(Error::io("read", &path, later_format(format)));
-        }
-        if hash != Digest::of_bytes(rest).hex() {
-            return Err(damaged(&"its checksum is wrong"));
-        }
-        let mut bundle: Self = rmp_serde::from_slice(rest).map_err(|cause| damaged(&cause))?;
-        for (index, module) in bundle.modules.iter_mut().enumerate() {
-            module.ptx = files::read_text(&module_path(folder, index))?;
-        }
-        Ok(bundle)
     }
 }

@@ -1,7 +1,7 @@
 //! The process that holds the GPU. A kernel that faults or hangs ends it, and the next kernel gets a new one.
 
 use std::io::{BufReader, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use super::device::{Argument, Device, Gpu};
 use super::judge::Outputs;
 use super::sanitizer::Session;
 use crate::base::error::{Error, Result};
+use crate::base::process;
 use crate::spec::Geometry;
 
 /// The hidden command that calls [`serve`].
@@ -88,7 +89,7 @@ pub struct Runner {
 impl Runner {
     pub fn start(sanitizer: Option<&Session>) -> Result<(Self, Gpu)> {
         let own = std::env::current_exe().map_err(|cause| Error::new(format!("cannot find this program: {cause}")))?;
-        let mut command = sanitizer.map_or_else(|| Ok(Command::new(&own)), |session| session.command(&own))?;
+        let mut command = sanitizer.map_or_else(|| Ok(process::alone(&own, None)), |session| session.command(&own))?;
         let started = command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = started.map_err(|cause| Error::io("start", command.get_program().as_ref(), cause))?;
         let mut runner = Self { replies: BufReader::new(child.stdout.take().expect("a pipe")), child };

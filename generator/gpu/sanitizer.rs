@@ -33,7 +33,7 @@ impl Sanitizer {
         let places =
             given.map_or_else(|| vec![PROGRAM.into(), toolkit.join("bin").join(PROGRAM)], |path| vec![path.to_owned()]);
         let found = places.into_iter().find_map(|program| {
-            Some((process::command(&program, Some(VERSION_LIMIT)).arg("--version").output().ok()?, program))
+            Some((process::alone(&program, Some(VERSION_LIMIT)).arg("--version").output().ok()?, program))
         });
         let (output, program) = found.ok_or_else(|| match given {
             Some(path) => Error::io("start", path, "it is not a program"),

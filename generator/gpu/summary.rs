@@ -51,6 +51,9 @@ pub struct Summary {
 pub struct NotExecuted {
     pub shim: String,
     pub reason: String,
+    /// Whether no test applies to one of its lowerings, and its file gives no reason.
+    #[serde(skip)]
+    lacks_test: bool,
 }
 
 /// What ran the kernels of a pass.
@@ -121,6 +124,17 @@ pub fn run(bundle: &Bundle, settings: Settings) -> Result<Summary> {
 }
 
 impl Summary {
+    /// A clause that says what was left out without failing, if anything was.
+    pub fn skips(&self) -> Option<String> {
+        let kernels = self.passes.iter().map(|pass| pass.skipped).max().unwrap_or(0);
+        let shims = self.not_executed.iter().filter(|shim| shim.lacks_test).count();
+        match (kernels, shims) {
+            (0, 0) => None,
+            (0, _) => Some(format!("the tests leave out {}", text::count(shims, "shim"))),
+            _ => Some(format!("the run skipped {}", text::count(kernels, "kernel"))),
+        }
+    }
+
     fn sanitize(&mut self, bundle: &Bundle, gpu: &Gpu, settings: &Settings, tool: SanitizerTool) -> Result<()> {
         let Some(sanitizer @ Sanitizer { version, .. }) = settings.sanitizer else { return Ok(()) };
         let started = Instant::now();
@@ -225,9 +239,9 @@ fn not_executed(bundle: &Bundle, verdicts: &[Verdict]) -> Vec<NotExecuted> {
             None => Some(format!("no behaviour test runs it for {contexts}")),
         })
     };
-    bundle
-        .shims
-        .iter()
-        .filter_map(|shim| Some(NotExecuted { shim: shim.name.clone(), reason: reason(shim)? }))
-        .collect()
+    let entry = |shim: &Subject| {
+        let lacks_test = shim.skip.is_none() && shim.lowerings.iter().any(|(number, _)| !worst.contains_key(number));
+        Some(NotExecuted { shim: shim.name.clone(), reason: reason(shim)?, lacks_test })
+    };
+    bundle.shims.iter().filter_map(entry).collect()
 }

@@ -5,6 +5,8 @@ use super::judge::{self, Outputs};
 use rayon::prelude::*;
 use std::collections::HashMap;
 
+pub const NO_NATIVE_LOWERING: &str = "no native lowering ran to compare it with";
+
 /// From the mildest to the worst.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -44,9 +46,7 @@ fn judge(bundle: &Bundle, kernel: &Kernel, outputs: &[Outputs], native: Option<&
     });
     match mismatch {
         Some(message) => Verdict::Failed(message),
-        None if native.is_none() && judge::needs_native(program) => {
-            Verdict::Skipped("no native lowering ran to compare it with".into())
-        }
+        None if native.is_none() && judge::needs_native(program) => Verdict::Skipped(NO_NATIVE_LOWERING.into()),
         None => Verdict::Passed,
     }
 }

@@ -30,7 +30,7 @@ pub fn map_in_subprocess<T>(
     map: impl Fn(&T) -> Option<String>,
 ) -> io::Result<Vec<Option<String>>> {
     const SECONDS_EACH: u32 = 60;
-    let mut results = Vec::new();
+    let (mut results, worker) = (Vec::new(), std::process::id());
     while results.len() < inputs.len() {
         let (reader, mut writer) = io::pipe()?;
         let silence = std::fs::File::create("/dev/null")?;
@@ -40,6 +40,7 @@ pub fn map_in_subprocess<T>(
             return Err(io::Error::last_os_error());
         }
         if child == 0 {
+            process::end_with_parent(worker, libc::SIGKILL);
             // SAFETY: both descriptors are open. The worker's log is only for its own crash.
             unsafe { libc::dup2(silence.as_raw_fd(), libc::STDERR_FILENO) };
             let finished = std::panic::catch_unwind(AssertUnwindSafe(|| {

@@ -2,7 +2,7 @@
 
 use super::style::{BOLD, grid_table};
 use crate::base::text;
-use crate::diagnose::bisect::{Bisection, Property, Search};
+use crate::diagnose::bisect::{Bisection, Property, Search, Verdict};
 use crate::dispatch::Context;
 use crate::emit::render;
 use crate::lower::{DEFAULT_PASSES, Job};
@@ -25,7 +25,7 @@ struct Change<'a> {
 }
 
 /// Compares each host's toolchains in the order of their LLVMs. Those with a separate back end are left out if
-/// there are others.
+/// there are others, and so are those that are untested.
 fn changes<'a>(grid: &Grid, bisection: &Bisection<'a>) -> Vec<Change<'a>> {
     let mut changes: IndexMap<_, Vec<Sm>> = IndexMap::new();
     let is_whole = |context: &Context| context.toolchain.front == context.toolchain.backend;
@@ -34,13 +34,14 @@ fn changes<'a>(grid: &Grid, bisection: &Bisection<'a>) -> Vec<Change<'a>> {
         let ordered = bisection
             .outcomes
             .iter()
+            .filter(|(_, verdict)| verdict.why_untested().is_none())
             .filter(|(context, _)| context.target.sm == sm && (is_whole(context) || !has_whole));
         let mut line: Vec<_> = ordered.collect();
         line.sort_by_key(|(context, _)| (context.toolchain.host, context.llvm.major, !context.toolchain.is_pinned()));
         let by_host = line.chunk_by(|(a, _), (b, _)| a.toolchain.front.kind() == b.toolchain.front.kind());
         for ((older, before), (newer, after)) in by_host.flat_map(|line| line.iter().zip(line.iter().skip(1))) {
-            if before.is_some() != after.is_some() {
-                let becomes = if after.is_some() { "bad" } else { "good" };
+            if before.fault().is_some() != after.fault().is_some() {
+                let becomes = if after.fault().is_some() { "bad" } else { "good" };
                 changes.entry((&*older.toolchain.name, &*newer.toolchain.name, becomes)).or_default().push(sm);
             }
         }
@@ -84,7 +85,7 @@ fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<Strin
         .iter()
         .find(|(context, _)| repaired.iter().any(|other| std::ptr::eq(*context, *other)))?
         .1
-        .as_ref()?;
+        .fault()?;
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let listed = |patterns: &[String]| (!patterns.is_empty()).then(|| toml::Value::from(patterns.to_vec()).to_string());
     let values = json!({
@@ -101,13 +102,22 @@ fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<Strin
 }
 
 pub fn json(grid: &Grid, bisection: &Bisection, job: &Job, property: &Property) -> serde_json::Value {
-    let outcome = |(context, fault): &(&Context, Option<String>)| json!({ "toolchain": context.toolchain.name, "sm": context.target.sm, "good": fault.is_none(), "fault": fault });
+    let outcome = |(context, verdict): &(&Context, Verdict)| {
+        json!({
+            "toolchain": context.toolchain.name,
+            "sm": context.target.sm,
+            "good": *verdict == Verdict::Good,
+            "fault": verdict.fault(),
+            "untested": verdict.why_untested(),
+        })
+    };
     let search = bisection.search.as_ref();
     json!({
         "outcomes": Vec::from_iter(bisection.outcomes.iter().map(outcome)),
         "changes": changes(grid, bisection),
         "bisected": search.map(|search| json!({ "toolchain": search.context.toolchain.name, "sm": search.context.target.sm })),
         "pass": search.and_then(|search| Some(&search.culprit.as_ref()?.0)),
+        "untested_prefixes": search.map(|search| search.untested_prefixes),
         "leave_out": search.and_then(|search| search.remedy.as_ref()),
         "revert": revert(bisection, job, property),
     })
@@ -122,17 +132,29 @@ pub fn terminal(grid: &Grid, bisection: &Bisection, job: &Job, property: &Proper
             .outcomes
             .iter()
             .find(|(context, _)| context.toolchain.name == toolchain && context.target.sm == sm);
-        found.map_or("skip", |(_, fault)| if fault.is_some() { "BAD" } else { "good" })
+        found.map_or("skip", |(_, verdict)| match verdict {
+            Verdict::Good => "good",
+            Verdict::Bad(_) => "BAD",
+            Verdict::Untested(_) => "untested",
+        })
     }) + "\n";
-    let Some(search) = &bisection.search else { return out + "The outcome is good in every context.\n" };
-
-    let mut faults: IndexMap<&str, Vec<&Context>> = IndexMap::new();
-    for (context, fault) in &bisection.outcomes {
-        fault.iter().for_each(|fault| faults.entry(fault).or_default().push(context));
+    let mut troubles: IndexMap<String, Vec<&Context>> = IndexMap::new();
+    for (context, verdict) in &bisection.outcomes {
+        let trouble = match verdict {
+            Verdict::Good => continue,
+            Verdict::Bad(fault) => fault.clone(),
+            Verdict::Untested(why) => format!("is untested: {why}"),
+        };
+        troubles.entry(trouble).or_default().push(context);
     }
-    for (fault, contexts) in &faults {
-        let _ = writeln!(out, "With {}, the module {fault}", describe(contexts));
+    for (trouble, contexts) in &troubles {
+        let _ = writeln!(out, "With {}, the module {trouble}", describe(contexts));
     }
+    let search = match &bisection.search {
+        Some(search) => search,
+        None if troubles.is_empty() => return out + "The outcome is good in every context.\n",
+        None => return out + "No outcome is known to be bad, so there is nothing to bisect.\n",
+    };
     for Change { from, to, becomes, targets } in changes(grid, bisection) {
         let targets = text::ranges(&grid.targets, &targets);
         let _ = writeln!(
@@ -140,8 +162,13 @@ pub fn terminal(grid: &Grid, bisection: &Bisection, job: &Job, property: &Proper
             "The outcome turns {becomes} between {BOLD}{from}{BOLD:#} and {BOLD}{to}{BOLD:#} on {targets}."
         );
     }
-    let Search { context, passes, culprit, remedy, repaired } = search;
+    let Search { context, passes, culprit, untested_prefixes, remedy, repaired } = search;
     let _ = match culprit {
+        Some((pass, position)) if *untested_prefixes > 0 => writeln!(
+            out,
+            "With {context}, it is bad after {BOLD}{pass}{BOLD:#}: pass {position} of {passes}. It may be sooner, since it is untested for {} before that.",
+            text::count(*untested_prefixes, "step")
+        ),
         Some((pass, position)) => {
             writeln!(out, "With {context}, {BOLD}{pass}{BOLD:#} is responsible: pass {position} of {passes}.")
         }

@@ -25,6 +25,7 @@ pub struct Counts {
     pub repaired: usize,
     pub refused: usize,
     pub skipped: usize,
+    pub untested: usize,
 }
 
 impl Counts {
@@ -37,6 +38,7 @@ impl Counts {
             repaired: count(Some(Outcome::Repaired)),
             refused: count(Some(Outcome::Refused)),
             skipped: cells.iter().filter(|cell| cell.skipped.is_some()).count(),
+            untested: count(Some(Outcome::Untested)),
         }
     }
 }
@@ -86,6 +88,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
             None => "skip",
             Some(None | Some(Outcome::Precaution)) => "ok",
             Some(Some(Outcome::Warning)) => "warn",
+            Some(Some(Outcome::Untested)) => "untested",
             Some(Some(Outcome::Repaired)) => "repair",
             Some(Some(Outcome::Refused)) => "FAIL",
         }
@@ -99,6 +102,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
         let (style, level, verdict) = match outcome {
             Outcome::Refused => (BAD, "error", "`ptxshim lower` refuses this"),
             Outcome::Repaired => (BAD, "error", "`ptxshim lower` repairs this"),
+            Outcome::Untested => (WARNING, "warning", "a miscompilation here would go unseen, by `ptxshim lower` too"),
             _ if code == codes::UNVERIFIED.name => (WARNING, "warning", "`ptxshim lower` cannot check it either"),
             _ if code == codes::CUDA_ATOMICS_FENCED.name => (WARNING, "warning", "the code is right, but slower"),
             _ if code == codes::DOWNGRADED.name => (WARNING, "warning", "`ptxshim lower` downgrades it too"),
@@ -119,12 +123,19 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
     for (reason, cells) in skips {
         let _ = writeln!(out, "\n{WARNING}skipped{WARNING:#} {}: {reason}", grid.describe(cells));
     }
+    if checked.is_validation_off {
+        let _ = writeln!(out, "\n{WARNING}untested{WARNING:#}: {}", validation::IS_OFF);
+    }
     out += &coverage(checked);
-    let Counts { cells, clean, warned, repaired, refused, skipped } = Counts::of(&checked.cells);
-    let style = if repaired + refused > 0 { BAD } else { GOOD };
+    let Counts { cells, clean, warned, repaired, refused, skipped, untested } = Counts::of(&checked.cells);
+    let style = match (repaired + refused, untested) {
+        (1.., _) => BAD,
+        (0, 1..) => WARNING,
+        (0, 0) => GOOD,
+    };
     let _ = writeln!(
         out,
-        "\n{style}{}: {clean} clean, {warned} warned, {repaired} repaired, {refused} refused, {skipped} skipped{style:#}",
+        "\n{style}{}: {clean} clean, {warned} warned, {repaired} repaired, {refused} refused, {skipped} skipped, {untested} untested{style:#}",
         text::count(cells, "cell")
     );
     out
@@ -148,7 +159,7 @@ fn coverage(checked: &Checked) -> String {
             1 => String::new(),
             _ => ", in its least covered context".to_owned(),
         };
-        let _ = write!(out, "\n{file}{scope}: {}\n", validation::lines(least).join("\n  "));
+        let _ = write!(out, "\n{file}{scope}: {}\n", validation::summary(least));
     }
     out
 }

@@ -3,18 +3,19 @@
 use super::{check, validation};
 use crate::base::error::Result;
 use crate::base::text;
+use crate::diagnose::untested;
 use crate::finding::{Finding, Outcome};
-use crate::lower::{Lowered, Trace, codes};
+use crate::lower::{Job, Lowered, Trace, codes};
 use serde_json::json;
 
 /// `has_output` puts the module's text into the report.
-pub fn json(lowered: &Result<Lowered>, trace: &Trace, has_output: bool) -> serde_json::Value {
+pub fn json(job: &Job, lowered: &Result<Lowered>, trace: &Trace, has_output: bool) -> serde_json::Value {
     let lowered = lowered.as_ref().ok();
     json!({
         "refused": lowered.is_none(),
         "output": lowered.filter(|_| has_output).map(Lowered::text),
         "notes": lowered.map_or(&[][..], |lowered| &lowered.notes),
-        "findings": Vec::from_iter(trace.findings.iter().map(check::finding_json)),
+        "findings": Vec::from_iter(trace.findings.iter().chain(&untested::findings(job, trace)).map(check::finding_json)),
         "downgraded": trace.downgraded,
         "validation": trace.coverage.as_ref().map(validation::json),
     })
@@ -28,7 +29,7 @@ pub fn explanation(reverts: &[String], trace: &Trace) -> Vec<String> {
             Some(format!("downgraded: {finding}\n{}", text::indent(&constructs, "  ")).trim_end().to_owned())
         }
         Outcome::Warning if finding.code == codes::LINE_TABLES_DEBUG.name => Some(format!("repaired: {finding}")),
-        Outcome::Warning => None,
+        Outcome::Warning | Outcome::Untested => None,
         Outcome::Repaired => Some(format!("repaired: {finding}")),
         Outcome::Precaution | Outcome::Refused => Some(format!("precaution: {finding}")),
     };

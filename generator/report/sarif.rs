@@ -1,5 +1,6 @@
 //! The findings of `ptxshim check` as SARIF 2.1.0, which code-scanning services show beside the source.
 
+use super::validation;
 use crate::base::symbol;
 use crate::diagnose::check::{Checked, FileFinding};
 use crate::finding::Outcome;
@@ -45,9 +46,10 @@ pub fn log(grid: &Grid, checked: &Checked, jobs: &[Job], codes: &[Code], allows_
             "properties": { "contexts": contexts, "mended": is_repaired },
         })
     };
-    let skipped: IndexSet<&String> = checked.cells.iter().filter_map(|cell| cell.skipped.as_ref()).collect();
-    let notification =
-        |why: &String| json!({ "level": "warning", "message": { "text": plain(&format!("skipped: {why}")) } });
+    let skipped = checked.cells.iter().filter_map(|cell| Some(format!("skipped: {}", cell.skipped.as_ref()?)));
+    let untested = checked.is_validation_off.then(|| format!("untested: {}", validation::IS_OFF));
+    let omissions: IndexSet<String> = skipped.chain(untested).collect();
+    let notification = |text: &String| json!({ "level": "warning", "message": { "text": plain(text) } });
     let rules: Vec<Value> = used.iter().map(rule).collect();
     json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
@@ -56,7 +58,7 @@ pub fn log(grid: &Grid, checked: &Checked, jobs: &[Job], codes: &[Code], allows_
             "tool": { "driver": { "name": "ptxshim", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules } },
             "invocations": [{
                 "executionSuccessful": true,
-                "toolExecutionNotifications": skipped.into_iter().map(notification).collect::<Vec<_>>(),
+                "toolExecutionNotifications": omissions.iter().map(notification).collect::<Vec<_>>(),
             }],
             "results": checked.findings.iter().map(result).collect::<Vec<_>>(),
         }],

@@ -3,11 +3,12 @@
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process};
 use std::path::{Component, Path};
+use std::process::Stdio;
 use tempfile::TempDir;
 
 fn git(folder: &Path, args: &[&str], input: &str) -> Result<Vec<u8>> {
-    let mut command = process::command("git", None);
-    let git = process::Waiting::start(command.current_dir(Path::new(".").join(folder)).args(args));
+    let mut command = process::alone("git", None);
+    let git = process::Waiting::start(command.current_dir(Path::new(".").join(folder)).args(args), Stdio::piped());
     let output = git.and_then(|git| git.finish(input.as_bytes()));
     let output = output.map_err(|cause| Error::new(format!("cannot run git: {cause}")))?;
     let complaint = String::from_utf8_lossy(&output.stderr);

@@ -1,16 +1,23 @@
 //! Users' modules as cells: what `lower` makes of each in each context.
 
+use super::State;
 use crate::base::error::Result;
 use crate::base::{progress, text};
+use crate::diagnose::untested;
 use crate::dispatch::{Context, Form};
+use crate::finding::Finding;
 use crate::lower::{Job, lower};
+use crate::measure::Grid;
 use crate::ptx;
+use crate::spec::Sm;
 use crate::toolchain::Toolbox;
 use crate::verify::{CellResult, Status};
+use indexmap::IndexMap;
 use rayon::prelude::*;
 
-pub fn lower_all(toolbox: &Toolbox, contexts: &[Context], jobs: &[Job]) -> Result<Vec<CellResult>> {
-    let planned = contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
+/// The remarks name the cells that validation could not run.
+pub fn lower_all(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<State> {
+    let planned = grid.contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
     let planned: Vec<_> = planned.filter(|(job, context)| job.why_incompatible(context).is_none()).collect();
     let total = planned.len();
     let bar = progress::bar(format!("Lowering {}", text::count(total, "cell")), total);
@@ -31,7 +38,18 @@ pub fn lower_all(toolbox: &Toolbox, contexts: &[Context], jobs: &[Job]) -> Resul
         };
         bar.inc(1);
         let (shim, toolchain, sm) = (job.name.to_owned(), context.toolchain.name.clone(), context.target.sm);
-        Ok(CellResult { shim, toolchain, sm, form, status, problems: Vec::new(), text: text.into() })
+        let cell = CellResult { shim, toolchain, sm, form, status, problems: Vec::new(), text: text.into() };
+        Ok((cell, untested::findings(job, &trace).into_iter().next()))
     };
-    planned.into_par_iter().map(cell).collect()
+    let lowered: Vec<(CellResult, Option<Finding>)> = planned.into_par_iter().map(cell).collect::<Result<_>>()?;
+
+    let mut untested: IndexMap<(&str, &Finding), Vec<(&str, Sm)>> = IndexMap::new();
+    for (cell, finding) in lowered.iter().filter_map(|(cell, finding)| Some((cell, finding.as_ref()?))) {
+        untested.entry((&cell.shim, finding)).or_default().push((&cell.toolchain, cell.sm));
+    }
+    let remarks = untested
+        .into_iter()
+        .map(|((file, finding), contexts)| format!("{file} is untested with {}: {finding}.", grid.describe(contexts)))
+        .collect();
+    Ok(State { cells: lowered.into_iter().map(|(cell, _)| cell).collect(), remarks })
 }

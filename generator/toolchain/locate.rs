@@ -1,15 +1,16 @@
 //! Finds libraries and programs inside a prefix.
 
 use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::base::{files, process};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 /// The root of the Rust toolchain that `rustc` runs here.
 pub fn rust_sysroot(rustc: &Path) -> Result<PathBuf> {
-    let output =
-        Command::new(rustc).args(["--print", "sysroot"]).output().map_err(|cause| Error::io("run", rustc, cause))?;
+    let output = process::alone(rustc, None)
+        .args(["--print", "sysroot"])
+        .output()
+        .map_err(|cause| Error::io("run", rustc, cause))?;
     if !output.status.success() {
         return Err(Error::io("run", rustc, String::from_utf8_lossy(&output.stderr).trim()));
     }
@@ -50,4 +51,9 @@ pub fn program(path: &Path, name: &str) -> Result<PathBuf> {
     let found = candidates.into_iter().find(|candidate| candidate.is_file());
     let found = found.ok_or_else(|| Error::new(format!("there is no {name} at {}", path.display())))?;
     std::path::absolute(&found).map_err(|cause| Error::io("find", &found, cause))
+}
+
+pub fn is_script(program: &Path) -> bool {
+    let mut magic = [0; 2];
+    std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"#!"
 }

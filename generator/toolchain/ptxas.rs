@@ -1,5 +1,6 @@
 //! Runs NVIDIA's assembler, on one module or on many at once.
 
+use super::locate;
 use crate::base::batch::bisect_batch;
 use crate::base::error::{Error, Result};
 use crate::base::process;
@@ -7,6 +8,7 @@ use crate::ptx;
 use crate::spec::{PtxVersion, Sm};
 use std::fmt;
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 #[derive(Clone)]
@@ -86,7 +88,8 @@ impl fmt::Display for Rejection {
 pub struct Assembled {
     /// Its standard error, with the resource report if `-v` was given.
     pub printed: String,
-    pub cubin: Vec<u8>,
+    /// Empty unless [`Ptxas::cubin`] asks for it.
+    cubin: Vec<u8>,
 }
 
 /// A ptxas that has been started, and waits for its PTX. Starting is most of what a small module costs it.
@@ -104,6 +107,9 @@ impl Standby {
             return Err(Error::io("run", &self.path, format!("it {why}")));
         }
         let printed = String::from_utf8_lossy(&output.stderr).into_owned();
+        if !output.status.success() && printed.contains("Memory allocation failure") {
+            return Err(Error::io("run", &self.path, "it ran out of memory"));
+        }
         Ok(match output.status.code() {
             Some(0) => Ok(Assembled { printed, cubin: output.stdout }),
             // ptxas 12.0 also crashes after it has said what is wrong.
@@ -114,16 +120,36 @@ impl Standby {
 }
 
 impl Ptxas {
+    /// ptxas itself starts no other program, and runs too often to be given a supervisor for nothing.
+    fn command(&self) -> Command {
+        let limit = Some(self.timeout);
+        if locate::is_script(&self.path) {
+            process::command(&self.path, limit)
+        } else {
+            process::alone(&self.path, limit)
+        }
+    }
+
     pub fn print(&self, flag: &str) -> Result<String> {
-        let output = process::command(&self.path, Some(self.timeout)).arg(flag).output();
+        let output = self.command().arg(flag).output();
         Ok(String::from_utf8_lossy(&output.map_err(|cause| Error::io("run", &self.path, cause))?.stdout).into_owned())
     }
 
-    /// It reads and writes pipes, since a full disk would look like a rejection.
+    /// The cubin is thrown away, since it can be as large as all of the module's variables.
     pub fn start(&self, sm: Sm, flags: &[&str]) -> Result<Standby> {
-        let mut command = process::command(&self.path, Some(self.timeout));
+        self.start_writing_to(Stdio::null(), sm, flags)
+    }
+
+    pub fn cubin(&self, text: &str, sm: Sm) -> Result<Result<Vec<u8>, Rejection>> {
+        Ok(self.start_writing_to(Stdio::piped(), sm, &[])?.run(text)?.map(|assembled| assembled.cubin))
+    }
+
+    /// It reads and writes no file, since a full disk would look like a rejection.
+    fn start_writing_to(&self, cubin: Stdio, sm: Sm, flags: &[&str]) -> Result<Standby> {
+        let mut command = self.command();
         command.arg(format!("-arch={sm}")).args(flags).args(["/dev/fd/0", "-o", "/dev/fd/1"]);
-        let process = process::Waiting::start(&mut command).map_err(|cause| Error::io("run", &self.path, cause))?;
+        let process =
+            process::Waiting::start(&mut command, cubin).map_err(|cause| Error::io("run", &self.path, cause))?;
         Ok(Standby { path: self.path.clone(), process, since: Instant::now() })
     }
 

@@ -9,10 +9,8 @@ use std::collections::HashMap;
 /// Each kernel's opcodes, without the `NOP`s that pad it.
 pub fn machine_code(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Result<HashMap<String, Vec<String>>> {
     let assembler: Ptxas = toolbox.ptxas(ptxas)?;
-    let cubin = assembler
-        .run(ptx, sm, &[])?
-        .map_err(|rejection| Error::refusal(format!("ptxas rejects it: {rejection}")))?
-        .cubin;
+    let cubin =
+        assembler.cubin(ptx, sm)?.map_err(|rejection| Error::refusal(format!("ptxas rejects it: {rejection}")))?;
     let nvdisasm = match ptxas {
         Tool::Pinned { version, .. } => {
             toolbox.program(&Tool::Pinned { kind: ToolKind::Nvdisasm, version: version.clone() }, "nvdisasm")?

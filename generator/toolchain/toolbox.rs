@@ -7,8 +7,6 @@ use crate::base::{files, progress};
 use crate::spec::{Lock, Project, Tool, ToolKind, Toolchain};
 use crate::worker::{Compiler, Cpu, Llvm, Pool};
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -135,8 +133,7 @@ impl Toolbox {
             Tool::Path { kind: ToolKind::Compiler(host), .. } => self.program(tool, host.compiler_name())?,
             _ => return Ok(false),
         };
-        let mut magic = [0; 2];
-        Ok(File::open(program).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"#!")
+        Ok(locate::is_script(&program))
     }
 
     /// The identity of ptxshim itself, with its templates and built-in shims.

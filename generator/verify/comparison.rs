@@ -155,6 +155,8 @@ fn set_pending(path: &Path, text: Option<String>) -> Result<()> {
     let pending = Snapshot::pending_path(path);
     let is_ci = std::env::var_os("CI").is_some_and(|value| !matches!(value.to_str(), Some("" | "0" | "false")));
     let done = match text {
+        // Another tool's pending snapshot has the same name.
+        _ if matches!(Snapshot::read(&pending), Ok(None)) => Ok(()),
         Some(_) if is_ci => Ok(()),
         Some(text) => files::write(&pending, text.as_bytes()),
         None => files::remove(&pending),

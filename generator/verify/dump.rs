@@ -1,7 +1,7 @@
 //! Writes the module of each cell of an LLVM toolchain, so that `opt` and `llc` can be run on it by hand.
 
 use crate::base::error::Result;
-use crate::base::files;
+use crate::base::signed::SignedFile;
 use crate::cell::{Cell, Sabotage};
 use crate::dispatch::{Dispatcher, Form};
 use crate::hosts;
@@ -26,7 +26,7 @@ pub fn dump(
         let module = || hosts::of(toolchain).cell_ir(dispatcher.catalogue, &cell, sabotage);
         let Some(text) = (cell.form() != Form::Refused).then(module).flatten() else { return Ok(0) };
         let path = folder.join(&toolchain.name).join(sm.to_string()).join(format!("{}.ll", cell.shim.name));
-        files::write(&path, text.as_bytes()).map(|()| 1)
+        SignedFile::new(path, &text, ";").write().map(|()| 1)
     };
     cells.map(|cell| write(cell?)).sum()
 }

@@ -4,6 +4,7 @@ use super::protocol::{Cpu, Request};
 use super::{Failure, RemoteModule};
 use crate::base::cache::Cache;
 use crate::base::error::Error;
+use crate::base::files::MODULE_LIMIT;
 use crate::base::process;
 use crate::llvm::Intrinsic;
 use serde::de::DeserializeOwned;
@@ -92,7 +93,7 @@ impl Llvm {
     }
 
     fn command(&self, limit: Option<Duration>) -> std::io::Result<Command> {
-        let mut command = process::command(std::env::current_exe()?, limit);
+        let mut command = process::alone(std::env::current_exe()?, limit);
         command.arg("worker").arg(&self.library);
         // `cargo run` points this at rustc's libraries, which must not stand in for a toolchain's own.
         if let Some(folder) = self.library.parent().filter(|_| std::env::var_os("CARGO").is_some()) {
@@ -162,8 +163,13 @@ impl Worker {
             let kind = cause.kind();
             return if kind == ErrorKind::Interrupted { self.receive() } else { Err(self.explain_exit(kind)) };
         }
-        match rmp_serde::from_read::<_, Result<T, String>>(&mut self.stream) {
+        // A few lines of IR can stand for gigabytes of PTX.
+        let mut reply = self.stream.by_ref().take(MODULE_LIMIT);
+        match rmp_serde::from_read::<_, Result<T, String>>(&mut reply) {
             Ok(answer) => answer.map_err(Failure::Rejected),
+            Err(_) if reply.limit() == 0 => {
+                Err(Failure::Crashed(format!("LLVM's output is larger than the limit of {} MiB", MODULE_LIMIT >> 20)))
+            }
             Err(_) => Err(self.explain_exit(ErrorKind::UnexpectedEof)),
         }
     }

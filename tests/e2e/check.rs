@@ -66,3 +66,14 @@ fn old_spellings_are_seen_in_bitcode_too() {
     let checked = project.run(&["check", "old.bc", "--toolchain=llvm-15,llvm-22", "--sm=80"]).passes();
     checked.prints(&["`llvm.nvvm.ldg.global.f.f32` is gone", "with llvm-22 on sm_80"]);
 }
+
+#[test]
+fn an_untested_cell_is_never_clean() {
+    let wild = "define ptx_kernel void @k() {\n  store volatile i32 0, ptr inttoptr (i64 64 to ptr)\n  ret void\n}";
+    let project = Project::empty().file("wild.ll", wild);
+    let run = |args: &[&str]| project.run(&[args, &["wild.ll", "--toolchain=llvm-21,llvm-22", "--sm=80"]].concat());
+    run(&["check"]).passes().has(1, "llvm-21 untested llvm-22 untested").prints(&["0 clean", "2 untested"]);
+    run(&["check", "--deny-warnings"]).exits(1);
+    run(&["check", "--deny-warnings", "--no-validate"]).passes().prints(&["0 clean", "2 untested", "`--no-validate`"]);
+    run(&["diff"]).passes().prints(&["wild.ll is untested with llvm-21, llvm-22"]);
+}

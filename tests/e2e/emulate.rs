@@ -97,6 +97,18 @@ fn a_run_that_skips_every_kernel_is_no_pass() {
 }
 
 #[test]
+fn a_skip_fails_the_run_on_request() {
+    let run = |ptx: &str, test: &str, flags: &[&str]| {
+        project(ptx, test).run(&[&["run", "--emulate", "--shim=own,lane_id"], flags].concat())
+    };
+    let (unmodelled, modelled) = ("vabsdiff2.u32.u32.u32 $result, $x, $x, $x;", "mov.b32 $result, $x;");
+    run(unmodelled, "test.rows = ['1 -> 1']", &[]).passes();
+    run(unmodelled, "test.rows = ['1 -> 1']", &["--deny-skips"]).exits(1).complains(&["skipped 1 kernel"]);
+    run(modelled, "", &["--deny-skips"]).exits(1).complains(&["leave out 1 shim"]);
+    run(modelled, "test.skip = 'needs two GPUs'", &["--deny-skips"]).passes();
+}
+
+#[test]
 fn a_row_gives_cluster_memory_and_says_that_it_cannot_give_tensor_memory() {
     let run = |space: &str, instruction: &str| {
         let shim = format!(

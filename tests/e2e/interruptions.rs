@@ -2,9 +2,10 @@
 #![cfg(target_os = "linux")]
 
 use crate::support::{Project, Run, install};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 fn shim(ptx: &str) -> String {
     let code = format!("{ptx} ").repeat(200);
@@ -112,6 +113,53 @@ fn ctrl_c_or_a_kill_takes_every_child_along() {
         assert!(!project.path("out.ptx").exists() && !project.path("tests").exists());
         assert!(signal == libc::SIGKILL || project.tree("tmp").len() == 1, "{:?}", project.tree("tmp").keys());
     }
+}
+
+/// Kills ptxshim alone once its group satisfies `is_ready`, and expects the whole group to end at once.
+fn kill_when(project: &Project, args: &[&str], is_ready: impl Fn(&[String]) -> bool) {
+    let mut child = project.command(args).process_group(0).stderr(Stdio::null()).spawn().unwrap();
+    while !is_ready(&members(child.id())) {
+        assert!(child.try_wait().unwrap().is_none(), "it ended too soon");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let mut polls = (0..300).map(|_| std::thread::sleep(Duration::from_millis(10)));
+    assert!(polls.any(|()| members(child.id()).is_empty()), "{:?}", members(child.id()));
+}
+
+#[test]
+fn a_kill_takes_a_probes_fork_along() {
+    // LLVM 22 never finishes this product, so the probe of it runs for seconds.
+    let module = "define ptx_kernel void @k(ptr %out, i1 %a, i1 %b) {
+          %product = call i1 @llvm.smul.fix.sat.i1(i1 %a, i1 %b, i32 0)
+          store i1 %product, ptr %out
+          ret void
+        }";
+    let project = Project::with_llvm(&[22], &["sm_90"]).file("k.ll", module).with_own_cache();
+    let sightings = std::cell::Cell::new(0);
+    kill_when(&project, &["lower", "k.ll", "--toolchain=llvm-22", "--sm=90"], |members| {
+        let has_fork = members.iter().filter(|line| line.contains("\0worker\0")).count() > 1;
+        sightings.set(if has_fork { sightings.get() + 1 } else { 0 });
+        sightings.get() > 50
+    });
+}
+
+#[test]
+fn a_kill_or_the_limit_ends_what_a_tool_has_started() {
+    let ptxas = install("ptxas-12.9").join("bin/ptxas");
+    let script = format!("#!/bin/sh\n[ -e hang ] && (sleep 60; :)\nexec {} \"$@\"\n", ptxas.display());
+    let project =
+        Project::with_llvm(&[22], &["sm_90"]).file("ptxas", script).file("k.ll", "define void @f() { ret void }");
+    std::fs::set_permissions(project.path("ptxas"), std::fs::Permissions::from_mode(0o755)).unwrap();
+    project.write("matrix.toml", project.read("matrix.toml").replace("\"12.9\"", "{ path = 'ptxas' }"));
+    let lower = ["lower", "k.ll", "--toolchain=llvm-22", "--sm=90"];
+    project.run(&lower).passes();
+    project.write("hang", "");
+    kill_when(&project, &lower, |members| members.iter().any(|line| line.starts_with("sleep")));
+
+    let started = Instant::now();
+    assert_ne!(project.run(&[&lower[..], &["--timeout=2"]].concat()).status, Some(0));
+    assert!(started.elapsed() < Duration::from_secs(50));
 }
 
 #[test]

@@ -117,7 +117,7 @@ fn every_built_in_shim_has_a_test_that_compiles_or_is_in_the_example() {
     for untested in report["untested"].as_array().unwrap() {
         assert!(example.contains(untested["shim"].as_str().unwrap()), "{untested}");
     }
-    assert!(report["shims"].as_u64() >= Some(300), "{report}");
+    assert_eq!((&report["shims"], report["untested"].as_array().unwrap().len()), (&603.into(), 27), "{report}");
 }
 
 #[test]

@@ -49,3 +49,30 @@ fn choosing_no_program_is_an_error() {
     conform(&project, &["--sample=0", "--count=0"]).exits(2).complains(&["no program is chosen"]);
     conform(&project, &["--sample=0", "--count=1", "fsh*"]).exits(2).complains(&["no program matches `fsh*`"]);
 }
+
+#[test]
+fn an_example_that_was_edited_is_kept() {
+    let project = Project::empty();
+    let write_example = || {
+        let report = conform(&project, &["frem float", "--count=0", "--out=out", "--format=json"]).passes().json();
+        report["faults"][0]["file"].as_str().unwrap().to_owned()
+    };
+    let first = write_example();
+    assert_eq!(write_example(), first);
+    let edited = project.read(&first) + "; My notes.\n";
+    project.write(&first, &edited);
+    let second = write_example();
+    assert!(second != first && project.read(&second).contains("frem"));
+    assert_eq!(project.read(&first), edited);
+}
+
+#[test]
+fn a_dump_stops_at_a_file_that_it_did_not_write() {
+    let project = Project::empty();
+    let dump = || project.run(&["test", "--dump-ir=ir", "--toolchain=local", "--sm=80", "--shim=lane_id"]);
+    dump().passes();
+    dump().passes();
+    project.write("ir/local/sm_80/lane_id.ll", "mine");
+    dump().exits(2).complains(&["lane_id.ll", "did not write"]);
+    assert_eq!(project.read("ir/local/sm_80/lane_id.ll"), "mine");
+}

@@ -3,12 +3,14 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod bundles;
 mod catalogue;
 mod command_line;
 mod configuration;
 mod conform;
 mod dispatch;
 mod generate;
+mod identifiers;
 mod lost_files;
 mod no_toolchains;
 mod pages;

@@ -42,3 +42,9 @@ fn the_check_of_generated_files_can_fail_whether_or_not_they_are_committed() {
     project.write("shims/own.toml", SHIM.replace("membar.gl", "membar.sys"));
     check().exits(1).prints(&["out of date: generated/llvm/llvm-22"]);
 }
+
+#[test]
+fn the_emulated_run_denies_skips_on_request() {
+    let denies = |args: &[&str]| script(&pipeline(&project(), args), "emulate").contains("--emulate --deny-skips");
+    assert!(denies(&["github", "--deny-skips"]) && !denies(&["github"]));
+}

@@ -118,7 +118,7 @@ fn some_of(names: &[&str]) -> String {
 }
 
 impl<'a> FaultSummary<'a> {
-    fn new(grid: &Grid, fault: &'a Fault<'a>, folder: &Path) -> Self {
+    fn new(grid: &Grid, fault: &'a Fault<'a>, file: &Path) -> Self {
         let contexts = |is_wanted: fn(&Cell) -> bool| {
             let cells = fault.cells.iter().filter(|cell| is_wanted(cell));
             let places = cells.map(|cell| (&*cell.context.toolchain.name, cell.context.target.sm)).unique();
@@ -128,7 +128,7 @@ impl<'a> FaultSummary<'a> {
         Self {
             class: if matches!(fault.kind, Kind::Wrong(_)) { "wrong" } else { "refused" },
             name: fault.name(),
-            file: folder.join(fault.file_name()),
+            file: file.to_owned(),
             contexts: contexts(|_| true),
             lower_is_wrong_in: contexts(|cell| cell.lowered.is_wrong()),
             example: &fault.example.outcome,
@@ -159,13 +159,14 @@ impl<'a> FaultSummary<'a> {
 }
 
 impl<'a> Summary<'a> {
+    /// `files` hold the faults' examples, in the same order.
     pub fn new(
         command: String,
         grid: &Grid,
         programs: &[Program],
         cells: &'a [Cell],
         faults: &'a [Fault],
-        folder: &Path,
+        files: &[PathBuf],
     ) -> Self {
         let mut inconclusive = IndexMap::<&str, Vec<&Cell>>::new();
         let mut inputs = Vec::new();
@@ -193,7 +194,7 @@ impl<'a> Summary<'a> {
             plain: Counts::of(cells.iter().map(|cell| &cell.plain)),
             lowered: Counts::of(cells.iter().map(|cell| &cell.lowered)),
             toolchains: columns(grid, &Vec::from_iter(cells)),
-            faults: faults.iter().map(|fault| FaultSummary::new(grid, fault, folder)).collect(),
+            faults: faults.iter().zip(files).map(|(fault, file)| FaultSummary::new(grid, fault, file)).collect(),
             inconclusive: inconclusive.collect(),
             skipped: grid.gaps.iter().map(|(toolchain, sm, reason)| format!("{toolchain} on {sm}: {reason}")).collect(),
         }

@@ -5,8 +5,9 @@
 ; STDERR: inconclusive for `endless`, `bottomless`: it takes more steps or memory than the budget allows
 ; STDERR: inconclusive for `wild`: the IR reaches undefined behaviour: an access outside any object, at `store volatile
 ; RUN: ptxshim check %s --toolchain local --sm 70,80
+; STDOUT: [untested]: validation is inconclusive: it takes more steps
+; STDOUT: in function `endless`
 ; STDOUT: coverage.ll, in its least covered context: validation tested 1 of 4 functions
-; STDOUT: inconclusive for `endless`
 ; RUN: ptxshim check %s --toolchain local --sm 80 --format json
 ; STDOUT: "validation": [
 ; STDOUT: "functions_tested": 1
