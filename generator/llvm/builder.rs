@@ -145,8 +145,11 @@ impl<'c> Builder<'c> {
     }
 
     pub fn offset(&self, pointer: Value<'c>, bytes: u64) -> Value<'c> {
-        let (byte, index) = (pointer.ty().integer(8), pointer.ty().integer(64).constant(bytes));
-        if bytes == 0 { pointer } else { self.element_pointer(byte, pointer, &[index]) }
+        if bytes == 0 { pointer } else { self.offset_by(pointer, pointer.ty().integer(64).constant(bytes)) }
+    }
+
+    pub fn offset_by(&self, pointer: Value<'c>, bytes: Value<'c>) -> Value<'c> {
+        self.element_pointer(pointer.ty().integer(8), pointer, &[bytes])
     }
 
     pub fn alloca(&self, ty: Type<'c>) -> Value<'c> {
@@ -181,16 +184,24 @@ impl<'c> Builder<'c> {
         self.call_as(unsafe { LLVMGlobalGetValueType(function.0) }, function.0, arguments)
     }
 
+    /// Inline assembly with no side effects.
+    pub fn assembly(&self, code: &str, constraints: &str, result: Type<'c>, operands: &[Value<'c>]) -> Value<'c> {
+        let ty = function_type(result, &Vec::from_iter(operands.iter().map(|operand| operand.ty())), false);
+        self.call_as(ty, inline_assembly(ty, code.as_bytes(), constraints.as_bytes(), false), operands)
+    }
+
     /// Inline assembly with one operand and a result of the same type, marked `sideeffect`.
     pub fn volatile_assembly(&self, code: &str, constraints: &str, operand: Value<'c>) -> Value<'c> {
         let ty = function_type(operand.ty(), &[operand.ty()], false);
-        self.call_as(ty, volatile_assembly(ty, code.as_bytes(), constraints.as_bytes()), &[operand])
+        self.call_as(ty, inline_assembly(ty, code.as_bytes(), constraints.as_bytes(), true), &[operand])
     }
 }
 
-pub(super) fn volatile_assembly(ty: LLVMTypeRef, code: &[u8], constraints: &[u8]) -> Raw {
+pub(super) fn inline_assembly(ty: LLVMTypeRef, code: &[u8], constraints: &[u8], has_side_effects: bool) -> Raw {
     let dialect = LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
     let (text, operands) = (code.as_ptr().cast(), constraints.as_ptr().cast());
     // SAFETY: the type is live, and each pointer has its length.
-    unsafe { LLVMGetInlineAsm(ty, text, code.len(), operands, constraints.len(), 1, 0, dialect, 0) }
+    unsafe {
+        LLVMGetInlineAsm(ty, text, code.len(), operands, constraints.len(), has_side_effects.into(), 0, dialect, 0)
+    }
 }

@@ -64,6 +64,25 @@ impl<'c> Value<'c> {
         unsafe { LLVMSetInitializer(self.0, initial.0) }
     }
 
+    pub fn is_read_only_variable(self) -> bool {
+        self.is_global_variable() && unsafe { LLVMIsGlobalConstant(self.0) } != 0
+    }
+
+    pub fn is_thread_local(self) -> bool {
+        self.is_global_variable() && unsafe { LLVMIsThreadLocal(self.0) } != 0
+    }
+
+    /// Makes a `thread_local` variable one that all threads share.
+    pub fn share_among_threads(self) {
+        unsafe { LLVMSetThreadLocal(self.0, 0) }
+    }
+
+    /// Deletes this variable, whose users get `new`.
+    pub fn replace_variable(self, new: Self) {
+        self.replace_uses(new);
+        unsafe { LLVMDeleteGlobal(self.0) }
+    }
+
     /// Of a variable that was `constant`.
     pub fn make_writable(self) {
         unsafe { LLVMSetGlobalConstant(self.0, 0) }
@@ -73,6 +92,11 @@ impl<'c> Value<'c> {
     pub fn export_as(self, target: Self) {
         unsafe { LLVMSetLinkage(target.0, LLVMGetLinkage(self.0)) };
         self.give_name_and_uses(target);
+    }
+
+    /// Whether it is a floating-point constant other than a NaN.
+    pub fn is_ordered_constant(self) -> bool {
+        self.is(LLVMIsAConstantFP) && !unsafe { LLVMConstRealGetDouble(self.0, &mut 0) }.is_nan()
     }
 
     pub fn is_zero(self) -> bool {

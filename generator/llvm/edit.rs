@@ -1,7 +1,7 @@
 //! Changes to instructions and signatures.
 
-use super::builder::volatile_assembly;
-use super::value::{PTX_KERNEL_CONVENTION, attribute_kind, attribute_text};
+use super::builder::inline_assembly;
+use super::value::{PTX_KERNEL_CONVENTION, attribute_kind, attribute_text, borrowed};
 use super::{Builder, LoadedModule, Type, Value};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMTypeRef};
@@ -133,9 +133,28 @@ impl<'c> Value<'c> {
             .is_null()
     }
 
-    /// Of a function.
+    /// Gives a function's parameter a string attribute with no value.
+    pub fn add_parameter_key(self, index: usize, key: &str) {
+        let (context, length) = (unsafe { LLVMGetTypeContext(self.ty().0) }, key.len() as u32);
+        let attribute = unsafe { LLVMCreateStringAttribute(context, key.as_ptr().cast(), length, c"".as_ptr(), 0) };
+        self.add_attribute_at(index as u32 + 1, attribute);
+    }
+
+    /// The keys of the string attributes of a function, its result and its parameters.
+    pub fn attribute_keys(self) -> Vec<String> {
+        let indices = (0..self.signature().len() as u32).chain([LLVMAttributeFunctionIndex]);
+        let key = |attribute: LLVMAttributeRef| unsafe {
+            let mut length = 0;
+            (LLVMIsStringAttribute(attribute) != 0)
+                .then(|| borrowed(LLVMGetStringAttributeKind(attribute, &mut length), length as usize))
+        };
+        indices.flat_map(|index| self.attributes_at(index)).filter_map(key).collect()
+    }
+
+    /// Removes an attribute of a function's parameter or a call's argument.
     pub fn remove_parameter_attribute(self, index: usize, attribute: &str) {
-        unsafe { LLVMRemoveEnumAttributeAtIndex(self.0, index as u32 + 1, attribute_kind(attribute)) }
+        let remove = if self.is_function() { LLVMRemoveEnumAttributeAtIndex } else { LLVMRemoveCallSiteEnumAttribute };
+        unsafe { remove(self.0, index as u32 + 1, attribute_kind(attribute)) }
     }
 
     /// The attributes of a function or call: of its result at 0, and of its parameters from 1.
@@ -189,10 +208,15 @@ impl<'c> Value<'c> {
 
     /// The `align` of a function's parameter or a call's argument.
     pub fn parameter_alignment(self, index: usize) -> Option<u64> {
-        let is_alignment = |attribute: &LLVMAttributeRef| unsafe {
-            LLVMIsStringAttribute(*attribute) == 0 && LLVMGetEnumAttributeKind(*attribute) == attribute_kind("align")
+        self.integer_attribute(index + 1, "align")
+    }
+
+    /// The number that an attribute of a function or call has. The result is at position 0, and parameters follow.
+    pub fn integer_attribute(self, position: usize, name: &str) -> Option<u64> {
+        let is_wanted = |attribute: &LLVMAttributeRef| unsafe {
+            LLVMIsStringAttribute(*attribute) == 0 && LLVMGetEnumAttributeKind(*attribute) == attribute_kind(name)
         };
-        let found = self.attributes_at(index as u32 + 1).into_iter().find(is_alignment)?;
+        let found = self.attributes_at(position as u32).into_iter().find(is_wanted)?;
         Some(unsafe { LLVMGetEnumAttributeValue(found) })
     }
 
@@ -257,7 +281,9 @@ impl<'c> Value<'c> {
 
     /// Makes this call run other inline assembly of the same type, marked `sideeffect`.
     pub fn set_volatile_assembly(self, code: &[u8], constraints: &[u8]) {
-        self.set_callee(unsafe { Self::of(volatile_assembly(LLVMGetCalledFunctionType(self.0), code, constraints)) });
+        self.set_callee(unsafe {
+            Self::of(inline_assembly(LLVMGetCalledFunctionType(self.0), code, constraints, true))
+        });
     }
 
     /// Lets an instruction be approximated and rearranged, though it still honours NaN and infinity. From LLVM 18.

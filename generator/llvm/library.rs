@@ -45,7 +45,7 @@ forward! {
     LLVMBuildCast LLVMBuildExtractElement LLVMBuildExtractValue LLVMBuildFCmp LLVMBuildFNeg LLVMBuildFreeze
     LLVMBuildGEP2 LLVMBuildICmp LLVMBuildInsertElement LLVMBuildInsertValue LLVMBuildLoad2 LLVMBuildMemCpy LLVMBuildPhi
     LLVMBuildSelect LLVMBuildStore LLVMBuildUnreachable LLVMCanValueUseFastMathFlags LLVMCloneModule LLVMConstArray
-    LLVMConstInt LLVMConstIntGetSExtValue LLVMConstIntOfArbitraryPrecision LLVMConstNull LLVMConstReal
+    LLVMConstInt LLVMConstIntGetSExtValue LLVMConstIntOfArbitraryPrecision LLVMConstNull LLVMConstReal LLVMConstRealGetDouble
     LLVMConstStringInContext LLVMConstStructInContext LLVMContextCreate LLVMContextDispose
     LLVMContextSetDiagnosticHandler LLVMContextSetOpaquePointers LLVMCopyStringRepOfTargetData LLVMCountIncoming
     LLVMCountParamTypes LLVMCountParams LLVMCountStructElementTypes LLVMCreateBuilderInContext LLVMCreateEnumAttribute

@@ -41,10 +41,16 @@ impl<'c> LoadedModule<'c> {
 
     /// Each annotation with a number: what it is about, its key and its value.
     pub fn annotations(&self) -> Vec<(Value<'c>, String, i64)> {
+        let with_number = |(subject, key, value): (_, _, Value)| Some((subject, key, value.constant_integer()?));
+        self.all_annotations().into_iter().filter_map(with_number).collect()
+    }
+
+    /// Each annotation: what it is about, its key and its value, which may be a node.
+    pub fn all_annotations(&self) -> Vec<(Value<'c>, String, Value<'c>)> {
         let mut annotations = Vec::new();
         for parts in self.named_metadata(ANNOTATIONS).into_iter().map(|node| parts(node.0)) {
             let [Some(subject), pairs @ ..] = &parts[..] else { continue };
-            let read = |pair: &[Option<Value>]| Some((*subject, text(pair[0]?), pair[1]?.constant_integer()?));
+            let read = |pair: &[Option<Value<'c>>]| Some((*subject, text(pair[0]?), pair[1]?));
             annotations.extend(pairs.chunks_exact(2).filter_map(read));
         }
         annotations
@@ -88,6 +94,16 @@ impl Value<'_> {
     /// Of a metadata node.
     pub fn first_string(self) -> Option<String> {
         parts(self.0).into_iter().next()?.map(text)
+    }
+
+    /// The members of a metadata node that holds only integers.
+    pub fn node_integers(self) -> Option<Vec<i64>> {
+        self.is(LLVMIsAMDNode).then(|| parts(self.0).into_iter().map(|part| part?.constant_integer()).collect())?
+    }
+
+    /// Whether an instruction has metadata of that kind.
+    pub fn has_metadata_named(self, name: &str) -> bool {
+        self.is(LLVMIsAInstruction) && !unsafe { LLVMGetMetadata(self.0, self.metadata_kind(name)) }.is_null()
     }
 
     pub fn node_length(self) -> usize {

@@ -32,7 +32,7 @@ pub use link::LAYOUT_TAG;
 pub use machine::Machine;
 pub use module::{Context, LoadedModule};
 pub use opcode::{Opcode, Predicate};
-pub use origin::Origin;
+pub use origin::{Origin, constant_offset};
 pub use pipeline::print_pipeline;
 pub use printed::{AtomicKeywords, InlineAssembly, is_fast_math_flag};
 pub use process::{forbid_core_dumps, map_in_subprocess};

@@ -84,7 +84,8 @@ fn alignment(mut pointer: Value, module: &LoadedModule) -> Option<u64> {
     None
 }
 
-fn constant_offset(gep: Value, module: &LoadedModule) -> Option<i64> {
+/// The bytes that a `getelementptr` adds, if its indices are constants.
+pub fn constant_offset(gep: Value, module: &LoadedModule) -> Option<i64> {
     let indices: Vec<i64> = gep.operands()[1..].iter().map(|index| index.constant_integer()).collect::<Option<_>>()?;
     let mut ty = gep.indexed_type()?;
     let mut offset = indices.first()?.checked_mul(ty.size(module) as i64)?;

@@ -68,6 +68,8 @@ impl Value<'_> {
     /// An instruction with other [inputs](Self::inputs), and without its name, attribute group and metadata.
     pub fn text_with(self, inputs: impl IntoIterator<Item = String>) -> String {
         let text = self.detached_text();
+        // A call that is in no module is printed with the address space of code.
+        let text = text.replacen(" addrspace(0)", "", 1);
         let text = text.split_once(" = ").map_or(&*text, |(_, operation)| operation);
         let text = text[..text.find(['#', '!']).unwrap_or(text.len())].trim_matches([' ', ',']);
         let values = self.callee().map(|callee| format!("@{}", callee.name())).into_iter().chain(inputs);

@@ -66,6 +66,20 @@ impl<'c> Type<'c> {
         Self::new(unsafe { LLVMFloatTypeInContext(LLVMGetTypeContext(self.0)) })
     }
 
+    pub fn vector(self, lanes: u32) -> Self {
+        Self::new(unsafe { LLVMVectorType(self.0, lanes) })
+    }
+
+    /// The type of a vector's lanes, or any other type itself.
+    pub fn scalar(self) -> Self {
+        if self.kind() == kind::VECTOR { self.element().unwrap_or(self) } else { self }
+    }
+
+    /// Whether it is a floating-point type that the GPU has.
+    pub fn is_float(self) -> bool {
+        self.is_number() && self.kind() != kind::INTEGER
+    }
+
     /// The `ptr` of the same context.
     pub fn generic_pointer(self) -> Self {
         Self::new(unsafe { LLVMPointerType(self.integer(8).0, 0) })

@@ -1,6 +1,7 @@
 //! Has the worker repair the module, and gathers what it reports.
 
 use super::codes::LINE_TABLES_DEBUG;
+use super::job::Emit;
 use super::libraries;
 use super::pipeline::Lowering;
 use crate::base::error::{Error, Result};
@@ -18,6 +19,8 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
         sm: target.sm,
         ptx_limit: target.ptx_limit,
         backend_layout: if stage == Stage::Early { lowering.backend_layout()? } else { None },
+        relocatable: job.relocatable,
+        emits_ir: job.emit != Emit::Ptx,
         off: job.off.to_vec(),
         comparison_passes: job.is_checking.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
     })?;
@@ -33,21 +36,26 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
     Ok(report.least_ptx)
 }
 
-/// Repairs the PTX, and adds what the back end could not write: directives, and early declarations of variables.
+/// Repairs the PTX, and adds the directives that the back end could not write.
 pub fn complete(lowering: &Lowering, emitted: String) -> Result<String> {
-    let (emitted, findings) = repair::repair_ptx(emitted, lowering.job.off);
+    let emits_ir = lowering.job.emit != Emit::Ptx;
+    let (emitted, findings) =
+        repair::repair_ptx(emitted, &lowering.declared_early.borrow(), lowering.job.off, emits_ir);
     lowering.record(findings)?;
     let emitted = match ptx::without_debug_flag(&emitted).filter(|_| !lowering.is_debug_build.get()) {
         Some(optimised) => {
-            let message = "for line tables alone the back end writes `debug` on the `.target` line, which switches \
-                           ptxas's optimiser off; `lower` keeps the lines and drops the flag";
-            lowering.found(LINE_TABLES_DEBUG, Outcome::Warning, Place::default(), message.to_owned());
+            let cause = "for line tables alone the back end writes `debug` on the `.target` line, which switches \
+                         ptxas's optimiser off";
+            let remedy = if emits_ir { "remove it from the PTX" } else { "`lower` keeps the lines and drops the flag" };
+            let message = format!("{cause}; {remedy}");
+            if emits_ir {
+                lowering.notes.borrow_mut().push(message.clone());
+            }
+            lowering.found(LINE_TABLES_DEBUG, Outcome::Warning, Place::default(), message);
             optimised
         }
         None => emitted,
     };
-    let emitted =
-        lowering.declared_early.borrow().iter().fold(emitted, |text, name| ptx::declared_as_defined(&text, name));
     lowering.directives.borrow().iter().try_fold(emitted, |text, (kernel, directive)| {
         ptx::with_directive(&text, kernel, directive).ok_or_else(|| {
             Error::refusal(format!(

@@ -24,4 +24,4 @@ pub use normal::normal_form;
 pub use packed_adds::with_whole_sums;
 pub use pattern::Subject;
 pub use tokens::{spaced, tokens};
-pub use variables::declared_as_defined;
+pub use variables::{declared_as_defined, with_added_offsets};

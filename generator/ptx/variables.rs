@@ -1,6 +1,7 @@
 //! Edits the declarations of variables in the PTX that LLVM wrote, which has each on a line of its own.
 
 use super::tokens;
+use std::borrow::Cow;
 
 /// Gives the `.extern` declaration of a variable the type of its definition, as ptxas demands.
 pub fn declared_as_defined(text: &str, name: &str) -> String {
@@ -15,4 +16,23 @@ pub fn declared_as_defined(text: &str, name: &str) -> String {
         _ => line.to_owned(),
     };
     text.split_inclusive('\n').map(restated).collect()
+}
+
+/// Writes `name-4` in an initial value as `name+-4`, which is the only negative offset that ptxas reads.
+pub fn with_added_offsets(text: &str) -> String {
+    let restated = |line: &str| {
+        let is_variable = line.starts_with('.') && (line.contains(".global ") || line.contains(".const "));
+        let (true, Some((declarator, value))) = (is_variable, line.split_once(" = ")) else { return line.to_owned() };
+        let mut written = format!("{declarator} = ");
+        for character in value.chars() {
+            if character == '-' && written.ends_with(|last: char| last.is_alphanumeric() || "_$)".contains(last)) {
+                written.push('+');
+            }
+            written.push(character);
+        }
+        written
+    };
+    text.split_inclusive('\n')
+        .map(|line| if line.contains('-') { restated(line).into() } else { Cow::from(line) })
+        .collect()
 }

@@ -1,6 +1,7 @@
 //! `bfloat`, which back ends variously cannot hold, compute with instructions that the GPU lacks, or round twice.
 
 use super::registry::Repair;
+use super::support::denormals::Flushing;
 use super::support::job::{Job, Stage, parameter_names};
 use super::support::operation::{self, Operation, Rules};
 use super::support::probe::{self, Opcode};
@@ -14,7 +15,7 @@ use crate::spec::{BodyWriter, Effects, Operand, Sm};
 
 pub const REPAIR: Repair = Repair {
     code: "bfloat",
-    summary: "A `bfloat` operation aborts the back end, is rounded wrongly, or becomes an instruction that the GPU lacks",
+    summary: "A `bfloat` operation aborts the back end, is rounded or flushed wrongly, or becomes an instruction that the GPU lacks",
     stages: &[Stage::Late],
     run,
 };
@@ -50,12 +51,7 @@ fn run(job: &mut Job) -> Result<(), String> {
         }
     }
     let mut is_trusted = is_known;
-    let flushes = |function: Value| {
-        let mut modes =
-            ["denormal-fp-math", "denormal-fp-math-f32"].into_iter().filter_map(|key| function.string_attribute(key));
-        modes.any(|mode| mode.contains("preserve-sign"))
-    };
-    if is_known && job.module.functions().into_iter().any(flushes) {
+    if is_known && job.module.functions().into_iter().any(|function| Flushing::of(function).float) {
         let code = probe::opcodes(job.module, &[FLUSHED.to_owned()])?.pop().flatten().unwrap_or_default();
         is_trusted = !code.iter().any(|opcode| opcode.has("ftz") && is_misselected(opcode, job.request.sm));
     }
@@ -101,7 +97,9 @@ impl Rules for BFloats {
                 "fma" => opcode.has("fma") && opcode.has("f32"),
                 _ => false,
             };
-            rounds_twice || is_misselected(opcode, sm)
+            // The GPU's only `ex2` for `bf16` flushes its result.
+            let flushes = opcode.has("ex2") && opcode.has("ftz") && opcode.has_any(&["bf16", "bf16x2"]);
+            rounds_twice || (flushes && !operation.may_approximate()) || is_misselected(opcode, sm)
         };
         self.is_trusted && !code.iter().any(is_wrong)
     }

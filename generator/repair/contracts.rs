@@ -1,7 +1,8 @@
 //! Intrinsics whose attributes or folds let the optimiser assume more than their instructions promise.
 
-use super::fast_math::{FLUSH_KEYS, FLUSH_SPELLINGS};
+use super::fast_math::FLUSH_SPELLINGS;
 use super::registry::Repair;
+use super::support::denormals::Flushing;
 use super::support::job::{Job, Stage, parameter_names};
 use super::support::probe;
 use crate::finding::Outcome;
@@ -109,17 +110,12 @@ fn observe<'c>(job: &mut Job<'_, 'c>, before: Value<'c>, pointer: Option<Value<'
 
 /// Hides from the optimiser the intrinsics that it would turn into plain arithmetic, where that changes their results.
 fn keep_float_results<'c>(job: &mut Job<'_, 'c>, intrinsics: &[Value<'c>]) -> Result<(), String> {
-    let is_on = |value: String| value == "true" || value.contains("-sign") || value.contains("-zero");
-    let flushes = |function: Value| {
-        FLUSH_KEYS.iter().any(|key| function.string_attribute(key).is_some_and(is_on))
-            || function.has_attribute("denormal_fpenv")
-    };
-    let is_flushing = job.module.definitions().into_iter().any(flushes);
+    let is_flushing = job.module.definitions().into_iter().any(|function| Flushing::of(function).float);
     for &intrinsic in intrinsics {
         let (name, calls) = (intrinsic.name(), intrinsic.calls());
         let Some(&call) = calls.first() else { continue };
         let (ty, arguments) = (call.ty(), call.arguments());
-        let is_float = ty.element().unwrap_or(ty).is_number() && ty.element().unwrap_or(ty).integer_bits().is_none();
+        let is_float = ty.scalar().is_float();
         if !is_float || arguments.is_empty() || arguments.iter().any(|argument| argument.ty() != ty) {
             continue;
         }

@@ -1,6 +1,7 @@
 //! Function attributes that once asked for fast arithmetic, and that LLVM now accepts and ignores.
 
 use super::registry::Repair;
+use super::support::denormals::FLUSH_KEYS;
 use super::support::job::{Job, Stage};
 use super::support::operation::Operation;
 use super::support::probe;
@@ -15,9 +16,6 @@ pub const REPAIR: Repair = Repair {
     stages: &[Stage::Early, Stage::Late],
     run,
 };
-
-/// The keys that choose how `float` subnormals are treated, in order of precedence.
-pub const FLUSH_KEYS: [&str; 3] = ["denormal-fp-math-f32", "nvptx-f32ftz", "denormal-fp-math"];
 
 pub const FLUSH_SPELLINGS: [&str; 2] =
     ["\"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\"", "denormal_fpenv(float: preservesign)"];

@@ -6,6 +6,7 @@ use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::finding::Outcome;
 use crate::llvm::Value;
+use crate::spec::PtxVersion;
 use std::collections::HashMap;
 
 pub const REPAIR: Repair = Repair {
@@ -53,6 +54,13 @@ const BOUNDS: [Bound; 6] = [
 ];
 
 const CLUSTER_SIZE: &str = ".reqnctapercluster";
+const BLOCKS_ARE_CLUSTERS: &str = "nvvm.blocksareclusters";
+
+/// NVVM IR's name for the annotation `maxclusterrank`.
+const MAX_BLOCKS: &str = "cluster_max_blocks";
+
+/// The number of each annotation, by function and key.
+type Annotations<'c> = HashMap<(Value<'c>, String), u32>;
 
 impl Bound {
     fn attribute_probe(&self) -> String {
@@ -80,24 +88,35 @@ impl Bound {
 fn run(job: &mut Job) -> Result<(), String> {
     // Reversed, so that the first of two annotations with one key is kept.
     let annotations = job.module.annotations().into_iter().rev();
-    let annotations: HashMap<_, _> = annotations.map(|(on, key, number)| ((on, key), number as u32)).collect();
+    let annotations: Annotations = annotations.map(|(on, key, number)| ((on, key), number as u32)).collect();
     for kernel in job.module.kernels().into_iter().filter(|kernel| !kernel.is_declaration()) {
         // Up to LLVM 20 annotations are cached by address, so a kernel at a deleted function's address may seem to have none.
         kernel.set_kernel_convention();
-        for bound in BOUNDS.iter().filter(|bound| job.request.sm.number >= bound.least_sm) {
-            let find = |key: &&str| annotations.get(&(kernel, (*key).to_owned())).copied();
-            restate(job, kernel, bound, &bound.annotations.iter().map(find).collect::<Vec<_>>())?;
+        let mut stated = Vec::new();
+        for bound in &BOUNDS {
+            let under = |key: &str| annotations.get(&(kernel, key.to_owned())).copied();
+            let find =
+                |key: &&str| if *key == "maxclusterrank" { under(key).or(under(MAX_BLOCKS)) } else { under(key) };
+            let Some(sizes) = stated_sizes(job, kernel, bound, &Vec::from_iter(bound.annotations.iter().map(find)))
+            else {
+                continue;
+            };
+            stated.push(bound.directive);
+            if job.request.sm.number >= bound.least_sm {
+                restate(job, kernel, bound, &sizes, &annotations)?;
+            } else if bound.directive == CLUSTER_SIZE && sizes.iter().any(|size| *size > 1) {
+                job.require_sm(bound.least_sm, kernel, "a cluster of several blocks");
+            }
+        }
+        if kernel.string_attribute(BLOCKS_ARE_CLUSTERS).is_some() {
+            count_clusters(job, kernel, &stated)?;
         }
     }
     Ok(())
 }
 
-fn restate<'c>(
-    job: &mut Job<'_, 'c>,
-    kernel: Value<'c>,
-    bound: &Bound,
-    annotated: &[Option<u32>],
-) -> Result<(), String> {
+/// The bound's size in each dimension, if the kernel states it. A malformed attribute is refused.
+fn stated_sizes(job: &mut Job, kernel: Value, bound: &Bound, annotated: &[Option<u32>]) -> Option<Vec<u32>> {
     let (name, attribute) = (bound.attribute, kernel.string_attribute(bound.attribute));
     let parse = |list: &String| list.split(',').map(|size| size.trim().parse().ok()).collect::<Option<Vec<u32>>>();
     let Some(attributed) =
@@ -105,26 +124,70 @@ fn restate<'c>(
     else {
         let wanted = if annotated.len() == 1 { "a number" } else { "one to three numbers with commas between them" };
         job.found(Outcome::Refused, kernel, format!("`{name}` is {:?}; write {wanted}", attribute.unwrap_or_default()));
-        return Ok(());
+        return None;
     };
     // Where both are there the annotation wins, as in LLVM's own upgrade.
     let stated: Vec<Option<u32>> =
         annotated.iter().enumerate().map(|(axis, size)| size.or(attributed.get(axis).copied())).collect();
-    let Some(last) = stated.iter().rposition(Option::is_some) else { return Ok(()) };
-    if attribute.is_some() && probe::emits(job.module, bound.attribute_probe(), bound.directive)? {
+    let last = stated.iter().rposition(Option::is_some)?;
+    Some(stated[..=last].iter().map(|size| size.unwrap_or(1)).collect())
+}
+
+fn restate<'c>(
+    job: &mut Job<'_, 'c>,
+    kernel: Value<'c>,
+    bound: &Bound,
+    sizes: &[u32],
+    annotations: &Annotations<'c>,
+) -> Result<(), String> {
+    let has_attribute = kernel.string_attribute(bound.attribute).is_some();
+    if has_attribute && probe::emits(job.module, bound.attribute_probe(), bound.directive)? {
         return Ok(());
     }
     // Even a back end that reads annotations may have cached this kernel's while it optimised.
-    let sizes: Vec<u32> = stated[..=last].iter().map(|size| size.unwrap_or(1)).collect();
-    job.report.directives.extend(bound.directives(&sizes).into_iter().map(|directive| (kernel.name(), directive)));
+    job.report.directives.extend(bound.directives(sizes).into_iter().map(|directive| (kernel.name(), directive)));
     if !probe::emits(job.module, bound.annotation_probe(), bound.directive)? {
-        job.found(Outcome::Repaired, kernel, format!("the back end cannot write `{}`", bound.directive));
+        job.found_for_ptx(kernel, format!("the back end cannot write `{}`", bound.directive));
         return Ok(());
     }
-    for ((key, size), _) in bound.annotations.iter().zip(attributed).zip(annotated).filter(|(_, known)| known.is_none())
-    {
-        job.module.annotate(kernel, key, size);
-        job.found(Outcome::Repaired, kernel, format!("the back end ignores the attribute `{name}`"));
+    let ignored =
+        if has_attribute { format!("the attribute `{}`", bound.attribute) } else { format!("`{MAX_BLOCKS}`") };
+    for (key, size) in bound.annotations.iter().zip(sizes) {
+        let is_stated_otherwise = has_attribute || *key == "maxclusterrank";
+        if is_stated_otherwise && !annotations.contains_key(&(kernel, (*key).to_owned())) {
+            job.module.annotate(kernel, key, *size);
+            job.found(Outcome::Repaired, kernel, format!("the back end ignores {ignored}"));
+        }
     }
     Ok(())
+}
+
+/// Makes the launch's grid count clusters. `stated` has the directives of the kernel's bounds.
+fn count_clusters(job: &mut Job, kernel: Value, stated: &[&str]) -> Result<(), String> {
+    let what = format!("`{BLOCKS_ARE_CLUSTERS}`");
+    if ![".reqntid", CLUSTER_SIZE].iter().all(|needed| stated.contains(needed)) {
+        job.found(
+            Outcome::Refused,
+            kernel,
+            format!("{what} needs `nvvm.reqntid` and `nvvm.cluster_dim` too; state both"),
+        );
+        return Ok(());
+    }
+    let attributes = format!(r#""{BLOCKS_ARE_CLUSTERS}" "nvvm.reqntid"="32" "nvvm.cluster_dim"="2""#);
+    let probe = format!("define ptx_kernel void @probe() {attributes} {{\nret void\n}}");
+    if job.require_sm(90, kernel, &what)
+        && job.require_ptx(PtxVersion { major: 9, minor: 0 }, kernel, &what)
+        && !probe::emits(job.module, probe, ".blocksareclusters")?
+    {
+        kernel.remove_string_attribute(BLOCKS_ARE_CLUSTERS);
+        job.report.directives.push((kernel.name(), ".blocksareclusters".to_owned()));
+        job.found_for_ptx(kernel, "the back end cannot write `.blocksareclusters`".to_owned());
+    }
+    Ok(())
+}
+
+/// Whether a function attribute or an annotation with this key is a launch bound.
+pub fn is_bound(key: &str) -> bool {
+    [BLOCKS_ARE_CLUSTERS, MAX_BLOCKS].contains(&key)
+        || BOUNDS.iter().any(|bound| bound.attribute == key || bound.annotations.contains(&key))
 }

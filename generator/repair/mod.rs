@@ -1,5 +1,5 @@
 //! Rewrites of a user's IR around LLVM's faults: the registry, and one file for each repair. They run in a worker,
-//! but for the one that edits PTX.
+//! but for those that edit PTX.
 
 mod registry;
 mod support;
@@ -7,6 +7,7 @@ mod support;
 mod access;
 mod alignment;
 mod arithmetic;
+mod asm_operands;
 mod atomic;
 mod bfloat;
 mod byval;
@@ -14,6 +15,7 @@ mod cluster;
 mod contracts;
 mod convergent;
 mod data_layout;
+mod dynamic_shared;
 mod fast_math;
 mod initial_value;
 mod launch_bounds;
@@ -21,14 +23,20 @@ mod lifetime;
 mod memmove;
 mod minimum;
 mod missing_math;
-mod packed_add;
+mod nan_bits;
+mod narrow_flush;
 mod parameters;
+mod pointer_mask;
+mod properties;
+mod ptx_edits;
 mod selection;
 mod sinking;
 mod small_code;
 mod stack;
 mod symbols;
+mod thread_local;
 mod unreachable;
+mod variable_alignment;
 mod variadic;
 mod wide_integer;
 mod wide_operands;
@@ -37,7 +45,7 @@ mod wide_operands;
 mod tests;
 
 pub use lifetime::hide_markers;
-pub use packed_add::repair_ptx;
+pub use ptx_edits::repair_ptx;
 pub use registry::{REPAIRS, run};
 pub use support::job::{Report, Request, Stage};
 pub use support::probe::cache_probes_in;

@@ -2,9 +2,10 @@
 
 use super::support::job::{Job, Report, Request, Stage};
 use super::{
-    access, alignment, arithmetic, atomic, bfloat, byval, cluster, contracts, convergent, data_layout, fast_math,
-    initial_value, launch_bounds, lifetime, memmove, minimum, missing_math, packed_add, parameters, selection,
-    small_code, stack, symbols, unreachable, variadic, wide_integer, wide_operands,
+    access, alignment, arithmetic, asm_operands, atomic, bfloat, byval, cluster, contracts, convergent, data_layout,
+    dynamic_shared, fast_math, initial_value, launch_bounds, lifetime, memmove, minimum, missing_math, nan_bits,
+    narrow_flush, parameters, pointer_mask, properties, ptx_edits, selection, small_code, stack, symbols, thread_local,
+    unreachable, variable_alignment, variadic, wide_integer, wide_operands,
 };
 use crate::llvm::LoadedModule;
 use crate::passes::place;
@@ -20,19 +21,25 @@ pub struct Repair {
 
 /// A repair may emit operations that need a later one, but none that need an earlier one.
 pub const REPAIRS: &[Repair] = &[
+    properties::REPAIR,
     data_layout::REPAIR,
+    dynamic_shared::REPAIR,
     lifetime::REPAIR,
     convergent::REPAIR,
     fast_math::REPAIR,
     contracts::REPAIR,
+    thread_local::REPAIR,
     symbols::REPAIR,
+    variable_alignment::REPAIR,
     initial_value::IMPOSSIBLE,
     initial_value::REPAIR,
     variadic::REPAIR,
     alignment::REPAIR,
     byval::REPAIR,
     stack::REPAIR,
+    asm_operands::REPAIR,
     wide_operands::REPAIR,
+    pointer_mask::REPAIR,
     atomic::IMPOSSIBLE,
     atomic::REPAIR,
     cluster::REPAIR,
@@ -41,6 +48,8 @@ pub const REPAIRS: &[Repair] = &[
     small_code::REPAIR,
     arithmetic::REPAIR,
     wide_integer::REPAIR,
+    nan_bits::REPAIR,
+    narrow_flush::REPAIR,
     bfloat::REPAIR,
     minimum::REPAIR,
     missing_math::REPAIR,
@@ -48,7 +57,7 @@ pub const REPAIRS: &[Repair] = &[
     selection::REPAIR,
     unreachable::REPAIR,
     launch_bounds::REPAIR,
-    packed_add::REPAIR,
+    ptx_edits::PACKED_ADD,
 ];
 
 pub fn run(module: &mut LoadedModule, request: &Request) -> Result<Report, String> {

@@ -46,25 +46,28 @@ fn probe_text(reads: &str, ty: &str) -> String {
 const MEMORY_ATTRIBUTES: [&str; 4] = ["memory", "readnone", "writeonly", "inaccessiblememonly"];
 
 fn run(job: &mut Job) -> Result<(), String> {
-    let functions = Vec::from_iter(job.module.definitions().into_iter().filter(|it| it.fixed_parameters().is_some()));
+    let is_real = |callee: Value| !callee.is_inline_assembly() && !callee.name().starts_with("llvm.");
+    let is_variadic = |function: &Value| is_real(*function) && function.fixed_parameters().is_some();
+    let functions = Vec::from_iter(job.module.functions().into_iter().filter(is_variadic));
     let instructions = job.module.instructions();
     let reads = Vec::from_iter(instructions.iter().copied().filter(|it| it.opcode() == Some(Opcode::VA_ARG)));
     let style = if reads.is_empty() { BY_LOADS } else { BY_VA_ARG };
     let mut probes = vec![probe_text(style, "i64")];
     let types = reads.iter().map(|read| read.ty().without_names()).unique();
     probes.extend(types.map(|ty| probe_text(&BY_VA_ARG.replace("i64", &ty), &ty)));
-    if (functions.is_empty() && reads.is_empty())
-        || probe::are_right_after(job.module, "nothing", &probes, |_| Ok(()))?.iter().all(|is_right| *is_right)
+    let layout = job.layout.clone();
+    let passes_empty = instructions.iter().any(|call| passes_empty_type(&layout, *call));
+    if !passes_empty
+        && ((functions.is_empty() && reads.is_empty())
+            || probe::are_right_after(job.module, "nothing", &probes, |_| Ok(()))?.iter().all(|is_right| *is_right))
     {
         return Ok(());
     }
-    let layout = job.layout.clone();
     for read in reads {
         job.found(Outcome::Repaired, read, "the back end miscompiles `va_arg`");
         read_next(&layout, read);
     }
-    let is_ours = |callee: Value| !callee.is_inline_assembly() && !callee.is_declaration();
-    for call in job.module.instructions().into_iter().filter(|call| call.callee().is_some_and(is_ours)) {
+    for call in job.module.instructions().into_iter().filter(|call| call.callee().is_some_and(is_real)) {
         call.fixed_parameters().into_iter().for_each(|fixed| pack(&layout, call, fixed));
     }
     let pointer = job.module.parse_type("ptr")?;
@@ -91,6 +94,16 @@ fn run(job: &mut Job) -> Result<(), String> {
     // Last, since LLVM caches annotations by address, and a new function there would inherit them.
     functions.into_iter().for_each(Value::delete_if_unused);
     Ok(())
+}
+
+/// An empty argument takes no room in the list, but PTX cannot pass one, and a stand-in would displace those after it.
+fn passes_empty_type(layout: &Layout, call: Value) -> bool {
+    let Some(fixed) = call.fixed_parameters() else { return false };
+    let is_empty = |(index, argument): (usize, Value)| {
+        let ty = call.by_value_type(index).unwrap_or(argument.ty());
+        (ty.fields().is_some() || ty.length().is_some()) && layout.size(ty) == 0
+    };
+    call.arguments().into_iter().enumerate().skip(fixed).any(is_empty)
 }
 
 fn forget_memory_effects(holder: Value) {

@@ -64,7 +64,7 @@ fn a_kernel_that_flushes_subnormals_leaves_those_of_a_shim() {
 fn constant_zeros_keep_their_order() {
     let raw = [("ptxshim_min_nan_f32", "llvm.nvvm.fmin.f"), ("ptxshim_max_nan_f32", "llvm.nvvm.fmax.f")];
     for Run { stdout: ptx, .. } in each_cell(&both_ways("zeros.ll", &raw), "70") {
-        let out = Machine::new(&ptx).launch_case(&[], &[]);
+        let out = Machine::new(&ptx).launch_case(1, &[], &[]).unwrap();
         assert_eq!(out[..16], [0x8000_0000_u32, 0x8000_0000, 0, 0].map(u32::to_le_bytes).concat(), "{ptx}");
     }
 }

@@ -2,9 +2,13 @@
 
 use crate::ir;
 use crate::llvm::{AtomicKeywords, Opcode, Value};
+use crate::repair::support::denormals::Flushing;
 use crate::repair::support::operation;
-use crate::spec::{IrType, Sm};
+use crate::spec::{IrType, Sm, Space};
 use std::fmt;
+
+/// LLVM's mark for an update that may treat subnormals as the GPU's instruction does, such as CUDA's `atomicAdd`.
+pub const IGNORES_DENORMAL_MODE: &str = "atomic.ignore.denormal.mode";
 
 #[derive(Clone, PartialEq)]
 pub enum Kind {
@@ -62,6 +66,8 @@ pub struct Access {
     pub scope_name: Option<String>,
     pub orderings: Vec<&'static str>,
     pub is_volatile: bool,
+    /// Whether it adds `float`s whose subnormals must be kept, in memory where `atom.add.f32` may flush them.
+    pub keeps_subnormals: bool,
 }
 
 impl Access {
@@ -77,9 +83,16 @@ impl Access {
             Opcode::ATOMIC_CMP_XCHG => (Kind::CompareExchange, operands[1].ty()),
             _ => (Kind::Update(verb.filter(|_| !is_elementwise)?), instruction.ty()),
         };
+        let ty = operation::value_type(ty)?;
+        let keeps_subnormals = matches!(&kind, Kind::Update(verb) if verb == "fadd")
+            && *operation::scalar(&ty) == IrType::Float
+            && space != Space::Shared.number()
+            && !instruction.has_metadata_named(IGNORES_DENORMAL_MODE)
+            && !Flushing::of(instruction.function()?).float;
         Some(Self {
             kind,
-            ty: operation::value_type(ty)?,
+            ty,
+            keeps_subnormals,
             space,
             alignment: instruction.access_alignment(),
             scope: Scope::named(scope.as_deref().unwrap_or_default(), sm),
@@ -100,6 +113,11 @@ impl Access {
 
     pub fn bits(&self) -> u32 {
         self.ty.bits().unwrap_or(64)
+    }
+
+    /// Whether it is an `atomicrmw fadd`.
+    pub fn is_addition(&self) -> bool {
+        matches!(&self.kind, Kind::Update(verb) if verb == "fadd")
     }
 
     fn is_ordered(&self, orderings: &[&str]) -> bool {

@@ -56,7 +56,30 @@ impl Lowering<'_> {
             ),
             _ => format!("ret {ty} %old"),
         };
-        Some([place, before, core, after, ret].join("\n"))
+        let shortcut =
+            if access.keeps_subnormals && *ty == Float { self.large_addition(&after) } else { String::new() };
+        Some([place, before, shortcut, core, after, ret].join("\n"))
+    }
+
+    /// Returns early through `atom.add.f32` if the addend is at least 2^-101. Then no subnormal in memory can change
+    /// the rounded sum, and the sum is never subnormal, so the instruction's flushing has no effect.
+    fn large_addition(&self, fence_after: &str) -> String {
+        let addition = self.instruction("atom", "add.f32", "%before", &Float, "%place.large", &["%addend"]);
+        let pointer = Pointer(self.access.space);
+        format!(
+            "%addend.bits = bitcast float %b to i32
+             %magnitude = and i32 %addend.bits, 2147483647
+             %is.large = icmp uge i32 %magnitude, {}
+             br i1 %is.large, label %large, label %tiny
+             large:
+             %place.large = bitcast {pointer} %place to {pointer}
+             %addend = bitcast float %b to float
+             {addition}
+             {fence_after}
+             ret float %before
+             tiny:",
+            2_f32.powi(-101).to_bits()
+        )
     }
 
     fn fence(&self) -> String {
@@ -91,7 +114,7 @@ impl Lowering<'_> {
             ("min" | "max", Int(32 | 64), _) => format!("{verb}.s{bits}"),
             ("umin" | "umax", Int(32 | 64), _) => format!("{}.u{bits}", &verb[1..]),
             ("uinc_wrap" | "udec_wrap", Int(32), _) => format!("{}.u32", &verb[1..4]),
-            ("fadd", Float, _) => "add.f32".to_owned(),
+            ("fadd", Float, _) if !self.access.keeps_subnormals => "add.f32".to_owned(),
             ("fadd", Double, _) if sm >= 60 => "add.f64".to_owned(),
             ("fadd", Half, _) if self.has_16_bit_atomics() => "add.noftz.f16".to_owned(),
             ("fadd", BFloat, _) if sm >= 90 => "add.noftz.bf16".to_owned(),

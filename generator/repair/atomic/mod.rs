@@ -16,12 +16,12 @@ use super::support::probe::{self, Opcode};
 use crate::finding::Outcome;
 use crate::llvm::{Origin, Value};
 use crate::spec::{IrType, PtxVersion, Space};
-use access::{Access, Kind, Scope};
+use access::{Access, IGNORES_DENORMAL_MODE, Kind, Scope};
 use lowering::Lowering;
 
 pub const REPAIR: Repair = Repair {
     code: "atomic-ordering",
-    summary: "An atomic or fence loses its ordering or scope, or aborts the back end",
+    summary: "An atomic or fence loses its ordering or scope, flushes subnormals, or aborts the back end",
     stages: &[Stage::Late],
     run: repair,
 };
@@ -105,10 +105,20 @@ fn repair(job: &mut Job) -> Result<(), String> {
     for (Site { instruction, access, .. }, code) in sites.into_iter().zip(answers) {
         let is_bfloat = *operation::scalar(&access.ty) == IrType::BFloat;
         let is_legal = |code: &Vec<Opcode>| !is_bfloat || !code.iter().any(|opcode| bfloat::is_misselected(opcode, sm));
-        let cause = match code.filter(is_legal) {
-            Some(code) if strength::suffices(&access, &code, sm) => continue,
-            Some(_) => format!("the back end drops the ordering or scope of {access}"),
-            None => format!("the back end cannot compile {access}"),
+        let updates_with = |code: &[Opcode], part| code.iter().any(|it| it.has_any(&["atom", "red"]) && it.has(part));
+        let may_flush = access.ty == IrType::Float && instruction.has_metadata_named(IGNORES_DENORMAL_MODE);
+        let (outcome, cause) = match code.filter(is_legal) {
+            None => (Outcome::Repaired, format!("the back end cannot compile {access}")),
+            Some(code) if !strength::suffices(&access, &code, sm) => {
+                (Outcome::Repaired, format!("the back end drops the ordering or scope of {access}"))
+            }
+            Some(code) if access.keeps_subnormals && updates_with(&code, "f32") => {
+                (Outcome::Repaired, format!("the back end's instruction for {access} flushes subnormals"))
+            }
+            Some(code) if may_flush && access.is_addition() && updates_with(&code, "cas") => {
+                (Outcome::Precaution, format!("the back end would loop for {access}, which may flush subnormals"))
+            }
+            Some(_) => continue,
         };
         let inputs = Access::inputs(instruction);
         let pointer = IrType::Pointer(inputs.first().and_then(|pointer| pointer.ty().address_space()).unwrap_or(0));
@@ -116,7 +126,7 @@ fn repair(job: &mut Job) -> Result<(), String> {
             job.found(Outcome::Refused, instruction, format!("{cause}; write it as a loop around `cmpxchg`"));
             continue;
         };
-        job.found(Outcome::Repaired, instruction, cause);
+        job.found(outcome, instruction, cause);
         job.report.least_ptx = job.report.least_ptx.max(least_ptx(&access));
         job.replace(instruction, &inputs, &body)?;
     }

@@ -17,7 +17,7 @@ pub const REPAIR: Repair = Repair {
     run: |job| in_kernels(job).and_then(|()| in_calls(job)).and_then(|()| indirect::pass_as_values(job)),
 };
 
-const GRID_CONSTANT: &str = "nvvm.grid_constant";
+pub const GRID_CONSTANT: &str = "nvvm.grid_constant";
 
 /// What `cvta.param` needs.
 const LEAST_SM: u16 = 70;

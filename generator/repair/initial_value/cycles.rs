@@ -38,10 +38,8 @@ pub fn break_up(job: &mut Job) -> Result<(), String> {
     }
     for variable in heads {
         let (name, space) = (variable.name(), variable.ty().address_space().unwrap_or_default());
-        job.found_in_module(
-            Outcome::Repaired,
-            format!("the initial value of `{name}` leads back to it, which aborts the back end"),
-        );
+        let cause = format!("the initial value of `{name}` leads back to it, which aborts the back end");
+        job.found_in_module(Outcome::Repaired, cause);
         if !variable.is_exported() {
             job.report
                 .notes

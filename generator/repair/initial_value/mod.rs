@@ -1,5 +1,6 @@
 //! Initial values that a back end writes wrongly, and those that nothing on the GPU would set.
 
+mod addresses;
 mod cycles;
 mod shared;
 
@@ -15,7 +16,9 @@ pub const REPAIR: Repair = Repair {
     code: "initial-value",
     summary: "The back end writes a variable's initial value wrongly, leaves it out, or aborts on it",
     stages: &[Stage::Late],
-    run: |job| shared::store_at_start(job).and_then(|()| restate(job)).and_then(|()| cycles::break_up(job)),
+    run: |job| {
+        [shared::store_at_start, addresses::simplify, restate, cycles::break_up].iter().try_for_each(|step| step(job))
+    },
 };
 
 pub const IMPOSSIBLE: Repair = Repair {
@@ -26,7 +29,7 @@ pub const IMPOSSIBLE: Repair = Repair {
 };
 
 fn refuse(job: &mut Job) -> Result<(), String> {
-    for variable in job.module.variables().into_iter().filter(|variable| variable.initialised_type().is_some()) {
+    for variable in job.module.variables() {
         let (name, Some(initial)) = (variable.name(), variable.initialiser()) else { continue };
         if name == "llvm.global_ctors" {
             let entries = initial.references().into_iter().flat_map(Value::references);

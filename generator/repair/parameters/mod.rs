@@ -5,15 +5,14 @@ mod probes;
 
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
-use super::support::probe;
 use crate::finding::Outcome;
-use crate::llvm::{Layout, Opcode, Type, Value};
+use crate::llvm::{Builder, Layout, Opcode, Type, Value};
 use std::collections::HashMap;
 use std::rc::Rc;
 
 pub const REPAIR: Repair = Repair {
     code: "parameter-type",
-    summary: "The type of a parameter or result crashes the back end, or is misread by it",
+    summary: "The type of a parameter or result crashes the back end, is misread by it, or gives PTX that the driver does not load",
     stages: &[Stage::Late],
     run,
 };
@@ -44,7 +43,13 @@ fn is_empty(ty: Type) -> bool {
 
 /// Before `at`, a value as its carrier or the other way round.
 fn convert<'c>(at: Value<'c>, value: Value<'c>, ty: Type<'c>) -> Value<'c> {
-    if is_empty(ty) || is_empty(value.ty()) { ty.undefined() } else { at.reinterpret_before(value, ty) }
+    if is_empty(ty) || is_empty(value.ty()) {
+        ty.undefined()
+    } else if ty.address_space().is_some() {
+        Builder::before(at).cast(Opcode::INT_TO_PTR, value, ty)
+    } else {
+        at.reinterpret_before(value, ty)
+    }
 }
 
 fn vectors(ty: Type) -> Vec<Type> {
@@ -77,8 +82,10 @@ impl<'c> Rewriter<'_, '_, 'c> {
             let mut carrier = is_needed.then(|| self.layout.integer_array_like(ty, self.job.module)).transpose()?;
             // PTX has no empty parameter. A kernel gets no stand-in, since that would change its launch.
             if passing == Passing::InCall && is_empty(ty) {
-                let ptx = probe::compile(self.job.module, &[probes::text(ty, passing)])?.pop().flatten();
-                carrier = ptx.is_none_or(|ptx| ptx.contains("[0]")).then(|| ty.integer(32));
+                carrier = probes::declares_empty_parameter(self.job.module, ty, passing)?.then(|| ty.integer(32));
+            }
+            if passing == Passing::ToKernel && probes::names_unloadable_space(self.job.module, ty)? {
+                carrier = Some(ty.integer(self.layout.bits(ty)));
             }
             self.carriers.insert((ty, passing), carrier);
         }
@@ -89,18 +96,33 @@ impl<'c> Rewriter<'_, '_, 'c> {
         Ok(carrier)
     }
 
+    /// Changes a `byval` type that the back end mishandles. An empty one has no bytes to copy, so the pointer is passed.
+    fn restate_copy(&mut self, holder: Value<'c>, index: usize) -> Result<(), String> {
+        let Some(ty) = holder.by_value_type(index) else { return Ok(()) };
+        if is_empty(ty) && probes::declares_empty_parameter(self.job.module, ty, Passing::Copied)? {
+            self.job.found(
+                Outcome::Repaired,
+                holder,
+                format!("the back end cannot pass `{}` correctly", ty.short_name()),
+            );
+            holder.remove_parameter_attribute(index, "byval");
+        } else if let Some(carrier) = self.carrier(holder, ty, Passing::Copied)? {
+            holder.set_by_value_type(index, carrier);
+        }
+        Ok(())
+    }
+
     /// The carriers of a function's or call's result and parameters, if it needs any. `byval` types change in place.
     fn plan(&mut self, value: Value<'c>, passing: Passing) -> Result<Option<Vec<Option<Type<'c>>>>, String> {
         let signature = value.signature();
-        for index in (0..signature.len() - 1).filter(|_| passing == Passing::InCall) {
-            if let Some(carrier) =
-                value.by_value_type(index).map(|ty| self.carrier(value, ty, Passing::Copied)).transpose()?.flatten()
-            {
-                value.set_by_value_type(index, carrier);
-            }
+        if passing == Passing::InCall {
+            (0..signature.len() - 1).try_for_each(|index| self.restate_copy(value, index))?;
         }
-        let carriers =
-            signature.into_iter().map(|ty| self.carrier(value, ty, passing)).collect::<Result<Vec<_>, _>>()?;
+        let mut carriers = Vec::new();
+        for (position, ty) in signature.into_iter().enumerate() {
+            let is_copied = position > 0 && value.by_value_type(position - 1).is_some();
+            carriers.push(if is_copied { None } else { self.carrier(value, ty, passing)? });
+        }
         Ok(carriers.iter().any(Option::is_some).then_some(carriers))
     }
 

@@ -5,9 +5,10 @@ use crate::llvm::{Layout, LoadedModule, MOST_PARAMETER_ALIGNMENT, Type};
 use crate::machine;
 use crate::ptx::{self, Statement};
 use crate::repair::support::probe;
+use crate::spec::Space;
 use std::collections::{HashMap, HashSet};
 
-pub fn text(ty: Type, passing: Passing) -> String {
+fn text(ty: Type, passing: Passing) -> String {
     let name = ty.without_names();
     match (passing, ty.lanes().zip(ty.element())) {
         (Passing::ToKernel, lanes) => {
@@ -32,6 +33,21 @@ pub fn text(ty: Type, passing: Passing) -> String {
             )
         }
     }
+}
+
+/// Whether the back end crashes on an empty type, or declares it as an array of no bytes, which PTX lacks.
+pub fn declares_empty_parameter(module: &LoadedModule, ty: Type, passing: Passing) -> Result<bool, String> {
+    Ok(probe::compile(module, &[text(ty, passing)])?.pop().flatten().is_none_or(|ptx| ptx.contains("[0]")))
+}
+
+/// Whether a kernel's pointer parameter is declared to point to other than global memory. Only OpenCL's driver
+/// loads such a kernel.
+pub fn names_unloadable_space(module: &LoadedModule, ty: Type) -> Result<bool, String> {
+    if ty.address_space().is_none_or(|space| space <= Space::Global.number()) {
+        return Ok(false);
+    }
+    let ptx = probe::compile(module, &[text(ty, Passing::ToKernel)])?.pop().flatten().unwrap_or_default();
+    Ok([".shared", ".const", ".local"].iter().any(|space| ptx.contains(&format!(".ptr {space}"))))
 }
 
 /// The bytes of a `.b32` or a `.v2.u16`, or `None` for a type that PTX lacks.

@@ -28,6 +28,10 @@ pub struct Request {
     pub ptx_limit: PtxVersion,
     /// The back end's data layout, if that is another LLVM.
     pub backend_layout: Option<String>,
+    /// Whether other modules will be linked with this one later.
+    pub relocatable: bool,
+    /// Whether the output is the IR, which cannot hold an edit of the PTX.
+    pub emits_ir: bool,
     /// The codes of the repairs to leave out.
     pub off: Vec<String>,
     /// Passes to run on the module with and without a repair, to tell whether it is needed or only a precaution.
@@ -102,12 +106,7 @@ impl<'j, 'c> Job<'j, 'c> {
         parameters: &[impl Display],
         body: &str,
     ) -> Result<Value<'c>, String> {
-        let parameters =
-            itertools::join(parameters.iter().zip(parameter_names()).map(|(ty, name)| format!("{ty} {name}")), ", ");
-        let define = |name: &str| {
-            let function = format!("define {result} @{name}({parameters}) alwaysinline {{\nentry:\n{body}\n}}");
-            format!("{}\n{function}", declarations(body))
-        };
+        let define = |name: &str| definition(name, &result, parameters, "alwaysinline", body);
         let fresh = format!("ptxshim.repair.{}", self.helpers.len());
         let name = self.helpers.entry(define("")).or_insert(fresh);
         self.module.helper(name, || define(name))
@@ -141,9 +140,36 @@ impl<'j, 'c> Job<'j, 'c> {
         sm.number >= least
     }
 
+    /// Reports a repair that is made in the PTX alone, or refuses the module if the output is IR.
+    pub fn found_for_ptx(&mut self, at: Value, cause: String) {
+        let (outcome, message) = outcome_of_ptx_edit(self.request.emits_ir, cause);
+        self.found(outcome, at, message);
+    }
+
     pub fn inline_helpers(&mut self) -> Result<(), String> {
         if std::mem::take(&mut self.helpers).is_empty() { Ok(()) } else { inline::inline_helpers(self.module) }
     }
+}
+
+/// The outcome and the message for a fault that only an edit of the PTX repairs.
+pub fn outcome_of_ptx_edit(emits_ir: bool, cause: String) -> (Outcome, String) {
+    match emits_ir {
+        true => (Outcome::Refused, format!("{cause}, and the IR cannot hold the repair; use `--emit ptx`")),
+        false => (Outcome::Repaired, cause),
+    }
+}
+
+/// A module that defines one function, whose first block is `entry` and whose parameters are `%a`, `%b` and so on.
+pub fn definition(
+    name: &str,
+    result: impl Display,
+    parameters: &[impl Display],
+    attributes: &str,
+    body: &str,
+) -> String {
+    let parameters = parameters.iter().zip(parameter_names()).map(|(ty, name)| format!("{ty} {name}"));
+    let header = format!("define {result} @{name}({}) {attributes}", itertools::join(parameters, ", "));
+    format!("{}\n{header} {{\nentry:\n{body}\n}}", declarations(body))
 }
 
 pub fn parameter_names() -> impl Iterator<Item = String> {

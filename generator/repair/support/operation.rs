@@ -1,7 +1,7 @@
 //! Arithmetic that a back end may lack: describes an instruction, probes it, and rewrites it by a repair's rules.
 
 use super::job::{Job, declarations, parameter_names};
-use super::probe;
+use super::{denormals, probe};
 use crate::conservative;
 use crate::finding::{Outcome, Place};
 use crate::ir;
@@ -26,6 +26,11 @@ pub struct Operation {
 pub trait Rules {
     /// Whether the repair is about operations with this name and these types.
     fn covers(&self, operation: &Operation) -> bool;
+
+    /// Whether the repair is about this use of such an operation.
+    fn covers_use(&self, _: Value) -> bool {
+        true
+    }
 
     /// Whether its flags or constants put it outside the repair after all.
     fn exempts(&self, _: &Operation) -> bool {
@@ -113,7 +118,12 @@ impl Operation {
     }
 
     pub fn may_approximate(&self) -> bool {
-        self.modifiers.split(' ').any(|flag| matches!(flag, "afn" | "fast"))
+        self.has_flag("afn")
+    }
+
+    /// Whether it has a fast-math flag such as `nnan`, or `fast`, which stands for all of them.
+    pub fn has_flag(&self, wanted: &str) -> bool {
+        self.modifiers.split(' ').any(|flag| flag == wanted || flag == "fast")
     }
 
     /// The scalar types of the operands and the result.
@@ -206,10 +216,8 @@ pub fn selection_attributes(function: Value) -> String {
         .filter(|name| function.has_attribute(name))
         .map(str::to_owned);
     let setting = |key: &str| Some(format!("\"{key}\"=\"{}\"", ir::escape(&function.string_attribute(key)?)));
-    itertools::join(
-        flags.chain(["denormal-fp-math", "denormal-fp-math-f32", "unsafe-fp-math"].into_iter().filter_map(setting)),
-        " ",
-    )
+    let settings = ["denormal-fp-math", "denormal-fp-math-f32", "unsafe-fp-math"].into_iter().filter_map(setting);
+    itertools::join(flags.chain(settings).chain(denormals::environment(function)), " ")
 }
 
 /// An operation that the back end gets wrong.
@@ -226,9 +234,8 @@ pub fn faults<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<Fault<'c>
     for function in job.module.functions() {
         let attributes = selection_attributes(function);
         for instruction in function.instructions() {
-            let Some(operation) = Operation::of(instruction).filter(|operation| rules.covers(operation)) else {
-                continue;
-            };
+            let is_covered = |operation: &Operation| rules.covers(operation) && rules.covers_use(instruction);
+            let Some(operation) = Operation::of(instruction).filter(is_covered) else { continue };
             let operation = operation.with_details(instruction);
             if !rules.exempts(&operation) {
                 probes.push(operation.probe(&attributes));

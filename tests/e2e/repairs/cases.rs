@@ -1,14 +1,14 @@
 //! The files of tests/cases/wrong and tests/cases/refused give the values that they state.
 //!
-//! Each is launched as `k(out, in, args)` on the target of its `; sm:` line, with the values of `; in:` and `; args:`.
-//! Those of `; out:` must then stand at the start of `out`.
+//! Each is launched as `k(out, in, args)` on the targets of its `; sm:` line, in one block of `; threads:`, with the
+//! values of `; in:` and `; args:`. Those of `; out:` must then stand at the start of `out`.
 
 use super::float::HALF;
 use super::launch::Machine;
-use super::lower;
+use super::{cells, lower};
 use crate::support::{LLVM_TOOLCHAINS, repository};
 
-fn read(name: &str) -> String {
+pub fn read(name: &str) -> String {
     std::fs::read_to_string(repository(&format!("tests/cases/{name}.ll"))).unwrap()
 }
 
@@ -16,77 +16,57 @@ fn line<'a>(case: &'a str, key: &str) -> Option<&'a str> {
     case.lines().find_map(|line| line.strip_prefix(&format!("; {key}: ")))
 }
 
+/// Reads a line such as `u32 1 0x2 | f32 1.5`.
 fn bytes(case: &str, key: &str) -> Vec<u8> {
-    let Some((ty, values)) = line(case, key).and_then(|line| line.split_once(' ')) else { return Vec::new() };
-    let bits = |value: &str| match (ty, value.strip_prefix("0x")) {
-        (_, Some(digits)) => u128::from_str_radix(digits, 16).unwrap(),
-        ("f16", _) => HALF.encode(value.parse().unwrap()),
-        ("f32", _) => value.parse::<f32>().unwrap().to_bits().into(),
-        _ => value.parse::<i128>().unwrap() as u128,
+    let of_group = |group: &str| {
+        let (ty, values) = group.split_once(' ').unwrap();
+        let bits = |value: &str| match (ty, value.strip_prefix("0x")) {
+            (_, Some(digits)) => u128::from_str_radix(digits, 16).unwrap(),
+            ("f16", _) => HALF.encode(value.parse().unwrap()),
+            ("f32", _) => value.parse::<f32>().unwrap().to_bits().into(),
+            ("f64", _) => value.parse::<f64>().unwrap().to_bits().into(),
+            _ => value.parse::<i128>().unwrap() as u128,
+        };
+        let size = ty[1..].parse::<usize>().unwrap() / 8;
+        Vec::from_iter(values.split(' ').flat_map(|value| bits(value).to_le_bytes().into_iter().take(size)))
     };
-    let size = ty[1..].parse::<usize>().unwrap() / 8;
-    values.split(' ').flat_map(|value| bits(value).to_le_bytes().into_iter().take(size)).collect()
+    line(case, key).into_iter().flat_map(|line| line.split(" | ")).flat_map(of_group).collect()
 }
 
-fn assert_right(names: &[&str], options: &[&str]) {
-    for (name, toolchain) in names.iter().flat_map(|name| LLVM_TOOLCHAINS.map(|toolchain| (name, toolchain))) {
-        let case = read(name);
-        let ptx = lower(&case, toolchain, line(&case, "sm").unwrap().parse().unwrap(), options).passes().stdout;
-        let (expected, out) =
-            (bytes(&case, "out"), Machine::new(&ptx).launch_case(&bytes(&case, "in"), &bytes(&case, "args")));
-        assert!(!expected.is_empty() && out.starts_with(&expected), "{name} on {toolchain}: {out:?}\n{ptx}");
+/// Runs each case of a folder that states its output, and reports all that go wrong.
+fn assert_right(folder: &str, options: impl Fn(&str) -> &'static [&'static str]) {
+    let (mut launched, mut failures) = (0, Vec::new());
+    for entry in std::fs::read_dir(repository(&format!("tests/cases/{folder}"))).unwrap() {
+        let path = entry.unwrap().path();
+        let case = std::fs::read_to_string(&path).unwrap();
+        let (expected, threads) = (bytes(&case, "out"), line(&case, "threads").map_or(1, |it| it.parse().unwrap()));
+        if expected.is_empty() || line(&case, "refusal").is_some() {
+            continue;
+        }
+        let targets = Vec::from_iter(line(&case, "sm").unwrap().split(' ').map(|sm| sm.parse().unwrap()));
+        for (toolchain, sm) in cells(&targets) {
+            let lowered = lower(&case, toolchain, sm, options(&case));
+            let launch =
+                || Machine::new(&lowered.stdout).launch_case(threads, &bytes(&case, "in"), &bytes(&case, "args"));
+            let out = if lowered.status == Some(0) { launch() } else { Err(lowered.stderr.clone()) };
+            if !out.as_ref().is_ok_and(|out| out.starts_with(&expected)) {
+                let out = out.map(|out| format!("{:02x?}", &out[..expected.len()]));
+                failures.push(format!("{} on {toolchain}, sm_{sm}: {out:?}", path.display()));
+            }
+            launched += 1;
+        }
     }
+    assert!(launched > 0 && failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
 fn known_miscompilations_are_repaired_without_validation() {
-    let names = [
-        "wrong/big-copy-overlap",
-        "wrong/big-copy-swap",
-        "wrong/byval-call-padding",
-        "wrong/byval-union-padding",
-        "wrong/float-to-i1",
-        "wrong/frem-inexact",
-        "wrong/funnel-shift-lanes",
-        "wrong/global-half",
-        "wrong/global-vec3-padding",
-        "wrong/masked-sign",
-        "wrong/memmove-local",
-        "wrong/packed-add-half-read",
-        "wrong/rotate64-amount",
-        "wrong/shared-initial-value",
-        "wrong/shl-top-bit-sext",
-        "wrong/signed-i1-to-bfloat",
-        "wrong/v16i8-unaligned",
-        "wrong/varargs",
-    ];
-    assert_right(&names, &["--no-validate"]);
+    assert_right("wrong", |case| if line(case, "repair") == Some("by validation") { &[] } else { &["--no-validate"] });
 }
 
 #[test]
 fn valid_code_that_a_back_end_cannot_compile_is_lowered() {
-    let names = [
-        "refused/alias-function",
-        "refused/alias-kernel",
-        "refused/cluster-casts",
-        "refused/debug-dotted-variable",
-        "refused/global-cycle",
-        "refused/indirect-byval",
-        "refused/indirect-call-align",
-        "refused/math-exp",
-        "refused/math-lround",
-        "refused/memcmp-call",
-        "refused/name-with-dot",
-        "refused/over-aligned",
-        "refused/packed-subtract",
-        "refused/param-empty-struct",
-        "refused/private-cycle",
-        "refused/round-even",
-        "refused/stack-restore",
-        "refused/v2i16-compare",
-        "refused/wide-asm-operand",
-    ];
-    assert_right(&names, &[]);
+    assert_right("refused", |_| &[]);
 }
 
 #[test]
@@ -125,7 +105,11 @@ fn a_packed_sum_is_read_whole_where_ptxas_would_drop_its_constant() {
 fn a_shared_initial_value_is_stored_before_a_barrier_unless_any_kernel_could_read_it() {
     let case = read("wrong/shared-initial-value");
     let ptx = lower(&case, "llvm-18", 80, &[]).passes().has(1, "bar.sync").stdout;
-    assert!(ptx.rfind("st.shared") < ptx.find("bar.sync") && ptx.find("bar.sync") < ptx.find("ld.shared"), "{ptx}");
+    let barrier = ptx.find("bar.sync").unwrap();
+    assert!(ptx.rfind("st.shared").unwrap() < barrier && barrier < ptx.find("ld.shared").unwrap(), "{ptx}");
+    let counters = read("wrong/shared-zero-counters");
+    lower(&counters, "llvm-18", 80, &[]).passes().has(0, ".visible .func").complains(&["`arrive` is not exported"]);
+    lower(&counters, "llvm-18", 80, &["--relocatable"]).refuses(&["`arrive`", "[initial-value-impossible]"]);
     lower(&case.replace("ptx_kernel ", ""), "llvm-18", 80, &[]).refuses(&[
         "in function `k`: `tile` has an initial value, which shared memory cannot have",
         "[initial-value-impossible]",

@@ -11,7 +11,9 @@ mod cases;
 mod control_flow;
 mod layout;
 mod parameters;
+mod properties;
 mod refusals;
+mod sign_bits;
 
 use crate::support::{LLVM_TOOLCHAINS, Project, Run};
 

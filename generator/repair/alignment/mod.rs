@@ -1,4 +1,7 @@
-//! Alignments of parameters that ptxas rejects: one that is too large, and one that a call's prototype disagrees with.
+//! Alignments of parameters that the back end ignores, or that ptxas rejects because they are too large or disagree with
+//! a call's prototype.
+
+mod stated;
 
 use super::byval;
 use super::registry::Repair;
@@ -11,9 +14,13 @@ use crate::spec::Space;
 
 pub const REPAIR: Repair = Repair {
     code: "parameter-alignment",
-    summary: "A parameter is aligned to more than PTX allows, or otherwise than the prototype of an indirect call says",
+    summary: "A parameter is aligned to less than the IR states, to more than PTX allows, or otherwise than the prototype of an indirect call says",
     stages: &[Stage::Late],
-    run: |job| limit_by_value(job).and_then(|()| keep_under_aligned(job)).and_then(|()| agree_with_prototypes(job)),
+    run: |job| {
+        [stated::honour, limit_by_value, keep_under_aligned, agree_with_prototypes]
+            .iter()
+            .try_for_each(|step| step(job))
+    },
 };
 
 const OVER_ALIGNED: &str = "declare void @callee(ptr byval(i32) align 256)
