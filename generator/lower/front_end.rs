@@ -5,17 +5,12 @@ use super::pipeline::refuse_any;
 use crate::base::error::{Error, Result};
 use crate::dispatch::Context;
 use crate::finding::Finding;
-use crate::spec::{Dialect, HostSpec};
+use crate::spec::HostSpec;
 use crate::toolchain::Toolbox;
 use std::cell::RefCell;
 
 /// A host whose source files `lower` takes.
 pub trait FrontEnd: HostSpec {
-    /// What its IR means, if not what the module shows.
-    fn dialect(&self) -> Option<Dialect> {
-        None
-    }
-
     /// The job's source as a module that is not yet optimised, and each reason to refuse it.
     fn compile(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(String, Vec<Finding>)>;
 }

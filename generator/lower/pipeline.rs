@@ -51,8 +51,7 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
     let trace = RefCell::default();
     let run = || {
         let compiled = front_end::compile(toolbox, context, job, &trace)?;
-        let dialect = job.dialect.or_else(|| job.front_end?.dialect());
-        let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), dialect, ..*job };
+        let job = &Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
         let recipe = reverts::recipe(toolbox, context, job)?;
         let context = &context.with_usable_optimiser();
         retry::until_valid(job.validate, &trace, |plan, trace| {

@@ -23,10 +23,15 @@ pub const REPAIR: Repair = Repair {
 
 pub const IMPOSSIBLE: Repair = Repair {
     code: "initial-value-impossible",
-    summary: "A variable needs a constructor, part of an address, or a value in shared memory that no kernel could store",
+    summary: "A variable needs a constructor, part of an address, too much data, or a value in shared memory that no kernel could store",
     stages: &[Stage::Late],
     run: refuse,
 };
+
+/// PTX spells out each byte in several characters, so more would take gigabytes and minutes.
+const WRITTEN_LIMIT: u64 = 64 << 20;
+
+const TRAILING_ZEROS: &str = r#"@probe = addrspace(1) global [4 x i8] c"\01\00\00\00""#;
 
 fn refuse(job: &mut Job) -> Result<(), String> {
     for variable in job.module.variables() {
@@ -42,12 +47,38 @@ fn refuse(job: &mut Job) -> Result<(), String> {
             let cause = format!("`{name}` has an initial value, which shared memory cannot have");
             let rest = "any kernel may call this function, so store the value at the start of each that does";
             job.found(Outcome::Refused, function, format!("{cause}; {rest}"));
+        } else if written_bytes(job, initial)? > WRITTEN_LIMIT {
+            let cause =
+                format!("the initial value of `{name}` takes more than {} MiB to write out", WRITTEN_LIMIT >> 20);
+            job.found_in_module(
+                Outcome::Refused,
+                format!("{cause}; leave it all zeros, and copy the data from the host"),
+            );
         } else if holds(initial, &is_narrow_address) {
             let cause = format!("the initial value of `{name}` holds an address in fewer than 64 bits");
             job.found_in_module(Outcome::Refused, format!("{cause}; keep the whole address, and truncate it in code"));
         }
     }
     Ok(())
+}
+
+/// How many bytes of an initial value the back end spells out, if that may be over the limit.
+fn written_bytes(job: &Job, initial: Value) -> Result<u64, String> {
+    let size = job.layout.size(initial.ty());
+    let end = if size > WRITTEN_LIMIT { end_of_data(&job.layout, initial) } else { 0 };
+    Ok(if end > 0 && probe::emits(job.module, TRAILING_ZEROS.to_owned(), "1, 0, 0")? { size } else { end })
+}
+
+/// The offset past the last part of a constant that is neither zero nor undefined.
+fn end_of_data(layout: &Layout, constant: Value) -> u64 {
+    let (ty, has_data) = (constant.ty(), |part: &Value| !part.is_zero() && !part.is_undefined());
+    let parts = if ty.fields().is_some() || ty.length().is_some() { constant.references() } else { Vec::new() };
+    match parts.iter().rposition(has_data) {
+        Some(last) if ty.fields().is_some() => layout.offset(ty, last) + end_of_data(layout, parts[last]),
+        Some(last) => last as u64 * layout.size(parts[last].ty()) + end_of_data(layout, parts[last]),
+        None if parts.is_empty() && has_data(&constant) => layout.size(ty),
+        None => 0,
+    }
 }
 
 /// Whether a constant or any of its parts passes the test. The contents of what it points to are no part of it.
