@@ -100,9 +100,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     fenced.into_iter().for_each(|finding| progress::note(format!("note: {finding}")));
     let coverage = trace.coverage.iter().map(report::validation::summary);
     lowered.notes.into_iter().chain(coverage).for_each(|note| progress::note(format!("note: {note}")));
-    for line in trace.coverage.iter().flat_map(report::validation::untested) {
-        progress::note(format!("warning: {line}"));
-    }
+    trace.coverage.iter().flat_map(report::validation::untested).for_each(progress::note);
     if file.is_none() {
         print_exactly(&lowered.output)?;
     }

@@ -30,7 +30,7 @@ pub fn summary(coverage: &Coverage) -> String {
     }
 }
 
-/// A line for each reason why a function did not run.
+/// A warning for each reason why a function did not run.
 pub fn untested(coverage: &Coverage) -> Vec<String> {
     let mut by_reason: IndexMap<&str, Vec<String>> = IndexMap::new();
     for (name, reason) in coverage.inconclusive() {
@@ -39,7 +39,7 @@ pub fn untested(coverage: &Coverage) -> Vec<String> {
     let line = |(reason, mut names): (&str, Vec<String>)| {
         let more = names.split_off(names.len().min(NAMES_SHOWN)).len();
         names.extend((more > 0).then(|| format!("and {}", text::count(more, "other"))));
-        format!("validation is inconclusive for {}: {reason} [{}]", names.join(", "), codes::UNTESTED.name)
+        format!("warning [{}]: validation is inconclusive for {}: {reason}", codes::UNTESTED.name, names.join(", "))
     };
     by_reason.into_iter().map(line).collect()
 }

@@ -12,8 +12,7 @@
 ; STDOUT: "ruleId": "untested"
 ; RUN: ptxshim lower %s --toolchain local --sm 80
 ; STDOUT: .entry wild
-; STDERR: warning: validation is inconclusive for `wild`
-; STDERR: [untested]
+; STDERR: warning [untested]: validation is inconclusive for `wild`
 ; RUN: ptxshim lower %s --toolchain local --sm 80 --format json
 ; STDOUT: "outcome": "untested"
 ; RUN: ptxshim bisect %s --toolchain local --sm 80 --code miscompiled
