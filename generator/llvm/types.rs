@@ -25,6 +25,7 @@ mod kind {
     pub const POINTER: u32 = 12;
     pub const VECTOR: u32 = 13;
     pub const BFLOAT: u32 = 18;
+    pub const BYTE: u32 = 21;
 }
 
 #[allow(clashing_extern_declarations)]
@@ -98,7 +99,17 @@ impl<'c> Type<'c> {
 
     /// Whether it or any of its parts is `bfloat`.
     pub fn holds_bfloat(self) -> bool {
-        self.kind() == kind::BFLOAT || self.fields().into_iter().flatten().chain(self.element()).any(Self::holds_bfloat)
+        self.holds_kind(kind::BFLOAT)
+    }
+
+    /// Whether it or any of its parts is a byte type such as `b8`.
+    pub fn holds_bytes(self) -> bool {
+        self.holds_kind(kind::BYTE)
+    }
+
+    fn holds_kind(self, wanted: u32) -> bool {
+        let mut parts = self.fields().into_iter().flatten().chain(self.element());
+        self.kind() == wanted || parts.any(|part| part.holds_kind(wanted))
     }
 
     /// Of a struct.

@@ -10,6 +10,7 @@ mod arithmetic;
 mod asm_operands;
 mod atomic;
 mod bfloat;
+mod byte_type;
 mod byval;
 mod cluster;
 mod contracts;

@@ -2,10 +2,10 @@
 
 use super::support::job::{Job, Report, Request, Stage};
 use super::{
-    access, alignment, arithmetic, asm_operands, atomic, bfloat, byval, cluster, contracts, convergent, data_layout,
-    dynamic_shared, fast_math, initial_value, launch_bounds, lifetime, memmove, minimum, missing_math, nan_bits,
-    narrow_flush, parameters, pointer_mask, properties, ptx_edits, selection, small_code, stack, symbols, thread_local,
-    unreachable, variable_alignment, variadic, wide_integer, wide_operands,
+    access, alignment, arithmetic, asm_operands, atomic, bfloat, byte_type, byval, cluster, contracts, convergent,
+    data_layout, dynamic_shared, fast_math, initial_value, launch_bounds, lifetime, memmove, minimum, missing_math,
+    nan_bits, narrow_flush, parameters, pointer_mask, properties, ptx_edits, selection, small_code, stack, symbols,
+    thread_local, unreachable, variable_alignment, variadic, wide_integer, wide_operands,
 };
 use crate::llvm::LoadedModule;
 use crate::passes::place;
@@ -22,6 +22,7 @@ pub struct Repair {
 /// A repair may emit operations that need a later one, but none that need an earlier one.
 pub const REPAIRS: &[Repair] = &[
     properties::REPAIR,
+    byte_type::REPAIR,
     data_layout::REPAIR,
     dynamic_shared::REPAIR,
     lifetime::REPAIR,
