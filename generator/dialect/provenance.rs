@@ -13,6 +13,8 @@ const MLIR_SOURCE: &str = "LLVMDialectModule";
 /// The front end that wrote a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Author {
+    /// Clang in its CUDA mode, which alone sets the flag `nvvm-reflect-ftz`.
+    CudaClang,
     Clang,
     Julia,
     Triton,
@@ -55,7 +57,7 @@ impl Provenance {
         // libdevice's node has two numbers. Numba and Rust-CUDA add two for the debug information.
         let has_own_version = self.nvvm_versions.iter().any(|numbers| *numbers > 2 || !has_libdevice);
         if is_signed("clang version") {
-            Author::Clang
+            if self.configures_libdevice { Author::CudaClang } else { Author::Clang }
         } else if self.is_julia || is_producer("julia") {
             Author::Julia
         } else if is_producer("triton") || (self.source_file == MLIR_SOURCE && self.configures_libdevice) {
@@ -67,15 +69,6 @@ impl Provenance {
         } else {
             Author::Unknown
         }
-    }
-
-    /// Clang sets that flag only for CUDA's device code.
-    pub fn is_from_cuda_clang(&self) -> bool {
-        self.author() == Author::Clang && self.configures_libdevice
-    }
-
-    pub fn is_from_triton(&self) -> bool {
-        self.author() == Author::Triton
     }
 
     /// Whether the front end gives this shared variable zeros where it means no initial value. CUDA.jl does so for a
@@ -104,7 +97,7 @@ impl Provenance {
     /// to have no such atomics.
     pub fn dialect(&self, stated: Option<Dialect>) -> Dialect {
         let author = self.author();
-        let may_be_cuda = matches!(author, Author::Clang | Author::Unknown);
+        let may_be_cuda = matches!(author, Author::CudaClang | Author::Clang | Author::Unknown);
         match (stated, author) {
             (Some(stated), _) if stated != Dialect::Cuda || may_be_cuda => stated,
             (_, Author::Nvvm) => Dialect::Nvvm,

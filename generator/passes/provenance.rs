@@ -1,6 +1,6 @@
 //! Reads what a module says of the compiler that wrote it.
 
-use crate::dialect::{Provenance, Unit};
+use crate::dialect::{Author, Provenance, Unit};
 use crate::ir;
 use crate::llvm::{LoadedModule, Opcode, Value};
 
@@ -20,7 +20,7 @@ pub fn of(module: &LoadedModule) -> Provenance {
         matches!(instruction.opcode(), Some(Opcode::ATOMIC_RMW | Opcode::ATOMIC_CMP_XCHG))
             && instruction.atomic_keywords().orderings.contains(&"seq_cst")
     };
-    if provenance.is_from_cuda_clang() {
+    if provenance.author() == Author::CudaClang {
         let found = module.instructions().into_iter().find(is_sequential_update);
         provenance.sequential_update = found.map(crate::finding::Place::of);
     }

@@ -1,6 +1,7 @@
 //! Folds `__nvvm_reflect`, by which libdevice asks about the target and the precision that is wanted.
 
 use super::provenance;
+use crate::dialect::Author;
 use crate::llvm::{LoadedModule, Value};
 use crate::spec::Sm;
 use std::cell::LazyCell;
@@ -11,7 +12,7 @@ pub const FLAGS: [&str; 3] = ["nvvm-reflect-ftz", "nvvm-reflect-prec-sqrt", "nvv
 /// The value of each of the [`FLAGS`], or its default.
 pub fn precision(module: &LoadedModule) -> [u64; 3] {
     // LLVM's default makes `sqrtf` approximate. nvcc's makes it exact, and Triton counts on LLVM's.
-    let defaults = [0, u64::from(!provenance::of(module).is_from_triton()), 1];
+    let defaults = [0, u64::from(provenance::of(module).author() != Author::Triton), 1];
     std::array::from_fn(|index| module.flag(FLAGS[index]).map_or(defaults[index], |value| value as u64))
 }
 

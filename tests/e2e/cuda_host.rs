@@ -88,7 +88,7 @@ fn the_header_never_takes_the_ptx_version_for_newer_than_it_is() {
 }
 
 #[test]
-fn lower_takes_a_cu_file_with_its_own_headers_and_macros_in_cudas_dialect() {
+fn lower_takes_a_cu_file_with_its_own_headers_and_macros() {
     let source = "#include <ptxshim.cuh>\n#include <step.h>
         extern \"C\" __global__ void k(unsigned* total) { atomicAdd(total, ptxshim::lane_id() * STEP + FIRST); }";
     let project = Project::empty().file("k.cu", source).file("include/step.h", "#define STEP 77");
@@ -96,6 +96,25 @@ fn lower_takes_a_cu_file_with_its_own_headers_and_macros_in_cudas_dialect() {
         |toolchain| project.run(&["lower", "k.cu", "--sm=80", "-Iinclude", "-DFIRST=1234", "--toolchain", toolchain]);
     lower("clang-18").passes().prints(&["%laneid", "77, 1234"]).has(0, "fence");
     lower("nvcc-12.9").exits(2).complains(&["clang"]);
+}
+
+#[test]
+fn cudas_atomics_stay_relaxed_beside_true_sequential_ones() {
+    let source = repository("tests/cases/front-ends/every-atomic.cu");
+    for toolchain in ["clang-18", "clang-22"] {
+        // A project's dialect is for its IR, and must not weaken a source file.
+        let args = ["lower", source.to_str().unwrap(), "--sm=80", "--dialect=cuda", "--toolchain", toolchain];
+        let ptx = run(&args).passes().stdout;
+        let count = |kernel: &str, text: &str| {
+            let code = ptx.split(".entry ").find(|code| code.starts_with(&format!("{kernel}("))).unwrap();
+            code.matches(text).count()
+        };
+        let device = ["atom.", "fence", "membar", ".sys", "bra"].map(|text| count("device_wide", text));
+        assert_eq!(device, [40, 0, 0, 0, 0], "{toolchain}: {ptx}");
+        let scoped = [".cta", ".sys", "fence", "max.u32", "min.u64", "max.s32"].map(|text| count("scoped", text));
+        assert_eq!(scoped, [3, 3, 0, 1, 1, 1], "{toolchain}: {ptx}");
+        assert_eq!(["fence.sc.sys", "atom."].map(|text| count("sequential", text)), [4, 5], "{toolchain}: {ptx}");
+    }
 }
 
 /// The number of machine instructions in each kernel.

@@ -37,6 +37,13 @@ fn a_split_toolchain_may_have_the_older_back_end() {
 }
 
 #[test]
+fn casts_of_bytes_and_commented_immediates_are_respelt() {
+    for toolchain in ["llvm-15", "llvm-18", "llvm-22"] {
+        lower("byte-casts", toolchain, &[]).passes().prints(&["= target", "1001", "1002", "1003", "1004", "1005"]);
+    }
+}
+
+#[test]
 fn names_strings_and_inline_ptx_are_left_alone() {
     let ir = r#"@text = addrspace(1) constant [18 x i8] c"or disjoint splat\00"
         define ptx_kernel void @disjoint(ptr captures(none) %nneg, i32 %samesign) {
@@ -77,6 +84,16 @@ fn nvvm_ir_gets_what_libnvvm_gives() {
     for toolchain in LLVM_TOOLCHAINS {
         let lowered = lower("nvvm-dialect", toolchain, &[]).passes();
         lowered.has(1, "shfl.sync.bfly").has(1, "vote.sync.ballot").has(1, "fma.rn").has(0, "fence");
+    }
+}
+
+#[test]
+fn nvvm_ir_keeps_a_stated_ordering_or_scope() {
+    for toolchain in ["llvm-15", "llvm-22", "llvm-23"] {
+        let lowered = lower("nvvm-orderings", toolchain, &[]).passes();
+        let lowered = lowered.prints(&["atom.acq_rel.sys", "fence.sc.sys", "atom.release.gpu"]);
+        // The one `cas` is not the loop of an addition that keeps subnormals.
+        lowered.has(6, ".sys").has(1, ".cta").has(1, ".cas").has(2, "add.f32");
     }
 }
 

@@ -41,7 +41,15 @@ fn lower_everywhere(prefix: &str, count: usize) {
     assert_eq!(modules.len(), count);
     for module in &modules {
         let checked = run("check", module, &[LLVMS, "--allow-repairs", "--format=json"]).passes();
-        assert_eq!(checked.has(0, "\"miscompiled\"").has(0, "upgraded-on-parse").json()["skipped"], 0);
+        let report = checked.has(0, "\"miscompiled\"").has(0, "upgraded-on-parse").json();
+        assert_eq!(report["skipped"], 0);
+        let validations = report["validation"].as_array().unwrap();
+        assert_eq!(report["cells"], validations.len(), "{module}");
+        for validation in validations {
+            let functions = validation["functions"].as_array().unwrap();
+            let has_run = |function: &serde_json::Value| function["inconclusive"].is_null() && function["inputs"] != 0;
+            assert!(!functions.is_empty() && functions.iter().all(has_run), "{module}: {validation}");
+        }
         let ours = fences(&on_its_own_llvm(module).stdout);
         let theirs = std::fs::read_to_string(CORPUS.path(&format!("{module}.ptx"))).map_or(0, |ptx| fences(&ptx));
         assert!(ours <= theirs, "{module} has {ours} fences for {theirs}");
@@ -82,11 +90,20 @@ fn cudas_atomics_are_fenced_with_a_warning_until_the_dialect_is_named() {
 }
 
 #[test]
-fn numba_keeps_its_fused_multiply_adds_and_triton_is_not_taken_for_nvvm() {
+fn numba_and_triton_keep_their_fused_multiply_adds() {
     on_its_own_llvm("numba-matmul").has(16, "fma.rn.f32");
     run("lower", "numba-matmul", &["--toolchain=llvm-15"]).passes().prints(&["fma.rn.f32"]).has(0, "mul.rn.f32");
-    let dialect = |name| run("lower", "triton-dropout_count", &["--toolchain=llvm-23", "--dialect", name]).passes();
-    assert_eq!(on_its_own_llvm("triton-dropout_count").stdout, dialect("llvm").stdout);
+    let fused = CORPUS.read("triton-layer_norm.ptx").matches("fma.rn.f32").count();
+    assert!(fused > 0);
+    on_its_own_llvm("triton-layer_norm").has(fused, "fma.rn.f32");
+    run("lower", "triton-layer_norm", &["--toolchain=llvm-23", "--dialect=llvm"]).passes().has(0, "fma.rn.f32");
+}
+
+#[test]
+fn cubs_sort_gains_no_fence_from_its_source() {
+    let file = repository("tests/front-ends/cuda/cub_sort.cu");
+    let lowered = CORPUS.run(&["lower", file.to_str().unwrap(), "--toolchain=clang-22", "--sm=80", "--no-validate"]);
+    assert!(fences(&lowered.passes().stdout) <= fences(&CORPUS.read("clang-22-cub_sort.ptx")));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Linking libdevice and the user's own libraries.
 
-use crate::support::{Project, lower_text};
+use crate::support::{Project, Run, install, lower_text, shell};
 
 fn kernel_calling(function: &str, operand: &str) -> String {
     format!(
@@ -68,4 +68,48 @@ fn libraries_may_need_each_other_and_learn_the_true_target() {
     lower(&["--link=a.ll", "--link=b.ll"]).passes().has(1, ", 900;").has(0, ".func");
     lower(&["--link=b.ll"]).refuses(&["`architecture` is called but defined nowhere", "[undefined-function]"]);
     lower(&["--link=b.ll", "--link=b.ll"]).refuses(&["[unlinkable-library]"]);
+}
+
+#[test]
+fn each_module_has_libdevice_in_its_own_precision() {
+    let flag = |value| format!("!llvm.module.flags = !{{!0}}\n!0 = !{{i32 4, !\"nvvm-reflect-ftz\", i32 {value}}}\n");
+    let library = "declare float @__nv_sqrtf(float)
+        define float @root(float %x) {
+          %y = call float @__nv_sqrtf(float %x)
+          ret float %y
+        }\n";
+    let main = kernel_calling("root", "float").replace("@kernel", "@other") + &kernel_calling("__nv_sqrtf", "float");
+    for (own, theirs) in [(String::new(), flag(1)), (flag(1), flag(0))] {
+        let project = Project::empty().file("k.ll", main.clone() + &own).file("a.ll", library.to_owned() + &theirs);
+        let lowered = project.run(&["lower", "k.ll", "--link=a.ll", "--toolchain=llvm-18", "--sm=80"]).passes();
+        let ptx = lowered.has(1, "sqrt.rn.f32").has(1, "sqrt.rn.ftz.f32").stdout;
+        assert_eq!(ptx.find("sqrt.rn.f32") < ptx.find("sqrt.rn.ftz.f32"), !own.is_empty(), "{ptx}");
+    }
+}
+
+#[test]
+fn a_rust_library_gets_its_runtime_whatever_the_main_module_is() {
+    let library = "#![no_std]
+        #[panic_handler]
+        fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }
+        #[no_mangle]
+        pub extern \"C\" fn pick(index: u32) -> f32 { [1.0, 2.0, 4.0][index as usize] }";
+    let project = Project::empty().file("k.ll", kernel_calling("pick", "i32")).file("pick.rs", library);
+    let mut build =
+        shell(&project.path(""), r#""$0/bin/rustc" --target=nvptx64-nvidia-cuda --crate-type=rlib -O pick.rs"#);
+    Run::of(build.arg(install("rust-1.90"))).passes();
+    let args = ["lower", "k.ll", "--link=libpick.rlib", "--link=libpick.rlib", "--toolchain=llvm-22", "--sm=80"];
+    project.run(&args).passes().has(0, ".extern").has(1, ".visible");
+}
+
+#[test]
+fn a_warning_of_ptxas_is_passed_on_also_from_the_cache() {
+    let ir = r#"define ptx_kernel void @k() {
+          call void asm sideeffect ".pragma \22no_such_thing\22;", ""()
+          ret void
+        }"#;
+    let project = Project::empty().file("k.ll", ir);
+    let run = |command| project.run(&[command, "k.ll", "--toolchain=llvm-22", "--sm=80"]).passes();
+    run("lower").complains(&["ptxas warns", "no_such_thing"]);
+    run("check").prints(&["[ptxas-warns]"]);
 }
