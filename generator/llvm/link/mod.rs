@@ -10,7 +10,7 @@ use inkwell::llvm_sys::LLVMLinkage::*;
 use inkwell::llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMModuleRef;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::c_char;
 
 /// The attribute of a library's function that holds the library's data layout, where the module has another.
@@ -50,32 +50,31 @@ impl<'c> LoadedModule<'c> {
         let Some(merged) = modules.next().transpose()? else { return Ok(()) };
         modules.try_for_each(|other| merged.absorb(other?.inner))?;
 
-        let mut overridable = HashSet::new();
+        let mut restored = HashMap::new();
         for global in merged.definitions_for_linker() {
-            let name = global.name();
-            let keeps_linkage = if own.contains(&name) { &overriding } else { &exported };
-            if keeps_linkage.contains(&name) {
-                continue;
+            let (name, linkage) = (global.name(), global.linkage());
+            let is_exported = exported.contains(&name) || (is_relocatable && linkage == LLVMWeakAnyLinkage);
+            let is_always_linked = match own.contains(&name) {
+                true => overriding.contains(&name),
+                // A common variable that no code uses holds nothing for the host.
+                false => exported.contains(&name) && linkage != LLVMCommonLinkage,
+            };
+            if !is_always_linked {
+                // The linker takes one with this linkage only if it is used, and has no other definition.
+                global.set_linkage(LLVMLinkOnceODRLinkage);
             }
-            if is_relocatable && global.linkage() == LLVMWeakAnyLinkage {
-                overridable.insert(name);
+            if is_exported {
+                restored.insert(name, linkage);
             }
-            // The linker takes one with this linkage only if it is used, and has no other definition.
-            global.set_linkage(LLVMLinkOnceODRLinkage);
         }
         self.absorb(merged.inner)?;
 
         let kernels = self.kernels();
-        for global in self.definitions_for_linker() {
-            let name = global.name();
-            if own.contains(&name) || exported.contains(&name) {
-                continue;
-            } else if overridable.contains(&name) {
-                global.set_linkage(LLVMWeakAnyLinkage);
-            } else if kernels.contains(&global) {
-                global.export();
-            } else {
-                global.hide();
+        for global in self.definitions_for_linker().into_iter().filter(|global| !own.contains(&global.name())) {
+            match restored.get(&global.name()) {
+                Some(linkage) => global.set_linkage(*linkage),
+                None if kernels.contains(&global) => global.export(),
+                None => global.hide(),
             }
         }
         Ok(())
