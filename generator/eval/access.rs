@@ -14,6 +14,8 @@ use smallvec::smallvec;
 /// The part of the local window for allocas. The PTX machine's stack lies below it.
 const STACK: std::ops::Range<u64> = 0x2000_0000..0x6000_0000;
 
+const LARGEST_ACCESS: u64 = 1 << 25;
+
 impl From<AccessError> for Stop {
     fn from(error: AccessError) -> Self {
         match error {
@@ -38,6 +40,12 @@ impl Thread<'_, '_> {
             Op::Load { address, access } => {
                 let address = self.target(instruction, address, access, ty, Access::Load)?;
                 let promises = Promises::of_metadata(self.program, &instruction.metadata);
+                if self.is_input(address)
+                    && let Some(pointer) =
+                        instruction.result.and_then(|it| self.program.as_pointer(self.frame.at.function, it))
+                {
+                    self.make_up(address, pointer, &Promises::default())?;
+                }
                 let value = self.load(address, ty, &promises)?;
                 self.hold_to(&promises, ty, value)
             }
@@ -62,7 +70,7 @@ impl Thread<'_, '_> {
                 Ok([old, is_equal.into()].into_iter().collect())
             }
             Op::Fence(atomic) if is_seen_by_others(atomic) => {
-                self.enter(false);
+                self.enter(false)?;
                 self.world.fence();
                 Ok(Value::void())
             }
@@ -83,7 +91,7 @@ impl Thread<'_, '_> {
         let is_event = instruction.flags.has(Flag::Volatile) || access.atomic.as_ref().is_some_and(is_seen_by_others);
         // No thread can tell how or when a constant is read.
         if is_event && !self.memory.object(address).is_some_and(|object| object.is_read_only) {
-            self.enter(false);
+            self.enter(false)?;
             self.world.access(kind, address, self.program.size_of_value(ty)?);
         }
         Ok(address)
@@ -100,27 +108,39 @@ impl Thread<'_, '_> {
     pub fn allocate(&mut self, size: u64, align: u64) -> Result<u64, Stop> {
         let seed = self.placement.stack_seed;
         let unit = align.max(256);
-        let span = size.checked_next_multiple_of(unit).and_then(|span| span.checked_add(3 * unit));
+        // An alignment is a power of two, and a mask is much quicker than a division.
+        let round_up = |number: u64| Some(number.checked_add(unit - 1)? & !(unit - 1));
+        let span = round_up(size).and_then(|span| span.checked_add(3 * unit));
         let used = span.and_then(|span| span.checked_add(self.stack_used));
         let used = used.filter(|used| *used < STACK.end - STACK.start).ok_or(Stop::OverBudget)?;
         let lowest = if seed.is_multiple_of(2) { STACK.start + self.stack_used } else { STACK.end - used };
         let skew = if seed == 0 { 0 } else { (mix(seed, used) % unit) / align * align };
-        let start = Space::Local.window() + lowest.next_multiple_of(unit) + skew;
+        let start = Space::Local.window() + round_up(lowest).ok_or(Stop::OverBudget)? + skew;
         let object = Object { start, size, fill: Fill::Undefined, is_read_only: false };
         self.memory.allocate(object.clone());
-        self.frame.allocas.push(object);
+        self.allocas.push(object);
         self.stack_used = used;
         Ok(start)
     }
 
-    /// Frees all but the frame's first `kept` allocas.
+    /// Frees all but the thread's first `kept` allocas.
     pub(super) fn release_allocas(&mut self, kept: usize) {
-        while self.frame.allocas.len() > kept {
-            self.frame.allocas.pop().into_iter().for_each(|object| self.end_lifetime(&object));
+        while self.allocas.len() > kept {
+            self.allocas.pop().into_iter().for_each(|object| self.end_lifetime(&object));
         }
     }
 
-    pub(super) fn end_lifetime(&mut self, object: &Object) {
+    /// `llvm.lifetime.start` or `llvm.lifetime.end`. Both leave the alloca's bytes undefined.
+    pub(super) fn mark_lifetime(&mut self, address: u64, is_start: bool) {
+        if let Some(object) = self.allocas[self.frame.first_alloca..].iter().find(|it| it.start == address).cloned() {
+            self.end_lifetime(&object);
+            if is_start {
+                self.memory.allocate(object);
+            }
+        }
+    }
+
+    fn end_lifetime(&mut self, object: &Object) {
         self.memory.free(object.start);
         self.steps = self.steps.saturating_sub(object.size / 1024);
         if let Some(log) = &mut self.log {
@@ -128,9 +148,13 @@ impl Thread<'_, '_> {
         }
     }
 
+    pub(super) fn is_input(&self, address: u64) -> bool {
+        self.memory.object(address).is_some_and(|object| matches!(object.fill, Fill::Input))
+    }
+
     pub fn load(&mut self, address: u64, ty: &Type, promises: &Promises) -> Result<Value, Stop> {
         let size = self.program.size_of_value(ty)?;
-        if self.memory.object(address).is_some_and(|object| matches!(object.fill, Fill::Input)) {
+        if self.is_input(address) {
             self.make_up(address, ty, promises)?;
         }
         Ok(self.program.layout.decode(ty, &self.read(address, size as u64)?))
@@ -161,8 +185,13 @@ impl Thread<'_, '_> {
         self.write(address, &self.program.layout.encode(ty, value))
     }
 
+    /// What no budget has room for takes no steps, so that it does not look like a run that only needs more of them.
+    pub(super) fn spend_on_bytes(&mut self, size: u64) -> Result<(), Stop> {
+        if size > LARGEST_ACCESS { Err(Stop::OverBudget) } else { self.spend(size / 8) }
+    }
+
     pub(super) fn read(&mut self, address: u64, size: u64) -> Result<Bytes, Stop> {
-        self.spend(size / 8)?;
+        self.spend_on_bytes(size)?;
         let mut bytes = smallvec![UNDEF; size as usize];
         if size > 0 {
             self.memory.read(address, &mut bytes)?;
@@ -197,7 +226,7 @@ impl Thread<'_, '_> {
             Ok(select(&condition, &then.into(), &otherwise.into()).scalar().clone())
         };
         // PTX's atomic additions flush subnormals, whatever the function's mode.
-        let unit = float_unit(ty, Latitude { may_flush: true, ..self.frame.latitude });
+        let unit = float_unit(ty, Latitude { flushes_float: true, flushes_others: true, ..self.frame.latitude });
         let named = |name| match unit {
             Some(unit) => unit.intrinsic(name, width, &[old, operand]),
             None => intrinsic(name, width, width, &[old, operand]),

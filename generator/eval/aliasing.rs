@@ -3,6 +3,7 @@
 
 use super::{Location, Program};
 use crate::ir::{Attachments, Metadata, MetadataTable};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,6 +12,8 @@ use std::ops::Range;
 pub struct AccessLog {
     /// By address: each instruction with whether it wrote, the latest last.
     accesses: BTreeMap<u64, SmallVec<[(Location, bool); 2]>>,
+    /// The pairs of instructions whose metadata has been compared.
+    checked: FxHashSet<(Location, Location)>,
     /// Whether two accesses overlapped that the optimiser may take to be apart.
     pub has_forbidden_overlap: bool,
     pub last_return: Option<Location>,
@@ -19,13 +22,20 @@ pub struct AccessLog {
 impl AccessLog {
     pub(super) fn note(&mut self, program: &Program, at: Location, bytes: Range<u64>, is_write: bool) {
         let metadata = |at| program.instruction(at).map(|instruction| &instruction.metadata);
+        let table = &program.module.metadata;
         for address in bytes {
             let earlier = self.accesses.entry(address).or_default();
-            earlier.retain(|access| *access != (at, is_write));
+            if let Some(position) = earlier.iter().rposition(|access| *access == (at, is_write)) {
+                // It has met all the others, either when it came or when they did.
+                earlier[position..].rotate_left(1);
+                continue;
+            }
             let mut conflicting = earlier.iter().filter(|(_, wrote)| *wrote || is_write);
             self.has_forbidden_overlap |= conflicting.any(|(other, _)| {
-                let table = &program.module.metadata;
-                metadata(at).zip(metadata(*other)).is_some_and(|(a, b)| excludes(table, a, b) || excludes(table, b, a))
+                self.checked.insert((at, *other))
+                    && metadata(at)
+                        .zip(metadata(*other))
+                        .is_some_and(|(a, b)| excludes(table, a, b) || excludes(table, b, a))
             });
             earlier.push((at, is_write));
         }
@@ -42,19 +52,25 @@ impl AccessLog {
 
 /// Whether `a` says that it never overlaps `b`. Where that is in doubt it says yes, which only drops a finding.
 fn excludes(table: &MetadataTable, a: &Attachments, b: &Attachments) -> bool {
-    let list = |attachments: &'_ Attachments, kind| attachments.get(kind).map(|node| table.members(node).to_vec());
-    let access_type = |attachments| list(attachments, "tbaa").and_then(|tag| tag.get(1).cloned());
-    let is_out_of_scope = list(a, "noalias").zip(list(b, "alias.scope"));
+    let (excluded, scopes) = (a.get("noalias"), b.get("alias.scope"));
+    let is_out_of_scope =
+        |(excluded, scopes)| table.members(scopes).iter().any(|it| table.members(excluded).contains(it));
     a.get("invariant.load").is_some()
-        || is_out_of_scope.is_some_and(|(excluded, scopes)| scopes.iter().any(|scope| excluded.contains(scope)))
-        || access_type(a).zip(access_type(b)).is_some_and(|(own, other)| {
-            let has_path = |attachments| list(attachments, "tbaa").is_some_and(|tag| tag.first() != tag.get(1));
-            let is_other_field = own == other && has_path(a) && has_path(b) && a.get("tbaa") != b.get("tbaa");
-            is_other_field || !(descends(table, &own, &other) || descends(table, &other, &own))
-        })
+        || excluded.zip(scopes).is_some_and(is_out_of_scope)
+        || a.get("tbaa").zip(b.get("tbaa")).is_some_and(|(a, b)| !(leads_to(table, a, b) || leads_to(table, b, a)))
 }
 
-/// In the tree of TBAA's scalar types, where a node's second member is its parent.
-fn descends(table: &MetadataTable, node: &Metadata, ancestor: &Metadata) -> bool {
-    std::iter::successors(Some(node), |node| table.members(node).get(1)).take(64).any(|node| node == ancestor)
+fn offset(member: Option<&Metadata>) -> u128 {
+    if let Some(Metadata::Value(number)) = member { number.unsigned().unwrap_or(0) } else { 0 }
+}
+
+/// Whether the path of one TBAA tag passes through the base type of another, at that tag's offset. A tag is a base type,
+/// an access type and an offset. A type is a name and then fields with their offsets, and a scalar's field is its parent.
+fn leads_to(table: &MetadataTable, tag: &Metadata, other: &Metadata) -> bool {
+    let start = |tag| Some((table.members(tag).first()?, offset(table.members(tag).get(2))));
+    let path = std::iter::successors(start(tag), |(ty, at)| {
+        let mut fields = table.members(ty).get(1..)?.chunks(2).map(|field| (&field[0], offset(field.get(1))));
+        fields.rfind(|(_, start)| start <= at).map(|(field, start)| (field, at - start))
+    });
+    path.take(64).any(|place| Some(place) == start(other))
 }

@@ -4,6 +4,7 @@ use super::float_operations::Latitude;
 use super::instruction::passed_on;
 use super::pointer::generic_address;
 use super::promises::Promises;
+use super::thread::{Flow, Frame};
 use super::{Scalar, Stop, Thread, Value};
 use crate::ir::{self, Attributes, Call, Function, Instruction, Op, Operand, Type};
 use crate::machine::{Byte, Fill, Opacity, Word};
@@ -13,32 +14,47 @@ const GENERIC_POINTER: Type = Type::Pointer(0);
 /// Two `noalias` arguments that are nearer than this may reach the same bytes.
 const NEAR: u64 = 1 << 20;
 
+/// Whether the call has the type and the convention of its callee.
+pub fn suits(call: &Call, callee: &Function) -> bool {
+    callee.result == call.ty.result
+        && callee.variadic == call.ty.variadic
+        && callee.parameters.iter().map(|parameter| &parameter.ty).eq(&call.ty.parameters)
+        && callee.convention == call.convention
+        && callee.convention.as_deref() != Some("ptx_kernel")
+}
+
 impl<'a> Thread<'_, 'a> {
-    pub(super) fn call(&mut self, instruction: &'a Instruction, call: &'a Call) -> Result<Value, Stop> {
+    pub(super) fn call(&mut self, instruction: &'a Instruction, call: &'a Call) -> Result<Flow, Stop> {
         let mut arguments = self.scope().values(&call.arguments)?;
         for ((value, operand), attributes) in arguments.iter_mut().zip(&call.arguments).zip(&call.argument_attributes) {
             *value = self.hold_to_attributes(attributes, &operand.ty, value.clone())?;
         }
-        let mut result = match call.asm() {
+        let result = match call.asm() {
             Some(_) => self.run_native(instruction, call, None, &arguments)?,
             None => {
                 let index = self.callee(call)?;
                 let callee = &self.program.module.functions[index];
-                match &callee.body {
-                    Some(_) => self.call_defined(index, call, arguments)?,
-                    None => {
-                        let result = self.call_declared(instruction, call, callee, &arguments)?;
-                        self.hold_to_attributes(&callee.result_attributes, &instruction.ty, result)?
-                    }
+                if callee.body.is_some() {
+                    return self.call_defined(index, call, arguments).map(Flow::Call);
                 }
+                let result = self.call_declared(instruction, call, callee, &arguments)?;
+                self.hold_to_attributes(&callee.result_attributes, &instruction.ty, result)?
             }
         };
-        result = self.hold_to_attributes(&call.result_attributes, &instruction.ty, result)?;
-        if !instruction.metadata.0.is_empty() {
-            result =
-                self.hold_to(&Promises::of_metadata(self.program, &instruction.metadata), &instruction.ty, result)?;
+        self.finish_call(instruction, result).map(|()| Flow::Next)
+    }
+
+    /// Holds the result to what the call promises of it, and assigns it.
+    pub(super) fn finish_call(&mut self, instruction: &Instruction, mut result: Value) -> Result<(), Stop> {
+        let ty = &instruction.ty;
+        if let Op::Call(call) = &instruction.op {
+            result = self.hold_to_attributes(&call.result_attributes, ty, result)?;
         }
-        Ok(passed_on(Latitude::default().with(instruction.flags), &instruction.ty, result))
+        if !instruction.metadata.0.is_empty() {
+            result = self.hold_to(&Promises::of_metadata(self.program, &instruction.metadata), ty, result)?;
+        }
+        self.assign(instruction.result, passed_on(Latitude::default().with(instruction.flags), ty, result));
+        Ok(())
     }
 
     fn callee(&mut self, call: &Call) -> Result<usize, Stop> {
@@ -50,53 +66,46 @@ impl<'a> Thread<'_, 'a> {
                 *self.placement.functions.get(&address).ok_or(Stop::Undefined("a call of what is no function"))?
             }
         };
-        let (callee, ty) = (&module.functions[index], &call.ty);
-        let has_type = callee.result == ty.result
-            && callee.variadic == ty.variadic
-            && callee.parameters.iter().map(|parameter| &parameter.ty).eq(&ty.parameters);
-        let is_kernel = callee.convention.as_deref() == Some("ptx_kernel");
-        match has_type && !is_kernel && callee.convention == call.convention {
+        match suits(call, &module.functions[index]) {
             true => Ok(index),
             false => Err(Stop::Undefined("a call with the wrong type or convention")),
         }
     }
 
-    fn call_defined(&mut self, index: usize, call: &Call, mut arguments: Vec<Value>) -> Result<Value, Stop> {
-        let (kept, stack_used) = (self.frame.allocas.len(), self.stack_used);
-        let variadic = if call.ty.variadic { self.pack_variadic(call, &arguments)? } else { 0 };
-        arguments.truncate(call.ty.parameters.len());
-        let result = self.run_with(index, arguments, variadic);
-        self.release_allocas(kept);
-        self.stack_used = stack_used;
-        result
+    fn call_defined(&mut self, index: usize, call: &Call, arguments: Vec<Value>) -> Result<Frame, Stop> {
+        let mut frame = self.new_frame(index);
+        if call.ty.variadic {
+            frame.variadic = self.pack_variadic(call, &arguments)?;
+        }
+        self.bind(index, arguments).map(|()| frame)
     }
 
-    /// Makes the arguments the new frame's first locals.
-    pub(super) fn bind(&mut self, arguments: Vec<Value>) -> Result<(), Stop> {
-        let function = &self.program.module.functions[self.frame.at.function];
+    /// Adds the function's parameters to the locals.
+    pub(super) fn bind(&mut self, function: usize, arguments: Vec<Value>) -> Result<(), Stop> {
+        let function = &self.program.module.functions[function];
         if self.log.is_some() && self.may_break_noalias(function, &arguments) {
             self.world.guessed();
         }
         for (parameter, mut value) in function.parameters.iter().zip(arguments) {
             let promises = Promises::of_attributes(&parameter.attributes);
             if let Some(ty) = parameter.attributes.ty("byval") {
-                let bytes = self.pointee(&parameter.ty, &value, ty)?;
+                let bytes = self.pointee(&parameter.ty, &value, &parameter.attributes, ty)?;
                 let copy =
                     self.allocate(bytes.len() as u64, promises.align.unwrap_or(self.program.layout.align(ty)))?;
                 self.write(copy, &bytes)?;
                 value = Scalar::exact(copy).into();
             }
             let value = self.hold_to(&promises, &parameter.ty, value)?;
-            self.frame.locals.push(value);
+            self.locals.push(value);
         }
         Ok(())
     }
 
     /// Made-up indices can bring two pointers into the input together that the real caller keeps apart.
     fn may_break_noalias(&self, function: &Function, arguments: &[Value]) -> bool {
-        let is_input = |address: &u64| self.memory.object(*address).is_some_and(|it| matches!(it.fill, Fill::Input));
         let pointers = function.parameters.iter().zip(arguments).filter_map(|(parameter, value)| {
-            let address = generic_address(&parameter.ty, value.scalar()).ok()?.filter(is_input)?;
+            let address =
+                generic_address(&parameter.ty, value.scalar()).ok()?.filter(|address| self.is_input(*address))?;
             Some((address, parameter.attributes.has("noalias")))
         });
         let pointers = Vec::from_iter(pointers);
@@ -104,8 +113,16 @@ impl<'a> Thread<'_, 'a> {
         pairs.any(|(a, b)| (a.1 || b.1) && a.0.abs_diff(b.0) < NEAR)
     }
 
-    fn pointee(&mut self, pointer_type: &Type, pointer: &Value, ty: &Type) -> Result<Vec<Byte>, Stop> {
-        let address = self.address(pointer_type, pointer.scalar(), 1)?;
+    /// The bytes of a `byval` argument. With no `align`, the back end takes it to be aligned as its type is.
+    fn pointee(
+        &mut self,
+        pointer_type: &Type,
+        pointer: &Value,
+        attributes: &Attributes,
+        ty: &Type,
+    ) -> Result<Vec<Byte>, Stop> {
+        let align = attributes.int("align").unwrap_or_else(|| self.program.layout.align(ty));
+        let address = self.address(pointer_type, pointer.scalar(), align)?;
         Ok(self.read(address, self.program.layout.size(ty))?.into_vec())
     }
 
@@ -113,7 +130,7 @@ impl<'a> Thread<'_, 'a> {
     fn passed(&mut self, ty: &Type, attributes: &Attributes, value: &Value) -> Result<(Vec<Byte>, u64), Stop> {
         let layout = &self.program.layout;
         Ok(match attributes.ty("byval") {
-            Some(pointee) => (self.pointee(ty, value, pointee)?, layout.align(pointee)),
+            Some(pointee) => (self.pointee(ty, value, attributes, pointee)?, layout.align(pointee)),
             None => (layout.encode(ty, value).into_vec(), layout.align(ty)),
         })
     }
@@ -193,7 +210,7 @@ impl<'a> Thread<'_, 'a> {
             operands.extend(values.chunks(8).map(Word::from_bytes));
         }
         let mut results = vec![Word::default(); self.program.size_of_value(&instruction.ty)?.div_ceil(8)];
-        self.enter(is_removable(call, Some(callee)));
+        self.enter(is_removable(call, Some(callee)))?;
         self.world.opaque(&callee.name, Opacity::Call, &operands, &mut results);
         let next = self.program.instruction(super::Location { index: self.frame.at.index + 1, ..self.frame.at });
         if callee.attributes.has("noreturn") || next.is_some_and(|next| next.op == Op::Unreachable) {

@@ -5,14 +5,15 @@ use super::integer_operations::bitwise;
 use super::{Integer, Number, Scalar};
 use crate::ir::{Attributes, BinaryOp, Flag, Flags, FloatPredicate, FloatType};
 use smallvec::SmallVec;
-use std::cmp::Ordering::{Equal, Greater, Less};
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 /// What the compiler may do with an operation beyond IEEE 754.
 #[derive(Clone, Copy, Default)]
 pub struct Latitude {
     pub flags: Flags,
-    /// Whether a subnormal operand or result may become zero.
-    pub may_flush: bool,
+    /// Whether a subnormal operand or result may become zero: a `float`, and one of any other format.
+    pub flushes_float: bool,
+    pub flushes_others: bool,
 }
 
 const FUNCTION_ATTRIBUTES: [(&str, Flags); 6] = [
@@ -28,13 +29,27 @@ impl Latitude {
     pub fn of_function(attributes: &Attributes) -> Self {
         let is_on = |name| attributes.text(name) == Some("true");
         let flags = FUNCTION_ATTRIBUTES.iter().filter(|(name, _)| is_on(name)).map(|(_, flags)| *flags);
-        let denormal_modes = attributes.iter().filter(|it| it.name.starts_with("denormal"));
-        let mut denormal_modes = denormal_modes.filter_map(|it| attributes.text(&it.name));
         let flushes = |mode: &str| ["preserve", "positive", "dynamic"].iter().any(|word| mode.contains(word));
+        // LLVM 23 has both modes in one attribute, such as `denormal_fpenv(ieee, float: preservesign)`.
+        let both = attributes.text("denormal_fpenv").unwrap_or_default();
+        let (general, of_float) = both.split_once("float:").unwrap_or((both, ""));
+        let flushes_others = flushes(general) || attributes.text("denormal-fp-math").is_some_and(flushes);
         Self {
             flags: flags.fold(Flags::default(), Flags::union),
-            may_flush: is_on("nvptx-f32ftz") || denormal_modes.any(flushes),
+            flushes_float: flushes_others
+                || flushes(of_float)
+                || attributes.text("denormal-fp-math-f32").is_some_and(flushes)
+                || is_on("nvptx-f32ftz"),
+            flushes_others,
         }
+    }
+
+    pub fn may_flush(self, format: FloatType) -> bool {
+        if format == FloatType::Float { self.flushes_float } else { self.flushes_others }
+    }
+
+    pub fn may_flush_any(self) -> bool {
+        self.flushes_float || self.flushes_others
     }
 
     pub fn with(self, flags: Flags) -> Self {
@@ -42,11 +57,21 @@ impl Latitude {
     }
 
     pub fn union(self, other: Self) -> Self {
-        Self { flags: self.flags.union(other.flags), may_flush: self.may_flush || other.may_flush }
+        Self {
+            flags: self.flags.union(other.flags),
+            flushes_float: self.flushes_float || other.flushes_float,
+            flushes_others: self.flushes_others || other.flushes_others,
+        }
     }
 
     fn forbids(self, number: Number) -> bool {
         (self.flags.has(Flag::NNan) && number.is_nan()) || (self.flags.has(Flag::NInf) && number.is_infinite())
+    }
+
+    /// Whether it allows anything but fusing a product with a sum.
+    pub fn changes_values(self) -> bool {
+        self.may_flush_any()
+            || !self.flags.without(const { Flags::of(&[Flag::Contract]).union(Flags::TAIL) }).is_empty()
     }
 
     pub fn may_rewrite(self) -> bool {
@@ -80,7 +105,7 @@ impl FloatUnit {
         } else if number.is_zero() && (uncertain == number.sign_bit() || self.latitude.flags.has(Flag::Nsz)) {
             readings.push(number.with_bits(number.bits ^ number.sign_bit()));
             return (uncertain & !number.sign_bit() == 0).then_some(readings);
-        } else if number.is_subnormal() && self.latitude.may_flush {
+        } else if number.is_subnormal() && self.latitude.may_flush(self.format) {
             readings.extend(zeros);
         }
         (uncertain == 0).then_some(readings)
@@ -118,10 +143,14 @@ impl FloatUnit {
     pub fn passed_on(self, value: &Scalar) -> Scalar {
         let number = self.number(value);
         // A number that was rounded up to the least normal one may be flushed too.
-        let open = if self.latitude.may_flush && (1..=number.least_normal()).contains(&number.magnitude()) {
+        let open = if self.latitude.may_flush(self.format) && (1..=number.least_normal()).contains(&number.magnitude())
+        {
             number.bits | number.sign_bit()
         } else if number.is_zero() && self.latitude.flags.has(Flag::Nsz) {
             number.sign_bit()
+        } else if number.is_nan() && self.latitude.flags.has(Flag::Nsz) {
+            // The optimiser turns a choice between a value and its negation into `fabs` then.
+            number.sign_bit() | ((number.least_normal() - 1) & !number.bits)
         } else {
             0
         };
@@ -165,34 +194,19 @@ impl FloatUnit {
         })
     }
 
-    /// Gives `value` the sign bit of `sign`.
+    /// Gives `value` the sign bit of `sign`. A NaN keeps its other bits too.
     fn with_sign(self, value: &Scalar, sign: &Scalar) -> Scalar {
         let sign_bit = Integer::from(self.number(value).sign_bit());
         let (magnitude, sign) = (value.map(|bits| bits & !&sign_bit), sign.map(|bits| bits & &sign_bit));
-        self.resigned(&bitwise(BinaryOp::Or, Flags::default(), &magnitude, &sign))
-    }
-
-    /// The LangRef keeps a NaN's other bits here. PTX's `neg` and `abs` may give any NaN, which is accepted.
-    fn resigned(self, value: &Scalar) -> Scalar {
-        let number = self.number(value);
-        let open = number.sign_bit() | ((number.least_normal() - 1) & !number.bits);
-        self.passed_on(value).or_uncertain(if number.is_nan() { open } else { 0 }.into())
+        self.passed_on(&bitwise(BinaryOp::Or, Flags::default(), &magnitude, &sign))
     }
 
     pub fn negate(self, a: &Scalar) -> Scalar {
-        self.resigned(&bitwise(BinaryOp::Xor, Flags::default(), a, &Scalar::exact(self.number(a).sign_bit())))
+        self.passed_on(&bitwise(BinaryOp::Xor, Flags::default(), a, &Scalar::exact(self.number(a).sign_bit())))
     }
 
     pub fn compare(self, predicate: FloatPredicate, a: &Scalar, b: &Scalar) -> Scalar {
-        use FloatPredicate::*;
-        self.for_all_readings(&[a, b], 1, |x| {
-            Scalar::exact(match x[0].value().partial_cmp(&x[1].value()) {
-                None => matches!(predicate, Uno | Ueq | Ugt | Uge | Ult | Ule | Une | True),
-                Some(Less) => matches!(predicate, Olt | Ole | One | Ord | Ult | Ule | Une | True),
-                Some(Equal) => matches!(predicate, Oeq | Oge | Ole | Ord | Ueq | Uge | Ule | True),
-                Some(Greater) => matches!(predicate, Ogt | Oge | One | Ord | Ugt | Uge | Une | True),
-            })
-        })
+        self.for_all_readings(&[a, b], 1, |x| Scalar::exact(holds(predicate, x[0].value().partial_cmp(&x[1].value()))))
     }
 
     pub fn convert(self, to: FloatType, a: &Scalar) -> Scalar {
@@ -253,18 +267,23 @@ impl FloatUnit {
                 let mask = second?.bits.word() as u32;
                 self.for_all_readings(&[a], 1, |x| Scalar::exact(x[0].class() & mask != 0))
             }
-            ("ldexp" | "powi", _) => {
-                let (exponent, is_power) = (second?, name == "powi");
-                let n = exponent.bits.signed(32).word() as i32;
-                let f = if is_power { f64::powi } else { libm::scalbn };
-                let result = self.fixed(&[a], |x| round(f(x[0].value(), n)));
-                Scalar::computed(&[exponent], width, || self.uncertain_if(is_power, result))
-            }
             _ => {
                 let f = transcendental(name)?;
-                self.uncertain_if(true, self.fixed(operands, |x| round(f(x[0].value(), x[x.len() - 1].value()))))
+                let result = self.fixed(operands, |x| round(f(x[0].value(), x[x.len() - 1].value())));
+                // No approximation of 16 bits is so rough that it may lose a subnormal power of two.
+                let is_power = name == "exp2" && self.number(a).value().fract() == 0.0 && self.format.bits() == 16;
+                let is_exact = is_power && self.number(&result).is_subnormal() && !self.latitude.may_rewrite();
+                self.uncertain_if(!is_exact, result)
             }
         })
+    }
+
+    /// `llvm.ldexp`, or else `llvm.powi`, with an exponent of `width` bits.
+    pub fn scale(self, is_power: bool, a: &Scalar, exponent: &Scalar, width: u32) -> Scalar {
+        let n = exponent.bits.signed(width).saturated(true, 32).word() as i32;
+        let f = if is_power { f64::powi } else { libm::scalbn };
+        let result = self.fixed(&[a], |x| Number::round(self.format, f(x[0].value(), n)).number);
+        Scalar::computed(&[exponent], self.format.bits(), || self.uncertain_if(is_power, result))
     }
 
     /// The fraction and the exponent of `llvm.frexp`.
@@ -294,6 +313,17 @@ impl FloatUnit {
         let (chosen, other) = if is_first { (a, b) } else { (b, a) };
         let is_either = a.is_zero() && b.is_zero() && matches!(name, "minnum" | "maxnum");
         if is_either { self.result(chosen).or_else(&self.result(other)) } else { self.result(chosen) }
+    }
+}
+
+/// `order` is `None` for a NaN.
+pub fn holds(predicate: FloatPredicate, order: Option<Ordering>) -> bool {
+    use FloatPredicate::*;
+    match order {
+        None => matches!(predicate, Uno | Ueq | Ugt | Uge | Ult | Ule | Une | True),
+        Some(Less) => matches!(predicate, Olt | Ole | One | Ord | Ult | Ule | Une | True),
+        Some(Equal) => matches!(predicate, Oeq | Oge | Ole | Ord | Ueq | Uge | Ule | True),
+        Some(Greater) => matches!(predicate, Ogt | Oge | One | Ord | Ugt | Uge | Une | True),
     }
 }
 

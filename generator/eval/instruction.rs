@@ -125,7 +125,7 @@ pub fn float_unit(ty: &Type, latitude: Latitude) -> Option<FloatUnit> {
 
 /// Applies fast-math flags to the result of a `select`, a `phi` or a call.
 pub fn passed_on(latitude: Latitude, ty: &Type, value: Value) -> Value {
-    match float_unit(ty, latitude).filter(|_| latitude.may_flush || !latitude.flags.is_empty()) {
+    match float_unit(ty, latitude).filter(|_| latitude.may_flush_any() || !latitude.flags.is_empty()) {
         Some(unit) => value.zip(&value, &|scalar, _| unit.passed_on(scalar)),
         None => value,
     }

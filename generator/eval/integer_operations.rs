@@ -88,19 +88,29 @@ fn divide(op: BinaryOp, flags: Flags, width: u32, a: &Scalar, b: &Scalar) -> Res
 }
 
 pub fn compare(predicate: IntPredicate, flags: Flags, width: u32, a: &Scalar, b: &Scalar) -> Scalar {
-    use IntPredicate::*;
     Scalar::computed(&[a, b], 1, || {
-        let order = order(matches!(predicate, Sgt | Sge | Slt | Sle), width, a, b);
-        let holds = match predicate {
-            Eq => order.is_eq(),
-            Ne => order.is_ne(),
-            Ugt | Sgt => order.is_gt(),
-            Uge | Sge => order.is_ge(),
-            Ult | Slt => order.is_lt(),
-            Ule | Sle => order.is_le(),
-        };
-        Scalar::exact(holds).poison_if(flags.has(Flag::SameSign) && a.bits.bit(width - 1) != b.bits.bit(width - 1))
+        Scalar::exact(holds(predicate, order(is_signed(predicate), width, a, b)))
+            .poison_if(flags.has(Flag::SameSign) && a.bits.bit(width - 1) != b.bits.bit(width - 1))
     })
+}
+
+#[inline]
+pub fn is_signed(predicate: IntPredicate) -> bool {
+    use IntPredicate::*;
+    matches!(predicate, Sgt | Sge | Slt | Sle)
+}
+
+#[inline]
+pub fn holds(predicate: IntPredicate, order: Ordering) -> bool {
+    use IntPredicate::*;
+    match predicate {
+        Eq => order.is_eq(),
+        Ne => order.is_ne(),
+        Ugt | Sgt => order.is_gt(),
+        Uge | Sge => order.is_ge(),
+        Ult | Slt => order.is_lt(),
+        Ule | Sle => order.is_le(),
+    }
 }
 
 fn order(is_signed: bool, width: u32, a: &Scalar, b: &Scalar) -> Ordering {

@@ -19,6 +19,10 @@ const HINTS: [&str; 9] = [
     "fake.use",
 ];
 
+pub fn is_hint(name: &str) -> bool {
+    HINTS.iter().any(|hint| name.starts_with(hint))
+}
+
 fn not_modelled(name: &str) -> Stop {
     Stop::Unsupported(format!("`llvm.{name}` is not modelled"))
 }
@@ -45,17 +49,13 @@ impl Thread<'_, '_> {
             }
             ("lifetime.start" | "lifetime.end", [.., object]) => {
                 let last = &call.arguments[arguments.len() - 1].ty;
-                let address = super::pointer::generic_address(last, object.scalar())?;
-                if let Some(object) = self.frame.allocas.iter().find(|it| Some(it.start) == address).cloned() {
-                    self.end_lifetime(&object);
-                    if name == "lifetime.start" {
-                        self.memory.allocate(object);
-                    }
+                if let Some(address) = super::pointer::generic_address(last, object.scalar())? {
+                    self.mark_lifetime(address, name == "lifetime.start");
                 }
             }
             ("memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline", [_, source, length, ..]) => {
                 let length = self.decide(length.scalar())?.saturated(false, 64).word();
-                self.spend(length / 8)?;
+                self.spend_on_bytes(length)?;
                 if length > 0 {
                     let to = pointer(self, 0)?;
                     let bytes = match name.starts_with("memset") {
@@ -81,12 +81,14 @@ impl Thread<'_, '_> {
                 self.write(to, &next)?;
             }
             ("va_end", _) => {}
-            ("stacksave", _) => return Ok(Scalar::exact(self.frame.allocas.len() as u64).into()),
-            ("stackrestore", [kept]) => self.release_allocas(kept.scalar().bits.word() as usize),
+            ("stacksave", _) => return Ok(Scalar::exact(self.allocas.len() as u64).into()),
+            ("stackrestore", [kept]) => {
+                self.release_allocas((kept.scalar().bits.word() as usize).max(self.frame.first_alloca))
+            }
             ("masked.load" | "masked.gather" | "masked.store" | "masked.scatter", _) => {
                 return self.masked_access(name, call, arguments);
             }
-            _ if HINTS.iter().any(|hint| name.starts_with(hint)) => {
+            _ if is_hint(name) => {
                 return self.program.filled(ty, &|_| Scalar::exact(0));
             }
             _ => return self.scope().pure_intrinsic(name, instruction, call, arguments),
@@ -161,6 +163,7 @@ impl Scope<'_> {
                 | "annotation"
                 | "ptr.annotation"
                 | "ssa.copy"
+                | "threadlocal.address"
                 | "launder.invariant.group"
                 | "strip.invariant.group",
                 [value, ..],
@@ -186,6 +189,10 @@ impl Scope<'_> {
             ("frexp", [a]) => {
                 let (unit, width) = (self.unit(&first.ty, flags)?, ty.member(1).map_or(32, |it| layout.width(it)));
                 (0..2).map(|part| Value::of_lanes(lanes, |i| Ok(unit.split(width, a.lane(i))[part].clone()))).collect()
+            }
+            ("ldexp" | "powi", [a, exponent]) => {
+                let (unit, width) = (self.unit(&first.ty, flags)?, layout.width(&last.ty));
+                Value::of_lanes(lanes, |i| Ok(unit.scale(name == "powi", a.lane(i), exponent.lane(i), width)))
             }
             ("sincos" | "modf", [a]) => {
                 let unit = self.unit(&first.ty, flags)?;

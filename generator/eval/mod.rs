@@ -8,6 +8,8 @@ mod aliasing;
 mod bytes;
 mod call;
 mod constant;
+mod decode;
+mod endless;
 mod float;
 mod float_operations;
 mod instruction;
@@ -19,6 +21,7 @@ mod native;
 mod pointer;
 mod program;
 mod promises;
+mod quick;
 #[cfg(test)]
 pub mod tests;
 mod thread;

@@ -168,10 +168,10 @@ impl Thread<'_, '_> {
         }
         // The machine goes on past a branch on garbage, but it reports one on uncertain bits.
         bytes.iter_mut().for_each(|byte| byte.uncertain |= byte.undefined);
-        let (kept, stack_used) = (self.frame.allocas.len(), self.stack_used);
+        let (kept, stack_used) = (self.allocas.len(), self.stack_used);
         let address = self.allocate(bytes.len() as u64, 16)?;
         self.memory.write(address, &bytes)?;
-        self.enter(native.is_removable);
+        self.enter(native.is_removable)?;
         let argument: Vec<Byte> = (0..8).map(|index| Word::exact(address).byte(index)).collect();
         compiled.run_alone(ENTRY, &[argument], self.memory, self.world, &mut self.steps).map_err(Stop::from)?;
         self.memory.read(address, &mut bytes)?;
@@ -187,7 +187,9 @@ impl Thread<'_, '_> {
                 Some(_) if self.may_be_rewritten(instruction, call, arguments, (ty, &result)) => {
                     program.map_scalars(ty, &result, &Scalar::anything)
                 }
-                _ => result,
+                Some(_) => result,
+                // A register that inline PTX does not write holds some value, which is no `undef` to the optimiser.
+                None => program.map_scalars(ty, &result, &Scalar::frozen),
             }
         });
         let results: Value = results.collect();
@@ -206,7 +208,7 @@ impl Thread<'_, '_> {
         result: (&Type, &Value),
     ) -> bool {
         let latitude = self.frame.latitude.with(instruction.flags);
-        if latitude.flags.is_empty() && !latitude.may_flush {
+        if latitude.flags.is_empty() && !latitude.may_flush_any() {
             return false;
         }
         let has_flags = latitude.may_rewrite() || latitude.flags.has(ir::Flag::Contract);
@@ -214,7 +216,7 @@ impl Thread<'_, '_> {
             float_unit(ty, latitude).is_some_and(|unit| {
                 !value.all(&|lane| {
                     let number = unit.number(lane);
-                    let is_flushed = latitude.may_flush && number.is_subnormal();
+                    let is_flushed = latitude.may_flush_any() && number.is_subnormal();
                     !is_flushed && (!has_flags || (is_small_integer(number) && !number.is_zero()))
                 })
             })

@@ -1,9 +1,10 @@
 //! Address spaces and pointer arithmetic. Objects lie far apart, so an address stands for its pointer's provenance.
 
 use super::constant::Scope;
-use super::{Integer, Scalar, Stop, Value};
-use crate::ir::{Flag, Instruction, Operand, Type};
+use super::{Integer, Program, Scalar, Stop, Value};
+use crate::ir::{Body, CastOp, Flag, Instruction, LocalId, Op, Operand, Type};
 use crate::machine::Space;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The state space that a pointer type points into. `None` is the generic one.
 pub fn space_of(pointer: &Type) -> Result<Option<Space>, Stop> {
@@ -34,6 +35,35 @@ pub fn cast(from: &Type, to: &Type, width: u32, pointer: &Scalar) -> Result<Scal
         None => Scalar::POISON,
     };
     Ok(Scalar::computed(&[pointer], width, || cast))
+}
+
+/// The locals that are cast to a pointer which is then used as an address, each with that pointer's type.
+fn disguised_pointers(body: &Body) -> FxHashMap<LocalId, Type> {
+    let addresses = body.instructions().filter_map(|instruction| match &instruction.op {
+        Op::Load { address, .. }
+        | Op::Store { address, .. }
+        | Op::AtomicRmw { address, .. }
+        | Op::CmpXchg { address, .. }
+        | Op::GetElementPtr { base: address, .. } => address.local(),
+        _ => None,
+    });
+    let addresses = FxHashSet::from_iter(addresses);
+    let casts = body.instructions().filter_map(|instruction| match &instruction.op {
+        Op::Cast(CastOp::IntToPtr | CastOp::BitCast, bits) if bits.ty.bits().is_some() => {
+            addresses.contains(&instruction.result?).then_some((bits.local()?, instruction.ty.clone()))
+        }
+        _ => None,
+    });
+    casts.collect()
+}
+
+impl Program<'_> {
+    /// The pointer type that integers or bytes in that local stand for, if so. No made-up number is a valid address.
+    pub fn as_pointer(&self, function: usize, local: LocalId) -> Option<&Type> {
+        let body = self.body(function).ok()?;
+        let pointer = self.disguised_pointers[function].get_or_init(|| disguised_pointers(body)).get(&local)?;
+        (self.layout.store_size(pointer) == self.layout.store_size(&body.locals[local].ty)).then_some(pointer)
+    }
 }
 
 impl Scope<'_> {

@@ -1,12 +1,14 @@
 //! A module that is ready to run: its layout, its globals' addresses, and its compiled NVVM intrinsics.
 
 use super::Stop;
+use super::decode::DecodedBlock;
 use super::float_operations::Latitude;
 use super::layout::DataLayout;
 use super::native::{Compile, Natives};
 use crate::finding::Place;
-use crate::ir::{Body, Instruction, Module, Name};
+use crate::ir::{Body, Instruction, LocalId, Module, Name, Type};
 use rustc_hash::FxHashMap;
+use std::cell::{Cell, OnceCell};
 
 pub struct Program<'a> {
     pub module: &'a Module,
@@ -14,10 +16,11 @@ pub struct Program<'a> {
     pub(super) natives: Natives<'a>,
     /// By function.
     pub(super) latitudes: Vec<Latitude>,
+    /// By function: the locals that hold an address and are no pointers, each with the pointer type that it becomes.
+    pub(super) disguised_pointers: Vec<OnceCell<FxHashMap<LocalId, Type>>>,
 }
 
 /// Where things are, which the IR leaves open.
-#[derive(Default)]
 pub struct Placement {
     /// The generic addresses of variables and functions.
     pub addresses: FxHashMap<Name, u64>,
@@ -25,6 +28,10 @@ pub struct Placement {
     pub(super) functions: FxHashMap<u64, usize>,
     /// With 0, allocas are well aligned and ascend. Any other seed scatters them.
     pub(super) stack_seed: u64,
+    /// The blocks that have been reached, by function. Their constants hold these addresses.
+    pub(super) decoded: Vec<OnceCell<Box<[OnceCell<DecodedBlock>]>>>,
+    /// How many threads have run with it.
+    pub(super) threads: Cell<u64>,
 }
 
 /// An instruction, by its indices.
@@ -39,7 +46,8 @@ impl<'a> Program<'a> {
     pub fn new(module: &'a Module, compile: &'a Compile<'a>) -> Self {
         let layout = DataLayout::new(module.data_layout.as_deref().unwrap_or_default());
         let latitudes = module.functions.values().map(|function| Latitude::of_function(&function.attributes)).collect();
-        Self { module, layout, latitudes, natives: Natives::new(compile) }
+        let disguised_pointers = module.functions.keys().map(|_| OnceCell::new()).collect();
+        Self { module, layout, latitudes, disguised_pointers, natives: Natives::new(compile) }
     }
 
     pub fn body(&self, function: usize) -> Result<&'a Body, Stop> {
@@ -73,6 +81,7 @@ impl Placement {
     pub fn new(module: &Module, addresses: FxHashMap<Name, u64>, stack_seed: u64) -> Self {
         let functions =
             module.functions.keys().enumerate().filter_map(|(index, name)| Some((*addresses.get(name)?, index)));
-        Self { functions: functions.collect(), addresses, stack_seed }
+        let decoded = module.functions.keys().map(|_| OnceCell::new()).collect();
+        Self { functions: functions.collect(), addresses, stack_seed, decoded, threads: Cell::new(0) }
     }
 }

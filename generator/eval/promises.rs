@@ -93,15 +93,27 @@ impl Promises {
         promises
     }
 
-    fn allow(&self, ty: &Type, value: &Scalar) -> bool {
-        let bits = &value.bits;
+    /// Whether a value that is neither poison nor `undef` can break them.
+    pub(super) fn limits_bits(&self) -> bool {
+        !self.ranges.is_empty() || self.is_nonnull || self.align.is_some() || !self.is_about_bits_alone()
+    }
+
+    /// Whether [`Self::allow_bits`] checks them all.
+    pub(super) fn is_about_bits_alone(&self) -> bool {
+        self.excluded_classes == 0 && self.readable.is_none()
+    }
+
+    pub(super) fn allow_bits(&self, bits: &Integer) -> bool {
         let contains =
             |(low, high): &Range| if low < high { low <= bits && bits < high } else { low <= bits || bits < high };
-        let class = || float_unit(ty, Default::default()).map_or(0, |unit| unit.number(value).class());
         (self.ranges.is_empty() || self.ranges.iter().any(contains))
             && !(self.is_nonnull && bits.is_zero())
             && self.align.is_none_or(|align| bits.word().is_multiple_of(align))
-            && (self.excluded_classes == 0 || self.excluded_classes & class() == 0)
+    }
+
+    fn allow(&self, ty: &Type, value: &Scalar) -> bool {
+        let class = || float_unit(ty, Default::default()).map_or(0, |unit| unit.number(value).class());
+        self.allow_bits(&value.bits) && (self.excluded_classes == 0 || self.excluded_classes & class() == 0)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::*;
 use crate::ir::{Module, Type};
 use crate::machine::{Access, Environment, Memory, Opacity, Word};
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use std::rc::Rc;
 
 struct Closed;
@@ -38,7 +38,7 @@ impl World for Closed {
 
 /// Runs a function with no parameters, in a module with no variables.
 pub fn run(program: &Program, function: usize) -> Result<Value, Stop> {
-    let placement = Placement::default();
+    let placement = Placement::new(program.module, Default::default(), 0);
     let mut memory = Memory::new(Rc::default(), 1 << 20, Rc::new(|_| 0));
     Thread::new(program, &placement, &mut memory, &mut Closed, 100_000).run(function, Vec::new())
 }
@@ -58,12 +58,15 @@ pub fn shown(value: &Value) -> String {
 }
 
 /// `body` computes `%r`. `others` are further functions.
-fn check_with(attributes: &str, others: &str, ty: &str, body: &str, expected: &str) {
+fn evaluate(attributes: &str, others: &str, ty: &str, body: &str) -> String {
     let text =
         format!("define {ty} @f() {attributes} {{\nentry:\n{}\nret {ty} %r\n}}\n{others}", body.replace("; ", "\n"));
-    let found = run(&Program::new(&Module::parse(&text).unwrap(), &|_| None), 0)
-        .map_or_else(|stop| format!("{stop:?}"), |value| shown(&value));
-    assert_eq!(found, expected, "{body}");
+    run(&Program::new(&Module::parse(&text).unwrap(), &|_| None), 0)
+        .map_or_else(|stop| format!("{stop:?}"), |value| shown(&value))
+}
+
+fn check_with(attributes: &str, others: &str, ty: &str, body: &str, expected: &str) {
+    assert_eq!(evaluate(attributes, others, ty, body), expected, "{body}");
 }
 
 fn check(ty: &str, body: &str, expected: &str) {
@@ -92,6 +95,63 @@ fn flags_give_poison_just_where_they_are_broken() {
     ] {
         check("i8", &format!("%r = {operation}"), expected);
     }
+}
+
+/// A vector of one lane takes the general path.
+#[test]
+fn the_fast_path_agrees_with_the_general_one() {
+    let binary = "add,add nsw,add nuw,sub nsw,sub nuw,mul nsw,mul nuw,shl nsw,shl nuw,lshr exact,ashr,ashr exact,or disjoint,\
+                  udiv exact,sdiv,sdiv exact,urem,srem,icmp slt,icmp samesign ult";
+    let agree = |instruction: &dyn Fn(&dyn Fn(&str) -> String, &dyn Fn(&str, &str) -> String) -> (String, String)| {
+        let scalar = instruction(&str::to_owned, &|_, value| value.to_owned());
+        let vector = instruction(&|ty| format!("<1 x {ty}>"), &|ty, value| format!("<{ty} {value}>"));
+        let general = evaluate("", "", &vector.0, &format!("%r = {}", vector.1));
+        check(&scalar.0, &format!("%r = {}", scalar.1), &general);
+    };
+    for width in [1u32, 5, 32, 64] {
+        let (ty, top) = (format!("i{width}"), 1i128 << (width - 1));
+        let values = [0, 1, 2, 4, -1, -2, top - 1, -top].into_iter().filter(|it| (-top..top).contains(it));
+        let values = values.map(|value| value.to_string()).collect_vec();
+        for (op, a, b) in iproduct!(binary.split(','), &values, &values) {
+            let result = if op.starts_with("icmp") { "i1" } else { &ty };
+            agree(&|shape, value| (shape(result), format!("{op} {} {}, {}", shape(&ty), value(&ty, a), value(&ty, b))));
+        }
+        let casts = [("trunc nuw", "i1"), ("trunc nsw", "i2"), ("sext", "i64"), ("zext nneg", "i64")];
+        for ((op, to), a) in iproduct!(casts, &values).filter(|_| matches!(width, 5 | 32)) {
+            agree(&|shape, value| (shape(to), format!("{op} {} {} to {}", shape(&ty), value(&ty, a), shape(to))));
+        }
+    }
+    let floats =
+        ["0.0", "-0.0", "3.0", "0x36A0000000000000", "0x3FD5555560000000", "0x47EFFFFFE0000000", "0x7FF0000000000000"];
+    for (op, ty, a, b) in
+        iproduct!(["fadd", "fsub", "fmul", "fmul contract", "fdiv"], ["float", "double"], floats, floats)
+    {
+        agree(&|shape, value| (shape(ty), format!("{op} {} {}, {}", shape(ty), value(ty, a), value(ty, b))));
+    }
+}
+
+#[test]
+fn an_exponent_is_signed_at_its_own_width() {
+    for (ty, exponent, expected) in
+        [("i8", "-1", "3f800000"), ("i16", "-1", "3f800000"), ("i64", "4294967296", "7f800000")]
+    {
+        let declared = format!("declare float @llvm.ldexp.f32.{ty}(float, {ty})");
+        check_with(
+            "",
+            &declared,
+            "float",
+            &format!("%r = call float @llvm.ldexp.f32.{ty}(float 2.0, {ty} {exponent})"),
+            expected,
+        );
+    }
+}
+
+#[test]
+fn bytes_are_read_as_integers_and_cast_to_pointers() {
+    let body = "%p = alloca i32, align 16; store i32 7, ptr %p; %q = getelementptr i8, ptr %p, i64 3; \
+                %b = bitcast ptr %q to <8 x b8>; %w = bitcast <8 x b8> %b to b64; %s = bitcast b64 %w to ptr; \
+                %m = call ptr @llvm.ptrmask.p0.i64(ptr %s, i64 -16); %r = load b32, ptr %m";
+    check_with("", "declare ptr @llvm.ptrmask.p0.i64(ptr, i64)", "b32", body, "7");
 }
 
 #[test]
@@ -129,7 +189,10 @@ fn undefined_behaviour_ends_the_run() {
 
 #[test]
 fn endless_loops_recursion_and_huge_values_run_out_of_budget() {
-    check("i8", "br label %a; a:; br i1 true, label %a, label %b; b:; %r = add i8 0, 0", "OverBudget");
+    check("i8", "br label %a; a:; br i1 true, label %a, label %b; b:; %r = add i8 0, 0", "Endless");
+    let counting =
+        "br label %a; a:; %n = phi i32 [0, %entry], [%r, %a]; %r = add i32 %n, 1; br i1 true, label %a, label %b; b:";
+    check("i32", counting, "OverBudget");
     check("i8", "%r = call i8 @f()", "OverBudget");
     check("i8", "%p = alloca i8, i64 -1; %r = add i8 0, 0", "OverBudget");
     check("i8", "%r = extractvalue [4000000000 x i8] zeroinitializer, 0", "OverBudget");

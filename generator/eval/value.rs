@@ -4,7 +4,7 @@ use super::Integer;
 use std::rc::Rc;
 
 /// An integer, a float's bits, or an address in its pointer's own space.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Scalar {
     /// Zero-extended. It is always one of the possible values, so evaluation can go on.
     pub bits: Integer,
@@ -12,20 +12,20 @@ pub struct Scalar {
 }
 
 /// The masks mean what they do in a [`Word`](crate::machine::Word), and never overlap.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Quality {
     Exact,
     Masked(Rc<Masks>),
     Poison,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Masks {
     undefined: Integer,
     uncertain: Integer,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Scalar(Scalar),
     /// A vector, an array or a struct. `void` has no members.
@@ -125,6 +125,24 @@ impl Scalar {
 impl Value {
     pub fn void() -> Self {
         Self::Members(Rc::default())
+    }
+
+    /// The lowest 64 bits of a scalar that has only one right value.
+    #[inline(always)]
+    pub(super) fn exact_word(&self) -> Option<u64> {
+        match self {
+            Self::Scalar(Scalar { bits: Integer::Small(bits), quality: Quality::Exact }) => Some(*bits as u64),
+            _ => None,
+        }
+    }
+
+    /// Becomes an exact scalar, in place where there is nothing to drop.
+    #[inline(always)]
+    pub(super) fn set_word(&mut self, word: u64) {
+        match self {
+            Self::Scalar(Scalar { bits: Integer::Small(bits), quality: Quality::Exact }) => *bits = word.into(),
+            _ => *self = Scalar::exact(word).into(),
+        }
     }
 
     /// A vector's lanes, or a scalar as its only lane.

@@ -28,6 +28,10 @@ impl World for Alone<'_> {
         self.environment.fence();
     }
 
+    fn shows_lost_nans(&self) -> bool {
+        self.environment.shows_lost_nans()
+    }
+
     fn relies_on(&mut self, word: Word) -> Result<(), Stop> {
         if word.uncertain != 0 {
             self.environment.guessed();

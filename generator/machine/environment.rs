@@ -40,6 +40,11 @@ pub trait Environment {
         0
     }
 
+    /// Whether `abs` and `neg` of a NaN give other bits with no mark, so that code which relies on those bits shows.
+    fn shows_lost_nans(&self) -> bool {
+        false
+    }
+
     /// Tells of an access that the machine has made itself, at a generic address.
     fn access(&mut self, access: Access, address: u64, size: usize);
 

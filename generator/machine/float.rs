@@ -232,6 +232,16 @@ impl FloatOp {
         }
     }
 
+    /// The result of `abs` or `neg`, with no mark on a NaN that has lost its bits. The ISA leaves open which NaN it is: a
+    /// double passes through unchanged, and the others become the canonical one.
+    pub fn with_lost_nans(&self, input: Word, result: Word) -> Word {
+        self.ty.pack(|index| match (self.ty.lane(input, index), self.format) {
+            (input, format) if !format.is_nan(input.bits & !input.unknown()) => self.ty.lane(result, index),
+            (input, Format::F64) => input,
+            (_, format) => Word::exact(format.nan().bits),
+        })
+    }
+
     fn extreme(&self, a: u64, b: u64) -> Word {
         let format = self.format;
         let sign = if self.xors_signs { (a ^ b) & format.sign() } else { 0 };
@@ -272,6 +282,7 @@ impl FloatOp {
         let result = self.finish(format.round(value, NEAREST) & kept);
         let is_pinned = match self.kind {
             FloatKind::Div => x.is_nan() || y.is_nan(),
+            FloatKind::Ex2 if self.flushes && 2.0 * value < format.to_f64(format.fraction()) => true,
             _ => x == 0.0 || !x.is_finite() || value.is_nan(),
         };
         if is_pinned { result } else { Word { uncertain: kept, ..result } }

@@ -2,6 +2,7 @@
 
 use super::value::{Byte, Word};
 use rustc_hash::FxHashMap;
+use std::cell::Cell;
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
@@ -74,9 +75,22 @@ impl Objects {
         self.0.insert(self.0.partition_point(|other| other.start < object.start), object);
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Object> {
+        self.0.iter()
+    }
+
     /// The object that the address is in, or just past.
     pub fn around(&self, address: u64) -> Option<&Object> {
-        self.0[..self.0.partition_point(|object| object.start <= address)].last().filter(|it| address <= it.end())
+        self.position(address).map(|index| &self.0[index])
+    }
+
+    #[inline]
+    fn position(&self, address: u64) -> Option<usize> {
+        if address < self.0.first()?.start {
+            return None;
+        }
+        let index = self.0.partition_point(|object| object.start <= address) - 1;
+        (address <= self.0[index].end()).then_some(index)
     }
 }
 
@@ -110,6 +124,8 @@ struct Line {
 pub struct Memory {
     /// A module's variables, which all runs share.
     variables: Rc<Objects>,
+    /// For each of those, whether it has been [read](Self::read).
+    are_read: Box<[Cell<bool>]>,
     allocated: Objects,
     lines: FxHashMap<u64, Box<Line>>,
     line_limit: usize,
@@ -120,7 +136,8 @@ pub struct Memory {
 impl Memory {
     pub fn new(variables: Rc<Objects>, byte_limit: u64, input: Rc<dyn Fn(u64) -> u64>) -> Self {
         let (allocated, lines) = Default::default();
-        Self { variables, allocated, lines, line_limit: (byte_limit / LINE) as usize, input }
+        let are_read = vec![Cell::new(false); variables.0.len()].into();
+        Self { variables, are_read, allocated, lines, line_limit: (byte_limit / LINE) as usize, input }
     }
 
     pub fn allocate(&mut self, object: Object) {
@@ -151,11 +168,22 @@ impl Memory {
     }
 
     fn holder(&self, address: u64, size: usize) -> Result<&Object, AccessError> {
-        self.object(address).filter(|object| size as u64 <= object.end() - address).ok_or(AccessError::OutOfBounds)
+        holding(self.object(address), address, size)
     }
 
     pub fn read(&self, address: u64, bytes: &mut [Byte]) -> Result<(), AccessError> {
-        let object = self.holder(address, bytes.len())?;
+        let variable = || {
+            let index = self.variables.position(address)?;
+            self.are_read[index].set(true);
+            Some(&self.variables.0[index])
+        };
+        let object = holding(self.allocated.around(address).or_else(variable), address, bytes.len())?;
+        self.copy_out(object, address, bytes);
+        Ok(())
+    }
+
+    #[inline]
+    fn copy_out(&self, object: &Object, address: u64, bytes: &mut [Byte]) {
         let mut done = 0;
         for (number, offset, length) in pieces(address, bytes.len() as u64) {
             let (line, piece) = (self.lines.get(&number), &mut bytes[done..done + length]);
@@ -171,7 +199,6 @@ impl Memory {
             }
             done += length;
         }
-        Ok(())
     }
 
     fn initial(&self, object: &Object, address: u64, bytes: &mut [Byte]) {
@@ -230,15 +257,72 @@ impl Memory {
         })
     }
 
-    /// Reads one to eight bytes.
+    /// Looks at one to eight bytes, which does not count as a read.
     pub fn load(&self, address: u64, size: usize) -> Result<Word, AccessError> {
         let mut bytes = [Byte::default(); 8];
-        self.read(address, &mut bytes[..size]).map(|()| Word::from_bytes(&bytes[..size]))
+        self.copy_out(self.holder(address, size)?, address, &mut bytes[..size]);
+        Ok(Word::from_bytes(&bytes[..size]))
     }
 
+    /// The fast path of [`Self::load`], for exact bytes that need not be made up.
+    #[inline]
+    pub fn load_settled(&self, address: u64, size: usize) -> Option<u64> {
+        let offset = (address % LINE) as usize;
+        let bytes = match self.lines.get(&(address / LINE)) {
+            _ if offset + size > LINE as usize => return None,
+            // Only bytes within a live object are present.
+            Some(line) if line.present & byte_mask(offset, size) != 0 => {
+                (!line.present & byte_mask(offset, size) == 0).then(|| &line.bytes[offset..offset + size])?
+            }
+            _ => {
+                let Object { start, fill: Fill::Data(data), .. } = self.holder(address, size).ok()? else {
+                    return None;
+                };
+                let rest = data.get((address - start) as usize..).unwrap_or_default();
+                &rest[..size.min(rest.len())]
+            }
+        };
+        let word = Word::from_bytes(bytes);
+        word.is_exact().then_some(word.bits)
+    }
+
+    /// Whether any byte of the variable at that address has been read.
+    pub fn has_read_variable(&self, address: u64) -> bool {
+        self.variables.position(address).is_some_and(|index| self.are_read[index].get())
+    }
+
+    /// Whether the same bytes are set in both, to the same values.
+    pub fn holds_the_same_as(&self, other: &Self) -> bool {
+        let is_in = |part: &Self, whole: &Self| {
+            part.lines.iter().filter(|(_, line)| line.present != 0).all(|(number, line)| {
+                whole.lines.get(number).is_some_and(|twin| {
+                    let mut present = (0..LINE as usize).filter(|index| line.present >> index & 1 == 1);
+                    line.present == twin.present && present.all(|index| line.bytes[index] == twin.bytes[index])
+                })
+            })
+        };
+        is_in(self, other) && is_in(other, self)
+    }
+
+    #[inline]
     pub fn store(&mut self, address: u64, size: usize, word: Word) -> Result<(), AccessError> {
+        let offset = (address % LINE) as usize;
+        // What has been written before needs no checks.
+        if offset + size <= LINE as usize
+            && self.lines.len() <= self.line_limit
+            && let Some(line) = self.lines.get_mut(&(address / LINE))
+            && !line.written & byte_mask(offset, size) == 0
+        {
+            word.to_bytes(&mut line.bytes[offset..offset + size]);
+            return Ok(());
+        }
         self.write(address, &std::array::from_fn::<_, 8, _>(|index| word.byte(index))[..size])
     }
+}
+
+/// The object, if there is one and the access ends within it.
+fn holding(object: Option<&Object>, address: u64, size: usize) -> Result<&Object, AccessError> {
+    object.filter(|object| size as u64 <= object.end() - address).ok_or(AccessError::OutOfBounds)
 }
 
 /// Cuts a range at the ends of lines: each line's number, with the offset and length in it.

@@ -213,6 +213,20 @@ impl Program {
         &self.variables
     }
 
+    /// The names of the kernels that it defines.
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        let is_kernel = |it: &&Function| it.source.is_some() && it.signature.as_ref().is_some_and(|it| it.is_kernel);
+        self.functions.iter().filter(is_kernel).map(|function| function.name.as_str())
+    }
+
+    /// Whether any load or atomic has the variable's name as its address.
+    pub fn loads_by_name(&self, variable: &str) -> bool {
+        self.text.match_indices(&format!("[{variable}")).any(|(at, found)| {
+            let line = self.text[..at].rsplit('\n').next().unwrap_or_default();
+            self.text[at + found.len()..].starts_with([']', '+']) && (line.contains("ld.") || line.contains("atom."))
+        })
+    }
+
     pub fn signature(&self, function: &str) -> Option<&Signature> {
         self.functions[self.function_named(function)?].signature.as_ref()
     }

@@ -2,7 +2,7 @@
 
 use super::code::{Call, Code, Instruction, Op, Operand};
 use super::environment::Access;
-use super::float::Products;
+use super::float::{FloatKind, Products};
 use super::integer::add_with_carry;
 use super::memory::{Memory, Space};
 use super::program::Program;
@@ -35,6 +35,11 @@ pub trait World {
 
     /// A guard, a branch or an address has unknown bits.
     fn relies_on(&mut self, word: Word) -> Result<(), Stop>;
+
+    /// See [`Environment::shows_lost_nans`](super::Environment::shows_lost_nans).
+    fn shows_lost_nans(&self) -> bool {
+        false
+    }
 }
 
 /// Why a thread hands control back. It goes on after the instruction.
@@ -184,7 +189,10 @@ impl<'p> Thread<'p> {
                 match op.apply_plain(&inputs) {
                     Some(result) => self.write(outputs[0], result),
                     None => {
-                        let result = op.apply(inputs, &mut self.products);
+                        let mut result = op.apply(inputs, &mut self.products);
+                        if matches!(op.kind, FloatKind::Abs | FloatKind::Neg) && world.shows_lost_nans() {
+                            result = op.with_lost_nans(inputs[0], result);
+                        }
                         self.write(outputs[0], result);
                     }
                 }

@@ -1,13 +1,13 @@
-//! Chooses the functions to run, and gives each a budget of steps, so that their sum grows linearly with the module.
+//! Gives each function a budget of steps. Their sum grows linearly with the module, apart from a reserve of fixed size
+//! for long runs.
 
 use super::geometry::LaunchBounds;
 use super::run::{Entry, Pair};
-use super::search::{Blocks, Search};
-use super::variables::{is_exported, ptx_name};
-use super::{Coverage, Effort, FunctionCoverage, Miscompilation, Validation, calls};
-use crate::ir::{Function, Linkage};
+use super::search::{Allowance, Blocks, Search};
+use super::{Coverage, Effort, FunctionCoverage, Miscompilation, Validation, calls, entries};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 /// Shared among all its functions.
 const STEPS_PER_MODULE: u64 = 16_000;
@@ -17,71 +17,150 @@ const STEPS_PER_MODULE: u64 = 16_000;
 const KERNEL_STEPS: (u64, u64) = (3_000, 64);
 const FUNCTION_STEPS: (u64, u64) = (1_000, 24);
 
-/// What came of some of a module's functions.
-pub struct Searched {
-    /// Each with its position among all the kernels and exported functions.
-    results: Vec<(usize, FunctionCoverage, Option<Miscompilation>)>,
+/// Shared among a module's functions, each of which uses its share only while it has unreached blocks.
+const SPARE_STEPS: u64 = 1_000_000;
+
+/// For the long runs of one function, and for those of a whole module.
+const LONG_RUN: u64 = 50_000_000;
+const RESERVE: u64 = 2 * LONG_RUN;
+
+/// Shared among the functions that need long runs, for more inputs of that length.
+const REPEAT_STEPS: u64 = 4_000_000;
+
+/// What came of one function.
+struct Outcome {
+    coverage: FunctionCoverage,
+    found: Option<Miscompilation>,
     reached: Blocks,
-    /// In all of those, and in all that they call.
+    wants_long_run: bool,
+}
+
+/// What came of some of a module's functions.
+#[derive(Default)]
+pub struct Searched {
+    /// By the function's index.
+    outcomes: BTreeMap<usize, Outcome>,
+    unmatched: Vec<FunctionCoverage>,
+    /// In all the kernels and exported functions, and in all that they call.
     blocks: usize,
 }
 
-fn is_entry(pair: Pair, function: &Function) -> bool {
-    // The optimiser drops an inline function that nothing calls any more.
-    let is_optional = matches!(function.linkage, Linkage::Linkonce | Linkage::LinkonceOdr);
-    function.body.is_some()
-        && match pair.compiled.signature(&ptx_name(&function.name)) {
-            Some(signature) => signature.is_kernel || is_exported(function.linkage),
-            None => is_exported(function.linkage) && !is_optional,
-        }
+/// What the searches of one module's functions share.
+pub struct Plan<'a> {
+    pair: Pair<'a>,
+    effort: Effort<'a>,
+    entries: Vec<usize>,
+    blocks: usize,
+    instructions_in_callees: u64,
+    annotated: FxHashMap<&'a str, LaunchBounds>,
+    constructors: Vec<usize>,
 }
 
-/// `is_wanted` is given each function's position and name.
-pub fn search_entries(pair: Pair, effort: Effort, is_wanted: &dyn Fn(usize, &str) -> bool) -> Searched {
-    let (program, module) = (pair.reference, pair.reference.module);
-    let entries = module.functions.values().positions(|function| is_entry(pair, function)).collect_vec();
-    let reachable = calls::walk(program, entries.iter().copied(), |_, _| true);
-    let size = |index: &usize| program.body(*index).map_or(0, |body| body.instructions().count() as u64);
-    let blocks = |index: &usize| program.body(*index).map_or(0, |body| body.blocks.len());
-    let in_callees = reachable.iter().map(size).sum::<u64>() - entries.iter().map(size).sum::<u64>();
-    let budget = |entry: &Entry| {
-        let (per_function, per_instruction) = if entry.signature.is_kernel { KERNEL_STEPS } else { FUNCTION_STEPS };
-        let share = (STEPS_PER_MODULE + in_callees * per_instruction) / entries.len() as u64;
-        (share + per_function + size(&entry.index) * per_instruction).saturating_mul(effort.depth.into())
-    };
+fn instruction_count(pair: Pair, function: usize) -> u64 {
+    pair.reference.body(function).map_or(0, |body| body.instructions().count() as u64)
+}
 
-    let (annotated, constructors) = (LaunchBounds::annotated(module), calls::constructors(module));
-    let failed_rounds: FxHashMap<&str, usize> = effort.earlier.iter().map(|it| (&*it.global, it.round)).collect();
-    let mut searched =
-        Searched { results: Vec::new(), reached: Blocks::default(), blocks: reachable.iter().map(blocks).sum() };
-    for (position, index) in entries.iter().enumerate() {
-        let name = &*module.functions[*index].name;
-        if !is_wanted(position, name) {
-            continue;
+fn block_count(pair: Pair, function: usize) -> usize {
+    pair.reference.body(function).map_or(0, |body| body.blocks.len())
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(pair: Pair<'a>, effort: Effort<'a>) -> Self {
+        let (module, entries) = (pair.reference.module, entries::all(pair));
+        let constructors = calls::constructors(module);
+        let reachable = calls::walk(pair.reference, entries.iter().chain(&constructors).copied(), |_, _| true);
+        let size = |functions: &[usize]| functions.iter().map(|index| instruction_count(pair, *index)).sum::<u64>();
+        Self {
+            pair,
+            effort,
+            blocks: reachable.iter().map(|index| block_count(pair, *index)).sum(),
+            instructions_in_callees: size(&reachable) - size(&entries),
+            entries,
+            annotated: LaunchBounds::annotated(module),
+            constructors,
         }
-        let blank = FunctionCoverage { name: name.to_owned(), blocks: blocks(index), ..Default::default() };
-        let (coverage, found) =
-            match Entry::new(pair, *index, annotated.get(name).copied().unwrap_or_default(), &constructors) {
-                Err(reason) => (FunctionCoverage { inconclusive: Some(reason), ..blank }, None),
-                Ok(entry) => {
-                    let mut search = Search::new(&entry, budget(&entry));
-                    let found = search.run(failed_rounds.get(name).copied());
-                    searched.reached.extend(&search.compared_blocks);
-                    (search.coverage(blank), found)
-                }
-            };
-        searched.results.push((position, coverage, found));
     }
-    searched
+
+    fn deepened(&self, steps: u64) -> u64 {
+        steps.saturating_mul(self.effort.depth.into())
+    }
+
+    /// Also returns what is left of the reserve.
+    fn search(&self, index: usize, reserve: u64, repeats: u64) -> (Outcome, u64) {
+        let (name, count) = (&*self.pair.reference.module.functions[index].name, self.entries.len() as u64);
+        let blank =
+            FunctionCoverage { name: name.to_owned(), blocks: block_count(self.pair, index), ..Default::default() };
+        let bounds = self.annotated.get(name).copied().unwrap_or_default();
+        let entry = match Entry::new(self.pair, index, bounds, &self.constructors) {
+            Ok(entry) => entry,
+            Err(reason) => {
+                let coverage = FunctionCoverage { inconclusive: Some(reason), ..blank };
+                return (Outcome { coverage, found: None, reached: Blocks::default(), wants_long_run: false }, reserve);
+            }
+        };
+        let (per_function, per_instruction) = if entry.signature.is_kernel { KERNEL_STEPS } else { FUNCTION_STEPS };
+        let share = (STEPS_PER_MODULE + self.instructions_in_callees * per_instruction) / count;
+        let steps = self.deepened(share + per_function + instruction_count(self.pair, index) * per_instruction);
+        // With the same reserve it meets the same inputs as when it failed.
+        let failure = self.effort.earlier.iter().find(|failure| failure.global == name);
+        let (reserve, repeats) = failure.map_or((reserve, repeats), |it| (it.reserve, self.deepened(REPEAT_STEPS)));
+        let spare = self.deepened(SPARE_STEPS) / count;
+        let mut search = Search::new(&entry, Allowance { steps, spare, reserve, repeats });
+        let found = search.run(failure.map(|it| it.round)).map(|found| Miscompilation { reserve, ..found });
+        let is_open = found.is_none() && failure.is_none();
+        let (coverage, wants_long_run) = (search.coverage(blank), is_open && search.wants_long_run());
+        (Outcome { coverage, found, reached: search.compared_blocks, wants_long_run }, search.left.reserve)
+    }
+
+    /// With no long runs. `is_wanted` is given each function's position and name.
+    pub fn search_briefly(&self, is_wanted: &dyn Fn(usize, &str) -> bool) -> Searched {
+        let functions = &self.pair.reference.module.functions;
+        let wanted = self.entries.iter().zip(0..).filter(|(index, at)| is_wanted(*at, &functions[**index].name));
+        Searched {
+            outcomes: wanted.map(|(index, _)| (*index, self.search(*index, 0, 0).0)).collect(),
+            unmatched: entries::unmatched(self.pair, &self.entries),
+            blocks: self.blocks,
+        }
+    }
+
+    /// Searches again those that need long runs, kernels first. Half of the reserve is shared out evenly, so that one
+    /// that never ends cannot starve the rest.
+    pub fn search_at_length(&self, searched: &mut Searched) {
+        let is_kernel = |index: usize| self.pair.signature(index).is_some_and(|(_, signature)| signature.is_kernel);
+        let needy = searched.outcomes.iter_mut().filter(|(_, outcome)| outcome.wants_long_run);
+        let needy = needy.sorted_by_key(|(index, _)| !is_kernel(**index));
+        let (count, mut left) = (needy.len() as u64, self.deepened(RESERVE));
+        let (share, repeats) = (left / 2 / count, self.deepened(REPEAT_STEPS) / count);
+        for ((index, outcome), later) in needy.zip((0..count).rev()) {
+            let reserve = (left - share * later).min(self.deepened(LONG_RUN));
+            let (mut again, unused) = self.search(*index, reserve, repeats);
+            left -= reserve.saturating_sub(unused);
+            // A long run that does not end may leave no steps for the short ones that were compared before.
+            if again.found.is_some() || again.reached.len() >= outcome.reached.len() {
+                std::mem::swap(outcome, &mut again);
+            }
+        }
+    }
 }
 
-pub fn merged(parts: Vec<Searched>) -> Validation {
-    let blocks = parts.first().map_or(0, |part| part.blocks);
-    let blocks_reached = parts.iter().flat_map(|part| &part.reached).unique().count();
-    let results = parts.into_iter().flat_map(|part| part.results).sorted_by_key(|(position, ..)| *position);
-    let (functions, found): (_, Vec<_>) = results.map(|(_, coverage, found)| (coverage, found)).unzip();
-    Validation {
-        miscompilations: found.into_iter().flatten().collect(),
-        coverage: Coverage { functions, blocks, blocks_reached },
+impl Searched {
+    pub fn merged(mut self, other: Self) -> Self {
+        self.outcomes.extend(other.outcomes);
+        Self { outcomes: self.outcomes, ..other }
+    }
+
+    pub fn wants_long_runs(&self) -> bool {
+        self.outcomes.values().any(|outcome| outcome.wants_long_run)
+    }
+
+    pub fn into_validation(self) -> Validation {
+        let blocks_reached = self.outcomes.values().flat_map(|outcome| &outcome.reached).unique().count();
+        let (mut functions, found): (Vec<_>, Vec<_>) =
+            self.outcomes.into_values().map(|it| (it.coverage, it.found)).unzip();
+        functions.extend(self.unmatched);
+        Validation {
+            miscompilations: found.into_iter().flatten().collect(),
+            coverage: Coverage { functions, blocks: self.blocks, blocks_reached },
+        }
     }
 }

@@ -5,7 +5,8 @@ use crate::eval::{Integer, Number, Program};
 use crate::ir::{Module, Op, Operand, Type, Value};
 use indexmap::IndexSet;
 
-fn visit<'a>(operand: &'a Operand, visitor: &mut impl FnMut(&'a Operand)) {
+/// Visits an operand and all its parts.
+pub fn visit<'a>(operand: &'a Operand, visitor: &mut impl FnMut(&'a Operand)) {
     visitor(operand);
     match &operand.value {
         Value::Aggregate(members) => members.iter().for_each(|member| visit(member, visitor)),
@@ -53,6 +54,10 @@ pub fn constants(program: &Program, function: usize, mut limit: u64) -> Constant
         match (&operand.value, &operand.ty) {
             _ if matches!(op, Op::GetElementPtr { .. } | Op::Alloca { .. } | Op::Unreachable) => {}
             (Value::Int(bits), Type::Int(width)) => drop(integers.insert(Integer::from(*bits).signed(*width))),
+            // These give subnormal results, in `bfloat` and in `half`.
+            (Value::Global(name), _) if name.starts_with("llvm.exp2.") => {
+                floats.extend([-130f64, -20.0].map(f64::to_bits))
+            }
             (Value::Float(bits), Type::Float(format)) if format.bits() <= 64 => {
                 floats.insert(Number { format: *format, bits: *bits as u64 }.value().to_bits());
             }

@@ -2,14 +2,19 @@
 
 use super::events::Event;
 use super::input::Input;
-use super::regions;
 use super::run::{Actual, Entry, Expected};
+use super::{prologue, regions};
 use crate::eval::Stop;
 use crate::machine::{self, Byte, Memory};
+use rustc_hash::FxHashMap;
 
 /// The PTX may take this many steps for each of the IR's, since a division or a copy can become a loop.
 const PTX_STEPS_PER_STEP: u64 = 200;
 const LEAST_PTX_STEPS: u64 = 20_000;
+
+/// Beyond so many of the IR's steps it may take fewer for each, so that an endless loop ends within seconds.
+const SHORT_RUN: u64 = 100_000;
+const PTX_STEPS_PER_LATER_STEP: u64 = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Difference {
@@ -52,11 +57,18 @@ impl Entry<'_> {
         let (mut steps, mut ptx_steps) = (expected.steps, 0);
         let discarded = |reason: &str| Verdict::Discarded(reason.to_owned());
         let verdict = match &expected.end {
-            Err(Stop::Undefined(cause)) => discarded(&format!("the IR reaches undefined behaviour: {cause}")),
+            Err(Stop::Undefined(cause)) => match &self.pair.variables.first_layout().missing {
+                Some(name) => discarded(&format!("the evaluator cannot hold the initial value of `{name}`")),
+                None => discarded(&format!("the IR reaches undefined behaviour: {cause}")),
+            },
             Err(Stop::Unsupported(why)) => discarded(why),
             Err(Stop::OverBudget) => discarded("it takes more steps or memory than the budget allows"),
+            Err(Stop::Endless) => discarded("it never ends while one thread runs alone"),
             _ => {
-                let actual = self.run_ptx(input, &expected, LEAST_PTX_STEPS + expected.steps * PTX_STEPS_PER_STEP);
+                let later = steps.saturating_sub(SHORT_RUN);
+                let allowed = LEAST_PTX_STEPS + (steps - later) * PTX_STEPS_PER_STEP + later * PTX_STEPS_PER_LATER_STEP;
+                let for_prologue = prologue::most_steps(self.pair.variables);
+                let actual = self.run_ptx(input, &expected, allowed + for_prologue);
                 ptx_steps = actual.steps;
                 let differences = self.differences(&expected, &actual);
                 match &actual.end {
@@ -66,10 +78,7 @@ impl Entry<'_> {
                     _ if expected.trace.has_guessed || actual.has_guessed => {
                         discarded("its path depends on a result that the IR leaves open")
                     }
-                    _ => {
-                        expected = self.run_ir(input, self.pair.variables.first_layout(), limit, true);
-                        self.confirm(input, &expected, actual, differences, &mut steps)
-                    }
+                    _ => self.confirm(input, &mut expected, actual, differences, &mut steps),
                 }
             }
         };
@@ -99,25 +108,27 @@ impl Entry<'_> {
         };
         let mut addresses = Vec::from_iter(expected.memory.written().chain(only_actual).filter(is_wrong));
         addresses.sort_unstable();
+        let mut is_shown = FxHashMap::default();
+        addresses.retain(|address| {
+            let Some((variable, offset)) = self.pair.variables.at(*address) else { return true };
+            let start = address - offset;
+            *is_shown.entry(start).or_insert_with(|| self.pair.shows_contents(variable, start, &actual.memory))
+        });
 
         let missing = (actual.events < expected.trace.events.len()).then_some(Difference::Event(actual.events));
         let in_result = in_result.map(|(offset, _)| Difference::Result(offset));
         in_result.chain(addresses.into_iter().map(Difference::Memory)).chain(missing).collect()
     }
 
-    /// Rules out the two kinds of latitude that are too dear to track on every input. `expected` has a log.
+    /// Rules out the two kinds of latitude that are too dear to track on every input. If the difference stands, `expected` then has a log.
     fn confirm(
         &self,
         input: &Input,
-        expected: &Expected,
+        expected: &mut Expected,
         actual: Actual,
         mut differences: Vec<Difference>,
         steps: &mut u64,
     ) -> Verdict {
-        *steps += 2 * expected.steps;
-        if expected.trace.has_guessed || expected.log.as_ref().is_some_and(|log| log.has_forbidden_overlap) {
-            return Verdict::Discarded("the input breaks what the IR promises about aliasing".to_owned());
-        }
         fn events(run: &Expected) -> impl Iterator<Item = &Event> {
             run.trace.events.iter().map(|(event, _)| event)
         }
@@ -143,6 +154,11 @@ impl Entry<'_> {
             if differences.is_empty() {
                 return Verdict::Agree(actual.into());
             }
+        }
+        *steps += 2 * expected.steps;
+        *expected = self.run_ir(input, self.pair.variables.first_layout(), expected.steps + 1, true);
+        if expected.trace.has_guessed || expected.log.as_ref().is_some_and(|log| log.has_forbidden_overlap) {
+            return Verdict::Discarded("the input breaks what the IR promises about aliasing".to_owned());
         }
         Verdict::Differ(differences.swap_remove(0), actual.into())
     }

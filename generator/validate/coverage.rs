@@ -28,11 +28,16 @@ pub struct FunctionCoverage {
     pub inconclusive: Option<String>,
 }
 
+impl FunctionCoverage {
+    pub(super) fn inconclusive(name: &str, reason: String) -> Self {
+        Self { name: name.to_owned(), inconclusive: Some(reason), ..Self::default() }
+    }
+}
+
 impl Coverage {
     /// Of a module that could not be run at all.
     pub fn none(name: &str, reason: String) -> Self {
-        let function = FunctionCoverage { name: name.to_owned(), inconclusive: Some(reason), ..Default::default() };
-        Self { functions: vec![function], ..Self::default() }
+        Self { functions: vec![FunctionCoverage::inconclusive(name, reason)], ..Self::default() }
     }
 
     pub fn tested(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use super::Miscompilation;
 use super::comparison::{Difference, byte_at};
-use super::events::{Draw, Event, Source};
+use super::events::{Draw, Event, Opaque, Source};
 use super::input::Input;
 use super::regions;
 use super::run::{Actual, Entry, Expected};
@@ -101,7 +101,8 @@ impl Namer<'_> {
 
     fn event(&self, event: &Event) -> String {
         match event {
-            Event::Instruction { name, operands, .. } => {
+            Event::Instruction(instruction) => {
+                let Opaque { name, operands, .. } = &**instruction;
                 let operand =
                     |word: &Word| if word.undefined == u64::MAX { "_".to_owned() } else { format!("{:#x}", word.bits) };
                 format!("`{}`", format!("{name} {}", operands.iter().map(operand).join(", ")).trim_end())
@@ -127,6 +128,7 @@ impl Entry<'_> {
         Miscompilation {
             global: self.function.name.to_string(),
             round: 0,
+            reserve: 0,
             symptom: symptom.to_owned(),
             place,
             counterexample,
@@ -156,7 +158,7 @@ impl Entry<'_> {
                 let ours = wanted.map_or("no more".to_owned(), |(event, _)| namer.event(event));
                 let theirs = actual.stray.as_ref().map_or("no more".to_owned(), |event| namer.event(event));
                 let symptom = "drops, adds, changes or moves an operation that other threads can see";
-                (symptom, wanted.map(|(_, site)| site.location), format!("event {}", index + 1), ours, theirs)
+                (symptom, wanted.map(|(_, at)| *at), format!("event {}", index + 1), ours, theirs)
             }
             Difference::Result(offset) => {
                 let is_extended = offset as u64 >= layout.store_size(&self.function.result);

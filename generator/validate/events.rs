@@ -4,19 +4,32 @@ use super::geometry::Geometry;
 use super::input::hash_of;
 use super::regions;
 use super::variables::Variables;
-use crate::eval::{Integer, Promises, Site, World};
+use crate::eval::{Integer, Location, Promises, Site, World};
 use crate::ir::Type;
 use crate::machine::{Access, Environment, Opacity, Space, Word, mix};
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+/// A run ends when its trace takes about this many bytes.
+const LARGEST_TRACE: usize = 200 << 20;
+const BYTES_PER_OPAQUE: usize = 256;
+
 /// An event that must happen, and in its place among the others.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
-    Instruction { name: String, operands: Vec<Word>, results: Vec<Word>, buffer_size: usize },
-    Access { kind: Access, address: u64, size: usize },
+    Instruction(Box<Opaque>),
+    Access { kind: Access, address: u64, size: u32 },
     Fence,
+}
+
+/// An instruction or a call that one thread cannot execute alone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Opaque {
+    pub name: String,
+    pub operands: Vec<Word>,
+    results: Vec<Word>,
+    buffer_size: usize,
 }
 
 /// One value of the input, as the IR read it.
@@ -38,12 +51,16 @@ pub enum Source {
 
 #[derive(Default)]
 pub struct Trace {
-    pub events: Vec<(Event, Site)>,
+    pub events: Vec<(Event, Location)>,
     /// The warp-wide instructions that may be dropped if their results are unused, each with a hash of its operands.
     pub collectives: Vec<(Site, String, u64)>,
     /// The hashes of the names of all the instructions that may be dropped, merged or moved.
     removable: FxHashSet<u64>,
+    /// How many instructions have been given results.
+    opaque_count: usize,
     pub draws: Vec<Draw>,
+    /// The keys of the special registers among the draws.
+    registers: FxHashSet<u64>,
     /// Functions and their blocks.
     pub blocks: FxHashSet<(usize, usize)>,
     /// Whether another right run might have gone another way.
@@ -76,7 +93,7 @@ fn hashed_results(geometry: Geometry, name: &str, operands: &[Word], results: &m
 impl Environment for Recorder<'_> {
     fn special_register(&mut self, name: &str) -> Word {
         let (key, bits) = (hash_of(name), self.geometry.register(name));
-        if self.trace.draws.iter().take(64).all(|draw| draw.key != key) {
+        if self.trace.registers.insert(key) {
             let source = Source::Register(name.to_owned());
             self.trace.draws.push(Draw { key, source, ty: Type::Int(32), bits: bits.into() });
         }
@@ -85,6 +102,7 @@ impl Environment for Recorder<'_> {
 
     fn opaque(&mut self, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool {
         let buffer_size = std::mem::take(&mut self.buffer_size);
+        self.trace.opaque_count += usize::from(opacity != Opacity::Pure);
         if self.site.is_removable || opacity == Opacity::Pure {
             self.trace.removable.insert(hash_of(name));
             let hash = hashed_results(self.geometry, name, operands, results);
@@ -102,22 +120,21 @@ impl Environment for Recorder<'_> {
         }
         let open = |word: &Word| if regions::is_private(word.bits) { Word::garbage(0) } else { *word };
         let (operands, results) = (operands.iter().map(open).collect(), results.to_vec());
-        self.trace
-            .events
-            .push((Event::Instruction { name: name.to_owned(), operands, results, buffer_size }, self.site));
+        let instruction = Opaque { name: name.to_owned(), operands, results, buffer_size };
+        self.trace.events.push((Event::Instruction(instruction.into()), self.site.location));
         true
     }
 
     fn access(&mut self, kind: Access, address: u64, size: usize) {
         let is_shared = matches!(Space::of(address), Space::Global | Space::Shared) && regions::is_observable(address);
         if is_shared && size > 0 && !self.site.is_removable {
-            self.trace.events.push((Event::Access { kind, address, size }, self.site));
+            self.trace.events.push((Event::Access { kind, address, size: size as u32 }, self.site.location));
         }
     }
 
     fn fence(&mut self) {
         if !self.site.is_removable {
-            self.trace.events.push((Event::Fence, self.site));
+            self.trace.events.push((Event::Fence, self.site.location));
         }
     }
 
@@ -149,6 +166,15 @@ impl World for Recorder<'_> {
 
     fn reach(&mut self, function: usize, block: usize) {
         self.trace.blocks.insert((function, block));
+    }
+
+    fn values_made_up(&self) -> usize {
+        self.trace.draws.len()
+    }
+
+    fn is_full(&self) -> bool {
+        let Trace { events, draws, opaque_count, .. } = &self.trace;
+        size_of_val(&events[..]) + size_of_val(&draws[..]) + opaque_count * BYTES_PER_OPAQUE > LARGEST_TRACE
     }
 }
 
@@ -199,12 +225,12 @@ impl Environment for Replayer<'_> {
     fn opaque(&mut self, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool {
         match self.expected() {
             // A variadic call has its buffer as one more operand.
-            Some(Event::Instruction { name: wanted, operands: theirs, results: given, .. })
-                if wanted == name
-                    && theirs.len() <= operands.len()
-                    && theirs.iter().zip(operands).all(|(a, b)| may_be_equal(a, b)) =>
+            Some(Event::Instruction(wanted))
+                if wanted.name == name
+                    && wanted.operands.len() <= operands.len()
+                    && wanted.operands.iter().zip(operands).all(|(a, b)| may_be_equal(a, b)) =>
             {
-                results.iter_mut().zip(given).for_each(|(result, given)| *result = *given);
+                results.iter_mut().zip(&wanted.results).for_each(|(result, given)| *result = *given);
                 self.next += 1;
                 !(self.ends_in_abort && self.expected().is_none())
             }
@@ -219,12 +245,9 @@ impl Environment for Replayer<'_> {
                 true
             }
             _ => {
-                self.stray = Some(Event::Instruction {
-                    name: name.to_owned(),
-                    operands: operands.to_vec(),
-                    results: Vec::new(),
-                    buffer_size: 0,
-                });
+                self.stray = Some(Event::Instruction(
+                    Opaque { name: name.to_owned(), operands: operands.to_vec(), ..Opaque::default() }.into(),
+                ));
                 false
             }
         }
@@ -234,12 +257,17 @@ impl Environment for Replayer<'_> {
         if let Some(Event::Access { kind: wanted, address: start, size: length }) = self.expected() {
             // LLVM turns an update whose result is unused into a store, and one that changes nothing into a load.
             let is_alike = kind == *wanted || kind == Access::Update || *wanted == Access::Update;
-            self.next += usize::from(is_alike && address < start + *length as u64 && *start < address + size as u64);
+            self.next +=
+                usize::from(is_alike && address < start + u64::from(*length) && *start < address + size as u64);
         }
     }
 
     fn buffer_size(&self) -> usize {
-        if let Some(Event::Instruction { buffer_size, .. }) = self.expected() { *buffer_size } else { 0 }
+        if let Some(Event::Instruction(wanted)) = self.expected() { wanted.buffer_size } else { 0 }
+    }
+
+    fn shows_lost_nans(&self) -> bool {
+        true
     }
 
     /// Neighbouring fences may be merged.

@@ -7,9 +7,13 @@ mod calls;
 mod comparison;
 mod coverage;
 mod describe;
+mod entries;
 mod events;
 mod geometry;
 mod input;
+mod names;
+mod private;
+mod prologue;
 mod regions;
 mod run;
 mod search;
@@ -20,6 +24,8 @@ pub use coverage::{Coverage, FunctionCoverage};
 use crate::eval::{self, Compile};
 use crate::finding::{Counterexample, Place};
 use crate::{ir, machine};
+use budget::{Plan, Searched};
+use names::Names;
 use rayon::prelude::*;
 use run::Pair;
 use serde::{Deserialize, Serialize};
@@ -36,6 +42,8 @@ pub struct Miscompilation {
     pub global: String,
     /// How many inputs were tried before. They depend on the IR alone, so another compilation meets the same ones.
     round: usize,
+    /// The steps that its search had for long runs, on which those inputs depend too.
+    reserve: u64,
     /// Completes "the PTX …".
     pub symptom: String,
     pub place: Place,
@@ -68,7 +76,7 @@ pub fn validate(module: &ir::Module, ptx: &str, compile: &Compile, effort: Effor
     validate_some(module, ptx, compile, effort, &|_| true)
 }
 
-/// Each function that is wanted gets the inputs that it would get with all the others.
+/// Each function that is wanted gets the inputs that it would get with all the others, unless they need long runs.
 pub fn validate_some(
     module: &ir::Module,
     ptx: &str,
@@ -76,25 +84,39 @@ pub fn validate_some(
     effort: Effort,
     is_wanted: &(dyn Fn(&str) -> bool + Sync),
 ) -> Validation {
-    let run_part = |part: usize, parts: usize| {
+    let names = Names::new(module, ptx);
+    let load = |work: &mut dyn FnMut(Pair)| {
         let reference = eval::Program::new(module, compile);
-        let mut placer = variables::Placer::new(&reference);
+        let mut placer = variables::Placer::new(&reference, &names);
         let compiled = machine::Program::load(ptx, |symbol| placer.place(symbol));
         let variables = Variables::new(&reference, &compiled, placer);
-        let pair = Pair { reference: &reference, compiled: &compiled, variables: &variables };
-        let searched =
-            budget::search_entries(pair, effort, &|position, name| position % parts == part && is_wanted(name));
-        (searched, Vec::from_iter((part == 0).then(|| variables.wrong_initial_values()).into_iter().flatten()))
+        work(Pair { reference: &reference, compiled: &compiled, variables: &variables });
     };
-    let results: Vec<_> = match (ptx.len() / PTX_BYTES_PER_THREAD).min(MOST_THREADS) {
-        0 | 1 => vec![run_part(0, 1)],
-        most => {
-            let parts = most.min(rayon::current_num_threads());
-            (0..parts).into_par_iter().map(|part| run_part(part, parts)).collect()
-        }
+    let run_part = |part: usize, parts: usize| {
+        let (mut searched, mut of_variables) = Default::default();
+        load(&mut |pair| {
+            let plan = Plan::new(pair, effort);
+            searched = plan.search_briefly(&|position, name| position % parts == part && is_wanted(name));
+            if part == 0 {
+                of_variables = pair.variables.wrong_initial_values();
+            }
+        });
+        (searched, of_variables)
     };
-    let (searched, of_variables): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-    let mut validation = budget::merged(searched);
+    let (searched, of_variables): (Vec<Searched>, Vec<Vec<_>>) =
+        match (ptx.len() / PTX_BYTES_PER_THREAD).min(MOST_THREADS) {
+            0 | 1 => [run_part(0, 1)].into_iter().unzip(),
+            most => {
+                let parts = most.min(rayon::current_num_threads());
+                (0..parts).into_par_iter().map(|part| run_part(part, parts)).unzip()
+            }
+        };
+    let mut searched = searched.into_iter().fold(Searched::default(), Searched::merged);
+    // On one thread, so that what each function gets of the reserve does not depend on the number of cores.
+    if searched.wants_long_runs() {
+        load(&mut |pair| Plan::new(pair, effort).search_at_length(&mut searched));
+    }
+    let mut validation = searched.into_validation();
     validation.miscompilations.splice(..0, of_variables.into_iter().flatten());
     validation
 }

@@ -1,19 +1,20 @@
 //! Runs one function on one input: first its IR, which settles the input, and then its PTX.
 
-use super::events::{Event, Recorder, Replayer, Source, Trace, UntypedReads};
+use super::events::{Draw, Event, Recorder, Replayer, Source, Trace, UntypedReads};
 use super::geometry::{Geometry, LaunchBounds};
 use super::input::Input;
 use super::regions;
-use super::variables::{Layout, Variables, ptx_name};
+use super::variables::{Layout, Variables};
 use crate::eval::{self, AccessLog, Location, Promises, Scalar, Stop, Thread, Value};
 use crate::ir::{Attributes, Function, Type};
 use crate::machine::{self, Byte, Memory, Signature, Word};
 use rustc_hash::FxHashSet;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 /// The bytes of memory that a run may touch for each step that it may take, beyond a first megabyte.
 const BYTES_PER_STEP: u64 = 64;
+const MOST_BYTES: u64 = 64 << 20;
 
 /// A module before and after it was compiled.
 #[derive(Clone, Copy)]
@@ -23,15 +24,24 @@ pub struct Pair<'a> {
     pub variables: &'a Variables<'a>,
 }
 
+impl<'a> Pair<'a> {
+    /// The function's name and signature in the PTX.
+    pub fn signature(self, function: usize) -> Option<(&'a str, &'a Signature)> {
+        let name = self.variables.names.in_ptx(&self.reference.module.functions[function].name)?;
+        Some((name, self.compiled.signature(name)?))
+    }
+}
+
 /// A kernel or an exported function.
 pub struct Entry<'a> {
     pub pair: Pair<'a>,
     pub index: usize,
     pub function: &'a Function,
     pub signature: &'a Signature,
-    name: String,
-    bounds: LaunchBounds,
+    pub name: &'a str,
+    pub bounds: LaunchBounds,
     constructors: &'a [usize],
+    compiled_objects: OnceCell<Rc<machine::Objects>>,
 }
 
 pub struct Expected {
@@ -43,7 +53,18 @@ pub struct Expected {
     /// The words of input that it read with no type.
     pub untyped: Vec<u64>,
     pub steps: u64,
+    /// Whether it has stopped only for lack of steps.
+    pub is_cut_short: bool,
     pub log: Option<AccessLog>,
+}
+
+impl Expected {
+    /// Whether it has read more of its input than where its parameters point.
+    pub fn reads_data(&self) -> bool {
+        let is_pointer_parameter =
+            |draw: &Draw| matches!(draw.ty, Type::Pointer(_)) && regions::in_parameter(draw.key).is_some();
+        !self.untyped.is_empty() || !self.trace.draws.iter().all(is_pointer_parameter)
+    }
 }
 
 pub struct Actual {
@@ -79,8 +100,7 @@ impl<'a> Entry<'a> {
     /// The error says why it cannot be run.
     pub fn new(pair: Pair<'a>, index: usize, bounds: LaunchBounds, constructors: &'a [usize]) -> Result<Self, String> {
         let function = &pair.reference.module.functions[index];
-        let name = ptx_name(&function.name);
-        let signature = pair.compiled.signature(&name).ok_or("the PTX has no function of that name")?;
+        let (name, signature) = pair.signature(index).ok_or("the PTX has no function of that name")?;
         if function.variadic {
             return Err("it is variadic, so it runs only when another function calls it".to_owned());
         } else if signature.parameters.len() != function.parameters.len() {
@@ -88,8 +108,13 @@ impl<'a> Entry<'a> {
         } else if let Some(problem) = &pair.variables.problem {
             return Err(format!("the machine cannot read the initial value of {problem}"));
         }
-        let constructors = if constructors.contains(&index) { &[] } else { constructors };
-        Ok(Self { pair, index, function, signature, name, bounds: bounds.with_attributes(function), constructors })
+        let (bounds, compiled_objects) = (bounds.with_attributes(function), OnceCell::new());
+        Ok(Self { pair, index, function, signature, name, bounds, constructors, compiled_objects })
+    }
+
+    /// A result with no fixed layout is left out, so a function that has one is never tested.
+    pub fn has_comparable_result(&self) -> bool {
+        has_fixed_layout(&self.function.result)
     }
 
     fn memory(objects: &Rc<machine::Objects>, input: &Input, steps: u64, reads: Option<UntypedReads>) -> Memory {
@@ -102,7 +127,7 @@ impl<'a> Entry<'a> {
             }
             last.get().1
         };
-        Memory::new(objects.clone(), (1 << 20) + steps.saturating_mul(BYTES_PER_STEP), Rc::new(word))
+        Memory::new(objects.clone(), (1 << 20) + steps.saturating_mul(BYTES_PER_STEP).min(MOST_BYTES), Rc::new(word))
     }
 
     pub fn run_ir(&self, input: &Input, layout: &Layout, limit: u64, is_logged: bool) -> Expected {
@@ -122,13 +147,17 @@ impl<'a> Entry<'a> {
         thread.log = is_logged.then(AccessLog::default);
         let end = self.call(&mut thread);
         let (steps, stopped_at, log) = (limit - thread.steps, thread.stopped_at, thread.log);
-        Expected { end, stopped_at, memory, trace: recorder.trace, untyped: Vec::from_iter(untyped.take()), steps, log }
+        let (is_cut_short, untyped) = (end == Err(Stop::OverBudget) && steps == limit, Vec::from_iter(untyped.take()));
+        Expected { end, stopped_at, memory, trace: recorder.trace, untyped, steps, is_cut_short, log }
     }
 
     fn call(&self, thread: &mut Thread) -> Result<Vec<Byte>, Stop> {
         let mut arguments = Vec::new();
         for (index, parameter) in self.function.parameters.iter().enumerate() {
             let address = regions::parameter(index);
+            if let Some(pointer) = thread.program.as_pointer(self.index, index) {
+                thread.make_up(address, pointer, &Promises::default())?;
+            }
             arguments.push(match parameter.attributes.ty("byval") {
                 Some(ty) => {
                     thread.program.size_of_value(ty)?;
@@ -156,7 +185,8 @@ impl<'a> Entry<'a> {
 
     pub fn run_ptx(&self, input: &Input, expected: &Expected, limit: u64) -> Actual {
         let layout = &self.pair.reference.layout;
-        let mut memory = Self::memory(&self.pair.variables.compiled_objects, input, limit, None);
+        let objects = self.compiled_objects.get_or_init(|| self.objects_after_prologue());
+        let mut memory = Self::memory(objects, input, limit, None);
         for draw in &expected.trace.draws {
             if let Source::Memory(size) = draw.source {
                 let bytes = layout.encode(&Type::Int(size as u32 * 8), &Scalar::exact(draw.bits.clone()).into());
@@ -167,9 +197,9 @@ impl<'a> Entry<'a> {
         let arguments = Vec::from_iter((0..self.function.parameters.len()).map(|index| self.argument(index, &memory)));
         let geometry = Geometry { input, bounds: self.bounds };
         let mut replayer = Replayer::new(geometry, &expected.trace, expected.end == Err(Stop::Abort));
-        replayer.may_add_barrier = self.pair.variables.are_any_set_by_kernels;
+        replayer.may_add_barrier = self.pair.variables.bytes_set_by_kernels > 0;
         let mut steps = limit;
-        let end = self.pair.compiled.run_alone(&self.name, &arguments, &mut memory, &mut replayer, &mut steps);
+        let end = self.pair.compiled.run_alone(self.name, &arguments, &mut memory, &mut replayer, &mut steps);
         let Replayer { next: events, stray, collectives, has_guessed, .. } = replayer;
         Actual { end, memory, events, stray, collectives, has_guessed, steps: limit - steps }
     }

@@ -1,10 +1,12 @@
 //! Spends a budget of steps on one function's inputs, and varies those that reach new blocks.
 
 use super::comparison::{Trial, Verdict};
+use super::events::Source;
 use super::input::{Constants, Input, Style, hash_of};
 use super::run::{Actual, Entry, Expected};
 use super::{FunctionCoverage, Miscompilation, calls};
 use crate::eval::{Location, Site, Stop};
+use crate::ir::{Op, Type};
 use fastrand::Rng;
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -32,16 +34,55 @@ const STYLES: [Style; 8] = [
 
 /// The most runs that go into making a counterexample simpler.
 const SHRINK_LIMIT: usize = 48;
+const SHRINK_STEPS: u64 = 20_000_000;
+
+/// A search that has unreached blocks gets its budget again, until it has got it this many times in a row in vain.
+const PATIENCE: u32 = 3;
+
+/// A long run of at most this many steps earns the search the steps for so many more like it.
+const LONGEST_REPEATED: u64 = 1_000_000;
+const REPEATS: u64 = 64;
+
+/// An input with a greater number may be long only because that number is a loop's count. It gets a long run only while
+/// no input has finished, and then only this part of the reserve.
+const MODEST_BITS: u32 = 16;
+const IMMODEST_PART: u64 = 16;
+
+/// The steps that a search may take.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub steps: u64,
+    /// For more inputs, while no input has finished or blocks are unreached.
+    pub spare: u64,
+    /// For inputs that are cut short in blocks that no input has got through.
+    pub reserve: u64,
+    /// For more inputs that are as long as those.
+    pub repeats: u64,
+}
+
+fn is_modest(run: &Expected) -> bool {
+    run.trace.draws.iter().all(|draw| {
+        !matches!((&draw.ty, &draw.source), (Type::Int(_), Source::Memory(_))) || draw.bits.length() <= MODEST_BITS
+    })
+}
 
 pub type Blocks = FxHashSet<(usize, usize)>;
 
 pub struct Search<'a> {
     entry: &'a Entry<'a>,
     rng: Rng,
-    /// The steps that are left, and the most that one input may take.
+    /// The usual number of steps.
     budget: u64,
+    pub left: Allowance,
+    /// The most steps that one input may take, unless it gets a long run.
     limit: u64,
-    has_finished: bool,
+    /// Those of the inputs on which the IR came to its end, and those of the modest ones that were cut short.
+    finished_blocks: Blocks,
+    unfinished_blocks: Blocks,
+    was_cut_short: bool,
+    reads_data: bool,
+    /// How many times the budget was renewed since an input last reached a new block.
+    idle_renewals: u32,
     /// Why the input that failed in another compilation could not be compared, if so.
     doubt: Option<String>,
     /// The inputs that reached a new block, each with the keys of the values that it read.
@@ -56,13 +97,18 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(entry: &'a Entry<'a>, budget: u64) -> Self {
+    pub fn new(entry: &'a Entry<'a>, allowance: Allowance) -> Self {
         Self {
             entry,
             rng: Rng::with_seed(hash_of(&entry.function.name)),
-            budget,
-            limit: budget / 8,
-            has_finished: false,
+            budget: allowance.steps,
+            left: allowance,
+            limit: allowance.steps / 8,
+            finished_blocks: Blocks::default(),
+            unfinished_blocks: Blocks::default(),
+            was_cut_short: false,
+            reads_data: false,
+            idle_renewals: 0,
             doubt: None,
             corpus: Vec::new(),
             seen_blocks: Blocks::default(),
@@ -76,35 +122,93 @@ impl<'a> Search<'a> {
     /// `failed_round` is the input on which another compilation was wrong.
     pub fn run(&mut self, failed_round: Option<usize>) -> Option<Miscompilation> {
         let constants = Rc::new(calls::constants(self.entry.pair.reference, self.entry.index, self.budget / 8));
-        let most_steps = self.budget;
-        self.budget = self.budget.saturating_mul(if failed_round.is_some() { RETRY_FACTOR } else { 1 });
-        let mut ptx_budget = self.budget.saturating_mul(PTX_BUDGET_FACTOR);
+        self.left.steps = self.budget.saturating_mul(if failed_round.is_some() { RETRY_FACTOR } else { 1 });
+        let (mut ir_steps, mut ptx_steps) = (0, 0);
         for round in 0.. {
             let input = self.next_input(round, &constants);
-            let trial = self.entry.trial(&input, self.limit);
-            self.budget = self.budget.saturating_sub(trial.ir_steps + STEPS_PER_INPUT);
-            ptx_budget = ptx_budget.saturating_sub(trial.ptx_steps);
-            let is_cut_short = trial.expected.end == Err(Stop::OverBudget);
-            if is_cut_short && !self.has_finished {
-                // A long kernel deserves one whole run rather than many that are cut short.
-                self.limit = (self.limit * 2).min(most_steps);
+            let mut trial = self.entry.trial(&input, self.limit);
+            let is_long = trial.expected.is_cut_short;
+            if is_long {
+                trial = self.lengthened(&input, trial);
             }
-            self.has_finished |= trial.expected.end.is_ok();
+            self.left.steps = self.left.steps.saturating_sub(trial.ir_steps + STEPS_PER_INPUT);
+            (ir_steps, ptx_steps) = (ir_steps + trial.ir_steps + STEPS_PER_INPUT, ptx_steps + trial.ptx_steps);
             if let Verdict::Discarded(reason) = &trial.verdict
                 && failed_round == Some(round)
             {
                 self.doubt = Some(reason.clone());
             }
-            let reads_nothing = trial.expected.trace.draws.is_empty() && trial.expected.untyped.is_empty();
+            self.reads_data |= trial.expected.reads_data();
+            // Another input could only move the pointers, which is not worth another long run.
+            let is_only_input =
+                if is_long { !self.reads_data } else { !self.reads_data && trial.expected.trace.draws.is_empty() };
             if let Some(found) = self.learn_from(input, trial) {
                 return Some(Miscompilation { round, ..found });
             }
-            let is_done = self.budget == 0 || ptx_budget == 0 || (reads_nothing && !is_cut_short);
+            let is_ptx_slow = ptx_steps / PTX_BUDGET_FACTOR > ir_steps + self.left.steps;
+            let is_done = is_only_input || is_ptx_slow || (self.left.steps == 0 && !self.renew());
             if is_done && failed_round <= Some(round) {
                 break;
             }
         }
         None
+    }
+
+    /// Runs an input that was cut short again with steps from the reserve, if that may show something new.
+    fn lengthened(&mut self, input: &Input, short: Trial) -> Trial {
+        let blocks = &short.expected.trace.blocks;
+        self.was_cut_short = true;
+        let limit = if blocks.is_subset(&self.finished_blocks) {
+            0
+        } else if is_modest(&short.expected) {
+            self.unfinished_blocks.extend(blocks);
+            self.left.reserve
+        } else if self.finished_blocks.is_empty() {
+            self.left.reserve / IMMODEST_PART
+        } else {
+            0
+        };
+        if limit <= self.limit {
+            return short;
+        }
+        let long = self.entry.trial(input, limit);
+        let steps = long.expected.steps;
+        self.left.reserve -= steps;
+        if steps <= LONGEST_REPEATED && !matches!(long.expected.end, Err(Stop::OverBudget | Stop::Endless)) {
+            let earned = self.left.repeats.min(REPEATS * steps);
+            self.limit = self.limit.max(2 * steps);
+            (self.left.steps, self.left.repeats) = (self.left.steps + earned, self.left.repeats - earned);
+        }
+        // The reserve has paid for this one.
+        self.left.steps += long.ir_steps;
+        long
+    }
+
+    pub fn wants_long_run(&self) -> bool {
+        self.was_cut_short
+            && (self.finished_blocks.is_empty() || !self.unfinished_blocks.is_subset(&self.finished_blocks))
+    }
+
+    /// Takes another budget from the spare steps if there is more to reach, and says whether it did.
+    fn renew(&mut self) -> bool {
+        let is_hopeful = self.left.spare > 0 && self.idle_renewals < PATIENCE && self.reads_data;
+        if is_hopeful && (self.compared == 0 || self.has_unreached_blocks()) {
+            self.left.steps = self.budget.min(self.left.spare);
+            self.left.spare -= self.left.steps;
+            self.idle_renewals += 1;
+        }
+        self.left.steps > 0
+    }
+
+    /// Leaves out those that are nothing but `unreachable`.
+    fn has_unreached_blocks(&self) -> bool {
+        self.compared_blocks.iter().any(|&(function, block)| {
+            let Ok(body) = self.entry.pair.reference.body(function) else { return false };
+            body.blocks[block].terminator().op.successors().into_iter().any(|next| {
+                !self.compared_blocks.contains(&(function, next))
+                    && body.blocks[next].instructions[0].op != Op::Unreachable
+            })
+        })
     }
 
     /// Each style in turn at first, so that a small budget sees them all.
@@ -133,33 +237,39 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn learn_from(&mut self, input: Input, Trial { expected, verdict, .. }: Trial) -> Option<Miscompilation> {
+    fn learn_from(&mut self, input: Input, trial: Trial) -> Option<Miscompilation> {
+        let Trial { expected, verdict, .. } = &trial;
         if !expected.trace.blocks.is_subset(&self.seen_blocks) {
             self.seen_blocks.extend(&expected.trace.blocks);
+            self.idle_renewals = 0;
             self.corpus.push((input.clone(), expected.trace.draws.iter().map(|draw| draw.key).collect()));
+        }
+        if matches!(expected.end, Ok(_) | Err(Stop::Exit | Stop::Trap | Stop::Abort)) {
+            self.finished_blocks.extend(&expected.trace.blocks);
         }
         if !matches!(verdict, Verdict::Discarded(_)) {
             self.compared += 1;
             self.compared_blocks.extend(&expected.trace.blocks);
         }
         match verdict {
-            Verdict::Agree(actual) => self.find_sunk_collective(input, &expected, &actual),
-            Verdict::Differ(..) => self.shrunk(input),
+            Verdict::Agree(actual) => self.find_sunk_collective(input, expected, actual),
+            Verdict::Differ(..) => self.shrunk(input, trial),
             Verdict::Discarded(reason) => {
                 let at = expected.stopped_at.filter(|_| matches!(expected.end, Err(Stop::Undefined(_))));
-                *self.discarded.entry((reason, at)).or_default() += 1;
+                *self.discarded.entry((reason.clone(), at)).or_default() += 1;
                 None
             }
         }
     }
 
     /// Sets to zero each value that the difference does not need.
-    fn shrunk(&self, mut input: Input) -> Option<Miscompilation> {
-        let mut best = self.entry.trial(&input, self.limit);
+    fn shrunk(&self, mut input: Input, mut best: Trial) -> Option<Miscompilation> {
+        let limit = self.limit.max(2 * best.expected.steps);
+        let runs = SHRINK_LIMIT.min((SHRINK_STEPS / best.ir_steps.max(1)) as usize);
         let nonzero = best.expected.trace.draws.iter().filter(|draw| !draw.bits.is_zero());
-        for key in Vec::from_iter(nonzero.map(|draw| draw.key).take(SHRINK_LIMIT)) {
+        for key in Vec::from_iter(nonzero.map(|draw| draw.key).take(runs)) {
             let simpler = input.redrawing(key, 0, Style::Zeros);
-            let trial = self.entry.trial(&simpler, self.limit);
+            let trial = self.entry.trial(&simpler, limit);
             if matches!(trial.verdict, Verdict::Differ(..)) {
                 (input, best) = (simpler, trial);
             }
@@ -194,11 +304,21 @@ impl<'a> Search<'a> {
             at.and_then(|at| self.entry.pair.reference.show(at))
                 .map_or(reason.clone(), |text| format!("{reason}, at `{text}`"))
         });
+        let reason = if self.compared == 0 {
+            commonest
+        } else if !self.entry.has_comparable_result() {
+            Some(format!(
+                "LLVMs differ on how `{}` is returned, so its result is not compared",
+                self.entry.function.result
+            ))
+        } else {
+            None
+        };
         FunctionCoverage {
             inputs: self.compared,
             discarded: self.discarded.values().sum(),
             blocks_reached: self.compared_blocks.iter().filter(|(function, _)| *function == self.entry.index).count(),
-            inconclusive: self.doubt.clone().or(commonest.filter(|_| self.compared == 0)),
+            inconclusive: self.doubt.clone().or(reason),
             ..blank
         }
     }

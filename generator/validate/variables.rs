@@ -1,11 +1,13 @@
 //! Gives variables and functions their addresses and first contents on both sides, and compares those contents.
 
-use super::{Miscompilation, describe, regions};
+use super::names::{Names, is_exported};
+use super::{Miscompilation, calls, describe, private, regions};
 use crate::eval::{self, Placement, space_of};
 use crate::finding::{Counterexample, Place};
 use crate::ir::{self, Linkage, Name, Type};
 use crate::machine::{self, Byte, Fill, Object, Objects, Space, Symbol, mix};
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
@@ -19,16 +21,7 @@ const GAP: u64 = 4096;
 /// A result that depends on where private objects lie is told by running the IR in this many other layouts.
 const OTHER_LAYOUTS: u64 = 4;
 
-/// A global's name as the back end spells it.
-pub fn ptx_name(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '$', "_$_")
-}
-
-pub fn is_exported(linkage: Linkage) -> bool {
-    !matches!(linkage, Linkage::Private | Linkage::Internal | Linkage::AvailableExternally | Linkage::Appending)
-}
-
-fn space(variable: &ir::Variable) -> Option<Space> {
+pub fn space(variable: &ir::Variable) -> Option<Space> {
     space_of(&Type::Pointer(variable.address_space)).ok().map(|space| space.unwrap_or(Space::Global))
 }
 
@@ -39,6 +32,21 @@ fn size(program: &eval::Program, variable: &ir::Variable) -> u64 {
     }
 }
 
+fn is_dynamic_shared(program: &eval::Program, variable: &ir::Variable) -> bool {
+    space(variable) == Some(Space::Shared) && variable.initializer.is_none() && program.layout.size(&variable.ty) == 0
+}
+
+/// What the IR's own accesses may rely on.
+fn least_align(program: &eval::Program, variable: &ir::Variable) -> u64 {
+    variable.align.unwrap_or_else(|| program.layout.align(&variable.ty))
+}
+
+/// CUB's accesses claim more than its storage's 16 bytes, which no load or store of shared memory needs.
+fn shared_align(declared: u64) -> u64 {
+    if declared < 16 { declared } else { declared.max(256) }
+}
+
+/// What the optimiser may take it to have.
 fn align(program: &eval::Program, variable: &ir::Variable) -> u64 {
     variable.align.unwrap_or_else(|| program.layout.align(&variable.ty).max(16))
 }
@@ -63,24 +71,43 @@ impl Allocator {
 /// Chooses one address for each global that both sides have.
 pub struct Placer<'a> {
     program: &'a eval::Program<'a>,
-    by_ptx_name: FxHashMap<String, &'a Name>,
+    names: &'a Names,
     allocator: Allocator,
     common: FxHashMap<Name, u64>,
+    dynamic_shared: Option<u64>,
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(program: &'a eval::Program<'a>) -> Self {
-        let names = program.module.variables.keys().chain(program.module.functions.keys());
+    pub fn new(program: &'a eval::Program<'a>, names: &'a Names) -> Self {
         Self {
             program,
-            by_ptx_name: names.map(|name| (ptx_name(name), name)).collect(),
+            names,
             allocator: Allocator { zone: regions::common, used: Default::default() },
             common: Default::default(),
+            dynamic_shared: None,
         }
     }
 
+    /// All the external shared arrays with no length start at one address.
+    fn place_dynamic_shared(&mut self, align: u64) -> Option<u64> {
+        if self.dynamic_shared.is_none() {
+            let arrays = self.program.module.variables.values().filter(|it| is_dynamic_shared(self.program, it));
+            let align = arrays.clone().map(|array| least_align(self.program, array)).max()?.max(align);
+            let address = self.allocator.take(Space::Shared, OPEN_SIZE, shared_align(align), 0)?;
+            self.common.extend(arrays.map(|array| (array.name.clone(), address)));
+            self.dynamic_shared = Some(address);
+        }
+        self.dynamic_shared
+    }
+
     pub fn place(&mut self, symbol: &Symbol) -> Option<u64> {
-        let name = *self.by_ptx_name.get(symbol.name)?;
+        if symbol.space == Some(Space::Shared)
+            && symbol.size == 0
+            && let Some(address) = self.place_dynamic_shared(symbol.align)
+        {
+            return Some(address);
+        }
+        let name = self.names.in_ir(symbol.name)?;
         if let Some(known) = self.common.get(name) {
             return Some(*known);
         }
@@ -91,9 +118,9 @@ impl<'a> Placer<'a> {
                 if !is_exported(variable.linkage) && symbol.size < self.program.layout.store_size(&variable.ty) {
                     return None;
                 }
-                let (size, align) = (size(self.program, variable), align(self.program, variable).max(symbol.align));
-                // CUB's accesses claim more than its storage's 16 bytes, which no instruction needs.
-                let align = if align < 16 { align } else { align.max(256) };
+                let (size, align) =
+                    (size(self.program, variable), least_align(self.program, variable).max(symbol.align));
+                let align = if its_space == Space::Shared { shared_align(align) } else { align };
                 self.allocator.take(its_space, size.max(symbol.size), align, 0)
             }
             _ => None,
@@ -107,10 +134,14 @@ impl<'a> Placer<'a> {
 pub struct Layout {
     pub placement: Placement,
     pub objects: Rc<Objects>,
+    /// A variable that has no object, since its initial value is too large or cannot be evaluated.
+    pub missing: Option<Name>,
 }
 
 pub struct Variables<'a> {
     pub program: &'a eval::Program<'a>,
+    pub names: &'a Names,
+    pub private: FxHashSet<&'a str>,
     common: FxHashMap<Name, u64>,
     /// The variables that both sides have, by address.
     by_address: std::collections::BTreeMap<u64, &'a ir::Variable>,
@@ -119,15 +150,14 @@ pub struct Variables<'a> {
     pub compiled_objects: Rc<Objects>,
     /// Why the machine could not read a variable's initial value, if so.
     pub problem: Option<String>,
-    pub are_any_set_by_kernels: bool,
+    /// The size of the shared variables that have an initial value.
+    pub bytes_set_by_kernels: u64,
 }
 
-/// Whether its first contents are whatever another thread or the host put there. Front ends write `zeroinitializer`
-/// for shared memory and mean nothing by it.
+/// Whether its first contents are whatever another thread or the host put there.
 fn is_input(variable: &ir::Variable) -> bool {
     variable.initializer.as_ref().is_none_or(|initializer| {
-        space(variable) == Some(Space::Shared)
-            && matches!(initializer.value, ir::Value::Undef | ir::Value::Poison | ir::Value::Zero)
+        space(variable) == Some(Space::Shared) && matches!(initializer.value, ir::Value::Undef | ir::Value::Poison)
     })
 }
 
@@ -137,7 +167,7 @@ fn is_set_by_kernels(variable: &ir::Variable) -> bool {
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(program: &'a eval::Program<'a>, compiled: &machine::Program, placer: Placer) -> Self {
+    pub fn new(program: &'a eval::Program<'a>, compiled: &machine::Program, placer: Placer<'a>) -> Self {
         let located =
             placer.common.iter().filter_map(|(name, address)| Some((*address, program.module.variables.get(name)?)));
         let by_address: std::collections::BTreeMap<_, _> = located.collect();
@@ -152,12 +182,15 @@ impl<'a> Variables<'a> {
         });
         Self {
             program,
+            names: placer.names,
+            private: private::all(program.module),
             compiled_objects: Rc::new(compiled_objects.chain(regions::input_objects()).collect()),
             problem: compiled
                 .variables()
                 .iter()
                 .find_map(|it| Some(format!("`{}`: {}", it.name, it.problem.as_ref()?))),
-            are_any_set_by_kernels: program.module.variables.values().any(is_set_by_kernels),
+            bytes_set_by_kernels: (program.module.variables.values().filter(|it| is_set_by_kernels(it)))
+                .fold(0, |sum, it| sum.saturating_add(size(program, it))),
             common: placer.common,
             by_address,
             first_layout: OnceCell::new(),
@@ -192,6 +225,9 @@ impl<'a> Variables<'a> {
         let placement = Placement::new(module, addresses, seed);
         let object = |variable: &ir::Variable| {
             let fill = match &variable.initializer {
+                Some(ir::Operand { value: ir::Value::Undef | ir::Value::Poison, .. }) if !is_input(variable) => {
+                    Fill::Undefined
+                }
                 Some(initializer) if !is_input(variable) => {
                     Fill::Data(program.initial_bytes(initializer, &placement).ok()?.into())
                 }
@@ -202,8 +238,9 @@ impl<'a> Variables<'a> {
             let is_read_only = variable.constant || space(variable) == Some(Space::Const);
             Some(Object { start, size: size(program, variable), fill, is_read_only })
         };
-        let objects = Rc::new(variables.filter_map(object).chain(regions::input_objects()).collect());
-        Layout { placement, objects }
+        let (objects, missing): (Vec<_>, Vec<_>) = variables.map(|it| object(it).ok_or(&it.name)).partition_result();
+        let missing = missing.into_iter().find(|name| placement.addresses.contains_key(*name)).cloned();
+        Layout { objects: Rc::new(objects.into_iter().chain(regions::input_objects()).collect()), placement, missing }
     }
 
     /// The variable of both sides that the address is in, and how far.
@@ -218,11 +255,20 @@ impl<'a> Variables<'a> {
             .is_some_and(|(variable, _)| !is_exported(variable.linkage) && variable.ty.member_count().is_none())
     }
 
-    pub fn wrong_initial_values(&self) -> impl Iterator<Item = Miscompilation> {
-        self.by_address
-            .iter()
-            .filter(|(_, variable)| self.problem.is_none() && !is_set_by_kernels(variable))
-            .filter_map(|(start, variable)| self.wrong_initial_value(*start, variable))
+    /// The optimiser may fold a constructor into the initial values. What constructors write is compared after each run.
+    pub fn wrong_initial_values(&self) -> Vec<Miscompilation> {
+        let mut constructed = FxHashSet::default();
+        calls::walk(self.program, calls::constructors(self.program.module), |_, operand| {
+            if let ir::Value::Global(name) = &operand.value {
+                constructed.insert(name);
+            }
+            true
+        });
+        let is_stated = |start: u64, variable: &ir::Variable| {
+            !is_set_by_kernels(variable) && !constructed.contains(&variable.name) && !self.may_be_flag(variable, start)
+        };
+        let stated = self.by_address.iter().filter(|(start, it)| self.problem.is_none() && is_stated(**start, it));
+        stated.filter_map(|(start, variable)| self.wrong_initial_value(*start, variable)).collect()
     }
 
     fn wrong_initial_value(&self, start: u64, variable: &ir::Variable) -> Option<Miscompilation> {
@@ -255,6 +301,7 @@ impl<'a> Variables<'a> {
         Some(Miscompilation {
             global: variable.name.to_string(),
             round: 0,
+            reserve: 0,
             symptom: format!("gives `{}` another initial value", variable.name),
             place: Place { function: String::new(), line: line.map(|(file, line)| format!("{file}:{line}")) },
             counterexample: Counterexample {

@@ -31,6 +31,8 @@ pub struct Parser<'a> {
     groups: HashMap<&'a str, Attributes>,
     /// Present inside a body.
     scope: Option<body::Scope<'a>>,
+    /// Whether `b8` and its like are read, as integers. A shim must suit the LLVMs that lack them.
+    reads_byte_types: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -45,6 +47,7 @@ impl<'a> Parser<'a> {
             named_types: types::NamedTypes::default(),
             groups: HashMap::new(),
             scope: None,
+            reads_byte_types: false,
         }
     }
 

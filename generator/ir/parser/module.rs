@@ -24,6 +24,7 @@ impl Module {
             return Err(Span::default().error("the text is longer than 4 GiB"));
         }
         let (mut parser, mut module, mut items) = (Parser::new(text), Self::default(), items(text));
+        parser.reads_byte_types = true;
         items.iter().filter(|item| item.kind == ItemKind::Type).for_each(|item| parser.named_types.add(item));
         // LLVM prints the groups after the functions that use them.
         items.sort_by_key(|item| item.kind != ItemKind::AttributeGroup);

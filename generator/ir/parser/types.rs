@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Parser, Result};
-use crate::ir::{FunctionType, Item, Kind, Lexer, Name, StructType, Token, Type};
+use crate::ir::{FloatType, FunctionType, Item, Kind, Lexer, Name, StructType, Token, Type};
 
 /// LLVM's own limit.
 const MAX_WIDTH: u32 = 1 << 23;
@@ -32,25 +32,26 @@ impl<'a> NamedTypes<'a> {
     }
 }
 
-fn primitive(word: &str) -> Option<Type> {
-    Some(match word {
-        "void" => Type::Void,
-        "ptr" => Type::Pointer(0),
-        "label" => Type::Label,
-        "metadata" => Type::Metadata,
-        "token" => Type::Token,
-        "x86_amx" | "x86_mmx" => Type::Opaque(word.into()),
-        _ => match word.strip_prefix('i') {
-            Some(width) => Type::Int(width.parse().ok().filter(|width| (1..=MAX_WIDTH).contains(width))?),
-            None => Type::Float(word.parse().ok()?),
-        },
-    })
-}
-
 impl<'a> Parser<'a> {
+    fn primitive(&self, word: &str) -> Option<Type> {
+        Some(match word {
+            "void" => Type::Void,
+            "ptr" => Type::Pointer(0),
+            "label" => Type::Label,
+            "metadata" => Type::Metadata,
+            "token" => Type::Token,
+            "x86_amx" | "x86_mmx" => Type::Opaque(word.into()),
+            "bfloat" => Type::Float(FloatType::BFloat),
+            _ => match word.strip_prefix(|letter| letter == 'i' || (letter == 'b' && self.reads_byte_types)) {
+                Some(width) => Type::Int(width.parse().ok().filter(|width| (1..=MAX_WIDTH).contains(width))?),
+                None => Type::Float(word.parse().ok()?),
+            },
+        })
+    }
+
     pub(super) fn at_type(&self) -> bool {
         match self.token.kind {
-            Kind::Word => self.at("target") || primitive(self.token.text).is_some(),
+            Kind::Word => self.at("target") || self.primitive(self.token.text).is_some(),
             kind => kind == Kind::Local || self.token.nesting() > 0 && !self.at("("),
         }
     }
@@ -127,7 +128,7 @@ impl<'a> Parser<'a> {
                 if self.at("*") || self.at("addrspace") { Ok(Type::Void) } else { self.named_type(name) }
             }
             word => {
-                let ty = primitive(word).ok_or_else(|| self.expected("a type"))?;
+                let ty = self.primitive(word).ok_or_else(|| self.expected("a type"))?;
                 self.advance();
                 if ty == Type::Pointer(0) { self.address_space().map(Type::Pointer) } else { Ok(ty) }
             }

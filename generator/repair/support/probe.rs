@@ -68,7 +68,7 @@ pub fn emits(module: &LoadedModule, probe: String, text: &str) -> Result<bool, S
     Ok(compile(module, &[probe])?.into_iter().flatten().any(|ptx| ptx.contains(text)))
 }
 
-/// Whether a probe compiles, and validation finds no input on which its PTX does what its IR forbids.
+/// Whether a probe compiles, and validation can run it and finds no input on which its PTX does what its IR forbids.
 pub fn is_right(module: &LoadedModule, probe: &str) -> Result<bool, String> {
     is_right_after(module, "verify", probe)
 }
@@ -88,13 +88,14 @@ pub fn are_right_after(
     let run = |probe: LoadedModule| {
         let reference = probe.to_text();
         let ptx = probe.verify().and_then(|()| change(&probe)).and_then(|()| probe.emit_ptx()).ok()?;
-        let differs = |reference: ir::Module| {
-            let effort =
-                Effort { depth: if RARELY_WRONG.iter().any(|it| ptx.contains(it)) { DEEPER } else { 1 }, earlier: &[] };
-            !validate::validate(&reference, &ptx, &|_| None, effort).miscompilations.is_empty()
-        };
-        let is_rejected = ptx.contains(".extern .func") || NOT_IN_PTX.iter().any(|opcode| ptx.contains(opcode));
-        (!is_rejected && !ir::Module::parse(&reference).is_ok_and(differs)).then(String::new)
+        if ptx.contains(".extern .func") || NOT_IN_PTX.iter().any(|opcode| ptx.contains(opcode)) {
+            return None;
+        }
+        let depth = if RARELY_WRONG.iter().any(|it| ptx.contains(it)) { DEEPER } else { 1 };
+        let validation =
+            validate::validate(&ir::Module::parse(&reference).ok()?, &ptx, &|_| None, Effort { depth, earlier: &[] });
+        let is_tested = validation.coverage.inconclusive().next().is_none();
+        (is_tested && validation.miscompilations.is_empty()).then(String::new)
     };
     Ok(ask(module, &format!("right after {name}"), probes, run)?.iter().map(Option::is_some).collect())
 }

@@ -2,10 +2,11 @@
 ; RUN: ptxshim lower %s --toolchain local --sm 80 -o /dev/null
 ; STDERR: validation tested 1 of 4 functions
 ; STDERR: reaching 3 of 9 blocks; that is no proof
-; STDERR: inconclusive for `endless`, `bottomless`: it takes more steps or memory than the budget allows
+; STDERR: inconclusive for `endless`: it never ends while one thread runs alone
 ; STDERR: inconclusive for `wild`: the IR reaches undefined behaviour: an access outside any object, at `store volatile
+; STDERR: inconclusive for `bottomless`: it takes more steps or memory than the budget allows
 ; RUN: ptxshim check %s --toolchain local --sm 70,80
-; STDOUT: [untested]: validation is inconclusive: it takes more steps
+; STDOUT: [untested]: validation is inconclusive: it never ends
 ; STDOUT: in function `endless`
 ; STDOUT: coverage.ll, in its least covered context: validation tested 1 of 4 functions
 ; RUN: ptxshim check %s --toolchain local --sm 80 --format json
