@@ -46,6 +46,7 @@ mod snapshots;
 mod stored_formats;
 mod targets;
 mod validation;
+mod whole_programs;
 mod workers;
 
 const MAY_DOWNLOAD: bool = true;
