@@ -92,6 +92,13 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
     attempt().map_err(|cause| Error::io("write", path, cause))
 }
 
+/// Like a write, it is held up by an interrupt.
+#[cfg(feature = "cli")]
+pub fn create_folder(path: &Path) -> std::io::Result<()> {
+    let _unpaused = WRITING.read();
+    fs::create_dir_all(path)
+}
+
 /// Waits for the writes that have begun, and holds up all others.
 pub fn pause_writing() -> RwLockWriteGuard<'static, ()> {
     WRITING.write().expect("no holder panics")

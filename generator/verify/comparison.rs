@@ -80,7 +80,7 @@ pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> R
 /// Each run changes some cells of a file and keeps the others, so two at once would lose one's.
 fn lock(folder: &Path) -> Result<File> {
     let acquire = || {
-        std::fs::create_dir_all(folder)?;
+        files::create_folder(folder)?;
         File::open(folder).and_then(|file| file.lock().map(|()| file))
     };
     acquire().map_err(|cause| Error::io("lock", folder, cause))

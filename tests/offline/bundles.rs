@@ -55,12 +55,14 @@ fn exporting_replaces_an_earlier_bundle_and_keeps_all_else() {
     let without_checksums = stored(1);
     std::fs::remove_file(without_checksums.path("matrix.toml")).unwrap();
     std::fs::remove_dir_all(without_checksums.path("shims")).unwrap();
-    for project in [exported(), without_checksums, truncated, damaged_index] {
+    // A truncated module is known only as the start of the one that replaces it.
+    let cases = [(exported(), "and"), (without_checksums, "and"), (truncated, "xor"), (damaged_index, "and")];
+    for (project, operation) in cases {
         let copy = project.read(MODULE);
         let next = if project.path("bundle/module-1.ptx").exists() { 2 } else { 1 };
         let own = format!("bundle/module-{next}.ptx");
         project.write(&own, &copy);
-        export(&project, "and i32").passes();
+        export(&project, &format!("{operation} i32")).passes();
         emulate(&project).passes();
         assert_eq!((project.read(&own), project.tree("bundle").len()), (copy, 3));
     }
