@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, RwLock, RwLockWriteGuard};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 const MIB: u64 = 1 << 20;
 const TEXT_LIMIT: u64 = 64 * MIB;
@@ -16,6 +17,10 @@ const STAGED_PREFIX: &str = ".ptxshim-";
 
 /// Writers share it, and an interrupt takes it exclusively to wait for them.
 static WRITING: RwLock<()> = RwLock::new(());
+
+/// The signal handler itself sets it, since a child that the same Ctrl-C has killed may be noticed before any other thread
+/// has run.
+pub static IS_INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Reads a matrix, shim, lock or snapshot file.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -83,7 +88,7 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
         remove_abandoned(folder);
         let (prefix, create) =
             (format!("{STAGED_PREFIX}{}-", std::process::id()), |path: &Path| fs::File::create_new(path));
-        let _unpaused = WRITING.read();
+        let _unpaused = wait_if_interrupted();
         let mut staged = tempfile::Builder::new().prefix(&prefix).make_in(folder, create)?;
         staged.as_file_mut().write_all(contents)?;
         replaced.map_or(Ok(()), |metadata| staged.as_file().set_permissions(metadata.permissions()))?;
@@ -95,8 +100,16 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
 /// Like a write, it is held up by an interrupt.
 #[cfg(feature = "cli")]
 pub fn create_folder(path: &Path) -> std::io::Result<()> {
-    let _unpaused = WRITING.read();
+    let _unpaused = wait_if_interrupted();
     fs::create_dir_all(path)
+}
+
+/// Never returns after an interrupt. A later one waits until the guard is dropped.
+pub fn wait_if_interrupted() -> RwLockReadGuard<'static, ()> {
+    while IS_INTERRUPTED.load(Ordering::SeqCst) {
+        std::thread::park();
+    }
+    WRITING.read().expect("no holder panics")
 }
 
 /// Waits for the writes that have begun, and holds up all others.

@@ -25,7 +25,10 @@ pub fn scratch_folder() -> Result<TempDir> {
 
 /// Starts the thread that waits for a signal. The process still ends by that signal, as shells expect.
 pub fn watch() -> Result<()> {
-    let signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]);
+    let signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).and_then(|signals| {
+        signal_hook::flag::register(SIGINT, files::IS_INTERRUPTED.clone())?;
+        signal_hook::flag::register(SIGTERM, files::IS_INTERRUPTED.clone()).map(|_| signals)
+    });
     let mut signals = signals.map_err(|cause| Error::new(format!("cannot watch for signals: {cause}")))?;
     std::thread::spawn(move || {
         for signal in signals.forever() {

@@ -28,7 +28,7 @@ mod toolchain;
 mod worker;
 
 use crate::base::error::{Error, Result};
-use crate::base::{interrupt, progress};
+use crate::base::{files, interrupt, progress};
 use crate::report::style::BAD;
 use clap::{Parser, Subcommand};
 use std::io::Write;
@@ -93,7 +93,10 @@ impl Verdict {
 
 pub fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    ExitCode::from(match run(&global, command) {
+    let outcome = run(&global, command);
+    // What fails after an interrupt is no result, and the process must end by that signal.
+    drop(files::wait_if_interrupted());
+    ExitCode::from(match outcome {
         Ok(verdict) => verdict as u8,
         Err(error) => {
             progress::note(format_args!("{BAD}error{BAD:#}: {error}"));

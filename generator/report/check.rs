@@ -105,6 +105,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
             Outcome::Untested => (WARNING, "warning", "a miscompilation here would go unseen, by `ptxshim lower` too"),
             _ if code == codes::UNVERIFIED.name => (WARNING, "warning", "`ptxshim lower` cannot check it either"),
             _ if code == codes::CUDA_ATOMICS_FENCED.name => (WARNING, "warning", "the code is right, but slower"),
+            _ if code == codes::PTXAS_WARNS.name => (WARNING, "warning", "`ptxshim lower` passes the warning on"),
             _ if code == codes::DOWNGRADED.name => (WARNING, "warning", "`ptxshim lower` downgrades it too"),
             Outcome::Warning | Outcome::Precaution => (WARNING, "warning", "`ptxshim lower` is not affected"),
         };
