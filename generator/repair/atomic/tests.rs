@@ -8,7 +8,17 @@ use itertools::Itertools;
 
 fn access(kind: Kind, ordering: &'static str, scope: Scope) -> Access {
     let (ty, space, orderings) = (IrType::Int(32), Space::Global.number(), vec![ordering]);
-    Access { kind, ty, space, alignment: 4, scope, scope_name: None, orderings, is_volatile: false }
+    Access {
+        kind,
+        ty,
+        space,
+        alignment: 4,
+        scope,
+        scope_name: None,
+        orderings,
+        is_volatile: false,
+        keeps_subnormals: false,
+    }
 }
 
 fn update(ordering: &'static str, scope: Scope) -> Access {
