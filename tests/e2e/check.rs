@@ -24,8 +24,13 @@ fn each_fault_has_its_code_and_outcome() {
     ] {
         let report = check(case, toolchain, sm, &["--format", "json"]).exits(status).json();
         let findings = report["findings"].as_array().unwrap();
-        let found: Vec<_> =
-            findings.iter().map(|finding| (finding["code"].as_str(), finding["outcome"].as_str())).collect();
+        // Validation need not be able to run a module that LLVM's verifier rejects.
+        let is_fault = |finding: &&serde_json::Value| code != "immediate-not-folded" || finding["code"] != "untested";
+        let found: Vec<_> = findings
+            .iter()
+            .filter(is_fault)
+            .map(|finding| (finding["code"].as_str(), finding["outcome"].as_str()))
+            .collect();
         // One thread can show the wrong rounding, so validation reports it too.
         let shown = (code == "rounding-mode-lost").then_some("miscompiled");
         let expected = Vec::from_iter(shown.into_iter().chain([code]).map(|code| (Some(code), Some(outcome))));
