@@ -5,7 +5,7 @@ use crate::report::sweep::Summary;
 use crate::spec::Toolchain;
 use crate::sweep::{self, Sample};
 
-/// Lower every intrinsic of the newest LLVM on each LLVM, and compare the PTX and SASS with the native form
+/// Lower every intrinsic on each LLVM, and compare its PTX, its SASS and its results with the newest LLVM's
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ptxshim sweep 'llvm.nvvm.stmatrix.*' --toolchain llvm-15")]
 pub struct Args {
@@ -30,18 +30,18 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         toolchain.host.links_ir() && (is_plain(toolchain) || !args.selection.toolchains.is_empty())
     });
     let sample = args.sample.map(|size| Sample { size, seed: args.seed });
-    let cells = sweep::run(&toolbox, &toolchains, &args.selection.targets(&toolbox.project), &args.patterns, sample)?;
-    if cells.is_empty() {
+    let swept = sweep::run(&toolbox, &toolchains, &args.selection.targets(&toolbox.project), &args.patterns, sample)?;
+    if swept.calls.is_empty() {
         return Err(Error::new(
             "there is nothing to sweep: it takes an LLVM toolchain, and an intrinsic that compiles for the targets",
         ));
     }
-    let summary = Summary::of(&cells);
+    let summary = Summary::of(&swept);
     match args.format {
         Format::Json => print_json(&summary),
         Format::Text => {
             print(&summary.terminal(&Vec::from_iter(toolchains.into_iter().map(|toolchain| toolchain.name))))
         }
     }?;
-    Ok(Verdict::fine_if(summary.different == 0))
+    Ok(Verdict::fine_if(summary.different + summary.wrong == 0))
 }

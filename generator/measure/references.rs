@@ -151,8 +151,13 @@ impl<'a> References<'a> {
         self.tools.last().is_some_and(|(last, _)| last != tool)
     }
 
+    /// The pinned ones with the newest first, and then the others.
+    pub fn llvms(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().map(|(tool, _)| tool)
+    }
+
     pub fn newest(&self) -> Result<&Tool> {
-        self.tools.first().map(|(tool, _)| tool).ok_or_else(|| Error::new("there is no LLVM to take intrinsics from"))
+        self.llvms().next().ok_or_else(|| Error::new("there is no LLVM to take intrinsics from"))
     }
 
     pub fn prober(&self, tool: &Tool) -> Result<Prober> {

@@ -1,23 +1,31 @@
-//! Lowers a kernel for every intrinsic of the newest LLVM on every toolchain, and compares it with the native form.
+//! Lowers a kernel for every intrinsic on every toolchain, and compares its instructions and what they do with the
+//! newest LLVM's.
 
-use crate::base::batch::bisect_batch;
-use crate::base::cache::Digest;
+mod arguments;
+mod calls;
+mod compile;
+mod constants;
+mod execution;
+mod instructions;
+mod standard;
+
 use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::dispatch::Context;
 use crate::emit::kernels;
-use crate::finding::Finding;
-use crate::lower::{self, Job};
-use crate::measure::{self, References, SampleCall, opcodes};
-use crate::ptx;
-use crate::spec::{Sm, Toolchain};
-use crate::toolchain::{Toolbox, machine_code};
+use crate::lower::Assembly;
+use crate::measure::{self, References, SampleCall};
+use crate::spec::{Call, Sm, Toolchain};
+use crate::toolchain::Toolbox;
+use calls::Chosen;
+use compile::{Kernel, Source, compile};
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet};
-use wildmatch::WildMatch;
+use standard::Standard;
+use std::collections::BTreeSet;
 
-/// Kernels to a module. A module that is refused is bisected to find the kernel at fault.
+/// The most kernels in one module.
 const BATCH: usize = 96;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -30,6 +38,18 @@ pub enum Outcome {
     Refused(String),
     /// It compiles, and lacks these instructions of the reference's.
     Different(String),
+    /// On the PTX machine it does something else than on the newest LLVM, as this counterexample shows.
+    Wrong(String),
+}
+
+/// How far the PTX machine gets with a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Execution {
+    Whole,
+    /// One thread cannot execute the instruction with this mnemonic, so only its name and operands are compared.
+    Recorded(String),
+    /// Nothing is compared, for this reason.
+    Impossible(String),
 }
 
 #[derive(Serialize)]
@@ -39,18 +59,27 @@ pub struct SweptCell {
     pub sm: Sm,
     #[serde(flatten)]
     pub outcome: Outcome,
+    /// How many calls with constant arguments were compared.
+    pub constant_calls: usize,
+}
+
+pub struct SweptCall {
+    pub call: Call,
+    pub execution: Execution,
+    /// One for each toolchain.
+    pub cells: Vec<SweptCell>,
+}
+
+#[derive(Default)]
+pub struct Swept {
+    pub calls: Vec<SweptCall>,
+    /// The intrinsics of which no call compiles for the targets, even on the newest LLVM that has them.
+    pub uncompiled: BTreeSet<String>,
 }
 
 pub struct Sample {
     pub size: usize,
     pub seed: u64,
-}
-
-/// What one kernel became.
-struct Compiled {
-    /// PTX opcodes and special registers.
-    words: BTreeSet<String>,
-    sass: Vec<String>,
 }
 
 pub fn run(
@@ -59,132 +88,108 @@ pub fn run(
     targets: &[Sm],
     patterns: &[String],
     sample: Option<Sample>,
-) -> Result<Vec<SweptCell>> {
-    let Some(host) = toolchains.first().map(|toolchain| toolchain.host) else { return Ok(Vec::new()) };
+) -> Result<Swept> {
+    let Some(host) = toolchains.first().map(|toolchain| toolchain.host) else { return Ok(Swept::default()) };
     let references = References::new(toolbox, true)?;
     let newest = references.newest()?;
-    let listed = measure::list_intrinsics(toolbox, newest)?;
-    let is_chosen =
-        |name: &str| patterns.is_empty() || patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name));
-    let mut intrinsics: Vec<_> = listed.iter().filter(|intrinsic| is_chosen(&intrinsic.name)).collect();
-    if let Some(Sample { size, seed }) = sample {
-        intrinsics
-            .sort_by_cached_key(|intrinsic| Digest::of_bytes(format!("{seed} {}", intrinsic.name).as_bytes()).hex());
-        intrinsics.truncate(size);
-    }
+    let ptxas = toolbox.project.matrix.ptxas.clone();
+    let native = Toolchain { name: newest.id(), host, front: newest.clone(), backend: newest.clone(), ptxas };
 
-    // Each is swept on the newest target that has it.
-    let mut by_target: BTreeMap<Sm, Vec<SampleCall>> = BTreeMap::new();
-    for &sm in [targets.last(), targets.first()].into_iter().flatten().collect::<indexmap::IndexSet<_>>() {
-        progress::note(format!("Compiling {} on {newest} for {sm}", text::count(intrinsics.len(), "intrinsic")));
-        let found = measure::sample_calls(&references, newest, &intrinsics, &[sm])?;
-        let compiled: BTreeSet<&str> = found
-            .iter()
-            .filter_map(|sample| measure::base_of(&listed, &sample.call.name))
-            .map(|base| &*base.name)
-            .collect();
-        intrinsics.retain(|intrinsic| !compiled.contains(&*intrinsic.name));
-        by_target.insert(sm, found);
+    let Chosen { by_target, uncompiled } = calls::choose(&references, targets, patterns, sample)?;
+    let mut swept = Swept { calls: Vec::new(), uncompiled };
+    for (sm, samples) in by_target {
+        let context = |toolchain| measure::context(toolbox, toolchain, sm);
+        let (native, contexts) = (context(&native)?, toolchains.iter().map(context).collect::<Result<Vec<_>>>()?);
+        let bar = progress::bar(format!("Sweeping {} on {sm}", text::count(samples.len(), "call")), samples.len());
+        let batches = batches(&samples)
+            .into_par_iter()
+            .map(|batch| sweep_batch(toolbox, &native, &contexts, &batch).inspect(|_| bar.inc(batch.len() as u64)));
+        swept.calls.extend(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten());
     }
+    Ok(swept)
+}
 
-    let mut cells = Vec::new();
-    for (sm, samples) in by_target.iter().filter(|(_, samples)| !samples.is_empty()) {
-        let native_toolchain = Toolchain {
-            name: newest.id(),
-            host,
-            front: newest.clone(),
-            backend: newest.clone(),
-            ptxas: toolbox.project.matrix.ptxas.clone(),
-        };
-        let native = compile_all(toolbox, &measure::context(toolbox, &native_toolchain, *sm)?, samples)?;
-        for toolchain in toolchains {
-            let compiled = compile_all(toolbox, &measure::context(toolbox, toolchain, *sm)?, samples)?;
-            cells.extend(samples.iter().zip(native.iter().zip(compiled)).map(|(sample, (native, compiled))| {
-                SweptCell {
-                    intrinsic: sample.call.name.clone(),
-                    toolchain: toolchain.name.clone(),
-                    sm: *sm,
-                    outcome: compiled.map_or_else(Outcome::Refused, |compiled| {
-                        compare(sample, *sm, native.as_ref().ok(), &compiled)
-                    }),
+/// One module cannot declare an intrinsic with both its old types and its new ones.
+fn batches(samples: &[SampleCall]) -> Vec<Vec<&SampleCall>> {
+    let mut batches: Vec<Vec<&SampleCall>> = Vec::new();
+    for sample in samples {
+        match batches.last_mut() {
+            Some(batch) if batch.len() < BATCH && batch.iter().all(|other| other.call.name != sample.call.name) => {
+                batch.push(sample);
+            }
+            _ => batches.push(vec![sample]),
+        }
+    }
+    batches
+}
+
+fn sweep_batch(
+    toolbox: &Toolbox,
+    native: &Context,
+    contexts: &[Context],
+    samples: &[&SampleCall],
+) -> Result<Vec<SweptCall>> {
+    let source = |(index, sample): (usize, &&SampleCall)| {
+        let name = format!("kernel{index}");
+        Source { text: kernels::for_intrinsic(&name, &sample.call), name }
+    };
+    let sources = samples.iter().enumerate().map(source).collect_vec();
+    let compile_on = |context| compile(toolbox, context, &sources.iter().collect_vec(), Assembly::OnDemand);
+    let (natives, compiled) = (compile_on(native)?, contexts.iter().map(compile_on).collect::<Result<Vec<_>>>()?);
+
+    let newest_first = contexts.iter().zip(&compiled).sorted_by_key(|(context, _)| context.backend.major).rev();
+    let standard = |index: usize| {
+        let mut columns = [&natives].into_iter().chain(newest_first.clone().map(|(_, kernels)| kernels));
+        let kernel = columns.find_map(|kernels| kernels[index].as_ref().ok())?;
+        Some(Standard::new(&samples[index].call, kernel))
+    };
+    let standards = (0..samples.len()).map(standard).collect_vec();
+    let without_cells = |(sample, standard): (&&SampleCall, &Option<Standard>)| SweptCall {
+        call: sample.call.clone(),
+        execution: match standard {
+            Some(standard) => standard.execution.clone(),
+            None => Execution::Impossible("no toolchain compiles it".to_owned()),
+        },
+        cells: Vec::new(),
+    };
+    let mut swept = samples.iter().zip(&standards).map(without_cells).collect_vec();
+
+    for (context, kernels) in contexts.iter().zip(&compiled) {
+        let (sm, mut folded) = (context.target.sm, compile_with_constants(toolbox, context, kernels, &standards)?);
+        for (index, (sample, kernel)) in samples.iter().zip(kernels).enumerate() {
+            let (standard, folded) = (standards[index].as_ref(), folded[index].take());
+            let outcome = match (kernel, &folded) {
+                (Err(reason), _) => Outcome::Refused(reason.clone()),
+                (_, Some(Err(reason))) => Outcome::Refused(format!("with constant arguments, {reason}")),
+                (Ok(kernel), folded) => {
+                    let misfolds = |standard: &Standard| standard.refute_folding(folded.as_ref()?.as_ref().ok()?);
+                    match standard.and_then(|standard| standard.refute(kernel).or_else(|| misfolds(standard))) {
+                        Some(counterexample) => Outcome::Wrong(counterexample),
+                        None => instructions::compare(sample, sm, natives[index].as_ref().ok(), kernel),
+                    }
                 }
-            }));
+            };
+            let constant_calls = folded.and_then(Result::ok).and(standard).map_or(0, Standard::calls_with_constants);
+            let (intrinsic, toolchain) = (sample.call.name.clone(), context.toolchain.name.clone());
+            swept[index].cells.push(SweptCell { intrinsic, toolchain, sm, outcome, constant_calls });
         }
     }
-    Ok(cells)
+    Ok(swept)
 }
 
-fn compare(sample: &SampleCall, sm: Sm, native: Option<&Compiled>, compiled: &Compiled) -> Outcome {
-    let code = sample.facts.targets[&sm].as_ref().and_then(|derived| derived.code.as_deref()).unwrap_or_default();
-    let registers = code.split([' ', ',', ';']).filter(|word| word.starts_with('%')).map(str::to_owned);
-    // The optimiser may have folded some of them into the kernel's loads and stores, on the reference too.
-    let is_missing =
-        |word: &String| !compiled.words.contains(word) && native.is_none_or(|native| native.words.contains(word));
-    let missing: BTreeSet<String> =
-        opcodes(code).iter().map(|opcode| canonical_opcode(opcode)).chain(registers).filter(is_missing).collect();
-    let sorted = |sass: &[String]| sass.iter().cloned().collect::<BTreeSet<_>>();
-    match native {
-        // Other PTX that ptxas turns into the same machine instructions is only another spelling.
-        _ if !missing.is_empty() && native.is_none_or(|native| sorted(&native.sass) != sorted(&compiled.sass)) => {
-            Outcome::Different(itertools::join(missing, ", "))
-        }
-        Some(native) if compiled.sass.len() > native.sass.len() => {
-            Outcome::Longer(compiled.sass.len() - native.sass.len())
-        }
-        _ => Outcome::Native,
-    }
-}
-
-/// LLVM 21 began to write `.b32` where the type makes no difference, and for two 16-bit lanes.
-fn canonical_opcode(opcode: &str) -> String {
-    const UNTYPED: [&str; 6] = ["ld.", "ldu.", "st.", "selp.", "setp.eq.s", "setp.ne.s"];
-    match opcode.rsplit_once('.').filter(|_| UNTYPED.iter().any(|start| opcode.starts_with(start))) {
-        Some((stem, ty)) if ty.ends_with("16") && stem.ends_with(".v2") => {
-            format!("{}.b32", stem.trim_end_matches(".v2"))
-        }
-        Some((stem, ty)) => format!("{stem}.b{}", &ty[1..]),
-        None => opcode.to_owned(),
-    }
-}
-
-fn compile_all(toolbox: &Toolbox, context: &Context, samples: &[SampleCall]) -> Result<Vec<Result<Compiled, String>>> {
-    let bar = progress::bar(format!("Lowering {} with {context}", text::count(samples.len(), "call")), samples.len());
-    let batches = samples.par_chunks(BATCH).map(|batch| {
-        bisect_batch(batch, &|part| compile(toolbox, context, part)).inspect(|_| bar.inc(batch.len() as u64))
-    });
-    Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-}
-
-/// `None` if several are refused together.
-fn compile(
+/// `None` for a call that has no such kernel, or that is back-ported: an LLVM folds only what it knows.
+fn compile_with_constants(
     toolbox: &Toolbox,
     context: &Context,
-    samples: &[SampleCall],
-) -> Result<Option<Vec<Result<Compiled, String>>>> {
-    let name = |index: usize| format!("kernel{index}");
-    let source: String =
-        samples.iter().enumerate().map(|(index, sample)| kernels::for_intrinsic(&name(index), &sample.call)).collect();
-    let (lowered, trace) = lower::lower(toolbox, context, &Job::new("the kernel", source.as_bytes()));
-    let text = match lowered {
-        Ok(lowered) => lowered.text(),
-        Err(error) if !error.is_refusal() => return Err(error),
-        Err(_) if samples.len() == 1 => {
-            let reason = trace.refusals().next().map(Finding::summary).unwrap_or_default();
-            return Ok(Some(vec![Err(reason)]));
-        }
-        Err(_) => return Ok(None),
-    };
-    let (module, mut sass) =
-        (ptx::Listing::parse(&text), machine_code(toolbox, &context.toolchain.ptxas, &text, context.target.sm)?);
-    let compiled = |index: usize| {
-        let instructions = module.function(&name(index)).into_iter().flat_map(ptx::Function::instructions);
-        let words = instructions.flat_map(|instruction| {
-            instruction.operands.iter().map(|word| (*word).to_owned()).chain([canonical_opcode(instruction.opcode)])
-        });
-        Ok(Compiled {
-            words: words.collect(),
-            sass: sass.remove(&name(index)).ok_or("the kernel has no machine code")?,
-        })
-    };
-    Ok(Some((0..samples.len()).map(compiled).collect()))
+    plain: &[Result<Kernel, String>],
+    standards: &[Option<Standard>],
+) -> Result<Vec<Option<Result<Kernel, String>>>> {
+    let sources = Vec::from_iter(plain.iter().zip(standards).map(|(kernel, standard)| match (kernel, standard) {
+        (Ok(kernel), Some(standard)) if !kernel.is_back_ported => standard.with_constants.as_ref(),
+        _ => None,
+    }));
+    // ptxas rejects some constants, such as the number of a barrier that no GPU has.
+    let compiled = compile(toolbox, context, &sources.iter().flatten().copied().collect_vec(), Assembly::Deferred)?;
+    let mut compiled = compiled.into_iter();
+    Ok(sources.iter().map(|source| source.and_then(|_| compiled.next())).collect())
 }
