@@ -125,7 +125,7 @@ impl Judge<'_> {
 }
 
 /// For each call of a hidden function, the parameters and the body of a function that stores its result. `None` if
-/// any of them does more than compute a number from numbers.
+/// any of them does more than compute a number from numbers, or has arguments of which nothing is known.
 fn slices_of(body: &Body, hidden: &[String]) -> Option<Vec<String>> {
     // Old parsers want numbered values to be consecutive, which those of a slice are not.
     let named = body
@@ -148,7 +148,11 @@ fn slices_of(body: &Body, hidden: &[String]) -> Option<Vec<String>> {
     let slice = |call: &Instruction| {
         let mut slice =
             Slice { names, definitions: &definitions, seen: IndexSet::new(), inputs: Vec::new(), lines: Vec::new() };
-        is_numeric(call).then(|| slice.add(call))?;
+        let is_free = |it: &&ir::Operand| matches!(it.value, Value::Local(local) if !definitions.contains_key(&local));
+        if !is_numeric(call) || arguments(call).iter().all(is_free) {
+            return None;
+        }
+        slice.add(call);
         let (inputs, result) = (slice.inputs.concat(), names.local_name(call.result?));
         let store = format!("store {} {result}, ptr %slice.out", call.ty);
         Some(format!("(ptr %slice.out{inputs}) {{\nslice.entry:\n{}\n{store}\nret void\n}}\n", slice.lines.join("\n")))

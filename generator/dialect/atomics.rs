@@ -23,7 +23,7 @@ const ALL_INTRINSICS: (&str, &str) = ("llvm.nvvm.atomic.", "ptxshim.unparsed.");
 
 /// Renames the old intrinsics in text or bitcode, before a parser sees them.
 pub fn hide_relaxed(source: &[u8]) -> Cow<'_, [u8]> {
-    rename(source, OLD_INTRINSICS, HIDDEN)
+    super::upgrades::shield(rename(source, OLD_INTRINSICS, HIDDEN))
 }
 
 /// The same for those that state a scope, until [`reveal_scoped`]. A parser that no longer has them writes plain
@@ -52,7 +52,7 @@ pub fn reveal_scoped(text: &str, line: &[Token], changes: &mut Changes) {
     }
 }
 
-fn rename<'s>(source: &'s [u8], old: &str, new: &str) -> Cow<'s, [u8]> {
+pub(super) fn rename<'s>(source: &'s [u8], old: &str, new: &str) -> Cow<'s, [u8]> {
     let starts: Vec<usize> = match bitcode::string_table(source) {
         Some(table) => table.filter(|start| source[*start..].starts_with(old.as_bytes())).collect(),
         None => {

@@ -6,9 +6,11 @@
 mod atomics;
 mod modes;
 mod provenance;
+mod upgrades;
 
 pub use atomics::{WRAPPING_UPDATES, hide_relaxed, hide_scoped, is_scoped_intrinsic};
 pub use provenance::{Author, Provenance, Unit};
+pub use upgrades::{ABSOLUTE_VALUES, RETYPED_TO_BFLOAT};
 
 use crate::finding::Place;
 use crate::ir::{self, Span, Token};
@@ -96,7 +98,7 @@ pub struct Translation {
 
 /// Whether a module that declares this function needs a translation, whatever its dialect.
 pub fn is_translated(function: &str) -> bool {
-    atomics::is_hidden(function) || modes::is_intrinsic(function)
+    atomics::is_hidden(function) || modes::is_intrinsic(function) || upgrades::is_shielded(function)
 }
 
 /// A call of one of NVVM IR's own intrinsics, which no LLVM has.
@@ -116,6 +118,7 @@ impl Translation {
         edit_lines(text, |line, changes| {
             atomics::restore(self, text, ir::after_result(line), changes);
             modes::translate(line, changes);
+            upgrades::translate(line, changes);
         })
     }
 }

@@ -34,6 +34,7 @@ codes! {
     INTRINSIC_UNKNOWN = "intrinsic-unknown": "The back end does not know an intrinsic, and would emit a call of an external function";
     INTRINSIC_UNSELECTED = "intrinsic-unselected": "The back end knows an intrinsic, but cannot compile it for the target";
     INTRINSIC_RETYPED = "intrinsic-retyped": "An intrinsic has other types in this LLVM";
+    INTRINSIC_MISCOMPILED = "intrinsic-miscompiled": "LLVM or ptxas gets an intrinsic wrong even where it stands alone";
     INTRINSIC_UNAVAILABLE = "intrinsic-unavailable": "The target lacks an intrinsic's instruction, or no LLVM has the intrinsic";
     IMMEDIATE_NOT_FOLDED = "immediate-not-folded": "An immediate is constant only after optimisation, so the verifier rejects the call";
     IMMEDIATE_AT_RUN_TIME = "immediate-at-run-time": "An immediate is known only at run time";

@@ -20,7 +20,7 @@ fn site(call: &str, first: Origin) -> CallSite {
     let mut origins = vec![None; call.arguments.len()];
     origins[0] = Some(first);
     let (callee, place) = (call.name.clone(), Place::default());
-    CallSite { callee, call: Some(call), is_known: false, is_hidden: false, immediates: Vec::new(), origins, place }
+    CallSite { callee, call: Some(call), origins, place, ..CallSite::default() }
 }
 
 fn violations(site: &CallSite) -> String {

@@ -1,6 +1,7 @@
 //! Lists and redirects a module's calls of shims and NVVM intrinsics.
 
 use super::place::CALLER_TAG;
+use crate::eval::Number;
 use crate::finding::Place;
 use crate::ir;
 use crate::llvm::{LoadedModule, Origin, Value};
@@ -10,7 +11,7 @@ use std::collections::HashMap;
 
 const INTRINSIC_PREFIX: &str = "llvm.nvvm.";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CallSite {
     pub callee: String,
     /// `None` if it passes a type that no shim or intrinsic has.
@@ -18,6 +19,8 @@ pub struct CallSite {
     /// Whether this LLVM knows the name as an intrinsic.
     pub is_known: bool,
     pub is_hidden: bool,
+    /// Whether an argument is a constant NaN.
+    pub takes_nan: bool,
     /// The positions of the arguments that this LLVM requires to be constants.
     pub immediates: Vec<usize>,
     /// For a shim, by argument: where a pointer comes from.
@@ -49,6 +52,13 @@ fn signature(name: &str, call: Value) -> Option<Call> {
     Some(Call { name: name.to_owned(), returns: call.ty().to_ir_type()?, arguments: arguments.collect::<Option<_>>()? })
 }
 
+fn is_nan(value: Value) -> bool {
+    let ty = value.is_constant().then(|| value.ty().to_ir_type()).flatten();
+    let Some(ir::Type::Float(format)) = ty.as_ref().map(ir::Type::from) else { return false };
+    let parsed = ir::Parser::new(&value.constant_text()).operand(ir::Type::Float(format)).map(|operand| operand.value);
+    matches!(parsed, Ok(ir::Value::Float(bits)) if Number { format, bits: bits as u64 }.is_nan())
+}
+
 pub fn list(module: &LoadedModule) -> Vec<CallSite> {
     let (mut sites, kernels) = (Vec::new(), module.kernels());
     for (name, function) in declared(module) {
@@ -62,6 +72,7 @@ pub fn list(module: &LoadedModule) -> Vec<CallSite> {
                 call: signature(&name, call),
                 is_known: function.is_intrinsic(),
                 is_hidden,
+                takes_nan: arguments.iter().any(|argument| is_nan(*argument)),
                 immediates: immediates.clone(),
                 origins: arguments
                     .iter()
@@ -158,18 +169,19 @@ pub struct Substitute {
 
 /// Redirects the calls, and inlines the substitutes.
 pub fn substitute(module: &LoadedModule, substitutes: &[Substitute]) -> Result<(), String> {
-    let mut names = HashMap::new();
+    // A substitute may itself call the intrinsic that it stands in for.
+    let calls = declared(module).into_iter().flat_map(|(name, function)| {
+        function.calls().into_iter().filter_map(move |call| Some((signature(&name, call)?, call)))
+    });
+    let (calls, mut names) = (Vec::from_iter(calls), HashMap::new());
     for substitute in substitutes {
         module.helper(&substitute.name, || substitute.text.clone())?;
         names.insert(&substitute.call, &substitute.name);
     }
-    for (name, function) in declared(module) {
-        for call in function.calls() {
-            let helper = signature(&name, call).and_then(|signature| module.function(names.get(&signature)?));
-            helper.into_iter().for_each(|helper| call.set_callee(helper));
-        }
-        function.delete_if_unused();
+    for (signature, call) in calls {
+        names.get(&signature).and_then(|name| module.function(name)).into_iter().for_each(|it| call.set_callee(it));
     }
+    declared(module).into_iter().for_each(|(_, function)| function.delete_if_unused());
     super::inline::inline_helpers(module)
 }
 

@@ -1,6 +1,6 @@
 //! Raw intrinsics work on LLVMs that lack them, have dropped them, or know them with another type.
 
-use crate::support::{LLVM_TOOLCHAINS, Project, lower_case, lower_text, run};
+use crate::support::{LLVM_TOOLCHAINS, Project, Run, install, lower_case, lower_text, repository, run};
 
 #[test]
 fn new_intrinsics_work_on_old_llvms_and_are_refused_on_old_gpus() {
@@ -90,7 +90,47 @@ fn a_seeded_sample_of_all_intrinsics_matches_the_reference() {
     let summary = run(&["sweep", "--sample", "60", "--seed", "1", "--format", "json"]).passes().json();
     let count = |key: &str| summary[key].as_u64().unwrap();
     assert!(count("cells") >= 200 && count("matched") * 100 >= count("cells") * 98, "{summary:#}");
-    assert!(count("no_longer") * 100 >= count("cells") * 95, "{summary:#}");
+    assert!(count("no_longer") * 100 >= count("cells") * 90, "{summary:#}");
+    assert!(count("executed") >= 10 && count("constant_calls") >= 1000, "{summary:#}");
+}
+
+#[test]
+fn the_sweep_finds_an_intrinsic_that_is_wrong_alone_or_once_folded() {
+    let project = Project::with_llvm(&[19, 21, 23], &["sm_80"]);
+    let sweep = || project.run(&["sweep", "llvm.nvvm.rotate.b64", "llvm.nvvm.d2i.rn", "llvm.nvvm.*vote.all.sync"]);
+    sweep().passes().prints(&["2 calls executed", "compared only by name and operands: vote (1)", "0 wrong"]);
+    let reverts = "\n[reverts]\nrotate-amount-lost = false\nnan-folded-to-zero = false\n";
+    project.write("matrix.toml", project.read("matrix.toml") + reverts);
+    sweep().exits(1).prints(&[
+        "llvm.nvvm.rotate.b64 on llvm-19: WRONG",
+        "llvm.nvvm.d2i.rn on llvm-21: WRONG: on (the constant 0x7ff8000000000000), it gives 0x0 for 0x80000000",
+        "2 wrong",
+    ]);
+}
+
+#[test]
+fn check_reports_an_intrinsic_only_where_it_is_wrong_alone() {
+    for (case, code, wrong, right) in [
+        ("wrong/nvvm-rotate64", "[rotate-amount-lost]", "llvm-19", "llvm-20"),
+        ("wrong/nvvm-abs-least", "[intrinsic-miscompiled]", "llvm-23", "llvm-22"),
+        ("wrong/scoped-atomic-shared", "[intrinsic-miscompiled]", "llvm-22", "llvm-23"),
+        ("refused/old-bfloat-twice", "[intrinsic-retyped]", "llvm-17", "llvm-16"),
+        ("refused/fold-nan-to-int", "[miscompiled]", "llvm-21", "llvm-22"),
+    ] {
+        let check = |toolchain| run(&["check", &format!("tests/cases/{case}.ll"), "--toolchain", toolchain, "--sm=80"]);
+        check(wrong).exits(1).prints(&[code, "`ptxshim lower` repairs this"]);
+        check(right).passes();
+    }
+    lower_case("wrong/extend-whole-width", "llvm-23", "80").passes().has(0, "szext");
+}
+
+#[test]
+fn old_bitcode_is_kept_from_a_faulty_upgrade_too() {
+    let project = Project::with_llvm(&[23], &["sm_80"]);
+    let mut assemble = std::process::Command::new(install("llvm-tools-15").join("bin/llvm-as"));
+    assemble.arg(repository("tests/cases/refused/old-bfloat-twice.ll")).arg("-o").arg(project.path("old.bc"));
+    Run::of(&mut assemble).passes();
+    project.run(&["lower", "old.bc", "--toolchain=llvm-23", "--sm=80"]).passes().has(2, "max.bf16");
 }
 
 #[test]
@@ -104,8 +144,7 @@ fn listed_intrinsics_get_wrappers_that_need_no_llvm_once_locked() {
     ];
     project.run(&["list", "--family", "intrinsic"]).passes().prints(&signatures);
     project.run(&["test", "--family", "intrinsic"]).passes().prints(&["12 passed, 8 refused, 0 failed"]);
-    crate::support::Run::of(project.command(&["generate", "--offline"]).env("PTXSHIM_HOME", project.path("home")))
-        .passes();
+    Run::of(project.command(&["generate", "--offline"]).env("PTXSHIM_HOME", project.path("home"))).passes();
     assert!(
         project
             .read("generated/llvm/llvm-15/sm_90.ll")

@@ -114,7 +114,7 @@ fn test_says_where_a_revert_can_go_and_where_it_is_missing() {
 
 #[test]
 fn every_built_in_revert_and_repair_is_needed_somewhere() {
-    let project = Project::with_llvm(&[15, 22, 23], &["sm_60", "sm_90"]);
+    let project = Project::with_llvm(&[15, 21, 22, 23], &["sm_60", "sm_90"]);
     let unknown = project.run(&["test", "--revert", "?"]).exits(2).stderr;
     let codes: Vec<&str> = unknown.split('`').skip(3).step_by(2).filter(|code| *code != "cartesian-getindex").collect();
     let report = project.run(&["test", "--format", "json", "--revert", &codes.join(",")]).passes().json();
@@ -147,6 +147,7 @@ fn the_generated_script_repairs_each_case_with_real_opt_and_llc() {
         Run::of(shell.arg("-")).passes().has(0, ".func")
     };
     compile(15, "tests/cases/rounding-mode-lost.ll").has(1, "cvt.rz.f32.s32");
+    compile(15, "shims/reverts/rotate-amount-lost.ll").has(0, "shf.").prints(&["shl.b64"]);
     compile(22, "tests/cases/shared-lookup-table.ll").prints(&["st.shared"]).has(0, "table");
     compile(22, "shims/reverts/store-before-exit-lost.ll").has(2, "st.global").has(1, "exit;");
 }
@@ -157,4 +158,15 @@ fn check_reports_a_revert_whose_reproducer_only_counts() {
         |toolchain| run(&["check", "shims/reverts/store-before-exit-lost.ll", "--toolchain", toolchain, "--sm=80"]);
     check("llvm-22").exits(1).prints(&["[store-before-exit-lost]"]);
     check("llvm-18").has(0, "[store-before-exit-lost]");
+}
+
+#[test]
+fn a_revert_that_changes_no_result_is_no_finding() {
+    let check =
+        |case: &str, toolchain| run(&["check", &format!("tests/cases/{case}.ll"), "--toolchain", toolchain, "--sm=80"]);
+    check("refused/rz-of-zero", "llvm-18").passes().prints(&["1 clean"]);
+    let rounding =
+        check("harmless-reverts", "llvm-17").exits(1).has(0, "right_for_a_byte").has(0, "right_without_a_tie");
+    rounding.prints(&["[rounding-mode-lost]", "[ties-to-even-lost]", "wrong_before_a_product", "wrong_for_a_tie"]);
+    check("harmless-reverts", "llvm-22").passes().prints(&["1 clean"]);
 }

@@ -1,12 +1,14 @@
 //! Makes any NVVM intrinsic work on any LLVM, by swapping in the PTX that a reference LLVM compiles it to.
 
+mod corrections;
+
 use super::codes::{self, Code};
 use super::pipeline::Lowering;
 use crate::base::error::Result;
 use crate::dispatch::{CallForm, Route};
 use crate::emit::ir;
 use crate::finding::Outcome;
-use crate::measure::{References, derive, measure_tool, support};
+use crate::measure::{References, base_of, derive, list_intrinsics, measure_tool, support};
 use crate::passes::calls::{CallSite, Substitute};
 use crate::spec::{BodyWriter, Call, Effects, IntrinsicFacts, Knowledge, PtxVersion, Sm, Tool};
 use crate::worker::RemoteModule;
@@ -14,6 +16,13 @@ use indexmap::{IndexMap, IndexSet};
 
 fn intrinsic_sites(module: &mut RemoteModule) -> Result<Vec<CallSite>> {
     Ok(module.calls()?.into_iter().filter(|site| !site.is_shim()).collect())
+}
+
+/// Whether the back end has the intrinsic with those types, and does not merely upgrade them as it parses.
+fn is_listed(lowering: &Lowering, call: &Call) -> Result<bool> {
+    let listed = list_intrinsics(lowering.toolbox, &lowering.context.toolchain.backend)?;
+    let has_types = |ty: &str| Call::of_type(call.name.clone(), ty) == Some(call.without_constants());
+    Ok(base_of(&listed, &call.name).is_some_and(|intrinsic| intrinsic.overloads > 0 || has_types(&intrinsic.ty)))
 }
 
 /// The position of the first argument that must be a constant and is not.
@@ -56,7 +65,9 @@ pub fn hide_invalid(lowering: &Lowering, module: &mut RemoteModule, tool: &Tool)
 }
 
 /// Tells the optimiser the effects of the intrinsics that it does not know, so that it neither merges nor drops them.
+/// Those that plain IR can state become that instead.
 pub fn declare_effects(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) -> Result<()> {
+    corrections::before_optimiser(lowering, module, sites)?;
     let mut effects = IndexMap::new();
     for site in sites.iter().filter(|site| !site.is_shim() && !site.is_known) {
         if let Some(call) = site.call.as_ref().filter(|call| !effects.contains_key(&call.name)) {
@@ -81,7 +92,7 @@ pub enum Scope {
 
 /// Returns the least PTX version that the replacements need, or `None` if there were none.
 pub fn replace(lowering: &Lowering, module: &mut RemoteModule, scope: Scope) -> Result<Option<PtxVersion>> {
-    let mut sites = intrinsic_sites(module)?;
+    let mut sites = corrections::before_back_end(lowering, module)?;
     sites.retain(|site| !site.is_known || (scope == Scope::Unselected && site.call.is_some()));
     if sites.is_empty() {
         return Ok(None);
@@ -95,9 +106,13 @@ pub fn replace(lowering: &Lowering, module: &mut RemoteModule, scope: Scope) -> 
 
     let known: Vec<(&Call, &IntrinsicFacts)> =
         derived.iter().filter_map(|(call, facts)| Some((*call, facts.as_ref()?))).collect();
-    let may_be_native =
-        |call: &Call| sites.iter().any(|site| site.callee == call.name && (site.is_known || site.is_hidden));
-    let candidates: Vec<_> = known.iter().copied().filter(|(call, _)| may_be_native(call)).collect();
+    let mut candidates = Vec::new();
+    for (call, facts) in known {
+        let any_site = |test: fn(&CallSite) -> bool| sites.iter().any(|site| site.callee == call.name && test(site));
+        if any_site(|site| site.is_known) || (any_site(|site| site.is_hidden) && is_listed(lowering, call)?) {
+            candidates.push((call, facts));
+        }
+    }
     let measured = support(references, &context.toolchain.backend, &candidates, &[sm])?;
     let is_native = |call: &Call| {
         candidates.iter().zip(&measured).any(|((candidate, facts), support)| {
