@@ -2,7 +2,7 @@
 
 use super::completion::{complete, lock_targets};
 use super::support::covers;
-use super::{References, support};
+use super::{Fault, References, support};
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
 use crate::dispatch::Context;
@@ -13,6 +13,9 @@ use std::collections::BTreeSet;
 
 /// Installs a tool only if the lock lacks one of its answers.
 pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], may_install: bool) -> Result<()> {
+    if let Some((call, fault)) = calls.iter().find_map(|call| Some((call, Fault::of(call)?))) {
+        return Err(Error::new(at_caller(toolbox, call, fault.explain(call))?));
+    }
     toolbox.facts.load(&toolbox.project, calls)?;
     derive_missing(toolbox, &Vec::from_iter(contexts.iter().map(|context| context.target.sm)), calls, may_install)?;
 
@@ -66,16 +69,15 @@ fn derive_missing(toolbox: &Toolbox, wanted: &[Sm], calls: &[&Call], may_install
     for ((call, _), facts) in underived.iter().zip(completed) {
         match facts {
             Some(facts) => toolbox.facts.set_derived(call, facts),
-            None => unknown.push(explain_unknown(&references, call)?),
+            None => unknown.push(at_caller(toolbox, call, references.explain_unknown(call)?)?),
         }
     }
     if unknown.is_empty() { Ok(()) } else { Err(Error::new(unknown.join("\nerror: "))) }
 }
 
 /// Points at a lowering that makes the call.
-fn explain_unknown(references: &References, call: &Call) -> Result<String> {
-    let message = references.explain_unknown(call)?;
-    let mut lowerings = references.toolbox.project.catalogue()?.variants().flat_map(|(_, variant)| &variant.lowerings);
+fn at_caller(toolbox: &Toolbox, call: &Call, message: String) -> Result<String> {
+    let mut lowerings = toolbox.project.catalogue()?.variants().flat_map(|(_, variant)| &variant.lowerings);
     let caller = lowerings.find(|lowering| lowering.calls.contains(call));
     Ok(caller.map_or(message.clone(), |it| Error::from(it.location.narrowed_to(&call.name).error(message)).to_string()))
 }

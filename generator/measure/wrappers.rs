@@ -1,7 +1,7 @@
 //! Finds the intrinsics behind the names and patterns in a matrix's `intrinsics`.
 
 use super::intrinsics::with_immediates;
-use super::{References, SampleCall, base_of, derive, list_intrinsics, opcodes, sample_calls};
+use super::{Fault, References, SampleCall, base_of, derive, list_intrinsics, opcodes, sample_calls};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::spec::{Call, Wrapper};
@@ -35,6 +35,10 @@ fn resolve(references: &References, pattern: &str) -> Result<Vec<Wrapper>> {
         matched.extend(base_of(&all, pattern).filter(|_| is_instance));
         let mut found = sample_calls(references, tool, &matched, &toolbox.project.matrix.targets)?;
         found.retain(|sample| !is_instance || glob.matches(&sample.call.name));
+        // A pattern goes without the instances that are wrong, unless it has no others.
+        if found.iter().any(|sample| Fault::of(&sample.call).is_none()) {
+            found.retain(|sample| Fault::of(&sample.call).is_none());
+        }
         if !found.is_empty() {
             return found.iter().map(|sample| wrapper(references, sample)).collect();
         }

@@ -170,3 +170,11 @@ fn a_back_ported_load_stays_before_a_store_to_its_address() {
         assert!(ptx.find("ldmatrix") < ptx.find("st.shared"), "{ptx}");
     }
 }
+
+#[test]
+fn a_shim_cannot_call_an_intrinsic_whose_derived_ptx_would_be_wrong() {
+    let project = Project::with_llvm(&[19, 23], &["sm_80"]);
+    project.write("matrix.toml", "intrinsics = ['llvm.nvvm.rotate.b64']\n".to_owned() + &project.read("matrix.toml"));
+    let refusal = ["a shim cannot call `llvm.nvvm.rotate.b64`", "modulo 32"];
+    project.run(&["test", "--family", "intrinsic"]).exits(2).complains(&refusal);
+}

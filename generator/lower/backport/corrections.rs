@@ -8,6 +8,7 @@ use crate::emit::ir::numbered_params;
 use crate::finding::Outcome;
 use crate::lower::codes::{INTRINSIC_MISCOMPILED, INTRINSIC_RETYPED};
 use crate::lower::pipeline::Lowering;
+use crate::measure::Fault;
 use crate::passes::calls::{CallSite, Substitute};
 use crate::spec::{BodyWriter, Call, Effects, IrType, Operand};
 use crate::worker::RemoteModule;
@@ -55,13 +56,8 @@ fn wrapping_absolute_value(lowering: &Lowering, call: &Call) -> Result<Option<Co
     Ok(Some(Correction::calling(&wrapping, "%argument0", BodyWriter::default(), fault)))
 }
 
-/// The scoped atomics accept any pointer, but their instructions take a generic address.
-fn generic_address(site: &CallSite, call: &Call) -> Option<Correction> {
-    let (pointer @ IrType::Pointer(space @ 2..), _) = call.arguments.first()? else { return None };
-    let stem = call.name.strip_suffix(&format!(".p{space}"))?;
-    if !stem.starts_with("llvm.nvvm.atomic.") || !stem.contains(".gen.") {
-        return None;
-    }
+fn generic_address(site: &CallSite, call: &Call, space: u32) -> Option<Correction> {
+    let (stem, pointer) = (call.name.strip_suffix(&format!(".p{space}"))?, IrType::Pointer(space));
     let (mut generic, mut body) = (Call { name: format!("{stem}.p0"), ..call.clone() }, BodyWriter::default());
     generic.arguments[0].0 = IrType::Pointer(0);
     body.instruction(format!("%generic = addrspacecast {pointer} %argument0 to ptr"));
@@ -69,16 +65,12 @@ fn generic_address(site: &CallSite, call: &Call) -> Option<Correction> {
     Some(Correction::calling(&generic, "%generic", body, site.is_known.then_some(fault)))
 }
 
-/// A clamped extension from the whole width or more changes nothing, but ptxas misreads such a width if it is constant.
-fn whole_width_extension(call: &Call) -> Option<Correction> {
-    let [(IrType::Int(32), _), (IrType::Int(32), Some(width))] = call.arguments[..] else { return None };
-    if !matches!(&*call.name, "llvm.nvvm.sext.clamp" | "llvm.nvvm.zext.clamp") || (0..32).contains(&width) {
-        return None;
-    }
+/// A clamped extension from the whole width or more changes nothing.
+fn whole_width_extension(call: &Call) -> Correction {
     let mut body = BodyWriter::default();
     body.ret(&call.returns, "%argument0");
     let fault = format!("ptxas miscompiles the instruction of `{}` for a constant width of 32 or more", call.name);
-    Some(Correction { declaration: String::new(), body, fault: Some(fault) })
+    Correction { declaration: String::new(), body, fault: Some(fault) }
 }
 
 /// The back end folds constants too, so a NaN that the optimiser has left in a conversion must not look like one.
@@ -139,7 +131,13 @@ pub fn before_optimiser(lowering: &Lowering, module: &mut RemoteModule, sites: &
 pub fn before_back_end(lowering: &Lowering, module: &mut RemoteModule) -> Result<Vec<CallSite>> {
     let sites = intrinsic_sites(module)?;
     let correct = |site: &CallSite, call: &Call| {
-        Ok(generic_address(site, call).or_else(|| whole_width_extension(call)).or_else(|| opaque_nan(site, call)))
+        Ok(match Fault::of(call) {
+            Some(Fault::AddressSpace(space)) => generic_address(site, call, space),
+            Some(Fault::WholeWidth) => Some(whole_width_extension(call)),
+            // The revert `rotate-amount-lost` overrides those.
+            Some(Fault::RotateAmount) => None,
+            None => opaque_nan(site, call),
+        })
     };
     if apply(lowering, module, &sites, correct)? { intrinsic_sites(module) } else { Ok(sites) }
 }
