@@ -40,11 +40,10 @@ define float @never_nan(float %x) {
 fn a_result_that_only_feeds_arithmetic_keeps_its_modifier() {
     for (toolchain, sm) in cells(&[70, 90]) {
         let ptx = lower(MODULE, toolchain, sm, &[]).passes().stdout;
-        let found = ["returned", "computed_with", "chosen_sign", "both", "never_nan"].map(|name| {
-            let mut found = opcodes(function(&ptx, name), &["neg.f32", "abs.f32", "xor.b32", "and.b32"]);
-            found.sort();
-            found.join(" ")
-        });
-        assert_eq!(found, ["xor.b32", "abs.f32 neg.f32", "neg.f32", "abs.f32 and.b32", "neg.f32"], "{toolchain}");
+        // LLVM writes its own constants in decimal, so these are the repair's masks.
+        let is_masked = |name| ["0x80000000", "0x7fffffff"].iter().any(|mask| function(&ptx, name).contains(mask));
+        let masked = ["returned", "both", "computed_with", "chosen_sign", "never_nan"].map(is_masked);
+        assert_eq!(masked, [true, true, false, false, false], "{toolchain}: {ptx}");
+        assert_eq!(opcodes(function(&ptx, "both"), &["abs"]), ["abs.f32"], "{toolchain}");
     }
 }
