@@ -98,6 +98,11 @@ pub mod cli;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 
+/// For the benchmark of the evaluator.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use eval::closed::outlasts;
+
 pub use base::error::Error;
 pub use hosts::build;
 

@@ -4,6 +4,7 @@
 
 mod baseline;
 mod cells;
+mod evaluator;
 mod front_ends;
 mod header;
 mod lowering;
@@ -11,9 +12,10 @@ mod scale;
 mod stopwatch;
 mod workspace;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("test", cells::test),
     ("lower", lowering::lower),
+    ("evaluator", evaluator::evaluator),
     ("front-ends", front_ends::front_ends),
     ("generate", scale::generate),
     ("header", header::header),

@@ -79,6 +79,13 @@ pub enum Kind {
         flags: Flags,
         operands: [Source; 2],
     },
+    ToFloat {
+        is_signed: bool,
+        flags: Flags,
+        width: u32,
+        format: FloatType,
+        operand: Source,
+    },
     FloatCompare {
         predicate: FloatPredicate,
         format: FloatType,
@@ -196,6 +203,12 @@ impl Scope<'_> {
             }
             Op::Cast(CastOp::AddrSpaceCast, a) => {
                 Kind::Cast { pointer: self.source(a)?, from: space_of(&a.ty).ok()?, to: space_of(ty).ok()? }
+            }
+            Op::Cast(op @ (CastOp::UiToFp | CastOp::SiToFp), a)
+                if flags.without(Flags::of(&[Flag::NNeg])).is_empty() =>
+            {
+                let (is_signed, width) = (*op == CastOp::SiToFp, self.word_width(&a.ty)?);
+                Kind::ToFloat { is_signed, flags, width, format: host_format(ty)?, operand: self.source(a)? }
             }
             Op::Cast(CastOp::FpTrunc | CastOp::FpExt | CastOp::FpToUi | CastOp::FpToSi, _)
             | Op::Cast(CastOp::UiToFp | CastOp::SiToFp, _) => return None,

@@ -56,24 +56,29 @@ impl Number {
         Self { bits, ..self }
     }
 
+    #[inline]
     pub fn sign_bit(self) -> u64 {
         1 << (self.format.bits() - 1)
     }
 
     /// The bits of the least normal number. Those below it are the fraction's.
+    #[inline]
     pub fn least_normal(self) -> u64 {
         1 << (in_format!(self.format, F => F::PRECISION) - 1)
     }
 
     /// The bits of infinity, which are also the exponent's.
+    #[inline]
     pub fn infinity(self) -> u64 {
         self.sign_bit() - self.least_normal()
     }
 
+    #[inline]
     pub fn quiet_bit(self) -> u64 {
         self.least_normal() >> 1
     }
 
+    #[inline]
     pub fn magnitude(self) -> u64 {
         self.bits & !self.sign_bit()
     }
@@ -82,18 +87,22 @@ impl Number {
         self.bits & self.sign_bit() != 0
     }
 
+    #[inline]
     pub fn is_zero(self) -> bool {
         self.magnitude() == 0
     }
 
+    #[inline]
     pub fn is_subnormal(self) -> bool {
         (1..self.least_normal()).contains(&self.magnitude())
     }
 
+    #[inline]
     pub fn is_infinite(self) -> bool {
         self.magnitude() == self.infinity()
     }
 
+    #[inline]
     pub fn is_nan(self) -> bool {
         self.magnitude() > self.infinity()
     }
@@ -113,6 +122,7 @@ impl Number {
     }
 
     /// A double holds every value of every format.
+    #[inline]
     pub fn value(self) -> f64 {
         match self.format {
             FloatType::Double => f64::from_bits(self.bits),

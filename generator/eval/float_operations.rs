@@ -44,18 +44,22 @@ impl Latitude {
         }
     }
 
+    #[inline]
     pub fn may_flush(self, format: FloatType) -> bool {
         if format == FloatType::Float { self.flushes_float } else { self.flushes_others }
     }
 
+    #[inline]
     pub fn may_flush_any(self) -> bool {
         self.flushes_float || self.flushes_others
     }
 
+    #[inline]
     pub fn with(self, flags: Flags) -> Self {
         Self { flags: self.flags.union(flags), ..self }
     }
 
+    #[inline]
     pub fn union(self, other: Self) -> Self {
         Self {
             flags: self.flags.union(other.flags),
@@ -69,6 +73,7 @@ impl Latitude {
     }
 
     /// Whether it allows anything but fusing a product with a sum.
+    #[inline]
     pub fn changes_values(self) -> bool {
         self.may_flush_any()
             || !self.flags.without(const { Flags::of(&[Flag::Contract]).union(Flags::TAIL) }).is_empty()

@@ -26,6 +26,7 @@ impl Integer {
     }
 
     /// The lowest `width` bits.
+    #[inline]
     pub fn mask(width: u32) -> Self {
         if width < 127 { Small((1 << width) - 1) } else { Self::power_of_two(width) - Self::ONE }
     }
@@ -71,6 +72,7 @@ impl Integer {
     }
 
     /// The lowest 64 bits.
+    #[inline]
     pub fn word(&self) -> u64 {
         match self {
             Small(small) => *small as u64,
@@ -82,6 +84,7 @@ impl Integer {
         (self >> index).word() & 1 == 1
     }
 
+    #[inline]
     pub fn is_zero(&self) -> bool {
         matches!(self, Small(0))
     }
@@ -119,6 +122,7 @@ impl From<u128> for Integer {
 macro_rules! from_narrow {
     ($($ty:ty),*) => {$(
         impl From<$ty> for Integer {
+            #[inline]
             fn from(value: $ty) -> Self {
                 Small(value.into())
             }
@@ -134,6 +138,7 @@ macro_rules! operators {
         impl<T: Borrow<Integer>> ops::$name<T> for &Integer {
             type Output = Integer;
 
+            #[inline]
             fn $method(self, other: T) -> Integer {
                 if let (Small(a), Small(b)) = (self, other.borrow()) && let Some(result) = $small(*a, *b) {
                     return Small(result);

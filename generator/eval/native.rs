@@ -127,13 +127,14 @@ impl Program<'_> {
 }
 
 /// Inline PTX names its immediates. An intrinsic's constants may choose its instruction, so they are all compiled in.
-fn immediates(call: &Call, callee: Option<&Function>, arguments: &[Value]) -> Immediates {
+fn immediates(call: &Call, callee: Option<&Function>, arguments: &[Value], are_all_immediate: bool) -> Immediates {
     let constraints = call.asm().map_or("", |asm| &asm.constraints);
     let mut inputs = constraints.split(',').filter(|constraint| !constraint.starts_with(['=', '~']));
     let immediate = |(index, (operand, value)): (usize, (&Operand, &Value))| {
         let is_immediate = match callee {
             Some(callee) => {
-                operand.unsigned().is_some()
+                are_all_immediate
+                    || operand.unsigned().is_some()
                     || callee.parameters.get(index).is_some_and(|it| it.attributes.has("immarg"))
             }
             None => matches!(inputs.next(), Some("n" | "i")),
@@ -154,10 +155,15 @@ impl Thread<'_, '_> {
         arguments: &[Value],
     ) -> Result<Value, Stop> {
         let (program, layout) = (self.program, &self.program.layout);
-        let (native, immediates) = (program.native(call, callee), immediates(call, callee, arguments));
+        let native = program.native(call, callee);
         let slots = &native.slots;
-        let compiled = program.natives.compiled(&native, &immediates, || program.call_alone(call, &immediates, slots));
-        let compiled = compiled.ok_or_else(|| {
+        let compile = |are_all_immediate| {
+            let immediates = immediates(call, callee, arguments, are_all_immediate);
+            program.natives.compiled(&native, &immediates, || program.call_alone(call, &immediates, slots))
+        };
+        // An intrinsic is hidden until an immediate has been folded, and its declaration then no longer says which.
+        let is_hidden = callee.is_some_and(|callee| callee.name.starts_with(crate::spec::HIDING_PREFIX));
+        let compiled = compile(false).or_else(|| compile(is_hidden)).ok_or_else(|| {
             let what = call.name().map_or("inline PTX".to_owned(), |name| format!("`{name}`"));
             Stop::Unsupported(format!("{what} does not compile alone"))
         })?;

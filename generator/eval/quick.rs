@@ -82,7 +82,7 @@ fn resize(is_signed: bool, flags: Flags, from: u32, to: u32, a: u64) -> Option<u
 }
 
 /// A double has more than twice the digits of a float, so rounding twice is harmless.
-fn arithmetic(op: BinaryOp, format: FloatType, a: u64, b: u64) -> Option<u64> {
+pub fn arithmetic(op: BinaryOp, format: FloatType, a: u64, b: u64) -> Option<u64> {
     let [a, b] = [a, b].map(|bits| Number { format, bits }.value());
     let value = match op {
         BinaryOp::FAdd => a + b,
@@ -109,9 +109,10 @@ impl Thread<'_, '_> {
     pub(super) fn run_quickly(&mut self, steps: &[Step], mut index: usize) -> usize {
         loop {
             let step = &steps[index];
-            let Some(bits) = self.compute_quickly(step) else { return index };
-            if let Some(local) = step.result {
-                self.locals[self.frame.first_local + local].set_word(bits);
+            match (self.compute_quickly(step), step.result) {
+                (Some(bits), Some(local)) => self.locals[self.frame.first_local + local].set_word(bits),
+                (None, _) if index + 1 == steps.len() || self.run_loosely(step).is_none() => return index,
+                _ => {}
             }
             index += 1;
         }
@@ -149,6 +150,15 @@ impl Thread<'_, '_> {
                 }
                 arithmetic(op, format, self.word(a)?, self.word(b)?)
             }
+            Kind::ToFloat { is_signed, flags, width, format, operand } if !self.frame.latitude.changes_values() => {
+                let bits = resize(is_signed, flags, width, 64, self.word(operand)?)?;
+                Some(match (format, is_signed) {
+                    (FloatType::Double, true) => (bits as i64 as f64).to_bits(),
+                    (FloatType::Double, false) => (bits as f64).to_bits(),
+                    (_, true) => (bits as i64 as f32).to_bits().into(),
+                    (_, false) => (bits as f32).to_bits().into(),
+                })
+            }
             Kind::FloatCompare { predicate, format, operands: [a, b] } if !self.frame.latitude.changes_values() => {
                 let [a, b] = [self.word(a)?, self.word(b)?].map(|bits| Number { format, bits }.value());
                 Some(float_operations::holds(predicate, Some(a.partial_cmp(&b)?)).into())
@@ -172,7 +182,8 @@ impl Thread<'_, '_> {
                 Some(0)
             }
             Kind::Load(ref slot) => {
-                let bits = kept(&step.promises, self.memory.load_settled(self.locate(slot)?, slot.size)?)?;
+                let word = self.memory.load_settled(self.locate(slot)?, slot.size).filter(|word| word.is_exact())?;
+                let bits = kept(&step.promises, word.bits)?;
                 self.steps -= slot.size as u64 / 8;
                 Some(bits)
             }
@@ -188,7 +199,7 @@ impl Thread<'_, '_> {
 
     /// The generic address of an aligned access that needs no entry in the log, and that the budget has room for.
     #[inline(always)]
-    fn locate(&self, slot: &Slot) -> Option<u64> {
+    pub(super) fn locate(&self, slot: &Slot) -> Option<u64> {
         let address = self.word(slot.pointer)?;
         if address & slot.align.wrapping_sub(1) != 0 || self.log.is_some() || self.steps == 0 {
             return None;

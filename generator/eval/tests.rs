@@ -1,46 +1,11 @@
 //! What the LangRef says of single functions. generator/tests/eval.rs holds the arithmetic against LLVM's own.
 
 use super::*;
-use crate::ir::{Module, Type};
-use crate::machine::{Access, Environment, Memory, Opacity, Word};
+use crate::ir::Module;
 use itertools::{Itertools, iproduct};
-use std::rc::Rc;
 
-struct Closed;
-
-impl Environment for Closed {
-    fn special_register(&mut self, _: &str) -> Word {
-        Word::default()
-    }
-
-    fn opaque(&mut self, _: &str, _: Opacity, _: &[Word], _: &mut [Word]) -> bool {
-        true
-    }
-
-    fn access(&mut self, _: Access, _: u64, _: usize) {}
-
-    fn fence(&mut self) {}
-
-    fn guessed(&mut self) {}
-}
-
-impl World for Closed {
-    fn make_up(&mut self, _: u64, _: &Type, _: &Promises) -> Option<Integer> {
-        None
-    }
-
-    fn enter(&mut self, _: Site) {}
-
-    fn attach_buffer(&mut self, _: usize) {}
-
-    fn reach(&mut self, _: usize, _: usize) {}
-}
-
-/// Runs a function with no parameters, in a module with no variables.
 pub fn run(program: &Program, function: usize) -> Result<Value, Stop> {
-    let placement = Placement::new(program.module, Default::default(), 0);
-    let mut memory = Memory::new(Rc::default(), 1 << 20, Rc::new(|_| 0));
-    Thread::new(program, &placement, &mut memory, &mut Closed, 100_000).run(function, Vec::new())
+    closed::run(program, function, 100_000)
 }
 
 pub fn shown(value: &Value) -> String {
@@ -121,12 +86,29 @@ fn the_fast_path_agrees_with_the_general_one() {
             agree(&|shape, value| (shape(to), format!("{op} {} {} to {}", shape(&ty), value(&ty, a), shape(to))));
         }
     }
+    for (op, ty, to, a) in
+        iproduct!(["sitofp", "uitofp", "uitofp nneg"], ["i32", "i64"], ["float", "double"], ["-1", "16777217"])
+    {
+        agree(&|shape, value| (shape(to), format!("{op} {} {} to {}", shape(ty), value(ty, a), shape(to))));
+    }
     let floats =
         ["0.0", "-0.0", "3.0", "0x36A0000000000000", "0x3FD5555560000000", "0x47EFFFFFE0000000", "0x7FF0000000000000"];
     for (op, ty, a, b) in
         iproduct!(["fadd", "fsub", "fmul", "fmul contract", "fdiv"], ["float", "double"], floats, floats)
     {
         agree(&|shape, value| (shape(ty), format!("{op} {} {}, {}", shape(ty), value(ty, a), value(ty, b))));
+    }
+}
+
+#[test]
+fn an_uncertain_float_stays_so_through_memory_phis_and_sums() {
+    for (ty, mask) in [("float", "ffffffff"), ("double", "ffffffffffffffff")] {
+        let third = if ty == "float" { "0x3FD5555560000000" } else { "0x3FD5555555555555" };
+        let body = format!(
+            "%p = alloca {ty}; %a = fmul contract {ty} {third}, 5.0; store {ty} %a, ptr %p; %b = load {ty}, ptr %p; \
+             br label %next; next:; %c = phi {ty} [%b, %entry]; %r = fadd {ty} %c, 1.0"
+        );
+        check(ty, &body, &format!("0|any:{mask}"));
     }
 }
 

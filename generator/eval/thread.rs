@@ -77,6 +77,8 @@ pub struct Thread<'t, 'a> {
     pub world: &'t mut dyn World,
     /// How many are left.
     pub steps: u64,
+    /// How many more instructions may miss the fast path, which takes far longer.
+    pub slow_steps: u64,
     /// Costs time, so it is kept only to confirm a difference.
     pub log: Option<AccessLog>,
     /// The instruction that gave the [`Stop`].
@@ -90,6 +92,8 @@ pub struct Thread<'t, 'a> {
     /// How many bytes of local memory the live allocas span.
     pub(super) stack_used: u64,
     pub(super) watch: LoopWatch,
+    /// With 32 and with 64 bits that are all uncertain. Their copies share the masks.
+    pub(super) loose_scalars: [Scalar; 2],
     /// Tells it from the other threads that have run with this placement.
     number: u64,
 }
@@ -133,6 +137,7 @@ impl<'t, 'a> Thread<'t, 'a> {
             memory,
             world,
             steps,
+            slow_steps: steps,
             log: None,
             stopped_at: None,
             frame: Frame::default(),
@@ -141,6 +146,7 @@ impl<'t, 'a> Thread<'t, 'a> {
             allocas: Vec::new(),
             stack_used: 0,
             watch: LoopWatch::new(steps),
+            loose_scalars: [32, 64].map(|width| Scalar::exact(0).anything(width)),
             number: placement.threads.get(),
         }
     }
@@ -311,7 +317,10 @@ impl<'t, 'a> Thread<'t, 'a> {
     fn jump(&mut self, target: BlockId) -> Result<&'t DecodedBlock, Stop> {
         let previous = self.frame.at.block;
         let block = self.start_block(target)?;
-        if block.phi_count > 0 && self.take_phis_quickly(block, previous).is_none() {
+        if block.phi_count > 0
+            && self.take_phis_quickly(block, previous).is_none()
+            && self.take_phis_loosely(block, previous).is_none()
+        {
             self.take_phis(previous)?;
         }
         if target <= previous {
@@ -374,6 +383,7 @@ impl<'t, 'a> Thread<'t, 'a> {
 
     #[inline(never)]
     fn execute(&mut self, instruction: &'a Instruction) -> Result<Flow, Stop> {
+        self.slow_steps = self.slow_steps.checked_sub(1).ok_or(Stop::OverBudget)?;
         self.spend(instruction.ty.member_count().unwrap_or(0))?;
         let value = match &instruction.op {
             Op::Ret(value) => return self.result(value.as_ref()).map(Flow::Return),

@@ -35,6 +35,7 @@ pub enum Value {
 impl Scalar {
     pub const POISON: Self = Self { bits: Integer::ZERO, quality: Quality::Poison };
 
+    #[inline]
     pub fn exact(bits: impl Into<Integer>) -> Self {
         Self { bits: bits.into(), quality: Quality::Exact }
     }
@@ -50,23 +51,28 @@ impl Scalar {
         Self::masked(Integer::ZERO, Integer::mask(width), Integer::ZERO)
     }
 
+    #[inline]
     pub fn is_exact(&self) -> bool {
         matches!(self.quality, Quality::Exact)
     }
 
+    #[inline]
     pub fn is_poison(&self) -> bool {
         matches!(self.quality, Quality::Poison)
     }
 
     /// Neither poison nor in any part `undef`.
+    #[inline]
     pub fn is_defined(&self) -> bool {
         !self.is_poison() && self.undefined().is_zero()
     }
 
+    #[inline]
     pub fn undefined(&self) -> &Integer {
         if let Quality::Masked(masks) = &self.quality { &masks.undefined } else { &Integer::ZERO }
     }
 
+    #[inline]
     pub fn uncertain(&self) -> &Integer {
         if let Quality::Masked(masks) = &self.quality { &masks.uncertain } else { &Integer::ZERO }
     }
@@ -79,6 +85,13 @@ impl Scalar {
         Self::masked(self.bits.clone(), self.undefined().clone(), self.uncertain() | bits)
     }
 
+    /// Another of its possible values.
+    #[inline]
+    pub(super) fn with_bits(&self, bits: u64) -> Self {
+        Self { bits: bits.into(), quality: self.quality.clone() }
+    }
+
+    #[inline]
     pub fn poison_if(self, is_poison: bool) -> Self {
         if is_poison { Self::POISON } else { self }
     }
@@ -154,6 +167,7 @@ impl Value {
     }
 
     /// One lane of a vector. A scalar stands for every lane.
+    #[inline]
     pub fn lane(&self, index: usize) -> &Scalar {
         match self {
             Self::Scalar(scalar) => scalar,
@@ -161,6 +175,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn scalar(&self) -> &Scalar {
         self.lane(0)
     }

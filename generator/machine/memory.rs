@@ -19,6 +19,7 @@ const WINDOW: u64 = 1 << 32;
 
 impl Space {
     /// The generic address of the space's address 0. Global addresses are generic ones.
+    #[inline]
     pub const fn window(self) -> u64 {
         match self {
             Self::Global => 0,
@@ -29,12 +30,14 @@ impl Space {
         }
     }
 
+    #[inline]
     pub fn of(generic: u64) -> Self {
         let windowed = [Self::Shared, Self::Const, Self::Local, Self::Param];
         windowed.into_iter().find(|space| space.window() == generic & !(WINDOW - 1)).unwrap_or(Self::Global)
     }
 
     /// The generic form of an address in this space. `None` if it is none of this space's.
+    #[inline]
     pub fn generic(self, address: u64) -> Option<u64> {
         let generic = address.wrapping_add(self.window());
         (Self::of(generic) == self).then_some(generic)
@@ -61,6 +64,7 @@ pub struct Object {
 }
 
 impl Object {
+    #[inline]
     pub fn end(&self) -> u64 {
         self.start + self.size
     }
@@ -80,6 +84,7 @@ impl Objects {
     }
 
     /// The object that the address is in, or just past.
+    #[inline]
     pub fn around(&self, address: u64) -> Option<&Object> {
         self.position(address).map(|index| &self.0[index])
     }
@@ -163,10 +168,12 @@ impl Memory {
     }
 
     /// The object that the address is in, or just past.
+    #[inline]
     pub fn object(&self, address: u64) -> Option<&Object> {
         self.allocated.around(address).or_else(|| self.variables.around(address))
     }
 
+    #[inline]
     fn holder(&self, address: u64, size: usize) -> Result<&Object, AccessError> {
         holding(self.object(address), address, size)
     }
@@ -264,9 +271,9 @@ impl Memory {
         Ok(Word::from_bytes(&bytes[..size]))
     }
 
-    /// The fast path of [`Self::load`], for exact bytes that need not be made up.
+    /// The fast path of [`Self::load`], for bytes that need not be made up.
     #[inline]
-    pub fn load_settled(&self, address: u64, size: usize) -> Option<u64> {
+    pub fn load_settled(&self, address: u64, size: usize) -> Option<Word> {
         let offset = (address % LINE) as usize;
         let bytes = match self.lines.get(&(address / LINE)) {
             _ if offset + size > LINE as usize => return None,
@@ -282,8 +289,7 @@ impl Memory {
                 &rest[..size.min(rest.len())]
             }
         };
-        let word = Word::from_bytes(bytes);
-        word.is_exact().then_some(word.bits)
+        Some(Word::from_bytes(bytes))
     }
 
     /// Whether any byte of the variable at that address has been read.
@@ -321,6 +327,7 @@ impl Memory {
 }
 
 /// The object, if there is one and the access ends within it.
+#[inline]
 fn holding(object: Option<&Object>, address: u64, size: usize) -> Result<&Object, AccessError> {
     object.filter(|object| size as u64 <= object.end() - address).ok_or(AccessError::OutOfBounds)
 }
@@ -335,6 +342,7 @@ fn pieces(mut address: u64, mut size: u64) -> impl Iterator<Item = (u64, usize, 
     })
 }
 
+#[inline]
 fn byte_mask(offset: usize, length: usize) -> u64 {
     super::value::mask(length as u32) << offset
 }

@@ -40,6 +40,8 @@ pub struct Variable {
 /// With sizes in bytes. A variadic function's last parameter has the size 0.
 pub struct Signature {
     pub is_kernel: bool,
+    /// Whether another module can call it.
+    pub is_exported: bool,
     pub parameters: Vec<usize>,
     pub result: Option<usize>,
 }
@@ -74,6 +76,7 @@ pub struct Program {
 pub(super) struct Header<'t, 'a> {
     pub name: &'a str,
     pub is_kernel: bool,
+    is_exported: bool,
     pub results: &'t [&'a str],
     pub parameters: &'t [&'a str],
 }
@@ -87,7 +90,8 @@ impl<'t, 'a> Header<'t, 'a> {
         let keyword = tokens.iter().position(|token| matches!(*token, ".entry" | ".func"))?;
         let (results, rest) = list(&tokens[keyword + 1..])?;
         let (name, rest) = rest.split_first()?;
-        Some(Self { name, is_kernel: tokens[keyword] == ".entry", results, parameters: list(rest)?.0 })
+        let is_exported = tokens[..keyword].iter().any(|token| matches!(*token, ".visible" | ".weak"));
+        Some(Self { name, is_kernel: tokens[keyword] == ".entry", is_exported, results, parameters: list(rest)?.0 })
     }
 
     pub fn declared(list: &'t [&'a str]) -> Option<Vec<Declared<'t, 'a>>> {
@@ -97,7 +101,12 @@ impl<'t, 'a> Header<'t, 'a> {
     fn signature(&self) -> Option<Signature> {
         let sizes = |list| Some(Self::declared(list)?.iter().map(|it| it.size() as usize).collect_vec());
         let result = sizes(self.results)?.into_iter().at_most_one().ok()?;
-        Some(Signature { is_kernel: self.is_kernel, parameters: sizes(self.parameters)?, result })
+        Some(Signature {
+            is_kernel: self.is_kernel,
+            is_exported: self.is_exported,
+            parameters: sizes(self.parameters)?,
+            result,
+        })
     }
 }
 

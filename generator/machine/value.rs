@@ -19,11 +19,13 @@ pub struct Byte {
 }
 
 /// The lowest `width` bits, for a width of 1 to 64.
+#[inline]
 pub const fn mask(width: u32) -> u64 {
     u64::MAX >> (64 - width)
 }
 
 /// SplitMix64's finaliser, over two values. Seeded runs must repeat on every platform and Rust version.
+#[inline]
 pub const fn mix(a: u64, b: u64) -> u64 {
     let x = (a ^ b.wrapping_mul(0x9e37_79b9_7f4a_7c15)).wrapping_add(0x632b_e59b_d9b4_e019);
     let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -32,6 +34,7 @@ pub const fn mix(a: u64, b: u64) -> u64 {
 }
 
 impl Word {
+    #[inline]
     pub const fn exact(bits: u64) -> Self {
         Self { bits, undefined: 0, uncertain: 0 }
     }
@@ -41,11 +44,13 @@ impl Word {
         Self { bits: mix(0x6a72_6261, salt), undefined: u64::MAX, uncertain: 0 }
     }
 
+    #[inline]
     pub const fn is_exact(self) -> bool {
         self.undefined | self.uncertain == 0
     }
 
     /// Moves the bits and both masks alike, as a shift or a truncation does.
+    #[inline]
     pub fn map(self, f: impl Fn(u64) -> u64) -> Self {
         Self { bits: f(self.bits), undefined: f(self.undefined), uncertain: f(self.uncertain) }
     }
@@ -61,6 +66,7 @@ impl Word {
     }
 
     /// The bits that are undefined or uncertain.
+    #[inline]
     pub const fn unknown(self) -> u64 {
         self.undefined | self.uncertain
     }
@@ -76,6 +82,7 @@ impl Word {
     }
 
     /// Little-endian, from at most eight bytes.
+    #[inline]
     pub fn from_bytes(bytes: &[Byte]) -> Self {
         bytes.iter().rev().fold(Self::default(), |word, byte| Self {
             bits: word.bits << 8 | u64::from(byte.bits),
@@ -85,10 +92,12 @@ impl Word {
     }
 
     /// Fills at most eight bytes, little-endian.
+    #[inline]
     pub fn to_bytes(self, bytes: &mut [Byte]) {
         bytes.iter_mut().enumerate().for_each(|(index, byte)| *byte = self.byte(index));
     }
 
+    #[inline]
     pub fn byte(self, index: usize) -> Byte {
         let Self { bits, undefined, uncertain } = self.map(|bits| bits >> (8 * index));
         Byte { bits: bits as u8, undefined: undefined as u8, uncertain: uncertain as u8 }
@@ -96,6 +105,7 @@ impl Word {
 }
 
 impl Byte {
+    #[inline]
     pub const fn exact(bits: u8) -> Self {
         Self { bits, undefined: 0, uncertain: 0 }
     }

@@ -21,8 +21,8 @@ const FUNCTION_STEPS: (u64, u64) = (1_000, 24);
 const SPARE_STEPS: u64 = 1_000_000;
 
 /// For the long runs of one function, and for those of a whole module.
-const LONG_RUN: u64 = 50_000_000;
-const RESERVE: u64 = 2 * LONG_RUN;
+const LONG_RUN: u64 = 100_000_000;
+const RESERVE: u64 = 150_000_000;
 
 /// Shared among the functions that need long runs, for more inputs of that length.
 const REPEAT_STEPS: u64 = 4_000_000;

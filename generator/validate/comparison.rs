@@ -2,7 +2,7 @@
 
 use super::events::Event;
 use super::input::Input;
-use super::run::{Actual, Entry, Expected};
+use super::run::{Actual, Entry, Expected, limit_to_repeat};
 use super::{prologue, regions};
 use crate::eval::Stop;
 use crate::machine::{self, Byte, Memory};
@@ -133,7 +133,7 @@ impl Entry<'_> {
             run.trace.events.iter().map(|(event, _)| event)
         }
         for layout in self.pair.variables.other_layouts() {
-            let other = self.run_ir(input, layout, 2 * expected.steps + 1, false);
+            let other = self.run_ir(input, layout, limit_to_repeat(expected.steps), false);
             *steps += other.steps;
             let has_same_path =
                 other.steps == expected.steps && other.end.as_ref().err() == expected.end.as_ref().err();

@@ -23,11 +23,11 @@ pub fn all(pair: Pair) -> Vec<usize> {
     let annotated = annotated_kernels(module);
     let is_entry = |function: &Function| {
         let is_kernel = function.convention.as_deref() == Some("ptx_kernel") || annotated.contains(&*function.name);
-        let is_in_ptx = names.in_ptx(&function.name).is_some_and(|name| pair.compiled.signature(name).is_some());
         let is_public = is_exported(function.linkage) || names.aliased.contains(&function.name);
-        function.body.is_some()
-            && function.linkage != Linkage::AvailableExternally
-            && (is_kernel || (is_public && is_in_ptx) || !is_optional(function.linkage))
+        // A repair may hide a function that only the module's own kernels can call correctly.
+        let signature = names.in_ptx(&function.name).and_then(|name| pair.compiled.signature(name));
+        let is_callable = signature.map_or(!is_optional(function.linkage), |it| is_public && it.is_exported);
+        function.body.is_some() && function.linkage != Linkage::AvailableExternally && (is_kernel || is_callable)
     };
     module.functions.values().positions(is_entry).collect()
 }

@@ -16,6 +16,15 @@ use std::rc::Rc;
 const BYTES_PER_STEP: u64 = 64;
 const MOST_BYTES: u64 = 64 << 20;
 
+/// Beyond a short run, only one step in so many may miss the evaluator's fast path. That bounds a long run's time.
+const COST_OF_SLOW_STEP: u64 = 4;
+const SHORT_RUN: u64 = 1_000_000;
+
+/// A limit that leaves room for another run about as long, however slow its steps are.
+pub fn limit_to_repeat(steps: u64) -> u64 {
+    steps * if 2 * steps < SHORT_RUN { 2 } else { 2 * COST_OF_SLOW_STEP } + 1
+}
+
 /// A module before and after it was compiled.
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
@@ -53,6 +62,8 @@ pub struct Expected {
     /// The words of input that it read with no type.
     pub untyped: Vec<u64>,
     pub steps: u64,
+    /// The steps, or more if most of them were slow.
+    pub cost: u64,
     /// Whether it has stopped only for lack of steps.
     pub is_cut_short: bool,
     pub log: Option<AccessLog>,
@@ -144,11 +155,17 @@ impl<'a> Entry<'a> {
         // The caller may discard what was stored there.
         recorder.trace.has_guessed = self.function.parameters.iter().any(|it| it.attributes.has("dead_on_return"));
         let mut thread = Thread::new(self.pair.reference, &layout.placement, &mut memory, &mut recorder, limit);
+        // A log turns off the fast path, and the run is then known to end.
+        let slow_limit = if is_logged { limit } else { (limit / COST_OF_SLOW_STEP).max(limit.min(SHORT_RUN)) };
+        thread.slow_steps = slow_limit;
         thread.log = is_logged.then(AccessLog::default);
         let end = self.call(&mut thread);
-        let (steps, stopped_at, log) = (limit - thread.steps, thread.stopped_at, thread.log);
-        let (is_cut_short, untyped) = (end == Err(Stop::OverBudget) && steps == limit, Vec::from_iter(untyped.take()));
-        Expected { end, stopped_at, memory, trace: recorder.trace, untyped, steps, is_cut_short, log }
+        let (steps, slow_steps) = (limit - thread.steps, slow_limit - thread.slow_steps);
+        let (cost, stopped_at, log) =
+            (steps.max(slow_steps * COST_OF_SLOW_STEP).min(limit), thread.stopped_at, thread.log);
+        let is_spent = steps == limit || slow_steps == slow_limit;
+        let (is_cut_short, untyped) = (end == Err(Stop::OverBudget) && is_spent, Vec::from_iter(untyped.take()));
+        Expected { end, stopped_at, memory, trace: recorder.trace, untyped, steps, cost, is_cut_short, log }
     }
 
     fn call(&self, thread: &mut Thread) -> Result<Vec<Byte>, Stop> {

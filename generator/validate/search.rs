@@ -3,7 +3,7 @@
 use super::comparison::{Trial, Verdict};
 use super::events::Source;
 use super::input::{Constants, Input, Style, hash_of};
-use super::run::{Actual, Entry, Expected};
+use super::run::{Actual, Entry, Expected, limit_to_repeat};
 use super::{FunctionCoverage, Miscompilation, calls};
 use crate::eval::{Location, Site, Stop};
 use crate::ir::{Op, Type};
@@ -40,7 +40,7 @@ const SHRINK_STEPS: u64 = 20_000_000;
 const PATIENCE: u32 = 3;
 
 /// A long run of at most this many steps earns the search the steps for so many more like it.
-const LONGEST_REPEATED: u64 = 1_000_000;
+const LONGEST_REPEATED: u64 = 400_000;
 const REPEATS: u64 = 64;
 
 /// An input with a greater number may be long only because that number is a loop's count. It gets a long run only while
@@ -90,8 +90,9 @@ pub struct Search<'a> {
     seen_blocks: Blocks,
     pub compared_blocks: Blocks,
     compared: usize,
-    /// How many inputs were discarded for each reason, and at which undefined behaviour.
-    discarded: IndexMap<(String, Option<Location>), usize>,
+    discarded: usize,
+    /// The steps of the inputs that were discarded for each reason, and at which undefined behaviour.
+    wasted: IndexMap<(String, Option<Location>), u64>,
     /// For each warp-wide instruction: whether the PTX ever executed it, and an input on which it did not.
     collectives: FxHashMap<Site, (bool, Option<Input>)>,
 }
@@ -114,7 +115,8 @@ impl<'a> Search<'a> {
             seen_blocks: Blocks::default(),
             compared_blocks: Blocks::default(),
             compared: 0,
-            discarded: IndexMap::new(),
+            discarded: 0,
+            wasted: IndexMap::new(),
             collectives: FxHashMap::default(),
         }
     }
@@ -173,10 +175,10 @@ impl<'a> Search<'a> {
         }
         let long = self.entry.trial(input, limit);
         let steps = long.expected.steps;
-        self.left.reserve -= steps;
+        self.left.reserve -= long.expected.cost;
         if steps <= LONGEST_REPEATED && !matches!(long.expected.end, Err(Stop::OverBudget | Stop::Endless)) {
             let earned = self.left.repeats.min(REPEATS * steps);
-            self.limit = self.limit.max(2 * steps);
+            self.limit = self.limit.max(limit_to_repeat(steps));
             (self.left.steps, self.left.repeats) = (self.left.steps + earned, self.left.repeats - earned);
         }
         // The reserve has paid for this one.
@@ -256,7 +258,8 @@ impl<'a> Search<'a> {
             Verdict::Differ(..) => self.shrunk(input, trial),
             Verdict::Discarded(reason) => {
                 let at = expected.stopped_at.filter(|_| matches!(expected.end, Err(Stop::Undefined(_))));
-                *self.discarded.entry((reason.clone(), at)).or_default() += 1;
+                self.discarded += 1;
+                *self.wasted.entry((reason.clone(), at)).or_default() += expected.steps + STEPS_PER_INPUT;
                 None
             }
         }
@@ -264,7 +267,7 @@ impl<'a> Search<'a> {
 
     /// Sets to zero each value that the difference does not need.
     fn shrunk(&self, mut input: Input, mut best: Trial) -> Option<Miscompilation> {
-        let limit = self.limit.max(2 * best.expected.steps);
+        let limit = self.limit.max(limit_to_repeat(best.expected.steps));
         let runs = SHRINK_LIMIT.min((SHRINK_STEPS / best.ir_steps.max(1)) as usize);
         let nonzero = best.expected.trace.draws.iter().filter(|draw| !draw.bits.is_zero());
         for key in Vec::from_iter(nonzero.map(|draw| draw.key).take(runs)) {
@@ -300,12 +303,12 @@ impl<'a> Search<'a> {
     }
 
     pub fn coverage(&self, blank: FunctionCoverage) -> FunctionCoverage {
-        let commonest = self.discarded.iter().max_by_key(|(_, count)| **count).map(|((reason, at), _)| {
+        let chief = self.wasted.iter().max_by_key(|(_, steps)| **steps).map(|((reason, at), _)| {
             at.and_then(|at| self.entry.pair.reference.show(at))
                 .map_or(reason.clone(), |text| format!("{reason}, at `{text}`"))
         });
         let reason = if self.compared == 0 {
-            commonest
+            chief
         } else if !self.entry.has_comparable_result() {
             Some(format!(
                 "LLVMs differ on how `{}` is returned, so its result is not compared",
@@ -316,7 +319,7 @@ impl<'a> Search<'a> {
         };
         FunctionCoverage {
             inputs: self.compared,
-            discarded: self.discarded.values().sum(),
+            discarded: self.discarded,
             blocks_reached: self.compared_blocks.iter().filter(|(function, _)| *function == self.entry.index).count(),
             inconclusive: self.doubt.clone().or(reason),
             ..blank

@@ -35,7 +35,7 @@ fn case(name: &str) -> String {
 /// The versions on which `check` reports `miscompiled`.
 fn flagged(name: &str, versions: impl Iterator<Item = u32>) -> Vec<u32> {
     let toolchains = Vec::from_iter(versions.map(|version| format!("llvm-{version}"))).join(",");
-    let sm = if name == "signed-i1-to-bfloat" { "90" } else { "80" };
+    let sm = if name.contains("bfloat") { "90" } else { "80" };
     let options = ["--sm", sm, "--format=json"];
     let report = run(&[&["check", &case(name), "--toolchain", &toolchains], &options[..]].concat()).exits(1).json();
     let findings = report["findings"].as_array().unwrap().iter().filter(|finding| finding["code"] == "miscompiled");
@@ -55,6 +55,26 @@ fn check_flags_each_case_where_the_gpu_gets_it_wrong_and_nowhere_else() {
 fn faults_that_need_a_second_thread_show_in_the_events() {
     assert_eq!(flagged("mma-sunk", [15, 18, 19, 23].into_iter()), [15, 18]);
     assert_eq!(flagged("volatile-made-ldg", [18].into_iter()), [18]);
+}
+
+#[test]
+fn bits_that_the_ir_fixes_and_where_variables_lie_are_compared() {
+    for name in [
+        "nan-sign-flip",
+        "half-under-float-flush",
+        "shared-default-align",
+        "shared-zero-histogram",
+        "two-dynamic-arrays",
+    ] {
+        assert_eq!(flagged(name, [15, 22].into_iter()), [15, 22], "{name}");
+    }
+    assert_eq!(flagged("nan-sign-mask", [17, 18].into_iter()), [18]);
+    assert_eq!(flagged("exp2-bfloat-subnormal", [22].into_iter()), [22]);
+}
+
+#[test]
+fn a_fault_after_a_long_loop_is_found() {
+    assert_eq!(flagged("after-long-loop", [15, 16, 17].into_iter()), [15, 16]);
 }
 
 #[test]

@@ -25,8 +25,15 @@ const FOR_GPU: &str = "--target=nvptx64-nvidia-cuda -march=sm_80 -Xclang -target
                        -Xclang -disable-llvm-passes -ffp-contract=off -S -emit-llvm -DKERNEL=__attribute__((nvptx_kernel))";
 const FOR_CPU: &str = "-O0 -fPIE -ffp-contract=off -c -DKERNEL=";
 
-/// What a refusal says of code that no GPU can run.
-const IMPOSSIBLE: [&str; 3] = ["[undefined-function]", "[undefined-variable]", "[initial-value-impossible]"];
+/// What the refusal of a program that no GPU can run says. The last two are about a computed `goto`.
+const IMPOSSIBLE: [&str; 6] = [
+    "undefined-function",
+    "undefined-variable",
+    "initial-value-impossible",
+    "narrow-asm-register",
+    "`BlockAddress`",
+    "`brind`",
+];
 
 static CLANG: LazyLock<PathBuf> = LazyLock::new(|| install("clang-18").join("bin/clang"));
 
@@ -50,6 +57,8 @@ struct Program {
     project: Project,
     /// What the kernel leaves in `out` on the CPU.
     expected: [u32; 2],
+    /// Whether it may do what GCC allows and LLVM leaves undefined.
+    may_be_undefined: bool,
 }
 
 impl Program {
@@ -71,7 +80,9 @@ impl Program {
             shell(&project.path(""), "cc kernel.o runtime.o -lm -o program; ulimit -t 1; ./program").output().unwrap();
         let words = ran.stdout.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
         match words.collect_array() {
-            Some(expected @ [0x10000, _]) if ran.status.success() => Ok(Self { name, project, expected }),
+            Some(expected @ [0x10000, _]) if ran.status.success() => {
+                Ok(Self { name, project, expected, may_be_undefined: false })
+            }
             _ => Err("left out: it fails on the CPU, or takes over a second"),
         }
     }
@@ -83,8 +94,9 @@ impl Program {
         let run = self.project.run(&[&["lower", "kernel.ll", &toolchain], &options[..]].concat());
         let mut facts = vec![("cells", String::new())];
         if run.status != Some(0) {
-            let is_impossible = IMPOSSIBLE.iter().any(|phrase| run.stderr.contains(phrase));
-            facts.push((if is_impossible { "refused as impossible" } else { "refused" }, run.stderr));
+            let reason = run.stdout + &run.stderr;
+            let is_impossible = IMPOSSIBLE.iter().any(|phrase| reason.contains(phrase));
+            facts.push((if is_impossible { "refused as impossible" } else { "refused" }, reason));
             return facts;
         }
         let (report, ptx) = (run.json(), self.project.read(&file));
@@ -94,8 +106,11 @@ impl Program {
         );
         let kernel = report["validation"]["functions"].as_array().unwrap().iter().find(|it| it["name"] == "k").unwrap();
         let doubt = kernel["inconclusive"].as_str();
-        facts.push(doubt.map_or(("validated to the end", String::new()), |reason| ("not validated", reason.into())));
-        let is_undefined = doubt.is_some_and(|reason| reason.contains("undefined behaviour"));
+        let is_undefined = self.may_be_undefined && doubt.is_some_and(|reason| reason.contains("undefined behaviour"));
+        facts.push(match doubt {
+            None => ("validated to the end", String::new()),
+            Some(reason) => (if is_undefined { "undefined" } else { "not validated" }, reason.into()),
+        });
         facts.push(match launch(&ptx) {
             Ok(out) if out == self.expected => ("right", String::new()),
             Err(stop @ (Stop::OverBudget | Stop::Unsupported(_))) => ("beyond the machine", format!("{stop:?}")),
@@ -161,7 +176,7 @@ fn assert_right(
     println!("{kind}: {tally:#?}");
     let of = |fact| tally.get(fact).copied().unwrap_or(0);
     assert_eq!((of("refused"), of("wrong")), (0, 0), "refused, and wrong");
-    let lowered = of("cells") - of("refused as impossible");
+    let lowered = of("cells") - of("refused as impossible") - of("undefined");
     assert!(lowered > 0 && of("validated to the end").min(of("right")) * 100 >= lowered * 95);
 }
 
@@ -200,6 +215,7 @@ fn gccs_torture_tests_are_right() {
             return Err("left out: it needs options of its own");
         }
         let flags = [format!("-DPROGRAM=\"{}\"", tests[number].display()), "-DANSWER=0".to_owned()];
-        Program::build(tests[number].file_stem().unwrap().display().to_string(), Project::empty(), &flags)
+        let name = tests[number].file_stem().unwrap().display().to_string();
+        Ok(Program { may_be_undefined: true, ..Program::build(name, Project::empty(), &flags)? })
     });
 }
