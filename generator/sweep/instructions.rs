@@ -4,7 +4,7 @@ use super::Outcome;
 use super::compile::Kernel;
 use crate::measure::{SampleCall, opcodes};
 use crate::ptx;
-use crate::spec::Sm;
+use crate::spec::{Effects, Sm};
 use std::collections::BTreeSet;
 
 /// The function's opcodes and operands, among which are its special registers.
@@ -15,7 +15,8 @@ pub fn words(function: &ptx::Function) -> BTreeSet<String> {
     words.collect()
 }
 
-pub fn compare(sample: &SampleCall, sm: Sm, native: Option<&Kernel>, compiled: &Kernel) -> Outcome {
+/// `is_executed` says that the machine has run the whole of both kernels, and found them alike.
+pub fn compare(sample: &SampleCall, sm: Sm, native: Option<&Kernel>, compiled: &Kernel, is_executed: bool) -> Outcome {
     let code = sample.facts.targets[&sm].as_ref().and_then(|derived| derived.code.as_deref()).unwrap_or_default();
     let registers = code.split([' ', ',', ';']).filter(|word| word.starts_with('%')).map(str::to_owned);
     // The optimiser may have folded some of them into the kernel's loads and stores, on the reference too.
@@ -24,9 +25,12 @@ pub fn compare(sample: &SampleCall, sm: Sm, native: Option<&Kernel>, compiled: &
     let missing: BTreeSet<String> =
         opcodes(code).iter().map(|opcode| canonical_opcode(opcode)).chain(registers).filter(is_missing).collect();
     let sorted = |sass: &[String]| sass.iter().cloned().collect::<BTreeSet<_>>();
+    // One thread cannot show a scope or an ordering, but it shows all that a pure call does.
+    let is_settled = is_executed && sample.facts.effects == Effects::default();
+    let is_suspect = !missing.is_empty() && !is_settled;
     match native {
         // Other PTX that ptxas turns into the same machine instructions is only another spelling.
-        _ if !missing.is_empty() && native.is_none_or(|native| sorted(&native.sass) != sorted(&compiled.sass)) => {
+        _ if is_suspect && native.is_none_or(|native| sorted(&native.sass) != sorted(&compiled.sass)) => {
             Outcome::Different(itertools::join(missing, ", "))
         }
         Some(native) if compiled.sass.len() > native.sass.len() => {

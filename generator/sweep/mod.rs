@@ -165,7 +165,10 @@ fn sweep_batch(
                     let misfolds = |standard: &Standard| standard.refute_folding(folded.as_ref()?.as_ref().ok()?);
                     match standard.and_then(|standard| standard.refute(kernel).or_else(|| misfolds(standard))) {
                         Some(counterexample) => Outcome::Wrong(counterexample),
-                        None => instructions::compare(sample, sm, natives[index].as_ref().ok(), kernel),
+                        None => {
+                            let is_executed = swept[index].execution == Execution::Whole;
+                            instructions::compare(sample, sm, natives[index].as_ref().ok(), kernel, is_executed)
+                        }
                     }
                 }
             };
