@@ -7,93 +7,29 @@
 // The light library shares its model with the command line, and uses only a part of it.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-// Data flows down this list, and imports point up it. docs/architecture.md has the map.
+// Each part imports only those before it. docs/architecture.md has the map.
 
 mod base;
 
-mod ir;
+mod languages;
 
-mod spec;
-
-mod dispatch;
-
-mod emit;
-
-#[cfg(feature = "cli")]
-mod finding;
-
-#[cfg(feature = "cli")]
-mod downgrade;
-
-#[cfg(feature = "cli")]
-mod dialect;
-
-#[cfg(feature = "cli")]
-mod ptx;
+mod shims;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub mod machine;
+pub mod execution;
 
 #[cfg(feature = "cli")]
-mod eval;
+mod rewriting;
 
 #[cfg(feature = "cli")]
-mod validate;
-
-#[cfg(feature = "cli")]
-mod llvm;
-
-#[cfg(feature = "cli")]
-mod passes;
-
-#[cfg(feature = "cli")]
-mod conservative;
-
-#[cfg(feature = "cli")]
-mod repair;
-
-#[cfg(feature = "cli")]
-mod worker;
-
-#[cfg(feature = "cli")]
-mod toolchain;
-
-#[cfg(feature = "cli")]
-mod measure;
-
-#[cfg(feature = "cli")]
-mod lower;
-
-#[cfg(feature = "cli")]
-mod cell;
+mod driving;
 
 mod hosts;
 
 #[cfg(feature = "cli")]
-mod verify;
-
-#[cfg(feature = "cli")]
-mod diagnose;
-
-#[cfg(feature = "cli")]
-mod sweep;
-
-#[cfg(feature = "cli")]
-mod gpu;
-
-#[cfg(feature = "cli")]
-mod conform;
-
-#[cfg(feature = "cli")]
-mod review;
-
-#[cfg(feature = "cli")]
-mod report;
-
-#[cfg(feature = "cli")]
 #[doc(hidden)]
-pub mod cli;
+pub mod commands;
 
 #[cfg(all(test, feature = "cli"))]
 mod tests;
@@ -101,7 +37,7 @@ mod tests;
 /// For the benchmark of the evaluator.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use eval::closed::outlasts;
+pub use execution::eval::closed::outlasts;
 
 pub use base::error::Error;
 pub use hosts::build;

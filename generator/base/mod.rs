@@ -8,6 +8,8 @@ pub mod embedded;
 pub mod error;
 pub mod files;
 #[cfg(feature = "cli")]
+pub mod finding;
+#[cfg(feature = "cli")]
 pub mod interrupt;
 #[cfg(test)]
 pub mod mutate;

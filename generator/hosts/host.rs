@@ -2,15 +2,15 @@
 
 use super::ALL;
 use crate::base::error::Result;
-use crate::cell::compile::compile;
-use crate::cell::{Cell, Compiled, Sabotage, Workload, batch};
-use crate::emit::GeneratedFile;
-use crate::emit::llvm::Definitions;
-use crate::lower::{FrontEnd, Job};
-use crate::measure::Grid;
-use crate::spec::layout::{Extent, Type};
-use crate::spec::{Catalogue, HostRef, HostSpec, Tool, Toolchain};
-use crate::toolchain::Toolbox;
+use crate::driving::cell::compile::compile;
+use crate::driving::cell::{Cell, Compiled, Sabotage, Workload, batch};
+use crate::driving::lower::{FrontEnd, Job};
+use crate::driving::measure::Grid;
+use crate::driving::toolchain::Toolbox;
+use crate::shims::emit::GeneratedFile;
+use crate::shims::emit::llvm::Definitions;
+use crate::shims::spec::layout::{Extent, Type};
+use crate::shims::spec::{Catalogue, HostRef, HostSpec, Tool, Toolchain};
 use std::path::Path;
 
 /// A compiler that a toolchain can name, with the language that it compiles.
@@ -48,7 +48,11 @@ pub trait Host: HostSpec {
 
     /// Writes the whole catalogue for one toolchain's contexts with no tool at hand, for the test that mutates shims.
     #[cfg(test)]
-    fn emit_all(&self, dispatcher: crate::dispatch::Dispatcher, contexts: &[crate::dispatch::Context]) -> Result<()>;
+    fn emit_all(
+        &self,
+        dispatcher: crate::shims::dispatch::Dispatcher,
+        contexts: &[crate::shims::dispatch::Context],
+    ) -> Result<()>;
 }
 
 /// A folder directly below the output folder.

@@ -10,12 +10,12 @@ mod rust;
 
 // The light library only reads matrices and dispatches, so it needs no more of a host than this.
 #[cfg(not(feature = "cli"))]
-use crate::spec::HostSpec as Host;
+use crate::shims::spec::HostSpec as Host;
 #[cfg(feature = "cli")]
 pub use host::{Host, OutputFolder, job, of};
 pub use rust::build_script::build;
 
-use crate::spec::{HostRef, Registry};
+use crate::shims::spec::{HostRef, Registry};
 use std::sync::LazyLock;
 
 /// The registry.

@@ -1,7 +1,7 @@
 //! The conservative forms compute what the original does. The judge is LLVM's constant folder.
 
-use crate::conservative::{Form, rewrite};
-use crate::llvm::{LoadedModule, Opcode, Value};
+use crate::rewriting::conservative::{Form, rewrite};
+use crate::rewriting::llvm::{LoadedModule, Opcode, Value};
 use itertools::{Itertools, iproduct};
 
 fn with_module(text: &str, test: impl FnOnce(&LoadedModule)) {

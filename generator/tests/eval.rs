@@ -1,8 +1,8 @@
 //! The evaluator's arithmetic, against LLVM's constant folder.
 
 use super::rustc_llvm::with_module;
-use crate::eval::{Integer, Program, Stop, Value, tests::run, tests::shown};
-use crate::ir::Module;
+use crate::execution::eval::{Integer, Program, Stop, Value, tests::run, tests::shown};
+use crate::languages::ir::Module;
 use itertools::{Itertools, iproduct};
 
 /// Each body computes `%r`, of the type beside it. Returns how many values were compared.

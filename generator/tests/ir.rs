@@ -1,7 +1,7 @@
 //! The parser, the verifier and the printer, against rustc's own LLVM.
 
-use crate::ir::tests::{EVERY_INSTRUCTION, programs::Program};
-use crate::ir::{ItemKind, Kind, Module, Token, items, lex, splice};
+use crate::languages::ir::tests::{EVERY_INSTRUCTION, programs::Program};
+use crate::languages::ir::{ItemKind, Kind, Module, Token, items, lex, splice};
 use itertools::Itertools;
 
 /// LLVM's own listing of a text that it parses and verifies.
@@ -26,7 +26,7 @@ fn mutated(text: &str, rng: &mut fastrand::Rng) -> String {
     let start = text.find("{\n").unwrap();
     let tokens = lex(text).filter(|token| token.span.range().start > start).collect_vec();
     let chosen = rng.choice(tokens.iter().filter(|token| token.kind != Kind::Punctuation).collect_vec()).unwrap();
-    let is_type = |token: &Token| crate::ir::Parser::new(token.text).ty().is_ok();
+    let is_type = |token: &Token| crate::languages::ir::Parser::new(token.text).ty().is_ok();
     let alike = tokens.iter().filter(|other| other.kind == chosen.kind && is_type(other) == is_type(chosen));
     match rng.u8(..8) {
         0 => splice(text, [(chosen.span, String::new())]),

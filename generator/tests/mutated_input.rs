@@ -3,11 +3,14 @@
 use crate::base::embedded;
 use crate::base::error::Result;
 use crate::base::mutate::try_mutations;
-use crate::dispatch::{Context, Dispatcher, check_coverage};
-use crate::emit::kernels;
-use crate::spec::{Project, ShimFiles};
-use crate::verify::Snapshot;
-use crate::{gpu, hosts, ptx, review};
+use crate::commands::diff;
+use crate::commands::run;
+use crate::commands::test::Snapshot;
+use crate::hosts;
+use crate::languages::ptx;
+use crate::shims::dispatch::{Context, Dispatcher, check_coverage};
+use crate::shims::emit::kernels;
+use crate::shims::spec::{Project, ShimFiles};
 use itertools::Itertools;
 
 const SNAPSHOTS: [&str; 2] = ["redux_add_u32", "cluster_wait"];
@@ -35,7 +38,7 @@ fn a_shim_entry_reaches_every_host_and_its_gpu_test_or_is_refused() {
         check_coverage(dispatcher, project.matrix.hosts, catalogue.shims(), &contexts[0])?;
         contexts.iter().try_for_each(|contexts| hosts::of(&contexts[0].toolchain).emit_all(dispatcher, contexts))?;
         catalogue.variants().flat_map(|(shim, variant)| kernels::plan(shim, variant)).for_each(|it| drop(it.to_ir()));
-        gpu::plan(catalogue, shims.into_iter().take(1).collect(), 0).map(drop)
+        run::plan(catalogue, shims.into_iter().take(1).collect(), 0).map(drop)
     };
     try_mutations(&Vec::from_iter(entries), 400, |text| emit(text).is_ok());
 }
@@ -50,7 +53,7 @@ fn a_snapshot_is_read_and_reviewed_or_refused() {
         let Some(snapshot) = Snapshot::parse(text) else { return false };
         let texts: std::collections::BTreeSet<&str> = snapshot.cells.values().map(|(_, text)| &**text).collect();
         for (before, after) in texts.iter().zip(texts.iter().skip(1)) {
-            review::losses(&ptx::Listing::parse(before), &ptx::Listing::parse(after));
+            diff::losses(&ptx::Listing::parse(before), &ptx::Listing::parse(after));
             ptx::with_suffixed_names(&ptx::assemblable(before, "_a"), "_b");
         }
         true

@@ -1,8 +1,8 @@
 //! rustc's own LLVM, which needs no download, in the process of the tests.
 
-use crate::llvm::{self, Context, LoadedModule, Machine};
-use crate::spec::{Project, Tool};
-use crate::toolchain::{Settings, Toolbox};
+use crate::driving::toolchain::{Settings, Toolbox};
+use crate::rewriting::llvm::{self, Context, LoadedModule, Machine};
+use crate::shims::spec::{Project, Tool};
 use std::sync::Once;
 use std::time::Duration;
 

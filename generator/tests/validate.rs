@@ -1,9 +1,9 @@
 //! Validation finds faults that are planted in real PTX. docs/validation.md quotes the share.
 
 use super::rustc_llvm::with_module;
-use crate::ir::Module;
-use crate::ptx::Listing;
-use crate::validate::{Effort, Validation, validate_some};
+use crate::execution::validate::{Effort, Validation, validate_some};
+use crate::languages::ir::Module;
+use crate::languages::ptx::Listing;
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;

@@ -3,7 +3,7 @@
 
 use crate::support::{Project, Run, install, repository, shell};
 use itertools::Itertools;
-use ptxshim::machine::{self, Byte, Fill, Geometry, Object, Stop, Word};
+use ptxshim::execution::machine::{self, Byte, Fill, Geometry, Object, Stop, Word};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -11,19 +11,19 @@ fn sources(path: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
-fn no_layer_imports_a_later_one() {
+fn no_part_imports_a_later_one() {
     let root = std::fs::read_to_string(repository("generator/lib.rs")).unwrap();
-    let layers: Vec<&str> = root
+    let parts: Vec<&str> = root
         .lines()
         .filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'))
         .collect();
     let mut imports = 0;
-    for (index, layer) in layers.iter().enumerate() {
-        for file in sources(&repository("generator").join(layer)) {
+    for (index, part) in parts.iter().enumerate() {
+        for file in sources(&repository("generator").join(part)) {
             for path in std::fs::read_to_string(&file).unwrap().split("crate::").skip(1) {
                 let names =
                     path.strip_prefix('{').map_or(path.split([':', ';']).next(), |group| group.split('}').next());
-                let later = names.unwrap().split(',').find(|name| layers[index + 1..].contains(&name.trim()));
+                let later = names.unwrap().split(',').find(|name| parts[index + 1..].contains(&name.trim()));
                 assert_eq!(later, None, "{}", file.display());
                 imports += 1;
             }

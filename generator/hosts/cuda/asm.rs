@@ -4,8 +4,8 @@ use super::code::string;
 use super::instruction::{address, pointer_at};
 use super::translator::Translator;
 use super::value::{Result, Ty, Value};
-use crate::ir::{self, Instruction, Operand, Type};
-use crate::spec::Space;
+use crate::languages::ir::{self, Instruction, Operand, Type};
+use crate::shims::spec::Space;
 
 /// Past this, a statement has a line for its results and one for its operands.
 const WIDTH: usize = 100;

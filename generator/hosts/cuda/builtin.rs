@@ -5,8 +5,8 @@
 
 use super::translator::Translator;
 use super::value::{Result, Ty, Value};
-use crate::ir::{Call, Instruction};
-use crate::spec::Space;
+use crate::languages::ir::{Call, Instruction};
+use crate::shims::spec::Space;
 
 const INDICES: [(&str, &str); 4] =
     [("tid", "threadIdx"), ("ntid", "blockDim"), ("ctaid", "blockIdx"), ("nctaid", "gridDim")];

@@ -4,7 +4,7 @@ use super::asm::Asm;
 use super::signature;
 use super::translator::Translator;
 use super::value::Result;
-use crate::ir::{Call, Instruction};
+use crate::languages::ir::{Call, Instruction};
 
 impl Translator<'_> {
     pub fn call(&mut self, instruction: &Instruction, call: &Call) -> Result<()> {

@@ -4,15 +4,15 @@ use super::driver::Driver;
 use super::translator::Translator;
 use super::value::{self, Ty, Value};
 use super::{CudaHost, header};
-use crate::cell::batch::compile_in_batches;
-use crate::cell::{Cell, Compiled, Sabotage, Workload};
-use crate::dispatch::Context;
-use crate::emit::braced;
-use crate::ir::{self, Module};
-use crate::passes::inline::UNSAFE_MATH;
-use crate::ptx;
-use crate::spec::Catalogue;
-use crate::worker::Failure;
+use crate::driving::cell::batch::compile_in_batches;
+use crate::driving::cell::{Cell, Compiled, Sabotage, Workload};
+use crate::driving::worker::Failure;
+use crate::languages::ir::{self, Module};
+use crate::languages::ptx;
+use crate::rewriting::passes::inline::UNSAFE_MATH;
+use crate::shims::dispatch::Context;
+use crate::shims::emit::braced;
+use crate::shims::spec::Catalogue;
 
 /// So that the kernels need none of CUDA's headers, which take clang longer to read than the kernels take to compile.
 const PREAMBLE: &str = "\

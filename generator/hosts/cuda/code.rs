@@ -1,6 +1,6 @@
 //! C++ text: names, strings and blocks.
 
-use crate::emit::names::{self, Keywords};
+use crate::shims::emit::names::{self, Keywords};
 
 #[derive(Clone, Default)]
 pub struct Cpp;
@@ -147,6 +147,6 @@ pub fn choose(keyword: &str, arms: &[(String, String)]) -> String {
         return arms.first().map(|(_, only)| only.clone()).unwrap_or_default();
     };
     let tested =
-        earlier.iter().map(|(condition, code)| format!("{keyword} ({condition}) {}", crate::emit::braced(code)));
-    itertools::join(tested.chain((!last.is_empty()).then(|| crate::emit::braced(last))), " else ")
+        earlier.iter().map(|(condition, code)| format!("{keyword} ({condition}) {}", crate::shims::emit::braced(code)));
+    itertools::join(tested.chain((!last.is_empty()).then(|| crate::shims::emit::braced(last))), " else ")
 }

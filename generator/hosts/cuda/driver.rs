@@ -3,9 +3,9 @@
 use super::CudaHost;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process};
-use crate::dispatch::Context;
-use crate::spec::{HostSpec, Tool};
-use crate::toolchain::{Toolbox, locate};
+use crate::driving::toolchain::{Toolbox, locate};
+use crate::shims::dispatch::Context;
+use crate::shims::spec::{HostSpec, Tool};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -4,8 +4,8 @@ use super::code::choose;
 use super::signature;
 use super::translator::Translator;
 use super::value::{Result, Value};
-use crate::emit::braced;
-use crate::ir::{self, BlockId, Edge, Label, Node, Op, Route};
+use crate::languages::ir::{self, BlockId, Edge, Label, Node, Op, Route};
+use crate::shims::emit::braced;
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

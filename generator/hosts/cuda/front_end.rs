@@ -3,12 +3,12 @@
 use super::CudaHost;
 use super::driver::Driver;
 use crate::base::error::{Error, Result};
+use crate::base::finding::Finding;
 use crate::base::{files, interrupt};
-use crate::dialect;
-use crate::dispatch::Context;
-use crate::finding::Finding;
-use crate::lower::{FrontEnd, Job};
-use crate::toolchain::Toolbox;
+use crate::driving::lower::{FrontEnd, Job};
+use crate::driving::toolchain::Toolbox;
+use crate::rewriting::dialect;
+use crate::shims::dispatch::Context;
 use itertools::iproduct;
 use std::path::Path;
 

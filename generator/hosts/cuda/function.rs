@@ -6,9 +6,9 @@ use super::tiers::{self, Build, Threshold};
 use super::translator;
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::dispatch::{Dispatcher, Outcome};
-use crate::emit::{cases, comment};
-use crate::spec::{Immediate, Param, Shim, Space, Variant};
+use crate::shims::dispatch::{Dispatcher, Outcome};
+use crate::shims::emit::{cases, comment};
+use crate::shims::spec::{Immediate, Param, Shim, Space, Variant};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use std::collections::HashMap;
@@ -55,7 +55,7 @@ impl<'a> Function<'a> {
             self.head(|_| false, may_be_refused)
         );
         if self.variant.immediates().any(|(_, rule)| rule.run_time) {
-            let body = crate::emit::braced(&self.at_run_time());
+            let body = crate::shims::emit::braced(&self.at_run_time());
             written += &format!(
                 "\n\n/// The same for a value that is known only at run time.\n{} {body}",
                 self.head(|rule| rule.run_time, true)

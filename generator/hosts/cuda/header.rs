@@ -4,10 +4,10 @@ use super::code::Cpp;
 use super::function::{Enumerations, Function};
 use super::{signature, tiers};
 use crate::base::error::Result;
-use crate::dispatch::{Context, Dispatcher};
-use crate::emit::names::Keywords;
-use crate::emit::{GENERATED_MARK, render};
-use crate::spec::{Catalogue, DYNAMIC_SHARED, Shim, Variant};
+use crate::shims::dispatch::{Context, Dispatcher};
+use crate::shims::emit::names::Keywords;
+use crate::shims::emit::{GENERATED_MARK, render};
+use crate::shims::spec::{Catalogue, DYNAMIC_SHARED, Shim, Variant};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -53,7 +53,7 @@ pub fn write<'a>(
             .enumerate()
             .map(|(index, ty)| format!("{} {};", signature::type_name(ty), signature::field(index)));
         let lines = fields.collect_vec().chunks(8).map(|line| line.join(" ")).join("\n");
-        format!("struct {} {};", signature::result_type(results), crate::emit::braced(&lines))
+        format!("struct {} {};", signature::result_type(results), crate::shims::emit::braced(&lines))
     });
     let enumeration = |(name, choices): (&String, &indexmap::IndexSet<&str>)| {
         format!("enum class {name} {{ {} }};", choices.iter().map(|choice| Cpp::identifier(choice)).unique().join(", "))

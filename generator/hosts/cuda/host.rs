@@ -3,15 +3,15 @@
 use super::driver::Driver;
 use super::{CudaHost, cells, header, layout};
 use crate::base::error::Result;
-use crate::cell::{Cell, Compiled, Workload};
-use crate::dispatch::{Context, Dispatcher};
-use crate::emit::GeneratedFile;
+use crate::driving::cell::{Cell, Compiled, Workload};
+use crate::driving::lower::FrontEnd;
+use crate::driving::measure::{Grid, measure_calls};
+use crate::driving::toolchain::Toolbox;
 use crate::hosts::{Host, OutputFolder};
-use crate::lower::FrontEnd;
-use crate::measure::{Grid, measure_calls};
-use crate::spec::layout::{Extent, Type};
-use crate::spec::{Catalogue, HostSpec, Tool};
-use crate::toolchain::Toolbox;
+use crate::shims::dispatch::{Context, Dispatcher};
+use crate::shims::emit::GeneratedFile;
+use crate::shims::spec::layout::{Extent, Type};
+use crate::shims::spec::{Catalogue, HostSpec, Tool};
 
 const FOLDER: &str = "cuda";
 

@@ -3,10 +3,10 @@
 use super::asm::Asm;
 use super::translator::Translator;
 use super::value::{Result, Ty, Value};
-use crate::ir::{
+use crate::languages::ir::{
     Access, BinaryOp, CastOp, Flag, FloatPredicate, FloatType, Instruction, IntPredicate, Op, Operand, Type,
 };
-use crate::spec::Space;
+use crate::shims::spec::Space;
 
 /// A `float` has more than twice the digits, so rounding twice does no harm.
 const DIVIDE_HALVES: &str =

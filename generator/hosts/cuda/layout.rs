@@ -3,7 +3,7 @@
 use super::CudaHost;
 use super::driver::Driver;
 use crate::base::error::{Error, Result};
-use crate::spec::layout::{Extent, Type};
+use crate::shims::spec::layout::{Extent, Type};
 
 /// Keeps an answer of zero from being written as padding.
 const BIAS: u64 = 1;

@@ -29,7 +29,9 @@ mod tiers;
 mod translator;
 mod value;
 
-use crate::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, SourceFiles, Variant};
+use crate::shims::spec::{
+    Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, SourceFiles, Variant,
+};
 use semver::Version;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,7 +95,7 @@ impl HostSpec for CudaHost {
     }
 
     #[cfg(feature = "cli")]
-    fn installation(&self) -> Option<&'static dyn crate::spec::Installation> {
+    fn installation(&self) -> Option<&'static dyn crate::shims::spec::Installation> {
         Some(if *self == Self::Clang { &Self::Clang } else { &Self::Nvcc })
     }
 }

@@ -2,8 +2,8 @@
 
 use super::code::Cpp;
 use super::value::{Ty, Value};
-use crate::emit::names::{Keywords, camel_case};
-use crate::spec::{Identifier, Param, Shim, Space, Type, Variant};
+use crate::shims::emit::names::{Keywords, camel_case};
+use crate::shims::spec::{Identifier, Param, Shim, Space, Type, Variant};
 use itertools::Itertools;
 
 pub fn function_name(shim: &Shim, variant: &Variant) -> String {

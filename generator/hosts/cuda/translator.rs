@@ -3,8 +3,8 @@
 use super::code::Names;
 use super::signature;
 use super::value::{Result, Ty, Value};
-use crate::ir::{self, LocalId, Operand};
-use crate::spec::{Catalogue, Choice, Shim, Space, Type, Variant};
+use crate::languages::ir::{self, LocalId, Operand};
+use crate::shims::spec::{Catalogue, Choice, Shim, Space, Type, Variant};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub struct Translator<'a> {
 /// The statements for each of the variant's combinations. The error completes "`SHIM` …".
 pub fn cases(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Choice) -> Result<Arc<[String]>> {
     catalogue.memos.of_choice(variant, choice, || {
-        let translate = |body: &crate::spec::Body| {
+        let translate = |body: &crate::shims::spec::Body| {
             let mut translator = Translator::new(catalogue, body.code(), &variant.results);
             translator.follows_fast_math = shim.follows_fast_math;
             for (local, param) in variant.params.iter().enumerate() {

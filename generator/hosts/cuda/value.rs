@@ -1,7 +1,7 @@
 //! LLVM's types and constants, as C++ writes them.
 
-use crate::ir::{self, FloatType, Operand, Type};
-use crate::spec;
+use crate::languages::ir::{self, FloatType, Operand, Type};
+use crate::shims::spec;
 use std::fmt;
 
 /// Why a body has no translation.

@@ -1,9 +1,9 @@
 //! Reads and edits the IR that Julia emits. It works on tokens, since an old Julia's LLVM is older than the parser's.
 
-use crate::finding::{Finding, Outcome, Place};
-use crate::ir::{Item, ItemKind, Kind, Token, items, splice};
-use crate::lower::codes::{self, Code};
-use crate::spec::{PtxVersion, Sm};
+use crate::base::finding::{Finding, Outcome, Place};
+use crate::driving::lower::codes::{self, Code};
+use crate::languages::ir::{Item, ItemKind, Kind, Token, items, splice};
+use crate::shims::spec::{PtxVersion, Sm};
 use itertools::Itertools;
 
 /// Makes constants of the globals from which the shims read their target, as CUDA.jl does.

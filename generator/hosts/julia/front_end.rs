@@ -5,12 +5,12 @@ use super::module::{self, Calls, Contents};
 use super::runner::{Runner, Script};
 use super::{JuliaHost, overrides};
 use crate::base::error::{Error, Result};
-use crate::dispatch::{Context, Dispatcher};
-use crate::finding::Finding;
-use crate::lower::{DEFAULT_PASSES, FrontEnd, Job};
-use crate::measure::{Grid, measure_calls};
-use crate::spec::{Shim, Sm};
-use crate::toolchain::Toolbox;
+use crate::base::finding::Finding;
+use crate::driving::lower::{DEFAULT_PASSES, FrontEnd, Job};
+use crate::driving::measure::{Grid, measure_calls};
+use crate::driving::toolchain::Toolbox;
+use crate::shims::dispatch::{Context, Dispatcher};
+use crate::shims::spec::{Shim, Sm};
 use std::collections::BTreeSet;
 
 /// With one of these words, a script may call shims that it does not name.

@@ -2,8 +2,8 @@
 
 use super::{JuliaHost, syntax};
 use crate::base::error::Result;
-use crate::dispatch::Context;
-use crate::spec::{Guard, HostRef, Key};
+use crate::shims::dispatch::Context;
+use crate::shims::spec::{Guard, HostRef, Key};
 use indexmap::IndexMap;
 use semver::Version;
 use std::collections::{BTreeSet, HashSet};

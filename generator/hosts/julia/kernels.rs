@@ -1,9 +1,9 @@
 //! The kernels that `test` compiles for a shim, as a Julia script.
 
 use super::syntax;
-use crate::emit::kernels::{Kernel, Shape};
-use crate::emit::render;
-use crate::spec::{Shim, Type, register_types};
+use crate::shims::emit::kernels::{Kernel, Shape};
+use crate::shims::emit::render;
+use crate::shims::spec::{Shim, Type, register_types};
 use serde_json::json;
 
 pub fn script(shim: &Shim, kernels: &[Kernel]) -> String {

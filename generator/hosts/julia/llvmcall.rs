@@ -2,10 +2,10 @@
 
 use super::syntax;
 use crate::base::error::Result;
-use crate::dispatch::{Choice, Context, Dispatcher, Route};
-use crate::emit::{ir, llvm::Definitions};
-use crate::ir::{Instruction, Kind, Op, replace_tokens};
-use crate::spec::{Body, BodyWriter, Callee, Invocation, IrType, Param, SYMBOL_PREFIX, Shim, Type, Variant};
+use crate::languages::ir::{Instruction, Kind, Op, replace_tokens};
+use crate::shims::dispatch::{Choice, Context, Dispatcher, Route};
+use crate::shims::emit::{ir, llvm::Definitions};
+use crate::shims::spec::{Body, BodyWriter, Callee, Invocation, IrType, Param, SYMBOL_PREFIX, Shim, Type, Variant};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 

@@ -27,7 +27,9 @@ mod syntax;
 #[cfg(feature = "cli")]
 mod targets;
 
-use crate::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, SourceFiles, Variant};
+use crate::shims::spec::{
+    Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, SourceFiles, Variant,
+};
 
 pub struct JuliaHost;
 
@@ -66,7 +68,7 @@ impl HostSpec for JuliaHost {
     }
 
     #[cfg(feature = "cli")]
-    fn installation(&self) -> Option<&'static dyn crate::spec::Installation> {
+    fn installation(&self) -> Option<&'static dyn crate::shims::spec::Installation> {
         Some(&JuliaHost)
     }
 }

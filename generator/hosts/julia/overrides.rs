@@ -4,8 +4,8 @@ use super::JuliaHost;
 use super::julias::{self, Julia};
 use super::targets::{Tier, tiers};
 use crate::base::error::Result;
-use crate::emit::comment;
-use crate::spec::Revert;
+use crate::shims::emit::comment;
+use crate::shims::spec::Revert;
 
 /// The Julia methods that the revert defines.
 pub fn methods(revert: &Revert) -> &[String] {

@@ -3,9 +3,9 @@
 use crate::base::embedded;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process};
-use crate::spec::Tool;
-use crate::spec::layout::{Extent, Type};
-use crate::toolchain::{Toolbox, locate};
+use crate::driving::toolchain::{Toolbox, locate};
+use crate::shims::spec::Tool;
+use crate::shims::spec::layout::{Extent, Type};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;

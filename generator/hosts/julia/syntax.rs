@@ -1,7 +1,7 @@
 //! Names, types, strings and conditions as Julia spells them.
 
 use crate::base::text;
-use crate::spec::{Param, Type};
+use crate::shims::spec::{Param, Type};
 
 /// Julia's keywords, and the lower-case names that the generated module keeps for itself.
 const RESERVED: &str = "baremodule begin break catch ccall check_layout const continue do else elseif end eval export \

@@ -2,17 +2,17 @@
 
 use super::{LlvmHost, library, reverts};
 use crate::base::error::Result;
-use crate::cell::batch::compile_in_batches;
-use crate::cell::compile::compile_for_each;
-use crate::cell::{Cell, Compiled, Sabotage, Workload};
-use crate::dispatch::{Context, Dispatcher};
-use crate::emit::GeneratedFile;
+use crate::driving::cell::batch::compile_in_batches;
+use crate::driving::cell::compile::compile_for_each;
+use crate::driving::cell::{Cell, Compiled, Sabotage, Workload};
+use crate::driving::lower::{self, FrontEnd};
+use crate::driving::measure::{Grid, llvm_layouts};
+use crate::driving::toolchain::Toolbox;
 use crate::hosts::{Host, OutputFolder};
-use crate::lower::{self, FrontEnd};
-use crate::measure::{Grid, llvm_layouts};
-use crate::spec::layout::{Extent, Type};
-use crate::spec::{Catalogue, Tool};
-use crate::toolchain::Toolbox;
+use crate::shims::dispatch::{Context, Dispatcher};
+use crate::shims::emit::GeneratedFile;
+use crate::shims::spec::layout::{Extent, Type};
+use crate::shims::spec::{Catalogue, Tool};
 use rayon::prelude::*;
 
 impl Host for LlvmHost {

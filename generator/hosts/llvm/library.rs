@@ -1,13 +1,13 @@
 //! The shims as LLVM IR: the whole library, and the module that tests some cells.
 
 use crate::base::error::Result;
-use crate::cell::{Cell, Sabotage, batch};
-use crate::dispatch::{Context, Dispatcher};
-use crate::emit::llvm::{Definitions, least_ptx};
-use crate::emit::{GENERATED_MARK, GeneratedFile, render};
-use crate::ir::replace_tokens;
-use crate::lower::DEFAULT_PASSES;
-use crate::spec::Catalogue;
+use crate::driving::cell::{Cell, Sabotage, batch};
+use crate::driving::lower::DEFAULT_PASSES;
+use crate::languages::ir::replace_tokens;
+use crate::shims::dispatch::{Context, Dispatcher};
+use crate::shims::emit::llvm::{Definitions, least_ptx};
+use crate::shims::emit::{GENERATED_MARK, GeneratedFile, render};
+use crate::shims::spec::Catalogue;
 use serde_json::json;
 
 pub const FOLDER: &str = "llvm";

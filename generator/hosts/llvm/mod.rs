@@ -7,7 +7,7 @@ mod library;
 #[cfg(feature = "cli")]
 mod reverts;
 
-use crate::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, Variant};
+use crate::shims::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, Variant};
 
 pub struct LlvmHost;
 
@@ -43,7 +43,7 @@ impl HostSpec for LlvmHost {
     }
 
     #[cfg(feature = "cli")]
-    fn installation(&self) -> Option<&'static dyn crate::spec::Installation> {
+    fn installation(&self) -> Option<&'static dyn crate::shims::spec::Installation> {
         None
     }
 }

@@ -1,9 +1,9 @@
 //! A context's reverts as passes and flags, for people who run `opt` and `llc` themselves.
 
-use crate::dispatch::{Context, Recipe, opaque_name};
-use crate::emit::{GENERATED_MARK, GeneratedFile, render, shell_quoted};
-use crate::ir::{ItemKind, Kind, function_names, items, splice};
-use crate::spec::definable_name;
+use crate::languages::ir::{ItemKind, Kind, function_names, items, splice};
+use crate::shims::dispatch::{Context, Recipe, opaque_name};
+use crate::shims::emit::{GENERATED_MARK, GeneratedFile, render, shell_quoted};
+use crate::shims::spec::definable_name;
 use indexmap::IndexSet;
 use serde_json::json;
 use std::borrow::Cow;

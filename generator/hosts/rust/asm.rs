@@ -5,8 +5,8 @@ use super::instruction::pointer_at;
 use super::translator::Translator;
 use super::unformatted;
 use super::value::{Result, Ty, Value, group};
-use crate::ir;
-use crate::spec::{Effects, Invocation};
+use crate::languages::ir;
+use crate::shims::spec::{Effects, Invocation};
 
 /// What an operand's number stands for in the template.
 enum Slot {

@@ -4,8 +4,8 @@ use super::boundary;
 use super::code::Code;
 use super::translator::Translator;
 use super::value::{Names, Result, group};
-use crate::emit::braced;
-use crate::ir::{self, BlockId, Edge, Label, LocalId, Node, Op, Route};
+use crate::languages::ir::{self, BlockId, Edge, Label, LocalId, Node, Op, Route};
+use crate::shims::emit::braced;
 use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
 

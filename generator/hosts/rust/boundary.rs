@@ -1,8 +1,8 @@
 //! The types of a shim's Rust signature, and the casts between them and the types inside a body.
 
 use super::value::{Rust, Ty, Value, group, tuple};
-use crate::emit::names::Keywords;
-use crate::spec::{Effects, Identifier, Param, SYMBOL_PREFIX, Shim, Space, Type, Variant};
+use crate::shims::emit::names::Keywords;
+use crate::shims::spec::{Effects, Identifier, Param, SYMBOL_PREFIX, Shim, Space, Type, Variant};
 
 /// What a function whose immediates are run-time values adds to its name.
 pub const RUN_TIME_SUFFIX: &str = "_dynamic";

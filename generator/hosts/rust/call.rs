@@ -5,8 +5,8 @@ use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::code::Code;
 use super::translator::Translator;
 use super::value::{Result, Rust, Ty, Value, tuple};
-use crate::emit::names::{Keywords, camel_case};
-use crate::spec::{Callee, HostSpec, Invocation};
+use crate::shims::emit::names::{Keywords, camel_case};
+use crate::shims::spec::{Callee, HostSpec, Invocation};
 use std::collections::BTreeMap;
 
 /// The intrinsics that a module must declare, by their names in LLVM.

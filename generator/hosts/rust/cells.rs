@@ -2,9 +2,9 @@
 
 use super::rustc::Rustc;
 use super::{flags, kernel, module};
-use crate::cell::batch::{self, compile_in_batches};
-use crate::cell::{Cell, Compiled, Sabotage, Workload};
-use crate::worker::Failure;
+use crate::driving::cell::batch::{self, compile_in_batches};
+use crate::driving::cell::{Cell, Compiled, Sabotage, Workload};
+use crate::driving::worker::Failure;
 
 pub fn compile(work: Workload) -> Vec<Compiled> {
     // Each target has a module of its own, so no two cells share a source.

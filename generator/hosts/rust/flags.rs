@@ -1,6 +1,6 @@
 //! The features and flags that rustc needs for the generated code.
 
-use crate::dispatch::Context;
+use crate::shims::dispatch::Context;
 use semver::Version;
 
 /// The unstable features that the generated code needs.

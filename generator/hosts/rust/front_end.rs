@@ -3,12 +3,12 @@
 use super::rustc::Rustc;
 use super::{RustHost, flags, module};
 use crate::base::error::{Error, Result};
+use crate::base::finding::Finding;
 use crate::base::{files, interrupt};
-use crate::dispatch::{Context, Dispatcher};
-use crate::finding::Finding;
-use crate::lower::{FrontEnd, Job};
-use crate::measure::measure_calls;
-use crate::toolchain::Toolbox;
+use crate::driving::lower::{FrontEnd, Job};
+use crate::driving::measure::measure_calls;
+use crate::driving::toolchain::Toolbox;
+use crate::shims::dispatch::{Context, Dispatcher};
 use std::path::Path;
 
 impl FrontEnd for RustHost {

@@ -7,10 +7,10 @@ use super::code::Code;
 use super::translator::Translator;
 use super::unformatted;
 use super::value::{Names, Result, group};
-use crate::dispatch::Choice;
-use crate::emit::braced;
-use crate::emit::comment;
-use crate::spec::{Body, Callee, Catalogue, Immediate, LoweringKind, Param, Shim, Space, Variant};
+use crate::shims::dispatch::Choice;
+use crate::shims::emit::braced;
+use crate::shims::emit::comment;
+use crate::shims::spec::{Body, Callee, Catalogue, Immediate, LoweringKind, Param, Shim, Space, Variant};
 use indexmap::{IndexMap, IndexSet};
 use std::sync::Arc;
 

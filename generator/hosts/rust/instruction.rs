@@ -2,9 +2,11 @@
 
 use super::translator::Translator;
 use super::value::{Result, Ty, Value, tuple};
-use crate::emit::braced;
-use crate::ir::{Access, BinaryOp, CastOp, Flag, FloatPredicate, Instruction, IntPredicate, Op, Operand, Type};
-use crate::spec::Space;
+use crate::languages::ir::{
+    Access, BinaryOp, CastOp, Flag, FloatPredicate, Instruction, IntPredicate, Op, Operand, Type,
+};
+use crate::shims::emit::braced;
+use crate::shims::spec::Space;
 
 impl Translator<'_> {
     /// `None` for an instruction that Rust has no way to write. Metadata and flags such as `nsw` only allow the

@@ -1,6 +1,6 @@
 //! A library that asks rustc how it lays types out.
 
-use crate::spec::layout::Type;
+use crate::shims::spec::layout::Type;
 
 /// `answer_I_J` returns a constant: for type `I`, its size, its alignment, and then each field's offset.
 pub fn layout_probe(types: &[Type]) -> String {

@@ -27,7 +27,7 @@ mod tests;
 mod translator;
 mod value;
 
-use crate::spec::{
+use crate::shims::spec::{
     Call, Catalogue, Choice, HostSpec, Identifier, IrType, Profile, PtxVersion, Shim, SourceFiles, Variant,
 };
 use semver::Version;
@@ -92,7 +92,7 @@ impl HostSpec for RustHost {
     }
 
     #[cfg(feature = "cli")]
-    fn installation(&self) -> Option<&'static dyn crate::spec::Installation> {
+    fn installation(&self) -> Option<&'static dyn crate::shims::spec::Installation> {
         Some(&RustHost)
     }
 }

@@ -3,10 +3,10 @@
 use super::layout::layout_probe;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process, progress};
-use crate::ir::{Module, Op};
-use crate::spec::Tool;
-use crate::spec::layout::{Extent, Type};
-use crate::toolchain::Toolbox;
+use crate::driving::toolchain::Toolbox;
+use crate::languages::ir::{Module, Op};
+use crate::shims::spec::Tool;
+use crate::shims::spec::layout::{Extent, Type};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;

@@ -1,8 +1,8 @@
 //! Translated control flow, compiled by rustc for the CPU and run.
 
 use super::function;
-use crate::ir::tests::programs::Program;
-use crate::spec::{Choice, Form, ShimFiles};
+use crate::languages::ir::tests::programs::Program;
+use crate::shims::spec::{Choice, Form, ShimFiles};
 use itertools::Itertools;
 use std::process::Command;
 

@@ -3,8 +3,8 @@
 use super::call::Intrinsics;
 use super::code::Code;
 use super::value::{Names, Result, Ty, Value};
-use crate::ir::{Instruction, LocalId, Op, Operand};
-use crate::spec::{Body, Catalogue, Type};
+use crate::languages::ir::{Instruction, LocalId, Op, Operand};
+use crate::shims::spec::{Body, Catalogue, Type};
 
 pub struct Translator<'a> {
     pub catalogue: &'a Catalogue,

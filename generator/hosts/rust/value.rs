@@ -1,8 +1,8 @@
 //! LLVM's types, constants and names, as Rust writes them.
 
-use crate::emit::names::{self, Keywords};
-use crate::ir::{self, FloatType, Operand, Type};
-use crate::spec::Space;
+use crate::languages::ir::{self, FloatType, Operand, Type};
+use crate::shims::emit::names::{self, Keywords};
+use crate::shims::spec::Space;
 use std::fmt;
 
 /// Why a body has no translation.

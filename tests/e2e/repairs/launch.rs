@@ -1,6 +1,6 @@
 //! Launches one block of a kernel on the PTX machine, so that tests check what the emitted code computes.
 
-use ptxshim::machine::{Byte, Fill, Geometry, Object, Program};
+use ptxshim::execution::machine::{Byte, Fill, Geometry, Object, Program};
 
 const BUFFER: u64 = 1 << 32;
 

@@ -3,7 +3,7 @@
 use super::variable;
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::spec::Project;
+use crate::shims::spec::Project;
 use cargo_metadata::MetadataCommand;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,202 @@
+//! `ptxshim bisect`: the toolchains at which a property of the PTX changes, and the pass behind it.
+
+use super::{check, untested};
+use crate::base::error::{Error, Result};
+use crate::base::finding::Outcome;
+use crate::base::{progress, text};
+use crate::driving::lower::{self, Job, Validate, codes};
+use crate::driving::measure::Grid;
+use crate::driving::toolchain::Toolbox;
+use crate::languages::ptx::{self, Subject};
+use crate::shims::dispatch::Context;
+use crate::shims::spec::{Pass, PassList};
+use indexmap::IndexSet;
+use rayon::prelude::*;
+
+/// What a good outcome is. With nothing stated, it is that the module compiles.
+pub struct Property<'a> {
+    pub expect: &'a [String],
+    pub forbid: &'a [String],
+    /// `check` must not report this.
+    pub code: Option<&'a str>,
+}
+
+#[derive(PartialEq)]
+pub enum Verdict {
+    Good,
+    /// Completes "the module …".
+    Bad(String),
+    /// Why validation could not tell.
+    Untested(String),
+}
+
+impl Verdict {
+    pub fn fault(&self) -> Option<&str> {
+        if let Self::Bad(fault) = self { Some(fault) } else { None }
+    }
+
+    pub fn why_untested(&self) -> Option<&str> {
+        if let Self::Untested(why) = self { Some(why) } else { None }
+    }
+}
+
+pub struct Bisection<'a> {
+    pub outcomes: Vec<(&'a Context, Verdict)>,
+    /// `None` if no outcome is bad.
+    pub search: Option<Search<'a>>,
+}
+
+/// The bisection of the passes in one bad context.
+pub struct Search<'a> {
+    pub context: &'a Context,
+    pub passes: usize,
+    /// The pass after which the outcome is bad, with its position from 1. `None` if it is bad with no pass at all.
+    pub culprit: Option<(String, usize)>,
+    /// How many prefixes of the pipeline, just short of the culprit, could not be tested. The fault may start in any.
+    pub untested_prefixes: usize,
+    /// What to leave out for a good outcome.
+    pub remedy: Option<String>,
+    /// The bad contexts that the remedy fixes.
+    pub repaired: Vec<&'a Context>,
+}
+
+struct Bisector<'a> {
+    toolbox: &'a Toolbox,
+    job: Job<'a>,
+    property: &'a Property<'a>,
+}
+
+pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property) -> Result<Bisection<'a>> {
+    // A finding is reported by its revert or repair, so those stay on. A pattern is tested without them.
+    let off = codes::all_but(toolbox.project.reverts()?, job.on);
+    let needs_validation = |code: &&str| [codes::MISCOMPILED.name, codes::UNTESTED.name].contains(code);
+    let validated = property.code.filter(needs_validation);
+    if let (Some(code), Validate::No) = (validated, job.validate) {
+        return Err(Error::new(format!("`{code}` is found by validation, which `--no-validate` switches off")));
+    }
+    let validate = if validated.is_some() { job.validate } else { Validate::No };
+    let job = Job { off: if property.code.is_some() { job.off } else { &off }, validate, ..*job };
+    let bisector = Bisector { toolbox, job, property };
+
+    let contexts: Vec<&Context> =
+        grid.contexts.iter().filter(|context| job.why_incompatible(context).is_none()).collect();
+    let bar = progress::bar(format!("Compiling in {}", text::count(contexts.len(), "context")), contexts.len());
+    let judge = |context: &&'a Context| Ok((*context, bisector.judge(context, job.passes).inspect(|_| bar.inc(1))?));
+    let outcomes: Vec<_> = contexts.par_iter().map(judge).collect::<Result<_>>()?;
+
+    let bad: Vec<&Context> =
+        outcomes.iter().filter(|(_, verdict)| verdict.fault().is_some()).map(|(context, _)| *context).collect();
+    let is_good = |llvm: u64, bad: &Context| {
+        outcomes.iter().any(|(other, verdict)| {
+            *verdict == Verdict::Good && other.llvm.major == llvm && other.target.sm == bad.target.sm
+        })
+    };
+    let is_at_change = |bad: &&&Context| is_good(bad.llvm.major - 1, bad) || is_good(bad.llvm.major + 1, bad);
+    let chosen = bad.iter().find(is_at_change).or(bad.first());
+    let search = chosen.map(|context| bisector.search(context, &bad)).transpose()?;
+    Ok(Bisection { outcomes, search })
+}
+
+impl Bisector<'_> {
+    fn judge(&self, context: &Context, passes: &str) -> Result<Verdict> {
+        let job = Job { passes, ..self.job };
+        if let Some(code) = self.property.code {
+            return self.look_for(code, context, &job);
+        }
+        let faults = match lower::lower(self.toolbox, context, &job) {
+            (Ok(lowered), _) => Subject::of(&ptx::Listing::parse(&lowered.text())).unmet(
+                self.property.expect,
+                self.property.forbid,
+                &[],
+            ),
+            (Err(error), _) if !error.is_refusal() => return Err(error),
+            (Err(_), trace) => {
+                let refusal = trace.findings.into_iter().find(|finding| finding.outcome == Outcome::Refused);
+                Vec::from_iter(refusal.map(|finding| format!("does not compile: {finding}")))
+            }
+        };
+        Ok(if faults.is_empty() { Verdict::Good } else { Verdict::Bad(faults.join(" and ")) })
+    }
+
+    fn look_for(&self, code: &str, context: &Context, job: &Job) -> Result<Verdict> {
+        let is_miscompilation = code == codes::MISCOMPILED.name;
+        let plain = if is_miscompilation { check::validate_plain(self.toolbox, context, job)? } else { None };
+        let trace = plain.map_or_else(|| check::findings(self.toolbox, context, job), Ok)?;
+        if trace.findings.iter().any(|finding| finding.code == code) {
+            return Ok(Verdict::Bad(format!("has the finding `{code}`")));
+        }
+        if !is_miscompilation {
+            return Ok(Verdict::Good);
+        }
+        let obstacle = trace.refusals().next().cloned().or_else(|| untested::findings(job, &trace).into_iter().next());
+        Ok(obstacle.map_or(Verdict::Good, |finding| Verdict::Untested(finding.to_string())))
+    }
+
+    fn all_passes(&self, context: &Context) -> Result<PassList> {
+        let spelt = match self.job.passes {
+            "" => String::new(),
+            passes => lower::spell_out(self.toolbox, &context.with_usable_optimiser().toolchain.front, &[], passes)?,
+        };
+        spelt.parse().map_err(Error::new)
+    }
+
+    fn helps(&self, context: &Context, unwanted: &str) -> Result<bool> {
+        let mut passes = self.all_passes(context)?;
+        passes.leave_out(unwanted);
+        Ok(self.judge(context, &passes.to_string())? == Verdict::Good)
+    }
+
+    fn search<'a>(&self, context: &'a Context, bad: &[&'a Context]) -> Result<Search<'a>> {
+        progress::note(format!("Bisecting the passes of {context}"));
+        let all = self.all_passes(context)?;
+        let leaves = all.leaves();
+        let (first_bad, untested_prefixes) = self.first_bad_length(context, &all)?;
+        let culprit = first_bad.checked_sub(1).map(|index| (leaves[index], first_bad));
+
+        // Try the smallest change first: one of the culprit's options, then the culprit, then any other pass, which may
+        // be what exposes the fault.
+        let suspects = culprit.iter().flat_map(|(pass, _)| switches(pass).chain([pass.name.clone()]));
+        let suspects: IndexSet<String> = suspects.chain(leaves.iter().map(|pass| pass.name.clone())).collect();
+        let mut trials = suspects
+            .into_iter()
+            .filter_map(|suspect| self.helps(context, &suspect).map(|helps| helps.then_some(suspect)).transpose());
+        let remedy = trials.next().transpose()?;
+
+        let try_in = |context: &&'a Context| {
+            remedy
+                .as_ref()
+                .and_then(|remedy| self.helps(context, remedy).map(|helps| helps.then_some(*context)).transpose())
+        };
+        let repaired = bad.par_iter().filter_map(try_in).collect::<Result<_>>()?;
+        let culprit = culprit.map(|(pass, position)| (pass.name.clone(), position));
+        Ok(Search { context, passes: leaves.len(), culprit, untested_prefixes, remedy, repaired })
+    }
+
+    /// How many passes it takes to give a bad outcome, and how many lengths just below that could not be tested.
+    fn first_bad_length(&self, context: &Context, all: &PassList) -> Result<(usize, usize)> {
+        // No length below `lowest` is bad, and `bad` is.
+        let (mut lowest, mut bad) = (0, all.leaves().len());
+        let mut untried = Vec::from_iter(lowest..bad);
+        while !untried.is_empty() {
+            // The empty pipeline goes first, since a fault of the back end needs no search.
+            let length = untried.remove(if untried[0] == 0 { 0 } else { (untried.len() - 1) / 2 });
+            let (mut prefix, mut positions) = (if length == 0 { PassList::default() } else { all.clone() }, 0..);
+            prefix.retain(&mut |_| positions.next() < Some(length));
+            match self.judge(context, &prefix.to_string())? {
+                Verdict::Good => lowest = length + 1,
+                Verdict::Bad(_) => bad = length,
+                Verdict::Untested(_) => {}
+            }
+            untried.retain(|length| (lowest..bad).contains(length));
+        }
+        Ok((bad, bad - lowest))
+    }
+}
+
+/// `simplifycfg<switch-to-lookup>`, for each parameter that is switched on.
+fn switches(pass: &Pass) -> impl Iterator<Item = String> {
+    // Only this pass has a `no-` form of every option, so only its options can be switched off safely.
+    let has_switches = pass.name == "simplifycfg";
+    let on = pass.parameters.iter().filter(move |word| has_switches && !word.starts_with("no-") && !word.contains('='));
+    on.map(|parameter| format!("{}<{parameter}>", pass.name))
+}

@@ -1,0 +1,263 @@
+//! `ptxshim check`: what would go wrong with a user's modules as they are, in each context.
+
+use super::{harmless, untested};
+use crate::base::error::Result;
+use crate::base::finding::{Finding, Outcome, Place};
+use crate::base::{progress, text};
+use crate::driving::lower::{Assembly, Emit, Job, Lowered, Trace, Validate, codes, lower};
+use crate::driving::measure::Grid;
+use crate::driving::toolchain::Toolbox;
+use crate::execution::validate::Coverage;
+use crate::languages::ptx::{self, Subject};
+use crate::shims::dispatch::Context;
+use crate::shims::spec::{Reproducer, Revert, Sm};
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+use rayon::prelude::*;
+use std::collections::BTreeSet;
+
+/// One module in one context.
+pub struct CheckedCell {
+    pub file: String,
+    pub toolchain: String,
+    pub sm: Sm,
+    /// The worst of its findings. With none, it is `Untested` if validation is off.
+    pub outcome: Option<Outcome>,
+    /// Why it was not compiled.
+    pub skipped: Option<String>,
+    /// `None` if there was no PTX to validate, or validation is off.
+    pub coverage: Option<Coverage>,
+}
+
+/// A finding, with all the contexts that have it.
+pub struct FileFinding {
+    pub file: String,
+    pub finding: Finding,
+    /// Toolchains and targets.
+    pub contexts: Vec<(String, Sm)>,
+}
+
+pub struct Checked {
+    pub cells: Vec<CheckedCell>,
+    /// The worst first.
+    pub findings: Vec<FileFinding>,
+    pub is_validation_off: bool,
+}
+
+/// Placeholders for a context's target and LLVM in a message, so that the same finding compares equal across contexts.
+const TARGET: &str = "\u{1}";
+const LLVM: &str = "\u{2}";
+
+pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
+    let planned = grid.contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
+    let (planned, incompatible): (Vec<_>, Vec<_>) =
+        planned.partition(|(job, context)| job.why_incompatible(context).is_none());
+    let bar = progress::bar(format!("Checking {}", text::count(planned.len(), "cell")), planned.len());
+    let check = |(job, context): &(&Job, &Context)| {
+        let mut trace = findings(toolbox, context, job)?;
+        trace.findings.extend(unverified(toolbox, context)?.filter(|_| trace.refusals().next().is_none()));
+        Ok(trace)
+    };
+    let found = planned.par_iter().map(check).inspect(|_| bar.inc(1));
+    let found: Vec<Trace> = found.collect::<Result<_>>()?;
+
+    let cell = |job: &Job, toolchain: &str, sm, outcome, skipped| CheckedCell {
+        file: job.name.to_owned(),
+        toolchain: toolchain.to_owned(),
+        sm,
+        outcome,
+        skipped,
+        coverage: None,
+    };
+    let mut cells = Vec::new();
+    let mut alike: IndexMap<(&str, Finding), Vec<&Context>> = IndexMap::new();
+    for ((job, context), Trace { findings: found, coverage, .. }) in planned.into_iter().zip(found) {
+        let worst = found.iter().map(|finding| finding.outcome).max();
+        let worst = worst.or((job.validate == Validate::No).then_some(Outcome::Untested));
+        cells.push(CheckedCell { coverage, ..cell(job, &context.toolchain.name, context.target.sm, worst, None) });
+        for mut finding in found {
+            finding.message = replace_word(&finding.message, &context.target.sm.to_string(), TARGET);
+            finding.message = replace_word(&finding.message, &format!("LLVM {}", context.llvm.major), LLVM);
+            alike.entry((job.name, finding)).or_default().push(context);
+        }
+    }
+    for (job, context) in incompatible {
+        cells.push(cell(job, &context.toolchain.name, context.target.sm, None, job.why_incompatible(context)));
+    }
+    for (toolchain, sm, reason) in &grid.gaps {
+        cells.extend(jobs.iter().map(|job| cell(job, toolchain, *sm, None, Some(reason.clone()))));
+    }
+    let mut findings: Vec<FileFinding> =
+        alike.into_iter().map(|((file, finding), contexts)| merged(grid, file, finding, &contexts)).collect();
+    findings.sort_by_key(|found| {
+        let file = jobs.iter().position(|job| job.name == found.file);
+        (std::cmp::Reverse(found.finding.outcome), file, found.finding.code.clone())
+    });
+    Ok(Checked { cells, findings, is_validation_off: jobs.iter().any(|job| job.validate == Validate::No) })
+}
+
+fn unverified(toolbox: &Toolbox, context: &Context) -> Result<Option<Finding>> {
+    let ptxas = &context.toolchain.ptxas;
+    let message = format!("no ptxas has checked the PTX; `ptxshim toolchain install {ptxas}` gets one");
+    let finding = codes::UNVERIFIED.finding(Outcome::Warning, Place::default(), message);
+    Ok(toolbox.ptxas_for(&context.toolchain)?.is_none().then_some(finding))
+}
+
+/// Leaves `sm_90a` alone when it replaces `sm_90`.
+fn replace_word(text: &str, word: &str, by: &str) -> String {
+    let mut pieces = text.split(word);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |done, rest| done + if rest.starts_with(char::is_alphanumeric) { word } else { by } + rest)
+}
+
+fn merged(grid: &Grid, file: &str, mut finding: Finding, contexts: &[&Context]) -> FileFinding {
+    let targets: Vec<Sm> = contexts.iter().map(|context| context.target.sm).collect();
+    let majors: Vec<u64> = contexts.iter().map(|context| context.llvm.major).collect();
+    let all_majors = Vec::from_iter(0..=majors.iter().copied().max().unwrap_or(0));
+    finding.message = (finding.message.replace(TARGET, &text::ranges(&grid.targets, &targets)))
+        .replace(LLVM, &format!("LLVM {}", text::ranges(&all_majors, &majors)));
+    let contexts: IndexSet<_> =
+        contexts.iter().map(|context| (context.toolchain.name.clone(), context.target.sm)).collect();
+    FileFinding { file: file.to_owned(), finding, contexts: contexts.into_iter().collect() }
+}
+
+/// All that is wrong with one module in one context.
+pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Trace> {
+    let (lowered, mut trace) = lower(toolbox, context, &Job { is_checking: true, ..*job });
+    trace.findings.retain(|finding| finding.outcome != Outcome::Precaution);
+    // A conservative form would hide what a revert changes.
+    let usual = &Job { validate: Validate::No, ..*job };
+    let conservative = [codes::MISCOMPILED, codes::COMPILER_FAILURE, codes::PTXAS_REJECTS].map(|code| code.name);
+    let is_conservative =
+        lowered.is_ok() && trace.findings.iter().any(|finding| conservative.contains(&&*finding.code));
+    match if is_conservative { lower(toolbox, context, usual).0 } else { lowered } {
+        Ok(lowered) => trace.findings.extend(revert_findings(toolbox, context, usual, &lowered, &trace.used_reverts)?),
+        Err(error) if error.is_refusal() => {}
+        Err(error) => return Err(error),
+    }
+    let mut untested = untested::findings(job, &trace);
+    if let Some(plain) = validate_plain(toolbox, context, job)? {
+        let untested_plain = untested::findings(job, &plain);
+        prefer_plain(&mut trace, plain);
+        // Once the plain code is known to be wrong, only what `lower` gives is still in question.
+        if trace.findings.iter().all(|finding| finding.outcome < Outcome::Repaired) {
+            untested.extend(untested_plain);
+        }
+    }
+    trace.findings.extend(untested.into_iter().unique_by(|finding| finding.place.clone()));
+    Ok(trace)
+}
+
+fn is_miscompilation(finding: &Finding) -> bool {
+    finding.code == codes::MISCOMPILED.name
+}
+
+/// Validates what plain `opt` and `llc` give, with no repair and no revert. `None` if they give no PTX.
+pub fn validate_plain(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Option<Trace>> {
+    let Validate::Enforce { depth } = job.validate else { return Ok(None) };
+    let off = codes::all_but(toolbox.project.reverts()?, job.on);
+    match lower(
+        toolbox,
+        context,
+        &Job { off: &off, validate: Validate::Report { depth }, finds_culprit: false, ..*job },
+    ) {
+        (Ok(_), trace) => Ok(Some(trace)),
+        (Err(error), _) if error.is_refusal() => Ok(None),
+        (Err(error), _) => Err(error),
+    }
+}
+
+/// The counterexamples and the coverage come from the plain code, and the outcomes from what `lower` did.
+fn prefer_plain(trace: &mut Trace, plain: Trace) {
+    let (own, others): (Vec<_>, _) = std::mem::take(&mut trace.findings).into_iter().partition(is_miscompilation);
+    let is_alike = |a: &Finding, b: &Finding| a.place.function == b.place.function;
+    // `lower` gets as far as validating only what it does not refuse for another reason.
+    let otherwise = if trace.coverage.is_some() { Outcome::Repaired } else { Outcome::Refused };
+    let found = Vec::from_iter(plain.findings.into_iter().filter(is_miscompilation).map(|found| {
+        let outcome = own.iter().filter(|own| is_alike(own, &found)).map(|own| own.outcome).max();
+        Finding { outcome: outcome.unwrap_or(otherwise), ..found }
+    }));
+    trace.findings.extend(own.into_iter().filter(|own| !found.iter().any(|found| is_alike(own, found))));
+    trace.findings.extend(others.into_iter().chain(found));
+    trace.coverage = plain.coverage;
+}
+
+/// Those of the reverts without which the output is another.
+pub fn effective_reverts(
+    toolbox: &Toolbox,
+    context: &Context,
+    job: &Job,
+    used: &BTreeSet<String>,
+) -> Result<Vec<String>> {
+    let output_without = |names: &[String]| {
+        let (off, assembly) = (&[job.off, names].concat(), Assembly::OnDemand);
+        let job = Job { off, assembly, emit: Emit::Ptx, validate: Validate::No, is_checking: false, ..*job };
+        match lower(toolbox, context, &job).0 {
+            Err(error) if !error.is_refusal() => Err(error),
+            lowered => Ok(lowered.ok().map(|lowered| lowered.output)),
+        }
+    };
+    let (with_all, mut effective) = (if used.is_empty() { None } else { output_without(&[])? }, Vec::new());
+    for name in used {
+        if output_without(std::slice::from_ref(name))? != with_all {
+            effective.push(name.clone());
+        }
+    }
+    Ok(effective)
+}
+
+/// Compiles the module again without each of the reverts that it used.
+fn revert_findings(
+    toolbox: &Toolbox,
+    context: &Context,
+    job: &Job,
+    lowered: &Lowered,
+    used_reverts: &BTreeSet<String>,
+) -> Result<Vec<Finding>> {
+    let (right, mut findings) = (lowered.text(), Vec::new());
+    for revert in toolbox.project.reverts()?.iter().filter(|revert| used_reverts.contains(&revert.name)) {
+        let off = [job.off, std::slice::from_ref(&revert.name)].concat();
+        let (lowered, trace) = lower(toolbox, context, &Job { off: &off, ..*job });
+        let places = match lowered {
+            Ok(lowered) => {
+                harmless::retain_harmful(toolbox, context, job, revert, symptoms(revert, &right, &lowered.text()))?
+            }
+            Err(error) if !error.is_refusal() => return Err(error),
+            Err(_) => {
+                let refusals = trace.findings.into_iter().filter(|finding| finding.outcome == Outcome::Refused);
+                refusals.map(|finding| finding.place).collect()
+            }
+        };
+        let code = codes::Code { name: &revert.name, summary: &revert.reason };
+        findings
+            .extend(places.into_iter().map(|place| code.finding(Outcome::Repaired, place, as_clause(&revert.reason))));
+    }
+    Ok(findings)
+}
+
+/// The functions that go wrong without the revert in the way that its reproducer does. Other differences are harmless.
+fn symptoms(revert: &Revert, with: &str, without: &str) -> Vec<Place> {
+    let Reproducer { expect, forbid, count, .. } = &revert.reproducer;
+    if with == without {
+        return Vec::new();
+    }
+    let (with, without) = (ptx::Listing::parse(with), ptx::Listing::parse(without));
+    let (right, wrong) = (Subject::of_each_function(&with), Subject::of_each_function(&without));
+    let is_wrong = |name: &&&str| {
+        let Some((right, wrong)) = right.get(**name).zip(wrong.get(**name)) else { return false };
+        if expect.is_empty() && forbid.is_empty() {
+            return count.iter().any(|(pattern, _)| wrong.count(pattern) != right.count(pattern));
+        }
+        let has_lost = |pattern: &String| wrong.count(pattern) == 0 && right.count(pattern) > 0;
+        let has_gained = |pattern: &String| wrong.count(pattern) > right.count(pattern);
+        (expect.is_empty() || expect.iter().any(has_lost)) && (forbid.is_empty() || forbid.iter().any(has_gained))
+    };
+    right.keys().filter(is_wrong).map(|name| Place::function(name)).collect()
+}
+
+/// Like the other messages: no capital for a plain first word, and no full stop.
+fn as_clause(sentence: &str) -> String {
+    let (first, rest) = sentence.split_at(sentence.find(' ').unwrap_or(0));
+    let is_plain = first.chars().skip(1).all(char::is_lowercase);
+    format!("{}{}", if is_plain { first.to_lowercase() } else { first.to_owned() }, rest.trim_end_matches('.'))
+}

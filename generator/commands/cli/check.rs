@@ -1,0 +1,65 @@
+use super::module_options::ModuleOptions;
+use super::options::{Global, Selection};
+use super::{Verdict, print, print_json};
+use crate::base::error::Result;
+use crate::base::finding::Outcome;
+use crate::commands::check::check;
+use crate::commands::report::check::{self as report, Counts};
+use crate::commands::report::sarif;
+use crate::driving::lower::{Input, Job, codes};
+use indexmap::IndexSet;
+use std::path::PathBuf;
+
+/// Say what would go wrong with modules as they are, in each context, and whether `lower` repairs it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  ptxshim check kernels/*.ll --allow-repairs")]
+pub struct Args {
+    /// LLVM IR, bitcode, or source for a host's toolchains; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    module: ModuleOptions,
+    /// Exit 0 if `lower` repairs every finding
+    #[arg(long)]
+    allow_repairs: bool,
+    /// Exit 1 on a warning too, or if validation could not run a function
+    #[arg(long)]
+    deny_warnings: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Sarif,
+}
+
+pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
+    let distinct: IndexSet<&PathBuf> = args.files.iter().collect();
+    let inputs: Vec<Input> = distinct.into_iter().map(|path| Input::read(path)).collect::<Result<_>>()?;
+    let toolbox = global.toolbox()?;
+    let options = args.module.prepare(&toolbox.project)?;
+    let jobs: Vec<Job> = inputs.iter().map(|input| options.job(input)).collect();
+    let grid = args.selection.grid_to_compile(&toolbox, &jobs)?;
+
+    let checked = check::run(&toolbox, &grid, &jobs)?;
+    match args.format {
+        Format::Json => print_json(&report::json(&checked)),
+        Format::Sarif => {
+            let codes = codes::all(toolbox.project.reverts()?);
+            print_json(&sarif::log(&grid, &checked, &jobs, &codes, args.allow_repairs))
+        }
+        Format::Text => print(&report::terminal(&grid, &checked)),
+    }?;
+    let counts = Counts::of(&checked.cells);
+    let is_warned =
+        checked.findings.iter().any(|found| matches!(found.finding.outcome, Outcome::Warning | Outcome::Untested));
+    Ok(Verdict::fine_if(
+        counts.refused == 0 && (counts.repaired == 0 || args.allow_repairs) && !(is_warned && args.deny_warnings),
+    ))
+}

@@ -1,0 +1,199 @@
+//! The options that commands share.
+
+use crate::base::error::{Error, Result};
+use crate::base::progress;
+use crate::commands::test::Block;
+use crate::driving::measure::{Grid, measure_calls, resolve_wrappers};
+use crate::driving::toolchain::{Settings, Toolbox};
+use crate::shims::dispatch::{Dispatcher, check_coverage};
+use crate::shims::spec::{Project, Shim, Sm};
+use rayon::prelude::*;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Global {
+    /// The matrix [default: the nearest matrix.toml, else the built-in one]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub matrix: Option<PathBuf>,
+    /// Never download; name what is missing instead
+    #[arg(long, global = true)]
+    offline: bool,
+    /// How many cells to work on at once [default: one for each core]
+    #[arg(long, short, global = true, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// How long LLVM, ptxas or a host's compiler may take for one step on one module [default: 120; 20 for conform]
+    #[arg(long, global = true, value_name = "SECONDS")]
+    pub timeout: Option<NonZeroU32>,
+}
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+impl Global {
+    pub fn project(&self) -> Result<Project> {
+        let nearest = || {
+            let here = std::env::current_dir().ok()?;
+            Project::find_matrix(&here).map(|path| path.strip_prefix(&here).map_or(path.clone(), Path::to_owned))
+        };
+        let project = Project::open(self.matrix.clone().or_else(nearest).as_deref(), crate::hosts::registry())?;
+        project.warnings()?.iter().for_each(|warning| progress::warn(warning));
+        Ok(project)
+    }
+
+    pub fn toolbox(&self) -> Result<Toolbox> {
+        self.toolbox_for(self.project()?)
+    }
+
+    /// Applies `--jobs`, for a command that needs no toolbox.
+    pub fn start_threads(&self) -> Result<()> {
+        let Some(jobs) = self.jobs else { return Ok(()) };
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
+        threads.map_err(|cause| Error::new(format!("cannot start {jobs} threads: {cause}")))
+    }
+
+    pub fn toolbox_for(&self, project: Project) -> Result<Toolbox> {
+        self.toolbox_with_timeout(project, DEFAULT_TIMEOUT)
+    }
+
+    /// `default` holds unless `--timeout` is given.
+    pub fn toolbox_with_timeout(&self, project: Project, default: Duration) -> Result<Toolbox> {
+        self.start_threads()?;
+        let timeout = self.timeout.map_or(default, |seconds| Duration::from_secs(seconds.get().into()));
+        let toolbox = Toolbox::open(project, Settings { offline: self.offline, timeout })?;
+        resolve_wrappers(&toolbox)?;
+        Ok(toolbox)
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Selection {
+    /// Only this toolchain; may be repeated
+    #[arg(long = "toolchain", value_name = "NAME", value_delimiter = ',')]
+    pub toolchains: Vec<String>,
+    /// Only this target; may be repeated
+    #[arg(long = "sm", value_name = "SM", value_delimiter = ',')]
+    pub targets: Vec<Sm>,
+}
+
+impl Selection {
+    pub fn of(block: &Block) -> Self {
+        let toolchains = block.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
+        Self { toolchains, targets: block.targets.clone() }
+    }
+
+    /// The same targets, with the toolchains whose users write that language.
+    pub fn of_language(&self, project: &Project, language: &str) -> Result<Self> {
+        let hosts = project.matrix.hosts.iter().map(|host| host.profile());
+        let keys = Vec::from_iter(hosts.clone().filter(|host| host.is_for(language)).map(|it| format!("`{}`", it.key)));
+        let own = project.matrix.toolchains.iter().filter(|toolchain| toolchain.host.profile().is_for(language));
+        match Vec::from_iter(own.map(|toolchain| toolchain.name.clone())) {
+            _ if keys.is_empty() => Err(Error::new(crate::shims::spec::unknown(
+                "language",
+                language,
+                &Vec::from_iter(hosts.map(|it| it.language)),
+            ))),
+            none if none.is_empty() => Err(Error::new(format!(
+                "the matrix has no toolchain for {language}; add one with {}",
+                keys.join(" or ")
+            ))),
+            toolchains => Ok(Self { toolchains, targets: self.targets.clone() }),
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.toolchains.is_empty() && self.targets.is_empty()
+    }
+
+    /// In the matrix's order.
+    pub fn toolchains(&self, project: &Project) -> Result<Vec<crate::shims::spec::Toolchain>> {
+        self.toolchains.iter().try_for_each(|name| project.matrix.toolchain(name).map(drop))?;
+        let all = project.matrix.toolchains.iter();
+        Ok(all
+            .filter(|toolchain| self.toolchains.is_empty() || self.toolchains.contains(&toolchain.name))
+            .cloned()
+            .collect())
+    }
+
+    /// Oldest first.
+    pub fn targets(&self, project: &Project) -> Vec<Sm> {
+        let chosen = if self.targets.is_empty() { &project.matrix.targets } else { &self.targets };
+        chosen.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub fn block<'a>(&self, project: &'a Project, shims: &ShimSelection) -> Result<Block<'a>> {
+        Ok(Block {
+            toolchains: self.toolchains(project)?,
+            shims: shims.shims(project)?,
+            targets: self.targets(project),
+        })
+    }
+
+    pub fn grid(&self, toolbox: &Toolbox) -> Result<Grid> {
+        Grid::new(toolbox, self.toolchains(&toolbox.project)?, self.targets(&toolbox.project))
+    }
+
+    /// The grid, after measuring what dispatch needs for these shims and checking their lowerings.
+    pub fn grid_for(&self, toolbox: &Toolbox, shims: &[&Shim]) -> Result<Grid> {
+        let (grid, catalogue) = (self.grid(toolbox)?, toolbox.project.catalogue()?);
+        shims.iter().flat_map(|shim| &shim.warning).for_each(|warning| progress::warn(warning));
+        measure_calls(toolbox, &grid.contexts, &catalogue.calls(shims.iter().copied()), true)?;
+        let dispatcher = Dispatcher { catalogue, lock: &toolbox.lock() };
+        let check = |shims: &[&Shim]| {
+            check_coverage(dispatcher, toolbox.project.matrix.hosts, shims.iter().copied(), &grid.contexts)
+        };
+        // Checked again as one, so that the message has all the errors in order.
+        shims.par_chunks(16).try_for_each(check).or_else(|_| check(shims))?;
+        Ok(grid)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ShimSelection {
+    /// Only this shim; may be repeated
+    #[arg(long = "shim", value_name = "NAME", value_delimiter = ',')]
+    shims: Vec<String>,
+    /// Only this family of shims; may be repeated
+    #[arg(long = "family", value_name = "NAME", value_delimiter = ',')]
+    families: Vec<String>,
+}
+
+impl ShimSelection {
+    /// As they would be typed.
+    pub fn arguments(&self) -> Vec<String> {
+        [option("--shim", &self.shims), option("--family", &self.families)].concat()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.shims.is_empty() && self.families.is_empty()
+    }
+
+    /// In the catalogue's order.
+    pub fn shims<'a>(&self, project: &'a Project) -> Result<Vec<&'a Shim>> {
+        let catalogue = project.catalogue()?;
+        let named: Vec<&str> =
+            self.shims.iter().map(|name| Ok(catalogue.shim(name)?.name.as_str())).collect::<Result<_>>()?;
+        let families: indexmap::IndexSet<&str> = catalogue.shims().iter().map(|shim| shim.family.as_str()).collect();
+        if let Some(wrong) = self.families.iter().find(|family| !families.contains(family.as_str())) {
+            return Err(Error::new(crate::shims::spec::unknown("family", wrong, &Vec::from_iter(families))));
+        }
+        let is_chosen = |shim: &&Shim| {
+            self.is_whole() || named.contains(&shim.name.as_str()) || self.families.contains(&shim.family)
+        };
+        Ok(catalogue.shims().iter().filter(is_chosen).collect())
+    }
+}
+
+/// The option with its values as one list, or nothing if there is no value.
+pub fn option(name: &str, values: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
+    let list = itertools::join(values, ",");
+    if list.is_empty() { Vec::new() } else { vec![name.to_owned(), list] }
+}

@@ -1,0 +1,45 @@
+//! The files that `generate` writes.
+
+use super::output_folder;
+use crate::base::error::Result;
+use crate::driving::measure::Grid;
+use crate::driving::toolchain::Toolbox;
+use crate::hosts;
+use crate::shims::emit::{GENERATED_MARK, GeneratedFile};
+use crate::shims::spec::{Catalogue, Toolchain};
+use itertools::Itertools;
+use rayon::prelude::*;
+use std::path::{Path, PathBuf};
+
+/// The grid's facts must have been measured. A language with no toolchain in it is left out, unless `every_language`.
+pub fn all(toolbox: &Toolbox, catalogue: &Catalogue, grid: &Grid, every_language: bool) -> Result<Vec<GeneratedFile>> {
+    let language = |toolchain: &Toolchain| toolchain.host.profile().language;
+    let mut toolchains = grid.toolchains.iter().cloned().into_group_map_by(language);
+    let mut contexts = grid.contexts.iter().cloned().into_group_map_by(|context| language(&context.toolchain));
+    let mut wanted = Vec::new();
+    for host in hosts::ALL.iter().unique_by(|host| host.profile().language) {
+        let chosen = Grid {
+            toolchains: toolchains.remove(host.profile().language).unwrap_or_default(),
+            contexts: contexts.remove(host.profile().language).unwrap_or_default(),
+            targets: grid.targets.clone(),
+            gaps: Vec::new(),
+        };
+        if every_language || !chosen.toolchains.is_empty() {
+            wanted.push((host, chosen));
+        }
+    }
+    let by_host: Vec<_> = wanted.par_iter().map(|(host, chosen)| host.generate(toolbox, catalogue, chosen)).collect();
+    let mut generated: Vec<GeneratedFile> = by_host.into_iter().flatten_ok().try_collect()?;
+    let ignore = format!("# {GENERATED_MARK}. This toolchain differs from machine to machine.\n*\n");
+    generated.extend(local_folders(grid).map(|it| GeneratedFile { path: it.join(".gitignore"), text: ignore.clone() }));
+    generated.par_iter_mut().for_each(output_folder::stamp);
+    Ok(generated)
+}
+
+/// The folders whose contents depend on the machine.
+pub fn local_folders(grid: &Grid) -> impl Iterator<Item = PathBuf> {
+    grid.toolchains.iter().filter(|toolchain| !toolchain.is_pinned()).flat_map(|toolchain| {
+        let folders = hosts::of(toolchain).output_folders().iter().filter(|folder| folder.is_by_toolchain);
+        folders.map(|folder| Path::new(folder.name).join(&toolchain.name))
+    })
+}

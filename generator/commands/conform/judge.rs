@@ -1,0 +1,185 @@
+//! Compiles programs, many to a module, and validates each by itself.
+
+use super::kernel::{self, PREFIX};
+use super::program::Program;
+use super::split::{self, Code};
+use crate::base::batch::bisect_batch;
+use crate::base::cache::Digest;
+use crate::base::error::Result;
+use crate::base::finding::Counterexample;
+use crate::driving::lower::{Assembly, Job, Validate, codes, lower};
+use crate::driving::toolchain::{Depth, Toolbox};
+use crate::execution::validate::{self, Effort};
+use crate::languages::ptx;
+use crate::shims::dispatch::Context;
+use itertools::Itertools;
+use serde::Serialize;
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Instant;
+
+/// `lower` sees a kernel under a longer name than the judge does, and so validates it on other inputs.
+const SUFFIX_FOR_LOWER: &str = "_lowered";
+
+const HANGS: &str = "LLVM does not finish within `--timeout`";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Compiler {
+    /// `opt` and `llc`.
+    Plain,
+    /// `lower --no-validate`, which can take many programs at once and still give each what it would get alone.
+    Repairing,
+    /// `lower`, on one program.
+    Lower,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "outcome", rename_all = "lowercase")]
+pub enum Outcome {
+    /// On that many inputs.
+    Right { inputs: usize },
+    /// `symptom` completes "the PTX …".
+    Wrong { symptom: String, counterexample: Box<Counterexample> },
+    /// There is no PTX, or none that ptxas accepts.
+    Refused { reason: String },
+    /// No input could be compared.
+    Inconclusive { reason: String },
+}
+
+impl Outcome {
+    pub fn is_wrong(&self) -> bool {
+        matches!(self, Self::Wrong { .. })
+    }
+
+    /// Such a program is not compiled again to learn more, since each try takes as long as the limit.
+    pub fn hangs(&self) -> bool {
+        matches!(self, Self::Refused { reason } if reason == HANGS)
+    }
+}
+
+/// A program's PTX, or the reason why there is none.
+pub type Compiled = Result<Code, String>;
+
+pub struct Judge<'a> {
+    toolbox: &'a Toolbox,
+    depth: u32,
+    /// Most programs get the same PTX in many contexts, and from each compiler.
+    validated: Mutex<HashMap<Digest, Outcome>>,
+    rejections: Mutex<HashMap<Digest, Option<String>>>,
+}
+
+/// The module as that compiler is given it.
+pub fn source(programs: &[&Program], compiler: Compiler) -> String {
+    let suffix = if compiler == Compiler::Lower { SUFFIX_FOR_LOWER } else { "" };
+    kernel::module(programs.iter().map(|program| (*program, program.symbol() + suffix)))
+}
+
+/// Without the function, so that it is the same for every program that has the cause.
+fn reason(message: &str) -> String {
+    let cause = message.lines().next().unwrap_or_default().split("; ").next().unwrap_or_default();
+    let words = cause.split(' ').map(|word| if word.contains(PREFIX) { "`…`" } else { word });
+    words.format(" ").to_string()
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(toolbox: &'a Toolbox, depth: u32) -> Self {
+        Self { toolbox, depth, validated: Mutex::default(), rejections: Mutex::default() }
+    }
+
+    /// Only `Lower` has ptxas check the results. For the others, [`Self::assemble`] does that for many at once.
+    pub fn compile(&self, context: &Context, programs: &[&Program], compiler: Compiler) -> Result<Vec<Compiled>> {
+        let off =
+            if compiler == Compiler::Plain { codes::all_but(self.toolbox.project.reverts()?, &[]) } else { Vec::new() };
+        let (validate, assembly) = match compiler {
+            Compiler::Lower => (Validate::Enforce { depth: 1 }, Assembly::OnDemand),
+            Compiler::Plain | Compiler::Repairing => (Validate::No, Assembly::Deferred),
+        };
+        bisect_batch(programs, &|programs| {
+            let text = source(programs, compiler);
+            let job = Job { off: &off, validate, assembly, ..Job::new("program", text.as_bytes()) };
+            let started = Instant::now();
+            match lower(self.toolbox, context, &job) {
+                (Ok(lowered), _) => {
+                    let (text, symbols) =
+                        (lowered.text().replace(SUFFIX_FOR_LOWER, ""), programs.iter().map(|it| it.symbol()));
+                    Ok(Some(split::by_program(&text, symbols, context.target.ptx).into_iter().map(Ok).collect()))
+                }
+                // Bisecting would wait for the limit again at each step.
+                (Err(error), _) if error.is_refusal() && started.elapsed() >= self.toolbox.settings.timeout => {
+                    let alone = |program: &&Program| match programs.len() {
+                        1 => Ok(Err(HANGS.to_owned())),
+                        _ => Ok(self.compile(context, &[program], compiler)?.remove(0)),
+                    };
+                    programs.iter().map(alone).collect::<Result<_>>().map(Some)
+                }
+                (Err(error), trace) if error.is_refusal() => Ok((programs.len() == 1)
+                    .then(|| vec![Err(reason(trace.refusals().next().map_or("", |it| &it.message)))])),
+                (Err(error), _) => Err(error),
+            }
+        })
+    }
+
+    /// Turns the code that ptxas rejects into a refusal.
+    pub fn assemble(&self, context: &Context, mut compiled: Vec<Compiled>) -> Result<Vec<Compiled>> {
+        let (sm, tool) = (context.target.sm, &context.toolchain.ptxas);
+        let Some(ptxas) = self.toolbox.ptxas_for(&context.toolchain)? else { return Ok(compiled) };
+        let key = |code: &Code| Digest::of(&(tool.id(), sm, code.version, code.normal_form()));
+        let keys = compiled.iter().map(|code| code.as_ref().ok().map(key)).collect_vec();
+        let new = compiled.iter().flatten().zip(keys.iter().flatten());
+        let new = new.filter(|(_, key)| !self.rejections.lock().expect("no panic").contains_key(key));
+        for (version, codes) in new.into_group_map_by(|(code, _)| code.version) {
+            // Two of them may hold the same routine.
+            let bodies =
+                codes.iter().zip(0..).map(|((code, _), at)| ptx::with_suffixed_names(&code.body, &format!("_{at}")));
+            let bodies = bodies.collect_vec();
+            let bodies = bodies.iter().map(String::as_str).collect_vec();
+            let verdicts = ptxas.assemble_each(&bodies, sm, version, Depth::Validate)?;
+            let complaints = verdicts.into_iter().map(|verdict| {
+                let first = verdict.err()?.0.into_iter().next()?.1;
+                Some(reason(&format!("ptxas rejects the PTX: {first}")))
+            });
+            self.rejections.lock().expect("no panic").extend(codes.iter().map(|(_, key)| **key).zip(complaints));
+        }
+        let rejections = self.rejections.lock().expect("no panic");
+        for (code, key) in compiled.iter_mut().zip(keys) {
+            if let Some(complaint) = key.and_then(|key| rejections[&key].clone()) {
+                *code = Err(complaint);
+            }
+        }
+        Ok(compiled)
+    }
+
+    pub fn outcome(&self, context: &Context, program: &Program, compiled: &Compiled) -> Outcome {
+        let code = match compiled {
+            Ok(code) => code,
+            Err(reason) => return Outcome::Refused { reason: reason.clone() },
+        };
+        let key = Digest::of(&(program, code.normal_form()));
+        if let Some(known) = self.validated.lock().expect("no panic").get(&key) {
+            return known.clone();
+        }
+        let outcome = self.validate(program, &(ptx::header(code.version, context.target.sm) + &code.body));
+        self.validated.lock().expect("no panic").insert(key, outcome.clone());
+        outcome
+    }
+
+    /// Alone, so that it has a whole module's budget.
+    fn validate(&self, program: &Program, ptx: &str) -> Outcome {
+        let module = match program.parse() {
+            Ok(module) => module,
+            Err(error) => return Outcome::Inconclusive { reason: format!("the evaluator cannot read it: {error}") },
+        };
+        let validation = validate::validate(&module, ptx, &|_| None, Effort { depth: self.depth, earlier: &[] });
+        if let Some(found) = validation.miscompilations.into_iter().next() {
+            return Outcome::Wrong { symptom: found.symptom, counterexample: found.counterexample.into() };
+        }
+        let symbol = program.symbol();
+        match validation.coverage.functions.into_iter().find(|function| function.name == symbol) {
+            Some(kernel) => match kernel.inconclusive {
+                Some(reason) => Outcome::Inconclusive { reason },
+                None => Outcome::Right { inputs: kernel.inputs },
+            },
+            None => Outcome::Inconclusive { reason: "its kernel was not run".to_owned() },
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! `ptxshim conform`: generates programs without undefined behaviour, and validates what LLVM and `lower` make of them.
+
+mod arithmetic;
+mod calls;
+mod cells;
+mod constant;
+mod expected;
+mod export;
+mod fault;
+mod grid;
+mod judge;
+mod kernel;
+mod memory;
+mod operation;
+mod program;
+mod random;
+mod reduce;
+mod split;
+#[cfg(test)]
+mod tests;
+
+pub use cells::{Cell, run};
+pub use export::bundle;
+pub use fault::{Fault, Kind, group};
+pub use judge::{Judge, Outcome};
+pub use kernel::module;
+pub use program::Program;
+
+use crate::base::error::{Error, Result};
+use crate::commands::test::Shard;
+use fastrand::Rng;
+use wildmatch::WildMatch;
+
+/// Which programs to run.
+pub struct Choice<'a> {
+    /// Globs on their names. With none, all match.
+    pub patterns: &'a [String],
+    /// How many of the grid's, if not all.
+    pub sample: Option<usize>,
+    /// How many random ones.
+    pub count: usize,
+    pub seed: u64,
+    pub shard: Shard,
+}
+
+/// The grid's programs, and then the random ones.
+pub fn programs(choice: &Choice) -> Result<Vec<Program>> {
+    let mut grid = if choice.sample == Some(0) { Vec::new() } else { grid::programs() };
+    let mut random = random::programs(choice.seed, choice.count);
+    let patterns = Vec::from_iter(choice.patterns.iter().map(|pattern| WildMatch::new(pattern)));
+    let is_idle = |pattern: &&WildMatch| !grid.iter().chain(&random).any(|program| pattern.matches(&program.name));
+    if let Some(pattern) = patterns.iter().find(is_idle) {
+        return Err(Error::new(format!("no program matches `{pattern}`; `ptxshim conform --list` names them")));
+    }
+    let is_wanted = |program: &Program| patterns.is_empty() || patterns.iter().any(|it| it.matches(&program.name));
+    grid.retain(is_wanted);
+    random.retain(is_wanted);
+    if let Some(mut wanted) = choice.sample {
+        // Selection sampling, which keeps alike programs together.
+        let (mut rng, mut left) = (Rng::with_seed(choice.seed), grid.len() as u64);
+        grid.retain(|_| {
+            let is_kept = rng.u64(..left) < wanted as u64;
+            (left, wanted) = (left - 1, wanted - usize::from(is_kept));
+            is_kept
+        });
+    }
+    let Shard { index, count } = choice.shard;
+    Ok(grid.into_iter().chain(random).skip(index as usize - 1).step_by(count as usize).collect())
+}

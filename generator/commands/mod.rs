@@ -1,0 +1,12 @@
+//! The command line, and the work of each command that needs more than one call of the library.
+
+pub(crate) mod check;
+mod cli;
+mod conform;
+pub(crate) mod diff;
+mod report;
+pub(crate) mod run;
+mod sweep;
+pub(crate) mod test;
+
+pub use cli::main;

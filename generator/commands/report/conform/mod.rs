@@ -1,0 +1,228 @@
+//! The outcome of `ptxshim conform`, as JSON and for the terminal.
+
+mod page;
+
+use super::style::{self, BAD, BOLD};
+use crate::base::text;
+use crate::commands::conform::{Cell, Fault, Kind, Outcome, Program};
+use crate::driving::measure::Grid;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+use std::path::{Path, PathBuf};
+
+/// How many programs a line names.
+const NAMES_SHOWN: usize = 3;
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Counts {
+    pub right: usize,
+    pub wrong: usize,
+    pub refused: usize,
+    pub inconclusive: usize,
+}
+
+/// The cells of one toolchain.
+#[derive(Serialize)]
+pub struct Column {
+    toolchain: String,
+    /// The back end's version.
+    llvm: String,
+    plain: Counts,
+    lowered: Counts,
+}
+
+#[derive(Serialize)]
+pub struct FaultSummary<'a> {
+    /// `wrong` or `refused`.
+    class: &'static str,
+    name: &'a str,
+    file: PathBuf,
+    contexts: String,
+    /// Where `lower` is wrong too.
+    lower_is_wrong_in: String,
+    /// What its file gives.
+    example: &'a Outcome,
+    programs: Vec<&'a str>,
+    toolchains: Vec<Column>,
+}
+
+/// Cells that show nothing, plain or with `lower`, for one reason.
+#[derive(Serialize)]
+pub struct Inconclusive<'a> {
+    reason: &'a str,
+    cells: usize,
+    programs: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    command: String,
+    programs: usize,
+    cells: usize,
+    /// The median over the cells in which `lower` is right.
+    inputs_per_cell: usize,
+    plain: Counts,
+    pub lowered: Counts,
+    toolchains: Vec<Column>,
+    faults: Vec<FaultSummary<'a>>,
+    inconclusive: Vec<Inconclusive<'a>>,
+    /// The toolchains and targets that do not go together, each with the reason.
+    skipped: Vec<String>,
+}
+
+impl Counts {
+    fn of<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Self {
+        let mut counts = Self::default();
+        for outcome in outcomes {
+            *match outcome {
+                Outcome::Right { .. } => &mut counts.right,
+                Outcome::Wrong { .. } => &mut counts.wrong,
+                Outcome::Refused { .. } => &mut counts.refused,
+                Outcome::Inconclusive { .. } => &mut counts.inconclusive,
+            } += 1;
+        }
+        counts
+    }
+
+    fn named(self) -> [(&'static str, usize); 4] {
+        [("right", self.right), ("wrong", self.wrong), ("refused", self.refused), ("inconclusive", self.inconclusive)]
+    }
+
+    /// `3 right, 1 refused`
+    fn in_words(self) -> String {
+        self.named().iter().filter(|(_, count)| *count > 0).map(|(word, count)| format!("{count} {word}")).join(", ")
+    }
+}
+
+/// One for each toolchain that has any of the cells.
+fn columns(grid: &Grid, cells: &[&Cell]) -> Vec<Column> {
+    let by_toolchain = cells.iter().into_group_map_by(|cell| &cell.context.toolchain.name);
+    let column = |cells: &Vec<&&Cell>| Column {
+        toolchain: cells[0].context.toolchain.name.clone(),
+        llvm: cells[0].context.backend.to_string(),
+        plain: Counts::of(cells.iter().map(|cell| &cell.plain)),
+        lowered: Counts::of(cells.iter().map(|cell| &cell.lowered)),
+    };
+    grid.toolchains.iter().filter_map(|toolchain| by_toolchain.get(&toolchain.name)).map(column).collect()
+}
+
+fn names<'a>(cells: &[&Cell<'a>]) -> Vec<&'a str> {
+    cells.iter().map(|cell| &*cell.program.name).unique().collect()
+}
+
+/// The first few, and how many more there are.
+fn some_of(names: &[&str]) -> String {
+    let shown = names.iter().take(NAMES_SHOWN).map(|name| format!("`{name}`")).join(", ");
+    if names.len() > NAMES_SHOWN { format!("{shown} and {} more", names.len() - NAMES_SHOWN) } else { shown }
+}
+
+impl<'a> FaultSummary<'a> {
+    fn new(grid: &Grid, fault: &'a Fault<'a>, file: &Path) -> Self {
+        let contexts = |is_wanted: fn(&Cell) -> bool| {
+            let cells = fault.cells.iter().filter(|cell| is_wanted(cell));
+            let places = cells.map(|cell| (&*cell.context.toolchain.name, cell.context.target.sm)).unique();
+            let position = |name: &str| grid.toolchains.iter().position(|toolchain| toolchain.name == name);
+            grid.describe(places.sorted_by_key(|(name, sm)| (position(name), *sm)))
+        };
+        Self {
+            class: if matches!(fault.kind, Kind::Wrong(_)) { "wrong" } else { "refused" },
+            name: fault.name(),
+            file: file.to_owned(),
+            contexts: contexts(|_| true),
+            lower_is_wrong_in: contexts(|cell| cell.lowered.is_wrong()),
+            example: &fault.example.outcome,
+            programs: names(&fault.cells),
+            toolchains: columns(grid, &fault.cells),
+        }
+    }
+
+    fn total(&self, side: fn(&Column) -> Counts) -> Counts {
+        self.toolchains.iter().map(side).fold(Counts::default(), |sum, more| Counts {
+            right: sum.right + more.right,
+            wrong: sum.wrong + more.wrong,
+            refused: sum.refused + more.refused,
+            inconclusive: sum.inconclusive + more.inconclusive,
+        })
+    }
+
+    fn terminal(&self) -> String {
+        let (plain, lowered) = (self.total(|it| it.plain).in_words(), self.total(|it| it.lowered).in_words());
+        let mut lines =
+            vec![self.contexts.clone(), some_of(&self.programs), format!("plain: {plain}; with `lower`: {lowered}")];
+        if !self.lower_is_wrong_in.is_empty() {
+            lines.push(format!("{BAD}`lower` is wrong{BAD:#} for {}", self.lower_is_wrong_in));
+        }
+        lines.push(self.file.display().to_string());
+        format!("{BOLD}{}: {}{BOLD:#}\n{}\n\n", self.class, self.name, text::indent(&lines.join("\n"), "  "))
+    }
+}
+
+impl<'a> Summary<'a> {
+    /// `files` hold the faults' examples, in the same order.
+    pub fn new(
+        command: String,
+        grid: &Grid,
+        programs: &[Program],
+        cells: &'a [Cell],
+        faults: &'a [Fault],
+        files: &[PathBuf],
+    ) -> Self {
+        let mut inconclusive = IndexMap::<&str, Vec<&Cell>>::new();
+        let mut inputs = Vec::new();
+        for cell in cells {
+            if let (_, Outcome::Inconclusive { reason }) | (Outcome::Inconclusive { reason }, _) =
+                (&cell.plain, &cell.lowered)
+            {
+                inconclusive.entry(reason).or_default().push(cell);
+            }
+            if let Outcome::Right { inputs: count } = cell.lowered {
+                inputs.push(count);
+            }
+        }
+        inputs.sort_unstable();
+        let inconclusive = inconclusive.into_iter().map(|(reason, cells)| Inconclusive {
+            reason,
+            cells: cells.len(),
+            programs: names(&cells),
+        });
+        Self {
+            command,
+            programs: programs.len(),
+            cells: cells.len(),
+            inputs_per_cell: inputs.get(inputs.len() / 2).copied().unwrap_or(0),
+            plain: Counts::of(cells.iter().map(|cell| &cell.plain)),
+            lowered: Counts::of(cells.iter().map(|cell| &cell.lowered)),
+            toolchains: columns(grid, &Vec::from_iter(cells)),
+            faults: faults.iter().zip(files).map(|(fault, file)| FaultSummary::new(grid, fault, file)).collect(),
+            inconclusive: inconclusive.collect(),
+            skipped: grid.gaps.iter().map(|(toolchain, sm, reason)| format!("{toolchain} on {sm}: {reason}")).collect(),
+        }
+    }
+
+    /// `40 programs in 80 cells, on a median of 250 inputs each`
+    fn extent(&self) -> String {
+        let [programs, cells] =
+            [(self.programs, "program"), (self.cells, "cell")].map(|(count, noun)| text::count(count, noun));
+        format!("{programs} in {cells}, on a median of {} each", text::count(self.inputs_per_cell, "input"))
+    }
+
+    fn doubts(&self) -> impl Iterator<Item = String> {
+        let line = |it: &Inconclusive| {
+            format!("{}, since {}: {}", text::count(it.cells, "cell"), it.reason, some_of(&it.programs))
+        };
+        self.inconclusive.iter().map(line)
+    }
+
+    pub fn terminal(&self) -> String {
+        let faults = self.faults.iter().map(FaultSummary::terminal);
+        let doubts = self.doubts().map(|line| format!("inconclusive: {line}\n"));
+        let skipped = self.skipped.iter().map(|line| format!("skipped: {line}\n"));
+        let rows =
+            self.toolchains.iter().map(|it| vec![it.toolchain.clone(), it.plain.in_words(), it.lowered.in_words()]);
+        let header = ["", "plain", "with `lower`"].map(str::to_owned).to_vec();
+        let table = style::table(&Vec::from_iter([header].into_iter().chain(rows)));
+        let last = format!("Tested {}. With `lower`: {}.\n", self.extent(), self.lowered.in_words());
+        faults.chain(doubts).chain(skipped).chain([table, last]).collect()
+    }
+}

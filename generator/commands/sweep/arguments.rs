@@ -1,0 +1,113 @@
+//! Makes up the arguments of a call: the edge values of their types, and seeded mixtures of those with random bits.
+
+use crate::execution::eval::Number;
+use crate::execution::machine::{Space, mask};
+use crate::languages::ir::{FloatType, Type};
+use crate::shims::spec::{Call, IrType, register_types};
+use fastrand::Rng;
+use itertools::Itertools;
+
+/// The value of each register that the call's kernel takes.
+pub type Row = Vec<u64>;
+
+/// Pointers point into this part of their space, which [`super::execution`] fills with memory.
+pub const POINTEES: std::ops::Range<u64> = 0x10_0000..0x20_0000;
+
+/// The first edge values of each type are those that are tried in every pair.
+const PAIRED_EDGES: usize = 9;
+
+/// The run-time arguments of one call, by register.
+pub struct Registers {
+    /// What each register holds: a number, a pointer or a packed vector.
+    pub types: Vec<IrType>,
+    edges: Vec<Vec<u64>>,
+}
+
+fn carried(ty: &IrType) -> Vec<IrType> {
+    match (ty, register_types(ty)) {
+        (IrType::Struct(fields), _) => fields.iter().flat_map(carried).collect(),
+        (IrType::Vector(length, element), _) if ty.bits() != Some(32) => {
+            (0..*length).flat_map(|_| carried(element)).collect()
+        }
+        (_, registers) if registers.len() == 1 => vec![ty.clone()],
+        (_, registers) => registers,
+    }
+}
+
+fn integer_edges(width: u32) -> Vec<u64> {
+    let (all, top) = (mask(width), 1 << (width - 1));
+    let paired = [0, 1, all, top, top - 1, 0x0123_4567_89ab_cdef, 5, 32, 40];
+    // These are shift amounts, ties and limits of conversions, and floats that travel as integers.
+    let others = [31, 63, 64, 255, 1 << 23, (1 << 24) + 3, (1 << 53) + 3, 0x3f80_3f80, 0x7ff0_0000, all - 1, top + 1];
+    paired.into_iter().chain(others).map(|bits| bits & all).unique().collect()
+}
+
+fn float_edges(format: FloatType) -> Vec<u64> {
+    let bits = |value: f64| Number::round(format, value).number.bits;
+    let one = Number::round(format, 1.0).number;
+    let (sign, infinity, nan) = (one.sign_bit(), one.infinity(), one.infinity() | one.quiet_bit());
+    let paired = [0, sign, nan, one.bits, 1, sign | 3, infinity, bits(-2.5), bits(0.1)];
+    let limits =
+        [sign | infinity, sign | nan | 1, infinity | 1, infinity - 1, one.least_normal(), one.least_normal() - 1];
+    let ties = [0.5, -0.5, 1.5, 2.5, -1.0, 2.0, -0.75, 65520.0].map(bits);
+    let powers = [31, 32, 63, 64].into_iter().map(|exponent| bits(libm::scalbn(1.0, exponent)));
+    let around_powers = powers.flat_map(|power| [power - 1, power, sign | (power + 1)]);
+    paired.into_iter().chain(limits).chain(ties).chain(around_powers).unique().collect()
+}
+
+/// `position` keeps two pointers of one call apart.
+fn edges(ty: &IrType, position: usize) -> Vec<u64> {
+    let pointee = POINTEES.start + 0x1000 * position as u64;
+    match (ty, Type::from(ty)) {
+        (IrType::Pointer(0), _) => vec![pointee, Space::Shared.window() + pointee],
+        (IrType::Vector(length, element), _) => {
+            let (lanes, width) = (edges(element, position), 32 / length);
+            let pack = |first: usize| {
+                (0..*length).map(|lane| lanes[(first + lane as usize) % lanes.len()] << (lane * width)).sum()
+            };
+            (0..lanes.len()).map(pack).collect()
+        }
+        (_, Type::Int(width)) => integer_edges(width),
+        (_, Type::Float(format)) => float_edges(format),
+        _ => vec![pointee],
+    }
+}
+
+impl Registers {
+    pub fn of(call: &Call) -> Self {
+        let run_time = call.arguments.iter().filter(|(_, constant)| constant.is_none());
+        let types = run_time.flat_map(|(ty, _)| carried(ty)).collect_vec();
+        Self { edges: types.iter().enumerate().map(|(position, ty)| edges(ty, position)).collect(), types }
+    }
+
+    pub fn is_number(&self, position: usize) -> bool {
+        self.types[position].bits().is_some()
+    }
+
+    pub fn edges(&self, position: usize) -> &[u64] {
+        &self.edges[position]
+    }
+
+    /// The same rows on every run. There are fewer if the types have few values.
+    pub fn mixtures(&self, count: usize) -> Vec<Row> {
+        let mut rng = Rng::with_seed(0);
+        let mut draw = |(ty, edges): (&IrType, &Vec<u64>)| match ty.bits() {
+            Some(width) if rng.bool() => rng.u64(..) & mask(width),
+            _ => edges[rng.usize(..edges.len())],
+        };
+        (0..count).map(|_| self.types.iter().zip(&self.edges).map(&mut draw).collect_vec()).unique().collect()
+    }
+
+    /// Every edge value of a lone register, or every pair of the main ones for two, and then some mixtures.
+    pub fn rows(&self, mixtures: usize) -> Vec<Row> {
+        let combined = match &self.edges[..] {
+            [only] => only.iter().map(|edge| vec![*edge]).collect(),
+            [_, _] => {
+                let paired = self.edges.iter().map(|edges| edges.iter().copied().take(PAIRED_EDGES));
+                paired.multi_cartesian_product().collect()
+            }
+            _ => Vec::new(),
+        };
+        combined.into_iter().chain(self.mixtures(mixtures)).unique().collect()
+    }
+}

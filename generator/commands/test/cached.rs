@@ -1,0 +1,52 @@
+//! Reuses the results of earlier runs, as long as neither ptxshim nor the toolchain has changed.
+
+use crate::base::cache::Digest;
+use crate::base::error::Result;
+use crate::driving::toolchain::Toolbox;
+use crate::shims::spec::Toolchain;
+use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::hash::Hash;
+
+pub struct ResultCache<'a> {
+    toolbox: &'a Toolbox,
+    /// Of all that the results share. `None` if nothing is to be cached.
+    setting: Option<Digest>,
+}
+
+impl<'a> ResultCache<'a> {
+    /// `shared` is whatever else every result depends on.
+    pub fn new(toolbox: &'a Toolbox, toolchain: &Toolchain, shared: impl Hash, no_cache: bool) -> Result<Self> {
+        let tools: Vec<Digest> = toolchain.tools().into_iter().map(|it| toolbox.identity(it)).collect::<Result<_>>()?;
+        let setting = Digest::of(&(Toolbox::own_identity()?, tools, shared));
+        let scripts: Vec<bool> =
+            toolchain.tools().into_iter().map(|it| toolbox.is_script(it)).collect::<Result<_>>()?;
+        Ok(Self { toolbox, setting: (!no_cache && !scripts.contains(&true)).then_some(setting) })
+    }
+
+    /// A result for each item, in order. `compute` gets all the items that have none stored, and answers in their order.
+    ///
+    /// Only a result that `has_passed` is stored: a failure may be the machine's fault, such as a full disk.
+    pub fn get_or_compute<T: Sync, R: Serialize + DeserializeOwned + Send>(
+        &self,
+        items: &[T],
+        key: impl Fn(&T) -> Digest + Sync,
+        has_passed: impl Fn(&R) -> bool,
+        compute: impl FnOnce(&[&T]) -> Result<Vec<R>>,
+    ) -> Result<Vec<R>> {
+        let keys: Vec<_> = items.par_iter().map(|item| Some((self.setting?, key(item)))).collect();
+        let stored: Vec<Option<R>> = keys.par_iter().map(|key| self.toolbox.cache.get(key.as_ref()?)).collect();
+        let missing = Vec::from_iter(items.iter().zip(&stored).filter(|(_, it)| it.is_none()).map(|(item, _)| item));
+        let mut computed = if missing.is_empty() { Vec::new() } else { compute(&missing)? }.into_iter();
+        let store = |key: Option<_>, result: &R| {
+            if let Some(key) = key.filter(|_| has_passed(result)) {
+                self.toolbox.cache.put(&key, result);
+            }
+        };
+        let results = stored.into_iter().zip(keys);
+        Ok(results
+            .filter_map(|(stored, key)| stored.or_else(|| computed.next().inspect(|it| store(key, it))))
+            .collect())
+    }
+}

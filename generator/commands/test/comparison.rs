@@ -1,0 +1,165 @@
+//! Compares results with the recorded snapshots, and records them.
+
+use super::result::{DIFFERS, UNRECORDED};
+use super::snapshot::Snapshot;
+use super::{CellResult, UNREPORTED};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::shims::spec::Project;
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+#[derive(Default)]
+pub struct Comparison {
+    /// Each snapshot that differs, with a unified diff.
+    pub mismatches: Vec<(PathBuf, String)>,
+    /// What the snapshots hold for the cells that differ.
+    pub recorded: Vec<CellResult>,
+    pub updated: usize,
+    /// Shims that were checked without a snapshot.
+    pub unrecorded: usize,
+    /// Snapshots of shims that no longer exist.
+    pub orphans: Vec<PathBuf>,
+}
+
+enum Verdict {
+    Current,
+    Updated,
+    Unrecorded,
+    Mismatch(PathBuf, String, Vec<CellResult>),
+}
+
+/// Fails the cells that differ, or with `update` records them. Cells that were not run keep what they had.
+pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> Result<Comparison> {
+    let Some(folder) = project.snapshots_folder() else { return Ok(Comparison::default()) };
+    let catalogue = project.catalogue()?;
+    // Only pinned toolchains have snapshots, since the others differ from machine to machine.
+    let pinned = project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned());
+    let blank = Snapshot {
+        toolchains: pinned.map(|toolchain| toolchain.name.clone()).collect(),
+        targets: project.matrix.targets.clone(),
+        ..Snapshot::default()
+    };
+    let mut by_shim: IndexMap<String, Vec<&mut CellResult>> = IndexMap::new();
+    for result in results.iter_mut().filter(|result| result.problems != [UNREPORTED]) {
+        if blank.toolchains.contains(&result.toolchain) && blank.targets.contains(&result.sm) {
+            by_shim.entry(result.shim.clone()).or_default().push(result);
+        }
+    }
+    by_shim.retain(|_, results| results.iter().any(|result| result.has_text()));
+    let keeps_snapshots = folder.is_dir();
+    let _only_writer = (keeps_snapshots || update && !by_shim.is_empty()).then(|| lock(&folder)).transpose()?;
+    let findings = Vec::from_iter(by_shim).into_par_iter().map(|(shim, results)| {
+        let is_required = keeps_snapshots && !catalogue.shim(&shim)?.is_built_in;
+        compare_shim(&folder, &shim, results, blank.clone(), update, is_required)
+    });
+    let mut comparison = Comparison::default();
+    for finding in findings.collect::<Result<Vec<_>>>()? {
+        match finding {
+            Verdict::Current => {}
+            Verdict::Updated => comparison.updated += 1,
+            Verdict::Unrecorded => comparison.unrecorded += 1,
+            Verdict::Mismatch(path, diff, recorded) => {
+                comparison.mismatches.push((path, diff));
+                comparison.recorded.extend(recorded);
+            }
+        }
+    }
+    let names: std::collections::HashSet<&str> = catalogue.shims().iter().map(|shim| shim.name.as_str()).collect();
+    let is_orphan = |path: &PathBuf| {
+        let shim = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".snap"));
+        shim.is_some_and(|shim| !names.contains(shim))
+            && matches!(Snapshot::read(path), Ok(Some(found)) if !found.cells.is_empty())
+    };
+    comparison.orphans = files::entries(&folder)?.into_iter().filter(is_orphan).collect();
+    Ok(comparison)
+}
+
+/// Each run changes some cells of a file and keeps the others, so two at once would lose one's.
+fn lock(folder: &Path) -> Result<File> {
+    let acquire = || {
+        files::create_folder(folder)?;
+        File::open(folder).and_then(|file| file.lock().map(|()| file))
+    };
+    acquire().map_err(|cause| Error::io("lock", folder, cause))
+}
+
+fn compare_shim(
+    folder: &Path,
+    shim: &str,
+    mut results: Vec<&mut CellResult>,
+    blank: Snapshot,
+    update: bool,
+    is_required: bool,
+) -> Result<Verdict> {
+    let path = folder.join(format!("{shim}.snap"));
+    let is_whole = results.len() == blank.toolchains.len() * blank.targets.len();
+    results.retain(|result| result.has_text());
+    let mut recorded = match path.exists().then(|| Snapshot::read(&path)) {
+        Some(Ok(Some(recorded))) => recorded,
+        Some(Ok(None)) => return Err(Error::io("use", &path, "it is another tool's snapshot")),
+        // Only a run of all its cells can replace a file that cannot be read.
+        Some(Err(error)) if !(update && is_whole) => return Err(error),
+        None if !update && !is_required => return Ok(Verdict::Unrecorded),
+        _ => Snapshot::default(),
+    };
+    let cells = Vec::from_iter(results.iter().map(|it| ((it.toolchain.clone(), it.sm), (it.form, it.text.clone()))));
+    let with_results = |base: &Snapshot| Snapshot {
+        cells: base.cells.clone().into_iter().chain(cells.clone()).collect(),
+        ..blank.clone()
+    };
+    let waiting = read_pending(&path).filter(|_| !is_whole);
+    let mut verdict = Verdict::Current;
+    if update {
+        recorded = with_results(&recorded);
+        if files::write_if_changed(&path, &recorded.file_text(shim))? {
+            verdict = Verdict::Updated;
+        }
+    }
+    let (mut differs, mut earlier) = (false, Vec::new());
+    for (result, (place, cell)) in results.iter_mut().zip(&cells) {
+        if let found @ (None | Some(false)) = recorded.cells.get(place).map(|recorded| recorded == cell) {
+            earlier.extend(recorded.cells.get(place).cloned().map(|(form, text)| CellResult {
+                form,
+                text,
+                ..result.clone()
+            }));
+            result.fail(if found.is_some() { DIFFERS } else { UNRECORDED }.to_owned());
+            differs = true;
+        }
+    }
+    if differs || Snapshot::pending_path(&path).exists() {
+        let pending = with_results(waiting.as_ref().unwrap_or(&recorded));
+        let has_changes = pending.cells.iter().any(|(place, cell)| recorded.cells.get(place) != Some(cell));
+        set_pending(&path, has_changes.then(|| pending.file_text(shim)))?;
+    }
+    if differs {
+        let before = if recorded.cells.is_empty() { String::new() } else { recorded.contents() };
+        let after = with_results(&recorded).contents();
+        let diff = similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(4).to_string();
+        verdict = Verdict::Mismatch(path, diff, earlier);
+    }
+    Ok(verdict)
+}
+
+/// What earlier runs found for the snapshot as it is now.
+fn read_pending(path: &Path) -> Option<Snapshot> {
+    let pending = Snapshot::pending_path(path);
+    (pending.exists() && !Snapshot::has_stale_pending(path)).then(|| Snapshot::read(&pending).ok()?)?
+}
+
+/// Locally a change waits for `cargo insta review`. CI only fails, and so does a read-only checkout.
+fn set_pending(path: &Path, text: Option<String>) -> Result<()> {
+    let pending = Snapshot::pending_path(path);
+    let is_ci = std::env::var_os("CI").is_some_and(|value| !matches!(value.to_str(), Some("" | "0" | "false")));
+    let done = match text {
+        // Another tool's pending snapshot has the same name.
+        _ if matches!(Snapshot::read(&pending), Ok(None)) => Ok(()),
+        Some(_) if is_ci => Ok(()),
+        Some(text) => files::write(&pending, text.as_bytes()),
+        None => files::remove(&pending),
+    };
+    done.or_else(|error| if files::is_in_read_only_folder(&pending) { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,173 @@
+//! Runs the cells toolchain by toolchain, so that each thread keeps one worker busy.
+
+use super::assembly::{Assembler, Submission};
+use super::cached::ResultCache;
+use super::{CellResult, Status, expectations, hostile};
+use crate::base::cache::Digest;
+use crate::base::error::Result;
+use crate::base::{progress, text};
+use crate::driving::cell::{Cell, Compiled, Sabotage, Workload};
+use crate::driving::measure::Grid;
+use crate::driving::toolchain::Toolbox;
+use crate::driving::worker::Failure;
+use crate::hosts;
+use crate::languages::ptx;
+use crate::shims::dispatch::{Context, Dispatcher, Form};
+use crate::shims::emit::kernels::Shape;
+use crate::shims::spec::{Shim, Toolchain};
+use rayon::prelude::*;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub no_cache: bool,
+    pub sabotage: Option<Sabotage>,
+}
+
+/// The facts must have been measured. Results come by toolchain, then shim, then target.
+pub fn run(toolbox: &Toolbox, grid: &Grid, shims: &[&Shim], options: Options) -> Result<Vec<CellResult>> {
+    let catalogue = toolbox.project.catalogue()?;
+    let lock = toolbox.lock();
+    let runner = Runner {
+        toolbox,
+        options,
+        dispatcher: Dispatcher { catalogue, lock: &lock },
+        digests: catalogue.shims().par_iter().map(|shim| (shim.name.as_str(), Digest::of(shim))).collect(),
+    };
+    let (mut results, mut assembler) = (Vec::new(), Assembler::default());
+    // Most cells have the same text as another, so texts are interned.
+    let mut texts: HashSet<Arc<str>> = HashSet::new();
+    for toolchain in &grid.toolchains {
+        let contexts: Vec<&Context> = grid.contexts.iter().filter(|context| context.toolchain == *toolchain).collect();
+        for mut result in runner.run_toolchain(toolchain, &contexts, shims, &mut assembler)? {
+            result.text = texts.get(&result.text).cloned().unwrap_or(result.text);
+            texts.insert(result.text.clone());
+            results.push(result);
+        }
+    }
+    for (toolchain, sm, reason) in &grid.gaps {
+        results.extend(shims.iter().map(|shim| CellResult::skipped(shim, toolchain, *sm, reason)));
+    }
+    Ok(results)
+}
+
+struct Runner<'a> {
+    toolbox: &'a Toolbox,
+    options: Options,
+    dispatcher: Dispatcher<'a>,
+    digests: HashMap<&'a str, Digest>,
+}
+
+struct Checked {
+    result: CellResult,
+    submission: Option<Submission>,
+}
+
+impl<'a> Runner<'a> {
+    fn run_toolchain(
+        &self,
+        toolchain: &Toolchain,
+        contexts: &[&'a Context],
+        shims: &[&'a Shim],
+        assembler: &mut Assembler,
+    ) -> Result<Vec<CellResult>> {
+        let Options { no_cache, sabotage } = self.options;
+        let plan =
+            |shim: &&'a Shim| contexts.iter().map(|it| Cell::plan(self.dispatcher, shim, it, sabotage)).collect();
+        // One shim's cells share a cache entry.
+        let by_shim: Vec<Vec<Cell>> = shims.par_iter().map(plan).collect::<Result<_>>()?;
+        let key = |cells: &Vec<Cell>| {
+            let decided = cells.iter().flat_map(|cell| &cell.decided);
+            Digest::of(&Vec::from_iter(decided.map(|(shim, _, outcome)| (self.digests[shim.name.as_str()], outcome))))
+        };
+        let has_passed = |results: &Vec<CellResult>| results.iter().all(|result| result.status != Status::Failed);
+        let cache = ResultCache::new(self.toolbox, toolchain, ("cells", contexts, sabotage), no_cache)?;
+        let results = cache.get_or_compute(&by_shim, key, has_passed, |missing| {
+            let cells = Vec::from_iter(missing.iter().copied().flatten());
+            let mut results = self.run_cells(toolchain, contexts, &cells, assembler)?.into_iter();
+            Ok(missing.iter().map(|cells| results.by_ref().take(cells.len()).collect()).collect())
+        })?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    fn run_cells(
+        &self,
+        toolchain: &Toolchain,
+        contexts: &[&Context],
+        cells: &[&Cell],
+        assembler: &mut Assembler,
+    ) -> Result<Vec<CellResult>> {
+        if cells.is_empty() {
+            return Ok(Vec::new());
+        }
+        let bar =
+            progress::bar(format!("Testing {} on {}", text::count(cells.len(), "cell"), toolchain.name), cells.len());
+        let settled: Vec<Option<CellResult>> = cells.iter().map(|cell| without_compiling(cell)).collect();
+        let lowered = Vec::from_iter(cells.iter().zip(&settled).filter(|(_, it)| it.is_none()).map(|(cell, _)| *cell));
+        bar.inc((cells.len() - lowered.len()) as u64);
+        let work = Workload {
+            toolbox: self.toolbox,
+            dispatcher: self.dispatcher,
+            contexts,
+            cells: &lowered,
+            sabotage: self.options.sabotage,
+            tick: &|| bar.inc(1),
+        };
+        let compiled = hosts::of(toolchain).compile_cells(work)?;
+        let mut checked: Vec<Checked> =
+            lowered.par_iter().zip(compiled).map(|(cell, ptx)| check(cell, ptx)).collect::<Result<_>>()?;
+        let submissions = Vec::from_iter(checked.iter().map(|checked| checked.submission.as_slice()));
+        let complaints = assembler.assemble(self.toolbox, &toolchain.ptxas, &submissions)?;
+        bar.finish_and_clear();
+
+        let is_sound = |(_, checked): &(_, &mut Checked)| checked.result.has_text() && self.options.sabotage.is_none();
+        let (sound, results): (Vec<&Cell>, Vec<_>) = lowered.iter().copied().zip(&mut checked).filter(is_sound).unzip();
+        for (checked, problems) in results.into_iter().zip(hostile::problems(Workload { cells: &sound, ..work })?) {
+            problems.into_iter().for_each(|problem| checked.result.fail(problem));
+        }
+        let mut results = checked.into_iter().zip(complaints).map(|(Checked { mut result, .. }, complaint)| {
+            complaint.into_iter().for_each(|complaint| result.fail(complaint));
+            result
+        });
+        Ok(settled.into_iter().filter_map(|result| result.or_else(|| results.next())).collect())
+    }
+}
+
+/// The result of a cell that is refused, or that fails since its host cannot express it.
+fn without_compiling(cell: &Cell) -> Option<CellResult> {
+    if let Some(reason) = cell.inexpressible() {
+        let key = cell.context.toolchain.host.profile().key;
+        let problem = format!("it {reason}; add a lowering or a refusal with `when = {{ {key} = \"*\" }}`");
+        return Some(CellResult::new(cell, String::new(), vec![problem]));
+    }
+    (cell.form() == Form::Refused).then(|| CellResult::new(cell, cell.refusals(), Vec::new()))
+}
+
+fn check(cell: &Cell, compiled: Compiled) -> Result<Checked> {
+    let emitted = match compiled {
+        Ok(emitted) => emitted,
+        Err(Failure::Unavailable(error)) => return Err(error),
+        Err(failure) => {
+            return Ok(Checked {
+                result: CellResult::new(cell, String::new(), vec![failure.to_string()]),
+                submission: None,
+            });
+        }
+    };
+    let (module, kernels) = (ptx::Listing::parse(&emitted), cell.kernels());
+    let is_branching = |name: &str| kernels.iter().any(|kernel| kernel.name == name && kernel.shape != Shape::Plain);
+    let plain = ptx::normal_form(&module, |function| !is_branching(function.name));
+    let result = CellResult::new(cell, cell.refusals() + &plain, expectations::problems(cell, &kernels, &module));
+    // ptxas gets only the plain kernels, since the branching ones repeat their instructions.
+    let body = match ptx::independent_kernels(&emitted) {
+        Some(texts) => {
+            let plain = kernels.iter().filter(|kernel| kernel.shape == Shape::Plain);
+            let plain: String = plain.filter_map(|kernel| texts.get(kernel.name.as_str()).copied()).collect();
+            ptx::declarations_for(&plain) + &plain
+        }
+        None => ptx::split_header(&emitted).1.to_owned(),
+    };
+    let submission = Submission { sm: result.sm, version: cell.version(), digest: Digest::of(&plain), body };
+    Ok(Checked { submission: (result.status != Status::Failed).then_some(submission), result })
+}

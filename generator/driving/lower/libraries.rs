@@ -1,0 +1,175 @@
+//! Links the user's libraries, a compiler's runtime, and libdevice and a few C functions if the module calls them.
+
+use super::job::Input;
+use super::pipeline::Lowering;
+use super::undefined::SYSTEM_CALLS;
+use super::{codes, meaning};
+use crate::base::error::Result;
+use crate::base::finding::Place;
+use crate::base::symbol;
+use crate::driving::worker::{Failure, RemoteModule};
+use crate::languages::ir::bitcode;
+use crate::rewriting::dialect::{self, Provenance};
+use crate::rewriting::passes::linking::{self, LIBDEVICE_PREFIX, Library, Outcome, Role};
+use crate::shims::spec::Tool;
+use itertools::Itertools;
+use std::path::PathBuf;
+
+/// From the folder above ptxas's, in conda's packages and NVIDIA's own.
+const LIBDEVICE: &str = "nvvm/libdevice/libdevice.10.bc";
+
+/// Those that libc.ll defines.
+const C_FUNCTIONS: [&str; 5] = ["memcmp", "bcmp", "strlen", "__cxa_pure_virtual", "__cxa_deleted_virtual"];
+
+/// Those of `--link`, and the runtime of their compiler or the module's. `major` is the version of the LLVM that holds it.
+pub fn link_users(lowering: &Lowering, module: &mut RemoteModule, major: u64, provenance: &Provenance) -> Result<()> {
+    let job = lowering.job;
+    let own_runtime = if job.relocatable { None } else { runtime(lowering, &provenance.identities) };
+    let users = job.libraries.iter().map(|it| library(it, if it.is_member { Role::Member } else { Role::Object }));
+    let mut request = linking::Request {
+        stated: job.dialect.map(|dialect| (dialect, provenance.author())),
+        may_ask_for_runtime: !job.relocatable,
+        ..request(lowering, users.collect())?
+    };
+    let mut is_linked = !job.libraries.is_empty();
+    if is_linked || own_runtime.is_some() {
+        let mut outcome = link(lowering, module, major, &request)?;
+        if let Outcome::NeedsRuntime(identities) = &outcome {
+            if let Some(read) = runtime(lowering, &[&provenance.identities[..], identities].concat()) {
+                request.libraries.extend(read()?.iter().map(|input| library(input, Role::Support)));
+            }
+            (request.may_ask_for_runtime, is_linked) = (false, true);
+            outcome = link(lowering, module, major, &request)?;
+        }
+        if let Outcome::Linked(linked) = outcome {
+            linked.sequential_updates.into_iter().for_each(|place| meaning::warn_of_fences(lowering, place));
+            let note = |(kernel, member): (String, String)| {
+                let kernel = symbol::readable(&kernel);
+                format!(
+                    "the kernel `{kernel}` is left out, since nothing needs {member}; to keep it, pass that file with `--link`"
+                )
+            };
+            lowering.notes.borrow_mut().extend(linked.omitted_kernels.into_iter().unique().map(note));
+        }
+    }
+    if own_runtime.is_some() {
+        module.internalise_hidden()?;
+    }
+    // The library's would make a debug build of the module.
+    if is_linked && !provenance.asks_for_debugging() && module.provenance()?.asks_for_debugging() {
+        match provenance.has_debug_information() {
+            true => module.keep_only_line_tables()?,
+            false => module.strip_debug_information()?,
+        }
+    }
+    Ok(())
+}
+
+/// The host compilers of the matrix that have signed a module so. The toolchain's own is first.
+pub fn authors<'a>(lowering: &'a Lowering, identities: &[String]) -> Vec<&'a Tool> {
+    let lock = lowering.toolbox.lock();
+    let wrote_it = |tool: &&Tool| {
+        let signed = tool.kind().installation().and_then(|it| it.version_in(identities));
+        signed.is_some() && signed == lock.tools.get(&tool.id()).and_then(|facts| facts.version.clone())
+    };
+    let own = &lowering.context.toolchain.front;
+    [own].into_iter().chain(lowering.toolbox.project.matrix.tools()).filter(wrote_it).collect()
+}
+
+/// What reads the libraries of the compiler that signed a module so, if that has any and is in the matrix.
+fn runtime<'a>(lowering: &'a Lowering, identities: &[String]) -> Option<impl Fn() -> Result<Vec<Input>> + use<'a>> {
+    let (toolbox, own) = (lowering.toolbox, &lowering.context.toolchain.front);
+    let is_usable = |tool: &&Tool| lowering.may_install() || toolbox.installer.installed_prefix(tool).is_some();
+    let author = authors(lowering, identities).into_iter().find(is_usable);
+    let tool = author.unwrap_or(own);
+    let installation = tool.kind().installation().filter(|it| it.version_in(identities).is_some())?;
+    Some(move || {
+        let paths = installation.runtime_libraries(&toolbox.installer.prefix(tool)?)?;
+        paths.iter().map(|path| Input::read_library(path)).flatten_ok().collect()
+    })
+}
+
+/// libdevice and the C functions, if the module calls them, and what reverts override. No library follows these.
+pub fn link_own(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
+    link_libdevice(lowering, module)?;
+    if !lowering.job.relocatable && module.undefined()?.iter().any(|name| C_FUNCTIONS.contains(&name.as_str())) {
+        let libc = Input { name: "libc.ll".to_owned(), source: include_bytes!("libc.ll").to_vec(), is_member: false };
+        link_needed(lowering, module, lowering.context.llvm.major, &[libc])?;
+    }
+    if lowering.recipe.reverts.iter().any(|revert| !revert.actions.override_ir.is_empty()) {
+        lowering.apply_overrides(module)?;
+        link_libdevice(lowering, module)?;
+    }
+    let defined_later = (!lowering.job.relocatable).then(|| SYSTEM_CALLS.map(str::to_owned).to_vec());
+    Ok(module.settle_weak_references(defined_later)?)
+}
+
+/// For the calls that a repair has added.
+pub fn link_after_optimiser(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
+    link_libdevice(lowering, module)?;
+    if calls_libdevice(module)? {
+        link_needed(lowering, module, lowering.context.backend.major, lowering.job.libraries)?;
+    }
+    module.fold_reflect(lowering.context.target.sm)?;
+    module.inline()?;
+    Ok(module.run_passes("globaldce")?)
+}
+
+fn calls_libdevice(module: &mut RemoteModule) -> Result<bool> {
+    Ok(module.undefined()?.iter().any(|name| name.starts_with(LIBDEVICE_PREFIX)))
+}
+
+fn link_libdevice(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
+    if !calls_libdevice(module)? {
+        return Ok(());
+    }
+    // Without one, the calls are refused later as undefined.
+    let Some(path) = libdevice(lowering)? else { return Ok(()) };
+    link_needed(lowering, module, lowering.context.llvm.major, &[Input::read(&path)?])
+}
+
+fn libdevice(lowering: &Lowering) -> Result<Option<PathBuf>> {
+    let ptxas = lowering.ptxas()?.and_then(|ptxas| ptxas.path.canonicalize().ok());
+    Ok(ptxas.and_then(|ptxas| Some(ptxas.parent()?.parent()?.join(LIBDEVICE))).filter(|path| path.is_file()))
+}
+
+fn library(input: &Input, role: Role) -> Library {
+    Library { name: input.name.clone(), source: dialect::hide_relaxed(&input.source).into_owned().into(), role }
+}
+
+fn request(lowering: &Lowering, libraries: Vec<Library>) -> Result<linking::Request> {
+    let has_users = libraries.iter().any(|library| library.role != Role::Support);
+    Ok(linking::Request {
+        libraries,
+        stated: None,
+        sm: lowering.context.target.sm,
+        is_relocatable: lowering.job.relocatable,
+        may_ask_for_runtime: false,
+        libdevice: if has_users { libdevice(lowering)? } else { None },
+    })
+}
+
+/// Fills in what the module leaves undefined.
+fn link_needed(lowering: &Lowering, module: &mut RemoteModule, major: u64, inputs: &[Input]) -> Result<()> {
+    let libraries = inputs.iter().map(|input| library(input, Role::Support)).collect();
+    link(lowering, module, major, &request(lowering, libraries)?).map(drop)
+}
+
+fn link(lowering: &Lowering, module: &mut RemoteModule, major: u64, request: &linking::Request) -> Result<Outcome> {
+    let refuse = |names: String, why: String| {
+        lowering.refusal(
+            codes::UNLINKABLE_LIBRARY,
+            Place::default(),
+            format!("LLVM {major} cannot link {names}: {why}"),
+        )
+    };
+    for library in &request.libraries {
+        if let Some(producer) = bitcode::producer(&library.source).filter(|producer| *producer > major) {
+            return Err(refuse(library.name.clone(), format!("it is bitcode of LLVM {producer}")));
+        }
+    }
+    module.link_libraries(request.clone()).map_err(|failure| match failure {
+        Failure::Unavailable(error) => error,
+        _ => refuse("the libraries".to_owned(), failure.to_string()),
+    })
+}

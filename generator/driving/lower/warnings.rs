@@ -1,0 +1,63 @@
+//! What goes wrong with a module only under some front ends and flags. `lower` itself needs none of this.
+
+use super::codes::{PTX_VERSION_TOO_LOW, UNKNOWN_SM, UPGRADED_ON_PARSE};
+use super::pipeline::Lowering;
+use crate::base::error::Result;
+use crate::base::finding::{Outcome, Place};
+use crate::driving::worker::{Compiler, Cpu, Failure, RemoteModule};
+use crate::languages::ptx;
+
+/// `module` must be fresh from parsing `source`. This matters to whoever writes a front end, and models its IR by hand.
+/// A compiler's output is already built, by an LLVM that has its spellings.
+pub fn of_upgrades(lowering: &Lowering, module: &mut RemoteModule, source: &[u8]) -> Result<()> {
+    for (place, message) in module.upgrades(source)? {
+        lowering.found(UPGRADED_ON_PARSE, Outcome::Warning, place, message);
+    }
+    Ok(())
+}
+
+pub fn of_target(lowering: &Lowering) {
+    let target = lowering.context.target;
+    if target.cpu != target.sm {
+        let message = format!(
+            "the back end does not know {}, and `llc` would compile for a far older GPU; `lower` takes the nearest one and raises the header",
+            target.sm
+        );
+        lowering.found(UNKNOWN_SM, Outcome::Warning, Place::default(), message);
+    }
+}
+
+/// `bitcode` is what the back end turned into `text`.
+pub fn after_emitting(lowering: &Lowering, bitcode: &[u8], text: &str) -> Result<()> {
+    let (toolchain, target) = (&lowering.context.toolchain, lowering.context.target);
+    if let Some(version) = ptx::version_of(text).filter(|version| *version > target.ptx) {
+        let message = format!("the code needs PTX {version}, which the back end cannot write in the header");
+        lowering.found(PTX_VERSION_TOO_LOW, Outcome::Repaired, Place::default(), message);
+        return Ok(());
+    }
+    // A back end that is not told a version takes the first that had the target.
+    let facts = lowering.toolbox.lock().tools.get(&toolchain.ptxas.id()).and_then(|facts| facts.ptxas.clone());
+    let default = facts.and_then(|facts| facts.targets.get(&target.sm).copied());
+    let Some(default) = default.filter(|default| target.cpu == target.sm && *default < target.backend_ptx) else {
+        return Ok(());
+    };
+    let compiler = Compiler { cpu: Cpu { sm: target.cpu, ptx: default }, ..lowering.backend()? };
+    let mut module = compiler.backend.load("module", bitcode, compiler.cpu)?;
+    let has_inline_assembly = module.has_inline_assembly()?;
+    let is_too_low = match (compiler.emit(module), lowering.ptxas()?) {
+        (Err(Failure::Unavailable(error)), _) => return Err(error),
+        (Err(failure), _) => failure.is_deterministic(),
+        (Ok(low), Some(ptxas)) if has_inline_assembly => {
+            ptxas.assemble(&low, target.sm)?.is_err_and(|rejection| rejection.needed_version().is_some())
+        }
+        (Ok(_), _) => false,
+    };
+    if is_too_low {
+        let message = format!(
+            "the code does not compile under the default PTX version for {}; give `llc` a later one with `-mattr=+ptxNN`",
+            target.sm
+        );
+        lowering.found(PTX_VERSION_TOO_LOW, Outcome::Warning, Place::default(), message);
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Solves and unpacks conda-forge packages with rattler.
+
+use crate::base::progress;
+use crate::shims::spec::Package;
+use rattler::install::{IndicatifReporter, Installer};
+use rattler::package_cache::PackageCache;
+use rattler_conda_types::package::DistArchiveIdentifier;
+use rattler_conda_types::{
+    Channel, ChannelConfig, MatchSpec, PackageRecord, ParseStrictness, RepoDataRecord, Subdir, VersionWithSource,
+};
+use rattler_digest::{Sha256, parse_digest_from_hex};
+use rattler_repodata_gateway::{Gateway, RepoData};
+use rattler_solve::{SolverImpl, SolverTask, resolvo};
+use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
+use std::path::Path;
+
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+pub fn platform() -> Subdir {
+    Subdir::current().unwrap_or(Subdir::NoArch)
+}
+
+/// `PTXSHIM_CHANNEL` names a mirror.
+fn channel() -> Fallible<Channel> {
+    let name = std::env::var("PTXSHIM_CHANNEL").unwrap_or_else(|_| "conda-forge".to_owned());
+    Ok(Channel::from_str(name, &ChannelConfig::default_with_root_dir(std::env::current_dir()?))?)
+}
+
+/// For rattler to download on.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    // It fails only if an earlier call installed the provider.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and these downloads are public")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    tokio::runtime::Runtime::new()
+}
+
+/// The parsed specs, and the packages that meet them or that those depend on.
+fn query(specs: &[String], downloads: &Path) -> Fallible<(Vec<MatchSpec>, Vec<RepoData>)> {
+    let specs: Vec<MatchSpec> =
+        specs.iter().map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient)).collect::<Result<_, _>>()?;
+    let runtime = runtime()?;
+    let gateway = Gateway::builder().with_cache_dir(downloads.join("index")).finish();
+    let query = gateway.query([channel()?], [platform(), Subdir::NoArch], specs.clone()).recursive(true);
+    // Unlike `execute`, this returns a boxed future, so rattler's download code is not compiled into this crate again.
+    Ok((specs, runtime.block_on(query.into_future())?.iter().cloned().collect()))
+}
+
+pub fn offers(specs: &[String], downloads: &Path) -> Fallible<bool> {
+    Ok(query(specs, downloads)?.1.iter().any(|found| !found.is_empty()))
+}
+
+/// The newest packages that meet `specs`, with all that they depend on.
+pub fn solve(specs: &[String], downloads: &Path) -> Fallible<Vec<Package>> {
+    let (specs, available) = query(specs, downloads)?;
+    let system = VirtualPackage::detect(&VirtualPackageOverrides::default(), None)?;
+    let task = SolverTask {
+        specs,
+        virtual_packages: system.into_iter().map(Into::into).collect(),
+        ..available.iter().map(|channel| channel.iter()).collect()
+    };
+    let mut packages = Vec::new();
+    for record in resolvo::Solver.solve(task)?.records {
+        let sha256 = record.package_record.sha256.ok_or_else(|| format!("{} has no checksum", record.identifier))?;
+        packages.push(Package {
+            file: format!("{}/{}", record.package_record.subdir, record.identifier),
+            sha256: sha256.iter().map(|byte| format!("{byte:02x}")).collect(),
+        });
+    }
+    packages.sort_by(|a, b| a.file.cmp(&b.file));
+    Ok(packages)
+}
+
+/// Unpacks into `staging`, with the paths inside the files set for `prefix`, where the folder will move.
+pub fn unpack(packages: &[Package], staging: &Path, prefix: &Path, cache: &Path) -> Fallible<()> {
+    let channel = channel()?;
+    let records: Vec<RepoDataRecord> =
+        packages.iter().map(|package| record(package, &channel)).collect::<Fallible<_>>()?;
+    let reporter =
+        IndicatifReporter::builder().with_multi_progress(progress::BARS.clone()).clear_when_done(true).finish();
+    let installer = Installer::new()
+        .with_package_cache(PackageCache::new(cache))
+        .with_alternative_target_prefix(prefix)
+        .with_execute_link_scripts(false)
+        .with_reporter(reporter);
+    runtime()?.block_on(installer.install(staging, records))?;
+    Ok(())
+}
+
+/// A pin is all that rattler needs to fetch and check a package, so installing reads no index.
+fn record(package: &Package, channel: &Channel) -> Fallible<RepoDataRecord> {
+    let malformed = || format!("the lock's entry for `{}` is malformed", package.file);
+    let (subdir, file) =
+        package.file.split_once('/').filter(|(_, file)| !file.contains(['/', ':'])).ok_or_else(malformed)?;
+    let identifier = DistArchiveIdentifier::try_from_filename(file).ok_or_else(malformed)?;
+    let parts = &identifier.identifier;
+    let mut package_record = PackageRecord::new(
+        parts.name.parse()?,
+        parts.version.parse::<VersionWithSource>()?,
+        parts.build_string.parse()?,
+    );
+    package_record.subdir = subdir.to_owned();
+    package_record.sha256 = Some(parse_digest_from_hex::<Sha256>(&package.sha256).ok_or_else(malformed)?);
+    Ok(RepoDataRecord {
+        package_record,
+        url: channel.platform_url(subdir.parse()?).join(file)?,
+        identifier,
+        channel: None,
+    })
+}

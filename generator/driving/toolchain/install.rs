@@ -1,0 +1,105 @@
+//! Installs a pinned tool whole or not at all: it is unpacked beside its place, and then renamed.
+
+use super::conda;
+use super::downloads::Downloading;
+use crate::base::cache::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::{progress, text};
+use crate::shims::spec::{Package, Tool, ToolKind};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub struct Installs {
+    pub home: PathBuf,
+}
+
+fn specs(kind: ToolKind, version: &str) -> Vec<String> {
+    let major = version.split('.').next().unwrap_or(version);
+    let names = match kind {
+        ToolKind::Llvm => vec![format!("libllvm{major}")],
+        ToolKind::Compiler(host) => return host.installation().map_or(Vec::new(), |it| it.packages(version)),
+        ToolKind::Ptxas => vec!["cuda-nvcc-tools".into()],
+        ToolKind::Cmake => return vec![format!("cmake {version}.*"), "ninja".into()],
+        ToolKind::Nvdisasm => vec!["cuda-nvdisasm".into()],
+        // actionlint hands the scripts to shellcheck, and passes them unread if it finds none.
+        ToolKind::Actionlint => return vec![format!("actionlint {version}.*"), "shellcheck".into()],
+        ToolKind::LlvmTools | ToolKind::CheckJsonschema | ToolKind::Python => vec![kind.name().into()],
+    };
+    names.into_iter().map(|name| format!("{name} {version}.*")).collect()
+}
+
+/// An error with its causes, which is where rattler says what happened.
+fn explain(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+    itertools::join(causes.collect::<indexmap::IndexSet<_>>(), ": ")
+}
+
+impl Installs {
+    fn downloads(&self) -> PathBuf {
+        self.home.join("downloads")
+    }
+
+    pub fn solve(&self, kind: ToolKind, version: &str) -> Result<Vec<Package>> {
+        let name = format!("{}-{version}", kind.name());
+        progress::note(format!("Finding the packages of {name}"));
+        let mut packages = conda::solve(&specs(kind, version), &self.downloads())
+            .map_err(|cause| Error::new(format!("cannot find {name} on conda-forge: {}", explain(&*cause))))?;
+        packages.retain(|package| kind.installation().is_none_or(|it| it.needs(package)));
+        Ok(packages)
+    }
+
+    /// The last LLVM that can be installed, counting up from `known`.
+    pub fn newest_llvm(&self, mut known: u32) -> Result<u32> {
+        let unreachable =
+            |cause: Box<dyn std::error::Error>| Error::new(format!("cannot ask conda-forge: {}", explain(&*cause)));
+        while conda::offers(&specs(ToolKind::Llvm, &(known + 1).to_string()), &self.downloads()).map_err(unreachable)? {
+            known += 1;
+        }
+        Ok(known)
+    }
+
+    /// Where the tool is, or will be. Other pins give another folder.
+    pub fn prefix(&self, tool: &Tool, packages: &[Package]) -> PathBuf {
+        let pins = itertools::join(packages.iter().map(|package| format!("{} {}", package.file, package.sha256)), "\n");
+        self.home.join("tools").join(format!("{tool}-{}", &Digest::of_bytes(pins.as_bytes()).hex()[..12]))
+    }
+
+    pub fn install(&self, tool: &Tool, packages: &[Package]) -> Result<PathBuf> {
+        let prefix = self.prefix(tool, packages);
+        let staging = self.home.join("staging").join(tool.id());
+        let _only_installer = lock(tool, &self.home.join("staging").join(format!("{tool}.lock")))?;
+        if prefix.is_dir() {
+            return Ok(prefix);
+        }
+        let downloading = Downloading::begin(&self.downloads())?;
+        progress::note(format!("Installing {tool} ({})", text::count(packages.len(), "package")));
+        // Under the lock, whatever is here was left by an install that was killed.
+        let _ = fs::remove_dir_all(&staging);
+        let unpacked = conda::unpack(packages, &staging, &prefix, &downloading.packages);
+        let unpacked =
+            unpacked.and_then(|()| Ok(tool.kind().installation().map_or(Ok(()), |it| it.finish(&staging))?));
+        let moved = unpacked.and_then(|()| Ok(move_folder(&staging, &prefix)?));
+        let _ = fs::remove_dir_all(&staging);
+        moved.map_err(|cause| Error::new(format!("cannot install {tool}: {}", explain(&*cause))))?;
+        Ok(prefix)
+    }
+}
+
+/// The system releases it when its process ends, however that happens.
+fn lock(tool: &Tool, path: &Path) -> Result<fs::File> {
+    let acquire = || {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let file = fs::File::create(path)?;
+        if file.try_lock().is_err() {
+            progress::note(format!("Waiting for another process to install {tool}"));
+            file.lock()?;
+        }
+        std::io::Result::Ok(file)
+    };
+    acquire().map_err(|cause| Error::io("lock", path, cause))
+}
+
+fn move_folder(from: &Path, to: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(to.parent().unwrap_or(to))?;
+    fs::rename(from, to)
+}

@@ -1,0 +1,38 @@
+//! The machine instructions that ptxas makes of PTX.
+
+use super::{Ptxas, Toolbox};
+use crate::base::error::{Error, Result};
+use crate::base::{files, interrupt, process};
+use crate::shims::spec::{Sm, Tool, ToolKind};
+use std::collections::HashMap;
+
+/// Each kernel's opcodes, without the `NOP`s that pad it.
+pub fn machine_code(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Result<HashMap<String, Vec<String>>> {
+    let assembler: Ptxas = toolbox.ptxas(ptxas)?;
+    let cubin =
+        assembler.cubin(ptx, sm)?.map_err(|rejection| Error::refusal(format!("ptxas rejects it: {rejection}")))?;
+    let nvdisasm = match ptxas {
+        Tool::Pinned { version, .. } => {
+            toolbox.program(&Tool::Pinned { kind: ToolKind::Nvdisasm, version: version.clone() }, "nvdisasm")?
+        }
+        _ => assembler.path.with_file_name("nvdisasm"),
+    };
+    let folder = interrupt::scratch_folder()?;
+    let file = folder.path().join("module.cubin");
+    files::write(&file, &cubin)?;
+    let mut command = process::command(&nvdisasm, Some(toolbox.settings.timeout));
+    let output = command.args(["--print-code", "--no-dataflow"]).arg(file).output();
+    let output = output.map_err(|cause| Error::io("run", &nvdisasm, cause))?;
+    if !output.status.success() {
+        return Err(Error::io("run", &nvdisasm, String::from_utf8_lossy(&output.stderr)));
+    }
+    let listing = String::from_utf8_lossy(&output.stdout);
+
+    let opcode = |line: &str| {
+        let instruction = line.trim_start().strip_prefix("/*")?.split_once("*/")?.1;
+        let word = instruction.split_whitespace().find(|word| !word.starts_with(['@', '{']))?.trim_end_matches(';');
+        (word != "NOP").then(|| word.to_owned())
+    };
+    let sections = listing.split("\n.text.").skip(1).filter_map(|section| section.split_once(":\n"));
+    Ok(sections.map(|(kernel, code)| (kernel.to_owned(), code.lines().filter_map(opcode).collect())).collect())
+}

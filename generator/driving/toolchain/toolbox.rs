@@ -1,0 +1,145 @@
+//! Opens a project's installer, cache, worker pool and fact store, and hands out its tools.
+
+use super::{FactStore, Installer, Ptxas, locate};
+use crate::base::cache::{Cache, Digest};
+use crate::base::error::{Error, Result};
+use crate::base::{files, progress};
+use crate::driving::worker::{Compiler, Cpu, Llvm, Pool};
+use crate::shims::spec::{Lock, Project, Tool, ToolKind, Toolchain};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub offline: bool,
+    /// For one step of a tool on one module.
+    pub timeout: Duration,
+}
+
+pub struct Toolbox {
+    pub project: Project,
+    pub settings: Settings,
+    pub installer: Installer,
+    pub cache: Cache,
+    pub pool: Arc<Pool>,
+    pub facts: Arc<FactStore>,
+    libraries: Mutex<HashMap<Tool, Llvm>>,
+}
+
+fn home() -> Result<PathBuf> {
+    let chosen = std::env::var_os("PTXSHIM_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let home = chosen.or_else(|| Some(dirs::cache_dir()?.join("ptxshim")));
+    let home = home.ok_or_else(|| Error::new("this user has no cache folder; set PTXSHIM_HOME"))?;
+    std::path::absolute(&home).map_err(|cause| Error::io("find", &home, cause))
+}
+
+impl Toolbox {
+    pub fn open(project: Project, settings: Settings) -> Result<Self> {
+        let home = home()?;
+        let cache = Cache { folder: home.join("cache") };
+        let facts = Arc::new(FactStore::open(&project)?);
+        Ok(Self {
+            installer: Installer::new(home, facts.clone(), cache.clone(), settings.offline),
+            pool: Pool::new(settings.timeout, cache.clone()),
+            libraries: Mutex::default(),
+            project,
+            settings,
+            cache,
+            facts,
+        })
+    }
+
+    /// A snapshot, which lacks whatever is measured after it is taken.
+    pub fn lock(&self) -> Arc<Lock> {
+        self.facts.snapshot()
+    }
+
+    pub fn save_lock(&self) -> Result<()> {
+        self.facts.save(&self.project)
+    }
+
+    /// For a command whose result does not need the lock to be saved: a read-only checkout is no error.
+    pub fn save_lock_if_writable(&self) -> Result<()> {
+        match (self.save_lock(), self.project.lock_path()) {
+            (Err(error), Some(path)) if files::is_in_read_only_folder(&path) => progress::warn(&error.to_string()),
+            (saved, _) => saved?,
+        }
+        Ok(())
+    }
+
+    /// A program of the tool's, such as `ptxas`.
+    pub fn program(&self, tool: &Tool, name: &str) -> Result<PathBuf> {
+        locate::program(&self.installer.prefix(tool)?, name)
+    }
+
+    /// The LLVM that the tool is, or has inside.
+    pub fn llvm(&self, tool: &Tool) -> Result<Llvm> {
+        let known = self.libraries.lock().expect("no holder panics").get(tool).cloned();
+        known.map(Ok).unwrap_or_else(|| {
+            let place = match tool.kind().installation().filter(|_| !tool.is_pinned()) {
+                Some(installation) => installation.llvm_of(&self.installer.prefix(tool)?, self.settings.timeout)?,
+                None => self.installer.prefix(tool)?,
+            };
+            let llvm = Llvm::new(locate::llvm_library(&place)?, &self.pool);
+            self.libraries.lock().expect("no holder panics").insert(tool.clone(), llvm.clone());
+            Ok(llvm)
+        })
+    }
+
+    /// The toolchain's two LLVMs, with no options set.
+    pub fn compiler(&self, toolchain: &Toolchain, cpu: Cpu) -> Result<Compiler> {
+        let lock = self.lock();
+        let major = |tool: &Tool| lock.llvm(&tool.id()).map(|facts| facts.version.major);
+        let is_backend_older = major(&toolchain.backend) < major(&toolchain.front);
+        let (front, backend) = (self.llvm(&toolchain.front)?, self.llvm(&toolchain.backend)?);
+        Ok(Compiler { front, backend, is_backend_older, cpu })
+    }
+
+    pub fn ptxas(&self, tool: &Tool) -> Result<Ptxas> {
+        Ok(Ptxas { path: self.program(tool, "ptxas")?, timeout: self.settings.timeout })
+    }
+
+    /// `None` if it would have to be installed for a toolchain that is not pinned, which must work with no download.
+    pub fn ptxas_for(&self, toolchain: &Toolchain) -> Result<Option<Ptxas>> {
+        let tool = &toolchain.ptxas;
+        let is_needed = toolchain.is_pinned() || !tool.is_pinned() || self.installer.installed_prefix(tool).is_some();
+        is_needed.then(|| self.ptxas(tool)).transpose()
+    }
+
+    /// Changes whenever the tool might behave differently.
+    pub fn identity(&self, tool: &Tool) -> Result<Digest> {
+        match tool {
+            Tool::Pinned { .. } => Ok(Digest::of(&self.installer.pin(tool)?)),
+            Tool::Path { kind: ToolKind::Ptxas, .. } => {
+                let ptxas = self.ptxas(tool)?;
+                let version = self.is_script(tool)?.then(|| ptxas.print("--version")).transpose()?;
+                Ok(Digest::of(&(Digest::of_file(&ptxas.path)?, version)))
+            }
+            Tool::Path { kind: ToolKind::Compiler(host), .. } => {
+                let program = self.program(tool, host.compiler_name())?;
+                let library = tool.has_llvm().then(|| Digest::of_file(&self.llvm(tool)?.library)).transpose()?;
+                Ok(Digest::of(&(Digest::of_file(&program)?, library)))
+            }
+            _ => Digest::of_file(&self.llvm(tool)?.library),
+        }
+    }
+
+    /// What a wrapper script runs can change unseen, so no pass of such a tool may be cached.
+    pub fn is_script(&self, tool: &Tool) -> Result<bool> {
+        let program = match tool {
+            Tool::Path { kind: ToolKind::Ptxas, .. } => self.ptxas(tool)?.path,
+            Tool::Path { kind: ToolKind::Compiler(host), .. } => self.program(tool, host.compiler_name())?,
+            _ => return Ok(false),
+        };
+        Ok(locate::is_script(&program))
+    }
+
+    /// The identity of ptxshim itself, with its templates and built-in shims.
+    pub fn own_identity() -> Result<Digest> {
+        Digest::of_file(
+            &std::env::current_exe().map_err(|cause| Error::new(format!("cannot find ptxshim itself: {cause}")))?,
+        )
+    }
+}

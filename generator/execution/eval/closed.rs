@@ -1,0 +1,48 @@
+//! Runs a function that needs no surroundings, for tests and benchmarks.
+
+use super::{Integer, Placement, Program, Promises, Site, Stop, Thread, Value, World};
+use crate::execution::machine::{Access, Environment, Memory, Opacity, Word};
+use crate::languages::ir::{Module, Type};
+use std::rc::Rc;
+
+struct Closed;
+
+impl Environment for Closed {
+    fn special_register(&mut self, _: &str) -> Word {
+        Word::default()
+    }
+
+    fn opaque(&mut self, _: &str, _: Opacity, _: &[Word], _: &mut [Word]) -> bool {
+        true
+    }
+
+    fn access(&mut self, _: Access, _: u64, _: usize) {}
+
+    fn fence(&mut self) {}
+
+    fn guessed(&mut self) {}
+}
+
+impl World for Closed {
+    fn make_up(&mut self, _: u64, _: &Type, _: &Promises) -> Option<Integer> {
+        None
+    }
+
+    fn enter(&mut self, _: Site) {}
+
+    fn attach_buffer(&mut self, _: usize) {}
+
+    fn reach(&mut self, _: usize, _: usize) {}
+}
+
+/// Runs a function with no parameters, in a module with no variables.
+pub fn run(program: &Program, function: usize, steps: u64) -> Result<Value, Stop> {
+    let placement = Placement::new(program.module, Default::default(), 0);
+    let mut memory = Memory::new(Rc::default(), 1 << 20, Rc::new(|_| 0));
+    Thread::new(program, &placement, &mut memory, &mut Closed, steps).run(function, Vec::new())
+}
+
+/// Whether the text is a module whose first function is still running after that many steps.
+pub fn outlasts(text: &str, steps: u64) -> bool {
+    Module::parse(text).is_ok_and(|module| run(&Program::new(&module, &|_| None), 0, steps) == Err(Stop::OverBudget))
+}

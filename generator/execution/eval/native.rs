@@ -1,0 +1,244 @@
+//! Inline PTX and NVVM intrinsics. Each call is compiled alone, and its PTX runs on the PTX machine, so the evaluator
+//! needs to know none of them.
+
+use super::call::is_removable;
+use super::float_operations::is_small_integer;
+use super::instruction::float_unit;
+use super::{Program, Scalar, Stop, Thread, Value};
+use crate::execution::machine::{self, Byte, Word};
+use crate::languages::ir::{self, Call, Function, Instruction, Operand, Type};
+use itertools::join;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::rc::Rc;
+
+/// The one function of each module that is compiled. It takes the address of the operands, with the results behind.
+const ENTRY: &str = "call";
+
+/// From a module's text to its PTX, or `None` if it is refused.
+pub type Compile<'a> = dyn Fn(&str) -> Option<String> + Sync + 'a;
+
+/// An immediate that is only known at run time can ask for another compilation on every input.
+const VARIANTS_PER_CALL: usize = 32;
+
+/// The values of the operands that are compiled in, by position.
+type Immediates = SmallVec<[Option<i64>; 4]>;
+
+type Compiled = Option<Rc<machine::Program>>;
+
+pub struct Natives<'a> {
+    compile: &'a Compile<'a>,
+    by_call: RefCell<FxHashMap<*const Call, Rc<Native>>>,
+    by_text: RefCell<FxHashMap<String, Compiled>>,
+}
+
+/// What is worked out once for each call in the module.
+struct Native {
+    slots: Vec<u64>,
+    is_removable: bool,
+    variants: RefCell<Vec<(Immediates, Compiled)>>,
+}
+
+impl<'a> Natives<'a> {
+    pub fn new(compile: &'a Compile<'a>) -> Self {
+        Self { compile, by_call: RefCell::default(), by_text: RefCell::default() }
+    }
+
+    fn compiled(&self, native: &Native, immediates: &Immediates, text: impl FnOnce() -> String) -> Compiled {
+        let mut variants = native.variants.borrow_mut();
+        if let Some((_, compiled)) = variants.iter().find(|(known, _)| known == immediates) {
+            return compiled.clone();
+        } else if variants.len() == VARIANTS_PER_CALL {
+            return None;
+        }
+        let load = |text: &String| (self.compile)(text).map(|ptx| Rc::new(machine::Program::load(&ptx, |_| None)));
+        let compiled = self.by_text.borrow_mut().entry(text()).or_insert_with_key(load).clone();
+        variants.push((immediates.clone(), compiled.clone()));
+        compiled
+    }
+}
+
+/// The fields of a struct, or else the one result or none.
+fn result_types(ty: &Type) -> &[Type] {
+    match ty {
+        Type::Struct(body) => &body.fields,
+        Type::Void => &[],
+        _ => std::slice::from_ref(ty),
+    }
+}
+
+impl Program<'_> {
+    fn native(&self, call: &Call, callee: Option<&Function>) -> Rc<Native> {
+        let new = || Native {
+            slots: self.slots(call),
+            is_removable: is_removable(call, callee),
+            variants: RefCell::default(),
+        };
+        self.natives.by_call.borrow_mut().entry(call).or_insert_with(|| new().into()).clone()
+    }
+
+    /// Where each operand and then each result lies, and at last the end.
+    fn slots(&self, call: &Call) -> Vec<u64> {
+        let types = call.arguments.iter().map(|operand| &operand.ty).chain(result_types(&call.ty.result));
+        let mut slots = vec![0];
+        types.for_each(|ty| slots.push(slots[slots.len() - 1] + self.layout.size(ty).next_multiple_of(16)));
+        slots
+    }
+
+    /// A module in which [`ENTRY`] makes the call.
+    fn call_alone(&self, call: &Call, immediates: &Immediates, slots: &[u64]) -> String {
+        let (mut body, results) = (String::new(), result_types(&call.ty.result));
+        for (index, offset) in slots.iter().enumerate() {
+            let _ = writeln!(body, "  %slot{index} = getelementptr i8, ptr %slots, i64 {offset}");
+        }
+        let mut arguments = Vec::new();
+        for (index, (Operand { ty, .. }, immediate)) in call.arguments.iter().zip(immediates).enumerate() {
+            let _ = writeln!(body, "  %operand{index} = load {ty}, ptr %slot{index}, align 16");
+            arguments.push(immediate.map_or(format!("{ty} %operand{index}"), |value| format!("{ty} {value}")));
+        }
+        let is_struct = matches!(call.ty.result, Type::Struct(_));
+        let returns = if is_struct { Type::tuple(results.to_vec()) } else { call.ty.result.clone() };
+        let (callee, declaration) = match (call.asm(), call.name()) {
+            (Some(asm), _) => {
+                let (template, constraints) = (ir::escape(&asm.template), ir::escape(&asm.constraints));
+                (format!("asm sideeffect \"{template}\", \"{constraints}\""), String::new())
+            }
+            (None, name) => {
+                let name = ir::escape(name.unwrap_or_default().trim_start_matches(crate::shims::spec::HIDING_PREFIX));
+                (
+                    format!("@\"{name}\""),
+                    format!("declare {returns} @\"{name}\"({})\n", join(&call.ty.parameters, ", ")),
+                )
+            }
+        };
+        let assigned = if results.is_empty() { "" } else { "%result = " };
+        let _ = writeln!(body, "  {assigned}call {returns} {callee}({})", arguments.join(", "));
+        for (index, ty) in results.iter().enumerate() {
+            let value = if is_struct { format!("%result{index}") } else { "%result".to_owned() };
+            if is_struct {
+                let _ = writeln!(body, "  {value} = extractvalue {returns} %result, {index}");
+            }
+            let _ = writeln!(body, "  store {ty} {value}, ptr %slot{}, align 16", arguments.len() + index);
+        }
+        format!("{declaration}define void @{ENTRY}(ptr %slots) {{\n{body}  ret void\n}}\n")
+    }
+}
+
+/// Inline PTX names its immediates. An intrinsic's constants may choose its instruction, so they are all compiled in.
+fn immediates(call: &Call, callee: Option<&Function>, arguments: &[Value], are_all_immediate: bool) -> Immediates {
+    let constraints = call.asm().map_or("", |asm| &asm.constraints);
+    let mut inputs = constraints.split(',').filter(|constraint| !constraint.starts_with(['=', '~']));
+    let immediate = |(index, (operand, value)): (usize, (&Operand, &Value))| {
+        let is_immediate = match callee {
+            Some(callee) => {
+                are_all_immediate
+                    || operand.unsigned().is_some()
+                    || callee.parameters.get(index).is_some_and(|it| it.attributes.has("immarg"))
+            }
+            None => matches!(inputs.next(), Some("n" | "i")),
+        };
+        let Type::Int(width @ ..=64) = operand.ty else { return None };
+        is_immediate.then(|| value.scalar().bits.signed(width).word() as i64)
+    };
+    call.arguments.iter().zip(arguments).enumerate().map(immediate).collect()
+}
+
+impl Thread<'_, '_> {
+    /// `callee` is the intrinsic's declaration, or `None` for inline PTX.
+    pub(super) fn run_native(
+        &mut self,
+        instruction: &Instruction,
+        call: &Call,
+        callee: Option<&Function>,
+        arguments: &[Value],
+    ) -> Result<Value, Stop> {
+        let (program, layout) = (self.program, &self.program.layout);
+        let native = program.native(call, callee);
+        let slots = &native.slots;
+        let compile = |are_all_immediate| {
+            let immediates = immediates(call, callee, arguments, are_all_immediate);
+            program.natives.compiled(&native, &immediates, || program.call_alone(call, &immediates, slots))
+        };
+        // An intrinsic is hidden until an immediate has been folded, and its declaration then no longer says which.
+        let is_hidden = callee.is_some_and(|callee| callee.name.starts_with(crate::shims::spec::HIDING_PREFIX));
+        let compiled = compile(false).or_else(|| compile(is_hidden)).ok_or_else(|| {
+            let what = call.name().map_or("inline PTX".to_owned(), |name| format!("`{name}`"));
+            Stop::Unsupported(format!("{what} does not compile alone"))
+        })?;
+
+        let mut bytes = vec![super::bytes::UNDEF; slots[slots.len() - 1] as usize];
+        for ((operand, value), offset) in call.arguments.iter().zip(arguments).zip(slots) {
+            layout.encode_into(&operand.ty, value, &mut bytes[*offset as usize..]);
+        }
+        // The machine goes on past a branch on garbage, but it reports one on uncertain bits.
+        bytes.iter_mut().for_each(|byte| byte.uncertain |= byte.undefined);
+        let (kept, stack_used) = (self.allocas.len(), self.stack_used);
+        let address = self.allocate(bytes.len() as u64, 16)?;
+        self.memory.write(address, &bytes)?;
+        self.enter(native.is_removable)?;
+        let argument: Vec<Byte> = (0..8).map(|index| Word::exact(address).byte(index)).collect();
+        compiled.run_alone(ENTRY, &[argument], self.memory, self.world, &mut self.steps).map_err(Stop::from)?;
+        self.memory.read(address, &mut bytes)?;
+        self.release_allocas(kept);
+        self.stack_used = stack_used;
+
+        // The optimiser understands an intrinsic, and may treat it as it does an instruction.
+        let is_poison = callee.is_some() && !arguments.iter().all(|it| it.all(&Scalar::is_defined));
+        let results = result_types(&instruction.ty).iter().zip(&slots[arguments.len()..]).map(|(ty, offset)| {
+            let result = layout.decode(ty, &bytes[*offset as usize..]);
+            match callee {
+                _ if is_poison => result.poisoned(),
+                Some(_) if self.may_be_rewritten(instruction, call, arguments, (ty, &result)) => {
+                    program.map_scalars(ty, &result, &Scalar::anything)
+                }
+                Some(_) => result,
+                // A register that inline PTX does not write holds some value, which is no `undef` to the optimiser.
+                None => program.map_scalars(ty, &result, &Scalar::frozen),
+            }
+        });
+        let results: Value = results.collect();
+        Ok(match instruction.ty {
+            Type::Struct(_) | Type::Void => results,
+            _ => results.members()[0].clone(),
+        })
+    }
+
+    /// Whether fast math or flushing, which the call did not have when it was compiled alone, may change its result.
+    fn may_be_rewritten(
+        &self,
+        instruction: &Instruction,
+        call: &Call,
+        arguments: &[Value],
+        result: (&Type, &Value),
+    ) -> bool {
+        let latitude = self.frame.latitude.with(instruction.flags);
+        if latitude.flags.is_empty() && !latitude.may_flush_any() {
+            return false;
+        }
+        let has_flags = latitude.may_rewrite() || latitude.flags.has(ir::Flag::Contract);
+        call.arguments.iter().map(|operand| &operand.ty).zip(arguments).chain([result]).any(|(ty, value)| {
+            float_unit(ty, latitude).is_some_and(|unit| {
+                !value.all(&|lane| {
+                    let number = unit.number(lane);
+                    let is_flushed = latitude.may_flush_any() && number.is_subnormal();
+                    !is_flushed && (!has_flags || (is_small_integer(number) && !number.is_zero()))
+                })
+            })
+        })
+    }
+}
+
+impl From<machine::Stop> for Stop {
+    fn from(stop: machine::Stop) -> Self {
+        match stop {
+            machine::Stop::Exit => Self::Exit,
+            machine::Stop::Trap => Self::Trap,
+            machine::Stop::Fault(_) => Self::Undefined("a fault in inline PTX or an intrinsic"),
+            machine::Stop::Unsupported(why) => Self::Unsupported(why),
+            machine::Stop::OverBudget => Self::OverBudget,
+            machine::Stop::Halted => Self::Abort,
+        }
+    }
+}

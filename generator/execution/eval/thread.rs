@@ -1,0 +1,404 @@
+//! One thread's state, and its way through the blocks of a function.
+
+use super::aliasing::AccessLog;
+use super::constant::Scope;
+use super::decode::{DecodedBlock, Kind, Source, Step};
+use super::endless::LoopWatch;
+use super::float_operations::Latitude;
+use super::instruction::passed_on;
+use super::promises::Promises;
+use super::quick::kept;
+use super::{Integer, Location, Placement, Program, Scalar, Value};
+use crate::execution::machine::{Environment, Memory, Object, mix};
+use crate::languages::ir::{BlockId, Instruction, Op, Operand, Type};
+use smallvec::SmallVec;
+
+/// The PTX machine goes no deeper either.
+const DEEPEST_CALL: usize = 1024;
+
+/// In all frames together.
+const MOST_LOCALS: usize = 1 << 21;
+
+/// Why a thread ends before its function returns.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    Exit,
+    Trap,
+    /// It called an external function that does not return.
+    Abort,
+    /// Undefined behaviour, and its cause.
+    Undefined(&'static str),
+    /// The evaluator cannot go on, which says nothing about the code.
+    Unsupported(String),
+    /// Of steps, memory or call depth.
+    OverBudget,
+    /// It has come back to an earlier state, which only another thread could get it out of.
+    Endless,
+}
+
+/// The instruction that the next events come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub location: Location,
+    /// A hash of the calls that led there.
+    pub callers: u64,
+    /// Whether the IR lets a compiler drop, merge or move it.
+    pub is_removable: bool,
+}
+
+/// What the evaluator asks of its surroundings, beyond what the PTX machine does.
+pub trait World: Environment {
+    /// A scalar for input memory that is about to be read for the first time. `None` leaves the bytes as they are.
+    fn make_up(&mut self, address: u64, ty: &Type, promises: &Promises) -> Option<Integer>;
+
+    fn enter(&mut self, site: Site);
+
+    /// The last operands of the next event are so many bytes that its pointer leads to.
+    fn attach_buffer(&mut self, size: usize);
+
+    /// Called the first time that a thread reaches the block.
+    fn reach(&mut self, function: usize, block: usize);
+
+    /// How many results and values in memory it has made up so far.
+    fn values_made_up(&self) -> usize {
+        0
+    }
+
+    /// Whether it has no room for another event.
+    fn is_full(&self) -> bool {
+        false
+    }
+}
+
+pub struct Thread<'t, 'a> {
+    pub program: &'t Program<'a>,
+    pub placement: &'t Placement,
+    pub memory: &'t mut Memory,
+    pub world: &'t mut dyn World,
+    /// How many are left.
+    pub steps: u64,
+    /// How many more instructions may miss the fast path, which takes far longer.
+    pub slow_steps: u64,
+    /// Costs time, so it is kept only to confirm a difference.
+    pub log: Option<AccessLog>,
+    /// The instruction that gave the [`Stop`].
+    pub stopped_at: Option<Location>,
+    pub(super) frame: Frame,
+    /// The frames of the calls under way, each with the block that it goes on in.
+    callers: Vec<(Frame, &'t DecodedBlock)>,
+    /// Those of all frames.
+    pub(super) locals: Vec<Value>,
+    pub(super) allocas: Vec<Object>,
+    /// How many bytes of local memory the live allocas span.
+    pub(super) stack_used: u64,
+    pub(super) watch: LoopWatch,
+    /// With 32 and with 64 bits that are all uncertain. Their copies share the masks.
+    pub(super) loose_scalars: [Scalar; 2],
+    /// Tells it from the other threads that have run with this placement.
+    number: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Frame {
+    pub at: Location,
+    /// A hash of the calls that led here.
+    pub callers: u64,
+    /// With the callers', which inlining may apply to this function's code.
+    pub latitude: Latitude,
+    pub first_local: usize,
+    pub first_alloca: usize,
+    /// How much of the stack was used before the call.
+    pub stack_start: u64,
+    /// The address of the variadic arguments.
+    pub variadic: u64,
+}
+
+/// Where a thread goes after an instruction.
+pub(super) enum Flow {
+    Next,
+    Jump(BlockId),
+    /// Into this frame, whose parameters are the last of the thread's locals.
+    Call(Frame),
+    Return(Value),
+}
+
+impl<'t, 'a> Thread<'t, 'a> {
+    pub fn new(
+        program: &'t Program<'a>,
+        placement: &'t Placement,
+        memory: &'t mut Memory,
+        world: &'t mut dyn World,
+        steps: u64,
+    ) -> Self {
+        placement.threads.set(placement.threads.get() + 1);
+        Self {
+            program,
+            placement,
+            memory,
+            world,
+            steps,
+            slow_steps: steps,
+            log: None,
+            stopped_at: None,
+            frame: Frame::default(),
+            callers: Vec::new(),
+            locals: Vec::new(),
+            allocas: Vec::new(),
+            stack_used: 0,
+            watch: LoopWatch::new(steps),
+            loose_scalars: [32, 64].map(|width| Scalar::exact(0).anything(width)),
+            number: placement.threads.get(),
+        }
+    }
+
+    pub(super) fn scope(&self) -> Scope<'_> {
+        let (locals, latitude) = (&self.locals[self.frame.first_local..], self.frame.latitude);
+        Scope { program: self.program, placement: self.placement, memory: Some(self.memory), locals, latitude }
+    }
+
+    pub(super) fn value(&self, operand: &Operand) -> Result<Value, Stop> {
+        self.scope().value(operand)
+    }
+
+    pub(super) fn spend(&mut self, steps: u64) -> Result<(), Stop> {
+        let left = self.steps.checked_sub(steps);
+        self.steps = left.unwrap_or(0);
+        left.map(drop).ok_or(Stop::OverBudget)
+    }
+
+    pub(super) fn enter(&mut self, is_removable: bool) -> Result<(), Stop> {
+        self.world.enter(Site { location: self.frame.at, callers: self.frame.callers, is_removable });
+        if self.world.is_full() { Err(Stop::OverBudget) } else { Ok(()) }
+    }
+
+    /// The bits of a value that steers the thread: a condition, an address or a length.
+    pub(super) fn decide(&mut self, value: &Scalar) -> Result<Integer, Stop> {
+        if !value.is_defined() {
+            return Err(Stop::Undefined("a branch or an address that is poison or undef"));
+        } else if !value.is_exact() {
+            self.world.guessed();
+        }
+        Ok(value.bits.clone())
+    }
+
+    /// Runs a function of the module. A `byval` argument is the address of the bytes to copy.
+    pub fn run(&mut self, function: usize, arguments: Vec<Value>) -> Result<Value, Stop> {
+        let (outside, frame) = (self.frame, self.new_frame(function));
+        self.frame = frame;
+        let result = self.bind(function, arguments).and_then(|()| self.run_frames());
+        self.stopped_at = result.is_err().then_some(self.frame.at);
+        self.frame = outside;
+        result
+    }
+
+    /// It owns the locals and the allocas that are added from now on.
+    pub(super) fn new_frame(&self, function: usize) -> Frame {
+        let Frame { at, callers, latitude, .. } = self.frame;
+        Frame {
+            at: Location { function, ..Location::default() },
+            callers: [at.function, at.block, at.index].iter().fold(callers, |hash, part| mix(hash, *part as u64)),
+            latitude: latitude.union(self.program.latitudes[function]),
+            first_local: self.locals.len(),
+            first_alloca: self.allocas.len(),
+            stack_start: self.stack_used,
+            variadic: 0,
+        }
+    }
+
+    fn run_frames(&mut self) -> Result<Value, Stop> {
+        let mut block = self.start_function()?;
+        loop {
+            self.frame.at.index = self.run_quickly(&block.steps, self.frame.at.index);
+            let step = &block.steps[self.frame.at.index];
+            let flow = match self.steer_quickly(step) {
+                Some(flow) => flow,
+                None => self.execute(self.instruction()?)?,
+            };
+            match flow {
+                Flow::Next => self.frame.at.index += 1,
+                Flow::Jump(target) => block = self.jump(target)?,
+                Flow::Call(frame) => {
+                    self.callers.push((std::mem::replace(&mut self.frame, frame), block));
+                    block = self.start_function()?;
+                }
+                Flow::Return(value) => {
+                    self.release_allocas(self.frame.first_alloca);
+                    self.locals.truncate(self.frame.first_local);
+                    self.stack_used = self.frame.stack_start;
+                    let Some(caller) = self.callers.pop() else { return Ok(value) };
+                    (self.frame, block) = caller;
+                    self.resume(&block.steps[self.frame.at.index], value)?;
+                }
+            }
+        }
+    }
+
+    fn instruction(&self) -> Result<&'a Instruction, Stop> {
+        let at = self.frame.at;
+        Ok(&self.program.body(at.function)?.blocks[at.block].instructions[at.index])
+    }
+
+    /// The fast path for branches, calls and returns.
+    #[inline(always)]
+    fn steer_quickly(&mut self, step: &Step) -> Option<Flow> {
+        Some(match step.kind {
+            Kind::Jump(target) => Flow::Jump(target),
+            Kind::Branch { condition, then, otherwise } => {
+                Flow::Jump(if self.word(condition)? == 0 { otherwise } else { then })
+            }
+            _ if self.log.is_some() => return None,
+            Kind::Call { callee, ref arguments } => Flow::Call(self.call_quickly(callee, arguments)?),
+            Kind::Return(None) => Flow::Return(Value::void()),
+            Kind::Return(Some(source)) => Flow::Return(Scalar::exact(kept(&step.promises, self.word(source)?)?).into()),
+            _ => return None,
+        })
+    }
+
+    fn call_quickly(&mut self, callee: usize, arguments: &[(Source, Box<[Promises]>)]) -> Option<Frame> {
+        let frame = self.new_frame(callee);
+        for (source, promises) in arguments {
+            let Some(bits) = self.word(*source).and_then(|bits| kept(promises, bits)) else {
+                self.locals.truncate(frame.first_local);
+                return None;
+            };
+            self.locals.push(Scalar::exact(bits).into());
+        }
+        Some(frame)
+    }
+
+    /// Goes on after a call that has given this value.
+    fn resume(&mut self, step: &Step, value: Value) -> Result<(), Stop> {
+        let is_plain =
+            step.result.is_none() || value.exact_word().and_then(|bits| kept(&step.promises, bits)).is_some();
+        if matches!(step.kind, Kind::Call { .. }) && is_plain {
+            self.assign(step.result, value);
+        } else {
+            self.finish_call(self.instruction()?, value)?;
+        }
+        self.frame.at.index += 1;
+        Ok(())
+    }
+
+    fn start_function(&mut self) -> Result<&'t DecodedBlock, Stop> {
+        if self.callers.len() > DEEPEST_CALL || self.locals.len() > MOST_LOCALS {
+            return Err(Stop::OverBudget);
+        }
+        let count = self.program.body(self.frame.at.function)?.locals.len();
+        self.spend(count as u64 / 32)?;
+        self.locals.resize_with(self.frame.first_local + count, || Scalar::POISON.into());
+        self.start_block(0)
+    }
+
+    #[inline(always)]
+    fn start_block(&mut self, index: BlockId) -> Result<&'t DecodedBlock, Stop> {
+        let function = self.frame.at.function;
+        let block = match self.placement.decoded[function].get().and_then(|blocks| blocks[index].get()) {
+            Some(block) => block,
+            None => self.decode(function, index)?,
+        };
+        if block.reached_by.replace(self.number) != self.number {
+            self.world.reach(function, index);
+        }
+        self.spend(block.steps.len() as u64)?;
+        self.frame.at = Location { function, block: index, index: block.phi_count };
+        Ok(block)
+    }
+
+    #[cold]
+    fn decode(&self, function: usize, index: BlockId) -> Result<&'t DecodedBlock, Stop> {
+        let body = self.program.body(function)?;
+        let blocks =
+            self.placement.decoded[function].get_or_init(|| body.blocks.iter().map(|_| <_>::default()).collect());
+        Ok(blocks[index]
+            .get_or_init(|| self.scope().decode(&self.program.module.functions[function], &body.blocks[index])))
+    }
+
+    #[inline(always)]
+    fn jump(&mut self, target: BlockId) -> Result<&'t DecodedBlock, Stop> {
+        let previous = self.frame.at.block;
+        let block = self.start_block(target)?;
+        if block.phi_count > 0
+            && self.take_phis_quickly(block, previous).is_none()
+            && self.take_phis_loosely(block, previous).is_none()
+        {
+            self.take_phis(previous)?;
+        }
+        if target <= previous {
+            self.watch_loop()?;
+        }
+        Ok(block)
+    }
+
+    /// They all read their operands before any is assigned.
+    fn take_phis(&mut self, previous: BlockId) -> Result<(), Stop> {
+        let mut values = SmallVec::<[_; 4]>::new();
+        for phi in &self.program.body(self.frame.at.function)?.blocks[self.frame.at.block].instructions {
+            let Op::Phi(incoming) = &phi.op else { break };
+            let (operand, _) =
+                incoming.iter().find(|(_, from)| *from == previous).ok_or(Stop::Undefined("a bad phi"))?;
+            let latitude = Latitude::default().with(phi.flags);
+            values.push((phi.result, passed_on(latitude, &phi.ty, self.value(operand)?)));
+        }
+        values.into_iter().for_each(|(local, value)| self.assign(local, value));
+        Ok(())
+    }
+
+    pub(super) fn assign(&mut self, local: Option<usize>, value: Value) {
+        if let Some(local) = local {
+            self.locals[self.frame.first_local + local] = value;
+        }
+    }
+
+    fn successor(&mut self, terminator: &Op) -> Result<usize, Stop> {
+        match terminator {
+            Op::Br(target) => Ok(*target),
+            Op::CondBr { condition, then, otherwise } => {
+                Ok(if self.decide(self.value(condition)?.scalar())?.is_zero() { *otherwise } else { *then })
+            }
+            Op::Switch { value, default, cases } => {
+                let value = self.decide(self.value(value)?.scalar())?;
+                self.spend(cases.len() as u64 / 8)?;
+                for (case, target) in cases {
+                    if self.value(case)?.scalar().bits == value {
+                        return Ok(*target);
+                    }
+                }
+                Ok(*default)
+            }
+            _ => Err(Stop::Undefined("`unreachable`")),
+        }
+    }
+
+    fn result(&mut self, operand: Option<&Operand>) -> Result<Value, Stop> {
+        let function = &self.program.module.functions[self.frame.at.function];
+        if function.attributes.has("noreturn") {
+            return Err(Stop::Undefined("a return from a `noreturn` function"));
+        }
+        let Some(operand) = operand else { return Ok(Value::void()) };
+        if let Some(log) = &mut self.log {
+            log.last_return = Some(self.frame.at);
+        }
+        self.hold_to_attributes(&function.result_attributes, &operand.ty, self.value(operand)?)
+    }
+
+    #[inline(never)]
+    fn execute(&mut self, instruction: &'a Instruction) -> Result<Flow, Stop> {
+        self.slow_steps = self.slow_steps.checked_sub(1).ok_or(Stop::OverBudget)?;
+        self.spend(instruction.ty.member_count().unwrap_or(0))?;
+        let value = match &instruction.op {
+            Op::Ret(value) => return self.result(value.as_ref()).map(Flow::Return),
+            op if op.is_terminator() => return self.successor(op).map(Flow::Jump),
+            Op::Call(call) => return self.call(instruction, call),
+            Op::VaArg(list) => self.next_variadic(&instruction.ty, list)?,
+            Op::Alloca { .. }
+            | Op::Load { .. }
+            | Op::Store { .. }
+            | Op::AtomicRmw { .. }
+            | Op::CmpXchg { .. }
+            | Op::Fence(_) => self.access(instruction)?,
+            _ => self.scope().compute(instruction)?,
+        };
+        self.assign(instruction.result, value);
+        Ok(Flow::Next)
+    }
+}

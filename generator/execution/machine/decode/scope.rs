@@ -1,0 +1,188 @@
+//! Names in a function: registers, variables and labels, each within its braces.
+
+use super::{Decoder, Tokens};
+use crate::execution::machine::code::{KERNEL_PARAMETERS, Operand, Place};
+use crate::execution::machine::declaration::{Declared, declared};
+use crate::execution::machine::memory::Space;
+use crate::execution::machine::program::{Header, Named, is_static};
+use crate::execution::machine::value::Word;
+use crate::languages::ptx::Statement;
+use rustc_hash::FxHashMap;
+
+const DEEPEST_SCOPE: usize = 256;
+/// ptxas aligns a frame at least this well, so no code faults for assuming it.
+const LEAST_ALIGN: u64 = 16;
+
+#[derive(Clone, Copy)]
+pub enum Meaning {
+    /// A `b128` takes this slot and the next.
+    Register { slot: u32, width: u32 },
+    /// The slot holds its address in its own space.
+    Symbol { address: Operand, space: Space, size: u64 },
+}
+
+#[derive(Clone, Copy)]
+pub struct Label<'t> {
+    pub index: usize,
+    /// For a `.branchtargets` list.
+    pub targets: Tokens<'t>,
+}
+
+#[derive(Default)]
+pub struct Scope<'t> {
+    names: FxHashMap<&'t str, Meaning>,
+    /// `%r<4>`: the count and the width, by prefix. A member gets a slot when it is first named.
+    families: FxHashMap<&'t str, (u64, u32)>,
+    labels: FxHashMap<&'t str, Label<'t>>,
+    /// The end of its own variables in the frame. Inner scopes share what follows.
+    frame_end: u64,
+    /// The same with those of the inner scopes so far.
+    frame_reach: u64,
+}
+
+impl<'t> Decoder<'t> {
+    /// Each scope of the body in the order of its opening, since a branch may precede its label.
+    pub(super) fn scopes_with_labels(&mut self, body: &'t [Statement<'t>]) -> Option<Vec<Scope<'t>>> {
+        let (mut scopes, mut open) = (vec![Scope::default()], vec![0]);
+        for (position, statement) in body.iter().enumerate() {
+            match statement {
+                Statement::Open if open.len() == DEEPEST_SCOPE => return None,
+                Statement::Open => {
+                    open.push(scopes.len());
+                    scopes.push(Scope::default());
+                }
+                Statement::Close => _ = open.pop().filter(|_| !open.is_empty())?,
+                Statement::Label(name) => {
+                    let targets = match body.get(position + 1) {
+                        Some(Statement::Directive(tokens)) => tokens.strip_prefix(&[".branchtargets"]),
+                        _ => None,
+                    };
+                    let label = Label { index: self.code.labels.len(), targets: targets.unwrap_or_default() };
+                    scopes[*open.last()?].labels.insert(name, label);
+                    self.code.labels.push(0);
+                }
+                _ => {}
+            }
+        }
+        Some(scopes)
+    }
+
+    fn innermost(&mut self) -> &mut Scope<'t> {
+        self.scopes.last_mut().expect("the parameters' scope stays open")
+    }
+
+    pub(super) fn open(&mut self, scope: Scope<'t>) {
+        let frame_end = self.innermost().frame_end;
+        self.scopes.push(Scope { frame_end, frame_reach: frame_end, ..scope });
+    }
+
+    pub(super) fn close(&mut self) {
+        let reach = self.scopes.pop().map_or(0, |scope| scope.frame_reach);
+        self.innermost().frame_reach = self.innermost().frame_reach.max(reach);
+    }
+
+    pub(super) fn label(&self, name: &str) -> Option<Label<'t>> {
+        self.scopes.iter().rev().find_map(|scope| scope.labels.get(name).copied())
+    }
+
+    pub(super) fn declare_header(&mut self, header: &Header<'t, 't>) -> Option<()> {
+        let mut offset = KERNEL_PARAMETERS;
+        for parameter in Header::declared(header.parameters)? {
+            if header.is_kernel {
+                offset = offset.next_multiple_of(parameter.align.max(LEAST_ALIGN));
+                let (address, size) = (self.constant(offset, 64), parameter.size());
+                self.innermost().names.insert(parameter.name, Meaning::Symbol { address, space: Space::Param, size });
+                offset += size;
+            } else {
+                self.declare_one(&parameter);
+            }
+            let place = self.place(parameter.name)?;
+            self.code.parameters.push(place);
+        }
+        for result in Header::declared(header.results)? {
+            self.declare_one(&result);
+            let place = self.place(result.name)?;
+            self.code.results.push(place);
+        }
+        Some(())
+    }
+
+    /// Other directives change nothing, and a name that cannot be read stays undeclared.
+    pub(super) fn declare(&mut self, tokens: Tokens<'t>) {
+        declared(tokens).iter().flatten().for_each(|one| self.declare_one(one));
+    }
+
+    fn declare_one(&mut self, declared: &Declared<'t, 't>) {
+        let meaning = match (declared.space, declared.family) {
+            (None, _) if !declared.dimensions.is_empty() => return,
+            (None, Some(count)) => {
+                self.innermost().families.insert(declared.name, (count, declared.ty.width()));
+                return;
+            }
+            (None, None) => self.new_register(declared.ty.width()),
+            _ if is_static(declared) => {
+                self.next_variable += 1;
+                let Some(meaning) = self.symbol(Named::Variable(self.next_variable - 1)) else { return };
+                meaning
+            }
+            (Some(space), _) => {
+                let (align, size) = (declared.align.max(LEAST_ALIGN), declared.size());
+                let scope = self.innermost();
+                let offset = scope.frame_reach.next_multiple_of(align);
+                (scope.frame_end, scope.frame_reach) = (offset + size, offset + size);
+                self.code.frame_size = self.code.frame_size.max(offset + size);
+                self.code.frame_align = self.code.frame_align.max(align);
+                self.code.frame_addresses.push(self.code.slots.len());
+                Meaning::Symbol { address: self.slot(Word::exact(offset), 64), space, size }
+            }
+        };
+        self.innermost().names.insert(declared.name, meaning);
+    }
+
+    fn new_register(&mut self, width: u32) -> Meaning {
+        let slot = self.temporary(64).slot;
+        if width > 64 {
+            self.temporary(64);
+        }
+        Meaning::Register { slot, width }
+    }
+
+    fn symbol(&mut self, named: Named) -> Option<Meaning> {
+        if let Named::Variable(index) = named {
+            self.program.variables().get(index)?;
+        }
+        let (space, generic) = self.program.address(named);
+        if space == Space::Shared {
+            self.code.shared_addresses.push(self.code.slots.len());
+        }
+        Some(Meaning::Symbol { address: self.slot(Word::exact(generic - space.window()), 64), space, size: 0 })
+    }
+
+    pub(super) fn meaning(&mut self, name: &'t str) -> Option<Meaning> {
+        let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        for depth in (0..self.scopes.len()).rev() {
+            let scope = &self.scopes[depth];
+            if let Some(meaning) = scope.names.get(name) {
+                return Some(*meaning);
+            }
+            if let Some(&(count, width)) = scope.families.get(prefix)
+                && name[prefix.len()..].parse().is_ok_and(|number: u64| number < count)
+            {
+                let register = self.new_register(width);
+                self.scopes[depth].names.insert(name, register);
+                return Some(register);
+            }
+        }
+        let symbol = self.symbol(*self.program.names.get(name)?)?;
+        self.scopes[0].names.insert(name, symbol);
+        Some(symbol)
+    }
+
+    /// An argument or a result.
+    pub(super) fn place(&mut self, name: &'t str) -> Option<Place> {
+        match self.meaning(name)? {
+            Meaning::Symbol { address, space: Space::Param, size } => Some(Place::Parameter { address, size }),
+            _ => self.register(name).map(Place::Register),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Asynchronous copies. One that joins a group lands as late as it may, so a missing wait shows.
+
+use super::cluster::{Member, View, malformed};
+use crate::execution::machine::access::check_alignment;
+use crate::execution::machine::code::{Instruction, Update};
+use crate::execution::machine::cooperation::CopyOp;
+use crate::execution::machine::memory::Space;
+use crate::execution::machine::thread::Stop;
+use crate::execution::machine::types::Type;
+use crate::execution::machine::value::{Byte, Word};
+
+const BULK_ALIGN: usize = 16;
+/// More than a block's shared memory.
+const LARGEST_BULK: u64 = 256 << 10;
+/// In flight for one thread, so that an endless loop of copies cannot use up the host's memory.
+const MOST_BYTES: usize = 1 << 20;
+
+struct Transfer {
+    to: u64,
+    bytes: Vec<Byte>,
+    reduction: Option<(Update, Type)>,
+    is_bulk: bool,
+    /// How many groups of its kind were committed before it started.
+    group: u64,
+}
+
+/// A thread's copies that have not landed.
+#[derive(Default)]
+pub struct Copies {
+    pending: Vec<Transfer>,
+    pending_bytes: usize,
+    /// Of plain copies and of bulk ones.
+    committed: [u64; 2],
+}
+
+impl Member<'_> {
+    pub fn copy(&mut self, op: CopyOp, at: &Instruction, view: &mut View) -> Result<(), Stop> {
+        match op {
+            CopyOp::Start { has_hint } => {
+                let size =
+                    Some(self.number(at, 2, view)?).filter(|size| matches!(size, 4 | 8 | 16)).ok_or_else(malformed)?;
+                let present = match at.inputs.get(3).filter(|_| at.inputs.len() > 3 + usize::from(has_hint)) {
+                    None => size,
+                    // The predicate says to ignore the source.
+                    Some(operand) if operand.width == 1 => size * (1 - self.number(at, 3, view)?),
+                    Some(_) => self.number(at, 3, view)?,
+                };
+                let transfer = self.fetch(at, false, size, present, view)?;
+                self.start(transfer)
+            }
+            CopyOp::StartBulk(reduction) => {
+                let transfer = self.fetch_bulk(at, view)?;
+                self.start(Transfer { reduction, ..transfer })
+            }
+            CopyOp::BulkToMbarrier => {
+                let (transfer, barrier) = (self.fetch_bulk(at, view)?, self.number(at, 3, view)?);
+                self.land(&transfer, view)?;
+                view.mbarrier(barrier)?.advance(0, -(transfer.bytes.len() as i64)).map(drop)
+            }
+            CopyOp::ValueToMbarrier(update, ty) => {
+                let (to, mut bytes) = (self.number(at, 0, view)?, vec![Byte::default(); ty.bytes() as usize]);
+                check_alignment("writes", to, bytes.len(), bytes.len())?;
+                Word::exact(self.number(at, 1, view)?).to_bytes(&mut bytes);
+                let reduction = update.map(|update| (update, ty));
+                self.land(&Transfer { to, bytes, reduction, is_bulk: false, group: 0 }, view)?;
+                let barrier = self.number(at, 2, view)?;
+                view.mbarrier(barrier)?.advance(0, -(ty.bytes() as i64)).map(drop)
+            }
+            CopyOp::Commit { is_bulk } => {
+                self.copies.committed[usize::from(is_bulk)] += 1;
+                Ok(())
+            }
+            CopyOp::Wait { is_bulk } => {
+                let done = self.copies.committed[usize::from(is_bulk)].saturating_sub(self.number(at, 0, view)?);
+                self.land_all(|transfer| transfer.is_bulk == is_bulk && transfer.group < done, view)
+            }
+            CopyOp::WaitAll => self.land_all(|transfer| !transfer.is_bulk, view),
+            // They were read when the copies started.
+            CopyOp::WaitForSources => Ok(()),
+            CopyOp::Arrive { increments } => {
+                self.land_all(|transfer| !transfer.is_bulk, view)?;
+                let barrier = self.number(at, 0, view)?;
+                view.mbarrier(barrier)?.advance(u64::from(!increments), 0).map(drop)
+            }
+        }
+    }
+
+    pub fn finish_copies(&mut self, view: &mut View) -> Result<(), Stop> {
+        self.land_all(|_| true, view)
+    }
+
+    fn fetch_bulk(&self, at: &Instruction, view: &mut View) -> Result<Transfer, Stop> {
+        let size = self.number(at, 2, view)?;
+        if size > LARGEST_BULK || !size.is_multiple_of(BULK_ALIGN as u64) {
+            return Err(Stop::Fault(format!(
+                "copies {size} bytes in bulk, which must be a multiple of {BULK_ALIGN} and fit shared memory"
+            )));
+        }
+        self.fetch(at, true, size, size, view)
+    }
+
+    /// Reads the `present` bytes of the source, and pads them with zeros.
+    fn fetch(
+        &self,
+        at: &Instruction,
+        is_bulk: bool,
+        size: u64,
+        present: u64,
+        view: &mut View,
+    ) -> Result<Transfer, Stop> {
+        let (to, from, size) = (self.number(at, 0, view)?, self.number(at, 1, view)?, size as usize);
+        let align = if is_bulk { BULK_ALIGN } else { size };
+        check_alignment("reads", from, size, align).and(check_alignment("writes", to, size, align))?;
+        let mut bytes = vec![Byte::default(); size];
+        let read =
+            bytes.get_mut(..present as usize).ok_or_else(|| Stop::Fault("reads more bytes than it copies".into()))?;
+        if !read.is_empty() {
+            self.thread.read_bytes(from, read, view)?;
+        }
+        Ok(Transfer { to, bytes, reduction: None, is_bulk, group: self.copies.committed[usize::from(is_bulk)] })
+    }
+
+    fn start(&mut self, transfer: Transfer) -> Result<(), Stop> {
+        self.copies.pending_bytes += transfer.bytes.len().max(BULK_ALIGN);
+        self.copies.pending.push(transfer);
+        if self.copies.pending_bytes > MOST_BYTES { Err(Stop::OverBudget) } else { Ok(()) }
+    }
+
+    fn land_all(&mut self, is_due: impl Fn(&Transfer) -> bool, view: &mut View) -> Result<(), Stop> {
+        for transfer in Vec::from_iter(self.copies.pending.extract_if(.., |transfer| is_due(transfer))) {
+            self.copies.pending_bytes -= transfer.bytes.len().max(BULK_ALIGN);
+            self.land(&transfer, view)?;
+        }
+        Ok(())
+    }
+
+    fn land(&mut self, Transfer { to, bytes, reduction, .. }: &Transfer, view: &mut View) -> Result<(), Stop> {
+        let Some((update, ty)) = reduction else { return self.thread.write_bytes(*to, bytes, view) };
+        let (mut target, size) = (bytes.clone(), ty.bytes() as usize);
+        self.thread.read_bytes(*to, &mut target, view)?;
+        for (old, value) in target.chunks_mut(size).zip(bytes.chunks(size)) {
+            update.apply(Word::from_bytes(old), Word::from_bytes(value), Space::of(*to)).to_bytes(old);
+        }
+        self.thread.write_bytes(*to, &target, view)
+    }
+}

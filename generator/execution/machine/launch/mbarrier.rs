@@ -1,0 +1,87 @@
+//! `mbarrier`. The object's own bytes and the states that it hands out are opaque, so it is kept beside memory.
+
+use super::cluster::{Member, View};
+use crate::execution::machine::access::check_alignment;
+use crate::execution::machine::code::Instruction;
+use crate::execution::machine::cooperation::MbarrierOp;
+use crate::execution::machine::memory::Space;
+use crate::execution::machine::thread::Stop;
+use crate::execution::machine::value::{Byte, Word, mask};
+
+const MOST_ARRIVALS: u64 = mask(20);
+/// A state is the phase's parity in this bit, and the pending count below it.
+const PARITY_SHIFT: u32 = 63;
+
+pub struct Mbarrier {
+    parity: u64,
+    expected: u64,
+    pending: u64,
+    /// The tx-count.
+    bytes: i64,
+}
+
+impl Mbarrier {
+    /// Takes arrivals and a change of the bytes that are due. Says whether the phase is complete.
+    pub fn advance(&mut self, arrivals: u64, bytes: i64) -> Result<bool, Stop> {
+        let pending = self.pending.checked_sub(arrivals);
+        self.pending = pending.ok_or_else(|| Stop::Fault("arrives more often than an mbarrier expects".into()))?;
+        self.bytes = self.bytes.wrapping_add(bytes);
+        let is_complete = self.pending == 0 && self.bytes == 0;
+        if is_complete {
+            (self.parity, self.pending) = (self.parity ^ 1, self.expected);
+        }
+        Ok(is_complete)
+    }
+}
+
+impl View<'_> {
+    pub fn mbarrier(&mut self, address: u64) -> Result<&mut Mbarrier, Stop> {
+        self.shared
+            .mbarriers
+            .get_mut(&address)
+            .ok_or_else(|| Stop::Fault("uses an mbarrier that is not initialised".into()))
+    }
+}
+
+impl Member<'_> {
+    pub fn mbarrier(&mut self, op: MbarrierOp, at: &Instruction, view: &mut View) -> Result<(), Stop> {
+        let first = self.number(at, 0, view)?;
+        let second = if at.inputs.len() > 1 { self.number(at, 1, view)? } else { 1 };
+        match op {
+            MbarrierOp::Init => {
+                if Space::of(first) != Space::Shared || !(1..=MOST_ARRIVALS).contains(&second) {
+                    return Err(Stop::Fault(
+                        "initialises an mbarrier outside shared memory, or for a count out of range".into(),
+                    ));
+                }
+                check_alignment("writes", first, 8, 8)?;
+                self.thread.write_bytes(first, &[Byte::garbage(first); 8], view)?;
+                view.shared
+                    .mbarriers
+                    .insert(first, Mbarrier { parity: 0, expected: second, pending: second, bytes: 0 });
+            }
+            MbarrierOp::Invalidate => {
+                view.mbarrier(first)?;
+                view.shared.mbarriers.remove(&first);
+            }
+            MbarrierOp::Arrive { drops, expects_bytes, may_complete } => {
+                let barrier = view.mbarrier(first)?;
+                let state = barrier.parity << PARITY_SHIFT | barrier.pending;
+                let (arrivals, bytes) = if expects_bytes { (1, second as i64) } else { (second, 0) };
+                barrier.expected = barrier.expected.saturating_sub(if drops { arrivals } else { 0 });
+                if barrier.advance(arrivals, bytes)? && !may_complete {
+                    return Err(Stop::Fault("completes a phase that it promises not to".into()));
+                }
+                self.resume(at, &[Word { bits: state, undefined: 0, uncertain: u64::MAX }]);
+            }
+            MbarrierOp::ExpectBytes => _ = view.mbarrier(first)?.advance(0, second as i64)?,
+            MbarrierOp::CompleteBytes => _ = view.mbarrier(first)?.advance(0, (second as i64).wrapping_neg())?,
+            MbarrierOp::Test { by_parity } => {
+                let parity = if by_parity { second & 1 } else { second >> PARITY_SHIFT };
+                self.resume(at, &[Word::exact(view.mbarrier(first)?.parity ^ parity)]);
+            }
+            MbarrierOp::PendingCount => self.resume(at, &[Word::exact(first & MOST_ARRIVALS)]),
+        }
+        Ok(())
+    }
+}

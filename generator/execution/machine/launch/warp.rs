@@ -1,0 +1,163 @@
+//! Which lanes of a warp execute an instruction together, and what shuffles, votes, matches and reductions give them.
+
+use super::barrier::{self, Barrier};
+use super::cluster::{Member, State, View};
+use super::{ROUND, WARP_SIZE, matrix};
+use crate::execution::machine::code::{Instruction, Op};
+use crate::execution::machine::cooperation::{Cooperation, Shuffle, Vote, WarpOp};
+use crate::execution::machine::memory::Space;
+use crate::execution::machine::thread::Stop;
+use crate::execution::machine::value::Word;
+use rustc_hash::FxHashMap;
+
+/// How long lanes wait to converge with others that are still running.
+const PATIENCE: u64 = 256 * ROUND;
+
+/// Lanes, each with the instruction at which it waits.
+pub type Group<'p> = [(usize, &'p Instruction)];
+
+fn meeting<'p>(member: &Member<'p>) -> Option<(&'p Instruction, Cooperation, u64)> {
+    if let State::Meeting { instruction, cooperation, since } = member.state {
+        Some((instruction, cooperation, since))
+    } else {
+        None
+    }
+}
+
+fn name(instruction: &Instruction) -> &str {
+    if let Op::External(external) = &instruction.op { &external.name } else { "" }
+}
+
+/// How far a thread has come, through all its calls.
+fn position<'m>(member: &'m Member) -> impl Iterator<Item = usize> + 'm {
+    member.thread.callers.iter().map(|(frame, _)| frame.next).chain([member.thread.frame.next])
+}
+
+/// Executes what the lanes of a warp are all there for. Says whether there was any.
+pub fn meet(
+    warp: &mut [Member],
+    index: usize,
+    barriers: &mut FxHashMap<u64, Barrier>,
+    time: u64,
+    view: &mut View,
+) -> Result<bool, Stop> {
+    let mut has_met = false;
+    for lane in 0..warp.len() {
+        let Some((instruction, cooperation, since)) = meeting(&warp[lane]) else { continue };
+        let mut attempt = |warp: &mut [Member]| {
+            let Some(group) = gather(warp, lane, time - since, view)? else { return Ok(false) };
+            match cooperation {
+                Cooperation::Warp { op, .. } => execute(op, warp, &group),
+                Cooperation::Matrix(op) => matrix::execute(op, warp, &group, view),
+                _ => barrier::arrive(warp, index, &group, barriers, view),
+            }
+            .map(|()| true)
+        };
+        has_met |= attempt(warp).map_err(|stop| warp[lane].thread.blame(stop, instruction))?;
+    }
+    Ok(has_met)
+}
+
+/// The lanes that execute a waiting lane's instruction with it, once they are all there.
+fn gather<'p>(
+    warp: &[Member<'p>],
+    lane: usize,
+    waited: u64,
+    view: &mut View,
+) -> Result<Option<Vec<(usize, &'p Instruction)>>, Stop> {
+    let Some((instruction, cooperation, _)) = meeting(&warp[lane]) else { return Ok(None) };
+    let live = || warp.iter().enumerate().filter(|(_, member)| !member.has_exited());
+    let mask = |member: &Member, at: &Instruction| at.inputs.last().map(|mask| member.thread.read(*mask).bits as u32);
+    Ok(match cooperation {
+        Cooperation::Warp { has_mask: true, .. } => {
+            let lanes = warp[lane].number(instruction, instruction.inputs.len().wrapping_sub(1), view)? as u32;
+            if lanes >> lane & 1 == 0 {
+                return Err(Stop::Fault(format!("leaves lane {lane} out of its own mask {lanes:#x}")));
+            }
+            let arrived = |(lane, member): (usize, &Member<'p>)| {
+                let (at, ..) = meeting(member)?;
+                (name(at) == name(instruction) && mask(member, at) == Some(lanes)).then_some((lane, at))
+            };
+            live().filter(|(lane, _)| lanes >> lane & 1 == 1).map(arrived).collect()
+        }
+        // Lanes converge as far as they can: those that have come least far go first, when no other lane is running.
+        Cooperation::Warp { .. } => {
+            let is_behind = |other: &Member| match other.state {
+                State::Ready(_) => true,
+                State::Meeting { cooperation: Cooperation::Warp { has_mask: false, .. }, .. } => {
+                    position(other).lt(position(&warp[lane]))
+                }
+                _ => false,
+            };
+            let is_here = |other: &Member| meeting(other).is_some() && position(other).eq(position(&warp[lane]));
+            let group = live().filter(|(_, member)| is_here(member)).map(|(lane, _)| (lane, instruction));
+            (waited > PATIENCE || !warp.iter().any(is_behind)).then(|| group.collect())
+        }
+        _ => {
+            let is_aligned = !matches!(cooperation, Cooperation::Barrier { is_aligned: false, .. });
+            let arrived = |(lane, member): (usize, &Member<'p>)| match meeting(member)? {
+                (at, ..) if is_aligned => std::ptr::eq(at, instruction).then_some((lane, at)),
+                (at, Cooperation::Barrier { is_aligned: false, .. }, _) => Some((lane, at)),
+                _ => None,
+            };
+            live().map(arrived).collect()
+        }
+    })
+}
+
+fn execute(op: WarpOp, warp: &mut [Member], group: &Group) -> Result<(), Stop> {
+    let lanes = group.iter().fold(0, |lanes, (lane, _)| lanes | 1 << lane);
+    // The ISA leaves unspecified what is read from a lane that takes no part.
+    let mut values: [Word; WARP_SIZE] = std::array::from_fn(|lane| Word::garbage(lane as u64));
+    for (lane, at) in group {
+        values[*lane] = warp[*lane].operand(at, 0).unwrap_or_default();
+    }
+    let given = Vec::from_iter(group.iter().map(|(lane, _)| values[*lane]));
+    let of_all = |bits: u64| Word::exact(bits).depending_on(&given);
+    let having =
+        |bits: u64| group.iter().fold(0, |mask, (lane, _)| mask | u64::from(values[*lane].bits == bits) << lane);
+    for &(lane, at) in group {
+        let (member, none) = (&mut warp[lane], Word::default());
+        let results = match op {
+            WarpOp::Sync | WarpOp::ActiveMask => [Word::exact(lanes), none],
+            WarpOp::Elect => [group[0].0 as u64, (lane == group[0].0).into()].map(Word::exact),
+            WarpOp::Shuffle(mode) => {
+                let control = [member.operand(at, 1)?, member.operand(at, 2)?];
+                let source = source_lane(mode, lane as i64, control[0].bits as i64, control[1].bits as i64);
+                [values[source.unwrap_or(lane)], Word::exact(source.is_some().into())]
+                    .map(|it| it.depending_on(&control))
+            }
+            WarpOp::Vote(mode) => {
+                let against = having(0);
+                let outcome = match mode {
+                    Vote::All => (against == 0).into(),
+                    Vote::Any => (against != lanes).into(),
+                    Vote::Uni => (against == 0 || against == lanes).into(),
+                    Vote::Ballot => lanes & !against,
+                };
+                [of_all(outcome), none]
+            }
+            WarpOp::MatchAny => [of_all(having(values[lane].bits)), none],
+            WarpOp::MatchAll => if having(values[lane].bits) == lanes { [lanes, 1] } else { [0, 0] }.map(of_all),
+            WarpOp::Reduce(update) => [
+                given[1..].iter().fold(given[0], |sum, value| update.apply(sum, *value, Space::Shared).truncated(32)),
+                none,
+            ],
+        };
+        member.resume(at, &results);
+    }
+    Ok(())
+}
+
+/// `None` if it is out of range.
+fn source_lane(mode: Shuffle, lane: i64, b: i64, c: i64) -> Option<usize> {
+    let (b, segment) = (b & 31, c >> 8 & 31);
+    let bound = lane & segment | c & 31 & !segment;
+    let source = match mode {
+        Shuffle::Up => return (lane - b >= bound).then_some((lane - b) as usize),
+        Shuffle::Down => lane + b,
+        Shuffle::Bfly => lane ^ b,
+        Shuffle::Idx => lane & segment | b & !segment,
+    };
+    (source <= bound).then_some(source as usize)
+}

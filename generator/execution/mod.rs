@@ -1,0 +1,5 @@
+//! Runs IR and PTX with no GPU, and compares what the two do.
+
+pub(crate) mod eval;
+pub mod machine;
+pub(crate) mod validate;

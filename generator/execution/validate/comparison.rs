@@ -1,0 +1,165 @@
+//! Judges one input. A difference stands only if no other right run of the IR could explain it.
+
+use super::events::Event;
+use super::input::Input;
+use super::run::{Actual, Entry, Expected, limit_to_repeat};
+use super::{prologue, regions};
+use crate::execution::eval::Stop;
+use crate::execution::machine::{self, Byte, Memory};
+use rustc_hash::FxHashMap;
+
+/// The PTX may take this many steps for each of the IR's, since a division or a copy can become a loop.
+const PTX_STEPS_PER_STEP: u64 = 200;
+const LEAST_PTX_STEPS: u64 = 20_000;
+
+/// Beyond so many of the IR's steps it may take fewer for each, so that an endless loop ends within seconds.
+const SHORT_RUN: u64 = 100_000;
+const PTX_STEPS_PER_LATER_STEP: u64 = 16;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Difference {
+    /// One side returns, exits, traps or faults, and the other does something else.
+    End,
+    /// The first of the IR's events that the PTX did not repeat, or one beyond the last.
+    Event(usize),
+    /// At that byte.
+    Result(usize),
+    /// At that address.
+    Memory(u64),
+}
+
+pub enum Verdict {
+    Agree(Box<Actual>),
+    /// The input shows nothing, for this reason.
+    Discarded(String),
+    Differ(Difference, Box<Actual>),
+}
+
+pub struct Trial {
+    pub expected: Expected,
+    pub verdict: Verdict,
+    pub ir_steps: u64,
+    pub ptx_steps: u64,
+}
+
+fn differs(expected: Byte, actual: Byte) -> bool {
+    (expected.bits ^ actual.bits) & !(expected.undefined | expected.uncertain | actual.uncertain) != 0
+}
+
+pub fn byte_at(memory: &Memory, address: u64) -> Byte {
+    memory.load(address, 1).map_or(Byte::garbage(address), |word| word.byte(0))
+}
+
+impl Entry<'_> {
+    /// `limit` is the most steps that the IR may take.
+    pub fn trial(&self, input: &Input, limit: u64) -> Trial {
+        let mut expected = self.run_ir(input, self.pair.variables.first_layout(), limit, false);
+        let (mut steps, mut ptx_steps) = (expected.steps, 0);
+        let discarded = |reason: &str| Verdict::Discarded(reason.to_owned());
+        let verdict = match &expected.end {
+            Err(Stop::Undefined(cause)) => match &self.pair.variables.first_layout().missing {
+                Some(name) => discarded(&format!("the evaluator cannot hold the initial value of `{name}`")),
+                None => discarded(&format!("the IR reaches undefined behaviour: {cause}")),
+            },
+            Err(Stop::Unsupported(why)) => discarded(why),
+            Err(Stop::OverBudget) => discarded("it takes more steps or memory than the budget allows"),
+            Err(Stop::Endless) => discarded("it never ends while one thread runs alone"),
+            _ => {
+                let later = steps.saturating_sub(SHORT_RUN);
+                let allowed = LEAST_PTX_STEPS + (steps - later) * PTX_STEPS_PER_STEP + later * PTX_STEPS_PER_LATER_STEP;
+                let for_prologue = prologue::most_steps(self.pair.variables);
+                let actual = self.run_ptx(input, &expected, allowed + for_prologue);
+                ptx_steps = actual.steps;
+                let differences = self.differences(&expected, &actual);
+                match &actual.end {
+                    Err(machine::Stop::Unsupported(why)) => discarded(why),
+                    Err(machine::Stop::OverBudget) => discarded("the PTX does not finish within the budget"),
+                    _ if differences.is_empty() => Verdict::Agree(actual.into()),
+                    _ if expected.trace.has_guessed || actual.has_guessed => {
+                        discarded("its path depends on a result that the IR leaves open")
+                    }
+                    _ => self.confirm(input, &mut expected, actual, differences, &mut steps),
+                }
+            }
+        };
+        Trial { expected, verdict, ir_steps: steps, ptx_steps }
+    }
+
+    fn differences(&self, expected: &Expected, actual: &Actual) -> Vec<Difference> {
+        use machine::Stop as Ptx;
+        let has_same_end = match (&expected.end, &actual.end) {
+            (_, Err(Ptx::Halted)) if actual.stray.is_some() => return vec![Difference::Event(actual.events)],
+            (Ok(_), Ok(_)) | (Err(Stop::Exit), Err(Ptx::Exit)) => true,
+            (Ok(_), Err(Ptx::Exit)) | (Err(Stop::Exit), Ok(_)) => self.signature.is_kernel,
+            // A launch that fails leaves no memory to look at.
+            (Err(Stop::Trap), Err(Ptx::Trap)) | (Err(Stop::Abort), Err(Ptx::Halted)) => return Vec::new(),
+            _ => false,
+        };
+        if !has_same_end {
+            return vec![Difference::End];
+        }
+        let results = expected.end.iter().flatten().zip(actual.end.iter().flatten()).enumerate();
+        let in_result = results.filter(|(_, (ours, theirs))| differs(**ours, **theirs));
+
+        let only_actual = actual.memory.written().filter(|address| !expected.memory.is_written(*address));
+        let is_wrong = |address: &u64| {
+            regions::is_observable(*address)
+                && differs(byte_at(&expected.memory, *address), byte_at(&actual.memory, *address))
+        };
+        let mut addresses = Vec::from_iter(expected.memory.written().chain(only_actual).filter(is_wrong));
+        addresses.sort_unstable();
+        let mut is_shown = FxHashMap::default();
+        addresses.retain(|address| {
+            let Some((variable, offset)) = self.pair.variables.at(*address) else { return true };
+            let start = address - offset;
+            *is_shown.entry(start).or_insert_with(|| self.pair.shows_contents(variable, start, &actual.memory))
+        });
+
+        let missing = (actual.events < expected.trace.events.len()).then_some(Difference::Event(actual.events));
+        let in_result = in_result.map(|(offset, _)| Difference::Result(offset));
+        in_result.chain(addresses.into_iter().map(Difference::Memory)).chain(missing).collect()
+    }
+
+    /// Rules out the two kinds of latitude that are too dear to track on every input. If the difference stands, `expected` then has a log.
+    fn confirm(
+        &self,
+        input: &Input,
+        expected: &mut Expected,
+        actual: Actual,
+        mut differences: Vec<Difference>,
+        steps: &mut u64,
+    ) -> Verdict {
+        fn events(run: &Expected) -> impl Iterator<Item = &Event> {
+            run.trace.events.iter().map(|(event, _)| event)
+        }
+        for layout in self.pair.variables.other_layouts() {
+            let other = self.run_ir(input, layout, limit_to_repeat(expected.steps), false);
+            *steps += other.steps;
+            let has_same_path =
+                other.steps == expected.steps && other.end.as_ref().err() == expected.end.as_ref().err();
+            if !has_same_path || !events(&other).eq(events(expected)) {
+                return Verdict::Discarded("its path depends on where an object lies".to_owned());
+            }
+            // Two addresses can agree in some of their bytes, so a byte counts only if its neighbours stay too.
+            let stays = |byte: &dyn Fn(&Expected, u64) -> Option<Byte>, at: u64| {
+                (at.saturating_sub(7)..at + 8).all(|near| byte(expected, near) == byte(&other, near))
+            };
+            differences.retain(|difference| match difference {
+                Difference::Result(offset) => {
+                    stays(&|run, at| run.end.as_ref().ok()?.get(at as usize).copied(), *offset as u64)
+                }
+                Difference::Memory(address) => stays(&|run, at| Some(byte_at(&run.memory, at)), *address),
+                Difference::End | Difference::Event(_) => true,
+            });
+            if differences.is_empty() {
+                return Verdict::Agree(actual.into());
+            }
+        }
+        *steps += 2 * expected.steps;
+        *expected = self.run_ir(input, self.pair.variables.first_layout(), expected.steps + 1, true);
+        if expected.trace.has_guessed || expected.log.as_ref().is_some_and(|log| log.has_forbidden_overlap) {
+            return Verdict::Discarded("the input breaks what the IR promises about aliasing".to_owned());
+        }
+        Verdict::Differ(differences.swap_remove(0), actual.into())
+    }
+}

@@ -1,0 +1,131 @@
+//! Where in its grid the one thread is: special registers that agree with each other and with the launch bounds.
+
+use super::input::{Input, Style, hash_of};
+use crate::languages::ir::{Function, Metadata, Module, Value};
+use rustc_hash::FxHashMap;
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+const MOST_THREADS: u64 = 1024;
+
+/// What a kernel promises about its launch, by axis. The optimiser relies on it.
+#[derive(Clone, Copy, Default)]
+pub struct LaunchBounds {
+    most_threads: [Option<u64>; 3],
+    threads: [Option<u64>; 3],
+    cluster: [Option<u64>; 3],
+}
+
+impl LaunchBounds {
+    /// Those in `!nvvm.annotations`, by function.
+    pub fn annotated(module: &Module) -> FxHashMap<&str, Self> {
+        let mut all = FxHashMap::<&str, Self>::default();
+        for row in module.metadata.rows("nvvm.annotations") {
+            let [Metadata::Value(subject), pairs @ ..] = row else { continue };
+            let Value::Global(name) = &subject.value else { continue };
+            for pair in pairs.chunks(2) {
+                if let [Metadata::String(key), Metadata::Value(number)] = pair
+                    && let Some((kind, axis)) =
+                        AXES.iter().zip(0..).find_map(|(it, axis)| Some((key.strip_suffix(it)?, axis)))
+                    && let Some(limits) = all.entry(name).or_default().of_kind(kind.trim_end_matches('_'))
+                {
+                    limits[axis] = number.unsigned().map(|number| number as u64);
+                }
+            }
+        }
+        all
+    }
+
+    /// With those in the function's attributes, where newer LLVMs keep them.
+    pub fn with_attributes(mut self, function: &Function) -> Self {
+        for kind in ["maxntid", "reqntid", "cluster_dim"] {
+            if let Some((text, limits)) = function.attributes.text(&format!("nvvm.{kind}")).zip(self.of_kind(kind)) {
+                limits.iter_mut().zip(text.split(',')).for_each(|(limit, number)| *limit = number.trim().parse().ok());
+            }
+        }
+        self
+    }
+
+    fn of_kind(&mut self, kind: &str) -> Option<&mut [Option<u64>; 3]> {
+        match kind {
+            "maxntid" => Some(&mut self.most_threads),
+            "reqntid" => Some(&mut self.threads),
+            "cluster_dim" => Some(&mut self.cluster),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Geometry<'a> {
+    pub input: &'a Input,
+    pub bounds: LaunchBounds,
+}
+
+impl Geometry<'_> {
+    pub fn register(self, name: &str) -> u64 {
+        let (family, axis) = name.split_once('.').unwrap_or((name, "x"));
+        let Some(axis) = AXES.iter().position(|it| *it == axis) else { return u64::from(family.starts_with('n')) };
+        let on = |family: &str, axis: usize| self.register(&format!("{family}.{}", AXES[axis]));
+        let rank = |index, size| (0..3).rev().fold(0, |rank, axis| rank * on(size, axis) + on(index, axis));
+        let lane = || 1u64 << self.register("laneid");
+        let cluster = self.bounds.cluster[axis].unwrap_or(1).max(1);
+        match family {
+            "ntid" => self.block_size(axis),
+            "tid" => self.index_below(name, self.block_size(axis)),
+            "nctaid" => cluster * self.size(name, axis, 65535 / cluster),
+            "ctaid" => self.index_below(name, on("nctaid", axis)),
+            "laneid" => rank("tid", "ntid") % 32,
+            "warpid" => rank("tid", "ntid") / 32,
+            "lanemask_eq" => lane(),
+            "lanemask_lt" => lane() - 1,
+            "lanemask_le" => 2 * lane() - 1,
+            "lanemask_ge" => (1 << 32) - lane(),
+            "lanemask_gt" => (1 << 32) - 2 * lane(),
+            "cluster_nctaid" => cluster,
+            "cluster_ctaid" => on("ctaid", axis) % cluster,
+            "nclusterid" => on("nctaid", axis) / cluster,
+            "clusterid" => on("ctaid", axis) / cluster,
+            "cluster_nctarank" => (0..3).map(|axis| on("cluster_nctaid", axis)).product(),
+            "cluster_ctarank" => rank("cluster_ctaid", "cluster_nctaid"),
+            "is_explicit_cluster" => self.bounds.cluster[0].is_some().into(),
+            "nwarpid" => 64,
+            "nsmid" => 128,
+            _ => self.index_below(name, 128),
+        }
+    }
+
+    fn block_size(self, axis: usize) -> u64 {
+        let LaunchBounds { most_threads, threads, .. } = self.bounds;
+        if threads.iter().any(Option::is_some) {
+            return threads[axis].unwrap_or(1).max(1);
+        }
+        let most =
+            if most_threads.iter().any(Option::is_some) { most_threads[axis].unwrap_or(1) } else { MOST_THREADS };
+        let left = MOST_THREADS / (0..axis).map(|earlier| self.block_size(earlier)).product::<u64>();
+        self.size(["ntid.x", "ntid.y", "ntid.z"][axis], axis, most.min(left).min(if axis == 2 { 64 } else { most }))
+    }
+
+    fn size(self, name: &str, axis: usize, most: u64) -> u64 {
+        let (mut rng, style) = self.input.source(hash_of(name));
+        let size = match style {
+            Style::Zeros => 1,
+            Style::Small if axis > 0 => rng.u64(1..3),
+            Style::Small => 1 << rng.u32(1..7),
+            Style::Random => rng.u64(1..=most.max(1)),
+            _ => 1 << rng.u32(..11),
+        };
+        size.clamp(1, most.max(1))
+    }
+
+    /// Code singles out the first threads and blocks, and a bounds check passes most often there.
+    fn index_below(self, name: &str, size: u64) -> u64 {
+        let (mut rng, style) = self.input.source(hash_of(name));
+        match (style, rng.u8(..4)) {
+            (Style::Zeros, _) | (_, 0) => 0,
+            (Style::Small, _) if name.starts_with("ctaid") => 0,
+            (Style::Small, _) | (_, 1) => rng.u64(..size.min(4)),
+            (Style::Edges, 2) => size - 1,
+            _ => rng.u64(..size),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Looks for miscompilations: runs a module's IR and its PTX on the same made-up inputs, and compares what they do.
+//!
+//! This is testing, not proof. A difference is reported only where the IR allows one outcome, and the PTX gives another.
+
+mod budget;
+mod calls;
+mod comparison;
+mod coverage;
+mod describe;
+mod entries;
+mod events;
+mod geometry;
+mod input;
+mod names;
+mod private;
+mod prologue;
+mod regions;
+mod run;
+mod search;
+mod variables;
+
+pub use coverage::{Coverage, FunctionCoverage};
+
+use crate::base::finding::{Counterexample, Place};
+use crate::execution::eval::{self, Compile};
+use crate::execution::machine;
+use crate::languages::ir;
+use budget::{Plan, Searched};
+use names::Names;
+use rayon::prelude::*;
+use run::Pair;
+use serde::{Deserialize, Serialize};
+use variables::Variables;
+
+/// Each thread loads the whole module for itself, so only a large one is worth sharing out.
+const PTX_BYTES_PER_THREAD: usize = 50_000;
+const MOST_THREADS: usize = 8;
+
+/// Something that the PTX does and the IR forbids.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct Miscompilation {
+    /// The kernel or exported function that shows it, or the variable whose initial value is wrong.
+    pub global: String,
+    /// How many inputs were tried before. They depend on the IR alone, so another compilation meets the same ones.
+    round: usize,
+    /// The steps that its search had for long runs, on which those inputs depend too.
+    reserve: u64,
+    /// Completes "the PTX …".
+    pub symptom: String,
+    pub place: Place,
+    pub counterexample: Counterexample,
+}
+
+impl Miscompilation {
+    pub fn is_of_variable(&self) -> bool {
+        self.place.function.is_empty()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Validation {
+    pub miscompilations: Vec<Miscompilation>,
+    pub coverage: Coverage,
+}
+
+#[derive(Clone, Copy, Hash)]
+pub struct Effort<'a> {
+    /// Multiplies the budget.
+    pub depth: u32,
+    /// What another compilation of the same IR got wrong. Those functions are searched for longer, and count as tested
+    /// only if the input that failed can be compared.
+    pub earlier: &'a [Miscompilation],
+}
+
+/// `compile` turns a module with one call of inline PTX or of an NVVM intrinsic into PTX.
+pub fn validate(module: &ir::Module, ptx: &str, compile: &Compile, effort: Effort) -> Validation {
+    validate_some(module, ptx, compile, effort, &|_| true)
+}
+
+/// Each function that is wanted gets the inputs that it would get with all the others, unless they need long runs.
+pub fn validate_some(
+    module: &ir::Module,
+    ptx: &str,
+    compile: &Compile,
+    effort: Effort,
+    is_wanted: &(dyn Fn(&str) -> bool + Sync),
+) -> Validation {
+    let names = Names::new(module, ptx);
+    let load = |work: &mut dyn FnMut(Pair)| {
+        let reference = eval::Program::new(module, compile);
+        let mut placer = variables::Placer::new(&reference, &names);
+        let compiled = machine::Program::load(ptx, |symbol| placer.place(symbol));
+        let variables = Variables::new(&reference, &compiled, placer);
+        work(Pair { reference: &reference, compiled: &compiled, variables: &variables });
+    };
+    let run_part = |part: usize, parts: usize| {
+        let (mut searched, mut of_variables) = Default::default();
+        load(&mut |pair| {
+            let plan = Plan::new(pair, effort);
+            searched = plan.search_briefly(&|position, name| position % parts == part && is_wanted(name));
+            if part == 0 {
+                of_variables = pair.variables.wrong_initial_values();
+            }
+        });
+        (searched, of_variables)
+    };
+    let (searched, of_variables): (Vec<Searched>, Vec<Vec<_>>) =
+        match (ptx.len() / PTX_BYTES_PER_THREAD).min(MOST_THREADS) {
+            0 | 1 => [run_part(0, 1)].into_iter().unzip(),
+            most => {
+                let parts = most.min(rayon::current_num_threads());
+                (0..parts).into_par_iter().map(|part| run_part(part, parts)).unzip()
+            }
+        };
+    let mut searched = searched.into_iter().fold(Searched::default(), Searched::merged);
+    // On one thread, so that what each function gets of the reserve does not depend on the number of cores.
+    if searched.wants_long_runs() {
+        load(&mut |pair| Plan::new(pair, effort).search_at_length(&mut searched));
+    }
+    let mut validation = searched.into_validation();
+    validation.miscompilations.splice(..0, of_variables.into_iter().flatten());
+    validation
+}

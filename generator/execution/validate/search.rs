@@ -1,0 +1,328 @@
+//! Spends a budget of steps on one function's inputs, and varies those that reach new blocks.
+
+use super::comparison::{Trial, Verdict};
+use super::events::Source;
+use super::input::{Constants, Input, Style, hash_of};
+use super::run::{Actual, Entry, Expected, limit_to_repeat};
+use super::{FunctionCoverage, Miscompilation, calls};
+use crate::execution::eval::{Location, Site, Stop};
+use crate::languages::ir::{Op, Type};
+use fastrand::Rng;
+use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
+
+/// What it costs to set up and compare one input.
+const STEPS_PER_INPUT: u64 = 40;
+
+/// The PTX has a budget of its own, so that the inputs do not depend on it: this many times the IR's.
+const PTX_BUDGET_FACTOR: u64 = 16;
+
+/// A function that has been miscompiled gets this many times its budget when it is compiled again.
+const RETRY_FACTOR: u64 = 8;
+
+const STYLES: [Style; 8] = [
+    Style::Small,
+    Style::Mixed,
+    Style::Edges,
+    Style::Random,
+    Style::Constants,
+    Style::Mixed,
+    Style::Edges,
+    Style::Mixed,
+];
+
+/// The most runs that go into making a counterexample simpler.
+const SHRINK_LIMIT: usize = 48;
+const SHRINK_STEPS: u64 = 20_000_000;
+
+/// A search that has unreached blocks gets its budget again, until it has got it this many times in a row in vain.
+const PATIENCE: u32 = 3;
+
+/// A long run of at most this many steps earns the search the steps for so many more like it.
+const LONGEST_REPEATED: u64 = 400_000;
+const REPEATS: u64 = 64;
+
+/// An input with a greater number may be long only because that number is a loop's count. It gets a long run only while
+/// no input has finished, and then only this part of the reserve.
+const MODEST_BITS: u32 = 16;
+const IMMODEST_PART: u64 = 16;
+
+/// The steps that a search may take.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub steps: u64,
+    /// For more inputs, while no input has finished or blocks are unreached.
+    pub spare: u64,
+    /// For inputs that are cut short in blocks that no input has got through.
+    pub reserve: u64,
+    /// For more inputs that are as long as those.
+    pub repeats: u64,
+}
+
+fn is_modest(run: &Expected) -> bool {
+    run.trace.draws.iter().all(|draw| {
+        !matches!((&draw.ty, &draw.source), (Type::Int(_), Source::Memory(_))) || draw.bits.length() <= MODEST_BITS
+    })
+}
+
+pub type Blocks = FxHashSet<(usize, usize)>;
+
+pub struct Search<'a> {
+    entry: &'a Entry<'a>,
+    rng: Rng,
+    /// The usual number of steps.
+    budget: u64,
+    pub left: Allowance,
+    /// The most steps that one input may take, unless it gets a long run.
+    limit: u64,
+    /// Those of the inputs on which the IR came to its end, and those of the modest ones that were cut short.
+    finished_blocks: Blocks,
+    unfinished_blocks: Blocks,
+    was_cut_short: bool,
+    reads_data: bool,
+    /// How many times the budget was renewed since an input last reached a new block.
+    idle_renewals: u32,
+    /// Why the input that failed in another compilation could not be compared, if so.
+    doubt: Option<String>,
+    /// The inputs that reached a new block, each with the keys of the values that it read.
+    corpus: Vec<(Input, Vec<u64>)>,
+    seen_blocks: Blocks,
+    pub compared_blocks: Blocks,
+    compared: usize,
+    discarded: usize,
+    /// The steps of the inputs that were discarded for each reason, and at which undefined behaviour.
+    wasted: IndexMap<(String, Option<Location>), u64>,
+    /// For each warp-wide instruction: whether the PTX ever executed it, and an input on which it did not.
+    collectives: FxHashMap<Site, (bool, Option<Input>)>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(entry: &'a Entry<'a>, allowance: Allowance) -> Self {
+        Self {
+            entry,
+            rng: Rng::with_seed(hash_of(&entry.function.name)),
+            budget: allowance.steps,
+            left: allowance,
+            limit: allowance.steps / 8,
+            finished_blocks: Blocks::default(),
+            unfinished_blocks: Blocks::default(),
+            was_cut_short: false,
+            reads_data: false,
+            idle_renewals: 0,
+            doubt: None,
+            corpus: Vec::new(),
+            seen_blocks: Blocks::default(),
+            compared_blocks: Blocks::default(),
+            compared: 0,
+            discarded: 0,
+            wasted: IndexMap::new(),
+            collectives: FxHashMap::default(),
+        }
+    }
+
+    /// `failed_round` is the input on which another compilation was wrong.
+    pub fn run(&mut self, failed_round: Option<usize>) -> Option<Miscompilation> {
+        let constants = Rc::new(calls::constants(self.entry.pair.reference, self.entry.index, self.budget / 8));
+        self.left.steps = self.budget.saturating_mul(if failed_round.is_some() { RETRY_FACTOR } else { 1 });
+        let (mut ir_steps, mut ptx_steps) = (0, 0);
+        for round in 0.. {
+            let input = self.next_input(round, &constants);
+            let mut trial = self.entry.trial(&input, self.limit);
+            let is_long = trial.expected.is_cut_short;
+            if is_long {
+                trial = self.lengthened(&input, trial);
+            }
+            self.left.steps = self.left.steps.saturating_sub(trial.ir_steps + STEPS_PER_INPUT);
+            (ir_steps, ptx_steps) = (ir_steps + trial.ir_steps + STEPS_PER_INPUT, ptx_steps + trial.ptx_steps);
+            if let Verdict::Discarded(reason) = &trial.verdict
+                && failed_round == Some(round)
+            {
+                self.doubt = Some(reason.clone());
+            }
+            self.reads_data |= trial.expected.reads_data();
+            // Another input could only move the pointers, which is not worth another long run.
+            let is_only_input =
+                if is_long { !self.reads_data } else { !self.reads_data && trial.expected.trace.draws.is_empty() };
+            if let Some(found) = self.learn_from(input, trial) {
+                return Some(Miscompilation { round, ..found });
+            }
+            let is_ptx_slow = ptx_steps / PTX_BUDGET_FACTOR > ir_steps + self.left.steps;
+            let is_done = is_only_input || is_ptx_slow || (self.left.steps == 0 && !self.renew());
+            if is_done && failed_round <= Some(round) {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Runs an input that was cut short again with steps from the reserve, if that may show something new.
+    fn lengthened(&mut self, input: &Input, short: Trial) -> Trial {
+        let blocks = &short.expected.trace.blocks;
+        self.was_cut_short = true;
+        let limit = if blocks.is_subset(&self.finished_blocks) {
+            0
+        } else if is_modest(&short.expected) {
+            self.unfinished_blocks.extend(blocks);
+            self.left.reserve
+        } else if self.finished_blocks.is_empty() {
+            self.left.reserve / IMMODEST_PART
+        } else {
+            0
+        };
+        if limit <= self.limit {
+            return short;
+        }
+        let long = self.entry.trial(input, limit);
+        let steps = long.expected.steps;
+        self.left.reserve -= long.expected.cost;
+        if steps <= LONGEST_REPEATED && !matches!(long.expected.end, Err(Stop::OverBudget | Stop::Endless)) {
+            let earned = self.left.repeats.min(REPEATS * steps);
+            self.limit = self.limit.max(limit_to_repeat(steps));
+            (self.left.steps, self.left.repeats) = (self.left.steps + earned, self.left.repeats - earned);
+        }
+        // The reserve has paid for this one.
+        self.left.steps += long.ir_steps;
+        long
+    }
+
+    pub fn wants_long_run(&self) -> bool {
+        self.was_cut_short
+            && (self.finished_blocks.is_empty() || !self.unfinished_blocks.is_subset(&self.finished_blocks))
+    }
+
+    /// Takes another budget from the spare steps if there is more to reach, and says whether it did.
+    fn renew(&mut self) -> bool {
+        let is_hopeful = self.left.spare > 0 && self.idle_renewals < PATIENCE && self.reads_data;
+        if is_hopeful && (self.compared == 0 || self.has_unreached_blocks()) {
+            self.left.steps = self.budget.min(self.left.spare);
+            self.left.spare -= self.left.steps;
+            self.idle_renewals += 1;
+        }
+        self.left.steps > 0
+    }
+
+    /// Leaves out those that are nothing but `unreachable`.
+    fn has_unreached_blocks(&self) -> bool {
+        self.compared_blocks.iter().any(|&(function, block)| {
+            let Ok(body) = self.entry.pair.reference.body(function) else { return false };
+            body.blocks[block].terminator().op.successors().into_iter().any(|next| {
+                !self.compared_blocks.contains(&(function, next))
+                    && body.blocks[next].instructions[0].op != Op::Unreachable
+            })
+        })
+    }
+
+    /// Each style in turn at first, so that a small budget sees them all.
+    fn next_input(&mut self, round: usize, constants: &Rc<Constants>) -> Input {
+        let style = match STYLES.get(round) {
+            Some(style) => *style,
+            None if round == STYLES.len() => Style::Zeros,
+            None if self.corpus.len() > 1 && self.rng.bool() => return self.mutation(),
+            None => STYLES[self.rng.u32(..STYLES.len() as u32) as usize],
+        };
+        Input::new(self.rng.u64(..), style, constants.clone())
+    }
+
+    /// One of the corpus, the later the likelier, with a value or two drawn anew.
+    fn mutation(&mut self) -> Input {
+        let rng = &mut self.rng;
+        let count = self.corpus.len() as u32;
+        let (parent, keys) = &self.corpus[rng.u32(..count).max(rng.u32(..count)) as usize];
+        (0..rng.u8(1..4)).fold(parent.clone(), |input, _| {
+            match keys.get(rng.u32(..keys.len().max(1) as u32) as usize) {
+                Some(key) => {
+                    input.redrawing(*key, rng.u64(..), if rng.bool() { Style::Constants } else { Style::Mixed })
+                }
+                None => input,
+            }
+        })
+    }
+
+    fn learn_from(&mut self, input: Input, trial: Trial) -> Option<Miscompilation> {
+        let Trial { expected, verdict, .. } = &trial;
+        if !expected.trace.blocks.is_subset(&self.seen_blocks) {
+            self.seen_blocks.extend(&expected.trace.blocks);
+            self.idle_renewals = 0;
+            self.corpus.push((input.clone(), expected.trace.draws.iter().map(|draw| draw.key).collect()));
+        }
+        if matches!(expected.end, Ok(_) | Err(Stop::Exit | Stop::Trap | Stop::Abort)) {
+            self.finished_blocks.extend(&expected.trace.blocks);
+        }
+        if !matches!(verdict, Verdict::Discarded(_)) {
+            self.compared += 1;
+            self.compared_blocks.extend(&expected.trace.blocks);
+        }
+        match verdict {
+            Verdict::Agree(actual) => self.find_sunk_collective(input, expected, actual),
+            Verdict::Differ(..) => self.shrunk(input, trial),
+            Verdict::Discarded(reason) => {
+                let at = expected.stopped_at.filter(|_| matches!(expected.end, Err(Stop::Undefined(_))));
+                self.discarded += 1;
+                *self.wasted.entry((reason.clone(), at)).or_default() += expected.steps + STEPS_PER_INPUT;
+                None
+            }
+        }
+    }
+
+    /// Sets to zero each value that the difference does not need.
+    fn shrunk(&self, mut input: Input, mut best: Trial) -> Option<Miscompilation> {
+        let limit = self.limit.max(limit_to_repeat(best.expected.steps));
+        let runs = SHRINK_LIMIT.min((SHRINK_STEPS / best.ir_steps.max(1)) as usize);
+        let nonzero = best.expected.trace.draws.iter().filter(|draw| !draw.bits.is_zero());
+        for key in Vec::from_iter(nonzero.map(|draw| draw.key).take(runs)) {
+            let simpler = input.redrawing(key, 0, Style::Zeros);
+            let trial = self.entry.trial(&simpler, limit);
+            if matches!(trial.verdict, Verdict::Differ(..)) {
+                (input, best) = (simpler, trial);
+            }
+        }
+        let Verdict::Differ(difference, actual) = &best.verdict else { return None };
+        Some(self.entry.describe(&input, &best.expected, actual, difference))
+    }
+
+    /// One thread cannot see that the rest of its warp went another way. It can see that the PTX executes a warp-wide
+    /// instruction on some inputs only, where the IR executes it on both. One that is never executed was dead.
+    fn find_sunk_collective(&mut self, input: Input, expected: &Expected, actual: &Actual) -> Option<Miscompilation> {
+        if expected.trace.has_guessed || actual.has_guessed || expected.end.is_err() {
+            return None;
+        }
+        let mut executed = IndexMap::<_, bool>::new();
+        for (site, name, hash) in &expected.trace.collectives {
+            *executed.entry((site, name)).or_default() |= actual.collectives.contains(hash);
+        }
+        executed.into_iter().find_map(|((site, name), is_executed)| {
+            let (was_executed, skipped_on) = self.collectives.entry(*site).or_default();
+            *was_executed |= is_executed;
+            if !is_executed {
+                skipped_on.get_or_insert_with(|| input.clone());
+            }
+            let input = skipped_on.as_ref().filter(|_| *was_executed)?;
+            Some(self.entry.describe_sunk(input, &self.entry.trial(input, self.limit).expected, name, *site))
+        })
+    }
+
+    pub fn coverage(&self, blank: FunctionCoverage) -> FunctionCoverage {
+        let chief = self.wasted.iter().max_by_key(|(_, steps)| **steps).map(|((reason, at), _)| {
+            at.and_then(|at| self.entry.pair.reference.show(at))
+                .map_or(reason.clone(), |text| format!("{reason}, at `{text}`"))
+        });
+        let reason = if self.compared == 0 {
+            chief
+        } else if !self.entry.has_comparable_result() {
+            Some(format!(
+                "LLVMs differ on how `{}` is returned, so its result is not compared",
+                self.entry.function.result
+            ))
+        } else {
+            None
+        };
+        FunctionCoverage {
+            inputs: self.compared,
+            discarded: self.discarded,
+            blocks_reached: self.compared_blocks.iter().filter(|(function, _)| *function == self.entry.index).count(),
+            inconclusive: self.doubt.clone().or(reason),
+            ..blank
+        }
+    }
+}

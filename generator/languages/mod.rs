@@ -1,0 +1,5 @@
+//! Reads and writes LLVM IR and PTX, and names the targets, address spaces and launch shapes that both speak of.
+
+pub mod ir;
+#[cfg(feature = "cli")]
+pub mod ptx;

@@ -1,0 +1,29 @@
+//! Matches instructions against a shim's `expect` and `forbid` patterns.
+
+use super::Instruction;
+use crate::shims::spec::Expectations;
+
+fn matches(pattern: &str, instruction: &Instruction) -> bool {
+    pattern.split('|').any(|alternative| {
+        let mut words = alternative.split_whitespace();
+        let mut wanted = words.next().unwrap_or_default().split('.');
+        let mut parts = instruction.opcode.split('.');
+        wanted.next() == parts.next()
+            && wanted.all(|part| parts.any(|found| found == part))
+            && words.all(|operand| instruction.operands.contains(&operand))
+    })
+}
+
+pub fn count_matches(pattern: &str, instructions: &[&Instruction]) -> usize {
+    instructions.iter().filter(|instruction| matches(pattern, instruction)).count()
+}
+
+/// One sentence for each expectation that fails.
+pub fn unmet_expectations(expectations: &Expectations, instructions: &[&Instruction]) -> Vec<String> {
+    let missing = expectations.expect.iter().filter(|pattern| count_matches(pattern, instructions) == 0);
+    let present = expectations.forbid.iter().filter_map(|pattern| {
+        let found = instructions.iter().find(|instruction| matches(pattern, instruction))?;
+        Some(format!("has `{}`, which `{pattern}` forbids", found.opcode))
+    });
+    missing.map(|pattern| format!("lacks the expected `{pattern}`")).chain(present).collect()
+}

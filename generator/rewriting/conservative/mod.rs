@@ -1,0 +1,121 @@
+//! Rewrites functions into equivalent forms that ask less of the back end, for when it has miscompiled them.
+//!
+//! No form knows of any particular fault. They run in a worker, on the optimised module.
+
+mod expand;
+mod floats;
+mod integers;
+mod lanes;
+mod memory;
+mod opaque;
+mod scalars;
+mod storage;
+mod widen;
+
+pub use expand::expansion;
+pub use lanes::split_lanes;
+pub use memory::load_in_pieces;
+pub use opaque::keep_in_block;
+pub use storage::flatten_initial_value;
+
+use crate::rewriting::llvm::{Layout, LoadedModule, Value};
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
+
+/// In order of their cost at run time. It is displayed as words that complete "compiled with …".
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    /// Vector and aggregate operations become scalar ones, with loads and stores split where they stand.
+    #[strum(to_string = "one lane at a time")]
+    Lanes,
+    /// Each number passes through inline PTX, so that instruction selection cannot combine, fold or sink operations.
+    #[strum(to_string = "opaque copies between operations")]
+    Opaque,
+    /// Both, and arithmetic is spelt out in simple 32- and 64-bit operations.
+    #[strum(to_string = "only simple 32- and 64-bit operations")]
+    Widened,
+    /// The same, with opaque addresses too, and with the back end's optimisations off.
+    #[strum(to_string = "simple operations and no optimisation")]
+    Unoptimised,
+}
+
+impl Form {
+    /// Cheapest first.
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+}
+
+/// Rewrites the named functions and variables, and all that they refer to. Every form also restates initial values and
+/// `byval` types as plain data, which costs nothing. A name that the module lacks is an error, and no
+/// names at all stand for every function.
+pub fn rewrite(module: &LoadedModule, names: &[String], form: Form) -> Result<(), String> {
+    let layout = Layout::new(&module.machine.data_layout);
+    let reached = reached_from(module, names)?;
+    for &function in reached.iter().filter(|value| value.is_function() && !value.is_declaration()) {
+        storage::flatten_byval_types(module, &layout, function)?;
+        rewrite_part(module, &layout, function, &HashSet::new(), form)?;
+        if form == Form::Unoptimised {
+            for incompatible in ["alwaysinline", "optsize", "minsize", "optdebug"] {
+                function.remove_attribute(incompatible);
+            }
+            function.add_attributes(&module.attributes("optnone noinline")?);
+        }
+    }
+    // Replacing a variable destroys the constants that refer to it, so none may be looked at afterwards.
+    let variables = Vec::from_iter(reached.into_iter().filter(|value| value.is_global_variable()));
+    for variable in variables {
+        flatten_initial_value(module, &layout, variable);
+    }
+    module.verify().map_err(|why| format!("rewriting with {form} gave invalid IR: {why}"))
+}
+
+/// Rewrites the instructions of a function, but for those that are `kept`.
+pub fn rewrite_part<'c>(
+    module: &LoadedModule<'c>,
+    layout: &Layout,
+    function: Value<'c>,
+    kept: &HashSet<Value<'c>>,
+    form: Form,
+) -> Result<(), String> {
+    // Each step also rewrites what the earlier ones added.
+    let chosen = || Vec::from_iter(function.reachable_instructions().into_iter().filter(|it| !kept.contains(it)));
+    if form != Form::Opaque {
+        split_lanes(module, layout, &chosen());
+    }
+    if form >= Form::Widened {
+        for instruction in chosen() {
+            expansion(module, instruction).into_iter().for_each(|value| instruction.replace_with(value));
+        }
+        widen::widen(&chosen());
+    }
+    if form >= Form::Opaque { opaque::add_copies(module, layout, &chosen(), form == Form::Unoptimised) } else { Ok(()) }
+}
+
+fn reached_from<'c>(module: &LoadedModule<'c>, names: &[String]) -> Result<IndexSet<Value<'c>>, String> {
+    let find = |name: &String| {
+        module.function(name).or_else(|| module.variable(name)).ok_or_else(|| format!("the module has no `{name}`"))
+    };
+    let (mut reached, mut next) = (names.iter().map(find).collect::<Result<IndexSet<_>, _>>()?, 0);
+    if names.is_empty() {
+        reached.extend(module.definitions());
+    }
+    while let Some(value) = reached.get_index(next) {
+        reached.extend(value.references());
+        next += 1;
+    }
+    Ok(reached)
+}

@@ -1,0 +1,190 @@
+//! A handle to an LLVM type.
+
+use super::LoadedModule;
+use super::value::take_message;
+use crate::languages::ir;
+use crate::shims::spec::IrType;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMTypeRef;
+use inkwell::llvm_sys::target::{LLVMABISizeOfType, LLVMOffsetOfElement};
+use std::fmt;
+use std::marker::PhantomData;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Type<'c>(pub(super) LLVMTypeRef, PhantomData<&'c ()>);
+
+/// `LLVMTypeKind`, which gains members with new releases.
+mod kind {
+    pub const VOID: u32 = 0;
+    pub const HALF: u32 = 1;
+    pub const FLOAT: u32 = 2;
+    pub const DOUBLE: u32 = 3;
+    pub const INTEGER: u32 = 8;
+    pub const STRUCT: u32 = 10;
+    pub const ARRAY: u32 = 11;
+    pub const POINTER: u32 = 12;
+    pub const VECTOR: u32 = 13;
+    pub const BFLOAT: u32 = 18;
+    pub const BYTE: u32 = 21;
+}
+
+#[allow(clashing_extern_declarations)]
+unsafe extern "C" {
+    #[link_name = "LLVMGetTypeKind"]
+    fn type_kind(ty: LLVMTypeRef) -> u32;
+}
+
+// SAFETY, for every block here: a type lives as long as its context, and each getter is called on its own kind.
+impl<'c> Type<'c> {
+    pub(super) fn new(raw: LLVMTypeRef) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    fn kind(self) -> u32 {
+        unsafe { type_kind(self.0) }
+    }
+
+    pub fn integer_bits(self) -> Option<u32> {
+        (self.kind() == kind::INTEGER).then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
+    }
+
+    pub fn address_space(self) -> Option<u32> {
+        (self.kind() == kind::POINTER).then(|| unsafe { LLVMGetPointerAddressSpace(self.0) })
+    }
+
+    /// Whether it is an integer or a floating-point type that the GPU has.
+    pub fn is_number(self) -> bool {
+        matches!(self.kind(), kind::INTEGER | kind::HALF | kind::BFLOAT | kind::FLOAT | kind::DOUBLE)
+    }
+
+    /// An integer type of the same context.
+    pub fn integer(self, bits: u32) -> Self {
+        Self::new(unsafe { LLVMIntTypeInContext(LLVMGetTypeContext(self.0), bits) })
+    }
+
+    /// The `float` of the same context.
+    pub fn float(self) -> Self {
+        Self::new(unsafe { LLVMFloatTypeInContext(LLVMGetTypeContext(self.0)) })
+    }
+
+    pub fn vector(self, lanes: u32) -> Self {
+        Self::new(unsafe { LLVMVectorType(self.0, lanes) })
+    }
+
+    /// The type of a vector's lanes, or any other type itself.
+    pub fn scalar(self) -> Self {
+        if self.kind() == kind::VECTOR { self.element().unwrap_or(self) } else { self }
+    }
+
+    /// Whether it is a floating-point type that the GPU has.
+    pub fn is_float(self) -> bool {
+        self.is_number() && self.kind() != kind::INTEGER
+    }
+
+    /// The `ptr` of the same context.
+    pub fn generic_pointer(self) -> Self {
+        Self::new(unsafe { LLVMPointerType(self.integer(8).0, 0) })
+    }
+
+    /// A literal struct of the same context.
+    pub fn structure(self, fields: &[Self]) -> Self {
+        let (mut fields, count) = (Vec::from_iter(fields.iter().map(|field| field.0)), fields.len() as u32);
+        Self::new(unsafe { LLVMStructTypeInContext(LLVMGetTypeContext(self.0), fields.as_mut_ptr(), count, 0) })
+    }
+
+    /// Of an array or a vector.
+    pub fn element(self) -> Option<Self> {
+        matches!(self.kind(), kind::ARRAY | kind::VECTOR).then(|| Self::new(unsafe { LLVMGetElementType(self.0) }))
+    }
+
+    /// Whether it or any of its parts is `bfloat`.
+    pub fn holds_bfloat(self) -> bool {
+        self.holds_kind(kind::BFLOAT)
+    }
+
+    /// Whether it or any of its parts is a byte type such as `b8`.
+    pub fn holds_bytes(self) -> bool {
+        self.holds_kind(kind::BYTE)
+    }
+
+    fn holds_kind(self, wanted: u32) -> bool {
+        let mut parts = self.fields().into_iter().flatten().chain(self.element());
+        self.kind() == wanted || parts.any(|part| part.holds_kind(wanted))
+    }
+
+    /// Of a struct.
+    pub fn fields(self) -> Option<Vec<Self>> {
+        let field = |index| Self::new(unsafe { LLVMStructGetTypeAtIndex(self.0, index) });
+        (self.kind() == kind::STRUCT).then(|| (0..unsafe { LLVMCountStructElementTypes(self.0) }).map(field).collect())
+    }
+
+    /// Of a vector.
+    pub fn lanes(self) -> Option<u32> {
+        (self.kind() == kind::VECTOR).then(|| unsafe { LLVMGetVectorSize(self.0) })
+    }
+
+    /// Of an array.
+    #[allow(deprecated, reason = "its successor came with LLVM 17")]
+    pub fn length(self) -> Option<u64> {
+        (self.kind() == kind::ARRAY).then(|| unsafe { LLVMGetArrayLength(self.0) }.into())
+    }
+
+    pub fn is_packed(self) -> bool {
+        self.kind() == kind::STRUCT && unsafe { LLVMIsPackedStruct(self.0) } != 0
+    }
+
+    /// Its text, without the definition that LLVM prints after a struct's name.
+    pub fn short_name(self) -> String {
+        let text = self.to_string();
+        let name = ir::lex(&text).next().filter(|first| first.kind == ir::Kind::Local);
+        name.map_or(&*text, |name| name.text).to_owned()
+    }
+
+    /// Its text with no named struct in it, which any module can read.
+    pub fn without_names(self) -> String {
+        match (self.fields(), self.length().zip(self.element())) {
+            (Some(fields), _) => {
+                let body = format!("{{ {} }}", itertools::join(fields.into_iter().map(Self::without_names), ", "));
+                if self.is_packed() { format!("<{body}>") } else { body }
+            }
+            (_, Some((length, element))) => format!("[{length} x {}]", element.without_names()),
+            _ => self.to_string(),
+        }
+    }
+
+    /// In bytes, with padding, under the module's layout. The type must have a size.
+    pub fn size(self, module: &LoadedModule) -> u64 {
+        unsafe { LLVMABISizeOfType(module.target_data(), self.0) }
+    }
+
+    pub fn field_offset(self, module: &LoadedModule, index: usize) -> Option<u64> {
+        (index < self.fields()?.len())
+            .then(|| unsafe { LLVMOffsetOfElement(module.target_data(), self.0, index as u32) })
+    }
+
+    /// Of a number, as it stands in an intrinsic's name.
+    pub fn mangled(self) -> Option<String> {
+        Some(self.integer_bits().map(IrType::Int).or_else(|| self.to_ir_type())?.mangled())
+    }
+
+    /// `None` for what no shim or intrinsic passes, such as an array or a named struct.
+    pub fn to_ir_type(self) -> Option<IrType> {
+        Some(match self.kind() {
+            kind::VOID => IrType::Void,
+            kind::HALF => IrType::Half,
+            kind::BFLOAT => IrType::BFloat,
+            kind::FLOAT => IrType::Float,
+            kind::DOUBLE => IrType::Double,
+            kind::INTEGER => IrType::Int(self.integer_bits().filter(|bits| *bits <= 128)?),
+            kind::POINTER => IrType::Pointer(self.address_space()?),
+            kind::VECTOR | kind::STRUCT => self.to_string().parse().ok()?,
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for Type<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&unsafe { take_message(LLVMPrintTypeToString(self.0)) })
+    }
+}

@@ -1,0 +1,183 @@
+//! What an atomic instruction asks for.
+
+use crate::languages::ir;
+use crate::rewriting::llvm::{AtomicKeywords, Opcode, Value};
+use crate::rewriting::repair::support::denormals::Flushing;
+use crate::rewriting::repair::support::operation;
+use crate::shims::spec::{IrType, Sm, Space};
+use std::fmt;
+
+/// LLVM's mark for an update that may treat subnormals as the GPU's instruction does, such as CUDA's `atomicAdd`.
+pub const IGNORES_DENORMAL_MODE: &str = "atomic.ignore.denormal.mode";
+
+#[derive(Clone, PartialEq)]
+pub enum Kind {
+    Fence,
+    Load,
+    Store,
+    CompareExchange,
+    /// With its operation, such as `add`.
+    Update(String),
+}
+
+/// Each with its name in PTX.
+#[derive(Clone, Copy, PartialEq, PartialOrd, strum::IntoStaticStr)]
+pub enum Scope {
+    #[strum(to_string = "cta")]
+    Thread,
+    #[strum(to_string = "cta")]
+    Block,
+    #[strum(to_string = "cluster")]
+    Cluster,
+    #[strum(to_string = "gpu")]
+    Device,
+    #[strum(to_string = "sys")]
+    System,
+}
+
+impl Scope {
+    pub const SHARED_BY_THREADS: [Self; 4] = [Self::Block, Self::Cluster, Self::Device, Self::System];
+
+    /// An unknown name, such as another target's, gets the widest scope, which is always safe.
+    fn named(name: &str, sm: Sm) -> Self {
+        match name {
+            "singlethread" => Self::Thread,
+            "block" => Self::Block,
+            "cluster" if sm.number >= 90 => Self::Cluster,
+            // On a GPU without clusters each block is one.
+            "cluster" => Self::Block,
+            "device" => Self::Device,
+            _ => Self::System,
+        }
+    }
+
+    pub fn ptx(self) -> &'static str {
+        self.into()
+    }
+}
+
+pub struct Access {
+    pub kind: Kind,
+    /// Of the value in memory.
+    pub ty: IrType,
+    pub space: u32,
+    pub alignment: u32,
+    pub scope: Scope,
+    pub scope_name: Option<String>,
+    pub orderings: Vec<&'static str>,
+    pub is_volatile: bool,
+    /// Whether it adds `float`s whose subnormals must be kept, in memory where `atom.add.f32` may flush them.
+    pub keeps_subnormals: bool,
+}
+
+impl Access {
+    /// `None` for a type such as `fp128`, which the GPU cannot compute with, and for an `elementwise` update, which is
+    /// left to a back end that knows of those.
+    pub fn of(instruction: Value, space: u32, sm: Sm) -> Option<Self> {
+        let AtomicKeywords { operation: verb, is_elementwise, scope, orderings } = instruction.atomic_keywords();
+        let operands = instruction.operands();
+        let (kind, ty) = match instruction.opcode()? {
+            Opcode::FENCE => (Kind::Fence, instruction.ty()),
+            Opcode::LOAD => (Kind::Load, instruction.ty()),
+            Opcode::STORE => (Kind::Store, operands[0].ty()),
+            Opcode::ATOMIC_CMP_XCHG => (Kind::CompareExchange, operands[1].ty()),
+            _ => (Kind::Update(verb.filter(|_| !is_elementwise)?), instruction.ty()),
+        };
+        let ty = operation::value_type(ty)?;
+        let keeps_subnormals = matches!(&kind, Kind::Update(verb) if verb == "fadd")
+            && *operation::scalar(&ty) == IrType::Float
+            && space != Space::Shared.number()
+            && !instruction.has_metadata_named(IGNORES_DENORMAL_MODE)
+            && !Flushing::of(instruction.function()?).float;
+        Some(Self {
+            kind,
+            ty,
+            keeps_subnormals,
+            space,
+            alignment: instruction.access_alignment(),
+            scope: Scope::named(scope.as_deref().unwrap_or_default(), sm),
+            scope_name: scope,
+            orderings,
+            is_volatile: instruction.is_volatile(),
+        })
+    }
+
+    /// The pointer, then the values.
+    pub fn inputs(instruction: Value) -> Vec<Value> {
+        let mut inputs = instruction.operands();
+        if instruction.opcode() == Some(Opcode::STORE) {
+            inputs.reverse();
+        }
+        inputs
+    }
+
+    pub fn bits(&self) -> u32 {
+        self.ty.bits().unwrap_or(64)
+    }
+
+    /// Whether it is an `atomicrmw fadd`.
+    pub fn is_addition(&self) -> bool {
+        matches!(&self.kind, Kind::Update(verb) if verb == "fadd")
+    }
+
+    fn is_ordered(&self, orderings: &[&str]) -> bool {
+        self.scope != Scope::Thread && self.orderings.iter().any(|own| orderings.contains(own))
+    }
+
+    pub fn is_sequential(&self) -> bool {
+        self.is_ordered(&["seq_cst"])
+    }
+
+    pub fn acquires(&self) -> bool {
+        self.kind != Kind::Store && self.is_ordered(&["acquire", "acq_rel", "seq_cst"])
+    }
+
+    pub fn releases(&self) -> bool {
+        self.kind != Kind::Load && self.is_ordered(&["release", "acq_rel", "seq_cst"])
+    }
+
+    /// Such an access only has to be indivisible, as every aligned one of up to 64 bits is.
+    pub fn is_unordered(&self) -> bool {
+        self.orderings == ["unordered"]
+    }
+
+    /// The scope and the orderings, as IR spells them.
+    fn keywords(&self) -> String {
+        let scope = self.scope_name.iter().map(|name| format!("syncscope(\"{}\") ", ir::escape(name)));
+        scope.chain([self.orderings.join(" ")]).collect()
+    }
+
+    /// A module that does this access alone.
+    pub fn probe(&self) -> String {
+        let (Self { ty, alignment, .. }, written) = (self, self.keywords());
+        let (pointer, volatile) = (IrType::Pointer(self.space), if self.is_volatile { "volatile " } else { "" });
+        let tail = format!("{written}, align {alignment}");
+        let keep = format!("store {ty} %old, ptr %values");
+        let access = match &self.kind {
+            Kind::Fence => format!("fence {written}"),
+            Kind::Load => format!("%old = load atomic {volatile}{ty}, {pointer} %a {tail}\n{keep}"),
+            Kind::Store => format!("%b = load {ty}, ptr %values\nstore atomic {volatile}{ty} %b, {pointer} %a {tail}"),
+            Kind::Update(verb) => format!(
+                "%b = load {ty}, ptr %values\n%old = atomicrmw {volatile}{verb} {pointer} %a, {ty} %b {tail}\n{keep}"
+            ),
+            Kind::CompareExchange => format!(
+                "%b = load {ty}, ptr %values\n%pair = cmpxchg {volatile}{pointer} %a, {ty} %b, {ty} zeroinitializer {tail}\n\
+                 %old = extractvalue {{ {ty}, i1 }} %pair, 0\n{keep}"
+            ),
+        };
+        format!("define void @probe({pointer} %a, ptr %values) {{\n{access}\nret void\n}}")
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (ty, written) = (&self.ty, self.keywords());
+        match &self.kind {
+            Kind::Fence => write!(f, "`fence {written}`"),
+            Kind::Load => write!(f, "`load atomic {ty} {written}`"),
+            Kind::Store => write!(f, "`store atomic {ty} {written}`"),
+            Kind::CompareExchange => write!(f, "`cmpxchg {ty} {written}`"),
+            Kind::Update(verb) => write!(f, "`atomicrmw {verb} {ty} {written}`"),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Repairs that edit the PTX, because only the PTX shows the fault or no IR can avoid it.
+
+use super::initial_value;
+use super::registry::Repair;
+use super::support::job::outcome_of_ptx_edit;
+use crate::base::finding::{Finding, Place};
+use crate::languages::ptx;
+
+pub const PACKED_ADD: Repair = Repair {
+    code: "packed-add",
+    summary: "ptxas drops the constant of a packed 16-bit addition if only one half of the sum is read",
+    stages: &[],
+    run: |_| Ok(()),
+};
+
+/// `declared_early` names the variables that are declared before their definition, and `off` the repairs to leave out.
+/// With `emits_ir` the edited PTX is not the output, so each edit is a refusal.
+pub fn repair_ptx(
+    mut text: String,
+    declared_early: &[String],
+    off: &[String],
+    emits_ir: bool,
+) -> (String, Vec<Finding>) {
+    let is_on = |repair: &Repair| !off.iter().any(|code| code == repair.code);
+    let mut findings = Vec::new();
+    let mut found = |repair: &Repair, place: Place, cause: &str| {
+        let (outcome, message) = outcome_of_ptx_edit(emits_ir, cause.to_owned());
+        findings.push(Finding { code: repair.code.to_owned(), outcome, message, place, counterexample: None });
+    };
+    if is_on(&PACKED_ADD) {
+        let functions;
+        (text, functions) = ptx::with_whole_sums(text);
+        for function in &functions {
+            let cause = "ptxas would drop the constant of an `add.s16x2`, half of whose sum is never read";
+            found(&PACKED_ADD, Place::function(function), cause);
+        }
+    }
+    if is_on(&initial_value::REPAIR) {
+        let added = ptx::with_added_offsets(&text);
+        if added != text {
+            let cause = "the back end writes a negative offset in an initial value so that ptxas rejects it";
+            found(&initial_value::REPAIR, Place::default(), cause);
+        }
+        text = declared_early.iter().fold(added.clone(), |text, name| ptx::declared_as_defined(&text, name));
+        // The repair that declared them has reported itself.
+        if emits_ir && text != added {
+            let cause = "the back end declares a variable in a cycle of initial values with two types";
+            found(&initial_value::REPAIR, Place::default(), cause);
+        }
+    }
+    (text, findings)
+}

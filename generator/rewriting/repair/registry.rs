@@ -1,0 +1,82 @@
+//! The list of repairs, and the order in which they run.
+
+use super::support::job::{Job, Report, Request, Stage};
+use super::{
+    access, alignment, arithmetic, asm_operands, atomic, bfloat, byte_type, byval, cluster, contracts, convergent,
+    data_layout, dynamic_shared, fast_math, initial_value, launch_bounds, lifetime, memmove, minimum, missing_math,
+    nan_bits, narrow_flush, parameters, pointer_mask, properties, ptx_edits, selection, small_code, stack, symbols,
+    thread_local, unreachable, variable_alignment, variadic, wide_integer, wide_operands,
+};
+use crate::rewriting::llvm::LoadedModule;
+use crate::rewriting::passes::place;
+
+pub struct Repair {
+    /// Its findings' code. It never changes.
+    pub code: &'static str,
+    pub summary: &'static str,
+    /// None, if it edits the PTX instead.
+    pub stages: &'static [Stage],
+    pub run: fn(&mut Job) -> Result<(), String>,
+}
+
+/// A repair may emit operations that need a later one, but none that need an earlier one.
+pub const REPAIRS: &[Repair] = &[
+    properties::REPAIR,
+    byte_type::REPAIR,
+    data_layout::REPAIR,
+    dynamic_shared::REPAIR,
+    lifetime::REPAIR,
+    convergent::REPAIR,
+    fast_math::REPAIR,
+    contracts::REPAIR,
+    thread_local::REPAIR,
+    symbols::REPAIR,
+    variable_alignment::REPAIR,
+    initial_value::IMPOSSIBLE,
+    initial_value::REPAIR,
+    variadic::REPAIR,
+    alignment::REPAIR,
+    byval::REPAIR,
+    stack::REPAIR,
+    asm_operands::REPAIR,
+    wide_operands::REPAIR,
+    pointer_mask::REPAIR,
+    atomic::IMPOSSIBLE,
+    atomic::REPAIR,
+    cluster::REPAIR,
+    access::REPAIR,
+    memmove::REPAIR,
+    small_code::REPAIR,
+    arithmetic::REPAIR,
+    wide_integer::REPAIR,
+    nan_bits::REPAIR,
+    narrow_flush::REPAIR,
+    bfloat::REPAIR,
+    minimum::REPAIR,
+    missing_math::REPAIR,
+    parameters::REPAIR,
+    selection::REPAIR,
+    unreachable::REPAIR,
+    launch_bounds::REPAIR,
+    ptx_edits::PACKED_ADD,
+];
+
+pub fn run(module: &mut LoadedModule, request: &Request) -> Result<Report, String> {
+    let mut report = Report::default();
+    let is_due =
+        |repair: &&Repair| repair.stages.contains(&request.stage) && !request.off.iter().any(|off| off == repair.code);
+    for repair in REPAIRS.iter().filter(is_due) {
+        let mut job = Job::new(module, request, repair.code, &mut report);
+        (repair.run)(&mut job)
+            .and_then(|()| job.inline_helpers())
+            .map_err(|why| format!("repair {} failed: {why}", repair.code))?;
+    }
+    match request.stage {
+        Stage::Early => place::remember_functions(module, |instruction| {
+            instruction.is_atomic() || missing_math::may_refuse(instruction)
+        }),
+        Stage::Library => {}
+        Stage::Late => place::forget_functions(module),
+    }
+    Ok(report)
+}

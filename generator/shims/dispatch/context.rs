@@ -1,0 +1,218 @@
+//! One toolchain and one target, with the facts measured about them.
+
+use crate::base::error::{Error, Result};
+use crate::shims::spec::{HostRef, Key, LlvmFacts, Lock, PtxVersion, PtxasFacts, Situation, Sm, Tool, Toolchain};
+use semver::Version;
+use std::fmt;
+
+/// The first LLVM whose C API runs passes on opaque pointers.
+pub const OLDEST_USABLE_LLVM: u64 = 15;
+
+#[derive(Clone, Debug, Hash)]
+pub struct Context {
+    pub toolchain: Toolchain,
+    pub target: Target,
+    /// The ids of the front and back end, under which the lock keeps their facts.
+    pub front_id: String,
+    pub backend_id: String,
+    /// The version of the host's compiler, or of LLVM where that is the host.
+    pub host_version: Version,
+    pub llvm: Version,
+    pub backend: Version,
+    pub ptxas: Version,
+    /// False for a host compiler that the lock knows nothing about.
+    pub is_measured: bool,
+    /// Whether the shims are linked into a module as LLVM IR, so that what the host's language can express is no limit.
+    pub is_linking: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub sm: Sm,
+    /// What the back end is told: `sm`, or the nearest older GPU that it knows.
+    pub cpu: Sm,
+    /// The PTX version that the back end is told.
+    pub backend_ptx: PtxVersion,
+    /// The header's version, unless inline PTX needs a later one.
+    pub ptx: PtxVersion,
+    /// The newest version that ptxas and the matrix allow.
+    pub ptx_limit: PtxVersion,
+}
+
+impl Target {
+    /// Takes the newest PTX version that all allow, since LLVM selects fewer instructions under an older one.
+    pub fn choose(
+        sm: Sm,
+        backend: &LlvmFacts,
+        ptxas: &PtxasFacts,
+        ceiling: Option<PtxVersion>,
+    ) -> Result<Self, String> {
+        let Some(&least) = ptxas.targets.get(&sm) else {
+            let known: Vec<Sm> = ptxas.targets.keys().copied().collect();
+            let age = match (known.first(), known.last()) {
+                (Some(oldest), _) if sm < *oldest => "is too new for",
+                (_, Some(newest)) if sm > *newest => "is too old for",
+                _ => "does not know",
+            };
+            return Err(format!("this ptxas {age} {sm}; it knows {}", itertools::join(known, ", ")));
+        };
+        let allowed = || ptxas.ptx.iter().copied().filter(|version| ceiling.is_none_or(|ceiling| *version <= ceiling));
+        let ptx_limit = allowed().max().filter(|limit| *limit >= least);
+        let ptx_limit =
+            ptx_limit.ok_or_else(|| format!("{sm} needs PTX {least}, which is newer than the chosen limit"))?;
+        let backend_ptx = allowed().filter(|version| backend.ptx.contains(version)).max();
+        let backend_ptx = backend_ptx
+            .ok_or("the back end writes no PTX version that is allowed; give the toolchain a newer `ptxas`")?;
+        let is_usable = |cpu: &Sm| ptxas.targets.get(cpu).is_some_and(|least| *least <= backend_ptx);
+        let cpu = sm.nearest(backend.targets.iter().copied().filter(is_usable));
+        let cpu = cpu.ok_or_else(|| format!("the back end knows no GPU that is {sm} or older"))?;
+        Ok(Self { sm, cpu, backend_ptx, ptx: backend_ptx.max(least), ptx_limit })
+    }
+
+    /// A compiler that writes the PTX header itself can have no target that is newer than its LLVM.
+    fn for_host(self, host: HostRef, version: &Version) -> Result<Self, String> {
+        let profile = host.profile();
+        if let Some(oldest) = profile.oldest_version.as_ref().filter(|oldest| version < *oldest) {
+            return Err(format!("the shims need {} {oldest} or newer", profile.title));
+        }
+        if !profile.emits_ptx {
+            return Ok(self);
+        }
+        if self.cpu != self.sm || self.ptx != self.backend_ptx {
+            return Err(format!("the LLVM inside this {} does not know that GPU", host.compiler_name()));
+        }
+        Ok(Self { ptx_limit: self.ptx, ..self })
+    }
+
+    /// The header's version for code that needs `least`.
+    pub fn version_for(&self, least: Option<PtxVersion>) -> PtxVersion {
+        least.map_or(self.ptx, |least| least.max(self.ptx))
+    }
+}
+
+impl Context {
+    /// A refusal if the toolchain cannot serve the target at all.
+    pub fn new(toolchain: &Toolchain, sm: Sm, ceiling: Option<PtxVersion>, lock: &Lock) -> Result<Self> {
+        let unmeasured =
+            |tool: &Tool| Error::new(format!("the lock has no facts about {tool}; run `ptxshim generate`"));
+        let version = |tool: &Tool| {
+            lock.tools.get(&tool.id()).and_then(|facts| facts.version.clone()).ok_or_else(|| unmeasured(tool))
+        };
+        let llvm = |tool: &Tool| lock.llvm(&tool.id()).ok_or_else(|| unmeasured(tool));
+        let ptxas = lock.tools.get(&toolchain.ptxas.id()).and_then(|facts| facts.ptxas.as_ref());
+        let ptxas = ptxas.ok_or_else(|| unmeasured(&toolchain.ptxas))?;
+        let backend = llvm(&toolchain.backend)?;
+        if backend.version.major < OLDEST_USABLE_LLVM && toolchain.backend.has_llvm() {
+            return Err(Error::new(format!(
+                "toolchain `{}` would emit with LLVM {}, which is too old; give it `backend = \"{OLDEST_USABLE_LLVM}\"` or newer",
+                toolchain.name, backend.version.major
+            )));
+        }
+        let host_version = version(&toolchain.front)?;
+        let target =
+            Target::choose(sm, backend, ptxas, ceiling).and_then(|it| it.for_host(toolchain.host, &host_version));
+        let target = target.map_err(|why| {
+            let message = format!("{} with {} cannot compile for {sm}: {why}", toolchain.name, toolchain.ptxas);
+            let is_real = lock.tools.values().any(|tool| {
+                tool.llvm.as_ref().is_some_and(|llvm| llvm.targets.contains(&sm))
+                    || tool.ptxas.as_ref().is_some_and(|ptxas| ptxas.targets.contains_key(&sm))
+            });
+            if is_real { Error::refusal(message) } else { Error::new(format!("unknown target `{sm}`: {why}")) }
+        })?;
+        Ok(Self {
+            target,
+            front_id: toolchain.front.id(),
+            backend_id: toolchain.backend.id(),
+            host_version,
+            llvm: llvm(&toolchain.front)?.version.clone(),
+            backend: backend.version.clone(),
+            ptxas: version(&toolchain.ptxas)?,
+            toolchain: toolchain.clone(),
+            is_measured: true,
+            is_linking: false,
+        })
+    }
+
+    /// The same target under a version of a host's compiler that is not in the matrix, and that emits with its own LLVM.
+    pub fn unmeasured(&self, host: HostRef, version: &Version, llvm: &Version) -> Self {
+        let tool = Tool::Pinned { kind: host.tool_kind(), version: version.to_string() };
+        let id = tool.id();
+        Self {
+            toolchain: Toolchain {
+                name: id.clone(),
+                host,
+                front: tool.clone(),
+                backend: tool,
+                ..self.toolchain.clone()
+            },
+            front_id: id.clone(),
+            backend_id: id,
+            host_version: version.clone(),
+            llvm: llvm.clone(),
+            backend: llvm.clone(),
+            is_measured: false,
+            ..self.clone()
+        }
+    }
+
+    /// Whether its shims must also work with the front end as the back end.
+    pub fn has_two_backends(&self) -> bool {
+        self.toolchain.host.profile().may_ignore_backend && !self.is_linking && self.front_id != self.backend_id
+    }
+
+    /// The LLVMs that must select its shims' intrinsics, as far as they can be asked.
+    pub fn emitters(&self) -> impl Iterator<Item = &Tool> {
+        let is_front_asked = self.has_two_backends() && self.llvm.major >= OLDEST_USABLE_LLVM;
+        [&self.toolchain.backend].into_iter().chain(is_front_asked.then_some(&self.toolchain.front))
+    }
+
+    /// What a shim's guards see: of two back ends, the one that the host comes with.
+    pub fn for_shims(&self) -> impl Situation {
+        ForShims(self)
+    }
+
+    /// The context that works on this one's IR: where the front end is too old to load, the back end optimises too.
+    pub fn with_usable_optimiser(&self) -> Self {
+        let mut usable = Self { is_linking: true, ..self.clone() };
+        if self.llvm.major < OLDEST_USABLE_LLVM {
+            usable.toolchain.front = self.toolchain.backend.clone();
+            (usable.front_id, usable.llvm) = (self.backend_id.clone(), self.backend.clone());
+        }
+        usable
+    }
+}
+
+impl Situation for Context {
+    fn version(&self, key: Key) -> Option<Version> {
+        match key {
+            Key::Llvm => Some(self.llvm.clone()),
+            Key::Backend => Some(self.backend.clone()),
+            Key::Compiler(_) => (self.toolchain.host.guard_key() == Some(key)).then(|| self.host_version.clone()),
+            Key::Sm => Some(Version::new(self.target.sm.number.into(), 0, 0)),
+            Key::Ptx => Some(self.target.ptx_limit.semver()),
+            Key::Ptxas => Some(self.ptxas.clone()),
+        }
+    }
+
+    fn sm(&self) -> Sm {
+        self.target.sm
+    }
+}
+
+struct ForShims<'a>(&'a Context);
+
+impl Situation for ForShims<'_> {
+    fn version(&self, key: Key) -> Option<Version> {
+        self.0.version(if key == Key::Backend && self.0.has_two_backends() { Key::Llvm } else { key })
+    }
+
+    fn sm(&self) -> Sm {
+        self.0.target.sm
+    }
+}
+
+impl fmt::Display for Context {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} on {}", self.toolchain.name, self.target.sm)
+    }
+}

@@ -1,0 +1,207 @@
+//! The kernels that `test` compiles for a shim.
+
+use crate::shims::spec::{
+    BodyWriter, Call, Callee, Effects, Invocation, IrType, Operand, SYMBOL_PREFIX, Shim, Variant, register_types,
+};
+
+/// Past this many combinations of immediates, only the first and the last get a kernel.
+const ALL_COMBINATIONS_LIMIT: usize = 4;
+
+const OUT_PARAM: &str = "ptr addrspace(1) %kernel.out";
+
+/// `(out: *global u8, side: u32, …)`, where the rest are the registers of the shim's run-time parameters.
+/// A [`Shape::Plain`] kernel has no `side`. Result registers are stored to `out`, eight bytes apart.
+#[derive(Clone, Debug, Hash)]
+pub struct Kernel<'a> {
+    pub name: String,
+    pub variant: &'a Variant,
+    /// A position in the variant's combinations, or `None` to pass the immediates at run time.
+    pub combination: Option<usize>,
+    pub shape: Shape,
+}
+
+/// The branching shapes are those in which an optimiser would merge or duplicate a call, were it not convergent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Plain,
+    /// Both arms of a branch start with the call.
+    Hoist,
+    /// Both arms of a branch end with the call.
+    Sink,
+    /// The call stands between two branches on the same condition.
+    Thread,
+}
+
+impl Shape {
+    /// How many copies of the call the PTX must have.
+    pub fn calls(self) -> usize {
+        if matches!(self, Self::Hoist | Self::Sink) { 2 } else { 1 }
+    }
+
+    fn suffix(self) -> &'static str {
+        ["", "_hoist", "_sink", "_thread"][self as usize]
+    }
+}
+
+pub fn plan<'a>(shim: &Shim, variant: &'a Variant) -> Vec<Kernel<'a>> {
+    let kernel = |combination, shape| Kernel::new(variant, combination, shape);
+    let count = variant.combinations.len();
+    let tested = (0..count).filter(|index| count <= ALL_COMBINATIONS_LIMIT || *index == 0 || index + 1 == count);
+    let mut kernels: Vec<Kernel> = tested.map(|index| kernel(Some(index), Shape::Plain)).collect();
+    if takes_run_time_values(variant) {
+        kernels.push(kernel(None, Shape::Plain));
+    }
+    if shim.effects.convergent && !shim.effects.noreturn {
+        kernels.extend([Shape::Hoist, Shape::Sink, Shape::Thread].map(|shape| kernel(Some(0), shape)));
+    }
+    kernels
+}
+
+/// The fewest plain kernels that between them take every allowed argument.
+pub fn every_case(variant: &Variant) -> Vec<Kernel<'_>> {
+    if takes_run_time_values(variant) {
+        return vec![Kernel::new(variant, None, Shape::Plain)];
+    }
+    (0..variant.combinations.len()).map(|index| Kernel::new(variant, Some(index), Shape::Plain)).collect()
+}
+
+fn takes_run_time_values(variant: &Variant) -> bool {
+    variant.combinations.len() > 1 && variant.immediates().all(|(_, rule)| rule.run_time)
+}
+
+impl<'a> Kernel<'a> {
+    fn new(variant: &'a Variant, combination: Option<usize>, shape: Shape) -> Self {
+        let stem = variant.symbol.replacen(SYMBOL_PREFIX, "test_", 1);
+        let values = match combination {
+            Some(index) => itertools::join(variant.combinations[index].iter().map(|value| format!("_{value}")), ""),
+            None => "_run_time".to_owned(),
+        };
+        Self { name: format!("{stem}{values}{}", shape.suffix()), variant, combination, shape }
+    }
+
+    /// The constant that it passes for a parameter, if any.
+    pub fn constant(&self, param: &str) -> Option<u32> {
+        self.variant.value_of(param, &self.variant.combinations[self.combination?])
+    }
+
+    pub fn to_ir(&self) -> String {
+        let mut writer = BodyWriter::default();
+        let mut params = Vec::new();
+        if self.shape != Shape::Plain {
+            params.push("i32 %kernel.side".to_owned());
+            writer.instruction("%kernel.left = icmp eq i32 %kernel.side, 0");
+        }
+        let mut operands = Vec::new();
+        for param in &self.variant.params {
+            let ty = param.ty.ir();
+            let constant = self.constant(&param.name).map(|constant| constant.to_string());
+            let value = constant.unwrap_or_else(|| take_param(&mut writer, &mut params, &param.name, &ty));
+            operands.push(Operand { ty, value });
+        }
+        self.write_calls(&mut writer, &operands);
+        define_kernel(&self.name, &params, writer)
+    }
+
+    fn write_calls(&self, writer: &mut BodyWriter, operands: &[Operand]) {
+        let returns = self.variant.returns();
+        let call = |writer: &mut BodyWriter, result: &str| call_shim(writer, self.variant, result, operands.to_vec());
+        let label = |writer: &mut BodyWriter, name: &str| writer.label(&format!("kernel.{name}"));
+        let branch = |writer: &mut BodyWriter, taken: &str, other: &str| {
+            writer.instruction(format!("br i1 %kernel.left, label %kernel.{taken}, label %kernel.{other}"));
+        };
+        // Stores of different widths, so that the optimiser cannot merge the arms of a branch.
+        let work = |writer: &mut BodyWriter, bits: u32| {
+            writer.instruction(format!("store volatile i{bits} 1, ptr addrspace(1) %kernel.out, align 8"));
+        };
+        match self.shape {
+            Shape::Plain => call(writer, "%result"),
+            Shape::Hoist | Shape::Sink => {
+                branch(writer, "a", "b");
+                for (arm, bits) in [("a", 32), ("b", 64)] {
+                    label(writer, arm);
+                    if self.shape == Shape::Sink {
+                        work(writer, bits);
+                    }
+                    call(writer, &format!("%result.{arm}"));
+                    if self.shape == Shape::Hoist {
+                        work(writer, bits);
+                    }
+                    writer.instruction("br label %kernel.join");
+                }
+                label(writer, "join");
+                if returns != IrType::Void {
+                    writer.instruction(format!(
+                        "%result = phi {returns} [ %result.a, %kernel.a ], [ %result.b, %kernel.b ]"
+                    ));
+                }
+            }
+            Shape::Thread => {
+                for (arm, next, bits) in [("before", "meet", 32), ("after", "done", 64)] {
+                    branch(writer, arm, next);
+                    label(writer, arm);
+                    work(writer, bits);
+                    writer.instruction(format!("br label %kernel.{next}"));
+                    label(writer, next);
+                    if next == "meet" {
+                        call(writer, "%result");
+                    }
+                }
+            }
+        }
+        store_result(writer, &returns, "%result", usize::from(self.shape != Shape::Plain));
+    }
+}
+
+/// The call carries no attribute: a front end cannot be relied on to add any.
+pub fn call_shim(writer: &mut BodyWriter, variant: &Variant, result: &str, operands: Vec<Operand>) {
+    let returns = variant.returns();
+    writer.call(Invocation {
+        result: (returns != IrType::Void).then(|| result.to_owned()),
+        returns,
+        callee: Callee::Shim(variant.symbol.clone()),
+        operands,
+        effects: Effects::default(),
+    });
+}
+
+/// Stores each register of `result` to `out`, eight bytes apart.
+pub fn store_result(writer: &mut BodyWriter, returns: &IrType, result: &str, first_slot: usize) {
+    for (index, register) in writer.split(returns, result).into_iter().enumerate() {
+        let offset = 8 * (first_slot + index);
+        let slot =
+            writer.define(result, "slot", format!("getelementptr i8, ptr addrspace(1) %kernel.out, i64 {offset}"));
+        let align = register.ty.bits().unwrap_or(64) / 8;
+        writer.instruction(format!("store {} {}, ptr addrspace(1) {slot}, align {align}", register.ty, register.value));
+    }
+}
+
+/// Adds the kernel parameters that carry a value of this type, and returns the value.
+fn take_param(writer: &mut BodyWriter, params: &mut Vec<String>, name: &str, ty: &IrType) -> String {
+    let mut registers = Vec::new();
+    for (index, register) in register_types(ty).into_iter().enumerate() {
+        let param = if index == 0 { format!("%{name}") } else { format!("%{name}.{index}") };
+        params.push(format!("{register} {param}"));
+        registers.push(match ty {
+            // Otherwise the back end assumes that a kernel's pointer is global.
+            IrType::Pointer(0) => writer.define(&param, "opaque", format!("freeze i64 {param}")),
+            _ => param,
+        });
+    }
+    writer.join(ty, &mut registers.into_iter(), &format!("%{name}"))
+}
+
+fn define_kernel(name: &str, params: &[String], mut writer: BodyWriter) -> String {
+    writer.instruction("ret void");
+    let params = itertools::join([OUT_PARAM].into_iter().chain(params.iter().map(String::as_str)), ", ");
+    format!("define ptx_kernel void @{name}({params}) {{\nentry:\n{}\n}}\n", writer.finish())
+}
+
+/// A plain kernel around a raw intrinsic, with its declaration.
+pub fn for_intrinsic(name: &str, call: &Call) -> String {
+    let (mut writer, mut params) = (BodyWriter::default(), Vec::new());
+    let argument = |index: usize, ty: &IrType| take_param(&mut writer, &mut params, &format!("argument{index}"), ty);
+    let invocation = call.invocation(argument, Effects::default());
+    writer.call(invocation);
+    store_result(&mut writer, &call.returns, "%result", 0);
+    format!("{}\n{}", call.declaration(), define_kernel(name, &params, writer))
+}

@@ -1,0 +1,91 @@
+//! The unit that facts are measured for: an intrinsic with its types and constant arguments.
+
+use super::invocation::is_plain_name;
+use super::target::stored_as_text;
+use super::{Callee, Effects, Invocation, IrType, Operand};
+use crate::languages::ir::{Kind, Parser};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
+
+/// Written `i32 @llvm.nvvm.shfl.sync.up.i32(i32, i32, i32, i32 0)`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Call {
+    pub name: String,
+    pub returns: IrType,
+    /// Each with its value, if that is a constant integer: a constant can choose the instruction's variant.
+    pub arguments: Vec<(IrType, Option<i64>)>,
+}
+
+impl Call {
+    /// With no constant arguments, from a function type such as `i32 (ptr, i32)`.
+    pub fn of_type(name: String, function_type: &str) -> Option<Self> {
+        let mut parser = Parser::new(function_type);
+        let returns = IrType::try_from(&parser.plain_type().ok()?).ok()?;
+        Self::with_arguments(name, returns, parser, function_type)
+    }
+
+    /// `parser` stands before the arguments, which end its `text`.
+    fn with_arguments(name: String, returns: IrType, mut parser: Parser, text: &str) -> Option<Self> {
+        let arguments = parser.list("(", ")", |parser| {
+            let ty = parser.plain_type()?;
+            let has_value = !matches!(parser.peek().text, "," | ")");
+            let value = if has_value { &text[parser.operand(ty.clone())?.span.range()] } else { "" };
+            let ty = IrType::try_from(&ty).map_err(|why| parser.peek().span.error(why))?;
+            Ok((ty.clone(), Operand { ty, value: value.to_owned() }.constant()))
+        });
+        let arguments = arguments.ok().filter(|_| parser.finish().is_ok() && is_plain_name(&name))?;
+        Some(Self { name, returns, arguments })
+    }
+
+    /// The same intrinsic with every argument a run-time value.
+    pub fn without_constants(&self) -> Self {
+        Self { arguments: self.arguments.iter().map(|(ty, _)| (ty.clone(), None)).collect(), ..self.clone() }
+    }
+
+    pub fn declaration(&self) -> String {
+        format!("declare {}", self.without_constants())
+    }
+
+    /// A call whose run-time arguments are named by `value`, from their position.
+    pub fn invocation(&self, mut value: impl FnMut(usize, &IrType) -> String, effects: Effects) -> Invocation {
+        let operands = self.arguments.iter().enumerate().map(|(index, (ty, constant))| Operand {
+            ty: ty.clone(),
+            value: constant.map_or_else(|| value(index, ty), |constant| constant.to_string()),
+        });
+        Invocation {
+            result: (self.returns != IrType::Void).then(|| "%result".to_owned()),
+            returns: self.returns.clone(),
+            callee: Callee::Intrinsic(self.name.clone()),
+            operands: operands.collect(),
+            effects,
+        }
+    }
+}
+
+impl FromStr for Call {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let mut parser = Parser::new(text);
+            let returns = IrType::try_from(&parser.plain_type().ok()?).ok()?;
+            let name = parser.take(Kind::Global, "a name").ok()?.name().into_owned();
+            Self::with_arguments(name, returns, parser, text)
+        };
+        parse().ok_or_else(|| format!("`{text}` is not an intrinsic's signature"))
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let arguments = self.arguments.iter().map(|(ty, constant)| match constant {
+            Some(constant) => format!("{ty} {constant}"),
+            None => ty.to_string(),
+        });
+        write!(f, "{} @{}({})", self.returns, self.name, itertools::join(arguments, ", "))
+    }
+}
+
+stored_as_text!(Call);

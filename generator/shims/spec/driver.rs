@@ -1,0 +1,31 @@
+//! The body that a behaviour test may run in place of a plain call.
+
+use super::{BehaviourTest, Diagnostic, Effects, Invocation, SYMBOL_PREFIX};
+use crate::languages::ir::{self, Op, global_names};
+use std::borrow::Cow;
+
+/// What a driver gets besides the test's parameters, each an `i32`.
+pub const DRIVER_PARAMS: [&str; 3] = ["THREAD", "LANE", "BLOCK"];
+
+impl BehaviourTest {
+    /// The symbols of the shims that its driver names.
+    pub fn driver_shims(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.driver.iter().flat_map(|driver| global_names(driver)).filter(|name| name.starts_with(SYMBOL_PREFIX))
+    }
+
+    /// The calls of intrinsics in its driver. One that is not valid IR is left to LLVM, so that it fails only its own test.
+    pub fn driver_intrinsics(&self) -> Result<Vec<Invocation>, Diagnostic> {
+        let Some(text) = &self.driver else { return Ok(Vec::new()) };
+        let own = self.params.iter().map(|param| (param.name.as_str(), (&param.ty.ir()).into()));
+        let params = own.chain(DRIVER_PARAMS.map(|name| (name, ir::Type::Int(32))));
+        let Ok(body) = ir::Body::parse(text, params) else { return Ok(Vec::new()) };
+        let is_intrinsic =
+            |op: &Op| matches!(op, Op::Call(call) if call.name().is_some_and(|it| it.starts_with("llvm.")));
+        let calls = body.instructions().filter(|instruction| is_intrinsic(&instruction.op));
+        calls
+            .map(|call| {
+                Invocation::read(text, call, Effects::UNKNOWN).map_err(|error| self.location.ir_error(text, error))
+            })
+            .collect()
+    }
+}
