@@ -1,6 +1,7 @@
 //! Finds the guarantees of ordering, scope and rounding that a change loses, allowing for the PTX ISA's defaults.
 
 use super::Note;
+use crate::languages::consistency::{Consistency, Ordering, Proxy, Scope};
 use crate::languages::ptx::{Function, Instruction, Listing};
 use indexmap::IndexSet;
 
@@ -28,15 +29,15 @@ const GUARANTEES: &[&[Guarantee]] = &[
     &[counted("a warp barrier is lost", |op| op.starts_with(&["bar", "warp"]))],
     &[counted("a cluster barrier is lost", |op| op.starts_with(&["barrier", "cluster"]))],
     &[counted("a wait for asynchronous work is lost", |op| has(op, &["wait_group", "wait_all"]))],
-    &[counted("a proxy fence is lost", |op| has(op, &["proxy"]))],
+    &[counted("a proxy fence is lost", is_proxy_fence)],
     &[
         counted("a sequentially consistent fence is lost", |op| {
-            is_fence(op) && (op[0] == "membar" || has(op, &["sc"]))
+            is_fence(op) && Consistency::from_ptx(op).ordering == Some(Ordering::SeqCst)
         }),
         counted("a fence is lost", is_fence),
     ],
-    &[uncounted("an acquire ordering is lost", |op| orders(op, "acquire", &["wait", "test_wait", "try_wait"]))],
-    &[uncounted("a release ordering is lost", |op| orders(op, "release", &["arrive", "arrive_drop"]))],
+    &[uncounted("an acquire ordering is lost", |op| Consistency::from_ptx(op).acquires())],
+    &[uncounted("a release ordering is lost", |op| Consistency::from_ptx(op).releases())],
     &[
         uncounted("an access is no longer atomic or volatile", |op| {
             !matches!(op[0], "fence" | "membar") && scope(op).is_some()
@@ -51,47 +52,20 @@ const GUARANTEES: &[&[Guarantee]] = &[
     &[uncounted("rounding up is lost", |op| has(op, &["rp", "rpi"]))],
 ];
 
-#[derive(PartialEq, PartialOrd)]
-enum Scope {
-    Block,
-    Cluster,
-    Device,
-    System,
-}
-
 fn has(op: &Parts, wanted: &[&str]) -> bool {
     op.iter().any(|part| wanted.contains(part))
 }
 
 fn is_fence(op: &Parts) -> bool {
-    matches!(op[0], "fence" | "membar") && !has(op, &["proxy"])
+    matches!(op[0], "fence" | "membar") && !is_proxy_fence(op)
 }
 
-/// `defaults` are the barrier operations that have the ordering unless they say `relaxed`.
-fn orders(op: &Parts, ordering: &str, defaults: &[&str]) -> bool {
-    let is_barrier = op[0] == "mbarrier" || op.starts_with(&["barrier", "cluster"]);
-    let is_stated = has(op, &["relaxed", "acquire", "release"]);
-    has(op, &[ordering, "acq_rel"]) || (!is_stated && (is_fence(op) || (is_barrier && has(op, defaults))))
+fn is_proxy_fence(op: &Parts) -> bool {
+    Consistency::from_ptx(op).proxy != Proxy::Generic
 }
 
-/// Of any instruction that other threads may rely on. A barrier's `cta` or `cluster` says which barrier it is.
 fn scope(op: &Parts) -> Option<Scope> {
-    if matches!(op[0], "bar" | "barrier") {
-        return None;
-    }
-    let stated = op.iter().find_map(|part| match *part {
-        "cta" => Some(Scope::Block),
-        "cluster" => Some(Scope::Cluster),
-        "gpu" | "gl" => Some(Scope::Device),
-        "sys" | "volatile" => Some(Scope::System),
-        _ => None,
-    });
-    match op[0] {
-        "atom" | "red" => stated.or(Some(Scope::Device)),
-        "mbarrier" => stated.or(Some(Scope::Block)),
-        "multimem" if op.get(1) == Some(&"red") => stated.or(Some(Scope::System)),
-        _ => stated,
-    }
+    Consistency::from_ptx(op).scope
 }
 
 fn opcodes<'a>(function: &Function<'a>) -> Vec<Vec<&'a str>> {

@@ -8,6 +8,7 @@ use super::pointer::{generic_address, space_of};
 use super::promises::Promises;
 use super::{Integer, Scalar, Stop, Thread, Value};
 use crate::execution::machine::{Access, AccessError, Byte, Fill, Object, Space, mix};
+use crate::languages::consistency::Scope;
 use crate::languages::ir::{
     self, BinaryOp, Flag, Flags, Instruction, IntPredicate, Op, Operand, Ordering, RmwOp, Type,
 };
@@ -266,5 +267,5 @@ impl Thread<'_, '_> {
 }
 
 fn is_seen_by_others(atomic: &ir::Atomic) -> bool {
-    atomic.ordering != Ordering::Unordered && atomic.scope.as_deref() != Some("singlethread")
+    atomic.ordering != Ordering::Unordered && Scope::from_ir(atomic.scope.as_deref()) != Scope::Thread
 }

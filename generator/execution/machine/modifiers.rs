@@ -2,6 +2,7 @@
 
 use super::memory::Space;
 use super::types::Type;
+use crate::languages::consistency::{Ordering, Scope};
 use smallvec::SmallVec;
 use std::str::FromStr;
 
@@ -54,9 +55,9 @@ impl<'a> Modifiers<'a> {
     }
 
     /// Takes a memory ordering and its scope. The machine is sequentially consistent, which satisfies all of them.
-    pub fn ordering(&mut self) -> bool {
-        self.one_of(&["cta", "cluster", "gpu", "sys", "weak"]);
-        self.one_of(&["relaxed", "acquire", "release", "acq_rel", "volatile"]).is_some()
+    pub fn ordering(&mut self) -> (Option<Ordering>, Option<Scope>) {
+        self.flag("weak");
+        (self.take(Ordering::from_ptx), self.take(Scope::from_ptx))
     }
 
     /// Takes the hints for caches, and says whether one of them has an operand.

@@ -39,7 +39,7 @@ impl<'t> Decoder<'t> {
     fn access(&mut self, mnemonic: &str, modifiers: &mut Modifiers, operands: &[Tokens<'t>]) -> Option<()> {
         let (space, ty) = (modifiers.space(), modifiers.ty().filter(|ty| ty.width() >= 8)?);
         let length = modifiers.one_of(&["v2", "v4", "v8"]).map_or(Ok(1), |vector| vector[1..].parse()).ok()?;
-        let is_ordered = modifiers.ordering() | modifiers.flag("mmio");
+        let is_ordered = modifiers.ordering().0.is_some() | modifiers.flag("mmio");
         let operands = if modifiers.cache_hints() { operands.split_last()?.1 } else { operands };
         let (results, operands) = operands.split_at_checked(usize::from(!matches!(mnemonic, "st" | "red")))?;
         let (address, values) = operands.split_first()?;
