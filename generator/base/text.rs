@@ -102,3 +102,23 @@ pub fn blocks<'a, C: Copy + Eq + std::hash::Hash + Display>(
     by_row.into_iter().for_each(|(row, chosen)| by_columns.entry(chosen).or_default().push(row.to_owned()));
     by_columns.into_iter().map(|(chosen, names)| (ranges(rows, &names), ranges(columns, &chosen))).collect()
 }
+
+/// Lets serde store a type as the text that it prints and parses.
+macro_rules! stored_as_text {
+    ($($name:ty),*) => {$(
+        impl From<$name> for String {
+            fn from(value: $name) -> String {
+                value.to_string()
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+    )*};
+}
+pub(crate) use stored_as_text;

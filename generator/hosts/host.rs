@@ -7,9 +7,10 @@ use crate::driving::cell::{Cell, Compiled, Sabotage, Workload, batch};
 use crate::driving::lower::{FrontEnd, Job};
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
+use crate::languages::ir::Type;
 use crate::shims::emit::GeneratedFile;
 use crate::shims::emit::llvm::Definitions;
-use crate::shims::spec::layout::{Extent, Type};
+use crate::shims::spec::layout::Extent;
 use crate::shims::spec::{Catalogue, HostRef, HostSpec, Tool, Toolchain};
 use std::path::Path;
 

@@ -2,6 +2,17 @@
 
 #[cfg(feature = "cli")]
 pub mod consistency;
+mod geometry;
 pub mod ir;
 #[cfg(feature = "cli")]
 pub mod ptx;
+mod space;
+mod symbols;
+mod target;
+
+pub use geometry::Geometry;
+/// Code that also has LLVM's or a shim's `Type` in scope uses this name for [`ir::Type`].
+pub use ir::Type as IrType;
+pub use space::Space;
+pub use symbols::{DYNAMIC_SHARED, HIDING_PREFIX, SYMBOL_PREFIX};
+pub use target::{PtxVersion, Sm};

@@ -8,9 +8,10 @@ use crate::driving::lower::{Assembly, Emit, Job, Lowered, Trace, Validate, codes
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
 use crate::execution::validate::Coverage;
+use crate::languages::Sm;
 use crate::languages::ptx::{self, Subject};
 use crate::shims::dispatch::Context;
-use crate::shims::spec::{Reproducer, Revert, Sm};
+use crate::shims::spec::{Reproducer, Revert};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rayon::prelude::*;

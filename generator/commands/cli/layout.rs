@@ -4,7 +4,7 @@ use crate::base::error::Result;
 use crate::commands::report::layout as report;
 use crate::driving::measure;
 use crate::hosts;
-use crate::shims::spec::layout::Type;
+use crate::languages::ir::Type;
 use rayon::prelude::*;
 
 /// Compare a type's layout on the host with its layout on the device
@@ -12,7 +12,7 @@ use rayon::prelude::*;
 #[command(after_help = "Example:\n  ptxshim layout '{ i64, i128 }' --toolchain julia-1.10")]
 pub struct Args {
     /// A type in LLVM syntax
-    #[arg(value_name = "TYPE")]
+    #[arg(value_name = "TYPE", value_parser = crate::shims::spec::layout::parse_type)]
     ty: Type,
     #[command(flatten)]
     selection: Selection,

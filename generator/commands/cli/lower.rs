@@ -8,8 +8,9 @@ use crate::commands::report;
 use crate::driving::lower::{Assembly, Emit, Input, Job, codes, lower, preload};
 use crate::driving::measure;
 use crate::driving::toolchain::Toolbox;
+use crate::languages::{PtxVersion, Sm};
 use crate::shims::dispatch::Context;
-use crate::shims::spec::{PtxVersion, Sm, Tool};
+use crate::shims::spec::Tool;
 use std::path::{Path, PathBuf};
 
 /// Link the shims into a module, repair it for one toolchain and target, optimise it and emit it

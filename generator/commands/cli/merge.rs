@@ -5,7 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
 use crate::commands::test::{self, Block, CellResult, Record, Shard, Status, UNREPORTED};
 use crate::driving::measure::Grid;
-use crate::shims::spec::Sm;
+use crate::languages::Sm;
 use indexmap::IndexSet;
 use itertools::Itertools;
 use std::path::PathBuf;

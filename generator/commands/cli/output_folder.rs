@@ -3,8 +3,8 @@
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::hosts;
+use crate::languages::Sm;
 use crate::shims::emit::{GENERATED_MARK, GeneratedFile};
-use crate::shims::spec::Sm;
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::collections::HashSet;

@@ -1,8 +1,8 @@
 //! Finds each program's part of the PTX of many.
 
 use super::kernel::{DIGITS, PREFIX};
+use crate::languages::PtxVersion;
 use crate::languages::ptx::{self, Listing};
-use crate::shims::spec::PtxVersion;
 use std::collections::HashMap;
 
 /// One program's PTX, as a module with no header.

@@ -9,9 +9,8 @@ use crate::commands::test::{CellResult, Status};
 use crate::driving::lower::{Job, lower};
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
-use crate::languages::ptx;
+use crate::languages::{Sm, ptx};
 use crate::shims::dispatch::{Context, Form};
-use crate::shims::spec::Sm;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 

@@ -3,7 +3,8 @@
 use super::State;
 use crate::base::text;
 use crate::commands::test::{CellResult, Status};
-use crate::shims::spec::{Matrix, Sm, Tool, Toolchain};
+use crate::languages::Sm;
+use crate::shims::spec::{Matrix, Tool, Toolchain};
 use std::collections::{HashMap, HashSet};
 
 /// At least one side is there. A cell of a new toolchain or target has its nearest older neighbour as `before`.

@@ -7,7 +7,7 @@ use crate::base::{symbol, text};
 use crate::commands::check::check::{Checked, CheckedCell, FileFinding};
 use crate::driving::lower::codes;
 use crate::driving::measure::Grid;
-use crate::shims::spec::Sm;
+use crate::languages::Sm;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::json;

@@ -3,8 +3,9 @@
 use super::style::BOLD;
 use crate::base::text;
 use crate::driving::measure::Grid;
+use crate::languages::{SYMBOL_PREFIX, Sm};
 use crate::shims::dispatch::{Context, Decision, Form, Outcome, Route};
-use crate::shims::spec::{Lowering, LoweringKind, SYMBOL_PREFIX, Shim, Sm, Variant};
+use crate::shims::spec::{Lowering, LoweringKind, Shim, Variant};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use std::fmt::Write;

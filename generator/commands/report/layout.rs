@@ -2,7 +2,7 @@
 
 use super::style::{BAD, BOLD, GOOD, table};
 use crate::driving::measure::{Field, Place};
-use crate::shims::spec::layout::Type;
+use crate::languages::ir::Type;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 

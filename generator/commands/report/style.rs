@@ -1,7 +1,7 @@
 //! Colours and columns. `anstream` strips the colours where they do not belong.
 
 use crate::driving::measure::Grid;
-use crate::shims::spec::Sm;
+use crate::languages::Sm;
 use anstyle::{AnsiColor, Style};
 
 pub const BOLD: Style = Style::new().bold();

@@ -4,7 +4,7 @@ use super::style::{BAD, BOLD, GOOD, WARNING, coloured_diff};
 use crate::base::text;
 use crate::commands::test::{CellResult, Comparison, Status};
 use crate::driving::measure::Grid;
-use crate::shims::spec::Sm;
+use crate::languages::Sm;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::json;

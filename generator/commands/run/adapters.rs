@@ -4,10 +4,10 @@
 //! device function, and the test calls it in the shim's place.
 
 use super::plan::Called;
-use crate::languages::ptx;
+use crate::languages::{IrType, ptx};
 use crate::shims::emit::kernels::{self, Kernel};
 use crate::shims::emit::render;
-use crate::shims::spec::{BodyWriter, Callee, Effects, Invocation, IrType, Operand, Variant, register_types};
+use crate::shims::spec::{BodyWriter, Callee, Effects, Invocation, Operand, Variant, register_types};
 use std::collections::HashMap;
 
 /// The device functions, by the names of the kernels that they were.

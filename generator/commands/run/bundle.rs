@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::format::Format;
-use crate::shims::spec::{Exclusion, Geometry, PtxVersion, SanitizerTool, Sm};
+use crate::languages::{Geometry, PtxVersion, Sm};
+use crate::shims::spec::{Exclusion, SanitizerTool};
 
 #[derive(Serialize, Deserialize)]
 pub struct Bundle {

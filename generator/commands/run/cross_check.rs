@@ -68,7 +68,7 @@ mod tests {
     use super::*;
     use crate::commands::run::bundle::{Buffer, Role};
     use crate::commands::run::format::Format;
-    use crate::shims::spec::Geometry;
+    use crate::languages::Geometry;
 
     #[test]
     fn only_specified_bits_must_agree() {

@@ -7,7 +7,7 @@ use cudarc::driver::sys;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::shims::spec::{Geometry, Sm};
+use crate::languages::{Geometry, Sm};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Gpu {

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::launch::{Callee, LIST_START};
 use crate::languages::ir::{Kind, replace_tokens};
+use crate::languages::{IrType, Space};
 use crate::shims::emit::render;
-use crate::shims::spec::{DRIVER_PARAMS, IrType, Param, Space, Type};
+use crate::shims::spec::{DRIVER_PARAMS, Param, Type};
 
 /// The kernel's name in the template, and the prefix of the template's other globals.
 const PLACEHOLDER: &str = "@run.kernel";

@@ -5,7 +5,8 @@ use indexmap::IndexMap;
 use super::bundle::{Buffer, Launch, Role, Want};
 use super::format::Format;
 use super::rows::{Draw, Element, Input, Memory};
-use crate::shims::spec::{BehaviourTest, Geometry, Param, Space, Type};
+use crate::languages::{Geometry, Space};
+use crate::shims::spec::{BehaviourTest, Param, Type};
 
 /// The bytes before each list, and the alignment of its start.
 const GUARD: usize = 128;

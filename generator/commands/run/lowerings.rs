@@ -3,8 +3,9 @@
 use super::plan::Called;
 use crate::base::error::Result;
 use crate::commands::test::{CellResult, Status};
+use crate::languages::Sm;
 use crate::shims::dispatch::{Context, Dispatcher, Form};
-use crate::shims::spec::{Shim, Sm};
+use crate::shims::spec::Shim;
 use indexmap::IndexMap;
 use std::collections::HashMap;
 

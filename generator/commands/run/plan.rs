@@ -5,10 +5,9 @@ use super::harness::Harness;
 use super::launch::{Callee, element};
 use super::rows::{self, Definitions, Draw, Shape};
 use crate::base::error::Result;
+use crate::languages::{SYMBOL_PREFIX, Space};
 use crate::shims::emit::ir;
-use crate::shims::spec::{
-    BehaviourTest, Catalogue, Diagnostic, Diagnostics, Guard, SYMBOL_PREFIX, Shim, Space, Variant,
-};
+use crate::shims::spec::{BehaviourTest, Catalogue, Diagnostic, Diagnostics, Guard, Shim, Variant};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap, HashSet};

@@ -12,7 +12,7 @@ use super::judge::Outputs;
 use super::sanitizer::Session;
 use crate::base::error::{Error, Result};
 use crate::base::process;
-use crate::shims::spec::Geometry;
+use crate::languages::Geometry;
 
 /// The hidden command that calls [`serve`].
 const COMMAND: &str = "gpu-runner";

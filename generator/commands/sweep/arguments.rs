@@ -2,8 +2,9 @@
 
 use crate::execution::eval::Number;
 use crate::execution::machine::{Space, mask};
-use crate::languages::ir::{FloatType, Type};
-use crate::shims::spec::{Call, IrType, register_types};
+use crate::languages::IrType;
+use crate::languages::ir::FloatType;
+use crate::shims::spec::{Call, register_types};
 use fastrand::Rng;
 use itertools::Itertools;
 
@@ -25,7 +26,7 @@ pub struct Registers {
 
 fn carried(ty: &IrType) -> Vec<IrType> {
     match (ty, register_types(ty)) {
-        (IrType::Struct(fields), _) => fields.iter().flat_map(carried).collect(),
+        (IrType::Struct(body), _) => body.fields.iter().flat_map(carried).collect(),
         (IrType::Vector(length, element), _) if ty.bits() != Some(32) => {
             (0..*length).flat_map(|_| carried(element)).collect()
         }
@@ -58,17 +59,17 @@ fn float_edges(format: FloatType) -> Vec<u64> {
 /// `position` keeps two pointers of one call apart.
 fn edges(ty: &IrType, position: usize) -> Vec<u64> {
     let pointee = POINTEES.start + 0x1000 * position as u64;
-    match (ty, Type::from(ty)) {
-        (IrType::Pointer(0), _) => vec![pointee, Space::Shared.window() + pointee],
-        (IrType::Vector(length, element), _) => {
+    match ty {
+        IrType::Pointer(0) => vec![pointee, Space::Shared.window() + pointee],
+        IrType::Vector(length, element) => {
             let (lanes, width) = (edges(element, position), 32 / length);
             let pack = |first: usize| {
                 (0..*length).map(|lane| lanes[(first + lane as usize) % lanes.len()] << (lane * width)).sum()
             };
             (0..lanes.len()).map(pack).collect()
         }
-        (_, Type::Int(width)) => integer_edges(width),
-        (_, Type::Float(format)) => float_edges(format),
+        IrType::Int(width) => integer_edges(*width),
+        IrType::Float(format) => float_edges(*format),
         _ => vec![pointee],
     }
 }
@@ -92,7 +93,7 @@ impl Registers {
     pub fn mixtures(&self, count: usize) -> Vec<Row> {
         let mut rng = Rng::with_seed(0);
         let mut draw = |(ty, edges): (&IrType, &Vec<u64>)| match ty.bits() {
-            Some(width) if rng.bool() => rng.u64(..) & mask(width),
+            Some(width) if rng.bool() => rng.u64(..) & mask(width as u32),
             _ => edges[rng.usize(..edges.len())],
         };
         (0..count).map(|_| self.types.iter().zip(&self.edges).map(&mut draw).collect_vec()).unique().collect()

@@ -3,8 +3,9 @@
 
 use super::arguments::{Registers, Row};
 use super::compile::Source;
+use crate::languages::IrType;
 use crate::shims::emit::kernels;
-use crate::shims::spec::{BodyWriter, Call, Effects, IrType, register_types};
+use crate::shims::spec::{BodyWriter, Call, Effects, register_types};
 use itertools::Itertools;
 
 /// Calls with more registers are matrix and texture operations, which nothing folds.

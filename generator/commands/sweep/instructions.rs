@@ -3,8 +3,8 @@
 use super::Outcome;
 use super::compile::Kernel;
 use crate::driving::measure::{SampleCall, opcodes};
-use crate::languages::ptx;
-use crate::shims::spec::{Effects, Sm};
+use crate::languages::{Sm, ptx};
+use crate::shims::spec::Effects;
 use std::collections::BTreeSet;
 
 /// The function's opcodes and operands, among which are its special registers.

@@ -3,8 +3,8 @@
 use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::driving::toolchain::{Depth, Toolbox};
-use crate::languages::ptx;
-use crate::shims::spec::{PtxVersion, Sm, Tool};
+use crate::languages::{PtxVersion, Sm, ptx};
+use crate::shims::spec::Tool;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::HashMap;

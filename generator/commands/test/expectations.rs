@@ -44,8 +44,10 @@ fn cases<'a>(lowering: &'a Lowering, kernel: &Kernel) -> &'a [Case] {
 }
 
 fn plain_problems(cell: &Cell, cases: &[Case], instructions: &[&Instruction]) -> Vec<String> {
-    let mut problems: Vec<String> =
-        cases.iter().flat_map(|case| unmet_expectations(&case.expectations, instructions)).collect();
+    let mut problems: Vec<String> = cases
+        .iter()
+        .flat_map(|case| unmet_expectations(&case.expectations.expect, &case.expectations.forbid, instructions))
+        .collect();
     if !cell.shim.effects.noreturn && count_matches("trap", instructions) > 0 {
         problems.push("traps at run time".to_owned());
     }

@@ -12,8 +12,9 @@ use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
 use crate::hosts;
 use crate::languages::ptx::{self, Subject};
+use crate::languages::{SYMBOL_PREFIX, Sm};
 use crate::shims::dispatch::{Context, Form};
-use crate::shims::spec::{Project, RepairProof, Reproducer, SYMBOL_PREFIX, Sm};
+use crate::shims::spec::{Project, RepairProof, Reproducer};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

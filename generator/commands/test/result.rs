@@ -1,8 +1,9 @@
 //! How one cell did.
 
 use crate::driving::cell::Cell;
+use crate::languages::Sm;
 use crate::shims::dispatch::Form;
-use crate::shims::spec::{Shim, Sm};
+use crate::shims::spec::Shim;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 

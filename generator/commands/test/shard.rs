@@ -5,8 +5,9 @@
 
 use crate::driving::measure::Grid;
 use crate::hosts;
+use crate::languages::Sm;
 use crate::shims::emit::kernels;
-use crate::shims::spec::{Key, Shim, Situation, Sm, Toolchain};
+use crate::shims::spec::{Key, Shim, Situation, Toolchain};
 use semver::Version;
 use std::fmt;
 use std::str::FromStr;

@@ -10,8 +10,8 @@
 
 use crate::base::error::{Error, Result};
 use crate::base::{files, text};
+use crate::languages::Sm;
 use crate::shims::dispatch::Form;
-use crate::shims::spec::Sm;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use std::collections::HashMap;

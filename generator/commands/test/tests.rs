@@ -2,8 +2,9 @@
 
 use super::result::{DIFFERS, UNRECORDED};
 use super::{Block, CellResult, Record, Shard, Snapshot, Status, UNREPORTED, compare};
+use crate::languages::Sm;
 use crate::shims::dispatch::Form;
-use crate::shims::spec::{Project, Sm};
+use crate::shims::spec::Project;
 use itertools::{Itertools, iproduct};
 use std::path::Path;
 

@@ -3,9 +3,9 @@
 use super::{Cell, Compiled};
 use crate::base::batch::bisect_batch;
 use crate::driving::worker::Failure;
-use crate::languages::ptx;
+use crate::languages::{Sm, ptx};
 use crate::shims::dispatch::{Context, Outcome};
-use crate::shims::spec::{Shim, Sm, Variant};
+use crate::shims::spec::{Shim, Variant};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::HashMap;

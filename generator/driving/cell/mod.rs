@@ -6,10 +6,11 @@ pub mod compile;
 use crate::base::error::Result;
 use crate::driving::toolchain::Toolbox;
 use crate::driving::worker::Failure;
+use crate::languages::PtxVersion;
 use crate::shims::dispatch::{Cause, Context, Dispatcher, Form, Outcome, Route};
 use crate::shims::emit::kernels::{self, Kernel};
 use crate::shims::emit::llvm::least_ptx;
-use crate::shims::spec::{Effects, PtxVersion, Shim, Variant};
+use crate::shims::spec::{Effects, Shim, Variant};
 
 /// A deliberate fault, to show that the tests can fail and that a precaution is still needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]

@@ -7,8 +7,7 @@ use super::{undefined, validation};
 use crate::base::error::Result;
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::driving::toolchain::{Ptxas, Rejection, Standby};
-use crate::languages::ptx;
-use crate::shims::spec::{PtxVersion, Sm};
+use crate::languages::{PtxVersion, Sm, ptx};
 use itertools::Itertools;
 use std::time::Duration;
 

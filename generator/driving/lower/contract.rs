@@ -1,8 +1,9 @@
 //! Checks a call of a shim against the shim's contract.
 
 use crate::base::text;
+use crate::languages::{SYMBOL_PREFIX, Space};
 use crate::rewriting::passes::calls::CallSite;
-use crate::shims::spec::{Call, Catalogue, Immediate, Param, SYMBOL_PREFIX, Shim, Space, Variant};
+use crate::shims::spec::{Call, Catalogue, Immediate, Param, Shim, Variant};
 
 /// Says why no variant has this symbol: a space that the shim does not allow, or else a wrong name.
 pub fn explain_symbol(catalogue: &Catalogue, symbol: &str) -> String {

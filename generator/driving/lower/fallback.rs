@@ -6,8 +6,8 @@ use super::pipeline::Lowering;
 use crate::base::error::Result;
 use crate::base::finding::{Finding, Outcome};
 use crate::base::symbol;
+use crate::languages::PtxVersion;
 use crate::rewriting::conservative::Form;
-use crate::shims::spec::PtxVersion;
 
 /// A conservative form is used only where validation will judge it, and not where a repair was left out on purpose.
 pub fn emit(lowering: &Lowering, bitcode: &mut Vec<u8>, least: Option<PtxVersion>, reason: Finding) -> Result<String> {

@@ -14,10 +14,10 @@ use crate::driving::measure::References;
 use crate::driving::toolchain::{Ptxas, Standby, Toolbox};
 use crate::driving::worker::{Compiler, Llvm, RemoteModule};
 use crate::execution::validate::Validation;
-use crate::languages::ptx;
+use crate::languages::{PtxVersion, ptx};
 use crate::rewriting::repair::Stage;
 use crate::shims::dispatch::{Context, Recipe};
-use crate::shims::spec::{PtxVersion, Tool};
+use crate::shims::spec::Tool;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 

@@ -7,9 +7,8 @@ use super::pipeline::Lowering;
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Outcome, Place};
 use crate::driving::worker::RemoteModule;
-use crate::languages::ptx;
+use crate::languages::{PtxVersion, ptx};
 use crate::rewriting::repair::{self, Request, Stage};
-use crate::shims::spec::PtxVersion;
 
 /// Returns the least PTX version that the repairs need. A stage may run again after code is linked in.
 pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Result<Option<PtxVersion>> {

@@ -11,11 +11,12 @@ use crate::driving::measure::measure_calls;
 use crate::driving::toolchain::Toolbox;
 use crate::driving::worker::RemoteModule;
 use crate::languages::ir::{self, ItemKind};
+use crate::languages::{PtxVersion, SYMBOL_PREFIX};
 use crate::rewriting::passes::calls::CallSite;
 use crate::rewriting::repair::Stage;
 use crate::shims::dispatch::{Dispatcher, Outcome};
 use crate::shims::emit::llvm::{Definitions, least_ptx};
-use crate::shims::spec::{Catalogue, PtxVersion, SYMBOL_PREFIX};
+use crate::shims::spec::Catalogue;
 
 /// Loads what the shims that a module's text names will need, which another thread can do while LLVM starts.
 pub fn preload(toolbox: &Toolbox, source: &[u8]) -> Result<()> {

@@ -2,9 +2,10 @@
 
 use super::{codes, contract};
 use crate::base::finding::Place;
+use crate::languages::Space;
 use crate::rewriting::llvm::Origin;
 use crate::rewriting::passes::calls::CallSite;
-use crate::shims::spec::{Call, Catalogue, Project, Space};
+use crate::shims::spec::{Call, Catalogue, Project};
 use itertools::Itertools;
 use std::sync::LazyLock;
 

@@ -5,7 +5,8 @@ use super::completion::{complete, inherit, lock_targets};
 use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::driving::toolchain::Toolbox;
-use crate::shims::spec::{IntrinsicFacts, Project, Sm};
+use crate::languages::Sm;
+use crate::shims::spec::{IntrinsicFacts, Project};
 
 fn code(facts: &IntrinsicFacts, sm: Sm) -> Option<&Option<String>> {
     facts.targets.get(&sm)?.as_ref().map(|derived| &derived.code)

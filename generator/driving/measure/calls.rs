@@ -6,8 +6,9 @@ use super::{Fault, References, support};
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
 use crate::driving::toolchain::Toolbox;
+use crate::languages::Sm;
 use crate::shims::dispatch::Context;
-use crate::shims::spec::{Call, IntrinsicFacts, Sm, Tool};
+use crate::shims::spec::{Call, IntrinsicFacts, Tool};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 

@@ -3,7 +3,8 @@
 
 use super::{References, derive};
 use crate::base::error::Result;
-use crate::shims::spec::{Call, IntrinsicFacts, Sm};
+use crate::languages::Sm;
+use crate::shims::spec::{Call, IntrinsicFacts};
 use std::collections::BTreeSet;
 
 /// The wanted targets, and those of the matrix that any ptxas knows.

@@ -7,9 +7,9 @@ use super::references::Assembler;
 use crate::base::error::Result;
 use crate::driving::toolchain::Depth;
 use crate::driving::worker::Cpu;
-use crate::languages::ptx;
+use crate::languages::{PtxVersion, Sm, ptx};
 use crate::shims::dispatch::Target;
-use crate::shims::spec::{Call, Derived, IntrinsicFacts, PtxVersion, Sm, Tool};
+use crate::shims::spec::{Call, Derived, IntrinsicFacts, Tool};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 

@@ -1,7 +1,8 @@
 //! The calls for which even the reference's PTX is wrong, so that nothing may be derived from it. `lower` rewrites them
 //! in a module. A shim reaches hosts that `lower` never sees, so it may not make them.
 
-use crate::shims::spec::{Call, IrType};
+use crate::languages::IrType;
+use crate::shims::spec::Call;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fault {

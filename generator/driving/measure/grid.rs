@@ -4,8 +4,9 @@ use super::measure_tool;
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::driving::toolchain::Toolbox;
+use crate::languages::Sm;
 use crate::shims::dispatch::Context;
-use crate::shims::spec::{Sm, Tool, Toolchain};
+use crate::shims::spec::{Tool, Toolchain};
 
 pub fn context(toolbox: &Toolbox, toolchain: &Toolchain, sm: Sm) -> Result<Context> {
     for tool in toolchain.tools() {

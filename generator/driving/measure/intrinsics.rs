@@ -3,9 +3,9 @@
 use super::probe::Prober;
 use crate::base::error::Result;
 use crate::driving::toolchain::Toolbox;
-use crate::languages::ir;
+use crate::languages::{IrType, ir};
 use crate::rewriting::llvm::Intrinsic;
-use crate::shims::spec::{Call, IrType, Knowledge, Tool};
+use crate::shims::spec::{Call, Knowledge, Tool};
 
 /// What is tried for each overloaded type.
 const OVERLOAD_TYPES: [&str; 12] = [
@@ -43,7 +43,7 @@ pub fn base_of<'a>(listed: &'a [Intrinsic], name: &str) -> Option<&'a Intrinsic>
 pub(super) fn instances(prober: &Prober, intrinsic: &Intrinsic) -> Result<Vec<Call>> {
     let mut candidates = vec![(intrinsic.name.clone(), intrinsic.ty.clone())];
     for slot in 0..intrinsic.overloads.min(OVERLOAD_LIMIT) {
-        let types = OVERLOAD_TYPES.iter().filter_map(|ty| ty.parse::<IrType>().ok());
+        let types = OVERLOAD_TYPES.iter().filter_map(|ty| IrType::parse_passable(ty));
         let placeholder = format!("%any{slot}");
         let fill = |(name, signature): &(String, String), ty: IrType| {
             let filled = ir::replace_tokens(signature, |token| (token.text == placeholder).then(|| ty.to_string()));

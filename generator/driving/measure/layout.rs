@@ -4,8 +4,9 @@ use super::measure_tool;
 use super::probe::Prober;
 use crate::base::error::{Error, Result};
 use crate::driving::toolchain::Toolbox;
+use crate::languages::ir::Type;
 use crate::shims::spec::Tool;
-use crate::shims::spec::layout::{Extent, Type};
+use crate::shims::spec::layout::{Extent, parts};
 use indexmap::IndexSet;
 use serde::Serialize;
 
@@ -44,7 +45,7 @@ pub fn layout(
 ) -> Result<Vec<Field>> {
     let mut types = IndexSet::from([ty.clone()]);
     let mut next = 0;
-    while let Some(parts) = types.get_index(next).map(|ty| ty.parts().to_vec()) {
+    while let Some(parts) = types.get_index(next).map(|ty| parts(ty).to_vec()) {
         types.extend(parts);
         next += 1;
     }
@@ -83,8 +84,8 @@ impl Answers {
         fields.push(Field { path: path.clone(), type_name: ty.to_string(), host, device });
         match ty {
             Type::Array(1.., element) => self.walk(element, format!("{path}[0]"), offsets, fields),
-            Type::Struct(parts) => {
-                for (index, part) in parts.iter().enumerate() {
+            Type::Struct(body) => {
+                for (index, part) in body.fields.iter().enumerate() {
                     let offsets = [0, 1].map(|side| offsets[side] + extents[side].offsets[index]);
                     self.walk(part, format!("{path}.{index}"), offsets, fields);
                 }

@@ -4,10 +4,10 @@ use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::driving::worker::{Compiler, Cpu, Failure, Llvm, TYPED_POINTERS};
 use crate::languages::ir::{Span, Token, lex, splice};
-use crate::languages::ptx;
+use crate::languages::{IrType, Sm, ptx};
 use crate::rewriting::passes::calls::Declaration;
 use crate::shims::emit::ir;
-use crate::shims::spec::{BodyWriter, Call, Effects, IrType, Knowledge, LlvmFacts, Sm, asm_constraint, register_types};
+use crate::shims::spec::{BodyWriter, Call, Effects, Knowledge, LlvmFacts, asm_constraint, register_types};
 use itertools::Itertools;
 
 pub const MARKER: &str = "// ptxshim.";

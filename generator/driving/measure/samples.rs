@@ -3,8 +3,9 @@
 use super::intrinsics::{instances, with_immediates};
 use super::{References, derive};
 use crate::base::error::Result;
+use crate::languages::Sm;
 use crate::rewriting::llvm::Intrinsic;
-use crate::shims::spec::{Call, IntrinsicFacts, Sm, Tool};
+use crate::shims::spec::{Call, IntrinsicFacts, Tool};
 use rayon::prelude::*;
 
 /// Tried in turn for an intrinsic's immediates. Most take 0; the rest are counts and sizes.

@@ -6,8 +6,9 @@ use super::lift::{lift, opcodes};
 use super::probe::Prober;
 use crate::base::error::{Error, Result};
 use crate::driving::worker::Cpu;
+use crate::languages::Sm;
 use crate::shims::dispatch::Target;
-use crate::shims::spec::{Call, IntrinsicFacts, Knowledge, Sm, Support, Tool};
+use crate::shims::spec::{Call, IntrinsicFacts, Knowledge, Support, Tool};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 

@@ -3,8 +3,8 @@
 use crate::base::error::{Error, Result};
 use crate::driving::toolchain::{Ptxas, Toolbox};
 use crate::driving::worker::Llvm;
-use crate::languages::ptx;
-use crate::shims::spec::{LlvmFacts, PtxVersion, PtxasFacts, Sm, Tool, ToolFacts, ToolKind};
+use crate::languages::{PtxVersion, Sm, ptx};
+use crate::shims::spec::{LlvmFacts, PtxasFacts, Tool, ToolFacts, ToolKind};
 use rayon::prelude::*;
 use semver::Version;
 use std::collections::BTreeSet;

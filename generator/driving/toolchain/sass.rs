@@ -3,7 +3,8 @@
 use super::{Ptxas, Toolbox};
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process};
-use crate::shims::spec::{Sm, Tool, ToolKind};
+use crate::languages::Sm;
+use crate::shims::spec::{Tool, ToolKind};
 use std::collections::HashMap;
 
 /// Each kernel's opcodes, without the `NOP`s that pad it.

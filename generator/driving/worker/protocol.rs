@@ -1,11 +1,12 @@
 //! What a worker is asked, in MessagePack over a socket. Each request is answered by a `Result<T, String>`.
 
+use crate::languages::{PtxVersion, Sm};
 use crate::rewriting::conservative::Form;
 use crate::rewriting::passes::calls::Substitute;
 use crate::rewriting::passes::linking;
 use crate::rewriting::repair;
 use crate::shims::dispatch::Target;
-use crate::shims::spec::{Dialect, PtxVersion, Sm};
+use crate::shims::spec::Dialect;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 

@@ -3,13 +3,14 @@
 use super::pool::Lease;
 use super::protocol::{Operation, Request};
 use super::{Cpu, Failure, Llvm};
+use crate::languages::Sm;
 use crate::rewriting::conservative::Form;
 use crate::rewriting::dialect::Provenance;
 use crate::rewriting::passes::calls::{CallSite, Declaration, Substitute};
 use crate::rewriting::passes::linking;
 use crate::rewriting::repair;
+use crate::shims::spec::Dialect;
 use crate::shims::spec::layout::Extent;
-use crate::shims::spec::{Dialect, Sm};
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 

@@ -164,7 +164,7 @@ impl<'a> Thread<'_, 'a> {
         callee: &'a Function,
         arguments: &[Value],
     ) -> Result<Value, Stop> {
-        let name = callee.name.strip_prefix(crate::shims::spec::HIDING_PREFIX).unwrap_or(&callee.name);
+        let name = callee.name.strip_prefix(crate::languages::HIDING_PREFIX).unwrap_or(&callee.name);
         match name.strip_prefix("llvm.") {
             // `lower` has folded every question that has another answer.
             _ if matches!(name, "__nvvm_reflect" | "__nvvm_reflect_ocl" | "llvm.nvvm.reflect") => {
@@ -181,7 +181,7 @@ impl<'a> Thread<'_, 'a> {
                 }
                 result => result,
             },
-            None if name.starts_with(crate::shims::spec::SYMBOL_PREFIX) => {
+            None if name.starts_with(crate::languages::SYMBOL_PREFIX) => {
                 Err(Stop::Undefined("a call of a shim against its contract"))
             }
             None => self.call_external(instruction, call, callee, arguments),

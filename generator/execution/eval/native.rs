@@ -106,7 +106,7 @@ impl Program<'_> {
                 (format!("asm sideeffect \"{template}\", \"{constraints}\""), String::new())
             }
             (None, name) => {
-                let name = ir::escape(name.unwrap_or_default().trim_start_matches(crate::shims::spec::HIDING_PREFIX));
+                let name = ir::escape(name.unwrap_or_default().trim_start_matches(crate::languages::HIDING_PREFIX));
                 (
                     format!("@\"{name}\""),
                     format!("declare {returns} @\"{name}\"({})\n", join(&call.ty.parameters, ", ")),
@@ -162,7 +162,7 @@ impl Thread<'_, '_> {
             program.natives.compiled(&native, &immediates, || program.call_alone(call, &immediates, slots))
         };
         // An intrinsic is hidden until an immediate has been folded, and its declaration then no longer says which.
-        let is_hidden = callee.is_some_and(|callee| callee.name.starts_with(crate::shims::spec::HIDING_PREFIX));
+        let is_hidden = callee.is_some_and(|callee| callee.name.starts_with(crate::languages::HIDING_PREFIX));
         let compiled = compile(false).or_else(|| compile(is_hidden)).ok_or_else(|| {
             let what = call.name().map_or("inline PTX".to_owned(), |name| format!("`{name}`"));
             Stop::Unsupported(format!("{what} does not compile alone"))

@@ -28,7 +28,7 @@ mod thread;
 mod types;
 mod value;
 
-pub use crate::shims::spec::Geometry;
+pub use crate::languages::Geometry;
 pub use environment::{Access, Environment, Opacity};
 pub use launch::Finished;
 pub use memory::{AccessError, Fill, Memory, Object, Objects, Space};

@@ -3,9 +3,9 @@
 use super::code::string;
 use super::instruction::{address, pointer_at};
 use super::translator::Translator;
-use super::value::{Result, Ty, Value};
+use super::value::{CppValue, Result, Ty};
+use crate::languages::Space;
 use crate::languages::ir::{self, Instruction, Operand, Type};
-use crate::shims::spec::Space;
 
 /// Past this, a statement has a line for its results and one for its operands.
 const WIDTH: usize = 100;
@@ -121,7 +121,7 @@ impl Translator<'_> {
         let (mut outputs, mut declarations) = (Vec::new(), Vec::new());
         for (index, (result, initial)) in results.iter_mut().zip(initial).enumerate() {
             let constraint = &asm.constraints[index];
-            let carried = Value::new(require(result.ty, constraint)?, result.text.clone());
+            let carried = CppValue::new(require(result.ty, constraint)?, result.text.clone());
             let letter = constraint.trim_start_matches('&');
             let unset = (letter != constraint).then(|| format!("detail::unset({}())", carried.ty));
             let initial = initial.map(|value| value.to_string()).or(unset);
@@ -136,7 +136,7 @@ impl Translator<'_> {
                 Type::Pointer(space) => {
                     pointer_at(&carried, *space).ok_or_else(|| format!("C++ has no address space {space}"))?
                 }
-                _ => Value::new(result.ty, carried.as_type(result.ty)),
+                _ => CppValue::new(result.ty, carried.as_type(result.ty)),
             };
         }
         for run in declarations.chunk_by(|a, b| a.0 == b.0) {

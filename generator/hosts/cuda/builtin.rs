@@ -4,9 +4,9 @@
 //! its own atomic. It does neither for `asm`.
 
 use super::translator::Translator;
-use super::value::{Result, Ty, Value};
+use super::value::{CppValue, Result, Ty};
+use crate::languages::Space;
 use crate::languages::ir::{Call, Instruction};
-use crate::shims::spec::Space;
 
 const INDICES: [(&str, &str); 4] =
     [("tid", "threadIdx"), ("ntid", "blockDim"), ("ctaid", "blockIdx"), ("nctaid", "gridDim")];
@@ -35,7 +35,7 @@ impl Translator<'_> {
         let (address, values) = call.arguments.split_first()?;
         let expected = if operation == "cas" { (", $3;", 2) } else { (";", 1) };
         let value = |operand| self.scalar(operand).ok().filter(|value| value.ty == ty);
-        let values: Vec<Value> =
+        let values: Vec<CppValue> =
             values.iter().map(value).collect::<Option<_>>().filter(|_| (operands, values.len()) == expected)?;
         let pointer = self.scalar(self.pointer_behind(address, Space::Generic)?).ok()?;
         Some(format!("detail::atom_{operation}<{name}>({pointer}, {})", itertools::join(values, ", ")))

@@ -2,7 +2,7 @@
 
 use super::driver::Driver;
 use super::translator::Translator;
-use super::value::{self, Ty, Value};
+use super::value::{self, CppValue, Ty};
 use super::{CudaHost, header};
 use crate::driving::cell::batch::compile_in_batches;
 use crate::driving::cell::{Cell, Compiled, Sabotage, Workload};
@@ -89,7 +89,7 @@ fn function(catalogue: &Catalogue, function: &ir::Function) -> value::Result<Str
         let restrict = if param.attributes.has("noalias") { " __restrict__" } else { "" };
         let written = if ty == Ty::Pointer { format!("void*{restrict}") } else { ty.to_string() };
         params.push(format!("[[maybe_unused]] {written} {name}"));
-        translator.bind(local, vec![Value::new(ty, name)]);
+        translator.bind(local, vec![CppValue::new(ty, name)]);
     }
     let kind = if function.convention.is_some() { "__global__" } else { "__device__" };
     Ok(format!("extern \"C\" {kind} void {}({}) {}", function.name, params.join(", "), braced(&translator.finish()?)))

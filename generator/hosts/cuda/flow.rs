@@ -3,7 +3,7 @@
 use super::code::choose;
 use super::signature;
 use super::translator::Translator;
-use super::value::{Result, Value};
+use super::value::{CppValue, Result};
 use crate::languages::ir::{self, BlockId, Edge, Label, Node, Op, Route};
 use crate::shims::emit::braced;
 use std::collections::HashMap;
@@ -79,7 +79,7 @@ impl Flow<'_> {
         Ok(())
     }
 
-    fn tested(&self, block: BlockId) -> Result<Value> {
+    fn tested(&self, block: BlockId) -> Result<CppValue> {
         self.translator.scalar(self.translator.body.blocks[block].terminator().op.operands()[0])
     }
 
@@ -97,7 +97,7 @@ impl Flow<'_> {
         Ok(())
     }
 
-    fn branch(&mut self, condition: &Value, when: bool, then: &[Node], otherwise: &[Node]) -> Result<()> {
+    fn branch(&mut self, condition: &CppValue, when: bool, then: &[Node], otherwise: &[Node]) -> Result<()> {
         let test = |when: bool| format!("{}{condition}", if when { "" } else { "!" });
         let mut arms = [(test(when), self.block(then)?), (test(!when), self.block(otherwise)?)];
         if arms[0].1.is_empty() {

@@ -8,9 +8,10 @@ use crate::driving::lower::FrontEnd;
 use crate::driving::measure::{Grid, measure_calls};
 use crate::driving::toolchain::Toolbox;
 use crate::hosts::{Host, OutputFolder};
+use crate::languages::ir::Type;
 use crate::shims::dispatch::{Context, Dispatcher};
 use crate::shims::emit::GeneratedFile;
-use crate::shims::spec::layout::{Extent, Type};
+use crate::shims::spec::layout::Extent;
 use crate::shims::spec::{Catalogue, HostSpec, Tool};
 
 const FOLDER: &str = "cuda";

@@ -2,11 +2,11 @@
 
 use super::asm::Asm;
 use super::translator::Translator;
-use super::value::{Result, Ty, Value};
+use super::value::{CppValue, Result, Ty};
+use crate::languages::Space;
 use crate::languages::ir::{
     Access, BinaryOp, CastOp, Flag, FloatPredicate, FloatType, Instruction, IntPredicate, Op, Operand, Type,
 };
-use crate::shims::spec::Space;
 
 /// A `float` has more than twice the digits, so rounding twice does no harm.
 const DIVIDE_HALVES: &str =
@@ -14,7 +14,7 @@ const DIVIDE_HALVES: &str =
 
 enum Translation {
     /// Short enough to stand in the place of a name.
-    Term(Value),
+    Term(CppValue),
     Expression(String),
     /// PTX, whose operands are the result and then the instruction's own.
     Ptx(String),
@@ -44,7 +44,7 @@ impl Translator<'_> {
                 let (ty, local) = (Ty::of(&instruction.ty)?, instruction.result.ok_or_else(inexpressible)?);
                 match self.translate(instruction, ty)?.ok_or_else(inexpressible)? {
                     Translation::Term(term) if self.uses(Some(local)) == 1 || !term.text.contains('(') => vec![term],
-                    Translation::Term(Value { text, .. }) | Translation::Expression(text) => {
+                    Translation::Term(CppValue { text, .. }) | Translation::Expression(text) => {
                         return self.define(local, ty, text);
                     }
                     Translation::Ptx(code) => return self.asm(instruction, Asm::pure(&code, instruction)?),
@@ -105,7 +105,7 @@ impl Translator<'_> {
         Ok(ty.bits().filter(|bits| *bits >= 8 && access.atomic.is_none()).map(place))
     }
 
-    fn float_operation(&self, op: BinaryOp, format: FloatType, a: &Value, b: &Value) -> Option<Translation> {
+    fn float_operation(&self, op: BinaryOp, format: FloatType, a: &CppValue, b: &CppValue) -> Option<Translation> {
         let (opcode, operator) = match op {
             BinaryOp::FAdd => ("add", '+'),
             BinaryOp::FSub => ("sub", '-'),
@@ -126,13 +126,13 @@ fn float_name(format: FloatType) -> Option<String> {
     matches!(format, FloatType::Half | FloatType::Float | FloatType::Double).then(|| format!("f{}", format.bits()))
 }
 
-fn offset(element: &Type, base: &Value, index: &Value) -> Option<String> {
+fn offset(element: &Type, base: &CppValue, index: &CppValue) -> Option<String> {
     let steps = index.constant.filter(|steps| *steps < 128).map_or_else(|| index.signed(), |steps| steps.to_string());
     let element = Ty::of(element).ok().filter(|ty| !matches!(ty, Ty::Bool | Ty::Pointer))?;
     Some(format!("detail::as<{element}>({base}) + {steps}"))
 }
 
-fn integer_operation(op: BinaryOp, a: &Value, b: &Value) -> Option<String> {
+fn integer_operation(op: BinaryOp, a: &CppValue, b: &CppValue) -> Option<String> {
     use BinaryOp::*;
     let Ty::Bits(bits) = a.ty else {
         let operator = [(And, "&&"), (Mul, "&&"), (Or, "||"), (Xor, "!="), (Add, "!="), (Sub, "!=")];
@@ -160,33 +160,25 @@ fn integer_operation(op: BinaryOp, a: &Value, b: &Value) -> Option<String> {
     })
 }
 
-fn compare(predicate: IntPredicate, a: &Value, b: &Value) -> Translation {
-    use IntPredicate::*;
+fn compare(predicate: IntPredicate, a: &CppValue, b: &CppValue) -> Translation {
+    use IntPredicate::{Eq, Ne};
     if let (Eq | Ne, Some(a), Some(b)) = (predicate, a.constant, b.constant) {
-        return Translation::Term(Value::from_bits(Ty::Bool, ((a == b) == (predicate == Eq)).into()));
+        return Translation::Term(CppValue::from_bits(Ty::Bool, ((a == b) == (predicate == Eq)).into()));
     }
-    let operator = match predicate {
-        Eq => "==",
-        Ne => "!=",
-        Ult | Slt => "<",
-        Ule | Sle => "<=",
-        Ugt | Sgt => ">",
-        Uge | Sge => ">=",
-    };
-    let side = |value: &Value| match value.ty {
-        Ty::Pointer if matches!(predicate, Slt | Sle | Sgt | Sge) => format!("i64(detail::to_generic({value}))"),
+    let side = |value: &CppValue| match value.ty {
+        Ty::Pointer if predicate.is_signed() => format!("i64(detail::to_generic({value}))"),
         Ty::Pointer => format!("detail::to_generic({value})"),
-        _ if matches!(predicate, Slt | Sle | Sgt | Sge) => value.signed(),
+        _ if predicate.is_signed() => value.signed(),
         _ => value.text.clone(),
     };
-    Translation::Expression(format!("{} {operator} {}", side(a), side(b)))
+    Translation::Expression(format!("{} {} {}", side(a), predicate.operator(), side(b)))
 }
 
 fn compare_floats(predicate: FloatPredicate, format: FloatType) -> Option<Translation> {
     let name = predicate.to_string();
     let relation = match predicate {
         FloatPredicate::True | FloatPredicate::False => {
-            return Some(Translation::Term(Value::from_bits(Ty::Bool, (predicate == FloatPredicate::True).into())));
+            return Some(Translation::Term(CppValue::from_bits(Ty::Bool, (predicate == FloatPredicate::True).into())));
         }
         FloatPredicate::Ord => "num".to_owned(),
         FloatPredicate::Uno => "nan".to_owned(),
@@ -199,17 +191,17 @@ fn compare_floats(predicate: FloatPredicate, format: FloatType) -> Option<Transl
 }
 
 /// A pointer's address within its space.
-pub fn address(pointer: &Value, space: u32) -> Option<Value> {
-    Some(Value::new(Ty::Bits(64), format!("detail::to_{}({pointer})", Space::from_number(space)?.name())))
+pub fn address(pointer: &CppValue, space: u32) -> Option<CppValue> {
+    Some(CppValue::new(Ty::Bits(64), format!("detail::to_{}({pointer})", Space::from_number(space)?.name())))
 }
 
-pub fn pointer_at(address: &Value, space: u32) -> Option<Value> {
-    Some(Value::new(Ty::Pointer, format!("detail::from_{}({address})", Space::from_number(space)?.name())))
+pub fn pointer_at(address: &CppValue, space: u32) -> Option<CppValue> {
+    Some(CppValue::new(Ty::Pointer, format!("detail::from_{}({address})", Space::from_number(space)?.name())))
 }
 
-fn convert(cast: CastOp, from: &Type, value: &Value, to: &Type, ty: Ty) -> Option<Translation> {
+fn convert(cast: CastOp, from: &Type, value: &CppValue, to: &Type, ty: Ty) -> Option<Translation> {
     use CastOp::*;
-    let term = |text: String| Some(Translation::Term(Value::new(ty, text)));
+    let term = |text: String| Some(Translation::Term(CppValue::new(ty, text)));
     let cvt =
         |rounding: &str, to: String, from: String| Some(Translation::Ptx(format!("cvt{rounding}.{to}.{from} $0, $1;")));
     let integer = |bits: &u32| format!("{}{bits}", if matches!(cast, SiToFp | FpToSi) { 's' } else { 'u' });
@@ -232,7 +224,7 @@ fn convert(cast: CastOp, from: &Type, value: &Value, to: &Type, ty: Ty) -> Optio
 }
 
 /// Reads a lane from a vector's bits, or replaces it with `new`.
-fn lane(ty: &Type, vector: &Value, index: &Value, new: Option<&Value>) -> Option<Translation> {
+fn lane(ty: &Type, vector: &CppValue, index: &CppValue, new: Option<&CppValue>) -> Option<Translation> {
     let (element, width) = (Ty::of(ty.scalar()).ok()?, ty.scalar().bits().filter(|bits| *bits >= 8)?);
     let shift = index.constant.filter(|index| Some(*index) < ty.lanes().map(u64::from))? * width;
     let cast = |to: String, text: String| {
@@ -241,7 +233,7 @@ fn lane(ty: &Type, vector: &Value, index: &Value, new: Option<&Value>) -> Option
     Some(Translation::Expression(match new {
         None => cast(element.to_string(), format!("u{width}({vector} >> {shift})")),
         Some(new) => {
-            let kept = Value::from_bits(Ty::Bits(64), !(u64::MAX >> (64 - width) << shift));
+            let kept = CppValue::from_bits(Ty::Bits(64), !(u64::MAX >> (64 - width) << shift));
             format!(
                 "{}(({vector} & {kept}) | u64({}) << {shift})",
                 vector.ty,

@@ -3,7 +3,8 @@
 use super::CudaHost;
 use super::driver::Driver;
 use crate::base::error::{Error, Result};
-use crate::shims::spec::layout::{Extent, Type};
+use crate::languages::ir::Type;
+use crate::shims::spec::layout::Extent;
 
 /// Keeps an answer of zero from being written as padding.
 const BIAS: u64 = 1;
@@ -12,7 +13,7 @@ pub fn layouts(driver: &Driver, types: &[Type]) -> Result<Vec<Extent>> {
     let (mut items, mut questions) = (Vec::new(), Vec::new());
     for ty in types {
         let name = declare(ty, &mut items);
-        let fields = if let Type::Struct(fields) = ty { fields.len() } else { 0 };
+        let fields = ty.fields().len();
         let offsets = (0..fields).map(|field| format!("__builtin_offsetof({name}, field{field})"));
         questions
             .push(Vec::from_iter([format!("sizeof({name})"), format!("alignof({name})")].into_iter().chain(offsets)));
@@ -34,19 +35,20 @@ pub fn layouts(driver: &Driver, types: &[Type]) -> Result<Vec<Extent>> {
 fn declare(ty: &Type, items: &mut Vec<String>) -> String {
     let definition = match ty {
         Type::Int(8) => return "char".to_owned(),
-        Type::Int(16) | Type::Half => return "short".to_owned(),
+        Type::Int(16) | &Type::HALF => return "short".to_owned(),
         Type::Int(32) => return "int".to_owned(),
         Type::Int(64) => return "long long".to_owned(),
         Type::Int(_) => return "__int128".to_owned(),
-        Type::Float => return "float".to_owned(),
-        Type::Double => return "double".to_owned(),
-        Type::Pointer => return "void*".to_owned(),
+        &Type::FLOAT => return "float".to_owned(),
+        &Type::DOUBLE => return "double".to_owned(),
         Type::Array(length, element) => format!("{}[{length}]", declare(element, items)),
-        Type::Struct(fields) => {
+        Type::Struct(body) => {
             let fields =
-                fields.iter().enumerate().map(|(index, field)| format!("{} field{index};", declare(field, items)));
+                body.fields.iter().enumerate().map(|(index, field)| format!("{} field{index};", declare(field, items)));
             format!("struct {{ {} }}", itertools::join(fields, " "))
         }
+        // `parse_type` leaves no other type than a pointer.
+        _ => return "void*".to_owned(),
     };
     items.push(format!("using Type{} = {definition};", items.len()));
     format!("Type{}", items.len() - 1)

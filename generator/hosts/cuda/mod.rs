@@ -29,9 +29,8 @@ mod tiers;
 mod translator;
 mod value;
 
-use crate::shims::spec::{
-    Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, SourceFiles, Variant,
-};
+use crate::languages::PtxVersion;
+use crate::shims::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, Shim, SourceFiles, Variant};
 use semver::Version;
 
 #[derive(Clone, Copy, PartialEq)]

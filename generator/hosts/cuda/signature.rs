@@ -1,9 +1,10 @@
 //! The names and types of a shim's C++ signature, and the conversions between those types and a body's.
 
 use super::code::Cpp;
-use super::value::{Ty, Value};
+use super::value::{CppValue, Ty};
+use crate::languages::Space;
 use crate::shims::emit::names::{Keywords, camel_case};
-use crate::shims::spec::{Identifier, Param, Shim, Space, Type, Variant};
+use crate::shims::spec::{Identifier, Param, Shim, Type, Variant};
 use itertools::Itertools;
 
 pub fn function_name(shim: &Shim, variant: &Variant) -> String {
@@ -98,22 +99,22 @@ pub fn field(index: usize) -> String {
 }
 
 fn inner_type(ty: &Type) -> Ty {
-    Ty::of(&(&ty.ir()).into()).expect("a signature has only scalars")
+    Ty::of(&ty.ir()).expect("a signature has only scalars")
 }
 
 /// From a signature's type, which is written `name`, to the body's.
-pub fn inward(ty: &Type, name: String, text: String) -> Value {
+pub fn inward(ty: &Type, name: String, text: String) -> CppValue {
     let inner = inner_type(ty);
     let converted = match ty {
         Type::Int { signed: true, .. } => format!("{inner}({text})"),
         Type::F16 | Type::Bf16 | Type::F16x2 | Type::Bf16x2 => format!("bit_cast<{inner}>({text})"),
         _ => text.clone(),
     };
-    Value { original: Some((name, text)), ..Value::new(inner, converted) }
+    CppValue { original: Some((name, text)), ..CppValue::new(inner, converted) }
 }
 
 /// From the body's type to a result's.
-pub fn outward(ty: &Type, value: &Value) -> String {
+pub fn outward(ty: &Type, value: &CppValue) -> String {
     value.original_as(&type_name(ty)).unwrap_or_else(|| match ty {
         Type::Int { signed: true, .. } => value.signed(),
         Type::F16 | Type::Bf16 | Type::F16x2 | Type::Bf16x2 => format!("bit_cast<{ty}>({value})"),
@@ -123,7 +124,7 @@ pub fn outward(ty: &Type, value: &Value) -> String {
 }
 
 /// From the body's type to a parameter's.
-pub fn argument(shim: &Shim, param: &Param, value: &Value) -> String {
+pub fn argument(shim: &Shim, param: &Param, value: &CppValue) -> String {
     value.original_as(&parameter_type(shim, param)).unwrap_or_else(|| match pointee(shim, param) {
         Some(pointee) if pointee == "const void" => value.text.clone(),
         _ => outward(&param.ty, value),

@@ -2,8 +2,9 @@
 
 use super::CudaHost;
 use crate::base::error::Result;
+use crate::languages::{PtxVersion, Sm};
 use crate::shims::dispatch::{Context, Dispatcher, Outcome, Target};
-use crate::shims::spec::{HostRef, Key, PtxVersion, Shim, Sm, Variant};
+use crate::shims::spec::{HostRef, Key, Shim, Variant};
 use itertools::Itertools;
 
 /// The builds from one on: those for its GPU or a later one, and so on for what else it states.

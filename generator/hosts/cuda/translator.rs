@@ -2,9 +2,10 @@
 
 use super::code::Names;
 use super::signature;
-use super::value::{Result, Ty, Value};
+use super::value::{CppValue, Result, Ty};
+use crate::languages::Space;
 use crate::languages::ir::{self, LocalId, Operand};
-use crate::shims::spec::{Catalogue, Choice, Shim, Space, Type, Variant};
+use crate::shims::spec::{Catalogue, Choice, Shim, Type, Variant};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ pub struct Translator<'a> {
     /// Whether float arithmetic may be C++'s own, which a compiler's flags can relax.
     pub follows_fast_math: bool,
     /// A struct has one for each field.
-    values: HashMap<LocalId, Vec<Value>>,
+    values: HashMap<LocalId, Vec<CppValue>>,
     /// The locals that are declared ahead of their instructions, which then assign to them.
     declared: HashSet<LocalId>,
     uses: Vec<usize>,
@@ -67,18 +68,18 @@ impl<'a> Translator<'a> {
         local.map_or(0, |local| self.uses[local])
     }
 
-    pub fn parts(&self, operand: &Operand) -> Result<Vec<Value>> {
+    pub fn parts(&self, operand: &Operand) -> Result<Vec<CppValue>> {
         match (&operand.value, &operand.ty) {
             (ir::Value::Local(local), _) => {
                 self.values.get(local).cloned().ok_or_else(|| format!("`{operand}` is used before it is defined"))
             }
-            (ir::Value::Global(name), _) => Ok(vec![Value::new(Ty::Pointer, &**name)]),
-            (_, ir::Type::Struct(_)) => operand.members().iter().flatten().map(Value::of_constant).collect(),
-            _ => Ok(vec![Value::of_constant(operand)?]),
+            (ir::Value::Global(name), _) => Ok(vec![CppValue::new(Ty::Pointer, &**name)]),
+            (_, ir::Type::Struct(_)) => operand.members().iter().flatten().map(CppValue::of_constant).collect(),
+            _ => Ok(vec![CppValue::of_constant(operand)?]),
         }
     }
 
-    pub fn scalar(&self, operand: &Operand) -> Result<Value> {
+    pub fn scalar(&self, operand: &Operand) -> Result<CppValue> {
         Ty::of(&operand.ty)?;
         Ok(self.parts(operand)?.remove(0))
     }
@@ -94,11 +95,11 @@ impl<'a> Translator<'a> {
     }
 
     /// New variables for a local's parts, which are not yet declared.
-    pub fn variables(&mut self, local: Option<LocalId>, ty: &ir::Type) -> Result<Vec<Value>> {
+    pub fn variables(&mut self, local: Option<LocalId>, ty: &ir::Type) -> Result<Vec<CppValue>> {
         let (hint, types) = (local.map_or("unused", |local| &self.body.locals[local].name), Ty::of_parts(ty)?);
         let is_struct = matches!(ty, ir::Type::Struct(_));
         let name = |index: usize| if is_struct { format!("{hint}_{index}") } else { hint.to_owned() };
-        Ok(types.iter().enumerate().map(|(index, ty)| Value::new(*ty, self.names.temporary(&name(index)))).collect())
+        Ok(types.iter().enumerate().map(|(index, ty)| CppValue::new(*ty, self.names.temporary(&name(index)))).collect())
     }
 
     /// Declares a local ahead of its value, unless that has been done.
@@ -112,7 +113,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Lets those expressions stand for a local.
-    pub fn bind(&mut self, local: LocalId, parts: Vec<Value>) {
+    pub fn bind(&mut self, local: LocalId, parts: Vec<CppValue>) {
         if !self.declared.contains(&local) {
             self.values.insert(local, parts);
             return;
@@ -128,7 +129,7 @@ impl<'a> Translator<'a> {
     /// Gives a local the value of an expression, in a variable of its own.
     pub fn define(&mut self, local: LocalId, ty: Ty, expression: String) -> Result<()> {
         if self.declared.contains(&local) {
-            self.bind(local, vec![Value::new(ty, expression)]);
+            self.bind(local, vec![CppValue::new(ty, expression)]);
         } else if self.uses[local] > 0 {
             let variable = self.variables(Some(local), &self.body.locals[local].ty)?;
             let qualifier = if ty == Ty::Pointer { "" } else { "const " };
@@ -143,7 +144,8 @@ impl<'a> Translator<'a> {
     /// Assigns to the phis of an edge's target all at once.
     pub fn take_edge(&mut self, edge: ir::Edge) -> Result<()> {
         let phis = Vec::from_iter(self.body.blocks[edge.to].phis().iter().filter_map(|phi| phi.result));
-        let mut incoming: Vec<Vec<Value>> = self.body.incoming(edge).map(|it| self.parts(it)).collect::<Result<_>>()?;
+        let mut incoming: Vec<Vec<CppValue>> =
+            self.body.incoming(edge).map(|it| self.parts(it)).collect::<Result<_>>()?;
         for (index, parts) in incoming.iter_mut().enumerate() {
             let assigned = Vec::from_iter(phis[..=index].iter().filter_map(|phi| self.values.get(phi)).flatten());
             let earlier = &assigned[..assigned.len().saturating_sub(usize::from(parts.len() == 1))];
@@ -151,7 +153,7 @@ impl<'a> Translator<'a> {
             for part in parts.iter_mut().filter(|part| words(&part.text).any(is_earlier)) {
                 let saved = self.names.temporary("saved");
                 self.lines.push(format!("{} {saved} = {part};", part.ty));
-                *part = Value::new(part.ty, saved);
+                *part = CppValue::new(part.ty, saved);
             }
         }
         for (phi, parts) in phis.into_iter().zip(incoming) {

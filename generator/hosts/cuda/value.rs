@@ -57,7 +57,7 @@ impl fmt::Display for Ty {
 
 /// A scalar. Its text needs no parentheses beside an operator.
 #[derive(Clone, Debug)]
-pub struct Value {
+pub struct CppValue {
     pub ty: Ty,
     pub text: String,
     pub constant: Option<u64>,
@@ -65,7 +65,7 @@ pub struct Value {
     pub original: Option<(String, String)>,
 }
 
-impl Value {
+impl CppValue {
     pub fn new(ty: Ty, text: impl Into<String>) -> Self {
         Self { ty, text: text.into(), constant: None, original: None }
     }
@@ -122,7 +122,7 @@ impl Value {
     }
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for CppValue {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.text)
     }

@@ -3,7 +3,7 @@
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::driving::lower::codes::{self, Code};
 use crate::languages::ir::{Item, ItemKind, Kind, Token, items, splice};
-use crate::shims::spec::{PtxVersion, Sm};
+use crate::languages::{PtxVersion, Sm};
 use itertools::Itertools;
 
 /// Makes constants of the globals from which the shims read their target, as CUDA.jl does.

@@ -9,8 +9,9 @@ use crate::base::finding::Finding;
 use crate::driving::lower::{DEFAULT_PASSES, FrontEnd, Job};
 use crate::driving::measure::{Grid, measure_calls};
 use crate::driving::toolchain::Toolbox;
+use crate::languages::Sm;
 use crate::shims::dispatch::{Context, Dispatcher};
-use crate::shims::spec::{Shim, Sm};
+use crate::shims::spec::Shim;
 use std::collections::BTreeSet;
 
 /// With one of these words, a script may call shims that it does not name.

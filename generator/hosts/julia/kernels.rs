@@ -18,7 +18,9 @@ fn data(shim: &Shim, kernel: &Kernel) -> serde_json::Value {
             continue;
         }
         let register = match (&param.ty, register_types(&param.ty.ir())[0].bits()) {
-            (Type::Bool | Type::F16 | Type::Pointer { .. }, Some(bits)) => Type::Int { bits, signed: false },
+            (Type::Bool | Type::F16 | Type::Pointer { .. }, Some(bits)) => {
+                Type::Int { bits: bits as u32, signed: false }
+            }
             (same, _) => same.clone(),
         };
         params.push(format!("register{index}::{}", syntax::type_name(&register)));

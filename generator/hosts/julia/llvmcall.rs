@@ -3,9 +3,10 @@
 use super::syntax;
 use crate::base::error::Result;
 use crate::languages::ir::{Instruction, Kind, Op, replace_tokens};
+use crate::languages::{IrType, SYMBOL_PREFIX};
 use crate::shims::dispatch::{Choice, Context, Dispatcher, Route};
 use crate::shims::emit::{ir, llvm::Definitions};
-use crate::shims::spec::{Body, BodyWriter, Callee, Invocation, IrType, Param, SYMBOL_PREFIX, Shim, Type, Variant};
+use crate::shims::spec::{Body, BodyWriter, Callee, Invocation, Param, Shim, Type, Variant};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 
@@ -47,7 +48,7 @@ fn ccall(variant: &Variant, body: &Body) -> Option<String> {
     let [first, Instruction { op: Op::Ret(returned), .. }] = &block.instructions[..] else { return None };
     let call = body.invocation(first)?;
     let Callee::Intrinsic(intrinsic) = &call.callee else { return None };
-    let is_plain = |ty: &IrType| matches!(ty, IrType::Void | IrType::Int(16..=64) | IrType::Float | IrType::Double);
+    let is_plain = |ty: &IrType| matches!(*ty, IrType::Void | IrType::Int(16..=64) | IrType::FLOAT | IrType::DOUBLE);
     let returns_result = returned.as_ref().map(|value| value.local()) == first.result.map(Some);
     if call.effects.convergent || call.effects.noreturn || !returns_result || !is_plain(&call.returns) {
         return None;

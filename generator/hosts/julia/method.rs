@@ -7,9 +7,10 @@ use super::syntax;
 use super::targets::{Tier, tiers};
 use crate::base::error::Result;
 use crate::base::text;
+use crate::languages::PtxVersion;
 use crate::shims::dispatch::{CallForm, Context, Dispatcher, Outcome, Route};
 use crate::shims::emit::cases;
-use crate::shims::spec::{Effects, Param, PtxVersion, Shim, Variant};
+use crate::shims::spec::{Effects, Param, Shim, Variant};
 use std::collections::HashMap;
 use std::rc::Rc;
 

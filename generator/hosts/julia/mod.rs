@@ -27,9 +27,8 @@ mod syntax;
 #[cfg(feature = "cli")]
 mod targets;
 
-use crate::shims::spec::{
-    Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, SourceFiles, Variant,
-};
+use crate::languages::PtxVersion;
+use crate::shims::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, Shim, SourceFiles, Variant};
 
 pub struct JuliaHost;
 

@@ -4,8 +4,9 @@ use crate::base::embedded;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, process};
 use crate::driving::toolchain::{Toolbox, locate};
+use crate::languages::ir::Type;
 use crate::shims::spec::Tool;
-use crate::shims::spec::layout::{Extent, Type};
+use crate::shims::spec::layout::Extent;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
@@ -64,7 +65,7 @@ impl Runner {
     /// A struct is asked for as a tuple, which Julia lays out alike.
     pub fn layouts(&self, types: &[Type]) -> Result<Vec<Extent>> {
         let ask = |ty: &Type| {
-            let fields = if let Type::Struct(fields) = ty { fields.len() } else { 0 };
+            let fields = ty.fields().len();
             let numbers =
                 format!("sizeof(T), Base.datatype_alignment(T), (Int(fieldoffset(T, i)) for i in 1:{fields})...");
             format!("let T = {}; println(join(({numbers}), ' ')) end", type_name(ty))
@@ -128,11 +129,12 @@ fn error_message(output: &Output) -> String {
 fn type_name(ty: &Type) -> String {
     match ty {
         Type::Int(bits) => format!("Int{bits}"),
-        Type::Half => "Float16".into(),
-        Type::Float => "Float32".into(),
-        Type::Double => "Float64".into(),
-        Type::Pointer => "Ptr{Cvoid}".into(),
+        &Type::HALF => "Float16".into(),
+        &Type::FLOAT => "Float32".into(),
+        &Type::DOUBLE => "Float64".into(),
         Type::Array(length, element) => format!("NTuple{{{length},{}}}", type_name(element)),
-        Type::Struct(fields) => format!("Tuple{{{}}}", itertools::join(fields.iter().map(type_name), ",")),
+        Type::Struct(body) => format!("Tuple{{{}}}", itertools::join(body.fields.iter().map(type_name), ",")),
+        // `parse_type` leaves no other type than a pointer.
+        _ => "Ptr{Cvoid}".into(),
     }
 }

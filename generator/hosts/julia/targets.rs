@@ -1,7 +1,7 @@
 //! Branches on the target, which the back end's constants fold away.
 
+use crate::languages::Sm;
 use crate::shims::dispatch::Context;
-use crate::shims::spec::Sm;
 
 /// Targets that share a value. A GPU that is not in the matrix belongs with the newest older one that is.
 pub struct Tier<'a, T> {

@@ -9,9 +9,10 @@ use crate::driving::lower::{self, FrontEnd};
 use crate::driving::measure::{Grid, llvm_layouts};
 use crate::driving::toolchain::Toolbox;
 use crate::hosts::{Host, OutputFolder};
+use crate::languages::ir::Type;
 use crate::shims::dispatch::{Context, Dispatcher};
 use crate::shims::emit::GeneratedFile;
-use crate::shims::spec::layout::{Extent, Type};
+use crate::shims::spec::layout::Extent;
 use crate::shims::spec::{Catalogue, Tool};
 use rayon::prelude::*;
 

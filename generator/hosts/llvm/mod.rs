@@ -7,7 +7,8 @@ mod library;
 #[cfg(feature = "cli")]
 mod reverts;
 
-use crate::shims::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, PtxVersion, Shim, Variant};
+use crate::languages::PtxVersion;
+use crate::shims::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, Shim, Variant};
 
 pub struct LlvmHost;
 

@@ -4,7 +4,7 @@ use super::code::Code;
 use super::instruction::pointer_at;
 use super::translator::Translator;
 use super::unformatted;
-use super::value::{Result, Ty, Value, group};
+use super::value::{Result, RustValue, Ty, group};
 use crate::languages::ir;
 use crate::shims::spec::{Effects, Invocation};
 
@@ -20,10 +20,10 @@ impl Translator<'_> {
         ptx: &str,
         constraints: &str,
         call: &Invocation,
-        operands: &[Value],
+        operands: &[RustValue],
         code: &mut Code,
     ) -> Result<()> {
-        let outputs = match Ty::of(&(&call.returns).into())? {
+        let outputs = match Ty::of(&call.returns)? {
             Ty::Void => Vec::new(),
             Ty::Struct(fields) => fields,
             one => vec![one],

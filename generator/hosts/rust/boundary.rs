@@ -1,8 +1,9 @@
 //! The types of a shim's Rust signature, and the casts between them and the types inside a body.
 
-use super::value::{Rust, Ty, Value, group, tuple};
+use super::value::{Rust, RustValue, Ty, group, tuple};
+use crate::languages::{SYMBOL_PREFIX, Space};
 use crate::shims::emit::names::Keywords;
-use crate::shims::spec::{Effects, Identifier, Param, SYMBOL_PREFIX, Shim, Space, Type, Variant};
+use crate::shims::spec::{Effects, Identifier, Param, Shim, Type, Variant};
 
 /// What a function whose immediates are run-time values adds to its name.
 pub const RUN_TIME_SUFFIX: &str = "_dynamic";
@@ -72,7 +73,7 @@ pub fn inward(ty: &Type, is_written: bool, value: &str) -> String {
 }
 
 /// From the body's type to the signature's.
-pub fn outward(ty: &Type, value: &Value) -> String {
+pub fn outward(ty: &Type, value: &RustValue) -> String {
     match ty {
         Type::Int { signed: true, .. } => value.signed(),
         Type::Pointer { pointee, .. } if rust_type(pointee, true) != "u8" => format!("{value}.cast()"),
@@ -80,10 +81,10 @@ pub fn outward(ty: &Type, value: &Value) -> String {
     }
 }
 
-pub fn outward_all(results: &[Type], value: &Value) -> String {
+pub fn outward_all(results: &[Type], value: &RustValue) -> String {
     convert_all(results, &value.to_string(), |index, ty, text| match &value.ty {
         Ty::Struct(fields) if index < fields.len() => {
-            outward(ty, &Value::named(fields[index].clone(), text.to_owned()))
+            outward(ty, &RustValue::named(fields[index].clone(), text.to_owned()))
         }
         _ => outward(ty, value),
     })

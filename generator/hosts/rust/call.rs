@@ -4,7 +4,7 @@ use super::RustHost;
 use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::code::Code;
 use super::translator::Translator;
-use super::value::{Result, Rust, Ty, Value, tuple};
+use super::value::{Result, Rust, RustValue, Ty, tuple};
 use crate::shims::emit::names::{Keywords, camel_case};
 use crate::shims::spec::{Callee, HostSpec, Invocation};
 use std::collections::BTreeMap;
@@ -19,7 +19,7 @@ pub struct Declaration {
 }
 
 impl Translator<'_> {
-    pub fn call(&mut self, invocation: &Invocation, operands: &[Value], code: &mut Code) -> Result<()> {
+    pub fn call(&mut self, invocation: &Invocation, operands: &[RustValue], code: &mut Code) -> Result<()> {
         let is_convergent = invocation.effects.convergent;
         match &invocation.callee {
             Callee::Shim(symbol) => return self.shim(symbol, invocation, operands, code),
@@ -40,8 +40,14 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn intrinsic(&mut self, name: &str, invocation: &Invocation, operands: &[Value], code: &mut Code) -> Result<()> {
-        let (function, returns) = (Rust::identifier(&name["llvm.".len()..]), Ty::of(&(&invocation.returns).into())?);
+    fn intrinsic(
+        &mut self,
+        name: &str,
+        invocation: &Invocation,
+        operands: &[RustValue],
+        code: &mut Code,
+    ) -> Result<()> {
+        let (function, returns) = (Rust::identifier(&name["llvm.".len()..]), Ty::of(&invocation.returns)?);
         if !invocation.call().is_some_and(|call| RustHost.can_call(&call)) {
             return Err(format!("Rust has no types for the signature of `{name}`"));
         }
@@ -66,7 +72,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn shim(&mut self, symbol: &str, invocation: &Invocation, operands: &[Value], code: &mut Code) -> Result<()> {
+    fn shim(&mut self, symbol: &str, invocation: &Invocation, operands: &[RustValue], code: &mut Code) -> Result<()> {
         let (shim, variant) = self.catalogue.resolve(symbol).expect("the catalogue has checked its calls");
         let passed = || variant.params.iter().zip(operands);
         let at_run_time = passed().any(|(param, operand)| param.immediate.is_some() && operand.integer().is_none());

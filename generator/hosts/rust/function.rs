@@ -7,10 +7,11 @@ use super::code::Code;
 use super::translator::Translator;
 use super::unformatted;
 use super::value::{Names, Result, group};
+use crate::languages::Space;
 use crate::shims::dispatch::Choice;
 use crate::shims::emit::braced;
 use crate::shims::emit::comment;
-use crate::shims::spec::{Body, Callee, Catalogue, Immediate, LoweringKind, Param, Shim, Space, Variant};
+use crate::shims::spec::{Body, Callee, Catalogue, Immediate, LoweringKind, Param, Shim, Variant};
 use indexmap::{IndexMap, IndexSet};
 use std::sync::Arc;
 

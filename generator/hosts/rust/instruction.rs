@@ -1,12 +1,12 @@
 //! One instruction, other than a call or a branch, as a Rust expression.
 
 use super::translator::Translator;
-use super::value::{Result, Ty, Value, tuple};
+use super::value::{Result, RustValue, Ty, tuple};
+use crate::languages::Space;
 use crate::languages::ir::{
     Access, BinaryOp, CastOp, Flag, FloatPredicate, Instruction, IntPredicate, Op, Operand, Type,
 };
 use crate::shims::emit::braced;
-use crate::shims::spec::Space;
 
 impl Translator<'_> {
     /// `None` for an instruction that Rust has no way to write. Metadata and flags such as `nsw` only allow the
@@ -45,9 +45,9 @@ impl Translator<'_> {
     /// A store of `stored`, or else a load.
     fn access(
         &mut self,
-        pointer: &Value,
+        pointer: &RustValue,
         ty: &Ty,
-        stored: Option<&Value>,
+        stored: Option<&RustValue>,
         how: &Access,
         volatile: bool,
     ) -> Option<String> {
@@ -64,7 +64,7 @@ impl Translator<'_> {
             (true, true) => return None,
         };
         self.is_unsafe = true;
-        let stored = stored.map(Value::typed);
+        let stored = stored.map(RustValue::typed);
         // Through Rust's generic pointer, the instruction would not name its space.
         let space = Space::ALL.into_iter().find(|space| *space != Space::Generic && pointer.ty == Ty::Pointer(*space));
         let (Some(space), Ty::Int(bits @ 16..=64) | Ty::Float(bits @ 32..), "") = (space, ty, manner) else {
@@ -86,7 +86,7 @@ impl Translator<'_> {
 }
 
 /// The address of one of an array of numbers.
-fn offset(element: &Type, base: &Value, index: &Value) -> Option<String> {
+fn offset(element: &Type, base: &RustValue, index: &RustValue) -> Option<String> {
     let steps = match (&index.ty, index.signed_integer()) {
         (Ty::Int(..=64), Some(steps)) => steps.to_string(),
         (Ty::Int(64), None) => format!("{index} as isize"),
@@ -102,7 +102,7 @@ fn offset(element: &Type, base: &Value, index: &Value) -> Option<String> {
     }
 }
 
-fn binary(opcode: BinaryOp, a: &Value, b: &Value) -> Option<String> {
+fn binary(opcode: BinaryOp, a: &RustValue, b: &RustValue) -> Option<String> {
     use BinaryOp::*;
     let infix = |operator: &str| Some(format!("{} {operator} {b}", a.typed()));
     match (opcode, &a.ty) {
@@ -134,7 +134,7 @@ fn binary(opcode: BinaryOp, a: &Value, b: &Value) -> Option<String> {
 }
 
 /// Rust's `/` would bring in a panic for what LLVM leaves undefined.
-fn divide(opcode: BinaryOp, a: &Value, b: &Value) -> Option<String> {
+fn divide(opcode: BinaryOp, a: &RustValue, b: &RustValue) -> Option<String> {
     let operation = if matches!(opcode, BinaryOp::UDiv | BinaryOp::SDiv) { "div" } else { "rem" };
     matches!(a.ty, Ty::Int(_)).then(|| match opcode {
         BinaryOp::UDiv | BinaryOp::URem => format!("{}.checked_{operation}({b}).unwrap_unchecked()", a.typed()),
@@ -142,24 +142,16 @@ fn divide(opcode: BinaryOp, a: &Value, b: &Value) -> Option<String> {
     })
 }
 
-fn compare_integers(predicate: IntPredicate, a: &Value, b: &Value) -> Option<String> {
-    use IntPredicate::*;
-    let operator = match predicate {
-        Eq => "==",
-        Ne => "!=",
-        Ult | Slt => "<",
-        Ule | Sle => "<=",
-        Ugt | Sgt => ">",
-        Uge | Sge => ">=",
-    };
-    match (matches!(predicate, Slt | Sle | Sgt | Sge), &a.ty) {
+fn compare_integers(predicate: IntPredicate, a: &RustValue, b: &RustValue) -> Option<String> {
+    let operator = predicate.operator();
+    match (predicate.is_signed(), &a.ty) {
         (true, Ty::Int(_)) => Some(format!("({}) {operator} {}", a.signed(), b.signed())),
         (false, Ty::Int(_) | Ty::Bool | Ty::Pointer(_)) => Some(format!("{} {operator} {b}", a.typed())),
         _ => None,
     }
 }
 
-fn compare_floats(predicate: FloatPredicate, a: &Value, b: &Value) -> Option<String> {
+fn compare_floats(predicate: FloatPredicate, a: &RustValue, b: &RustValue) -> Option<String> {
     use FloatPredicate::*;
     let Ty::Float(_) = a.ty else { return None };
     let (a, b) = (a.typed(), b.typed());
@@ -184,7 +176,7 @@ fn resize(text: &str, from: u32, to: u32) -> String {
     if from == to { text.to_owned() } else { format!("{text} as u{to}") }
 }
 
-fn convert(opcode: CastOp, value: &Value, to: &Ty) -> Option<String> {
+fn convert(opcode: CastOp, value: &RustValue, to: &Ty) -> Option<String> {
     use CastOp::*;
     let from = value.typed();
     Some(match (opcode, &value.ty, to) {
@@ -220,13 +212,13 @@ pub fn pointer_at(space: Space, address: &str) -> String {
     }
 }
 
-fn insert(whole: &Value, field: &Value, index: u32) -> Option<String> {
+fn insert(whole: &RustValue, field: &RustValue, index: u32) -> Option<String> {
     let Ty::Struct(fields) = &whole.ty else { return None };
     Some(tuple((0..fields.len()).map(|at| if at == index as usize { field.typed() } else { whole.field(at) })))
 }
 
 /// Reads an element from a vector's bits, or replaces it with `new`. Derived PTX takes vectors apart this way.
-fn element(operand: &Operand, vector: &Value, index: &Value, new: Option<&Value>) -> Option<String> {
+fn element(operand: &Operand, vector: &RustValue, index: &RustValue, new: Option<&RustValue>) -> Option<String> {
     let (length, element) = (operand.ty.lanes()?, Ty::of(operand.ty.scalar()).ok()?);
     let (bits, index) = (element.bits()?, index.integer().filter(|index| *index < length.into())? as u32);
     let is_float = matches!(element, Ty::Float(_));

@@ -3,9 +3,10 @@
 use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::code::Code;
 use super::flags::FEATURES;
+use crate::languages::Space;
 use crate::shims::emit::braced;
 use crate::shims::emit::kernels::{Kernel, Shape};
-use crate::shims::spec::{Space, Type};
+use crate::shims::spec::Type;
 
 /// Hides where an address comes from. Otherwise the back end assumes that a kernel's pointer is global.
 const OPAQUE: &str = r#"#[inline(always)]

@@ -27,9 +27,8 @@ mod tests;
 mod translator;
 mod value;
 
-use crate::shims::spec::{
-    Call, Catalogue, Choice, HostSpec, Identifier, IrType, Profile, PtxVersion, Shim, SourceFiles, Variant,
-};
+use crate::languages::{IrType, PtxVersion};
+use crate::shims::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, Shim, SourceFiles, Variant};
 use semver::Version;
 
 pub struct RustHost;
@@ -57,12 +56,15 @@ impl HostSpec for RustHost {
 
     /// Rust has no vectors, `bfloat` or address spaces here, and pads a struct of mixed fields unless it is a pair.
     fn can_call(&self, call: &Call) -> bool {
-        use IrType::{Double, Float, Half, Int, Pointer, Struct, Void};
-        let is_plain = |ty: &IrType| matches!(ty, Int(1 | 8 | 16 | 32 | 64 | 128) | Half | Float | Double | Pointer(0));
+        use IrType::{Int, Pointer, Struct, Void};
+        let is_plain = |ty: &IrType| {
+            matches!(*ty, Int(1 | 8 | 16 | 32 | 64 | 128) | IrType::HALF | IrType::FLOAT | IrType::DOUBLE | Pointer(0))
+        };
         let has_result_type = match &call.returns {
             Void => true,
-            Struct(fields) if fields.len() == 2 => fields.iter().all(is_plain),
-            Struct(fields) => {
+            Struct(body) if body.fields.len() == 2 => body.fields.iter().all(is_plain),
+            Struct(body) => {
+                let fields = &body.fields;
                 fields.len() > 2 && fields.iter().all(|ty| is_plain(ty) && *ty == fields[0] && *ty != Int(1))
             }
             one => is_plain(one),

@@ -2,7 +2,7 @@
 
 use super::call::Intrinsics;
 use super::code::Code;
-use super::value::{Names, Result, Ty, Value};
+use super::value::{Names, Result, RustValue, Ty};
 use crate::languages::ir::{Instruction, LocalId, Op, Operand};
 use crate::shims::spec::{Body, Catalogue, Type};
 
@@ -43,10 +43,10 @@ impl Translator<'_> {
         self.names.of(&self.body.code().locals[local].name)
     }
 
-    pub fn operand(&mut self, operand: &Operand) -> Result<Value> {
+    pub fn operand(&mut self, operand: &Operand) -> Result<RustValue> {
         match operand.local() {
-            Some(local) => Ok(Value::named(Ty::of(&operand.ty)?, self.local(local))),
-            None => Value::constant(operand),
+            Some(local) => Ok(RustValue::named(Ty::of(&operand.ty)?, self.local(local))),
+            None => RustValue::constant(operand),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! LLVM's types, constants and names, as Rust writes them.
 
+use crate::languages::Space;
 use crate::languages::ir::{self, FloatType, Operand, Type};
 use crate::shims::emit::names::{self, Keywords};
-use crate::shims::spec::Space;
 use std::fmt;
 
 /// Why a body has no translation.
@@ -63,7 +63,7 @@ impl fmt::Display for Ty {
 
 /// An operand. Its text needs no parentheses after an operator.
 #[derive(Clone, Debug)]
-pub struct Value {
+pub struct RustValue {
     pub ty: Ty,
     text: String,
     literal: Option<Literal>,
@@ -77,13 +77,13 @@ enum Literal {
     Float,
 }
 
-impl Value {
-    pub fn named(ty: Ty, text: String) -> Value {
-        Value { ty, text, literal: None, fields: Vec::new() }
+impl RustValue {
+    pub fn named(ty: Ty, text: String) -> RustValue {
+        RustValue { ty, text, literal: None, fields: Vec::new() }
     }
 
     /// Zero stands in for `undef` and `poison`.
-    pub fn constant(operand: &Operand) -> Result<Value> {
+    pub fn constant(operand: &Operand) -> Result<RustValue> {
         let (ty, mut fields) = (Ty::of(&operand.ty)?, Vec::new());
         let unknown = || format!("Rust cannot write the constant `{operand}`");
         let bits = || operand.constant_bits().ok_or_else(unknown);
@@ -99,12 +99,12 @@ impl Value {
             }
             (Ty::Struct(_), ..) => {
                 let members = operand.members().ok_or_else(unknown)?;
-                fields = members.iter().map(|field| Ok(Value::constant(field)?.typed())).collect::<Result<_>>()?;
+                fields = members.iter().map(|field| Ok(RustValue::constant(field)?.typed())).collect::<Result<_>>()?;
                 (tuple(fields.clone()), None)
             }
             _ => return Err(unknown()),
         };
-        Ok(Value { ty, text, literal, fields })
+        Ok(RustValue { ty, text, literal, fields })
     }
 
     /// A field of a struct.
@@ -149,7 +149,7 @@ impl Value {
     }
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for RustValue {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.text)
     }

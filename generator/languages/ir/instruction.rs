@@ -291,3 +291,21 @@ impl Op {
         }
     }
 }
+
+impl IntPredicate {
+    /// The comparison operator in C++ and Rust, where the operands' types give the signedness.
+    pub fn operator(self) -> &'static str {
+        match self {
+            Self::Eq => "==",
+            Self::Ne => "!=",
+            Self::Ult | Self::Slt => "<",
+            Self::Ule | Self::Sle => "<=",
+            Self::Ugt | Self::Sgt => ">",
+            Self::Uge | Self::Sge => ">=",
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::Slt | Self::Sle | Self::Sgt | Self::Sge)
+    }
+}

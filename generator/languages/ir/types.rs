@@ -1,13 +1,14 @@
 //! LLVM's types. They are cheap to clone, and a named struct carries its fields, so nothing is looked up.
 
+use super::Parser;
 use std::sync::Arc;
-
 use strum::{Display, EnumString};
 
 /// A name without its sigil, quotes or escapes.
 pub type Name = Arc<str>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// A type of LLVM IR. The order of the variants is the order of the overloads in the lock.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Type {
     Void,
     /// The width in bits.
@@ -26,7 +27,7 @@ pub enum Type {
     Opaque(Name),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum FloatType {
     Half,
@@ -40,14 +41,14 @@ pub enum FloatType {
     PpcFp128,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StructType {
     pub name: Option<Name>,
     pub packed: bool,
     pub fields: Vec<Type>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionType {
     pub result: Type,
     pub parameters: Vec<Type>,
@@ -68,10 +69,64 @@ impl FloatType {
 
 impl Type {
     pub const BOOL: Self = Self::Int(1);
+    pub const HALF: Self = Self::Float(FloatType::Half);
+    pub const BFLOAT: Self = Self::Float(FloatType::BFloat);
+    pub const FLOAT: Self = Self::Float(FloatType::Float);
+    pub const DOUBLE: Self = Self::Float(FloatType::Double);
 
     /// A struct with no name and natural padding.
     pub fn tuple(fields: Vec<Self>) -> Self {
         Self::Struct(Arc::new(StructType { name: None, packed: false, fields }))
+    }
+
+    /// The return type of a function with these results.
+    pub fn of_results(mut results: Vec<Self>) -> Self {
+        match results.len() {
+            0 => Self::Void,
+            1 => results.remove(0),
+            _ => Self::tuple(results),
+        }
+    }
+
+    /// Checks that a shim or an intrinsic can pass or return this type, and returns it without its struct names.
+    pub fn passable(&self) -> Result<Self, String> {
+        Ok(match self {
+            Self::Void | Self::Int(..=128) | Self::Pointer(_) => self.clone(),
+            Self::Float(float) if float.bits() <= 64 => self.clone(),
+            Self::Vector(lanes @ ..=256, lane) => Self::Vector(*lanes, lane.passable()?.into()),
+            Self::Struct(body) if !body.packed && !body.fields.is_empty() => {
+                Self::tuple(body.fields.iter().map(Self::passable).collect::<Result<_, _>>()?)
+            }
+            _ => return Err(format!("a call cannot pass or return `{self}`")),
+        })
+    }
+
+    /// Parses the whole of `text` as a [passable](Self::passable) type.
+    pub fn parse_passable(text: &str) -> Option<Self> {
+        let mut parser = Parser::new(text);
+        let ty = parser.plain_type().ok()?;
+        parser.finish().ok()?;
+        ty.passable().ok()
+    }
+
+    /// Spells the type as the name of an overloaded intrinsic does.
+    pub fn mangled(&self) -> String {
+        match self {
+            Self::Void => "isVoid".into(),
+            &Self::BFLOAT => "bf16".into(),
+            Self::Float(FloatType::PpcFp128) => "ppcf128".into(),
+            Self::Float(float) => format!("f{}", float.bits()),
+            Self::Pointer(space) => format!("p{space}"),
+            Self::Vector(lanes, lane) => format!("v{lanes}{}", lane.mangled()),
+            Self::Array(length, element) => format!("a{length}{}", element.mangled()),
+            Self::Struct(body) => format!("sl_{}s", itertools::join(body.fields.iter().map(Self::mangled), "")),
+            _ => self.to_string(),
+        }
+    }
+
+    /// The fields of a struct. Any other type has none.
+    pub fn fields(&self) -> &[Self] {
+        if let Self::Struct(body) = self { &body.fields } else { &[] }
     }
 
     /// The type of a vector's lanes, or else the type itself.
@@ -124,6 +179,12 @@ impl Type {
             Self::Struct(body) => body.fields.get(usize::try_from(index).ok()?),
             _ => None,
         }
+    }
+}
+
+impl serde::Serialize for Type {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

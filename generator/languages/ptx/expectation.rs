@@ -1,7 +1,6 @@
 //! Matches instructions against a shim's `expect` and `forbid` patterns.
 
 use super::Instruction;
-use crate::shims::spec::Expectations;
 
 fn matches(pattern: &str, instruction: &Instruction) -> bool {
     pattern.split('|').any(|alternative| {
@@ -19,9 +18,9 @@ pub fn count_matches(pattern: &str, instructions: &[&Instruction]) -> usize {
 }
 
 /// One sentence for each expectation that fails.
-pub fn unmet_expectations(expectations: &Expectations, instructions: &[&Instruction]) -> Vec<String> {
-    let missing = expectations.expect.iter().filter(|pattern| count_matches(pattern, instructions) == 0);
-    let present = expectations.forbid.iter().filter_map(|pattern| {
+pub fn unmet_expectations(expect: &[String], forbid: &[String], instructions: &[&Instruction]) -> Vec<String> {
+    let missing = expect.iter().filter(|pattern| count_matches(pattern, instructions) == 0);
+    let present = forbid.iter().filter_map(|pattern| {
         let found = instructions.iter().find(|instruction| matches(pattern, instruction))?;
         Some(format!("has `{}`, which `{pattern}` forbids", found.opcode))
     });

@@ -1,6 +1,6 @@
 //! The `.version` and `.target` lines, and other directives outside the code.
 
-use crate::shims::spec::{PtxVersion, Sm};
+use crate::languages::{PtxVersion, Sm};
 
 pub fn header(version: PtxVersion, sm: Sm) -> String {
     format!(".version {version}\n.target {sm}\n.address_size 64\n")

@@ -1,7 +1,7 @@
 //! Splits a batch into its kernels, and renames symbols so that modules can be assembled together.
 
 use super::{Listing, tokens};
-use crate::shims::spec::DYNAMIC_SHARED;
+use crate::languages::DYNAMIC_SHARED;
 use std::collections::{HashMap, HashSet};
 
 const KERNEL_START: &str = "\n.visible .entry ";

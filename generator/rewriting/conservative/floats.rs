@@ -2,8 +2,8 @@
 
 use super::integers::limits;
 use super::scalars;
+use crate::languages::IrType;
 use crate::rewriting::llvm::{Builder, LoadedModule, Opcode, Predicate, Type, Value};
-use crate::shims::spec::IrType;
 
 /// Operations on one floating-point type.
 pub struct Floats<'a, 'c> {
@@ -17,10 +17,10 @@ pub struct Floats<'a, 'c> {
 impl<'a, 'c> Floats<'a, 'c> {
     pub fn new(module: &'a LoadedModule<'c>, builder: Builder<'c>, ty: Type<'c>) -> Option<Self> {
         let (bits, fraction_bits) = match ty.to_ir_type()? {
-            IrType::Half => (16, 10),
-            IrType::BFloat => (16, 7),
-            IrType::Float => (32, 23),
-            IrType::Double => (64, 52),
+            IrType::HALF => (16, 10),
+            IrType::BFLOAT => (16, 7),
+            IrType::FLOAT => (32, 23),
+            IrType::DOUBLE => (64, 52),
             _ => return None,
         };
         Some(Self { module, builder, ty, bits, fraction_bits })

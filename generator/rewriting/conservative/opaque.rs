@@ -4,8 +4,9 @@
 //! before it in its block.
 
 use super::{lanes, scalars};
+use crate::languages::{IrType, Space};
 use crate::rewriting::llvm::{Attribute, Builder, Layout, LoadedModule, Opcode, Value};
-use crate::shims::spec::{IrType, Space, asm_constraint};
+use crate::shims::spec::asm_constraint;
 use std::collections::HashSet;
 
 /// With `hides_addresses`, those of loads and stores are copied too. That costs the inference of address spaces, the

@@ -2,8 +2,8 @@
 //!
 //! Values keep their types between operations, so all that is left of a narrow type is `zext` and `trunc`.
 
+use crate::languages::IrType;
 use crate::rewriting::llvm::{Builder, Opcode, Predicate, Type, Value};
-use crate::shims::spec::IrType;
 
 /// The width to compute in, if this is an integer type that needs widening.
 pub fn register_bits(ty: Type) -> Option<u32> {
@@ -69,7 +69,7 @@ fn integers<'c>(builder: &Builder<'c>, instruction: Value<'c>) -> Option<Value<'
             Some(builder.select(last, ty.float_constant(if is_signed { -1.0 } else { 1.0 }), ty.float_constant(0.0)))
         }
         // Back ends that convert 16 bits to `bfloat` need not convert 32.
-        Opcode::SI_TO_FP | Opcode::UI_TO_FP if ty.to_ir_type() != Some(IrType::BFloat) => {
+        Opcode::SI_TO_FP | Opcode::UI_TO_FP if ty.to_ir_type() != Some(IrType::BFLOAT) => {
             Some(builder.cast(opcode, extended(&last), ty))
         }
         Opcode::ICMP => Some(builder.repeat(instruction, &[extended(&operands[0]), extended(&last)], ty)),
@@ -83,7 +83,7 @@ fn integers<'c>(builder: &Builder<'c>, instruction: Value<'c>) -> Option<Value<'
 fn halves<'c>(builder: &Builder<'c>, instruction: Value<'c>) -> Option<Value<'c>> {
     let (opcode, ty, operands) = (instruction.opcode()?, instruction.ty(), instruction.operands());
     let is_arithmetic = matches!(opcode, Opcode::FADD | Opcode::FSUB | Opcode::FMUL | Opcode::FDIV | Opcode::FCMP);
-    (is_arithmetic && operands[0].ty().to_ir_type() == Some(IrType::Half)).then(|| {
+    (is_arithmetic && operands[0].ty().to_ir_type() == Some(IrType::HALF)).then(|| {
         let singles = Vec::from_iter(operands.iter().map(|operand| builder.cast(Opcode::FP_EXT, *operand, ty.float())));
         builder.cast(Opcode::FP_TRUNC, builder.repeat(instruction, &singles, ty), ty)
     })

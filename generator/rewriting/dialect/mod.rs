@@ -13,8 +13,9 @@ pub use provenance::{Author, Provenance, Unit};
 pub use upgrades::{ABSOLUTE_VALUES, RETYPED_TO_BFLOAT};
 
 use crate::base::finding::Place;
+use crate::languages::Sm;
 use crate::languages::ir::{self, Span, Token};
-use crate::shims::spec::{Dialect, Sm};
+use crate::shims::spec::Dialect;
 use indexmap::IndexMap;
 
 /// The edits of a module, and the functions to add to it by name.

@@ -2,8 +2,8 @@
 
 use super::Changes;
 use super::atomics::rename;
+use crate::languages::HIDING_PREFIX;
 use crate::languages::ir::{self, ItemKind, Kind, Token, bitcode};
-use crate::shims::spec::HIDING_PREFIX;
 use std::borrow::Cow;
 
 const INTRINSIC: &str = "llvm.nvvm.";

@@ -1,10 +1,10 @@
 //! Instructions that an older LLVM has in another form.
 
 use super::pass::{Pass, with_arguments};
+use crate::languages::IrType;
 use crate::languages::ir::{self, Token};
 use crate::shims::emit::ir::atomic_update;
 use crate::shims::emit::render;
-use crate::shims::spec::IrType;
 use indexmap::IndexSet;
 use serde_json::json;
 
@@ -55,7 +55,7 @@ pub fn expand_atomics(pass: &mut Pass) {
     for instruction in instructions.filter(|tokens| tokens.first().is_some_and(|opcode| opcode.text == "atomicrmw")) {
         let Some((update, operands, replaced)) = update(pass, instruction) else { continue };
         let (keywords, ty) = (update.keywords.join(" "), update.ty);
-        let Some((operation, parsed)) = update.keywords.last().zip(ty.parse::<IrType>().ok()) else { continue };
+        let Some((operation, parsed)) = update.keywords.last().zip(IrType::parse_passable(ty)) else { continue };
         let Some((lines, bits)) = atomic_update(operation, &parsed).zip(parsed.bits()) else { continue };
         let sample = format!("atomicrmw {keywords} ptr %p, {ty} undef monotonic");
         if !pass.lacks_instruction(&format!("atomicrmw {keywords} {ty}"), &sample) {

@@ -1,7 +1,7 @@
 //! Follows a pointer back to what it points into.
 
 use super::{LoadedModule, Opcode, Value};
-use crate::shims::spec::Space;
+use crate::languages::Space;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashSet};

@@ -2,8 +2,7 @@
 
 use super::LoadedModule;
 use super::value::take_message;
-use crate::languages::ir;
-use crate::shims::spec::IrType;
+use crate::languages::{IrType, ir};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMTypeRef;
 use inkwell::llvm_sys::target::{LLVMABISizeOfType, LLVMOffsetOfElement};
@@ -171,13 +170,13 @@ impl<'c> Type<'c> {
     pub fn to_ir_type(self) -> Option<IrType> {
         Some(match self.kind() {
             kind::VOID => IrType::Void,
-            kind::HALF => IrType::Half,
-            kind::BFLOAT => IrType::BFloat,
-            kind::FLOAT => IrType::Float,
-            kind::DOUBLE => IrType::Double,
+            kind::HALF => IrType::HALF,
+            kind::BFLOAT => IrType::BFLOAT,
+            kind::FLOAT => IrType::FLOAT,
+            kind::DOUBLE => IrType::DOUBLE,
             kind::INTEGER => IrType::Int(self.integer_bits().filter(|bits| *bits <= 128)?),
             kind::POINTER => IrType::Pointer(self.address_space()?),
-            kind::VECTOR | kind::STRUCT => self.to_string().parse().ok()?,
+            kind::VECTOR | kind::STRUCT => IrType::parse_passable(&self.to_string())?,
             _ => return None,
         })
     }

@@ -3,9 +3,9 @@
 use super::place::CALLER_TAG;
 use crate::base::finding::Place;
 use crate::execution::eval::Number;
-use crate::languages::ir;
+use crate::languages::{HIDING_PREFIX, SYMBOL_PREFIX, ir};
 use crate::rewriting::llvm::{LoadedModule, Origin, Value};
-use crate::shims::spec::{Call, Effects, HIDING_PREFIX, SYMBOL_PREFIX};
+use crate::shims::spec::{Call, Effects};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -54,7 +54,7 @@ fn signature(name: &str, call: Value) -> Option<Call> {
 
 fn is_nan(value: Value) -> bool {
     let ty = value.is_constant().then(|| value.ty().to_ir_type()).flatten();
-    let Some(ir::Type::Float(format)) = ty.as_ref().map(ir::Type::from) else { return false };
+    let Some(ir::Type::Float(format)) = ty else { return false };
     let parsed = ir::Parser::new(&value.constant_text()).operand(ir::Type::Float(format)).map(|operand| operand.value);
     matches!(parsed, Ok(ir::Value::Float(bits)) if Number { format, bits: bits as u64 }.is_nan())
 }

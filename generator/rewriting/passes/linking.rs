@@ -3,9 +3,10 @@
 use super::{calls, provenance, reflect, restate};
 use crate::base::finding::Place;
 use crate::base::{files, symbol};
+use crate::languages::Sm;
 use crate::rewriting::dialect::{self, Author};
 use crate::rewriting::llvm::LoadedModule;
-use crate::shims::spec::{Dialect, Sm};
+use crate::shims::spec::Dialect;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::collections::{BTreeSet, HashMap, HashSet};

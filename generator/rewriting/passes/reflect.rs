@@ -1,9 +1,9 @@
 //! Folds `__nvvm_reflect`, by which libdevice asks about the target and the precision that is wanted.
 
 use super::provenance;
+use crate::languages::Sm;
 use crate::rewriting::dialect::Author;
 use crate::rewriting::llvm::{LoadedModule, Value};
-use crate::shims::spec::Sm;
 use std::cell::LazyCell;
 
 /// The module flags that choose libdevice's precision.

@@ -1,9 +1,10 @@
 //! Gives one module, before it is linked, the meaning that its own front end intends.
 
 use super::provenance;
+use crate::languages::{Sm, Space};
 use crate::rewriting::dialect::{self, Restatement};
 use crate::rewriting::llvm::LoadedModule;
-use crate::shims::spec::{Dialect, Sm, Space};
+use crate::shims::spec::Dialect;
 use std::borrow::Cow;
 
 /// `module` must be fresh from parsing `source`. What its dialect changes comes back as text, which must then be read in

@@ -5,10 +5,10 @@ use super::support::job::{Job, Stage};
 use super::support::operation::{self, Operation, Rules, cast};
 use super::support::probe::{self, Opcode};
 use crate::base::finding::Outcome;
+use crate::languages::IrType::{self, Int};
+use crate::languages::Sm;
 use crate::rewriting::conservative;
 use crate::shims::emit::render;
-use crate::shims::spec::IrType::{self, Double, Float, Int};
-use crate::shims::spec::Sm;
 use serde_json::json;
 
 pub const REPAIR: Repair = Repair {
@@ -112,7 +112,7 @@ pub fn one_bit_conversion(operation: &Operation) -> Option<String> {
 
 /// A remainder is exact in its operands' type, so that of 16-bit values can be taken as a `float`.
 fn remainder(float: &IrType) -> Option<String> {
-    let (working, fraction) = if *float == Double { (Double, 52) } else { (Float, 23) };
+    let (working, fraction) = if *float == IrType::DOUBLE { (IrType::DOUBLE, 52) } else { (IrType::FLOAT, 23) };
     let bits = working.bits()?;
     let (unit, sign) = (1_u64 << fraction, 1_u64 << (bits - 1));
     let data = json!({

@@ -3,8 +3,8 @@
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use crate::base::finding::Outcome;
+use crate::languages::Space;
 use crate::rewriting::llvm::{Layout, Opcode, Type, Value};
-use crate::shims::spec::Space;
 
 pub const REPAIR: Repair = Repair {
     code: "narrow-asm-register",

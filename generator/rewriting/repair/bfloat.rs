@@ -7,11 +7,12 @@ use super::support::operation::{self, Operation, Rules};
 use super::support::probe::{self, Opcode};
 use super::{arithmetic, wide_integer};
 use crate::base::finding::Outcome;
+use crate::languages::IrType::{self, Int};
+use crate::languages::Sm;
 use crate::languages::ir::{Token, lex, splice};
 use crate::rewriting::llvm::{self, Value};
 use crate::shims::emit::render;
-use crate::shims::spec::IrType::{self, BFloat, Double, Float, Int};
-use crate::shims::spec::{BodyWriter, Effects, Operand, Sm};
+use crate::shims::spec::{BodyWriter, Effects, Operand};
 
 pub const REPAIR: Repair = Repair {
     code: "bfloat",
@@ -86,7 +87,7 @@ struct BFloats {
 
 impl Rules for BFloats {
     fn covers(&self, operation: &Operation) -> bool {
-        operation.scalars().any(|ty| *ty == BFloat)
+        operation.scalars().any(|ty| *ty == IrType::BFLOAT)
     }
 
     fn accepts(&self, operation: &Operation, code: &[Opcode], sm: Sm) -> bool {
@@ -110,16 +111,16 @@ impl Rules for BFloats {
         Some(match (verb, from, sm.number) {
             _ if arithmetic::converts_one_bit(operation) => arithmetic::one_bit_conversion(operation)?,
             ("fpext", ..) => {
-                let widen = operation::cast(&Float, to);
+                let widen = operation::cast(&IrType::FLOAT, to);
                 let single = "%bits = bitcast bfloat %a to i16\n%low = zext i16 %bits to i32\n%high = shl i32 %low, 16";
                 format!(
                     "{single}\n%single = bitcast i32 %high to float\n%result = {widen} float %single to {to}\nret {to} %result"
                 )
             }
-            ("fptrunc", Float, 80..) => instruction("cvt.rn.bf16.f32", operation),
-            ("fptrunc", Float, _) => template("float-to-bfloat"),
-            ("fptrunc", Double, 90..) => instruction("cvt.rn.bf16.f64", operation),
-            ("fptrunc", Double, _) => template("double-to-bfloat"),
+            ("fptrunc", &IrType::FLOAT, 80..) => instruction("cvt.rn.bf16.f32", operation),
+            ("fptrunc", &IrType::FLOAT, _) => template("float-to-bfloat"),
+            ("fptrunc", &IrType::DOUBLE, 90..) => instruction("cvt.rn.bf16.f64", operation),
+            ("fptrunc", &IrType::DOUBLE, _) => template("double-to-bfloat"),
             ("sitofp" | "uitofp", Int(bits @ (16 | 32 | 64)), 90..) => {
                 instruction(&format!("cvt.rn.bf16.{}{bits}", &verb[..1]), operation)
             }
@@ -162,8 +163,8 @@ fn instruction(opcode: &str, operation: &Operation) -> String {
         operation.operands.iter().zip(parameter_names()).map(|(ty, value)| Operand { ty: ty.clone(), value }).collect();
     let registers = itertools::join((0..=operands.len()).map(|number| format!("${number}")), ", ");
     let mut writer = BodyWriter::default();
-    writer.asm("%result", &BFloat, &format!("{opcode} {registers};"), &operands, Effects::default());
-    writer.ret(&BFloat, "%result");
+    writer.asm("%result", &IrType::BFLOAT, &format!("{opcode} {registers};"), &operands, Effects::default());
+    writer.ret(&IrType::BFLOAT, "%result");
     writer.finish()
 }
 
@@ -173,15 +174,15 @@ fn on_bits(change: &str) -> String {
 
 /// A `float` has over twice the precision, so a sum, product, quotient or root is right though it is rounded twice.
 fn through_float(operation: &Operation) -> String {
-    let single = operation.map_types(|ty| if *ty == BFloat { Float } else { ty.clone() });
+    let single = operation.map_types(|ty| if *ty == IrType::BFLOAT { IrType::FLOAT } else { ty.clone() });
     let mut writer = BodyWriter::default();
     let widen = |(ty, name): (&IrType, String)| match ty {
-        BFloat => writer.define(&name, "single", format!("fpext bfloat {name} to float")),
+        &IrType::BFLOAT => writer.define(&name, "single", format!("fpext bfloat {name} to float")),
         _ => name,
     };
     let values: Vec<String> = operation.operands.iter().zip(parameter_names()).map(widen).collect();
     let mut result = writer.define("%result", "single", single.text(values));
-    if operation.result == BFloat {
+    if operation.result == IrType::BFLOAT {
         result = writer.define("%result", "rounded", format!("fptrunc float {result} to bfloat"));
     }
     writer.ret(&operation.result, &result);

@@ -5,8 +5,8 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::pointer;
 use crate::base::finding::Outcome;
+use crate::languages::Space;
 use crate::rewriting::llvm::Value;
-use crate::shims::spec::Space;
 use std::collections::HashSet;
 
 pub const REPAIR: Repair = Repair {

@@ -5,8 +5,8 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::base::finding::Outcome;
+use crate::languages::PtxVersion;
 use crate::rewriting::llvm::Value;
-use crate::shims::spec::PtxVersion;
 use std::collections::HashMap;
 
 pub const REPAIR: Repair = Repair {

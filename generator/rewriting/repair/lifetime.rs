@@ -4,9 +4,9 @@
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use crate::base::finding::Outcome;
+use crate::languages::HIDING_PREFIX;
 use crate::languages::ir::{self, Kind, Token};
 use crate::rewriting::llvm::{self, Builder};
-use crate::shims::spec::HIDING_PREFIX;
 use itertools::Itertools;
 use std::borrow::Cow;
 

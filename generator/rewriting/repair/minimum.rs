@@ -4,8 +4,8 @@ use super::registry::Repair;
 use super::support::job::Stage;
 use super::support::operation::{self, Operation, Rules};
 use super::support::probe::Opcode;
+use crate::languages::Sm;
 use crate::shims::emit::render;
-use crate::shims::spec::Sm;
 use serde_json::json;
 
 pub const REPAIR: Repair = Repair {

@@ -4,9 +4,8 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage, parameter_names};
 use super::support::operation::{self, Fault, Operation, Rules, cast};
 use crate::base::finding::Outcome;
-use crate::languages::ir;
+use crate::languages::{IrType, Sm, ir};
 use crate::rewriting::llvm::Value;
-use crate::shims::spec::{IrType, Sm};
 
 pub const REPAIR: Repair = Repair {
     code: "missing-math",
@@ -27,7 +26,7 @@ impl Rules for Functions {
             && !INSTRUCTIONS.contains(&operation.verb())
             && operation
                 .scalars()
-                .any(|ty| matches!(ty, IrType::Half | IrType::BFloat | IrType::Float | IrType::Double))
+                .any(|ty| matches!(*ty, IrType::HALF | IrType::BFLOAT | IrType::FLOAT | IrType::DOUBLE))
     }
 
     fn rewrite(&self, _: &Operation, _: Sm) -> Option<String> {
@@ -114,7 +113,7 @@ impl Rules for Substitutes {
 
     /// This asks for `tanh.approx`, which is back-ported like any other instruction.
     fn exempts(&self, operation: &Operation) -> bool {
-        operation.verb() == "tanh" && operation.may_approximate() && operation.scalars().all(|ty| *ty != IrType::Double)
+        operation.verb() == "tanh" && operation.may_approximate() && operation.scalars().all(|ty| *ty != IrType::DOUBLE)
     }
 
     /// Some back ends expand these by themselves, and get that wrong for 16-bit types.
@@ -131,7 +130,7 @@ impl Rules for Substitutes {
             _ if is_expanded(operation) => return None,
             _ => {}
         }
-        let working = if operation.operands[0] == IrType::Double { IrType::Double } else { IrType::Float };
+        let working = if operation.operands[0] == IrType::DOUBLE { IrType::DOUBLE } else { IrType::FLOAT };
         let (mut lines, mut arguments) = (Vec::new(), Vec::new());
         for (ty, name) in operation.operands.iter().zip(parameter_names()) {
             let (wide, widen) = match ty {
@@ -144,7 +143,7 @@ impl Rules for Substitutes {
         }
         let function = match rounding(verb) {
             Some(rounding) => format!("llvm.{rounding}.{}", working.mangled()),
-            None => format!("__nv_{verb}{}", if working == IrType::Float { "f" } else { "" }),
+            None => format!("__nv_{verb}{}", if working == IrType::FLOAT { "f" } else { "" }),
         };
         let narrow = if matches!(result, IrType::Int(_)) { "fptosi" } else { cast(&working, result) };
         lines.push(format!("%wide = call {working} @{function}({})", arguments.join(", ")));

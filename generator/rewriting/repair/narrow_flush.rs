@@ -9,8 +9,8 @@ use super::support::probe;
 use super::support::words::Words;
 use crate::base::cache::Digest;
 use crate::base::finding::Outcome;
+use crate::languages::IrType;
 use crate::rewriting::llvm::{Builder, Opcode, Predicate, Type, Value};
-use crate::shims::spec::IrType::{self, BFloat, Double, Float, Half};
 
 pub const REPAIR: Repair = Repair {
     code: "narrow-float-flushed",
@@ -63,7 +63,7 @@ const INSTRUCTIONS: [Instruction; 16] = [
 
 /// The 16-bit type whose subnormals the instruction must keep, if there is one.
 fn narrow_type(instruction: Value) -> Option<IrType> {
-    let is_narrow = |ty: &IrType| matches!(ty, Half | BFloat);
+    let is_narrow = |ty: &IrType| matches!(*ty, IrType::HALF | IrType::BFLOAT);
     if instruction.opcode() == Some(Opcode::ATOMIC_RMW) {
         return instruction.ty().scalar().to_ir_type().filter(is_narrow);
     }
@@ -71,9 +71,11 @@ fn narrow_type(instruction: Value) -> Option<IrType> {
     let (verb, types) = (operation.verb(), Vec::from_iter(operation.scalars().cloned()));
     match (verb, &types[..]) {
         // These pass through `float`, whose subnormals are also those of `bfloat`.
-        ("fpext" | "fptrunc", [BFloat, Double] | [Double, BFloat]) => Some(BFloat),
+        ("fpext" | "fptrunc", [IrType::BFLOAT, IrType::DOUBLE] | [IrType::DOUBLE, IrType::BFLOAT]) => {
+            Some(IrType::BFLOAT)
+        }
         ("fpext" | "fptrunc", _) => None,
-        (_, [BFloat, ..]) if SIGN_OPERATIONS.contains(&verb) => None,
+        (_, [IrType::BFLOAT, ..]) if SIGN_OPERATIONS.contains(&verb) => None,
         (_, [first, ..]) if is_narrow(first) && !INDIFFERENT.contains(&verb) => Some(first.clone()),
         _ => None,
     }
@@ -83,15 +85,15 @@ fn run(job: &mut Job) -> Result<(), String> {
     for function in job.module.definitions() {
         let Flushing { float: true, other_types: false } = Flushing::of(function) else { continue };
         let sites = function.instructions().into_iter().filter_map(|it| Some((it, narrow_type(it)?)));
-        let sites = Vec::from_iter(sites.filter(|(_, ty)| *ty == BFloat || job.request.stage == Stage::Late));
+        let sites = Vec::from_iter(sites.filter(|(_, ty)| *ty == IrType::BFLOAT || job.request.stage == Stage::Late));
         let attributes = selection_attributes(function);
         let probes = Vec::from_iter(sites.iter().map(|(instruction, _)| alone(*instruction, "probe", &attributes)));
         for ((instruction, ty), code) in sites.into_iter().zip(probe::opcodes(job.module, &probes)?) {
             // A subnormal `half` is a normal `float`.
-            let flushes = |opcode: &probe::Opcode| opcode.has("ftz") && (ty == BFloat || !opcode.has("f32"));
+            let flushes = |opcode: &probe::Opcode| opcode.has("ftz") && (ty == IrType::BFLOAT || !opcode.has("f32"));
             let is_flushed = code.is_none_or(|code| code.iter().any(flushes));
             // The `bfloat` repair may yet replace right code by arithmetic in `float`.
-            if !is_flushed && (ty == Half || instruction.is_atomic()) {
+            if !is_flushed && (ty == IrType::HALF || instruction.is_atomic()) {
                 continue;
             }
             let outcome = if is_flushed { Outcome::Repaired } else { Outcome::Precaution };
@@ -139,7 +141,7 @@ fn as_inline_ptx<'c>(job: &Job<'_, 'c>, instruction: Value<'c>, ty: &IrType) -> 
         return Ok(None);
     };
     let is_native =
-        job.request.sm.number >= if *ty == Half { known.least_sm_for_half } else { known.least_sm_for_bfloat };
+        job.request.sm.number >= if *ty == IrType::HALF { known.least_sm_for_half } else { known.least_sm_for_bfloat };
     let may_fuse = is_native && instruction.fast_math_flags().iter().any(|flag| flag == "contract" || flag == "fast");
     let modifier = match instruction.predicate().map(comparison) {
         Some(Some(comparison)) => format!(".{comparison}"),
@@ -147,13 +149,13 @@ fn as_inline_ptx<'c>(job: &Job<'_, 'c>, instruction: Value<'c>, ty: &IrType) -> 
         None if matches!(known.mnemonic, "add" | "sub" | "mul") && !may_fuse => ".rn".to_owned(),
         None => String::new(),
     };
-    if !is_native && (*ty == Half || !known.suits_float) {
+    if !is_native && (*ty == IrType::HALF || !known.suits_float) {
         return Ok(None);
     }
     let (builder, inputs, is_test) = (Builder::before(instruction), instruction.inputs(), known.mnemonic == "setp");
     let words = Words::of(&job.layout, inputs[0].ty(), is_native && !is_test);
     let (suffix, class, register) = match (is_native, words.is_packed) {
-        (false, _) => (Float.mangled(), "f", words.word.float()),
+        (false, _) => (IrType::FLOAT.mangled(), "f", words.word.float()),
         (true, false) => (ty.mangled(), "h", words.word),
         (true, true) => (format!("{}x2", ty.mangled()), "r", words.word),
     };

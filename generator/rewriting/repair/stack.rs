@@ -4,8 +4,8 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::base::finding::Outcome;
+use crate::languages::PtxVersion;
 use crate::rewriting::llvm::{Builder, Opcode, Value};
-use crate::shims::spec::PtxVersion;
 
 pub const REPAIR: Repair = Repair {
     code: "dynamic-stack",

@@ -4,8 +4,8 @@ use super::registry::Repair;
 use super::support::job::Stage;
 use super::support::operation::{self, Operation, Rules, cast};
 use super::support::probe::Opcode;
+use crate::languages::{IrType, Sm};
 use crate::shims::emit::render;
-use crate::shims::spec::{IrType, Sm};
 use serde_json::json;
 
 pub const REPAIR: Repair = Repair {
@@ -26,7 +26,7 @@ impl Rules for WideIntegers {
 
     /// A back end that reaches `bfloat` through `float` rounds twice.
     fn accepts(&self, operation: &Operation, _: &[Opcode], _: Sm) -> bool {
-        *operation::scalar(&operation.result) != IrType::BFloat
+        *operation::scalar(&operation.result) != IrType::BFLOAT
     }
 
     fn needs_running(&self, operation: &Operation) -> bool {
@@ -42,8 +42,8 @@ impl Rules for WideIntegers {
             "fptoui" | "fptosi" => {
                 let data = json!({
                     "int": name, "top": top, "spare": top - 63, "signed": signed,
-                    "float": from.to_string(), "to_double": cast(from, &IrType::Double),
-                    "saturate": operation.name.contains(".sat."), "beyond": (top + u32::from(!signed)).min(1024),
+                    "float": from.to_string(), "to_double": cast(from, &IrType::DOUBLE),
+                    "saturate": operation.name.contains(".sat."), "beyond": (top + u64::from(!signed)).min(1024),
                 });
                 render("llvm/repairs/float-to-integer", &data)
             }
@@ -59,13 +59,13 @@ impl Rules for WideIntegers {
 /// A body that rounds once. For a 16-bit result it keeps so few bits that they are exact as a `float`.
 pub fn integer_to_float(int: &IrType, float: &IrType, signed: bool) -> Option<String> {
     let (kept, kept_bits) = if float.bits()? == 16 { (IrType::Int(32), 22) } else { (IrType::Int(64), 62) };
-    let working = if *float == IrType::Double { IrType::Double } else { IrType::Float };
+    let working = if *float == IrType::DOUBLE { IrType::DOUBLE } else { IrType::FLOAT };
     let count = IrType::Int(32);
     let data = json!({
         "int": int.to_string(), "signed": signed, "excess": int.bits()?.checked_sub(kept_bits)?,
         "to_count": cast(int, &count), "from_count": cast(&count, int),
         "kept": kept.to_string(), "to_kept": if signed && int.bits() < kept.bits() { "sext" } else { cast(int, &kept) },
-        "working": working.to_string(), "double": working == IrType::Double,
+        "working": working.to_string(), "double": working == IrType::DOUBLE,
         "float": float.to_string(), "to_result": cast(&working, float),
     });
     Some(render("llvm/repairs/integer-to-float", &data))

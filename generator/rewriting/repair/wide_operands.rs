@@ -4,9 +4,8 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage, parameter_names};
 use super::support::probe;
 use crate::base::finding::Outcome;
-use crate::languages::ir;
+use crate::languages::{PtxVersion, ir};
 use crate::rewriting::llvm::{InlineAssembly, Type, Value};
-use crate::shims::spec::PtxVersion;
 use itertools::Itertools;
 
 pub const REPAIR: Repair = Repair {

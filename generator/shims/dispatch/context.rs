@@ -1,7 +1,8 @@
 //! One toolchain and one target, with the facts measured about them.
 
 use crate::base::error::{Error, Result};
-use crate::shims::spec::{HostRef, Key, LlvmFacts, Lock, PtxVersion, PtxasFacts, Situation, Sm, Tool, Toolchain};
+use crate::languages::{PtxVersion, Sm};
+use crate::shims::spec::{HostRef, Key, LlvmFacts, Lock, PtxasFacts, Situation, Tool, Toolchain};
 use semver::Version;
 use std::fmt;
 

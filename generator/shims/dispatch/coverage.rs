@@ -3,9 +3,10 @@
 use super::{Cause, Context, Dispatcher, Outcome};
 use crate::base::error::Result;
 use crate::base::text;
+use crate::languages::{PtxVersion, Sm};
 use crate::shims::spec::{
-    CallForm, Choice, Diagnostic, Diagnostics, Form, Guard, HostRef, Key, Lock, Lowering, PtxVersion, Registry, Route,
-    Shim, Situation, Sm, Variant,
+    CallForm, Choice, Diagnostic, Diagnostics, Form, Guard, HostRef, Key, Lock, Lowering, Registry, Route, Shim,
+    Situation, Variant,
 };
 use semver::Version;
 use std::collections::{BTreeMap, BTreeSet};

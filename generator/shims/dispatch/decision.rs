@@ -3,9 +3,9 @@
 use super::context::OLDEST_USABLE_LLVM;
 use super::{CallForm, Choice, Context, Form, Route};
 use crate::base::error::{Error, Result};
+use crate::languages::{IrType, PtxVersion};
 use crate::shims::spec::{
-    Call, Catalogue, Condition, Derived, IntrinsicFacts, IrType, Knowledge, Lock, LoweringKind, PtxVersion, Shim, Tool,
-    Variant,
+    Call, Catalogue, Condition, Derived, IntrinsicFacts, Knowledge, Lock, LoweringKind, Shim, Tool, Variant,
 };
 use indexmap::IndexMap;
 use std::fmt;

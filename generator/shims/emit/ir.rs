@@ -1,7 +1,8 @@
 //! What stands around a body in LLVM IR.
 
 use crate::languages::ir::global_names;
-use crate::shims::spec::{Body, Call, DYNAMIC_SHARED, Invocation, IrType, Shim, Variant};
+use crate::languages::{DYNAMIC_SHARED, IrType};
+use crate::shims::spec::{Body, Call, Invocation, Shim, Variant};
 use itertools::Itertools;
 use std::collections::BTreeSet;
 

@@ -1,8 +1,7 @@
 //! The kernels that `test` compiles for a shim.
 
-use crate::shims::spec::{
-    BodyWriter, Call, Callee, Effects, Invocation, IrType, Operand, SYMBOL_PREFIX, Shim, Variant, register_types,
-};
+use crate::languages::{IrType, SYMBOL_PREFIX};
+use crate::shims::spec::{BodyWriter, Call, Callee, Effects, Invocation, Operand, Shim, Variant, register_types};
 
 /// Past this many combinations of immediates, only the first and the last get a kernel.
 const ALL_COMBINATIONS_LIMIT: usize = 4;

@@ -2,8 +2,9 @@
 
 use super::{ir, render};
 use crate::languages::ir::escape;
+use crate::languages::{IrType, PtxVersion};
 use crate::shims::dispatch::Outcome;
-use crate::shims::spec::{Body, IrType, PtxVersion, Shim, Variant};
+use crate::shims::spec::{Body, Shim, Variant};
 use indexmap::IndexSet;
 use serde_json::json;
 use std::collections::{BTreeSet, HashMap};

@@ -4,11 +4,12 @@ use super::expansion::{Bindings, Selectors};
 use super::guard::RawGuard;
 use super::signature::{parse_params, parse_results};
 use super::source::{Diagnostic, Location, Source, Spanned, Strings};
-use super::{Effects, Guard, Param, Registry, SanitizerTool, Space, Type};
+use super::{Effects, Guard, Param, Registry, SanitizerTool, Type};
+use crate::languages::{Geometry, Space};
 use indexmap::IndexMap;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -17,19 +18,6 @@ const MOST_THREADS: u64 = 1 << 20;
 const DEFAULT_REPEAT: u16 = 64;
 
 type Text = Spanned<String>;
-
-/// The shape of a launch, along x, y and z.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Geometry {
-    /// In a block.
-    pub threads: [u32; 3],
-    /// In the grid.
-    pub blocks: [u32; 3],
-    /// Blocks in a cluster.
-    pub cluster: Option<[u32; 3]>,
-    /// Bytes for each block.
-    pub dynamic_shared: u32,
-}
 
 pub struct BehaviourTest {
     /// Its place in the shim's list, from 1.
@@ -161,14 +149,6 @@ impl Hash for Tests {
 }
 
 impl Geometry {
-    pub(crate) fn block_size(&self) -> usize {
-        self.threads.iter().product::<u32>() as usize
-    }
-
-    pub(crate) fn block_count(&self) -> usize {
-        self.blocks.iter().product::<u32>() as usize
-    }
-
     fn check(&self) -> Result<(), String> {
         let size = |axes: [u32; 3]| axes.into_iter().map(u64::from).fold(1, u64::saturating_mul);
         let divides =

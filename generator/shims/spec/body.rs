@@ -1,13 +1,11 @@
 //! A lowering as typed LLVM IR. It keeps its text, so that a host which embeds IR gets each instruction as written.
 
 use super::{BodyWriter, Effects, Invocation, Variant};
+use crate::languages::DYNAMIC_SHARED;
 use crate::languages::ir::{self, Instruction, IrError, Kind, Op, Span, Value};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-
-/// The one variable that a body may name: the launch's dynamic shared memory. PTX cannot declare it inside a function.
-pub const DYNAMIC_SHARED: &str = "__ptxshim_dynamic_shared";
 
 #[derive(Clone, Debug)]
 pub struct Body {
@@ -18,7 +16,7 @@ pub struct Body {
 }
 
 fn parse(text: &str, variant: &Variant) -> Result<ir::Body, IrError> {
-    ir::Body::parse(text, variant.params.iter().map(|param| (param.name.as_str(), (&param.ty.ir()).into())))
+    ir::Body::parse(text, variant.params.iter().map(|param| (param.name.as_str(), param.ty.ir())))
 }
 
 fn calls(code: &ir::Body) -> impl Iterator<Item = &Instruction> {
@@ -33,7 +31,7 @@ impl Body {
     /// Reads and verifies what a shim file holds. `effects` are the shim's, which its inline PTX inherits.
     pub fn read(text: &str, variant: &Variant, effects: Effects) -> Result<Self, IrError> {
         let code = parse(text, variant)?;
-        code.verify(&(&variant.returns()).into())?;
+        code.verify(&variant.returns())?;
         if &*code.blocks[0].name != "entry" {
             return Err(ir::lex(text).next().map_or(Span::default(), |label| label.span).error(ENTRY_RULE));
         }

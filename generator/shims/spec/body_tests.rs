@@ -84,7 +84,7 @@ fn every_built_in_body_verifies() {
     for (_, variant) in project.catalogue().unwrap().variants() {
         // Reading verifies only what was written as IR, not what `intrinsic` and `ptx` stand for.
         for case in variant.lowerings.iter().flat_map(|lowering| &lowering.cases) {
-            assert_eq!(case.body.code().verify(&(&variant.returns()).into()), Ok(()), "{}", case.body);
+            assert_eq!(case.body.code().verify(&variant.returns()), Ok(()), "{}", case.body);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The unit that facts are measured for: an intrinsic with its types and constant arguments.
 
 use super::invocation::is_plain_name;
-use super::target::stored_as_text;
-use super::{Callee, Effects, Invocation, IrType, Operand};
+use super::{Callee, Effects, Invocation, Operand};
+use crate::base::text::stored_as_text;
+use crate::languages::IrType;
 use crate::languages::ir::{Kind, Parser};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -22,7 +23,7 @@ impl Call {
     /// With no constant arguments, from a function type such as `i32 (ptr, i32)`.
     pub fn of_type(name: String, function_type: &str) -> Option<Self> {
         let mut parser = Parser::new(function_type);
-        let returns = IrType::try_from(&parser.plain_type().ok()?).ok()?;
+        let returns = parser.plain_type().ok()?.passable().ok()?;
         Self::with_arguments(name, returns, parser, function_type)
     }
 
@@ -32,7 +33,7 @@ impl Call {
             let ty = parser.plain_type()?;
             let has_value = !matches!(parser.peek().text, "," | ")");
             let value = if has_value { &text[parser.operand(ty.clone())?.span.range()] } else { "" };
-            let ty = IrType::try_from(&ty).map_err(|why| parser.peek().span.error(why))?;
+            let ty = ty.passable().map_err(|why| parser.peek().span.error(why))?;
             Ok((ty.clone(), Operand { ty, value: value.to_owned() }.constant()))
         });
         let arguments = arguments.ok().filter(|_| parser.finish().is_ok() && is_plain_name(&name))?;
@@ -70,7 +71,7 @@ impl FromStr for Call {
     fn from_str(text: &str) -> Result<Self, String> {
         let parse = || {
             let mut parser = Parser::new(text);
-            let returns = IrType::try_from(&parser.plain_type().ok()?).ok()?;
+            let returns = parser.plain_type().ok()?.passable().ok()?;
             let name = parser.take(Kind::Global, "a name").ok()?.name().into_owned();
             Self::with_arguments(name, returns, parser, text)
         };

@@ -5,13 +5,8 @@ use super::source::{Diagnostic, Diagnostics};
 use super::{Call, Callee, Shim, Variant};
 use crate::base::error::{Error, Result};
 use crate::base::text;
+use crate::languages::SYMBOL_PREFIX;
 use std::collections::{BTreeSet, HashMap};
-
-/// What every shim's name starts with in LLVM IR.
-pub const SYMBOL_PREFIX: &str = "ptxshim_";
-
-/// Put before an intrinsic's name, it makes LLVM treat it as any other function, whatever its type and arguments.
-pub const HIDING_PREFIX: &str = "ptxshim.hidden.";
 
 const CALL_DEPTH_LIMIT: usize = 16;
 

@@ -1,8 +1,7 @@
 //! What dispatch settles for a variant. Contexts with equal choices get equal code.
 
-use crate::shims::spec::{
-    Body, BodyWriter, Callee, Effects, Invocation, IrType, Lowering, LoweringKind, PtxVersion, Variant,
-};
+use crate::languages::{IrType, PtxVersion};
+use crate::shims::spec::{Body, BodyWriter, Callee, Effects, Invocation, Lowering, LoweringKind, Variant};
 use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex};

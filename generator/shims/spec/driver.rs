@@ -1,6 +1,7 @@
 //! The body that a behaviour test may run in place of a plain call.
 
-use super::{BehaviourTest, Diagnostic, Effects, Invocation, SYMBOL_PREFIX};
+use super::{BehaviourTest, Diagnostic, Effects, Invocation};
+use crate::languages::SYMBOL_PREFIX;
 use crate::languages::ir::{self, Op, global_names};
 use std::borrow::Cow;
 
@@ -16,7 +17,7 @@ impl BehaviourTest {
     /// The calls of intrinsics in its driver. One that is not valid IR is left to LLVM, so that it fails only its own test.
     pub fn driver_intrinsics(&self) -> Result<Vec<Invocation>, Diagnostic> {
         let Some(text) = &self.driver else { return Ok(Vec::new()) };
-        let own = self.params.iter().map(|param| (param.name.as_str(), (&param.ty.ir()).into()));
+        let own = self.params.iter().map(|param| (param.name.as_str(), param.ty.ir()));
         let params = own.chain(DRIVER_PARAMS.map(|name| (name, ir::Type::Int(32))));
         let Ok(body) = ir::Body::parse(text, params) else { return Ok(Vec::new()) };
         let is_intrinsic =

@@ -1,9 +1,10 @@
 //! `each` and its `{placeholders}`.
 
+use super::Type;
 use super::guard::{RawGuard, alternatives};
 use super::source::{Diagnostic, Source, unknown};
-use super::{IrType, Space, Type};
 use crate::base::text;
+use crate::languages::{IrType, Space};
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use std::sync::Arc;

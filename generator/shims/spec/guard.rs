@@ -1,8 +1,9 @@
 //! Conditions on a context: `{ sm = ">=70", llvm = "<17" }`.
 
 use super::source::{Diagnostic, Source, Spanned, unknown};
-use super::{HostRef, PtxVersion, Registry, Sm};
+use super::{HostRef, Registry};
 use crate::base::text;
+use crate::languages::{PtxVersion, Sm};
 use indexmap::IndexMap;
 use semver::{Comparator, Op, Version, VersionReq};
 use serde::Deserialize;

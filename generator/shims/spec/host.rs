@@ -2,7 +2,8 @@
 //!
 //! The hosts themselves are in `hosts`, a later layer, which hands its registry down when it opens a project.
 
-use super::{Call, Catalogue, Choice, Identifier, Key, PtxVersion, Shim, ToolKind, Variant};
+use super::{Call, Catalogue, Choice, Identifier, Key, Shim, ToolKind, Variant};
+use crate::languages::PtxVersion;
 use semver::Version;
 use std::cmp::Ordering;
 use std::fmt;

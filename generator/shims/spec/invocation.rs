@@ -1,7 +1,8 @@
 //! A call in a body. Dispatch chooses its form, so it is kept apart from its text.
 
-use super::{Call, Effects, IrType, SYMBOL_PREFIX};
+use super::{Call, Effects};
 use crate::languages::ir::{self, Flags, Instruction, IrError, Op, escape};
+use crate::languages::{IrType, SYMBOL_PREFIX};
 use itertools::Itertools;
 use std::fmt;
 
@@ -96,9 +97,9 @@ impl Invocation {
                 ir::Value::Float(_) if operand.is_portable_float(written) => written.to_owned(),
                 _ => ir::Body::default().value(operand),
             };
-            Ok(Operand { ty: IrType::try_from(&operand.ty).map_err(|why| operand.span.error(why))?, value })
+            Ok(Operand { ty: operand.ty.passable().map_err(|why| operand.span.error(why))?, value })
         };
-        let returns = IrType::try_from(&instruction.ty).map_err(|why| instruction.span.error(why))?;
+        let returns = instruction.ty.passable().map_err(|why| instruction.span.error(why))?;
         let operands = call.arguments.iter().map(operand).collect::<Result<_, _>>()?;
         Ok(Self { result: None, returns, callee, operands, effects })
     }

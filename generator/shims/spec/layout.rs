@@ -1,23 +1,9 @@
 //! The types whose layout a host and the device can be asked for.
 
-use crate::languages::ir::{self, FloatType, Kind, Parser};
+use crate::languages::ir::{self, Kind, Parser, Type};
 use serde::{Deserialize, Serialize};
-use std::fmt;
-use std::str::FromStr;
 
 const SCALAR_LIMIT: u64 = 1 << 24;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Type {
-    /// 8, 16, 32, 64 or 128 bits.
-    Int(u32),
-    Half,
-    Float,
-    Double,
-    Pointer,
-    Array(u64, Box<Type>),
-    Struct(Vec<Type>),
-}
 
 /// What a compiler says of a type, in bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,77 +22,51 @@ impl Extent {
     }
 }
 
-impl Type {
-    /// Its fields, or an array's element.
-    pub fn parts(&self) -> &[Type] {
-        match self {
-            Self::Struct(fields) => fields,
-            Self::Array(_, element) => std::slice::from_ref(element),
-            _ => &[],
-        }
-    }
+/// Parses a type that every host can lay out, or a whole definition such as `%record = type { i64, i128 }`.
+///
+/// The result holds only integers of 8 to 128 bits, `half`, `float`, `double`, `ptr`, arrays and unnamed structs.
+pub fn parse_type(typed: &str) -> Result<Type, String> {
+    let keyword = ir::lex(typed).nth(2).filter(|token| token.text == "type");
+    let checked = parse(&typed[keyword.map_or(0, |keyword| keyword.span.range().end)..]);
+    checked.map_err(|why| format!("`{typed}` is not a type such as `{{ i64, [2 x i128] }}`: {why}"))
+}
 
-    fn scalars(&self) -> u64 {
-        match self {
-            Self::Array(length, element) => element.scalars().max(1).saturating_mul(*length),
-            Self::Struct(fields) => fields.iter().map(Self::scalars).fold(0, u64::saturating_add),
-            _ => 1,
-        }
-    }
-
-    /// `i1` and `bfloat` are stored as `i8` and `half` are.
-    fn of(ty: &ir::Type) -> Result<Self, String> {
-        Ok(match ty {
-            ir::Type::Int(bits @ (1 | 8 | 16 | 32 | 64 | 128)) => Self::Int((*bits).max(8)),
-            ir::Type::Float(FloatType::Half | FloatType::BFloat) => Self::Half,
-            ir::Type::Float(FloatType::Float) => Self::Float,
-            ir::Type::Float(FloatType::Double) => Self::Double,
-            ir::Type::Pointer(_) => Self::Pointer,
-            ir::Type::Array(length, element) => Self::Array(*length, Box::new(Self::of(element)?)),
-            ir::Type::Struct(body) if !body.packed => {
-                Self::Struct(body.fields.iter().map(Self::of).collect::<Result<_, _>>()?)
-            }
-            ir::Type::Struct(_) | ir::Type::Vector(..) => {
-                let advice = "write an array or a plain struct";
-                return Err(format!("vectors and packed structs have no counterpart in every host; {advice}"));
-            }
-            _ => return Err(format!("no host has a type like `{ty}`")),
-        })
-    }
-
-    fn parse(text: &str) -> Result<Self, String> {
-        let mut parser = Parser::new(text);
-        let parsed = Self::of(&parser.ty().map_err(|error| error.message)?)?;
-        match parser.peek() {
-            next if next.kind != Kind::End => Err(format!("`{}` follows it", text[next.span.range().start..].trim())),
-            _ if parsed.scalars() > SCALAR_LIMIT => Err(format!("it holds more than {SCALAR_LIMIT} values")),
-            _ => Ok(parsed),
-        }
+fn parse(text: &str) -> Result<Type, String> {
+    let mut parser = Parser::new(text);
+    let parsed = stored(&parser.ty().map_err(|error| error.message)?)?;
+    match parser.peek() {
+        next if next.kind != Kind::End => Err(format!("`{}` follows it", text[next.span.range().start..].trim())),
+        _ if scalars(&parsed) > SCALAR_LIMIT => Err(format!("it holds more than {SCALAR_LIMIT} values")),
+        _ => Ok(parsed),
     }
 }
 
-impl FromStr for Type {
-    type Err = String;
+/// The type that a host stores `ty` as: `i1` becomes `i8`, `bfloat` becomes `half`, and every pointer is generic.
+fn stored(ty: &Type) -> Result<Type, String> {
+    Ok(match ty {
+        Type::Int(bits @ (1 | 8 | 16 | 32 | 64 | 128)) => Type::Int((*bits).max(8)),
+        &Type::HALF | &Type::BFLOAT => Type::HALF,
+        &Type::FLOAT | &Type::DOUBLE => ty.clone(),
+        Type::Pointer(_) => Type::Pointer(0),
+        Type::Array(length, element) => Type::Array(*length, stored(element)?.into()),
+        Type::Struct(body) if !body.packed => Type::tuple(body.fields.iter().map(stored).collect::<Result<_, _>>()?),
+        Type::Struct(_) | Type::Vector(..) => {
+            let advice = "write an array or a plain struct";
+            return Err(format!("vectors and packed structs have no counterpart in every host; {advice}"));
+        }
+        _ => return Err(format!("no host has a type like `{ty}`")),
+    })
+}
 
-    /// Also reads a whole definition, `%record = type { i64, i128 }`.
-    fn from_str(typed: &str) -> Result<Self, String> {
-        let keyword = ir::lex(typed).nth(2).filter(|token| token.text == "type");
-        let checked = Self::parse(&typed[keyword.map_or(0, |keyword| keyword.span.range().end)..]);
-        checked.map_err(|why| format!("`{typed}` is not a type such as `{{ i64, [2 x i128] }}`: {why}"))
+fn scalars(ty: &Type) -> u64 {
+    match ty {
+        Type::Array(length, element) => scalars(element).max(1).saturating_mul(*length),
+        Type::Struct(body) => body.fields.iter().map(scalars).fold(0, u64::saturating_add),
+        _ => 1,
     }
 }
 
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Int(bits) => write!(f, "i{bits}"),
-            Self::Half => f.write_str("half"),
-            Self::Float => f.write_str("float"),
-            Self::Double => f.write_str("double"),
-            Self::Pointer => f.write_str("ptr"),
-            Self::Array(length, element) => write!(f, "[{length} x {element}]"),
-            Self::Struct(fields) if fields.is_empty() => f.write_str("{}"),
-            Self::Struct(fields) => write!(f, "{{ {} }}", itertools::join(fields, ", ")),
-        }
-    }
+/// The fields of a struct, or the element of an array.
+pub fn parts(ty: &Type) -> &[Type] {
+    if let Type::Array(_, element) = ty { std::slice::from_ref(element) } else { ty.fields() }
 }

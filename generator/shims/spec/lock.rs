@@ -1,6 +1,7 @@
 //! The packages that each tool is pinned to, and the facts measured about the tools.
 
-use super::{Call, Effects, PtxVersion, Sm, Wrappers};
+use super::{Call, Effects, Wrappers};
+use crate::languages::{PtxVersion, Sm};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};

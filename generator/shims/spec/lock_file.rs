@@ -1,8 +1,9 @@
 //! ptxshim.lock. Equal facts are written once, under all their tools or targets, to keep its diffs short.
 
 use super::source::{FORMAT, Source, Spanned};
-use super::{Call, Derived, Effects, IntrinsicFacts, Knowledge, Lock, PtxVersion, Sm, Support, ToolFacts, Wrappers};
+use super::{Call, Derived, Effects, IntrinsicFacts, Knowledge, Lock, Support, ToolFacts, Wrappers};
 use crate::base::error::Result;
+use crate::languages::{PtxVersion, Sm};
 use indexmap::IndexMap;
 use semver::Version;
 use serde::{Deserialize, Serialize};

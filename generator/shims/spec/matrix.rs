@@ -1,8 +1,9 @@
 //! The toolchains and targets that a project supports.
 
 use super::source::unknown;
-use super::{HostRef, PtxVersion, Registry, Sm};
+use super::{HostRef, Registry};
 use crate::base::error::{Error, Result};
+use crate::languages::{PtxVersion, Sm};
 use std::fmt;
 use std::path::PathBuf;
 

@@ -1,8 +1,9 @@
 //! Reads matrix.toml.
 
 use super::source::{Diagnostic, Diagnostics, Location, Source, Spanned, unknown};
-use super::{Matrix, Registry, Sm, Tool, ToolKind, Toolchain};
+use super::{Matrix, Registry, Tool, ToolKind, Toolchain};
 use crate::base::error::Result;
+use crate::languages::Sm;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use std::path::Path;

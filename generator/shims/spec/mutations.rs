@@ -48,5 +48,5 @@ fn whatever_pipeline_parses_is_written_as_it_was_read() {
 
 #[test]
 fn a_type_for_layout_is_read_or_refused() {
-    try_mutations(&["{ i8, [3 x { i128, ptr }], double }"], 1500, |text| text.parse::<layout::Type>().is_ok());
+    try_mutations(&["{ i8, [3 x { i128, ptr }], double }"], 1500, |text| layout::parse_type(text).is_ok());
 }

@@ -1,6 +1,7 @@
 //! Carries any value into and out of inline PTX in the five register classes that every LLVM and rustc accept.
 
-use super::{BodyWriter, Callee, Effects, Invocation, IrType, Operand};
+use super::{BodyWriter, Callee, Effects, Invocation, Operand};
+use crate::languages::IrType;
 
 /// Tensor memory has 32-bit addresses.
 const TENSOR_SPACE: u32 = 6;
@@ -8,15 +9,16 @@ const TENSOR_SPACE: u32 = 6;
 /// The registers that hold a value of this type, in order.
 pub fn register_types(ty: &IrType) -> Vec<IrType> {
     match ty {
-        IrType::Void => Vec::new(),
-        IrType::Float | IrType::Double => vec![ty.clone()],
-        IrType::Int(2..=16) | IrType::Half | IrType::BFloat => vec![IrType::Int(16)],
+        &IrType::FLOAT | &IrType::DOUBLE => vec![ty.clone()],
+        IrType::Int(2..=16) | &IrType::HALF | &IrType::BFLOAT => vec![IrType::Int(16)],
         IrType::Int(..=32) | IrType::Pointer(TENSOR_SPACE) => vec![IrType::Int(32)],
         IrType::Int(..=64) | IrType::Pointer(_) => vec![IrType::Int(64)],
         IrType::Int(_) => vec![IrType::Int(64); 2],
         IrType::Vector(..) if ty.bits() == Some(32) => vec![IrType::Int(32)],
         IrType::Vector(length, element) => (0..*length).flat_map(|_| register_types(element)).collect(),
-        IrType::Struct(fields) => fields.iter().flat_map(register_types).collect(),
+        IrType::Struct(body) => body.fields.iter().flat_map(register_types).collect(),
+        // `void` is the only other type that is passable.
+        _ => Vec::new(),
     }
 }
 
@@ -24,8 +26,8 @@ pub fn asm_constraint(register: &IrType) -> char {
     match register {
         IrType::Int(16) => 'h',
         IrType::Int(64) => 'l',
-        IrType::Float => 'f',
-        IrType::Double => 'd',
+        &IrType::FLOAT => 'f',
+        &IrType::DOUBLE => 'd',
         _ => 'r',
     }
 }
@@ -35,8 +37,8 @@ impl BodyWriter {
     pub fn split(&mut self, ty: &IrType, value: &str) -> Vec<Operand> {
         let registers = register_types(ty);
         match (ty, &registers[..]) {
-            (IrType::Struct(fields), _) => {
-                let fields = fields.iter().enumerate();
+            (IrType::Struct(body), _) => {
+                let fields = body.fields.iter().enumerate();
                 fields
                     .flat_map(|(index, field)| {
                         self.split_part(field, value, index, format!("extractvalue {ty} {value}, {index}"))
@@ -81,8 +83,8 @@ impl BodyWriter {
         let mut whole = "undef".to_owned();
         match ty {
             IrType::Void => return whole,
-            IrType::Struct(fields) => {
-                for (index, field) in fields.iter().enumerate() {
+            IrType::Struct(body) => {
+                for (index, field) in body.fields.iter().enumerate() {
                     let part = self.join(field, registers, origin);
                     whole = self.define(origin, "joined", format!("insertvalue {ty} {whole}, {field} {part}, {index}"));
                 }

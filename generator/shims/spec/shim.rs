@@ -3,7 +3,8 @@
 use super::behaviour::Tests;
 use super::choice::ResolvedBodies;
 use super::source::Location;
-use super::{Body, Call, Callee, Effects, Guard, Immediate, IrType, Space, Type};
+use super::{Body, Call, Callee, Effects, Guard, Immediate, Type};
+use crate::languages::{IrType, Space};
 use itertools::Itertools;
 
 #[derive(Clone, Debug, Hash)]

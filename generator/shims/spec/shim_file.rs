@@ -8,9 +8,9 @@ use super::signature::{is_identifier, parse_params, parse_results};
 use super::source::{Diagnostic, Diagnostics, Location, Source, Spanned, Strings, unknown};
 use super::sugar::Site;
 use super::{
-    Callee, Case, Effects, Expectations, Guard, Immediate, Lowering, LoweringKind, Param, Registry, SYMBOL_PREFIX,
-    Shim, Space, Type, Variant,
+    Callee, Case, Effects, Expectations, Guard, Immediate, Lowering, LoweringKind, Param, Registry, Shim, Type, Variant,
 };
+use crate::languages::{SYMBOL_PREFIX, Space};
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use std::sync::Arc;

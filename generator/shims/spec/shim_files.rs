@@ -2,9 +2,10 @@
 
 use super::shim_file::RawFile;
 use super::source::{Diagnostics, Source};
-use super::{Catalogue, Registry, SYMBOL_PREFIX, Shim, Wrappers, shim_file, wrapper};
+use super::{Catalogue, Registry, Shim, Wrappers, shim_file, wrapper};
 use crate::base::error::{Error, Result};
 use crate::base::{embedded, files};
+use crate::languages::SYMBOL_PREFIX;
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 use std::path::Path;

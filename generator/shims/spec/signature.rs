@@ -2,7 +2,8 @@
 
 use super::expansion::Bindings;
 use super::source::{Diagnostic, Source, Spanned, Strings};
-use super::{Param, Space, Type};
+use super::{Param, Type};
+use crate::languages::Space;
 use std::sync::Arc;
 
 pub fn is_identifier(name: &str) -> bool {

@@ -3,7 +3,8 @@
 use super::expansion::replace_names;
 use super::invocation::is_plain_name;
 use super::source::{Diagnostic, Location, unknown};
-use super::{Body, BodyWriter, Callee, Effects, Invocation, IrType, Operand, Type, Variant};
+use super::{Body, BodyWriter, Callee, Effects, Invocation, Operand, Type, Variant};
+use crate::languages::IrType;
 
 pub struct Site<'a> {
     pub variant: &'a Variant,

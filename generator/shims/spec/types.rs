@@ -1,57 +1,8 @@
 //! The types of a shim's parameters and results, which every host can express.
 
-use super::IrType;
 use super::source::unknown;
-use serde::Deserialize;
+use crate::languages::{IrType, Space};
 use std::fmt;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum Space {
-    Generic,
-    Global,
-    Shared,
-    Constant,
-    Local,
-    /// The shared memory of any block of the cluster.
-    Cluster,
-    /// Blackwell's tensor memory, which has no generic addresses.
-    Tensor,
-}
-
-impl Space {
-    pub const ALL: [Self; 7] =
-        [Self::Generic, Self::Global, Self::Shared, Self::Constant, Self::Local, Self::Cluster, Self::Tensor];
-
-    /// Whether every GPU and LLVM has it.
-    pub fn is_universal(self) -> bool {
-        self < Self::Cluster
-    }
-
-    pub fn name(self) -> &'static str {
-        ["generic", "global", "shared", "constant", "local", "cluster", "tensor"][self as usize]
-    }
-
-    /// LLVM's number for it.
-    pub fn number(self) -> u32 {
-        [0, 1, 3, 4, 5, 7, 6][self as usize]
-    }
-
-    pub fn from_number(number: u32) -> Option<Self> {
-        Self::ALL.into_iter().find(|space| space.number() == number)
-    }
-
-    /// The state space in a PTX opcode.
-    pub fn ptx(self) -> &'static str {
-        ["", ".global", ".shared", ".const", ".local", ".shared::cluster", ""][self as usize]
-    }
-
-    /// What a pointer in this space adds to a shim's name.
-    pub fn suffix(self) -> &'static str {
-        ["", "_global", "_shared", "_constant", "_local", "_cluster", "_tensor"][self as usize]
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -119,12 +70,12 @@ impl Type {
         match self {
             Self::Bool => IrType::Int(1),
             Self::Int { bits, .. } => IrType::Int(*bits),
-            Self::F16 => IrType::Half,
-            Self::Bf16 => IrType::BFloat,
-            Self::F32 => IrType::Float,
-            Self::F64 => IrType::Double,
-            Self::F16x2 => IrType::Vector(2, Box::new(IrType::Half)),
-            Self::Bf16x2 => IrType::Vector(2, Box::new(IrType::BFloat)),
+            Self::F16 => IrType::HALF,
+            Self::Bf16 => IrType::BFLOAT,
+            Self::F32 => IrType::FLOAT,
+            Self::F64 => IrType::DOUBLE,
+            Self::F16x2 => IrType::Vector(2, IrType::HALF.into()),
+            Self::Bf16x2 => IrType::Vector(2, IrType::BFLOAT.into()),
             Self::Pointer { space, .. } => IrType::Pointer(space.number()),
         }
     }

@@ -1,6 +1,7 @@
 //! Typed wrappers for the raw intrinsics that a matrix lists. Each becomes an ordinary shim.
 
-use super::{BodyWriter, Call, Effects, IrType, Sm, Space, Type, register_types};
+use super::{BodyWriter, Call, Effects, Type, register_types};
+use crate::languages::{IrType, Sm, Space};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -29,7 +30,7 @@ fn shim_types(ty: &IrType) -> Vec<Type> {
         Space::ALL.map(|space| Type::Pointer { space, pointee: Box::new(Type::Int { bits: 8, signed: false }) });
     match (named.filter_map(|name| Type::scalar(name).ok()).chain(pointers).find(|known| known.native() == *ty), ty) {
         (Some(known), _) => vec![known],
-        (None, IrType::Struct(fields)) => fields.iter().flat_map(shim_types).collect(),
+        (None, IrType::Struct(body)) => body.fields.iter().flat_map(shim_types).collect(),
         (None, _) => register_types(ty).iter().flat_map(shim_types).collect(),
     }
 }

@@ -1,6 +1,7 @@
 //! Writes the text of a function's body, naming each new value after the one that it comes from.
 
-use super::{Invocation, IrType};
+use super::Invocation;
+use crate::languages::IrType;
 use crate::languages::ir::quoted;
 use std::collections::HashSet;
 use std::fmt::{Display, Write};

@@ -4,7 +4,7 @@ use super::super::bundle::{Buffer, Launch, Role, Rule};
 use super::super::format::Format;
 use super::form::{Form, Hole, Type};
 use super::operand;
-use crate::shims::spec::Geometry;
+use crate::languages::Geometry;
 use fastrand::Rng;
 use itertools::Itertools;
 use std::fmt::Write;

@@ -3,7 +3,7 @@
 use super::super::bundle::{Launch, Role};
 use super::super::format::Format;
 use super::kernel::buffer;
-use crate::shims::spec::Geometry;
+use crate::languages::Geometry;
 use fastrand::Rng;
 use itertools::Itertools;
 

@@ -4,8 +4,9 @@
 
 use super::Subject;
 use crate::languages::ptx::{Listing, Statement, count_matches};
+use crate::languages::{IrType, Space};
 use crate::shims::emit::kernels::{call_shim, store_result};
-use crate::shims::spec::{BodyWriter, Effects, IrType, Operand, Space, asm_constraint};
+use crate::shims::spec::{BodyWriter, Effects, Operand, asm_constraint};
 
 const LOAD: &str = "ld.u8 | ld.s8 | ld.b8";
 const STORE: &str = "st.u8 | st.b8";

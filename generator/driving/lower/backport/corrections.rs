@@ -8,10 +8,11 @@ use crate::driving::lower::codes::{INTRINSIC_MISCOMPILED, INTRINSIC_RETYPED};
 use crate::driving::lower::pipeline::Lowering;
 use crate::driving::measure::Fault;
 use crate::driving::worker::RemoteModule;
+use crate::languages::IrType;
 use crate::rewriting::dialect::{ABSOLUTE_VALUES, RETYPED_TO_BFLOAT};
 use crate::rewriting::passes::calls::{CallSite, Substitute};
 use crate::shims::emit::ir::numbered_params;
-use crate::shims::spec::{BodyWriter, Call, Effects, IrType, Operand};
+use crate::shims::spec::{BodyWriter, Call, Effects, Operand};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -75,7 +76,7 @@ fn whole_width_extension(call: &Call) -> Correction {
 
 /// The back end folds constants too, so a NaN that the optimiser has left in a conversion must not look like one.
 fn opaque_nan(site: &CallSite, call: &Call) -> Option<Correction> {
-    let [(ty @ (IrType::Float | IrType::Double), _)] = &call.arguments[..] else { return None };
+    let [(ty @ (IrType::FLOAT | IrType::DOUBLE), _)] = &call.arguments[..] else { return None };
     if !site.takes_nan || !site.is_known || !matches!(call.returns, IrType::Int(32 | 64)) {
         return None;
     }

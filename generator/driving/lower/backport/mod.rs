@@ -8,10 +8,11 @@ use crate::base::error::Result;
 use crate::base::finding::Outcome;
 use crate::driving::measure::{References, base_of, derive, list_intrinsics, measure_tool, support};
 use crate::driving::worker::RemoteModule;
+use crate::languages::{PtxVersion, Sm};
 use crate::rewriting::passes::calls::{CallSite, Substitute};
 use crate::shims::dispatch::{CallForm, Route};
 use crate::shims::emit::ir;
-use crate::shims::spec::{BodyWriter, Call, Effects, IntrinsicFacts, Knowledge, PtxVersion, Sm, Tool};
+use crate::shims::spec::{BodyWriter, Call, Effects, IntrinsicFacts, Knowledge, Tool};
 use indexmap::{IndexMap, IndexSet};
 
 fn intrinsic_sites(module: &mut RemoteModule) -> Result<Vec<CallSite>> {
@@ -30,7 +31,7 @@ fn run_time_immediate(call: &Call, immediates: &[usize]) -> Option<usize> {
     immediates
         .iter()
         .copied()
-        .find(|index| matches!(call.arguments.get(*index), Some((crate::shims::spec::IrType::Int(_), None))))
+        .find(|index| matches!(call.arguments.get(*index), Some((crate::languages::IrType::Int(_), None))))
 }
 
 /// Hides the intrinsics that keep the module from verifying on `tool`: those with another type there, or with an

@@ -11,7 +11,7 @@ use crate::execution::machine::memory::{Memory, Space};
 use crate::execution::machine::program::Program;
 use crate::execution::machine::thread::{Pause, Stop, Thread, World};
 use crate::execution::machine::value::{Byte, Word};
-use crate::shims::spec::Geometry;
+use crate::languages::Geometry;
 use rustc_hash::FxHashMap;
 
 /// Instructions in a turn. Few, so that threads contend for atomics as they do on a GPU.

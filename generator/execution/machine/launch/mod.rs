@@ -15,7 +15,7 @@ use super::memory::{Fill, Memory, Object, Objects, Space};
 use super::program::{DYNAMIC_SHARED, Program};
 use super::thread::Stop;
 use super::value::Byte;
-use crate::shims::spec::Geometry;
+use crate::languages::Geometry;
 use cluster::Cluster;
 use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashMap;

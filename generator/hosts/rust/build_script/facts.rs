@@ -4,8 +4,9 @@ use super::flags::Flags;
 use super::variable;
 use crate::base::error::{Error, Result};
 use crate::hosts::rust::RustHost;
+use crate::languages::{PtxVersion, Sm};
 use crate::shims::dispatch::{Context, Target};
-use crate::shims::spec::{IntrinsicFacts, Lock, Matrix, PtxVersion, Sm, Tool, ToolKind, Toolchain};
+use crate::shims::spec::{IntrinsicFacts, Lock, Matrix, Tool, ToolKind, Toolchain};
 use semver::Version;
 use std::process::Command;
 

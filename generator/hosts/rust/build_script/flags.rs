@@ -3,7 +3,7 @@
 use super::variable;
 use crate::base::error::{Error, Result};
 use crate::hosts::rust::flags::{ALL_CONVERGENT, NO_JUMP_THREADING, marks_functions_convergent};
-use crate::shims::spec::{PtxVersion, Sm};
+use crate::languages::{PtxVersion, Sm};
 use semver::Version;
 
 /// The oldest Rust whose `llvm-bitcode-linker` is known to take `--target-feature`.

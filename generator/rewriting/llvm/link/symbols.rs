@@ -1,8 +1,8 @@
 //! A module's symbols as a linker sees them: what it defines, what it needs, and what the host can reach.
 
 use crate::base::symbol;
+use crate::languages::Space;
 use crate::rewriting::llvm::{Builder, LoadedModule, Opcode, Value};
-use crate::shims::spec::Space;
 use inkwell::llvm_sys::LLVMLinkage::{self, *};
 use inkwell::llvm_sys::LLVMVisibility;
 use inkwell::llvm_sys::core::*;

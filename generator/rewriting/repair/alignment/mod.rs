@@ -9,8 +9,8 @@ use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::base::cache::Digest;
 use crate::base::finding::{Outcome, Place};
+use crate::languages::Space;
 use crate::rewriting::llvm::{Builder, MOST_PARAMETER_ALIGNMENT, Type, Value};
-use crate::shims::spec::Space;
 
 pub const REPAIR: Repair = Repair {
     code: "parameter-alignment",

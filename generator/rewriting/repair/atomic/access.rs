@@ -1,10 +1,9 @@
 //! What an atomic instruction asks for.
 
-use crate::languages::ir;
+use crate::languages::{IrType, Sm, Space, ir};
 use crate::rewriting::llvm::{AtomicKeywords, Opcode, Value};
 use crate::rewriting::repair::support::denormals::Flushing;
 use crate::rewriting::repair::support::operation;
-use crate::shims::spec::{IrType, Sm, Space};
 use std::fmt;
 
 /// LLVM's mark for an update that may treat subnormals as the GPU's instruction does, such as CUDA's `atomicAdd`.
@@ -85,7 +84,7 @@ impl Access {
         };
         let ty = operation::value_type(ty)?;
         let keeps_subnormals = matches!(&kind, Kind::Update(verb) if verb == "fadd")
-            && *operation::scalar(&ty) == IrType::Float
+            && *operation::scalar(&ty) == IrType::FLOAT
             && space != Space::Shared.number()
             && !instruction.has_metadata_named(IGNORES_DENORMAL_MODE)
             && !Flushing::of(instruction.function()?).float;
@@ -112,7 +111,7 @@ impl Access {
     }
 
     pub fn bits(&self) -> u32 {
-        self.ty.bits().unwrap_or(64)
+        self.ty.bits().unwrap_or(64) as u32
     }
 
     /// Whether it is an `atomicrmw fadd`.

@@ -3,11 +3,12 @@
 //! A sequentially consistent access is `fence.sc` and then an acquiring one, or a releasing store, as in LLVM and CUDA.
 
 use super::access::{Access, Kind, Scope};
+use crate::languages::IrType::{self, Int, Pointer, Vector, Void};
+use crate::languages::{PtxVersion, Sm, Space};
 use crate::rewriting::repair::support::operation::cast;
 use crate::shims::emit::ir::atomic_update;
 use crate::shims::emit::render;
-use crate::shims::spec::IrType::{self, BFloat, Double, Float, Half, Int, Pointer, Vector, Void};
-use crate::shims::spec::{BodyWriter, Effects, Operand, PtxVersion, Sm, Space};
+use crate::shims::spec::{BodyWriter, Effects, Operand};
 use serde_json::json;
 
 pub struct Lowering<'a> {
@@ -57,14 +58,14 @@ impl Lowering<'_> {
             _ => format!("ret {ty} %old"),
         };
         let shortcut =
-            if access.keeps_subnormals && *ty == Float { self.large_addition(&after) } else { String::new() };
+            if access.keeps_subnormals && *ty == IrType::FLOAT { self.large_addition(&after) } else { String::new() };
         Some([place, before, shortcut, core, after, ret].join("\n"))
     }
 
     /// Returns early through `atom.add.f32` if the addend is at least 2^-101. Then no subnormal in memory can change
     /// the rounded sum, and the sum is never subnormal, so the instruction's flushing has no effect.
     fn large_addition(&self, fence_after: &str) -> String {
-        let addition = self.instruction("atom", "add.f32", "%before", &Float, "%place.large", &["%addend"]);
+        let addition = self.instruction("atom", "add.f32", "%before", &IrType::FLOAT, "%place.large", &["%addend"]);
         let pointer = Pointer(self.access.space);
         format!(
             "%addend.bits = bitcast float %b to i32
@@ -114,16 +115,16 @@ impl Lowering<'_> {
             ("min" | "max", Int(32 | 64), _) => format!("{verb}.s{bits}"),
             ("umin" | "umax", Int(32 | 64), _) => format!("{}.u{bits}", &verb[1..]),
             ("uinc_wrap" | "udec_wrap", Int(32), _) => format!("{}.u32", &verb[1..4]),
-            ("fadd", Float, _) if !self.access.keeps_subnormals => "add.f32".to_owned(),
-            ("fadd", Double, _) if sm >= 60 => "add.f64".to_owned(),
-            ("fadd", Half, _) if self.has_16_bit_atomics() => "add.noftz.f16".to_owned(),
-            ("fadd", BFloat, _) if sm >= 90 => "add.noftz.bf16".to_owned(),
+            ("fadd", &IrType::FLOAT, _) if !self.access.keeps_subnormals => "add.f32".to_owned(),
+            ("fadd", &IrType::DOUBLE, _) if sm >= 60 => "add.f64".to_owned(),
+            ("fadd", &IrType::HALF, _) if self.has_16_bit_atomics() => "add.noftz.f16".to_owned(),
+            ("fadd", &IrType::BFLOAT, _) if sm >= 90 => "add.noftz.bf16".to_owned(),
             ("fadd", Vector(2, element), _)
-                if **element == Half && sm >= 60 && self.ptx_limit >= (PtxVersion { major: 6, minor: 2 }) =>
+                if **element == IrType::HALF && sm >= 60 && self.ptx_limit >= (PtxVersion { major: 6, minor: 2 }) =>
             {
                 "add.noftz.f16x2".to_owned()
             }
-            ("fadd", Vector(2, element), _) if **element == BFloat && sm >= 90 => "add.noftz.bf16x2".to_owned(),
+            ("fadd", Vector(2, element), _) if **element == IrType::BFLOAT && sm >= 90 => "add.noftz.bf16x2".to_owned(),
             _ => return None,
         })
     }
@@ -159,7 +160,7 @@ impl Lowering<'_> {
         address: &str,
         values: &[&str],
     ) -> String {
-        let bits = ty.bits().unwrap_or(64);
+        let bits = ty.bits().unwrap_or(64) as u32;
         // A vector is passed as one integer, since the instruction takes one register.
         let carried = if matches!(ty, Vector(..)) { Int(bits) } else { ty.clone() };
         let mut lines: Vec<String> =

@@ -14,8 +14,8 @@ use super::support::job::{Job, Stage};
 use super::support::operation;
 use super::support::probe::{self, Opcode};
 use crate::base::finding::Outcome;
+use crate::languages::{IrType, PtxVersion, Space};
 use crate::rewriting::llvm::{Origin, Value};
-use crate::shims::spec::{IrType, PtxVersion, Space};
 use access::{Access, IGNORES_DENORMAL_MODE, Kind, Scope};
 use lowering::Lowering;
 
@@ -103,10 +103,10 @@ fn repair(job: &mut Job) -> Result<(), String> {
     let sites: Vec<Site> = sites(job).into_iter().filter(|site| obstacle(job, site).is_none()).collect();
     let answers = probe::opcodes(job.module, &sites.iter().map(|site| site.access.probe()).collect::<Vec<_>>())?;
     for (Site { instruction, access, .. }, code) in sites.into_iter().zip(answers) {
-        let is_bfloat = *operation::scalar(&access.ty) == IrType::BFloat;
+        let is_bfloat = *operation::scalar(&access.ty) == IrType::BFLOAT;
         let is_legal = |code: &Vec<Opcode>| !is_bfloat || !code.iter().any(|opcode| bfloat::is_misselected(opcode, sm));
         let updates_with = |code: &[Opcode], part| code.iter().any(|it| it.has_any(&["atom", "red"]) && it.has(part));
-        let may_flush = access.ty == IrType::Float && instruction.has_metadata_named(IGNORES_DENORMAL_MODE);
+        let may_flush = access.ty == IrType::FLOAT && instruction.has_metadata_named(IGNORES_DENORMAL_MODE);
         let (outcome, cause) = match code.filter(is_legal) {
             None => (Outcome::Repaired, format!("the back end cannot compile {access}")),
             Some(code) if !strength::suffices(&access, &code, sm) => {

@@ -1,8 +1,8 @@
 //! Whether a back end's own code is at least as strong as an access asks, by PTX's memory model.
 
 use super::access::{Access, Kind, Scope};
+use crate::languages::{Sm, Space};
 use crate::rewriting::repair::support::probe::Opcode;
-use crate::shims::spec::{Sm, Space};
 
 /// A volatile access counts as a relaxed one of the whole system, and `atom` and `membar.gl` default to the device.
 fn scope_of(opcode: &Opcode) -> Scope {

@@ -2,8 +2,8 @@
 
 use super::access::{Access, Kind, Scope};
 use super::strength::suffices;
+use crate::languages::{IrType, Space};
 use crate::rewriting::repair::support::probe::Opcode;
-use crate::shims::spec::{IrType, Space};
 use itertools::Itertools;
 
 fn access(kind: Kind, ordering: &'static str, scope: Scope) -> Access {

@@ -7,8 +7,8 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::{pointer, probe};
 use crate::base::finding::Outcome;
+use crate::languages::PtxVersion;
 use crate::rewriting::llvm::{Builder, LoadedModule, Opcode, Type, Value};
-use crate::shims::spec::PtxVersion;
 
 pub const REPAIR: Repair = Repair {
     code: "byval-copy",

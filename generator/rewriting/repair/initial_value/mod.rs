@@ -8,9 +8,9 @@ use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
 use crate::base::finding::Outcome;
+use crate::languages::Space;
 use crate::rewriting::conservative;
 use crate::rewriting::llvm::{Layout, Opcode, Type, Value};
-use crate::shims::spec::Space;
 
 pub const REPAIR: Repair = Repair {
     code: "initial-value",

@@ -2,10 +2,10 @@
 
 use super::holds;
 use crate::base::finding::Outcome;
+use crate::languages::Space;
 use crate::rewriting::llvm::{Builder, LoadedModule, Opcode, Value};
 use crate::rewriting::repair::support::job::Job;
 use crate::shims::emit::render;
-use crate::shims::spec::Space;
 use indexmap::IndexSet;
 use serde_json::json;
 use std::collections::HashMap;

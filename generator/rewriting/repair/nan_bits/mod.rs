@@ -11,8 +11,9 @@ use super::support::operation::{self, Fault, Operation, Rules};
 use super::support::probe;
 use super::support::words::Words;
 use crate::base::finding::Outcome;
+use crate::languages::{IrType, Sm};
 use crate::rewriting::llvm::{Attribute, Builder, Opcode, Type, Value};
-use crate::shims::spec::{IrType, Sm, asm_constraint};
+use crate::shims::spec::asm_constraint;
 
 pub const REPAIR: Repair = Repair {
     code: "nan-bits-lost",

@@ -2,10 +2,10 @@
 
 use super::{Passing, data_bytes, vectors};
 use crate::execution::machine;
+use crate::languages::Space;
 use crate::languages::ptx::{self, Statement};
 use crate::rewriting::llvm::{Layout, LoadedModule, MOST_PARAMETER_ALIGNMENT, Type};
 use crate::rewriting::repair::support::probe;
-use crate::shims::spec::Space;
 use std::collections::{HashMap, HashSet};
 
 fn text(ty: Type, passing: Passing) -> String {

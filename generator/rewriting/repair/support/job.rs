@@ -2,9 +2,9 @@
 
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::languages::ir::{self, Token};
+use crate::languages::{PtxVersion, Sm};
 use crate::rewriting::llvm::{Builder, Layout, LoadedModule, Value, is_fast_math_flag};
 use crate::rewriting::passes::inline;
-use crate::shims::spec::{PtxVersion, Sm};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;

@@ -3,10 +3,9 @@
 use super::job::{Job, declarations, parameter_names};
 use super::{denormals, probe};
 use crate::base::finding::{Outcome, Place};
-use crate::languages::ir;
+use crate::languages::{IrType, Sm, ir};
 use crate::rewriting::conservative;
 use crate::rewriting::llvm::{Opcode, Predicate, Type, Value};
-use crate::shims::spec::{IrType, Sm};
 use std::cmp::Ordering;
 use std::fmt;
 
@@ -56,8 +55,8 @@ pub trait Rules {
 pub fn value_type(ty: Type) -> Option<IrType> {
     match (ty.integer_bits(), ty.lanes(), ty.fields()) {
         (Some(bits), ..) => Some(IrType::Int(bits)),
-        (_, Some(lanes), _) => Some(IrType::Vector(lanes, Box::new(value_type(ty.element()?)?))),
-        (.., Some(fields)) => fields.into_iter().map(value_type).collect::<Option<_>>().map(IrType::Struct),
+        (_, Some(lanes), _) => Some(IrType::Vector(lanes, value_type(ty.element()?)?.into())),
+        (.., Some(fields)) => fields.into_iter().map(value_type).collect::<Option<_>>().map(IrType::tuple),
         _ => ty.to_ir_type(),
     }
 }

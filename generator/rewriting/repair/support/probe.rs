@@ -2,8 +2,7 @@
 
 use crate::base::cache::{Cache, Digest};
 use crate::execution::validate::{self, Effort};
-use crate::languages::ir;
-use crate::languages::ptx;
+use crate::languages::{ir, ptx};
 use crate::rewriting::llvm::{self, LoadedModule};
 use indexmap::IndexMap;
 use std::sync::OnceLock;

@@ -1,5 +1,6 @@
 //! GPU architectures and PTX ISA versions.
 
+use crate::base::text::stored_as_text;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -104,26 +105,6 @@ impl fmt::Display for PtxVersion {
         write!(f, "{}.{}", self.major, self.minor)
     }
 }
-
-/// Lets serde store a type as the text that it prints and parses.
-macro_rules! stored_as_text {
-    ($($name:ty),*) => {$(
-        impl From<$name> for String {
-            fn from(value: $name) -> String {
-                value.to_string()
-            }
-        }
-
-        impl TryFrom<String> for $name {
-            type Error = String;
-
-            fn try_from(text: String) -> Result<Self, String> {
-                text.parse()
-            }
-        }
-    )*};
-}
-pub(super) use stored_as_text;
 
 stored_as_text!(Sm, PtxVersion);
 
