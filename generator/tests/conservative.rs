@@ -17,7 +17,8 @@ fn folded<'c>(module: &LoadedModule<'c>) -> Vec<Value<'c>> {
     calls.filter(|call| call.callee() == module.function("observe")).flat_map(Value::arguments).collect()
 }
 
-/// `body` computes `%r`, a vector of two lanes or a struct of such, from `%a`, `%b` and `%c`, each `<2 x lane>`.
+/// Checks that every conservative form keeps the results of `body`, which computes `%r` from `%a`, `%b` and `%c`. Each
+/// operand is a `<2 x lane>`, and `%r` is such a vector or a struct of them.
 fn assert_same_results(lane: &str, values: &[String], result: &str, body: &str) {
     let vector = format!("<2 x {lane}>");
     let calls = iproduct!(values, values).zip(values.iter().rev().cycle().step_by(5)).map(|((a, b), c)| {

@@ -5,7 +5,8 @@ use crate::execution::eval::{Integer, Program, Stop, Value, tests::run, tests::s
 use crate::languages::ir::Module;
 use itertools::{Itertools, iproduct};
 
-/// Each body computes `%r`, of the type beside it. Returns how many values were compared.
+/// Compares the evaluator with LLVM. Each body computes `%r`, of the type beside it. Returns how many values were
+/// compared.
 fn compare(declarations: &str, bodies: &[(String, String)]) -> usize {
     let define = |(index, (ty, body)): (usize, &(String, String))| {
         format!("define {ty} @f{index}() {{\n{body}\nret {ty} %r\n}}")
@@ -43,7 +44,8 @@ fn refines(theirs: &Value, ours: &Value) -> bool {
     }
 }
 
-/// An instruction, or else a call with its declaration. `A`, `B` and `C` stand for operands of type `ty`.
+/// Expands patterns into bodies and declarations. A pattern is an instruction or a call, in which `A`, `B` and `C`
+/// stand for operands of type `ty`.
 fn cases(ty: &str, values: &[String], patterns: &[(&str, String)]) -> (String, Vec<(String, String)>) {
     let declare = |(result, pattern): &(&str, String)| {
         let (name, operands) = pattern.strip_prefix('@')?.strip_suffix(')')?.split_once('(')?;

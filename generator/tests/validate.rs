@@ -33,7 +33,8 @@ impl Compiled {
     }
 }
 
-/// The kernel validates as it is. `edit` then plants a fault in its PTX, whose report must hold the phrases.
+/// Checks that the kernel validates as it is, and that the fault which `edit` plants in its PTX is reported with these
+/// phrases.
 fn assert_reported(others: &str, body: &str, edit: impl Fn(&str) -> String, phrases: &[&str]) {
     let compiled = Compiled::new(format!(
         "{others}\ndefine ptx_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %n) {{\n{body}\nret void\n}}"

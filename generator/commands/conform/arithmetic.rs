@@ -4,17 +4,19 @@ use super::operation::{Guard, Operation};
 use crate::languages::ir::{FloatType, Type};
 use itertools::{Itertools, iproduct};
 
-/// Weights in random programs. Instructions are what instruction selection combines most.
+/// An operation's weight in random programs. Plain instructions are common, since instruction selection combines them
+/// most.
 const COMMON: u32 = 8;
 const RARE: u32 = 2;
-/// For what calls a library, or is newer than LLVM 15, and so would have a whole random program refused.
+/// The weight of an operation that calls a library or is newer than LLVM 15, and so would have a whole random program
+/// refused.
 const GRID_ONLY: u32 = 0;
 
 fn words(list: &str) -> impl Iterator<Item = &str> {
     list.split_whitespace()
 }
 
-/// All whose first operand, or whose result, has this type. [`casts`] are apart.
+/// All the operations whose first operand or result has this type, except [`casts`].
 pub fn operations(ty: &Type) -> Vec<Operation> {
     let mut all = if matches!(ty.scalar(), Type::Float(_)) { of_floats(ty) } else { of_integers(ty) };
     let conditions = ty.with_scalar(Type::BOOL);
@@ -42,12 +44,12 @@ pub fn comparisons(ty: &Type) -> Vec<Operation> {
     words(predicates).map(|predicate| comparison(opcode, predicate, ty).weighing(1)).collect()
 }
 
-/// Intrinsics whose operands all have the result's type.
+/// The named intrinsics whose operands all have the result's type.
 fn uniform<'a>(names: &'a str, ty: &'a Type, arity: usize, immediate: &'a str) -> impl Iterator<Item = Operation> {
     words(names).map(move |name| Operation::intrinsic(name, "$M", ty, &vec![ty; arity], immediate).lanewise())
 }
 
-/// One field of an intrinsic that returns two.
+/// An operation that extracts one field from an intrinsic that returns a pair.
 fn field(name: &str, callee: &str, pair: &str, index: usize, result: &Type, operands: &[&Type]) -> Operation {
     let arguments = (0..operands.len()).map(|at| format!("$t{at} ${at}")).join(", ");
     let text = format!("$r.pair = call {pair} @llvm.{callee}({arguments})\n$r = extractvalue {pair} $r.pair, {index}");
@@ -127,7 +129,7 @@ fn of_floats(ty: &Type) -> Vec<Operation> {
     add(GRID_ONLY, &mut scaling.into_iter());
     let part = |(name, index)| field(name, &format!("{name}.$m0"), "{ $t0, $t0 }", index, ty, &[ty]);
     add(GRID_ONLY, &mut iproduct!(["sincos", "modf"], 0..2).map(part));
-    // LLVM 15 has no vector forms of these.
+    // LLVM 15 has no vector forms of these intrinsics.
     let rounding = words(if ty.lanes().is_none() { "lround llround lrint llrint" } else { "" });
     add(GRID_ONLY, &mut rounding.map(|name| Operation::intrinsic(name, "$M.$m0", &words_64, &[ty], "")));
     all

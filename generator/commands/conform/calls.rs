@@ -11,7 +11,7 @@ use crate::languages::ir::Type;
 use fastrand::Rng;
 use num_traits::Zero;
 
-/// A byte goes first, so that the value needs padding.
+/// A direct call that passes and returns the value. A byte is passed first, so that the value needs padding.
 pub fn direct(ty: &Type) -> Operation {
     let callee = "define weak $T @$g(i8 %first, $T %value) {\nret $T %value\n}";
     Operation::of_values("call", ty, &[ty], "$r = call $T @$g(i8 1, $T $0)", &[callee]).lanewise().weighing(1)
@@ -90,7 +90,8 @@ pub fn calls(ty: &Type) -> Vec<Operation> {
     all
 }
 
-/// `phi`, `switch`, `insertvalue` and `extractvalue`. The volatile store keeps the branch a branch.
+/// Operations that pass a value through `phi`, `switch`, `insertvalue` and `extractvalue`. The volatile store keeps the
+/// branch a branch.
 pub fn flow(ty: &Type) -> Vec<Operation> {
     let selector = if matches!(ty, Type::Int(3..)) { ty } else { &Type::Int(32) };
     let switch = "switch $t2 $2, label %$l.other [ $t2 0, label %$l.first $t2 1, label %$l.second $t2 3, label %$l.first $t2 -1, label %$l.second ]\n\
@@ -105,8 +106,8 @@ pub fn flow(ty: &Type) -> Vec<Operation> {
     ]
 }
 
-/// Variables that hold the type alone, in an array and in a struct, and one that points to it. They are exported and not
-/// `constant`, so no load of them is folded.
+/// Loads from variables that hold the type alone, in an array and in a struct, and one that points to it. They are
+/// exported and not `constant`, so no load of them is folded.
 pub fn initial_values(rng: &mut Rng, ty: &Type) -> Vec<(&'static str, Operation)> {
     let shapes = [
         ("global", 1, ty.clone(), "i32 0"),

@@ -10,7 +10,8 @@ use itertools::{Itertools, izip};
 use rayon::prelude::*;
 use std::collections::HashSet;
 
-/// Enough to amortise starting LLVM and ptxas, and few enough that bisecting a module that is refused is cheap.
+/// A module has this many programs: enough to amortise starting LLVM and ptxas, and few enough that bisecting a module
+/// that is refused is cheap.
 const PROGRAMS_IN_MODULE: usize = 32;
 
 /// One program in one context.
@@ -19,11 +20,11 @@ pub struct Cell<'a> {
     pub context: &'a Context,
     pub plain: Outcome,
     pub lowered: Outcome,
-    /// What `lower` gave, if it was asked for.
+    /// The code that `lower` emitted, if the caller asked to keep it.
     pub code: Option<Code>,
 }
 
-/// By context, and then in the order of the programs.
+/// Runs the programs, and returns the cells by context and then in the order of the programs.
 pub fn run<'a>(
     judge: &Judge,
     contexts: &'a [Context],
@@ -33,7 +34,7 @@ pub fn run<'a>(
     let total = contexts.len() * programs.len();
     let bar = progress::bar(format!("Validating {}", text::count(total, "cell")), total);
     let mut cells: Vec<Cell> = Vec::new();
-    // One context after another, so that each can reuse the last one's validations.
+    // The contexts run in sequence, so that each can reuse the previous one's validations.
     for context in contexts {
         let last = &cells[cells.len().saturating_sub(programs.len())..];
         let refused = |outcome: fn(&Cell) -> bool| {

@@ -36,7 +36,7 @@ const FLOATS: [f64; 22] = [
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Constant {
     pub ty: Type,
-    /// The bits of each of its scalars, in order.
+    /// The bits of each of the constant's scalars, in order.
     pub scalars: Vec<BigInt>,
 }
 
@@ -75,7 +75,7 @@ fn scalar(rng: &mut Rng, ty: &Type) -> BigInt {
 }
 
 impl Constant {
-    /// Each scalar is drawn by itself.
+    /// Draws a constant whose scalars are independent of each other.
     pub fn draw(rng: &mut Rng, ty: &Type) -> Self {
         Self { ty: ty.clone(), scalars: scalar_types(ty).into_iter().map(|ty| scalar(rng, ty)).collect() }
     }
@@ -108,7 +108,7 @@ fn literal<'a>(ty: &Type, scalars: &mut impl Iterator<Item = &'a BigInt>) -> Str
     }
 }
 
-/// Without its type.
+/// Prints the constant as an IR literal, without its type.
 impl fmt::Display for Constant {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&literal(&self.ty, &mut self.scalars.iter()))

@@ -15,7 +15,7 @@ use std::rc::Rc;
 const STEP_LIMIT: u64 = 100_000;
 const MEMORY_LIMIT: u64 = 1 << 20;
 
-/// Each buffer, variable and function lies this far behind the last.
+/// The distance between the addresses of consecutive buffers, variables and functions.
 const STRIDE: u64 = 1 << 20;
 const FIRST_ADDRESS: u64 = 1 << 40;
 
@@ -88,7 +88,8 @@ struct Evaluation<'a> {
     variables: Vec<Object>,
 }
 
-/// At most `count`: an input is left out if it reaches undefined behaviour, or if the IR leaves all its results open.
+/// Makes at most `count` launches. An input is left out if it reaches undefined behaviour, or if the IR leaves all its
+/// results open.
 pub fn launches(program: &Program, rng: &mut Rng, count: usize) -> Vec<Launch> {
     let Ok(module) = program.parse() else { return Vec::new() };
     let reference = eval::Program::new(&module, &|_| None);

@@ -16,8 +16,8 @@ use rayon::prelude::*;
 const INPUTS_PER_PROGRAM: usize = 24;
 const KERNELS_IN_MODULE: usize = 64;
 
-/// It has one kernel for each distinct PTX of a program on each target. A program that has no input with a certain
-/// result is left out.
+/// Builds a bundle with one kernel for each distinct PTX of a program on each target. A program is left out if no input
+/// gives it a certain result.
 pub fn bundle(grid: &Grid, programs: &[Program], cells: &[Cell], seed: u64) -> Bundle {
     let test = |program: &Program| {
         let rng = &mut Rng::with_seed(program.name.bytes().fold(seed, |hash, byte| mix(hash, byte.into())));

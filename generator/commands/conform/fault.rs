@@ -12,14 +12,14 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-/// How much of a kind's name goes into that of its file.
+/// The number of words from a fault's name that go into its file's name.
 const WORDS_IN_FILE_NAME: usize = 8;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
-    /// The operations that are left after reduction.
+    /// Wrong code, identified by the operations that are left after reduction.
     Wrong(String),
-    /// The reason, without the types in an intrinsic's name.
+    /// A refusal, identified by its reason without the types in an intrinsic's name.
     Refused(String),
 }
 
@@ -34,7 +34,7 @@ pub struct Fault<'a> {
 pub struct Example<'a> {
     pub program: Program,
     pub context: &'a Context,
-    /// `Lower` only where `lower` is wrong, or where it alone fails.
+    /// The compiler that fails. It is `Lower` only where `lower` emits wrong code, or where it alone fails.
     pub compiler: Compiler,
     pub outcome: Outcome,
 }
@@ -50,7 +50,7 @@ fn without_types(reason: &str) -> String {
 }
 
 impl<'a> Example<'a> {
-    /// One for each different way in which the cell fails.
+    /// Makes an example for each different way in which the cell fails.
     fn all_of(cell: &Cell<'a>) -> Vec<Self> {
         let of = |compiler, outcome: &Outcome| Self {
             program: cell.program.clone(),
@@ -75,7 +75,7 @@ impl<'a> Example<'a> {
         }
     }
 
-    /// What another program gives in the same way, if it fails alike.
+    /// Compiles another program in the same way, and returns its outcome if it fails alike.
     fn failure_of(&self, judge: &Judge, program: &Program) -> Result<Option<Outcome>> {
         let mut compiled = judge.compile(self.context, &[program], self.compiler)?;
         if !self.outcome.is_wrong() {
@@ -97,7 +97,7 @@ impl<'a> Example<'a> {
         Ok(Self { program, outcome: outcome.unwrap_or_else(|| self.outcome.clone()), ..*self })
     }
 
-    /// The lower, the better it shows its kind.
+    /// A sort key that puts the clearest example of a fault first.
     fn rank(&self) -> impl Ord + use<> {
         (self.compiler != Compiler::Lower, self.program.text().len())
     }
@@ -152,10 +152,11 @@ impl Fault<'_> {
     }
 }
 
-/// Wrong code comes first.
+/// Groups the failing cells into faults, with wrong code before refusals.
 pub fn group<'a>(judge: &Judge, cells: &'a [Cell<'a>]) -> Result<Vec<Fault<'a>>> {
     let failures = cells.iter().flat_map(|cell| Example::all_of(cell).into_iter().map(move |example| (example, cell)));
-    // A refusal has its kind already. What is wrong gets one by reduction, so each such program is a group.
+    // A refusal already has its kind. Wrong code gets one only by reduction, so each wrong program starts as its own
+    // group.
     let mut groups = IndexMap::<_, Vec<(Example, &Cell)>>::new();
     for (example, cell) in failures {
         let key = if example.outcome.is_wrong() { Kind::Wrong(example.program.name.clone()) } else { example.kind() };
@@ -176,10 +177,11 @@ pub fn group<'a>(judge: &Judge, cells: &'a [Cell<'a>]) -> Result<Vec<Fault<'a>>>
     Ok(faults.into_values().collect())
 }
 
-/// One program may meet different faults in different contexts. It is reduced again wherever the result does not fail.
+/// Reduces the failures of one group. One program may meet different faults in different contexts. It is reduced again
+/// wherever the result does not fail.
 fn faults_of<'a>(judge: &Judge, mut failures: Vec<(Example<'a>, &'a Cell<'a>)>) -> Result<Vec<Fault<'a>>> {
     let mut faults = Vec::new();
-    // Later contexts first: a bug report is about the newest LLVM that has the bug.
+    // Later contexts go first, since a bug report is about the newest LLVM that has the bug.
     failures.reverse();
     while let Some(best) = failures.iter().position_min_by_key(|(example, _)| example.rank()) {
         let (original, cell) = failures.remove(best);

@@ -16,7 +16,7 @@ use strum::VariantArray;
 
 const WIDTHS: [u32; 13] = [1, 3, 8, 13, 16, 24, 32, 33, 48, 64, 96, 128, 256];
 
-/// By the width of a lane. Bytes and halves have the most, since they are packed into registers.
+/// The lane counts to try for each lane width. Bytes and halves have the most, since they are packed into registers.
 const INTEGER_LANES: [(u32, &[u32]); 9] = [
     (1, &[2, 3, 8, 32]),
     (4, &[2]),
@@ -114,7 +114,7 @@ impl Grid {
     }
 }
 
-/// It is the same for every seed.
+/// The grid's programs, which are the same for every seed.
 pub fn programs() -> Vec<Program> {
     let (mut grid, rng, numeric) = (Grid::default(), &mut Rng::with_seed(0), numeric_types());
     for ty in &numeric {

@@ -25,20 +25,20 @@ const HANGS: &str = "LLVM does not finish within `--timeout`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Compiler {
-    /// `opt` and `llc`.
+    /// Plain `opt` and `llc`, with no revert or repair.
     Plain,
     /// `lower --no-validate`, which can take many programs at once and still give each what it would get alone.
     Repairing,
-    /// `lower`, on one program.
+    /// `lower` with validation, which takes one program at a time.
     Lower,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "outcome", rename_all = "lowercase")]
 pub enum Outcome {
-    /// On that many inputs.
+    /// The PTX agreed with the IR on this many inputs.
     Right { inputs: usize },
-    /// `symptom` completes "the PTX …".
+    /// The PTX differs from the IR. `symptom` completes the sentence "the PTX …".
     Wrong { symptom: String, counterexample: Box<Counterexample> },
     /// There is no PTX, or none that ptxas accepts.
     Refused { reason: String },
@@ -51,7 +51,8 @@ impl Outcome {
         matches!(self, Self::Wrong { .. })
     }
 
-    /// Such a program is not compiled again to learn more, since each try takes as long as the limit.
+    /// Whether the compiler timed out. Such a program is not compiled again to learn more, since each try takes as long
+    /// as the limit.
     pub fn hangs(&self) -> bool {
         matches!(self, Self::Refused { reason } if reason == HANGS)
     }
@@ -63,18 +64,19 @@ pub type Compiled = Result<Code, String>;
 pub struct Judge<'a> {
     toolbox: &'a Toolbox,
     depth: u32,
-    /// Most programs get the same PTX in many contexts, and from each compiler.
+    /// The outcomes of earlier validations, since most programs get the same PTX in many contexts and from each
+    /// compiler.
     validated: Mutex<HashMap<Digest, Outcome>>,
     rejections: Mutex<HashMap<Digest, Option<String>>>,
 }
 
-/// The module as that compiler is given it.
+/// The text of the module that this compiler is given.
 pub fn source(programs: &[&Program], compiler: Compiler) -> String {
     let suffix = if compiler == Compiler::Lower { SUFFIX_FOR_LOWER } else { "" };
     kernel::module(programs.iter().map(|program| (*program, program.symbol() + suffix)))
 }
 
-/// Without the function, so that it is the same for every program that has the cause.
+/// Strips the function's name from a refusal, so that all programs with the same cause have the same reason.
 fn reason(message: &str) -> String {
     let cause = message.lines().next().unwrap_or_default().split("; ").next().unwrap_or_default();
     let words = cause.split(' ').map(|word| if word.contains(PREFIX) { "`…`" } else { word });
@@ -86,7 +88,8 @@ impl<'a> Judge<'a> {
         Self { toolbox, depth, validated: Mutex::default(), rejections: Mutex::default() }
     }
 
-    /// Only `Lower` has ptxas check the results. For the others, [`Self::assemble`] does that for many at once.
+    /// Compiles the programs. Only `Lower` has ptxas check the results; for the others, [`Self::assemble`] checks many
+    /// at once.
     pub fn compile(&self, context: &Context, programs: &[&Program], compiler: Compiler) -> Result<Vec<Compiled>> {
         let off =
             if compiler == Compiler::Plain { codes::all_but(self.toolbox.project.reverts()?, &[]) } else { Vec::new() };
@@ -128,7 +131,7 @@ impl<'a> Judge<'a> {
         let new = compiled.iter().flatten().zip(keys.iter().flatten());
         let new = new.filter(|(_, key)| !self.rejections.lock().expect("no panic").contains_key(key));
         for (version, codes) in new.into_group_map_by(|(code, _)| code.version) {
-            // Two of them may hold the same routine.
+            // Names get a suffix, since two modules may define the same routine.
             let bodies =
                 codes.iter().zip(0..).map(|((code, _), at)| ptx::with_suffixed_names(&code.body, &format!("_{at}")));
             let bodies = bodies.collect_vec();
@@ -163,7 +166,7 @@ impl<'a> Judge<'a> {
         outcome
     }
 
-    /// Alone, so that it has a whole module's budget.
+    /// Validates one program by itself, so that it has a whole module's budget.
     fn validate(&self, program: &Program, ptx: &str) -> Outcome {
         let module = match program.parse() {
             Ok(module) => module,

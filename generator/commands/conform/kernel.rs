@@ -11,10 +11,11 @@ use itertools::Itertools;
 pub const PREFIX: &str = "conform_";
 pub const DIGITS: usize = 10;
 
-/// Modules state no layout, so that each LLVM uses its own. They all agree with this one on the types that are used.
+/// The evaluator's data layout. Modules state none, so that each LLVM uses its own, and all agree with this one on the
+/// types in use.
 const LAYOUT: &str = "e-i64:64-i128:128-v16:16-v32:32-n16:32:64";
 
-/// What each value in `%in` and `%out` is aligned to.
+/// The alignment of each value in `%in` and `%out`.
 const SLOT: u64 = 16;
 
 const BRANCH: (&str, &str) = (
@@ -32,7 +33,7 @@ pub fn layout() -> DataLayout {
     DataLayout::new(LAYOUT)
 }
 
-/// Programs, each with the name of its kernel, as one module.
+/// Writes the programs as one module. Each comes with the name of its kernel.
 pub fn module<'a>(programs: impl IntoIterator<Item = (&'a Program, String)>) -> String {
     let mut globals = IndexSet::new();
     let kernels = programs.into_iter().map(|(program, symbol)| Kernel::new(program, &symbol).text(&mut globals));
@@ -43,7 +44,8 @@ pub fn module<'a>(programs: impl IntoIterator<Item = (&'a Program, String)>) -> 
 }
 
 impl Program {
-    /// It depends on the name alone. Validation seeds its inputs with it, so they stay the same during a reduction.
+    /// The kernel's name, which depends on the program's name alone. Validation seeds its inputs with it, so they stay
+    /// the same during a reduction.
     pub fn symbol(&self) -> String {
         format!("{PREFIX}{}", &Digest::of_bytes(self.name.as_bytes()).hex()[..DIGITS])
     }
@@ -52,7 +54,7 @@ impl Program {
         module([(self, self.symbol())])
     }
 
-    /// For the evaluator.
+    /// Parses the program, with a data layout, for the evaluator.
     pub fn parse(&self) -> Result<ir::Module, String> {
         ir::Module::parse(&format!("target datalayout = \"{LAYOUT}\"\n{}", self.text())).map_err(|it| it.to_string())
     }
@@ -82,9 +84,10 @@ fn indented(text: &str) -> String {
     text.lines().map(|line| format!("{}{line}\n", if is_outer(line) { "" } else { "  " })).collect()
 }
 
-/// Where a program's values lie. Its parameters are `%in`, `%out`, and then the arguments that are passed as such.
+/// Where a program's values lie. The kernel's parameters are `%in`, `%out`, and then the arguments that are passed
+/// directly.
 pub struct Interface<'a> {
-    /// Each with its offset in `%in` or `%out`, if it lies there.
+    /// The arguments, each with its offset in `%in` or `%out` if it lies there.
     pub arguments: IndexMap<&'a Argument, u64>,
     /// The steps whose results are stored, each with its offset in `%out`.
     results: Vec<(usize, u64)>,
@@ -146,7 +149,7 @@ impl<'a> Kernel<'a> {
         indented(&format!("define ptx_kernel void @{}({parameters}) {{\n{body}\nret void\n}}", self.symbol))
     }
 
-    /// The end of a load or a store.
+    /// Writes the pointer operand and the alignment of a load or a store at this offset.
     fn place(&mut self, value: &str, base: &str, offset: u64, ty: &Type) -> String {
         let align = layout().align(ty).min(SLOT);
         if offset == 0 {

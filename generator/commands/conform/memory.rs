@@ -12,7 +12,7 @@ pub enum Space {
     Global,
     Shared,
     Local,
-    /// Global or shared, as the input decides.
+    /// A generic pointer to global or shared memory, as the input decides.
     Generic,
 }
 
@@ -57,7 +57,7 @@ fn in_space(
 
 /// A store and a load, each at one of two places as the input decides, so that the optimiser keeps both.
 pub fn access(ty: &Type, align: u64, space: Space, is_volatile: bool) -> Operation {
-    // Both places are aligned as is promised, and one is no better.
+    // Both places have the promised alignment, and one of them has no more than that.
     let stride = layout().store_size(ty).next_multiple_of(2 * align) + align;
     let (name, volatile) = if is_volatile { ("volatile load and store", "volatile ") } else { ("load and store", "") };
     let place = |name, flag| {
@@ -73,7 +73,7 @@ pub fn access(ty: &Type, align: u64, space: Space, is_volatile: bool) -> Operati
     in_space(name, space, 2 * stride, ty, &[ty, &Type::BOOL, &Type::BOOL], &text, &[])
 }
 
-/// Two values change places. A large load must not be put off until its store.
+/// Swaps two values in memory, which goes wrong if a large load is put off until its store.
 pub fn swap(ty: &Type, align: u64) -> Operation {
     let text = format!(
         "$r.first = load {ty}, ptr $0, align {align}\n$r.second = load {ty}, ptr $1, align {align}\n\
@@ -122,11 +122,11 @@ pub fn copies(size: u64, align: u64, space: Space) -> Vec<(String, Operation)> {
     ways.map(build).collect()
 }
 
-/// `ty` is a scalar of 8 to 64 bits.
+/// The atomic operations on `ty`, which is a scalar of 8 to 64 bits.
 pub fn atomics(ty: &Type, space: Space) -> Vec<Operation> {
     let align = layout().store_size(ty);
     let atomic = |name: &str, values: &[&Type], text: String| {
-        // Not at the start of a word, where a narrow one needs no shift.
+        // The value does not start a word, since a narrow atomic would need no shift there.
         let text = format!("$r.at = getelementptr i8, ptr $r.base, i64 {align}\n{text}");
         in_space(name, space, 16, ty, values, &text, &[])
     };
@@ -149,7 +149,7 @@ pub fn atomics(ty: &Type, space: Space) -> Vec<Operation> {
     all
 }
 
-/// `ty` is a vector of whole bytes.
+/// The masked loads, stores, gathers and scatters of `ty`, which is a vector of whole bytes.
 pub fn masked(ty: &Type) -> Vec<Operation> {
     let (lanes, lane) = (ty.lanes().unwrap_or(1), ty.scalar());
     let (align, pointers) = (layout().store_size(lane), ty.with_scalar(Type::Pointer(0)));
@@ -184,7 +184,7 @@ pub fn masked(ty: &Type) -> Vec<Operation> {
     both.collect()
 }
 
-/// What uses a scalar integer as an index, an address or a size.
+/// The operations that use a scalar integer as an index, an address or a size.
 pub fn addressing(ty: &Type) -> Vec<Operation> {
     let word = &Type::Int(64);
     let distance = "$r.at = getelementptr { i8, i32, i16 }, ptr $1, $t0 $0, i32 2\n$r.end = ptrtoint ptr $r.at to i64\n\

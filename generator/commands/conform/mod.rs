@@ -33,17 +33,17 @@ use wildmatch::WildMatch;
 
 /// Which programs to run.
 pub struct Choice<'a> {
-    /// Globs on their names. With none, all match.
+    /// Globs on the programs' names. If there are none, all programs match.
     pub patterns: &'a [String],
-    /// How many of the grid's, if not all.
+    /// How many of the grid's programs to run, or `None` for all of them.
     pub sample: Option<usize>,
-    /// How many random ones.
+    /// How many random programs to run.
     pub count: usize,
     pub seed: u64,
     pub shard: Shard,
 }
 
-/// The grid's programs, and then the random ones.
+/// The chosen programs of the grid, followed by the random ones.
 pub fn programs(choice: &Choice) -> Result<Vec<Program>> {
     let mut grid = if choice.sample == Some(0) { Vec::new() } else { grid::programs() };
     let mut random = random::programs(choice.seed, choice.count);
@@ -56,7 +56,7 @@ pub fn programs(choice: &Choice) -> Result<Vec<Program>> {
     grid.retain(is_wanted);
     random.retain(is_wanted);
     if let Some(mut wanted) = choice.sample {
-        // Selection sampling, which keeps alike programs together.
+        // This is selection sampling, which keeps similar programs together.
         let (mut rng, mut left) = (Rng::with_seed(choice.seed), grid.len() as u64);
         grid.retain(|_| {
             let is_kept = rng.u64(..left) < wanted as u64;

@@ -17,11 +17,11 @@ pub enum Guard {
 #[derive(Clone)]
 pub struct Operation {
     pub template: Arc<Template>,
-    /// A random program may replace those that are loaded.
+    /// The default operands. A random program may replace those that are loaded.
     pub operands: Vec<Operand>,
     pub result: Type,
     pub guard: Option<Guard>,
-    /// How often a random program picks it. With 0 it is only in the grid.
+    /// How often a random program picks the operation. With a weight of 0 it is only in the grid.
     pub weight: u32,
 }
 
@@ -32,17 +32,18 @@ impl Operation {
         Self { template: template.into(), operands, result: result.clone(), guard: None, weight: 0 }
     }
 
-    /// One whose operands are all values.
+    /// An operation whose operands are all loaded from the input.
     pub fn of_values(name: &str, result: &Type, operands: &[&Type], text: &str, globals: &[&str]) -> Self {
         Self::new(name, result, operands.iter().copied().map(Operand::loaded).collect(), text, globals)
     }
 
-    /// `opcode` may have flags.
+    /// A binary instruction. `opcode` may include flags, as in `add nsw`.
     pub fn binary(opcode: &str, ty: &Type) -> Self {
         Self::of_values(opcode, ty, &[ty, ty], &format!("$r = {opcode} $T $0, $1"), &[]).lanewise()
     }
 
-    /// `overloads` is the end of its name, and `immediate` a last argument with its type, or empty.
+    /// A call of an intrinsic. `overloads` is the type suffix of its name, and `immediate` is a typed last argument or
+    /// empty.
     pub fn intrinsic(name: &str, overloads: &str, result: &Type, operands: &[&Type], immediate: &str) -> Self {
         let immediate = immediate.split_once(' ');
         let types = (0..operands.len()).map(|at| format!("$t{at}")).chain(immediate.map(|(ty, _)| ty.to_owned()));
@@ -66,7 +67,7 @@ impl Operation {
         Self { weight, ..self }
     }
 
-    /// Appends it with these operands, after a step that brings the last within its guard.
+    /// Appends the operation to the program, after a step that makes its last operand satisfy its guard.
     pub fn apply(&self, program: &mut Program, mut operands: Vec<Operand>) -> Operand {
         if let Some((guard, last)) = self.guard.zip(operands.last_mut()) {
             *last = guard.enforce(program, last.clone());

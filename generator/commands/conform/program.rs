@@ -12,16 +12,16 @@ use std::sync::Arc;
 pub struct Template {
     pub name: String,
     pub text: String,
-    /// The declarations and definitions that it needs.
+    /// The declarations and definitions that the text needs.
     pub globals: Vec<String>,
-    /// Whether it works on any number of lanes, each by itself, and on any operands.
+    /// Whether the operation works on any number of independent lanes, and on any operands.
     pub is_lanewise: bool,
 }
 
 /// How a value reaches the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Passing {
-    /// It is loaded from `%in`.
+    /// The value is loaded from `%in`.
     Loaded,
     Parameter,
     /// The operand is the address of a `byval` parameter.
@@ -32,7 +32,7 @@ pub enum Passing {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Argument {
-    /// Tells arguments of one type apart.
+    /// This number tells arguments of one type apart.
     pub id: usize,
     pub passing: Passing,
     pub ty: Type,
@@ -48,7 +48,7 @@ pub enum Operand {
 /// Control flow around a step whose result has the type of its first operand. It is steered by one more operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Control {
-    /// Unless an `i1` is set, the result is the first operand.
+    /// The step runs only if an `i1` is set. Otherwise its result is its first operand.
     Branch,
     /// The result is fed back into the first operand, as often as the low bits of an `i32` say.
     Loop,
@@ -62,7 +62,7 @@ pub struct Step {
     pub control: Option<Control>,
 }
 
-/// It stores the result of each step that no other step uses.
+/// A generated program, which stores the result of each step that no other step uses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Program {
     pub name: String,
@@ -70,7 +70,7 @@ pub struct Program {
 }
 
 impl Operand {
-    /// A step gives it an identity of its own.
+    /// A new argument, which gets its `id` when its step is appended to a program.
     pub fn new(passing: Passing, ty: Type) -> Self {
         Self::Argument(Argument { id: 0, passing, ty })
     }
@@ -97,17 +97,17 @@ impl Program {
         self.steps.iter().flat_map(|step| &step.operands)
     }
 
-    /// With repeats.
+    /// The arguments of all steps. One that is used twice appears twice.
     pub fn arguments(&self) -> impl Iterator<Item = &Argument> {
         self.operands().filter_map(|operand| if let Operand::Argument(it) = operand { Some(it) } else { None })
     }
 
-    /// Higher than that of any argument so far.
+    /// An `id` that no argument has yet.
     pub fn next_id(&self) -> usize {
         self.arguments().map(|argument| argument.id + 1).max().unwrap_or(1)
     }
 
-    /// Appends a step, and returns its result. Each argument without an identity becomes a new one.
+    /// Appends a step, and returns its result. Each argument whose `id` is 0 gets a new one.
     pub fn push(&mut self, mut step: Step) -> Operand {
         for (operand, id) in step.operands.iter_mut().zip(self.next_id()..) {
             if let Operand::Argument(argument @ Argument { id: 0, .. }) = operand {

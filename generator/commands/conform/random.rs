@@ -10,14 +10,15 @@ use crate::languages::ir::Type;
 use fastrand::Rng;
 use std::collections::HashMap;
 
-/// With repeats, by how often each is picked. 0 lanes is a scalar.
+/// The lane counts to pick from, repeated in proportion to their weights. A count of 0 means a scalar.
 const LANES: [u32; 16] = [0, 0, 0, 0, 0, 0, 2, 2, 2, 2, 4, 4, 4, 3, 8, 16];
 const WIDTHS: [u32; 24] = [8, 8, 8, 8, 8, 16, 16, 16, 16, 16, 16, 32, 32, 32, 32, 32, 64, 64, 64, 1, 5, 24, 48, 128];
 
-/// By the type of their first operand, and each as often as its weight says.
+/// The operations by the type of their first operand, each repeated as often as its weight says.
 type Choices = HashMap<Type, Vec<Operation>>;
 
-/// A program depends on the seed and its own number alone, so a larger count only adds programs.
+/// Generates `count` random programs. A program depends on the seed and its own number alone, so a larger count only
+/// adds programs.
 pub fn programs(seed: u64, count: usize) -> Vec<Program> {
     let mut choices = Choices::new();
     let build = |number: usize| {
@@ -104,7 +105,7 @@ impl Builder<'_> {
         self.program.push(step)
     }
 
-    /// A comparison of two values of that type.
+    /// Appends a comparison of two values of that type.
     fn condition(&mut self, ty: &Type) -> Operand {
         let comparison = pick(&mut self.rng, &arithmetic::comparisons(ty)).clone();
         let operands = vec![self.earlier(ty), self.operand(ty)];
@@ -123,7 +124,7 @@ impl Builder<'_> {
         }
     }
 
-    /// A value that the program has already, or else a new argument.
+    /// Picks a value that the program has already, or else a new argument.
     fn earlier(&mut self, ty: &Type) -> Operand {
         let loaded = self.program.arguments().filter(|it| matches!(it, Argument { passing: Passing::Loaded, .. }));
         let all = loaded.cloned().map(Operand::Argument).chain((0..self.program.steps.len()).map(Operand::Step));

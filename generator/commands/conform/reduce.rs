@@ -5,7 +5,8 @@ use crate::base::error::Result;
 use crate::languages::ir::Type;
 use std::collections::HashSet;
 
-/// `failure` says how a program fails, if it does. The result has its last answer, unless nothing could be removed.
+/// Reduces a program. `failure` says how a program fails, if it does. Its last such answer is returned too, unless
+/// nothing could be removed.
 pub fn reduce<F>(
     mut program: Program,
     failure: impl Fn(&Program) -> Result<Option<F>>,
@@ -24,7 +25,7 @@ pub fn reduce<F>(
     }
 }
 
-/// Those that remove the most come first.
+/// The smaller programs to try, starting with those that remove the most.
 fn candidates(program: &Program) -> Vec<Program> {
     let (steps, roots) = (0..program.steps.len(), program.roots());
     let mut all = Vec::from_iter(steps.clone().map(|root| needed_for(program, &[root])));
@@ -62,7 +63,7 @@ fn replacing(program: &Program, old: &Operand, new: &Operand) -> Program {
     changed
 }
 
-/// Only those steps and what they use.
+/// The program with only these steps and the steps that they use.
 fn needed_for(program: &Program, roots: &[usize]) -> Program {
     let mut is_needed = Vec::from_iter((0..program.steps.len()).map(|index| roots.contains(&index)));
     for (index, step) in program.steps.iter().enumerate().rev() {
@@ -83,7 +84,7 @@ fn needed_for(program: &Program, roots: &[usize]) -> Program {
     kept
 }
 
-/// Only `count` lanes of each vector, from `first` on. One lane becomes a scalar.
+/// The program with only `count` lanes of each vector, starting at `first`. A single lane becomes a scalar.
 fn with_lanes(program: &Program, first: u32, count: u32) -> Program {
     let narrow = |ty: &mut Type| {
         if let Type::Vector(_, lane) = ty {

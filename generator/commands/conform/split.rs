@@ -30,8 +30,8 @@ fn owner(item: &str) -> Option<&str> {
     item.get(item.find(PREFIX)?..)?.get(..PREFIX.len() + DIGITS)
 }
 
-/// In the order of the symbols. What belongs to no program, such as a routine that a repair added, goes with each that
-/// names it.
+/// Returns each program's code in the order of the symbols. An item of no program, such as a routine that a repair
+/// added, goes with each program that names it.
 pub fn by_program(text: &str, symbols: impl Iterator<Item = String>, default_version: PtxVersion) -> Vec<Code> {
     let items = items(ptx::split_header(text).1);
     let mut owned = HashMap::<Option<&str>, String>::new();
@@ -50,7 +50,7 @@ pub fn by_program(text: &str, symbols: impl Iterator<Item = String>, default_ver
 }
 
 impl Code {
-    /// Equal for code that differs only in how its registers and labels are numbered.
+    /// A text that is equal for code that differs only in how its registers and labels are numbered.
     pub fn normal_form(&self) -> String {
         ptx::normal_form(&Listing::parse(&self.body), |_| true)
     }

@@ -32,7 +32,7 @@ fn reduction_leaves_only_the_operations_that_the_failure_needs() {
     assert!(programs.iter().any(|program| program.steps.len() > 4));
     for program in programs {
         let (reduced, _) = reduce(program, |it| Ok(fails(it).then_some(()))).unwrap();
-        // What lies between the two stays if it changes the type.
+        // A step between the two stays if it changes the type.
         let roots = reduced.roots();
         assert!(roots.len() == 1 && ["mul", "xor"].contains(&&*reduced.steps[roots[0]].template.name));
         assert!(fails(&reduced) && reduced.steps.iter().all(|step| step.control.is_none()), "{}", reduced.text());

@@ -11,7 +11,7 @@ use std::ops::Range;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
     Same,
-    /// Another spelling, other register numbers, or an argument that is loaded at another point.
+    /// The line differs only in spelling, in register numbers, or in where an argument is loaded.
     Respelt,
     Changed,
 }
@@ -29,7 +29,7 @@ pub struct Alignment<'a> {
     pub edit: BTreeSet<Vec<String>>,
     /// The rows of each function that changed just as an earlier one did.
     repeats: Vec<Range<usize>>,
-    /// Opcodes, before and after.
+    /// The opcodes that were respelt, each before and after.
     pub respellings: IndexSet<(&'a str, &'a str)>,
 }
 
@@ -54,7 +54,7 @@ fn sections(text: &str) -> Vec<Section<'_>> {
     sections
 }
 
-/// The positions of equal items in pairs, and of the others alone.
+/// Matches two sequences, and returns the positions of equal items in pairs and those of the others alone.
 fn matched<T: std::hash::Hash + Ord>(before: &[T], after: &[T]) -> Vec<(Option<usize>, Option<usize>)> {
     let mut pairs = Vec::new();
     for operation in capture_diff_slices(Algorithm::Myers, before, after) {
@@ -74,7 +74,8 @@ struct Renaming<'a> {
 }
 
 impl<'a> Renaming<'a> {
-    /// Extends the renaming by two lines. False, and no change, if they contradict it, as when operands are swapped.
+    /// Extends the renaming by two lines. Returns false and changes nothing if they contradict it, as when operands are
+    /// swapped.
     fn unify(&mut self, old: &CanonicalLine<'a>, new: &CanonicalLine<'a>) -> bool {
         let pairs = || old.names.iter().copied().zip(new.names.iter().copied());
         let fits = |(a, b): (&str, &str)| {

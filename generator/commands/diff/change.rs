@@ -25,19 +25,19 @@ pub struct Review<'a> {
     pub toolchains: Vec<String>,
     pub targets: Vec<Sm>,
     pub pairs: Vec<Pair<'a>>,
-    /// For each pair, a position in `deltas` unless it is unchanged.
+    /// For each pair, its position in `deltas`, or `None` if it is unchanged.
     pub delta_of: Vec<Option<usize>>,
     pub deltas: Vec<Delta<'a>>,
-    /// By pair, the largest growth of each resource that grows.
+    /// For each pair, the largest growth of each resource that grows.
     growths: HashMap<usize, Vec<Growth>>,
     pub changes: Vec<Change>,
 }
 
 pub struct Change {
     pub kind: Kind,
-    /// The example's. The other cells have notes of the same kinds.
+    /// The notes on the example. The other cells have notes of the same kinds.
     pub notes: IndexSet<Note>,
-    /// Positions in the review's pairs. The first is the example.
+    /// The positions of the change's pairs in the review. The first pair is the example.
     pub pairs: Vec<usize>,
 }
 
@@ -45,7 +45,7 @@ pub struct Change {
 #[derive(Serialize)]
 pub struct Place<'a> {
     pub shims: Vec<&'a str>,
-    /// `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`
+    /// The contexts as ranges, such as `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`.
     pub contexts: String,
 }
 
@@ -57,7 +57,7 @@ struct Growth {
 }
 
 impl<'a> Review<'a> {
-    /// A state by itself. Only the cells that differ from their snapshots, which `recorded` has, are compared.
+    /// Reviews a single state. Only the cells that differ from their snapshots, which `recorded` holds, are compared.
     pub fn of_state(
         toolbox: &Toolbox,
         title: String,
@@ -121,14 +121,15 @@ impl<'a> Review<'a> {
         Ok(review)
     }
 
-    /// Those of one cell.
+    /// The notes on one pair, including its growth in resources.
     pub fn notes(&self, pair: usize) -> impl Iterator<Item = Note> {
         let growths = self.growths.get(&pair).into_iter().flatten();
         let growths = growths.map(|growth| Note::new(RESOURCES[growth.resource].0, &growth.detail));
         self.delta(pair).into_iter().flat_map(|delta| delta.notes.iter().cloned()).chain(growths)
     }
 
-    /// Both sides go through the later cell's ptxas and target, so that only the PTX differs.
+    /// Measures which resources grow. Both sides go through the later cell's ptxas and target, so that only the PTX
+    /// differs.
     fn measure_growths(&mut self, toolbox: &Toolbox) -> Result<HashMap<usize, Vec<Growth>>> {
         let matrix = &toolbox.project.matrix;
         let mut by_tool: IndexMap<&Tool, Vec<(usize, [Subject; 2])>> = IndexMap::new();
@@ -200,7 +201,7 @@ impl<'a> Review<'a> {
         (cell, delta.map(|delta| delta.alignment.unified()).unwrap_or_default())
     }
 
-    /// For each kind that occurs, its changes.
+    /// The changes, grouped by kind.
     pub fn by_kind(&self) -> impl Iterator<Item = (Kind, &[Change])> {
         self.changes.chunk_by(|a, b| a.kind == b.kind).map(|changes| (changes[0].kind, changes))
     }

@@ -8,7 +8,7 @@ use crate::shims::dispatch::Form;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-/// Worst first.
+/// The kinds of change, ordered from the worst to the mildest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -51,9 +51,9 @@ impl Kind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Note {
-    /// Fixed text, which needs no escaping.
+    /// The note's topic, which is fixed text and needs no escaping.
     pub what: &'static str,
-    /// May quote a user's text.
+    /// The particulars, which may quote a user's text and so need escaping.
     pub detail: String,
 }
 
@@ -93,7 +93,7 @@ impl<'a> Delta<'a> {
             (_, None) => (Kind::Removed, IndexSet::new()),
         };
         let [before, after] = [pair.before, pair.after].map(|cell| code(text(cell)));
-        // A failing cell may be no PTX at all.
+        // A failing cell's text may not be PTX at all.
         let is_sound = [pair.before, pair.after].iter().flatten().all(|cell| cell.faults().next().is_none());
         let may_differ = is_sound && !alignment.edit.is_empty() && !before.is_empty() && !after.is_empty();
         if let Some(note) = may_differ.then(|| execution::difference(before, after)).flatten() {

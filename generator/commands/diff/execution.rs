@@ -91,7 +91,7 @@ fn value(seed: u64) -> u64 {
 
 struct Function<'a> {
     name: &'a str,
-    /// Of its parameters, in bytes.
+    /// The size of each parameter, in bytes.
     sizes: &'a [usize],
 }
 
@@ -120,7 +120,7 @@ impl Function<'_> {
         Ok(Run { result, memory, events })
     }
 
-    /// PTX does not say which parameters are pointers. They are those without which it faults.
+    /// Finds the parameters that are pointers, which PTX does not state: the function faults if one of them is null.
     fn pointers(&self, program: &Program) -> Vec<bool> {
         let plain =
             (0..self.sizes.len()).map(|index| if self.sizes[index] < 8 { 4 } else { pointer(index) }).collect_vec();
@@ -164,7 +164,8 @@ fn differs(before: Word, after: Word) -> bool {
     (before.bits ^ after.bits) & !(before.unknown() | after.unknown()) != 0
 }
 
-/// Variables are left out, since the two sides may place them differently.
+/// Describes the first result or stored word that differs. Variables are left out, since the two sides may place them
+/// differently.
 fn first_difference(before: &Run, after: &Run) -> Option<String> {
     let results = before.result.chunks(8).map(Word::from_bytes).zip(after.result.chunks(8).map(Word::from_bytes));
     let returned = results.map(|(old, new)| ("the result".to_owned(), old, new));
@@ -180,7 +181,7 @@ fn first_difference(before: &Run, after: &Run) -> Option<String> {
     Some(format!("{place} is {:#x} → {:#x}", old.bits, new.bits))
 }
 
-/// Both texts are PTX in normal form. The note is about the first function that shows a difference.
+/// Runs two texts of PTX in normal form, and describes the first function whose results differ.
 pub fn difference(before: &str, after: &str) -> Option<Note> {
     let programs = [before, after].map(|text| Program::load(&ptx::assemblable(text, ""), |_| None));
     let listing = Listing::parse(before);

@@ -16,12 +16,13 @@ fn git(folder: &Path, args: &[&str], input: &str) -> Result<Vec<u8>> {
     if output.status.success() { Ok(output.stdout) } else { Err(Error::new(format!("git: {complaint}"))) }
 }
 
-/// The way from the top of the repository to `folder`: empty, or ending in `/`.
+/// The path from the top of the repository to `folder`. It is empty or ends in `/`.
 pub fn repository_prefix(folder: &Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&git(folder, &["rev-parse", "--show-prefix"], "")?).trim_end_matches('\n').to_owned())
 }
 
-/// A folder with what the revision held at these paths below `root`. Links and submodules are left out.
+/// Copies what the revision held at these paths below `root` into a temporary folder. Links and submodules are left
+/// out.
 pub fn copy_revision(root: &Path, revision: &str, paths: &[&str]) -> Result<TempDir> {
     repository_prefix(root)?;
     let unknown = |_| Error::new(format!("git knows no revision `{revision}`; in a shallow clone, fetch it first"));
@@ -48,7 +49,7 @@ pub fn copy_revision(root: &Path, revision: &str, paths: &[&str]) -> Result<Temp
     Ok(copy)
 }
 
-/// Each object is its size on a line, its bytes and a line end.
+/// Splits the next object off git's batch output, where each is a line with its size, its bytes and a line end.
 fn next_object(batch: &[u8]) -> Option<(&[u8], &[u8])> {
     let (size, rest) = batch.split_at(batch.iter().position(|byte| *byte == b'\n')? + 1);
     let (contents, rest) = rest.split_at_checked(String::from_utf8_lossy(size).trim().parse().ok()?)?;

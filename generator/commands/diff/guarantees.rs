@@ -5,13 +5,13 @@ use crate::languages::consistency::{Consistency, Ordering, Proxy, Scope};
 use crate::languages::ptx::{Function, Instruction, Listing};
 use indexmap::IndexSet;
 
-/// An opcode's parts: `["atom", "global", "add", "u32"]`.
+/// An opcode split at its dots, such as `["atom", "global", "add", "u32"]`.
 type Parts<'a> = [&'a str];
 
 struct Guarantee {
     loss: &'static str,
     holds: fn(&Parts) -> bool,
-    /// Whether any drop in the number of such instructions is a loss. If not, it may only mean less unrolling.
+    /// Whether any drop in the number of such instructions is a loss. Otherwise a drop may only mean less unrolling.
     is_counted: bool,
 }
 
@@ -23,7 +23,7 @@ const fn uncounted(loss: &'static str, holds: fn(&Parts) -> bool) -> Guarantee {
     Guarantee { loss, holds, is_counted: false }
 }
 
-/// Within a group, the first loss implies the others.
+/// The guarantees, in groups. Only a group's first loss is reported, since it implies the others.
 const GUARANTEES: &[&[Guarantee]] = &[
     &[counted("a block barrier is lost", |op| matches!(op[0], "bar" | "barrier") && !has(op, &["warp", "cluster"]))],
     &[counted("a warp barrier is lost", |op| op.starts_with(&["bar", "warp"]))],
@@ -72,7 +72,7 @@ fn opcodes<'a>(function: &Function<'a>) -> Vec<Vec<&'a str>> {
     function.instructions().map(|Instruction { opcode, .. }| opcode.split('.').collect()).collect()
 }
 
-/// Judged function by function, so that a gain in one does not hide a loss in another.
+/// Finds the lost guarantees function by function, so that a gain in one does not hide a loss in another.
 pub fn losses(before: &Listing, after: &Listing) -> IndexSet<Note> {
     let mut notes = IndexSet::new();
     for function in before.functions() {
@@ -88,7 +88,7 @@ fn count(ops: &[Vec<&str>], is_wanted: impl Fn(&Parts) -> bool) -> usize {
     ops.iter().filter(|op| is_wanted(op)).count()
 }
 
-/// The first wanted opcode of which there are fewer now.
+/// The first wanted opcode that occurs less often in `new` than in `old`.
 fn first_reduced(old: &[Vec<&str>], new: &[Vec<&str>], is_wanted: impl Fn(&Parts) -> bool) -> Option<String> {
     let distinct: IndexSet<&Vec<&str>> = old.iter().filter(|op| is_wanted(op)).collect();
     let found = distinct.into_iter().find(|op| count(new, |other| other == *op) < count(old, |other| other == *op));
@@ -108,7 +108,7 @@ impl Guarantee {
     }
 }
 
-/// A separate multiply rounds once more, and with `.rn` ptxas may not fuse it again.
+/// Notes an `fma` that was split. A separate multiply rounds once more, and with `.rn` ptxas may not fuse it again.
 fn lost_fusion(old: &[Vec<&str>], new: &[Vec<&str>]) -> Option<Note> {
     let is_fused = |op: &Parts| op[0] == "fma";
     let multiplies =

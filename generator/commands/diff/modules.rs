@@ -14,7 +14,7 @@ use crate::shims::dispatch::{Context, Form};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-/// The remarks name the cells that validation could not run.
+/// Lowers each job in each context. The state's remarks name the cells that validation could not run.
 pub fn lower_all(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<State> {
     let planned = grid.contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
     let planned: Vec<_> = planned.filter(|(job, context)| job.why_incompatible(context).is_none()).collect();

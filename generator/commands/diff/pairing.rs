@@ -7,7 +7,8 @@ use crate::languages::Sm;
 use crate::shims::spec::{Matrix, Tool, Toolchain};
 use std::collections::{HashMap, HashSet};
 
-/// At least one side is there. A cell of a new toolchain or target has its nearest older neighbour as `before`.
+/// Two cells to compare, of which at least one is present. A cell of a new toolchain or target has its nearest older
+/// neighbour as `before`.
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
     pub before: Option<&'a CellResult>,
@@ -32,7 +33,7 @@ pub fn place(cell: &CellResult) -> (&str, &str, Sm) {
     (&cell.shim, &cell.toolchain, cell.sm)
 }
 
-/// Also returns a sentence for each new toolchain and target.
+/// Pairs the cells of two revisions. Also returns a remark for each new toolchain and target.
 pub fn across_revisions<'a>(before: &'a State, after: &'a State, matrix: &Matrix) -> (Vec<Pair<'a>>, Vec<String>) {
     let (old_toolchains, old_targets) = before.contexts();
     let (new_toolchains, new_targets) = after.contexts();
@@ -61,7 +62,8 @@ pub fn across_revisions<'a>(before: &'a State, after: &'a State, matrix: &Matrix
     (after.cells.iter().map(pair).chain(gone).collect(), remarks)
 }
 
-/// One of the same host. It prefers one that also has, or lacks, a separate back end, and then the nearest older one.
+/// Finds a known toolchain of the same host. It prefers one that is alike in having a separate back end, and then the
+/// nearest older one.
 fn nearest_toolchain<'a>(name: &str, known: impl Iterator<Item = &'a str>, matrix: &Matrix) -> Option<&'a str> {
     let describe = |name: &str| {
         // A toolchain that has left the matrix is known only by its name.
@@ -81,7 +83,8 @@ fn nearest_toolchain<'a>(name: &str, known: impl Iterator<Item = &'a str>, matri
     known.filter_map(distance).min().map(|(_, name)| name)
 }
 
-/// The cells of `second`, each with that of `first`. Also returns a sentence for the cells that one of them skipped.
+/// Pairs each cell of `second` with the same cell of `first`. Also returns a remark on the cells that one of them
+/// skipped.
 pub fn across_toolchains<'a>(cells: &'a [CellResult], first: &str, second: &str) -> (Vec<Pair<'a>>, Vec<String>) {
     let served = || cells.iter().filter(|cell| cell.status != Status::Skipped);
     let all: HashMap<_, _> = served().map(|cell| (place(cell), cell)).collect();

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, HashMap};
 
 const BATCH: usize = 64;
 
-/// Each with the words that follow its number in the report.
+/// The note for each resource's growth, and the words that follow its number in ptxas's report.
 pub const RESOURCES: [(&str, &str); 4] = [
     ("more bytes of spill stores", " bytes spill stores"),
     ("more bytes of spill loads", " bytes spill loads"),
@@ -21,13 +21,13 @@ pub const RESOURCES: [(&str, &str); 4] = [
     ("more registers", " registers"),
 ];
 
-/// By function, in the order of [`RESOURCES`].
+/// Each function's use of each resource, in the order of [`RESOURCES`].
 pub type Usage = BTreeMap<String, [u64; RESOURCES.len()]>;
 
 /// PTX in normal form, and the target to assemble it for.
 pub type Subject<'a> = (&'a str, Sm);
 
-/// A subject that ptxas rejects has no entry.
+/// Measures the resources of each subject. A subject that ptxas rejects has no entry.
 pub fn measure<'a>(
     toolbox: &Toolbox,
     tool: &Tool,
@@ -64,7 +64,7 @@ pub fn measure<'a>(
     Ok(usages)
 }
 
-/// `None` if several texts are rejected together, since they may only clash with each other.
+/// Assembles the texts together. Returns `None` if several are rejected, since they may only clash with each other.
 fn assemble(ptxas: &Ptxas, texts: &[&str], sm: Sm, version: PtxVersion) -> Result<Option<Vec<Option<Usage>>>> {
     let bodies = texts.iter().enumerate().map(|(index, text)| ptx::assemblable(text, &format!("${index}")));
     let Ok(assembled) = ptxas.run(&(ptx::header(version, sm) + &bodies.collect::<String>()), sm, &["-v"])? else {

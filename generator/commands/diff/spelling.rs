@@ -2,16 +2,16 @@
 
 use crate::languages::ptx::{self, register_class};
 
-/// These move bits without reading them as numbers. A signed load extends its sign, so it keeps its type.
+/// These instructions move bits without reading them as numbers. A signed load extends its sign, so it keeps its type.
 const UNTYPED: [&str; 9] = ["ld", "ldu", "st", "mov", "selp", "and", "or", "xor", "not"];
 
 /// A line of the normal form.
 pub struct CanonicalLine<'a> {
-    /// With each register and label reduced to its class.
+    /// The line with each register and label reduced to its class.
     pub shape: String,
-    /// Those registers and labels, in order.
+    /// The line's registers and labels, in order.
     pub names: Vec<&'a str>,
-    /// As it was written. Empty unless the line is an instruction.
+    /// The opcode as it was written. It is empty unless the line is an instruction.
     pub opcode: &'a str,
 }
 
@@ -51,23 +51,23 @@ impl<'a> CanonicalLine<'a> {
         }
     }
 
-    /// A load of a kernel's argument, which may stand anywhere before its first use.
+    /// Whether the line is a load of a kernel's argument, which may stand anywhere before its first use.
     pub fn loads_argument(&self) -> bool {
         self.opcode.starts_with("ld.param") && self.names.len() == 1 && self.shape.contains("[ arg")
     }
 }
 
-/// A cell's text starts with a sentence for each variant that is refused.
+/// Whether the line is one of the sentences with which a cell's text starts, one for each refused variant.
 pub fn is_refusal(line: &str) -> bool {
     !line.starts_with(['.', ' ', '$', '}'])
 }
 
-/// The PTX that follows those sentences.
+/// A cell's PTX, without the refusals that precede it.
 pub fn code(text: &str) -> &str {
     &text[text.split_inclusive('\n').take_while(|line| is_refusal(line)).map(str::len).sum()..]
 }
 
-/// From LLVM 21 on, floats live in the integer registers.
+/// The class of a register or a label. From LLVM 21 on, floats live in the integer registers.
 fn name_class(token: &str) -> Option<&'static str> {
     match register_class(token) {
         Some("%f") => Some("%r"),
@@ -76,7 +76,7 @@ fn name_class(token: &str) -> Option<&'static str> {
     }
 }
 
-/// `b32` for `u32`, `s32` and `f32`.
+/// Drops the kind from a type modifier, so that `u32`, `s32` and `f32` all become `b32`.
 fn untyped(part: &str) -> String {
     match part.strip_prefix(['u', 's', 'f']).filter(|bits| bits.parse::<u8>().is_ok()) {
         Some(bits) => format!("b{bits}"),

@@ -19,7 +19,8 @@ pub struct State {
 }
 
 impl State {
-    /// A pending snapshot stands in for the one that it would replace, unless that has changed since.
+    /// Reads the snapshots in a folder. A pending snapshot stands in for the one that it would replace, unless that has
+    /// changed since.
     pub fn in_folder(folder: &Path) -> Result<Self> {
         let pending = snapshot_files(folder, ".snap.new")?;
         let (stale, current): (BTreeMap<_, _>, _) =
@@ -95,13 +96,13 @@ impl State {
         }
     }
 
-    /// The toolchains and targets that it has cells for.
+    /// The toolchains and targets that the state has cells for.
     pub fn contexts(&self) -> (IndexSet<&str>, BTreeSet<Sm>) {
         self.cells.iter().map(|cell| (cell.toolchain.as_str(), cell.sm)).unzip()
     }
 }
 
-/// By shim.
+/// The folder's files with this suffix, by the name of their shim.
 fn snapshot_files(folder: &Path, suffix: &str) -> Result<BTreeMap<String, PathBuf>> {
     let named = |path: PathBuf| Some((path.file_name()?.to_str()?.strip_suffix(suffix)?.to_owned(), path));
     Ok(files::entries(folder)?.into_iter().filter_map(named).collect())

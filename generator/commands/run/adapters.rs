@@ -20,7 +20,7 @@ impl Functions {
         self.0.extend(kernels.filter_map(|(name, kernel)| Some((name.to_owned(), as_function(name, kernel)?))));
     }
 
-    /// Defines the functions that `harness` declares.
+    /// Appends the definitions of the functions that `harness` declares.
     pub fn link(&self, harness: &str) -> String {
         let declared = harness.lines().filter_map(|line| line.strip_prefix(".extern .func "));
         let definitions = declared.filter_map(|rest| self.0.get(rest.trim_end_matches('(').trim()));

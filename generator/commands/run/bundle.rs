@@ -16,7 +16,7 @@ pub struct Bundle {
     pub shims: Vec<Subject>,
     pub programs: Vec<Program>,
     pub modules: Vec<CompiledModule>,
-    /// Programs that a context should have compiled, and did not.
+    /// The programs that a context should have compiled and did not.
     pub failures: Vec<Finding>,
 }
 
@@ -24,9 +24,9 @@ pub struct Bundle {
 #[derive(Serialize, Deserialize)]
 pub struct Subject {
     pub name: String,
-    /// Its distinct lowerings, which are numbered across the bundle, each with the contexts that get it.
+    /// The shim's distinct lowerings, which are numbered across the bundle, each with the contexts that get it.
     pub lowerings: Vec<(usize, String)>,
-    /// What its file gives as the reason for having no test.
+    /// The reason that the shim's file gives for having no test.
     pub skip: Option<String>,
 }
 
@@ -65,20 +65,20 @@ pub struct Buffer {
     /// Whether two numbers make one value.
     pub pair: bool,
     pub before: ByteBuf,
-    /// Empty if it is not read back.
+    /// The expected contents after the launch. It is empty if the buffer is not read back.
     pub after: ByteBuf,
-    /// The numbers that need not equal `after`, in order.
+    /// The ranges of numbers that follow a rule and need not equal `after`, in ascending order.
     pub rules: Vec<(Range<usize>, Rule)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Role {
-    /// Passed by value.
+    /// The buffer's bytes are passed by value.
     Value,
-    /// One value for each thread.
+    /// The buffer holds one value for each thread.
     Argument,
     Result,
-    /// Copies of a list, each `stride` values long, whose first element follows `guard` values.
+    /// The buffer holds copies of a list, each `stride` values long, whose first element follows `guard` values.
     Memory {
         stride: usize,
         guard: usize,
@@ -90,7 +90,7 @@ pub enum Rule {
     Any,
     Nan,
     Native,
-    /// From one [`Format::rank`] to another, inclusive.
+    /// The number's [`Format::rank`] must lie between these two, inclusive.
     Ranks(i128, i128),
 }
 
@@ -104,7 +104,7 @@ pub enum Want {
 pub struct CompiledModule {
     pub sm: Sm,
     pub version: PtxVersion,
-    /// Kept in a file of its own, for people to read.
+    /// The module's text, which is stored in a file of its own so that people can read it.
     #[serde(skip)]
     pub ptx: String,
     pub kernels: Vec<Kernel>,
@@ -114,22 +114,22 @@ pub struct CompiledModule {
 pub struct Kernel {
     pub symbol: String,
     pub program: usize,
-    /// The context that compiled it.
+    /// The context that compiled the kernel.
     pub context: String,
-    /// All contexts that it stands for.
+    /// All the contexts that the kernel stands for.
     pub contexts: String,
     pub is_emulated: bool,
-    /// The distinct lowerings that it calls.
+    /// The numbers of the distinct lowerings that the kernel calls.
     pub lowerings: Vec<usize>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Finding {
-    /// The shim or reproducer.
+    /// The name of the shim or the reproducer.
     pub name: String,
-    /// Every context with the same lowering.
+    /// All the contexts that have the same lowering.
     pub contexts: String,
-    /// The one of them whose code ran.
+    /// The context that compiled the code that ran.
     pub compiled_by: Option<String>,
     pub tool: Option<SanitizerTool>,
     pub message: String,

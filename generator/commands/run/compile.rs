@@ -19,7 +19,8 @@ use crate::shims::emit::llvm::least_ptx;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 
-/// Large enough to amortise starting ptxas and the driver's compiler, and small enough to reload after a fault.
+/// A module is large enough to amortise starting ptxas and the driver's compiler, and small enough to reload after a
+/// fault.
 const KERNELS_IN_MODULE: usize = 48;
 
 pub struct Pending<'a> {
@@ -32,7 +33,7 @@ pub struct TestCompiler<'a> {
     pub dispatcher: Dispatcher<'a>,
 }
 
-/// A module as `ptxshim lower` emits it, or the reason why it is refused.
+/// Compiles a module as `ptxshim lower` does. The inner error is the reason for a refusal.
 pub fn lower(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -> Result<Result<CompiledModule, String>> {
     match lower::lower(toolbox, context, &Job::new(name, source.as_bytes())).0 {
         Ok(lowered) => {
@@ -73,7 +74,7 @@ impl TestCompiler<'_> {
         Ok((modules, findings))
     }
 
-    /// For each context whose host compiles the shims from source, the shims that its tests call, as that host compiles them.
+    /// Compiles the shims that the tests call, for each context whose host builds shims from source.
     fn host_functions(&self, work: &[(&Context, Vec<Pending>)]) -> Result<Vec<Functions>> {
         let mut all = Vec::new();
         for toolchain in work.chunk_by(|(a, _), (b, _)| a.toolchain == b.toolchain) {
@@ -104,7 +105,7 @@ impl TestCompiler<'_> {
         Ok(all)
     }
 
-    /// The host's back end compiles the tests, which call the host's functions.
+    /// Compiles the tests with the host's back end, and links them to the functions that the host compiled.
     fn compile_with_host_functions(
         &self,
         context: &Context,
@@ -132,7 +133,7 @@ impl TestCompiler<'_> {
         Ok(verdict.map(|()| module).map_err(|rejection| format!("ptxas rejects its test: {rejection}")))
     }
 
-    /// `None` if several kernels are refused together.
+    /// Compiles the kernels as one module. Returns `None` if several are refused together, so that the caller bisects.
     fn compile_batch(
         &self,
         context: &Context,

@@ -8,12 +8,12 @@ use crate::base::text;
 use itertools::izip;
 use serde::Serialize;
 
-/// Over all output buffers.
+/// How far the machine and the GPU agree, counted over all output buffers.
 #[derive(Default, Serialize)]
 pub struct Agreement {
     pub equal_bits: u64,
     pub different_bits: u64,
-    /// Those that the machine holds undefined or uncertain, or that depend on the order of threads.
+    /// The bits that are undefined or uncertain on the machine, or that depend on the order of threads.
     pub unspecified_bits: u64,
 }
 
@@ -39,7 +39,7 @@ pub fn compare(bundle: &Bundle, on_gpu: &[Run], emulated: &[Run], unknown: &[Unk
 }
 
 impl Agreement {
-    /// Describes the first difference.
+    /// Counts the bits of one launch, and describes its first difference.
     fn launch(&mut self, launch: &Launch, [on_gpu, emulated, unknown]: [&Outputs; 3]) -> Option<String> {
         let buffers = launch.buffers.iter().filter(|buffer| buffer.is_output());
         let differences = izip!(buffers, on_gpu, emulated, unknown).map(|(buffer, on_gpu, emulated, unknown)| {

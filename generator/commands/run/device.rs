@@ -13,12 +13,13 @@ use crate::languages::{Geometry, Sm};
 pub struct Gpu {
     pub name: String,
     pub sm: Sm,
-    /// The newest CUDA that the driver supports: `13.0`.
+    /// The newest CUDA version that the driver supports, such as `13.0`.
     pub driver: String,
 }
 
 impl Gpu {
-    /// The driver compiles PTX for any later GPU, unless it uses one architecture's or family's own instructions.
+    /// Says why this GPU cannot run code for the target, if it cannot. The driver compiles PTX for any later GPU,
+    /// unless it uses one architecture's or family's own instructions.
     pub fn cannot_run(&self, target: Sm) -> Option<String> {
         (!self.sm.can_run(target)).then(|| format!("this GPU cannot run code for {target}"))
     }
@@ -28,7 +29,7 @@ impl Gpu {
 pub enum Argument {
     Value(ByteBuf),
     Input(ByteBuf),
-    /// Read back after the launch.
+    /// A buffer that is read back after the launch.
     Output(ByteBuf),
 }
 
@@ -72,7 +73,7 @@ impl Device {
         })
     }
 
-    /// Has the driver compile `ptx`, in place of the module before.
+    /// Has the driver compile `ptx`, and unloads the previous module.
     pub fn load(&mut self, ptx: &str, optimises: bool) -> Result<(), String> {
         use sys::CUjit_option::{
             CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_OPTIMIZATION_LEVEL,

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde_bytes::ByteBuf;
 use std::time::Duration;
 
-/// Turns a launch's time limit into a budget, so that the verdict does not depend on the host.
+/// This rate turns a launch's time limit into a budget of steps, so that the verdict does not depend on the host.
 const STEPS_PER_SECOND: u64 = 2_000_000;
 /// Each buffer starts at a multiple of this, far from any other.
 const BUFFER_SPACING: u64 = 1 << 36;
@@ -17,7 +17,7 @@ const BUFFER_SPACING: u64 = 1 << 36;
 /// For each launch of a kernel, masks of the bits in its outputs that a GPU need not match.
 pub type Unknown = Vec<Outputs>;
 
-/// One of each for each kernel, in the bundle's order.
+/// Runs every kernel on the machine. Both lists have one entry for each kernel, in the bundle's order.
 pub fn runs(bundle: &Bundle, limit: Duration) -> (Vec<Run>, Vec<Unknown>) {
     let total = bundle.kernels().count();
     let bar = progress::bar(format!("Emulating {}", text::count(total, "kernel")), total);
@@ -58,7 +58,7 @@ fn run(
     program.launches.iter().map(launch).collect()
 }
 
-/// Each with its address.
+/// The launch's buffers, each with its device address.
 fn buffers(launch: &Launch) -> impl Iterator<Item = (&Buffer, u64)> {
     launch.buffers.iter().zip((1..).map(|index| index * BUFFER_SPACING))
 }

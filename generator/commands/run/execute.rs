@@ -28,7 +28,7 @@ pub struct Pass<'a> {
     pub bundle: &'a Bundle,
     pub gpu: &'a Gpu,
     pub sanitizer: Option<&'a Session<'a>>,
-    /// For one launch.
+    /// The time limit for one launch.
     pub limit: Duration,
     /// Whether the driver optimises the PTX.
     pub optimises: bool,
@@ -36,7 +36,7 @@ pub struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// One for each kernel, in the bundle's order.
+    /// Runs every kernel, and returns the results in the bundle's order.
     pub fn runs(&self) -> Result<Vec<Run>> {
         let next = AtomicUsize::new(0);
         let runners = rayon::current_num_threads().min(MAX_RUNNERS);
@@ -92,7 +92,8 @@ impl Pass<'_> {
         Ok(runs)
     }
 
-    /// Starts a runner and loads the module as needed. The verdict is that of a module which does not load.
+    /// Runs one kernel, starting a runner and loading the module as needed. A module that does not load gives a
+    /// verdict.
     fn attempt(
         &self,
         module: &CompiledModule,

@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 
 pub struct Export<'a> {
     pub toolbox: &'a Toolbox,
-    /// Measured for all of the plan's shims.
+    /// The contexts, whose facts must have been measured for all of the plan's shims.
     pub grid: &'a Grid,
     pub seed: u64,
     pub with_reproducers: bool,

@@ -18,7 +18,7 @@ const INDEX: &str = "bundle.msgpack";
 const FORMAT: u32 = 1;
 
 struct Index {
-    /// Without the modules' PTX.
+    /// The bundle without its modules' PTX.
     bundle: Bundle,
     checksums: Option<Vec<String>>,
 }
@@ -35,7 +35,7 @@ fn damaged(path: &Path, cause: impl Display) -> Error {
     Error::io("read", path, format!("it is damaged ({cause}); export the bundle again, to an empty folder"))
 }
 
-/// The format and the hash, and then the rest.
+/// Splits an index into its head, which is the format and the hash, and its body.
 fn split_head(mut bytes: &[u8]) -> Option<((u32, String), &[u8])> {
     Some((rmp_serde::from_read(&mut bytes).ok()?, bytes))
 }
@@ -116,7 +116,7 @@ impl Bundle {
     }
 }
 
-/// The files of the bundle that is in the folder now, but for those that are known to have changed.
+/// The module files of the bundle that is now in the folder, except those that are known to have been edited.
 fn earlier_modules(folder: &Path) -> HashSet<PathBuf> {
     let (listed, are_signed) = match Index::read(&folder.join(INDEX)) {
         Ok(index) => (index.bundle.modules.len(), index.checksums.is_some()),

@@ -22,7 +22,7 @@ pub fn support() -> (String, Vec<String>) {
     (render("llvm/harness-support", &counters), registers.collect())
 }
 
-/// How a value, or a pointer's pointee, is stored in a buffer.
+/// Tells the template how a value, or a pointer's pointee, is stored in a buffer.
 fn describe(ty: &Type) -> Value {
     let pointee = if let Type::Pointer { pointee, .. } = ty { pointee } else { ty };
     json!({
@@ -41,7 +41,7 @@ fn named(name: &str, ty: &Type) -> Value {
 }
 
 impl Harness {
-    /// Calls the test's driver, or else the shim `symbol`. `constants` are the values of its immediates.
+    /// Builds a kernel that calls the test's driver, or else the shim `symbol`, with `constants` for its immediates.
     pub fn new(callee: Callee, symbol: &str, constants: &[u64], strides: &[usize]) -> Self {
         let Callee { test, params, results } = callee;
         let (mut buffers, mut values, mut memories, mut arguments) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -102,7 +102,7 @@ impl Harness {
         Self(render("llvm/harness", &data))
     }
 
-    /// Its text, with the kernel named `symbol`.
+    /// The harness's IR, with the kernel named `symbol`.
     pub fn named(&self, symbol: &str) -> String {
         // PTX allows no dot in a variable's name.
         replace_tokens(&self.0, |token| {

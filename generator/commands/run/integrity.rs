@@ -8,7 +8,7 @@ use crate::languages::ptx::{self, Item};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-/// How the instructions start that the machine is known to leave out.
+/// The prefixes of the opcodes that the machine is known not to model.
 const UNMODELLED: [&str; 20] = [
     "wgmma.",
     "wmma.",
@@ -33,14 +33,15 @@ const UNMODELLED: [&str; 20] = [
 ];
 
 pub enum Integrity {
-    /// The modules that are whole, but lack the checksum that the index has. They still run, so that an edit can be tried.
+    /// The `altered` modules are complete but do not match their checksums. They still run, so that an edit can be
+    /// tried.
     Checked { altered: Vec<PathBuf> },
     /// The index has no checksums.
     Unchecked { folder: PathBuf },
 }
 
 impl Integrity {
-    /// Why a run of the bundle must not pass.
+    /// The findings that keep a run of a damaged bundle from passing.
     pub fn findings(&self, summary: &Summary) -> Vec<Finding> {
         let finding = |path: &Path, message: String| Finding {
             name: path.display().to_string(),
@@ -69,7 +70,7 @@ impl Integrity {
     }
 }
 
-/// Why the text cannot be the module's whole PTX.
+/// Says why the text cannot be the module's whole PTX, or returns `None` if it can be.
 pub fn why_incomplete(module: &CompiledModule) -> Option<String> {
     if module.ptx.contains(|c: char| c.is_control() && !c.is_ascii_whitespace()) {
         return Some("it is not text".to_owned());

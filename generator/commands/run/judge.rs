@@ -85,7 +85,7 @@ fn is_close(wanted: u64, found: u64, format: Format, tolerance: Tolerance) -> bo
             || tolerance.relative.is_some_and(|bound| error <= bound * right.abs()))
 }
 
-/// The row and the inputs of a buffer's number, around what `describe` says of it by its name.
+/// Reports on one number of a buffer: its row, what `describe` says given its name, and the inputs.
 pub fn locate(
     launch: &Launch,
     buffer: &Buffer,
@@ -113,7 +113,7 @@ fn place(buffer: &Buffer, number: usize, is_unordered: bool) -> String {
     }
 }
 
-/// The inputs of that thread, or else of the row's first thread. The text of a random row does not show them.
+/// Shows the inputs of that thread, or else of the row's first thread. The text of a random row does not show them.
 fn arguments(launch: &Launch, row: usize, thread: Option<usize>) -> String {
     let shown = launch.buffers.iter().filter_map(|buffer| {
         let (format, width) = (buffer.format, buffer.width());

@@ -8,7 +8,7 @@ use super::rows::{Draw, Element, Input, Memory};
 use crate::languages::{Geometry, Space};
 use crate::shims::spec::{BehaviourTest, Param, Type};
 
-/// The bytes before each list, and the alignment of its start.
+/// The number of guard bytes before each list, which is also the list's alignment.
 const GUARD: usize = 128;
 const MIN_GUARD_AFTER: usize = 16;
 const GUARD_BYTE: u8 = 0xa5;
@@ -21,7 +21,7 @@ pub struct Callee<'a> {
     pub results: &'a [Type],
 }
 
-/// For a pointer, that of its pointee.
+/// The element type of a value, or of a pointer's pointee.
 pub fn element(ty: &Type) -> Element {
     let format = match ty {
         Type::Pointer { pointee, .. } => return element(pointee),
@@ -70,7 +70,7 @@ impl Callee<'_> {
         Ok(groups)
     }
 
-    /// By parameter, the bytes of one copy of its memory with the guards.
+    /// For each parameter, the size in bytes of one copy of its memory, guards included.
     pub fn strides(&self, draws: &[Draw]) -> Vec<usize> {
         let stride = |(index, param): (usize, &Param)| {
             let longest = draws.iter().map(|draw| draw.memories[index].before.len()).max().unwrap_or(0);
@@ -86,7 +86,7 @@ impl Callee<'_> {
         draws.chunks(together).map(|draws| self.launch(draws, &strides)).collect()
     }
 
-    /// The buffers are in the order of the harness's parameters.
+    /// Builds one launch, with its buffers in the order of the harness's parameters.
     fn launch(&self, draws: &[Draw], strides: &[usize]) -> Launch {
         let mut buffers = Vec::new();
         for (index, param) in self.params.iter().enumerate().filter(|(_, param)| param.immediate.is_none()) {

@@ -9,7 +9,8 @@ use crate::shims::spec::Shim;
 use indexmap::IndexMap;
 use std::collections::HashMap;
 
-/// The driver compiles the same PTX alike for every target, except that threads run in lockstep before Volta.
+/// Whether the target's warps run in lockstep. The driver compiles the same PTX alike for every target, except that
+/// threads run in lockstep before Volta.
 pub fn is_lockstep(sm: Sm) -> bool {
     sm.number < 70
 }
@@ -23,9 +24,9 @@ struct Identity<'a> {
 }
 
 pub struct Lowerings<'a> {
-    /// Each with its shim and the positions of the contexts that get it.
+    /// The distinct lowerings, each with its shim and the positions of the contexts that get it.
     distinct: IndexMap<Identity<'a>, (&'a str, Vec<usize>)>,
-    /// By a variant's symbol and a context's position: the lowering's number, and whether it involves an emulation.
+    /// Maps a variant's symbol and a context's position to the lowering's number and whether it involves an emulation.
     chosen: HashMap<(&'a str, usize), (usize, bool)>,
 }
 
@@ -57,7 +58,7 @@ impl<'a> Lowerings<'a> {
         Ok(all)
     }
 
-    /// `None` where the variant is refused or fails its cell.
+    /// The number of the variant's lowering in that context, or `None` if the variant is refused or fails its cell.
     pub fn number(&self, (_, variant): Called<'a>, context: usize) -> Option<usize> {
         self.chosen.get(&(&*variant.symbol, context)).map(|(number, _)| *number)
     }
@@ -66,7 +67,7 @@ impl<'a> Lowerings<'a> {
         self.chosen.get(&(&*variant.symbol, context)).is_some_and(|(_, is_emulated)| *is_emulated)
     }
 
-    /// By shim: each lowering's number and contexts.
+    /// Maps each shim to the numbers and contexts of its lowerings.
     pub fn by_shim(&self) -> HashMap<&'a str, Vec<(usize, &[usize])>> {
         let mut grouped: HashMap<_, Vec<_>> = HashMap::new();
         for (number, (shim, contexts)) in self.distinct.values().enumerate() {

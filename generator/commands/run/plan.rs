@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// The threads of one row, over all its repeats. More would take minutes to evaluate.
+/// The most threads that one row may have over all its repeats. More would take minutes to evaluate.
 const MAX_THREADS: usize = 1 << 22;
 
 pub type Called<'a> = (&'a Shim, &'a Variant);
@@ -31,7 +31,7 @@ pub struct Planned<'a> {
     pub when: Guard,
     pub subject: Called<'a>,
     pub called: Vec<Called<'a>>,
-    /// Of the intrinsics that its driver calls.
+    /// The declarations of the intrinsics that the test's driver calls.
     pub declarations: BTreeSet<String>,
 }
 
@@ -45,7 +45,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// The chosen shims' own tests and, for a shim that has none, the drivers that call it.
+/// Plans the chosen shims' own tests and, for a shim that has none, the drivers that call it.
 pub fn plan<'a>(catalogue: &'a Catalogue, chosen: Vec<&'a Shim>, seed: u64) -> Result<Plan<'a>> {
     let mut errors = Diagnostics::default();
     let names: HashSet<&str> = chosen.iter().map(|shim| shim.name.as_str()).collect();
@@ -107,7 +107,8 @@ fn plan_test<'a>(
     groups.iter().map(plan_group).collect()
 }
 
-/// The random values depend on the seed and the test alone, so that a run of one shim repeats its failure.
+/// Evaluates a test's rows. The random values depend on the seed and the test alone, so that a run of one shim repeats
+/// its failure.
 pub fn draws(callee: Callee, name: &str, seed: u64) -> Result<Vec<Draw>, Diagnostic> {
     let test = callee.test;
     let mut hasher = DefaultHasher::new();

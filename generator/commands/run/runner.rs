@@ -76,7 +76,7 @@ fn with_watchdog<T>(limit: Duration, work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// The GPU that a runner would use.
+/// Describes the GPU that a runner would use.
 pub fn probe() -> Result<Gpu> {
     Runner::start(None).map(|(_, gpu)| gpu)
 }
@@ -110,7 +110,7 @@ impl Runner {
 }
 
 impl Drop for Runner {
-    /// Closes its input and waits, so that a sanitizer has written its whole log.
+    /// Closes the runner's input and waits for it, so that a sanitizer has written its whole log.
     fn drop(&mut self) {
         let _ = self.child.wait();
     }

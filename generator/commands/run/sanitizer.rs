@@ -54,7 +54,7 @@ impl Sanitizer {
     }
 }
 
-/// Reads `Version 2025.3.1.0 (build …)`.
+/// Reads the version from a banner such as `Version 2025.3.1.0 (build …)`.
 fn version_in(banner: &str) -> Option<Version> {
     let (_, rest) = banner.split_once("Version ")?;
     let mut parts = rest.split_whitespace().next()?.split('.').map(|part| part.parse().ok());
@@ -96,7 +96,7 @@ impl Session<'_> {
     }
 }
 
-/// A report is an unindented line and the indented lines below it.
+/// Splits a log into reports. A report is an unindented line and the indented lines below it.
 fn reports_in(log: &str) -> Vec<String> {
     let mut reports: Vec<String> = Vec::new();
     for line in log.lines().filter_map(|line| line.strip_prefix(LINE_PREFIX)).filter(|line| !line.trim().is_empty()) {

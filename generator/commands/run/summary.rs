@@ -26,7 +26,7 @@ pub struct Settings<'a> {
     pub optimises: bool,
     pub sanitizer: Option<&'a Sanitizer>,
     pub tools: &'a [SanitizerTool],
-    /// For one launch.
+    /// The time limit for one launch.
     pub limit: Duration,
 }
 
@@ -37,7 +37,7 @@ pub struct Summary {
     pub sanitizer: Option<String>,
     pub seed: u64,
     pub shims: usize,
-    /// The shims that passed in every distinct lowering.
+    /// The number of shims that passed in every distinct lowering.
     pub executed: usize,
     pub lowerings: usize,
     pub not_executed: Vec<NotExecuted>,
@@ -51,7 +51,7 @@ pub struct Summary {
 pub struct NotExecuted {
     pub shim: String,
     pub reason: String,
-    /// Whether no test applies to one of its lowerings, and its file gives no reason.
+    /// Whether one of the shim's lowerings has no test, and its file gives no reason for that.
     #[serde(skip)]
     lacks_test: bool,
 }
@@ -63,20 +63,20 @@ pub enum Executor {
     #[default]
     Gpu,
     Machine,
-    /// A kernel passes if the two agree.
+    /// The GPU and the machine both ran the kernels, and a kernel passes if they agree.
     Both,
 }
 
 #[derive(Default, Serialize)]
 pub struct Counts {
     pub on: Executor,
-    /// `None` for the plain pass.
+    /// The sanitizer tool, or `None` for the plain pass.
     pub tool: Option<SanitizerTool>,
     pub kernels: usize,
     pub passed: usize,
     pub failed: usize,
     pub skipped: usize,
-    /// How many were skipped for each reason.
+    /// How many kernels were skipped for each reason.
     pub skipped_because: IndexMap<String, usize>,
     pub seconds: u64,
 }
@@ -214,7 +214,8 @@ impl Bundle {
     }
 }
 
-/// A lowering counts once a kernel that calls it has passed, and none has failed.
+/// Lists the shims that have a lowering which was not executed. A lowering counts once a kernel that calls it has
+/// passed, and none has failed.
 fn not_executed(bundle: &Bundle, verdicts: &[Verdict]) -> Vec<NotExecuted> {
     let mut worst: HashMap<usize, &Verdict> = HashMap::new();
     for (kernel, verdict) in bundle.kernels().zip(verdicts) {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 pub const NO_NATIVE_LOWERING: &str = "no native lowering ran to compare it with";
 
-/// From the mildest to the worst.
+/// How one kernel did. The variants are ordered from the mildest to the worst.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Skipped(String),
@@ -24,7 +24,7 @@ impl Verdict {
 /// The outputs of each of a kernel's launches, or the verdict that it got without them.
 pub type Run = Result<Vec<Outputs>, Verdict>;
 
-/// `runs` and the verdicts are in the order of the bundle's kernels.
+/// Judges every kernel. `runs` and the verdicts are in the order of the bundle's kernels.
 pub fn verdicts(bundle: &Bundle, runs: &[Run]) -> Vec<Verdict> {
     let runs: Vec<(&Kernel, &Run)> = bundle.kernels().zip(runs).collect();
     let mut native = HashMap::new();

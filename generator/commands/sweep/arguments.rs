@@ -14,7 +14,7 @@ pub type Row = Vec<u64>;
 /// Pointers point into this part of their space, which [`super::execution`] fills with memory.
 pub const POINTEES: std::ops::Range<u64> = 0x10_0000..0x20_0000;
 
-/// The first edge values of each type are those that are tried in every pair.
+/// The first this many edge values of each type are tried in every pair.
 const PAIRED_EDGES: usize = 9;
 
 /// The run-time arguments of one call, by register.
@@ -56,7 +56,7 @@ fn float_edges(format: FloatType) -> Vec<u64> {
     paired.into_iter().chain(limits).chain(ties).chain(around_powers).unique().collect()
 }
 
-/// `position` keeps two pointers of one call apart.
+/// The edge values of one register. `position` keeps two pointers of one call apart.
 fn edges(ty: &IrType, position: usize) -> Vec<u64> {
     let pointee = POINTEES.start + 0x1000 * position as u64;
     match ty {
@@ -89,7 +89,8 @@ impl Registers {
         &self.edges[position]
     }
 
-    /// The same rows on every run. There are fewer if the types have few values.
+    /// Mixes edge values with random bits, in the same way on every run. There are fewer than `count` rows if the types
+    /// have few values.
     pub fn mixtures(&self, count: usize) -> Vec<Row> {
         let mut rng = Rng::with_seed(0);
         let mut draw = |(ty, edges): (&IrType, &Vec<u64>)| match ty.bits() {

@@ -35,7 +35,7 @@ fn listed<'a>(references: &'a References) -> Result<Vec<(&'a Tool, Intrinsic)>> 
     Ok(all.into_iter().unique_by(|(_, intrinsic)| (intrinsic.name.clone(), intrinsic.ty.clone())).collect())
 }
 
-/// Each call is on the newest of the targets if that has it, and else on the oldest.
+/// Chooses the calls to sweep. Each call is on the newest of the targets if that has it, and else on the oldest.
 pub fn choose(references: &References, targets: &[Sm], patterns: &[String], sample: Option<Sample>) -> Result<Chosen> {
     let mut stated: Vec<Call> = STATED.lines().map(|line| line.parse().expect("each line is a call")).collect();
     let mut listed = listed(references)?;
@@ -60,7 +60,7 @@ pub fn choose(references: &References, targets: &[Sm], patterns: &[String], samp
             let compiled: BTreeSet<String> = bases.map(|base| base.name.clone()).collect();
             intrinsics.retain(|intrinsic| !compiled.contains(&intrinsic.name));
             chosen.uncompiled.retain(|name| !compiled.contains(name));
-            // What a newer LLVM has overloaded may spell one of its instances as the older did.
+            // An intrinsic that a newer LLVM has overloaded may have an instance with the older intrinsic's name.
             found.retain(|sample| seen.insert(sample.call.without_constants()));
             chosen.by_target.entry(sm).or_default().extend(found);
         }

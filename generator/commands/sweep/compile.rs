@@ -20,18 +20,18 @@ pub struct Source {
 
 pub struct Kernel {
     pub name: String,
-    /// The module that holds it.
+    /// The module that holds the kernel, loaded on the PTX machine.
     pub program: Rc<Program>,
     /// Kernels with the same normal form do the same, so only one of them is run.
     pub normal_form: String,
     pub words: BTreeSet<String>,
-    /// Empty if it was not assembled.
+    /// The kernel's SASS instructions. The list is empty if it was not assembled.
     pub sass: Vec<String>,
-    /// Whether its call became derived PTX.
+    /// Whether the kernel's call was replaced by derived inline PTX.
     pub is_back_ported: bool,
 }
 
-/// Each kernel, or why it is refused. A module that is refused is bisected to find the kernel at fault.
+/// Returns each kernel, or why it is refused. A module that is refused is bisected to find the kernel at fault.
 pub fn compile(
     toolbox: &Toolbox,
     context: &Context,
@@ -41,7 +41,7 @@ pub fn compile(
     bisect_batch(sources, &|part| compile_together(toolbox, context, part, assembly))
 }
 
-/// `None` if several are refused together.
+/// Compiles the kernels as one module. Returns `None` if several are refused together, so that the caller bisects.
 fn compile_together(
     toolbox: &Toolbox,
     context: &Context,

@@ -18,10 +18,10 @@ const MIXTURES: usize = 24;
 const LONE_EDGES: usize = 12;
 const LONE_EDGES_OF_EVENTS: usize = 3;
 
-/// For each register, its constant or `None`.
+/// For each register, its constant, or `None` if it is a run-time value.
 pub type Constants = Vec<Option<u64>>;
 
-/// `is_event` says that the machine only records the instruction.
+/// Chooses the constants of each call. `is_event` says that the machine only records the instruction.
 pub fn choose(registers: &Registers, is_event: bool) -> Vec<Constants> {
     let count = registers.types.len();
     let numbers = (0..count).filter(|position| registers.is_number(*position)).collect_vec();
@@ -47,7 +47,8 @@ pub fn filled(constants: &Constants, row: &Row) -> Row {
     constants.iter().zip(row).map(|(constant, value)| constant.unwrap_or(*value)).collect()
 }
 
-/// It has the parameters of the call's plain kernel, and stores the results of each call after those of the last.
+/// Writes the kernel with constants. It has the parameters of the call's plain kernel, and stores each call's results
+/// after the previous call's.
 pub fn kernel(name: String, call: &Call, registers: &Registers, calls: &[Constants]) -> Source {
     let mut writer = BodyWriter::default();
     let types = registers.types.iter().flat_map(register_types).collect_vec();

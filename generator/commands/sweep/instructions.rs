@@ -15,11 +15,12 @@ pub fn words(function: &ptx::Function) -> BTreeSet<String> {
     words.collect()
 }
 
-/// `is_executed` says that the machine has run the whole of both kernels, and found them alike.
+/// Compares a kernel's instructions with the reference's. `is_executed` says that the machine has run the whole of both
+/// kernels, and found them alike.
 pub fn compare(sample: &SampleCall, sm: Sm, native: Option<&Kernel>, compiled: &Kernel, is_executed: bool) -> Outcome {
     let code = sample.facts.targets[&sm].as_ref().and_then(|derived| derived.code.as_deref()).unwrap_or_default();
     let registers = code.split([' ', ',', ';']).filter(|word| word.starts_with('%')).map(str::to_owned);
-    // The optimiser may have folded some of them into the kernel's loads and stores, on the reference too.
+    // The optimiser may have folded some instructions into the kernel's loads and stores, in the reference too.
     let is_missing =
         |word: &String| !compiled.words.contains(word) && native.is_none_or(|native| native.words.contains(word));
     let missing: BTreeSet<String> =
@@ -40,7 +41,8 @@ pub fn compare(sample: &SampleCall, sm: Sm, native: Option<&Kernel>, compiled: &
     }
 }
 
-/// LLVM 21 began to write `.b32` where the type makes no difference, and for two 16-bit lanes.
+/// Drops the differences of spelling from an opcode. LLVM 21 began to write `.b32` where the type makes no difference,
+/// and for two 16-bit lanes.
 fn canonical_opcode(opcode: &str) -> String {
     const UNTYPED: [&str; 6] = ["ld.", "ldu.", "st.", "selp.", "setp.eq.s", "setp.ne.s"];
     match opcode.rsplit_once('.').filter(|_| UNTYPED.iter().any(|start| opcode.starts_with(start))) {

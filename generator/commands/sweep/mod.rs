@@ -32,14 +32,14 @@ const BATCH: usize = 96;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "outcome", content = "detail", rename_all = "lowercase")]
 pub enum Outcome {
-    /// The reference's instructions, in no more SASS than the native form.
+    /// The kernel has the reference's instructions, and no more SASS than the native form.
     Native,
-    /// The reference's instructions, in this many more SASS instructions.
+    /// The kernel has the reference's instructions, and this many more SASS instructions.
     Longer(usize),
     Refused(String),
-    /// It compiles, and lacks these instructions of the reference's.
+    /// The kernel compiles, but lacks these instructions of the reference.
     Different(String),
-    /// On the PTX machine it does something else than on the newest LLVM, as this counterexample shows.
+    /// On the PTX machine the kernel behaves differently from the newest LLVM's, as this counterexample shows.
     Wrong(String),
 }
 
@@ -67,7 +67,7 @@ pub struct SweptCell {
 pub struct SweptCall {
     pub call: Call,
     pub execution: Execution,
-    /// One for each toolchain.
+    /// The call's cell for each toolchain.
     pub cells: Vec<SweptCell>,
 }
 
@@ -110,7 +110,7 @@ pub fn run(
     Ok(swept)
 }
 
-/// One module cannot declare an intrinsic with both its old types and its new ones.
+/// Splits the calls into modules. One module cannot declare an intrinsic with both its old types and its new ones.
 fn batches(samples: &[SampleCall]) -> Vec<Vec<&SampleCall>> {
     let mut batches: Vec<Vec<&SampleCall>> = Vec::new();
     for sample in samples {
@@ -181,7 +181,8 @@ fn sweep_batch(
     Ok(swept)
 }
 
-/// `None` for a call that has no such kernel, or that is back-ported: an LLVM folds only what it knows.
+/// Compiles each call's kernel with constants. A call gets `None` if it has no such kernel or is back-ported, since an
+/// LLVM folds only what it knows.
 fn compile_with_constants(
     toolbox: &Toolbox,
     context: &Context,

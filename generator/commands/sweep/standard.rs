@@ -22,16 +22,17 @@ pub struct Standard<'a> {
     call: &'a Call,
     pub execution: Execution,
     plain: Vec<(Row, Run)>,
-    /// `None` if the call takes no number, or could not be run.
+    /// The kernel with constants, or `None` if the call takes no number or could not be run.
     pub with_constants: Option<Source>,
     constants: Vec<Constants>,
     /// What the plain kernel does when it is run once for each call of the kernel with constants.
     unfolded: Vec<(Row, Run)>,
-    /// By the normal form of each kernel that was run.
+    /// The counterexample, if any, for the normal form of each kernel that has been run.
     verdicts: RefCell<HashMap<String, Option<String>>>,
 }
 
-/// For some rows memory holds the second register, which an atomic comparison then finds equal.
+/// Sets up the memory for a row. For some rows memory holds the second register, which an atomic comparison then finds
+/// equal.
 fn start(row: &Row) -> Run {
     let seed = row.iter().fold(0, |seed, value| mix(seed, *value));
     let repeated = row.get(1).copied().filter(|_| seed % 4 == 0);
@@ -75,12 +76,13 @@ impl<'a> Standard<'a> {
         self.constants.len()
     }
 
-    /// A counterexample, if another compilation of the plain kernel does something else.
+    /// Returns a counterexample, if another compilation of the plain kernel does something else.
     pub fn refute(&self, kernel: &Kernel) -> Option<String> {
         self.first_difference(kernel, &self.plain, |row, _| show(&vec![None; row.len()], row))
     }
 
-    /// The same for a compilation of the kernel with constants.
+    /// Returns a counterexample if a compilation of the kernel with constants does something else than the plain
+    /// kernel.
     pub fn refute_folding(&self, kernel: &Kernel) -> Option<String> {
         self.first_difference(kernel, &self.unfolded, |row, slot| match slot {
             Some(slot) => show(&self.constants[slot / register_types(&self.call.returns).len()], row),

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::HashMap;
 
-/// Large enough to amortise starting ptxas. In larger batches it compiles each kernel more slowly.
+/// A batch is large enough to amortise starting ptxas. In larger batches it compiles each kernel more slowly.
 fn batch_size(depth: Depth) -> usize {
     if depth == Depth::Compile { 48 } else { 512 }
 }
@@ -17,7 +17,7 @@ fn batch_size(depth: Depth) -> usize {
 pub struct Submission {
     pub sm: Sm,
     pub version: PtxVersion,
-    /// Of the normal form.
+    /// The digest of the PTX's normal form.
     pub digest: Digest,
     /// The PTX as it was emitted, without its header.
     pub body: String,

@@ -11,12 +11,12 @@ use std::hash::Hash;
 
 pub struct ResultCache<'a> {
     toolbox: &'a Toolbox,
-    /// Of all that the results share. `None` if nothing is to be cached.
+    /// A digest of all that the results depend on in common, or `None` if nothing is to be cached.
     setting: Option<Digest>,
 }
 
 impl<'a> ResultCache<'a> {
-    /// `shared` is whatever else every result depends on.
+    /// Opens the cache for a toolchain. `shared` is whatever else every result depends on.
     pub fn new(toolbox: &'a Toolbox, toolchain: &Toolchain, shared: impl Hash, no_cache: bool) -> Result<Self> {
         let tools: Vec<Digest> = toolchain.tools().into_iter().map(|it| toolbox.identity(it)).collect::<Result<_>>()?;
         let setting = Digest::of(&(Toolbox::own_identity()?, tools, shared));
@@ -25,7 +25,8 @@ impl<'a> ResultCache<'a> {
         Ok(Self { toolbox, setting: (!no_cache && !scripts.contains(&true)).then_some(setting) })
     }
 
-    /// A result for each item, in order. `compute` gets all the items that have none stored, and answers in their order.
+    /// Returns a result for each item, in order. `compute` gets all the items that have no stored result, and answers
+    /// in their order.
     ///
     /// Only a result that `has_passed` is stored: a failure may be the machine's fault, such as a full disk.
     pub fn get_or_compute<T: Sync, R: Serialize + DeserializeOwned + Send>(

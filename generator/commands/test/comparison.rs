@@ -18,7 +18,7 @@ pub struct Comparison {
     /// What the snapshots hold for the cells that differ.
     pub recorded: Vec<CellResult>,
     pub updated: usize,
-    /// Shims that were checked without a snapshot.
+    /// The number of shims that were checked without a snapshot.
     pub unrecorded: usize,
     /// Snapshots of shims that no longer exist.
     pub orphans: Vec<PathBuf>,
@@ -77,7 +77,8 @@ pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> R
     Ok(comparison)
 }
 
-/// Each run changes some cells of a file and keeps the others, so two at once would lose one's.
+/// Locks the snapshots' folder. Each run changes some cells of a file and keeps the others, so two at once would lose
+/// changes.
 fn lock(folder: &Path) -> Result<File> {
     let acquire = || {
         files::create_folder(folder)?;
@@ -100,7 +101,7 @@ fn compare_shim(
     let mut recorded = match path.exists().then(|| Snapshot::read(&path)) {
         Some(Ok(Some(recorded))) => recorded,
         Some(Ok(None)) => return Err(Error::io("use", &path, "it is another tool's snapshot")),
-        // Only a run of all its cells can replace a file that cannot be read.
+        // Only a run of all of a shim's cells can replace a snapshot that cannot be read.
         Some(Err(error)) if !(update && is_whole) => return Err(error),
         None if !update && !is_required => return Ok(Verdict::Unrecorded),
         _ => Snapshot::default(),
@@ -144,13 +145,14 @@ fn compare_shim(
     Ok(verdict)
 }
 
-/// What earlier runs found for the snapshot as it is now.
+/// Reads the pending snapshot that earlier runs wrote, unless the snapshot has changed since.
 fn read_pending(path: &Path) -> Option<Snapshot> {
     let pending = Snapshot::pending_path(path);
     (pending.exists() && !Snapshot::has_stale_pending(path)).then(|| Snapshot::read(&pending).ok()?)?
 }
 
-/// Locally a change waits for `cargo insta review`. CI only fails, and so does a read-only checkout.
+/// Writes or removes the pending snapshot that `cargo insta review` shows. Nothing is written in CI or in a read-only
+/// checkout.
 fn set_pending(path: &Path, text: Option<String>) -> Result<()> {
     let pending = Snapshot::pending_path(path);
     let is_ci = std::env::var_os("CI").is_some_and(|value| !matches!(value.to_str(), Some("" | "0" | "false")));

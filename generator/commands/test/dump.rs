@@ -10,7 +10,7 @@ use crate::shims::spec::Shim;
 use rayon::prelude::*;
 use std::path::Path;
 
-/// Says how many files it wrote. A refused cell has none.
+/// Writes each cell's module, and returns the number of files. A refused cell has no file.
 pub fn dump(
     dispatcher: Dispatcher,
     grid: &Grid,

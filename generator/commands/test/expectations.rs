@@ -5,7 +5,7 @@ use crate::languages::ptx::{Instruction, Listing, count_matches, unmet_expectati
 use crate::shims::emit::kernels::{Kernel, Shape};
 use crate::shims::spec::{Case, Lowering};
 
-/// One sentence for each thing that is wrong.
+/// Checks a cell's PTX, and returns one sentence for each thing that is wrong.
 pub fn problems(cell: &Cell, kernels: &[Kernel], module: &Listing) -> Vec<String> {
     let mut own_cases = cell.shim.variants.iter().flat_map(|it| &it.lowerings).flat_map(|lowering| &lowering.cases);
     let may_call = own_cases.any(expects_call);
@@ -33,12 +33,12 @@ pub fn problems(cell: &Cell, kernels: &[Kernel], module: &Listing) -> Vec<String
     problems
 }
 
-/// Only the device runtime's functions can be meant, since ptxas resolves no other.
+/// Whether the case expects a call. Only the device runtime's functions can be meant, since ptxas resolves no others.
 fn expects_call(case: &Case) -> bool {
     case.expectations.expect.iter().any(|pattern| pattern.starts_with("call"))
 }
 
-/// A kernel with run-time immediates must reach every case.
+/// The cases whose expectations the kernel must meet. A kernel with run-time immediates must reach every case.
 fn cases<'a>(lowering: &'a Lowering, kernel: &Kernel) -> &'a [Case] {
     kernel.combination.map_or(&lowering.cases, |index| &lowering.cases[index..=index])
 }

@@ -34,7 +34,7 @@ pub struct ProofCell {
     pub toolchain: String,
     pub sm: Sm,
     pub is_applied: bool,
-    /// Whether the reproducer goes wrong without it.
+    /// Whether the reproducer goes wrong without the revert or repair.
     pub is_needed: bool,
     pub problem: Option<String>,
 }
@@ -71,7 +71,7 @@ fn proofs(project: &Project, codes: &[String]) -> Result<Vec<Proof>> {
     chosen.map(read).collect()
 }
 
-/// Those with these codes, or all if there are none.
+/// Proves the reverts and repairs with these codes, or all of them if no code is given.
 pub fn run(toolbox: &Toolbox, grid: &Grid, codes: &[String], no_cache: bool) -> Result<Vec<ProofCell>> {
     let proofs = proofs(&toolbox.project, codes)?;
     let cells = grid.contexts.iter().flat_map(|context| proofs.iter().map(move |proof| (proof, context)));
@@ -146,7 +146,7 @@ impl Proof {
         Ok(Draft { cell, unassembled })
     }
 
-    /// Completes "the reproducer …", unless it comes out right.
+    /// Lowers the reproducer. If it comes out wrong, returns a phrase that completes "the reproducer …".
     fn fault(
         &self,
         toolbox: &Toolbox,
@@ -188,7 +188,7 @@ pub fn fail_unproved(project: &Project, cells: &mut [ProofCell]) -> Result<()> {
 }
 
 impl ProofCell {
-    /// As one of the run's cells, named `revert:NAME` or `repair:CODE`.
+    /// The proof as one of the run's cells, named `revert:NAME` or `repair:CODE`.
     pub fn as_result(&self) -> CellResult {
         CellResult {
             shim: format!("{}:{}", self.remedy, self.code),

@@ -21,9 +21,9 @@ pub const UNREPORTED: &str = "no report holds this cell";
 
 #[derive(Default)]
 pub struct Record {
-    /// `2/3`, if the run was one shard.
+    /// The shard, such as `2/3`, if the run was only one shard.
     pub shard: Option<String>,
-    /// A digest of what was tested. The first release wrote none.
+    /// A digest of what was tested. Reports of the first release have none.
     pub sources: Option<String>,
     pub is_sabotaged: bool,
     pub results: Vec<CellResult>,
@@ -41,7 +41,7 @@ struct RecordFile {
     #[serde(default)]
     sabotaged: bool,
     cells: Vec<StoredCell>,
-    /// Each distinct text once.
+    /// The cells' distinct texts, each stored once.
     texts: IndexSet<Arc<str>>,
     proofs: Vec<ProofCell>,
     proved: Option<BTreeSet<(String, Sm)>>,
@@ -60,7 +60,8 @@ struct StoredCell {
     text: usize,
 }
 
-/// The same on every machine, whichever line endings the files were checked out with.
+/// A digest of what `test` tests. It is the same on every machine, whichever line endings the files were checked out
+/// with.
 pub fn sources_digest(project: &Project) -> Result<String> {
     let mut parts = vec![env!("CARGO_PKG_VERSION").to_owned()];
     parts.extend(embedded::SHIMS.iter().chain(embedded::TEMPLATES).map(|(_, text)| (*text).to_owned()));
@@ -123,7 +124,7 @@ impl Record {
         Ok(Self { shard, sources, is_sabotaged: sabotaged, results, proofs, proved, orphans })
     }
 
-    /// Why it says nothing about the project as it is now. It completes "the report …".
+    /// Says why the report does not apply to the project as it is now, in a phrase that completes "the report …".
     pub fn why_invalid(&self, project: &Project) -> Result<Option<&'static str>> {
         Ok(match &self.sources {
             _ if self.is_sabotaged => Some("comes from a run with `--sabotage`"),
@@ -163,7 +164,7 @@ impl Record {
         Ok(merged)
     }
 
-    /// By toolchain, then shim, then target, so that the order does not show how the run was cut.
+    /// Sorts the cells by toolchain, shim and target, so that the order does not show how the run was sharded.
     pub fn sort(&mut self, whole: &Block) {
         let toolchains: IndexSet<&str> = whole.toolchains.iter().map(|toolchain| toolchain.name.as_str()).collect();
         let shims: IndexSet<&str> = whole.shims.iter().map(|shim| shim.name.as_str()).collect();

@@ -14,7 +14,7 @@ pub const UNRECORDED: &str = "has no snapshot yet";
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Passed,
-    /// As the shim states.
+    /// The cell is refused, as the shim's file says that it should be.
     Refused,
     Failed,
     Skipped,
@@ -27,9 +27,9 @@ pub struct CellResult {
     pub sm: Sm,
     pub form: Form,
     pub status: Status,
-    /// Why it failed or was skipped.
+    /// Why the cell failed or was skipped.
     pub problems: Vec<String>,
-    /// What its snapshot should hold: refusals, and the plain kernels' PTX in normal form.
+    /// What the cell's snapshot should hold: refusals, and the plain kernels' PTX in normal form.
     pub text: Arc<str>,
 }
 
@@ -54,12 +54,12 @@ impl CellResult {
         self.problems.push(problem);
     }
 
-    /// Whether it has a text for its snapshot.
+    /// Whether the cell has a text for its snapshot.
     pub fn has_text(&self) -> bool {
         matches!(self.status, Status::Passed | Status::Refused)
     }
 
-    /// Takes back a failure that came only from comparing it with its snapshot.
+    /// Takes back a failure that came only from comparing the cell with its snapshot.
     pub fn forget_comparison(&mut self) {
         if self.status == Status::Failed && self.faults().next().is_none() {
             self.problems.clear();
@@ -67,7 +67,7 @@ impl CellResult {
         }
     }
 
-    /// Its failures, other than a snapshot that is missing or differs.
+    /// The cell's failures, other than a snapshot that is missing or differs.
     pub fn faults(&self) -> impl Iterator<Item = &str> {
         let problems = self.problems.iter().map(String::as_str);
         problems.filter(|problem| self.status == Status::Failed && ![DIFFERS, UNRECORDED].contains(problem))

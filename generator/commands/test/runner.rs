@@ -25,7 +25,7 @@ pub struct Options {
     pub sabotage: Option<Sabotage>,
 }
 
-/// The facts must have been measured. Results come by toolchain, then shim, then target.
+/// Tests the cells, whose facts must have been measured. The results are ordered by toolchain, shim and target.
 pub fn run(toolbox: &Toolbox, grid: &Grid, shims: &[&Shim], options: Options) -> Result<Vec<CellResult>> {
     let catalogue = toolbox.project.catalogue()?;
     let lock = toolbox.lock();

@@ -12,12 +12,12 @@ use semver::Version;
 use std::fmt;
 use std::str::FromStr;
 
-/// The fixed cost of a kernel, counted like a body's in instructions.
+/// The fixed cost of a kernel, in the same unit as a body's cost: instructions.
 const KERNEL_COST: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    /// From 1.
+    /// The shard's number, counted from 1.
     pub index: u32,
     pub count: u32,
 }
@@ -52,7 +52,7 @@ impl Block<'_> {
         self.targets.contains(&sm) && self.toolchains.iter().any(|known| known.name == toolchain)
     }
 
-    /// Enough to describe cells that were run in parts, or elsewhere.
+    /// A grid without contexts, which is enough to describe cells that were run in parts or elsewhere.
     pub fn grid(&self) -> Grid {
         Grid {
             toolchains: self.toolchains.clone(),
@@ -66,7 +66,7 @@ impl Block<'_> {
 impl Shard {
     pub const WHOLE: Self = Self { index: 1, count: 1 };
 
-    /// Its part of `whole`, as at most five blocks.
+    /// This shard's part of `whole`, as at most five blocks.
     pub fn blocks<'a>(self, whole: &Block<'a>) -> Vec<Block<'a>> {
         let row = |shim: &&Shim| whole.targets.iter().map(|sm| cell_cost(shim, *sm)).collect();
         let costs: Vec<Vec<u128>> = whole.shims.iter().map(row).collect();

@@ -30,7 +30,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// `None` if the file is another tool's insta snapshot. An empty file has no cells.
+    /// Reads a snapshot, or returns `None` if the file is another tool's insta snapshot. An empty file has no cells.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let text = files::read_text(path)?;
         let unusable = |why: &str| {

@@ -107,7 +107,7 @@ impl Thread<'_, '_> {
         generic_address(ty, pointer)?.ok_or(Stop::Undefined("an address in the wrong space"))
     }
 
-    /// Local memory that lasts until the function returns. Gives its generic address.
+    /// Allocates local memory that lasts until the function returns, and returns its generic address.
     pub fn allocate(&mut self, size: u64, align: u64) -> Result<u64, Stop> {
         let seed = self.placement.stack_seed;
         let unit = align.max(256);
@@ -133,7 +133,7 @@ impl Thread<'_, '_> {
         }
     }
 
-    /// `llvm.lifetime.start` or `llvm.lifetime.end`. Both leave the alloca's bytes undefined.
+    /// Executes `llvm.lifetime.start` or `llvm.lifetime.end`. Both leave the alloca's bytes undefined.
     pub(super) fn mark_lifetime(&mut self, address: u64, is_start: bool) {
         if let Some(object) = self.allocas[self.frame.first_alloca..].iter().find(|it| it.start == address).cloned() {
             self.end_lifetime(&object);
@@ -163,7 +163,7 @@ impl Thread<'_, '_> {
         Ok(self.program.layout.decode(ty, &self.read(address, size as u64)?))
     }
 
-    /// Gives each scalar that nothing has set a value that suits its type.
+    /// Makes up a value of a suitable type for each scalar at this address that nothing has set yet.
     pub fn make_up(&mut self, address: u64, ty: &Type, promises: &Promises) -> Result<(), Stop> {
         let layout = &self.program.layout;
         match ty.member_count() {
@@ -188,7 +188,8 @@ impl Thread<'_, '_> {
         self.write(address, &self.program.layout.encode(ty, value))
     }
 
-    /// What no budget has room for takes no steps, so that it does not look like a run that only needs more of them.
+    /// Charges steps for an access. One that no budget has room for takes none, so that it does not look like a run
+    /// that only needs more steps.
     pub(super) fn spend_on_bytes(&mut self, size: u64) -> Result<(), Stop> {
         if size > LARGEST_ACCESS { Err(Stop::OverBudget) } else { self.spend(size / 8) }
     }

@@ -10,11 +10,11 @@ use std::ops::Range;
 
 #[derive(Default)]
 pub struct AccessLog {
-    /// By address: each instruction with whether it wrote, the latest last.
+    /// For each address, the instructions that accessed it and whether they wrote, with the most recent last.
     accesses: BTreeMap<u64, SmallVec<[(Location, bool); 2]>>,
     /// The pairs of instructions whose metadata has been compared.
     checked: FxHashSet<(Location, Location)>,
-    /// Whether two accesses overlapped that the optimiser may take to be apart.
+    /// Whether two accesses overlapped that the optimiser may assume not to alias.
     pub has_forbidden_overlap: bool,
     pub last_return: Option<Location>,
 }
@@ -26,7 +26,7 @@ impl AccessLog {
         for address in bytes {
             let earlier = self.accesses.entry(address).or_default();
             if let Some(position) = earlier.iter().rposition(|access| *access == (at, is_write)) {
-                // It has met all the others, either when it came or when they did.
+                // This access has been compared with all the others already, so it only moves to the end.
                 earlier[position..].rotate_left(1);
                 continue;
             }
@@ -50,7 +50,8 @@ impl AccessLog {
     }
 }
 
-/// Whether `a` says that it never overlaps `b`. Where that is in doubt it says yes, which only drops a finding.
+/// Whether the metadata `a` promises that its access never overlaps that of `b`. In doubt the answer is yes, which only
+/// drops a finding.
 fn excludes(table: &MetadataTable, a: &Attachments, b: &Attachments) -> bool {
     let (excluded, scopes) = (a.get("noalias"), b.get("alias.scope"));
     let is_out_of_scope =

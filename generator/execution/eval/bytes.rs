@@ -8,10 +8,11 @@ use smallvec::{SmallVec, smallvec};
 
 pub type Bytes = SmallVec<[Byte; 16]>;
 
-/// Padding, and memory that nothing was stored in.
+/// The byte of padding, and of memory that nothing was stored in.
 pub const UNDEF: Byte = Byte { bits: 0, undefined: 0xff, uncertain: 0 };
 
-/// Poison must outlive a trip through memory, since the optimiser removes the trip. No other bit is in both masks.
+/// The byte of a stored poison, which must survive since the optimiser may remove the store and the load. No other byte
+/// has a bit in both masks.
 const POISON: Byte = Byte { bits: 0, undefined: 0xff, uncertain: 0xff };
 
 impl DataLayout {
@@ -21,7 +22,7 @@ impl DataLayout {
         bytes
     }
 
-    /// `bytes` starts as [`UNDEF`].
+    /// Writes the value into `bytes`, which must start as [`UNDEF`].
     pub fn encode_into(&self, ty: &Type, value: &Value, bytes: &mut [Byte]) {
         let width = self.width(ty);
         for (index, member) in value.members().iter().enumerate() {
@@ -51,13 +52,14 @@ impl DataLayout {
     }
 }
 
-/// An `i20` may be loaded only from where an `i20` was stored, which leaves the rest of its last byte zero or undefined.
+/// Whether the bits beyond `width` allow a load. An `i20` may be loaded only from where an `i20` was stored, which
+/// leaves the rest of its last byte zero or undefined.
 fn has_clean_padding(width: u32, bytes: &[Byte]) -> bool {
     let last = bytes.get(width as usize / 8).filter(|_| !width.is_multiple_of(8));
     last.is_none_or(|last| (last.bits & !last.undefined) >> (width % 8) == 0)
 }
 
-/// The usual case, which needs no shifting and no wide integer.
+/// Whether the field is a whole number of aligned bytes within one word, and so needs no shifting and no wide integer.
 fn is_whole_word(start: usize, width: u32) -> bool {
     start.is_multiple_of(8) && matches!(width, 8 | 16 | 32 | 64)
 }

@@ -44,7 +44,7 @@ impl<'a> Thread<'_, 'a> {
         self.finish_call(instruction, result).map(|()| Flow::Next)
     }
 
-    /// Holds the result to what the call promises of it, and assigns it.
+    /// Checks the result against the call's attributes and metadata, and assigns it.
     pub(super) fn finish_call(&mut self, instruction: &Instruction, mut result: Value) -> Result<(), Stop> {
         let ty = &instruction.ty;
         if let Op::Call(call) = &instruction.op {
@@ -101,7 +101,8 @@ impl<'a> Thread<'_, 'a> {
         Ok(())
     }
 
-    /// Made-up indices can bring two pointers into the input together that the real caller keeps apart.
+    /// Whether the arguments may break a `noalias` promise. Made-up indices can bring two pointers into the input
+    /// together that the real caller keeps apart.
     fn may_break_noalias(&self, function: &Function, arguments: &[Value]) -> bool {
         let pointers = function.parameters.iter().zip(arguments).filter_map(|(parameter, value)| {
             let address =
@@ -113,7 +114,7 @@ impl<'a> Thread<'_, 'a> {
         pairs.any(|(a, b)| (a.1 || b.1) && a.0.abs_diff(b.0) < NEAR)
     }
 
-    /// The bytes of a `byval` argument. With no `align`, the back end takes it to be aligned as its type is.
+    /// The bytes of a `byval` argument. Without an `align` attribute, the back end assumes the alignment of its type.
     fn pointee(
         &mut self,
         pointer_type: &Type,
@@ -135,7 +136,8 @@ impl<'a> Thread<'_, 'a> {
         })
     }
 
-    /// NVPTX passes them in one buffer, each at its own alignment, and clang's `va_arg` reads that buffer itself.
+    /// Packs the variadic arguments as NVPTX does: in one buffer, each at its own alignment. Clang's `va_arg` reads
+    /// that buffer itself.
     fn pack_variadic(&mut self, call: &Call, arguments: &[Value]) -> Result<u64, Stop> {
         let mut buffer = Vec::new();
         for (index, value) in arguments.iter().enumerate().skip(call.ty.parameters.len()) {
@@ -166,7 +168,7 @@ impl<'a> Thread<'_, 'a> {
     ) -> Result<Value, Stop> {
         let name = callee.name.strip_prefix(crate::languages::HIDING_PREFIX).unwrap_or(&callee.name);
         match name.strip_prefix("llvm.") {
-            // `lower` has folded every question that has another answer.
+            // `lower` has already folded every reflection query whose answer is not 0.
             _ if matches!(name, "__nvvm_reflect" | "__nvvm_reflect_ocl" | "llvm.nvvm.reflect") => {
                 Ok(Scalar::exact(0).into())
             }
@@ -174,7 +176,7 @@ impl<'a> Thread<'_, 'a> {
                 self.run_native(instruction, call, Some(callee), arguments)
             }
             Some(intrinsic) => match self.intrinsic(intrinsic, instruction, call, arguments) {
-                // The back end's own code lets the run go on, but says nothing of which results are right.
+                // Running the back end's own code lets the thread go on, but does not tell which results are right.
                 Err(Stop::Unsupported(_)) => {
                     let result = self.run_native(instruction, call, Some(callee), arguments)?;
                     Ok(self.program.map_scalars(&instruction.ty, &result, &Scalar::anything))
@@ -217,7 +219,7 @@ impl<'a> Thread<'_, 'a> {
             return Err(Stop::Abort);
         }
         let bytes = Vec::from_iter(results.iter().flat_map(|word| (0..8).map(|index| word.byte(index))));
-        // The callee extends a narrow result, which a made-up one does not.
+        // A real callee extends a narrow result, but a made-up result is not extended.
         let is_extended = |attributes: &Attributes| attributes.has("signext") || attributes.has("zeroext");
         if is_extended(&call.result_attributes) || is_extended(&callee.result_attributes) {
             self.world.guessed();
@@ -229,7 +231,7 @@ impl<'a> Thread<'_, 'a> {
     }
 }
 
-/// Whether the call may go if its result is unused: it writes no memory, and is no `asm sideeffect`.
+/// Whether the call may be removed if its result is unused: it writes no memory, and is not `asm sideeffect`.
 pub fn is_removable(call: &Call, callee: Option<&Function>) -> bool {
     let only_reads = |attributes: &Attributes| {
         attributes.has("readnone")

@@ -15,7 +15,7 @@ const INITIALISER_LIMIT: u64 = 1 << 26;
 pub struct Scope<'a> {
     pub program: &'a Program<'a>,
     pub placement: &'a Placement,
-    /// For the bounds of objects. Initial values have none.
+    /// The memory, which gives the bounds of objects. It is `None` while initial values are evaluated.
     pub memory: Option<&'a Memory>,
     pub locals: &'a [Value],
     pub latitude: super::float_operations::Latitude,
@@ -50,7 +50,7 @@ impl Scope<'_> {
         }
     }
 
-    /// Member by member, since a table can be far larger than any value.
+    /// Writes a constant's bytes member by member, since a table can be far larger than any value.
     fn lay_out(&self, constant: &Operand, bytes: &mut [Byte]) -> Result<(), Stop> {
         let layout = &self.program.layout;
         match (&constant.value, &constant.ty) {
@@ -82,13 +82,13 @@ impl Program<'_> {
         scope.lay_out(initializer, &mut bytes).map(|()| bytes)
     }
 
-    /// Refuses a type whose values would take too much memory.
+    /// The size of a value in bytes. Fails for a type whose values would take too much memory.
     pub fn size_of_value(&self, ty: &Type) -> Result<usize, Stop> {
         let size = self.layout.store_size(ty);
         if size.max(ty.member_count().unwrap_or(0)) > VALUE_LIMIT { Err(Stop::OverBudget) } else { Ok(size as usize) }
     }
 
-    /// A value whose scalars are made from their widths.
+    /// Builds a value by calling `scalar` with the width of each of its scalars.
     pub(super) fn filled(&self, ty: &Type, scalar: &dyn Fn(u32) -> Scalar) -> Result<Value, Stop> {
         let Some(count) = ty.member_count() else { return Ok(scalar(self.layout.width(ty).max(1)).into()) };
         self.size_of_value(ty)?;

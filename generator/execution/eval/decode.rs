@@ -19,12 +19,12 @@ pub enum Source {
 }
 
 pub struct DecodedBlock {
-    /// One for each instruction.
+    /// The decoded step of each instruction.
     pub steps: Box<[Step]>,
     pub phi_count: usize,
     /// For each predecessor whose incoming values all fit a word: the phis, each with its value.
     pub edges: Box<[(BlockId, Moves)]>,
-    /// The number of the last thread that has told its world of this block.
+    /// The number of the last thread that has reported reaching this block.
     pub reached_by: Cell<u64>,
 }
 
@@ -33,7 +33,7 @@ type Moves = Box<[(LocalId, Source)]>;
 pub struct Step {
     pub kind: Kind,
     pub result: Option<LocalId>,
-    /// What the result, or the returned value, must keep to.
+    /// The promises that the result, or the returned value, must keep.
     pub promises: Box<[Promises]>,
 }
 
@@ -53,7 +53,7 @@ pub struct Term {
 }
 
 pub enum Kind {
-    /// Left to the general evaluator.
+    /// The instruction is left to the general evaluator.
     General,
     Nothing,
     Binary {
@@ -140,7 +140,7 @@ pub enum Kind {
     Return(Option<Source>),
 }
 
-/// Those that an exact word can break. `None` if it takes more than the word to tell.
+/// Keeps the promises that an exact word can break. Returns `None` if checking one of them takes more than the word.
 fn breakable(all: impl IntoIterator<Item = Promises>) -> Option<Box<[Promises]>> {
     let limiting = all.into_iter().filter(Promises::limits_bits);
     limiting.map(|promises| promises.is_about_bits_alone().then_some(promises)).collect()

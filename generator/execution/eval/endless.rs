@@ -7,7 +7,7 @@ use crate::execution::machine::Memory;
 /// The state is first kept after this many steps, and again each time that their number has grown fourfold.
 const FIRST_LOOK: u64 = 2048;
 
-/// A kept state is compared with that at this many of the following turns of its loop.
+/// A saved state is compared with the states of this many following iterations of its loop.
 const TURNS_COMPARED: u32 = 4;
 
 pub struct LoopWatch {
@@ -31,7 +31,7 @@ impl LoopWatch {
 }
 
 impl Thread<'_, '_> {
-    /// For the start of a block that a backward branch has led to.
+    /// Checks for a repeated state. It is called at the start of a block that a backward branch has led to.
     #[inline]
     pub(super) fn watch_loop(&mut self) -> Result<(), Stop> {
         let taken = self.watch.limit - self.steps;

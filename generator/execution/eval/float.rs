@@ -61,13 +61,13 @@ impl Number {
         1 << (self.format.bits() - 1)
     }
 
-    /// The bits of the least normal number. Those below it are the fraction's.
+    /// The bits of the least normal number. All lower bits belong to the fraction.
     #[inline]
     pub fn least_normal(self) -> u64 {
         1 << (in_format!(self.format, F => F::PRECISION) - 1)
     }
 
-    /// The bits of infinity, which are also the exponent's.
+    /// The bits of infinity, which are also the mask of the exponent.
     #[inline]
     pub fn infinity(self) -> u64 {
         self.sign_bit() - self.least_normal()
@@ -111,7 +111,7 @@ impl Number {
         self.is_nan() && self.bits & self.quiet_bit() == 0
     }
 
-    /// Its bit in the mask of `llvm.is.fpclass`.
+    /// The number's bit in the mask of `llvm.is.fpclass`.
     pub fn class(self) -> u32 {
         if self.is_nan() {
             return if self.is_signalling() { 1 } else { 2 };
@@ -121,7 +121,7 @@ impl Number {
         if self.is_negative() { 1 << (5 - rank) } else { 1 << (6 + rank) }
     }
 
-    /// A double holds every value of every format.
+    /// The number as a double, which holds every value of every format exactly.
     #[inline]
     pub fn value(self) -> f64 {
         match self.format {
@@ -140,7 +140,7 @@ impl Number {
     }
 
     pub fn from_integer(format: FloatType, integer: &Integer) -> Rounded {
-        // One sticky bit stands for all those that are too low to matter otherwise.
+        // One sticky bit stands for all the dropped bits, which matter only for rounding.
         let (magnitude, dropped) = (integer.abs(), integer.length().saturating_sub(64));
         let top = (&magnitude >> dropped).word() | u64::from(!magnitude.unsigned(dropped).is_zero());
         let Rounded { number, is_exact } = in_format!(format, F => {
@@ -150,7 +150,7 @@ impl Number {
         Rounded { number: number.with_bits(number.bits | sign), is_exact: is_exact && !number.is_infinite() }
     }
 
-    /// Towards zero. `None` for infinity and NaN.
+    /// Rounds towards zero. Returns `None` for infinity and NaN.
     pub fn truncate(value: f64) -> Option<Integer> {
         if value.abs() < 1e38 {
             Some(Integer::Small(value as i128))
@@ -179,7 +179,8 @@ impl Number {
         in_format!(self.format, F => rounded(self.format, self.read::<F>().mul_add(factor.read(), addend.read())))
     }
 
-    /// Rounding twice is harmless here, since a double has more than twice the digits of the narrower formats.
+    /// Takes the root in double precision. Rounding twice is harmless, since a double has more than twice the digits of
+    /// the narrower formats.
     pub fn square_root(self) -> Rounded {
         let number = Self::round(self.format, self.value().sqrt()).number;
         let square = number.times(number);

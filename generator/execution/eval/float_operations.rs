@@ -7,11 +7,11 @@ use crate::languages::ir::{Attributes, BinaryOp, Flag, Flags, FloatPredicate, Fl
 use smallvec::SmallVec;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-/// What the compiler may do with an operation beyond IEEE 754.
+/// The fast-math flags and denormal modes in force, which say how far an operation may depart from IEEE 754.
 #[derive(Clone, Copy, Default)]
 pub struct Latitude {
     pub flags: Flags,
-    /// Whether a subnormal operand or result may become zero: a `float`, and one of any other format.
+    /// Whether a subnormal `float` operand or result may become zero. `flushes_others` says so for the other formats.
     pub flushes_float: bool,
     pub flushes_others: bool,
 }
@@ -72,7 +72,7 @@ impl Latitude {
         (self.flags.has(Flag::NNan) && number.is_nan()) || (self.flags.has(Flag::NInf) && number.is_infinite())
     }
 
-    /// Whether it allows anything but fusing a product with a sum.
+    /// Whether the mode allows anything other than fusing a product with a sum.
     #[inline]
     pub fn changes_values(self) -> bool {
         self.may_flush_any()
@@ -86,7 +86,7 @@ impl Latitude {
     }
 }
 
-/// One operation on operands of one format.
+/// Evaluates one operation on operands of one format, under one mode.
 #[derive(Clone, Copy)]
 pub struct FloatUnit {
     pub format: FloatType,
@@ -98,7 +98,7 @@ impl FloatUnit {
         Number { format: self.format, bits: scalar.bits.word() }
     }
 
-    /// The numbers that the operation may take an operand for. `None` if there are more than a few.
+    /// The numbers that the operation may read an operand as, or `None` if there are more than a few.
     fn readings(self, operand: &Scalar) -> Option<SmallVec<[Number; 3]>> {
         let (number, uncertain) = (self.number(operand), operand.uncertain().word());
         let zeros = [number.with_bits(0), number.with_bits(number.sign_bit())];
@@ -116,7 +116,7 @@ impl FloatUnit {
         (uncertain == 0).then_some(readings)
     }
 
-    /// What `compute` gives for every reading of up to three operands. Its result has `width` bits.
+    /// Merges what `compute` gives for every reading of up to three operands. The result has `width` bits.
     fn for_all_readings(self, operands: &[&Scalar], width: u32, compute: impl Fn(&[Number]) -> Scalar) -> Scalar {
         let mut numbers: SmallVec<[Number; 3]> = operands.iter().map(|operand| self.number(operand)).collect();
         if operands.iter().any(|it| !it.is_defined()) || numbers.iter().any(|it| self.latitude.forbids(*it)) {
@@ -134,7 +134,7 @@ impl FloatUnit {
         result
     }
 
-    /// A computed number as a value: a NaN may have any payload.
+    /// Turns a computed number into a scalar, in which a NaN may have any payload.
     fn result(self, number: Number) -> Scalar {
         let unit = Self { format: number.format, ..self };
         match number.is_nan() {
@@ -154,7 +154,7 @@ impl FloatUnit {
         } else if number.is_zero() && self.latitude.flags.has(Flag::Nsz) {
             number.sign_bit()
         } else if number.is_nan() && self.latitude.flags.has(Flag::Nsz) {
-            // The optimiser turns a choice between a value and its negation into `fabs` then.
+            // With `nsz`, the optimiser turns a choice between a value and its negation into `fabs`.
             number.sign_bit() | ((number.least_normal() - 1) & !number.bits)
         } else {
             0
@@ -162,12 +162,12 @@ impl FloatUnit {
         value.clone().or_uncertain(open.into()).poison_if(self.latitude.forbids(number))
     }
 
-    /// An operation whose result no rewriting can change.
+    /// Evaluates an operation whose result no rewriting can change.
     fn fixed(self, operands: &[&Scalar], compute: impl Fn(&[Number]) -> Number) -> Scalar {
         self.for_all_readings(operands, self.format.bits(), |numbers| self.result(compute(numbers)))
     }
 
-    /// An operation that fast math may regroup or approximate.
+    /// Evaluates an operation that fast math may regroup or approximate.
     fn arithmetic(self, operands: &[&Scalar], is_product: bool, compute: impl Fn(&[Number]) -> Rounded) -> Scalar {
         self.for_all_readings(operands, self.format.bits(), |numbers| {
             let Rounded { number, is_exact } = compute(numbers);
@@ -237,7 +237,8 @@ impl FloatUnit {
         })
     }
 
-    /// `name` has neither `llvm.` nor types, and the result has `width` bits. `None` if it is no intrinsic on floats.
+    /// Evaluates an intrinsic on floats, or returns `None` if `name` is not one. The name has neither `llvm.` nor
+    /// types, and the result has `width` bits.
     pub fn intrinsic(self, name: &str, width: u32, operands: &[&Scalar]) -> Option<Scalar> {
         let (a, second) = (*operands.first()?, operands.get(1).copied());
         let round = |value: f64| Number::round(self.format, value).number;
@@ -275,7 +276,7 @@ impl FloatUnit {
             _ => {
                 let f = transcendental(name)?;
                 let result = self.fixed(operands, |x| round(f(x[0].value(), x[x.len() - 1].value())));
-                // No approximation of 16 bits is so rough that it may lose a subnormal power of two.
+                // No 16-bit approximation is so rough that it may lose a subnormal power of two.
                 let is_power = name == "exp2" && self.number(a).value().fract() == 0.0 && self.format.bits() == 16;
                 let is_exact = is_power && self.number(&result).is_subnormal() && !self.latitude.may_rewrite();
                 self.uncertain_if(!is_exact, result)
@@ -283,7 +284,7 @@ impl FloatUnit {
         })
     }
 
-    /// `llvm.ldexp`, or else `llvm.powi`, with an exponent of `width` bits.
+    /// Evaluates `llvm.powi` if `is_power`, and otherwise `llvm.ldexp`. The exponent has `width` bits.
     pub fn scale(self, is_power: bool, a: &Scalar, exponent: &Scalar, width: u32) -> Scalar {
         let n = exponent.bits.signed(width).saturated(true, 32).word() as i32;
         let f = if is_power { f64::powi } else { libm::scalbn };
@@ -321,7 +322,7 @@ impl FloatUnit {
     }
 }
 
-/// `order` is `None` for a NaN.
+/// Whether the predicate holds for operands in this order, which is `None` if one is a NaN.
 pub fn holds(predicate: FloatPredicate, order: Option<Ordering>) -> bool {
     use FloatPredicate::*;
     match order {
@@ -332,7 +333,8 @@ pub fn holds(predicate: FloatPredicate, order: Option<Ordering>) -> bool {
     }
 }
 
-/// Sums and products of these are exact however they are grouped, so even fast math must get them right.
+/// Whether the number is so small an integer that sums and products are exact in any grouping, so that even fast math
+/// must get them right.
 pub fn is_small_integer(number: Number) -> bool {
     let limit = if number.format.bits() > 16 { 1024.0 } else { 8.0 };
     number.value().fract() == 0.0 && number.value().abs() <= limit

@@ -102,7 +102,7 @@ impl Scope<'_> {
 }
 
 impl Program<'_> {
-    /// `f` is given each scalar's width.
+    /// Applies `f` to each scalar of a value and its width.
     pub(super) fn map_scalars(&self, ty: &Type, value: &Value, f: &dyn Fn(&Scalar, u32) -> Scalar) -> Value {
         match value {
             Value::Scalar(scalar) => f(scalar, self.layout.width(ty)).into(),
@@ -115,7 +115,7 @@ impl Program<'_> {
     }
 }
 
-/// `None` unless the lanes are floats that a GPU has.
+/// The float unit for the type's lanes, or `None` unless they are floats that a GPU has.
 pub fn float_unit(ty: &Type, latitude: Latitude) -> Option<FloatUnit> {
     match ty.scalar() {
         Type::Float(format) if format.bits() <= 64 => Some(FloatUnit { format: *format, latitude }),

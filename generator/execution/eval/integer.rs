@@ -7,11 +7,11 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 use std::{fmt, ops};
 
-/// Bitwise operations see it in two's complement, with the sign extended for ever.
+/// An integer of any size. Bitwise operations see it in two's complement, with an infinite sign extension.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Integer {
     Small(i128),
-    /// Never one that fits in `Small`.
+    /// A number that does not fit in `Small`.
     Big(Rc<BigInt>),
 }
 
@@ -25,13 +25,13 @@ impl Integer {
         Self::ONE << exponent
     }
 
-    /// The lowest `width` bits.
+    /// A number that has ones in the lowest `width` bits.
     #[inline]
     pub fn mask(width: u32) -> Self {
         if width < 127 { Small((1 << width) - 1) } else { Self::power_of_two(width) - Self::ONE }
     }
 
-    /// From the least significant word on.
+    /// Builds an unsigned number from its words, least significant first.
     pub fn from_words(words: &[u64]) -> Self {
         BigInt::from_bytes_le(Sign::Plus, &Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()))).into()
     }
@@ -65,7 +65,7 @@ impl Integer {
         self.read_as(is_signed, width) == *self
     }
 
-    /// The nearest number that fits.
+    /// The nearest number that fits an integer type of this signedness and width.
     pub fn saturated(self, is_signed: bool, width: u32) -> Self {
         let greatest = Self::mask(width - u32::from(is_signed));
         self.clamp(if is_signed { !&greatest } else { Self::ZERO }, greatest)
@@ -93,7 +93,7 @@ impl Integer {
         if *self < Self::ZERO { Self::ZERO - self } else { self.clone() }
     }
 
-    /// How many bits its magnitude has.
+    /// The number of bits in the magnitude.
     pub fn length(&self) -> u32 {
         match self {
             Small(small) => 128 - small.unsigned_abs().leading_zeros(),
@@ -101,7 +101,7 @@ impl Integer {
         }
     }
 
-    /// `None` for zero.
+    /// The number of trailing zeros, or `None` if the number is zero.
     pub fn trailing_zeros(&self) -> Option<u32> {
         (self & (Self::ZERO - self)).length().checked_sub(1)
     }
@@ -132,7 +132,7 @@ macro_rules! from_narrow {
 
 from_narrow!(bool, u8, u32, i32, u64, i64);
 
-/// Each takes its operands by value or by reference.
+/// Implements binary operators that take their operands by value or by reference.
 macro_rules! operators {
     ($($name:ident::$method:ident = $small:expr;)*) => {$(
         impl<T: Borrow<Integer>> ops::$name<T> for &Integer {

@@ -117,7 +117,7 @@ fn order(is_signed: bool, width: u32, a: &Scalar, b: &Scalar) -> Ordering {
     a.bits.read_as(is_signed, width).cmp(&b.bits.read_as(is_signed, width))
 }
 
-/// A truncation or an extension, which is all that casts between integers and pointers are too.
+/// Truncates or extends an integer. Casts between integers and pointers do no more than that either.
 pub fn resize(op: CastOp, flags: Flags, from: u32, to: u32, a: &Scalar) -> Scalar {
     let loses = |flag, is_signed| flags.has(flag) && !a.bits.read_as(is_signed, from).fits(is_signed, to);
     let is_poison = loses(Flag::Nuw, false)
@@ -137,7 +137,8 @@ pub fn with_overflow(name: &str, width: u32, a: &Scalar, b: &Scalar) -> Option<[
     ])
 }
 
-/// `name` has neither `llvm.` nor types. `width` is the first operand's. `None` if it is no intrinsic on integers.
+/// Evaluates an intrinsic on integers, or returns `None` if `name` is not one. The name has neither `llvm.` nor types,
+/// and `width` is that of the first operand.
 pub fn intrinsic(name: &str, width: u32, result_width: u32, operands: &[&Scalar]) -> Option<Scalar> {
     let is_signed = name.starts_with('s');
     let number = |index: usize| Some(operands.get(index)?.bits.read_as(is_signed, width));
@@ -204,7 +205,7 @@ pub fn intrinsic(name: &str, width: u32, result_width: u32, operands: &[&Scalar]
     Some(Scalar::computed(operands, result_width, || Scalar::exact(result.unsigned(result_width)).poison_if(is_poison)))
 }
 
-/// With its groups of `group` bits in the opposite order.
+/// Reverses the order of the number's groups of `group` bits.
 fn reversed(bits: &Integer, width: u32, group: u32) -> Integer {
     (0..width / group).fold(Integer::ZERO, |done, index| done << group | (bits >> (index * group)).unsigned(group))
 }

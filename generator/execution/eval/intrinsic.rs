@@ -6,7 +6,7 @@ use super::{Integer, Scalar, Stop, Thread, Value, integer_operations as integers
 use crate::languages::ir::{BinaryOp, Call, Flags, Instruction, Type, without_types};
 use smallvec::SmallVec;
 
-/// Those that change nothing for one thread.
+/// The intrinsics that have no effect on a single thread.
 const HINTS: [&str; 9] = [
     "dbg",
     "donothing",
@@ -28,7 +28,7 @@ fn not_modelled(name: &str) -> Stop {
 }
 
 impl Thread<'_, '_> {
-    /// `name` is without `llvm.`.
+    /// Executes an intrinsic, whose `name` is given without `llvm.`.
     pub(super) fn intrinsic(
         &mut self,
         name: &str,
@@ -96,7 +96,8 @@ impl Thread<'_, '_> {
         Ok(Value::void())
     }
 
-    /// Alignment and null are checked. Any other assumption may be false for a made-up input.
+    /// Executes the operand bundles of `llvm.assume`. Alignment and null are checked. Any other assumption may be false
+    /// for a made-up input.
     fn assume_bundles(&mut self, call: &Call) -> Result<(), Stop> {
         for (tag, operands) in &call.bundles {
             let numbers = self.scope().values(operands)?;
@@ -116,7 +117,8 @@ impl Thread<'_, '_> {
         Ok(())
     }
 
-    /// The alignment is an operand before LLVM 22, and an attribute from then on.
+    /// Executes a masked load, store, gather or scatter. The alignment is an operand before LLVM 22, and an attribute
+    /// from then on.
     fn masked_access(&mut self, name: &str, call: &Call, arguments: &[Value]) -> Result<Value, Stop> {
         let is_store = matches!(name, "masked.store" | "masked.scatter");
         let (last, place) = (arguments.len().checked_sub(1).filter(|last| *last >= 2), usize::from(is_store));
@@ -168,7 +170,7 @@ impl Scope<'_> {
                 | "strip.invariant.group",
                 [value, ..],
             ) => Ok(value.clone()),
-            // The optimiser decides these.
+            // The optimiser decides these results, so any value is right.
             ("is.constant" | "objectsize", _) => self.program.filled(ty, &|width| {
                 Scalar::exact(if width > 1 { Integer::mask(width) } else { Integer::ZERO })
                     .or_uncertain(Integer::mask(width))
@@ -214,7 +216,8 @@ impl Scope<'_> {
         }
     }
 
-    /// `ty` is the first operand's, and `width` the result's.
+    /// Evaluates an intrinsic on one lane. `ty` is the type of the first operand, and `width` is the width of the
+    /// result.
     fn lane_intrinsic(
         &self,
         name: &str,

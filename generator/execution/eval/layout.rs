@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// What the LangRef gives to all that a layout does not mention.
+/// The LangRef's defaults for whatever a layout does not mention.
 const DEFAULTS: &str = "p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128";
 
 #[derive(Default)]
@@ -23,12 +23,12 @@ struct StructLayout {
     offsets: Vec<u64>,
     size: u64,
     align: u64,
-    /// Keeps the address that this is filed under from being reused.
+    /// This reference keeps the address that serves as the cache key from being reused.
     _ty: Arc<StructType>,
 }
 
 impl DataLayout {
-    /// LLVM has already accepted the text.
+    /// Reads a layout string that LLVM has already accepted.
     pub fn new(text: &str) -> Self {
         let mut layout = Self::default();
         for entry in DEFAULTS.split('-').chain(text.split('-')) {
@@ -51,7 +51,7 @@ impl DataLayout {
         *self.pointers.get(&space).unwrap_or(&self.pointers[&0])
     }
 
-    /// In bits, of a scalar or of a vector's lanes.
+    /// The width in bits of a scalar, or of a vector's lanes.
     pub fn width(&self, ty: &Type) -> u32 {
         match ty.scalar() {
             Type::Int(bits) => *bits,
@@ -95,7 +95,7 @@ impl DataLayout {
         }
     }
 
-    /// Of a member of an array or a struct.
+    /// The offset in bytes of a member of an array or a struct.
     pub fn offset(&self, ty: &Type, index: usize) -> u64 {
         match ty {
             Type::Struct(body) => self.of_struct(body).offsets.get(index).copied().unwrap_or(0),

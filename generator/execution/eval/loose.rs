@@ -8,7 +8,7 @@ use crate::execution::machine::{Word, mask};
 use crate::languages::ir::{BinaryOp, BlockId, Flag, FloatType};
 use smallvec::SmallVec;
 
-/// `None` where an underflow could hide the error.
+/// Whether the product needed no rounding, or `None` where an underflow could hide the error.
 fn is_exact_product(format: FloatType, factors: [u64; 2], product: u64) -> Option<bool> {
     let [a, b, product] = [factors[0], factors[1], product].map(|bits| Number { format, bits }.value());
     match format {
@@ -19,7 +19,7 @@ fn is_exact_product(format: FloatType, factors: [u64; 2], product: u64) -> Optio
 }
 
 impl Thread<'_, '_> {
-    /// One that is exact, or has 32 or 64 bits which are all uncertain.
+    /// Reads an operand that is exact, or that has 32 or 64 bits which are all uncertain.
     fn loose_word(&self, source: Source, width: u32) -> Option<Word> {
         let Source::Local(local) = source else { return self.word(source).map(Word::exact) };
         let scalar = self.locals[self.frame.first_local + local].scalar();
@@ -28,7 +28,7 @@ impl Thread<'_, '_> {
         (is_loose || scalar.is_exact()).then(|| Word { bits: scalar.bits.word(), undefined: 0, uncertain })
     }
 
-    /// Executes a step that the path for exact words has declined, or gives `None`.
+    /// Executes a step that the path for exact words has declined, or returns `None` to decline it too.
     pub(super) fn run_loosely(&mut self, step: &Step) -> Option<()> {
         let word = match step.kind {
             Kind::Float { op, format, flags, operands: [a, b] } => {
@@ -68,7 +68,7 @@ impl Thread<'_, '_> {
         Some(())
     }
 
-    /// For scalars of any quality.
+    /// Assigns the block's phis on the fast path, whether or not their values are exact.
     pub(super) fn take_phis_loosely(&mut self, block: &DecodedBlock, previous: BlockId) -> Option<()> {
         let (_, moves) = block.edges.iter().find(|(from, _)| *from == previous)?;
         let value = |source: Source| match source {

@@ -17,10 +17,10 @@ use std::rc::Rc;
 /// The one function of each module that is compiled. It takes the address of the operands, with the results behind.
 const ENTRY: &str = "call";
 
-/// From a module's text to its PTX, or `None` if it is refused.
+/// Compiles a module's text to PTX, or returns `None` if the module is refused.
 pub type Compile<'a> = dyn Fn(&str) -> Option<String> + Sync + 'a;
 
-/// An immediate that is only known at run time can ask for another compilation on every input.
+/// The most compilations of one call. An immediate that is only known at run time could ask for another on every input.
 const VARIANTS_PER_CALL: usize = 32;
 
 /// The values of the operands that are compiled in, by position.
@@ -79,7 +79,7 @@ impl Program<'_> {
         self.natives.by_call.borrow_mut().entry(call).or_insert_with(|| new().into()).clone()
     }
 
-    /// Where each operand and then each result lies, and at last the end.
+    /// The offset of each operand and then of each result, followed by the total size.
     fn slots(&self, call: &Call) -> Vec<u64> {
         let types = call.arguments.iter().map(|operand| &operand.ty).chain(result_types(&call.ty.result));
         let mut slots = vec![0];
@@ -126,7 +126,8 @@ impl Program<'_> {
     }
 }
 
-/// Inline PTX names its immediates. An intrinsic's constants may choose its instruction, so they are all compiled in.
+/// Chooses the operands to compile in. Inline PTX names its immediates. An intrinsic's constants may choose its
+/// instruction, so they are all compiled in.
 fn immediates(call: &Call, callee: Option<&Function>, arguments: &[Value], are_all_immediate: bool) -> Immediates {
     let constraints = call.asm().map_or("", |asm| &asm.constraints);
     let mut inputs = constraints.split(',').filter(|constraint| !constraint.starts_with(['=', '~']));
@@ -146,7 +147,7 @@ fn immediates(call: &Call, callee: Option<&Function>, arguments: &[Value], are_a
 }
 
 impl Thread<'_, '_> {
-    /// `callee` is the intrinsic's declaration, or `None` for inline PTX.
+    /// Compiles a call alone and runs its PTX. `callee` is the intrinsic's declaration, or `None` for inline PTX.
     pub(super) fn run_native(
         &mut self,
         instruction: &Instruction,
@@ -161,7 +162,8 @@ impl Thread<'_, '_> {
             let immediates = immediates(call, callee, arguments, are_all_immediate);
             program.natives.compiled(&native, &immediates, || program.call_alone(call, &immediates, slots))
         };
-        // An intrinsic is hidden until an immediate has been folded, and its declaration then no longer says which.
+        // An intrinsic is hidden until its immediate has been folded, and the hidden declaration does not say which
+        // operand that is.
         let is_hidden = callee.is_some_and(|callee| callee.name.starts_with(crate::languages::HIDING_PREFIX));
         let compiled = compile(false).or_else(|| compile(is_hidden)).ok_or_else(|| {
             let what = call.name().map_or("inline PTX".to_owned(), |name| format!("`{name}`"));
@@ -194,7 +196,8 @@ impl Thread<'_, '_> {
                     program.map_scalars(ty, &result, &Scalar::anything)
                 }
                 Some(_) => result,
-                // A register that inline PTX does not write holds some value, which is no `undef` to the optimiser.
+                // A register that inline PTX does not write holds some fixed value, which the optimiser cannot treat as
+                // `undef`.
                 None => program.map_scalars(ty, &result, &Scalar::frozen),
             }
         });

@@ -6,7 +6,7 @@ use crate::execution::machine::Space;
 use crate::languages::ir::{Body, CastOp, Flag, Instruction, LocalId, Op, Operand, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The state space that a pointer type points into. `None` is the generic one.
+/// The state space that a pointer type points into, or `None` for the generic space.
 pub fn space_of(pointer: &Type) -> Result<Option<Space>, Stop> {
     match pointer.scalar() {
         Type::Pointer(0) => Ok(None),
@@ -18,7 +18,7 @@ pub fn space_of(pointer: &Type) -> Result<Option<Space>, Stop> {
     }
 }
 
-/// `None` if the address lies outside its pointer's space.
+/// The generic form of an address, or `None` if the address lies outside its pointer's space.
 pub fn generic_address(pointer: &Type, address: &Scalar) -> Result<Option<u64>, Stop> {
     let address = address.bits.word();
     Ok(space_of(pointer)?.map_or(Some(address), |space| space.generic(address)))
@@ -58,7 +58,8 @@ fn disguised_pointers(body: &Body) -> FxHashMap<LocalId, Type> {
 }
 
 impl Program<'_> {
-    /// The pointer type that integers or bytes in that local stand for, if so. No made-up number is a valid address.
+    /// The pointer type that the integer or bytes in this local are cast to, if any. It matters since no made-up number
+    /// is a valid address.
     pub fn as_pointer(&self, function: usize, local: LocalId) -> Option<&Type> {
         let body = self.body(function).ok()?;
         let pointer = self.disguised_pointers[function].get_or_init(|| disguised_pointers(body)).get(&local)?;
@@ -113,7 +114,8 @@ impl Scope<'_> {
         })
     }
 
-    /// Of the object that a pointer points into or just past, in the pointer's own space. Null is an empty object.
+    /// The bounds of the object that a pointer points into or just past, in the pointer's own space. Null is an empty
+    /// object.
     fn bounds(&self, ty: &Type, pointer: &Scalar) -> Result<Option<std::ops::RangeInclusive<Integer>>, Stop> {
         if pointer.bits.is_zero() {
             return Ok(Some(Integer::ZERO..=Integer::ZERO));

@@ -14,27 +14,28 @@ pub struct Program<'a> {
     pub module: &'a Module,
     pub layout: DataLayout,
     pub(super) natives: Natives<'a>,
-    /// By function.
+    /// The float mode of each function.
     pub(super) latitudes: Vec<Latitude>,
-    /// By function: the locals that hold an address and are no pointers, each with the pointer type that it becomes.
+    /// For each function, the locals that hold an address without being pointers, each with the pointer type that it is
+    /// cast to.
     pub(super) disguised_pointers: Vec<OnceCell<FxHashMap<LocalId, Type>>>,
 }
 
-/// Where things are, which the IR leaves open.
+/// The addresses of globals and allocas, which the IR leaves open.
 pub struct Placement {
     /// The generic addresses of variables and functions.
     pub addresses: FxHashMap<Name, u64>,
     /// The functions' indices, by address.
     pub(super) functions: FxHashMap<u64, usize>,
-    /// With 0, allocas are well aligned and ascend. Any other seed scatters them.
+    /// With a seed of 0, allocas are well aligned and ascend. Any other seed scatters them.
     pub(super) stack_seed: u64,
-    /// The blocks that have been reached, by function. Their constants hold these addresses.
+    /// The decoded blocks of each function. They are kept here since their constants hold this placement's addresses.
     pub(super) decoded: Vec<OnceCell<Box<[OnceCell<DecodedBlock>]>>>,
-    /// How many threads have run with it.
+    /// The number of threads that have run with this placement.
     pub(super) threads: Cell<u64>,
 }
 
-/// An instruction, by its indices.
+/// The position of an instruction in its module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Location {
     pub function: usize,

@@ -4,7 +4,7 @@ use super::instruction::float_unit;
 use super::{Integer, Program, Scalar, Stop, Thread, Value};
 use crate::languages::ir::{Argument, Attachments, Attributes, Metadata, Operand, Type};
 
-/// From the first number up to the second, which may wrap.
+/// A half-open range of integers, which may wrap around.
 pub type Range = (Integer, Integer);
 
 /// The names in `nofpclass(…)`, with their bits in the mask of `llvm.is.fpclass`.
@@ -29,7 +29,7 @@ const CLASSES: [(&str, u32); 16] = [
 
 #[derive(Default)]
 pub struct Promises {
-    /// The value lies in one of them, unless there are none.
+    /// The value lies in one of these ranges, unless there are none.
     pub ranges: Vec<Range>,
     pub align: Option<u64>,
     pub is_nonnull: bool,
@@ -93,12 +93,12 @@ impl Promises {
         promises
     }
 
-    /// Whether a value that is neither poison nor `undef` can break them.
+    /// Whether a value that is neither poison nor `undef` can break these promises.
     pub(super) fn limits_bits(&self) -> bool {
         !self.ranges.is_empty() || self.is_nonnull || self.align.is_some() || !self.is_about_bits_alone()
     }
 
-    /// Whether [`Self::allow_bits`] checks them all.
+    /// Whether [`Self::allow_bits`] checks all of these promises.
     pub(super) fn is_about_bits_alone(&self) -> bool {
         self.excluded_classes == 0 && self.readable.is_none()
     }

@@ -56,7 +56,7 @@ fn binary(op: BinaryOp, flags: Flags, width: u32, a: u64, b: u64) -> Option<u64>
         Sub => (x.checked_sub(y) == Some(result), a >= b),
         Mul => (x.checked_mul(y) == Some(result), a.checked_mul(b) == Some(bits)),
         Shl => (result >> b == x, bits >> b == a),
-        // These have one flag each, `disjoint` or `exact`.
+        // These operations have one flag each, `disjoint` or `exact`.
         Or => return (a & b == 0).then_some(bits),
         LShr | AShr => return (a >> b << b == a).then_some(bits),
         _ => return (bits.wrapping_mul(b) & mask(width) == a).then_some(bits),
@@ -81,7 +81,7 @@ fn resize(is_signed: bool, flags: Flags, from: u32, to: u32, a: u64) -> Option<u
     (!is_poison).then_some(bits)
 }
 
-/// A double has more than twice the digits of a float, so rounding twice is harmless.
+/// Computes in double precision. A double has more than twice the digits of a float, so rounding twice is harmless.
 pub fn arithmetic(op: BinaryOp, format: FloatType, a: u64, b: u64) -> Option<u64> {
     let [a, b] = [a, b].map(|bits| Number { format, bits }.value());
     let value = match op {
@@ -104,7 +104,8 @@ impl Thread<'_, '_> {
         }
     }
 
-    /// Executes steps from `index` on, and returns the index of the first that it cannot, at the latest the terminator.
+    /// Executes steps from `index` on, and returns the index of the first that needs the general path, at the latest
+    /// the terminator.
     #[inline(always)]
     pub(super) fn run_quickly(&mut self, steps: &[Step], mut index: usize) -> usize {
         loop {
@@ -130,7 +131,7 @@ impl Thread<'_, '_> {
         Some(())
     }
 
-    /// A step with no result gives any word.
+    /// Computes a step's result on the fast path. A step with no result gives an arbitrary word.
     #[inline(always)]
     fn compute_quickly(&mut self, step: &Step) -> Option<u64> {
         match step.kind {
@@ -207,7 +208,7 @@ impl Thread<'_, '_> {
         generic(slot.space, address)
     }
 
-    /// No flag but `nuw` matters while the address stays within its object.
+    /// Computes a `getelementptr`. No flag but `nuw` matters while the address stays within its object.
     fn offset(&self, base: Source, space: Option<Space>, is_unsigned: bool, terms: &[Term]) -> Option<u64> {
         let mut address = generic(space, self.word(base).filter(|bits| *bits != 0)?)?;
         let object = self.memory.object(address)?;

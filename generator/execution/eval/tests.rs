@@ -22,7 +22,7 @@ pub fn shown(value: &Value) -> String {
     }
 }
 
-/// `body` computes `%r`. `others` are further functions.
+/// Evaluates a function whose `body` computes `%r`. `others` are further functions.
 fn evaluate(attributes: &str, others: &str, ty: &str, body: &str) -> String {
     let text =
         format!("define {ty} @f() {attributes} {{\nentry:\n{}\nret {ty} %r\n}}\n{others}", body.replace("; ", "\n"));

@@ -13,10 +13,10 @@ use crate::execution::machine::{Environment, Memory, Object, mix};
 use crate::languages::ir::{BlockId, Instruction, Op, Operand, Type};
 use smallvec::SmallVec;
 
-/// The PTX machine goes no deeper either.
+/// The limit on nested calls, which is the same as the PTX machine's.
 const DEEPEST_CALL: usize = 1024;
 
-/// In all frames together.
+/// The limit on the number of locals in all frames together.
 const MOST_LOCALS: usize = 1 << 21;
 
 /// Why a thread ends before its function returns.
@@ -24,15 +24,15 @@ const MOST_LOCALS: usize = 1 << 21;
 pub enum Stop {
     Exit,
     Trap,
-    /// It called an external function that does not return.
+    /// The thread called an external function that does not return.
     Abort,
-    /// Undefined behaviour, and its cause.
+    /// The thread reached undefined behaviour, for this reason.
     Undefined(&'static str),
     /// The evaluator cannot go on, which says nothing about the code.
     Unsupported(String),
-    /// Of steps, memory or call depth.
+    /// The thread ran out of steps, memory or call depth.
     OverBudget,
-    /// It has come back to an earlier state, which only another thread could get it out of.
+    /// The thread has come back to an earlier state, which only another thread could get it out of.
     Endless,
 }
 
@@ -42,29 +42,30 @@ pub struct Site {
     pub location: Location,
     /// A hash of the calls that led there.
     pub callers: u64,
-    /// Whether the IR lets a compiler drop, merge or move it.
+    /// Whether the IR lets a compiler drop, merge or move the instruction.
     pub is_removable: bool,
 }
 
 /// What the evaluator asks of its surroundings, beyond what the PTX machine does.
 pub trait World: Environment {
-    /// A scalar for input memory that is about to be read for the first time. `None` leaves the bytes as they are.
+    /// Makes up a scalar for input memory that is about to be read for the first time. `None` leaves the bytes as they
+    /// are.
     fn make_up(&mut self, address: u64, ty: &Type, promises: &Promises) -> Option<Integer>;
 
     fn enter(&mut self, site: Site);
 
-    /// The last operands of the next event are so many bytes that its pointer leads to.
+    /// Announces that the next event's last operands are the `size` bytes that its pointer leads to.
     fn attach_buffer(&mut self, size: usize);
 
-    /// Called the first time that a thread reaches the block.
+    /// This is called the first time that a thread reaches the block.
     fn reach(&mut self, function: usize, block: usize);
 
-    /// How many results and values in memory it has made up so far.
+    /// The number of results and values in memory that have been made up so far.
     fn values_made_up(&self) -> usize {
         0
     }
 
-    /// Whether it has no room for another event.
+    /// Whether there is no room to record another event.
     fn is_full(&self) -> bool {
         false
     }
@@ -75,26 +76,26 @@ pub struct Thread<'t, 'a> {
     pub placement: &'t Placement,
     pub memory: &'t mut Memory,
     pub world: &'t mut dyn World,
-    /// How many are left.
+    /// The number of steps that the thread may still take.
     pub steps: u64,
     /// How many more instructions may miss the fast path, which takes far longer.
     pub slow_steps: u64,
-    /// Costs time, so it is kept only to confirm a difference.
+    /// The log of memory accesses. It costs time, so it is kept only to confirm a difference.
     pub log: Option<AccessLog>,
     /// The instruction that gave the [`Stop`].
     pub stopped_at: Option<Location>,
     pub(super) frame: Frame,
-    /// The frames of the calls under way, each with the block that it goes on in.
+    /// The frames of the calls under way, each with the block in which it resumes.
     callers: Vec<(Frame, &'t DecodedBlock)>,
-    /// Those of all frames.
+    /// The locals of all frames.
     pub(super) locals: Vec<Value>,
     pub(super) allocas: Vec<Object>,
     /// How many bytes of local memory the live allocas span.
     pub(super) stack_used: u64,
     pub(super) watch: LoopWatch,
-    /// With 32 and with 64 bits that are all uncertain. Their copies share the masks.
+    /// Wholly uncertain scalars of 32 and 64 bits, whose copies share their masks.
     pub(super) loose_scalars: [Scalar; 2],
-    /// Tells it from the other threads that have run with this placement.
+    /// This number tells the thread from the others that have run with this placement.
     number: u64,
 }
 
@@ -103,7 +104,7 @@ pub(super) struct Frame {
     pub at: Location,
     /// A hash of the calls that led here.
     pub callers: u64,
-    /// With the callers', which inlining may apply to this function's code.
+    /// The function's float mode joined with its callers', which inlining may apply to this function's code.
     pub latitude: Latitude,
     pub first_local: usize,
     pub first_alloca: usize,
@@ -117,7 +118,7 @@ pub(super) struct Frame {
 pub(super) enum Flow {
     Next,
     Jump(BlockId),
-    /// Into this frame, whose parameters are the last of the thread's locals.
+    /// The thread enters this frame, whose parameters are the last of the thread's locals.
     Call(Frame),
     Return(Value),
 }
@@ -191,7 +192,7 @@ impl<'t, 'a> Thread<'t, 'a> {
         result
     }
 
-    /// It owns the locals and the allocas that are added from now on.
+    /// A frame for the function, which owns the locals and the allocas that are added from now on.
     pub(super) fn new_frame(&self, function: usize) -> Frame {
         let Frame { at, callers, latitude, .. } = self.frame;
         Frame {
@@ -266,7 +267,7 @@ impl<'t, 'a> Thread<'t, 'a> {
         Some(frame)
     }
 
-    /// Goes on after a call that has given this value.
+    /// Resumes the caller after a call has returned this value.
     fn resume(&mut self, step: &Step, value: Value) -> Result<(), Stop> {
         let is_plain =
             step.result.is_none() || value.exact_word().and_then(|bits| kept(&step.promises, bits)).is_some();
@@ -329,7 +330,7 @@ impl<'t, 'a> Thread<'t, 'a> {
         Ok(block)
     }
 
-    /// They all read their operands before any is assigned.
+    /// Assigns the block's phis, which all read their operands before any is assigned.
     fn take_phis(&mut self, previous: BlockId) -> Result<(), Stop> {
         let mut values = SmallVec::<[_; 4]>::new();
         for phi in &self.program.body(self.frame.at.function)?.blocks[self.frame.at.block].instructions {

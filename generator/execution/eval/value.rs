@@ -6,12 +6,13 @@ use std::rc::Rc;
 /// An integer, a float's bits, or an address in its pointer's own space.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scalar {
-    /// Zero-extended. It is always one of the possible values, so evaluation can go on.
+    /// The zero-extended bits. They always hold one of the possible values, so evaluation can go on.
     pub bits: Integer,
     quality: Quality,
 }
 
-/// The masks mean what they do in a [`Word`](crate::execution::machine::Word), and never overlap.
+/// How far a scalar's bits can be relied on. The masks mean what they do in a
+/// [`Word`](crate::execution::machine::Word), and never overlap.
 #[derive(Clone, Debug, PartialEq)]
 enum Quality {
     Exact,
@@ -61,7 +62,7 @@ impl Scalar {
         matches!(self.quality, Quality::Poison)
     }
 
-    /// Neither poison nor in any part `undef`.
+    /// Whether the scalar is neither poison nor in any part `undef`.
     #[inline]
     pub fn is_defined(&self) -> bool {
         !self.is_poison() && self.undefined().is_zero()
@@ -77,7 +78,7 @@ impl Scalar {
         if let Quality::Masked(masks) = &self.quality { &masks.uncertain } else { &Integer::ZERO }
     }
 
-    /// With these bits uncertain too.
+    /// Marks these bits as uncertain too.
     pub fn or_uncertain(self, bits: Integer) -> Self {
         if self.is_poison() || bits.is_zero() {
             return self;
@@ -85,7 +86,7 @@ impl Scalar {
         Self::masked(self.bits.clone(), self.undefined().clone(), self.uncertain() | bits)
     }
 
-    /// Another of its possible values.
+    /// The same scalar, with another of its possible values as its bits.
     #[inline]
     pub(super) fn with_bits(&self, bits: u64) -> Self {
         Self { bits: bits.into(), quality: self.quality.clone() }
@@ -105,14 +106,14 @@ impl Scalar {
         }
     }
 
-    /// This value, where `other` would be right too.
+    /// Merges two right results: the bits in which `other` differs become uncertain.
     pub fn or_else(self, other: &Self) -> Self {
         let uncertain = self.uncertain() | other.uncertain() | (&self.bits ^ &other.bits);
         Self::masked(self.bits.clone(), self.undefined() | other.undefined(), uncertain)
             .poison_if(self.is_poison() || other.is_poison())
     }
 
-    /// The same bits, where any others would be right too.
+    /// Marks all `width` bits as uncertain.
     pub fn anything(&self, width: u32) -> Self {
         self.clone().or_uncertain(Integer::mask(width))
     }
@@ -149,7 +150,7 @@ impl Value {
         }
     }
 
-    /// Becomes an exact scalar, in place where there is nothing to drop.
+    /// Overwrites the value with an exact scalar, in place where there is nothing to drop.
     #[inline(always)]
     pub(super) fn set_word(&mut self, word: u64) {
         match self {
@@ -199,7 +200,7 @@ impl Value {
         self.zip(self, &|_, _| Scalar::POISON)
     }
 
-    /// A vector of that many lanes, or a scalar.
+    /// Builds a vector of that many lanes, or a scalar.
     pub fn of_lanes<E>(lanes: Option<u32>, mut lane: impl FnMut(usize) -> Result<Scalar, E>) -> Result<Self, E> {
         match lanes {
             Some(lanes) => (0..lanes as usize).map(|index| lane(index).map(Self::Scalar)).collect(),

@@ -13,7 +13,7 @@ use super::types::Type;
 use super::value::{Byte, Word, mask};
 
 impl Space {
-    /// Kernel parameters lie within the global window.
+    /// Whether `other` is this space or lies within it. Kernel parameters lie within the global window.
     pub(super) fn contains(self, other: Self) -> bool {
         self == other || (self, other) == (Self::Global, Self::Param)
     }
@@ -33,7 +33,8 @@ impl Address {
     }
 }
 
-/// Higher local addresses are left to the driver's memory, where the IR evaluator keeps its own stack.
+/// Whether a local address is on the machine's stack. Higher local addresses are left to the driver's memory, where the
+/// IR evaluator keeps its own stack.
 fn is_on_stack(local: u64) -> bool {
     local - Space::Local.window() < 0x1000_0000
 }
@@ -54,7 +55,7 @@ fn failure(error: AccessError, verb: &str, size: usize, address: u64) -> Stop {
     }
 }
 
-/// `align` is a power of two.
+/// Faults unless the address is a multiple of `align`, which is a power of two.
 #[inline]
 pub fn check_alignment(verb: &str, address: u64, size: usize, align: usize) -> Result<(), Stop> {
     match address & (align as u64 - 1) == 0 {
@@ -84,14 +85,15 @@ impl Update {
         Some(Self::Integer(IntegerOp::new(kind, ty)))
     }
 
-    /// For an element that is not compared.
+    /// The new value of one element. For a compare-and-swap, the caller does the comparison.
     pub fn apply(&self, old: Word, value: Word, space: Space) -> Word {
         match *self {
             Self::Integer(op) => op.apply(&[old, value, Word::default(), Word::default()]),
             Self::Float(op) => {
                 let result =
                     |flushes| FloatOp { flushes, ..op }.apply([old, value, Word::default()], &mut Products::default());
-                // The ISA calls it the current implementation that global memory flushes subnormals.
+                // The ISA says that only the current implementation flushes subnormals in global memory, so that is not
+                // relied on.
                 let (precise, actual) = (result(false), result(op.format == Format::F32 && space == Space::Global));
                 if precise == actual { actual } else { Word { uncertain: u64::MAX, ..actual } }
             }

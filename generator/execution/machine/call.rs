@@ -7,7 +7,7 @@ use super::value::{Byte, Word};
 
 /// The local address of the stack's first byte.
 pub const STACK: u64 = 0x10_0000;
-/// A GPU gives a thread no more.
+/// The largest stack that a GPU gives a thread.
 const LARGEST_STACK: u64 = 512 << 10;
 const DEEPEST_CALL: usize = 1024;
 const MOST_SLOTS: usize = 1 << 21;
@@ -24,7 +24,7 @@ fn grow(bytes: &mut Vec<Byte>, size: u64) -> Result<(), Stop> {
 }
 
 impl<'p> Thread<'p> {
-    /// An argument that is missing or too short is padded with garbage.
+    /// Starts a thread at the top of a function. An argument that is missing or too short is padded with garbage.
     pub fn start(
         program: &'p Program,
         code: &'p Code,
@@ -54,7 +54,7 @@ impl<'p> Thread<'p> {
         STACK + self.stack.len() as u64
     }
 
-    /// Gives the local address of that many new bytes.
+    /// Reserves bytes on the stack, and returns their local address.
     pub fn push(&mut self, size: u64, align: u64, steps: &mut u64) -> Result<u64, Stop> {
         let (before, address) = (self.stack_pointer(), self.stack_pointer().next_multiple_of(align));
         // A vector load may take in the padding after the last variable.
@@ -136,7 +136,7 @@ impl<'p> Thread<'p> {
         Ok(())
     }
 
-    /// Replaces `bytes` by those of the place.
+    /// Replaces the contents of `bytes` with the bytes of the place.
     pub fn send(&self, place: Place, bytes: &mut Vec<Byte>) {
         bytes.clear();
         match place {

@@ -18,7 +18,7 @@ pub const KERNEL_PARAMETERS: u64 = 0x2000_0000;
 pub struct Code {
     pub is_kernel: bool,
     pub instructions: Vec<Instruction>,
-    /// The instruction that each label stands before.
+    /// For each label, the index of the instruction that follows it.
     pub labels: Vec<usize>,
     /// What the slots hold on entry.
     pub slots: Vec<Word>,
@@ -32,12 +32,12 @@ pub struct Code {
     pub results: Vec<Place>,
 }
 
-/// The lowest bits of a slot.
+/// An operand, which is the lowest `width` bits of a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operand {
     pub slot: u32,
     pub width: u8,
-    /// `!p`
+    /// Whether the operand is a negated predicate, as in `!p`.
     pub is_negated: bool,
 }
 
@@ -57,7 +57,7 @@ pub struct Instruction {
     pub op: Op,
     pub outputs: Box<[Operand]>,
     pub inputs: Box<[Operand]>,
-    /// Where it is in the program's text.
+    /// The instruction's position in the module's text.
     pub source: Range<usize>,
 }
 
@@ -80,13 +80,14 @@ pub enum Op {
     /// Gives the generic form of an address.
     Generic(Address),
     IsIn(Space),
-    /// The first input is the address's base. The outputs, or the other inputs, are the elements.
+    /// A load. In all accesses the first input is the address's base, and the outputs or the other inputs are the
+    /// elements.
     Load(Transfer),
     Store(Transfer),
     Atomic(Transfer, Update),
     Fence,
     Branch(usize),
-    /// `brx.idx`
+    /// `brx.idx`, with its table of labels.
     BranchTable(Box<[usize]>),
     Call(Box<Call>),
     Return,
@@ -100,13 +101,13 @@ pub enum Op {
     /// Reads a special register, named without the `%`.
     Special(Box<str>),
     External(Box<External>),
-    /// Neither modelled nor safe to treat as opaque.
+    /// An instruction that is neither modelled nor safe to treat as opaque.
     Unsupported,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Address {
-    /// `None` for a generic address.
+    /// The state space, or `None` for a generic address.
     pub space: Option<Space>,
     pub offset: u64,
 }
@@ -114,11 +115,11 @@ pub struct Address {
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
     pub address: Address,
-    /// At most 64 bits: a `b128` is two elements.
+    /// The type of an element, which has at most 64 bits: a `b128` is two elements.
     pub element: Type,
     pub count: usize,
     pub align: usize,
-    /// Volatile, or with a memory ordering.
+    /// Whether the access is volatile or has a memory ordering.
     pub is_ordered: bool,
 }
 
@@ -131,7 +132,7 @@ pub enum Update {
 }
 
 pub struct Call {
-    /// `None` if the instruction's input is the function's address.
+    /// The callee's index, or `None` for an indirect call, whose input is the function's address.
     pub callee: Option<usize>,
     pub arguments: Vec<Place>,
     pub results: Vec<Place>,
@@ -142,8 +143,8 @@ pub struct External {
     /// The opcode without its state spaces.
     pub name: String,
     pub opacity: Opacity,
-    /// LLVM may have selected it for plain arithmetic, which no opaque result would equal.
+    /// Whether LLVM may have selected the instruction for plain arithmetic, which no opaque result would equal.
     pub is_arithmetic: bool,
-    /// What a launch makes of it.
+    /// How a launch executes the instruction, if it can.
     pub cooperation: Option<Cooperation>,
 }

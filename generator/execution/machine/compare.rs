@@ -5,7 +5,7 @@ use super::types::Type;
 use super::value::Word;
 use std::cmp::Ordering;
 
-/// The outcomes of a comparison for which it holds, one bit each.
+/// A comparison operator, as the set of outcomes for which it holds, one bit each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relation(u8);
 
@@ -46,7 +46,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// A predicate, for one lane of the operands.
+    /// Compares one lane of the operands, and returns a predicate.
     pub fn apply(&self, a: Word, b: Word) -> Word {
         let Some(format) = self.ty.format() else { return self.integers(a, b) };
         let value = |word: Word| format.to_f64(if self.flushes { format.flush(word.bits) } else { word.bits });

@@ -14,19 +14,19 @@ pub struct Conversion {
     pub to: Type,
     pub from: Type,
     pub round: Round,
-    /// `.rni` and its kin.
+    /// Whether the result is rounded to a whole number, as with `.rni` or `.rzi`.
     pub is_to_integral: bool,
-    /// The result is an `f32` with a shorter fraction.
+    /// Whether the result is a `tf32`, which is an `f32` with a shorter fraction.
     pub is_to_tf32: bool,
-    /// `.ftz`, which only concerns `f32`.
+    /// Whether the instruction has `.ftz`, which only concerns `f32`.
     pub flushes: bool,
     pub clamp: Clamp,
-    /// `.satfinite`
+    /// Whether the instruction has `.satfinite`.
     pub stays_finite: bool,
 }
 
 impl Conversion {
-    /// Two scalars make a pair, the first its upper half.
+    /// Converts the operands. Where two scalars make a pair, the first is its upper half.
     pub fn apply(&self, a: Word, b: Word) -> Word {
         match (self.to.lanes, self.from.lanes) {
             (1, _) => self.lane(a),
@@ -74,7 +74,7 @@ impl Conversion {
 
     fn to_float(self, format: Format, source: Format, input: Word) -> Word {
         if source.is_nan(input.bits) && self.clamp != Clamp::Unit {
-            // These need no arithmetic, so ptxas may make them a move or a shift.
+            // These conversions need no arithmetic, so ptxas may make them a move or a shift.
             return match (format, source) {
                 _ if self.is_to_tf32 => Word { uncertain: u64::MAX, ..format.nan() },
                 (Format::F32, Format::Bf16) => format.passed_nan(input.map(|bits| bits << 16)),

@@ -9,7 +9,8 @@ pub enum Cooperation {
     /// A hint that changes no result.
     Hint,
     Sleep,
-    /// Its last operand is a mask of lanes if it `has_mask`. Otherwise the lanes that are converged take part.
+    /// A warp operation. Its last operand is a mask of lanes if it `has_mask`, and otherwise the converged lanes take
+    /// part.
     Warp {
         op: WarpOp,
         has_mask: bool,
@@ -21,9 +22,9 @@ pub enum Cooperation {
     },
     ClusterArrive,
     ClusterWait,
-    /// `mapa`. A shared address is no generic one.
+    /// `mapa`, which maps an address to another block's shared memory. Its shared addresses are not made generic.
     MapAddress,
-    /// `getctarank`
+    /// `getctarank`, which finds the block that owns a shared address.
     RankOf,
     Mbarrier(MbarrierOp),
     Copy(CopyOp),
@@ -101,7 +102,7 @@ pub enum MbarrierOp {
 
 #[derive(Clone, Copy, Debug)]
 pub enum CopyOp {
-    /// `cp.async.ca` and `cp.async.cg`
+    /// Starts a copy with `cp.async.ca` or `cp.async.cg`.
     Start {
         has_hint: bool,
     },
@@ -120,7 +121,7 @@ pub enum CopyOp {
     WaitAll,
     /// Waits only until the sources are read.
     WaitForSources,
-    /// `cp.async.mbarrier.arrive`
+    /// `cp.async.mbarrier.arrive`, which arrives at an mbarrier once the thread's earlier copies have landed.
     Arrive {
         increments: bool,
     },
@@ -251,7 +252,7 @@ fn multiplication(modifiers: &mut Modifiers) -> Option<Multiplication> {
     let (rows, depth) = modifiers.take(|shape| shape.strip_prefix('m')?.split_once("n8k"))?;
     let (rows, depth) = (rows.parse().ok()?, depth.parse().ok()?);
     (modifiers.take(Some)?, modifiers.take(Some)?).eq(&("row", "col")).then_some(())?;
-    // A `tf32` is held in an `f32`, which is otherwise no type of a factor.
+    // A `tf32` is held in an `f32`. No factor has the type `f32` itself, so the two cannot be confused.
     let mut ty = || modifiers.take(|name| Type::parse(if name == "tf32" { "f32" } else { name }));
     let [sums, a, b, addends] = [ty()?, ty()?, ty()?, ty()?];
     let is_sized = |ty: Type, least| ty.lanes == 1 && (least..=64).contains(&ty.bits);

@@ -8,9 +8,9 @@ use super::types::{Class, Type};
 use super::value::Byte;
 use smallvec::SmallVec;
 
-/// More than any GPU has, and little enough that sums of sizes cannot overflow.
+/// The limit on a variable's size. It is more than any GPU has, and small enough that sums of sizes cannot overflow.
 const LARGEST: u64 = 1 << 40;
-/// Of the part of a variable that its initial value reaches.
+/// The limit on the number of bytes that a variable's initialiser may spell out.
 const LARGEST_INITIAL: usize = 1 << 28;
 const MOST_DIMENSIONS: usize = 16;
 
@@ -18,19 +18,19 @@ const MOST_DIMENSIONS: usize = 16;
 #[derive(Clone)]
 pub struct Declared<'t, 'a> {
     pub name: &'a str,
-    /// `None` for a register.
+    /// The state space, or `None` for a register.
     pub space: Option<Space>,
     pub is_extern: bool,
     pub ty: Type,
     pub align: u64,
-    /// Outermost first, with a vector's length last. The first is 0 for `[]`.
+    /// The array's lengths, outermost first, with a vector's length last. The first is 0 for `[]`.
     pub dimensions: SmallVec<[u64; 2]>,
-    /// For `%r<4>`.
+    /// The number of registers in a parameterised declaration such as `%r<4>`.
     pub family: Option<u64>,
     pub initializer: &'t [&'a str],
 }
 
-/// `.global .align 4 .b8 a[4] = {1}, b`
+/// Reads each name of a declaration such as `.global .align 4 .b8 a[4] = {1}, b`.
 pub fn declared<'t, 'a>(mut tokens: &'t [&'a str]) -> Option<Vec<Declared<'t, 'a>>> {
     let (mut space, mut is_extern, mut ty, mut align, mut vector) = (None, false, None, None, None);
     // What follows `.ptr` describes the memory that a parameter points to.
@@ -53,7 +53,7 @@ pub fn declared<'t, 'a>(mut tokens: &'t [&'a str]) -> Option<Vec<Declared<'t, 'a
                     align = if is_pointee { align } else { Some(bytes) };
                     tokens = &tokens[1..];
                 }
-                // Handles, which only opaque instructions use.
+                // These are handles, which only opaque instructions use.
                 "texref" | "samplerref" | "surfref" => ty = Some(Type::U64),
                 _ if is_pointee => _ = state_space(part)?,
                 _ => match state_space(part) {
@@ -104,7 +104,7 @@ impl Declared<'_, '_> {
         self.ty.bytes() * self.dimensions.iter().product::<u64>()
     }
 
-    /// As ptxas lays them out, without the zeros that follow.
+    /// The bytes of the initial value as ptxas lays them out, without the zeros that follow.
     pub fn initial_bytes(&self, lookup: Lookup) -> Result<Vec<Byte>, String> {
         let mut bytes = Vec::new();
         if !self.initializer.is_empty() {
@@ -144,7 +144,7 @@ fn element(tokens: &[&str], ty: Type, lookup: Lookup) -> Option<u64> {
     let Some(literal) = Literal::parse(tokens) else { return address(tokens, lookup) };
     match (literal, ty.class, ty.width()) {
         (Literal::Single(bits), Class::Float(Format::F64), _) => Some(bits.into()),
-        // ptxas takes a float of the wrong size in silence.
+        // ptxas silently accepts a float of the wrong size.
         (Literal::Single(bits), Class::Bits, _) => Some(bits.into()),
         (Literal::Double(bits), Class::Bits, 32) => Some((f64::from_bits(bits) as f32).to_bits().into()),
         (Literal::Double(bits), Class::Bits, _) => Some(bits),
@@ -152,7 +152,7 @@ fn element(tokens: &[&str], ty: Type, lookup: Lookup) -> Option<u64> {
     }
 }
 
-/// `generic(x)+4`, or `x+4` in the variable's own space.
+/// Evaluates an address such as `generic(x)+4`, or `x+4` in the variable's own space.
 fn address(tokens: &[&str], lookup: Lookup) -> Option<u64> {
     let (start, offset) = match tokens {
         ["generic", "(", name, ")", offset @ ..] => (lookup(name)?.1, offset),
@@ -162,7 +162,7 @@ fn address(tokens: &[&str], lookup: Lookup) -> Option<u64> {
     Some(start.wrapping_add(displacement(offset)?))
 }
 
-/// What follows a name in an address: nothing, `+4` or `+-4`.
+/// Reads what follows a name in an address: nothing, `+4` or `+-4`.
 pub fn displacement(tokens: &[&str]) -> Option<u64> {
     match tokens {
         [] => Some(0),

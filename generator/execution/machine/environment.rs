@@ -5,11 +5,14 @@ use super::value::Word;
 /// How an instruction that one thread cannot execute alone may be moved or dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Opacity {
-    /// Its results depend on its operands alone, and it has no effect: a texture read, an unmodelled conversion.
+    /// The instruction has no effect, and its results depend on its operands alone: a texture read, an unmodelled
+    /// conversion.
     Pure,
-    /// The same, but the whole warp must execute it together: `mma`, `ldmatrix`, `wmma.load`, `movmatrix`.
+    /// The instruction is pure, but the whole warp must execute it together: `mma`, `ldmatrix`, `wmma.load`,
+    /// `movmatrix`.
     Collective,
-    /// It has an effect or gives a new result each time: barriers, `shfl`, `vote`, `cp.async`, `mbarrier`, clocks.
+    /// The instruction has an effect or gives a new result each time: barriers, `shfl`, `vote`, `cp.async`, `mbarrier`,
+    /// clocks.
     Ordered,
     /// A call of a function that the module only declares.
     Call,
@@ -26,7 +29,7 @@ pub enum Access {
 }
 
 pub trait Environment {
-    /// By its name without the `%`, such as `tid.x`, `laneid` or `smid`.
+    /// Reads a special register by its name without the `%`, such as `tid.x`, `laneid` or `smid`.
     fn special_register(&mut self, name: &str) -> Word;
 
     /// Fills in the results, which the caller cuts to their registers' widths. Returns whether the thread goes on.
@@ -35,22 +38,24 @@ pub trait Environment {
     /// addresses are generic. A call's operands and results are its parameters' bytes, eight to a word.
     fn opaque(&mut self, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool;
 
-    /// How many bytes behind the last operand of the coming call are operands too, as the values of `vprintf` are.
+    /// The number of bytes behind the next call's last operand that count as operands too, as the values of `vprintf`
+    /// do.
     fn buffer_size(&self) -> usize {
         0
     }
 
-    /// Whether `abs` and `neg` of a NaN give other bits with no mark, so that code which relies on those bits shows.
+    /// Whether `abs` and `neg` of a NaN give the GPU's bits without marking them uncertain, which exposes code that
+    /// relies on the NaN's bits.
     fn shows_lost_nans(&self) -> bool {
         false
     }
 
-    /// Tells of an access that the machine has made itself, at a generic address.
+    /// Reports a volatile or atomic access that the machine has made, at a generic address.
     fn access(&mut self, access: Access, address: u64, size: usize);
 
-    /// `fence` or `membar`, of any kind.
+    /// Reports a `fence` or a `membar` of any kind.
     fn fence(&mut self);
 
-    /// A branch, a guard or an address rested on uncertain bits, so another right run may go another way.
+    /// Reports that a branch, a guard or an address rested on uncertain bits, so another right run may go another way.
     fn guessed(&mut self);
 }

@@ -32,9 +32,9 @@ pub enum FloatKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
     Stated(Round),
-    /// To nearest, unless ptxas fuses a `mul` with an `add` or `sub`.
+    /// The result is rounded to nearest, unless ptxas fuses a `mul` with an `add` or a `sub`.
     Default,
-    /// `.approx` and `.full`.
+    /// The result is approximate, as with `.approx` and `.full`.
     Approximate,
 }
 
@@ -42,7 +42,7 @@ pub enum Rounding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Clamp {
     None,
-    /// `.sat`
+    /// `.sat` clamps the result to the range from 0 to 1.
     Unit,
     Relu,
 }
@@ -55,14 +55,14 @@ pub struct FloatOp {
     pub rounding: Rounding,
     pub flushes: bool,
     pub clamp: Clamp,
-    /// `.NaN` of `min` and `max`.
+    /// Whether a `min` or a `max` has `.NaN`.
     pub propagates_nan: bool,
-    /// `.xorsign.abs` of `min` and `max`.
+    /// Whether a `min` or a `max` has `.xorsign.abs`.
     pub xors_signs: bool,
 }
 
 impl Clamp {
-    /// Also gives a NaN its canonical form.
+    /// Clamps a result, and gives a NaN its canonical form.
     pub fn apply(self, format: Format, bits: u64) -> Word {
         match self {
             Self::Unit if format.is_nan(bits) => Word::exact(0),
@@ -74,7 +74,7 @@ impl Clamp {
     }
 }
 
-/// A thread's latest products that ptxas may leave unrounded. They are found by value, since it sees through moves.
+/// A thread's latest products that ptxas may leave unrounded. They are found by value, since ptxas sees through moves.
 #[derive(Default)]
 pub struct Products(VecDeque<Product>);
 
@@ -92,7 +92,7 @@ impl Products {
         self.0.push_front(product);
     }
 
-    /// What `term + other` is if `term` is one of the products or its negation, and is fused.
+    /// The results of `term + other` if `term` is one of the products, or its negation, and ptxas fuses the two.
     fn fused(&self, format: Format, term: u64, other: u64) -> impl Iterator<Item = u64> {
         let equal = self.0.iter().filter(move |it| it.format == format && format.magnitude(it.rounded ^ term) == 0);
         equal.map(move |it| format.fma(it.factors[0] ^ it.rounded ^ term, it.factors[1], other, NEAREST))
@@ -121,7 +121,8 @@ impl FloatOp {
         }
     }
 
-    /// The fast path, for a number that the host computes in one instruction. `None` leaves it to [`Self::apply`].
+    /// The fast path for a result that the host computes in one instruction. It returns `None` where [`Self::apply`] is
+    /// needed.
     #[inline(always)]
     pub fn apply_plain(&self, [a, b, c]: &[Word; 3]) -> Option<Word> {
         let is_plain = self.rounding == Rounding::Stated(NEAREST) && self.ty.lanes == 1 && self.clamp == Clamp::None;
@@ -162,7 +163,8 @@ impl FloatOp {
         result.depending_on(&inputs.map(|input| if reads_nan { input } else { format.settled(input) }))
     }
 
-    /// ptxas drops operations such as `x * 1` and `min(x, x)`, so a signalling NaN may come through as it is.
+    /// Widens the set of NaNs that a result may be. ptxas drops operations such as `x * 1` and `min(x, x)`, so a
+    /// signalling NaN may come through as it is.
     fn unquieted(&self, nan: Word, inputs: [Word; 3]) -> Word {
         let format = self.format;
         let operands =
@@ -232,8 +234,8 @@ impl FloatOp {
         }
     }
 
-    /// The result of `abs` or `neg`, with no mark on a NaN that has lost its bits. The ISA leaves open which NaN it is: a
-    /// double passes through unchanged, and the others become the canonical one.
+    /// The result of `abs` or `neg`, in which a NaN that has lost its bits is not marked uncertain. The ISA leaves open
+    /// which NaN it is: a double passes through unchanged, and the others become the canonical one.
     pub fn with_lost_nans(&self, input: Word, result: Word) -> Word {
         self.ty.pack(|index| match (self.ty.lane(input, index), self.format) {
             (input, format) if !format.is_nan(input.bits & !input.unknown()) => self.ty.lane(result, index),
@@ -258,12 +260,14 @@ impl FloatOp {
         Word::exact(chosen | sign)
     }
 
-    /// `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write only the upper half.
+    /// The mask of the bits that the operation uses. `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write
+    /// only the upper half.
     fn kept_bits(&self) -> u64 {
         if self.format == Format::F64 && self.flushes { u64::MAX << 32 } else { u64::MAX }
     }
 
-    /// The true value, rounded. It is certain only in the ISA's tables of special cases.
+    /// Stands in for an approximation with the correctly rounded value, which is certain only in the ISA's tables of
+    /// special cases.
     fn approximate(&self, a: u64, b: u64) -> Word {
         let format = self.format;
         let kept = self.kept_bits();

@@ -95,8 +95,9 @@ impl Format {
         if bits & self.exponent() == 0 { bits & self.sign() } else { bits }
     }
 
-    /// The GPU rounds as if the exponent had no limit, and then flushes. So a result that only the coarser rounding of
-    /// subnormals makes normal is flushed too. `doubled` gives twice the true result, rounded, which tells.
+    /// Flushes a result as the GPU does, which first rounds as if the exponent had no limit. So a result that only the
+    /// coarser rounding of subnormals makes normal is flushed too. `doubled` gives twice the true result, rounded,
+    /// which detects that case.
     pub fn flush_result(self, bits: u64, doubled: impl FnOnce() -> u64) -> u64 {
         let least_normal = self.fraction() + 1;
         let is_tiny = self.magnitude(bits) == least_normal && self.magnitude(doubled()) < 2 * least_normal;
@@ -115,12 +116,12 @@ impl Format {
         Word { uncertain: nan.uncertain | self.sign() | self.fraction() & !nan.bits, ..nan }
     }
 
-    /// The operand as an operation sees it: which NaN it is makes no difference.
+    /// The operand as an operation sees it. A NaN counts as exact, since its payload makes no difference.
     pub fn settled(self, word: Word) -> Word {
         if self.is_nan(word.bits & !word.unknown()) { Word::exact(word.bits) } else { word }
     }
 
-    /// Exact in every format.
+    /// Converts to a double, which is exact for every format.
     pub fn to_f64(self, bits: u64) -> f64 {
         match self {
             Self::F64 => f64::from_bits(bits),

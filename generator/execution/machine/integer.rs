@@ -28,7 +28,7 @@ pub enum Permutation {
 pub enum IntegerKind {
     Add,
     Sub,
-    /// `mad`, and `mul` as one that adds nothing.
+    /// `mad`, or `mul` as a `mad` that adds nothing.
     Mad(Part),
     Mad24(Part),
     /// `dp4a` and `dp2a`, with the first of `b`'s bytes that they use.
@@ -44,10 +44,10 @@ pub enum IntegerKind {
     Neg,
     Min,
     Max,
-    /// The wrapping updates of `atom`.
+    /// `Inc` and `Dec` are the wrapping updates of `atom`.
     Inc,
     Dec,
-    /// Any function of three bits, as `lop3`'s table.
+    /// Any function of three bits, given as the truth table of `lop3`.
     Logic(u8),
     Cnot,
     Shl,
@@ -73,7 +73,7 @@ pub enum IntegerKind {
     },
     Fns,
     CopySign,
-    /// `selp`
+    /// `selp`, which picks its first or second operand by a predicate.
     Select,
 }
 
@@ -89,9 +89,9 @@ pub struct IntegerOp {
     pub kind: IntegerKind,
     pub ty: Type,
     pub saturates: bool,
-    /// `.relu` of `min` and `max`.
+    /// Whether a `min` or a `max` has `.relu`.
     pub is_relu: bool,
-    /// ptxas may give another result than the ISA.
+    /// Whether ptxas may give another result than the ISA.
     pub is_uncertain: bool,
 }
 
@@ -102,7 +102,7 @@ fn logic(table: u8, a: u64, b: u64, c: u64) -> u64 {
     choose(a, choose(b, pair(0), pair(2)), choose(b, pair(4), pair(6)))
 }
 
-/// The lowest `count` bits, for any count.
+/// A mask of the lowest `count` bits, for any count.
 fn ones(count: u64) -> u64 {
     if count >= 64 { u64::MAX } else { (1 << count) - 1 }
 }
@@ -145,7 +145,7 @@ impl IntegerOp {
         Self { kind, ty, saturates: false, is_relu: false, is_uncertain: false }
     }
 
-    /// Operands that the instruction lacks are zero. The caller cuts the result to its width.
+    /// Computes the result. Operands that the instruction lacks are zero. The caller cuts the result to its width.
     pub fn apply(&self, inputs: &[Word; 4]) -> Word {
         match self.ty.lanes {
             1 => self.lane(inputs),
@@ -153,7 +153,7 @@ impl IntegerOp {
         }
     }
 
-    /// The fast path, for a scalar of known operands. `None` leaves it to [`Self::apply`].
+    /// The fast path for a scalar with exact operands. It returns `None` where [`Self::apply`] is needed.
     #[inline(always)]
     pub fn apply_exact(&self, values @ [a, b, c, _]: [u64; 4]) -> Option<u64> {
         match self.kind {
@@ -183,7 +183,7 @@ impl IntegerOp {
     fn reach(&self, values: [u64; 4], masks: [u64; 4], unknown: [u64; 4]) -> u64 {
         use IntegerKind::*;
         let any = masks[0] | masks[1] | masks[2] | masks[3];
-        // The first operands only have their bits moved, as the others say.
+        // The first `data` operands only have their bits moved, under the control of the other operands.
         let moved = |data: usize| match masks[data..].iter().all(|mask| *mask == 0) {
             true => self.compute(std::array::from_fn(|index| if index < data { masks[index] } else { values[index] })),
             false => None,
@@ -210,7 +210,7 @@ impl IntegerOp {
         if self.saturates { self.ty.saturate(a.wrapping_add(b)) } else { a.wrapping_add(b) as u64 }
     }
 
-    /// `None` where the ISA leaves the result unspecified.
+    /// Computes one lane, or returns `None` where the ISA leaves the result unspecified.
     fn compute(&self, [a, b, c, d]: [u64; 4]) -> Option<u64> {
         use IntegerKind::*;
         let (ty, width) = (self.ty, u64::from(self.ty.bits));

@@ -9,16 +9,16 @@ const DEEPEST: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Literal {
     Integer(u64),
-    /// `0f3F800000`
+    /// The bits of a float such as `0f3F800000`.
     Single(u32),
-    /// `0d3FF0000000000000` and `1.0`
+    /// The bits of a double such as `0d3FF0000000000000` or `1.0`.
     Double(u64),
 }
 
 impl Literal {
     pub fn parse(tokens: &[&str]) -> Option<Self> {
         match tokens {
-            // The tokens end at an exponent's sign.
+            // The lexer splits a decimal number at its exponent's sign.
             [.., mantissa, "+" | "-", _] if mantissa.contains('.') => decimal(&tokens.concat()),
             _ => expression(tokens, 0, 0).and_then(|(value, rest)| rest.is_empty().then_some(value)),
         }
@@ -28,7 +28,7 @@ impl Literal {
         if let Self::Integer(value) = Self::parse(tokens)? { Some(value) } else { None }
     }
 
-    /// As an instruction's operand.
+    /// The literal's bits as an operand of this type, or `None` if it cannot be one.
     pub fn bits(self, ty: Type) -> Option<u64> {
         match (self, ty.class, ty.width()) {
             (Self::Integer(value), _, 1) => Some((value != 0).into()),
@@ -82,7 +82,8 @@ fn primary<'t, 'a>(tokens: &'t [&'a str], depth: usize) -> Parsed<'t, 'a> {
     }
 }
 
-/// Has the operators whose result does not depend on signedness, which is what inline PTX uses for offsets and masks.
+/// Parses an expression. Only the operators that do not depend on signedness are known, which are those that inline PTX
+/// uses for offsets and masks.
 fn expression<'t, 'a>(tokens: &'t [&'a str], least_precedence: u8, depth: usize) -> Parsed<'t, 'a> {
     let (mut left, mut tokens) = primary(tokens, depth)?;
     loop {

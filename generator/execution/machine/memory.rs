@@ -36,7 +36,7 @@ impl Space {
         windowed.into_iter().find(|space| space.window() == generic & !(WINDOW - 1)).unwrap_or(Self::Global)
     }
 
-    /// The generic form of an address in this space. `None` if it is none of this space's.
+    /// The generic form of an address in this space, or `None` if the address lies outside the space.
     #[inline]
     pub fn generic(self, address: u64) -> Option<u64> {
         let generic = address.wrapping_add(self.window());
@@ -48,15 +48,15 @@ impl Space {
 #[derive(Clone, Debug)]
 pub enum Fill {
     Undefined,
-    /// These bytes, and then zeros.
+    /// The object holds these bytes, followed by zeros.
     Data(Rc<[Byte]>),
-    /// Part of a run's input, made up when it is first read.
+    /// The object is part of a run's input, which is made up when it is first read.
     Input,
 }
 
 #[derive(Clone, Debug)]
 pub struct Object {
-    /// A generic address.
+    /// The generic address of the first byte.
     pub start: u64,
     pub size: u64,
     pub fill: Fill,
@@ -120,7 +120,7 @@ const LINE: u64 = 64;
 #[derive(Clone)]
 struct Line {
     bytes: [Byte; LINE as usize],
-    /// A bit for each byte.
+    /// A mask of the bytes that have been supplied or written.
     present: u64,
     written: u64,
 }
@@ -129,7 +129,7 @@ struct Line {
 pub struct Memory {
     /// A module's variables, which all runs share.
     variables: Rc<Objects>,
-    /// For each of those, whether it has been [read](Self::read).
+    /// For each variable, whether it has been [read](Self::read).
     are_read: Box<[Cell<bool>]>,
     allocated: Objects,
     lines: FxHashMap<u64, Box<Line>>,
@@ -157,7 +157,7 @@ impl Memory {
         }
     }
 
-    /// Returns the bytes to their object's fill.
+    /// Resets the bytes to their object's fill.
     pub fn forget(&mut self, start: u64, size: u64) {
         for (line, offset, length) in pieces(start, size) {
             if let Some(line) = self.lines.get_mut(&line) {
@@ -257,7 +257,7 @@ impl Memory {
         self.lines.get(&(address / LINE)).is_some_and(|line| line.written >> (address % LINE) & 1 == 1)
     }
 
-    /// The addresses of the written bytes, in no order.
+    /// The addresses of the written bytes, in no particular order.
     pub fn written(&self) -> impl Iterator<Item = u64> {
         self.lines.iter().filter(|(_, line)| line.written != 0).flat_map(|(number, line)| {
             (0..LINE).filter(|index| line.written >> index & 1 == 1).map(move |index| number * LINE + index)
@@ -297,7 +297,7 @@ impl Memory {
         self.variables.position(address).is_some_and(|index| self.are_read[index].get())
     }
 
-    /// Whether the same bytes are set in both, to the same values.
+    /// Whether both memories have the same bytes set, to the same values.
     pub fn holds_the_same_as(&self, other: &Self) -> bool {
         let is_in = |part: &Self, whole: &Self| {
             part.lines.iter().filter(|(_, line)| line.present != 0).all(|(number, line)| {

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 pub struct Modifiers<'a>(SmallVec<[&'a str; 8]>);
 
-/// `shared::cluster` addresses the same window as `shared`.
+/// Reads a state space. `shared::cluster` addresses the same window as `shared`.
 pub fn state_space(name: &str) -> Option<Space> {
     match name {
         "global" => Some(Space::Global),
@@ -21,13 +21,13 @@ pub fn state_space(name: &str) -> Option<Space> {
 }
 
 impl<'a> Modifiers<'a> {
-    /// The mnemonic, and the rest.
+    /// Splits an opcode into its mnemonic and its modifiers.
     pub fn of(opcode: &'a str) -> (&'a str, Self) {
         let mut parts = opcode.split('.');
         (parts.next().unwrap_or_default(), Self(parts.collect()))
     }
 
-    /// Takes the first that `read` accepts.
+    /// Takes the first modifier that `read` accepts.
     pub fn take<T>(&mut self, read: impl Fn(&'a str) -> Option<T>) -> Option<T> {
         let (index, value) = self.0.iter().enumerate().find_map(|(index, part)| Some((index, read(part)?)))?;
         self.0.remove(index);

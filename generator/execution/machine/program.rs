@@ -18,12 +18,12 @@ pub const FIRST_VARIABLE: u64 = 0x7000_0000;
 pub const DYNAMIC_SHARED: u64 = FIRST_VARIABLE + 0x80_0000;
 const FIRST_GLOBAL: u64 = 0x7e00_0000_0000;
 const FIRST_FUNCTION: u64 = 0x7d00_0000_0000;
-/// Between variables, so that an access just outside one is not inside the next.
+/// The distance between variables, so that an access just outside one is not inside the next.
 const GAP: u64 = 1024;
 
 pub struct Symbol<'a> {
     pub name: &'a str,
-    /// `None` for a function.
+    /// The state space, or `None` for a function.
     pub space: Option<Space>,
     pub size: u64,
     pub align: u64,
@@ -33,14 +33,14 @@ pub struct Variable {
     pub name: String,
     pub is_extern: bool,
     pub object: Object,
-    /// Why its initial value could not be read.
+    /// Why the variable's initial value could not be read, if it could not.
     pub problem: Option<String>,
 }
 
-/// With sizes in bytes. A variadic function's last parameter has the size 0.
+/// A function's signature, with sizes in bytes. A variadic function's last parameter has the size 0.
 pub struct Signature {
     pub is_kernel: bool,
-    /// Whether another module can call it.
+    /// Whether another module can call the function.
     pub is_exported: bool,
     pub parameters: Vec<usize>,
     pub result: Option<usize>,
@@ -50,9 +50,9 @@ pub(super) struct Function {
     pub name: String,
     pub address: u64,
     pub signature: Option<Signature>,
-    /// Its definition in the text, without the last brace.
+    /// The position of the function's definition in the text, without the last brace.
     pub source: Option<Range<usize>>,
-    /// The first of the variables that its body declares.
+    /// The index of the first variable that the function's body declares.
     pub first_variable: usize,
     code: OnceCell<Result<Code, String>>,
 }
@@ -67,7 +67,7 @@ pub struct Program {
     pub(super) text: String,
     pub(super) functions: Vec<Function>,
     pub(super) names: FxHashMap<String, Named>,
-    /// Functions by address.
+    /// The functions' indices, by address.
     pub(super) addresses: FxHashMap<u64, usize>,
     variables: Vec<Variable>,
 }
@@ -122,7 +122,7 @@ pub(super) fn span(text: &str, token: &str) -> Range<usize> {
 }
 
 impl Program {
-    /// Never fails: what cannot be read stops only the runs that reach it.
+    /// Loads a module. This never fails: what cannot be read stops only the runs that reach it.
     ///
     /// `address_of` may choose the generic address of each variable and function.
     pub fn load(ptx: &str, mut address_of: impl FnMut(&Symbol) -> Option<u64>) -> Self {
@@ -222,7 +222,7 @@ impl Program {
         &self.variables
     }
 
-    /// The names of the kernels that it defines.
+    /// The names of the kernels that the module defines.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
         let is_kernel = |it: &&Function| it.source.is_some() && it.signature.as_ref().is_some_and(|it| it.is_kernel);
         self.functions.iter().filter(is_kernel).map(|function| function.name.as_str())
@@ -244,7 +244,7 @@ impl Program {
         if let Named::Function(index) = self.names.get(name)? { Some(*index) } else { None }
     }
 
-    /// A generic address, and its space. A function's counts as global.
+    /// The space and the generic address of a symbol. A function's address counts as global.
     pub(super) fn address(&self, named: Named) -> (Space, u64) {
         match named {
             Named::Variable(index) => {
@@ -254,7 +254,7 @@ impl Program {
         }
     }
 
-    /// `None` if the function is only declared.
+    /// The function's decoded code, or `None` if the function is only declared.
     pub(super) fn code(&self, index: usize) -> Option<Result<&Code, Stop>> {
         let function = &self.functions[index];
         let source = function.source.clone()?;

@@ -14,13 +14,13 @@ use itertools::Itertools;
 pub enum Stop {
     Exit,
     Trap,
-    /// The GPU would fault. Completes "the PTX ...", and names the instruction.
+    /// The GPU would fault. The text completes "the PTX …", and names the instruction.
     Fault(String),
     /// The machine cannot go on, which says nothing about the code.
     Unsupported(String),
-    /// Of steps, memory or call depth.
+    /// The run has used up its steps, memory or call depth.
     OverBudget,
-    /// The environment ended it.
+    /// The environment ended the run.
     Halted,
 }
 
@@ -33,7 +33,7 @@ pub trait World {
 
     fn fence(&mut self);
 
-    /// A guard, a branch or an address has unknown bits.
+    /// Reports that a guard, a branch or an address has unknown bits.
     fn relies_on(&mut self, word: Word) -> Result<(), Stop>;
 
     /// See [`Environment::shows_lost_nans`](super::Environment::shows_lost_nans).
@@ -42,13 +42,13 @@ pub trait World {
     }
 }
 
-/// Why a thread hands control back. It goes on after the instruction.
+/// Why a thread hands control back to its driver. It resumes after the instruction.
 pub enum Pause<'p> {
     Returned,
     OutOfSteps,
-    /// At an [`Op::External`] or an [`Op::Special`], whose outputs the driver writes.
+    /// The thread is at an [`Op::External`] or an [`Op::Special`], whose outputs the driver writes.
     At(&'p Instruction),
-    /// At a call of a function that the module only declares.
+    /// The thread is at a call of a function that the module only declares.
     Calling(&'p str, &'p Call),
 }
 
@@ -69,7 +69,7 @@ pub struct Thread<'p> {
     /// Local memory, with the parameters of calls.
     pub stack: Vec<Byte>,
     pub kernel_parameters: Vec<Byte>,
-    /// What its block's rank in the cluster adds to a shared address.
+    /// The offset that the block's rank in its cluster adds to a shared address.
     pub shared_offset: u64,
     /// Arguments or results on their way to another frame.
     pub passed: Vec<Byte>,
@@ -91,7 +91,7 @@ impl<'p> Thread<'p> {
             Word { bits: word.bits & kept, undefined: word.undefined & kept, uncertain: word.uncertain & kept };
     }
 
-    /// With zeros for those that the instruction lacks.
+    /// Reads `N` operands, with zeros for those that the instruction lacks.
     #[inline(always)]
     fn read_all<const N: usize>(&self, operands: &[Operand]) -> [Word; N] {
         let mut words = [Word::exact(0); N];
@@ -103,7 +103,7 @@ impl<'p> Thread<'p> {
         words
     }
 
-    /// The same for the usual case, which needs no masks: `None` unless every bit is known.
+    /// Reads `N` operands without their masks, which is the usual case. Returns `None` unless every bit is known.
     #[inline(always)]
     fn read_exact<const N: usize>(&self, operands: &[Operand]) -> Option<[u64; N]> {
         let (mut values, mut unknown) = ([0; N], 0);
@@ -126,7 +126,7 @@ impl<'p> Thread<'p> {
         Ok(word.bits)
     }
 
-    /// Takes one from `steps` for each instruction.
+    /// Runs the thread until it pauses. Each instruction takes one from `steps`.
     pub fn run(&mut self, world: &mut dyn World, steps: &mut u64) -> Result<Pause<'p>, Stop> {
         while *steps > 0 {
             *steps -= 1;

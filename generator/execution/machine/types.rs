@@ -14,7 +14,7 @@ pub enum Class {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Type {
     pub class: Class,
-    /// Of one lane.
+    /// The width of one lane.
     pub bits: u32,
     pub lanes: u32,
 }
@@ -28,7 +28,7 @@ impl Type {
         Self { class, bits, lanes: 1 }
     }
 
-    /// From its name without the dot.
+    /// Reads a type from its name without the dot.
     pub fn parse(name: &str) -> Option<Self> {
         let (lane, lanes) = name.strip_suffix("x2").map_or((name, 1), |lane| (lane, 2));
         let (class, bits) = match (lane.split_at_checked(1)?, lanes) {

@@ -10,7 +10,7 @@ pub struct Word {
     pub uncertain: u64,
 }
 
-/// The same for one byte of memory.
+/// One byte of memory, with the same masks as a [`Word`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Byte {
     pub bits: u8,
@@ -81,7 +81,7 @@ impl Word {
         })
     }
 
-    /// Little-endian, from at most eight bytes.
+    /// Builds a word from at most eight little-endian bytes.
     #[inline]
     pub fn from_bytes(bytes: &[Byte]) -> Self {
         bytes.iter().rev().fold(Self::default(), |word, byte| Self {

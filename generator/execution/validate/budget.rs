@@ -9,7 +9,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
-/// Shared among all its functions.
+/// The steps that all of a module's functions share.
 const STEPS_PER_MODULE: u64 = 16_000;
 
 /// The steps for each function and for each instruction. Validation must add little to `lower`, and ptxas spends far
@@ -17,17 +17,17 @@ const STEPS_PER_MODULE: u64 = 16_000;
 const KERNEL_STEPS: (u64, u64) = (3_000, 64);
 const FUNCTION_STEPS: (u64, u64) = (1_000, 24);
 
-/// Shared among a module's functions, each of which uses its share only while it has unreached blocks.
+/// The steps that a module's functions share for more inputs. Each uses its share only while it has unreached blocks.
 const SPARE_STEPS: u64 = 1_000_000;
 
-/// For the long runs of one function, and for those of a whole module.
+/// The steps for the long runs of one function. `RESERVE` is the limit for a whole module.
 const LONG_RUN: u64 = 100_000_000;
 const RESERVE: u64 = 150_000_000;
 
-/// Shared among the functions that need long runs, for more inputs of that length.
+/// The steps that the functions with long runs share for more inputs of that length.
 const REPEAT_STEPS: u64 = 4_000_000;
 
-/// What came of one function.
+/// The result of searching one function.
 struct Outcome {
     coverage: FunctionCoverage,
     found: Option<Miscompilation>,
@@ -35,13 +35,13 @@ struct Outcome {
     wants_long_run: bool,
 }
 
-/// What came of some of a module's functions.
+/// The results of searching some of a module's functions.
 #[derive(Default)]
 pub struct Searched {
-    /// By the function's index.
+    /// The outcomes, by the index of their function.
     outcomes: BTreeMap<usize, Outcome>,
     unmatched: Vec<FunctionCoverage>,
-    /// In all the kernels and exported functions, and in all that they call.
+    /// The number of blocks in all kernels and exported functions and their callees.
     blocks: usize,
 }
 
@@ -85,7 +85,7 @@ impl<'a> Plan<'a> {
         steps.saturating_mul(self.effort.depth.into())
     }
 
-    /// Also returns what is left of the reserve.
+    /// Searches one function, and also returns what is left of the reserve.
     fn search(&self, index: usize, reserve: u64, repeats: u64) -> (Outcome, u64) {
         let (name, count) = (&*self.pair.reference.module.functions[index].name, self.entries.len() as u64);
         let blank =
@@ -101,7 +101,7 @@ impl<'a> Plan<'a> {
         let (per_function, per_instruction) = if entry.signature.is_kernel { KERNEL_STEPS } else { FUNCTION_STEPS };
         let share = (STEPS_PER_MODULE + self.instructions_in_callees * per_instruction) / count;
         let steps = self.deepened(share + per_function + instruction_count(self.pair, index) * per_instruction);
-        // With the same reserve it meets the same inputs as when it failed.
+        // With the same reserve, the search meets the same inputs as when it found the failure.
         let failure = self.effort.earlier.iter().find(|failure| failure.global == name);
         let (reserve, repeats) = failure.map_or((reserve, repeats), |it| (it.reserve, self.deepened(REPEAT_STEPS)));
         let spare = self.deepened(SPARE_STEPS) / count;
@@ -112,7 +112,7 @@ impl<'a> Plan<'a> {
         (Outcome { coverage, found, reached: search.compared_blocks, wants_long_run }, search.left.reserve)
     }
 
-    /// With no long runs. `is_wanted` is given each function's position and name.
+    /// Searches the wanted functions without long runs. `is_wanted` is given each function's position and name.
     pub fn search_briefly(&self, is_wanted: &dyn Fn(usize, &str) -> bool) -> Searched {
         let functions = &self.pair.reference.module.functions;
         let wanted = self.entries.iter().zip(0..).filter(|(index, at)| is_wanted(*at, &functions[**index].name));
@@ -123,8 +123,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Searches again those that need long runs, kernels first. Half of the reserve is shared out evenly, so that one
-    /// that never ends cannot starve the rest.
+    /// Repeats the search of the functions that need long runs, kernels first. Half of the reserve is shared out
+    /// evenly, so that one that never ends cannot starve the rest.
     pub fn search_at_length(&self, searched: &mut Searched) {
         let is_kernel = |index: usize| self.pair.signature(index).is_some_and(|(_, signature)| signature.is_kernel);
         let needy = searched.outcomes.iter_mut().filter(|(_, outcome)| outcome.wants_long_run);

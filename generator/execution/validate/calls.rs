@@ -16,8 +16,8 @@ pub fn visit<'a>(operand: &'a Operand, visitor: &mut impl FnMut(&'a Operand)) {
     }
 }
 
-/// Visits each operand of the roots and of all that they refer to, breadth first, while `visitor` says so. Returns the
-/// functions that it met.
+/// Visits each operand of the roots and of all that they refer to, breadth first, until `visitor` returns false.
+/// Returns the functions that it met.
 pub fn walk<'a>(
     program: &Program<'a>,
     roots: impl IntoIterator<Item = usize>,
@@ -47,14 +47,15 @@ pub fn walk<'a>(
     names.into_iter().filter_map(|name| module.functions.get_index_of(name)).collect()
 }
 
-/// From at most `limit` operands. A field's number or an alloca's length makes no interesting input.
+/// Collects the constants among at most `limit` operands. Field numbers and the lengths of allocas are left out, since
+/// they make no interesting inputs.
 pub fn constants(program: &Program, function: usize, mut limit: u64) -> Constants {
     let (mut integers, mut floats) = (IndexSet::new(), IndexSet::new());
     walk(program, [function], |op, operand| {
         match (&operand.value, &operand.ty) {
             _ if matches!(op, Op::GetElementPtr { .. } | Op::Alloca { .. } | Op::Unreachable) => {}
             (Value::Int(bits), Type::Int(width)) => drop(integers.insert(Integer::from(*bits).signed(*width))),
-            // These give subnormal results, in `bfloat` and in `half`.
+            // These exponents give subnormal results in `bfloat` and in `half`.
             (Value::Global(name), _) if name.starts_with("llvm.exp2.") => {
                 floats.extend([-130f64, -20.0].map(f64::to_bits))
             }

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 const PTX_STEPS_PER_STEP: u64 = 200;
 const LEAST_PTX_STEPS: u64 = 20_000;
 
-/// Beyond so many of the IR's steps it may take fewer for each, so that an endless loop ends within seconds.
+/// Beyond this many of the IR's steps, the PTX gets fewer for each, so that an endless loop ends within seconds.
 const SHORT_RUN: u64 = 100_000;
 const PTX_STEPS_PER_LATER_STEP: u64 = 16;
 
@@ -20,11 +20,11 @@ const PTX_STEPS_PER_LATER_STEP: u64 = 16;
 pub enum Difference {
     /// One side returns, exits, traps or faults, and the other does something else.
     End,
-    /// The first of the IR's events that the PTX did not repeat, or one beyond the last.
+    /// The PTX did not repeat the IR's event with this index. An index past the last means that the PTX added an event.
     Event(usize),
-    /// At that byte.
+    /// The results differ at this byte.
     Result(usize),
-    /// At that address.
+    /// Memory differs at this address.
     Memory(u64),
 }
 
@@ -51,7 +51,7 @@ pub fn byte_at(memory: &Memory, address: u64) -> Byte {
 }
 
 impl Entry<'_> {
-    /// `limit` is the most steps that the IR may take.
+    /// Runs both sides on one input, and judges them. The IR may take at most `limit` steps.
     pub fn trial(&self, input: &Input, limit: u64) -> Trial {
         let mut expected = self.run_ir(input, self.pair.variables.first_layout(), limit, false);
         let (mut steps, mut ptx_steps) = (expected.steps, 0);
@@ -120,7 +120,8 @@ impl Entry<'_> {
         in_result.chain(addresses.into_iter().map(Difference::Memory)).chain(missing).collect()
     }
 
-    /// Rules out the two kinds of latitude that are too dear to track on every input. If the difference stands, `expected` then has a log.
+    /// Checks that neither a broken aliasing promise nor the address of a private object explains the difference. Both
+    /// are too costly to track on every input. If the difference stands, `expected` then has a log.
     fn confirm(
         &self,
         input: &Input,
@@ -140,7 +141,8 @@ impl Entry<'_> {
             if !has_same_path || !events(&other).eq(events(expected)) {
                 return Verdict::Discarded("its path depends on where an object lies".to_owned());
             }
-            // Two addresses can agree in some of their bytes, so a byte counts only if its neighbours stay too.
+            // Two addresses can agree in some of their bytes, so a byte counts only if its neighbours are unchanged
+            // too.
             let stays = |byte: &dyn Fn(&Expected, u64) -> Option<Byte>, at: u64| {
                 (at.saturating_sub(7)..at + 8).all(|near| byte(expected, near) == byte(&other, near))
             };

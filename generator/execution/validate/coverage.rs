@@ -8,23 +8,23 @@ use std::fmt;
 pub struct Coverage {
     /// The kernels and exported functions.
     pub functions: Vec<FunctionCoverage>,
-    /// In those and in all that they call.
+    /// The number of blocks in these functions and their callees.
     pub blocks: usize,
-    /// By an input on which both sides were compared.
+    /// The number of blocks reached by an input on which both sides were compared.
     pub blocks_reached: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FunctionCoverage {
     pub name: String,
-    /// Those on which both sides were compared.
+    /// The number of inputs on which both sides were compared.
     pub inputs: usize,
-    /// Those that showed nothing, for instance since they reach undefined behaviour.
+    /// The number of inputs that showed nothing, for instance because they reach undefined behaviour.
     pub discarded: usize,
-    /// Its own.
+    /// The number of blocks in the function itself, without its callees.
     pub blocks: usize,
     pub blocks_reached: usize,
-    /// Why no input could be compared, if so.
+    /// Why no input could be compared, if none could.
     pub inconclusive: Option<String>,
 }
 
@@ -35,7 +35,7 @@ impl FunctionCoverage {
 }
 
 impl Coverage {
-    /// Of a module that could not be run at all.
+    /// The coverage of a module that could not be run at all.
     pub fn none(name: &str, reason: String) -> Self {
         Self { functions: vec![FunctionCoverage::inconclusive(name, reason)], ..Self::default() }
     }
@@ -48,13 +48,13 @@ impl Coverage {
         self.functions.iter().map(|function| function.inputs).sum()
     }
 
-    /// Each function's name, with the reason.
+    /// The functions on which no input could be compared, each with the reason.
     pub fn inconclusive(&self) -> impl Iterator<Item = (&str, &str)> {
         self.functions.iter().filter_map(|function| Some((function.name.as_str(), function.inconclusive.as_deref()?)))
     }
 }
 
-/// `2 of 3 functions on 512 inputs, reaching 9 of 12 blocks`
+/// Prints a summary such as "2 of 3 functions on 512 inputs, reaching 9 of 12 blocks".
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(

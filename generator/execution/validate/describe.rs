@@ -22,7 +22,7 @@ pub fn offset_from(base: &str, offset: i64) -> String {
     if offset == 0 { format!("[{base}]") } else { format!("[{base}{offset:+}]") }
 }
 
-/// `i32 -1 (0xffffffff)`, `float 1.5 (0x3fc00000)`
+/// Prints a scalar with its type, as in `i32 -1 (0xffffffff)` or `float 1.5 (0x3fc00000)`.
 fn scalar(ty: &Type, bits: &Integer) -> String {
     match ty {
         Type::Float(format) if format.bits() <= 64 => {
@@ -53,7 +53,7 @@ struct Namer<'a> {
 }
 
 impl Namer<'_> {
-    /// The memory at that address, such as `[%in+4]`.
+    /// Names the memory at an address, as in `[%in+4]`.
     fn cell(&self, address: u64) -> String {
         if let Some((index, offset)) = regions::in_parameter(address) {
             let body = self.entry.pair.reference.body(self.entry.index).ok();
@@ -79,7 +79,7 @@ impl Namer<'_> {
         }
     }
 
-    /// The values that are not zero come first. A pointer is left out, unless it is null or poorly aligned.
+    /// Lists the input's values, with the zeros last. A pointer is left out unless it is null or poorly aligned.
     fn input(&self, input: &Input, expected: &Expected) -> Vec<String> {
         let untyped = expected.untyped.iter().map(|address| Draw {
             key: *address,
@@ -135,7 +135,7 @@ impl Entry<'_> {
         }
     }
 
-    /// `expected` has a log.
+    /// Describes a difference as a miscompilation. `expected` must have a log.
     pub fn describe(
         &self,
         input: &Input,

@@ -32,7 +32,8 @@ pub fn all(pair: Pair) -> Vec<usize> {
     module.functions.values().positions(is_entry).collect()
 }
 
-/// The PTX's kernels that are none of the entries, and what keeps a module with no entry from being compared at all.
+/// Lists as inconclusive the PTX's kernels that match no entry, and whatever keeps a module with no entry from being
+/// compared.
 pub fn unmatched(pair: Pair, entries: &[usize]) -> Vec<FunctionCoverage> {
     let (module, names) = (pair.reference.module, pair.variables.names);
     let matched = FxHashSet::from_iter(entries.iter().filter_map(|index| names.in_ptx(&module.functions[*index].name)));

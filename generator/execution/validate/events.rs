@@ -15,7 +15,7 @@ use std::rc::Rc;
 const LARGEST_TRACE: usize = 200 << 20;
 const BYTES_PER_OPAQUE: usize = 256;
 
-/// An event that must happen, and in its place among the others.
+/// An event that the PTX must repeat, in the same order relative to the others.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     Instruction(Box<Opaque>),
@@ -43,7 +43,7 @@ pub struct Draw {
 
 #[derive(Clone)]
 pub enum Source {
-    /// At the address that is the key, with this many bytes.
+    /// The value is this many bytes of memory, at the address that is the draw's key.
     Memory(u64),
     Register(String),
     Result(String),
@@ -61,13 +61,13 @@ pub struct Trace {
     pub draws: Vec<Draw>,
     /// The keys of the special registers among the draws.
     registers: FxHashSet<u64>,
-    /// Functions and their blocks.
+    /// The blocks that the run reached, each as the index of its function and its own.
     pub blocks: FxHashSet<(usize, usize)>,
     /// Whether another right run might have gone another way.
     pub has_guessed: bool,
 }
 
-/// The words of input that were read with no type. Their bytes are settled.
+/// The addresses of the input's words that were read with no type. Their bytes can no longer be made up anew.
 pub type UntypedReads = Rc<RefCell<indexmap::IndexSet<u64, rustc_hash::FxBuildHasher>>>;
 
 pub struct Recorder<'a> {
@@ -79,7 +79,8 @@ pub struct Recorder<'a> {
     pub buffer_size: usize,
 }
 
-/// Gives results that depend on the instruction and its operands alone. Returns the hash of those.
+/// Gives results that depend on the instruction and its operands alone. Returns the hash of both, if the operands are
+/// the same on both sides.
 fn hashed_results(geometry: Geometry, name: &str, operands: &[Word], results: &mut [Word]) -> Option<u64> {
     let hash = operands.iter().fold(hash_of(name), |hash, operand| mix(hash, operand.bits));
     let is_settled = operands.iter().all(|operand| operand.is_exact() && !regions::is_private(operand.bits));
@@ -110,7 +111,7 @@ impl Environment for Recorder<'_> {
             self.trace.collectives.extend(collective.map(|hash| (self.site, name.to_owned(), hash)));
             return true;
         }
-        // LLVM knows these two, and may remove them with the stores to their memory.
+        // LLVM knows `malloc` and `free`, and may remove them along with the stores to their memory.
         self.trace.has_guessed |= matches!(name, "malloc" | "free");
         for (result, index) in results.iter_mut().zip(0..) {
             let key = mix(mix(hash_of(name), self.trace.events.len() as u64), index);

@@ -16,7 +16,7 @@ pub struct LaunchBounds {
 }
 
 impl LaunchBounds {
-    /// Those in `!nvvm.annotations`, by function.
+    /// The launch bounds in `!nvvm.annotations`, by function.
     pub fn annotated(module: &Module) -> FxHashMap<&str, Self> {
         let mut all = FxHashMap::<&str, Self>::default();
         for row in module.metadata.rows("nvvm.annotations") {
@@ -35,7 +35,7 @@ impl LaunchBounds {
         all
     }
 
-    /// With those in the function's attributes, where newer LLVMs keep them.
+    /// Adds the bounds in the function's attributes, where newer LLVMs keep them.
     pub fn with_attributes(mut self, function: &Function) -> Self {
         for kind in ["maxntid", "reqntid", "cluster_dim"] {
             if let Some((text, limits)) = function.attributes.text(&format!("nvvm.{kind}")).zip(self.of_kind(kind)) {
@@ -117,7 +117,8 @@ impl Geometry<'_> {
         size.clamp(1, most.max(1))
     }
 
-    /// Code singles out the first threads and blocks, and a bounds check passes most often there.
+    /// Draws an index, favouring low ones: code singles out the first threads and blocks, and a bounds check passes
+    /// most often there.
     fn index_below(self, name: &str, size: u64) -> u64 {
         let (mut rng, style) = self.input.source(hash_of(name));
         match (style, rng.u8(..4)) {

@@ -13,12 +13,12 @@ pub enum Style {
     Zeros,
     /// Small whole numbers, which make good indices and exact floats.
     Small,
-    /// Where operations overflow, round or change their case.
+    /// The values at which operations overflow, round or change their case.
     Edges,
-    /// What the code mentions, and its neighbours.
+    /// The constants that the code mentions, and their neighbours.
     Constants,
     Random,
-    /// Another style for each value.
+    /// A style is drawn for each value.
     Mixed,
 }
 
@@ -33,7 +33,7 @@ pub struct Constants {
 pub struct Input {
     seed: u64,
     style: Style,
-    /// By key: the values that are drawn from another seed, in another style.
+    /// The values that are drawn differently from the rest, each as its key, its seed and its style.
     redrawn: Vec<(u64, u64, Style)>,
     constants: Rc<Constants>,
 }
@@ -51,13 +51,13 @@ impl Input {
         Self { seed, style, redrawn: Vec::new(), constants }
     }
 
-    /// The same input but for one value.
+    /// A copy of the input in which the value with this key is drawn from another seed, in another style.
     pub fn redrawing(&self, key: u64, seed: u64, style: Style) -> Self {
         let others = self.redrawn.iter().copied().filter(|(other, ..)| *other != key);
         Self { redrawn: others.chain([(key, seed, style)]).collect(), ..self.clone() }
     }
 
-    /// What to draw the value from. Memory's key is its address.
+    /// The generator and the style for the value with this key. The key of a value in memory is its address.
     pub fn source(&self, key: u64) -> (Rng, Style) {
         let redrawn = self.redrawn.iter().find(|(other, ..)| *other == key);
         let (seed, style) = redrawn.map_or((self.seed, self.style), |(_, seed, style)| (*seed, *style));
@@ -85,7 +85,7 @@ impl Input {
         }
     }
 
-    /// Eight bytes that are read with no type, as by `memcpy` or inline PTX.
+    /// Draws eight bytes that are read with no type, as by `memcpy` or inline PTX.
     pub fn word(&self, key: u64) -> u64 {
         use {FloatType::*, Type::Int};
         let types = [
@@ -107,7 +107,8 @@ impl Input {
         (0..64).step_by(width as usize).map(lane).sum()
     }
 
-    /// What another thread or an external function gives. A shuffle's result is most like its own first operand.
+    /// Draws the result of a call or of an instruction that involves other threads. It is often the first operand, as a
+    /// shuffle's result is.
     pub fn result(&self, key: u64, is_of_call: bool, operand: Option<&Word>) -> u64 {
         let drawn = |ty: Type, width| self.scalar(key, &ty, width, &Promises::default()).word();
         let (mut rng, style) = self.source(!key);
@@ -193,7 +194,7 @@ impl Input {
     }
 }
 
-/// A pointer to memory of its own. Now and then it is null or poorly aligned, where nothing promises otherwise.
+/// Draws a pointer to memory of its own. Now and then it is null or poorly aligned, unless a promise forbids that.
 fn pointer(rng: &mut Rng, style: Style, ty: &Type, promises: &Promises) -> u64 {
     let space = space_of(ty).ok().flatten().unwrap_or(Space::Global);
     let (region, align) = (regions::input(space), promises.align.unwrap_or(1).min(1 << 16));

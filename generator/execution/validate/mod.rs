@@ -39,13 +39,14 @@ const MOST_THREADS: usize = 8;
 /// Something that the PTX does and the IR forbids.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Miscompilation {
-    /// The kernel or exported function that shows it, or the variable whose initial value is wrong.
+    /// The kernel or exported function that is miscompiled, or the variable whose initial value is wrong.
     pub global: String,
-    /// How many inputs were tried before. They depend on the IR alone, so another compilation meets the same ones.
+    /// The number of inputs that were tried before the failing one. Inputs depend on the IR alone, so another
+    /// compilation meets the same ones.
     round: usize,
-    /// The steps that its search had for long runs, on which those inputs depend too.
+    /// The steps that the search had for long runs, on which its inputs depend too.
     reserve: u64,
-    /// Completes "the PTX …".
+    /// A phrase that completes "the PTX …".
     pub symptom: String,
     pub place: Place,
     pub counterexample: Counterexample,
@@ -65,19 +66,21 @@ pub struct Validation {
 
 #[derive(Clone, Copy, Hash)]
 pub struct Effort<'a> {
-    /// Multiplies the budget.
+    /// The factor by which the budget is multiplied.
     pub depth: u32,
     /// What another compilation of the same IR got wrong. Those functions are searched for longer, and count as tested
     /// only if the input that failed can be compared.
     pub earlier: &'a [Miscompilation],
 }
 
-/// `compile` turns a module with one call of inline PTX or of an NVVM intrinsic into PTX.
+/// Compares a module's PTX with its IR. `compile` turns a module with one call of inline PTX or of an NVVM intrinsic
+/// into PTX.
 pub fn validate(module: &ir::Module, ptx: &str, compile: &Compile, effort: Effort) -> Validation {
     validate_some(module, ptx, compile, effort, &|_| true)
 }
 
-/// Each function that is wanted gets the inputs that it would get with all the others, unless they need long runs.
+/// Validates only the wanted functions. Each gets the inputs that it would get with all the others, unless they need
+/// long runs.
 pub fn validate_some(
     module: &ir::Module,
     ptx: &str,
@@ -113,7 +116,7 @@ pub fn validate_some(
             }
         };
     let mut searched = searched.into_iter().fold(Searched::default(), Searched::merged);
-    // On one thread, so that what each function gets of the reserve does not depend on the number of cores.
+    // Long runs use one thread, so that each function's share of the reserve does not depend on the number of cores.
     if searched.wants_long_runs() {
         load(&mut |pair| Plan::new(pair, effort).search_at_length(&mut searched));
     }

@@ -6,14 +6,14 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::LazyCell;
 
-/// What stands for a character that PTX does not allow. A number at the end tells two equal spellings apart.
+/// LLVM's replacement for a character that PTX does not allow. A number at the end tells two equal spellings apart.
 const STAND_IN: &str = "_$_";
 
 pub fn is_exported(linkage: Linkage) -> bool {
     !matches!(linkage, Linkage::Private | Linkage::Internal | Linkage::AvailableExternally | Linkage::Appending)
 }
 
-/// Whether the optimiser may drop it once nothing uses it.
+/// Whether the optimiser may drop a global of this linkage once nothing uses it.
 pub fn is_optional(linkage: Linkage) -> bool {
     !is_exported(linkage) || matches!(linkage, Linkage::Linkonce | Linkage::LinkonceOdr)
 }
@@ -22,12 +22,13 @@ fn is_foreign(character: char) -> bool {
     !character.is_ascii_alphanumeric() && character != '_' && character != '$'
 }
 
-/// A first byte of 1 tells LLVM to write the rest as it is.
+/// Spells a name as PTX does. A first byte of 1 tells LLVM to write the rest as it is.
 fn spelling(name: &str) -> String {
     name.trim_start_matches('\u{1}').replace(is_foreign, STAND_IN)
 }
 
-/// A global that cannot be told from another in the PTX has no name there.
+/// Maps the names of globals between the IR and the PTX. A global that cannot be told from another in the PTX has no
+/// name there.
 pub struct Names {
     in_ptx: FxHashMap<Name, String>,
     in_ir: FxHashMap<String, Name>,

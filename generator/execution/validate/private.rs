@@ -25,8 +25,8 @@ pub fn all(module: &ir::Module) -> FxHashSet<&str> {
 }
 
 impl Variables<'_> {
-    /// Whether the PTX may hold a flag in its place, which starts at 0 and says which of two values it has. A wider
-    /// integer shows that by its size.
+    /// Whether the PTX may have shrunk the variable to a flag, which starts at 0 and says which of two values it has.
+    /// For a wider integer, the size shows that.
     pub fn may_be_flag(&self, variable: &ir::Variable, start: u64) -> bool {
         let starts_at_zero = |fill: &Fill| matches!(fill, Fill::Data(data) if data.iter().all(|byte| byte.bits == 0));
         matches!(variable.ty, Type::Int(2..=8))
@@ -36,8 +36,8 @@ impl Variables<'_> {
 }
 
 impl Pair<'_> {
-    /// Whether it matters what a run of the PTX has left in the variable that starts there. The optimiser drops the
-    /// stores to a private one that nothing loads.
+    /// Whether the PTX's final contents of the variable at `start` are compared. The optimiser drops the stores to a
+    /// private variable that nothing loads.
     pub fn shows_contents(self, variable: &ir::Variable, start: u64, actual: &Memory) -> bool {
         let is_loaded = || {
             actual.has_read_variable(start)

@@ -13,10 +13,10 @@ use std::rc::Rc;
 const STEPS_PER_BYTE: u64 = 16;
 const STEPS_PER_THREAD: u64 = 2_000;
 
-/// More than any GPU has.
+/// The limit on the size of a shared variable, which is more than any GPU has.
 const LARGEST_SHARED: u64 = 1 << 20;
 
-/// For storing all initial values.
+/// The most steps that storing all initial values may take.
 pub fn most_steps(variables: &Variables) -> u64 {
     STEPS_PER_BYTE * variables.bytes_set_by_kernels.min(LARGEST_SHARED)
 }
@@ -58,7 +58,7 @@ impl Entry<'_> {
         let mut steps = most_steps(variables);
         for (x, y, z) in iproduct!(0..width, 0..height, 0..depth) {
             steps += STEPS_PER_THREAD;
-            // It has no arguments, so it may well fault once the prologue is over.
+            // The kernel gets no arguments, so it may well fault once the prologue is over.
             let thread = &mut UntilBarrier { geometry, index: [x, y, z] };
             let _ = self.pair.compiled.run_alone(self.name, &[], &mut memory, thread, &mut steps);
         }

@@ -6,11 +6,12 @@ use std::ops::Range;
 /// The spaces that a made-up pointer can point into.
 const SPACES: [Space; 4] = [Space::Global, Space::Shared, Space::Const, Space::Local];
 
-/// A function's parameters are made up as memory is, each this far behind the last.
+/// The distance between parameters, which have addresses so that they can be made up as memory is.
 const PARAMETER_STRIDE: u64 = 1 << 20;
 const PARAMETERS: Range<u64> = 0x0f00_0000_0000..0x0f01_0000_0000;
 
-/// Windows are used below 2 GiB only, since code keeps shared addresses in signed 32-bit integers.
+/// A range of generic addresses in a space. Windows are used below 2 GiB only, since code keeps shared addresses in
+/// signed 32-bit integers.
 fn zone(space: Space, global: Range<u64>, windowed: Range<u64>) -> Range<u64> {
     match space {
         Space::Global => global,
@@ -18,17 +19,17 @@ fn zone(space: Space, global: Range<u64>, windowed: Range<u64>) -> Range<u64> {
     }
 }
 
-/// What made-up pointers point into. It is so large that two of them never reach the same bytes by chance.
+/// The zone that made-up pointers point into. It is so large that two of them never reach the same bytes by chance.
 pub fn input(space: Space) -> Range<u64> {
     zone(space, 0x1000_0000_0000..0x7000_0000_0000, 0x6000_0000..0x7000_0000)
 }
 
-/// For the variables and functions that the PTX has too. They have one address on both sides.
+/// The zone for the variables and functions that the PTX has too. They have one address on both sides.
 pub fn common(space: Space) -> Range<u64> {
     zone(space, 0x7a00_0000_0000..0x7b00_0000_0000, 0x0010_0000..0x1000_0000)
 }
 
-/// For those that the optimiser removed, split or renamed.
+/// The zone for the globals that the optimiser removed, split or renamed.
 pub fn private(space: Space) -> Range<u64> {
     zone(space, 0x7c00_0000_0000..0x7d00_0000_0000, 0x1000_0000..0x2000_0000)
 }
@@ -37,7 +38,7 @@ pub fn parameter(index: usize) -> u64 {
     PARAMETERS.start + index as u64 * PARAMETER_STRIDE
 }
 
-/// The parameter that the address is in, and how far.
+/// The index of the parameter that the address is in, and the offset within it.
 pub fn in_parameter(address: u64) -> Option<(usize, u64)> {
     let offset = PARAMETERS.contains(&address).then(|| address - PARAMETERS.start)?;
     Some(((offset / PARAMETER_STRIDE) as usize, offset % PARAMETER_STRIDE))
@@ -48,7 +49,7 @@ pub fn is_observable(address: u64) -> bool {
     input(Space::of(address)).contains(&address) || common(Space::of(address)).contains(&address)
 }
 
-/// Whether it points at what the PTX keeps at another address, if anywhere.
+/// Whether the address is that of an object which the PTX keeps elsewhere, or does not have.
 pub fn is_private(address: u64) -> bool {
     let space = Space::of(address);
     private(space).contains(&address) || (space == Space::Local && !is_observable(address))

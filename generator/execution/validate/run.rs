@@ -16,7 +16,7 @@ use std::rc::Rc;
 const BYTES_PER_STEP: u64 = 64;
 const MOST_BYTES: u64 = 64 << 20;
 
-/// Beyond a short run, only one step in so many may miss the evaluator's fast path. That bounds a long run's time.
+/// Beyond a short run, only one step in this many may miss the evaluator's fast path, which bounds a long run's time.
 const COST_OF_SLOW_STEP: u64 = 4;
 const SHORT_RUN: u64 = 1_000_000;
 
@@ -54,23 +54,23 @@ pub struct Entry<'a> {
 }
 
 pub struct Expected {
-    /// The bytes of the result.
+    /// The bytes of the result, or the reason why the run stopped.
     pub end: Result<Vec<Byte>, Stop>,
     pub stopped_at: Option<Location>,
     pub memory: Memory,
     pub trace: Trace,
-    /// The words of input that it read with no type.
+    /// The addresses of the input's words that the run read with no type.
     pub untyped: Vec<u64>,
     pub steps: u64,
-    /// The steps, or more if most of them were slow.
+    /// The number of steps, or more if most of them were slow.
     pub cost: u64,
-    /// Whether it has stopped only for lack of steps.
+    /// Whether the run stopped only for lack of steps.
     pub is_cut_short: bool,
     pub log: Option<AccessLog>,
 }
 
 impl Expected {
-    /// Whether it has read more of its input than where its parameters point.
+    /// Whether the run has read more of its input than its pointer parameters.
     pub fn reads_data(&self) -> bool {
         let is_pointer_parameter =
             |draw: &Draw| matches!(draw.ty, Type::Pointer(_)) && regions::in_parameter(draw.key).is_some();
@@ -81,7 +81,7 @@ impl Expected {
 pub struct Actual {
     pub end: Result<Vec<Byte>, machine::Stop>,
     pub memory: Memory,
-    /// How many of the IR's events it repeated.
+    /// The number of the IR's events that the PTX repeated.
     pub events: usize,
     pub stray: Option<Event>,
     pub collectives: FxHashSet<u64>,
@@ -89,8 +89,8 @@ pub struct Actual {
     pub steps: u64,
 }
 
-/// A vector of lanes that are no whole bytes is packed in memory, and LLVMs differ on it in a parameter. Such an
-/// argument is all zeros, and such a result is not compared.
+/// Whether all LLVMs pass the type alike. They differ on a vector whose lanes are not whole bytes, so such an argument
+/// is all zeros, and such a result is not compared.
 fn has_fixed_layout(ty: &Type) -> bool {
     match ty {
         Type::Vector(_, lane) => lane.bits().is_none_or(|bits| bits >= 8 && bits.is_power_of_two()),
@@ -100,7 +100,7 @@ fn has_fixed_layout(ty: &Type) -> bool {
     }
 }
 
-/// A narrow integer as its 32-bit parameter or result holds it, if its attributes say.
+/// Extends a narrow integer to its 32-bit parameter or result, if it has `signext` or `zeroext`.
 fn extended(ty: &Type, attributes: &Attributes, value: &Scalar) -> Option<Scalar> {
     let Type::Int(width @ ..32) = ty else { return None };
     let is_signed = attributes.has("signext");
@@ -108,7 +108,7 @@ fn extended(ty: &Type, attributes: &Attributes, value: &Scalar) -> Option<Scalar
 }
 
 impl<'a> Entry<'a> {
-    /// The error says why it cannot be run.
+    /// Prepares a function for running. The error says why it cannot be run.
     pub fn new(pair: Pair<'a>, index: usize, bounds: LaunchBounds, constructors: &'a [usize]) -> Result<Self, String> {
         let function = &pair.reference.module.functions[index];
         let (name, signature) = pair.signature(index).ok_or("the PTX has no function of that name")?;
@@ -123,7 +123,7 @@ impl<'a> Entry<'a> {
         Ok(Self { pair, index, function, signature, name, bounds, constructors, compiled_objects })
     }
 
-    /// A result with no fixed layout is left out, so a function that has one is never tested.
+    /// Whether the result has a fixed layout. If it has none it is left out, and the function never counts as tested.
     pub fn has_comparable_result(&self) -> bool {
         has_fixed_layout(&self.function.result)
     }
@@ -131,7 +131,7 @@ impl<'a> Entry<'a> {
     fn memory(objects: &Rc<machine::Objects>, input: &Input, steps: u64, reads: Option<UntypedReads>) -> Memory {
         let (input, last) = (input.clone(), Cell::new((1, 0)));
         let word = move |address: u64| {
-            // Memory asks once for each byte.
+            // Memory asks for the word once for each of its bytes, so the last word is cached.
             if last.get().0 != address {
                 last.set((address, input.word(address)));
                 reads.iter().for_each(|reads| _ = reads.borrow_mut().insert(address));
@@ -152,7 +152,7 @@ impl<'a> Entry<'a> {
             site: Default::default(),
             buffer_size: 0,
         };
-        // The caller may discard what was stored there.
+        // The caller may discard what was stored behind a `dead_on_return` parameter.
         recorder.trace.has_guessed = self.function.parameters.iter().any(|it| it.attributes.has("dead_on_return"));
         let mut thread = Thread::new(self.pair.reference, &layout.placement, &mut memory, &mut recorder, limit);
         // A log turns off the fast path, and the run is then known to end.
@@ -207,7 +207,7 @@ impl<'a> Entry<'a> {
         for draw in &expected.trace.draws {
             if let Source::Memory(size) = draw.source {
                 let bytes = layout.encode(&Type::Int(size as u32 * 8), &Scalar::exact(draw.bits.clone()).into());
-                // The IR's run had room for it.
+                // This cannot fail, since the IR's run had room for the same bytes.
                 let _ = memory.supply(draw.key, &bytes);
             }
         }

@@ -36,15 +36,15 @@ const STYLES: [Style; 8] = [
 const SHRINK_LIMIT: usize = 48;
 const SHRINK_STEPS: u64 = 20_000_000;
 
-/// A search that has unreached blocks gets its budget again, until it has got it this many times in a row in vain.
+/// A search with unreached blocks has its budget renewed, until this many renewals in a row have reached nothing new.
 const PATIENCE: u32 = 3;
 
-/// A long run of at most this many steps earns the search the steps for so many more like it.
+/// A long run of at most this many steps earns the search the steps for `REPEATS` more like it.
 const LONGEST_REPEATED: u64 = 400_000;
 const REPEATS: u64 = 64;
 
-/// An input with a greater number may be long only because that number is a loop's count. It gets a long run only while
-/// no input has finished, and then only this part of the reserve.
+/// An input with a number of more bits may be long only because that number is a loop's count. It gets a long run only
+/// while no input has finished, and then only one `IMMODEST_PART`th of the reserve.
 const MODEST_BITS: u32 = 16;
 const IMMODEST_PART: u64 = 16;
 
@@ -52,11 +52,11 @@ const IMMODEST_PART: u64 = 16;
 #[derive(Clone, Copy)]
 pub struct Allowance {
     pub steps: u64,
-    /// For more inputs, while no input has finished or blocks are unreached.
+    /// The steps for more inputs, while no input has finished or blocks are unreached.
     pub spare: u64,
-    /// For inputs that are cut short in blocks that no input has got through.
+    /// The steps for inputs that are cut short in blocks that no input has got through.
     pub reserve: u64,
-    /// For more inputs that are as long as those.
+    /// The steps for more inputs that are as long as those which needed the reserve.
     pub repeats: u64,
 }
 
@@ -71,19 +71,20 @@ pub type Blocks = FxHashSet<(usize, usize)>;
 pub struct Search<'a> {
     entry: &'a Entry<'a>,
     rng: Rng,
-    /// The usual number of steps.
+    /// The number of steps that the search starts with, and gets at each renewal.
     budget: u64,
     pub left: Allowance,
     /// The most steps that one input may take, unless it gets a long run.
     limit: u64,
-    /// Those of the inputs on which the IR came to its end, and those of the modest ones that were cut short.
+    /// The blocks of the inputs on which the IR finished. `unfinished_blocks` has those of the modest inputs that were
+    /// cut short.
     finished_blocks: Blocks,
     unfinished_blocks: Blocks,
     was_cut_short: bool,
     reads_data: bool,
     /// How many times the budget was renewed since an input last reached a new block.
     idle_renewals: u32,
-    /// Why the input that failed in another compilation could not be compared, if so.
+    /// Why the input that failed in another compilation could not be compared, if it could not.
     doubt: Option<String>,
     /// The inputs that reached a new block, each with the keys of the values that it read.
     corpus: Vec<(Input, Vec<u64>)>,
@@ -91,7 +92,7 @@ pub struct Search<'a> {
     pub compared_blocks: Blocks,
     compared: usize,
     discarded: usize,
-    /// The steps of the inputs that were discarded for each reason, and at which undefined behaviour.
+    /// The steps that were spent on discarded inputs, by the reason and by the place of any undefined behaviour.
     wasted: IndexMap<(String, Option<Location>), u64>,
     /// For each warp-wide instruction: whether the PTX ever executed it, and an input on which it did not.
     collectives: FxHashMap<Site, (bool, Option<Input>)>,
@@ -121,7 +122,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// `failed_round` is the input on which another compilation was wrong.
+    /// Searches for a miscompilation. `failed_round` is the input on which another compilation was wrong.
     pub fn run(&mut self, failed_round: Option<usize>) -> Option<Miscompilation> {
         let constants = Rc::new(calls::constants(self.entry.pair.reference, self.entry.index, self.budget / 8));
         self.left.steps = self.budget.saturating_mul(if failed_round.is_some() { RETRY_FACTOR } else { 1 });
@@ -181,7 +182,7 @@ impl<'a> Search<'a> {
             self.limit = self.limit.max(limit_to_repeat(steps));
             (self.left.steps, self.left.repeats) = (self.left.steps + earned, self.left.repeats - earned);
         }
-        // The reserve has paid for this one.
+        // The reserve has paid for this run.
         self.left.steps += long.ir_steps;
         long
     }
@@ -202,7 +203,7 @@ impl<'a> Search<'a> {
         self.left.steps > 0
     }
 
-    /// Leaves out those that are nothing but `unreachable`.
+    /// Whether a compared block has a successor that no input has reached, other than one that is only `unreachable`.
     fn has_unreached_blocks(&self) -> bool {
         self.compared_blocks.iter().any(|&(function, block)| {
             let Ok(body) = self.entry.pair.reference.body(function) else { return false };
@@ -213,7 +214,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// Each style in turn at first, so that a small budget sees them all.
+    /// Draws the next input. The first rounds take each style in turn, so that a small budget sees them all.
     fn next_input(&mut self, round: usize, constants: &Rc<Constants>) -> Input {
         let style = match STYLES.get(round) {
             Some(style) => *style,
@@ -224,7 +225,7 @@ impl<'a> Search<'a> {
         Input::new(self.rng.u64(..), style, constants.clone())
     }
 
-    /// One of the corpus, the later the likelier, with a value or two drawn anew.
+    /// Picks an input of the corpus, preferring later ones, and draws a few of its values anew.
     fn mutation(&mut self) -> Input {
         let rng = &mut self.rng;
         let count = self.corpus.len() as u32;
@@ -281,8 +282,9 @@ impl<'a> Search<'a> {
         Some(self.entry.describe(&input, &best.expected, actual, difference))
     }
 
-    /// One thread cannot see that the rest of its warp went another way. It can see that the PTX executes a warp-wide
-    /// instruction on some inputs only, where the IR executes it on both. One that is never executed was dead.
+    /// Finds a warp-wide instruction that was sunk into a branch. One thread cannot see that the rest of its warp went
+    /// another way. It can see that the PTX executes a warp-wide instruction on some inputs only, where the IR executes
+    /// it on both. One that is never executed was dead.
     fn find_sunk_collective(&mut self, input: Input, expected: &Expected, actual: &Actual) -> Option<Miscompilation> {
         if expected.trace.has_guessed || actual.has_guessed || expected.end.is_err() {
             return None;

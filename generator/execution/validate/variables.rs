@@ -15,10 +15,10 @@ use std::rc::Rc;
 /// The size of an array whose length is set elsewhere, such as dynamic shared memory.
 const OPEN_SIZE: u64 = 1 << 18;
 
-/// Keeps an access that is out of bounds from landing in the next object.
+/// This gap keeps an access that is out of bounds from landing in the next object.
 const GAP: u64 = 4096;
 
-/// A result that depends on where private objects lie is told by running the IR in this many other layouts.
+/// The IR runs in this many other layouts to detect a result that depends on where private objects lie.
 const OTHER_LAYOUTS: u64 = 4;
 
 pub fn space(variable: &ir::Variable) -> Option<Space> {
@@ -36,17 +36,18 @@ fn is_dynamic_shared(program: &eval::Program, variable: &ir::Variable) -> bool {
     space(variable) == Some(Space::Shared) && variable.initializer.is_none() && program.layout.size(&variable.ty) == 0
 }
 
-/// What the IR's own accesses may rely on.
+/// The alignment that the IR's own accesses may rely on.
 fn least_align(program: &eval::Program, variable: &ir::Variable) -> u64 {
     variable.align.unwrap_or_else(|| program.layout.align(&variable.ty))
 }
 
-/// CUB's accesses claim more than its storage's 16 bytes, which no load or store of shared memory needs.
+/// The alignment to give a shared variable. CUB's accesses claim more than the 16 bytes of its storage, although no
+/// access of shared memory needs more.
 fn shared_align(declared: u64) -> u64 {
     if declared < 16 { declared } else { declared.max(256) }
 }
 
-/// What the optimiser may take it to have.
+/// The alignment that the optimiser may assume the variable to have.
 fn align(program: &eval::Program, variable: &ir::Variable) -> u64 {
     variable.align.unwrap_or_else(|| program.layout.align(&variable.ty).max(16))
 }
@@ -58,7 +59,7 @@ struct Allocator {
 }
 
 impl Allocator {
-    /// No better aligned than is asked, so that the PTX cannot be right by luck.
+    /// Allocates an address that is no better aligned than is asked, so that the PTX cannot be right by luck.
     fn take(&mut self, space: Space, size: u64, align: u64, skew: u64) -> Option<u64> {
         let (zone, used) = ((self.zone)(space), self.used.entry(space).or_default());
         let start = (zone.start + *used).checked_next_multiple_of(2 * align)?.checked_add(align * (1 + skew))?;
@@ -148,20 +149,21 @@ pub struct Variables<'a> {
     first_layout: OnceCell<Layout>,
     other_layouts: OnceCell<Vec<Layout>>,
     pub compiled_objects: Rc<Objects>,
-    /// Why the machine could not read a variable's initial value, if so.
+    /// Why the machine could not read a variable's initial value, if it could not.
     pub problem: Option<String>,
     /// The size of the shared variables that have an initial value.
     pub bytes_set_by_kernels: u64,
 }
 
-/// Whether its first contents are whatever another thread or the host put there.
+/// Whether the variable's first contents are whatever another thread or the host put there.
 fn is_input(variable: &ir::Variable) -> bool {
     variable.initializer.as_ref().is_none_or(|initializer| {
         space(variable) == Some(Space::Shared) && matches!(initializer.value, ir::Value::Undef | ir::Value::Poison)
     })
 }
 
-/// PTX cannot state such a value, so a kernel has to store it, and then to wait for the other threads.
+/// Whether the variable is shared and has an initial value. PTX cannot state one, so a kernel has to store it and then
+/// wait for the other threads.
 fn is_set_by_kernels(variable: &ir::Variable) -> bool {
     space(variable) == Some(Space::Shared) && !is_input(variable)
 }
@@ -243,19 +245,21 @@ impl<'a> Variables<'a> {
         Layout { objects: Rc::new(objects.into_iter().chain(regions::input_objects()).collect()), placement, missing }
     }
 
-    /// The variable of both sides that the address is in, and how far.
+    /// The variable of both sides that the address is in, and the offset within it.
     pub fn at(&self, address: u64) -> Option<(&'a ir::Variable, u64)> {
         let (start, variable) = self.by_address.range(..=address).next_back()?;
         (address - start < size(self.program, variable)).then_some((variable, address - start))
     }
 
-    /// The optimiser works out which values an internal scalar can ever hold, and a made-up one may be none of them.
+    /// Whether the address is in an internal scalar. The optimiser works out which values that can ever hold, and a
+    /// made-up one may be none of them.
     pub fn may_have_known_range(&self, address: u64) -> bool {
         self.at(address)
             .is_some_and(|(variable, _)| !is_exported(variable.linkage) && variable.ty.member_count().is_none())
     }
 
-    /// The optimiser may fold a constructor into the initial values. What constructors write is compared after each run.
+    /// Compares the variables' initial values. Those that a constructor uses are compared after each run instead, since
+    /// the optimiser may fold a constructor into them.
     pub fn wrong_initial_values(&self) -> Vec<Miscompilation> {
         let mut constructed = FxHashSet::default();
         calls::walk(self.program, calls::constructors(self.program.module), |_, operand| {

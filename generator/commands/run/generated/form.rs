@@ -6,7 +6,7 @@ const FORMS: &str = include_str!("forms.txt");
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Type {
-    /// Of one lane.
+    /// The format of one lane.
     pub format: Format,
     pub lanes: u32,
 }
@@ -16,13 +16,13 @@ pub enum Hole {
     Result,
     Random,
     SmallIntegers,
-    /// A shift, a position or a length.
+    /// A shift amount, a bit position or a field's length.
     Amount,
 }
 
 pub struct Form {
     pub text: String,
-    /// Each hole, after the text that precedes it.
+    /// The holes, each with the text that precedes it.
     pub holes: Vec<(String, Hole, Type)>,
     pub tail: String,
 }
@@ -50,7 +50,7 @@ impl Type {
         Some(Self { format, lanes })
     }
 
-    /// Of the register that holds it, where a predicate's is 1.
+    /// The width of the register that holds the type. A predicate's width is 1.
     pub fn width(self) -> u32 {
         if self.format == Format::Bool { 1 } else { (self.format.bits() * self.lanes).max(16) }
     }
@@ -93,7 +93,7 @@ impl Form {
         Self { holes, tail: rest.to_owned(), text }
     }
 
-    /// Whether it has an operand that fits a result of the other.
+    /// Whether this form has an operand that a result of `other` fits.
     pub fn can_follow(&self, other: &Self) -> bool {
         let widths = |form: &Self, kind| {
             Vec::from_iter(form.holes.iter().filter(|hole| hole.1 == kind).map(|hole| hole.2.width()))
@@ -101,7 +101,7 @@ impl Form {
         widths(self, Hole::Random).iter().any(|width| widths(other, Hole::Result).contains(width))
     }
 
-    /// Whether it is one instruction on registers, which can stand anywhere in a chain.
+    /// Whether the form is one instruction on registers, and so can stand anywhere in a chain.
     pub fn is_plain(&self) -> bool {
         !self.text.contains([';', '%']) && !self.text.contains("sync") && !self.text.starts_with("bar")
     }

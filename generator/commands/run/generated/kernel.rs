@@ -11,10 +11,10 @@ use std::fmt::Write;
 
 const GEOMETRY: Geometry = Geometry { threads: [128, 1, 1], blocks: [4, 1, 1], cluster: None, dynamic_shared: 0 };
 const THREADS: usize = (GEOMETRY.threads[0] * GEOMETRY.blocks[0]) as usize;
-/// What each thread has of each kind of memory.
+/// The number of bytes that each thread has in each state space.
 const OWN_BYTES: usize = 32;
 
-/// Points `%shared`, `%local` and `%tile` at copies of the bytes at `%global`.
+/// This PTX points `%shared`, `%local` and `%tile` at copies of the bytes at `%global`.
 const COPIES: &str = "    .shared .align 16 .b8 in_shared[4096];
     .local .align 16 .b8 in_local[32];
     .reg .b64 %shared, %local, %tile, %word<4>;
@@ -30,7 +30,7 @@ const COPIES: &str = "    .shared .align 16 .b8 in_shared[4096];
 pub struct Value {
     register: String,
     ty: Type,
-    /// For an operand that is loaded.
+    /// Each thread's bits, if this is an operand that is loaded from a buffer.
     numbers: Vec<u64>,
     is_used: bool,
 }
@@ -47,7 +47,7 @@ impl<'a> Builder<'a> {
         Self { rng, values: Vec::new(), body: Vec::new() }
     }
 
-    /// In a chain, an operand may be an earlier value or a constant.
+    /// Appends an instruction of this form. In a chain, an operand may be an earlier value or a constant.
     pub fn add(&mut self, form: &Form, is_chained: bool) {
         let (mut text, earlier) = (String::new(), self.values.len());
         for (before, hole, ty) in &form.holes {
@@ -63,7 +63,7 @@ impl<'a> Builder<'a> {
         self.body.push(text + &form.tail);
     }
 
-    /// Prefers the latest result that nothing has used.
+    /// Picks an earlier register of the type's width, preferring the latest result that nothing has used.
     fn reuse(&mut self, ty: Type, earlier: usize) -> Option<String> {
         let fitting = self.values[..earlier].iter().positions(|value| value.ty.width() == ty.width()).collect_vec();
         let unused = fitting.iter().rfind(|index| !self.values[**index].is_used);
@@ -75,7 +75,7 @@ impl<'a> Builder<'a> {
     fn constant(&mut self, form: &Form, hole: Hole, ty: Type) -> Option<String> {
         let bits = operand::draw(hole, ty, None, self.rng);
         match ty.format {
-            // These take only registers.
+            // These instructions take only registers.
             _ if ty.lanes > 1 || ["cvt", "set.", "mov"].iter().any(|name| form.text.starts_with(name)) => None,
             Format::F32 => Some(format!("0f{bits:08X}")),
             Format::F64 => Some(format!("0d{bits:016X}")),
@@ -98,7 +98,8 @@ impl<'a> Builder<'a> {
         register
     }
 
-    /// Keeps only the results that nothing uses, which leaves ptxas free to combine instructions.
+    /// Returns the kernel and its launch. Only unused results are stored, which leaves ptxas free to combine
+    /// instructions.
     pub fn finish(self, symbol: &str) -> (String, Launch) {
         let (mut head, mut tail, mut buffers) = (String::new(), String::new(), Vec::new());
         let row = self.body.join("; ");
@@ -145,12 +146,12 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Leaves in `%at` the address of the thread's share of a buffer.
+/// PTX that leaves the address of the thread's share of a buffer in `%at`.
 fn address(buffer: usize, bytes: usize) -> String {
     format!("    ld.param.u64 %at, [buffer{buffer}];\n    mad.wide.u32 %at, %thread, {bytes}, %at;\n")
 }
 
-/// Nothing is expected of a result: only another executor can judge it.
+/// Builds a buffer. A result may hold anything, since only another executor can judge it.
 pub fn buffer(name: &str, role: Role, format: Format, numbers: &[u64]) -> Buffer {
     let mut bytes = Vec::new();
     numbers.iter().for_each(|bits| format.append(&mut bytes, *bits));

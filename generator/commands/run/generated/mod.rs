@@ -24,7 +24,7 @@ const VARIABLE_SHARE: usize = 8;
 /// A kernel for each form, and `count` random ones.
 pub fn generated(seed: u64, count: usize) -> Bundle {
     let forms = form::all();
-    // By mnemonic, or the many forms of `cvt` would crowd out the rest.
+    // Forms are grouped by mnemonic, since the many forms of `cvt` would otherwise crowd out the rest.
     let plain = forms.iter().filter(|form| form.is_plain()).into_group_map_by(|form| form.text.split('.').next());
     let families = plain.into_iter().sorted_by_key(|(mnemonic, _)| *mnemonic).map(|(_, forms)| forms).collect_vec();
     let build = |index: usize| {

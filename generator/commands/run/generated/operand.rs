@@ -4,7 +4,8 @@ use super::super::format::{Format, Number};
 use super::form::{Hole, Type};
 use fastrand::Rng;
 
-/// `previous` is the thread's last operand of this type, since equal and opposite operands are edge cases too.
+/// Draws the bits of one operand. `previous` is the thread's last operand of this type, since equal and opposite
+/// operands are edge cases too.
 pub fn draw(hole: Hole, ty: Type, previous: Option<u64>, rng: &mut Rng) -> u64 {
     let format = ty.format;
     let mut lane = |index: u32| {

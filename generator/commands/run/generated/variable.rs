@@ -22,7 +22,7 @@ pub fn kernel(symbol: &str, rng: &mut Rng) -> (String, Launch) {
     (ptx, Launch { geometry, rows: vec![declaration.replace('\n', " ")], buffers })
 }
 
-/// The declaration, the size, and what leads from the variable's address to the bytes to read.
+/// A variable's declaration, its size, and the PTX that leads from its address to the bytes to read.
 type Variable = (String, usize, String);
 
 fn numbers(symbol: &str, rng: &mut Rng) -> Variable {
@@ -35,7 +35,7 @@ fn numbers(symbol: &str, rng: &mut Rng) -> Variable {
     (declaration, bytes * dimensions.iter().product::<usize>(), String::new())
 }
 
-/// Lists may be short, and untyped bits take a float of any size.
+/// Writes a random initialiser. Lists may be short, and untyped bits take a float of any size.
 fn initializer(class: char, dimensions: &[usize], rng: &mut Rng) -> String {
     if let [length, inner @ ..] = dimensions {
         return format!("{{{}}}", (0..rng.usize(1..=*length)).map(|_| initializer(class, inner, rng)).join(", "));
@@ -55,7 +55,7 @@ fn initializer(class: char, dimensions: &[usize], rng: &mut Rng) -> String {
     }
 }
 
-/// The address of a place in another variable, whole or byte by byte.
+/// A variable that holds an address within another variable, whole or byte by byte.
 fn pointer(symbol: &str, rng: &mut Rng) -> Variable {
     const SIZE: usize = 16;
     let (space, offset, is_generic) = (if rng.bool() { "global" } else { "const" }, rng.usize(..SIZE), rng.bool());

@@ -19,9 +19,9 @@ pub struct Scope<'a> {
     pub rng: &'a mut fastrand::Rng,
     pub seed: u64,
     pub block_size: usize,
-    /// Counted across all of the row's blocks.
+    /// The thread's index, counted across all of the row's blocks.
     pub thread: usize,
-    /// The type that `random` takes.
+    /// The type of the values that `random` draws.
     pub element: Element,
     pub parameters: Vec<(&'a str, Parameter)>,
     pub variables: Vec<(&'a str, i128)>,

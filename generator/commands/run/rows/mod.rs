@@ -88,7 +88,7 @@ impl Element {
 pub struct Input {
     pub name: String,
     pub element: Element,
-    /// For a pointer: whether each block has a copy of the memory.
+    /// Whether each block has its own copy of a pointer's memory. It is `None` if the input is not a pointer.
     pub memory_per_block: Option<bool>,
 }
 
@@ -105,19 +105,19 @@ pub struct Shape<'a> {
 /// One evaluation of a row.
 pub struct Draw {
     pub text: String,
-    /// By parameter, each thread's numbers. For a pointer, the index of the element that it points to.
+    /// Each thread's numbers for each parameter. A pointer's number is the index of the element that it points to.
     pub arguments: Vec<Vec<u64>>,
-    /// By parameter. Empty for those that are not pointers.
+    /// The memory of each parameter, which is empty unless the parameter is a pointer.
     pub memories: Vec<Memory>,
     pub active: Vec<bool>,
-    /// By result, each thread's numbers.
+    /// Each thread's expected numbers for each result.
     pub results: Vec<Vec<Want>>,
 }
 
 #[derive(Default)]
 pub struct Memory {
     pub before: Vec<u64>,
-    /// One list for each copy.
+    /// The expected contents of each copy of the memory.
     pub after: Vec<Vec<Want>>,
 }
 
@@ -226,7 +226,8 @@ fn each_thread<'a, T>(
         .collect()
 }
 
-/// In `LIST + a - b` all threads share the list, and each has its own offset.
+/// Strips the offsets from a pointer expression. In `LIST + a - b` all threads share the list, and each has its own
+/// offset.
 fn list_of(pointer: &Expr) -> &Expr {
     match pointer {
         Expr::Binary("+" | "-", sides) => list_of(&sides[0]),

@@ -32,7 +32,7 @@ pub struct TestRow {
     pub is_random: bool,
 }
 
-/// From the loosest to the tightest.
+/// The binary operators, from the loosest binding to the tightest.
 const PRECEDENCE: [&[&str]; 10] = [
     &["..", "..="],
     &["||"],
@@ -46,7 +46,7 @@ const PRECEDENCE: [&[&str]; 10] = [
     &["*", "/", "%"],
 ];
 
-/// A test's abbreviations, by name: their parameters and their text.
+/// Maps the name of each of a test's abbreviations to its parameters and its tokens.
 #[derive(Default)]
 pub struct Definitions(HashMap<String, (Vec<String>, Vec<Token>)>);
 
@@ -97,9 +97,9 @@ struct Parser<'a> {
     definitions: &'a Definitions,
     /// The arguments of the abbreviation that is being read.
     bound: HashMap<&'a str, Expr>,
-    /// The operands in those arguments. Each use of an argument adds this many to `operands`.
+    /// The number of operands in the bound arguments. Each use of an argument adds this many to `operands`.
     bound_operands: usize,
-    /// The operands read or copied so far, which bounds the expansion of abbreviations.
+    /// The number of operands read or copied so far, which bounds the expansion of abbreviations.
     operands: &'a Cell<usize>,
     depth: u32,
 }

@@ -15,7 +15,7 @@ const SYMBOLS: [&str; 31] = [
     "!", "<", ">", "?", ":", ",", "(", ")", "[", "]", "=",
 ];
 
-/// Bounds the recursion: a chain of N operators parses to a tree that is N deep.
+/// This limit bounds the recursion: a chain of N operators parses to a tree that is N deep.
 const MAX_TOKENS: usize = 512;
 
 pub fn tokens(text: &str) -> Result<Vec<Token>, String> {

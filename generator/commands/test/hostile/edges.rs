@@ -42,7 +42,7 @@ pub fn value(ty: &Type, index: usize) -> u64 {
     (0..lanes).map(|lane| all[(index + lane as usize) % COUNT] << (bits * lane)).sum()
 }
 
-/// Any NaN is as good as another, and an approximation is not compared.
+/// Whether two results are the same. Any NaN is as good as another, and an approximation is not compared.
 pub fn agree(ty: &Type, first: Word, second: Word) -> bool {
     let Some((bits, exponent, lanes)) = float_format(ty) else {
         return first.bits == second.bits || !first.is_exact() || !second.is_exact();

@@ -33,13 +33,13 @@ struct Subject<'a> {
 /// Cells of one shim that have the same source, and the callers that they share.
 struct Group<'a> {
     position: usize,
-    /// The one for the newest target, where LLVM has the most to exploit.
+    /// The group's cell for the newest target, where LLVM has the most to exploit.
     cell: &'a Cell<'a>,
     ordering: Vec<ordering::Caller<'a>>,
     numeric: Vec<numeric::Callers<'a>>,
 }
 
-/// What is wrong with each cell. They are of one toolchain, shim by shim, and none is refused.
+/// Returns what is wrong with each cell. The cells must be of one toolchain, ordered by shim, and not refused.
 pub fn problems(work: Workload) -> Result<Vec<Vec<String>>> {
     let alike = Vec::from_iter(work.cells.chunk_by(|a, b| a.has_source_of(b)));
     let groups = alike.par_iter().enumerate().filter_map(|(position, cells)| Group::of(position, cells.last()?));
@@ -61,7 +61,7 @@ pub fn problems(work: Workload) -> Result<Vec<Vec<String>>> {
 }
 
 impl<'a> Group<'a> {
-    /// `None` if nothing about the shim can be exploited.
+    /// Builds the callers of a cell's shim, or returns `None` if nothing about the shim can be exploited.
     fn of(position: usize, cell: &'a Cell<'a>) -> Option<Self> {
         let subjects = || {
             cell.outcomes().filter_map(|(variant, outcome)| Some(Subject { cell, variant, choice: outcome.choice()? }))
@@ -72,7 +72,7 @@ impl<'a> Group<'a> {
     }
 }
 
-/// `None` if one of several groups does not compile.
+/// Compiles and judges the groups together. Returns `None` if there are several and one does not compile.
 fn judge_batch(work: Workload, groups: &[Group], flush: &str) -> Result<Option<Vec<Vec<String>>>> {
     let cells = Vec::from_iter(groups.iter().map(|group| group.cell));
     let mut source = String::new();

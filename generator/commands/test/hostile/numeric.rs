@@ -18,22 +18,22 @@ use std::sync::Arc;
 
 const FAST_MATH: &str = r#""denormal-fp-math"="preserve-sign,preserve-sign" "denormal-fp-math-f32"="preserve-sign,preserve-sign" "nvptx-f32ftz"="true" "unsafe-fp-math"="true""#;
 
-/// An LLVM that reads this ignores the strings that flush.
+/// The newer attribute that flushes subnormals. An LLVM that reads it ignores the older string attributes.
 const NEWER_FLUSH: &str = "denormal_fpenv(preservesign)";
 
-/// A value for each run-time parameter. `None` passes the kernel's own.
+/// A constant for each run-time parameter, or `None` to pass on the kernel's own argument.
 type Arguments = Vec<Option<u64>>;
 
 pub(super) struct Callers<'a> {
     subject: Subject<'a>,
-    /// All but the immediates. For a pointer, the kernel takes the value behind it.
+    /// The shim's parameters other than immediates. For a pointer, the kernel takes the value behind it.
     params: Vec<&'a Param>,
     has_fast_math: bool,
-    /// The calls of the kernel with constants.
+    /// The arguments of each call in the kernel that passes constants.
     constants: Vec<Arguments>,
 }
 
-/// [`NEWER_FLUSH`] if the context's optimiser reads it, or nothing.
+/// Returns [`NEWER_FLUSH`] if the context's optimiser reads it, and otherwise an empty string.
 pub(super) fn newer_flush(toolbox: &Toolbox, context: &Context) -> Result<&'static str> {
     let (front, sample) = (context.with_usable_optimiser().toolchain.front, format!("declare void @f() {NEWER_FLUSH}"));
     if !front.has_llvm() {
@@ -57,7 +57,8 @@ fn computes_with_floats(body: &Body, instruction: &Instruction) -> bool {
     computes && types.any(|ty| matches!(ty.scalar(), LlvmType::Float(_)))
 }
 
-/// Whether some operands make it poison. The shim does not say which are allowed, so constants cannot be chosen.
+/// Whether some operands make the instruction poison. The shim does not say which are allowed, so constants cannot be
+/// chosen.
 fn is_partial(instruction: &Instruction) -> bool {
     let opcode = instruction.op.opcode();
     let by_variable = matches!(&instruction.op, Op::Binary(_, _, right) if right.local().is_some());
@@ -67,7 +68,8 @@ fn is_partial(instruction: &Instruction) -> bool {
 }
 
 impl<'a> Callers<'a> {
-    /// `None` if LLVM sees nothing to fold or relax, or one thread cannot run the shim on global memory.
+    /// Builds the callers, or returns `None` if LLVM sees nothing to fold or relax, or if one thread cannot run the
+    /// shim on global memory.
     pub(super) fn of(subject: Subject<'a>) -> Option<Self> {
         let (shim, variant) = (subject.cell.shim, subject.variant);
         let params = Vec::from_iter(variant.params.iter().filter(|param| param.immediate.is_none()));
@@ -94,7 +96,7 @@ impl<'a> Callers<'a> {
         (has_fast_math || !callers.constants.is_empty()).then_some(callers)
     }
 
-    /// Each edge value with itself, with the next and with the one before.
+    /// The inputs to try, which pair each edge value with itself, with the next and with the previous one.
     fn inputs(&self) -> IndexSet<Vec<u64>> {
         let input = |(stride, first): (usize, usize)| {
             self.params.iter().enumerate().map(|(index, it)| edges::value(&it.ty, first + index * stride)).collect()
@@ -102,7 +104,8 @@ impl<'a> Callers<'a> {
         [0, 1, edges::COUNT - 1].into_iter().cartesian_product(0..edges::COUNT).map(input).collect()
     }
 
-    /// All operands constant; then the first or the last alone, as an identity or a NaN.
+    /// The calls with all operands constant, and then those with only the first or the last constant, as an identity or
+    /// a NaN.
     fn constant_calls(&self) -> Vec<Arguments> {
         let alone = |(position, edge): (usize, usize)| {
             let params = self.params.iter().enumerate();
@@ -122,7 +125,7 @@ impl<'a> Callers<'a> {
         self.subject.variant.results.iter().chain(pointers).collect()
     }
 
-    /// `flush` comes from [`newer_flush`].
+    /// Writes the kernels as IR. `flush` comes from [`newer_flush`].
     pub(super) fn to_ir(&self, flush: &str) -> String {
         let run_time = [vec![None; self.params.len()]];
         let fast = self.has_fast_math.then(|| self.kernel("fast_math", &format!("{FAST_MATH} {flush}"), &run_time));
@@ -130,7 +133,7 @@ impl<'a> Callers<'a> {
         self.kernel("plain", "", &run_time) + &fast.unwrap_or_default() + &constants.unwrap_or_default()
     }
 
-    /// It takes `out`, and 64 bits for each parameter.
+    /// Writes a kernel that makes these calls. It takes `out`, and 64 bits for each parameter.
     fn kernel(&self, kind: &str, attributes: &str, calls: &[Arguments]) -> String {
         let (variant, mut writer) = (self.subject.variant, BodyWriter::default());
         for (number, arguments) in calls.iter().enumerate() {
@@ -193,7 +196,7 @@ impl<'a> Callers<'a> {
     }
 }
 
-/// A value of that type from 64 bits. A pointer leads to the next slot of `out`, which gets the bits.
+/// Makes a value of that type from 64 bits. A pointer leads to the next slot of `out`, which gets the bits.
 fn from_bits(writer: &mut BodyWriter, ty: &IrType, bits: &str, slots: &mut impl Iterator<Item = usize>) -> String {
     if let IrType::Pointer(_) = ty {
         let slot = slots.next().unwrap_or_default();

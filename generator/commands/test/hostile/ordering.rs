@@ -10,7 +10,7 @@ use crate::shims::spec::{BodyWriter, Effects, Operand, asm_constraint};
 
 const LOAD: &str = "ld.u8 | ld.s8 | ld.b8";
 const STORE: &str = "st.u8 | st.b8";
-/// In a branch that is gone if a load was answered with a stale value.
+/// This instruction marks a branch that disappears if LLVM answers a load with a stale value.
 const MARKER: &str = "pmevent";
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
@@ -24,7 +24,7 @@ enum Shape {
     OwnPointers,
     /// The call, a store through each of its pointers, a wait for it, and a load from there.
     Asynchronous,
-    /// A store through its argument, one through the pointer that it returns, and a load through the first.
+    /// A store through the shim's argument, one through the pointer that it returns, and a load through the argument.
     ReturnedPointer,
     /// Only one arm of a branch uses the result.
     OneArm,
@@ -38,7 +38,7 @@ pub(super) struct Caller<'a> {
 pub(super) fn callers(subject: Subject) -> impl Iterator<Item = Caller> {
     let (variant, lowering) = (subject.variant, subject.choice.lowering(subject.variant));
     let effects @ Effects { memory, reads, noreturn, convergent, .. } = subject.cell.shim.effects;
-    // What LLVM can see into, it may rightly optimise.
+    // LLVM may rightly optimise a lowering whose body it can see.
     let (is_opaque, has_pointers) = (lowering.is_one_call(), pointers(subject).next().is_some());
     let shapes = [
         (Shape::StoreBefore, is_opaque && !has_pointers && (memory || reads)),
@@ -119,7 +119,7 @@ impl Caller<'_> {
                 only_if(writer, on_one_side(), &|writer| {
                     call(writer);
                     let result = writer.split(&variant.returns(), "%kernel.result").into_iter().next();
-                    // Keeps a shim that only reads.
+                    // This use of the result keeps a shim that only reads from being removed.
                     if let Some(Operand { ty, value }) = result {
                         let class = asm_constraint(&ty);
                         let attributes = Effects { volatile: true, ..Effects::default() }.attributes().join(" ");
@@ -190,7 +190,7 @@ impl Caller<'_> {
         let (body, shim) = (&function.body[..], instruction(self.subject));
         let matches = |pattern: &str, statement: &Statement| matches!(statement, Statement::Instruction(found) if count_matches(pattern, &[found]) > 0);
         let count = |pattern: &str, part: &[Statement]| part.iter().filter(|it| matches(pattern, it)).count();
-        // A missing instruction is the plain kernel's to report.
+        // A missing instruction is reported for the plain kernel, and not here.
         let is_shim = |statement: &Statement| matches(shim, statement) && !matches("ld.param", statement);
         let (before, after) = body.split_at(body.iter().position(is_shim)?);
         let from_first_label = || body.iter().skip_while(|statement| !matches!(statement, Statement::Label(_)));

@@ -8,7 +8,7 @@ use crate::execution::machine::literal::Literal;
 use crate::execution::machine::modifiers::Modifiers;
 use crate::execution::machine::types::{Class, Type};
 
-/// Whether `.clamp` or `.wrap` is given.
+/// Takes the mode: true for `.clamp`, false for `.wrap`, and `None` if neither is given.
 fn clamps(modifiers: &mut Modifiers) -> Option<bool> {
     modifiers.one_of(&["clamp", "wrap"]).map(|mode| mode == "clamp")
 }
@@ -101,7 +101,8 @@ impl<'t> Decoder<'t> {
         self.simple(Op::Integer(IntegerOp { kind, ty, saturates, is_relu, is_uncertain }), operands, types)
     }
 
-    /// As on the GPU, the flag after a subtraction is the carry of adding the complement: set if nothing was borrowed.
+    /// Decodes an instruction that uses the carry flag. As on the GPU, the flag after a subtraction is the carry of
+    /// adding the complement: set if nothing was borrowed.
     fn with_carry(
         &mut self,
         mnemonic: &str,

@@ -8,7 +8,7 @@ use crate::execution::machine::types::Type;
 
 pub const MNEMONICS: [&str; 9] = ["bra", "brx", "call", "ret", "exit", "trap", "alloca", "stacksave", "stackrestore"];
 
-/// What `alloca` aligns to at least.
+/// The least alignment of an `alloca`.
 const STACK_ALIGN: u64 = 16;
 
 impl<'t> Decoder<'t> {
@@ -38,7 +38,7 @@ impl<'t> Decoder<'t> {
         Some(())
     }
 
-    /// `call (result), callee, (arguments), prototype`
+    /// Decodes `call (result), callee, (arguments), prototype`.
     fn call(&mut self, mut operands: &[Tokens<'t>]) -> Option<()> {
         let results = self.places(&mut operands)?;
         let [name] = operands.split_off_first()? else { return None };

@@ -11,7 +11,7 @@ use crate::execution::machine::modifiers::state_space;
 use crate::execution::machine::types::Type;
 use itertools::Itertools;
 
-/// Those that LLVM selects for plain IR. They get here with a modifier or a type that is not modelled.
+/// The mnemonics that LLVM selects for plain IR. They are opaque only with a modifier or a type that is not modelled.
 const ARITHMETIC: [&str; 29] = [
     "abs", "add", "and", "copysign", "cos", "cvt", "div", "ex2", "fma", "lg2", "mad", "max", "min", "mov", "mul",
     "neg", "not", "or", "rcp", "rsqrt", "selp", "set", "setp", "shl", "shr", "sin", "sqrt", "sub", "xor",
@@ -29,7 +29,7 @@ fn opacity(mnemonic: &str, opcode: &str) -> Opacity {
     }
 }
 
-/// Whether a first operand that is no address is written.
+/// Whether the instruction writes its first operand, unless that is an address.
 fn has_result(mnemonic: &str, opcode: &str) -> bool {
     match mnemonic {
         "bar" | "barrier" => opcode.contains(".red."),
@@ -41,7 +41,7 @@ fn has_result(mnemonic: &str, opcode: &str) -> bool {
 impl<'t> Decoder<'t> {
     pub(super) fn external(&mut self, opcode: &'t str, mut operands: &[Tokens<'t>]) -> Option<()> {
         let mnemonic = opcode.split('.').next()?;
-        // Leaving out what these do to the thread or to its memory would be a guess.
+        // These instructions change the thread or its memory, so treating them as opaque would be a guess.
         let is_own = memory::MNEMONICS.contains(&mnemonic) || control::MNEMONICS.contains(&mnemonic);
         if is_own && mnemonic != "fence" && !opcode.contains(".async") {
             return None;
@@ -58,11 +58,12 @@ impl<'t> Decoder<'t> {
                     None => outputs.push(self.output(tokens)?),
                 }
             }
-            // Its results are also its accumulators.
+            // The results of `wgmma` are also its accumulators.
             inputs.extend(outputs.iter().copied().filter(|_| mnemonic == "wgmma"));
             operands = rest;
         }
-        // A copy names its destination's space and then its source's. An mbarrier after those is in the first.
+        // A copy names its destination's space and then its source's. An mbarrier operand after those is in the
+        // destination's space.
         let mut spaces = opcode.split('.').filter_map(state_space).collect_vec().into_iter().cycle();
         let is_wide = opcode.split('.').filter_map(Type::parse).any(|ty| ty.width() >= 64);
         for (position, tokens) in operands.iter().enumerate() {
@@ -70,7 +71,7 @@ impl<'t> Decoder<'t> {
             let integer = if is_wide && !is_lane_mask { Type::U64 } else { Type::U32 };
             let space = if tokens.first() == Some(&"[") { spaces.next() } else { None };
             match tokens {
-                // A texture or a tensor map, with coordinates.
+                // This operand is a texture or a tensor map, with coordinates.
                 ["[", inside @ .., "]"] if inside.contains(&",") => {
                     comma_separated(inside).try_for_each(|part| self.any_inputs(part, Type::U32, &mut inputs))?;
                 }
@@ -91,7 +92,7 @@ impl<'t> Decoder<'t> {
         Some(())
     }
 
-    /// Operands whose types are not known. A negative constant is taken to be an `integer`.
+    /// Decodes operands whose types are not known. A negative constant is taken to be an `integer`.
     fn any_inputs(&mut self, tokens: Tokens<'t>, integer: Type, inputs: &mut Operands) -> Option<()> {
         for tokens in elements(tokens) {
             let operand = match (Literal::parse(tokens), tokens) {

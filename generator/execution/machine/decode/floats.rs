@@ -79,7 +79,7 @@ impl<'t> Decoder<'t> {
         self.simple(Op::Convert(conversion), operands, &[from; 2][..(to.lanes / from.lanes) as usize])
     }
 
-    /// `setp` and `set`: a comparison, then the logic with a third operand, and then for `set` a selection.
+    /// Decodes `setp` and `set` as a comparison, then the logic with a third operand, and then for `set` a selection.
     pub(super) fn comparison(
         &mut self,
         mnemonic: &str,

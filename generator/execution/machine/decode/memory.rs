@@ -10,14 +10,14 @@ use crate::execution::machine::types::{Class, Type};
 
 pub const MNEMONICS: [&str; 9] = ["ld", "ldu", "st", "atom", "red", "cvta", "isspacep", "fence", "membar"];
 
-/// Of one access.
+/// The size of the largest access, in bytes.
 pub const MOST_BYTES: usize = 32;
 
 impl<'t> Decoder<'t> {
     pub(super) fn memory(&mut self, mnemonic: &str, modifiers: &mut Modifiers, operands: &[Tokens<'t>]) -> Option<()> {
         match mnemonic {
             "fence" | "membar" => {
-                // With no cache and no proxy in the model, all kinds are alike. Those with operands are opaque.
+                // The model has no cache and no proxy, so all fences are alike. Those with operands are opaque.
                 while modifiers.take(Some).is_some() {}
                 operands.is_empty().then(|| self.emit(Op::Fence, &[], &[]))
             }

@@ -28,23 +28,25 @@ type Tokens<'t> = &'t [&'t str];
 struct Decoder<'t> {
     program: &'t Program,
     code: Code,
-    /// The open ones, outermost first.
+    /// The open scopes, outermost first.
     scopes: Vec<Scope<'t>>,
     constants: FxHashMap<u64, u32>,
     /// The program's variable that the next static declaration stands for.
     next_variable: usize,
-    /// `CC.CF`
+    /// The slot of the carry flag, `CC.CF`.
     carry: Operand,
-    /// The slots that `abs.s16` or `neg.s16` wrote last.
+    /// The slots whose last writer was `abs.s16` or `neg.s16`.
     negations: FxHashMap<u32, IntegerKind>,
-    /// The 16-bit registers that were set to zero since the last label. ptxas makes a `sub` from one a `neg`.
+    /// The 16-bit registers that were set to zero since the last label. ptxas turns a `sub` from one of them into a
+    /// `neg`.
     zeros: FxHashSet<u32>,
-    /// Of the statement at hand, for each instruction that it becomes.
+    /// The guard of the current statement, which applies to each instruction that it is decoded into.
     guard: Option<Operand>,
     source: Range<usize>,
 }
 
-/// `None` if its header or its nesting cannot be read. An instruction that cannot be read stops only those who reach it.
+/// Decodes a function, or returns `None` if its header or its nesting cannot be read. An unreadable instruction stops
+/// only the threads that reach it.
 pub fn function(program: &Program, source: Range<usize>, first_variable: usize) -> Option<Code> {
     let module = ptx::Listing::parse(&program.text[source]);
     let function = module.functions().next()?;
@@ -135,7 +137,7 @@ impl<'t> Decoder<'t> {
         self.code.instructions.push(Instruction { guard, op, outputs: outputs.into(), inputs, source });
     }
 
-    /// One step of an instruction that is decoded into several. Gives its result.
+    /// Emits one step of an instruction that is decoded into several, and returns its result.
     fn step(&mut self, op: Op, width: u32, inputs: &[Operand]) -> Operand {
         let result = self.temporary(width);
         self.emit(op, &[result], inputs);

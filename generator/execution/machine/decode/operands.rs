@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 pub type Operands = SmallVec<[Operand; 6]>;
 
-/// Special registers without their axis or number.
+/// The names of the special registers, without their axis or number.
 const SPECIAL_REGISTERS: [&str; 37] = [
     "aggr_smem_size",
     "clock",
@@ -81,7 +81,7 @@ impl<'t> Decoder<'t> {
         Operand { slot, width: width.min(64) as u8, is_negated: false }
     }
 
-    /// All of a register of at most 64 bits.
+    /// The operand for a whole register of at most 64 bits.
     pub(super) fn register(&mut self, name: &'t str) -> Option<Operand> {
         match self.meaning(name)? {
             Meaning::Register { slot, width: width @ ..=64 } => {
@@ -113,7 +113,7 @@ impl<'t> Decoder<'t> {
         self.input(tokens, Type::PREDICATE)
     }
 
-    /// A register, a constant, a special register or an address, cut to the type.
+    /// Decodes a register, a constant, a special register or an address, cut to the type.
     pub(super) fn input(&mut self, tokens: Tokens<'t>, ty: Type) -> Option<Operand> {
         let width = ty.width();
         if let ["!", rest @ ..] = tokens {
@@ -150,7 +150,7 @@ impl<'t> Decoder<'t> {
         SPECIAL_REGISTERS.contains(&stem).then(|| self.step(Op::Special(name.into()), 64, &[]))
     }
 
-    /// One for each type.
+    /// Decodes one operand for each type, and fails if the counts differ.
     pub(super) fn inputs(&mut self, operands: &[Tokens<'t>], types: &[Type]) -> Option<Operands> {
         let pairs = (operands.len() == types.len()).then(|| operands.iter().zip(types))?;
         pairs.map(|(tokens, ty)| self.input(tokens, *ty)).collect()
@@ -164,7 +164,7 @@ impl<'t> Decoder<'t> {
         Some(())
     }
 
-    /// `[base+offset]` in an instruction that names `space`.
+    /// Decodes `[base+offset]` in an instruction that names `space`.
     pub(super) fn address(&mut self, tokens: Tokens<'t>, space: Option<Space>) -> Option<(Operand, Address)> {
         let ["[", inside @ .., "]"] = tokens else { return None };
         if let Some(absolute) = Literal::integer(inside) {

@@ -15,14 +15,15 @@ fn relies_on_sign(op: &Op, producer: IntegerKind) -> bool {
     match op {
         Op::Integer(op) => op.ty == S16 && matches!(op.kind, Shr | Div | Rem | Sad | Mad(Part::Hi | Part::Wide)),
         Op::Convert(Conversion { to, from, .. }) if to.format().is_none() => *from == S16 && to.bits > 16,
-        // It takes an absolute value to be the same whether signed or not.
+        // ptxas assumes that an absolute value is the same whether it is read as signed or unsigned.
         Op::Convert(Conversion { from, .. }) => producer == Abs && *from == Type::scalar(Class::Unsigned, 16),
         Op::Compare(comparison) => comparison.ty == S16 && !comparison.relation.is_equality(),
         _ => false,
     }
 }
 
-/// For some constant positions and lengths beyond the width, ptxas gives other results than for the same in a register.
+/// Whether a constant position or length lies so far beyond the width that ptxas gives another result than for a
+/// register.
 pub fn misreads_constants(kind: IntegerKind, ty: Type, operands: &[Tokens]) -> bool {
     let constant = |index: usize| operands.get(index).and_then(|tokens| Literal::integer(tokens));
     let reaches = |index, least: u32| constant(index).is_some_and(|value| value >= least.into());

@@ -15,33 +15,34 @@ const LEAST_ALIGN: u64 = 16;
 
 #[derive(Clone, Copy)]
 pub enum Meaning {
-    /// A `b128` takes this slot and the next.
+    /// A register. A `b128` takes this slot and the next.
     Register { slot: u32, width: u32 },
-    /// The slot holds its address in its own space.
+    /// A variable or a function, whose slot holds its address in its own space.
     Symbol { address: Operand, space: Space, size: u64 },
 }
 
 #[derive(Clone, Copy)]
 pub struct Label<'t> {
     pub index: usize,
-    /// For a `.branchtargets` list.
+    /// The label's targets, if it names a `.branchtargets` list.
     pub targets: Tokens<'t>,
 }
 
 #[derive(Default)]
 pub struct Scope<'t> {
     names: FxHashMap<&'t str, Meaning>,
-    /// `%r<4>`: the count and the width, by prefix. A member gets a slot when it is first named.
+    /// The count and the width of each register family such as `%r<4>`, by prefix. A member gets a slot when it is
+    /// first named.
     families: FxHashMap<&'t str, (u64, u32)>,
     labels: FxHashMap<&'t str, Label<'t>>,
-    /// The end of its own variables in the frame. Inner scopes share what follows.
+    /// The end of the scope's own variables in the frame. Inner scopes share what follows.
     frame_end: u64,
-    /// The same with those of the inner scopes so far.
+    /// The end of the variables of this scope and of its inner scopes so far.
     frame_reach: u64,
 }
 
 impl<'t> Decoder<'t> {
-    /// Each scope of the body in the order of its opening, since a branch may precede its label.
+    /// Collects the labels of each scope, in the order in which the scopes open, since a branch may precede its label.
     pub(super) fn scopes_with_labels(&mut self, body: &'t [Statement<'t>]) -> Option<Vec<Scope<'t>>> {
         let (mut scopes, mut open) = (vec![Scope::default()], vec![0]);
         for (position, statement) in body.iter().enumerate() {
@@ -107,7 +108,8 @@ impl<'t> Decoder<'t> {
         Some(())
     }
 
-    /// Other directives change nothing, and a name that cannot be read stays undeclared.
+    /// Declares the names in a directive. Other directives change nothing, and a name that cannot be read stays
+    /// undeclared.
     pub(super) fn declare(&mut self, tokens: Tokens<'t>) {
         declared(tokens).iter().flatten().for_each(|one| self.declare_one(one));
     }
@@ -178,7 +180,7 @@ impl<'t> Decoder<'t> {
         Some(symbol)
     }
 
-    /// An argument or a result.
+    /// The place of a call's argument or result.
     pub(super) fn place(&mut self, name: &'t str) -> Option<Place> {
         match self.meaning(name)? {
             Meaning::Symbol { address, space: Space::Param, size } => Some(Place::Parameter { address, size }),

@@ -13,15 +13,15 @@ const BARRIERS: u64 = 16;
 #[derive(Default)]
 pub struct Barrier {
     arrived_warps: usize,
-    /// `None` for all that have not exited.
+    /// The number of warps to wait for, or `None` for all that have not exited.
     expected_warps: Option<usize>,
-    /// Threads of the block.
+    /// The waiting threads, by their index in the block.
     waiting: Vec<(usize, BarrierOp)>,
-    /// Of `bar.red`.
+    /// The predicates that the threads have given to `bar.red`.
     predicates: Vec<Word>,
 }
 
-/// All lanes of the warp with that index have reached a barrier.
+/// Records that all lanes of the warp with that index have reached a barrier.
 pub fn arrive<'p>(
     warp: &mut [Member<'p>],
     index: usize,
@@ -61,7 +61,7 @@ pub fn arrive<'p>(
     Ok(())
 }
 
-/// Says whether any barrier was complete.
+/// Releases the threads of each complete barrier, and returns whether there was one.
 pub fn release(block: &mut [Member], barriers: &mut FxHashMap<u64, Barrier>) -> bool {
     let before = barriers.len();
     barriers.retain(|_, barrier| {
@@ -86,7 +86,7 @@ pub fn release(block: &mut [Member], barriers: &mut FxHashMap<u64, Barrier>) -> 
     barriers.len() < before
 }
 
-/// Says whether any thread's wait is over.
+/// Releases the threads whose cluster barrier is complete, and returns whether there were any.
 pub fn release_cluster(members: &mut [Member]) -> bool {
     let live = members.iter().filter(|member| !member.has_exited());
     let completed = live.map(|member| member.cluster_arrivals).min().unwrap_or(0);

@@ -14,9 +14,9 @@ use crate::execution::machine::value::{Byte, Word};
 use crate::languages::Geometry;
 use rustc_hash::FxHashMap;
 
-/// Instructions in a turn. Few, so that threads contend for atomics as they do on a GPU.
+/// The number of instructions in a turn. It is small, so that threads contend for atomics as they do on a GPU.
 const TURN: u64 = 24;
-/// `nanosleep` is never longer.
+/// The longest `nanosleep`, in nanoseconds.
 const LONGEST_SLEEP: u64 = 1_000_000;
 
 /// As on a GPU, a shared address holds the rank of its block in these bits.
@@ -25,15 +25,15 @@ const RANK_BITS: u64 = 0xf << RANK_SHIFT;
 
 #[derive(Clone, Copy)]
 pub enum State<'p> {
-    /// From that time on.
+    /// The thread can run from this time on.
     Ready(u64),
-    /// For other lanes of its warp.
+    /// The thread waits for other lanes of its warp.
     Meeting {
         instruction: &'p Instruction,
         cooperation: Cooperation,
         since: u64,
     },
-    /// Its warp has arrived, and the [`Barrier`] will release it.
+    /// The thread's warp has arrived, and the [`Barrier`] will release it.
     AtBarrier(&'p Instruction),
     AtClusterBarrier(&'p Instruction),
     Exited,
@@ -48,21 +48,21 @@ pub struct Member<'p> {
 
 /// What the threads of a cluster share.
 pub struct Shared {
-    /// By rank. A block's is gone once it has exited.
+    /// Each block's shared memory, by rank. It is dropped once the block has exited.
     memories: Vec<Option<Memory>>,
-    /// By generic address.
+    /// The mbarriers, by generic address.
     pub mbarriers: FxHashMap<u64, Mbarrier>,
     /// The addresses of the atomics in the current turn.
     updated: Vec<u64>,
 }
 
 pub struct Cluster<'p> {
-    /// Its place among the grid's clusters.
+    /// The cluster's coordinates in the grid.
     pub place: [u32; 3],
     pub block_size: usize,
-    /// Block after block.
+    /// The cluster's threads, one block after another.
     pub members: Vec<Member<'p>>,
-    /// For each block, those at which warps have arrived, by number.
+    /// For each block, the barriers at which warps have arrived, by number.
     pub barriers: Vec<FxHashMap<u64, Barrier>>,
     pub shared: Shared,
 }
@@ -113,12 +113,12 @@ impl Member<'_> {
         instruction.inputs.get(index).map(|input| self.thread.read(*input)).ok_or_else(malformed)
     }
 
-    /// An address, a size or a count.
+    /// Reads an operand that is an address, a size or a count.
     pub fn number(&self, instruction: &Instruction, index: usize, view: &mut View) -> Result<u64, Stop> {
         self.thread.decisive(*instruction.inputs.get(index).ok_or_else(malformed)?, view)
     }
 
-    /// Writes the results that the instruction keeps, and goes on.
+    /// Writes the instruction's results, and makes the thread ready again.
     pub fn resume(&mut self, instruction: &Instruction, results: &[Word]) {
         instruction.outputs.iter().zip(results).for_each(|(output, result)| self.thread.write(*output, *result));
         self.state = State::Ready(0);
@@ -152,7 +152,8 @@ impl<'p> Cluster<'p> {
         })
     }
 
-    /// Gives each thread that is ready a turn, and then releases those whose wait is over. Says whether any moved.
+    /// Gives each ready thread a turn, and then releases those whose wait is over. Returns whether any thread made
+    /// progress.
     pub fn round(&mut self, grid: &mut Grid) -> Result<bool, Stop> {
         let mut has_moved = false;
         for index in 0..self.members.len() {

@@ -10,9 +10,9 @@ use crate::execution::machine::types::Type;
 use crate::execution::machine::value::{Byte, Word};
 
 const BULK_ALIGN: usize = 16;
-/// More than a block's shared memory.
+/// The limit on one bulk copy, which is more than a block's shared memory.
 const LARGEST_BULK: u64 = 256 << 10;
-/// In flight for one thread, so that an endless loop of copies cannot use up the host's memory.
+/// The most bytes in flight for one thread, so that an endless loop of copies cannot use up the host's memory.
 const MOST_BYTES: usize = 1 << 20;
 
 struct Transfer {
@@ -20,7 +20,7 @@ struct Transfer {
     bytes: Vec<Byte>,
     reduction: Option<(Update, Type)>,
     is_bulk: bool,
-    /// How many groups of its kind were committed before it started.
+    /// The number of groups of the same kind that were committed before this copy started.
     group: u64,
 }
 
@@ -29,7 +29,7 @@ struct Transfer {
 pub struct Copies {
     pending: Vec<Transfer>,
     pending_bytes: usize,
-    /// Of plain copies and of bulk ones.
+    /// The number of committed groups of plain copies, and that of bulk copies.
     committed: [u64; 2],
 }
 
@@ -75,7 +75,7 @@ impl Member<'_> {
                 self.land_all(|transfer| transfer.is_bulk == is_bulk && transfer.group < done, view)
             }
             CopyOp::WaitAll => self.land_all(|transfer| !transfer.is_bulk, view),
-            // They were read when the copies started.
+            // The sources were read when the copies started.
             CopyOp::WaitForSources => Ok(()),
             CopyOp::Arrive { increments } => {
                 self.land_all(|transfer| !transfer.is_bulk, view)?;

@@ -56,7 +56,7 @@ pub fn execute(op: MatrixOp, warp: &mut [Member], group: &Group, view: &mut View
     Ok(())
 }
 
-/// Each lane names one row.
+/// The address of the row that this lane names.
 fn row_address(warp: &[Member], lane: usize, at: &Instruction, view: &mut View) -> Result<u64, Stop> {
     let address = warp.get(lane).ok_or_else(malformed)?.number(at, 0, view)?;
     if Space::of(address) != Space::Shared {
@@ -71,7 +71,7 @@ fn transposed(fragment: &Fragment) -> Fragment {
 }
 
 impl Multiplication {
-    /// From the registers of `a`, `b` and `c` to those of `d`.
+    /// Computes the registers of `d` from those of `a`, `b` and `c`.
     fn apply(&self, inputs: &[Fragment]) -> Option<Vec<Fragment>> {
         let packed = |ty: Type| Type { lanes: (32 / ty.bits).max(1), ..ty };
         let (factors, sums, halves) = (packed(self.a), packed(self.sums), self.rows / 8);

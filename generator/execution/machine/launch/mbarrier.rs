@@ -16,12 +16,12 @@ pub struct Mbarrier {
     parity: u64,
     expected: u64,
     pending: u64,
-    /// The tx-count.
+    /// The number of bytes that are still due, which the ISA calls the tx-count.
     bytes: i64,
 }
 
 impl Mbarrier {
-    /// Takes arrivals and a change of the bytes that are due. Says whether the phase is complete.
+    /// Applies arrivals and a change in the bytes that are due. Returns whether the phase is complete.
     pub fn advance(&mut self, arrivals: u64, bytes: i64) -> Result<bool, Stop> {
         let pending = self.pending.checked_sub(arrivals);
         self.pending = pending.ok_or_else(|| Stop::Fault("arrives more often than an mbarrier expects".into()))?;

@@ -28,7 +28,7 @@ const LARGEST_CLUSTER: u64 = 16;
 const RESIDENT_THREADS: u64 = 2048;
 /// How many nanoseconds pass while every thread has one turn.
 const ROUND: u64 = 64;
-/// Of written memory, in each space.
+/// The limit on written memory in each space, in bytes.
 const MEMORY_LIMIT: u64 = 64 << 20;
 
 /// What all clusters of a launch share.
@@ -36,7 +36,7 @@ struct Grid<'a> {
     geometry: &'a Geometry,
     global: &'a mut Memory,
     steps: &'a mut u64,
-    /// In nanoseconds.
+    /// The simulated time, in nanoseconds.
     time: u64,
     contention: Contention,
 }
@@ -44,7 +44,7 @@ struct Grid<'a> {
 /// Notices when the order of threads matters to an atomic.
 #[derive(Default)]
 struct Contention {
-    /// By address, the cluster and the thread that updated it last.
+    /// For each address, the cluster and the thread that updated it last.
     updaters: FxHashMap<u64, ([u32; 3], usize)>,
     has_occurred: bool,
 }
@@ -52,7 +52,7 @@ struct Contention {
 /// What a launch that ran to its end says about its results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Finished {
-    /// Several threads updated one address atomically, so another schedule may give other results.
+    /// Whether several threads updated one address atomically, so that another schedule may give other results.
     pub was_contended: bool,
 }
 
@@ -60,7 +60,7 @@ fn volume(sizes: [u32; 3]) -> u64 {
     sizes.iter().fold(1, |volume: u64, size| volume.saturating_mul((*size).into()))
 }
 
-/// The place in a box of the one with that number, counted along x first.
+/// Turns a linear index into coordinates within a box of this shape. The x axis varies fastest.
 fn place(number: usize, [x, y, _]: [u32; 3]) -> [u32; 3] {
     let number = number as u32;
     [number % x, number / x % y, number / x / y]

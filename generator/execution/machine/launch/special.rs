@@ -26,7 +26,7 @@ impl Cluster<'_> {
             })));
         }
         let lane = 1u32 << (thread % WARP_SIZE);
-        // These differ from one GPU or run to the next.
+        // These registers differ from one GPU or run to the next.
         let possible = |bits| Some(Word { bits, undefined: 0, uncertain: u64::MAX });
         Some(Word::exact(match name {
             "laneid" => lane.ilog2().into(),

@@ -28,12 +28,12 @@ fn name(instruction: &Instruction) -> &str {
     if let Op::External(external) = &instruction.op { &external.name } else { "" }
 }
 
-/// How far a thread has come, through all its calls.
+/// How far a thread has come: the index of the next instruction in each of its frames, outermost first.
 fn position<'m>(member: &'m Member) -> impl Iterator<Item = usize> + 'm {
     member.thread.callers.iter().map(|(frame, _)| frame.next).chain([member.thread.frame.next])
 }
 
-/// Executes what the lanes of a warp are all there for. Says whether there was any.
+/// Executes each instruction whose lanes have all arrived, and returns whether there was one.
 pub fn meet(
     warp: &mut [Member],
     index: usize,
@@ -58,7 +58,7 @@ pub fn meet(
     Ok(has_met)
 }
 
-/// The lanes that execute a waiting lane's instruction with it, once they are all there.
+/// The lanes that execute a waiting lane's instruction with it, or `None` until they have all arrived.
 fn gather<'p>(
     warp: &[Member<'p>],
     lane: usize,
@@ -80,7 +80,7 @@ fn gather<'p>(
             };
             live().filter(|(lane, _)| lanes >> lane & 1 == 1).map(arrived).collect()
         }
-        // Lanes converge as far as they can: those that have come least far go first, when no other lane is running.
+        // Lanes converge as far as they can: those that are furthest behind go first, once no other lane is running.
         Cooperation::Warp { .. } => {
             let is_behind = |other: &Member| match other.state {
                 State::Ready(_) => true,
@@ -149,7 +149,7 @@ fn execute(op: WarpOp, warp: &mut [Member], group: &Group) -> Result<(), Stop> {
     Ok(())
 }
 
-/// `None` if it is out of range.
+/// The lane that a shuffle reads from, or `None` if it is out of range.
 fn source_lane(mode: Shuffle, lane: i64, b: i64, c: i64) -> Option<usize> {
     let (b, segment) = (b & 31, c >> 8 & 31);
     let bound = lane & segment | c & 31 & !segment;

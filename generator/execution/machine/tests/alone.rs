@@ -73,7 +73,7 @@ fn variables_are_read_in_their_spaces_and_through_generic_addresses() {
     }
 }
 
-/// The bytes are those in the object file of ptxas 12.9.
+/// The expected bytes are those in the object file that ptxas 12.9 writes.
 #[test]
 fn initial_values_are_what_ptxas_makes_of_them() {
     for (declaration, expected) in [

@@ -3,7 +3,7 @@ use crate::base::mutate::try_mutations;
 
 const OUT: u64 = 1 << 32;
 
-/// Thread `%r1` of block `%r2` returns `%r0`.
+/// A kernel in which thread `%r1` of block `%r2` stores what the body leaves in `%r0`.
 fn kernel(body: &str) -> String {
     format!(
         ".shared .align 16 .b32 tile[64]; .global .align 16 .b32 cells[4] = {{7}};
@@ -13,7 +13,7 @@ fn kernel(body: &str) -> String {
     )
 }
 
-/// One cluster.
+/// Launches the kernel `k` as one cluster.
 fn launch_module(ptx: &str, threads: u32, blocks: u32) -> Result<(Vec<Word>, Finished), Stop> {
     let (program, count) = (Program::load(ptx, |_| None), u64::from(threads * blocks));
     let mut memory = program.device_memory();
