@@ -25,8 +25,6 @@ mod rewriting;
 #[cfg(feature = "cli")]
 mod driving;
 
-mod hosts;
-
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod commands;
@@ -40,8 +38,4 @@ mod tests;
 pub use execution::eval::closed::outlasts;
 
 pub use base::error::Error;
-pub use hosts::build;
-
-// The unit tests of earlier layers read matrices and guards, for which they need the registry.
-#[cfg(test)]
-use hosts::registry as test_hosts;
+pub use shims::hosts::build;

@@ -16,10 +16,12 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// The total number of threads in a block.
     pub fn block_size(&self) -> usize {
         self.threads.iter().product::<u32>() as usize
     }
 
+    /// The total number of blocks in the grid.
     pub fn block_count(&self) -> usize {
         self.blocks.iter().product::<u32>() as usize
     }

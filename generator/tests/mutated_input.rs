@@ -6,7 +6,7 @@ use crate::base::mutate::try_mutations;
 use crate::commands::diff;
 use crate::commands::run;
 use crate::commands::test::Snapshot;
-use crate::hosts;
+use crate::driving::hosts;
 use crate::languages::ptx;
 use crate::shims::dispatch::{Context, Dispatcher, check_coverage};
 use crate::shims::emit::kernels;

@@ -2,8 +2,8 @@ use super::options::{Format, Global, Selection};
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::commands::report::layout as report;
+use crate::driving::hosts;
 use crate::driving::measure;
-use crate::hosts;
 use crate::languages::ir::Type;
 use rayon::prelude::*;
 

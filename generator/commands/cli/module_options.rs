@@ -2,10 +2,10 @@
 
 use super::options::Selection;
 use crate::base::error::{Error, Result};
+use crate::driving::hosts;
 use crate::driving::lower::{DEFAULT_PASSES, Input, Job, Validate, codes};
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
-use crate::hosts;
 use crate::shims::spec::{Dialect, PassList, Project, Toolchain, unknown};
 use itertools::Itertools;
 use std::num::NonZeroU32;

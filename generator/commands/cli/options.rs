@@ -38,7 +38,7 @@ impl Global {
             let here = std::env::current_dir().ok()?;
             Project::find_matrix(&here).map(|path| path.strip_prefix(&here).map_or(path.clone(), Path::to_owned))
         };
-        let project = Project::open(self.matrix.clone().or_else(nearest).as_deref(), crate::hosts::registry())?;
+        let project = Project::open(self.matrix.clone().or_else(nearest).as_deref(), crate::shims::hosts::registry())?;
         project.warnings()?.iter().for_each(|warning| progress::warn(warning));
         Ok(project)
     }

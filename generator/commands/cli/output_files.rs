@@ -2,9 +2,9 @@
 
 use super::output_folder;
 use crate::base::error::Result;
+use crate::driving::hosts;
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
-use crate::hosts;
 use crate::shims::emit::{GENERATED_MARK, GeneratedFile};
 use crate::shims::spec::{Catalogue, Toolchain};
 use itertools::Itertools;

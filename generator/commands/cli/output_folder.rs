@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::hosts;
+use crate::driving::hosts;
 use crate::languages::Sm;
 use crate::shims::emit::{GENERATED_MARK, GeneratedFile};
 use itertools::Itertools;

@@ -10,5 +10,5 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Verdict> {
-    print_json(&args.kind.schema(crate::hosts::registry())).map(|()| Verdict::Fine)
+    print_json(&args.kind.schema(crate::shims::hosts::registry())).map(|()| Verdict::Fine)
 }

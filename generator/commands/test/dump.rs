@@ -3,8 +3,8 @@
 use crate::base::error::Result;
 use crate::base::signed::SignedFile;
 use crate::driving::cell::{Cell, Sabotage};
+use crate::driving::hosts;
 use crate::driving::measure::Grid;
-use crate::hosts;
 use crate::shims::dispatch::{Dispatcher, Form};
 use crate::shims::spec::Shim;
 use rayon::prelude::*;

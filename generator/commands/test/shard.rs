@@ -3,8 +3,8 @@
 //! Cells are laid out by toolchain, then shim, then target, and a shard is a contiguous range of them, so it
 //! installs few toolchains. Costs are estimated from the shim files alone, since measured facts may differ between runners.
 
+use crate::driving::hosts;
 use crate::driving::measure::Grid;
-use crate::hosts;
 use crate::languages::Sm;
 use crate::shims::emit::kernels;
 use crate::shims::spec::{Key, Shim, Situation, Toolchain};

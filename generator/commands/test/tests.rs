@@ -92,7 +92,7 @@ fn comparing_fails_only_the_cells_that_differ_and_updating_keeps_the_others() {
     let matrix = folder.path().join("matrix.toml");
     let toolchains = "[[toolchain]]\nname = 'pinned'\nllvm = '22'\n[[toolchain]]\nname = 'local'\nllvm = 'rustc'";
     std::fs::write(&matrix, format!("targets = [60, 70, 80]\nptxas = '12.9'\n{toolchains}")).unwrap();
-    let project = Project::open(Some(&matrix), crate::hosts::registry()).unwrap();
+    let project = Project::open(Some(&matrix), crate::shims::hosts::registry()).unwrap();
     let problems = |cells: &[(&str, &str, &str)], update| {
         let results = cells.iter().map(|(toolchain, sm, text)| result("lane_id", toolchain, sm.parse().unwrap(), text));
         let mut results = results.collect_vec();

@@ -80,7 +80,7 @@ fn a_written_body_takes_no_name_of_a_parameter() {
 
 #[test]
 fn every_built_in_body_verifies() {
-    let project = Project::open(None, crate::test_hosts()).unwrap();
+    let project = Project::open(None, crate::shims::test_hosts()).unwrap();
     for (_, variant) in project.catalogue().unwrap().variants() {
         // Reading verifies only what was written as IR, not what `intrinsic` and `ptx` stand for.
         for case in variant.lowerings.iter().flat_map(|lowering| &lowering.cases) {

@@ -14,7 +14,7 @@ fn is_read_or_named<T>(outcome: Result<T>) -> bool {
 
 #[test]
 fn a_matrix_is_read_or_refused() {
-    let parse = |text: &str| matrix_file::parse(&Source::new(NAME, text), "".as_ref(), crate::test_hosts());
+    let parse = |text: &str| matrix_file::parse(&Source::new(NAME, text), "".as_ref(), crate::shims::test_hosts());
     try_mutations(&[embedded::MATRIX], 1500, |text| is_read_or_named(parse(text)));
 }
 
@@ -23,7 +23,7 @@ fn a_revert_is_read_or_refused() {
     let files = embedded::SHIMS.iter().filter(|(path, _)| path.starts_with("reverts/") && path.ends_with(".toml"));
     try_mutations(&Vec::from_iter(files.map(|(_, text)| text)), 1500, |text| {
         let mut errors = Diagnostics::default();
-        revert_file::parse(&Source::new(NAME, text), None, crate::test_hosts(), &mut errors);
+        revert_file::parse(&Source::new(NAME, text), None, crate::shims::test_hosts(), &mut errors);
         is_read_or_named(errors.finish())
     });
 }

@@ -48,7 +48,7 @@ impl Project {
 
     #[cfg(test)]
     pub fn built_in() -> Self {
-        Self::open(None, crate::test_hosts()).expect("the built-in matrix is valid")
+        Self::open(None, crate::shims::test_hosts()).expect("the built-in matrix is valid")
     }
 
     /// The folder of the matrix.

@@ -71,7 +71,7 @@ impl ShimFiles {
                 is_built_in: false,
                 is_as_shipped: false,
             }],
-            crate::test_hosts(),
+            crate::shims::test_hosts(),
         )
     }
 
@@ -147,7 +147,7 @@ fn shims<'a>(
 
 #[test]
 fn an_excerpt_holds_each_built_in_shim_as_the_whole_catalogue_does() {
-    let files = ShimFiles::with_own(Vec::new(), crate::test_hosts()).unwrap();
+    let files = ShimFiles::with_own(Vec::new(), crate::shims::test_hosts()).unwrap();
     let whole = files.catalogue().unwrap();
     for shim in whole.shims() {
         let symbol = &shim.variants.last().unwrap().symbol;

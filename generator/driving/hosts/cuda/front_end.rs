@@ -1,0 +1,71 @@
+//! From a `.cu` file to its device code for one target.
+
+use super::driver::Driver;
+use crate::base::error::{Error, Result};
+use crate::base::finding::Finding;
+use crate::base::{files, interrupt};
+use crate::driving::lower::{FrontEnd, Job};
+use crate::driving::toolchain::Toolbox;
+use crate::rewriting::dialect;
+use crate::shims::dispatch::Context;
+use crate::shims::hosts::cuda::CudaHost;
+use itertools::iproduct;
+use std::path::Path;
+
+/// Clang includes this header before anything else, and it defines `atomicAdd` and its kin with the builtins.
+const FIRST_HEADER: &str = "__clang_cuda_runtime_wrapper.h";
+
+/// Part of the name of each function that stands for a relaxed builtin.
+const RELAXED_MARK: &str = "__ptxshim_relaxed_";
+
+impl FrontEnd for CudaHost {
+    /// The file finds `ptxshim.cuh` by itself, after any that `-I` leads to.
+    fn compile(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(String, Vec<Finding>)> {
+        let (driver, folder) = (Driver::of(*self, toolbox, &context.toolchain.front)?, interrupt::scratch_folder()?);
+        let prelude = format!("{}{}#include_next <{FIRST_HEADER}>\n", relaxed_atomics(), unsigned_atomics());
+        files::write(&folder.path().join(FIRST_HEADER), prelude.as_bytes())?;
+        let own = ["-emit-llvm", "-Xclang", "-disable-llvm-passes", "-I", &folder.path().to_string_lossy()]
+            .map(str::to_owned);
+        let flags = [&driver.device_flags(context), &own[..], job.preprocessor_flags].concat();
+        let header = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
+        let ir = driver.compile_file(Path::new(job.name), &header, &flags)?.map_err(Error::refusal)?;
+        Ok((dialect::relax_marked(&ir, RELAXED_MARK), Vec::new()))
+    }
+}
+
+/// Clang writes its relaxed, device-wide builtins as it writes a true `seq_cst` update. These macros move each into a
+/// function of its own, whose name tells them apart until it is inlined.
+fn relaxed_atomics() -> String {
+    let integers = iproduct!(["add", "sub", "and", "or", "xor", "xchg", "cas", "min", "max"], ["i", "l", "ll"]);
+    let unsigned = iproduct!(["min", "max"], ["ui", "ul", "ull"]);
+    let others = [("add", "f"), ("add", "d"), ("inc", "ui"), ("dec", "ui"), ("cas", "us")];
+    let wrap = |(operation, suffix)| {
+        let (builtin, wrapper) =
+            (format!("__nvvm_atom_{operation}_gen_{suffix}"), format!("{RELAXED_MARK}{operation}_{suffix}"));
+        format!(
+            "template <class... __T> static __attribute__((device, always_inline)) auto {wrapper}(__T... __a) {{ return {builtin}(__a...); }}\n\
+             #define {builtin} {wrapper}\n"
+        )
+    };
+    integers.chain(unsigned).chain(others).map(wrap).collect()
+}
+
+/// Clang compiles its scoped minimum and maximum of unsigned words to the signed instruction, and the IR keeps no trace
+/// of the sign.
+fn unsigned_atomics() -> String {
+    let words = [("ui", "int", 32, 'r'), ("ul", "long", 64, 'l'), ("ull", "long long", 64, 'l')];
+    let replace = |(scope, operation, (suffix, ty, bits, register))| {
+        let name = format!("atom_{scope}_{operation}_gen_{suffix}");
+        format!(
+            r#"static inline __attribute__((device, always_inline))
+unsigned {ty} __ptxshim_{name}(volatile unsigned {ty} *__at, unsigned {ty} __value) {{
+  unsigned {ty} __old;
+  asm volatile("atom.{scope}.{operation}.u{bits} %0, [%1], %2;" : "={register}"(__old) : "l"(__at), "{register}"(__value) : "memory");
+  return __old;
+}}
+#define __nvvm_{name} __ptxshim_{name}
+"#
+        )
+    };
+    iproduct!(["cta", "sys"], ["min", "max"], words).map(replace).collect()
+}

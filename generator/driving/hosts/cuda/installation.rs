@@ -1,0 +1,109 @@
+//! How clang and nvcc are installed, each with what it needs to compile a file that includes CUDA's headers.
+
+use super::driver::Driver;
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::driving::measure::version_after;
+use crate::driving::toolchain::locate;
+use crate::languages::{Sm, ptx};
+use crate::shims::hosts::cuda::CudaHost;
+use crate::shims::spec::{HostSpec, Installation, LlvmFacts, Package};
+use semver::Version;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Newer headers of glibc have declarations that older versions of nvcc cannot read.
+const C_HEADERS: &str = "sysroot_linux-64 2.28.*";
+
+impl Installation for CudaHost {
+    fn packages(&self, version: &str) -> Vec<String> {
+        let major = version.split('.').next().unwrap_or(version);
+        let (compiler, others): (_, &[&str]) = match self {
+            // CUDA 13's headers lack one that clang includes before version 22.
+            Self::Clang => (
+                format!("clang-{major} {version}.*"),
+                &[
+                    "cuda-cudart-dev_linux-64 12.9.*",
+                    "cuda-crt-dev_linux-64",
+                    "libcurand-dev",
+                    "libstdcxx-devel_linux-64 12.*",
+                ],
+            ),
+            // Every nvcc from 12.0 accepts this g++.
+            Self::Nvcc => (format!("cuda-nvcc-impl {version}.*"), &["gxx_impl_linux-64 12.*"]),
+        };
+        [compiler].into_iter().chain(others.iter().chain([&C_HEADERS]).map(|spec| (*spec).to_owned())).collect()
+    }
+
+    /// clang includes a header of cuRAND's, and links nothing of it.
+    fn needs(&self, Package { file, .. }: &Package) -> bool {
+        !file.contains("/libcurand-1")
+    }
+
+    /// Links give the files names that do not depend on a version.
+    fn finish(&self, staging: &Path) -> Result<()> {
+        let links: &[(&str, &str)] = match self {
+            Self::Clang => &[
+                ("bin/clang", "bin/clang-??"),
+                ("ptxshim/cuda/bin", "bin"),
+                ("ptxshim/cuda/include", "targets/*/include"),
+                ("ptxshim/cuda/lib", "targets/*/lib"),
+                ("ptxshim/sysroot", "*-linux-gnu/sysroot"),
+                ("ptxshim/c++", "lib/gcc/*/*/include/c++"),
+                ("ptxshim/c++-target", "lib/gcc/*/*/include/c++/*-linux-gnu"),
+            ],
+            Self::Nvcc => &[("ptxshim/g++", "bin/*-linux-gnu-g++")],
+        };
+        links.iter().try_for_each(|(name, pattern)| link(staging, name, pattern))
+    }
+
+    /// The path may lead to a link, such as `/usr/bin/clang-18`.
+    fn prefix_of(&self, path: &Path) -> Result<PathBuf> {
+        let program = locate::program(path, self.profile().key)?;
+        let real = program.canonicalize().map_err(|cause| Error::io("find", &program, cause))?;
+        let prefix = real.ancestors().nth(2).filter(|prefix| locate::program(prefix, self.profile().key).is_ok());
+        Ok(prefix.map_or(program, Path::to_owned))
+    }
+
+    fn version(&self, prefix: &Path, timeout: Duration) -> Result<Version> {
+        let printed = Driver { host: *self, prefix: prefix.to_owned(), timeout }.run(["--version"])?;
+        let printed = printed.map_err(|why| Error::io("run", prefix, why))?;
+        let version = version_after(&printed, if *self == Self::Clang { "clang version " } else { ", V" });
+        version.ok_or_else(|| Error::io("read the version of", prefix, printed.trim()))
+    }
+
+    /// nvcc has libNVVM, which always writes its newest PTX version.
+    fn closed_back_end(&self, prefix: &Path, timeout: Duration) -> Result<LlvmFacts> {
+        let driver = Driver { host: *self, prefix: prefix.to_owned(), timeout };
+        let failure = |why: String| Error::io("run", prefix, why);
+        let compile =
+            |sm: &Sm| driver.compile("__global__ void probe() {}", "", &["--ptx".to_owned(), format!("-arch={sm}")]);
+        let listed = driver.run(["--list-gpu-code"])?.map_err(failure)?;
+        let plain = Vec::from_iter(listed.lines().filter_map(|line| line.parse::<Sm>().ok()));
+        let mut targets = plain.clone();
+        for (sm, suffix) in itertools::iproduct!(plain.iter().filter(|sm| sm.number >= 90), ['a', 'f']) {
+            let specific = Sm { suffix: Some(suffix), ..*sm };
+            targets.extend(compile(&specific)?.ok().map(|_| specific));
+        }
+        let emitted = compile(plain.last().ok_or_else(|| failure("it lists no GPU".to_owned()))?)?.map_err(failure)?;
+        let facts = version_after(&emitted, "Based on NVVM ").zip(ptx::version_of(&emitted));
+        let (version, ptx) = facts.ok_or_else(|| failure("its PTX names no version".to_owned()))?;
+        Ok(LlvmFacts { version, targets: targets.into_iter().collect(), ptx: [ptx].into() })
+    }
+}
+
+/// Makes `name` a relative link to the first file that matches. Both are below `root`.
+fn link(root: &Path, name: &str, pattern: &str) -> Result<()> {
+    let mut target = PathBuf::new();
+    for part in pattern.split('/').map(wildmatch::WildMatch::new) {
+        let entries = files::entries(&root.join(&target))?;
+        let found = entries.iter().filter_map(|entry| entry.file_name()).find(|it| part.matches(&it.to_string_lossy()));
+        target.push(found.ok_or_else(|| Error::new(format!("its packages have no `{pattern}`")))?);
+    }
+    let (path, up) = (root.join(name), "../".repeat(name.matches('/').count()));
+    let make = || {
+        std::fs::create_dir_all(path.parent().unwrap_or(root))?;
+        std::os::unix::fs::symlink(Path::new(&up).join(&target), &path)
+    };
+    make().map_err(|cause| Error::io("create", &path, cause))
+}

@@ -1,0 +1,62 @@
+//! What the commands ask of a host.
+
+use crate::base::error::Result;
+use crate::driving::cell::compile::compile;
+use crate::driving::cell::{Cell, Compiled, Sabotage, Workload, batch};
+use crate::driving::lower::FrontEnd;
+use crate::driving::measure::Grid;
+use crate::driving::toolchain::Toolbox;
+use crate::languages::ir::Type;
+use crate::shims::emit::GeneratedFile;
+use crate::shims::emit::llvm::Definitions;
+use crate::shims::spec::layout::Extent;
+use crate::shims::spec::{Catalogue, HostSpec, Tool};
+
+/// A compiler that a toolchain can name, with the language that it compiles.
+pub trait Host: HostSpec {
+    /// Its language's files for `generate`. `chosen` holds the selected toolchains of that language, with their facts
+    /// measured. It is empty if the matrix has none.
+    fn generate(&self, toolbox: &Toolbox, catalogue: &Catalogue, chosen: &Grid) -> Result<Vec<GeneratedFile>>;
+
+    /// The folders that [`generate`](Self::generate) writes in, and in which stale files are removed.
+    fn output_folders(&self) -> &'static [OutputFolder];
+
+    /// Compiles each cell's kernels against the generated shims, as a user would. The results are in the cells' order.
+    fn compile_cells(&self, work: Workload) -> Result<Vec<Compiled>>;
+
+    /// The same for LLVM IR that calls the shims of `cells`, which share a context. A host that cannot translate it leaves
+    /// it to the toolchain's LLVMs, with the lowerings that its own users get.
+    fn compile_callers(&self, work: Workload, cells: &[&Cell], callers: &str) -> Compiled {
+        let shims = work.dispatcher.catalogue.memos.get::<Definitions>().module(&batch::decided(cells));
+        compile(work.toolbox, &cells[0].context.with_usable_optimiser(), &cells[0].shim.name, &(shims + callers))
+    }
+
+    /// The time that a cell takes, relative to one in LLVM IR. Shards are balanced by it.
+    fn cell_cost(&self) -> u32;
+
+    /// A module that `opt` and `llc` compile to the cell's PTX, for `test --dump-ir`.
+    fn cell_ir(&self, _catalogue: &Catalogue, _cell: &Cell, _sabotage: Option<Sabotage>) -> Option<String> {
+        None
+    }
+
+    /// How `compiler` lays each type out in this machine's memory.
+    fn layouts(&self, toolbox: &Toolbox, compiler: &Tool, types: &[Type]) -> Result<Vec<Extent>>;
+
+    /// What compiles its profile's `source_files`, if it has any.
+    fn front_end(&self) -> Option<&'static dyn FrontEnd>;
+
+    /// Writes the whole catalogue for one toolchain's contexts with no tool at hand, for the test that mutates shims.
+    #[cfg(test)]
+    fn emit_all(
+        &self,
+        dispatcher: crate::shims::dispatch::Dispatcher,
+        contexts: &[crate::shims::dispatch::Context],
+    ) -> Result<()>;
+}
+
+/// A folder directly below the output folder.
+pub struct OutputFolder {
+    pub name: &'static str,
+    /// Whether it holds a folder for each toolchain, under the toolchain's name.
+    pub is_by_toolchain: bool,
+}

@@ -1,0 +1,198 @@
+//! One variant of a shim as a documented C++ function.
+
+use super::tiers::{self, Build, Threshold};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::languages::Space;
+use crate::shims::dispatch::{Dispatcher, Outcome};
+use crate::shims::emit::{cases, comment};
+use crate::shims::hosts::cuda::code::{Names, choose, string};
+use crate::shims::hosts::cuda::signature;
+use crate::shims::hosts::cuda::translator;
+use crate::shims::spec::{Immediate, Param, Shim, Variant};
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+use std::collections::HashMap;
+
+/// The choices of each enumeration, by its name.
+pub type Enumerations<'a> = IndexMap<String, IndexSet<&'a str>>;
+
+pub struct Function<'a> {
+    shim: &'a Shim,
+    variant: &'a Variant,
+    name: String,
+    /// Those of the parameters.
+    names: Names,
+}
+
+impl<'a> Function<'a> {
+    pub fn new(shim: &'a Shim, variant: &'a Variant) -> Self {
+        let mut names = Names::default();
+        variant.params.iter().for_each(|param| drop(names.of(&param.name)));
+        Self { shim, variant, name: signature::function_name(shim, variant), names }
+    }
+
+    pub fn write(&self, dispatcher: Dispatcher, builds: &[Build], enumerations: &Enumerations) -> Result<String> {
+        let outcomes = tiers::outcomes(dispatcher, self.shim, self.variant, builds)?;
+        let exists = tiers::chain(outcomes.iter().map(|(at, outcome)| (*at, outcome.choice().is_some())), builds);
+        let mut codes = HashMap::new();
+        for outcome in outcomes.iter().map(|(_, outcome)| outcome).unique() {
+            codes.insert(outcome, self.code(dispatcher, outcome)?);
+        }
+        let tiers = tiers::chain(outcomes.iter().map(|(at, outcome)| (*at, codes[outcome].as_str())), builds);
+        let assertions =
+            self.variant.immediates().filter_map(|(param, rule)| self.assertion(param, rule, enumerations));
+        let body = assertions
+            .map(|line| text::indent(&line, "    "))
+            .chain([preprocessed(&tiers)])
+            .filter(|part| !part.is_empty());
+        let body = String::from_iter(body.map(|part| part + "\n"));
+        let may_be_refused = exists.iter().any(|(_, exists)| !exists);
+        let mut written = format!(
+            "#define PTXSHIM_HAS_{} {}\n{}\n{} {{\n{body}}}",
+            self.name.to_ascii_uppercase(),
+            expression(&exists),
+            self.doc(),
+            self.head(|_| false, may_be_refused)
+        );
+        if self.variant.immediates().any(|(_, rule)| rule.run_time) {
+            let body = crate::shims::emit::braced(&self.at_run_time());
+            written += &format!(
+                "\n\n/// The same for a value that is known only at run time.\n{} {body}",
+                self.head(|rule| rule.run_time, true)
+            );
+        }
+        Ok(written)
+    }
+
+    fn doc(&self) -> String {
+        // The shim's own text numbers the choices, which have names here.
+        let is_numbering = |line: &&str| {
+            self.variant.immediates().any(|(it, rule)| *line == format!("`{}` is {}.", it.name, rule.requirement()))
+        };
+        let places = self.variant.params.iter().filter_map(|param| {
+            let space = param.ty.space().filter(|space| *space != Space::Generic)?;
+            Some(format!("`{}` points into {} memory.", self.names.given(&param.name), space.name()))
+        });
+        let needs = (!self.shim.requires.is_empty()).then(|| format!("Needs {}.", self.shim.requires));
+        let own = self.shim.doc.trim().lines().filter(|line| !is_numbering(line)).map(str::to_owned);
+        let doc =
+            comment(&own.chain(Some(places.chain(needs).join(" ")).filter(|it| !it.is_empty())).join("\n"), "/// ");
+        // A backslash at its end, or its trigraph, would make the next line part of the comment.
+        doc.lines()
+            .map(|line| if line.trim_end().ends_with(['\\', '/']) { format!("{line} .") } else { line.to_owned() })
+            .join("\n")
+    }
+
+    /// A refusal must depend on a template's argument, so that only a use of the function is an error.
+    fn head(&self, is_passed: impl Fn(&Immediate) -> bool, needs_template: bool) -> String {
+        let (mut constants, mut values) = (Vec::new(), Vec::new());
+        for param in &self.variant.params {
+            let (name, ty) = (self.names.given(&param.name), signature::parameter_type(self.shim, param));
+            match param.immediate.as_ref().filter(|rule| !is_passed(rule)) {
+                Some(rule) if rule.choices.is_empty() => constants.push(format!("unsigned {name}")),
+                Some(_) => constants.push(format!("{} {name}", signature::enumeration(param))),
+                None => values.push(format!("{ty} {name}")),
+            }
+        }
+        constants.extend((constants.is_empty() && needs_template).then(|| "int Used = 0".to_owned()));
+        let template =
+            if constants.is_empty() { String::new() } else { format!("template <{}>\n", constants.join(", ")) };
+        let start = format!("PTXSHIM_FUNCTION {} {}(", signature::result_type(&self.variant.results), self.name);
+        match values.join(", ") {
+            short if start.len() + short.len() < 116 => format!("{template}{start}{short})"),
+            _ => format!("{template}{start}\n    {})", values.chunks(6).map(|line| line.join(", ")).join(",\n    ")),
+        }
+    }
+
+    fn is(&self, param: &Param, rule: &Immediate, value: u32) -> String {
+        let relation = if rule.saturate && value == rule.max { ">=" } else { "==" };
+        format!("{} {relation} {}", self.names.given(&param.name), signature::immediate(param, value))
+    }
+
+    fn assertion(&self, param: &Param, rule: &Immediate, enumerations: &Enumerations) -> Option<String> {
+        let name = self.names.given(&param.name);
+        let listed = || rule.values().map(|value| self.is(param, rule, value)).join(" || ");
+        let (mut tests, mut requirement) = (Vec::new(), rule.requirement());
+        if !rule.choices.is_empty() {
+            tests.extend((enumerations[&signature::enumeration(param)].len() > rule.choices.len()).then(listed));
+            requirement = text::either(&rule.choices);
+        } else {
+            tests.extend((rule.min > 0).then(|| format!("{name} >= {}", rule.min)));
+            tests.extend((!rule.saturate).then(|| format!("{name} <= {}", rule.max)));
+            let beyond = if rule.saturate { format!("{name} > {} || ", rule.max) } else { String::new() };
+            tests.extend(rule.power_of_two.then(|| format!("({beyond}({name} & ({name} - 1)) == 0)")));
+            tests.extend((rule.multiple_of > 1).then(|| format!("({beyond}{name} % {} == 0)", rule.multiple_of)));
+            tests.extend(rule.at_least.iter().map(|other| format!("{name} >= {}", self.names.given(other))));
+        }
+        let message = string(&format!("`{}`: `{}` must be {requirement}", self.shim.name, param.name));
+        (!tests.is_empty()).then(|| format!("static_assert({},\n    {message});", tests.join(" && ")))
+    }
+
+    fn code(&self, dispatcher: Dispatcher, outcome: &Outcome) -> Result<String> {
+        let Self { shim, variant, .. } = self;
+        match outcome {
+            Outcome::Lowered(choice) => {
+                let codes = translator::cases(dispatcher.catalogue, shim, variant, choice).map_err(Error::new)?;
+                let arm = |(values, code): cases::Case<String>| {
+                    (values.iter().map(|(param, rule, value)| self.is(param, rule, *value)).join(" && "), code.clone())
+                };
+                Ok(choose("if constexpr", &cases::distinct(variant, &codes).into_iter().map(arm).collect_vec()))
+            }
+            Outcome::Refused { reason, .. } => {
+                let used = variant.immediates().next().map_or("Used", |(param, _)| self.names.given(&param.name));
+                let values = variant.params.iter().filter(|param| param.immediate.is_none());
+                let values = values.map(|param| self.names.given(&param.name)).join(", ");
+                let message = string(&format!("`{}` {reason}", shim.name));
+                let returns = signature::result_type(&variant.results);
+                Ok(format!(
+                    "static_assert(detail::is_host_pass<{used}>, {message});\nreturn detail::nothing<{returns}>({values});"
+                ))
+            }
+        }
+    }
+
+    fn at_run_time(&self) -> String {
+        let Self { variant, names, .. } = self;
+        let values =
+            variant.params.iter().filter(|it| it.immediate.is_none()).map(|it| names.given(&it.name)).join(", ");
+        let arm = |combination: &Vec<u32>| {
+            let all = || variant.immediates().zip(combination);
+            let constants = all().map(|((param, rule), value)| match rule.run_time {
+                true => value.to_string(),
+                false => names.given(&param.name).to_owned(),
+            });
+            let tests =
+                all().filter(|((_, rule), _)| rule.run_time).map(|((param, rule), value)| self.is(param, rule, *value));
+            (
+                itertools::join(tests, " && "),
+                format!("return ptxshim::{}<{}>({values});", self.name, itertools::join(constants, ", ")),
+            )
+        };
+        choose("if", &variant.combinations.iter().map(arm).unique().collect_vec())
+    }
+}
+
+/// A function's statements, with the newest tier first.
+fn preprocessed(tiers: &[(Threshold, &str)]) -> String {
+    let directive = |index: usize| match index {
+        _ if tiers.len() == 1 => None,
+        0 => Some("#else".to_owned()),
+        _ => Some(format!("#{}if {}", if index + 1 == tiers.len() { "" } else { "el" }, tiers[index].0.condition())),
+    };
+    let code = |index: usize| (!tiers[index].1.is_empty()).then(|| text::indent(tiers[index].1, "    "));
+    let lines = (0..tiers.len()).rev().flat_map(|index| [directive(index), code(index)]);
+    lines.chain([(tiers.len() > 1).then(|| "#endif".to_owned())]).flatten().join("\n")
+}
+
+/// The values of such a chain alternate.
+fn expression(chain: &[(Threshold, bool)]) -> String {
+    let add = |earlier: String, (threshold, holds): &(Threshold, bool)| match (threshold.condition(), *holds, &*earlier)
+    {
+        (condition, true, "0") => format!("({condition})"),
+        (condition, false, "1") => format!("(!({condition}))"),
+        (condition, true, _) => format!("(({condition}) || {earlier})"),
+        (condition, false, _) => format!("(!({condition}) && {earlier})"),
+    };
+    chain[1..].iter().fold(u8::from(chain[0].1).to_string(), add)
+}

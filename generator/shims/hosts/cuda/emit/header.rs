@@ -1,0 +1,72 @@
+//! The text of `ptxshim.cuh`.
+
+use super::function::{Enumerations, Function};
+use super::tiers;
+use crate::base::error::Result;
+use crate::languages::DYNAMIC_SHARED;
+use crate::shims::dispatch::{Context, Dispatcher};
+use crate::shims::emit::names::Keywords;
+use crate::shims::emit::{GENERATED_MARK, render};
+use crate::shims::hosts::cuda::code::Cpp;
+use crate::shims::hosts::cuda::signature;
+use crate::shims::spec::{Catalogue, Shim, Variant};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde_json::json;
+
+pub const NAME: &str = "ptxshim.cuh";
+
+type Ordered<'a> = IndexMap<&'a str, (&'a Shim, &'a Variant)>;
+
+/// Adds the variant after all that it may call.
+fn add<'a>(catalogue: &'a Catalogue, (shim, variant): (&'a Shim, &'a Variant), ordered: &mut Ordered<'a>) {
+    if !ordered.contains_key(&*variant.symbol) {
+        let callees = variant.lowerings.iter().flat_map(|lowering| &lowering.callees);
+        callees.filter_map(|symbol| catalogue.resolve(symbol)).for_each(|callee| add(catalogue, callee, ordered));
+        ordered.insert(&variant.symbol, (shim, variant));
+    }
+}
+
+/// The header with these shims and those that they call. There is at least one context.
+pub fn write<'a>(
+    dispatcher: Dispatcher<'a>,
+    shims: impl Iterator<Item = &'a Shim>,
+    contexts: &[&Context],
+) -> Result<String> {
+    let mut ordered = Ordered::new();
+    for shim in shims {
+        shim.variants.iter().for_each(|variant| add(dispatcher.catalogue, (shim, variant), &mut ordered));
+    }
+    let variants = ordered.into_values().collect_vec();
+    let mut enumerations = Enumerations::new();
+    for (param, rule) in
+        variants.iter().flat_map(|(_, it)| it.immediates()).filter(|(_, rule)| !rule.choices.is_empty())
+    {
+        enumerations.entry(signature::enumeration(param)).or_default().extend(rule.choices.iter().map(String::as_str));
+    }
+    let builds = tiers::builds(dispatcher, contexts);
+    let functions =
+        variants.par_iter().map(|(shim, it)| Function::new(shim, it).write(dispatcher, &builds, &enumerations));
+    let results = variants.iter().map(|(_, variant)| &variant.results).filter(|results| results.len() > 1);
+    let structs = results.unique_by(|results| signature::result_type(results)).map(|results| {
+        let fields = results
+            .iter()
+            .enumerate()
+            .map(|(index, ty)| format!("{} {};", signature::type_name(ty), signature::field(index)));
+        let lines = fields.collect_vec().chunks(8).map(|line| line.join(" ")).join("\n");
+        format!("struct {} {};", signature::result_type(results), crate::shims::emit::braced(&lines))
+    });
+    let enumeration = |(name, choices): (&String, &indexmap::IndexSet<&str>)| {
+        format!("enum class {name} {{ {} }};", choices.iter().map(|choice| Cpp::identifier(choice)).unique().join(", "))
+    };
+    let functions: Vec<String> = functions.collect::<Result<_>>()?;
+    let data = json!({
+        "mark": GENERATED_MARK,
+        "oldest": contexts.iter().map(|context| context.target.sm.number).min(),
+        "types": enumerations.iter().map(enumeration).chain(structs).collect_vec(),
+        "dynamic_shared": functions.iter().any(|text| text.contains(DYNAMIC_SHARED)).then_some(DYNAMIC_SHARED),
+        "functions": functions,
+    });
+    Ok(render("cuda/header", &data))
+}

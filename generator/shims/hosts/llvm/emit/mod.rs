@@ -1,0 +1,4 @@
+//! Writes the shim library and the scripts that apply reverts.
+
+pub mod library;
+pub mod reverts;
