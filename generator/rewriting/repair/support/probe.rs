@@ -92,9 +92,13 @@ pub fn are_right_after(
             return None;
         }
         let depth = if RARELY_WRONG.iter().any(|it| ptx.contains(it)) { DEEPER } else { 1 };
-        let validation =
-            validate::validate(&ir::Module::parse(&reference).ok()?, &ptx, &|_| None, Effort { depth, earlier: &[] });
-        let is_tested = validation.coverage.inconclusive().next().is_none();
+        let reference = ir::Module::parse(&reference).ok()?;
+        let validation = validate::validate(&reference, &ptx, &|_| None, Effort { depth, earlier: &[] });
+        // A kernel's helpers are tested through it, and some cannot be tested alone.
+        let is_kernel = |function: &ir::Function| function.convention.as_deref() == Some("ptx_kernel");
+        let has_kernel = reference.functions.values().any(is_kernel);
+        let is_helper = |name: &str| has_kernel && reference.functions.get(name).is_some_and(|it| !is_kernel(it));
+        let is_tested = validation.coverage.inconclusive().all(|(name, _)| is_helper(name));
         (is_tested && validation.miscompilations.is_empty()).then(String::new)
     };
     Ok(ask(module, &format!("right after {name}"), probes, run)?.iter().map(Option::is_some).collect())
