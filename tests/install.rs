@@ -8,7 +8,7 @@ use support::{Project, Run, repository};
 
 const MAY_DOWNLOAD: bool = true;
 
-/// The repository's own, so that the dependencies are not built again.
+/// The repository's own target folder, which is shared so that the dependencies are not built again.
 fn target_folder() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
 }
@@ -19,18 +19,20 @@ fn cargo(folder: &Path, args: &[&str]) -> Command {
     command
 }
 
-/// The source is gone by the time that it runs.
+/// Runs a new user's first commands with the installed binary, whose source is gone by then.
 fn first_commands(root: &Project) {
     let (program, project) = (root.path("bin/ptxshim"), Project::empty());
     let run = |args: &[&str]| Run::of(Command::new(&program).current_dir(project.path("")).args(args)).passes();
     run(&["init"]);
     run(&["generate"]);
-    run(&["test", "--toolchain=llvm-16", "--sm=90"]).prints(&["0 failed, 0 skipped"]);
+    // The project's own shim, a built-in shim and a built-in revert each need other embedded files.
+    run(&["test", "--toolchain=llvm-16", "--sm=90", "--shim=back_off,atomic_cas_u16"]).prints(&["2 cells: 2 passed"]);
+    run(&["test", "--toolchain=llvm-16", "--sm=90", "--revert=rounding-mode-lost"]).prints(&["is needed"]);
     project.write("kernel.ll", include_str!("cases/shim-cas16.ll"));
     run(&["lower", "kernel.ll", "--toolchain=llvm-16", "--sm=70"]).has(1, "atom.global.cas.b16");
 }
 
-/// Returns the folder that it was installed into.
+/// Runs `cargo install`, deletes the source, and returns the folder that holds the installed binary.
 fn install(source: Project, from: &[&str], codegen_units: u32) -> Project {
     let (root, mut command) = (Project::empty(), cargo(&source.path(""), &["install", "--debug"]));
     // Cargo would take the two copies for one build, unless a setting differs. Debug information would only cost time.

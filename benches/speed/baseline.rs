@@ -12,14 +12,14 @@ pub struct Baseline {
 }
 
 pub struct Target<'a> {
-    /// `-mcpu` and `-mattr`.
+    /// The `-mcpu` and `-mattr` flags of `opt` and `llc`.
     pub flags: [&'a str; 2],
     pub version: &'a str,
     pub sm: &'a str,
 }
 
 impl Baseline {
-    /// By their major versions.
+    /// Installs the tools of the front end and the back end, given their major versions of LLVM.
     pub fn new(front: u32, backend: u32) -> Self {
         let program = |major: u32, name: &str| install(&format!("llvm-tools-{major}")).join("bin").join(name);
         Self {
@@ -29,7 +29,7 @@ impl Baseline {
         }
     }
 
-    /// Leaves the PTX beside the module.
+    /// Compiles and assembles a module, and leaves the PTX beside it.
     pub fn compile(&self, module: &Path, target: &Target) {
         let mut opt = Command::new(&self.opt);
         opt.arg("-passes=default<O2>").args(target.flags).arg(module).stdout(Stdio::piped()).stderr(Stdio::null());

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
-/// Each with its front and back end. These are the ones whose `opt` and `llc` are packaged.
+/// The toolchains whose `opt` and `llc` are packaged, each with the major versions of its front end and back end.
 const TOOLCHAINS: [(&str, u32, u32); 10] = [
     ("llvm-15", 15, 15),
     ("llvm-16", 16, 16),

@@ -5,7 +5,7 @@ use crate::stopwatch::median;
 const STEPS: u64 = 10_000_000;
 const ROUNDS: usize = 5;
 
-/// Each is the body of an endless loop, and computes `%next` from `%state` and `%turn`.
+/// Named bodies of endless loops. Each computes `%next` from `%state` and `%turn`.
 const LOOPS: [(&str, &str); 5] = [
     (
         "Integer arithmetic",
@@ -50,7 +50,7 @@ const UNOPTIMISED: &str = "define noundef i32 @unoptimised(i32 noundef %a, i32 n
   ret i32 %sum
 }";
 
-/// This thread's, which other work on the machine does not add to.
+/// The CPU time of this thread, which other work on the machine does not add to.
 fn processor_seconds() -> f64 {
     let statistics = std::fs::read_to_string("/proc/thread-self/schedstat").expect("Linux has this file");
     statistics.split(' ').next().and_then(|it| it.parse::<f64>().ok()).expect("it starts with nanoseconds") / 1e9

@@ -35,7 +35,7 @@ pub fn front_ends() {
     }
 }
 
-/// Without the `NOP`s that pad a kernel.
+/// Counts the SASS instructions of the PTX, leaving out the `NOP`s that pad a kernel.
 fn instructions(workspace: &Workspace, ptx: &str) -> usize {
     workspace.write("counted.ptx", ptx);
     let (source, cubin) = (workspace.path("counted.ptx"), workspace.path("counted.cubin"));

@@ -53,7 +53,7 @@ fn declaring_shims(module: &str) -> String {
     module.split_inclusive("\n}\n").map(declare).collect()
 }
 
-/// That many copies of libdevice, each with names of its own, as text.
+/// The IR text of several linked copies of libdevice, each with names of its own.
 pub fn libdevice(copies: usize) -> String {
     let tools = install(&format!("llvm-tools-{LLVM}")).join("bin");
     let bitcode = install("ptxas-12.9").join("nvvm/libdevice/libdevice.10.bc");

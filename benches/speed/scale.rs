@@ -73,7 +73,7 @@ fn kernels_to_repair(count: usize) -> String {
     "declare float @llvm.minimum.f32(float, float)\n".to_owned() + &(0..count).map(kernel).collect::<String>()
 }
 
-/// Adds renamed copies of each shim file, until there are that many.
+/// Adds renamed copies of each shim file, until there are `copies` of each.
 fn copy_shims(workspace: &Workspace, copies: usize) {
     let listed = std::fs::read_dir(workspace.path("shims")).expect("the folder was copied").flatten();
     let names: Vec<String> = listed.filter_map(|entry| entry.file_name().into_string().ok()).collect();

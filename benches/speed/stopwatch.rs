@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 const SAMPLING_PERIOD: Duration = Duration::from_millis(25);
 
-/// Its standard output. A failure ends the benchmark.
+/// Runs a command and returns its standard output. A failure ends the benchmark.
 pub fn run(command: &mut Command) -> String {
     let output = command.output().expect("the program starts");
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
@@ -20,7 +20,7 @@ pub fn seconds(work: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-/// The seconds from each line of standard error to the next, with the line.
+/// Runs a command and returns each line of its standard error, with the seconds until the next line.
 pub fn phases(command: &mut Command) -> Vec<(String, f64)> {
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().expect("the program starts");
     let said = BufReader::new(child.stderr.take().expect("it is piped")).lines().map_while(Result::ok);
@@ -38,7 +38,7 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 
 pub struct Cost {
     pub seconds: f64,
-    /// The most that was resident at once. A library counts for each process that maps it.
+    /// The peak resident memory of the process tree. A library counts for each process that maps it.
     pub mebibytes: f64,
 }
 

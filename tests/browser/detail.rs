@@ -11,7 +11,7 @@ fn both_sides_say_what_their_lowering_is_and_why() {
     let reasons = page.texts(".sides pre");
     assert!(reasons[0].contains("`neg` or `sub` as inline PTX") && reasons[1].contains("an emulation"), "{reasons:?}");
 
-    // This one needs the lock's facts about an intrinsic.
+    // The next cell's reason needs the lock's facts about an intrinsic.
     page.click("#only");
     page.choose("name", "cluster_wait");
     assert!(

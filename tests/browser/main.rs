@@ -1,4 +1,4 @@
-//! The review page in a real Chromium. These fail if there is none.
+//! The review page in a real Chromium. These tests fail if Chromium is not installed.
 
 mod address;
 mod chromium;

@@ -1,18 +1,16 @@
 //! Raw intrinsics work on LLVMs that lack them, have dropped them, or know them with another type.
 
-use crate::support::{LLVM_TOOLCHAINS, Project, Run, install, lower_case, lower_text, repository, run};
+use crate::support::{Project, Run, install, llvm_toolchains, lower_case, lower_text, repository, run};
 
 #[test]
 fn new_intrinsics_work_on_old_llvms_and_are_refused_on_old_gpus() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         lower_case("cluster-barrier-branches", toolchain, "90")
             .passes()
             .has(2, "barrier.cluster.arrive;")
             .has(1, "barrier.cluster.wait;");
         lower_case("stmatrix-unknown", toolchain, "90").passes().has(1, "stmatrix.sync.aligned.m8n8.x1.shared.b16");
         lower_case("tanh-vendor-intrinsic", toolchain, "75").passes().has(1, "tanh.approx.f32");
-    }
-    for toolchain in ["local", "llvm-15", "llvm-19", "llvm-23", "llvm-16-on-22"] {
         lower_case("cluster-barrier-branches", toolchain, "89").refuses(&["`meet`", "needs sm_90"]);
         lower_case("stmatrix-unknown", toolchain, "80").refuses(&["`spill_tile`", "needs sm_90"]);
         lower_case("tanh-vendor-intrinsic", toolchain, "70").refuses(&["`squash`", "sm_75"]);
@@ -21,12 +19,9 @@ fn new_intrinsics_work_on_old_llvms_and_are_refused_on_old_gpus() {
 
 #[test]
 fn renamed_removed_and_retyped_intrinsics_work_everywhere() {
-    for toolchain in LLVM_TOOLCHAINS {
-        let swap = lower_case("barrier-renamed", toolchain, "60").passes().has(1, "bar.sync 0;").stdout;
-        assert!(
-            swap.find("st.shared") < swap.find("bar.sync") && swap.find("bar.sync") < swap.find("ld.shared"),
-            "{swap}"
-        );
+    for toolchain in llvm_toolchains() {
+        let swap = lower_case("barrier-renamed", toolchain, "60").passes().has(1, "bar.sync 0;");
+        swap.prints_in_order(&["st.shared", "bar.sync", "ld.shared"]);
         lower_case("ldg-removed", toolchain, "60").passes().has(1, "ld.global.nc");
         lower_case("bf16-retyped", toolchain, "80").passes().has(1, "cvt.rn.bf16.f32");
     }
@@ -71,7 +66,7 @@ fn old_and_new_types_both_work_on_old_and_new_llvms() {
 
 #[test]
 fn an_immediate_is_folded_or_else_refused() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         lower_case("immediate-not-folded", toolchain, "80").passes().has(1, "cp.async.wait_group 1;");
         lower_case("immediate-at-run-time", toolchain, "80")
             .refuses(&["`drain`", "argument 1 of `llvm.nvvm.cp.async.wait.group`"]);
@@ -166,8 +161,7 @@ fn a_back_ported_load_stays_before_a_store_to_its_address() {
           ret void
         }";
     for toolchain in ["llvm-15", "llvm-19"] {
-        let ptx = lower_text(module, toolchain, "100a").passes().has(1, "ldmatrix").stdout;
-        assert!(ptx.find("ldmatrix") < ptx.find("st.shared"), "{ptx}");
+        lower_text(module, toolchain, "100a").passes().has(1, "ldmatrix").prints_in_order(&["ldmatrix", "st.shared"]);
     }
 }
 

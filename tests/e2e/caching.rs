@@ -31,7 +31,7 @@ fn project() -> Project {
     Project::with_llvm(&[22], &["sm_60", "sm_90"]).file("shims/ours.toml", SHIMS).with_own_cache()
 }
 
-/// What it said on standard error, which names the cells that it compiled.
+/// Runs `test` and returns its progress lines, which count the cells that it compiled.
 fn progress(project: &Project) -> String {
     project.run(&TEST).passes().stderr.replace("Trying hostile callers on llvm-22\n", "")
 }

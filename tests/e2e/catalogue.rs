@@ -1,6 +1,6 @@
 //! What the built-in shims compile to.
 
-use crate::support::{LLVM_TOOLCHAINS, lower_text};
+use crate::support::{llvm_toolchains, lower_text};
 
 fn ordered_adds(cases: impl Iterator<Item = (usize, usize)>) -> String {
     let call = |(order, scope)| {
@@ -73,7 +73,7 @@ fn rounding_to_nearest_survives_fast_math() {
         )
     };
     let both = module("float", "f32") + &module("double", "f64");
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         let lowered = lower_text(&both, toolchain, "sm_80").passes().has(0, "fma.").has(0, ".approx");
         lowered.has(2, "mul.rn.").has(2, "add.rn.").has(2, "sqrt.rn.").has(2, "div.rn.");
     }

@@ -2,7 +2,7 @@
 
 use crate::support::{Run, lower_text};
 
-/// `body` runs in the function `helper`, which the kernel calls with 16.
+/// Lowers a module with `body` in the function `helper`, whose argument `%sixteen` is 16 at its only call.
 fn lower(body: &str) -> Run {
     let module = format!(
         "@tile = addrspace(3) global [64 x i32] undef, align 16

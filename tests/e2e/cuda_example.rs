@@ -1,6 +1,6 @@
 //! The CUDA C example, from real clang 15.
 
-use crate::support::{LLVM_TOOLCHAINS, Project, Run, install, repository, run};
+use crate::support::{Project, Run, install, llvm_toolchains, repository, run};
 use std::process::Command;
 
 fn compile_with_clang(project: &Project, level: &str) {
@@ -31,7 +31,7 @@ fn has_the_native_instructions(lowered: Run) {
 
 #[test]
 fn it_lowers_on_every_toolchain_for_sm_90_and_is_refused_for_sm_80() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         let lower = |sm| run(&["lower", "examples/cuda/claim.ll", "--toolchain", toolchain, "--sm", sm]);
         has_the_native_instructions(lower("sm_90"));
         lower("sm_80")

@@ -13,7 +13,7 @@ static GENERATED: LazyLock<Project> = LazyLock::new(|| {
     project
 });
 
-/// With warnings as errors. `flags` are those for clang and those for nvcc.
+/// Compiles `source` with warnings as errors. `flags` holds the flags for clang and the flags for nvcc.
 fn compile(compiler: &str, source: &str, flags: [&str; 2]) -> Run {
     let (project, prefix) = (Project::empty().file("k.cu", source), install(compiler));
     let own = |name: &str| prefix.join("ptxshim").join(name).display().to_string();
@@ -179,7 +179,7 @@ fn a_shims_words_stay_text() {
     lower("ptxshim::delete_(1);").exits(1).complains(&["quote", "100%"]);
 }
 
-/// Both sides fold each call to a constant or run it, so LLVM's own reading of the body is the oracle.
+/// `diff` executes the PTX of both toolchains, so LLVM's own reading of each body is the oracle.
 #[test]
 fn the_translation_of_every_instruction_passes_its_tests() {
     let matrix = "targets = ['sm_80']\nptxas = '12.9'

@@ -1,6 +1,6 @@
 //! One LLVM hands a module to another that cannot read it, and a front end's dialect keeps its meaning.
 
-use crate::support::{LLVM_TOOLCHAINS, Project, Run, run};
+use crate::support::{Project, Run, llvm_toolchains, run};
 
 const NEWER: &str = include_str!("../cases/front-ends/newer-syntax.ll");
 
@@ -11,7 +11,7 @@ fn lower(case: &str, toolchain: &str, more: &[&str]) -> Run {
 
 #[test]
 fn newer_syntax_lowers_on_every_llvm_and_only_the_older_ones_say_so() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         let report = lower("newer-syntax", toolchain, &["--format=json"]).passes().json();
         assert_eq!(report["validation"]["functions"][0]["name"], "k", "{toolchain}: {report}");
     }
@@ -81,7 +81,7 @@ fn an_atomic_is_fenced_unless_the_dialect_says_that_it_is_cudas() {
 
 #[test]
 fn nvvm_ir_gets_what_libnvvm_gives() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         let lowered = lower("nvvm-dialect", toolchain, &[]).passes();
         lowered.has(1, "shfl.sync.bfly").has(1, "vote.sync.ballot").has(1, "fma.rn").has(0, "fence");
     }
@@ -99,7 +99,7 @@ fn nvvm_ir_keeps_a_stated_ordering_or_scope() {
 
 #[test]
 fn line_tables_are_kept_and_make_no_debug_build() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         lower("line-tables", toolchain, &[]).passes().prints(&[".loc"]).has(0, ", debug");
     }
 }

@@ -1,9 +1,12 @@
 //! What real front ends write lowers on every LLVM, and costs no more fences than their own PTX has.
 
-use crate::support::{Project, Run, repository, shell};
+use crate::support::{Project, Run, in_turn, repository, shell};
+use itertools::Itertools;
 use std::sync::LazyLock;
 
-const LLVMS: &str = "--toolchain=llvm-15,llvm-16,llvm-17,llvm-18,llvm-19,llvm-20,llvm-21,llvm-22,llvm-23";
+/// The LLVM toolchains, in an order in which any four neighbours include old and new releases.
+const LLVMS: [&str; 9] =
+    ["llvm-15", "llvm-23", "llvm-17", "llvm-20", "llvm-16", "llvm-22", "llvm-18", "llvm-21", "llvm-19"];
 
 static CORPUS: LazyLock<Project> = LazyLock::new(|| {
     let project = Project::empty();
@@ -13,12 +16,12 @@ static CORPUS: LazyLock<Project> = LazyLock::new(|| {
     project
 });
 
-/// The names of the modules whose names start so.
+/// The names of the corpus's modules that start with `prefix`.
 fn modules(prefix: &str) -> Vec<String> {
     let files =
         std::fs::read_dir(CORPUS.path("")).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
     let names = files.filter_map(|file| Some(file.strip_suffix(".options")?.to_owned()));
-    names.filter(|name| name.starts_with(prefix)).collect()
+    names.filter(|name| name.starts_with(prefix)).sorted().collect()
 }
 
 fn run(command: &str, module: &str, more: &[&str]) -> Run {
@@ -35,12 +38,15 @@ fn fences(ptx: &str) -> usize {
     ptx.matches("fence.").count() + ptx.matches("membar.").count()
 }
 
-/// No front end's output is wrong on its own LLVM, so a `miscompiled` there would be a false finding.
+/// Checks each module on its own LLVM and on another in turn. No LLVM miscompiles these modules, so the finding
+/// `miscompiled` would be a false one.
 fn lower_everywhere(prefix: &str, count: usize) {
     let modules = modules(prefix);
     assert_eq!(modules.len(), count);
-    for module in &modules {
-        let checked = run("check", module, &[LLVMS, "--allow-repairs", "--format=json"]).passes();
+    for (turn, module) in modules.iter().enumerate() {
+        let own = CORPUS.read(&format!("{module}.toolchain"));
+        let toolchains = in_turn(&LLVMS, turn).iter().copied().chain([own.trim()]).unique().join(",");
+        let checked = run("check", module, &["--toolchain", &toolchains, "--allow-repairs", "--format=json"]).passes();
         let report = checked.has(0, "\"miscompiled\"").has(0, "upgraded-on-parse").json();
         assert_eq!(report["skipped"], 0);
         let validations = report["validation"].as_array().unwrap();

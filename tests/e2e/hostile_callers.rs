@@ -2,19 +2,19 @@
 //! intrinsics the same protection.
 
 use crate::repairs::launch::Machine;
-use crate::support::{LLVM_TOOLCHAINS, Project, Run, repository};
+use crate::support::{Project, Run, llvm_toolchains, repository};
 
 fn case(name: &str) -> String {
     std::fs::read_to_string(repository(&format!("tests/cases/contracts/{name}"))).unwrap()
 }
 
-/// Without validation, which would hide a fault behind a conservative form.
+/// Lowers without validation, which would hide a fault behind a conservative form.
 fn lower(ir: &str, toolchain: &str, sm: &str) -> Run {
     let args = ["lower", "k.ll", "--toolchain", toolchain, "--sm", sm, "--no-validate"];
     Project::empty().file("k.ll", ir).run(&args).passes()
 }
 
-/// The case as it is, and with intrinsics in the place of its shims.
+/// Two modules: the case as it is, and the case with intrinsics in the place of its shims.
 fn both_ways(name: &str, replacements: &[(&str, &str)]) -> [String; 2] {
     let raw = replacements.iter().fold(case(name), |text, (shim, intrinsic)| {
         assert!(text.contains(shim), "{shim}");
@@ -24,7 +24,7 @@ fn both_ways(name: &str, replacements: &[(&str, &str)]) -> [String; 2] {
 }
 
 fn each_cell<'a>(modules: &'a [String], sm: &'a str) -> impl Iterator<Item = Run> + 'a {
-    modules.iter().flat_map(move |ir| LLVM_TOOLCHAINS.into_iter().map(move |toolchain| lower(ir, toolchain, sm)))
+    modules.iter().flat_map(move |ir| llvm_toolchains().into_iter().map(move |toolchain| lower(ir, toolchain, sm)))
 }
 
 #[test]
@@ -42,8 +42,8 @@ fn a_load_stays_behind_the_wait_for_a_bulk_copy() {
         ("ptxshim_cp_async_bulk_commit_group", "llvm.nvvm.cp.async.bulk.commit.group"),
         ("ptxshim_cp_async_bulk_wait_group", "llvm.nvvm.cp.async.bulk.wait.group"),
     ];
-    for Run { stdout: ptx, .. } in each_cell(&both_ways("bulk-wait.ll", &raw), "90") {
-        assert!(ptx.find("wait_group").unwrap() < ptx.find("ld.global").unwrap(), "{ptx}");
+    for lowered in each_cell(&both_ways("bulk-wait.ll", &raw), "90") {
+        lowered.prints_in_order(&["wait_group", "ld.global"]);
     }
 }
 

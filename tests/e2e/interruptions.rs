@@ -12,7 +12,7 @@ fn shim(ptx: &str) -> String {
     format!("[[shim]]\nname = 'ours'\ndoc = ''\neffects = ['memory']\nptx = '{code}'\nexpect = ['membar']\n")
 }
 
-/// No file can grow past a kibibyte. The write then fails as on a full disk, or with `is_fatal` kills the writer.
+/// Runs ptxshim with files limited to a kibibyte. A larger write fails as on a full disk, or with `is_fatal` kills the writer.
 fn with_small_files(project: &Project, args: &[&str], is_fatal: bool) -> Run {
     let restrict = move || {
         let limit = |bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
@@ -25,7 +25,7 @@ fn with_small_files(project: &Project, args: &[&str], is_fatal: bool) -> Run {
         Ok(())
     };
     let mut command = project.command(args);
-    // SAFETY: see above.
+    // SAFETY: `restrict` only makes calls that are allowed between `fork` and `exec`.
     Run::of(unsafe { command.env("PTXSHIM_HOME", project.path("home")).pre_exec(restrict) })
 }
 

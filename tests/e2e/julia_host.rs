@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 const JULIAS: [&str; 3] = ["julia-1.7", "julia-1.10", "julia-1.12"];
 
-/// Holds `generated/julia/PTXShims.jl` for the built-in matrix.
+/// The folder with the `PTXShims.jl` that is generated for the built-in matrix.
 static GENERATED: LazyLock<std::path::PathBuf> = LazyLock::new(|| {
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("generated-julia");
     Project::empty().run(&["generate", "--toolchain", "julia-1.12", "--out", folder.to_str().unwrap()]).passes();
@@ -132,8 +132,8 @@ fn a_package_supplies_its_table_and_target() {
         .has(1, "bar.sync 0");
 }
 
-/// Keywords as names, text that Julia would interpolate, `Bool` and tuples at the boundary, and a run-time immediate
-/// passed on to another shim.
+/// The shims have keywords as names, text that Julia would interpolate, `Bool` and tuples at the boundary, and a
+/// run-time immediate that is passed on to another shim.
 #[test]
 fn awkward_shims_pass_their_cells() {
     let shims = r#"

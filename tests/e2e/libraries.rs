@@ -79,11 +79,11 @@ fn each_module_has_libdevice_in_its_own_precision() {
           ret float %y
         }\n";
     let main = kernel_calling("root", "float").replace("@kernel", "@other") + &kernel_calling("__nv_sqrtf", "float");
-    for (own, theirs) in [(String::new(), flag(1)), (flag(1), flag(0))] {
+    let (exact, flushing) = ("sqrt.rn.f32", "sqrt.rn.ftz.f32");
+    for (own, theirs, order) in [(String::new(), flag(1), [flushing, exact]), (flag(1), flag(0), [exact, flushing])] {
         let project = Project::empty().file("k.ll", main.clone() + &own).file("a.ll", library.to_owned() + &theirs);
         let lowered = project.run(&["lower", "k.ll", "--link=a.ll", "--toolchain=llvm-18", "--sm=80"]).passes();
-        let ptx = lowered.has(1, "sqrt.rn.f32").has(1, "sqrt.rn.ftz.f32").stdout;
-        assert_eq!(ptx.find("sqrt.rn.f32") < ptx.find("sqrt.rn.ftz.f32"), !own.is_empty(), "{ptx}");
+        lowered.has(1, exact).has(1, flushing).prints_in_order(&order);
     }
 }
 

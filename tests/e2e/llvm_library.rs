@@ -2,7 +2,7 @@
 
 use crate::support::{Project, Run};
 
-/// With the library's text in it, a module defines the shims itself, and ptxshim links nothing.
+/// Lowers a module that contains the library's text. It defines the shims itself, so ptxshim links nothing.
 fn compile_with_library(project: &Project, sm: &str, call: &str) -> Run {
     let library = project.read(&format!("generated/llvm/llvm-15/{sm}.ll"));
     project.write("linked.ll", format!("{library}\ndefine ptx_kernel void @k(ptr addrspace(3) %to, ptr addrspace(1) %from) {{\n{call}\nret void\n}}"));

@@ -98,7 +98,8 @@ fn a_read_only_checkout_gets_its_verdict() {
     };
     let test = || {
         let mut command = project.command(&["test", "--shim=ours"]);
-        // SAFETY: one system call. Without it, root may write anywhere; for another user it fails, and is not needed.
+        // Root may write anywhere unless it drops this capability. For another user the call fails, and is not needed.
+        // SAFETY: the closure makes one system call, which is allowed between `fork` and `exec`.
         unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE))) };
         Run::of(&mut command)
     };

@@ -1,6 +1,6 @@
 //! Reverts: applied by `lower`, proved by `test`, emitted by `generate`.
 
-use crate::support::{LLVM_TOOLCHAINS, Project, Run, install, lower_case, lower_text, repository, run};
+use crate::support::{Project, Run, install, llvm_toolchains, lower_case, lower_text, repository, run};
 use std::process::Command;
 
 fn case(name: &str) -> String {
@@ -13,7 +13,7 @@ fn lower_with(name: &str, toolchain: &str, flags: &[&str]) -> Run {
 
 #[test]
 fn the_cases_come_out_right_on_every_toolchain() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         lower_case("shared-lookup-table", toolchain, "80").passes().prints(&["st.shared"]).has(0, "table");
         lower_case("rounding-mode-lost", toolchain, "80").passes().has(1, "cvt.rz.f32.s32");
         let twins = lower_with("twin-kernels-merged", toolchain, &["--passes", "default<O2>,mergefunc"]);

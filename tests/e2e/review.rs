@@ -8,7 +8,7 @@ fn changes(review: &Value) -> &[Value] {
     review["changes"].as_array().unwrap()
 }
 
-/// `kind: shims: contexts` for each place of each change.
+/// Summarises a review as one line `kind: shims: contexts` for each place of each change.
 fn outline(review: &Value) -> Vec<String> {
     let line = |change: &Value, place: &Value| {
         format!("{}: {}: {}", change["kind"], place["shims"], place["contexts"]).replace(['"', '[', ']'], "")

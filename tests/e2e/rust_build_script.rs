@@ -1,14 +1,16 @@
 //! Kernel crates built by real Cargo, which compiles the light library with that same Rust.
 
 use crate::rust_support::{BRANCH_KERNELS, DEVICE, PRELUDE, VERSIONS, bin, project};
-use crate::support::{Project, Run, repository};
+use crate::support::{Project, Run, is_exhaustive, repository};
 use std::path::Path;
 use std::process::Command;
 
+const OLDEST: &str = "1.85";
 const NEWEST: &str = "1.96";
 const NO_THREADING: &str = "-Zmir-enable-passes=-JumpThreading";
 
-/// Each version keeps one folder of compiled dependencies for all the tests.
+/// The Cargo of a Rust version. All tests share one target folder for each version, and build in the release profile,
+/// so that the dependencies are compiled once.
 fn cargo(version: &str, folder: &Path) -> Command {
     let bin = bin(version);
     let mut command = Command::new(bin.join("cargo"));
@@ -22,7 +24,7 @@ fn cargo(version: &str, folder: &Path) -> Command {
     command
 }
 
-/// A successful run's standard output is the PTX.
+/// Builds the crate, and puts its PTX in place of the run's standard output.
 fn build_ptx(cargo: &mut Command) -> Run {
     let output = Project::empty();
     let emit = format!("--emit=asm={}", output.path("out.ptx").display());
@@ -58,7 +60,8 @@ fn kernel(body: &str) -> String {
 #[test]
 fn the_example_builds_to_ptx_on_each_version() {
     let folder = repository("examples/rust-kernel");
-    for version in VERSIONS {
+    // Each version compiles the library's dependencies anew.
+    for version in if is_exhaustive() { &VERSIONS[..] } else { &[OLDEST, NEWEST] } {
         let built = build_ptx(cargo(version, &folder).arg("--locked")).passes();
         assert!(!built.stderr.contains("warning: rust-kernel@"), "{}", built.stderr);
         built
@@ -76,7 +79,7 @@ fn the_example_builds_to_ptx_on_each_version() {
 fn a_barrier_that_rustc_may_duplicate_is_refused() {
     let project = Project::empty();
     add_crate(&project, ".", "[package.metadata.ptxshim]\nshims = [\"sync_threads\"]\n", BRANCH_KERNELS);
-    for version in ["1.85", NEWEST] {
+    for version in [OLDEST, NEWEST] {
         let build = |flags: &str, opt_level: &str| {
             let mut cargo = for_gpu(&project, version, &format!("-Ctarget-cpu=sm_80 {flags}"));
             build_ptx(cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", opt_level))
@@ -189,5 +192,5 @@ fn a_crate_builds_where_cargo_vendor_puts_it() {
     let patch = format!("[patch.crates-io]\nptxshim = {{ {path} }}");
     project.write("Cargo.toml", format!("{package}\n[dependencies]\n{dependency}\n{patch}"));
     project.write("src/lib.rs", "#![no_std]\npub use kernels::ptxshim::nanosleep;");
-    Run::of(for_gpu(&project, NEWEST, "-Ctarget-cpu=sm_80").arg("check")).passes();
+    Run::of(for_gpu(&project, NEWEST, "-Ctarget-cpu=sm_80").args(["check", "--release"])).passes();
 }

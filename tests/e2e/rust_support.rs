@@ -11,7 +11,7 @@ pub const PRELUDE: &str = "#![no_std]
 #![allow(internal_features, unused_features)]
 ";
 
-/// A barrier between two tests of one condition, in a kernel and in a function that a kernel calls.
+/// Two kernels with a barrier between two tests of one condition. One calls the barrier through a helper.
 pub const BRANCH_KERNELS: &str = r#"
 unsafe fn meet() { unsafe { ptxshim::sync_threads() } }
 macro_rules! kernel {
@@ -51,7 +51,7 @@ pub fn compiler(project: &Project, version: &str, program: &str) -> Command {
     command
 }
 
-/// Compiles `code` beside a generated file, for the target that its header names. `more` come last.
+/// Compiles `code` beside a generated file, for the target that its header names. The flags in `more` come last.
 pub fn compile(project: &Project, program: &str, version: &str, sm: &str, code: &str, more: &[&str]) -> Run {
     let path = format!("generated/rust/rust-{version}/{sm}.rs");
     project.write("lib.rs", format!("//! Kernels.\n{PRELUDE}include!({path:?});\n{code}"));

@@ -4,7 +4,7 @@ use crate::support::Project;
 
 const SHIMS: [&str; 2] = ["--shim", "cluster_wait,thread_idx_x,atomic_cas_u16,wrong"];
 
-/// With a shim whose expectation fails on one target.
+/// A project with a shim whose expectation fails on one target.
 fn project() -> Project {
     let wrong = "[[shim]]\nname = \"wrong\"\ndoc = \"Fences.\"\neffects = [\"memory\"]\nexpect = [\"membar.gl\"]\n\n\
         [[shim.lowering]]\nwhen = { sm = \">=90\" }\nptx = \"membar.cta;\"\n\n[[shim.lowering]]\nptx = \"membar.gl;\"\n";

@@ -1,10 +1,10 @@
 //! The modules that call shims have their stated outcome on every toolchain.
 
-use crate::support::{LLVM_TOOLCHAINS, Project, lower_case};
+use crate::support::{Project, llvm_toolchains, lower_case};
 
 #[test]
 fn cluster_barriers_stay_in_their_branches_and_are_refused_below_sm_90() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         let lowered = lower_case("shim-cluster-barrier", toolchain, "90").passes();
         lowered.has(2, "barrier.cluster.arrive;").has(1, "barrier.cluster.wait;").has(1, ".target sm_90");
         lower_case("shim-cluster-barrier", toolchain, "89").refuses(&["`cluster_wait` needs sm_90", "function `meet`"]);
@@ -13,7 +13,7 @@ fn cluster_barriers_stay_in_their_branches_and_are_refused_below_sm_90() {
 
 #[test]
 fn narrow_cas_is_native_from_sm_70_and_a_loop_below() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         lower_case("shim-cas16", toolchain, "70").passes().has(1, "atom.global.cas.b16").has(0, "cas.b32");
         lower_case("shim-cas16", toolchain, "61").passes().has(0, "cas.b16").prints(&["atom.global.cas.b32", "bra"]);
         lower_case("shim-cas16-local", toolchain, "80").refuses(&[
@@ -27,7 +27,7 @@ fn narrow_cas_is_native_from_sm_70_and_a_loop_below() {
 
 #[test]
 fn wait_group_caps_a_constant_and_dispatches_a_run_time_count() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         let lowered = lower_case("shim-wait-group", toolchain, "80").passes();
         let (constant, run_time) = lowered.stdout.split_once(".entry runtime_count").unwrap();
         let counts = |ptx: &str| {

@@ -7,7 +7,7 @@ fn the_whole_matrix_passes_with_nothing_skipped() {
     let report = run(&["test", "--format", "json"]).passes().json();
     assert_eq!((report["failed"].as_u64(), report["skipped"].as_u64()), (Some(0), Some(0)));
     assert_eq!(report["orphans"], serde_json::json!([]));
-    assert!(report["passed"].as_u64() > report["refused"].as_u64());
+    assert!(report["passed"].as_u64().unwrap() > report["refused"].as_u64().unwrap());
 }
 
 fn sabotaged(how: &str, toolchain: &str) -> Run {

@@ -1,10 +1,10 @@
 //! The choice of the back end's GPU and of the PTX version.
 
-use crate::support::{LLVM_TOOLCHAINS, Project, lower_case, lower_text, repository};
+use crate::support::{Project, llvm_toolchains, lower_case, lower_text, repository};
 
 #[test]
 fn a_target_that_the_back_end_does_not_know_still_gets_its_instructions() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         lower_case("unknown-sm", toolchain, "sm_90a")
             .passes()
             .has(1, ".target sm_90a")
@@ -17,7 +17,7 @@ fn a_target_that_the_back_end_does_not_know_still_gets_its_instructions() {
 
 #[test]
 fn pascal_gets_a_version_that_has_shfl_sync() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         lower_case("shfl-default-ptx", toolchain, "60").passes().has(1, "shfl.sync.bfly.b32").has(1, ".target sm_60");
     }
 }

@@ -1,6 +1,6 @@
 //! Validation finds the miscompilations that a GPU shows, on just the LLVMs where it shows them.
 
-use crate::support::{Project, install, run};
+use crate::support::{Project, install, is_exhaustive, run};
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
@@ -25,7 +25,7 @@ const WRONG: [(&str, RangeInclusive<u32>); 17] = [
     ("varargs", 16..=22),
 ];
 
-/// Leaves the cases to the conservative forms.
+/// This option turns off the repairs of these cases, so that only a conservative form can make them right.
 const UNREPAIRED: &str = "--without=wrong-arithmetic,wrong-load,wrong-selection,initial-value";
 
 fn case(name: &str) -> String {
@@ -47,7 +47,11 @@ fn flagged(name: &str, versions: impl Iterator<Item = u32>) -> Vec<u32> {
 #[test]
 fn check_flags_each_case_where_the_gpu_gets_it_wrong_and_nowhere_else() {
     for (name, wrong) in WRONG {
-        assert_eq!(flagged(name, 15..=23), Vec::from_iter(wrong), "{name}");
+        // The usual run tries the first and last wrong versions, and the right ones next to them.
+        let edges = [wrong.start() - 1, *wrong.start(), *wrong.end(), wrong.end() + 1];
+        let tried = (15..=23).filter(|version| is_exhaustive() || edges.contains(version));
+        let expected = Vec::from_iter(tried.clone().filter(|version| wrong.contains(version)));
+        assert_eq!(flagged(name, tried), expected, "{name}");
     }
 }
 

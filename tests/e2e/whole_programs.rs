@@ -1,7 +1,7 @@
 //! Whole C programs lower with no false refusal, validate to their end, and give on the PTX machine what they give on
 //! the CPU. They come from Debian's packages of Csmith and of GCC's source, and docs/validation.md has the settings.
 
-use crate::support::{Project, Run, install, repository, shell};
+use crate::support::{Project, Run, in_turn, install, repository, shell};
 use itertools::Itertools;
 use ptxshim::execution::machine::{self, Byte, Fill, Geometry, Object, Stop, Word};
 use rayon::prelude::*;
@@ -13,19 +13,19 @@ use std::sync::LazyLock;
 const LLVMS: [u32; 9] = [15, 16, 17, 18, 19, 20, 21, 22, 23];
 const MACHINE_STEPS: u64 = 500_000_000;
 
-/// They only have to exist, since clang knows the types of the C library's functions.
+/// These headers only have to exist, since clang knows the types of the C library's functions.
 const HEADERS: [&str; 5] = ["assert.h", "math.h", "stdio.h", "stdlib.h", "string.h"];
 const HEADER: &str = "#include <stddef.h>\n#define assert(holds) ((holds) ? (void)0 : __builtin_abort())\n";
 
 const OLD_C: &str = "-w -std=gnu17 -fgnu89-inline -Wno-implicit-function-declaration -Wno-implicit-int \
                      -Wno-int-conversion -Wno-incompatible-function-pointer-types -Wno-return-type";
 
-/// The IR is as the front end writes it, so that the optimiser of each LLVM is under test too.
+/// The flags for the GPU. They leave the IR as the front end writes it, so that the optimiser of each LLVM is under test too.
 const FOR_GPU: &str = "--target=nvptx64-nvidia-cuda -march=sm_80 -Xclang -target-feature -Xclang +ptx75 -O2 \
                        -Xclang -disable-llvm-passes -ffp-contract=off -S -emit-llvm -DKERNEL=__attribute__((nvptx_kernel))";
 const FOR_CPU: &str = "-O0 -fPIE -ffp-contract=off -c -DKERNEL=";
 
-/// What the refusal of a program that no GPU can run says. The last two are about a computed `goto`.
+/// Phrases that mark the refusal of a program which no GPU can run. The last two are about a computed `goto`.
 const IMPOSSIBLE: [&str; 6] = [
     "undefined-function",
     "undefined-variable",
@@ -41,7 +41,7 @@ fn setting(name: &str) -> Option<usize> {
     std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} is no number")))
 }
 
-/// The folder that `script` has filled, in this run or in an earlier one.
+/// Returns a folder that `script` has filled. Later runs of the tests reuse it.
 fn fetched(name: &str, script: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     if !folder.exists() {
@@ -57,12 +57,13 @@ struct Program {
     project: Project,
     /// What the kernel leaves in `out` on the CPU.
     expected: [u32; 2],
-    /// Whether it may do what GCC allows and LLVM leaves undefined.
+    /// Whether the program may do what GCC allows and LLVM leaves undefined.
     may_be_undefined: bool,
 }
 
 impl Program {
-    /// The error says why the program is of no use. `flags` are for the preprocessor.
+    /// Compiles the program for both processors with these preprocessor flags, and runs it on the CPU.
+    /// An error says why the program cannot serve as a test.
     fn build(name: String, project: Project, flags: &[String]) -> Result<Self, &'static str> {
         HEADERS.iter().for_each(|header| project.write(&format!("include/{header}"), HEADER));
         let compile = |source: &str, target: &str, output: &str| {
@@ -87,7 +88,7 @@ impl Program {
         }
     }
 
-    /// What there is to count of one cell, each with its details.
+    /// Lowers the program with one LLVM and runs it. Returns the outcomes to be tallied, each with its details.
     fn lower(&self, llvm: u32) -> Vec<(&'static str, String)> {
         let (toolchain, file) = (format!("--toolchain=llvm-{llvm}"), format!("{}.llvm-{llvm}.ptx", self.name));
         let options = ["--sm=80", "--link=runtime.ll", "--format=json", "-o", &file];
@@ -138,22 +139,21 @@ fn launch(ptx: &str) -> Result<[u32; 2], Stop> {
     Ok([OUT, OUT + 4].map(|address| memory.load(address, 4).unwrap().bits as u32))
 }
 
-/// Tries the numbers in their order until enough of them have given a program.
+/// Makes a program from each number in turn until there are enough, and asserts that they lower and run correctly.
 fn assert_right(
     kind: &str,
     usual_count: usize,
     numbers: std::ops::Range<usize>,
     make: impl Fn(usize) -> Result<Program, &'static str> + Sync,
 ) {
-    let (count, is_exhaustive) =
-        (setting("PTXSHIM_PROGRAMS").unwrap_or(usual_count), std::env::var_os("PTXSHIM_EVERY_CELL").is_some());
+    let count = setting("PTXSHIM_PROGRAMS").unwrap_or(usual_count);
     let facts_of = |number: usize| {
         let program = match make(number) {
             Ok(program) => program,
             Err(reason) => return vec![(reason, String::new())],
         };
         let mut facts = vec![("programs", String::new())];
-        for llvm in if is_exhaustive { &LLVMS[..] } else { &LLVMS[number % LLVMS.len()..][..1] } {
+        for llvm in in_turn(&LLVMS, number) {
             for (fact, details) in program.lower(*llvm) {
                 if !details.is_empty() {
                     println!("{} on LLVM {llvm}, {fact}: {details}", program.name);

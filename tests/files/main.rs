@@ -37,7 +37,7 @@ fn test_files(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// `name` is a path from the repository's root, where the commands run.
+/// Runs one file test. `name` is its path from the repository's root, where the commands run.
 fn run_file(name: &str) -> Result<(), Failed> {
     let steps = script::parse(&std::fs::read_to_string(repository(name))?).map_err(|why| format!("{name}:{why}"))?;
     for step in steps {

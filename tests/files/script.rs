@@ -24,7 +24,8 @@ enum Stream {
     Error,
 }
 
-/// Any word in capitals counts, so that a misspelt directive is an error and not a comment.
+/// Splits a line into a directive and its text. Any word in capitals is taken for a directive, so that a misspelt one
+/// is an error and not a comment.
 fn directive(line: &str) -> Option<(&str, &str)> {
     let (name, text) = line.trim().strip_prefix(';')?.trim_start_matches([';', ' ', '\t']).split_once(':')?;
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_uppercase() || c == '-' || c == '_');
@@ -86,7 +87,7 @@ impl Step {
     }
 }
 
-/// Each directive can fail, and so does a file that expects nothing.
+/// Tests that each directive can fail, and that a file which expects nothing is an error.
 pub fn self_test() -> Trial {
     let cases = [
         ("; RUN: x\n; STDOUT: one two\n; STDERR: note\n; STDOUT-NOT: one\n; STDOUT: three", None),

@@ -64,7 +64,7 @@ other_modules() {
     done
     if ! cmp -s "$here/requirements.txt" "$venv/requirements.txt"; then
         "$(prefix python-3.11)/bin/python" -m venv --clear "$venv"
-        "$venv/bin/pip" install --quiet --requirement "$here/requirements.txt"
+        "$venv/bin/pip" install --quiet --no-compile --requirement "$here/requirements.txt"
         cp "$here/requirements.txt" "$venv"
     fi
     TRITON_CACHE_DIR=$PWD/triton-cache "$venv/bin/python" -B "$here/triton_kernels.py" .

@@ -18,7 +18,7 @@ fn the_grid_tells_the_four_kinds_of_support_apart() {
         "| llvm-15 | emulated | back-ported |\n| llvm-22 | emulated | native |\n",
     ]);
     grid("barrier_sync_unaligned").prints(&["| sm_60 | sm_80, sm_90 |", "| all | refused | native |"]);
-    // It is emulated only through the shim that it calls.
+    // This shim is emulated only through the shim that it calls.
     grid("atomic_sub_u32_explicit").prints(&["| all | emulated | native |"]);
 }
 

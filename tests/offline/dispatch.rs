@@ -69,7 +69,7 @@ fn a_context_with_no_lowering_and_no_stated_refusal_is_reported() {
     with_lowerings("intrinsic = 'llvm.nvvm.nanosleep'").run(&["explain", "nanosleep"]).exits(2).complains(&complaint);
 }
 
-/// Its first lowering computes on a vector, which Rust cannot express. `outer` only calls it.
+/// A project with a shim whose first lowering computes on a vector, which Rust cannot express. `outer` only calls it.
 fn with_vector_body(fallback: &str) -> Project {
     let shims = format!(
         r#"
@@ -105,7 +105,7 @@ ir = """
     project
 }
 
-/// The winner's number with LLVM and with Rust, and the generated Rust.
+/// Returns the number of the winning lowering for LLVM and for Rust, and the generated Rust.
 fn winners_and_rust(project: &Project, shim: &str) -> (Vec<Option<u64>>, String) {
     let entries = project.run(&["explain", shim, "--format", "json"]).passes().json();
     project.run(&["generate", "--toolchain", "rust-1.96"]).passes();

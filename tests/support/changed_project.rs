@@ -4,7 +4,7 @@ use super::Project;
 
 pub const MARKUP: &str = "</script><img src=x onerror=alert(1)> ``` @all";
 
-/// The run after the change has left pending snapshots, and its report in `report.json`.
+/// Makes the project and runs `test` after the change, which leaves pending snapshots and `report.json`.
 pub fn changed_project() -> Project {
     let project = Project::with_llvm(&[16, 17, 22], &["sm_70", "sm_80", "sm_86", "sm_90"]);
     project.write("shims/own.toml", include_str!("../cases/review/before.toml"));

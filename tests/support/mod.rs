@@ -6,28 +6,15 @@ pub mod changed_project;
 pub mod pipeline;
 mod project;
 mod run;
+mod sampling;
 pub mod stored;
 
 pub use project::Project;
 pub use run::Run;
+pub use sampling::{in_turn, is_exhaustive, llvm_toolchains};
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-pub const LLVM_TOOLCHAINS: [&str; 12] = [
-    "local",
-    "llvm-15",
-    "llvm-16",
-    "llvm-17",
-    "llvm-18",
-    "llvm-19",
-    "llvm-20",
-    "llvm-21",
-    "llvm-22",
-    "llvm-23",
-    "llvm-15-on-22",
-    "llvm-16-on-22",
-];
 
 /// A path below the repository's root.
 pub fn repository(path: &str) -> PathBuf {
@@ -47,19 +34,19 @@ pub fn shell(folder: &Path, script: &str) -> Command {
     bash
 }
 
-/// A program that is, or that starts, ptxshim.
+/// Prepares a program that is ptxshim or starts it, with the environment that the suite allows.
 fn command(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder).env_remove("CI").env("NO_COLOR", "1");
     if !crate::MAY_DOWNLOAD {
-        // It sees none of this machine's toolchains, and a download fails, since the channel is a missing folder.
+        // The suite sees none of this machine's toolchains, and a download fails, since the channel is a missing folder.
         let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("offline-home");
         command.env("PTXSHIM_CHANNEL", home.join("no-channel")).env("PTXSHIM_HOME", home);
     }
     command
 }
 
-/// Runs in the repository, with its matrix.
+/// Runs ptxshim in the repository, with the repository's matrix.
 pub fn run(args: &[&str]) -> Run {
     Run::of(ptxshim(&repository("")).args(args))
 }

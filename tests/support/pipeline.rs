@@ -5,7 +5,7 @@ use serde_json::Value;
 
 pub const SHIM: &str = "[[shim]]\nname = \"flush\"\ndoc = \"Fences.\"\neffects = [\"memory\"]\nptx = \"membar.gl;\"\nexpect = [\"membar\"]\n";
 
-/// A committed project in a folder whose name needs quoting.
+/// The path of the project's matrix, in a folder whose name needs quoting.
 pub const MATRIX: &str = "it's $gpu/matrix.toml";
 
 pub fn project() -> Project {

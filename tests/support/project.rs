@@ -13,7 +13,7 @@ impl Project {
         Self(tempfile::tempdir().unwrap())
     }
 
-    /// With a matrix of `llvm-N` toolchains.
+    /// A project whose matrix has the toolchain `llvm-N` for each version.
     pub fn with_llvm(versions: &[u32], targets: &[&str]) -> Self {
         let toolchains: String =
             versions.iter().map(|v| format!("\n[[toolchain]]\nname = \"llvm-{v}\"\nllvm = \"{v}\"\n")).collect();
@@ -44,14 +44,14 @@ impl Project {
         command
     }
 
-    /// With `home` as its `PTXSHIM_HOME`, so that it starts with no tool and no cache.
+    /// A command whose `PTXSHIM_HOME` is the project's folder `home`, so that it starts with no tool and no cache.
     pub fn command_in_own_home(&self, args: &[&str]) -> Command {
         let mut command = self.command(args);
         command.env("PTXSHIM_HOME", self.path("home"));
         command
     }
 
-    /// With the tools that are installed, and an empty cache in `home/cache`.
+    /// Gives the project an empty cache in `home/cache`. It still shares the installed tools.
     pub fn with_own_cache(self) -> Self {
         self.run(&["toolchain", "install"]).passes();
         std::fs::create_dir(self.path("home")).unwrap();
@@ -76,7 +76,7 @@ impl Project {
         Run::of(&mut self.command(args))
     }
 
-    /// Without the user's own configuration.
+    /// Runs git in the project, ignoring the user's own configuration.
     pub fn git(&self, args: &[&str]) -> Run {
         let mut git = Command::new("git");
         git.current_dir(self.0.path())

@@ -40,7 +40,7 @@ impl Run {
         self.exits(0)
     }
 
-    /// Exit status 1, nothing on standard output, and each phrase on standard error.
+    /// Asserts exit status 1, nothing on standard output, and each phrase on standard error.
     #[track_caller]
     pub fn refuses(self, phrases: &[&str]) -> Self {
         let is_silent = self.stdout.is_empty();
@@ -59,11 +59,18 @@ impl Run {
         self.check(holds, format!("{phrases:?} on standard output"))
     }
 
-    /// Standard output holds `text` that many times, with each run of white space as one space.
+    /// Asserts how many times standard output holds `text`. Each run of white space counts as one space.
     #[track_caller]
     pub fn has(self, times: usize, text: &str) -> Self {
         let found = self.stdout.split_whitespace().collect::<Vec<_>>().join(" ").matches(text).count();
         self.check(found == times, format!("`{text}` {times} times, not {found},"))
+    }
+
+    /// Asserts that standard output holds every phrase, and that they first appear in this order.
+    #[track_caller]
+    pub fn prints_in_order(self, phrases: &[&str]) -> Self {
+        let places: Option<Vec<usize>> = phrases.iter().map(|phrase| self.stdout.find(phrase)).collect();
+        self.check(places.is_some_and(|places| places.is_sorted()), format!("{phrases:?} in this order"))
     }
 
     #[track_caller]

@@ -10,7 +10,7 @@ pub fn stored(format: u32) -> Project {
     project
 }
 
-/// A bundle is read before a GPU is looked for.
+/// Runs the stored bundle with every GPU hidden. `run` reads a bundle before it looks for a GPU.
 pub fn run_bundle(project: &Project) -> Run {
     Run::of(project.command(&["run", "--bundle=bundle"]).env("CUDA_VISIBLE_DEVICES", "")).exits(2)
 }

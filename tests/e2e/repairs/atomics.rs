@@ -4,7 +4,7 @@ use super::kernel::{Kernel, bits_of, compare, format_of, module, signed, truncat
 use super::{cells, front_end, function, lower, opcodes};
 use crate::support::lower_case;
 
-/// Works on the value at byte `offset` of a 16-byte word, and gives that word with the old value mixed in.
+/// A kernel that accesses the value at byte `offset` of a 16-byte word, and returns that word with the old value mixed in.
 fn on_word(
     ty: &'static str,
     offset: u32,
@@ -74,7 +74,7 @@ fn ordered_update(verb: &'static str, ty: &'static str, offset: u32, ordering: &
     })
 }
 
-/// Expects the value that is there if `%b` is even, and another if it is odd.
+/// A kernel whose `cmpxchg` succeeds if `%b` is even, and fails if it is odd.
 fn exchange(ty: &'static str, offset: u32) -> Kernel {
     let access = format!(
         "%seen = load volatile {ty}, ptr %at\n%noise = and {ty} %b, 1\n%expected = xor {ty} %seen, %noise\n\
@@ -96,8 +96,12 @@ fn load_and_store(ty: &'static str, offset: u32) -> Kernel {
 fn every_operation_and_width_computes_what_the_host_does() {
     for (toolchain, sm) in cells(&[90, 60, 70]) {
         let mut verbs = vec!["xchg", "add", "sub", "and", "nand", "or", "xor", "min", "max", "umin", "umax"];
-        verbs.extend(["uinc_wrap", "udec_wrap"].iter().filter(|_| front_end(toolchain) >= 16));
-        verbs.extend(["usub_cond", "usub_sat"].iter().filter(|_| front_end(toolchain) >= 20));
+        if front_end(toolchain) >= 16 {
+            verbs.extend(["uinc_wrap", "udec_wrap"]);
+        }
+        if front_end(toolchain) >= 20 {
+            verbs.extend(["usub_cond", "usub_sat"]);
+        }
         let mut places = vec![("i8", 5), ("i16", 2), ("i32", 4), ("i64", 8)];
         places.extend((sm >= 90).then_some(("i128", 0)));
         let mut kernels: Vec<Kernel> =
@@ -123,7 +127,7 @@ fn every_operation_and_width_computes_what_the_host_does() {
     }
 }
 
-/// An access, then for sm_60 and for later GPUs the ways in which it may be written, without space and type.
+/// Each row is an access, its allowed PTX for sm_60, and its allowed PTX for later GPUs, without state space and type.
 const ORDERED: [(&str, &str, &str); 14] = [
     ("atomicrmw add ptr %p, i32 %v monotonic", "atom.sys", "atom.relaxed.sys"),
     ("atomicrmw or ptr %p, i32 %v syncscope(\"device\") monotonic", "atom|atom.gpu", "atom|atom.relaxed.gpu"),

@@ -6,7 +6,7 @@
 use super::float::HALF;
 use super::launch::Machine;
 use super::{cells, lower};
-use crate::support::{LLVM_TOOLCHAINS, repository};
+use crate::support::{llvm_toolchains, repository};
 
 pub fn read(name: &str) -> String {
     std::fs::read_to_string(repository(&format!("tests/cases/{name}.ll"))).unwrap()
@@ -71,14 +71,15 @@ fn valid_code_that_a_back_end_cannot_compile_is_lowered() {
 
 #[test]
 fn faults_that_one_emulated_thread_cannot_show_leave_the_instructions() {
-    for toolchain in LLVM_TOOLCHAINS {
+    for toolchain in llvm_toolchains() {
         let lowered = |name, sm| lower(&read(name), toolchain, sm, &["--no-validate"]).passes();
         lowered("wrong/abs16-minimum", 80).has(0, "abs.s16");
         lowered("wrong/volatile-made-ldg", 80).has(0, ".nc").has(1, "ld.volatile");
         lowered("refused/atomic-made-ldg", 80).has(0, ".nc");
         lowered("wrong/grid-constant", 90).has(1, "cvta.param").has(0, ".local");
         let ptx = lowered("wrong/mma-sunk", 80).stdout;
-        assert!(ptx.find("mma.sync").unwrap() < ptx.find("bra").unwrap_or(ptx.len()), "{toolchain}: {ptx}");
+        let first_block = ptx.split("bra").next().unwrap();
+        assert!(first_block.contains("mma.sync"), "{toolchain}: {ptx}");
     }
 }
 

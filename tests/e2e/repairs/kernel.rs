@@ -14,7 +14,7 @@ pub fn format_of(ty: &str) -> Option<Format> {
         .map(|found| found.1)
 }
 
-/// The lanes and the scalar of a type.
+/// The number of lanes and the element type of a type. A scalar has one lane.
 pub fn shape(ty: &str) -> (usize, &str) {
     let vector = ty.strip_prefix('<').and_then(|inner| inner.strip_suffix('>')?.split_once(" x "));
     vector.map_or((1, ty), |(lanes, scalar)| (lanes.parse().unwrap(), scalar))
@@ -42,7 +42,7 @@ pub fn signed(value: u128, bits: u32) -> i128 {
     (value << (128 - bits)) as i128 >> (128 - bits)
 }
 
-/// Edge values of a scalar type, then random ones, many of them on or next to a tie of some rounding.
+/// Draws a value of a scalar type: an edge value, a value on or next to a tie of some rounding, or random bits.
 pub fn sample(scalar: &str, random: &mut fastrand::Rng) -> u128 {
     let bits = bits_of(scalar);
     let tie = |random: &mut fastrand::Rng, places: u32| {
@@ -71,12 +71,12 @@ pub fn sample(scalar: &str, random: &mut fastrand::Rng) -> u128 {
 type Reference = Box<dyn Fn(&[u128]) -> Option<u128> + Sync>;
 
 pub struct Kernel {
-    /// Defines `%r` from `%a`, `%b` and `%c`.
+    /// The IR that defines `%r` from `%a`, `%b` and `%c`.
     code: String,
     declaration: String,
     operands: Vec<String>,
     result: String,
-    /// For one lane. `None` where the result is undefined.
+    /// Computes one lane of the result on the host. It returns `None` where the result is undefined.
     reference: Reference,
 }
 
@@ -125,6 +125,7 @@ impl Kernel {
         )
     }
 
+    /// Checks the kernel on one random input. Returns false, having checked nothing, if that input has no defined result.
     fn compare(&self, machine: &Machine, name: &str, random: &mut fastrand::Rng, context: &str) -> bool {
         let (lanes, result) = shape(&self.result);
         let lane_inputs = |_| self.operands.iter().map(|ty| sample(shape(ty).1, random)).collect();
@@ -166,9 +167,11 @@ pub fn compare(kernels: &[Kernel], ptx: &str, count: usize, context: &str) {
     let mut random =
         fastrand::Rng::with_seed(context.bytes().fold(0, |seed: u64, byte| seed.wrapping_mul(31) ^ u64::from(byte)));
     for (number, kernel) in kernels.iter().enumerate() {
-        let compared = (0..count * 50)
-            .filter(|_| kernel.compare(&machine, &format!("k{number}"), &mut random, context))
-            .take(count);
-        assert_eq!(compared.count(), count, "too few inputs of `{}` have a result", kernel.code);
+        let (mut compared, mut drawn) = (0, 0);
+        while compared < count {
+            assert!(drawn < count * 50, "too few inputs of `{}` have a result", kernel.code);
+            compared += usize::from(kernel.compare(&machine, &format!("k{number}"), &mut random, context));
+            drawn += 1;
+        }
     }
 }

@@ -15,17 +15,12 @@ mod properties;
 mod refusals;
 mod sign_bits;
 
-use crate::support::{LLVM_TOOLCHAINS, Project, Run};
+use crate::support::{Project, Run, in_turn, llvm_toolchains};
 
-/// Each toolchain with one of the targets, in turn, since a test of every pair would take too long.
-/// `PTXSHIM_EVERY_CELL=1` asks for every pair all the same.
+/// Pairs each LLVM toolchain with one of the targets in turn, or with all of them in an exhaustive run.
 fn cells(targets: &[u32]) -> Vec<(&'static str, u32)> {
-    let is_exhaustive = std::env::var_os("PTXSHIM_EVERY_CELL").is_some();
-    let of_toolchain = |(turn, toolchain): (usize, &'static str)| {
-        let chosen = if is_exhaustive { targets } else { &targets[turn % targets.len()..][..1] };
-        chosen.iter().map(move |sm| (toolchain, *sm))
-    };
-    LLVM_TOOLCHAINS.into_iter().enumerate().flat_map(of_toolchain).collect()
+    let of_toolchain = |(turn, toolchain)| in_turn(targets, turn).iter().map(move |sm| (toolchain, *sm));
+    llvm_toolchains().into_iter().enumerate().flat_map(of_toolchain).collect()
 }
 
 /// The major version of a toolchain's front end. The local one is at least as new as the oldest Rust that builds this.
@@ -47,8 +42,8 @@ fn assert_needs_no_repair(ir: &str, toolchain: &str, sm: u32) {
 /// The PTX of one function, from its name to its closing brace.
 fn function<'a>(ptx: &'a str, name: &str) -> &'a str {
     let starts = ptx.match_indices(&format!(" {name}(")).map(|(start, _)| &ptx[start..]).collect::<Vec<_>>();
-    let definition =
-        starts.into_iter().find(|text| text.find('{') < text.find(';')).unwrap_or_else(|| panic!("no {name} in {ptx}"));
+    let has_body = |text: &&str| text.chars().find(|character| "{;".contains(*character)) == Some('{');
+    let definition = starts.into_iter().find(has_body).unwrap_or_else(|| panic!("no {name} in {ptx}"));
     &definition[..definition.find("\n}").unwrap()]
 }
 

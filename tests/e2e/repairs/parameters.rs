@@ -5,7 +5,7 @@ use super::launch::Machine;
 use super::{assert_needs_no_repair, cells, function, lower};
 use crate::support::lower_case;
 
-/// A type, its size and alignment, and a part of it: its path, type and offset.
+/// A parameter's type, size and alignment, then the `extractvalue` indices, type and byte offset of one of its members.
 type Parameter = (&'static str, usize, usize, &'static str, &'static str, usize);
 
 const PARAMETERS: [Parameter; 15] = [
