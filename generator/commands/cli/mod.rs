@@ -92,6 +92,7 @@ impl Verdict {
 }
 
 pub fn main() -> ExitCode {
+    progress::show();
     let Cli { global, command } = Cli::parse();
     let outcome = run(&global, command);
     // What fails after an interrupt is no result, and the process must end by that signal.
