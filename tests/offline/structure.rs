@@ -1,6 +1,7 @@
-//! Imports point one way, up the list of modules in lib.rs, and what is particular to a host stays in its folder.
+//! Imports point one way, between the parts and within each, and what is particular to a host stays in its folders.
 
 use crate::support::repository;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 fn sources(path: &Path) -> Vec<PathBuf> {
@@ -10,26 +11,70 @@ fn sources(path: &Path) -> Vec<PathBuf> {
     }
 }
 
+/// The modules that a file declares, in order.
+fn declared_modules(file: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(file).unwrap();
+    let name = |line: &str| Some(line.split_once("mod ")?.1.strip_suffix(';')?.to_owned());
+    text.lines().filter(|line| !line.starts_with("//")).filter_map(name).collect()
+}
+
+/// The names that follow `prefix` in a file's code, such as `a` and `c` in `crate::{a::b, c}`.
+fn names_after(prefix: &str, file: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(file).unwrap();
+    let code = String::from_iter(text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")));
+    let first_word =
+        |path: &str| String::from_iter(path.trim().chars().take_while(|c| c.is_alphanumeric() || *c == '_'));
+    let mut names = Vec::new();
+    for path in code.split(prefix).skip(1) {
+        match path.strip_prefix('{') {
+            Some(group) => names.extend(group.split(';').next().unwrap().split(',').map(first_word)),
+            None => names.push(first_word(path)),
+        }
+    }
+    names
+}
+
 #[test]
 fn no_part_imports_a_later_one() {
-    let root = std::fs::read_to_string(repository("generator/lib.rs")).unwrap();
-    let parts: Vec<&str> = root
-        .lines()
-        .filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'))
-        .collect();
+    let parts = declared_modules(&repository("generator/lib.rs"));
     let mut imports = 0;
     for (index, part) in parts.iter().enumerate() {
         for file in sources(&repository("generator").join(part)) {
-            for path in std::fs::read_to_string(&file).unwrap().split("crate::").skip(1) {
-                let names =
-                    path.strip_prefix('{').map_or(path.split([':', ';']).next(), |group| group.split('}').next());
-                let later = names.unwrap().split(',').find(|name| parts[index + 1..].contains(&name.trim()));
-                assert_eq!(later, None, "{}", file.display());
+            for name in names_after("crate::", &file) {
+                assert!(!parts[index + 1..].contains(&name), "{} imports {name}", file.display());
                 imports += 1;
             }
         }
     }
     assert!(imports > 500);
+}
+
+#[test]
+fn the_folders_of_a_part_import_each_other_without_a_cycle() {
+    let mut edges = 0;
+    for part in declared_modules(&repository("generator/lib.rs")) {
+        let root = repository("generator").join(&part);
+        let mut imports: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        for folder in subfolders(&root) {
+            let files = sources(&root.join(&folder));
+            let absolute = files.iter().flat_map(|file| names_after(&format!("crate::{part}::"), file));
+            let relative = names_after("super::", &root.join(&folder).join("mod.rs"));
+            let others = absolute.chain(relative).filter(|name| *name != folder && root.join(name).is_dir()).collect();
+            imports.insert(folder, others);
+        }
+        edges += imports.values().map(BTreeSet::len).sum::<usize>();
+        // Removing the folders that import none of the rest leaves only cycles and their users.
+        while let Some((leaf, _)) = imports.iter().find(|(_, used)| used.iter().all(|it| !imports.contains_key(it))) {
+            imports.remove(&leaf.clone());
+        }
+        assert!(imports.is_empty(), "{part} has a cycle among {imports:?}");
+    }
+    assert!(edges > 20);
+}
+
+fn subfolders(path: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(path).into_iter().flatten().map(|entry| entry.unwrap().path());
+    entries.filter(|path| path.is_dir()).map(|path| path.file_name().unwrap().to_string_lossy().into_owned()).collect()
 }
 
 /// Whether a line of code tells one host from another. `names` are the hosts' folders.
@@ -51,30 +96,30 @@ fn singles_out_a_host(line: &str, names: &[String]) -> bool {
 }
 
 #[test]
-fn nothing_outside_the_hosts_folder_singles_out_a_host() {
-    let (root, hosts) = (repository("generator"), repository("generator/hosts"));
-    let folders = std::fs::read_dir(&hosts).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
-    let names: Vec<String> = folders.map(|path| path.file_name().unwrap().to_string_lossy().into_owned()).collect();
+fn nothing_outside_the_hosts_folders_singles_out_a_host() {
+    let root = repository("generator");
+    let hosts = [root.join("shims/hosts"), root.join("driving/hosts")];
+    let names = subfolders(&hosts[0]);
     for branch in [
         "if toolchain.host == other {",
         "match context.toolchain.host {",
         "let is_rust = toolchain.host.profile().key != key;",
         "matches!(host.profile().language, LANGUAGE)",
         "\"julia\" => 3,",
-        "use crate::hosts::rust::flags;",
+        "use crate::shims::hosts::rust::flags;",
     ] {
         assert!(singles_out_a_host(branch, &names), "{branch}");
     }
-    for file in sources(&root).into_iter().filter(|file| !file.starts_with(&hosts)) {
+    for file in sources(&root).into_iter().filter(|file| !hosts.iter().any(|folder| file.starts_with(folder))) {
         let text = std::fs::read_to_string(&file).unwrap();
         let found = text.lines().find(|line| singles_out_a_host(line, &names));
         assert_eq!(found, None, "{}: ask the host through its trait", file.display());
     }
     // One host does not reach into another, so that any can be removed.
-    for (own, other) in names.iter().flat_map(|own| names.iter().map(move |other| (own, other))) {
-        for file in sources(&hosts.join(own)).into_iter().filter(|_| own != other) {
-            let text = std::fs::read_to_string(&file).unwrap();
-            assert!(!text.contains(&format!("hosts::{other}")), "{} imports the host {other}", file.display());
+    for own in &names {
+        for file in hosts.iter().flat_map(|folder| sources(&folder.join(own))) {
+            let other = names_after("hosts::", &file).into_iter().find(|name| name != own && names.contains(name));
+            assert_eq!(other, None, "{} imports another host", file.display());
         }
     }
 }
