@@ -3,9 +3,7 @@
 //! Most of ptxshim is its command line. With `default-features = false` this crate is the light library for build
 //! scripts, which needs no LLVM and no network. It is one function, [`build`], and its [`Error`].
 
-#![warn(missing_docs)]
-// The light library shares its model with the command line, and uses only a part of it.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+#![cfg_attr(feature = "cli", warn(missing_docs))]
 
 // Each part imports only those before it. docs/architecture.md has the map.
 
@@ -36,6 +34,13 @@ mod tests;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use execution::eval::closed::outlasts;
+
+/// The faces of the first three parts, which are no public API. Their other users are the parts that need `cli`.
+#[cfg(not(feature = "cli"))]
+#[doc(hidden)]
+pub mod parts {
+    pub use crate::{base::*, languages::*, shims::*};
+}
 
 pub use base::error::Error;
 pub use shims::hosts::build;

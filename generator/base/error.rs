@@ -3,7 +3,7 @@ use std::path::Path;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why ptxshim stopped. Its text is written for the user, and names the cause.
+/// An error that stopped ptxshim. Its text is written for the user, and names the cause.
 #[derive(Clone)]
 pub struct Error {
     message: String,
@@ -11,12 +11,12 @@ pub struct Error {
 }
 
 impl Error {
-    /// A wrong call, a wrong configuration or a missing tool.
+    /// Reports a wrong call, a wrong configuration or a missing tool.
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), is_refusal: false }
     }
 
-    /// The call was fine, but the code cannot be compiled right in that context.
+    /// Reports that valid input cannot be compiled correctly for a toolchain and target.
     pub(crate) fn refusal(message: impl Into<String>) -> Self {
         Self { message: message.into(), is_refusal: true }
     }
@@ -25,7 +25,8 @@ impl Error {
         Self::new(format!("cannot {action} {}: {cause}", path.display()))
     }
 
-    pub(crate) fn is_refusal(&self) -> bool {
+    /// Whether the call was valid, but the code cannot be compiled correctly for that toolchain and target.
+    pub fn is_refusal(&self) -> bool {
         self.is_refusal
     }
 }

@@ -98,7 +98,6 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
 }
 
 /// Like a write, it is held up by an interrupt.
-#[cfg(feature = "cli")]
 pub fn create_folder(path: &Path) -> std::io::Result<()> {
     let _unpaused = wait_if_interrupted();
     fs::create_dir_all(path)
@@ -154,7 +153,6 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 /// Whether this user can make no file beside this one.
-#[cfg(feature = "cli")]
 pub fn is_in_read_only_folder(path: &Path) -> bool {
     let Ok(path) = std::path::absolute(path) else { return false };
     let is_denied = |kind| matches!(kind, ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem);

@@ -1,6 +1,5 @@
-//! What every layer may use: errors, files, child processes, the cache and progress. It knows nothing of GPUs.
+//! Gives every part its errors, findings, files, child processes, cache and progress. It knows nothing of GPUs.
 
-#[cfg(feature = "cli")]
 pub mod batch;
 #[cfg(feature = "cli")]
 pub mod cache;

@@ -1,6 +1,5 @@
 //! Reads and writes LLVM IR and PTX, and names the targets, address spaces and launch shapes that both speak of.
 
-#[cfg(feature = "cli")]
 pub mod consistency;
 mod geometry;
 pub mod ir;

@@ -9,7 +9,9 @@ use std::str::FromStr;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Sm {
+    /// The compute capability times ten, such as 90.
     pub number: u16,
+    /// `a` selects architecture-specific features, and `f` selects family-specific ones.
     pub suffix: Option<char>,
 }
 
@@ -33,7 +35,7 @@ impl Sm {
     }
 
     /// The one of `known` that best stands in for this target: itself, or else the richest that it includes.
-    pub fn nearest(self, known: impl IntoIterator<Item = Self>) -> Option<Self> {
+    pub(crate) fn nearest(self, known: impl IntoIterator<Item = Self>) -> Option<Self> {
         let included = known.into_iter().filter(|other| self.includes(*other));
         included.max_by_key(|other| (*other == self, other.suffix.is_some(), other.number))
     }
@@ -71,20 +73,23 @@ impl fmt::Display for Sm {
     }
 }
 
+/// A version of the PTX ISA, such as 7.8.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct PtxVersion {
+    /// The number before the point.
     pub major: u8,
+    /// The number after the point.
     pub minor: u8,
 }
 
 impl PtxVersion {
-    /// LLVM's name for it: `ptx78`.
-    pub fn feature(self) -> String {
+    /// The name of LLVM's target feature for this version, such as `ptx78`.
+    pub(crate) fn feature(self) -> String {
         format!("ptx{}{}", self.major, self.minor)
     }
 
-    pub fn semver(self) -> semver::Version {
+    pub(crate) fn semver(self) -> semver::Version {
         semver::Version::new(self.major.into(), self.minor.into(), 0)
     }
 }

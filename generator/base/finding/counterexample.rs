@@ -6,13 +6,16 @@ use std::fmt;
 /// How many of the input's values a message lists.
 const VALUES_SHOWN: usize = 8;
 
+/// An input on which a module's IR and its PTX behave differently.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Counterexample {
     /// Each parameter, special register and scalar in memory that was read, such as `[%in+4] = i32 7`.
     pub input: Vec<String>,
-    /// What differs: a place in memory, the result, an event, or how the thread ends.
+    /// The thing that differs: a place in memory, the result, an event, or how the thread ends.
     pub subject: String,
+    /// The value that the IR gives.
     pub expected: String,
+    /// The value that the PTX gives.
     pub actual: String,
 }
 

@@ -9,35 +9,41 @@ pub use place::Place;
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
 
+/// What ptxshim did about a finding. The variants are ordered by severity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// The module was changed, though it was not seen to go wrong as it is.
     Precaution,
-    /// It works here, but not under every front end or with every flag.
+    /// The code works here, but not under every front end or with every flag.
     Warning,
     /// Nothing was found, but validation could not compare the PTX with the IR.
     Untested,
-    /// Format 1 calls it `mended`.
+    /// The code would have been miscompiled, and was rewritten. JSON calls this `mended`.
     #[serde(rename = "mended")]
     Repaired,
+    /// The code cannot be compiled correctly, so no PTX was produced.
     Refused,
 }
 
+/// One problem in a module, with what ptxshim did about it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Finding {
+    /// The stable name of this kind of problem.
     pub code: String,
+    /// What ptxshim did about the problem.
     pub outcome: Outcome,
-    /// The cause. A refusal's ends with a way out.
+    /// A description of the cause. A refusal's message ends with what the user can do instead.
     pub message: String,
+    /// The function and source line that the problem is in.
     pub place: Place,
-    /// For a miscompilation. The message quotes it.
+    /// An input that shows a miscompilation. The message quotes it.
     pub counterexample: Option<Box<Counterexample>>,
 }
 
 impl Finding {
     /// The message's first line and the code, without the place.
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         format!("{} [{}]", self.message.lines().next().unwrap_or_default(), self.code)
     }
 }

@@ -4,16 +4,17 @@ use crate::base::symbol;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// By default, the whole module.
+/// A place in the user's code. The default value stands for the whole module.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Place {
+    /// The function's symbol, which is empty for the whole module.
     pub function: String,
-    /// `file:line`, where there is debug information.
+    /// The source position as `file:line`, if the module has debug information.
     pub line: Option<String>,
 }
 
 impl Place {
-    pub fn function(name: &str) -> Self {
+    pub(crate) fn function(name: &str) -> Self {
         Self { function: name.to_owned(), line: None }
     }
 }

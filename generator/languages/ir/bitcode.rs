@@ -14,7 +14,10 @@ pub fn is_bitcode(source: &[u8]) -> bool {
 
 /// Reads the first record of a top-level block.
 fn first_record<'a, T>(source: &'a [u8], id: u32, read: impl FnOnce(RecordIter<'_, 'a>) -> Option<T>) -> Option<T> {
-    let (_, stream) = Signature::parse(source).filter(|_| is_bitcode(source))?;
+    if !is_bitcode(source) {
+        return None;
+    }
+    let (_, stream) = Signature::parse(source)?;
     let mut reader = BitStreamReader::new();
     let mut top = reader.iter_bitcode(stream);
     loop {

@@ -24,7 +24,8 @@ pub fn integer(text: &str, width: u32) -> Option<Value> {
         multiply_add(&mut words, 1, 1);
     }
     // The highest bit that is set in `s0x...` is its sign.
-    if let Some(top) = words.iter().rposition(|word| *word != 0).filter(|_| text.starts_with('s')) {
+    let sign_word = if text.starts_with('s') { words.iter().rposition(|word| *word != 0) } else { None };
+    if let Some(top) = sign_word {
         words[top] |= u64::MAX << words[top].ilog2();
         words[top + 1..].fill(u64::MAX);
     }
@@ -112,7 +113,10 @@ fn scientific(text: &str, radix: u32, markers: [char; 2]) -> Option<(u128, i64, 
 
 /// The `double` with the same value, or with the same payload for a NaN. `None` for the wider types.
 pub fn to_double(bits: u128, ty: FloatType) -> Option<f64> {
-    let format = Format::of(ty).filter(|_| ty.bits() <= 64)?;
+    if ty.bits() > 64 {
+        return None;
+    }
+    let format = Format::of(ty)?;
     Some(f64::from_bits(format.convert(bits, Format::DOUBLE) as u64))
 }
 

@@ -160,5 +160,5 @@ pub fn function_at_line(text: &str, line: usize) -> Option<Cow<'_, str>> {
     let end = text.split_inclusive('\n').take(line).map(str::len).sum();
     let last = items(&text[..end]).pop().filter(|item| item.kind == ItemKind::Definition)?;
     let is_closed = last.tokens().last().is_some_and(|token| token.text == "}" && token.starts_line);
-    last.global_name().filter(|_| !is_closed)
+    if is_closed { None } else { last.global_name() }
 }

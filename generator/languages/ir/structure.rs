@@ -148,7 +148,7 @@ impl Layout {
             let starts_new_code = |edge: &Edge| !is_join[edge.to] && !graph.is_backward(edge.from, edge.to);
             let candidates = exits.iter().filter(|edge| !taken.contains(*edge));
             let chosen = candidates.filter(|edge| exits.len() == 1 || starts_new_code(edge)).max_by_key(|edge| edge.to);
-            if let Some(&edge) = chosen.filter(|_| after_loop[header].is_empty()) {
+            if let (Some(&edge), []) = (chosen, &after_loop[header][..]) {
                 taken.insert(edge);
                 main_exit[header] = Some(edge);
                 after_loop[header].push(Label::After(header));
@@ -256,7 +256,7 @@ impl Builder<'_> {
     fn scope(&mut self, label: Label, inside: Step, nodes: &mut Vec<Node>) -> Result<Step, IrError> {
         let (start, block) = (self.defined.len(), label.block());
         let body = self.sequence(inside, Some(label))?;
-        let exit = self.layout.main_exit[block].filter(|_| label == Label::After(block));
+        let exit = if label == Label::After(block) { self.layout.main_exit[block] } else { None };
         let is_needed = |local: &LocalId| match exit {
             None => self.live[block].contains(local),
             Some(edge) => {
@@ -278,7 +278,7 @@ impl Builder<'_> {
                 let needs_else = sides.iter().all(|side| self.reaches(*side, tail));
                 // An `else` is best left empty, and a guard is best kept short.
                 sides.sort_by_key(|side| (self.reaches(*side, tail), self.label(*side).is_some() == needs_else));
-                let then = self.sequence(Step::Edge(sides[0]), tail.filter(|_| needs_else).or(GUARD))?;
+                let then = self.sequence(Step::Edge(sides[0]), if needs_else { tail.or(GUARD) } else { GUARD })?;
                 let otherwise = needs_else.then(|| self.sequence(Step::Edge(sides[1]), tail)).transpose()?;
                 nodes.push(Node::If { block, when: sides[0].to == if_true, then, otherwise });
                 return Ok((!needs_else).then_some(Step::Edge(sides[1])));

@@ -184,14 +184,16 @@ fn element_pointer(result: &Type, mut element: &Type, base: &Operand, indices: &
 }
 
 fn field_number(index: &Operand) -> Option<u64> {
-    let number = match &index.value {
+    if *index.ty.scalar() != Type::Int(32) {
+        return None;
+    }
+    match &index.value {
         Value::Int(number) => Some(*number as u64),
         Value::Zero => Some(0),
         Value::Splat(lane) => field_number(lane),
         Value::Aggregate(lanes) => lanes.iter().map(field_number).all_equal_value().ok()?,
         _ => None,
-    };
-    number.filter(|_| *index.ty.scalar() == Type::Int(32))
+    }
 }
 
 fn alignment(align: Option<u64>, span: Span) -> Result {

@@ -118,7 +118,10 @@ fn as_inline_ptx(variant: &Variant, index: usize, sample: &Sample, lock: &Lock) 
     let inline = |call| {
         let facts = lock.intrinsics.get(call)?;
         let derived = facts.targets[&sample.sm.nearest(facts.targets.keys().copied())?].as_ref()?;
-        let code = derived.code.clone().filter(|_| Some(derived.least_ptx.semver()) <= sample.version(Key::Ptx))?;
+        if Some(derived.least_ptx.semver()) > sample.version(Key::Ptx) {
+            return None;
+        }
+        let code = derived.code.clone()?;
         Some(CallForm { route: Route::Inline(code), effects: facts.effects })
     };
     let calls: Vec<CallForm> = lowering.calls.iter().map(inline).collect::<Option<_>>()?;

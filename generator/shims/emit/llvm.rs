@@ -100,7 +100,7 @@ fn switches(variant: &Variant, cases: &[usize]) -> Vec<serde_json::Value> {
         for prefix in prefixes {
             let longer = variant.combinations.iter().filter(|combination| combination.starts_with(prefix));
             let arms: IndexSet<&[u32]> = longer.map(|combination| &combination[..=depth]).collect();
-            let largest = arms.last().filter(|_| rule.saturate);
+            let largest = if rule.saturate { arms.last() } else { None };
             blocks.push(json!({
                 "label": label(prefix),
                 "type": param.ty.ir(),

@@ -1,6 +1,5 @@
 //! Decisions to text. Pure.
 
-#[cfg(feature = "cli")]
 pub mod cases;
 #[cfg(feature = "cli")]
 pub mod ci;
@@ -38,7 +37,6 @@ pub fn braced(lines: &str) -> String {
     if lines.is_empty() { "{}".to_owned() } else { format!("{{\n{}\n}}", text::indent(lines, "    ")) }
 }
 
-#[cfg(feature = "cli")]
 pub fn shell_quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }

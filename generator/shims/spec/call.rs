@@ -36,8 +36,8 @@ impl Call {
             let ty = ty.passable().map_err(|why| parser.peek().span.error(why))?;
             Ok((ty.clone(), Operand { ty, value: value.to_owned() }.constant()))
         });
-        let arguments = arguments.ok().filter(|_| parser.finish().is_ok() && is_plain_name(&name))?;
-        Some(Self { name, returns, arguments })
+        let arguments = arguments.ok()?;
+        (parser.finish().is_ok() && is_plain_name(&name)).then_some(Self { name, returns, arguments })
     }
 
     /// The same intrinsic with every argument a run-time value.

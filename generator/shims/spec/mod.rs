@@ -15,7 +15,6 @@ mod guard;
 mod host;
 mod identifiers;
 mod immediate;
-#[cfg(feature = "cli")]
 mod installation;
 mod invocation;
 pub mod layout;
@@ -58,7 +57,6 @@ pub use guard::{Condition, Guard, Key, Situation};
 pub use host::{HostRef, HostSpec, Profile, Registry, SourceFiles};
 pub use identifiers::Identifier;
 pub use immediate::Immediate;
-#[cfg(feature = "cli")]
 pub use installation::Installation;
 pub use invocation::{Callee, Invocation, Operand};
 pub use lock::{Derived, IntrinsicFacts, Knowledge, LlvmFacts, Lock, Package, PtxasFacts, Support, ToolFacts};

@@ -61,8 +61,8 @@ impl PassList {
             let (name, parameters) = split_parameters(word.trim());
             let mut pass = Pass { name: name.to_owned(), parameters, nested: None };
             *rest = after;
-            if let Some(inside) = after.strip_prefix('(').filter(|_| depth < DEPTH_LIMIT) {
-                *rest = inside;
+            if depth < DEPTH_LIMIT && after.starts_with('(') {
+                *rest = &after[1..];
                 pass.nested = Some(Self::read(rest, depth + 1)?);
                 *rest = rest.strip_prefix(')')?.trim_start();
             }
@@ -85,9 +85,12 @@ impl FromStr for PassList {
 
     fn from_str(typed: &str) -> Result<Self, String> {
         let mut rest = typed.trim();
-        Self::read(&mut rest, 0).filter(|_| rest.is_empty()).ok_or_else(|| {
-            format!("`{typed}` is not a pipeline; write one as for `opt -passes`, such as \"function(sroa),globaldce\"")
-        })
+        match Self::read(&mut rest, 0) {
+            Some(list) if rest.is_empty() => Ok(list),
+            _ => Err(format!(
+                "`{typed}` is not a pipeline; write one as for `opt -passes`, such as \"function(sroa),globaldce\""
+            )),
+        }
     }
 }
 

@@ -244,8 +244,13 @@ impl<'a> Entry<'a> {
                 variants = with_effects(effects)?;
             }
             let symbols: IndexSet<_> = variants.iter().map(|variant| &variant.symbol).collect();
-            if let Some(spaces) = raw.spaces.as_ref().filter(|_| symbols.len() != variants.len().max(1)) {
-                return Err(self.source.locate(spaces).error("`spaces` lists each space once, for a `*T` parameter"));
+            if symbols.len() != variants.len().max(1) {
+                if let Some(spaces) = &raw.spaces {
+                    return Err(self
+                        .source
+                        .locate(spaces)
+                        .error("`spaces` lists each space once, for a `*T` parameter"));
+                }
             }
             Ok(Shim {
                 family: family.to_owned(),
@@ -356,7 +361,8 @@ impl<'a> Entry<'a> {
             _ => LoweringKind::Native,
         };
         let mut cases = Vec::new();
-        for combination in variant.combinations.iter().filter(|_| !matches!(notation, Notation::Refuse)) {
+        let combinations = if matches!(notation, Notation::Refuse) { &[] } else { &variant.combinations[..] };
+        for combination in combinations {
             let values = variant.immediates().zip(combination);
             let bindings = values.fold(bindings.clone(), |bound, ((param, _), value)| {
                 let (_, choices) = &self.immediates[param.name.as_str()];

@@ -159,8 +159,8 @@ fn trace_back(written: &str, read: &str, span: Range<usize>) -> Range<usize> {
         ends.scan(0, |start, end| Some(std::mem::replace(start, end + 1)..end)).collect()
     };
     let (written_lines, read_lines) = (lines(written), lines(read));
-    let line =
-        read_lines.iter().position(|line| span.start <= line.end).filter(|_| written_lines.len() == read_lines.len());
+    let lines_correspond = written_lines.len() == read_lines.len();
+    let line = if lines_correspond { read_lines.iter().position(|line| span.start <= line.end) } else { None };
     let (from, to) =
         line.map_or((0..written.len(), 0..read.len()), |at| (written_lines[at].clone(), read_lines[at].clone()));
     let words = &read[span.start..span.end.min(to.end)];
@@ -168,9 +168,9 @@ fn trace_back(written: &str, read: &str, span: Range<usize>) -> Range<usize> {
         text[within.clone()].match_indices(words).map(|(at, _)| within.start + at).collect()
     };
     let (before, after) = (places(written, &from), places(read, &to));
-    match after.iter().position(|at| *at == span.start).filter(|_| before.len() == after.len()) {
-        Some(index) => before[index]..before[index] + words.len(),
-        None => from.end - written[from.clone()].trim_start().len()..from.end,
+    match after.iter().position(|at| *at == span.start) {
+        Some(index) if before.len() == after.len() => before[index]..before[index] + words.len(),
+        _ => from.end - written[from.clone()].trim_start().len()..from.end,
     }
 }
 

@@ -59,7 +59,11 @@ impl<'a, T> Names<'a, T> {
             let named = self.0.keys().filter(|key| !key.1 && self.is_defined(key));
             let defined: Vec<String> = named.map(|(name, _)| spelt(name)).collect();
             // Any short name is close to any other.
-            let hint = suggestion(&spelt(name), defined.iter().map(String::as_str).filter(|_| name.len() > 2));
+            let hint = if name.len() > 2 {
+                suggestion(&spelt(name), defined.iter().map(String::as_str))
+            } else {
+                String::new()
+            };
             return Err(span.error(format!("the {noun} `{}` is not defined{hint}", spelt(name))));
         }
         Ok(self.0.into_iter().filter_map(|((name, _), (_, definition))| Some((name, definition?))))

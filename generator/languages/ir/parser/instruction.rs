@@ -223,7 +223,7 @@ impl Parser<'_> {
         self.expect(",")?;
         while indices.is_empty() || self.eat_comma() {
             let index: u32 = self.parsed("an index")?;
-            let member = ty.member(index.into()).filter(|_| ty.lanes().is_none());
+            let member = if ty.lanes().is_none() { ty.member(index.into()) } else { None };
             ty = member.ok_or_else(|| self.previous.error(format!("`{ty}` has no field {index}")))?;
             indices.push(index);
         }

@@ -4,7 +4,8 @@ use crate::languages::ir::{Parser, Value};
 
 fn value(text: &str) -> Option<Value> {
     let mut parser = Parser::new(text);
-    parser.typed().ok().filter(|_| parser.finish().is_ok()).map(|operand| operand.value)
+    let operand = parser.typed().ok()?;
+    parser.finish().is_ok().then_some(operand.value)
 }
 
 #[test]

@@ -70,7 +70,11 @@ impl Program {
         for block in 1..edges.len() {
             let dominators = (0..block).filter(|earlier| dominates(&edges, *earlier, block)).collect_vec();
             let is_header = edges[block..].iter().any(|targets| targets.contains(&block));
-            follows.push(dominators.last().copied().filter(|_| !is_header && rng.bool()));
+            follows.push(if !is_header && !dominators.is_empty() && rng.bool() {
+                dominators.last().copied()
+            } else {
+                None
+            });
             mixes.push(rng.choice(dominators).unwrap());
         }
         let mut order = (0..edges.len()).collect_vec();

@@ -127,12 +127,7 @@ impl Translator<'_> {
             let initial = initial.map(|value| value.to_string()).or(unset);
             outputs.push(format!("\"{}{letter}\"({result})", if initial.is_some() { '+' } else { '=' }));
             declarations.push((carried.ty, initial.map_or(result.text.clone(), |value| format!("{result} = {value}"))));
-            *result = match instruction
-                .ty
-                .member(index as u64)
-                .filter(|_| matches!(instruction.ty, Type::Struct(_)))
-                .unwrap_or(&instruction.ty)
-            {
+            *result = match instruction.ty.fields().get(index).unwrap_or(&instruction.ty) {
                 Type::Pointer(space) => {
                     pointer_at(&carried, *space).ok_or_else(|| format!("C++ has no address space {space}"))?
                 }

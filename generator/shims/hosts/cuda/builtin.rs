@@ -35,8 +35,10 @@ impl Translator<'_> {
         let (address, values) = call.arguments.split_first()?;
         let expected = if operation == "cas" { (", $3;", 2) } else { (";", 1) };
         let value = |operand| self.scalar(operand).ok().filter(|value| value.ty == ty);
-        let values: Vec<CppValue> =
-            values.iter().map(value).collect::<Option<_>>().filter(|_| (operands, values.len()) == expected)?;
+        let values: Vec<CppValue> = values.iter().map(value).collect::<Option<_>>()?;
+        if (operands, values.len()) != expected {
+            return None;
+        }
         let pointer = self.scalar(self.pointer_behind(address, Space::Generic)?).ok()?;
         Some(format!("detail::atom_{operation}<{name}>({pointer}, {})", itertools::join(values, ", ")))
     }

@@ -10,7 +10,6 @@ pub mod flags;
 mod function;
 mod instruction;
 pub mod module;
-#[cfg(feature = "cli")]
 pub mod probes;
 #[cfg(test)]
 mod tests;

@@ -24,7 +24,8 @@ pub fn expressions(
 ) -> Result<Vec<String>> {
     let is_direct = choice.calls.iter().all(|call| call.route == Route::Direct);
     let expression = |body: &Body| {
-        if let Some(call) = ccall(variant, body).filter(|_| is_direct) {
+        let direct_call = if is_direct { ccall(variant, body) } else { None };
+        if let Some(call) = direct_call {
             return Ok(call);
         }
         let mut module =

@@ -61,7 +61,7 @@ impl Method<'_> {
             let (needed, implied) =
                 (outcomes[0].choice().and_then(|choice| choice.least_ptx), Some(self.implied_ptx(context)));
             if needed > implied || required > implied {
-                required = needed.filter(|_| needed > implied);
+                required = if needed > implied { needed } else { None };
             }
             codes.push((context, (self.for_context(outcomes, context)?, required)));
         }
