@@ -1,7 +1,10 @@
 //! Version-compatibility shims for NVIDIA GPU code that goes through LLVM.
 //!
-//! Most of ptxshim is its command line. With `default-features = false` this crate is the light library for build
-//! scripts, which needs no LLVM and no network. It is one function, [`build`], and its [`Error`].
+//! A compiler or a tool opens a `Session`, and calls `lower` or `check` on it. That prints nothing, reads no environment
+//! unasked, and runs LLVM in worker processes.
+//!
+//! With `default-features = false` this crate is the light library for build scripts, which needs no LLVM and no
+//! network. It is one function, [`build`], and its [`Error`].
 
 #![cfg_attr(feature = "cli", warn(missing_docs))]
 
@@ -24,11 +27,16 @@ mod rewriting;
 mod driving;
 
 #[cfg(feature = "cli")]
+mod api;
+
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod commands;
 
 #[cfg(all(test, feature = "cli"))]
 mod tests;
+#[cfg(all(test, feature = "cli"))]
+mod trampolines;
 
 /// For the benchmark of the evaluator.
 #[cfg(feature = "cli")]
@@ -41,6 +49,23 @@ pub use execution::eval::closed::outlasts;
 pub mod parts {
     pub use crate::{base::*, languages::*, shims::*};
 }
+
+#[cfg(feature = "cli")]
+pub use {
+    api::{LowerError, Lowered, Matrix, Options, Refusal, Report, Request, Session},
+    base::finding::{Counterexample, Finding, Outcome, Place},
+    driving::check::{Checked, CheckedCell, FileFinding},
+    driving::lower::{Emit, Input},
+    driving::toolchain::Settings,
+    execution::validate::{Coverage, FunctionCoverage},
+    languages::{PtxVersion, Sm},
+    shims::spec::Dialect,
+};
+
+/// The tests and the benchmark count SASS instructions with this.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use driving::toolchain::opcodes_by_kernel;
 
 pub use base::error::Error;
 pub use shims::hosts::build;

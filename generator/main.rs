@@ -1,7 +1,9 @@
-// Generating is mostly the making of small strings.
+mod trampolines;
+
+// Generating code makes many small strings, which mimalloc allocates faster than the system does.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    ptxshim::commands::main()
+    ptxshim::commands::main(trampolines::SLOTS)
 }

@@ -1,6 +1,6 @@
 //! The command line, and the work of each command that needs more than one call of the library.
 
-pub(crate) mod check;
+mod bisect;
 mod cli;
 mod conform;
 pub(crate) mod diff;

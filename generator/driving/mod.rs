@@ -1,6 +1,7 @@
 //! Installs and measures toolchains, and takes a module or a shim through them to PTX.
 
 pub mod cell;
+pub mod check;
 pub mod hosts;
 pub mod lower;
 pub mod measure;

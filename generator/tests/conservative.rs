@@ -1,7 +1,8 @@
 //! The conservative forms compute what the original does. The judge is LLVM's constant folder.
 
-use crate::rewriting::conservative::{Form, rewrite};
-use crate::rewriting::llvm::{LoadedModule, Opcode, Value};
+use crate::rewriting::Form;
+use crate::rewriting::for_tests::rewrite;
+use crate::rewriting::for_tests::{LoadedModule, Opcode, Value};
 use itertools::{Itertools, iproduct};
 
 fn with_module(text: &str, test: impl FnOnce(&LoadedModule)) {

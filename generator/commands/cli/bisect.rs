@@ -1,8 +1,8 @@
-use super::module_options::{ModuleOptions, require_known};
+use super::module_options::ModuleOptions;
 use super::options::{Format, Global, Selection};
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
-use crate::commands::check::bisect::{self, Property};
+use crate::commands::bisect::{self, Property};
 use crate::commands::report::bisect as report;
 use crate::driving::lower::{Input, codes};
 use clap::builder::NonEmptyStringValueParser;
@@ -36,8 +36,13 @@ pub struct Args {
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let (input, toolbox) = (Input::read(&args.file)?, global.toolbox()?);
     let reverts = toolbox.project.reverts()?;
-    require_known("code", args.code.as_slice(), &Vec::from_iter(codes::all(reverts).iter().map(|code| code.name)))?;
-    let options = args.module.prepare(&toolbox.project)?;
+    codes::require_known(
+        "code",
+        args.code.as_slice(),
+        &Vec::from_iter(codes::all(reverts).iter().map(|code| code.name)),
+    )?;
+    let options = args.module.read()?;
+    let options = options.resolve(&toolbox.project)?;
     let job = options.job(&input);
     let grid = args.selection.grid_to_compile(&toolbox, &[job])?;
 

@@ -1,12 +1,12 @@
 use super::module_options::ModuleOptions;
 use super::options::{Global, Selection};
 use super::{Verdict, print, print_json};
+use crate::api::{Matrix, Session};
 use crate::base::error::Result;
 use crate::base::finding::Outcome;
-use crate::commands::check::check;
 use crate::commands::report::check::{self as report, Counts};
 use crate::commands::report::sarif;
-use crate::driving::lower::{Input, Job, codes};
+use crate::driving::lower::{Input, codes};
 use indexmap::IndexSet;
 use std::path::PathBuf;
 
@@ -42,19 +42,16 @@ enum Format {
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let distinct: IndexSet<&PathBuf> = args.files.iter().collect();
     let inputs: Vec<Input> = distinct.into_iter().map(|path| Input::read(path)).collect::<Result<_>>()?;
-    let toolbox = global.toolbox()?;
-    let options = args.module.prepare(&toolbox.project)?;
-    let jobs: Vec<Job> = inputs.iter().map(|input| options.job(input)).collect();
-    let grid = args.selection.grid_to_compile(&toolbox, &jobs)?;
-
-    let checked = check::run(&toolbox, &grid, &jobs)?;
+    let session = Session::open(Matrix(global.project()?), global.settings()?)?;
+    let toolchains = Vec::from_iter(args.selection.toolchains.iter().map(String::as_str));
+    let checked = session.check(&inputs, &toolchains, &args.selection.targets, &args.module.read()?)?;
     match args.format {
         Format::Json => print_json(&report::json(&checked)),
         Format::Sarif => {
-            let codes = codes::all(toolbox.project.reverts()?);
-            print_json(&sarif::log(&grid, &checked, &jobs, &codes, args.allow_repairs))
+            let codes = codes::all(session.project().reverts()?);
+            print_json(&sarif::log(&checked, &inputs, &codes, args.allow_repairs))
         }
-        Format::Text => print(&report::terminal(&grid, &checked)),
+        Format::Text => print(&report::terminal(&checked.grid, &checked)),
     }?;
     let counts = Counts::of(&checked.cells);
     let is_warned =

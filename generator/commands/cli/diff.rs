@@ -71,7 +71,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         return Err(Error::new("`--shim` and `--family` choose shims, so they go with no module"));
     }
     let inputs: Vec<Input> = modules.iter().map(|name| Input::read(Path::new(name))).collect::<Result<_>>()?;
-    let options = args.module.prepare(&toolbox.project)?;
+    let options = args.module.read()?;
+    let options = options.resolve(&toolbox.project)?;
     let jobs: Vec<Job> = inputs.iter().map(|input| options.job(input)).collect();
     match (revision, &args.selection.toolchains[..]) {
         (Some(revision), _) => with_revision(&toolbox, args, revision, &jobs),
@@ -147,7 +148,7 @@ fn open_revision(toolbox: &Toolbox, revision: &str) -> Result<(Toolbox, impl Siz
     if !matrix.exists() {
         return Err(Error::new(format!("`{revision}` has no {}", names[0])));
     }
-    Ok((Toolbox::open(Project::open(Some(&matrix), project.matrix.hosts)?, toolbox.settings)?, copy))
+    Ok((Toolbox::open(Project::open(Some(&matrix), project.matrix.hosts)?, toolbox.settings.clone())?, copy))
 }
 
 /// Today's modules, with the revision's matrix, lock and shims and with today's.

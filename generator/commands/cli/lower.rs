@@ -1,16 +1,12 @@
 use super::module_options::ModuleOptions;
 use super::options::{Format, Global};
 use super::{Verdict, print_exactly, print_json};
+use crate::api::{LowerError, Lowered, Matrix, Refusal, Request, Session};
 use crate::base::error::{Error, Result};
 use crate::base::{files, progress};
-use crate::commands::check::check::effective_reverts;
 use crate::commands::report;
-use crate::driving::lower::{Assembly, Emit, Input, Job, codes, lower, preload};
-use crate::driving::measure;
-use crate::driving::toolchain::Toolbox;
+use crate::driving::lower::{Emit, Input, codes};
 use crate::languages::{PtxVersion, Sm};
-use crate::shims::dispatch::Context;
-use crate::shims::spec::Tool;
 use std::path::{Path, PathBuf};
 
 /// Link the shims into a module, repair it for one toolchain and target, optimise it and emit it
@@ -54,65 +50,67 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if let Some(output) = file.filter(|output| inputs.any(|input| files::is_same(input, output))) {
         return Err(Error::io("write", output, "it is also an input; give `-o` another name"));
     }
-    let mut project = global.project()?;
-    project.matrix.ptx = args.ptx.or(project.matrix.ptx);
-    let toolchain = project.matrix.toolchain(&args.toolchain)?.clone();
-    let (input, options) = (Input::read(&args.file)?, args.module.prepare(&project)?);
-    let toolbox = global.toolbox_for(project)?;
-    let is_unlocked = |tool: &Tool| tool.is_pinned() && !toolbox.lock().tools.contains_key(&tool.id());
-    let adds_pins = toolchain.tools().into_iter().any(is_unlocked);
-    if toolchain.is_pinned() {
-        toolbox.installer.require(toolchain.tools())?;
+    let mut matrix = Matrix(global.project()?);
+    if let Some(version) = args.ptx {
+        matrix.limit_ptx(version);
     }
-    let context = measure::context(&toolbox, &toolchain, args.sm)?;
-    if adds_pins {
-        toolbox.save_lock_if_writable()?;
+    // A misspelt toolchain is reported before standard input is waited for.
+    matrix.0.matrix.toolchain(&args.toolchain)?;
+    let (input, options) = (Input::read(&args.file)?, args.module.read()?);
+    let (emit, explain) = (args.emit, args.explain);
+    let request = Request { emit, explain, is_last: true, options, ..Request::new(&args.toolchain, args.sm) };
+    let session = Session::open(matrix, global.settings()?)?;
+    match session.lower(&input, &request) {
+        Ok(lowered) => deliver(args, file, &lowered).map(|()| Verdict::Fine),
+        Err(LowerError::Refused(refusal)) => {
+            refuse(args, file, &refusal, || session.least_working_target(&input, &request))
+        }
+        Err(LowerError::UnsupportedTarget(error) | LowerError::Failed(error)) => Err(error),
     }
-
-    let job = Job { emit: args.emit, assembly: Assembly::Eager, is_checking: args.explain, ..options.job(&input) };
-    let (lowered, trace) = std::thread::scope(|scope| {
-        // An error here is dropped: lowering runs into it too, and reports it.
-        scope.spawn(|| preload(&toolbox, job.source));
-        lower(&toolbox, &context, &job)
-    });
-    let rejected = trace.rejected.as_ref().filter(|_| trace.refusals().any(|it| it.code == codes::PTXAS_REJECTS.name));
-    let kept = rejected.filter(|_| args.keep_rejected).map(String::as_bytes);
-    match (lowered.as_ref().map(|lowered| &lowered.output[..]).ok().or(kept), file) {
-        (Some(output), Some(path)) => files::write(path, output)?,
-        (Some(output), None) if lowered.is_err() && !matches!(args.format, Format::Json) => print_exactly(output)?,
-        _ => {}
-    }
-    if matches!(args.format, Format::Json) && lowered.as_ref().err().is_none_or(Error::is_refusal) {
-        print_json(&report::lower::json(&job, &lowered, &trace, file.is_none()))?;
-        return Ok(Verdict::fine_if(lowered.is_ok()));
-    }
-    let lowered = lowered.map_err(|error| {
-        let least = trace.has_back_end_failed.then(|| least_working_target(&toolbox, &context, &job)).flatten();
-        let hints = [
-            least.map(|least| format!("It compiles from {least} on.")),
-            (rejected.is_some() && kept.is_none()).then(|| "`--keep-rejected` writes the whole PTX.".to_owned()),
-        ];
-        hints.into_iter().flatten().fold(error, |error, hint| Error::refusal(format!("{error}\n  {hint}")))
-    })?;
-    if args.explain {
-        let reverts = effective_reverts(&toolbox, &context, &job, &trace.used_reverts)?;
-        report::lower::explanation(&reverts, &trace).into_iter().for_each(progress::note);
-    }
-    let fenced = trace.findings.iter().find(|finding| finding.code == codes::CUDA_ATOMICS_FENCED.name);
-    fenced.into_iter().for_each(|finding| progress::note(format!("note: {finding}")));
-    let coverage = trace.coverage.iter().map(report::validation::summary);
-    lowered.notes.into_iter().chain(coverage).for_each(|note| progress::note(format!("note: {note}")));
-    trace.coverage.iter().flat_map(report::validation::untested).for_each(progress::note);
-    if file.is_none() {
-        print_exactly(&lowered.output)?;
-    }
-    Ok(Verdict::Fine)
 }
 
-/// The oldest of the matrix's later targets from which the module compiles on all.
-fn least_working_target(toolbox: &Toolbox, context: &Context, job: &Job) -> Option<Sm> {
-    let works = |sm: &Sm| {
-        measure::context(toolbox, &context.toolchain, *sm).is_ok_and(|later| lower(toolbox, &later, job).0.is_ok())
-    };
-    toolbox.project.matrix.targets.iter().rev().copied().take_while(|sm| *sm > context.target.sm && works(sm)).last()
+fn deliver(args: &Args, file: Option<&Path>, lowered: &Lowered) -> Result<()> {
+    if let Some(path) = file {
+        files::write(path, &lowered.output)?;
+    }
+    let found = &lowered.report;
+    if args.format == Format::Json {
+        return print_json(&report::lower::json(Some(lowered), found, file.is_none()));
+    }
+    if args.explain {
+        report::lower::explanation(lowered).into_iter().for_each(progress::note);
+    }
+    let fenced = found.findings.iter().find(|finding| finding.code == codes::CUDA_ATOMICS_FENCED.name);
+    let notes = fenced.map(ToString::to_string).into_iter().chain(lowered.notes.iter().cloned());
+    for note in notes.chain(found.coverage.iter().map(report::validation::summary)) {
+        progress::note(format!("note: {note}"));
+    }
+    found.coverage.iter().flat_map(report::validation::untested).for_each(progress::note);
+    if file.is_none() { print_exactly(&lowered.output) } else { Ok(()) }
+}
+
+fn refuse(
+    args: &Args,
+    file: Option<&Path>,
+    refusal: &Refusal,
+    least_target: impl Fn() -> Option<Sm>,
+) -> Result<Verdict> {
+    match (&refusal.rejected_ptx, file) {
+        (Some(ptx), Some(path)) if args.keep_rejected => files::write(path, ptx.as_bytes())?,
+        (Some(ptx), None) if args.keep_rejected && args.format == Format::Text => print_exactly(ptx.as_bytes())?,
+        _ => {}
+    }
+    if args.format == Format::Json {
+        return print_json(&report::lower::json(None, &refusal.report, false)).map(|()| Verdict::Finding);
+    }
+    let mut message = refusal.message.clone();
+    if refusal.may_suit_later_target
+        && let Some(least) = least_target()
+    {
+        message += &format!("\n  It compiles from {least} on.");
+    }
+    if refusal.rejected_ptx.is_some() && !args.keep_rejected {
+        message += "\n  `--keep-rejected` writes the whole PTX.";
+    }
+    Err(Error::refusal(message))
 }

@@ -30,6 +30,7 @@ mod worker;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, progress};
 use crate::commands::report::style::BAD;
+use crate::rewriting::Slots;
 use clap::{Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
@@ -91,10 +92,11 @@ impl Verdict {
     }
 }
 
-pub fn main() -> ExitCode {
+/// Runs the command line. `slots` are those of the program's LLVM trampolines, which a worker fills.
+pub fn main(slots: Slots) -> ExitCode {
     progress::show();
     let Cli { global, command } = Cli::parse();
-    let outcome = run(&global, command);
+    let outcome = run(&global, command, slots);
     // What fails after an interrupt is no result, and the process must end by that signal.
     drop(files::wait_if_interrupted());
     ExitCode::from(match outcome {
@@ -106,7 +108,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(global: &options::Global, command: Command) -> Result<Verdict> {
+fn run(global: &options::Global, command: Command, slots: Slots) -> Result<Verdict> {
     // A worker forks, so it must not start the thread that watches for signals. A supervisor has its own watch.
     if !matches!(command, Command::Worker(_) | Command::GpuRunner | Command::Supervise(_)) {
         interrupt::watch()?;
@@ -132,7 +134,7 @@ fn run(global: &options::Global, command: Command) -> Result<Verdict> {
         Command::Cache(args) => cache::run(global, &args),
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args),
-        Command::Worker(args) => worker::run(&args),
+        Command::Worker(args) => worker::run(&args, slots),
         Command::Supervise(args) => Err(supervise::run(&args)),
         Command::GpuRunner => std::process::exit(if crate::commands::run::serve().is_ok() { 0 } else { 2 }),
     }

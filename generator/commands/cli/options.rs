@@ -3,11 +3,11 @@
 use crate::base::error::{Error, Result};
 use crate::base::progress;
 use crate::commands::test::Block;
-use crate::driving::measure::{Grid, measure_calls, resolve_wrappers};
+use crate::driving::measure::{self, Grid, measure_calls, resolve_wrappers};
 use crate::driving::toolchain::{Settings, Toolbox};
 use crate::languages::Sm;
 use crate::shims::dispatch::{Dispatcher, check_coverage};
-use crate::shims::spec::{Project, Shim};
+use crate::shims::spec::{Project, Shim, Toolchain};
 use rayon::prelude::*;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -29,8 +29,6 @@ pub struct Global {
     #[arg(long, global = true, value_name = "SECONDS")]
     pub timeout: Option<NonZeroU32>,
 }
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 impl Global {
     pub fn project(&self) -> Result<Project> {
@@ -55,16 +53,30 @@ impl Global {
     }
 
     pub fn toolbox_for(&self, project: Project) -> Result<Toolbox> {
-        self.toolbox_with_timeout(project, DEFAULT_TIMEOUT)
+        self.open_toolbox(project, self.settings()?)
     }
 
-    /// `default` holds unless `--timeout` is given.
+    /// Opens a toolbox whose time limit is `default` unless `--timeout` is given.
     pub fn toolbox_with_timeout(&self, project: Project, default: Duration) -> Result<Toolbox> {
+        self.open_toolbox(project, Settings { timeout: self.timeout_or(default), ..self.settings()? })
+    }
+
+    fn open_toolbox(&self, project: Project, settings: Settings) -> Result<Toolbox> {
         self.start_threads()?;
-        let timeout = self.timeout.map_or(default, |seconds| Duration::from_secs(seconds.get().into()));
-        let toolbox = Toolbox::open(project, Settings { offline: self.offline, timeout })?;
+        let toolbox = Toolbox::open(project, settings)?;
         resolve_wrappers(&toolbox)?;
         Ok(toolbox)
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let own =
+            std::env::current_exe().map_err(|cause| Error::new(format!("cannot find ptxshim itself: {cause}")))?;
+        let settings = Settings::from_env(own)?;
+        Ok(Settings { offline: self.offline, jobs: self.jobs, timeout: self.timeout_or(settings.timeout), ..settings })
+    }
+
+    fn timeout_or(&self, default: Duration) -> Duration {
+        self.timeout.map_or(default, |seconds| Duration::from_secs(seconds.get().into()))
     }
 }
 
@@ -91,7 +103,7 @@ impl Selection {
         Self { toolchains, targets: block.targets.clone() }
     }
 
-    /// The same targets, with the toolchains whose users write that language.
+    /// A selection of the same targets, and of the toolchains whose users write that language.
     pub fn of_language(&self, project: &Project, language: &str) -> Result<Self> {
         let hosts = project.matrix.hosts.iter().map(|host| host.profile());
         let keys = Vec::from_iter(hosts.clone().filter(|host| host.is_for(language)).map(|it| format!("`{}`", it.key)));
@@ -114,20 +126,12 @@ impl Selection {
         self.toolchains.is_empty() && self.targets.is_empty()
     }
 
-    /// In the matrix's order.
-    pub fn toolchains(&self, project: &Project) -> Result<Vec<crate::shims::spec::Toolchain>> {
-        self.toolchains.iter().try_for_each(|name| project.matrix.toolchain(name).map(drop))?;
-        let all = project.matrix.toolchains.iter();
-        Ok(all
-            .filter(|toolchain| self.toolchains.is_empty() || self.toolchains.contains(&toolchain.name))
-            .cloned()
-            .collect())
+    pub fn toolchains(&self, project: &Project) -> Result<Vec<Toolchain>> {
+        measure::select_toolchains(&project.matrix, &self.toolchains)
     }
 
-    /// Oldest first.
     pub fn targets(&self, project: &Project) -> Vec<Sm> {
-        let chosen = if self.targets.is_empty() { &project.matrix.targets } else { &self.targets };
-        chosen.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        measure::select_targets(&project.matrix, &self.targets)
     }
 
     pub fn block<'a>(&self, project: &'a Project, shims: &ShimSelection) -> Result<Block<'a>> {
@@ -139,7 +143,7 @@ impl Selection {
     }
 
     pub fn grid(&self, toolbox: &Toolbox) -> Result<Grid> {
-        Grid::new(toolbox, self.toolchains(&toolbox.project)?, self.targets(&toolbox.project))
+        Grid::select(toolbox, &self.toolchains, &self.targets)
     }
 
     /// The grid, after measuring what dispatch needs for these shims and checking their lowerings.
@@ -151,7 +155,7 @@ impl Selection {
         let check = |shims: &[&Shim]| {
             check_coverage(dispatcher, toolbox.project.matrix.hosts, shims.iter().copied(), &grid.contexts)
         };
-        // Checked again as one, so that the message has all the errors in order.
+        // After a failure all are checked again together, so that the message has all the errors in order.
         shims.par_chunks(16).try_for_each(check).or_else(|_| check(shims))?;
         Ok(grid)
     }
@@ -168,7 +172,7 @@ pub struct ShimSelection {
 }
 
 impl ShimSelection {
-    /// As they would be typed.
+    /// The command-line arguments that make this selection.
     pub fn arguments(&self) -> Vec<String> {
         [option("--shim", &self.shims), option("--family", &self.families)].concat()
     }
@@ -177,7 +181,7 @@ impl ShimSelection {
         self.shims.is_empty() && self.families.is_empty()
     }
 
-    /// In the catalogue's order.
+    /// The selected shims, in the catalogue's order.
     pub fn shims<'a>(&self, project: &'a Project) -> Result<Vec<&'a Shim>> {
         let catalogue = project.catalogue()?;
         let named: Vec<&str> =

@@ -1,4 +1,3 @@
-use super::module_options::require_known;
 use super::options::{Global, Selection, ShimSelection};
 use super::{Verdict, print, print_exactly, print_json};
 use crate::base::error::{Error, Result};
@@ -75,7 +74,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
             "there is no matrix.toml here to keep snapshots beside; `ptxshim init` starts a project",
         ));
     }
-    require_known("revert or repair", &args.codes, &codes::switchable(project.reverts()?))?;
+    codes::require_known("revert or repair", &args.codes, &codes::switchable(project.reverts()?))?;
     let mut whole = args.selection.block(project, &args.shims)?;
     if let Some(folder) = &args.dump_ir {
         let grid = args.selection.grid_for(&toolbox, &whole.shims)?;

@@ -1,7 +1,7 @@
 use super::Verdict;
 use crate::base::cache::Cache;
 use crate::base::error::Result;
-use crate::driving::worker;
+use crate::rewriting::{Slots, server};
 use std::path::PathBuf;
 
 /// Hosts one libLLVM for another ptxshim process
@@ -20,13 +20,13 @@ pub struct Args {
     options: Vec<String>,
 }
 
-pub fn run(args: &Args) -> Result<Verdict> {
+pub fn run(args: &Args, slots: Slots) -> Result<Verdict> {
     let ended = if args.describe {
-        worker::describe(&args.library)
+        server::describe(&args.library, slots)
     } else if let Some(pipeline) = &args.spell_out {
-        worker::spell_out(&args.library, &args.options, pipeline)
+        server::spell_out(&args.library, slots, &args.options, pipeline)
     } else {
-        worker::serve(&args.library, &args.options, args.cache.clone().map(|folder| Cache { folder }))
+        server::serve(&args.library, slots, &args.options, args.cache.clone().map(|folder| Cache { folder }))
             .map_err(|cause| cause.to_string())
     };
     // The parent builds the reason into a message of its own.

@@ -2,7 +2,7 @@
 
 use super::style::{BOLD, grid_table};
 use crate::base::text;
-use crate::commands::check::bisect::{Bisection, Property, Search, Verdict};
+use crate::commands::bisect::{Bisection, Property, Search, Verdict};
 use crate::driving::lower::{DEFAULT_PASSES, Job};
 use crate::driving::measure::Grid;
 use crate::languages::Sm;

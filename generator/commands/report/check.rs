@@ -4,7 +4,7 @@ use super::style::{BAD, BOLD, GOOD, WARNING, grid_table};
 use super::validation;
 use crate::base::finding::{Finding, Outcome};
 use crate::base::{symbol, text};
-use crate::commands::check::check::{Checked, CheckedCell, FileFinding};
+use crate::driving::check::{Checked, CheckedCell, FileFinding};
 use crate::driving::lower::codes;
 use crate::driving::measure::Grid;
 use crate::languages::Sm;

@@ -1,31 +1,29 @@
 //! The outcome of `ptxshim lower`, as JSON and for `--explain`.
 
 use super::{check, validation};
-use crate::base::error::Result;
+use crate::api::{Lowered, Report};
 use crate::base::finding::{Finding, Outcome};
 use crate::base::text;
-use crate::commands::check::untested;
-use crate::driving::lower::{Job, Lowered, Trace, codes};
+use crate::driving::lower::codes;
 use serde_json::json;
 
-/// `has_output` puts the module's text into the report.
-pub fn json(job: &Job, lowered: &Result<Lowered>, trace: &Trace, has_output: bool) -> serde_json::Value {
-    let lowered = lowered.as_ref().ok();
+/// `lowered` is `None` after a refusal. `has_output` puts the module's text into the report.
+pub fn json(lowered: Option<&Lowered>, report: &Report, has_output: bool) -> serde_json::Value {
     json!({
         "refused": lowered.is_none(),
-        "output": lowered.filter(|_| has_output).map(Lowered::text),
+        "output": if has_output { lowered.map(Lowered::text) } else { None },
         "notes": lowered.map_or(&[][..], |lowered| &lowered.notes),
-        "findings": Vec::from_iter(trace.findings.iter().chain(&untested::findings(job, trace)).map(check::finding_json)),
-        "downgraded": trace.downgraded,
-        "validation": trace.coverage.as_ref().map(validation::json),
+        "findings": Vec::from_iter(report.findings.iter().map(check::finding_json)),
+        "downgraded": report.downgraded,
+        "validation": report.coverage.as_ref().map(validation::json),
     })
 }
 
 /// A line for each thing that was done to the module.
-pub fn explanation(reverts: &[String], trace: &Trace) -> Vec<String> {
+pub fn explanation(Lowered { reverts, report, .. }: &Lowered) -> Vec<String> {
     let explain = |finding: &Finding| match finding.outcome {
         Outcome::Warning if finding.code == codes::DOWNGRADED.name => {
-            let constructs = itertools::join(&trace.downgraded, ", ");
+            let constructs = itertools::join(&report.downgraded, ", ");
             Some(format!("downgraded: {finding}\n{}", text::indent(&constructs, "  ")).trim_end().to_owned())
         }
         Outcome::Warning if finding.code == codes::LINE_TABLES_DEBUG.name => Some(format!("repaired: {finding}")),
@@ -33,5 +31,5 @@ pub fn explanation(reverts: &[String], trace: &Trace) -> Vec<String> {
         Outcome::Repaired => Some(format!("repaired: {finding}")),
         Outcome::Precaution | Outcome::Refused => Some(format!("precaution: {finding}")),
     };
-    reverts.iter().map(|name| format!("revert: {name}")).chain(trace.findings.iter().filter_map(explain)).collect()
+    reverts.iter().map(|name| format!("revert: {name}")).chain(report.findings.iter().filter_map(explain)).collect()
 }

@@ -3,27 +3,26 @@
 use super::validation;
 use crate::base::finding::Outcome;
 use crate::base::symbol;
-use crate::commands::check::check::{Checked, FileFinding};
-use crate::driving::lower::Job;
+use crate::driving::check::{Checked, FileFinding};
+use crate::driving::lower::Input;
 use crate::driving::lower::codes::Code;
-use crate::driving::measure::Grid;
 use crate::languages::ir::{ItemKind, items, line_and_column};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 /// `allows_repairs` makes what `lower` repairs a warning, as it does for the exit status.
-pub fn log(grid: &Grid, checked: &Checked, jobs: &[Job], codes: &[Code], allows_repairs: bool) -> Value {
+pub fn log(checked: &Checked, inputs: &[Input], codes: &[Code], allows_repairs: bool) -> Value {
     let used: IndexSet<&str> = checked.findings.iter().map(|found| found.finding.code.as_str()).collect();
     let rule = |name: &&str| {
         let summary = codes.iter().find(|code| code.name == *name).map_or(*name, |code| code.summary);
         json!({ "id": name, "shortDescription": { "text": summary.trim().replace('\n', " ") } })
     };
     let result = |FileFinding { file, finding, contexts }: &FileFinding| {
-        let contexts = grid.describe(contexts.iter().map(|(toolchain, sm)| (toolchain.as_str(), *sm)));
+        let contexts = checked.grid.describe(contexts.iter().map(|(toolchain, sm)| (toolchain.as_str(), *sm)));
         let is_repaired = finding.outcome == Outcome::Repaired;
         let is_error = finding.outcome == Outcome::Refused || (is_repaired && !allows_repairs);
         let remedy = if is_repaired { " `ptxshim lower` repairs it." } else { "" };
-        let source = jobs.iter().find(|job| job.name == file).map_or(&[][..], |job| job.source);
+        let source = inputs.iter().find(|input| input.name == *file).map_or(&[][..], |input| &input.source);
         let function = &finding.place.function;
         let in_module = (file.as_str(), definition_line(source, function).unwrap_or(1));
         let in_source = finding.place.line.as_deref().and_then(|place| {

@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::driving::measure::{self, References, SampleCall};
 use crate::languages::Sm;
-use crate::rewriting::llvm::Intrinsic;
+use crate::rewriting::Intrinsic;
 use crate::shims::spec::{Call, Tool};
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};

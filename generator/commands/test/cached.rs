@@ -19,7 +19,7 @@ impl<'a> ResultCache<'a> {
     /// Opens the cache for a toolchain. `shared` is whatever else every result depends on.
     pub fn new(toolbox: &'a Toolbox, toolchain: &Toolchain, shared: impl Hash, no_cache: bool) -> Result<Self> {
         let tools: Vec<Digest> = toolchain.tools().into_iter().map(|it| toolbox.identity(it)).collect::<Result<_>>()?;
-        let setting = Digest::of(&(Toolbox::own_identity()?, tools, shared));
+        let setting = Digest::of(&(toolbox.own_identity()?, tools, shared));
         let scripts: Vec<bool> =
             toolchain.tools().into_iter().map(|it| toolbox.is_script(it)).collect::<Result<_>>()?;
         Ok(Self { toolbox, setting: (!no_cache && !scripts.contains(&true)).then_some(setting) })

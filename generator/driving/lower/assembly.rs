@@ -1,13 +1,13 @@
-//! The last checks on PTX, which catch what LLVM lets through with exit status 0.
+//! The check by ptxas, which catches what LLVM lets through with exit status 0.
 
+use super::Lowering;
+use super::checks::{Candidate, Report};
 use super::codes::{PTXAS_REJECTS, PTXAS_WARNS};
 use super::job::{Assembly, Emit};
-use super::pipeline::Lowering;
-use super::{undefined, validation};
 use crate::base::error::Result;
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::driving::toolchain::{Ptxas, Rejection, Standby};
-use crate::languages::{PtxVersion, Sm, ptx};
+use crate::languages::{Sm, ptx};
 use itertools::Itertools;
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ const HARMLESS_WARNINGS: [&str; 5] = [
 /// A ptxas that has waited longer is replaced: waiting counts against its time limit, and a restart is cheap by then.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
 
-/// ptxas's time grows with the square of the number of kernels.
+/// A larger module is assembled in parts, since ptxas's time grows with the square of the number of kernels.
 const KERNELS_AT_ONCE: usize = 256;
 
 const LINES_SHOWN: usize = 3;
@@ -33,80 +33,74 @@ fn flags(lowering: &Lowering) -> &'static [&'static str] {
     if lowering.job.relocatable { &["-c"] } else { &[] }
 }
 
+/// Starts ptxas ahead of the PTX, if the job asks for that.
 pub fn standby(lowering: &Lowering) -> Result<Option<Standby>> {
     let ptxas = if lowering.job.assembly == Assembly::Eager { lowering.ptxas()? } else { None };
     ptxas.map(|ptxas| ptxas.start(lowering.context.target.sm, flags(lowering))).transpose()
 }
 
-/// Sets the header, has ptxas accept the result, and validates it. The inner error is a reason to refuse.
-pub fn finish(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Result<Result<String, Finding>> {
-    lowering.validation.take();
-    let assembled = assemble(lowering, emitted, least)?;
-    if assembled.is_ok() {
-        validation::run(lowering, emitted)?;
-    }
-    Ok(assembled)
-}
-
-fn assemble(lowering: &Lowering, emitted: &str, least: Option<PtxVersion>) -> Result<Result<String, Finding>> {
+/// Has ptxas assemble the PTX, under a later version if it asks for one.
+pub fn check(lowering: &Lowering, candidate: &Candidate, mut standby: Option<Standby>) -> Result<Report> {
     let target = lowering.context.target;
-    if let Some(finding) = undefined::first(lowering, emitted)? {
-        return Ok(Err(finding));
+    let Some(ptxas) = lowering.ptxas()? else { return Ok(Report::default()) };
+    if lowering.job.assembly == Assembly::Deferred {
+        return Ok(Report::default());
     }
-    let mut version = target.version_for(least);
+    let mut version = candidate.version;
     loop {
-        let text = ptx::set_header(emitted, version, target.sm);
-        let Some(ptxas) = lowering.ptxas()?.filter(|_| lowering.job.assembly != Assembly::Deferred) else {
-            return Ok(Ok(text));
-        };
-        let flags = flags(lowering);
-        let tool = &lowering.context.toolchain.ptxas;
-        let key = ("accepted with warnings", lowering.toolbox.identity(tool)?, &text, flags);
-        if let Some(warnings) = lowering.toolbox.cache.get(&key)
-            && !lowering.toolbox.is_script(tool)?
-        {
-            pass_on(lowering, warnings);
-            return Ok(Ok(text));
-        }
-        if lowering.job.assembly == Assembly::Eager && lowering.job.emit != Emit::Ll && !lowering.job.is_checking {
-            // LLVM's work is most likely done, and ptxas can use its memory.
-            lowering.toolbox.pool.dismiss_idle();
-        }
-        let standby = lowering.standby.take().filter(|standby| standby.since.elapsed() < LONGEST_WAIT);
-        let standby = standby.map_or_else(|| ptxas.start(target.sm, flags), Ok)?;
-        // Validation takes less time than ptxas, so beside it it costs next to none.
-        let (verdict, validated) = std::thread::scope(|scope| {
-            let assembling = scope.spawn(|| match assemble_in_parts(&ptxas, &text, target.sm, flags)? {
-                Some(printed) => Ok(Ok(printed)),
-                None => standby.run(&text).map(|verdict| verdict.map(|assembled| assembled.printed)),
-            });
-            let validated = validation::run(lowering, emitted);
-            (assembling.join().expect("waiting for ptxas does not panic"), validated)
-        });
-        let rejection = match validated.and(verdict)? {
-            Ok(printed) => {
-                let warnings = warnings(&printed);
-                lowering.toolbox.cache.put(&key, &warnings);
-                pass_on(lowering, warnings);
-                return Ok(Ok(text));
+        let text = ptx::set_header(candidate.ptx, version, target.sm);
+        let report = Report { version: Some(version), ..Report::default() };
+        let rejection = match assemble(lowering, &ptxas, &text, standby.take())? {
+            Ok(warnings) => {
+                let finding = |message| PTXAS_WARNS.finding(Outcome::Warning, Place::default(), message);
+                return Ok(Report { warnings: warnings.into_iter().map(finding).collect(), ..report });
             }
             Err(rejection) => rejection,
         };
         // The module's own inline PTX may be newer than the back end.
         match rejection.needed_version() {
             Some(needed) if version < needed && needed <= target.ptx_limit => version = needed,
-            _ => {
-                let mut message = format!("ptxas rejects the PTX: {rejection}");
-                if rejection.needs_other_target() {
-                    message += "; choose a target that has it, or call a shim that emulates it";
-                }
-                message += &quoted_lines(&rejection, &text);
-                let place = place_of(&rejection, &text);
-                lowering.trace.borrow_mut().rejected.get_or_insert(text);
-                return Ok(Err(PTXAS_REJECTS.finding(Outcome::Refused, place, message)));
-            }
+            _ => return Ok(Report { rejection: Some(refusal(&rejection, &text)), ..report }),
         }
     }
+}
+
+/// Returns ptxas's serious warnings, or its rejection. An acceptance is cached.
+fn assemble(
+    lowering: &Lowering,
+    ptxas: &Ptxas,
+    text: &str,
+    standby: Option<Standby>,
+) -> Result<Result<Vec<String>, Rejection>> {
+    let Lowering { toolbox, context, job, .. } = lowering;
+    let (tool, sm, flags) = (&context.toolchain.ptxas, context.target.sm, flags(lowering));
+    let key = ("accepted with warnings", toolbox.identity(tool)?, text, flags);
+    if let Some(warnings) = toolbox.cache.get(&key)
+        && !toolbox.is_script(tool)?
+    {
+        return Ok(Ok(warnings));
+    }
+    if job.assembly == Assembly::Eager && job.emit != Emit::Ll && !job.is_checking {
+        // LLVM's work is most likely done, and ptxas can use its memory.
+        toolbox.pool.dismiss_idle();
+    }
+    let printed = match assemble_in_parts(ptxas, text, sm, flags)? {
+        Some(printed) => Ok(printed),
+        None => {
+            let standby = standby.filter(|standby| standby.since.elapsed() < LONGEST_WAIT);
+            standby.map_or_else(|| ptxas.start(sm, flags), Ok)?.run(text)?.map(|assembled| assembled.printed)
+        }
+    };
+    Ok(printed.map(|printed| warnings(&printed)).inspect(|warnings| toolbox.cache.put(&key, warnings)))
+}
+
+fn refusal(rejection: &Rejection, text: &str) -> Finding {
+    let mut message = format!("ptxas rejects the PTX: {rejection}");
+    if rejection.needs_other_target() {
+        message += "; choose a target that has it, or call a shim that emulates it";
+    }
+    message += &quoted_lines(rejection, text);
+    PTXAS_REJECTS.finding(Outcome::Refused, place_of(rejection, text), message)
 }
 
 /// What ptxas printed, if it accepts every part. A part may lack a kernel that it names, so only the whole module's
@@ -117,21 +111,14 @@ fn assemble_in_parts(ptxas: &Ptxas, text: &str, sm: Sm, flags: &[&str]) -> Resul
     if parts.is_empty() { Ok(None) } else { printed.collect() }
 }
 
-/// Those that may mean wrong code.
+/// The warnings of ptxas that may mean wrong code.
 fn warnings(printed: &str) -> Vec<String> {
     let messages = printed.lines().filter_map(|line| Some(line.split_once("warning :")?.1.trim()));
     let is_serious = |message: &&str| !HARMLESS_WARNINGS.iter().any(|harmless| message.contains(harmless));
     messages.filter(is_serious).unique().map(|message| format!("ptxas warns: {message}")).collect()
 }
 
-fn pass_on(lowering: &Lowering, warnings: Vec<String>) {
-    for message in warnings {
-        lowering.notes.borrow_mut().push(message.clone());
-        lowering.found(PTXAS_WARNS, Outcome::Warning, Place::default(), message);
-    }
-}
-
-/// The first few that ptxas names. Their numbers would differ between contexts that have the same fault.
+/// Quotes the first few lines that ptxas names, without their numbers, which would differ between contexts that have the same fault.
 fn quoted_lines(rejection: &Rejection, text: &str) -> String {
     let lines = rejection.0.iter().filter_map(|(line, _)| text.lines().nth((*line)?.checked_sub(1)?));
     lines.map(|line| format!("\n  {}", line.split_whitespace().join(" "))).unique().take(LINES_SHOWN).collect()

@@ -1,8 +1,9 @@
 //! The codes of the findings that belong to no repair and no revert. They never change.
 
+use crate::base::error::{Error, Result};
 use crate::base::finding::{Finding, Outcome, Place};
-use crate::rewriting::repair::REPAIRS;
-use crate::shims::spec::Revert;
+use crate::rewriting::REPAIR_CODES;
+use crate::shims::spec::{Revert, unknown};
 
 #[derive(Clone, Copy)]
 pub struct Code<'a> {
@@ -55,17 +56,24 @@ codes! {
 /// The codes of the reverts, the repairs and the rest.
 pub fn all(reverts: &[Revert]) -> Vec<Code<'_>> {
     let reverts = reverts.iter().map(|revert| Code { name: &revert.name, summary: &revert.reason });
-    let repairs = REPAIRS.iter().map(|repair| Code { name: repair.code, summary: repair.summary });
+    let repairs = REPAIR_CODES.iter().map(|(name, summary)| Code { name, summary });
     reverts.chain(repairs).chain(OWN.iter().copied()).collect()
 }
 
 /// The codes that [`Job::off`](super::Job::off) may hold. With all of them, a module is compiled as it is.
 pub fn switchable(reverts: &[Revert]) -> Vec<String> {
-    let repairs = REPAIRS.iter().map(|repair| repair.code.to_owned());
+    let repairs = REPAIR_CODES.iter().map(|(name, _)| name.to_string());
     reverts.iter().map(|revert| revert.name.clone()).chain(repairs).collect()
 }
 
-/// Those of them that are not asked for.
+/// The switchable codes that are not in `wanted`.
 pub fn all_but(reverts: &[Revert], wanted: &[String]) -> Vec<String> {
     switchable(reverts).into_iter().filter(|code| !wanted.contains(code)).collect()
+}
+
+/// Fails unless `known` holds each of the names. `what` says what kind of name they are.
+pub fn require_known(what: &str, names: &[String], known: &[impl AsRef<str>]) -> Result<()> {
+    let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
+    let wrong = names.iter().find(|name| !known.contains(&name.as_str()));
+    wrong.map_or(Ok(()), |wrong| Err(Error::new(unknown(what, wrong, &known))))
 }

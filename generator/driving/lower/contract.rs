@@ -2,7 +2,7 @@
 
 use crate::base::text;
 use crate::languages::{SYMBOL_PREFIX, Space};
-use crate::rewriting::passes::calls::CallSite;
+use crate::rewriting::CallSite;
 use crate::shims::spec::{Call, Catalogue, Immediate, Param, Shim, Variant};
 
 /// Says why no variant has this symbol: a space that the shim does not allow, or else a wrong name.
@@ -75,8 +75,9 @@ pub fn violations(shim: &Shim, variant: &Variant, site: &CallSite) -> Vec<String
     let mut found = Vec::new();
     for (index, param) in variant.params.iter().enumerate() {
         let allowed = allowed_spaces(shim, index);
-        if let Some(origin) =
-            site.origins[index].as_ref().filter(|_| param.ty.space() == Some(Space::Generic) && allowed.len() > 1)
+        if let Some(origin) = &site.origins[index]
+            && param.ty.space() == Some(Space::Generic)
+            && allowed.len() > 1
         {
             let reached =
                 origin.spaces.iter().filter_map(|number| Space::from_number(*number).filter(|it| it.is_universal()));

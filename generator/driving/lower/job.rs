@@ -3,31 +3,32 @@
 use super::{FrontEnd, archive};
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::base::finding::{Finding, Outcome};
-use crate::execution::validate::Coverage;
 use crate::languages::ir::bitcode::is_bitcode;
 use crate::shims::dispatch::Context;
 use crate::shims::spec::{Dialect, Revert};
-use std::collections::BTreeSet;
 use std::path::Path;
 
 pub const DEFAULT_PASSES: &str = "default<O2>";
 
+/// The format of a lowered module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Emit {
+    /// PTX
     Ptx,
+    /// The back end's input, as LLVM IR
     Ll,
+    /// The back end's input, as bitcode
     Bc,
 }
 
 /// When ptxas checks the PTX.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Assembly {
-    /// Once the PTX is there, unless it was accepted before.
+    /// ptxas is started once the PTX is there, unless it has accepted the same text before.
     OnDemand,
-    /// The same, but ptxas is started beside LLVM. That is quicker for one module, and wasteful for many.
+    /// ptxas is started beside LLVM, and waits for the PTX. That is quicker for one module, and wasteful for many.
     Eager,
-    /// Not at all: the caller has it assembled with others, and lowers it again if it is rejected.
+    /// ptxas is not run. The caller assembles the PTX in a batch, and lowers the module again if it is rejected.
     Deferred,
 }
 
@@ -45,23 +46,30 @@ pub enum Validate {
     },
 }
 
-/// A file of LLVM IR or bitcode.
+/// A module to compile or link: LLVM IR, bitcode, or source code for a host's compiler.
+#[derive(Clone)]
 pub struct Input {
-    /// For messages.
+    /// The name that messages use. Its extension says whether a front end must compile the source.
     pub name: String,
+    /// The contents of the file.
     pub source: Vec<u8>,
     /// Whether it comes from an archive, and so is linked only if something needs it.
-    pub is_member: bool,
+    pub(crate) is_member: bool,
 }
 
 impl Input {
-    /// `-` is standard input.
+    /// A module in memory. A host's compiler reads source code from the file that `name` names instead.
+    pub fn new(name: impl Into<String>, source: impl Into<Vec<u8>>) -> Self {
+        Self { name: name.into(), source: source.into(), is_member: false }
+    }
+
+    /// Reads a file, or standard input if the path is `-`.
     pub fn read(path: &Path) -> Result<Self> {
         let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
         Ok(Self { name, source: files::read_module(path)?, is_member: false })
     }
 
-    /// The same, or each member that is a module if the file is an archive such as an `.rlib`.
+    /// Reads a library: one module, or each member that is a module if the file is an archive such as an `.rlib`.
     pub fn read_library(path: &Path) -> Result<Vec<Self>> {
         let whole = Self::read(path)?;
         let Some(members) = archive::members(path, &whole.source)? else { return Ok(vec![whole]) };
@@ -80,14 +88,14 @@ impl Input {
 pub struct Job<'a> {
     /// The file's name, for messages.
     pub name: &'a str,
-    /// Text or bitcode.
+    /// LLVM IR as text or bitcode, or source code for the front end.
     pub source: &'a [u8],
-    /// What compiles the source, unless that is LLVM IR.
+    /// The front end that compiles the source, or `None` if the source is LLVM IR.
     pub front_end: Option<&'static dyn FrontEnd>,
-    /// Its `-I` and `-D`.
+    /// The front end's `-I` and `-D` flags.
     pub preprocessor_flags: &'a [String],
     pub libraries: &'a [Input],
-    /// `None` takes what the module says of itself.
+    /// The dialect of the IR. With `None`, it is inferred from the compiler that wrote the module.
     pub dialect: Option<Dialect>,
     pub passes: &'a str,
     pub emit: Emit,
@@ -101,12 +109,12 @@ pub struct Job<'a> {
     pub off: &'a [String],
     /// Whether to spend more runs of LLVM on warnings, and on telling a repaired fault from a precaution.
     pub is_checking: bool,
-    /// Whether to spend them on finding the instruction at which the back end fails.
+    /// Whether to spend more runs of LLVM on finding the instruction at which the back end fails.
     pub finds_culprit: bool,
 }
 
 impl<'a> Job<'a> {
-    /// To PTX, with the default pipeline and no validation.
+    /// A job that emits PTX, with the default pipeline and no validation.
     pub fn new(name: &'a str, source: &'a [u8]) -> Self {
         Self {
             name,
@@ -152,27 +160,5 @@ pub struct Lowered {
 impl Lowered {
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.output).into_owned()
-    }
-}
-
-/// What was found on the way. It comes with a refusal too, and then holds the reason.
-#[derive(Default)]
-pub struct Trace {
-    pub findings: BTreeSet<Finding>,
-    /// The reverts that changed the module, its passes or its options.
-    pub used_reverts: BTreeSet<String>,
-    /// The constructs that were rewritten for an older LLVM.
-    pub downgraded: BTreeSet<String>,
-    /// The first PTX that ptxas did not accept.
-    pub rejected: Option<String>,
-    /// Whether the back end could not compile something, which it may for a later target.
-    pub has_back_end_failed: bool,
-    /// `None` if there was no PTX to validate, or validation is off.
-    pub coverage: Option<Coverage>,
-}
-
-impl Trace {
-    pub fn refusals(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.outcome == Outcome::Refused)
     }
 }

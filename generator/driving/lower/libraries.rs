@@ -1,8 +1,8 @@
 //! Links the user's libraries, a compiler's runtime, and libdevice and a few C functions if the module calls them.
 
 use super::job::Input;
-use super::pipeline::Lowering;
 use super::undefined::SYSTEM_CALLS;
+use super::{Lowering, Trace};
 use super::{codes, meaning};
 use crate::base::error::Result;
 use crate::base::finding::Place;
@@ -10,19 +10,26 @@ use crate::base::symbol;
 use crate::driving::worker::{Failure, RemoteModule};
 use crate::languages::ir::bitcode;
 use crate::rewriting::dialect::{self, Provenance};
-use crate::rewriting::passes::linking::{self, LIBDEVICE_PREFIX, Library, Outcome, Role};
+use crate::rewriting::linking::{self, LIBDEVICE_PREFIX, Library, Outcome, Role};
 use crate::shims::spec::Tool;
 use itertools::Itertools;
 use std::path::PathBuf;
 
-/// From the folder above ptxas's, in conda's packages and NVIDIA's own.
+/// The path of libdevice from the folder above ptxas's, both in conda's packages and in NVIDIA's own.
 const LIBDEVICE: &str = "nvvm/libdevice/libdevice.10.bc";
 
-/// Those that libc.ll defines.
+/// The functions that libc.ll defines.
 const C_FUNCTIONS: [&str; 5] = ["memcmp", "bcmp", "strlen", "__cxa_pure_virtual", "__cxa_deleted_virtual"];
 
-/// Those of `--link`, and the runtime of their compiler or the module's. `major` is the version of the LLVM that holds it.
-pub fn link_users(lowering: &Lowering, module: &mut RemoteModule, major: u64, provenance: &Provenance) -> Result<()> {
+/// Links the libraries of `--link`, and the runtime of their compiler or of the module's. `major` is the version of the
+/// LLVM that holds the module.
+pub fn link_users(
+    lowering: &Lowering,
+    trace: &mut Trace,
+    module: &mut RemoteModule,
+    major: u64,
+    provenance: &Provenance,
+) -> Result<()> {
     let job = lowering.job;
     let own_runtime = if job.relocatable { None } else { runtime(lowering, &provenance.identities) };
     let users = job.libraries.iter().map(|it| library(it, if it.is_member { Role::Member } else { Role::Object }));
@@ -33,29 +40,29 @@ pub fn link_users(lowering: &Lowering, module: &mut RemoteModule, major: u64, pr
     };
     let mut is_linked = !job.libraries.is_empty();
     if is_linked || own_runtime.is_some() {
-        let mut outcome = link(lowering, module, major, &request)?;
+        let mut outcome = link(trace, module, major, &request)?;
         if let Outcome::NeedsRuntime(identities) = &outcome {
             if let Some(read) = runtime(lowering, &[&provenance.identities[..], identities].concat()) {
                 request.libraries.extend(read()?.iter().map(|input| library(input, Role::Support)));
             }
             (request.may_ask_for_runtime, is_linked) = (false, true);
-            outcome = link(lowering, module, major, &request)?;
+            outcome = link(trace, module, major, &request)?;
         }
         if let Outcome::Linked(linked) = outcome {
-            linked.sequential_updates.into_iter().for_each(|place| meaning::warn_of_fences(lowering, place));
+            linked.sequential_updates.into_iter().for_each(|place| meaning::warn_of_fences(trace, place));
             let note = |(kernel, member): (String, String)| {
                 let kernel = symbol::readable(&kernel);
                 format!(
                     "the kernel `{kernel}` is left out, since nothing needs {member}; to keep it, pass that file with `--link`"
                 )
             };
-            lowering.notes.borrow_mut().extend(linked.omitted_kernels.into_iter().unique().map(note));
+            trace.notes.extend(linked.omitted_kernels.into_iter().unique().map(note));
         }
     }
     if own_runtime.is_some() {
         module.internalise_hidden()?;
     }
-    // The library's would make a debug build of the module.
+    // A library's debug information would make the module a debug build.
     if is_linked && !provenance.asks_for_debugging() && module.provenance()?.asks_for_debugging() {
         match provenance.has_debug_information() {
             true => module.keep_only_line_tables()?,
@@ -65,7 +72,7 @@ pub fn link_users(lowering: &Lowering, module: &mut RemoteModule, major: u64, pr
     Ok(())
 }
 
-/// The host compilers of the matrix that have signed a module so. The toolchain's own is first.
+/// The host compilers of the matrix whose versions are among a module's `llvm.ident` strings. The toolchain's own is first.
 pub fn authors<'a>(lowering: &'a Lowering, identities: &[String]) -> Vec<&'a Tool> {
     let lock = lowering.toolbox.lock();
     let wrote_it = |tool: &&Tool| {
@@ -76,7 +83,7 @@ pub fn authors<'a>(lowering: &'a Lowering, identities: &[String]) -> Vec<&'a Too
     [own].into_iter().chain(lowering.toolbox.project.matrix.tools()).filter(wrote_it).collect()
 }
 
-/// What reads the libraries of the compiler that signed a module so, if that has any and is in the matrix.
+/// A function that reads the runtime libraries of the compiler that `identities` name, if it is in the matrix and has any.
 fn runtime<'a>(lowering: &'a Lowering, identities: &[String]) -> Option<impl Fn() -> Result<Vec<Input>> + use<'a>> {
     let (toolbox, own) = (lowering.toolbox, &lowering.context.toolchain.front);
     let is_usable = |tool: &&Tool| lowering.may_install() || toolbox.installer.installed_prefix(tool).is_some();
@@ -89,26 +96,31 @@ fn runtime<'a>(lowering: &'a Lowering, identities: &[String]) -> Option<impl Fn(
     })
 }
 
-/// libdevice and the C functions, if the module calls them, and what reverts override. No library follows these.
-pub fn link_own(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
-    link_libdevice(lowering, module)?;
+/// Links libdevice, the C functions and the reverts' overrides, and folds their questions about the target. No library
+/// is linked after these.
+pub fn link_own(lowering: &Lowering, trace: &mut Trace, module: &mut RemoteModule) -> Result<()> {
+    link_libdevice(lowering, trace, module)?;
     if !lowering.job.relocatable && module.undefined()?.iter().any(|name| C_FUNCTIONS.contains(&name.as_str())) {
         let libc = Input { name: "libc.ll".to_owned(), source: include_bytes!("libc.ll").to_vec(), is_member: false };
-        link_needed(lowering, module, lowering.context.llvm.major, &[libc])?;
+        link_needed(lowering, trace, module, lowering.context.llvm.major, &[libc])?;
     }
     if lowering.recipe.reverts.iter().any(|revert| !revert.actions.override_ir.is_empty()) {
-        lowering.apply_overrides(module)?;
-        link_libdevice(lowering, module)?;
+        lowering.apply_overrides(trace, module)?;
+        link_libdevice(lowering, trace, module)?;
     }
     let defined_later = (!lowering.job.relocatable).then(|| SYSTEM_CALLS.map(str::to_owned).to_vec());
-    Ok(module.settle_weak_references(defined_later)?)
+    module.settle_weak_references(defined_later)?;
+    if module.fold_reflect(lowering.context.target.sm)? {
+        module.allow_optimisation()?;
+    }
+    Ok(())
 }
 
-/// For the calls that a repair has added.
-pub fn link_after_optimiser(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
-    link_libdevice(lowering, module)?;
+/// Links and inlines the libdevice functions whose calls a repair has added.
+pub fn link_after_optimiser(lowering: &Lowering, trace: &mut Trace, module: &mut RemoteModule) -> Result<()> {
+    link_libdevice(lowering, trace, module)?;
     if calls_libdevice(module)? {
-        link_needed(lowering, module, lowering.context.backend.major, lowering.job.libraries)?;
+        link_needed(lowering, trace, module, lowering.context.backend.major, lowering.job.libraries)?;
     }
     module.fold_reflect(lowering.context.target.sm)?;
     module.inline()?;
@@ -119,13 +131,13 @@ fn calls_libdevice(module: &mut RemoteModule) -> Result<bool> {
     Ok(module.undefined()?.iter().any(|name| name.starts_with(LIBDEVICE_PREFIX)))
 }
 
-fn link_libdevice(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
+fn link_libdevice(lowering: &Lowering, trace: &mut Trace, module: &mut RemoteModule) -> Result<()> {
     if !calls_libdevice(module)? {
         return Ok(());
     }
     // Without one, the calls are refused later as undefined.
     let Some(path) = libdevice(lowering)? else { return Ok(()) };
-    link_needed(lowering, module, lowering.context.llvm.major, &[Input::read(&path)?])
+    link_needed(lowering, trace, module, lowering.context.llvm.major, &[Input::read(&path)?])
 }
 
 fn libdevice(lowering: &Lowering) -> Result<Option<PathBuf>> {
@@ -149,19 +161,21 @@ fn request(lowering: &Lowering, libraries: Vec<Library>) -> Result<linking::Requ
     })
 }
 
-/// Fills in what the module leaves undefined.
-fn link_needed(lowering: &Lowering, module: &mut RemoteModule, major: u64, inputs: &[Input]) -> Result<()> {
+/// Links only the definitions that the module lacks.
+fn link_needed(
+    lowering: &Lowering,
+    trace: &mut Trace,
+    module: &mut RemoteModule,
+    major: u64,
+    inputs: &[Input],
+) -> Result<()> {
     let libraries = inputs.iter().map(|input| library(input, Role::Support)).collect();
-    link(lowering, module, major, &request(lowering, libraries)?).map(drop)
+    link(trace, module, major, &request(lowering, libraries)?).map(drop)
 }
 
-fn link(lowering: &Lowering, module: &mut RemoteModule, major: u64, request: &linking::Request) -> Result<Outcome> {
-    let refuse = |names: String, why: String| {
-        lowering.refusal(
-            codes::UNLINKABLE_LIBRARY,
-            Place::default(),
-            format!("LLVM {major} cannot link {names}: {why}"),
-        )
+fn link(trace: &mut Trace, module: &mut RemoteModule, major: u64, request: &linking::Request) -> Result<Outcome> {
+    let mut refuse = |names: String, why: String| {
+        trace.refusal(codes::UNLINKABLE_LIBRARY, Place::default(), format!("LLVM {major} cannot link {names}: {why}"))
     };
     for library in &request.libraries {
         if let Some(producer) = bitcode::producer(&library.source).filter(|producer| *producer > major) {

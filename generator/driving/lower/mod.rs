@@ -1,21 +1,26 @@
 //! Takes a user's module to PTX that is right, or to a refusal.
+//!
+//! `stages` has the steps of one attempt, `checks` what its PTX must pass, and `ladder` which attempt follows a failure.
 
 mod archive;
 mod assembly;
 mod backport;
+mod checks;
 pub mod codes;
 mod contract;
-mod fallback;
 mod front_end;
 mod job;
+mod ladder;
 mod libraries;
+mod lowering;
 mod meaning;
-mod pipeline;
 mod read;
+mod remedies;
 mod repairs;
-mod retry;
 mod reverts;
 mod shims;
+mod stages;
+mod trace;
 mod undefined;
 mod validation;
 mod warnings;
@@ -24,7 +29,37 @@ mod warnings;
 mod tests;
 
 pub use front_end::FrontEnd;
-pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Trace, Validate};
-pub use pipeline::lower;
+pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Validate};
 pub use reverts::{pipeline as reverted_pipeline, recipe, spell_out};
 pub use shims::preload;
+pub use trace::Trace;
+
+use crate::base::error::{Error, Result};
+use crate::base::finding::{Outcome, Place};
+use crate::base::text;
+use crate::driving::toolchain::Toolbox;
+use crate::shims::dispatch::Context;
+use lowering::Lowering;
+
+/// Lowers one module in one context. The trace comes with a refusal too.
+pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered>, Trace) {
+    let mut trace = Trace::default();
+    let lowered = match run(toolbox, context, job, &mut trace) {
+        Err(error) if error.is_refusal() => {
+            if trace.refusals().next().is_none() {
+                trace.found(codes::COMPILER_FAILURE, Outcome::Refused, Place::default(), error.to_string());
+            }
+            let reasons = text::indent(&error.to_string(), "  ");
+            Err(Error::refusal(format!("{} is refused for {context}\n{reasons}", job.name)))
+        }
+        other => other,
+    };
+    (lowered, trace)
+}
+
+fn run(toolbox: &Toolbox, context: &Context, job: &Job, trace: &mut Trace) -> Result<Lowered> {
+    let compiled = front_end::compile(toolbox, context, job, trace)?;
+    let job = Job { source: compiled.as_ref().map_or(job.source, String::as_bytes), ..*job };
+    let recipe = reverts::recipe(toolbox, context, &job)?;
+    ladder::climb(&Lowering::new(toolbox, &context.with_usable_optimiser(), &job, &recipe), trace)
+}

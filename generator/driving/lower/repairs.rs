@@ -3,17 +3,46 @@
 use super::codes::LINE_TABLES_DEBUG;
 use super::job::Emit;
 use super::libraries;
-use super::pipeline::Lowering;
+use super::{Lowering, Trace};
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Outcome, Place};
 use crate::driving::worker::RemoteModule;
 use crate::languages::{PtxVersion, ptx};
-use crate::rewriting::repair::{self, Request, Stage};
+use crate::rewriting::{RepairRequest, Stage, repair_ptx};
+use std::collections::BTreeSet;
+use std::ops::AddAssign;
 
-/// Returns the least PTX version that the repairs need. A stage may run again after code is linked in.
-pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Result<Option<PtxVersion>> {
+/// What the rewrites of a module require of the stages that follow.
+#[derive(Default)]
+pub struct Needs {
+    pub least_ptx: Option<PtxVersion>,
+    /// The intrinsics to hide from the optimiser.
+    pub hidden: BTreeSet<String>,
+    /// Kernels, each with a directive that the back end cannot write.
+    directives: Vec<(String, String)>,
+    /// Variables whose `.extern` declaration must be made to match their definition.
+    declared_early: Vec<String>,
+}
+
+impl Needs {
+    pub fn ptx(least_ptx: Option<PtxVersion>) -> Self {
+        Self { least_ptx, ..Self::default() }
+    }
+}
+
+impl AddAssign for Needs {
+    fn add_assign(&mut self, more: Self) {
+        self.least_ptx = self.least_ptx.max(more.least_ptx);
+        self.hidden.extend(more.hidden);
+        self.directives.extend(more.directives);
+        self.declared_early.extend(more.declared_early);
+    }
+}
+
+/// Runs the repairs of one stage. A stage may run again after code is linked in.
+pub fn apply(lowering: &Lowering, trace: &mut Trace, module: &mut RemoteModule, stage: Stage) -> Result<Needs> {
     let (target, job) = (lowering.context.target, lowering.job);
-    let report = module.repair(Request {
+    let report = module.repair(RepairRequest {
         stage,
         sm: target.sm,
         ptx_limit: target.ptx_limit,
@@ -21,41 +50,48 @@ pub fn apply(lowering: &Lowering, module: &mut RemoteModule, stage: Stage) -> Re
         relocatable: job.relocatable,
         emits_ir: job.emit != Emit::Ptx,
         off: job.off.to_vec(),
-        comparison_passes: job.is_checking.then(|| job.passes.to_owned()).filter(|passes| !passes.is_empty()),
+        comparison_passes: (job.is_checking && !job.passes.is_empty()).then(|| job.passes.to_owned()),
     })?;
-    lowering.directives.borrow_mut().extend(report.directives);
-    lowering.declared_early.borrow_mut().extend(report.declared_early);
-    lowering.hidden.borrow_mut().extend(report.hidden);
-    lowering.notes.borrow_mut().extend(report.notes);
-    lowering.trace.borrow_mut().has_back_end_failed |= report.has_back_end_failed;
-    lowering.record(Vec::from_iter(report.findings))?;
+    trace.notes.extend(report.notes);
+    trace.has_back_end_failed |= report.has_back_end_failed;
+    trace.record(Vec::from_iter(report.findings))?;
     if report.needs_libdevice {
-        libraries::link_after_optimiser(lowering, module)?;
+        libraries::link_after_optimiser(lowering, trace, module)?;
     }
-    Ok(report.least_ptx)
+    Ok(Needs {
+        least_ptx: report.least_ptx,
+        hidden: report.hidden.into_iter().collect(),
+        directives: report.directives.into_iter().collect(),
+        declared_early: report.declared_early.into_iter().collect(),
+    })
 }
 
 /// Repairs the PTX, and adds the directives that the back end could not write.
-pub fn complete(lowering: &Lowering, emitted: String) -> Result<String> {
+pub fn complete(
+    lowering: &Lowering,
+    trace: &mut Trace,
+    emitted: String,
+    needs: &Needs,
+    is_debug_build: bool,
+) -> Result<String> {
     let emits_ir = lowering.job.emit != Emit::Ptx;
-    let (emitted, findings) =
-        repair::repair_ptx(emitted, &lowering.declared_early.borrow(), lowering.job.off, emits_ir);
-    lowering.record(findings)?;
-    let emitted = match ptx::without_debug_flag(&emitted).filter(|_| !lowering.is_debug_build.get()) {
-        Some(optimised) => {
+    let (emitted, findings) = repair_ptx(emitted, &needs.declared_early, lowering.job.off, emits_ir);
+    trace.record(findings)?;
+    let emitted = match ptx::without_debug_flag(&emitted) {
+        Some(optimised) if !is_debug_build => {
             let cause = "for line tables alone the back end writes `debug` on the `.target` line, which switches \
                          ptxas's optimiser off";
             let remedy = if emits_ir { "remove it from the PTX" } else { "`lower` keeps the lines and drops the flag" };
             let message = format!("{cause}; {remedy}");
             if emits_ir {
-                lowering.notes.borrow_mut().push(message.clone());
+                trace.notes.push(message.clone());
             }
-            lowering.found(LINE_TABLES_DEBUG, Outcome::Warning, Place::default(), message);
+            trace.found(LINE_TABLES_DEBUG, Outcome::Warning, Place::default(), message);
             optimised
         }
-        None => emitted,
+        _ => emitted,
     };
-    lowering.directives.borrow().iter().try_fold(emitted, |text, (kernel, directive)| {
+    needs.directives.iter().try_fold(emitted, |text, (kernel, directive)| {
         ptx::with_directive(&text, kernel, directive).ok_or_else(|| {
             Error::refusal(format!(
                 "in function `{kernel}`: the back end renames it, so it cannot be given `{directive}`; use a plain name"

@@ -1,12 +1,13 @@
 //! Runs passes as the context's reverts want them.
 
 use super::job::{DEFAULT_PASSES, Job};
-use super::pipeline::Lowering;
+use super::{Lowering, Trace};
 use crate::base::error::{Error, Result};
 use crate::driving::toolchain::Toolbox;
 use crate::driving::worker::{Failure, RemoteModule};
 use crate::shims::dispatch::{Context, Recipe, opaque_name};
 use crate::shims::spec::{Revert, Tool};
+use std::collections::BTreeSet;
 
 pub fn recipe<'a>(toolbox: &'a Toolbox, context: &Context, job: &Job) -> Result<Recipe<'a>> {
     // `llvm` in a guard is the LLVM that optimises.
@@ -35,24 +36,33 @@ fn attribute_to(revert: &Revert, key: &str, failure: Failure) -> Error {
 }
 
 impl Lowering<'_> {
-    pub fn apply_overrides(&self, module: &mut RemoteModule) -> Result<()> {
+    pub fn apply_overrides(&self, trace: &mut Trace, module: &mut RemoteModule) -> Result<()> {
         for revert in &self.recipe.reverts {
             for text in &revert.actions.override_ir {
                 if module.apply_override(text).map_err(|failure| attribute_to(revert, "override", failure))? {
-                    self.trace.borrow_mut().used_reverts.insert(revert.name.clone());
+                    trace.used_reverts.insert(revert.name.clone());
                 }
             }
         }
         Ok(())
     }
 
-    pub fn run_passes(&self, module: &mut RemoteModule, written: &str) -> Result<()> {
+    /// Runs the pipeline that was `written`, as the reverts change it, with some intrinsics hidden from the optimiser.
+    pub fn run_passes(
+        &self,
+        trace: &mut Trace,
+        module: &mut RemoteModule,
+        written: &str,
+        hidden_by_repairs: &BTreeSet<String>,
+    ) -> Result<()> {
         let pipeline = pipeline(self.toolbox, self.context, self.recipe, written)?;
         let mut hidden = Vec::new();
         let mut hide = |module: &mut RemoteModule, names: &mut dyn Iterator<Item = &String>| -> Result<bool> {
             let names: Vec<_> = names.map(|name| (name.clone(), opaque_name(name))).collect();
             let hides = !names.is_empty() && module.rename(names.clone())?;
-            hidden.extend(names.into_iter().filter(|_| hides).map(|(name, opaque)| (opaque, name)));
+            if hides {
+                hidden.extend(names.into_iter().map(|(name, opaque)| (opaque, name)));
+            }
             Ok(hides)
         };
         for revert in &self.recipe.reverts {
@@ -64,10 +74,10 @@ impl Lowering<'_> {
             let always = [&actions.options, &actions.attributes, &actions.run_before, &actions.run_after];
             let leaves_out = !actions.leave_out.is_empty() && pipeline != written;
             if hides || leaves_out || always.iter().any(|entries| !entries.is_empty()) {
-                self.trace.borrow_mut().used_reverts.insert(revert.name.clone());
+                trace.used_reverts.insert(revert.name.clone());
             }
         }
-        hide(module, &mut self.hidden.borrow().iter())?;
+        hide(module, &mut hidden_by_repairs.iter())?;
         match if pipeline.is_empty() { Ok(()) } else { module.run_passes(&pipeline) } {
             Err(Failure::Rejected(why)) if pipeline != DEFAULT_PASSES => Err(Error::new(match pipeline == written {
                 true => format!("`--passes {written}`: {why}"),

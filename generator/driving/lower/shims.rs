@@ -2,23 +2,23 @@
 
 use super::codes::SHIM_MISUSED;
 use super::job::DEFAULT_PASSES;
-use super::pipeline::Lowering;
-use super::{contract, repairs};
+use super::repairs::Needs;
+use super::{Lowering, Trace, contract, repairs};
 use crate::base::error::{Error, Result};
 use crate::base::finding::{self, Finding};
 use crate::base::progress;
 use crate::driving::measure::measure_calls;
 use crate::driving::toolchain::Toolbox;
 use crate::driving::worker::RemoteModule;
+use crate::languages::SYMBOL_PREFIX;
 use crate::languages::ir::{self, ItemKind};
-use crate::languages::{PtxVersion, SYMBOL_PREFIX};
-use crate::rewriting::passes::calls::CallSite;
-use crate::rewriting::repair::Stage;
+use crate::rewriting::CallSite;
+use crate::rewriting::Stage;
 use crate::shims::dispatch::{Dispatcher, Outcome};
 use crate::shims::emit::llvm::{Definitions, least_ptx};
 use crate::shims::spec::Catalogue;
 
-/// Loads what the shims that a module's text names will need, which another thread can do while LLVM starts.
+/// Loads the definitions and facts of the shims that a module's text declares. Another thread can do so while LLVM starts.
 pub fn preload(toolbox: &Toolbox, source: &[u8]) -> Result<()> {
     let text = std::str::from_utf8(source).ok().filter(|text| text.contains(SYMBOL_PREFIX)).unwrap_or_default();
     let declared = ir::function_names(text, ItemKind::Declaration);
@@ -34,11 +34,23 @@ pub fn preload(toolbox: &Toolbox, source: &[u8]) -> Result<()> {
     )
 }
 
-/// Returns the least PTX version that the shims need.
-pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) -> Result<Option<PtxVersion>> {
+pub struct Linked {
+    /// The lowerings that were linked, as LLVM IR.
+    pub definitions: String,
+    pub needs: Needs,
+}
+
+/// Links and inlines the shims that `sites` call. `needs` is what the module needed before.
+pub fn link(
+    lowering: &Lowering,
+    trace: &mut Trace,
+    module: &mut RemoteModule,
+    sites: &[CallSite],
+    mut needs: Needs,
+) -> Result<Linked> {
     let mut sites: Vec<CallSite> = sites.iter().filter(|site| site.is_shim()).cloned().collect();
     if sites.is_empty() {
-        return Ok(None);
+        return Ok(Linked { definitions: String::new(), needs });
     }
     let (toolbox, context) = (lowering.toolbox, lowering.context);
     let symbols: indexmap::IndexSet<&str> = sites.iter().map(|site| site.callee.as_str()).collect();
@@ -55,11 +67,11 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
     if !problems(lowering, catalogue, &sites)?.is_empty() || sites.iter().any(is_undecided) {
         let effects = called.iter().map(|(symbol, (shim, _))| (symbol.clone(), shim.effects.attributes().join(" ")));
         module.annotate(effects.collect())?;
-        repairs::apply(lowering, module, Stage::Early)?;
+        needs += repairs::apply(lowering, trace, module, Stage::Early)?;
         module.allow_optimisation()?;
-        lowering.run_passes(module, DEFAULT_PASSES)?;
+        lowering.run_passes(trace, module, DEFAULT_PASSES, &needs.hidden)?;
         sites = module.calls()?.into_iter().filter(CallSite::is_shim).collect();
-        lowering.record(problems(lowering, catalogue, &sites)?)?;
+        trace.record(problems(lowering, catalogue, &sites)?)?;
         module.remove_tags()?;
     }
 
@@ -68,12 +80,12 @@ pub fn link(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) 
         .closure(sites.iter().filter_map(|site| catalogue.resolve(&site.callee)), context)?;
     let definitions = Definitions::default().module(&decided);
     module.link("shims", definitions.as_bytes())?;
-    lowering.reference.borrow_mut().shims = definitions;
     module.verify().map_err(|failure| Error::refusal(format!("a shim's lowering is not valid IR: {failure}")))?;
     module.inline()?;
     // The functions that now hold convergent operations have to be marked too.
-    repairs::apply(lowering, module, Stage::Early)?;
-    Ok(least_ptx(&decided))
+    needs += repairs::apply(lowering, trace, module, Stage::Early)?;
+    needs += Needs::ptx(least_ptx(&decided));
+    Ok(Linked { definitions, needs })
 }
 
 fn problems(lowering: &Lowering, catalogue: &Catalogue, sites: &[CallSite]) -> Result<Vec<Finding>> {

@@ -3,8 +3,8 @@
 use super::{codes, contract};
 use crate::base::finding::Place;
 use crate::languages::Space;
-use crate::rewriting::llvm::Origin;
-use crate::rewriting::passes::calls::CallSite;
+use crate::rewriting::CallSite;
+use crate::rewriting::for_tests::Origin;
 use crate::shims::spec::{Call, Catalogue, Project};
 use itertools::Itertools;
 use std::sync::LazyLock;

@@ -1,18 +1,23 @@
 //! Finds the functions and variables that the PTX uses and nothing defines. ptxas only warns of such a variable, and
 //! gives the module a zeroed one of its own.
 
+use super::Lowering;
+use super::checks::{Candidate, Report};
 use super::codes::{UNDEFINED_FUNCTION, UNDEFINED_VARIABLE};
-use super::pipeline::Lowering;
 use crate::base::error::Result;
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::base::symbol;
 use crate::languages::ptx::{Function, Item, Listing};
-use crate::rewriting::passes::linking::LIBDEVICE_PREFIX;
+use crate::rewriting::linking::LIBDEVICE_PREFIX;
 
 /// The device runtime's own functions, which ptxas resolves.
 pub const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
-pub fn first(lowering: &Lowering, ptx: &str) -> Result<Option<Finding>> {
+pub fn check(lowering: &Lowering, candidate: &Candidate) -> Result<Report> {
+    Ok(Report { rejection: first(lowering, candidate.ptx)?, ..Report::default() })
+}
+
+fn first(lowering: &Lowering, ptx: &str) -> Result<Option<Finding>> {
     if !ptx.contains(".extern") {
         return Ok(None);
     }
@@ -49,7 +54,7 @@ fn defined_nowhere(name: &str, verb: &str) -> String {
     )
 }
 
-/// A shared array without a size is not among them, since it is the launch's dynamic shared memory.
+/// The variables that are declared `.extern`, except for shared arrays without a size, which are dynamic shared memory.
 fn extern_variables<'a>(module: &Listing<'a>) -> impl Iterator<Item = &'a str> {
     module.items.iter().filter_map(|item| match item {
         Item::Declaration(tokens) => match tokens[..] {

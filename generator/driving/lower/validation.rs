@@ -1,7 +1,8 @@
 //! Keeps the IR as the user wrote it, and has the PTX validated against that.
 
+use super::checks::{Candidate, Report};
 use super::job::{Assembly, Job, Validate};
-use super::pipeline::{Lowering, lower};
+use super::{Lowering, lower};
 use crate::base::error::Result;
 use crate::driving::toolchain::Toolbox;
 use crate::driving::worker::RemoteModule;
@@ -11,47 +12,34 @@ use crate::shims::dispatch::Context;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The module before any repair or pass, with its libraries linked.
-#[derive(Default, Hash)]
+#[derive(Hash)]
 pub struct Reference {
     text: String,
-    /// The lowerings of its shims, which are linked only after the first repairs.
-    pub shims: String,
-    /// What reverts give every function. One may ask for fast math, or for contraction.
+    /// The lowerings of the module's shims, which are linked only after the first repairs.
+    shims: String,
+    /// The attributes that reverts give every function. One may ask for fast math, or for contraction.
     attributes: Vec<String>,
 }
 
-pub fn keep_reference(lowering: &Lowering, module: &mut RemoteModule) -> Result<()> {
-    if lowering.job.validate != Validate::No {
-        let fuses = |option: &String| {
-            option.trim_start_matches('-').strip_prefix("nvptx-fma-level=").is_some_and(|level| level != "0")
-        };
-        let mut attributes = lowering.recipe.all(|actions| &actions.attributes);
-        if lowering.recipe.all(|actions| &actions.options).iter().any(fuses) {
-            attributes.push(r#""less-precise-fpmad"="true""#.to_owned());
-        }
-        lowering.reference.replace(Reference { text: module.text()?, shims: String::new(), attributes });
-    }
-    Ok(())
-}
-
-/// Validates the PTX, unless that is switched off or done.
-pub fn run(lowering: &Lowering, ptx: &str) -> Result<()> {
-    let (Validate::Report { depth } | Validate::Enforce { depth }) = lowering.job.validate else { return Ok(()) };
-    if lowering.validation.borrow().is_some() {
-        return Ok(());
-    }
-    let (toolbox, context, reference) = (lowering.toolbox, lowering.context, &*lowering.reference.borrow());
-    let effort = Effort { depth, earlier: &lowering.plan.failures };
-    let compiler = (Toolbox::own_identity()?, toolbox.identity(&context.toolchain.backend)?);
+/// Runs the PTX against the reference, unless validation is off.
+pub fn check(lowering: &Lowering, candidate: &Candidate) -> Result<Report> {
+    let (Validate::Report { depth } | Validate::Enforce { depth }, Some(reference)) =
+        (lowering.job.validate, candidate.reference)
+    else {
+        return Ok(Report::default());
+    };
+    let (toolbox, context, ptx) = (lowering.toolbox, lowering.context, candidate.ptx);
+    let effort = Effort { depth, earlier: candidate.earlier };
+    let compiler = (toolbox.own_identity()?, toolbox.identity(&context.toolchain.backend)?);
     let compiler = (compiler, context.target.sm, context.target.ptx_limit);
     let key = ("validated", compiler, reference, ptx, effort);
     let validation = toolbox.cache.get(&key).unwrap_or_else(|| {
         // A tool that is missing or times out may be there the next time.
-        let is_lasting = AtomicBool::new(true);
+        let is_cacheable = AtomicBool::new(true);
         let compile = |text: &str| {
             let compiled =
                 toolbox.cache.get_or(&("compiled alone", compiler, text), || compile_alone(toolbox, context, text));
-            compiled.inspect_err(|_| is_lasting.store(false, Relaxed)).ok()?
+            compiled.inspect_err(|_| is_cacheable.store(false, Relaxed)).ok()?
         };
         let validation = match reference.parse() {
             Ok(module) => validate::validate(&module, ptx, &compile, effort),
@@ -60,16 +48,15 @@ pub fn run(lowering: &Lowering, ptx: &str) -> Result<()> {
                 coverage: Coverage::none(lowering.job.name, format!("the evaluator cannot read it: {error}")),
             },
         };
-        if is_lasting.into_inner() {
+        if is_cacheable.into_inner() {
             toolbox.cache.put(&key, &validation);
         }
         validation
     });
-    lowering.validation.replace(Some(validation));
-    Ok(())
+    Ok(Report { miscompilations: validation.miscompilations, coverage: Some(validation.coverage), ..Report::default() })
 }
 
-/// With no optimiser, so that the PTX is the back end's own for that call, or else the one that is derived for it.
+/// Compiles a module of one call with no optimiser, so that the PTX is the back end's own for it, or else the back-port.
 fn compile_alone(toolbox: &Toolbox, context: &Context, text: &str) -> Result<Option<String>> {
     let job = Job { passes: "", assembly: Assembly::Deferred, ..Job::new("one call", text.as_bytes()) };
     match lower(toolbox, context, &job).0 {
@@ -80,6 +67,21 @@ fn compile_alone(toolbox: &Toolbox, context: &Context, text: &str) -> Result<Opt
 }
 
 impl Reference {
+    pub fn of(lowering: &Lowering, module: &mut RemoteModule) -> Result<Self> {
+        let fuses = |option: &String| {
+            option.trim_start_matches('-').strip_prefix("nvptx-fma-level=").is_some_and(|level| level != "0")
+        };
+        let mut attributes = lowering.recipe.all(|actions| &actions.attributes);
+        if lowering.recipe.all(|actions| &actions.options).iter().any(fuses) {
+            attributes.push(r#""less-precise-fpmad"="true""#.to_owned());
+        }
+        Ok(Self { text: module.text()?, shims: String::new(), attributes })
+    }
+
+    pub fn with_shims(self, shims: String) -> Self {
+        Self { shims, ..self }
+    }
+
     fn parse(&self) -> Result<ir::Module, ir::IrError> {
         let mut module = ir::Module::parse(&self.text)?;
         for (name, mut function) in ir::Module::parse(&self.shims)?.functions {

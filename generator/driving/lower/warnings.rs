@@ -1,38 +1,38 @@
 //! What goes wrong with a module only under some front ends and flags. `lower` itself needs none of this.
 
 use super::codes::{PTX_VERSION_TOO_LOW, UNKNOWN_SM, UPGRADED_ON_PARSE};
-use super::pipeline::Lowering;
+use super::{Lowering, Trace};
 use crate::base::error::Result;
 use crate::base::finding::{Outcome, Place};
 use crate::driving::worker::{Compiler, Cpu, Failure, RemoteModule};
 use crate::languages::ptx;
 
-/// `module` must be fresh from parsing `source`. This matters to whoever writes a front end, and models its IR by hand.
-/// A compiler's output is already built, by an LLVM that has its spellings.
-pub fn of_upgrades(lowering: &Lowering, module: &mut RemoteModule, source: &[u8]) -> Result<()> {
+/// Warns of old spellings that the parser upgraded, which would fail in a front end that builds the same IR in memory.
+/// `module` must be fresh from parsing `source`.
+pub fn of_upgrades(trace: &mut Trace, module: &mut RemoteModule, source: &[u8]) -> Result<()> {
     for (place, message) in module.upgrades(source)? {
-        lowering.found(UPGRADED_ON_PARSE, Outcome::Warning, place, message);
+        trace.found(UPGRADED_ON_PARSE, Outcome::Warning, place, message);
     }
     Ok(())
 }
 
-pub fn of_target(lowering: &Lowering) {
+pub fn of_target(lowering: &Lowering, trace: &mut Trace) {
     let target = lowering.context.target;
     if target.cpu != target.sm {
         let message = format!(
             "the back end does not know {}, and `llc` would compile for a far older GPU; `lower` takes the nearest one and raises the header",
             target.sm
         );
-        lowering.found(UNKNOWN_SM, Outcome::Warning, Place::default(), message);
+        trace.found(UNKNOWN_SM, Outcome::Warning, Place::default(), message);
     }
 }
 
-/// `bitcode` is what the back end turned into `text`.
-pub fn after_emitting(lowering: &Lowering, bitcode: &[u8], text: &str) -> Result<()> {
+/// Warns if the code needs a later PTX version than `llc` would write. `bitcode` is what the back end turned into `text`.
+pub fn after_emitting(lowering: &Lowering, trace: &mut Trace, bitcode: &[u8], text: &str) -> Result<()> {
     let (toolchain, target) = (&lowering.context.toolchain, lowering.context.target);
     if let Some(version) = ptx::version_of(text).filter(|version| *version > target.ptx) {
         let message = format!("the code needs PTX {version}, which the back end cannot write in the header");
-        lowering.found(PTX_VERSION_TOO_LOW, Outcome::Repaired, Place::default(), message);
+        trace.found(PTX_VERSION_TOO_LOW, Outcome::Repaired, Place::default(), message);
         return Ok(());
     }
     // A back end that is not told a version takes the first that had the target.
@@ -57,7 +57,7 @@ pub fn after_emitting(lowering: &Lowering, bitcode: &[u8], text: &str) -> Result
             "the code does not compile under the default PTX version for {}; give `llc` a later one with `-mattr=+ptxNN`",
             target.sm
         );
-        lowering.found(PTX_VERSION_TOO_LOW, Outcome::Warning, Place::default(), message);
+        trace.found(PTX_VERSION_TOO_LOW, Outcome::Warning, Place::default(), message);
     }
     Ok(())
 }

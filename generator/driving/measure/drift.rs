@@ -1,7 +1,7 @@
 //! How the intrinsics differ between two LLVMs.
 
 use super::intrinsics::base_of;
-use crate::rewriting::llvm::Intrinsic;
+use crate::rewriting::Intrinsic;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -6,7 +6,8 @@ use crate::base::text;
 use crate::driving::toolchain::Toolbox;
 use crate::languages::Sm;
 use crate::shims::dispatch::Context;
-use crate::shims::spec::{Tool, Toolchain};
+use crate::shims::spec::{Matrix, Tool, Toolchain};
+use itertools::Itertools;
 
 pub fn context(toolbox: &Toolbox, toolchain: &Toolchain, sm: Sm) -> Result<Context> {
     for tool in toolchain.tools() {
@@ -15,7 +16,21 @@ pub fn context(toolbox: &Toolbox, toolchain: &Toolchain, sm: Sm) -> Result<Conte
     Context::new(toolchain, sm, toolbox.project.matrix.ptx, &toolbox.lock())
 }
 
-/// Toolchains by targets.
+/// The toolchains that are named, in the matrix's order. No name stands for all.
+pub fn select_toolchains(matrix: &Matrix, names: &[impl AsRef<str>]) -> Result<Vec<Toolchain>> {
+    names.iter().try_for_each(|name| matrix.toolchain(name.as_ref()).map(drop))?;
+    let is_named =
+        |toolchain: &&Toolchain| names.is_empty() || names.iter().any(|name| name.as_ref() == toolchain.name);
+    Ok(matrix.toolchains.iter().filter(is_named).cloned().collect())
+}
+
+/// The distinct targets, oldest first. No target stands for the matrix's.
+pub fn select_targets(matrix: &Matrix, targets: &[Sm]) -> Vec<Sm> {
+    let chosen = if targets.is_empty() { &matrix.targets } else { targets };
+    chosen.iter().copied().sorted().dedup().collect()
+}
+
+/// The context of each pair of some toolchains and some targets.
 pub struct Grid {
     pub toolchains: Vec<Toolchain>,
     pub targets: Vec<Sm>,
@@ -25,10 +40,15 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`
+    /// Describes cells in short, as in `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`.
     pub fn describe<'a>(&self, cells: impl IntoIterator<Item = (&'a str, Sm)>) -> String {
         let names: Vec<String> = self.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
         text::contexts(&names, &self.targets, cells)
+    }
+
+    pub fn select(toolbox: &Toolbox, toolchains: &[impl AsRef<str>], targets: &[Sm]) -> Result<Self> {
+        let matrix = &toolbox.project.matrix;
+        Self::new(toolbox, select_toolchains(matrix, toolchains)?, select_targets(matrix, targets))
     }
 
     pub fn new(toolbox: &Toolbox, toolchains: Vec<Toolchain>, targets: Vec<Sm>) -> Result<Self> {

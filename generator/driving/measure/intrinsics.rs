@@ -4,7 +4,7 @@ use super::probe::Prober;
 use crate::base::error::Result;
 use crate::driving::toolchain::Toolbox;
 use crate::languages::{IrType, ir};
-use crate::rewriting::llvm::Intrinsic;
+use crate::rewriting::Intrinsic;
 use crate::shims::spec::{Call, Knowledge, Tool};
 
 /// What is tried for each overloaded type.

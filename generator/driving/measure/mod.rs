@@ -25,7 +25,7 @@ pub use calls::measure_calls;
 pub use derive::derive;
 pub use drift::{AttributeChange, Drift};
 pub use faults::Fault;
-pub use grid::{Grid, context};
+pub use grid::{Grid, context, select_targets, select_toolchains};
 pub use intrinsics::{base_of, list_intrinsics};
 pub use layout::{Field, Place, layout, llvm_layouts};
 pub use lift::opcodes;

@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::driving::worker::{Compiler, Cpu, Failure, Llvm, TYPED_POINTERS};
 use crate::languages::ir::{Span, Token, lex, splice};
 use crate::languages::{IrType, Sm, ptx};
-use crate::rewriting::passes::calls::Declaration;
+use crate::rewriting::Declaration;
 use crate::shims::emit::ir;
 use crate::shims::spec::{BodyWriter, Call, Effects, Knowledge, LlvmFacts, asm_constraint, register_types};
 use itertools::Itertools;

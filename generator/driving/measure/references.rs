@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::driving::toolchain::{Ptxas, Toolbox};
 use crate::languages::Sm;
-use crate::rewriting::passes::calls::Declaration;
+use crate::rewriting::Declaration;
 use crate::shims::spec::{Call, Knowledge, Project, PtxasFacts, Tool, ToolKind};
 use itertools::Itertools;
 use semver::Version;

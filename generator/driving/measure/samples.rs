@@ -4,7 +4,7 @@ use super::intrinsics::{instances, with_immediates};
 use super::{References, derive};
 use crate::base::error::Result;
 use crate::languages::Sm;
-use crate::rewriting::llvm::Intrinsic;
+use crate::rewriting::Intrinsic;
 use crate::shims::spec::{Call, IntrinsicFacts, Tool};
 use rayon::prelude::*;
 

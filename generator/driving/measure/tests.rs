@@ -3,7 +3,7 @@
 use super::intrinsics::with_immediates;
 use super::lift::lift;
 use super::{Drift, base_of, opcodes, version_after};
-use crate::rewriting::llvm::Intrinsic;
+use crate::rewriting::Intrinsic;
 use crate::shims::spec::Call;
 use serde_json::json;
 use std::collections::BTreeSet;

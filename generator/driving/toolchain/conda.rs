@@ -20,13 +20,11 @@ pub fn platform() -> Subdir {
     Subdir::current().unwrap_or(Subdir::NoArch)
 }
 
-/// `PTXSHIM_CHANNEL` names a mirror.
-fn channel() -> Fallible<Channel> {
-    let name = std::env::var("PTXSHIM_CHANNEL").unwrap_or_else(|_| "conda-forge".to_owned());
+fn parse_channel(name: &str) -> Fallible<Channel> {
     Ok(Channel::from_str(name, &ChannelConfig::default_with_root_dir(std::env::current_dir()?))?)
 }
 
-/// For rattler to download on.
+/// The runtime on which rattler downloads.
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     // It fails only if an earlier call installed the provider.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and these downloads are public")]
@@ -35,23 +33,23 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 }
 
 /// The parsed specs, and the packages that meet them or that those depend on.
-fn query(specs: &[String], downloads: &Path) -> Fallible<(Vec<MatchSpec>, Vec<RepoData>)> {
+fn query(channel: &str, specs: &[String], downloads: &Path) -> Fallible<(Vec<MatchSpec>, Vec<RepoData>)> {
     let specs: Vec<MatchSpec> =
         specs.iter().map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient)).collect::<Result<_, _>>()?;
     let runtime = runtime()?;
     let gateway = Gateway::builder().with_cache_dir(downloads.join("index")).finish();
-    let query = gateway.query([channel()?], [platform(), Subdir::NoArch], specs.clone()).recursive(true);
+    let query = gateway.query([parse_channel(channel)?], [platform(), Subdir::NoArch], specs.clone()).recursive(true);
     // Unlike `execute`, this returns a boxed future, so rattler's download code is not compiled into this crate again.
     Ok((specs, runtime.block_on(query.into_future())?.iter().cloned().collect()))
 }
 
-pub fn offers(specs: &[String], downloads: &Path) -> Fallible<bool> {
-    Ok(query(specs, downloads)?.1.iter().any(|found| !found.is_empty()))
+pub fn offers(channel: &str, specs: &[String], downloads: &Path) -> Fallible<bool> {
+    Ok(query(channel, specs, downloads)?.1.iter().any(|found| !found.is_empty()))
 }
 
 /// The newest packages that meet `specs`, with all that they depend on.
-pub fn solve(specs: &[String], downloads: &Path) -> Fallible<Vec<Package>> {
-    let (specs, available) = query(specs, downloads)?;
+pub fn solve(channel: &str, specs: &[String], downloads: &Path) -> Fallible<Vec<Package>> {
+    let (specs, available) = query(channel, specs, downloads)?;
     let system = VirtualPackage::detect(&VirtualPackageOverrides::default(), None)?;
     let task = SolverTask {
         specs,
@@ -71,8 +69,8 @@ pub fn solve(specs: &[String], downloads: &Path) -> Fallible<Vec<Package>> {
 }
 
 /// Unpacks into `staging`, with the paths inside the files set for `prefix`, where the folder will move.
-pub fn unpack(packages: &[Package], staging: &Path, prefix: &Path, cache: &Path) -> Fallible<()> {
-    let channel = channel()?;
+pub fn unpack(channel: &str, packages: &[Package], staging: &Path, prefix: &Path, cache: &Path) -> Fallible<()> {
+    let channel = parse_channel(channel)?;
     let records: Vec<RepoDataRecord> =
         packages.iter().map(|package| record(package, &channel)).collect::<Fallible<_>>()?;
     let reporter =

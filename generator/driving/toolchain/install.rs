@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub struct Installs {
     pub home: PathBuf,
+    pub channel: String,
 }
 
 fn specs(kind: ToolKind, version: &str) -> Vec<String> {
@@ -42,7 +43,7 @@ impl Installs {
     pub fn solve(&self, kind: ToolKind, version: &str) -> Result<Vec<Package>> {
         let name = format!("{}-{version}", kind.name());
         progress::note(format!("Finding the packages of {name}"));
-        let mut packages = conda::solve(&specs(kind, version), &self.downloads())
+        let mut packages = conda::solve(&self.channel, &specs(kind, version), &self.downloads())
             .map_err(|cause| Error::new(format!("cannot find {name} on conda-forge: {}", explain(&*cause))))?;
         packages.retain(|package| kind.installation().is_none_or(|it| it.needs(package)));
         Ok(packages)
@@ -52,7 +53,9 @@ impl Installs {
     pub fn newest_llvm(&self, mut known: u32) -> Result<u32> {
         let unreachable =
             |cause: Box<dyn std::error::Error>| Error::new(format!("cannot ask conda-forge: {}", explain(&*cause)));
-        while conda::offers(&specs(ToolKind::Llvm, &(known + 1).to_string()), &self.downloads()).map_err(unreachable)? {
+        while conda::offers(&self.channel, &specs(ToolKind::Llvm, &(known + 1).to_string()), &self.downloads())
+            .map_err(unreachable)?
+        {
             known += 1;
         }
         Ok(known)
@@ -75,7 +78,7 @@ impl Installs {
         progress::note(format!("Installing {tool} ({})", text::count(packages.len(), "package")));
         // Under the lock, whatever is here was left by an install that was killed.
         let _ = fs::remove_dir_all(&staging);
-        let unpacked = conda::unpack(packages, &staging, &prefix, &downloading.packages);
+        let unpacked = conda::unpack(&self.channel, packages, &staging, &prefix, &downloading.packages);
         let unpacked =
             unpacked.and_then(|()| Ok(tool.kind().installation().map_or(Ok(()), |it| it.finish(&staging))?));
         let moved = unpacked.and_then(|()| Ok(move_folder(&staging, &prefix)?));
@@ -85,7 +88,7 @@ impl Installs {
     }
 }
 
-/// The system releases it when its process ends, however that happens.
+/// Takes the lock on installing a tool. The system releases it when the process ends, however that happens.
 fn lock(tool: &Tool, path: &Path) -> Result<fs::File> {
     let acquire = || {
         fs::create_dir_all(path.parent().unwrap_or(path))?;

@@ -1,34 +1,43 @@
 //! Says where a tool is, pinning and installing it when it is first needed.
 
 use super::install::Installs;
-use super::{FactStore, conda, locate};
+use super::{FactStore, Settings, conda, locate};
 use crate::base::cache::Cache;
 use crate::base::error::{Error, Result};
 use crate::shims::spec::{Package, Project, Tool};
 use indexmap::IndexSet;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 pub struct Installer {
     installs: Installs,
-    /// For the pins.
+    /// The lock, which holds the pins.
     facts: Arc<FactStore>,
     cache: Cache,
     is_offline: bool,
+    rustc: PathBuf,
     prefixes: Mutex<HashMap<Tool, PathBuf>>,
 }
 
 impl Installer {
-    pub(super) fn new(home: PathBuf, facts: Arc<FactStore>, cache: Cache, is_offline: bool) -> Self {
-        Self { installs: Installs { home }, facts, cache, is_offline, prefixes: Mutex::default() }
+    pub(super) fn new(settings: &Settings, facts: Arc<FactStore>, cache: Cache) -> Self {
+        let installs = Installs { home: settings.home.clone(), channel: settings.channel.clone() };
+        Self {
+            installs,
+            facts,
+            cache,
+            is_offline: settings.offline,
+            rustc: settings.rustc.clone(),
+            prefixes: Mutex::default(),
+        }
     }
 
     fn locked_packages(&self, tool: &Tool) -> Option<Vec<Package>> {
         self.facts.snapshot().tools.get(&tool.id())?.packages.get(&conda::platform().to_string()).cloned()
     }
 
-    /// Those that this machine last chose for a tool that the lock does not pin.
+    /// The packages that this machine last chose for a tool that the lock does not pin.
     fn solved_packages(&self, tool: &Tool) -> Option<Vec<Package>> {
         self.cache.get(&("packages", tool))
     }
@@ -84,7 +93,7 @@ impl Installer {
         }
         let prefix = match tool {
             Tool::Path { kind, path } => kind.installation().map_or(Ok(path.clone()), |it| it.prefix_of(path))?,
-            Tool::RustcLlvm => locate::rust_sysroot(Path::new(&std::env::var_os("RUSTC").unwrap_or("rustc".into())))?,
+            Tool::RustcLlvm => locate::rust_sysroot(&self.rustc)?,
             Tool::Pinned { .. } => {
                 let packages = self.pin(tool)?;
                 match self.installs.prefix(tool, &packages) {

@@ -8,10 +8,12 @@ mod installer;
 pub mod locate;
 mod ptxas;
 mod sass;
+mod settings;
 mod toolbox;
 
 pub use facts::FactStore;
 pub use installer::Installer;
 pub use ptxas::{Depth, Ptxas, Rejection, Standby};
-pub use sass::machine_code;
-pub use toolbox::{Settings, Toolbox};
+pub use sass::{machine_code, opcodes_by_kernel};
+pub use settings::Settings;
+pub use toolbox::Toolbox;

@@ -7,7 +7,7 @@ use crate::languages::Sm;
 use crate::shims::spec::{Tool, ToolKind};
 use std::collections::HashMap;
 
-/// Each kernel's opcodes, without the `NOP`s that pad it.
+/// Assembles PTX, and returns each kernel's opcodes.
 pub fn machine_code(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Result<HashMap<String, Vec<String>>> {
     let assembler: Ptxas = toolbox.ptxas(ptxas)?;
     let cubin =
@@ -27,13 +27,16 @@ pub fn machine_code(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Resul
     if !output.status.success() {
         return Err(Error::io("run", &nvdisasm, String::from_utf8_lossy(&output.stderr)));
     }
-    let listing = String::from_utf8_lossy(&output.stdout);
+    Ok(opcodes_by_kernel(&String::from_utf8_lossy(&output.stdout)))
+}
 
+/// Each function's opcodes in the output of `nvdisasm --print-code`, without the `NOP`s that pad it.
+pub fn opcodes_by_kernel(listing: &str) -> HashMap<String, Vec<String>> {
     let opcode = |line: &str| {
         let instruction = line.trim_start().strip_prefix("/*")?.split_once("*/")?.1;
         let word = instruction.split_whitespace().find(|word| !word.starts_with(['@', '{']))?.trim_end_matches(';');
         (word != "NOP").then(|| word.to_owned())
     };
     let sections = listing.split("\n.text.").skip(1).filter_map(|section| section.split_once(":\n"));
-    Ok(sections.map(|(kernel, code)| (kernel.to_owned(), code.lines().filter_map(opcode).collect())).collect())
+    sections.map(|(kernel, code)| (kernel.to_owned(), code.lines().filter_map(opcode).collect())).collect()
 }

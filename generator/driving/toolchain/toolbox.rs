@@ -1,6 +1,6 @@
 //! Opens a project's installer, cache, worker pool and fact store, and hands out its tools.
 
-use super::{FactStore, Installer, Ptxas, locate};
+use super::{FactStore, Installer, Ptxas, Settings, locate};
 use crate::base::cache::{Cache, Digest};
 use crate::base::error::{Error, Result};
 use crate::base::{files, progress};
@@ -9,14 +9,6 @@ use crate::shims::spec::{Lock, Project, Tool, ToolKind, Toolchain};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
-
-#[derive(Clone, Copy)]
-pub struct Settings {
-    pub offline: bool,
-    /// For one step of a tool on one module.
-    pub timeout: Duration,
-}
 
 pub struct Toolbox {
     pub project: Project,
@@ -28,21 +20,16 @@ pub struct Toolbox {
     libraries: Mutex<HashMap<Tool, Llvm>>,
 }
 
-fn home() -> Result<PathBuf> {
-    let chosen = std::env::var_os("PTXSHIM_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let home = chosen.or_else(|| Some(dirs::cache_dir()?.join("ptxshim")));
-    let home = home.ok_or_else(|| Error::new("this user has no cache folder; set PTXSHIM_HOME"))?;
-    std::path::absolute(&home).map_err(|cause| Error::io("find", &home, cause))
-}
-
 impl Toolbox {
-    pub fn open(project: Project, settings: Settings) -> Result<Self> {
-        let home = home()?;
-        let cache = Cache { folder: home.join("cache") };
+    pub fn open(project: Project, mut settings: Settings) -> Result<Self> {
+        for path in [&mut settings.home, &mut settings.worker] {
+            *path = std::path::absolute(&path).map_err(|cause| Error::io("find", path, cause))?;
+        }
+        let cache = Cache { folder: settings.home.join("cache") };
         let facts = Arc::new(FactStore::open(&project)?);
         Ok(Self {
-            installer: Installer::new(home, facts.clone(), cache.clone(), settings.offline),
-            pool: Pool::new(settings.timeout, cache.clone()),
+            installer: Installer::new(&settings, facts.clone(), cache.clone()),
+            pool: Pool::new(settings.worker.clone(), settings.inherits_library_path, settings.timeout, cache.clone()),
             libraries: Mutex::default(),
             project,
             settings,
@@ -51,7 +38,7 @@ impl Toolbox {
         })
     }
 
-    /// A snapshot, which lacks whatever is measured after it is taken.
+    /// A snapshot of the lock, which lacks whatever is measured after it is taken.
     pub fn lock(&self) -> Arc<Lock> {
         self.facts.snapshot()
     }
@@ -60,7 +47,7 @@ impl Toolbox {
         self.facts.save(&self.project)
     }
 
-    /// For a command whose result does not need the lock to be saved: a read-only checkout is no error.
+    /// Saves the lock, and only warns in a read-only checkout. This suits a command whose result does not need it saved.
     pub fn save_lock_if_writable(&self) -> Result<()> {
         match (self.save_lock(), self.project.lock_path()) {
             (Err(error), Some(path)) if files::is_in_read_only_folder(&path) => progress::warn(&error.to_string()),
@@ -78,9 +65,11 @@ impl Toolbox {
     pub fn llvm(&self, tool: &Tool) -> Result<Llvm> {
         let known = self.libraries.lock().expect("no holder panics").get(tool).cloned();
         known.map(Ok).unwrap_or_else(|| {
-            let place = match tool.kind().installation().filter(|_| !tool.is_pinned()) {
-                Some(installation) => installation.llvm_of(&self.installer.prefix(tool)?, self.settings.timeout)?,
-                None => self.installer.prefix(tool)?,
+            let place = match tool.kind().installation() {
+                Some(installation) if !tool.is_pinned() => {
+                    installation.llvm_of(&self.installer.prefix(tool)?, self.settings.timeout)?
+                }
+                _ => self.installer.prefix(tool)?,
             };
             let llvm = Llvm::new(locate::llvm_library(&place)?, &self.pool);
             self.libraries.lock().expect("no holder panics").insert(tool.clone(), llvm.clone());
@@ -101,14 +90,15 @@ impl Toolbox {
         Ok(Ptxas { path: self.program(tool, "ptxas")?, timeout: self.settings.timeout })
     }
 
-    /// `None` if it would have to be installed for a toolchain that is not pinned, which must work with no download.
+    /// The toolchain's ptxas. It is `None` if it is not installed and the toolchain is not pinned, since such a toolchain must
+    /// work with no download.
     pub fn ptxas_for(&self, toolchain: &Toolchain) -> Result<Option<Ptxas>> {
         let tool = &toolchain.ptxas;
         let is_needed = toolchain.is_pinned() || !tool.is_pinned() || self.installer.installed_prefix(tool).is_some();
         is_needed.then(|| self.ptxas(tool)).transpose()
     }
 
-    /// Changes whenever the tool might behave differently.
+    /// A digest that changes whenever the tool might behave differently.
     pub fn identity(&self, tool: &Tool) -> Result<Digest> {
         match tool {
             Tool::Pinned { .. } => Ok(Digest::of(&self.installer.pin(tool)?)),
@@ -126,7 +116,7 @@ impl Toolbox {
         }
     }
 
-    /// What a wrapper script runs can change unseen, so no pass of such a tool may be cached.
+    /// Whether the tool is a wrapper script. What a script runs can change unseen, so its verdicts are not cached.
     pub fn is_script(&self, tool: &Tool) -> Result<bool> {
         let program = match tool {
             Tool::Path { kind: ToolKind::Ptxas, .. } => self.ptxas(tool)?.path,
@@ -136,10 +126,10 @@ impl Toolbox {
         Ok(locate::is_script(&program))
     }
 
-    /// The identity of ptxshim itself, with its templates and built-in shims.
-    pub fn own_identity() -> Result<Digest> {
-        Digest::of_file(
-            &std::env::current_exe().map_err(|cause| Error::new(format!("cannot find ptxshim itself: {cause}")))?,
-        )
+    /// The identity of the running program, which holds the validator, the templates and the built-in shims, and of its worker.
+    pub fn own_identity(&self) -> Result<Digest> {
+        let own =
+            std::env::current_exe().map_err(|cause| Error::new(format!("cannot find ptxshim itself: {cause}")))?;
+        Ok(Digest::of(&(Digest::of_file(&own)?, Digest::of_file(&self.settings.worker)?)))
     }
 }

@@ -4,17 +4,14 @@ mod compiler;
 mod failure;
 mod handover;
 mod pool;
-mod protocol;
 mod remote;
-mod server;
 
 #[cfg(test)]
 mod tests;
 
+pub use crate::rewriting::protocol::{Cpu, TYPED_POINTERS};
 pub use compiler::Compiler;
 pub use failure::Failure;
 pub use handover::Obstacle;
 pub use pool::{Llvm, Pool};
-pub use protocol::{Cpu, TYPED_POINTERS};
 pub use remote::RemoteModule;
-pub use server::{describe, serve, spell_out};

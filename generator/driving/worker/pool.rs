@@ -1,12 +1,12 @@
 //! Starts workers, keeps them between modules, and notices when one dies or hangs.
 
-use super::protocol::{Cpu, Request};
 use super::{Failure, RemoteModule};
 use crate::base::cache::Cache;
 use crate::base::error::Error;
 use crate::base::files::MODULE_LIMIT;
 use crate::base::process;
-use crate::rewriting::llvm::Intrinsic;
+use crate::rewriting::Intrinsic;
+use crate::rewriting::protocol::{Cpu, Request, VERSION};
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, Write};
@@ -22,16 +22,26 @@ const IDLE_PER_THREAD: usize = 4;
 
 pub struct Pool {
     idle: Mutex<Vec<Worker>>,
-    /// Killed, and not yet waited for.
+    /// The workers that have been killed, and not yet waited for.
     dismissed: Mutex<Vec<Worker>>,
+    /// The `ptxshim` program that workers run.
+    program: PathBuf,
+    inherits_library_path: bool,
     timeout: Duration,
     /// Where workers keep what their repairs have probed.
     cache: Cache,
 }
 
 impl Pool {
-    pub fn new(timeout: Duration, cache: Cache) -> Arc<Self> {
-        Arc::new(Self { idle: Mutex::default(), dismissed: Mutex::default(), timeout, cache })
+    pub fn new(program: PathBuf, inherits_library_path: bool, timeout: Duration, cache: Cache) -> Arc<Self> {
+        Arc::new(Self {
+            idle: Mutex::default(),
+            dismissed: Mutex::default(),
+            program,
+            inherits_library_path,
+            timeout,
+            cache,
+        })
     }
 
     /// Kills the idle workers, without waiting for them to exit.
@@ -82,8 +92,8 @@ impl Llvm {
     }
 
     fn print(&self, arguments: &[String]) -> Result<String, Error> {
-        let output = self.command(Some(self.pool.timeout)).and_then(|mut command| command.args(arguments).output());
-        let output = output.map_err(|cause| Error::io("start a worker for", &self.library, cause))?;
+        let output = self.command(Some(self.pool.timeout)).args(arguments).output();
+        let output = output.map_err(|cause| self.cannot_start(&cause))?;
         let printed = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
         if output.status.success() { Ok(printed) } else { Err(self.unusable(printed.trim())) }
     }
@@ -92,14 +102,20 @@ impl Llvm {
         Error::new(format!("the library {} {why}", self.library.display()))
     }
 
-    fn command(&self, limit: Option<Duration>) -> std::io::Result<Command> {
-        let mut command = process::alone(std::env::current_exe()?, limit);
+    fn cannot_start(&self, cause: &std::io::Error) -> Error {
+        let (program, library) = (self.pool.program.display(), self.library.display());
+        Error::new(format!("cannot start a worker for {library} with {program}: {cause}"))
+    }
+
+    fn command(&self, limit: Option<Duration>) -> Command {
+        let mut command = process::alone(&self.pool.program, limit);
         command.arg("worker").arg(&self.library);
-        // `cargo run` points this at rustc's libraries, which must not stand in for a toolchain's own.
-        if let Some(folder) = self.library.parent().filter(|_| std::env::var_os("CARGO").is_some()) {
+        if !self.pool.inherits_library_path
+            && let Some(folder) = self.library.parent()
+        {
             command.env("LD_LIBRARY_PATH", folder);
         }
-        Ok(command)
+        command
     }
 
     fn lease(&self) -> Result<Lease, Failure> {
@@ -118,16 +134,21 @@ impl Llvm {
             ours.set_read_timeout(Some(self.pool.timeout))?;
             ours.set_write_timeout(Some(self.pool.timeout))?;
             let log = tempfile::tempfile()?;
-            let mut command = self.command(None)?;
+            let mut command = self.command(None);
             command.arg("--cache").arg(&self.pool.cache.folder).arg("--").args(&self.options);
             let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(log.try_clone()?).spawn()?;
             let (library, options, timeout) = (self.library.clone(), self.options.clone(), self.pool.timeout);
             std::io::Result::Ok(Worker { child, stream: BufReader::new(ours), log, library, options, timeout })
         };
-        let mut worker =
-            spawn().map_err(|cause| Failure::Unavailable(Error::io("start a worker for", &self.library, cause)))?;
-        match worker.receive::<()>() {
-            Ok(()) => Ok(worker),
+        let mut worker = spawn().map_err(|cause| Failure::Unavailable(self.cannot_start(&cause)))?;
+        match worker.receive::<String>() {
+            Ok(version) if version == VERSION => Ok(worker),
+            Ok(version) => {
+                let program = self.pool.program.display();
+                Err(Failure::Unavailable(Error::new(format!(
+                    "the worker {program} is ptxshim {version}, not {VERSION}"
+                ))))
+            }
             Err(Failure::Rejected(why)) => Err(Failure::Unavailable(self.unusable(why))),
             Err(Failure::Crashed(why)) => Err(Failure::Unavailable(self.unusable(format!("cannot be started: {why}")))),
             Err(other) => Err(other),
@@ -138,7 +159,7 @@ impl Llvm {
 struct Worker {
     child: Child,
     stream: BufReader<UnixStream>,
-    /// Its standard error.
+    /// The worker's standard error.
     log: File,
     library: PathBuf,
     options: Vec<String>,

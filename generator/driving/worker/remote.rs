@@ -1,14 +1,14 @@
 //! A module that lives in a worker.
 
 use super::pool::Lease;
-use super::protocol::{Operation, Request};
 use super::{Cpu, Failure, Llvm};
 use crate::languages::Sm;
-use crate::rewriting::conservative::Form;
+use crate::rewriting::Form;
 use crate::rewriting::dialect::Provenance;
-use crate::rewriting::passes::calls::{CallSite, Declaration, Substitute};
-use crate::rewriting::passes::linking;
-use crate::rewriting::repair;
+use crate::rewriting::linking;
+use crate::rewriting::protocol::{Operation, Request};
+use crate::rewriting::{CallSite, Declaration, Substitute};
+use crate::rewriting::{RepairReport, RepairRequest};
 use crate::shims::spec::Dialect;
 use crate::shims::spec::layout::Extent;
 use serde::de::DeserializeOwned;
@@ -16,7 +16,7 @@ use serde_bytes::ByteBuf;
 
 type Answer<T = ()> = Result<T, Failure>;
 
-/// The methods are documented where the worker runs them, in `llvm`, `passes` and `repair`.
+/// A module in a worker. Each method is one request, which `rewriting/server.rs` hands to the function that does it.
 pub struct RemoteModule {
     lease: Lease,
     pub(super) cpu: Cpu,
@@ -77,7 +77,7 @@ impl RemoteModule {
         self.ask(Operation::SettleWeakReferences { defined_later })
     }
 
-    /// The names of the functions that it only declares.
+    /// The names of the functions that the module only declares.
     pub fn undefined(&mut self) -> Answer<Vec<String>> {
         self.ask(Operation::Undefined)
     }
@@ -146,16 +146,16 @@ impl RemoteModule {
         self.ask(Operation::Inline)
     }
 
-    pub fn repair(&mut self, request: repair::Request) -> Answer<repair::Report> {
+    pub fn repair(&mut self, request: RepairRequest) -> Answer<RepairReport> {
         self.ask(Operation::Repair(request))
     }
 
-    /// See [`crate::rewriting::conservative::rewrite`].
+    /// Rewrites the named functions and variables, or all if there is no name, into a conservative form.
     pub fn make_conservative(&mut self, names: Vec<String>, form: Form) -> Answer {
         self.ask(Operation::MakeConservative(names, form))
     }
 
-    /// See [`crate::rewriting::passes::culprit::find`].
+    /// Finds the instruction at which the back end fails.
     pub fn find_culprit(&mut self) -> Answer<Option<(crate::base::finding::Place, String)>> {
         self.ask(Operation::FindCulprit)
     }

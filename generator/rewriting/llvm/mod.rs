@@ -27,7 +27,7 @@ pub use builder::Builder;
 pub use instruction::Block;
 pub use intrinsics::{Intrinsic, lifetime_markers_have_size, list as list_intrinsics};
 pub use layout::{Layout, MOST_PARAMETER_ALIGNMENT, layouts};
-pub use library::{load, set_options};
+pub use library::{Slots, load, set_options};
 pub use link::LAYOUT_TAG;
 pub use machine::Machine;
 pub use module::{Context, LoadedModule};

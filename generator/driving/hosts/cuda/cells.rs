@@ -6,7 +6,7 @@ use crate::driving::cell::{Cell, Compiled, Sabotage, Workload};
 use crate::driving::worker::Failure;
 use crate::languages::ir::{self, Module};
 use crate::languages::ptx;
-use crate::rewriting::passes::inline::UNSAFE_MATH;
+use crate::rewriting::UNSAFE_MATH;
 use crate::shims::dispatch::Context;
 use crate::shims::hosts::cuda::CudaHost;
 use crate::shims::hosts::cuda::emit::{header, kernels};

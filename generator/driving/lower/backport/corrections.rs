@@ -5,22 +5,22 @@ use super::{intrinsic_sites, is_listed};
 use crate::base::error::Result;
 use crate::base::finding::Outcome;
 use crate::driving::lower::codes::{INTRINSIC_MISCOMPILED, INTRINSIC_RETYPED};
-use crate::driving::lower::pipeline::Lowering;
+use crate::driving::lower::{Lowering, Trace};
 use crate::driving::measure::Fault;
 use crate::driving::worker::RemoteModule;
 use crate::languages::IrType;
 use crate::rewriting::dialect::{ABSOLUTE_VALUES, RETYPED_TO_BFLOAT};
-use crate::rewriting::passes::calls::{CallSite, Substitute};
+use crate::rewriting::{CallSite, Substitute};
 use crate::shims::emit::ir::numbered_params;
 use crate::shims::spec::{BodyWriter, Call, Effects, Operand};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-/// What stands in for a call, whose arguments are `%argument0` and so on.
+/// The code that replaces a call. Its arguments are `%argument0` and so on.
 struct Correction {
     declaration: String,
     body: BodyWriter,
-    /// What goes wrong without it, unless it is only a precaution.
+    /// What goes wrong without the correction, or `None` if it is only a precaution.
     fault: Option<String>,
 }
 
@@ -89,9 +89,9 @@ fn definition(name: &str, call: &Call, body: BodyWriter) -> String {
     format!("define {} @{name}({}) alwaysinline {{\n{}\n}}\n", call.returns, numbered_params(call), body.finish())
 }
 
-/// Says whether it changed the module.
+/// Replaces each call for which `correct` has a correction, and says whether there was any.
 fn apply(
-    lowering: &Lowering,
+    trace: &mut Trace,
     module: &mut RemoteModule,
     sites: &[CallSite],
     correct: impl Fn(&CallSite, &Call) -> Result<Option<Correction>>,
@@ -100,7 +100,7 @@ fn apply(
     for (site, call) in sites.iter().filter_map(|site| Some((site, site.call.as_ref()?))) {
         let Some(Correction { declaration, body, fault }) = correct(site, call)? else { continue };
         if let Some(fault) = fault {
-            lowering.found(INTRINSIC_MISCOMPILED, Outcome::Repaired, site.place.clone(), fault);
+            trace.found(INTRINSIC_MISCOMPILED, Outcome::Repaired, site.place.clone(), fault);
         }
         let name = format!("ptxshim.correction.{}", substitutes.len());
         let text = format!("{declaration}\n{}", definition(&name, call, body));
@@ -113,8 +113,13 @@ fn apply(
     Ok(true)
 }
 
-/// Deals with the calls that were kept from the parser.
-pub fn before_optimiser(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) -> Result<()> {
+/// Corrects the calls that were hidden from the parser, which would have upgraded them wrongly.
+pub fn before_optimiser(
+    lowering: &Lowering,
+    trace: &mut Trace,
+    module: &mut RemoteModule,
+    sites: &[CallSite],
+) -> Result<()> {
     let is_retyped =
         |site: &&CallSite| site.is_hidden && RETYPED_TO_BFLOAT.contains(&site.callee.trim_end_matches("x2"));
     for site in sites.iter().filter(is_retyped).duplicates_by(|site| &site.callee) {
@@ -122,23 +127,23 @@ pub fn before_optimiser(lowering: &Lowering, module: &mut RemoteModule, sites: &
         if !is_listed(lowering, call)? {
             let message =
                 format!("`{}` takes `bfloat` in this LLVM, which crashes as it upgrades two calls", call.name);
-            lowering.found(INTRINSIC_RETYPED, Outcome::Repaired, site.place.clone(), message);
+            trace.found(INTRINSIC_RETYPED, Outcome::Repaired, site.place.clone(), message);
         }
     }
-    apply(lowering, module, sites, |_, call| wrapping_absolute_value(lowering, call)).map(drop)
+    apply(trace, module, sites, |_, call| wrapping_absolute_value(lowering, call)).map(drop)
 }
 
-/// Returns the calls of intrinsics that the module has afterwards.
-pub fn before_back_end(lowering: &Lowering, module: &mut RemoteModule) -> Result<Vec<CallSite>> {
+/// Corrects the calls that the back end or ptxas gets wrong, and returns the module's calls of intrinsics afterwards.
+pub fn before_back_end(trace: &mut Trace, module: &mut RemoteModule) -> Result<Vec<CallSite>> {
     let sites = intrinsic_sites(module)?;
     let correct = |site: &CallSite, call: &Call| {
         Ok(match Fault::of(call) {
             Some(Fault::AddressSpace(space)) => generic_address(site, call, space),
             Some(Fault::WholeWidth) => Some(whole_width_extension(call)),
-            // The revert `rotate-amount-lost` overrides those.
+            // The revert `rotate-amount-lost` overrides the rotates.
             Some(Fault::RotateAmount) => None,
             None => opaque_nan(site, call),
         })
     };
-    if apply(lowering, module, &sites, correct)? { intrinsic_sites(module) } else { Ok(sites) }
+    if apply(trace, module, &sites, correct)? { intrinsic_sites(module) } else { Ok(sites) }
 }

@@ -3,13 +3,13 @@
 mod corrections;
 
 use super::codes::{self, Code};
-use super::pipeline::Lowering;
+use super::{Lowering, Trace};
 use crate::base::error::Result;
 use crate::base::finding::Outcome;
 use crate::driving::measure::{References, base_of, derive, list_intrinsics, measure_tool, support};
 use crate::driving::worker::RemoteModule;
 use crate::languages::{PtxVersion, Sm};
-use crate::rewriting::passes::calls::{CallSite, Substitute};
+use crate::rewriting::{CallSite, Substitute};
 use crate::shims::dispatch::{CallForm, Route};
 use crate::shims::emit::ir;
 use crate::shims::spec::{BodyWriter, Call, Effects, IntrinsicFacts, Knowledge, Tool};
@@ -36,7 +36,7 @@ fn run_time_immediate(call: &Call, immediates: &[usize]) -> Option<usize> {
 
 /// Hides the intrinsics that keep the module from verifying on `tool`: those with another type there, or with an
 /// immediate that is not folded yet.
-pub fn hide_invalid(lowering: &Lowering, module: &mut RemoteModule, tool: &Tool) -> Result<()> {
+pub fn hide_invalid(lowering: &Lowering, trace: &mut Trace, module: &mut RemoteModule, tool: &Tool) -> Result<()> {
     let references = lowering.references()?;
     let mut verdicts: IndexMap<Call, bool> = IndexMap::new();
     for site in intrinsic_sites(module)?.into_iter().filter(|site| site.is_known) {
@@ -56,9 +56,9 @@ pub fn hide_invalid(lowering: &Lowering, module: &mut RemoteModule, tool: &Tool)
                 None => None,
             };
             let finding = fault.map(|(code, message)| code.finding(Outcome::Repaired, site.place, message));
-            lowering.provisional.borrow_mut().extend(finding.clone().map(|finding| (name.clone(), finding)));
+            trace.provisional.extend(finding.clone().map(|finding| (name.clone(), finding)));
             verdicts.insert(call, finding.is_some());
-            lowering.record(Vec::from_iter(finding))?;
+            trace.record(Vec::from_iter(finding))?;
         }
     }
     let names = verdicts.into_iter().filter(|(_, is_invalid)| *is_invalid).map(|(call, _)| call.name);
@@ -66,9 +66,14 @@ pub fn hide_invalid(lowering: &Lowering, module: &mut RemoteModule, tool: &Tool)
 }
 
 /// Tells the optimiser the effects of the intrinsics that it does not know, so that it neither merges nor drops them.
-/// Those that plain IR can state become that instead.
-pub fn declare_effects(lowering: &Lowering, module: &mut RemoteModule, sites: &[CallSite]) -> Result<()> {
-    corrections::before_optimiser(lowering, module, sites)?;
+/// An intrinsic that plain IR can express is replaced by that IR instead.
+pub fn declare_effects(
+    lowering: &Lowering,
+    trace: &mut Trace,
+    module: &mut RemoteModule,
+    sites: &[CallSite],
+) -> Result<()> {
+    corrections::before_optimiser(lowering, trace, module, sites)?;
     let mut effects = IndexMap::new();
     for site in sites.iter().filter(|site| !site.is_shim() && !site.is_known) {
         if let Some(call) = site.call.as_ref().filter(|call| !effects.contains_key(&call.name)) {
@@ -85,15 +90,20 @@ pub fn declare_effects(lowering: &Lowering, module: &mut RemoteModule, sites: &[
 /// Which calls to replace.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
-    /// Those that the back end does not know.
+    /// The calls that the back end does not know.
     Unknown,
-    /// Also those that it knows, but is measured not to select. Worth finding out only after it has failed.
+    /// Also the calls that the back end knows but cannot select. That is measured only after it has failed.
     Unselected,
 }
 
-/// Returns the least PTX version that the replacements need, or `None` if there were none.
-pub fn replace(lowering: &Lowering, module: &mut RemoteModule, scope: Scope) -> Result<Option<PtxVersion>> {
-    let mut sites = corrections::before_back_end(lowering, module)?;
+/// Replaces calls by inline PTX. Returns the least PTX version that the replacements need, or `None` if there were none.
+pub fn replace(
+    lowering: &Lowering,
+    trace: &mut Trace,
+    module: &mut RemoteModule,
+    scope: Scope,
+) -> Result<Option<PtxVersion>> {
+    let mut sites = corrections::before_back_end(trace, module)?;
     sites.retain(|site| !site.is_known || (scope == Scope::Unselected && site.call.is_some()));
     if sites.is_empty() {
         return Ok(None);
@@ -166,14 +176,12 @@ pub fn replace(lowering: &Lowering, module: &mut RemoteModule, scope: Scope) -> 
         };
         Some(code.finding(outcome, site.place.clone(), message))
     };
-    for (_, finding) in
-        lowering.provisional.borrow().iter().filter(|(name, _)| problems.keys().any(|call| call.name == *name))
-    {
-        lowering.trace.borrow_mut().findings.remove(finding);
+    for (_, finding) in trace.provisional.iter().filter(|(name, _)| problems.keys().any(|call| call.name == *name)) {
+        trace.findings.remove(finding);
     }
     let findings: Vec<_> = sites.iter().filter_map(|site| Some((site.callee.clone(), at_site(site)?))).collect();
-    lowering.record(findings.iter().map(|(_, finding)| finding.clone()).collect())?;
-    lowering.provisional.borrow_mut().extend(findings);
+    trace.record(findings.iter().map(|(_, finding)| finding.clone()).collect())?;
+    trace.provisional.extend(findings);
 
     module.remove_tags()?;
     module.substitute(substitutes)?;

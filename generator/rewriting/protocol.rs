@@ -10,6 +10,9 @@ use crate::shims::spec::Dialect;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+/// A worker's first answer. The protocol may change with each version, so both sides must have the same.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// Text that starts with this keeps its typed pointers. Those of any other module are read as opaque ones.
 pub const TYPED_POINTERS: &str = "; typed pointers\n";
 
@@ -38,7 +41,7 @@ pub enum Request {
     OnModule(Operation),
 }
 
-/// Each is a method of [`RemoteModule`](super::RemoteModule), which gives its answer's type.
+/// An operation on the loaded module. Each has a method of `RemoteModule`, which gives the type of its answer.
 #[derive(Serialize, Deserialize)]
 pub enum Operation {
     Triple,

@@ -1,9 +1,9 @@
 //! The worker's side: `ptxshim worker LIBRARY`, with a socket as standard input.
 
-use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS};
+use super::protocol::{Cpu, Operation, Request, TYPED_POINTERS, VERSION};
 use crate::base::cache::{Cache, Digest};
 use crate::rewriting::conservative;
-use crate::rewriting::llvm::{self, Context, LoadedModule, Machine};
+use crate::rewriting::llvm::{self, Context, LoadedModule, Machine, Slots};
 use crate::rewriting::passes::{calls, culprit, inline, linking, provenance, reflect, restate, revert, upgrade};
 use crate::rewriting::repair;
 use serde::Serialize;
@@ -17,16 +17,16 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 /// Prints the GPUs and PTX versions that the library knows, and its version, as `llc` would.
-pub fn describe(library: &Path) -> Result<(), String> {
-    llvm::load(library)?;
+pub fn describe(library: &Path, slots: Slots) -> Result<(), String> {
+    llvm::load(library, slots)?;
     Machine::new("help", "")?;
     llvm::set_options(&["--version".to_owned()]);
     Ok(())
 }
 
 /// Prints the passes that a pipeline stands for, as `opt` would.
-pub fn spell_out(library: &Path, options: &[String], pipeline: &str) -> Result<(), String> {
-    llvm::load(library)?;
+pub fn spell_out(library: &Path, slots: Slots, options: &[String], pipeline: &str) -> Result<(), String> {
+    llvm::load(library, slots)?;
     llvm::set_options(&[&["-print-pipeline-passes".to_owned()], options].concat());
     llvm::print_pipeline(&Machine::new("", "")?, pipeline)
 }
@@ -44,12 +44,12 @@ impl Channel {
 }
 
 /// Serves until the parent closes the socket.
-pub fn serve(library: &Path, options: &[String], cache: Option<Cache>) -> io::Result<()> {
+pub fn serve(library: &Path, slots: Slots, options: &[String], cache: Option<Cache>) -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut channel = Channel(BufReader::new(socket));
     llvm::forbid_core_dumps();
-    let loaded = llvm::load(library).map(|()| llvm::set_options(options));
-    channel.answer(loaded.clone())?;
+    let loaded = llvm::load(library, slots).map(|()| llvm::set_options(options));
+    channel.answer(loaded.clone().map(|()| VERSION))?;
     loaded.map_err(io::Error::other)?;
     if let Some(cache) = cache {
         // A probe's verdict also depends on this program's PTX machine and rewrites.

@@ -1,9 +1,9 @@
 //! `ptxshim bisect`: the toolchains at which a property of the PTX changes, and the pass behind it.
 
-use super::{check, untested};
 use crate::base::error::{Error, Result};
 use crate::base::finding::Outcome;
 use crate::base::{progress, text};
+use crate::driving::check::{self, untested};
 use crate::driving::lower::{self, Job, Validate, codes};
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;

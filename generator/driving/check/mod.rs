@@ -1,7 +1,9 @@
-//! `ptxshim check`: what would go wrong with a user's modules as they are, in each context.
+//! Finds what would go wrong with a user's modules as they are, in each context.
 
-use super::{harmless, untested};
-use crate::base::error::Result;
+mod harmless;
+pub mod untested;
+
+use crate::base::error::{Error, Result};
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::base::{progress, text};
 use crate::driving::lower::{Assembly, Emit, Job, Lowered, Trace, Validate, codes, lower};
@@ -11,52 +13,76 @@ use crate::execution::validate::Coverage;
 use crate::languages::Sm;
 use crate::languages::ptx::{self, Subject};
 use crate::shims::dispatch::Context;
-use crate::shims::spec::{Reproducer, Revert};
+use crate::shims::spec::{Reproducer, Revert, Toolchain};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::collections::BTreeSet;
 
-/// One module in one context.
+/// The result for one module, toolchain and target.
+#[non_exhaustive]
 pub struct CheckedCell {
+    /// The module's name.
     pub file: String,
+    /// The toolchain's name.
     pub toolchain: String,
+    /// The target.
     pub sm: Sm,
-    /// The worst of its findings. With none, it is `Untested` if validation is off.
+    /// The worst outcome among the findings. With no finding, it is `Untested` if validation is off, and else `None`.
     pub outcome: Option<Outcome>,
-    /// Why it was not compiled.
+    /// Why the module was not compiled, if it was not.
     pub skipped: Option<String>,
-    /// `None` if there was no PTX to validate, or validation is off.
+    /// How much of the module validation tested, if it ran.
     pub coverage: Option<Coverage>,
 }
 
 /// A finding, with all the contexts that have it.
+#[non_exhaustive]
 pub struct FileFinding {
+    /// The module's name.
     pub file: String,
+    /// The finding, whose message gives the range of targets and LLVMs where it would give one.
     pub finding: Finding,
-    /// Toolchains and targets.
+    /// The toolchain and target of each context that has the finding.
     pub contexts: Vec<(String, Sm)>,
 }
 
+/// The result of checking modules across a matrix.
 pub struct Checked {
+    /// One cell for each module, toolchain and target.
     pub cells: Vec<CheckedCell>,
-    /// The worst first.
+    /// The distinct findings, the worst first.
     pub findings: Vec<FileFinding>,
-    pub is_validation_off: bool,
+    pub(crate) is_validation_off: bool,
+    pub(crate) grid: Grid,
 }
 
 /// Placeholders for a context's target and LLVM in a message, so that the same finding compares equal across contexts.
 const TARGET: &str = "\u{1}";
 const LLVM: &str = "\u{2}";
 
-pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
+/// Installs the toolchains of the grid that can compile any of the jobs. It is an error if there is none.
+pub fn install_tools(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<()> {
+    let is_compatible = |context: &&_| jobs.iter().any(|job| job.why_incompatible(context).is_none());
+    let needed = Vec::from_iter(grid.contexts.iter().filter(is_compatible).map(|context| &context.toolchain));
+    if needed.is_empty() {
+        let why = jobs.first().zip(grid.contexts.first()).and_then(|(job, context)| job.why_incompatible(context));
+        let why = why.or_else(|| grid.gaps.first().map(|(_, _, reason)| reason.clone()));
+        return Err(Error::new(format!("no chosen toolchain can compile that: {}", why.unwrap_or_default())));
+    }
+    toolbox.installer.require(needed.into_iter().filter(|toolchain| toolchain.is_pinned()).flat_map(Toolchain::tools))
+}
+
+pub fn run(toolbox: &Toolbox, grid: Grid, jobs: &[Job]) -> Result<Checked> {
     let planned = grid.contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
     let (planned, incompatible): (Vec<_>, Vec<_>) =
         planned.partition(|(job, context)| job.why_incompatible(context).is_none());
     let bar = progress::bar(format!("Checking {}", text::count(planned.len(), "cell")), planned.len());
     let check = |(job, context): &(&Job, &Context)| {
         let mut trace = findings(toolbox, context, job)?;
-        trace.findings.extend(unverified(toolbox, context)?.filter(|_| trace.refusals().next().is_none()));
+        if trace.refusals().next().is_none() {
+            trace.findings.extend(unverified(toolbox, context)?);
+        }
         Ok(trace)
     };
     let found = planned.par_iter().map(check).inspect(|_| bar.inc(1));
@@ -89,12 +115,12 @@ pub fn run(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<Checked> {
         cells.extend(jobs.iter().map(|job| cell(job, toolchain, *sm, None, Some(reason.clone()))));
     }
     let mut findings: Vec<FileFinding> =
-        alike.into_iter().map(|((file, finding), contexts)| merged(grid, file, finding, &contexts)).collect();
+        alike.into_iter().map(|((file, finding), contexts)| merged(&grid, file, finding, &contexts)).collect();
     findings.sort_by_key(|found| {
         let file = jobs.iter().position(|job| job.name == found.file);
         (std::cmp::Reverse(found.finding.outcome), file, found.finding.code.clone())
     });
-    Ok(Checked { cells, findings, is_validation_off: jobs.iter().any(|job| job.validate == Validate::No) })
+    Ok(Checked { cells, findings, grid, is_validation_off: jobs.iter().any(|job| job.validate == Validate::No) })
 }
 
 fn unverified(toolbox: &Toolbox, context: &Context) -> Result<Option<Finding>> {
@@ -104,7 +130,7 @@ fn unverified(toolbox: &Toolbox, context: &Context) -> Result<Option<Finding>> {
     Ok(toolbox.ptxas_for(&context.toolchain)?.is_none().then_some(finding))
 }
 
-/// Leaves `sm_90a` alone when it replaces `sm_90`.
+/// Replaces whole words only, so that `sm_90a` stays when `sm_90` is replaced.
 fn replace_word(text: &str, word: &str, by: &str) -> String {
     let mut pieces = text.split(word);
     let first = pieces.next().unwrap_or_default().to_owned();
@@ -153,7 +179,7 @@ fn is_miscompilation(finding: &Finding) -> bool {
     finding.code == codes::MISCOMPILED.name
 }
 
-/// Validates what plain `opt` and `llc` give, with no repair and no revert. `None` if they give no PTX.
+/// Validates what plain `opt` and `llc` give, with no repair and no revert. Returns `None` if they give no PTX.
 pub fn validate_plain(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Option<Trace>> {
     let Validate::Enforce { depth } = job.validate else { return Ok(None) };
     let off = codes::all_but(toolbox.project.reverts()?, job.on);
@@ -168,7 +194,7 @@ pub fn validate_plain(toolbox: &Toolbox, context: &Context, job: &Job) -> Result
     }
 }
 
-/// The counterexamples and the coverage come from the plain code, and the outcomes from what `lower` did.
+/// Takes the counterexamples and the coverage from the unrepaired code, and their outcomes from what `lower` did.
 fn prefer_plain(trace: &mut Trace, plain: Trace) {
     let (own, others): (Vec<_>, _) = std::mem::take(&mut trace.findings).into_iter().partition(is_miscompilation);
     let is_alike = |a: &Finding, b: &Finding| a.place.function == b.place.function;
@@ -183,7 +209,7 @@ fn prefer_plain(trace: &mut Trace, plain: Trace) {
     trace.coverage = plain.coverage;
 }
 
-/// Those of the reverts without which the output is another.
+/// The reverts among `used` without which the output would differ.
 pub fn effective_reverts(
     toolbox: &Toolbox,
     context: &Context,
@@ -256,7 +282,7 @@ fn symptoms(revert: &Revert, with: &str, without: &str) -> Vec<Place> {
     right.keys().filter(is_wrong).map(|name| Place::function(name)).collect()
 }
 
-/// Like the other messages: no capital for a plain first word, and no full stop.
+/// Writes a sentence like the other messages, with no capital for a plain first word and no full stop.
 fn as_clause(sentence: &str) -> String {
     let (first, rest) = sentence.split_at(sentence.find(' ').unwrap_or(0));
     let is_plain = first.chars().skip(1).all(char::is_lowercase);

@@ -3,7 +3,7 @@
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::driving::lower::{Job, Trace, codes};
 
-/// One for each function that was compared on no input. A module that is refused has none.
+/// One finding for each function that was compared on no input. A module that is refused has none.
 pub fn findings(job: &Job, trace: &Trace) -> Vec<Finding> {
     if trace.refusals().next().is_some() {
         return Vec::new();

@@ -1,0 +1,58 @@
+//! What every stage of one call of `lower` reads, and none changes.
+
+use super::job::Job;
+use crate::base::error::Result;
+use crate::driving::measure::References;
+use crate::driving::toolchain::{Ptxas, Toolbox};
+use crate::driving::worker::{Compiler, Llvm};
+use crate::shims::dispatch::{Context, Recipe};
+use crate::shims::spec::Tool;
+use std::sync::OnceLock;
+
+/// One job in one context, with the reverts that apply there.
+pub(super) struct Lowering<'a> {
+    pub toolbox: &'a Toolbox,
+    pub context: &'a Context,
+    pub job: &'a Job<'a>,
+    pub recipe: &'a Recipe<'a>,
+    /// The reference LLVMs are found on first use, since most modules need none.
+    references: OnceLock<Result<References<'a>>>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(toolbox: &'a Toolbox, context: &'a Context, job: &'a Job, recipe: &'a Recipe) -> Self {
+        Self { toolbox, context, job, recipe, references: OnceLock::new() }
+    }
+
+    /// The tool's LLVM, with the options that reverts set.
+    pub fn llvm(&self, tool: &Tool) -> Result<Llvm> {
+        Ok(self.toolbox.llvm(tool)?.with_options(&self.recipe.all(|actions| &actions.options)))
+    }
+
+    /// A compiler that has the back-end LLVM in both roles.
+    pub fn backend(&self) -> Result<Compiler> {
+        Ok(Compiler::of(self.llvm(&self.context.toolchain.backend)?, self.context.target.into()))
+    }
+
+    /// A toolchain that is not pinned, such as rustc's own LLVM, must work with no download.
+    pub fn may_install(&self) -> bool {
+        self.context.toolchain.is_pinned()
+    }
+
+    pub fn references(&self) -> Result<&References<'a>> {
+        self.references.get_or_init(|| References::new(self.toolbox, self.may_install())).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn ptxas(&self) -> Result<Option<Ptxas>> {
+        self.toolbox.ptxas_for(&self.context.toolchain)
+    }
+
+    /// The back end's data layout, if the back end is another LLVM than the front end.
+    pub fn backend_layout(&self) -> Result<Option<String>> {
+        let toolchain = &self.context.toolchain;
+        if toolchain.backend == toolchain.front {
+            return Ok(None);
+        }
+        Ok(Some(self.llvm(&toolchain.backend)?.load("empty", b"", self.context.target.into())?.data_layout()?))
+    }
+}
