@@ -18,6 +18,7 @@ pub mod process;
 pub mod progress;
 #[cfg(feature = "cli")]
 pub mod signed;
+pub mod supervision;
 #[cfg(feature = "cli")]
 pub mod supervisor;
 #[cfg(feature = "cli")]

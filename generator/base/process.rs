@@ -1,16 +1,18 @@
 //! Starts other programs, so that none outlives ptxshim or its time limit.
 
+use super::supervision::Supervision;
 use super::supervisor;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
 /// For a program that may start others, as a compiler's driver or a script does. It runs as under [`alone`], below a
 /// [supervisor](super::supervisor) that also ends all that it has started.
-pub fn command(program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
-    let mut command = tied(std::env::current_exe().unwrap_or_default(), libc::SIGTERM, None);
+pub fn command(supervisor: &Path, program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
+    let mut command = tied(supervisor, libc::SIGTERM, None);
     command.args([supervisor::COMMAND, &limit.unwrap_or_default().as_secs().to_string(), "--"]).arg(program);
     command
 }
@@ -19,6 +21,12 @@ pub fn command(program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
 /// that it starts is not.
 pub fn alone(program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
     tied(program, libc::SIGKILL, limit)
+}
+
+impl Supervision {
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        command(&self.supervisor, program, Some(self.timeout))
+    }
 }
 
 fn tied(program: impl AsRef<OsStr>, signal: libc::c_int, limit: Option<Duration>) -> Command {

@@ -65,7 +65,7 @@ impl Session<'_> {
     pub fn command(&self, application: &Path) -> Result<Command> {
         let log = tempfile::Builder::new().prefix("log").disable_cleanup(true).tempfile_in(&self.logs);
         let log = log.map_err(|cause| Error::io("write in", self.logs.path(), cause))?;
-        let mut command = process::command(&self.sanitizer.program, None);
+        let mut command = process::command(application, &self.sanitizer.program, None);
         command.args([
             "--tool",
             self.tool.name(),

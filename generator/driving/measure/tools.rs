@@ -22,12 +22,12 @@ pub fn measure_tool(toolbox: &Toolbox, tool: &Tool) -> Result<ToolFacts> {
         }
         let llvm = match tool.kind().installation().filter(|_| !tool.has_llvm()) {
             Some(installation) => {
-                installation.closed_back_end(&toolbox.installer.prefix(tool)?, toolbox.settings.timeout)?
+                installation.closed_back_end(&toolbox.installer.prefix(tool)?, toolbox.supervision())?
             }
             None => probe_llvm(&toolbox.llvm(tool)?)?,
         };
         let version = Some(match tool.kind().installation() {
-            Some(installation) => installation.version(&toolbox.installer.prefix(tool)?, toolbox.settings.timeout)?,
+            Some(installation) => installation.version(&toolbox.installer.prefix(tool)?, toolbox.supervision())?,
             None => llvm.version.clone(),
         });
         Ok(ToolFacts { version, llvm: Some(llvm), ..ToolFacts::default() })

@@ -4,16 +4,17 @@ use super::locate;
 use crate::base::batch::bisect_batch;
 use crate::base::error::{Error, Result};
 use crate::base::process;
+use crate::base::supervision::Supervision;
 use crate::languages::{PtxVersion, Sm, ptx};
 use std::fmt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 #[derive(Clone)]
 pub struct Ptxas {
     pub path: PathBuf,
-    pub timeout: Duration,
+    pub supervision: Supervision,
 }
 
 /// ptxas's complaints, each with its line where it gave one.
@@ -121,11 +122,10 @@ impl Standby {
 impl Ptxas {
     /// ptxas itself starts no other program, and runs too often to be given a supervisor for nothing.
     fn command(&self) -> Command {
-        let limit = Some(self.timeout);
         if locate::is_script(&self.path) {
-            process::command(&self.path, limit)
+            self.supervision.command(&self.path)
         } else {
-            process::alone(&self.path, limit)
+            process::alone(&self.path, Some(self.supervision.timeout))
         }
     }
 

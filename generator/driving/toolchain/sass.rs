@@ -2,7 +2,7 @@
 
 use super::{Ptxas, Toolbox};
 use crate::base::error::{Error, Result};
-use crate::base::{files, interrupt, process};
+use crate::base::{files, interrupt};
 use crate::languages::Sm;
 use crate::shims::spec::{Tool, ToolKind};
 use std::collections::HashMap;
@@ -21,7 +21,7 @@ pub fn machine_code(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Resul
     let folder = interrupt::scratch_folder()?;
     let file = folder.path().join("module.cubin");
     files::write(&file, &cubin)?;
-    let mut command = process::command(&nvdisasm, Some(toolbox.settings.timeout));
+    let mut command = toolbox.supervision().command(&nvdisasm);
     let output = command.args(["--print-code", "--no-dataflow"]).arg(file).output();
     let output = output.map_err(|cause| Error::io("run", &nvdisasm, cause))?;
     if !output.status.success() {

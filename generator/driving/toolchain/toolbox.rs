@@ -3,6 +3,7 @@
 use super::{FactStore, Installer, Ptxas, Settings, locate};
 use crate::base::cache::{Cache, Digest};
 use crate::base::error::{Error, Result};
+use crate::base::supervision::Supervision;
 use crate::base::{files, progress};
 use crate::driving::worker::{Compiler, Cpu, Llvm, Pool};
 use crate::shims::spec::{Lock, Project, Tool, ToolKind, Toolchain};
@@ -43,6 +44,10 @@ impl Toolbox {
         self.facts.snapshot()
     }
 
+    pub fn supervision(&self) -> Supervision {
+        Supervision { supervisor: self.settings.worker.clone(), timeout: self.settings.timeout }
+    }
+
     pub fn save_lock(&self) -> Result<()> {
         self.facts.save(&self.project)
     }
@@ -67,7 +72,7 @@ impl Toolbox {
         known.map(Ok).unwrap_or_else(|| {
             let place = match tool.kind().installation() {
                 Some(installation) if !tool.is_pinned() => {
-                    installation.llvm_of(&self.installer.prefix(tool)?, self.settings.timeout)?
+                    installation.llvm_of(&self.installer.prefix(tool)?, self.supervision())?
                 }
                 _ => self.installer.prefix(tool)?,
             };
@@ -87,7 +92,7 @@ impl Toolbox {
     }
 
     pub fn ptxas(&self, tool: &Tool) -> Result<Ptxas> {
-        Ok(Ptxas { path: self.program(tool, "ptxas")?, timeout: self.settings.timeout })
+        Ok(Ptxas { path: self.program(tool, "ptxas")?, supervision: self.supervision() })
     }
 
     /// The toolchain's ptxas. It is `None` if it is not installed and the toolchain is not pinned, since such a toolchain must

@@ -2,9 +2,9 @@
 
 use super::{LlvmFacts, Package};
 use crate::base::error::{Error, Result};
+use crate::base::supervision::Supervision;
 use semver::Version;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 pub trait Installation: Sync {
     /// The conda-forge packages that make up this version, as match specs: `julia 1.10.*`.
@@ -26,7 +26,7 @@ pub trait Installation: Sync {
     }
 
     /// The libLLVM of a compiler that the matrix names by path, or a prefix that holds it.
-    fn llvm_of(&self, prefix: &Path, _timeout: Duration) -> Result<PathBuf> {
+    fn llvm_of(&self, prefix: &Path, _supervision: Supervision) -> Result<PathBuf> {
         Ok(prefix.to_owned())
     }
 
@@ -41,10 +41,10 @@ pub trait Installation: Sync {
     }
 
     /// What its back end knows, for a compiler without a libLLVM to ask.
-    fn closed_back_end(&self, prefix: &Path, _timeout: Duration) -> Result<LlvmFacts> {
+    fn closed_back_end(&self, prefix: &Path, _supervision: Supervision) -> Result<LlvmFacts> {
         Err(Error::io("find the back end of", prefix, "it is neither a libLLVM nor described by its host"))
     }
 
     /// Asks the compiler.
-    fn version(&self, prefix: &Path, timeout: Duration) -> Result<Version>;
+    fn version(&self, prefix: &Path, supervision: Supervision) -> Result<Version>;
 }

@@ -1,6 +1,7 @@
 //! Runs clang or nvcc.
 
 use crate::base::error::{Error, Result};
+use crate::base::supervision::Supervision;
 use crate::base::{files, interrupt, process};
 use crate::driving::toolchain::{Toolbox, locate};
 use crate::shims::dispatch::Context;
@@ -8,12 +9,11 @@ use crate::shims::hosts::cuda::CudaHost;
 use crate::shims::spec::{HostSpec, Tool};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 pub struct Driver {
     pub host: CudaHost,
     pub prefix: PathBuf,
-    pub timeout: Duration,
+    pub supervision: Supervision,
 }
 
 /// The output, or what the compiler said.
@@ -25,7 +25,7 @@ fn joined(flag: &str, path: &Path) -> OsString {
 
 impl Driver {
     pub fn of(host: CudaHost, toolbox: &Toolbox, tool: &Tool) -> Result<Self> {
-        Ok(Self { host, prefix: toolbox.installer.prefix(tool)?, timeout: toolbox.settings.timeout })
+        Ok(Self { host, prefix: toolbox.installer.prefix(tool)?, supervision: toolbox.supervision() })
     }
 
     pub fn program(&self) -> Result<PathBuf> {
@@ -51,7 +51,7 @@ impl Driver {
 
     pub fn run(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Compiled> {
         let (program, name) = (self.program()?, self.host.profile().key);
-        let mut command = process::command(&program, Some(self.timeout));
+        let mut command = self.supervision.command(&program);
         let output = command.args(arguments).output().map_err(|cause| Error::io("run", &program, cause))?;
         if output.status.success() {
             return Ok(Ok(String::from_utf8_lossy(&output.stdout).into_owned()));

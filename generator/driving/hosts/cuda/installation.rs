@@ -3,6 +3,7 @@
 use super::driver::Driver;
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::base::supervision::Supervision;
 use crate::driving::measure::version_after;
 use crate::driving::toolchain::locate;
 use crate::languages::{Sm, ptx};
@@ -10,7 +11,6 @@ use crate::shims::hosts::cuda::CudaHost;
 use crate::shims::spec::{HostSpec, Installation, LlvmFacts, Package};
 use semver::Version;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 /// Newer headers of glibc have declarations that older versions of nvcc cannot read.
 const C_HEADERS: &str = "sysroot_linux-64 2.28.*";
@@ -65,16 +65,16 @@ impl Installation for CudaHost {
         Ok(prefix.map_or(program, Path::to_owned))
     }
 
-    fn version(&self, prefix: &Path, timeout: Duration) -> Result<Version> {
-        let printed = Driver { host: *self, prefix: prefix.to_owned(), timeout }.run(["--version"])?;
+    fn version(&self, prefix: &Path, supervision: Supervision) -> Result<Version> {
+        let printed = Driver { host: *self, prefix: prefix.to_owned(), supervision }.run(["--version"])?;
         let printed = printed.map_err(|why| Error::io("run", prefix, why))?;
         let version = version_after(&printed, if *self == Self::Clang { "clang version " } else { ", V" });
         version.ok_or_else(|| Error::io("read the version of", prefix, printed.trim()))
     }
 
     /// nvcc has libNVVM, which always writes its newest PTX version.
-    fn closed_back_end(&self, prefix: &Path, timeout: Duration) -> Result<LlvmFacts> {
-        let driver = Driver { host: *self, prefix: prefix.to_owned(), timeout };
+    fn closed_back_end(&self, prefix: &Path, supervision: Supervision) -> Result<LlvmFacts> {
+        let driver = Driver { host: *self, prefix: prefix.to_owned(), supervision };
         let failure = |why: String| Error::io("run", prefix, why);
         let compile =
             |sm: &Sm| driver.compile("__global__ void probe() {}", "", &["--ptx".to_owned(), format!("-arch={sm}")]);

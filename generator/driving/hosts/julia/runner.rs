@@ -2,6 +2,7 @@
 
 use crate::base::embedded;
 use crate::base::error::{Error, Result};
+use crate::base::supervision::Supervision;
 use crate::base::{files, interrupt, process};
 use crate::driving::toolchain::{Toolbox, locate};
 use crate::languages::ir::Type;
@@ -9,7 +10,6 @@ use crate::shims::spec::Tool;
 use crate::shims::spec::layout::Extent;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::time::Duration;
 
 /// Below `templates/`.
 const DRIVER_FOLDER: &str = "julia/driver/";
@@ -20,7 +20,7 @@ const SCRIPTS_WORTH_COMPILING: usize = 200;
 pub struct Runner {
     pub path: PathBuf,
     /// For its start, and again for each script.
-    pub timeout: Duration,
+    pub supervision: Supervision,
 }
 
 pub struct Script<'a> {
@@ -30,17 +30,17 @@ pub struct Script<'a> {
 }
 
 impl Runner {
-    pub fn at(prefix: &Path, timeout: Duration) -> Result<Self> {
-        Ok(Self { path: locate::program(prefix, "julia")?, timeout })
+    pub fn at(prefix: &Path, supervision: Supervision) -> Result<Self> {
+        Ok(Self { path: locate::program(prefix, "julia")?, supervision })
     }
 
     pub fn of(toolbox: &Toolbox, julia: &Tool) -> Result<Self> {
-        Self::at(&toolbox.installer.prefix(julia)?, toolbox.settings.timeout)
+        Self::at(&toolbox.installer.prefix(julia)?, toolbox.supervision())
     }
 
     /// Julia interprets the driver rather than compiling it, since nearly all of it runs once.
     fn command(&self) -> Command {
-        let mut command = process::command(&self.path, Some(self.timeout));
+        let mut command = self.supervision.command(&self.path);
         command.args(["--startup-file=no", "--compiled-modules=no", "--compile=min", "-O0", "-g0", "--color=no"]);
         command.env("JULIA_LOAD_PATH", "@stdlib").env("OPENBLAS_NUM_THREADS", "1").stdin(Stdio::null());
         for inherited in ["JULIA_PROJECT", "JULIA_LLVM_ARGS", "JULIA_NUM_THREADS", "LD_LIBRARY_PATH"] {
@@ -86,7 +86,7 @@ impl Runner {
         while compiled.len() < scripts.len() {
             let pending = &scripts[compiled.len()..];
             let folder = driver_folder(shims, pending)?;
-            let (driver, seconds) = (folder.path().join("main.jl"), self.timeout.as_secs().to_string());
+            let (driver, seconds) = (folder.path().join("main.jl"), self.supervision.timeout.as_secs().to_string());
             let mut command = self.command();
             command.args((pending.len() >= SCRIPTS_WORTH_COMPILING).then_some("--compile=yes"));
             let output = self.run(command.arg(driver).arg(seconds).args(pending.iter().map(|script| script.name)))?;

@@ -2,13 +2,13 @@
 
 use super::rustc::Rustc;
 use crate::base::error::{Error, Result};
+use crate::base::supervision::Supervision;
 use crate::driving::measure::version_after;
 use crate::driving::toolchain::locate;
 use crate::shims::hosts::rust::RustHost;
 use crate::shims::spec::{Installation, Package};
 use semver::Version;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 impl Installation for RustHost {
     fn packages(&self, version: &str) -> Vec<String> {
@@ -24,7 +24,7 @@ impl Installation for RustHost {
     }
 
     fn finish(&self, staging: &Path) -> Result<()> {
-        Rustc { sysroot: staging.to_owned(), timeout: None }.add_device_target()
+        Rustc { sysroot: staging.to_owned(), supervision: None }.add_device_target()
     }
 
     /// The path may lead to rustup's proxy.
@@ -37,11 +37,11 @@ impl Installation for RustHost {
     }
 
     fn runtime_libraries(&self, prefix: &Path) -> Result<Vec<PathBuf>> {
-        Rustc { sysroot: prefix.to_owned(), timeout: None }.runtime_libraries()
+        Rustc { sysroot: prefix.to_owned(), supervision: None }.runtime_libraries()
     }
 
-    fn version(&self, prefix: &Path, timeout: Duration) -> Result<Version> {
-        let printed = Rustc { sysroot: prefix.to_owned(), timeout: Some(timeout) }.description()?;
+    fn version(&self, prefix: &Path, supervision: Supervision) -> Result<Version> {
+        let printed = Rustc { sysroot: prefix.to_owned(), supervision: Some(supervision) }.description()?;
         version_after(&printed, "release: ").ok_or_else(|| Error::io("read the version of", prefix, printed.trim()))
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a Rust compiler for the GPU.
 
 use crate::base::error::{Error, Result};
+use crate::base::supervision::Supervision;
 use crate::base::{files, interrupt, process, progress};
 use crate::driving::toolchain::Toolbox;
 use crate::languages::ir::{Module, Op, Type};
@@ -9,7 +10,6 @@ use crate::shims::spec::Tool;
 use crate::shims::spec::layout::Extent;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
 const DEVICE: &str = "nvptx64-nvidia-cuda";
 
@@ -18,7 +18,7 @@ const COMPILER_BUILTINS: &str = "#![feature(compiler_builtins)]\n#![compiler_bui
 
 pub struct Rustc {
     pub sysroot: PathBuf,
-    pub timeout: Option<Duration>,
+    pub supervision: Option<Supervision>,
 }
 
 /// The output, or what the compiler said.
@@ -26,7 +26,7 @@ type Compiled = Result<String, String>;
 
 impl Rustc {
     pub fn of(toolbox: &Toolbox, rustc: &Tool) -> Result<Self> {
-        Ok(Self { sysroot: toolbox.installer.prefix(rustc)?, timeout: Some(toolbox.settings.timeout) })
+        Ok(Self { sysroot: toolbox.installer.prefix(rustc)?, supervision: Some(toolbox.supervision()) })
     }
 
     fn program(&self) -> PathBuf {
@@ -38,7 +38,10 @@ impl Rustc {
     }
 
     fn run(&self, configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Compiled> {
-        let mut command = process::command(self.program(), self.timeout);
+        let mut command = match &self.supervision {
+            Some(supervision) => supervision.command(self.program()),
+            None => process::alone(self.program(), None),
+        };
         // The GPU target and all that the shims use are unstable.
         command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC_ICE", "0").args(["--cap-lints=allow", "--error-format=short"]);
         let output = configure(&mut command).output().map_err(|cause| Error::io("run", &self.program(), cause))?;
