@@ -1,7 +1,7 @@
-//! Work that is done in batches, where a failure must still be traced to the item that caused it.
+//! Runs work in batches, and traces a failure to the item that caused it.
 
-/// The results for all the items, in order. `attempt` returns those of a whole batch, or `None` to have the batch split
-/// in two. It must not return `None` for a single item.
+/// Returns the results for all the items, in order. `attempt` returns the results of a whole batch, or `None` to have
+/// the batch split in two. It must not return `None` for a single item.
 pub fn bisect_batch<T, A, E>(items: &[T], attempt: &impl Fn(&[T]) -> Result<Option<Vec<A>>, E>) -> Result<Vec<A>, E> {
     if items.is_empty() {
         return Ok(Vec::new());

@@ -1,4 +1,4 @@
-//! Results on disk, named by a hash of all that they depend on. A corrupt entry counts as missing.
+//! Stores results on disk under a hash of all their inputs. A corrupt entry counts as missing.
 
 use crate::base::error::{Error, Result};
 use crate::base::files;
@@ -29,12 +29,12 @@ impl Digest {
         Self::of_bytes(&bytes.0)
     }
 
-    /// Unlike [`of`](Self::of), the same whichever compiler built ptxshim.
+    /// Hashes bytes. Unlike [`of`](Self::of), it gives the same result whichever compiler built ptxshim.
     pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).into())
     }
 
-    /// Changes whenever the file is replaced.
+    /// Identifies a file by a hash that changes whenever the file is replaced.
     pub fn of_file(path: &Path) -> Result<Self> {
         let metadata = path.metadata().map_err(|cause| Error::io("read", path, cause))?;
         Ok(Self::of(&(path, metadata.len(), metadata.modified().ok())))
@@ -53,12 +53,13 @@ pub struct Cache {
 pub struct Entry {
     pub path: PathBuf,
     pub bytes: u64,
-    /// To within a day, which is how often most file systems record a read.
+    /// The time since the entry was last read. It is accurate to a day, which is how often most file systems record a
+    /// read.
     pub unused_for: Duration,
 }
 
 impl Cache {
-    /// Only files that are named as [`path`](Self::path) names them, since the folder may hold a user's too.
+    /// Lists the cache's entries. It skips files that [`path`](Self::path) would not name, since they may be a user's.
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let named_by = |digits: usize, folder: &Path| -> Result<Vec<PathBuf>> {
             let is_digest =
@@ -86,7 +87,7 @@ impl Cache {
         (Digest(*checksum) == Digest::of_bytes(value)).then(|| rmp_serde::from_slice(value).ok())?
     }
 
-    /// A cache that cannot be written costs only time.
+    /// Stores a value. A write error is ignored, since a cache that cannot be written costs only time.
     pub fn put(&self, key: &impl Hash, value: &impl Serialize) {
         if let Ok(value) = rmp_serde::to_vec_named(value) {
             let _ = files::write(&self.path(key), &[&Digest::of_bytes(&value).0[..], &value].concat());

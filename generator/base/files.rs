@@ -1,4 +1,4 @@
-//! Reading within limits, and writing that never leaves half a file.
+//! Reads files within size limits, and writes them atomically.
 
 use crate::base::error::{Error, Result};
 use std::collections::BTreeSet;
@@ -12,14 +12,14 @@ const MIB: u64 = 1 << 20;
 const TEXT_LIMIT: u64 = 64 * MIB;
 pub const MODULE_LIMIT: u64 = 512 * MIB;
 
-/// A file that is being written is named by this, its writer's process ID, a dash and some random letters.
+/// A temporary file's name is this prefix, its writer's process ID, a dash and some random letters.
 const STAGED_PREFIX: &str = ".ptxshim-";
 
-/// Writers share it, and an interrupt takes it exclusively to wait for them.
+/// Writers share this lock, and an interrupt takes it exclusively to wait for them.
 static WRITING: RwLock<()> = RwLock::new(());
 
-/// The signal handler itself sets it, since a child that the same Ctrl-C has killed may be noticed before any other thread
-/// has run.
+/// The signal handler itself sets this flag, since a child that the same Ctrl-C has killed may be noticed before any
+/// other thread has run.
 pub static IS_INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Reads a matrix, shim, lock or snapshot file.
@@ -33,7 +33,7 @@ pub fn read_module(path: &Path) -> Result<Vec<u8>> {
     let name = if is_piped { Path::new("standard input") } else { path };
     let bytes =
         if is_piped { read_stream(std::io::stdin(), name, MODULE_LIMIT) } else { read_within(path, MODULE_LIMIT) }?;
-    // LLVM would take it for a module with nothing in it, but it is what a failed compiler leaves.
+    // LLVM would read an empty file as an empty module, but it is what a failed compiler leaves behind.
     if bytes.is_empty() { Err(Error::io("read", name, "it is empty")) } else { Ok(bytes) }
 }
 
@@ -58,7 +58,7 @@ fn too_large(path: &Path, limit: u64) -> Error {
     Error::io("read", path, format!("it is larger than the limit of {} MiB", limit / MIB))
 }
 
-/// The visible entries of a folder, sorted. A missing folder has none.
+/// Lists the entries of a folder that are not hidden, sorted. A missing folder has none.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     if !folder.is_dir() {
         return Ok(Vec::new());
@@ -97,13 +97,13 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
     attempt().map_err(|cause| Error::io("write", path, cause))
 }
 
-/// Like a write, it is held up by an interrupt.
+/// Creates a folder and its parents. Like a write, it blocks after an interrupt.
 pub fn create_folder(path: &Path) -> std::io::Result<()> {
     let _unpaused = wait_if_interrupted();
     fs::create_dir_all(path)
 }
 
-/// Never returns after an interrupt. A later one waits until the guard is dropped.
+/// Blocks forever if the process has been interrupted. A later interrupt waits until the guard is dropped.
 pub fn wait_if_interrupted() -> RwLockReadGuard<'static, ()> {
     while IS_INTERRUPTED.load(Ordering::SeqCst) {
         std::thread::park();
@@ -116,7 +116,7 @@ pub fn pause_writing() -> RwLockWriteGuard<'static, ()> {
     WRITING.write().expect("no holder panics")
 }
 
-/// Removes what a killed process was writing in the folder. One look at each folder is enough.
+/// Removes the temporary files that a killed process left in the folder. Each folder is searched only once.
 fn remove_abandoned(folder: &Path) {
     static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     if !cfg!(target_os = "linux") || !SEEN.lock().expect("no holder panics").insert(folder.to_owned()) {
@@ -136,7 +136,7 @@ pub fn holds(path: &Path, text: &str) -> bool {
     fs::read_to_string(path).is_ok_and(|found| found == text || found.lines().eq(text.lines()))
 }
 
-/// Writes unless the file is current, so that its time stamp triggers no rebuild. Says whether it wrote.
+/// Writes the file unless it is current, so that its time stamp triggers no rebuild. Returns whether it wrote.
 pub fn write_if_changed(path: &Path, text: &str) -> Result<bool> {
     let changed = !holds(path, text);
     if changed {
@@ -152,14 +152,14 @@ pub fn remove(path: &Path) -> Result<()> {
     }
 }
 
-/// Whether this user can make no file beside this one.
+/// Whether this user lacks permission to create a file in the folder that holds `path`.
 pub fn is_in_read_only_folder(path: &Path) -> bool {
     let Ok(path) = std::path::absolute(path) else { return false };
     let is_denied = |kind| matches!(kind, ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem);
     tempfile::tempfile_in(path.parent().unwrap_or(&path)).is_err_and(|cause| is_denied(cause.kind()))
 }
 
-/// Whether both exist and are one file, under whatever names.
+/// Whether both paths exist and lead to the same file.
 #[cfg(feature = "cli")]
 pub fn is_same(first: &Path, second: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
@@ -167,7 +167,7 @@ pub fn is_same(first: &Path, second: &Path) -> bool {
     identity(first).is_some_and(|first| Some(first) == identity(second))
 }
 
-/// The visible files in a folder and below it, sorted. Links to folders are not followed.
+/// Lists the files below a folder that are not hidden, sorted. Links to folders are not followed.
 pub fn tree(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for path in entries(folder)? {

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-/// Inserted at random places.
+/// Mutations insert these fragments at random places.
 const FRAGMENTS: [&str; 36] = [
     "%",
     "$",
@@ -42,7 +42,7 @@ const FRAGMENTS: [&str; 36] = [
     " ** ",
 ];
 
-/// Enough to overflow the stack of a parser that recurses without a limit.
+/// This many repetitions overflow the stack of a parser that recurses without a limit.
 const LONG_RUN: usize = 20_000;
 
 /// Calls `check` on `rounds` mutated samples, times `PTXSHIM_FUZZ_FACTOR`. `check` returns whether it accepted the

@@ -83,7 +83,7 @@ impl Drop for Waiting {
     }
 }
 
-/// Completes "the program …", if it was stopped from outside, which says nothing about its input.
+/// Describes why a program was stopped from outside, if it was. The text completes "the program …".
 pub fn interruption(status: std::process::ExitStatus) -> Option<String> {
     match status.signal()? {
         libc::SIGALRM => Some("did not finish in time; `--timeout` sets that limit".to_owned()),

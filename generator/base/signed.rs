@@ -12,13 +12,13 @@ pub struct SignedFile {
     pub text: String,
 }
 
-/// It covers the file's name, so that a user's copy is told from the original.
+/// Computes the checksum line. It covers the file's name, so that a user's copy differs from the original.
 fn signature(path: &Path, signed: &str) -> String {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     format!("{SIGNATURE}{}.\n", Digest::of_bytes(&[name, b"/", signed.as_bytes()].concat()).hex())
 }
 
-/// `None` for a link, a folder or a device, none of which ptxshim makes.
+/// Reads a regular file. Returns `None` for a link, a folder or a device, since ptxshim makes none of those.
 fn plain_text(path: &Path) -> Option<String> {
     path.symlink_metadata().ok()?.is_file().then(|| files::read_text(path).ok())?
 }
@@ -38,13 +38,14 @@ pub fn in_the_way(path: &Path) -> Error {
 }
 
 impl SignedFile {
-    /// `comment` starts a comment in the file's language.
+    /// Appends the signature to `text`. `comment` is what starts a comment in the file's language.
     pub fn new(path: PathBuf, text: &str, comment: &str) -> Self {
         let signed = format!("{text}{}{comment}", if text.ends_with('\n') { "" } else { "\n" });
         Self { text: format!("{signed}{}", signature(&path, &signed)), path }
     }
 
-    /// Whether writing it loses nothing. That holds too for a file with only the start of the same text.
+    /// Whether writing the file loses nothing. A file that holds only the start of the same text may be overwritten
+    /// too.
     pub fn may_be_written(&self) -> bool {
         self.path.symlink_metadata().is_err()
             || is_intact(&self.path)

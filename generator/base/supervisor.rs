@@ -13,7 +13,7 @@ use std::time::Duration;
 /// The hidden command that calls [`run`].
 pub const COMMAND: &str = "supervise";
 
-/// Ends this process as the program ended, unless that cannot be started.
+/// Runs the program, and exits as it did. Returns only if the program cannot be started.
 pub fn run(program: &OsStr, arguments: &[OsString], limit: Duration) -> io::Error {
     let ended = wait_for(program, arguments, limit);
     kill_descendants();

@@ -1,19 +1,19 @@
-//! Symbols as their authors wrote them.
+//! Demangles symbols, so that messages name functions as their authors wrote them.
 
 use std::borrow::Cow;
 
-/// `None` unless it is a mangled name of Rust or C++.
+/// Demangles a Rust or C++ symbol. Returns `None` for any other name.
 pub fn demangle(symbol: &str) -> Option<String> {
     match rustc_demangle::try_demangle(symbol) {
-        // Without the hash.
+        // The alternate format leaves out the hash.
         Ok(path) => Some(format!("{path:#}")),
-        // Any other name could be read as a type, as `f` is as `float`.
+        // A name without `_Z` could be misread as a mangled type: `f` would become `float`.
         Err(_) if symbol.starts_with("_Z") => cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok(),
         Err(_) => None,
     }
 }
 
-/// For a message.
+/// The demangled name for a message, or the symbol itself if it is not mangled.
 pub fn readable(symbol: &str) -> Cow<'_, str> {
     demangle(symbol).map_or(symbol.into(), Cow::Owned)
 }

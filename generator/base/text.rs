@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::join;
 use std::fmt::Display;
 
-/// `a, b or c`
+/// Joins alternatives as `a, b or c`.
 pub fn either<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<T> = items.into_iter().collect();
     match items.split_last() {
@@ -14,13 +14,13 @@ pub fn either<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-/// `1 cell`, `2 cells`
+/// Writes a number with its noun, such as `1 cell` or `2 cells`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// With a space for each character that no host can hold in a name or a comment. A lone carriage return can end a
-/// comment, and rustc and Julia reject the characters that change the direction of text.
+/// Replaces with a space each character that a host cannot hold in a name or a comment. A lone carriage return can end
+/// a comment, and rustc and Julia reject the characters that change the direction of text.
 pub fn printable(text: &str) -> String {
     let is_unsafe =
         |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -40,7 +40,7 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     scored.min_by_key(|(_, edits)| *edits)
 }
 
-/// ``; did you mean `x`?`` if a candidate is close to what was typed, and otherwise nothing.
+/// Returns ``; did you mean `x`?`` if a candidate is close to what was typed, and otherwise an empty string.
 pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     match nearest(typed, candidates) {
         Some((candidate, edits)) if edits <= typed.len().max(6) / 3 => format!("; did you mean `{candidate}`?"),
@@ -58,7 +58,7 @@ pub fn ranges<T: PartialEq + Display>(order: &[T], chosen: &[T]) -> String {
     join(written, ", ")
 }
 
-/// The inverse of [`ranges`].
+/// Parses the text that [`ranges`] writes.
 pub fn parse_ranges<T: Clone + Display>(order: &[T], text: &str) -> Option<Vec<T>> {
     let position = |name: &str| order.iter().position(|item| item.to_string() == name);
     let mut chosen = Vec::new();
@@ -78,7 +78,7 @@ pub fn indent(text: &str, prefix: &str) -> String {
     indented
 }
 
-/// The [`blocks`] of toolchains and targets in words: `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`.
+/// Describes a set of toolchains and targets, such as `llvm-15..llvm-17 on sm_90, sm_90a; llvm-18 on sm_90`.
 pub fn contexts<'a, C: Copy + Eq + std::hash::Hash + Display>(
     toolchains: &[String],
     targets: &[C],

@@ -21,7 +21,7 @@ impl Space {
     pub const ALL: [Self; 7] =
         [Self::Generic, Self::Global, Self::Shared, Self::Constant, Self::Local, Self::Cluster, Self::Tensor];
 
-    /// Whether every GPU and LLVM has it.
+    /// Whether every GPU and every LLVM has this address space.
     pub fn is_universal(self) -> bool {
         self < Self::Cluster
     }
@@ -30,7 +30,7 @@ impl Space {
         ["generic", "global", "shared", "constant", "local", "cluster", "tensor"][self as usize]
     }
 
-    /// LLVM's number for it.
+    /// The number that LLVM's `addrspace` gives this space.
     pub fn number(self) -> u32 {
         [0, 1, 3, 4, 5, 7, 6][self as usize]
     }
@@ -39,12 +39,12 @@ impl Space {
         Self::ALL.into_iter().find(|space| space.number() == number)
     }
 
-    /// The state space in a PTX opcode.
+    /// The suffix that names this state space in a PTX opcode.
     pub fn ptx(self) -> &'static str {
         ["", ".global", ".shared", ".const", ".local", ".shared::cluster", ""][self as usize]
     }
 
-    /// What a pointer in this space adds to a shim's name.
+    /// The suffix that a pointer in this space adds to a shim's name.
     pub fn suffix(self) -> &'static str {
         ["", "_global", "_shared", "_constant", "_local", "_cluster", "_tensor"][self as usize]
     }

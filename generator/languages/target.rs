@@ -34,13 +34,13 @@ impl Sm {
         Self { suffix: Some('a'), ..self }.includes(target)
     }
 
-    /// The one of `known` that best stands in for this target: itself, or else the richest that it includes.
+    /// Picks the best substitute for this target among `known`: itself, or else the richest target that it includes.
     pub(crate) fn nearest(self, known: impl IntoIterator<Item = Self>) -> Option<Self> {
         let included = known.into_iter().filter(|other| self.includes(*other));
         included.max_by_key(|other| (*other == self, other.suffix.is_some(), other.number))
     }
 
-    /// PTX 9.0 renamed sm_101 to sm_110, and it never was of sm_100's family.
+    /// The number of the architecture. PTX 9.0 renamed sm_101 to sm_110, and it never belonged to sm_100's family.
     fn architecture(self) -> u16 {
         if self.number == 101 { 110 } else { self.number }
     }

@@ -1,4 +1,4 @@
-//! What the commands ask of a host.
+//! The interface through which the commands use a host.
 
 use crate::base::error::Result;
 use crate::driving::cell::compile::compile;
@@ -14,8 +14,8 @@ use crate::shims::spec::{Catalogue, HostSpec, Tool};
 
 /// A compiler that a toolchain can name, with the language that it compiles.
 pub trait Host: HostSpec {
-    /// Its language's files for `generate`. `chosen` holds the selected toolchains of that language, with their facts
-    /// measured. It is empty if the matrix has none.
+    /// Writes the files of the host's language for `generate`. `chosen` holds the selected toolchains of that language,
+    /// with their facts measured. It is empty if the matrix has none.
     fn generate(&self, toolbox: &Toolbox, catalogue: &Catalogue, chosen: &Grid) -> Result<Vec<GeneratedFile>>;
 
     /// The folders that [`generate`](Self::generate) writes in, and in which stale files are removed.
@@ -24,8 +24,8 @@ pub trait Host: HostSpec {
     /// Compiles each cell's kernels against the generated shims, as a user would. The results are in the cells' order.
     fn compile_cells(&self, work: Workload) -> Result<Vec<Compiled>>;
 
-    /// The same for LLVM IR that calls the shims of `cells`, which share a context. A host that cannot translate it leaves
-    /// it to the toolchain's LLVMs, with the lowerings that its own users get.
+    /// Compiles LLVM IR that calls the shims of `cells`, which share a context. By default the toolchain's LLVMs
+    /// compile it, with the lowerings that the host's own users get.
     fn compile_callers(&self, work: Workload, cells: &[&Cell], callers: &str) -> Compiled {
         let shims = work.dispatcher.catalogue.memos.get::<Definitions>().module(&batch::decided(cells));
         compile(work.toolbox, &cells[0].context.with_usable_optimiser(), &cells[0].shim.name, &(shims + callers))
@@ -39,10 +39,10 @@ pub trait Host: HostSpec {
         None
     }
 
-    /// How `compiler` lays each type out in this machine's memory.
+    /// Asks `compiler` how it lays each type out in this machine's memory.
     fn layouts(&self, toolbox: &Toolbox, compiler: &Tool, types: &[Type]) -> Result<Vec<Extent>>;
 
-    /// What compiles its profile's `source_files`, if it has any.
+    /// The front end that compiles the profile's `source_files`, if it has any.
     fn front_end(&self) -> Option<&'static dyn FrontEnd>;
 
     /// Writes the whole catalogue for one toolchain's contexts with no tool at hand, for the test that mutates shims.
@@ -57,6 +57,6 @@ pub trait Host: HostSpec {
 /// A folder directly below the output folder.
 pub struct OutputFolder {
     pub name: &'static str,
-    /// Whether it holds a folder for each toolchain, under the toolchain's name.
+    /// Whether the folder holds a subfolder for each toolchain, under the toolchain's name.
     pub is_by_toolchain: bool,
 }

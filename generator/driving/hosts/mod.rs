@@ -18,7 +18,7 @@ use std::path::Path;
 /// The hosts of [`registry`](crate::shims::hosts::registry), in the same order.
 pub const ALL: &[&dyn Host] = &[&LlvmHost, &JuliaHost, &RustHost, &CudaHost::Clang, &CudaHost::Nvcc];
 
-/// The toolchain's host, with the methods that earlier layers cannot name.
+/// The toolchain's host, as the trait that can also run its compiler.
 pub fn of(toolchain: &Toolchain) -> &'static dyn Host {
     *ALL.iter().find(|host| **host as HostRef == toolchain.host).expect("a toolchain's host comes from the registry")
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Name, Operand, Type};
 
-/// With the members of each `#0` group in its place.
+/// A list of attributes, in which each group such as `#0` is replaced by its members.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Attributes(pub(super) Option<Arc<[Attribute]>>);
 
@@ -16,17 +16,17 @@ pub struct Attribute {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {
-    /// `noundef`
+    /// The attribute has no argument, like `noundef`.
     None,
-    /// `align 4`, `dereferenceable(16)`
+    /// A number, as in `align 4` or `dereferenceable(16)`.
     Int(u64),
-    /// `byval(%T)`
+    /// A type, as in `byval(%T)`.
     Type(Type),
-    /// `range(i32 0, 1024)`: from the first up to the second, which may wrap.
+    /// A half-open range that may wrap, as in `range(i32 0, 1024)`.
     Range(Box<[Operand; 2]>),
-    /// What else stands in parentheses, as written: `nofpclass(nan inf)`, `memory(argmem: read)`.
+    /// Any other text in parentheses, as in `nofpclass(nan inf)` or `memory(argmem: read)`.
     Words(Name),
-    /// `"key"="value"`, or `"key"` with an empty value.
+    /// The value of `"key"="value"`, which is empty for a bare `"key"`.
     String(Name),
 }
 

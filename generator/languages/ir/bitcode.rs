@@ -1,4 +1,4 @@
-//! What bitcode says of itself outside its module, and so to a reader that is no LLVM.
+//! Reads the blocks of a bitcode file that lie outside its module, without LLVM.
 
 use llvm_bitcode::BitStreamReader;
 use llvm_bitcode::bitcode::{RecordIter, Signature};
@@ -28,13 +28,13 @@ fn first_record<'a, T>(source: &'a [u8], id: u32, read: impl FnOnce(RecordIter<'
     }
 }
 
-/// The major version of the LLVM that wrote it.
+/// The major version of the LLVM that wrote the bitcode.
 pub fn producer(source: &[u8]) -> Option<u64> {
     let name = first_record(source, IDENTIFICATION_BLOCK, |mut record| record.string_utf8().ok())?;
     name.strip_prefix("LLVM")?.split('.').next()?.parse().ok()
 }
 
-/// Where the names of its functions and variables stand, one after another.
+/// The byte range of the string table, which holds the names of functions and variables back to back.
 pub fn string_table(source: &[u8]) -> Option<Range<usize>> {
     let table = first_record(source, STRING_TABLE_BLOCK, |mut record| record.blob().ok())?;
     let start = table.as_ptr().addr() - source.as_ptr().addr();

@@ -1,9 +1,9 @@
-//! Places in IR text, and what is wrong at one.
+//! Source spans in IR text, and errors that point at them.
 
 use std::fmt;
 use std::ops::Range;
 
-/// Byte offsets into the text that was read.
+/// A range of byte offsets into the text that was parsed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
     pub start: u32,

@@ -7,9 +7,9 @@ use super::{BlockId, Body};
 pub struct Graph {
     /// Each block's distinct successors, in the order that they are written in the body.
     pub successors: Vec<Vec<BlockId>>,
-    /// Each block's distinct predecessors that can be reached.
+    /// Each block's distinct reachable predecessors.
     pub predecessors: Vec<Vec<BlockId>>,
-    /// The blocks that can be reached, in reverse postorder.
+    /// The reachable blocks, in reverse postorder.
     pub order: Vec<BlockId>,
     /// Each block's position in `order`.
     rank: Vec<Option<usize>>,
@@ -39,7 +39,7 @@ impl Graph {
         graph
     }
 
-    /// Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm".
+    /// This is the algorithm of Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm".
     fn find_dominators(&mut self) {
         let (mut is_known, mut changed) = (vec![false; self.parent.len()], true);
         is_known[0] = true;
@@ -92,7 +92,7 @@ impl Graph {
     }
 }
 
-/// Where the graph leaves a choice, blocks keep their written order.
+/// Orders the reachable blocks. Where the graph leaves a choice, they keep their written order.
 fn reverse_postorder(successors: &[Vec<BlockId>]) -> Vec<BlockId> {
     let (mut order, mut is_seen) = (Vec::new(), vec![false; successors.len()]);
     let mut path = vec![(0, successors[0].iter())];

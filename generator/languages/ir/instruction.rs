@@ -1,4 +1,4 @@
-//! Instructions.
+//! The instructions of LLVM IR, with their operands and flags.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::{Attachments, Attributes, BlockId, FunctionType, InlineAsm, LocalId, 
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instruction {
-    /// `None` for an instruction of type `void`, and for a constant expression.
+    /// The local that the instruction defines. An instruction of type `void` and a constant expression define none.
     pub result: Option<LocalId>,
     /// The type of the result.
     pub ty: Type,
@@ -24,7 +24,7 @@ pub enum Op {
     Binary(BinaryOp, Operand, Operand),
     FNeg(Operand),
     Freeze(Operand),
-    /// To the instruction's type.
+    /// A cast of the operand to the instruction's type.
     Cast(CastOp, Operand),
     ICmp(IntPredicate, Operand, Operand),
     FCmp(FloatPredicate, Operand, Operand),
@@ -63,7 +63,7 @@ pub enum Op {
         base: Operand,
         indices: Vec<Operand>,
     },
-    /// The address space is that of the instruction's type.
+    /// The allocation's address space is that of the instruction's type.
     Alloca {
         element: Type,
         count: Option<Operand>,
@@ -84,7 +84,7 @@ pub enum Op {
         value: Operand,
         access: Access,
     },
-    /// `access` has the ordering on success.
+    /// `access` holds the ordering on success, and `failure` the ordering on failure.
     CmpXchg {
         address: Operand,
         expected: Operand,
@@ -93,7 +93,7 @@ pub enum Op {
         failure: Ordering,
     },
     Fence(Atomic),
-    /// Takes the address of the `va_list`.
+    /// The operand is the address of the `va_list`.
     VaArg(Operand),
     Call(Box<Call>),
     Ret(Option<Operand>),
@@ -116,10 +116,10 @@ pub struct Call {
     pub callee: Operand,
     pub ty: Arc<FunctionType>,
     pub arguments: Vec<Operand>,
-    /// One for each argument.
+    /// The attributes of each argument, in order.
     pub argument_attributes: Vec<Attributes>,
     pub result_attributes: Attributes,
-    /// The call's own. The callee's declaration may have more.
+    /// The function attributes of the call site. The callee's declaration may have more.
     pub attributes: Attributes,
     pub convention: Option<Name>,
     pub bundles: Vec<(Name, Vec<Operand>)>,
@@ -204,7 +204,7 @@ impl Flags {
         self.0 == 0
     }
 
-    /// In the order that LLVM prints them.
+    /// Iterates over the flags in the order in which LLVM prints them.
     pub fn iter(self) -> impl Iterator<Item = Flag> {
         Flag::iter().filter(move |flag| self.has(*flag))
     }
@@ -248,7 +248,7 @@ impl Op {
         matches!(self, Self::Ret(_) | Self::Br(_) | Self::CondBr { .. } | Self::Switch { .. } | Self::Unreachable)
     }
 
-    /// One block for each edge, so a block may repeat.
+    /// The target of each outgoing edge. A block repeats if several edges lead to it.
     pub fn successors(&self) -> Vec<BlockId> {
         match self {
             Self::Br(target) => vec![*target],
@@ -258,7 +258,7 @@ impl Op {
         }
     }
 
-    /// In the order that they are written.
+    /// The operands, in the order in which they are written.
     pub fn operands(&self) -> Vec<&Operand> {
         match self {
             Self::Fence(_) | Self::Br(_) | Self::Unreachable => Vec::new(),

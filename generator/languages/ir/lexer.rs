@@ -1,4 +1,4 @@
-//! IR text as tokens. Any text lexes, and only space and comments lie between the tokens' spans.
+//! Splits IR text into tokens. Any text lexes, and only white space and comments lie between the tokens' spans.
 
 use std::borrow::Cow;
 
@@ -10,36 +10,36 @@ pub enum Kind {
     Word,
     /// `name:`, which starts a block or names a field.
     Label,
-    /// `%name`
+    /// A local name, such as `%name`.
     Local,
-    /// `@name`
+    /// A global name, such as `@name`.
     Global,
-    /// `$name`
+    /// A comdat's name, such as `$name`.
     Comdat,
-    /// `!range`, `!DILocation`
+    /// A metadata name, such as `!range` or `!DILocation`.
     MetadataName,
-    /// `!7`
+    /// A metadata number, such as `!7`.
     MetadataId,
-    /// `#0`
+    /// An attribute group's number, such as `#0`.
     AttributeGroup,
-    /// `#dbg_value`
+    /// A debug record's kind, such as `#dbg_value`.
     DebugRecord,
     Integer,
     Float,
-    /// `"text"`
+    /// A quoted string, such as `"text"`.
     String,
-    /// `c"text"`
+    /// A byte string, such as `c"text"`.
     Bytes,
-    /// `...`, or one character that starts no other token. The quote of a string that never ends is one.
+    /// `...`, or one character that starts no other token, such as the quote of an unterminated string.
     Punctuation,
-    /// Past the last token. [`lex`] never yields it.
+    /// Marks the end of the input. [`lex`] never yields it.
     End,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Token<'a> {
     pub kind: Kind,
-    /// As written, with any sigil and quotes. So no name or string equals a keyword.
+    /// The token as written, with any sigil and quotes, so that no name or string equals a keyword.
     pub text: &'a str,
     pub span: Span,
     pub starts_line: bool,
@@ -64,7 +64,7 @@ impl<'a> Token<'a> {
         }
     }
 
-    /// Like [`Self::name`], for a string that need not be UTF-8.
+    /// Decodes the token as [`Self::name`] does, but allows bytes that are not UTF-8.
     pub fn bytes(&self) -> Cow<'a, [u8]> {
         unescape(self.contents())
     }
@@ -78,7 +78,7 @@ impl<'a> Token<'a> {
         bare.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(bare)
     }
 
-    /// 1 for an opening bracket of any kind, and -1 for a closing one.
+    /// The change in bracket depth: 1 for an opening bracket of any kind, -1 for a closing one, and otherwise 0.
     pub fn nesting(&self) -> isize {
         match self.text {
             "(" | "[" | "{" | "<" => 1,
@@ -107,13 +107,13 @@ fn unescape(text: &str) -> Cow<'_, [u8]> {
     }
 }
 
-/// Whether it may stand in a name that has no quotes.
+/// Whether the byte may occur in an unquoted name.
 pub(super) fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'$')
 }
 
 impl<'a> Lexer<'a> {
-    /// Spans still count from the start of `text`.
+    /// Starts lexing at the offset `at`. Spans still count from the start of `text`.
     pub fn starting_at(text: &'a str, at: usize) -> Self {
         Self { text, at }
     }
@@ -133,7 +133,7 @@ impl<'a> Lexer<'a> {
         self.text[quote + 1..].find('"').map(|length| quote + length + 2)
     }
 
-    /// Returns whether a line ended.
+    /// Skips white space and comments, and returns whether a line ended among them.
     fn skip_space(&mut self) -> bool {
         let mut line_ended = self.at == 0;
         loop {
@@ -189,7 +189,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// A word or a number that runs at least to `end`.
+    /// Lexes a word or a number that extends at least to `end`.
     fn bare(&self, start: usize, end: usize) -> (Kind, usize) {
         match &self.text.as_bytes()[start..end] {
             b"..." => (Kind::Punctuation, end),

@@ -1,8 +1,8 @@
-//! Number literals as bits.
+//! Converts number literals to their bits.
 
 use super::{FloatType, Value};
 
-/// A literal that does not fit is truncated, as LLVM does.
+/// Parses an integer literal. One that does not fit the width is truncated, as in LLVM.
 pub fn integer(text: &str, width: u32) -> Option<Value> {
     let (digits, radix) = match text.as_bytes() {
         [b'u' | b's', ..] => (text.get(3..)?, 16),
@@ -50,7 +50,7 @@ pub fn float(text: &str, ty: FloatType) -> Option<u128> {
         (("f0x", digits), _) if digits.len() * 4 == ty.bits() as usize => hex(digits),
         (("0xH", digits), FloatType::Half) | (("0xR", digits), FloatType::BFloat) => hex(digits),
         (("0xK", digits), FloatType::X86Fp80) => hex(digits),
-        // These two are written low word first.
+        // LLVM writes these two formats with the low word first.
         (("0xL", digits), FloatType::Fp128) | (("0xM", digits), FloatType::PpcFp128) if digits.len() == 32 => {
             hex(digits).map(|bits| bits.rotate_left(64))
         }
@@ -103,7 +103,7 @@ fn decimal(text: &str, ty: FloatType, format: Format) -> Option<u128> {
     }
 }
 
-/// The digits as an integer, how many of them follow the point, and the exponent.
+/// Splits a literal into its digits as an integer, the number of digits after the point, and the exponent.
 fn scientific(text: &str, radix: u32, markers: [char; 2]) -> Option<(u128, i64, i64)> {
     let (digits, exponent) = text.split_once(markers).unwrap_or((text, "0"));
     let (whole, fraction) = digits.split_once('.')?;
@@ -111,7 +111,7 @@ fn scientific(text: &str, radix: u32, markers: [char; 2]) -> Option<(u128, i64, 
     Some((significand, fraction.len() as i64, exponent.parse::<i32>().ok()?.into()))
 }
 
-/// The `double` with the same value, or with the same payload for a NaN. `None` for the wider types.
+/// Converts to the `double` with the same value, or with the same NaN payload. Returns `None` for wider types.
 pub fn to_double(bits: u128, ty: FloatType) -> Option<f64> {
     if ty.bits() > 64 {
         return None;
@@ -120,7 +120,7 @@ pub fn to_double(bits: u128, ty: FloatType) -> Option<f64> {
     Some(f64::from_bits(format.convert(bits, Format::DOUBLE) as u64))
 }
 
-/// An IEEE 754 format, by the widths of its fields. The light library has no soft floats to ask.
+/// An IEEE 754 format, described by the widths of its fields. The light library has no soft-float dependency.
 #[derive(Clone, Copy)]
 struct Format {
     exponent: u32,
@@ -149,12 +149,12 @@ impl Format {
         1 << (self.fraction - 1)
     }
 
-    /// The power of two of the least subnormal.
+    /// The exponent of the smallest subnormal, as a power of two.
     fn least_exponent(self) -> i64 {
         2 - (1 << (self.exponent - 1)) - i64::from(self.fraction)
     }
 
-    /// The nearest to `significand * 2^exponent`, ties to even.
+    /// Rounds `significand * 2^exponent` to this format, to nearest with ties to even.
     fn round(self, significand: u128, exponent: i64) -> u128 {
         let Some(top) = significand.checked_ilog2() else { return 0 };
         let unit = (exponent + i64::from(top) - i64::from(self.fraction)).max(self.least_exponent());

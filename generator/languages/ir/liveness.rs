@@ -1,4 +1,4 @@
-//! Which values each block still needs.
+//! Computes which values are live on entry to each block.
 
 use std::collections::HashSet;
 

@@ -1,17 +1,17 @@
-//! The natural loops of a reducible graph. Each is known by its header.
+//! Finds the natural loops of a reducible graph. A loop is identified by its header.
 
 use super::{BlockId, Edge, Graph};
 
 pub struct Loops {
     innermost: Vec<Option<BlockId>>,
-    /// For a header, the loop around its own.
+    /// For each loop header, the header of the enclosing loop.
     outer: Vec<Option<BlockId>>,
-    /// For a header, the edges that leave its loop.
+    /// For each loop header, the edges that leave its loop.
     pub exits: Vec<Vec<Edge>>,
 }
 
 impl Loops {
-    /// Fails with an edge that closes a cycle which has a second entrance.
+    /// Finds the loops. If the graph is irreducible, returns an edge that closes a cycle with a second entry.
     pub fn of(graph: &Graph) -> Result<Self, Edge> {
         let count = graph.successors.len();
         let mut loops = Self { innermost: vec![None; count], outer: vec![None; count], exits: vec![Vec::new(); count] };

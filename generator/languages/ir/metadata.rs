@@ -7,15 +7,15 @@ use super::{Name, Operand};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Metadata {
     Null,
-    /// `!7`. [`MetadataTable::resolve`] follows it.
+    /// A reference such as `!7`, which [`MetadataTable::resolve`] follows.
     Reference(u32),
-    /// `!"text"`, or a field's `"text"`.
+    /// A string, written `!"text"`, or `"text"` in a field.
     String(Name),
-    /// `i32 1`, `ptr @kernel`.
+    /// A typed value, such as `i32 1` or `ptr @kernel`.
     Value(Operand),
-    /// `!{...}`
+    /// A tuple, written `!{...}`.
     Tuple(Vec<Metadata>),
-    /// `!DILocation(line: 3, scope: !7)`. A field without a name, as in `!DIExpression`, has an empty one.
+    /// A specialised node, such as `!DILocation(line: 3, scope: !7)`. The fields of `!DIExpression` have empty names.
     Record {
         kind: Name,
         fields: Vec<(Name, Metadata)>,
@@ -24,14 +24,14 @@ pub enum Metadata {
     Word(Name),
 }
 
-/// What is attached to an instruction, a function or a variable, by kind: `range` for `!range`.
+/// The metadata attached to an instruction, a function or a variable. The key is the kind, such as `range`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Attachments(pub Vec<(Name, Metadata)>);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MetadataTable {
     pub nodes: HashMap<u32, Metadata>,
-    /// By name, such as `nvvm.annotations`.
+    /// The named metadata lists, such as `nvvm.annotations`.
     pub named: HashMap<Name, Vec<Metadata>>,
 }
 
@@ -42,7 +42,7 @@ impl Attachments {
 }
 
 impl MetadataTable {
-    /// The node that a reference names. Anything else stands for itself.
+    /// Follows a reference to its node. Any other node is returned unchanged.
     pub fn resolve<'a>(&'a self, node: &'a Metadata) -> &'a Metadata {
         match node {
             Metadata::Reference(number) => self.nodes.get(number).unwrap_or(&Metadata::Null),
@@ -50,7 +50,7 @@ impl MetadataTable {
         }
     }
 
-    /// The members of a tuple, or none.
+    /// The members of a tuple. Any other node has none.
     pub fn members<'a>(&'a self, node: &'a Metadata) -> &'a [Metadata] {
         match self.resolve(node) {
             Metadata::Tuple(members) => members,

@@ -1,4 +1,4 @@
-//! LLVM IR text: the one place that reads it. Pure, and needs no LLVM.
+//! Parses, checks and prints LLVM IR text, without LLVM. No other code parses IR text.
 //!
 //! [`lex`] and [`items`] serve a caller that wants only names or places. [`Module::parse`] and [`Body::parse`] give the
 //! typed form, [`Body::verify`] checks it, and [`structure`] recovers conditionals and loops from it.

@@ -12,9 +12,9 @@ pub struct Module {
     /// The lines of `module asm`.
     pub asm: Vec<String>,
     pub variables: IndexMap<Name, Variable>,
-    /// What each alias stands for.
+    /// The target of each alias.
     pub aliases: IndexMap<Name, Operand>,
-    /// Definitions and declarations.
+    /// The functions, both defined and declared.
     pub functions: IndexMap<Name, Function>,
     /// The globals whose type, header or initialiser could not be read. They are in none of the maps above.
     pub unreadable: IndexMap<Name, IrError>,
@@ -28,7 +28,7 @@ pub struct Variable {
     pub constant: bool,
     pub externally_initialized: bool,
     pub address_space: u32,
-    /// Of its contents.
+    /// The type of the variable's contents.
     pub ty: Type,
     pub initializer: Option<Operand>,
     pub align: Option<u64>,
@@ -40,7 +40,7 @@ pub struct Variable {
 pub struct Function {
     pub name: Name,
     pub linkage: Linkage,
-    /// Such as `ptx_kernel`, which `cc 71` is read as. `None` is C's.
+    /// The calling convention, or `None` for C's. `cc 71` is read as `ptx_kernel`.
     pub convention: Option<Name>,
     pub result: Type,
     pub result_attributes: Attributes,
@@ -48,9 +48,9 @@ pub struct Function {
     pub variadic: bool,
     pub attributes: Attributes,
     pub metadata: Attachments,
-    /// `None` for a declaration. A body that cannot be read fails alone.
+    /// The body, which a declaration lacks. An error in it does not affect the rest of the module.
     pub body: Option<Result<Body, IrError>>,
-    /// From `define` or `declare` to the last token.
+    /// The span from `define` or `declare` to the function's last token.
     pub span: Span,
 }
 
@@ -82,20 +82,20 @@ pub enum Linkage {
 pub struct Body {
     /// The parameters, and then the results of instructions in the order of their first mention.
     pub locals: Vec<Local>,
-    /// In the order that they are written. Each ends in its only terminator.
+    /// The blocks, in written order. Each ends in its only terminator.
     pub blocks: Vec<Block>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Local {
-    /// An unnamed value has its number.
+    /// The name, or the number of an unnamed value.
     pub name: Name,
     pub ty: Type,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Block {
-    /// An unnamed block has its number.
+    /// The label, or the number of an unnamed block.
     pub name: Name,
     pub instructions: Vec<Instruction>,
 }
@@ -105,7 +105,7 @@ impl Body {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }
 
-    /// What each phi of the edge's target takes on that edge.
+    /// The operand that each phi in the edge's target takes along that edge.
     pub fn incoming(&self, edge: Edge) -> impl Iterator<Item = &Operand> {
         self.blocks[edge.to].phis().iter().filter_map(move |phi| match &phi.op {
             Op::Phi(incoming) => incoming.iter().find(|(_, from)| *from == edge.from).map(|(value, _)| value),
@@ -120,7 +120,7 @@ impl Block {
         &self.instructions[..count]
     }
 
-    /// What stands between the phis and the terminator.
+    /// The instructions between the phis and the terminator.
     pub fn code(&self) -> &[Instruction] {
         &self.instructions[self.phis().len()..self.instructions.len() - 1]
     }

@@ -1,4 +1,4 @@
-//! What can be learnt from a text's tokens alone. It need not be valid, or even a whole module.
+//! Finds and edits the items of IR text by its tokens alone. The text need not be valid, or even a whole module.
 
 use std::borrow::Cow;
 
@@ -6,17 +6,17 @@ use super::{Kind, Lexer, Span, Token, lex};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ItemKind {
-    /// `define`
+    /// A function that starts with `define`.
     Definition,
-    /// `declare`
+    /// A function that starts with `declare`.
     Declaration,
-    /// `@name =`: a variable or an alias.
+    /// A variable or an alias, which starts with `@name =`.
     Global,
-    /// `%name = type`
+    /// A named type, which starts with `%name = type`.
     Type,
-    /// `attributes #0 =`
+    /// An attribute group, which starts with `attributes #0 =`.
     AttributeGroup,
-    /// `!7 =` or `!name =`
+    /// A metadata node, which starts with `!7 =` or `!name =`.
     Metadata,
     /// A `target` line, a comdat and the like, or text before the first item.
     Other,
@@ -26,7 +26,7 @@ pub enum ItemKind {
 #[derive(Clone, Debug)]
 pub struct Item<'a> {
     pub kind: ItemKind,
-    /// From its first token to its last.
+    /// The span from the item's first token to its last.
     pub span: Span,
     source: &'a str,
 }
@@ -36,7 +36,7 @@ impl<'a> Item<'a> {
         &self.source[self.span.range()]
     }
 
-    /// Their spans count from the start of the whole text.
+    /// The item's tokens, whose spans count from the start of the whole text.
     pub fn tokens(&self) -> Lexer<'a> {
         Lexer::starting_at(&self.source[..self.span.end as usize], self.span.start as usize)
     }
@@ -87,12 +87,12 @@ pub fn function_names(text: &str, kind: ItemKind) -> Vec<Cow<'_, str>> {
     items(text).iter().filter(|item| item.kind == kind).filter_map(Item::global_name).collect()
 }
 
-/// Every mention of a global, in order. Comments and strings mention none.
+/// Lists every mention of a global, in order. Comments and strings are not searched.
 pub fn global_names(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
     lex(text).filter(|token| token.kind == Kind::Global).map(|token| token.name())
 }
 
-/// The text with each token for which `replacement` has a value replaced, and all else as it was.
+/// Replaces each token for which `replacement` returns text, and keeps everything else as it was.
 pub fn replace_tokens<'a>(text: &'a str, mut replacement: impl FnMut(Token<'a>) -> Option<String>) -> String {
     splice(text, lex(text).filter_map(|token| Some((token.span, replacement(token)?))))
 }
@@ -107,19 +107,19 @@ pub fn splice(text: &str, edits: impl IntoIterator<Item = (Span, String)>) -> St
     edited + &text[copied..]
 }
 
-/// The line and the column of a byte offset, both from 1.
+/// The line and the column of a byte offset, both counted from 1.
 pub fn line_and_column(text: &str, offset: usize) -> (usize, usize) {
     let before = &text.as_bytes()[..offset.min(text.len())];
     let mut lines = before.split(|byte| *byte == b'\n');
     (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1)
 }
 
-/// The tokens of each line. LLVM prints a line for each instruction, but for the cases of a `switch`.
+/// Groups tokens by line. LLVM prints each instruction on one line, except for the cases of a `switch`.
 pub fn lines<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = &'t [Token<'a>]> {
     tokens.chunk_by(|_, next| !next.starts_line)
 }
 
-/// A line from its opcode on: without the name of its result.
+/// Skips the `%name =` at the start of a line, if there is one.
 pub fn after_result<'t, 'a>(line: &'t [Token<'a>]) -> &'t [Token<'a>] {
     if line.get(1).is_some_and(|second| second.text == "=") { &line[2..] } else { line }
 }
@@ -134,13 +134,13 @@ pub fn bracketed<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
     last.map_or(tokens, |last| &tokens[..=last])
 }
 
-/// What stands between a pair of brackets, split at its own commas.
+/// Splits the tokens between a pair of brackets at their top-level commas.
 pub fn arguments<'t, 'a>(from_bracket: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
     let whole = bracketed(from_bracket);
     split_at_commas(whole.get(1..whole.len().saturating_sub(1)).unwrap_or_default())
 }
 
-/// Commas inside brackets do not count.
+/// Splits tokens at the commas that are outside all brackets.
 pub fn split_at_commas<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
     let mut depth = 0;
     let is_separator = |token: &Token| {
@@ -150,7 +150,7 @@ pub fn split_at_commas<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> 
     tokens.split(is_separator).filter(|part| !part.is_empty()).collect()
 }
 
-/// From the first token to the last.
+/// The span from the first token to the last.
 pub fn span_of(tokens: &[Token]) -> Span {
     tokens.first().zip(tokens.last()).map_or(Span::default(), |(first, last)| first.span.to(last.span))
 }

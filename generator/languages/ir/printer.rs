@@ -1,4 +1,4 @@
-//! The typed form as text. Constants get the spelling that every LLVM from 15 on reads.
+//! Prints the typed form as text. Constants get the spelling that every LLVM from 15 on reads.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display, Formatter};
@@ -11,7 +11,7 @@ use super::{
     Instruction, Metadata, Op, Operand, Type, Value, literal,
 };
 
-/// The contents of a string literal.
+/// Escapes bytes for use inside a string literal.
 pub fn escape(text: impl AsRef<[u8]>) -> String {
     let mut escaped = String::new();
     for &byte in text.as_ref() {
@@ -23,7 +23,7 @@ pub fn escape(text: impl AsRef<[u8]>) -> String {
     escaped
 }
 
-/// A name as it stands after its sigil: in quotes, if it needs them.
+/// Quotes a name for use after its sigil, if it needs quotes.
 pub fn quoted(name: &str) -> Cow<'_, str> {
     let is_plain = match name.as_bytes() {
         [] => false,
@@ -84,14 +84,14 @@ impl Display for Attribute {
     }
 }
 
-/// With its type. Outside a body, a local has only its index.
+/// Prints the operand with its type. Outside a body, a local is printed as its index.
 impl Display for Operand {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         f.write_str(&Body::default().typed(self))
     }
 }
 
-/// What stands between a function's braces.
+/// Prints the text between a function's braces.
 impl Display for Body {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         for block in &self.blocks {
@@ -102,7 +102,7 @@ impl Display for Body {
     }
 }
 
-/// Each item with a space before it.
+/// Joins the items, with a space before each.
 fn spaced(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| format!(" {item}")).collect()
 }
@@ -126,7 +126,7 @@ fn access(access: &Access) -> String {
     access.atomic.as_ref().map_or(String::new(), atomic) + &align(access.align)
 }
 
-/// A literal in any spelling, in one that every LLVM reads.
+/// Respells a float literal so that every LLVM reads it.
 pub fn portable_float(literal: &str, ty: FloatType) -> Option<String> {
     Some(float(literal::float(literal, ty)?, ty))
 }
@@ -144,7 +144,7 @@ fn float(bits: u128, ty: FloatType) -> String {
 }
 
 impl Body {
-    /// One of its instructions, on one line.
+    /// Prints one of the body's instructions on one line.
     pub fn show(&self, instruction: &Instruction) -> String {
         let result = instruction.result.map_or(String::new(), |local| format!("{} = ", self.local_name(local)));
         let attachments = instruction.metadata.0.iter().map(|(kind, node)| format!(", !{kind} {}", self.node(node)));
@@ -152,7 +152,7 @@ impl Body {
         format!("{result}{head}{}{}", spaced(Some(operands).filter(|text| !text.is_empty())), attachments.format(""))
     }
 
-    /// With its `%`.
+    /// The local's name, with its `%`.
     pub fn local_name(&self, local: usize) -> String {
         self.locals.get(local).map_or_else(|| format!("%{local}"), |local| format!("%{}", quoted(&local.name)))
     }
@@ -169,7 +169,7 @@ impl Body {
         operands.into_iter().map(|operand| self.typed(operand)).join(", ")
     }
 
-    /// An operand without its type.
+    /// Prints an operand without its type.
     pub fn value(&self, operand: &Operand) -> String {
         match (&operand.value, &operand.ty) {
             (Value::Local(local), _) => self.local_name(*local),
@@ -218,7 +218,7 @@ impl Body {
         }
     }
 
-    /// The opcode with its flags, and the rest, which a constant expression puts in parentheses.
+    /// Prints the opcode with its flags, and separately the operands, which a constant expression puts in parentheses.
     fn operation(&self, instruction: &Instruction, is_constant: bool) -> (String, String) {
         let (op, ty, all) = (&instruction.op, &instruction.ty, || self.list(instruction.op.operands()));
         let pair = |a, b| if is_constant { all() } else { format!("{}, {}", self.typed(a), self.value(b)) };

@@ -1,4 +1,4 @@
-//! Any reducible graph as nested conditionals, loops and scopes, for a host that has no `goto`.
+//! Turns any reducible graph into nested conditionals, loops and scopes, for a host that has no `goto`.
 //!
 //! This is Ramsey's "Beyond Relooper": the dominator tree gives the nesting. Two things are added so that the result
 //! reads like code that a person wrote. What follows a loop stands after it, not inside it. And a branch that only
@@ -10,7 +10,7 @@ use super::liveness::live_in;
 use super::loops::Loops;
 use super::{BlockId, Body, Graph, IrError, LocalId, Op, quoted};
 
-/// Compilers of structured languages have limits of about this size too.
+/// The deepest nesting of nodes. Compilers of structured languages have limits of about this size too.
 const NESTING_LIMIT: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,7 +19,8 @@ pub struct Edge {
     pub to: BlockId,
 }
 
-/// Each block that can be reached appears once, as [`Node::Code`]. A list of nodes ends in one that passes control on.
+/// A statement of structured code. Each reachable block appears once, as [`Node::Code`]. A list of nodes ends in one
+/// that transfers control.
 #[derive(Debug, PartialEq)]
 pub enum Node {
     /// A block's instructions, other than its phis and its terminator.
@@ -54,7 +55,7 @@ pub enum Node {
         label: Label,
         route: Route,
     },
-    /// The block's `ret` or `unreachable`, and whether the function ends here anyway.
+    /// The block's `ret` or `unreachable`, and whether it is the function's last statement.
     Return {
         block: BlockId,
         is_last: bool,
@@ -72,14 +73,14 @@ pub enum Label {
     Repeat(BlockId),
 }
 
-/// The plainest way for a jump to reach its label.
+/// The simplest way for a jump to reach its label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
-    /// Nothing stands between them.
+    /// No code lies between the jump and its label.
     FallThrough,
-    /// Nothing stands between the label and the end of the loop with this header.
+    /// A `break` out of the loop with this header reaches the label.
     Break(BlockId),
-    /// It must name the label.
+    /// The jump must name its label.
     Direct,
 }
 
@@ -91,7 +92,7 @@ impl Label {
 }
 
 impl Node {
-    /// The lists of nodes directly inside it.
+    /// The lists of nodes directly inside this node.
     pub fn children(&self) -> Vec<&[Self]> {
         match self {
             Self::Scope { body, .. } | Self::Loop { body, .. } => vec![body],
@@ -102,7 +103,7 @@ impl Node {
     }
 }
 
-/// Fails if the graph is irreducible. The body must be valid.
+/// Converts a valid body to structured code. Fails if its graph is irreducible.
 pub fn structure(body: &Body) -> Result<Vec<Node>, IrError> {
     let graph = Graph::of(body);
     let loops = Loops::of(&graph).map_err(|Edge { from, to }| {
@@ -116,7 +117,7 @@ pub fn structure(body: &Body) -> Result<Vec<Node>, IrError> {
     builder.sequence(Step::Block(0), None)
 }
 
-/// Where the blocks stand that do not simply follow their only predecessor.
+/// The placement of the blocks that do not simply follow their only predecessor.
 struct Layout {
     is_join: Vec<bool>,
     /// For each block, the labels that follow its terminator, in order.
@@ -160,12 +161,12 @@ impl Layout {
 
 #[derive(Clone, Copy)]
 enum Step {
-    /// With the loop that it heads, if any.
+    /// A block, including the loop that it heads, if any.
     Block(BlockId),
-    /// The loop, and this many of the labels after it.
+    /// The loop with this header, and this many of the labels after it.
     Loop(BlockId, usize),
     Code(BlockId),
-    /// The terminator, and this many of the labels after it.
+    /// The block's terminator, and this many of the labels after it.
     Branch(BlockId, usize),
     Edge(Edge),
 }
@@ -244,7 +245,7 @@ impl Builder<'_> {
         }))
     }
 
-    /// Where the edge jumps to, unless its target can stand right here.
+    /// The label that the edge jumps to, or `None` if its target can be placed inline.
     fn label(&self, edge: Edge) -> Option<Label> {
         match self.open_loops.iter().find(|(header, _)| self.layout.main_exit[*header] == Some(edge)) {
             Some((header, _)) => Some(Label::After(*header)),

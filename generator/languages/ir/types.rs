@@ -11,10 +11,10 @@ pub type Name = Arc<str>;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Type {
     Void,
-    /// The width in bits.
+    /// An integer of this many bits.
     Int(u32),
     Float(FloatType),
-    /// The address space. A typed pointer, such as `i8 addrspace(1)*`, is read as the opaque one.
+    /// A pointer into this address space. A typed pointer, such as `i8 addrspace(1)*`, is read as the opaque one.
     Pointer(u32),
     Vector(u32, Arc<Type>),
     Array(u64, Arc<Type>),
@@ -144,7 +144,7 @@ impl Type {
         }
     }
 
-    /// `scalar`, in as many lanes as this type has.
+    /// Replaces the lane type of a vector. For any other type, returns `scalar`.
     pub fn with_scalar(&self, scalar: Self) -> Self {
         match self {
             Self::Vector(lanes, _) => Self::Vector(*lanes, Arc::new(scalar)),
@@ -188,7 +188,8 @@ impl serde::Serialize for Type {
     }
 }
 
-/// `sadd.sat` for the intrinsic `sadd.sat.v2i16`: each overloaded type has a digit in it, and no later word has.
+/// Strips the overloaded types from an intrinsic's name, so that `sadd.sat.v2i16` becomes `sadd.sat`. The first word
+/// with a digit in it starts the types.
 pub fn without_types(name: &str) -> &str {
     let is_type = |part: &str| part.contains(|c: char| c.is_ascii_digit());
     let types = name.match_indices('.').find(|(dot, _)| name[dot + 1..].split('.').next().is_some_and(is_type));

@@ -1,4 +1,4 @@
-//! LLVM's rules for one instruction by itself: its operands' types, its flags and its orderings.
+//! Checks LLVM's rules for a single instruction: its operands' types, its flags and its orderings.
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
@@ -46,7 +46,7 @@ fn vector(operand: &Operand) -> Result {
     expect(operand, |ty| ty.lanes().is_some(), "a vector")
 }
 
-/// `result` is the type that the function returns.
+/// Checks one instruction of a function that returns `result`.
 pub fn check(instruction: &Instruction, result: &Type) -> Result {
     let Instruction { op, ty, span, .. } = instruction;
     if let Some(flag) = instruction.flags.without(allowed_flags(instruction)).iter().next() {

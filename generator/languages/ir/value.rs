@@ -13,7 +13,7 @@ pub type BlockId = usize;
 pub struct Operand {
     pub ty: Type,
     pub value: Value,
-    /// Of the value, without its type.
+    /// The span of the value, without its type.
     pub span: Span,
 }
 
@@ -26,7 +26,7 @@ pub enum Value {
     Int(u128),
     /// An integer of more than 128 bits, zero-extended, least significant word first.
     WideInt(Vec<u64>),
-    /// The bits, in the operand's own format.
+    /// A float's bits, in the operand's own format.
     Float(u128),
     Null,
     Undef,
@@ -34,21 +34,21 @@ pub enum Value {
     /// `zeroinitializer`, or the token `none`.
     Zero,
     Splat(Box<Operand>),
-    /// `c"..."`.
+    /// A byte array, written `c"..."`.
     Bytes(Vec<u8>),
     /// The members of a vector, an array or a struct.
     Aggregate(Vec<Operand>),
     /// A constant expression, as the instruction that computes it.
     Expression(Box<Instruction>),
-    /// Only ever a callee.
+    /// Inline assembly, which occurs only as a callee.
     Asm(Box<InlineAsm>),
-    /// Only ever an argument of an intrinsic.
+    /// Metadata, which occurs only as an argument of an intrinsic.
     Metadata(Box<Metadata>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InlineAsm {
-    /// With LLVM's `\0A` escapes decoded. `$0` and `$$` are as written.
+    /// The assembly text, with LLVM's `\0A` escapes decoded. `$0` and `$$` are as written.
     pub template: String,
     pub constraints: String,
     pub side_effects: bool,
@@ -117,7 +117,7 @@ impl Operand {
         spelling.parse().map_or(spelling.starts_with("0x") && !spelling.contains('.'), is_exact)
     }
 
-    /// Of a constant number or vector, which has its first lane in the lowest bits. Zero stands in for `undef`.
+    /// The bits of a constant number or vector, with the first lane in the lowest bits. `undef` counts as zero.
     pub fn constant_bits(&self) -> Option<u128> {
         match self.value {
             Value::Int(bits) | Value::Float(bits) => Some(bits),

@@ -1,4 +1,4 @@
-//! LLVM's rules for a body that parses: where values may be used, and what phis and returns must match.
+//! Checks LLVM's rules for a parsed body: definitions dominate uses, and phis and returns match.
 
 use itertools::Itertools;
 
@@ -16,7 +16,7 @@ struct Verifier<'a> {
 }
 
 impl Body {
-    /// Gives the first mistake in a body that must return `result`.
+    /// Returns the first error in a body whose return type must be `result`.
     pub fn verify(&self, result: &Type) -> Result {
         let (mut definitions, mut sources) = (vec![None; self.locals.len()], vec![Vec::new(); self.blocks.len()]);
         for (id, block) in self.blocks.iter().enumerate() {

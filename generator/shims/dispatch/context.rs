@@ -16,12 +16,12 @@ pub struct Context {
     /// The ids of the front and back end, under which the lock keeps their facts.
     pub front_id: String,
     pub backend_id: String,
-    /// The version of the host's compiler, or of LLVM where that is the host.
+    /// The version of the host's compiler, or LLVM's version if LLVM is the host.
     pub host_version: Version,
     pub llvm: Version,
     pub backend: Version,
     pub ptxas: Version,
-    /// False for a host compiler that the lock knows nothing about.
+    /// Whether the lock has facts about the host's compiler.
     pub is_measured: bool,
     /// Whether the shims are linked into a module as LLVM IR, so that what the host's language can express is no limit.
     pub is_linking: bool,
@@ -30,11 +30,11 @@ pub struct Context {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub sm: Sm,
-    /// What the back end is told: `sm`, or the nearest older GPU that it knows.
+    /// The GPU that is passed to the back end: `sm`, or the nearest older one that the back end knows.
     pub cpu: Sm,
-    /// The PTX version that the back end is told.
+    /// The PTX version that is passed to the back end.
     pub backend_ptx: PtxVersion,
-    /// The header's version, unless inline PTX needs a later one.
+    /// The version in the PTX header, unless inline PTX needs a later one.
     pub ptx: PtxVersion,
     /// The newest version that ptxas and the matrix allow.
     pub ptx_limit: PtxVersion,
@@ -70,7 +70,8 @@ impl Target {
         Ok(Self { sm, cpu, backend_ptx, ptx: backend_ptx.max(least), ptx_limit })
     }
 
-    /// A compiler that writes the PTX header itself can have no target that is newer than its LLVM.
+    /// Checks that the host can serve this target. A compiler that writes the PTX header itself cannot serve one that
+    /// is newer than its LLVM.
     fn for_host(self, host: HostRef, version: &Version) -> Result<Self, String> {
         let profile = host.profile();
         if let Some(oldest) = profile.oldest_version.as_ref().filter(|oldest| version < *oldest) {
@@ -85,14 +86,14 @@ impl Target {
         Ok(Self { ptx_limit: self.ptx, ..self })
     }
 
-    /// The header's version for code that needs `least`.
+    /// The version for the PTX header of code that needs at least `least`.
     pub fn version_for(&self, least: Option<PtxVersion>) -> PtxVersion {
         least.map_or(self.ptx, |least| least.max(self.ptx))
     }
 }
 
 impl Context {
-    /// A refusal if the toolchain cannot serve the target at all.
+    /// Builds the context, or returns a refusal if the toolchain cannot serve the target at all.
     pub fn new(toolchain: &Toolchain, sm: Sm, ceiling: Option<PtxVersion>, lock: &Lock) -> Result<Self> {
         let unmeasured =
             |tool: &Tool| Error::new(format!("the lock has no facts about {tool}; run `ptxshim generate`"));
@@ -134,7 +135,8 @@ impl Context {
         })
     }
 
-    /// The same target under a version of a host's compiler that is not in the matrix, and that emits with its own LLVM.
+    /// Derives the context for a version of a host's compiler that is not in the matrix, and that emits with its own
+    /// LLVM.
     pub fn unmeasured(&self, host: HostRef, version: &Version, llvm: &Version) -> Self {
         let tool = Tool::Pinned { kind: host.tool_kind(), version: version.to_string() };
         let id = tool.id();
@@ -156,23 +158,25 @@ impl Context {
         }
     }
 
-    /// Whether its shims must also work with the front end as the back end.
+    /// Whether the shims must also work when the front end's LLVM emits the PTX.
     pub fn has_two_backends(&self) -> bool {
         self.toolchain.host.profile().may_ignore_backend && !self.is_linking && self.front_id != self.backend_id
     }
 
-    /// The LLVMs that must select its shims' intrinsics, as far as they can be asked.
+    /// The LLVMs that must be able to select the shims' intrinsics, as far as they can be probed.
     pub fn emitters(&self) -> impl Iterator<Item = &Tool> {
         let is_front_asked = self.has_two_backends() && self.llvm.major >= OLDEST_USABLE_LLVM;
         [&self.toolchain.backend].into_iter().chain(is_front_asked.then_some(&self.toolchain.front))
     }
 
-    /// What a shim's guards see: of two back ends, the one that the host comes with.
+    /// The situation that a shim's guards are tested against. Of two back ends, guards see the one that comes with the
+    /// host.
     pub fn for_shims(&self) -> impl Situation {
         ForShims(self)
     }
 
-    /// The context that works on this one's IR: where the front end is too old to load, the back end optimises too.
+    /// The context in which to optimise this context's IR. If the front end is too old to load, the back end optimises
+    /// too.
     pub fn with_usable_optimiser(&self) -> Self {
         let mut usable = Self { is_linking: true, ..self.clone() };
         if self.llvm.major < OLDEST_USABLE_LLVM {

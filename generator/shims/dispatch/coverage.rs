@@ -64,7 +64,7 @@ impl Situation for Sample {
     }
 }
 
-/// Samples on each side of every version that the guards name, which covers every combination of their results.
+/// Makes samples on each side of every version that the guards name, which covers every combination of their results.
 fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
     const OLDEST_SUPPORTED: u16 = 60;
     let boundaries = |key| guards.iter().flat_map(|guard| guard.boundaries(key)).collect::<BTreeSet<_>>();
@@ -102,7 +102,7 @@ fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
 }
 
 impl Sample {
-    /// Whether the host may be that of the context which this stands for.
+    /// Whether this sample may stand for a context of `host`.
     fn may_be_of(&self, host: HostRef, guards: &[&Guard]) -> bool {
         let mut compilers = self.versions.keys().filter(|key| matches!(key, Key::Compiler(_))).peekable();
         match compilers.peek() {
@@ -112,7 +112,8 @@ impl Sample {
     }
 }
 
-/// The lowering with every call as inline PTX, if it can be written so. Then no LLVM's lack of an intrinsic defeats it.
+/// The choice that writes every call of the lowering as inline PTX, if there is one. It wins even where LLVM lacks an
+/// intrinsic.
 fn as_inline_ptx(variant: &Variant, index: usize, sample: &Sample, lock: &Lock) -> Option<Choice> {
     let lowering = Some(&variant.lowerings[index]).filter(|it| !it.native_only && it.callees.is_empty())?;
     let inline = |call| {
@@ -149,7 +150,7 @@ fn shadowed(
                 possible.all(|host| host.can_express(dispatcher.catalogue, shim, variant, &choice, ANY_PTX).is_ok())
             })
     };
-    // The earlier lowerings that win in its place. `None` if it may win somewhere.
+    // Returns the earlier lowerings that always win over this one, or `None` if it may win somewhere.
     let winners = |index: usize, hosts: Registry| -> Option<BTreeSet<usize>> {
         let own = samples.iter().filter(|sample| variant.lowerings[index].when.holds(*sample));
         own.map(|sample| (0..index).find(|earlier| always_wins(*earlier, sample, hosts))).collect()

@@ -17,13 +17,14 @@ pub struct Decision<'a> {
     pub lost: Vec<(usize, Loss<'a>)>,
 }
 
-/// Completes "the lowering …". Most are never shown, so a guard is formatted only on demand.
+/// The reason why a lowering lost, which completes "the lowering …". Most are never shown, so a guard is formatted only
+/// on demand.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Loss<'a> {
     Guard(&'a Condition),
-    /// The GPU or the toolchain lacks something that it calls.
+    /// The GPU or the toolchain lacks something that the lowering calls.
     Unsupported(String),
-    /// The host's language cannot express it, or a shim that it calls.
+    /// The host's language cannot express the lowering, or a shim that it calls.
     Inexpressible(String),
 }
 
@@ -49,11 +50,11 @@ pub enum Outcome {
 /// Why a shim is refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cause {
-    /// Its file says so, by `requires` or `refuse`.
+    /// The shim's file refuses the context, by `requires` or `refuse`.
     Stated,
     /// No lowering serves the context.
     Uncovered,
-    /// A lowering would serve it, if the host could express that.
+    /// A lowering would serve the context, but the host cannot express it.
     Inexpressible,
 }
 
@@ -80,7 +81,7 @@ pub struct Dispatcher<'a> {
 }
 
 impl<'a> Dispatcher<'a> {
-    /// Fails only if a fact has not been measured.
+    /// Chooses the variant's lowering for a context. Fails only if a fact has not been measured.
     pub fn decide<'v>(&self, shim: &Shim, variant: &'v Variant, context: &Context) -> Result<Decision<'v>> {
         let mut lost = Vec::new();
         let refused = |reason, cause, lost| Ok(Decision { outcome: Outcome::Refused { reason, cause }, lost });
@@ -149,7 +150,7 @@ impl<'a> Dispatcher<'a> {
         Ok(expressed.map(|()| choice).map_err(Loss::Inexpressible))
     }
 
-    /// The outcomes for these variants and for all that they call, each once.
+    /// Decides these variants and all that they call, each once.
     pub fn closure(
         &self,
         roots: impl IntoIterator<Item = (&'a Shim, &'a Variant)>,
@@ -197,7 +198,7 @@ fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxV
     Ok(Ok((CallForm { route, effects: facts.effects }, derived.least_ptx)))
 }
 
-/// LLVM ignores what a call says beyond its intrinsic's own attributes, so a shim that states more needs inline PTX.
+/// Switches a call to inline PTX if the shim states more effects than the intrinsic has, since LLVM would ignore them.
 fn with_stated_effects(form: CallForm, shim: &Shim, facts: &IntrinsicFacts, context: &Context) -> CallForm {
     match facts.targets[&context.target.sm].as_ref().and_then(|derived| derived.code.clone()) {
         Some(code) => CallForm { route: Route::Inline(code), effects: form.effects.at_least(shim.effects) },

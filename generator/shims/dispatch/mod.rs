@@ -1,4 +1,4 @@
-//! A context and its facts to a decision, with the reasons. Pure.
+//! Chooses each shim's lowering from a context and its measured facts, and gives the reasons. It does no I/O.
 
 mod context;
 mod coverage;

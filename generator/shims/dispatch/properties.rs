@@ -1,4 +1,4 @@
-//! Seeded properties of dispatch, against a simple model.
+//! Tests dispatch on seeded inputs against a simple model.
 
 use super::{Context, Dispatcher, check_coverage};
 use crate::shims::spec::{Project, ShimFiles};
@@ -7,7 +7,7 @@ use fastrand::Rng;
 const SMS: [u16; 4] = [61, 70, 80, 90];
 const LLVMS: [u64; 3] = [16, 19, 22];
 
-/// Half-open ranges.
+/// The half-open ranges in which a guard holds.
 #[derive(Clone, Copy)]
 struct Window {
     sm: (u16, u16),

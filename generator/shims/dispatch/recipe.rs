@@ -1,9 +1,9 @@
-//! The reverts that a context gets, and what they make of a pipeline.
+//! Collects the reverts that apply to a context, and applies them to a pass pipeline.
 
 use crate::base::error::{Error, Result};
 use crate::shims::spec::{Actions, PassList, Revert};
 
-/// Put before a name, it keeps the optimiser from recognising the function.
+/// The optimiser does not recognise a function whose name has this prefix.
 const OPAQUE_PREFIX: &str = "ptxshim.opaque.";
 
 pub struct Recipe<'a> {
@@ -11,12 +11,13 @@ pub struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
-    /// One action's entries, from all the reverts in order.
+    /// Collects one action's entries from all the reverts, in order.
     pub fn all(&self, action: fn(&Actions) -> &Vec<String>) -> Vec<String> {
         self.reverts.iter().flat_map(|revert| action(&revert.actions)).cloned().collect()
     }
 
-    /// `expand` lists the passes of an alias such as `default<O2>`. It is called only if one of them may have to go.
+    /// Applies the reverts to the pipeline `written`. `expand` lists the passes of an alias such as `default<O2>`, and
+    /// is called only if one of them may have to be dropped.
     pub fn pipeline(&self, written: &str, expand: impl FnOnce(&str) -> Result<String>) -> Result<String> {
         let parse = |text: &str| text.parse::<PassList>().map_err(Error::new);
         let unwanted = self.all(|actions| &actions.leave_out);
@@ -40,14 +41,15 @@ pub fn opaque_name(name: &str) -> String {
     format!("{OPAQUE_PREFIX}{name}")
 }
 
-/// A pass that the reproducer has to ask for by name is in no default pipeline.
+/// Whether the revert's passes may be in a default pipeline. One that the reproducer has to ask for by name is not.
 fn may_be_in_defaults(revert: &Revert) -> bool {
     let asked = revert.reproducer.passes.as_deref().and_then(|passes| passes.parse::<PassList>().ok());
     let asked = asked.unwrap_or_default();
     revert.actions.leave_out.iter().any(|unwanted| asked.leaves().iter().all(|pass| pass.name != *unwanted))
 }
 
-/// LLVM takes a pipeline's level from its first pass. After a module pass, it accepts passes of any level.
+/// Joins the parts into one pipeline. LLVM takes a pipeline's level from its first pass, and accepts passes of any
+/// level after a module pass.
 fn nested(parts: Vec<String>) -> String {
     match &parts[..] {
         [] | [_] => parts.concat(),

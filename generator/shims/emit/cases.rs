@@ -3,11 +3,11 @@
 use crate::shims::spec::{Immediate, Param, Variant};
 use indexmap::IndexMap;
 
-/// The values of the immediates that select some code.
+/// A piece of code, with the values of the immediates that select it.
 pub type Case<'a, T> = (Vec<(&'a Param, &'a Immediate, u32)>, &'a T);
 
-/// `codes` has one for each combination. Only the immediates that it depends on are tested, and their largest values
-/// come last, since those saturate.
+/// Groups `codes`, which has an entry for each combination, into cases. Only the immediates that change the code are
+/// tested, and their largest values come last, since those saturate.
 pub fn distinct<'a, T: PartialEq>(variant: &'a Variant, codes: &'a [T]) -> Vec<Case<'a, T>> {
     let immediates = Vec::from_iter(variant.immediates());
     let by_values = |tested: &[usize]| {

@@ -1,4 +1,4 @@
-//! CI pipelines. Both services run the same shell steps, from `templates/ci/steps/`.
+//! Writes CI pipelines. Both services run the same shell steps, from `templates/ci/steps/`.
 
 use super::{render, shell_quoted};
 use crate::base::error::{Error, Result};
@@ -21,7 +21,7 @@ pub enum Parts {
     Shards(u32),
 }
 
-/// Paths are from the top of the repository.
+/// The settings of a CI pipeline. Its paths are relative to the top of the repository.
 pub struct Pipeline {
     pub service: Service,
     /// The arguments that print this pipeline again.
@@ -45,7 +45,7 @@ pub struct Pipeline {
     pub modules: Vec<String>,
     /// The toolchain that the newest LLVM is compared with.
     pub reference: String,
-    /// Labels on GitHub, and a queue or `KEY=VALUE` tags on Buildkite.
+    /// The machines to run on: labels on GitHub, and a queue or `KEY=VALUE` tags on Buildkite.
     pub runner: Vec<String>,
     pub gpu: Option<Vec<String>>,
 }
@@ -55,7 +55,7 @@ fn shell_word(word: &str) -> String {
     if is_plain { word.to_owned() } else { shell_quoted(word) }
 }
 
-/// Each with a space before it.
+/// Quotes words for the shell, with a space before each.
 fn shell_words<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
     words.into_iter().map(|word| format!(" {}", shell_word(word))).collect()
 }
@@ -102,7 +102,8 @@ impl Pipeline {
         Ok(render(template, &data))
     }
 
-    /// As YAML. Without labels it is the service's default, which may be nothing.
+    /// Writes the choice of machines as YAML. Without labels it is the service's default, which may be no choice at
+    /// all.
     fn machines(&self, labels: &[String], on_github: &[&str], on_buildkite: &[&str]) -> Option<String> {
         let default = if self.service == Service::Github { on_github } else { on_buildkite };
         let labels = if labels.is_empty() { default.to_vec() } else { labels.iter().map(String::as_str).collect() };
@@ -116,7 +117,7 @@ impl Pipeline {
         })
     }
 
-    /// A script, indented for its place in the service's template.
+    /// Renders a step's script, indented for its place in the service's template.
     fn step(&self, name: &str) -> String {
         let (targets, shims) = (shell_words(&self.targets), shell_words(&self.shims));
         let contexts = shell_words(&self.toolchains) + &targets;

@@ -1,4 +1,4 @@
-//! What stands around a body in LLVM IR.
+//! Writes the signatures, attributes and declarations that surround a body in LLVM IR.
 
 use crate::languages::ir::global_names;
 use crate::languages::{DYNAMIC_SHARED, IrType};
@@ -10,22 +10,22 @@ pub fn comment(text: &str) -> String {
     super::comment(text, "; ")
 }
 
-/// `ptr %address, i32 %value`
+/// The variant's parameter list, such as `ptr %address, i32 %value`.
 pub fn params(variant: &Variant) -> String {
     itertools::join(variant.params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)), ", ")
 }
 
-/// Those of every function that holds one of the shim's bodies.
+/// The attributes of every function that holds one of the shim's bodies.
 pub fn function_attributes(shim: &Shim) -> &'static str {
     if shim.effects.convergent { "alwaysinline convergent nomerge nounwind" } else { "alwaysinline nounwind" }
 }
 
-/// `i32 %argument0, ptr %argument1`, for a function of the call's type.
+/// The parameter list for a function of the call's type, such as `i32 %argument0, ptr %argument1`.
 pub fn numbered_params(call: &Call) -> String {
     itertools::join(call.arguments.iter().enumerate().map(|(index, (ty, _))| format!("{ty} %argument{index}")), ", ")
 }
 
-/// That of the intrinsic which it calls, with the attributes spelt out for a front end that does not know them.
+/// Declares the intrinsic that is called, with its attributes spelt out for a front end that does not know them.
 pub fn declaration(invocation: &Invocation) -> Option<String> {
     Some(format!("{} {}", invocation.call()?.declaration(), invocation.effects.attributes().join(" ")))
 }
@@ -38,13 +38,13 @@ pub fn declarations<'a>(bodies: impl IntoIterator<Item = &'a Body>) -> BTreeSet<
     bodies.into_iter().flat_map(of_body).collect()
 }
 
-/// One declaration for each name: the same intrinsic may have been declared for shims with different effects.
+/// Keeps one declaration for each name, since shims with different effects may declare the same intrinsic.
 pub fn distinct<'a>(declarations: impl IntoIterator<Item = &'a String>) -> Vec<&'a str> {
     let named = declarations.into_iter().map(|declaration| (global_names(declaration).next(), declaration.as_str()));
     named.sorted().dedup_by(|a, b| a.0 == b.0).map(|(_, declaration)| declaration).collect()
 }
 
-/// Lines that compute `%new` from `%old` and `%b`, as LLVM's language reference defines that `atomicrmw`.
+/// Writes the instructions that compute `%new` from `%old` and `%b`, as LLVM defines the `atomicrmw` operation `verb`.
 pub fn atomic_update(verb: &str, ty: &IrType) -> Option<String> {
     let call = |name: &str| format!("%new = call {ty} @llvm.{name}.{}({ty} %old, {ty} %b)", ty.mangled());
     let choose = |test: &str, then: &str, otherwise: &str| {

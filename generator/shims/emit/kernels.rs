@@ -8,8 +8,9 @@ const ALL_COMBINATIONS_LIMIT: usize = 4;
 
 const OUT_PARAM: &str = "ptr addrspace(1) %kernel.out";
 
-/// `(out: *global u8, side: u32, …)`, where the rest are the registers of the shim's run-time parameters.
-/// A [`Shape::Plain`] kernel has no `side`. Result registers are stored to `out`, eight bytes apart.
+/// A test kernel with the signature `(out: *global u8, side: u32, …)`, where the rest are the registers of the shim's
+/// run-time parameters. A [`Shape::Plain`] kernel has no `side`. Result registers are stored to `out`, eight bytes
+/// apart.
 #[derive(Clone, Debug, Hash)]
 pub struct Kernel<'a> {
     pub name: String,
@@ -19,7 +20,7 @@ pub struct Kernel<'a> {
     pub shape: Shape,
 }
 
-/// The branching shapes are those in which an optimiser would merge or duplicate a call, were it not convergent.
+/// The control flow around the call. The branching shapes tempt an optimiser to merge or duplicate a convergent call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
     Plain,
@@ -56,7 +57,7 @@ pub fn plan<'a>(shim: &Shim, variant: &'a Variant) -> Vec<Kernel<'a>> {
     kernels
 }
 
-/// The fewest plain kernels that between them take every allowed argument.
+/// Returns the fewest plain kernels that together cover every allowed argument.
 pub fn every_case(variant: &Variant) -> Vec<Kernel<'_>> {
     if takes_run_time_values(variant) {
         return vec![Kernel::new(variant, None, Shape::Plain)];
@@ -78,7 +79,7 @@ impl<'a> Kernel<'a> {
         Self { name: format!("{stem}{values}{}", shape.suffix()), variant, combination, shape }
     }
 
-    /// The constant that it passes for a parameter, if any.
+    /// The constant that the kernel passes for a parameter, if any.
     pub fn constant(&self, param: &str) -> Option<u32> {
         self.variant.value_of(param, &self.variant.combinations[self.combination?])
     }
@@ -108,7 +109,7 @@ impl<'a> Kernel<'a> {
         let branch = |writer: &mut BodyWriter, taken: &str, other: &str| {
             writer.instruction(format!("br i1 %kernel.left, label %kernel.{taken}, label %kernel.{other}"));
         };
-        // Stores of different widths, so that the optimiser cannot merge the arms of a branch.
+        // The stores have different widths, so that the optimiser cannot merge the arms of a branch.
         let work = |writer: &mut BodyWriter, bits: u32| {
             writer.instruction(format!("store volatile i{bits} 1, ptr addrspace(1) %kernel.out, align 8"));
         };
@@ -151,7 +152,7 @@ impl<'a> Kernel<'a> {
     }
 }
 
-/// The call carries no attribute: a front end cannot be relied on to add any.
+/// Writes a call of the shim with no attributes, since a front end cannot be relied on to add any.
 pub fn call_shim(writer: &mut BodyWriter, variant: &Variant, result: &str, operands: Vec<Operand>) {
     let returns = variant.returns();
     writer.call(Invocation {
@@ -181,7 +182,7 @@ fn take_param(writer: &mut BodyWriter, params: &mut Vec<String>, name: &str, ty:
         let param = if index == 0 { format!("%{name}") } else { format!("%{name}.{index}") };
         params.push(format!("{register} {param}"));
         registers.push(match ty {
-            // Otherwise the back end assumes that a kernel's pointer is global.
+            // Without the `freeze`, the back end assumes that a kernel's pointer is global.
             IrType::Pointer(0) => writer.define(&param, "opaque", format!("freeze i64 {param}")),
             _ => param,
         });
@@ -195,7 +196,7 @@ fn define_kernel(name: &str, params: &[String], mut writer: BodyWriter) -> Strin
     format!("define ptx_kernel void @{name}({params}) {{\nentry:\n{}\n}}\n", writer.finish())
 }
 
-/// A plain kernel around a raw intrinsic, with its declaration.
+/// Writes a plain kernel around a raw intrinsic, with the intrinsic's declaration.
 pub fn for_intrinsic(name: &str, call: &Call) -> String {
     let (mut writer, mut params) = (BodyWriter::default(), Vec::new());
     let argument = |index: usize, ty: &IrType| take_param(&mut writer, &mut params, &format!("argument{index}"), ty);

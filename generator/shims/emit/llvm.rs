@@ -1,4 +1,4 @@
-//! Decided shims as LLVM IR functions, for the library, for `lower` and for hosts that embed IR.
+//! Writes decided shims as LLVM IR functions, for the library, for `lower` and for hosts that embed IR.
 
 use super::{ir, render};
 use crate::languages::ir::escape;
@@ -31,7 +31,7 @@ impl Definitions {
         })
     }
 
-    /// The functions and their declarations, as a module that every LLVM parses.
+    /// Writes the functions and their declarations as a module that every LLVM parses.
     pub fn module(&self, decided: &[(&Shim, &Variant, Outcome)]) -> String {
         let definitions: Vec<_> =
             decided.iter().map(|(shim, variant, outcome)| self.get(shim, variant, outcome)).collect();
@@ -83,7 +83,7 @@ fn definition(shim: &Shim, variant: &Variant, outcome: &Outcome) -> Definition {
     Definition { text, declarations: ir::declarations(distinct) }
 }
 
-/// A tree of `switch` blocks, one level for each immediate. Inlining a call with constants leaves one case.
+/// Builds a tree of `switch` blocks, one level for each immediate. Inlining a call with constants leaves one case.
 fn switches(variant: &Variant, cases: &[usize]) -> Vec<serde_json::Value> {
     let immediates: Vec<_> = variant.immediates().collect();
     let label = |chosen: &[u32]| match variant.combinations.iter().position(|combination| combination == chosen) {

@@ -1,4 +1,4 @@
-//! Identifiers for the values of a body, in a language that it is translated to.
+//! Chooses identifiers for a body's values in the language that the body is translated to.
 
 use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
@@ -10,7 +10,7 @@ pub trait Keywords {
         if Self::SORTED.binary_search(&name).is_ok() { format!("{name}_") } else { name.to_owned() }
     }
 
-    /// The nearest snake-case identifier.
+    /// Converts text to the nearest snake-case identifier.
     fn identifier(text: &str) -> String {
         let parts: Vec<_> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty()).collect();
         let name = parts.join("_").to_ascii_lowercase();
@@ -50,7 +50,7 @@ impl<K: Keywords> Names<K> {
     }
 }
 
-/// `CpAsync` for `cp_async`.
+/// Converts a name such as `cp_async` to `CpAsync`.
 pub fn camel_case(name: &str) -> String {
     let parts = name.split('_').filter_map(|part| part.split_at_checked(1));
     parts.map(|(first, rest)| first.to_ascii_uppercase() + rest).collect()

@@ -5,7 +5,7 @@ use handlebars::Handlebars;
 use serde::Serialize;
 use std::sync::OnceLock;
 
-/// Each is compiled on first use, since a command needs few of them.
+/// Each template is compiled on first use, since a command needs few of them.
 static COMPILED: [OnceLock<Handlebars>; embedded::TEMPLATES.len()] =
     [const { OnceLock::new() }; embedded::TEMPLATES.len()];
 

@@ -20,28 +20,28 @@ const DEFAULT_REPEAT: u16 = 64;
 type Text = Spanned<String>;
 
 pub struct BehaviourTest {
-    /// Its place in the shim's list, from 1.
+    /// The test's position in the shim's list, counted from 1.
     pub number: usize,
     pub when: Guard,
     pub rows: Vec<(String, Location)>,
     pub define: Vec<String>,
     pub active: Option<String>,
     pub geometry: Geometry,
-    /// Whether it names a grid, which each row then has to itself.
+    /// Whether the test names a grid, in which case each row gets a launch of its own.
     pub has_grid: bool,
     pub unordered: bool,
     pub repeat: usize,
     pub ulps: Option<u32>,
     pub absolute: Option<String>,
     pub relative: Option<String>,
-    /// Where generic pointers lead.
+    /// The address space that generic pointers point into.
     pub generic: Space,
     pub traps: bool,
     pub skip: Option<String>,
-    /// The sanitizer tools that report it wrongly, each with the reason.
+    /// The sanitizer tools that report this test wrongly, each with the reason.
     pub skip_under: Vec<(SanitizerTool, String)>,
     pub driver: Option<String>,
-    /// The driver's.
+    /// The parameters of the test's driver.
     pub params: Vec<Param>,
     pub results: Vec<Type>,
     pub location: Location,
@@ -53,7 +53,7 @@ pub struct BehaviourTest {
 pub(super) struct RawTest {
     #[serde(default)]
     when: RawGuard,
-    /// Each is `ARGUMENTS -> RESULTS`.
+    /// The test's rows, each written `ARGUMENTS -> RESULTS`.
     #[serde(default)]
     rows: Vec<Text>,
     /// Abbreviations for the rows.
@@ -73,7 +73,7 @@ pub(super) struct RawTest {
     ulps: Option<u32>,
     absolute: Option<Bound>,
     relative: Option<Bound>,
-    /// Where generic pointers lead.
+    /// The address space that generic pointers point into.
     generic: Option<Space>,
     #[serde(default)]
     traps: bool,
@@ -103,7 +103,7 @@ enum Bound {
     Expression(String),
 }
 
-/// `test`: one table, or an array of them.
+/// The value of the key `test`, which is one table or an array of them.
 #[derive(Debug, Default)]
 pub struct RawTests(Arc<[RawTest]>);
 
@@ -175,7 +175,7 @@ impl Extent {
 }
 
 impl RawTests {
-    /// `location` is the shim's.
+    /// Binds the tests to one variant. `location` is where the shim is defined.
     pub fn of_variant(
         &self,
         location: Location,
@@ -197,14 +197,14 @@ impl RawTests {
         }
     }
 
-    /// Tests that belong to no shim.
+    /// Binds tests that belong to no shim.
     pub fn alone(&self, location: Location, hosts: Registry) -> Tests {
         self.of_variant(location, hosts, Arc::default(), &Bindings::default(), Space::Global, Effects::default())
     }
 }
 
 impl Tests {
-    /// Those whose `when` selects this expansion.
+    /// Expands the tests whose `when` selects this variant.
     pub fn expand(&self) -> Result<Vec<BehaviourTest>, Diagnostic> {
         let mut tests = Vec::new();
         for (index, raw) in self.raw.iter().enumerate() {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub struct Body {
     text: String,
     code: Arc<ir::Body>,
-    /// One for each call, with the offset of its instruction.
+    /// The calls in the body, each with the byte offset of its instruction.
     invocations: Vec<(u32, Invocation)>,
 }
 
@@ -28,7 +28,7 @@ fn is_number(name: &str) -> bool {
 }
 
 impl Body {
-    /// Reads and verifies what a shim file holds. `effects` are the shim's, which its inline PTX inherits.
+    /// Parses and verifies a body from a shim file. Its inline PTX inherits the shim's `effects`.
     pub fn read(text: &str, variant: &Variant, effects: Effects) -> Result<Self, IrError> {
         let code = parse(text, variant)?;
         code.verify(&variant.returns())?;
@@ -36,7 +36,7 @@ impl Body {
             return Err(ir::lex(text).next().map_or(Span::default(), |label| label.span).error(ENTRY_RULE));
         }
         code.instructions().try_for_each(|instruction| check_self_contained(text, instruction))?;
-        // Where numbers matter, an unnamed call keeps its own through whatever replaces it.
+        // If the body numbers its values, an unnamed call keeps its number through whatever replaces it.
         let has_numbers = code.blocks.iter().any(|block| is_number(&block.name))
             || ir::lex(text).any(|token| token.kind == Kind::Local && is_number(&token.name()));
         let invocation = |instruction: &Instruction| {
@@ -48,7 +48,8 @@ impl Body {
         Ok(Self { text: text.to_owned(), code: Arc::new(code), invocations })
     }
 
-    /// The writer must have been given the variant's names, and each call through [`BodyWriter::call`].
+    /// Parses what a writer wrote. The writer must have been given the variant's names, and each call through
+    /// [`BodyWriter::call`].
     pub(super) fn written(writer: BodyWriter, variant: &Variant) -> Self {
         let (text, invocations) = writer.into_parts();
         let code = parse(&text, variant).unwrap_or_else(|error| panic!("ptxshim wrote wrong IR: {error}\n{text}"));
@@ -64,7 +65,7 @@ impl Body {
         self.text.contains(DYNAMIC_SHARED)
     }
 
-    /// Its instructions, and its labels other than `entry`.
+    /// Counts the body's instructions, and its labels other than `entry`.
     pub fn line_count(&self) -> usize {
         self.code.instructions().count() + self.code.blocks.len() - 1
     }
@@ -73,24 +74,24 @@ impl Body {
         self.invocations.iter().map(|(_, invocation)| invocation)
     }
 
-    /// `None` unless the instruction is a call.
+    /// The call that an instruction makes, if it is a call.
     pub fn invocation(&self, instruction: &Instruction) -> Option<&Invocation> {
         let found = self.invocations.binary_search_by_key(&instruction.span.start, |(start, _)| *start);
         Some(&self.invocations[found.ok()?].1)
     }
 
-    /// The text of one of its instructions or operands.
+    /// The source text of one of the body's instructions or operands.
     pub fn source(&self, span: Span) -> &str {
         &self.text[span.range()]
     }
 
-    /// A writer whose new names are clear of the body's.
+    /// Creates a writer whose new names differ from the body's.
     pub fn writer(&self) -> BodyWriter {
         let (locals, blocks) = (self.code.locals.iter(), self.code.blocks.iter());
         BodyWriter::avoiding(locals.map(|local| &*local.name).chain(blocks.map(|block| &*block.name)))
     }
 
-    /// Writes its labels, and has `write` write each instruction. [`Self::copy`] leaves one as it is.
+    /// Writes the body's labels, and calls `write` for each instruction. [`Self::copy`] writes one unchanged.
     pub fn write_with<E>(
         &self,
         writer: &mut BodyWriter,
@@ -105,7 +106,7 @@ impl Body {
         Ok(())
     }
 
-    /// The same body, with each call as `write` writes it.
+    /// Copies the body, with each call replaced by what `write` writes.
     pub fn with_calls(&self, variant: &Variant, write: impl FnMut(&mut BodyWriter, &Invocation)) -> Self {
         Self::written(self.write_calls(self.writer(), write), variant)
     }
@@ -156,7 +157,8 @@ fn unportable_floats<'a>(text: &str, operand: &'a ir::Operand, found: &mut Vec<&
     parts.into_iter().for_each(|part| unportable_floats(text, part, found));
 }
 
-/// A body is pasted into modules and into hosts' strings. It can name nothing of the first, and must not end the second.
+/// Checks that an instruction can be pasted anywhere: it must name nothing of the surrounding module, and must not end
+/// a host's string literal.
 fn check_self_contained(text: &str, instruction: &Instruction) -> Result<(), IrError> {
     let callee = if let Op::Call(call) = &instruction.op { call.callee.span.range() } else { 0..0 };
     let mut is_after_string = false;
@@ -183,14 +185,14 @@ fn check_self_contained(text: &str, instruction: &Instruction) -> Result<(), IrE
     Ok(())
 }
 
-/// The lines of a function's body after its `entry` label.
+/// Prints the lines of the body after its `entry` label.
 impl fmt::Display for Body {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.write_calls(BodyWriter::default(), |writer, call| writer.call(call.clone())).finish())
     }
 }
 
-// The typed form follows from the text.
+// Comparing the text is enough, since the typed form follows from it.
 impl PartialEq for Body {
     fn eq(&self, other: &Self) -> bool {
         (&self.text, &self.invocations) == (&other.text, &other.invocations)

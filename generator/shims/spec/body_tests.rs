@@ -1,4 +1,4 @@
-//! Bodies in shim files: what loads, and where a mistake is pointed at.
+//! Tests which bodies in shim files load, and where their errors point.
 
 use crate::base::error::Result;
 use crate::shims::spec::{Body, Project, ShimFiles};
@@ -11,7 +11,7 @@ fn read(lowering: &str) -> Result<Body> {
     Ok(ShimFiles::alone("own.toml", &file).catalogue()?.shims()[0].variants[0].lowerings[0].cases[0].body.clone())
 }
 
-/// The message, and the text that the carets stand under.
+/// Loads a faulty lowering, and returns the error message and the text that it underlines.
 fn mistake(lowering: &str) -> (String, String) {
     let error = read(lowering).unwrap_err().to_string();
     let lines: Vec<&str> = error.lines().collect();

@@ -9,25 +9,27 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
 
-/// Written `i32 @llvm.nvvm.shfl.sync.up.i32(i32, i32, i32, i32 0)`.
+/// An intrinsic's signature with its constant arguments, written `i32 @llvm.nvvm.shfl.sync.up.i32(i32, i32, i32, i32
+/// 0)`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Call {
     pub name: String,
     pub returns: IrType,
-    /// Each with its value, if that is a constant integer: a constant can choose the instruction's variant.
+    /// Each argument's type, with its value if it is a constant integer, since a constant can choose the instruction's
+    /// variant.
     pub arguments: Vec<(IrType, Option<i64>)>,
 }
 
 impl Call {
-    /// With no constant arguments, from a function type such as `i32 (ptr, i32)`.
+    /// Builds a call without constant arguments from a function type such as `i32 (ptr, i32)`.
     pub fn of_type(name: String, function_type: &str) -> Option<Self> {
         let mut parser = Parser::new(function_type);
         let returns = parser.plain_type().ok()?.passable().ok()?;
         Self::with_arguments(name, returns, parser, function_type)
     }
 
-    /// `parser` stands before the arguments, which end its `text`.
+    /// Parses the argument list, which `parser` must be positioned at and which must end `text`.
     fn with_arguments(name: String, returns: IrType, mut parser: Parser, text: &str) -> Option<Self> {
         let arguments = parser.list("(", ")", |parser| {
             let ty = parser.plain_type()?;
@@ -40,7 +42,7 @@ impl Call {
         (parser.finish().is_ok() && is_plain_name(&name)).then_some(Self { name, returns, arguments })
     }
 
-    /// The same intrinsic with every argument a run-time value.
+    /// Copies the call with every argument as a run-time value.
     pub fn without_constants(&self) -> Self {
         Self { arguments: self.arguments.iter().map(|(ty, _)| (ty.clone(), None)).collect(), ..self.clone() }
     }
@@ -49,7 +51,7 @@ impl Call {
         format!("declare {}", self.without_constants())
     }
 
-    /// A call whose run-time arguments are named by `value`, from their position.
+    /// Builds a call instruction. `value` names each run-time argument, given its position and type.
     pub fn invocation(&self, mut value: impl FnMut(usize, &IrType) -> String, effects: Effects) -> Invocation {
         let operands = self.arguments.iter().enumerate().map(|(index, (ty, constant))| Operand {
             ty: ty.clone(),

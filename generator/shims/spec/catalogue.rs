@@ -12,9 +12,9 @@ const CALL_DEPTH_LIMIT: usize = 16;
 
 pub struct Catalogue {
     shims: Vec<Shim>,
-    /// Each name's position.
+    /// Each shim's position, by its name.
     names: HashMap<String, usize>,
-    /// Each symbol's shim and variant, by position.
+    /// The positions of the shim and the variant that each symbol names.
     symbols: HashMap<String, (usize, usize)>,
     pub memos: Memos,
 }
@@ -76,7 +76,7 @@ impl Catalogue {
         Ok(())
     }
 
-    /// Those shims, with all that they may call.
+    /// Builds a catalogue of the chosen shims and all that they may call.
     pub fn narrowed(&self, chosen: &[&Shim]) -> Result<Self> {
         let (mut pending, mut kept) = (chosen.to_vec(), BTreeSet::new());
         while let Some(shim) = pending.pop() {
@@ -88,7 +88,7 @@ impl Catalogue {
         Self::new(self.shims.iter().filter(|shim| kept.contains(&shim.name)).cloned().collect())
     }
 
-    /// By family, then in the order of their file.
+    /// The shims, ordered by family and then as in their file.
     pub fn shims(&self) -> &[Shim] {
         &self.shims
     }

@@ -1,4 +1,4 @@
-//! What dispatch settles for a variant. Contexts with equal choices get equal code.
+//! The lowering and call forms that dispatch chooses for a variant. Contexts with equal choices get equal code.
 
 use crate::languages::{IrType, PtxVersion};
 use crate::shims::spec::{Body, BodyWriter, Callee, Effects, Invocation, Lowering, LoweringKind, Variant};
@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 pub struct Choice {
     /// A position in the variant's lowerings.
     pub lowering: usize,
-    /// One for each of the lowering's `calls`.
+    /// The form of each of the lowering's `calls`.
     pub calls: Vec<CallForm>,
     /// The least version that the header must state, for this code and the shims that it calls.
     pub least_ptx: Option<PtxVersion>,
@@ -27,9 +27,9 @@ pub struct CallForm {
 pub enum Route {
     /// The front end knows the intrinsic, and the back end selects it.
     Direct,
-    /// Only the back end knows it, so its declaration spells out the attributes.
+    /// Only the back end knows the intrinsic, so its declaration spells out the attributes.
     Module,
-    /// The derived PTX.
+    /// The call is replaced by this inline PTX, which was derived from the reference LLVM.
     Inline(String),
 }
 
@@ -108,11 +108,11 @@ impl Choice {
     }
 }
 
-/// A variant's bodies for each choice so far. Every host asks for the same few, and writing one means parsing it.
+/// Caches a variant's bodies for each choice. Every host asks for the same few, and writing one means parsing it.
 #[derive(Debug, Default)]
 pub struct ResolvedBodies(Mutex<Vec<(Choice, Arc<[Body]>)>>);
 
-// It follows from the rest of its variant, so a copy starts empty and a hash leaves it out.
+// The cache follows from the rest of its variant, so a copy starts empty and a hash leaves it out.
 impl Clone for ResolvedBodies {
     fn clone(&self) -> Self {
         Self::default()

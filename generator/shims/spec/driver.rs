@@ -5,16 +5,17 @@ use crate::languages::SYMBOL_PREFIX;
 use crate::languages::ir::{self, Op, global_names};
 use std::borrow::Cow;
 
-/// What a driver gets besides the test's parameters, each an `i32`.
+/// The `i32` parameters that a driver gets besides those of its test.
 pub const DRIVER_PARAMS: [&str; 3] = ["THREAD", "LANE", "BLOCK"];
 
 impl BehaviourTest {
-    /// The symbols of the shims that its driver names.
+    /// The symbols of the shims that the test's driver names.
     pub fn driver_shims(&self) -> impl Iterator<Item = Cow<'_, str>> {
         self.driver.iter().flat_map(|driver| global_names(driver)).filter(|name| name.starts_with(SYMBOL_PREFIX))
     }
 
-    /// The calls of intrinsics in its driver. One that is not valid IR is left to LLVM, so that it fails only its own test.
+    /// The intrinsic calls in the test's driver. A driver that is not valid IR is left to LLVM, so that it fails only
+    /// its own test.
     pub fn driver_intrinsics(&self) -> Result<Vec<Invocation>, Diagnostic> {
         let Some(text) = &self.driver else { return Ok(Vec::new()) };
         let own = self.params.iter().map(|param| (param.name.as_str(), param.ty.ir()));

@@ -3,7 +3,7 @@
 use crate::languages::ir::Parser;
 use serde::{Deserialize, Serialize};
 
-/// With none set, the call is a pure function of its operands.
+/// The side effects of a call. With none set, the call is a pure function of its operands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(from = "Vec<Effect>", into = "Vec<Effect>")]
@@ -27,7 +27,7 @@ enum Effect {
 }
 
 impl Effects {
-    /// Safe for a call that nothing is known about.
+    /// The effects that are safe to assume for a call that nothing is known about.
     pub const UNKNOWN: Self = Self { convergent: true, memory: true, reads: false, volatile: false, noreturn: false };
 
     /// Whether the call must stay even if its result is unused.
@@ -35,7 +35,7 @@ impl Effects {
         self.memory || self.volatile || self.noreturn
     }
 
-    /// These, with whatever more `stated` does to memory or keeps from being dropped.
+    /// Adds the memory effects and the volatility of `stated` to these effects.
     pub fn at_least(self, stated: Self) -> Self {
         match stated {
             _ if self.memory => self,
@@ -44,7 +44,7 @@ impl Effects {
         }
     }
 
-    /// LLVM's attributes for them, in the old spelling of memory effects, which every version parses.
+    /// The LLVM attributes for these effects, in the old spelling of memory effects, which every version parses.
     pub fn attributes(self) -> Vec<&'static str> {
         let memory = match self {
             Self { memory: true, .. } | Self { noreturn: true, .. } | Self { reads: true, volatile: true, .. } => None,

@@ -1,4 +1,4 @@
-//! `each` and its `{placeholders}`.
+//! Expands an entry's `each`, and fills in its `{placeholders}`.
 
 use super::Type;
 use super::guard::{RawGuard, alternatives};
@@ -27,7 +27,7 @@ impl AxisValue {
         }
     }
 
-    /// Those of the type that it names, then its own, which win.
+    /// The value's fields: those of the type that it names, followed by its own, which take precedence.
     fn fields(&self) -> Vec<(&str, String)> {
         let mut fields = Vec::new();
         if let Some(ty) = self.name().and_then(Type::named) {
@@ -50,7 +50,7 @@ impl AxisValue {
 /// Lists of values by name: a file's `[list]`, or an entry's `each`.
 pub type Axes = IndexMap<String, Vec<AxisValue>>;
 
-/// What `each` and `choices` take.
+/// The value of `each` or `choices`: a list, or the name of one.
 #[derive(Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected the name of a `[list]`, or an array of strings or of tables of strings")]
@@ -60,7 +60,7 @@ pub enum Values {
 }
 
 impl Values {
-    /// 0 if it names no list.
+    /// The number of values, which is 0 if the name refers to no list.
     pub fn count(&self, lists: &Axes) -> usize {
         match self {
             Self::Written(values) => values.len(),
@@ -130,7 +130,7 @@ struct Binding {
 }
 
 impl Bindings {
-    /// One for every combination of the axes' values, or `None` past [`EXPANSION_LIMIT`].
+    /// Makes the bindings for every combination of the axes' values. Returns `None` past [`EXPANSION_LIMIT`].
     pub fn combinations(axes: &Axes) -> Option<Vec<Self>> {
         let mut all = vec![Self::default()];
         for (axis, values) in axes {
@@ -146,7 +146,7 @@ impl Bindings {
         self.with(axis, value.name().unwrap_or_default(), value.fields())
     }
 
-    /// An immediate is its number, with the fields of its choice if it has one.
+    /// Adds a binding for an immediate: its number, with the fields of its choice if it has one.
     pub fn with_immediate(&self, param: &str, value: u32, choice: Option<&AxisValue>) -> Self {
         self.with(param, &value.to_string(), choice.map(AxisValue::fields).unwrap_or_default())
     }
@@ -192,7 +192,7 @@ impl Bindings {
         self.fill(&self.fill(template, true)?, true)
     }
 
-    /// The same for prose, where unknown names in braces are only text.
+    /// Fills in the placeholders in prose, where an unknown name in braces is left as text.
     pub fn expand_prose(&self, template: &str) -> String {
         text::printable(&self.fill(template, false).and_then(|once| self.fill(&once, false)).unwrap_or_default())
     }

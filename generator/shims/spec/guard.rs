@@ -28,7 +28,7 @@ pub enum Alternative {
     Number(f64),
 }
 
-/// Each as text. A number is taken as it is typed, since TOML reads `1.10` as 1.1.
+/// Returns each alternative as text. A number is taken as it is typed, since TOML reads `1.10` as 1.1.
 pub(super) fn alternatives(source: &Arc<Source>, raw: &Spanned<Alternatives>) -> Vec<String> {
     let location = source.locate(raw);
     let mut words = location.text().split([',', '[', ']']).map(str::trim);
@@ -70,7 +70,7 @@ impl Key {
         }
     }
 
-    /// What stands before a version in a sentence.
+    /// The word that precedes a version of this key in a message.
     fn prefix(self) -> String {
         match self {
             Self::Llvm => "LLVM ".into(),
@@ -83,9 +83,9 @@ impl Key {
     }
 }
 
-/// What a guard is tested against.
+/// The toolchain and target that a guard is tested against.
 pub trait Situation {
-    /// `None` where the key does not apply, as for another host's compiler.
+    /// The version that `key` stands for, or `None` if the key does not apply, as for another host's compiler.
     fn version(&self, key: Key) -> Option<Version>;
     fn sm(&self) -> Sm;
 }
@@ -103,12 +103,12 @@ pub struct Condition {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Requirement {
     Range(VersionReq),
-    /// `sm = "90a"` or `"100f"`: any target that has the features of that one.
+    /// Holds on any target that has this one's features. It is written `sm = "90a"` or `sm = "100f"`.
     Architecture(Sm),
 }
 
 impl Guard {
-    /// Skips `other_keys`, which the caller reads, and passes each requirement through `expand`.
+    /// Parses a guard. It skips `other_keys`, which the caller reads, and passes each requirement through `expand`.
     pub fn parse(
         source: &Arc<Source>,
         raw: &RawGuard,
@@ -185,7 +185,7 @@ impl Condition {
     }
 }
 
-/// Cargo reads a bare `1.7` as 1.7 up to 2.0, which nobody means by `julia = "1.7"`.
+/// Parses a version requirement. A bare `1.7` means 1.7.x here, whereas Cargo would read it as 1.7 up to 2.0.
 pub fn version_range(text: &str) -> Result<VersionReq, semver::Error> {
     let exact = if text.starts_with(|c: char| c.is_ascii_digit()) && !text.contains('*') { "=" } else { "" };
     VersionReq::parse(&format!("{exact}{text}"))
@@ -214,7 +214,7 @@ impl Requirement {
 }
 
 impl fmt::Display for Condition {
-    /// Completes "needs …": `sm_90 or newer`.
+    /// Writes the text that completes "needs …", such as `sm_90 or newer`.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let noun = self.key.prefix();
         let phrase = |comparator: &Comparator| {

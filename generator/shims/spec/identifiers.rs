@@ -8,10 +8,10 @@ use std::collections::HashMap;
 
 /// A name that a host's generated code declares for a shim.
 pub struct Identifier {
-    /// What it must be distinct within, such as one immediate's choices. Empty for the generated module as a whole.
+    /// The scope in which the name must be unique, such as one immediate's choices. It is empty for the whole module.
     pub scope: String,
     pub name: String,
-    /// What it stands for, as a noun phrase. Equal meanings may share a name.
+    /// A noun phrase for what the name stands for. Identifiers with equal meanings may share a name.
     pub meaning: String,
 }
 

@@ -12,13 +12,13 @@ pub struct Immediate {
     pub max: u32,
     pub power_of_two: bool,
     pub multiple_of: u32,
-    /// Another immediate, by name.
+    /// The name of another immediate that is a lower bound for this one.
     pub at_least: Option<String>,
-    /// Pointer parameters, by name.
+    /// The names of the pointer parameters whose alignment this immediate states.
     pub alignment_of: Vec<String>,
     pub saturate: bool,
     pub run_time: bool,
-    /// A name for each value from 0 up, or none.
+    /// A name for each value from 0 up. It is empty if the values have no names.
     pub choices: Vec<String>,
 }
 
@@ -29,22 +29,22 @@ pub struct RawImmediate {
     min: u32,
     max: Option<u32>,
     power_of_two: bool,
-    /// Only multiples of this.
+    /// The value must be a multiple of this number.
     multiple_of: Option<NonZeroU32>,
-    /// An earlier immediate that it is no smaller than.
+    /// The name of an earlier immediate that is a lower bound for this one.
     at_least: Option<String>,
-    /// The pointers whose alignment it states.
+    /// The pointers whose alignment this immediate states.
     alignment_of: Vec<String>,
     /// Whether a larger value counts as `max`.
     saturate: bool,
     /// Whether a value that is known only at run time is accepted too.
     run_time: bool,
-    /// In place of a range: values that are numbered from 0.
+    /// Named values, numbered from 0, which replace a range.
     choices: Option<Values>,
 }
 
 impl RawImmediate {
-    /// The rule, and its choices with their fields.
+    /// Checks the rule, and returns it with its choices and their fields.
     pub fn resolve(&self, lists: &Axes) -> Result<(Immediate, Vec<AxisValue>), String> {
         let choices = self.choices.as_ref().map_or(Ok(Vec::new()), |values| values.resolve(lists))?;
         if self.multiple_of.is_some() && (self.power_of_two || self.saturate || !choices.is_empty()) {
@@ -94,7 +94,7 @@ impl Immediate {
         ((self.min..=self.max).contains(&value) && is_in_step).then_some(value)
     }
 
-    /// Completes "must be …".
+    /// Describes the allowed values, in words that complete "must be …".
     pub fn requirement(&self) -> String {
         let (min, max) = (self.min, self.max);
         let range = match (self.power_of_two, self.saturate) {

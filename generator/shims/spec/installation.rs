@@ -1,4 +1,5 @@
-//! How a host's compiler is installed and found. Its folder in `hosts` implements this, and `toolchain` calls it.
+//! The interface for installing and finding a host's compiler. `driving::hosts` implements it, and `driving::toolchain`
+//! calls it.
 
 use super::{LlvmFacts, Package};
 use crate::base::error::{Error, Result};
@@ -10,7 +11,7 @@ pub trait Installation: Sync {
     /// The conda-forge packages that make up this version, as match specs: `julia 1.10.*`.
     fn packages(&self, version: &str) -> Vec<String>;
 
-    /// Whether one of those packages, or of their dependencies, is worth its download.
+    /// Whether a package among the solved dependencies must be downloaded.
     fn needs(&self, _package: &Package) -> bool {
         true
     }
@@ -40,11 +41,11 @@ pub trait Installation: Sync {
         Ok(Vec::new())
     }
 
-    /// What its back end knows, for a compiler without a libLLVM to ask.
+    /// Probes the back end of a compiler that has no libLLVM to load.
     fn closed_back_end(&self, prefix: &Path, _supervision: Supervision) -> Result<LlvmFacts> {
         Err(Error::io("find the back end of", prefix, "it is neither a libLLVM nor described by its host"))
     }
 
-    /// Asks the compiler.
+    /// Runs the compiler to learn its version.
     fn version(&self, prefix: &Path, supervision: Supervision) -> Result<Version>;
 }

@@ -10,21 +10,22 @@ const MEMORY_CLOBBER: &str = "~{memory}";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Invocation {
-    /// With its `%`.
+    /// The name of the result, with its `%`.
     pub result: Option<String>,
     pub returns: IrType,
     pub callee: Callee,
     pub operands: Vec<Operand>,
-    /// For an intrinsic, dispatch replaces these with the measured ones.
+    /// The call's effects. For an intrinsic, dispatch replaces them with the measured ones.
     pub effects: Effects,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
     Intrinsic(String),
-    /// By its symbol.
+    /// Another shim, named by its symbol.
     Shim(String),
-    /// `code` is unescaped and has `$0` for operands. The memory clobber is in the effects, not the constraints.
+    /// Inline PTX. `code` is unescaped and has `$0` for operands. The memory clobber is in the effects, not the
+    /// constraints.
     Asm {
         code: String,
         constraints: String,
@@ -32,7 +33,8 @@ pub enum Callee {
 }
 
 impl Callee {
-    /// Whether it is inline PTX with an address in brackets. The size of an array has no space before it.
+    /// Whether the callee is inline PTX with an address in brackets. An array's size differs in having no space before
+    /// it.
     pub fn has_memory_operand(&self) -> bool {
         let Self::Asm { code, .. } = self else { return false };
         let is_operand = |(at, _): (usize, &str)| {
@@ -50,7 +52,7 @@ pub struct Operand {
 }
 
 impl Operand {
-    /// An integer with the sign that it is written with, which is how the lock spells it.
+    /// The value of an integer constant, with the sign that it is written with, which is how the lock spells it.
     pub fn constant(&self) -> Option<i64> {
         match (&self.ty, self.value.as_str()) {
             (IrType::Int(1), "true") => Some(1),
@@ -67,7 +69,7 @@ pub(super) fn is_plain_name(name: &str) -> bool {
 }
 
 impl Invocation {
-    /// Reads a call instruction of `text`, and leaves its result unnamed. `shim` has the effects of the caller.
+    /// Reads a call instruction of `text`, and leaves its result unnamed. `shim` holds the effects of the calling shim.
     pub(super) fn read(text: &str, instruction: &Instruction, shim: Effects) -> Result<Self, IrError> {
         let Op::Call(call) = &instruction.op else { return Err(instruction.span.error("expected a call")) };
         let mut attributes = call.argument_attributes.iter().chain([&call.result_attributes, &call.attributes]);
@@ -104,7 +106,7 @@ impl Invocation {
         Ok(Self { result: None, returns, callee, operands, effects })
     }
 
-    /// The key of its facts, if it calls an intrinsic.
+    /// The key under which the lock keeps the intrinsic's facts, if the callee is an intrinsic.
     pub fn call(&self) -> Option<Call> {
         let Callee::Intrinsic(name) = &self.callee else { return None };
         let arguments = self.operands.iter().map(|operand| (operand.ty.clone(), operand.constant())).collect();

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 const SCALAR_LIMIT: u64 = 1 << 24;
 
-/// What a compiler says of a type, in bytes.
+/// A type's layout according to one compiler, in bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     pub size: u64,
     pub align: u64,
-    /// Of a struct's own fields.
+    /// The offset of each direct field of a struct.
     pub offsets: Vec<u64>,
 }
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lock {
-    /// By [`Tool::id`](super::Tool::id).
+    /// The facts about each tool, by [`Tool::id`](super::Tool::id).
     pub tools: BTreeMap<String, ToolFacts>,
     pub intrinsics: BTreeMap<Call, IntrinsicFacts>,
     pub wrappers: Wrappers,
@@ -19,10 +19,10 @@ pub struct Lock {
 pub struct ToolFacts {
     /// The tool's own version, once measured.
     pub version: Option<Version>,
-    /// The LLVM that it is, or has inside.
+    /// The facts about the LLVM that the tool is or contains.
     pub llvm: Option<LlvmFacts>,
     pub ptxas: Option<PtxasFacts>,
-    /// By conda platform.
+    /// The pinned packages for each conda platform.
     #[serde(default)]
     pub packages: BTreeMap<String, Vec<Package>>,
 }
@@ -30,7 +30,7 @@ pub struct ToolFacts {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Package {
-    /// `noarch/tzdata-2025b-h78e105d_0.conda`: the package, its version and its build, within the channel.
+    /// The package's path within the channel, such as `noarch/tzdata-2025b-h78e105d_0.conda`.
     pub file: String,
     pub sha256: String,
 }
@@ -47,7 +47,7 @@ pub struct LlvmFacts {
 #[serde(deny_unknown_fields)]
 pub struct PtxasFacts {
     pub ptx: BTreeSet<PtxVersion>,
-    /// Each with the least PTX version that may name it.
+    /// The supported targets, each with the oldest PTX version that may name it.
     pub targets: BTreeMap<Sm, PtxVersion>,
 }
 
@@ -58,13 +58,13 @@ pub struct IntrinsicFacts {
     pub reference: Version,
     /// The version of the ptxas that judged the PTX. A newer one may accept more.
     pub ptxas: Option<Version>,
-    /// `None` where the GPU lacks the instruction.
+    /// The derived PTX for each target, or `None` where the GPU lacks the instruction.
     pub targets: BTreeMap<Sm, Option<Derived>>,
-    /// By tool.
+    /// Each tool's support for the intrinsic, by the tool's id.
     pub support: BTreeMap<String, Support>,
 }
 
-/// What the reference LLVM makes of a call on one target.
+/// The PTX that the reference LLVM emits for a call on one target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Derived {
     pub least_ptx: PtxVersion,
@@ -75,7 +75,8 @@ pub struct Derived {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Support {
     pub knowledge: Knowledge,
-    /// Measured only if it knows the intrinsic, and only on targets that have the instruction.
+    /// Whether the back end selects the intrinsic on each target. It is measured only if the tool knows the intrinsic,
+    /// and only on targets that have the instruction.
     pub selects: BTreeMap<Sm, bool>,
 }
 
@@ -83,9 +84,9 @@ pub struct Support {
 #[serde(rename_all = "lowercase")]
 pub enum Knowledge {
     Known,
-    /// The name means nothing to it, so the call passes through.
+    /// The tool does not know the name, so it treats the call as that of an ordinary function.
     Unknown,
-    /// It has the name with another type, or rewrites the call when it parses it.
+    /// The tool has the name with another type, or rewrites the call when it parses it.
     Clashes,
 }
 
@@ -116,7 +117,7 @@ impl Lock {
         }
     }
 
-    /// The part that a project with these tools, targets and calls commits.
+    /// Copies the part of the lock that a project with these tools, targets and calls commits.
     pub fn restricted(&self, tools: &BTreeSet<String>, targets: &[Sm], calls: &[&Call]) -> Self {
         let mut kept = Self::default();
         kept.tools.extend(tools.iter().filter_map(|id| Some((id.clone(), self.tools.get(id)?.clone()))));
@@ -132,7 +133,8 @@ impl Lock {
 }
 
 impl IntrinsicFacts {
-    /// A later GPU has the instructions of an earlier one, except the architecture-specific ones.
+    /// The derived PTX that an unmeasured GPU inherits. It has an earlier GPU's instructions, except the
+    /// architecture-specific ones.
     pub fn inherited(&self, sm: Sm) -> Option<&Derived> {
         self.targets[&sm.nearest(self.targets.keys().copied())?].as_ref()
     }

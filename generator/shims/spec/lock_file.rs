@@ -1,4 +1,5 @@
-//! ptxshim.lock. Equal facts are written once, under all their tools or targets, to keep its diffs short.
+//! Reads and writes ptxshim.lock. Equal facts are written once, under all their tools or targets, to keep its diffs
+//! short.
 
 use super::source::{FORMAT, Source, Spanned};
 use super::{Call, Derived, Effects, IntrinsicFacts, Knowledge, Lock, Support, ToolFacts, Wrappers};
@@ -57,7 +58,7 @@ struct RawSupport {
     fails: Targets,
 }
 
-/// Written `"sm_90 sm_90a"`.
+/// A list of targets, written as one string such as `"sm_90 sm_90a"`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 struct Targets(Vec<Sm>);

@@ -9,9 +9,9 @@ use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
 pub struct Matrix {
-    /// All that a toolchain may name, whether or not one does.
+    /// All the hosts that a toolchain may name, whether or not one does.
     pub hosts: Registry,
-    /// Oldest first.
+    /// The targets, oldest first.
     pub targets: Vec<Sm>,
     pub ptxas: Tool,
     /// The newest PTX version that the project's drivers load, if it is older than ptxas's.
@@ -21,9 +21,9 @@ pub struct Matrix {
     pub intrinsics: Vec<String>,
     /// The reverts that are switched on or off, by name.
     pub reverts: indexmap::IndexMap<String, bool>,
-    /// The same for repairs, by code.
+    /// The repairs that are switched on or off, by code.
     pub repairs: indexmap::IndexMap<String, bool>,
-    /// That of the project's own modules. `None` leaves it to each.
+    /// The dialect of the project's own modules. With `None`, it is detected for each module.
     pub dialect: Option<super::Dialect>,
     pub sanitizer_exclusions: Vec<super::Exclusion>,
 }
@@ -32,9 +32,9 @@ pub struct Matrix {
 pub struct Toolchain {
     pub name: String,
     pub host: HostRef,
-    /// What reads the source: an LLVM, or a host's compiler with the LLVM inside it.
+    /// The tool that reads the source: an LLVM, or a host's compiler with the LLVM inside it.
     pub front: Tool,
-    /// What emits PTX.
+    /// The tool that emits PTX.
     pub backend: Tool,
     pub ptxas: Tool,
 }
@@ -47,21 +47,21 @@ pub enum ToolKind {
     #[strum(disabled)]
     Compiler(HostRef),
     Ptxas,
-    /// These two run Triton, Numba and the CMake example for the tests. No matrix names them.
+    /// Python and CMake run Triton, Numba and the CMake example for the tests. No matrix names them.
     Python,
     Cmake,
     /// `opt` and `llc`, for the benchmark. No matrix names it.
     LlvmTools,
     /// Disassembles machine code. No matrix names it.
     Nvdisasm,
-    /// These two lint the pipelines that `ci` prints. No matrix names them.
+    /// actionlint and check-jsonschema lint the pipelines that `ci` prints. No matrix names them.
     Actionlint,
     CheckJsonschema,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tool {
-    /// Installed from conda-forge, and pinned in the lock.
+    /// A tool that is installed from conda-forge, and pinned in the lock.
     Pinned {
         kind: ToolKind,
         version: String,
@@ -93,7 +93,7 @@ impl Matrix {
         if toolchain.backend.has_llvm() { &toolchain.backend } else { stand_in }
     }
 
-    /// Every tool, once, in order of appearance.
+    /// Lists every tool once, in order of appearance.
     pub fn tools(&self) -> Vec<&Tool> {
         let tools = self.toolchains.iter().flat_map(Toolchain::tools).chain([&self.ptxas]);
         tools.collect::<indexmap::IndexSet<_>>().into_iter().collect()
@@ -105,7 +105,7 @@ impl Toolchain {
         [&self.front, &self.backend, &self.ptxas]
     }
 
-    /// Whether it compiles alike on every machine, so that its results may be committed.
+    /// Whether the toolchain compiles alike on every machine, so that its results may be committed.
     pub fn is_pinned(&self) -> bool {
         self.front.is_pinned() && self.backend.is_pinned()
     }
@@ -116,7 +116,7 @@ impl ToolKind {
         self.host().map_or_else(|| self.into(), |host| host.profile().key)
     }
 
-    /// The host whose compiler it is.
+    /// The host that this kind of tool is the compiler of, if any.
     pub fn host(self) -> Option<HostRef> {
         if let Self::Compiler(host) = self { Some(host) } else { None }
     }
@@ -152,7 +152,7 @@ impl Tool {
         }
     }
 
-    /// False for a compiler whose back end is closed.
+    /// Whether the tool has a libLLVM. A compiler whose back end is closed has none.
     pub fn has_llvm(&self) -> bool {
         self.kind().host().is_none_or(|host| host.profile().has_llvm)
     }
@@ -161,7 +161,7 @@ impl Tool {
         matches!(self, Self::Pinned { .. })
     }
 
-    /// `None` unless it is a pinned LLVM.
+    /// The major version of a pinned LLVM. Returns `None` for any other tool.
     pub fn llvm_major(&self) -> Option<u32> {
         match self {
             Self::Pinned { kind: ToolKind::Llvm, version } => version.split('.').next()?.parse().ok(),
@@ -169,7 +169,7 @@ impl Tool {
         }
     }
 
-    /// The name under which its facts are kept: `llvm-15`.
+    /// The name under which the tool's facts are kept, such as `llvm-15`.
     pub fn id(&self) -> String {
         self.to_string()
     }

@@ -39,7 +39,8 @@ pub(super) struct RawMatrix {
     exclude_sanitizer: Vec<super::Exclusion>,
 }
 
-/// `name`, one host's key, and optionally `backend` and `ptxas`. It is a map since the hosts' keys come from the registry.
+/// A toolchain's table: `name`, one host's key, and optionally `backend` and `ptxas`. It is a map since the hosts' keys
+/// come from the registry.
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub(super) struct RawToolchain(IndexMap<Spanned<String>, Spanned<RawTool>>);
@@ -54,7 +55,7 @@ impl RawToolchain {
     }
 }
 
-/// A string or a number. These two are read by hand, for the sake of their errors.
+/// A string or a number. It is checked by hand, like [`RawTool`], to give better errors.
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub(super) struct Scalar(Value);
@@ -64,7 +65,7 @@ pub(super) struct Scalar(Value);
 #[serde(transparent)]
 pub(super) struct RawTool(Value);
 
-/// Paths in the file are relative to `root`.
+/// Parses a matrix. Paths in the file are relative to `root`.
 pub fn parse(source: &Arc<Source>, root: &Path, hosts: Registry) -> Result<Matrix> {
     let raw: RawMatrix = source.parse()?;
     source.check_format(raw.format.as_ref())?;
@@ -195,7 +196,7 @@ impl Reader<'_> {
     }
 }
 
-/// A version, with or without quotes.
+/// Reads a version that is written with or without quotes.
 fn scalar(value: &Value, location: &Location) -> Result<String, Diagnostic> {
     let typed = location.text();
     match value {

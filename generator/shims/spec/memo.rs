@@ -1,11 +1,11 @@
-//! What hosts compute from a catalogue, kept as long as the catalogue.
+//! Memoises what hosts compute from a catalogue, for as long as the catalogue lives.
 
 use super::{Choice, Variant};
 use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, RwLock};
 
-/// At most one value of each type, so that this layer need not name the types.
+/// Holds at most one value of each type, so that `spec` need not name the hosts' types.
 #[derive(Default)]
 pub struct Memos(RwLock<Vec<Arc<dyn Any + Send + Sync>>>);
 
@@ -17,7 +17,8 @@ impl Memos {
         choice: &Choice,
         compute: impl FnOnce() -> T,
     ) -> T {
-        // By the variant's symbol. A variant has few distinct choices.
+        // The map is keyed by the variant's symbol. A list is enough below that, since a variant has few distinct
+        // choices.
         let all = self.get::<RwLock<HashMap<String, Vec<(Choice, T)>>>>();
         let find =
             |known: &Vec<(Choice, T)>| known.iter().find(|(own, _)| own == choice).map(|(_, value)| value.clone());

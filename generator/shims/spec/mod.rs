@@ -1,4 +1,4 @@
-//! The matrix, the shim files and the lock, as a typed model. No I/O past reading.
+//! Reads the matrix, the shim files and the lock into a typed model. It writes no file.
 
 mod behaviour;
 mod body;

@@ -1,4 +1,4 @@
-//! The parsers of this layer, on mutated input.
+//! Tests the parsers of `spec` on mutated input.
 
 use super::source::{Diagnostics, Source};
 use super::{Call, Lock, PassList, layout, matrix_file, revert_file};

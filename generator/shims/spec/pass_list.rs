@@ -25,7 +25,7 @@ impl PassList {
         self.0.iter().flat_map(|pass| pass.nested.as_ref().map_or(vec![pass], Self::leaves)).collect()
     }
 
-    /// Keeps the leaves for which `keep` holds. It may change them too.
+    /// Keeps the leaf passes for which `keep` returns true. `keep` may also change them.
     pub fn retain(&mut self, keep: &mut impl FnMut(&mut Pass) -> bool) {
         self.0.retain_mut(|pass| match &mut pass.nested {
             Some(nested) => {
@@ -36,7 +36,7 @@ impl PassList {
         });
     }
 
-    /// Drops each `name`, or for `name<parameter>` switches that parameter off.
+    /// Drops every pass called `unwanted`. For `name<parameter>`, it switches that parameter off instead.
     pub fn leave_out(&mut self, unwanted: &str) {
         let (name, parameters) = split_parameters(unwanted);
         self.retain(&mut |pass| {
@@ -48,7 +48,7 @@ impl PassList {
         });
     }
 
-    /// Whether it holds a name such as `default<O2>`, whose passes only an LLVM can list.
+    /// Whether the pipeline holds an alias such as `default<O2>`, whose passes only an LLVM can list.
     pub fn has_alias(&self) -> bool {
         self.leaves().iter().any(|pass| ALIASES.contains(&pass.name.as_str()))
     }

@@ -12,10 +12,10 @@ const MATRIX_FILE: &str = "matrix.toml";
 
 pub struct Project {
     pub matrix: Matrix,
-    /// `None` for the built-in matrix.
+    /// The path of the matrix, or `None` for the built-in one.
     pub matrix_path: Option<PathBuf>,
     catalogue: OnceLock<Result<Arc<Catalogue>>>,
-    /// The last that `catalogue_for` gave.
+    /// The partial catalogue that `catalogue_for` returned last.
     excerpt: Mutex<Option<Arc<Catalogue>>>,
     lock: OnceLock<Result<StoredLock>>,
     wrappers: OnceLock<Result<Wrappers>>,
@@ -28,7 +28,7 @@ impl Project {
         folder.ancestors().map(|ancestor| ancestor.join(MATRIX_FILE)).find(|path| path.is_file())
     }
 
-    /// Opens the built-in project if there is no path.
+    /// Opens the project of a matrix, or the built-in project if there is no path.
     pub fn open(matrix_path: Option<&Path>, hosts: Registry) -> Result<Self> {
         let source = match matrix_path {
             Some(path) => Source::read(path)?,
@@ -68,7 +68,7 @@ impl Project {
         Some(self.root()?.join(LOCK_FILE))
     }
 
-    /// Loaded on first use, since a module that calls no shim needs none.
+    /// The whole catalogue. It is loaded on first use, since a module that calls no shim needs none.
     pub fn catalogue(&self) -> Result<&Catalogue> {
         self.whole_catalogue().map(|whole| &**whole)
     }
@@ -86,7 +86,8 @@ impl Project {
         self.catalogue.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 
-    /// A catalogue with at least the shims of these symbols and those that they call. It is whole if one is unknown.
+    /// A catalogue with at least the shims of these symbols and their callees. If a symbol is unknown, it is the whole
+    /// one.
     pub fn catalogue_for(&self, symbols: &[&str]) -> Result<Arc<Catalogue>> {
         let mut last = self.excerpt.lock().expect("no holder panics");
         let has_all = |excerpt: &Arc<Catalogue>| symbols.iter().all(|symbol| excerpt.resolve(symbol).is_some());
@@ -96,7 +97,7 @@ impl Project {
         last.clone().filter(has_all).map_or_else(|| self.whole_catalogue().cloned(), Ok)
     }
 
-    /// Those of the matrix's `intrinsics`: from the lock, unless they were just measured.
+    /// The wrappers for the matrix's `intrinsics`. They come from the lock, unless they were just measured.
     pub fn wrappers(&self) -> Result<&Wrappers> {
         let from_lock = || match self.matrix.intrinsics[..] {
             [] => Ok(Wrappers::new()),
@@ -118,7 +119,7 @@ impl Project {
             .collect()
     }
 
-    /// All of them, whether enabled or not.
+    /// All the reverts, whether enabled or not.
     pub fn reverts(&self) -> Result<&[Revert]> {
         let loaded = self.reverts.get_or_init(|| revert::load(self.shims_folder().as_deref(), &self.matrix));
         loaded.as_deref().map_err(Clone::clone)
@@ -129,12 +130,12 @@ impl Project {
         self.read_lock_for(|_| true)
     }
 
-    /// The same, with the facts about only those intrinsics whose names are wanted.
+    /// Reads the lock with the facts about only those intrinsics whose names are wanted.
     pub fn read_lock_for(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Lock> {
         self.stored_lock()?.read(is_wanted)
     }
 
-    /// Whether its lock file differs from the built-in lock.
+    /// Whether the project's lock file differs from the built-in lock.
     pub fn has_own_lock(&self) -> Result<bool> {
         Ok(self.stored_lock()?.has_own())
     }
@@ -143,7 +144,7 @@ impl Project {
         self.lock.get_or_init(|| StoredLock::open(self.lock_path().as_deref())).as_ref().map_err(Clone::clone)
     }
 
-    /// One for each TOML file that lies in a subfolder of the shims, where nothing reads it.
+    /// Returns a warning for each TOML file that lies in a subfolder of the shims, where nothing reads it.
     pub fn warnings(&self) -> Result<Vec<String>> {
         let Some(folder) = self.shims_folder() else { return Ok(Vec::new()) };
         let is_unread = |path: &PathBuf| {

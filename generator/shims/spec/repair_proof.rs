@@ -11,7 +11,7 @@ const FOLDER: &str = "repairs";
 
 pub struct RepairProof {
     pub code: String,
-    /// Whether a refusal under that code is as good as right PTX.
+    /// Whether a refusal with that code also passes the proof.
     pub refuses: bool,
     pub reproducer: Reproducer,
 }

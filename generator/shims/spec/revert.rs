@@ -8,17 +8,17 @@ use indexmap::IndexMap;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-/// Below `shims/`.
+/// The folder of the revert files, relative to `shims/`.
 pub const FOLDER: &str = "reverts";
 
 #[derive(Clone, Debug, Hash)]
 pub struct Revert {
-    /// Also the code of its findings.
+    /// The revert's name, which is also the code of its findings.
     pub name: String,
     pub reason: String,
     pub when: Guard,
     pub is_opt_in: bool,
-    /// False for an opt-in that nobody asked for, and for any revert that was switched off.
+    /// Whether the revert is switched on. An opt-in revert is off unless it is asked for.
     pub is_enabled: bool,
     pub actions: Actions,
     pub reproducer: Reproducer,
@@ -27,19 +27,19 @@ pub struct Revert {
 
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Actions {
-    /// Passes by name, or one of a pass's parameters: `simplifycfg<switch-to-lookup>`.
+    /// The passes to drop, by name, or the parameters to switch off, as in `simplifycfg<switch-to-lookup>`.
     pub leave_out: Vec<String>,
     pub run_before: Vec<String>,
     pub run_after: Vec<String>,
-    /// For the optimiser and the back end, each with its dash.
+    /// LLVM options for the optimiser and the back end, each with its dash.
     pub options: Vec<String>,
-    /// For every function that the module defines, in LLVM's syntax.
+    /// Attributes to add to every function that the module defines, in LLVM's syntax.
     pub attributes: Vec<String>,
     /// Functions and intrinsics that the optimiser must not recognise.
     pub hide: Vec<String>,
     /// Definitions in LLVM IR that take the place of the functions of the same names.
     pub override_ir: Vec<String>,
-    /// The same in the language of the reproducer's host.
+    /// Replacement definitions in the language of the reproducer's host.
     pub override_source: Vec<String>,
 }
 
@@ -52,16 +52,16 @@ pub fn definable_name(name: &str) -> String {
 #[derive(Clone, Debug, Hash)]
 pub struct Reproducer {
     pub path: PathBuf,
-    /// The host in whose language it is written, or `None` for LLVM IR.
+    /// The host in whose language the reproducer is written, or `None` for LLVM IR.
     pub host: Option<HostRef>,
     pub built_in: Option<&'static str>,
     /// The pipeline that provokes the fault, if the default one does not.
     pub passes: Option<String>,
-    /// Where it can be compiled and judged at all.
+    /// The contexts in which the reproducer can be compiled and judged.
     pub requires: Guard,
     pub expect: Vec<String>,
     pub forbid: Vec<String>,
-    /// Patterns, each with how often it must match.
+    /// Instruction patterns, each with the number of times that it must match.
     pub count: Vec<(String, usize)>,
 }
 

@@ -28,9 +28,9 @@ pub(super) struct RawFile {
 #[serde(deny_unknown_fields)]
 struct RawRevert {
     name: Text,
-    /// What goes wrong without it.
+    /// What goes wrong without the revert.
     reason: String,
-    /// A guard.
+    /// The contexts in which the revert applies.
     #[serde(default)]
     when: RawGuard,
     #[serde(default)]
@@ -41,7 +41,7 @@ struct RawRevert {
     run_after: Texts,
     /// LLVM's options, each with its dash.
     options: Texts,
-    /// For every function that the module defines.
+    /// Attributes to add to every function that the module defines.
     attributes: Texts,
     /// Functions that the optimiser must not recognise.
     hide: Texts,
@@ -69,12 +69,12 @@ pub(super) struct RawReproducer {
 /// Where a file's reproducers are.
 #[derive(Clone, Copy)]
 pub(super) enum Folder<'a> {
-    /// Below the built-in `shims/`.
+    /// A folder below the built-in `shims/`.
     BuiltIn(&'a str),
     Own(&'a Path),
 }
 
-/// `folder` is `None` for a built-in file.
+/// Parses a file of reverts. `folder` holds its reproducers, and is `None` for a built-in file.
 pub fn parse(source: &Arc<Source>, folder: Option<&Path>, hosts: Registry, errors: &mut Diagnostics) -> Vec<Revert> {
     let Some(file) = errors.keep(source.parse::<RawFile>()) else { return Vec::new() };
     errors.keep(source.check_format(file.format.as_ref()));
@@ -82,7 +82,7 @@ pub fn parse(source: &Arc<Source>, folder: Option<&Path>, hosts: Registry, error
     file.revert.iter().filter_map(|raw| errors.keep(raw.read(source, folder, hosts))).collect()
 }
 
-/// Each text, trimmed, unless `fault` finds something wrong with it.
+/// Trims each text, and fails at the first for which `fault` returns a message.
 fn checked(source: &Arc<Source>, raw: &Texts, fault: fn(&str) -> Option<String>) -> Result<Vec<String>, Diagnostic> {
     let Some(raw) = raw else { return Ok(Vec::new()) };
     let texts: Vec<String> = raw.get_ref().as_slice().iter().map(|text| text.trim().to_owned()).collect();

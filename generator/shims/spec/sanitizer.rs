@@ -26,7 +26,7 @@ pub struct Exclusion {
     #[serde(deserialize_with = "requirement")]
     #[cfg_attr(feature = "cli", schemars(with = "String"))]
     version: VersionReq,
-    /// All of them, unless it is given.
+    /// The tools that are excluded. The default is all of them.
     tools: Option<Vec<SanitizerTool>>,
     pub reason: String,
 }

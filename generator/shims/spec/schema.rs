@@ -19,7 +19,7 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    /// In draft 7, which the editors' TOML plug-ins read.
+    /// Generates the schema in JSON Schema draft 7, which the editors' TOML plug-ins read.
     pub fn schema(self, hosts: Registry) -> Schema {
         let generator = SchemaSettings::draft07().into_generator();
         match self {

@@ -13,13 +13,13 @@ pub struct Shim {
     pub family: String,
     pub doc: String,
     pub effects: Effects,
-    /// Whether its results may depend on the float modes of the kernel that calls it.
+    /// Whether the shim's results may depend on the float modes of the kernel that calls it.
     pub follows_fast_math: bool,
     pub requires: Guard,
-    /// One for each address space.
+    /// The shim's variants, one for each address space.
     pub variants: Vec<Variant>,
     pub is_built_in: bool,
-    /// What its author should correct, with its place.
+    /// A warning for the shim's author, with its place in the file.
     pub warning: Option<String>,
     pub location: Location,
 }
@@ -27,13 +27,14 @@ pub struct Shim {
 /// A shim for one address space: one function in the generated code.
 #[derive(Clone, Debug, Hash)]
 pub struct Variant {
-    /// Its name in LLVM IR.
+    /// The variant's function name in LLVM IR.
     pub symbol: String,
-    /// Where its `*T` pointers point.
+    /// The address space that the variant's `*T` pointers point into.
     pub space: Space,
     pub params: Vec<Param>,
     pub results: Vec<Type>,
-    /// The allowed values of its immediates, each in the order of the parameters. One empty list if it has none.
+    /// The allowed combinations of immediate values, each in parameter order. Without immediates there is one, which is
+    /// empty.
     pub combinations: Vec<Vec<u32>>,
     pub lowerings: Vec<Lowering>,
     pub tests: Tests,
@@ -45,18 +46,18 @@ pub struct Param {
     pub name: String,
     pub ty: Type,
     pub immediate: Option<Immediate>,
-    /// Whether it is a pointer that a shim with the effect `memory` does not write through.
+    /// Whether the parameter is a pointer that the shim does not write through, though it has the effect `memory`.
     pub is_read_only: bool,
 }
 
 #[derive(Clone, Debug, Hash)]
 pub struct Lowering {
-    /// Its place in the file's list, from 1.
+    /// The lowering's position in the file's list, counted from 1.
     pub number: usize,
     pub when: Guard,
     pub kind: LoweringKind,
     pub native_only: bool,
-    /// One for each of the variant's combinations. A refusal has none.
+    /// The code for each of the variant's combinations. A refusal has none.
     pub cases: Vec<Case>,
     /// The distinct intrinsic calls of all cases.
     pub calls: Vec<Call>,
@@ -67,7 +68,7 @@ pub struct Lowering {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum LoweringKind {
-    /// `intrinsic`, `ptx` or `ir`.
+    /// The lowering is written as `intrinsic`, `ptx` or `ir`.
     Native,
     Emulation,
     Refusal(String),
@@ -86,7 +87,8 @@ pub struct Expectations {
 }
 
 impl Lowering {
-    /// Whether it is one intrinsic or one piece of inline PTX, which must then have all of the shim's effects.
+    /// Whether the lowering is one intrinsic or one piece of inline PTX, which must then have all of the shim's
+    /// effects.
     pub fn is_one_call(&self) -> bool {
         let is_one_call = |case: &Case| {
             let mut opcodes = case.body.code().instructions().map(|instruction| instruction.op.opcode());
@@ -111,13 +113,13 @@ impl Variant {
         self.immediates().zip(combination).find(|((immediate, _), _)| immediate.name == param).map(|(_, value)| *value)
     }
 
-    /// Its type in LLVM IR, under its symbol.
+    /// The variant's symbol and function type in LLVM IR.
     pub fn ir_signature(&self) -> Call {
         let arguments = self.params.iter().map(|param| (param.ty.ir(), None)).collect();
         Call { name: self.symbol.clone(), returns: self.returns(), arguments }
     }
 
-    /// `(address: *u16, expected: u16) -> u16`
+    /// The signature as a shim file writes it, such as `(address: *u16, expected: u16) -> u16`.
     pub fn signature(&self) -> String {
         let params = self.params.iter().map(|param| {
             format!("{}{}: {}", if param.immediate.is_some() { "const " } else { "" }, param.name, param.ty)

@@ -38,36 +38,36 @@ pub(super) struct RawFile {
 struct RawShim {
     /// Lower-case letters, digits and `_`.
     name: Text,
-    /// What it does, and where an emulation differs.
+    /// What the shim does, and where an emulation differs.
     doc: String,
     /// Repeats the entry for every combination of these values.
     #[serde(default)]
     each: IndexMap<Text, Values>,
-    /// Each is `NAME: TYPE`.
+    /// The parameters, each written `NAME: TYPE`.
     #[serde(default)]
     params: Vec<Text>,
-    /// A type, or several.
+    /// The result's type, or a list of types for several results.
     returns: Option<Spanned<Strings>>,
-    /// Where `*T` pointers may point.
+    /// The address spaces that `*T` pointers may point into.
     spaces: Option<Spanned<Vec<Space>>>,
     #[serde(default)]
     effects: Effects,
-    /// The pointers that it does not write through, which are `const` in C++.
+    /// The pointers that the shim does not write through, which are `const` in C++.
     #[serde(default)]
     read_only: Vec<Text>,
-    /// Lets a kernel that flushes subnormals or allows fast math change its results.
+    /// Lets a kernel that flushes subnormals or allows fast math change the shim's results.
     #[serde(default)]
     follows_fast_math: bool,
-    /// A guard. Where it fails, the shim is refused.
+    /// A guard outside which the shim is refused.
     #[serde(default)]
     requires: RawGuard,
     /// The parameters that must be compile-time constants.
     #[serde(default)]
     immediate: IndexMap<Text, RawImmediate>,
-    /// They are tried in order.
+    /// The lowerings, which are tried in order.
     #[serde(default)]
     lowering: Vec<Spanned<RawLowering>>,
-    /// What `ptxshim run` executes on a GPU.
+    /// The behaviour tests that `ptxshim run` executes on a GPU.
     #[serde(default)]
     test: RawTests,
     // The keys of a lone lowering. serde cannot both flatten a struct and deny unknown keys.
@@ -84,10 +84,10 @@ struct RawShim {
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Lowering"))]
 #[serde(deny_unknown_fields)]
 struct RawLowering {
-    /// A guard.
+    /// The contexts in which this lowering may be chosen.
     #[serde(default)]
     when: RawGuard,
-    /// Whether it loses where it would need derived PTX.
+    /// Whether this lowering is skipped where it would need derived PTX.
     #[serde(default)]
     native_only: bool,
     /// An intrinsic's full name.
@@ -102,7 +102,7 @@ struct RawLowering {
     refuse: Option<Text>,
     /// Instructions that the PTX must hold.
     expect: Option<Vec<Text>>,
-    /// Instructions that it must not hold.
+    /// Instructions that the PTX must not hold.
     forbid: Option<Vec<Text>>,
 }
 
@@ -134,7 +134,8 @@ impl RawFile {
         source.check_format(file.format.as_ref()).map(|()| file)
     }
 
-    /// How many shims it expands to. An entry that is past its own limit will be an error, and counts as none.
+    /// The number of shims that the entry expands to. An entry that is past its own limit will be an error, and counts
+    /// as none.
     pub fn shim_count(&self) -> usize {
         let count = |raw: &RawShim| raw.each.values().map(|it| it.count(&self.list)).fold(1, usize::saturating_mul);
         self.shim.iter().map(count).filter(|count| *count <= EXPANSION_LIMIT).sum()
@@ -198,7 +199,7 @@ impl<'a> Entry<'a> {
         Ok(Self { selectors: Selectors::of(&entry.each), ..entry })
     }
 
-    /// The shim's own words, then what the numbers of its choices mean.
+    /// The shim's documentation, followed by what the numbers of its choices mean.
     fn doc(&self, bindings: &Bindings) -> String {
         let named = self.immediates.iter().filter(|(_, (rule, _))| !rule.choices.is_empty());
         let meanings = named.map(|(param, (rule, _))| format!("\n`{param}` is {}.", rule.requirement()));

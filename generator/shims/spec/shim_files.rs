@@ -20,12 +20,12 @@ struct ShimFile {
     family: String,
     source: Arc<Source>,
     is_built_in: bool,
-    /// Whether its text is that of a built-in file.
+    /// Whether the file's text equals that of a built-in file.
     is_as_shipped: bool,
 }
 
 impl ShimFiles {
-    /// `folder` holds the project's own.
+    /// Reads the built-in files, and the project's own from `folder`.
     pub fn read(folder: Option<&Path>, wrappers: &Wrappers, hosts: Registry) -> Result<Self> {
         let mut own = Vec::new();
         for path in folder.map_or(Ok(Vec::new()), files::entries)? {
@@ -40,7 +40,7 @@ impl ShimFiles {
         Self::with_own(own, hosts)
     }
 
-    /// `own` pairs each of the project's files with its family.
+    /// Overlays the built-in files with `own`, which pairs each of the project's files with its family.
     fn with_own(own: Vec<(String, Arc<Source>)>, hosts: Registry) -> Result<Self> {
         let is_odd = |c: char| !c.is_alphanumeric() && !" -_.".contains(c);
         if let Some((_, source)) = own.iter().find(|(family, _)| family.contains(is_odd)) {
@@ -61,7 +61,7 @@ impl ShimFiles {
         Ok(Self(all, hosts))
     }
 
-    /// One file, with none of the built-in ones.
+    /// Takes one file by itself, without the built-in ones.
     #[cfg(test)]
     pub fn alone(name: &str, text: &str) -> Self {
         Self(
@@ -79,7 +79,7 @@ impl ShimFiles {
         Catalogue::new(shims(&self.0, self.1, &|_| true)?)
     }
 
-    /// The shims of these symbols and those that they call, with few others. `None` if a symbol is unknown.
+    /// Loads the shims of these symbols and their callees, and few others. Returns `None` if a symbol is unknown.
     pub fn excerpt(&self, symbols: &[&str]) -> Result<Option<Catalogue>> {
         let mut wanted: BTreeSet<String> = symbols.iter().map(|symbol| (*symbol).to_owned()).collect();
         loop {
@@ -103,7 +103,8 @@ impl ShimFiles {
 }
 
 impl ShimFile {
-    /// The built-in files write each `name` on a line of its own, so they need not be parsed to tell.
+    /// Whether the file may define a shim with this stem. The built-in files write each `name` on a line of its own, so
+    /// they need not be parsed to tell.
     fn may_define(&self, stem: &str) -> bool {
         let mut names = self.source.text.lines().filter_map(|line| line.strip_prefix("name = \"")?.strip_suffix('"'));
         let as_pattern = |name: &str| itertools::join(name.split(['{', '}']).step_by(2), "*") + "*";

@@ -12,7 +12,7 @@ pub fn is_identifier(name: &str) -> bool {
         && name.len() <= 128
 }
 
-/// None of them is an immediate yet.
+/// Parses a list of parameters. The caller marks the immediates among them afterwards.
 pub fn parse_params(
     source: &Arc<Source>,
     raw: &[Spanned<String>],

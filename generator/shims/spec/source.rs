@@ -50,7 +50,7 @@ impl Source {
 
     pub fn parse<T: DeserializeOwned>(self: &Arc<Self>) -> Result<T, Diagnostic> {
         toml::from_str(&self.text).map_err(|error| {
-            // A later format explains any other complaint.
+            // The format is checked first, since a later format explains any other error.
             #[derive(Deserialize)]
             struct Versioned {
                 format: Spanned<u32>,
@@ -79,7 +79,7 @@ pub fn later_format(format: u32) -> String {
     )
 }
 
-/// Rewrites serde's "unknown field `x`, expected one of `a`, `b`".
+/// Rewrites serde's "unknown field `x`, expected one of `a`, `b`" to suggest the likely key.
 fn with_suggestion(message: &str) -> String {
     let what = match message.split(' ').take(2).collect::<Vec<_>>()[..] {
         ["unknown", "field"] => "key",
@@ -93,7 +93,7 @@ fn with_suggestion(message: &str) -> String {
     }
 }
 
-/// Says that a name is unknown, with the likely one or else all of them.
+/// Writes the message for an unknown name. It suggests a close one, or else lists all the known names.
 pub fn unknown(what: &str, typed: &str, known: &[&str]) -> String {
     let mut hint = text::suggestion(typed, known.iter().copied());
     if hint.is_empty() && !known.is_empty() {
@@ -118,7 +118,8 @@ impl Location {
         Diagnostic { message: message.into(), location: self.clone(), related: Vec::new() }
     }
 
-    /// An error in `read`, which is the string at this place once its escapes and placeholders are replaced.
+    /// Converts an IR error to a diagnostic. `read` is the string at this location, with its escapes and placeholders
+    /// replaced.
     pub fn ir_error(&self, read: &str, error: IrError) -> Diagnostic {
         let written = self.text();
         let quotes = if written.starts_with("\"\"\"") || written.starts_with("'''") { 3 } else { 1 };
@@ -130,7 +131,7 @@ impl Location {
         Self { source: self.source.clone(), span }.error(error.message)
     }
 
-    /// The place of `word` within this one, or from this one on if it is a table's header.
+    /// Narrows the location to `word`. If the location is a table's header, the search continues after it.
     pub fn narrowed_to(&self, word: &str) -> Self {
         let rest = &self.source.text[self.span.start..];
         let within =
@@ -152,7 +153,8 @@ impl Location {
     }
 }
 
-/// The part of `written` that became `span` of `read`: the same words where they can be found, and else their line.
+/// Finds the part of `written` that became `span` of `read`: the same words where they can be found, and else their
+/// line.
 fn trace_back(written: &str, read: &str, span: Range<usize>) -> Range<usize> {
     let lines = |text: &str| -> Vec<Range<usize>> {
         let ends = text.match_indices('\n').map(|(at, _)| at).chain([text.len()]);

@@ -1,4 +1,5 @@
-//! A project's lock over the built-in one. The facts about intrinsics are most of each, and are parsed on request.
+//! Overlays a project's lock on the built-in one. The facts about intrinsics are most of each, and are parsed on
+//! request.
 
 use super::Lock;
 use super::source::{FORMAT, Source};
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 pub const LOCK_FILE: &str = "ptxshim.lock";
 
-/// The project's file comes first. Each has with it all that it holds besides intrinsics.
+/// The lock files, the project's first, each with its parsed contents other than the intrinsics.
 pub struct StoredLock(Vec<(Arc<Source>, Lock)>);
 
 impl StoredLock {
@@ -33,7 +34,7 @@ impl StoredLock {
         self.0.len() > 1
     }
 
-    /// With the facts about those intrinsics whose names are wanted.
+    /// Reads the lock with the facts about those intrinsics whose names are wanted.
     pub fn read(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Lock> {
         let (mut merged, start) = (None::<Lock>, format!("format = {FORMAT}\n"));
         for (source, rest) in &self.0 {
@@ -48,7 +49,7 @@ impl StoredLock {
     }
 }
 
-/// `keep` is given the name of the intrinsic that a table is about, if it is about one.
+/// Parses the tables that `keep` accepts. It is given the name of the intrinsic that a table is about, if any.
 fn parse_tables(source: &Arc<Source>, start: &str, keep: impl Fn(Option<&str>) -> bool) -> Result<Lock> {
     let (mut kept, mut is_kept) = (start.to_owned(), keep(None));
     for line in source.text.split_inclusive('\n') {

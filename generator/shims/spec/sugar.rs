@@ -10,7 +10,7 @@ pub struct Site<'a> {
     pub variant: &'a Variant,
     pub combination: &'a [u32],
     pub effects: Effects,
-    /// Of the string in the shim file.
+    /// The location of the lowering's string in the shim file.
     pub location: Location,
 }
 
@@ -23,13 +23,13 @@ impl Site<'_> {
         BodyWriter::avoiding(self.variant.params.iter().map(|param| param.name.as_str()))
     }
 
-    /// `ir` and `emulate`
+    /// Builds the body of an `ir` or an `emulate` lowering.
     pub fn ir(&self, text: &str) -> Result<Body, Diagnostic> {
         let text = replace_names(text, '%', |name| self.constant(name));
         Body::read(&text, self.variant, self.effects).map_err(|error| self.location.ir_error(&text, error))
     }
 
-    /// `intrinsic`
+    /// Builds the body of an `intrinsic` lowering.
     pub fn intrinsic(&self, name: &str) -> Result<Body, Diagnostic> {
         if !name.starts_with("llvm.") || !is_plain_name(name) {
             let message = format!("`{name}` is not an intrinsic's name, such as `llvm.nvvm.nanosleep`");
@@ -62,7 +62,7 @@ impl Site<'_> {
         Ok(Body::written(writer, self.variant))
     }
 
-    /// `ptx`
+    /// Builds the body of a `ptx` lowering.
     pub fn ptx(&self, text: &str) -> Result<Body, Diagnostic> {
         let mut names: Vec<String> = match self.variant.results.len() {
             1 => vec!["result".to_owned()],

@@ -56,7 +56,7 @@ impl Type {
         })
     }
 
-    /// Its type in a shim's signature, which is the same on every LLVM.
+    /// The IR type in a shim's signature, which is the same on every LLVM.
     pub fn ir(&self) -> IrType {
         match self {
             Self::Bf16 => IrType::Int(16),
@@ -65,7 +65,7 @@ impl Type {
         }
     }
 
-    /// The type that an intrinsic takes it as.
+    /// The IR type in which an intrinsic takes a value of this type.
     pub fn native(&self) -> IrType {
         match self {
             Self::Bool => IrType::Int(1),
@@ -80,7 +80,7 @@ impl Type {
         }
     }
 
-    /// Its name in a PTX opcode.
+    /// The type's name in a PTX opcode.
     pub fn ptx(&self) -> String {
         match self {
             Self::Bool => "pred".into(),

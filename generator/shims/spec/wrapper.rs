@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 pub const FAMILY: &str = "intrinsic";
 
-/// By the name or pattern in the matrix.
+/// The wrappers, keyed by the name or pattern in the matrix that asks for them.
 pub type Wrappers = BTreeMap<String, Vec<Wrapper>>;
 
-/// What the lock keeps of an intrinsic, so that its wrapper can be written with no LLVM present.
+/// The facts that the lock keeps about an intrinsic, so that its wrapper can be written with no LLVM present.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Wrapper {
@@ -18,12 +18,12 @@ pub struct Wrapper {
     pub effects: Effects,
     pub least_sm: Sm,
     pub expect: String,
-    /// Each with its position, and its least and greatest value.
+    /// The position, the least value and the greatest value of each immediate argument.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub immediates: Vec<(usize, u32, u32)>,
 }
 
-/// The shim type that an intrinsic takes as `ty`. A type that has none travels as its registers.
+/// The shim types for an intrinsic's type `ty`. A type without a shim type is passed as its registers.
 fn shim_types(ty: &IrType) -> Vec<Type> {
     let named = ["bool", "u16", "u32", "u64", "f16", "bf16", "f32", "f64", "f16x2", "bf16x2"].into_iter();
     let pointers =
@@ -47,7 +47,7 @@ fn convert(writer: &mut BodyWriter, from: Vec<(IrType, String)>, to: &IrType, or
 }
 
 impl Wrapper {
-    /// `nvvm_tanh_approx_f32` for `llvm.nvvm.tanh.approx.f32`.
+    /// The shim's name, such as `nvvm_tanh_approx_f32` for `llvm.nvvm.tanh.approx.f32`.
     pub fn name(&self) -> String {
         self.call.name.trim_start_matches("llvm.").replace('.', "_").to_lowercase()
     }

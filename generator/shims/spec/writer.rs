@@ -11,19 +11,19 @@ use std::ops::Range;
 pub struct BodyWriter {
     text: String,
     invocations: Vec<Invocation>,
-    /// Those in use, each with its `%`.
+    /// The names in use, each with its `%`.
     names: HashSet<String>,
-    /// Where the name of the latest new value stands.
+    /// The byte range of the most recently defined value's name in the text.
     last_name: Range<usize>,
 }
 
 impl BodyWriter {
-    /// Keeps new names clear of these, which have no `%`.
+    /// Creates a writer that avoids these names, which are given without `%`.
     pub fn avoiding<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         Self { names: names.into_iter().map(|name| format!("%{name}")).collect(), ..Self::default() }
     }
 
-    /// The lines after the `entry` label, with no line break after the last.
+    /// Returns the lines after the `entry` label, with no line break after the last.
     pub fn finish(self) -> String {
         self.into_parts().0
     }
@@ -50,7 +50,7 @@ impl BodyWriter {
         self.instruction(if *ty == IrType::Void { "ret void".to_owned() } else { format!("ret {ty} {value}") });
     }
 
-    /// `wanted`, or that with a number if it is in use.
+    /// Reserves the name `wanted`, with a number appended if it is already in use.
     pub fn claim(&mut self, wanted: &str) -> String {
         let numbered = (2..).map(|number| format!("{wanted}{number}"));
         let mut candidates = std::iter::once(wanted.to_owned()).chain(numbered);

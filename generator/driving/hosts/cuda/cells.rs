@@ -19,7 +19,7 @@ pub fn compile(host: CudaHost, work: Workload) -> Vec<Compiled> {
     })
 }
 
-/// `callers` is IR that calls the shims of `cells`, which share a context.
+/// Translates and compiles `callers`, which is IR that calls the shims of `cells`. The cells share a context.
 pub fn compile_callers(host: CudaHost, work: Workload, cells: &[&Cell], callers: &str) -> Compiled {
     let module = Module::parse(callers).map_err(|error| Failure::Rejected(error.message))?;
     let mut header = header::write(work.dispatcher, cells.iter().map(|cell| cell.shim), work.contexts)
@@ -33,14 +33,14 @@ pub fn compile_callers(host: CudaHost, work: Workload, cells: &[&Cell], callers:
         let functions = Vec::from_iter(module.functions.values().filter(|function| has_fast_math(function) == is_fast));
         let source = kernels::source(work.dispatcher.catalogue, &variables, &functions).map_err(Failure::Rejected)?;
         let mut flags = flags(&driver, cells[0].context, is_fast);
-        // This keeps the shims' own functions too, so that the kernels could not be told apart.
+        // The flag is used only where it is needed, since it also keeps the shims' own functions in the PTX.
         if host == CudaHost::Nvcc && module.functions.values().any(|function| function.convention.is_none()) {
             flags.push("--keep-device-functions".to_owned());
         }
         let compiled = driver.compile(&source, &header, &flags);
         compiled.map_err(Failure::Unavailable)?.map_err(Failure::Rejected)
     };
-    // What is an attribute of a function in IR is a flag of the whole file in C++.
+    // Fast math is an attribute of a function in IR, but a flag of the whole file in C++.
     let fast = module.functions.values().any(has_fast_math).then(|| compile(true)).transpose()?;
     Ok(compile(false)? + fast.as_deref().map_or("", |text| ptx::split_header(text).1))
 }

@@ -16,7 +16,7 @@ pub struct Driver {
     pub supervision: Supervision,
 }
 
-/// The output, or what the compiler said.
+/// The compiler's output, or its error messages.
 pub type Compiled = Result<String, String>;
 
 fn joined(flag: &str, path: &Path) -> OsString {
@@ -32,7 +32,7 @@ impl Driver {
         locate::program(&self.prefix, self.host.profile().key)
     }
 
-    /// Those that lead an installed compiler to the headers and the host compiler that came with it.
+    /// The flags that lead an installed compiler to the headers and the host compiler that came with it.
     fn own_flags(&self) -> Vec<OsString> {
         let own = |name: &str| Some(self.prefix.join("ptxshim").join(name)).filter(|path| path.exists());
         match self.host {
@@ -64,7 +64,7 @@ impl Driver {
         }))
     }
 
-    /// Compiles a file, beside which `ptxshim.cuh` is found with that text.
+    /// Compiles a file, which can include `ptxshim.cuh` with the text `header`.
     pub fn compile_file(&self, file: &Path, header: &str, flags: &[String]) -> Result<Compiled> {
         let folder = interrupt::scratch_folder()?;
         files::write(&folder.path().join(crate::shims::hosts::cuda::emit::header::NAME), header.as_bytes())?;
@@ -85,7 +85,7 @@ impl Driver {
         Ok(compiled.map_err(|said| said.replace(&format!("{}/", folder.path().display()), "")))
     }
 
-    /// For the device's code alone, as assembly.
+    /// The flags that compile only the device code, to PTX.
     pub fn device_flags(&self, context: &Context) -> Vec<String> {
         let (sm, ptx) = (context.target.sm, context.target.ptx);
         let flags = match self.host {

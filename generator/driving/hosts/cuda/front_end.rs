@@ -1,4 +1,4 @@
-//! From a `.cu` file to its device code for one target.
+//! Compiles a `.cu` file to its device code for one target.
 
 use super::driver::Driver;
 use crate::base::error::{Error, Result};
@@ -15,11 +15,11 @@ use std::path::Path;
 /// Clang includes this header before anything else, and it defines `atomicAdd` and its kin with the builtins.
 const FIRST_HEADER: &str = "__clang_cuda_runtime_wrapper.h";
 
-/// Part of the name of each function that stands for a relaxed builtin.
+/// This mark is in the name of each function that wraps a relaxed builtin.
 const RELAXED_MARK: &str = "__ptxshim_relaxed_";
 
 impl FrontEnd for CudaHost {
-    /// The file finds `ptxshim.cuh` by itself, after any that `-I` leads to.
+    /// The file can include `ptxshim.cuh` with no flag. A copy that `-I` leads to takes precedence.
     fn compile(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(String, Vec<Finding>)> {
         let (driver, folder) = (Driver::of(*self, toolbox, &context.toolchain.front)?, interrupt::scratch_folder()?);
         let prelude = format!("{}{}#include_next <{FIRST_HEADER}>\n", relaxed_atomics(), unsigned_atomics());

@@ -35,12 +35,12 @@ impl Installation for CudaHost {
         [compiler].into_iter().chain(others.iter().chain([&C_HEADERS]).map(|spec| (*spec).to_owned())).collect()
     }
 
-    /// clang includes a header of cuRAND's, and links nothing of it.
+    /// Skips the cuRAND library, since clang only includes one of its headers.
     fn needs(&self, Package { file, .. }: &Package) -> bool {
         !file.contains("/libcurand-1")
     }
 
-    /// Links give the files names that do not depend on a version.
+    /// Adds links that give the files names which do not depend on a version.
     fn finish(&self, staging: &Path) -> Result<()> {
         let links: &[(&str, &str)] = match self {
             Self::Clang => &[
@@ -72,7 +72,7 @@ impl Installation for CudaHost {
         version.ok_or_else(|| Error::io("read the version of", prefix, printed.trim()))
     }
 
-    /// nvcc has libNVVM, which always writes its newest PTX version.
+    /// Probes nvcc's libNVVM, which always writes its newest PTX version.
     fn closed_back_end(&self, prefix: &Path, supervision: Supervision) -> Result<LlvmFacts> {
         let driver = Driver { host: *self, prefix: prefix.to_owned(), supervision };
         let failure = |why: String| Error::io("run", prefix, why);

@@ -6,7 +6,7 @@ use crate::languages::ir::Type;
 use crate::shims::hosts::cuda::CudaHost;
 use crate::shims::spec::layout::Extent;
 
-/// Keeps an answer of zero from being written as padding.
+/// This is added to each answer, since the compiler would write a zero as padding.
 const BIAS: u64 = 1;
 
 pub fn layouts(driver: &Driver, types: &[Type]) -> Result<Vec<Extent>> {
@@ -31,7 +31,7 @@ pub fn layouts(driver: &Driver, types: &[Type]) -> Result<Vec<Extent>> {
     questions.iter().map(extent).collect::<Option<_>>().ok_or_else(|| failure("its output holds no answer"))
 }
 
-/// Adds the declarations that its name needs to `items`.
+/// Spells the type in C++, and adds the declarations that it needs to `items`.
 fn declare(ty: &Type, items: &mut Vec<String>) -> String {
     let definition = match ty {
         Type::Int(8) => return "char".to_owned(),

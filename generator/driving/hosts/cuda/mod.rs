@@ -1,4 +1,4 @@
-//! What the commands do with a clang or nvcc toolchain.
+//! Generates the header and compiles code for clang and nvcc toolchains.
 
 mod cells;
 mod driver;
@@ -29,7 +29,7 @@ pub fn whole_header(toolbox: &Toolbox, catalogue: &Catalogue, contexts: &[Contex
 }
 
 impl Host for CudaHost {
-    /// One file serves every compiler and target, so it is for all of the matrix's whichever were chosen.
+    /// One file serves every compiler and target, so it covers the whole matrix, whichever toolchains were chosen.
     fn generate(&self, toolbox: &Toolbox, catalogue: &Catalogue, _: &Grid) -> Result<Vec<GeneratedFile>> {
         let matrix = &toolbox.project.matrix;
         let own = matrix.toolchains.iter().filter(|it| it.host.profile().language == self.profile().language);

@@ -69,7 +69,8 @@ impl<'a> ShimCells<'a> {
         Self { cells, kernels: kernels.into_values().collect() }
     }
 
-    /// `cells` have one lowering. Its guard is a range of targets, so optimising for both ends tests the guard.
+    /// Compiles Julia's IR for cells that share one lowering. Its guard is a range of targets, so optimising for both
+    /// ends tests the guard.
     fn finish(&self, toolbox: &Toolbox, ir: &str, cells: &[&Cell]) -> Vec<Compiled> {
         let sources =
             Vec::from_iter(cells.iter().map(|it| (it.context.with_usable_optimiser(), self.for_cell(ir, it))));
@@ -77,7 +78,7 @@ impl<'a> ShimCells<'a> {
         compile_for_each(toolbox, &cells[0].shim.name, &sources)
     }
 
-    /// Without the kernels of variants that this target refuses.
+    /// Specialises the IR for the cell's target, and drops the kernels of variants that the target refuses.
     fn for_cell(&self, ir: &str, cell: &Cell) -> String {
         let wanted = cell.kernels();
         let holds = |kernels: &[Kernel], name: &str| kernels.iter().any(|kernel| kernel.name == name);

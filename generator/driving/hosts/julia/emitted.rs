@@ -50,7 +50,7 @@ impl ForbiddenCall {
     }
 }
 
-/// The calls of that kind in a module's text.
+/// Finds the forbidden calls in a module's text.
 pub fn forbidden_calls(ir: &str) -> Vec<(ForbiddenCall, Finding)> {
     let (items, mut found) = (items(ir), Vec::new());
     for function in items.iter().filter(|item| item.kind == ItemKind::Definition) {

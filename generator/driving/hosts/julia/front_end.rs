@@ -1,4 +1,4 @@
-//! From a Julia script, through the IR that Julia emits for all targets at once, to a module for one of them.
+//! Compiles a Julia script to IR for all targets at once, and specialises that for one of them.
 
 use super::emitted::{for_target, forbidden_calls};
 use super::runner::{Runner, Script};
@@ -34,8 +34,8 @@ impl FrontEnd for JuliaHost {
     }
 }
 
-/// PTXShims.jl for all of the matrix's targets, so that a script meets the same branches as in a package. Loading
-/// every shim would take longer than compiling the script.
+/// Writes PTXShims.jl for all of the matrix's targets, so that a script meets the same branches as in a package. It
+/// holds only the shims that the script may call, since loading them all would take longer than compiling the script.
 fn shims_module(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<String> {
     let (project, catalogue) = (&toolbox.project, toolbox.project.catalogue()?);
     let reverts = Vec::from_iter(project.reverts()?.iter().filter(|revert| job.enables(revert)));

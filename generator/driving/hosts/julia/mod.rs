@@ -1,4 +1,4 @@
-//! What the commands do with a Julia toolchain.
+//! Generates the module and compiles code for Julia toolchains.
 
 mod cells;
 mod emitted;
@@ -22,7 +22,7 @@ use crate::shims::spec::{Catalogue, HostRef, Tool, Toolchain};
 use runner::Runner;
 
 impl Host for JuliaHost {
-    /// One file serves every Julia and target, so it is whole whatever was chosen.
+    /// One file serves every Julia and target, so it covers the whole matrix, whichever toolchains were chosen.
     fn generate(&self, toolbox: &Toolbox, catalogue: &Catalogue, _: &Grid) -> Result<Vec<GeneratedFile>> {
         let (contexts, project) = (&all_contexts(toolbox)?, &toolbox.project);
         let dispatcher = Dispatcher { catalogue, lock: &toolbox.lock() };
@@ -58,8 +58,8 @@ impl Host for JuliaHost {
     }
 }
 
-/// Those of the matrix's Julias, measured. If it has none, other toolchains supply the targets, and the module serves
-/// only unmeasured Julias.
+/// Measures the contexts of the matrix's Julias. If it has none, other toolchains supply the targets, and the module
+/// serves only unmeasured Julias.
 fn all_contexts(toolbox: &Toolbox) -> Result<Vec<Context>> {
     let (matrix, catalogue) = (&toolbox.project.matrix, toolbox.project.catalogue()?);
     let rank = |toolchain: &Toolchain| {

@@ -11,7 +11,7 @@ use crate::shims::spec::layout::Extent;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-/// Below `templates/`.
+/// The folder of the Julia driver's source, relative to `templates/`.
 const DRIVER_FOLDER: &str = "julia/driver/";
 
 /// From this many scripts, specialising Julia's compiler for the device takes less time than it saves.
@@ -19,12 +19,12 @@ const SCRIPTS_WORTH_COMPILING: usize = 200;
 
 pub struct Runner {
     pub path: PathBuf,
-    /// For its start, and again for each script.
+    /// The time limit for Julia's start, and again for each script.
     pub supervision: Supervision,
 }
 
 pub struct Script<'a> {
-    /// Its path, from which it includes other files.
+    /// The script's path, relative to which it includes other files.
     pub name: &'a str,
     pub source: &'a [u8],
 }
@@ -38,7 +38,8 @@ impl Runner {
         Self::at(&toolbox.installer.prefix(julia)?, toolbox.supervision())
     }
 
-    /// Julia interprets the driver rather than compiling it, since nearly all of it runs once.
+    /// The command that starts Julia. It interprets the driver rather than compiling it, since nearly all of it runs
+    /// once.
     fn command(&self) -> Command {
         let mut command = self.supervision.command(&self.path);
         command.args(["--startup-file=no", "--compiled-modules=no", "--compile=min", "-O0", "-g0", "--color=no"]);
@@ -53,7 +54,7 @@ impl Runner {
         command.output().map_err(|cause| Error::io("run", &self.path, cause))
     }
 
-    /// What the code prints.
+    /// Runs Julia code, and returns what it prints.
     pub fn evaluate(&self, code: &str) -> Result<String> {
         let output = self.run(self.command().args(["-e", code]))?;
         match output.status.success() {
@@ -62,7 +63,7 @@ impl Runner {
         }
     }
 
-    /// A struct is asked for as a tuple, which Julia lays out alike.
+    /// Asks Julia for each type's layout. A struct is written as a tuple, which Julia lays out alike.
     pub fn layouts(&self, types: &[Type]) -> Result<Vec<Extent>> {
         let ask = |ty: &Type| {
             let fields = ty.fields().len();
@@ -116,7 +117,7 @@ fn answer(folder: &Path, number: usize) -> Option<Result<String, String>> {
     read("ll").map(Ok).or_else(|| read("error").map(Err))
 }
 
-/// Its message, without the stack trace.
+/// Julia's error message, without the stack trace.
 fn error_message(output: &Output) -> String {
     if let Some(why) = process::interruption(output.status) {
         return format!("it {why}");

@@ -8,7 +8,7 @@ use crate::shims::emit::render;
 use crate::shims::spec::Catalogue;
 use serde_json::json;
 
-/// The kernels of cells that share a context, with the shims that they call.
+/// Writes a module with the kernels of cells that share a context, and the shims that they call.
 pub fn test_module(catalogue: &Catalogue, cells: &[&Cell], sabotage: Option<Sabotage>) -> String {
     let mut source = catalogue.memos.get::<Definitions>().module(&batch::decided(cells));
     if sabotage == Some(Sabotage::NoNomerge) {

@@ -1,4 +1,4 @@
-//! What the commands do with an LLVM toolchain.
+//! Generates the libraries and compiles code for LLVM toolchains.
 
 mod cells;
 
@@ -46,7 +46,8 @@ impl Host for LlvmHost {
             compile_for_each(work.toolbox, &cells[0].shim.name, &sources)
         };
         let groups = Vec::from_iter(work.cells.chunk_by(|a, b| a.has_source_of(b)));
-        // Enough modules to keep every thread busy. Past 64 cells in one, LLVM is no quicker for each.
+        // The batches are small enough to keep every thread busy. Past 64 cells in a module, LLVM is no quicker for
+        // each.
         let batch_size = (groups.len() / (4 * rayon::current_num_threads())).clamp(16, 64);
         Ok(compile_in_batches(&groups, batch_size, work.tick, compile))
     }

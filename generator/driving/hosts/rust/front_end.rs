@@ -1,4 +1,4 @@
-//! From a crate's root file to a module for one target.
+//! Compiles a crate's root file to a module for one target.
 
 use super::rustc::Rustc;
 use crate::base::error::{Error, Result};

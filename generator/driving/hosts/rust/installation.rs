@@ -18,7 +18,7 @@ impl Installation for RustHost {
         names.iter().map(|name| format!("{name} {version}.*")).collect()
     }
 
-    /// The rest is a C compiler to link with, and nothing is linked.
+    /// Skips the other dependencies, which make up a C compiler to link with, since nothing is linked.
     fn needs(&self, Package { file, .. }: &Package) -> bool {
         ["/rust-", "/libzlib-", "/libgcc-"].iter().any(|name| file.contains(name)) && !file.contains("-devel")
     }

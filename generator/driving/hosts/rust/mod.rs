@@ -1,4 +1,4 @@
-//! What the commands do with a Rust toolchain.
+//! Generates the modules and compiles code for Rust toolchains.
 
 mod cells;
 mod front_end;
@@ -59,7 +59,7 @@ impl Host for RustHost {
     }
 }
 
-/// The whole catalogue for one context.
+/// Writes the whole catalogue for one context.
 fn library(dispatcher: Dispatcher, context: &Context) -> Result<GeneratedFile> {
     let decided = dispatcher.closure(dispatcher.catalogue.variants(), context)?;
     Ok(GeneratedFile {

@@ -13,7 +13,7 @@ use std::process::Command;
 
 const DEVICE: &str = "nvptx64-nvidia-cuda";
 
-/// Every crate links one, and LLVM's NVPTX back end calls nothing in it.
+/// An empty `compiler_builtins` crate. Every crate links one, and LLVM's NVPTX back end calls nothing in it.
 const COMPILER_BUILTINS: &str = "#![feature(compiler_builtins)]\n#![compiler_builtins]\n#![no_std]\n";
 
 pub struct Rustc {
@@ -21,7 +21,7 @@ pub struct Rustc {
     pub supervision: Option<Supervision>,
 }
 
-/// The output, or what the compiler said.
+/// The compiler's output, or its error messages.
 type Compiled = Result<String, String>;
 
 impl Rustc {
@@ -57,7 +57,7 @@ impl Rustc {
         Ok(Err(format!("rustc ended with {}: {}", output.status, errors.join("\n"))))
     }
 
-    /// What `rustc -vV` prints.
+    /// Returns the output of `rustc -vV`.
     pub fn description(&self) -> Result<String> {
         self.run(|command| command.arg("-vV"))?.map_err(|why| Error::io("run", &self.program(), why))
     }
@@ -76,7 +76,7 @@ impl Rustc {
         self.device_libraries().is_dir().then_some(()).ok_or_else(|| Error::io("compile with", &self.program(), advice))
     }
 
-    /// `core`, and the arithmetic routines below it.
+    /// The archives of `core` and of the arithmetic routines that it calls.
     pub fn runtime_libraries(&self) -> Result<Vec<PathBuf>> {
         self.require_core()?;
         let is_wanted = |path: &PathBuf| {
@@ -86,7 +86,7 @@ impl Rustc {
         Ok(files::entries(&self.device_libraries())?.into_iter().filter(is_wanted).collect())
     }
 
-    /// The whole crate as one module, written for optimisation but not yet optimised.
+    /// Compiles the whole crate to one module, which is written for optimisation but not yet optimised.
     pub fn compile_to_ir(&self, root: &Path, out_dir: &Path, flags: &[String]) -> Result<Compiled> {
         self.require_core()?;
         let kind = ["--edition=2021", "--crate-name=kernels", "--crate-type=cdylib", "--target", DEVICE];
@@ -103,7 +103,7 @@ impl Rustc {
         self.compile(source, "asm", &[&device, flags].concat())
     }
 
-    /// How this compiler lays the types out for its own machine, with structs as `#[repr(C)]`.
+    /// Asks this compiler how it lays the types out for its own machine, with structs as `#[repr(C)]`.
     pub fn layouts(&self, types: &[Type]) -> Result<Vec<Extent>> {
         let failure = |why: &str| Error::io("ask for a layout from", &self.program(), why);
         let ir = self.compile(&layout_probe(types), "llvm-ir", &[])?.map_err(|why| failure(&why))?;

@@ -1,4 +1,4 @@
-//! Attributes. LLVM adds some in every release, so any word that can be nothing else is taken for one.
+//! Parses attributes. LLVM adds some in every release, so any word that can be nothing else is read as one.
 
 use super::value::CONSTANT_WORDS;
 use super::{Parser, Result};
@@ -6,18 +6,18 @@ use crate::languages::ir::{Argument, Attribute, Attributes, Kind, Name};
 
 const TYPE_ATTRIBUTES: [&str; 6] = ["byval", "byref", "sret", "elementtype", "inalloca", "preallocated"];
 
-/// What may follow a function's attributes.
+/// The keywords that may follow a function's attributes.
 const FUNCTION_OPTIONS: [&str; 7] = ["section", "partition", "comdat", "gc", "prefix", "prologue", "personality"];
 
 const CONVENTION_PREFIXES: [&str; 5] = ["ptx_", "spir_", "amdgpu_", "aarch64_", "riscv_"];
 
 impl Parser<'_> {
-    /// Those of a parameter, an argument or a result, which end at a value or a type.
+    /// Parses the attributes of a parameter, an argument or a result, which end at a value or a type.
     pub fn attributes(&mut self) -> Result<Attributes> {
         self.attributes_until(|parser| parser.at("addrspace") || CONSTANT_WORDS.contains(&parser.token.text))
     }
 
-    /// Those of a function or a call. A word that starts a line belongs to whatever comes next.
+    /// Parses the attributes of a function or a call. A word that starts a line belongs to whatever comes next.
     pub(super) fn function_attributes(&mut self) -> Result<Attributes> {
         self.attributes_until(|parser| parser.token.starts_line || FUNCTION_OPTIONS.contains(&parser.token.text))
     }
@@ -26,7 +26,7 @@ impl Parser<'_> {
         let (mut own, mut groups) = (Vec::new(), Vec::new());
         loop {
             match self.token.kind {
-                // LLVM takes a group that is never defined for an empty one.
+                // LLVM treats a group that is never defined as empty.
                 Kind::AttributeGroup => {
                     let name = self.advance().text;
                     groups.extend(self.groups.get(name).cloned());
@@ -67,7 +67,7 @@ impl Parser<'_> {
         Ok(Attribute { name: token.name().into(), argument })
     }
 
-    /// `attributes #0 = { ... }`
+    /// Parses `attributes #0 = { ... }`.
     pub(super) fn attribute_group(&mut self) -> Result<()> {
         self.expect("attributes")?;
         let name = self.take(Kind::AttributeGroup, "a group, such as `#0`")?.text;

@@ -1,4 +1,4 @@
-//! Blocks, and the names of a body's values.
+//! Parses basic blocks, and resolves the names of a body's values.
 
 use std::borrow::Cow;
 
@@ -17,9 +17,9 @@ type Key<'a> = (Cow<'a, str>, bool);
 #[derive(Default)]
 pub struct Scope<'a> {
     locals: Names<'a, Type>,
-    /// Each with its position in the body.
+    /// The labels, each with its block's position in the body.
     blocks: Names<'a, BlockId>,
-    /// What the next unnamed value or block is called.
+    /// The number that the next unnamed value or block gets.
     next_number: u64,
 }
 
@@ -58,7 +58,7 @@ impl<'a, T> Names<'a, T> {
             let spelt = |name: &str| format!("%{}", quoted(name));
             let named = self.0.keys().filter(|key| !key.1 && self.is_defined(key));
             let defined: Vec<String> = named.map(|(name, _)| spelt(name)).collect();
-            // Any short name is close to any other.
+            // A short name gets no suggestion, since it is close to every other short name.
             let hint = if name.len() > 2 {
                 suggestion(&spelt(name), defined.iter().map(String::as_str))
             } else {
@@ -71,7 +71,7 @@ impl<'a, T> Names<'a, T> {
 }
 
 impl<'a> Scope<'a> {
-    /// Checks that a name is free, or else takes the next number.
+    /// Checks that a name is unused. Without a name, takes the next number.
     fn claim(&mut self, name: Option<Key<'a>>, span: Span) -> Result<Key<'a>> {
         let key = name.unwrap_or_else(|| (self.next_number.to_string().into(), true));
         if self.locals.is_defined(&key) || self.blocks.is_defined(&key) {
@@ -112,13 +112,13 @@ impl<'a> Parser<'a> {
         Ok(self.scope()?.locals.mention(key(token), token.span))
     }
 
-    /// Until the body ends, a block is known by the order of its first mention.
+    /// Parses a reference to a block. Until the body ends, blocks are numbered in the order of their first mention.
     pub(super) fn use_block(&mut self) -> Result<BlockId> {
         let token = self.take(Kind::Local, "a block")?;
         Ok(self.scope()?.blocks.mention(key(token), token.span))
     }
 
-    /// Reads up to the token `end`.
+    /// Parses blocks up to the token `end`.
     pub(super) fn blocks(&mut self, scope: Scope<'a>, entry: Option<&'a str>, end: &str) -> Result<Body> {
         self.scope = Some(scope);
         let blocks = self.block_list(entry, end);

@@ -1,4 +1,4 @@
-//! Instructions, and the constant expressions that are written like them.
+//! Parses instructions, and the constant expressions that are written like them.
 
 use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr, VariantNames};
 
@@ -42,7 +42,7 @@ pub enum Opcode {
 
 const TAIL_MARKERS: [&str; 3] = ["tail", "musttail", "notail"];
 
-/// Valid LLVM that the NVPTX back end cannot compile.
+/// These opcodes are valid LLVM, but the NVPTX back end cannot compile them.
 const UNSUPPORTED: [&str; 10] = [
     "invoke",
     "callbr",
@@ -65,7 +65,7 @@ impl Parser<'_> {
             || TAIL_MARKERS.contains(&word)
     }
 
-    /// What follows any `%name =`.
+    /// Parses an instruction after its optional `%name =`.
     pub(super) fn instruction(&mut self) -> Result<Instruction> {
         let mut instruction = self.operation(false)?;
         while self.eat(",") {
@@ -79,7 +79,7 @@ impl Parser<'_> {
         self.operation(true)
     }
 
-    /// A constant expression has its operands in parentheses, and repeats the type of the second.
+    /// Parses an opcode and its operands. A constant expression has them in parentheses, and repeats the second's type.
     fn operation(&mut self, is_constant: bool) -> Result<Instruction> {
         let start = self.token.span;
         let mut flags = if TAIL_MARKERS.contains(&self.token.text) { self.flags() } else { Flags::default() };
@@ -166,7 +166,7 @@ impl Parser<'_> {
         Ok((op(left, right), ty))
     }
 
-    /// Whether a comma follows, and more operands after it.
+    /// Takes a comma if more operands follow it, and returns whether it did.
     pub(super) fn eat_comma(&mut self) -> bool {
         self.at(",") && self.second().kind != Kind::MetadataName && self.eat(",")
     }
@@ -217,7 +217,7 @@ impl Parser<'_> {
         })
     }
 
-    /// Indices into an aggregate, and the type that they lead to.
+    /// Parses the indices into an aggregate, and returns them with the type that they lead to.
     fn member_path(&mut self, aggregate: &Operand) -> Result<(Vec<u32>, Type)> {
         let (mut indices, mut ty) = (Vec::new(), &aggregate.ty);
         self.expect(",")?;
@@ -232,7 +232,7 @@ impl Parser<'_> {
 }
 
 fn shuffle_mask(mask: &Operand) -> Option<Vec<Option<u32>>> {
-    /// A mask such as `zeroinitializer` is spelt out lane by lane.
+    /// The lanes are limited because a mask such as `zeroinitializer` is expanded lane by lane.
     const LANE_LIMIT: u32 = 1 << 16;
     let lanes = mask.ty.lanes().filter(|lanes| *lanes <= LANE_LIMIT && *mask.ty.scalar() == Type::Int(32))?;
     let lane = |value: &Value| match value {

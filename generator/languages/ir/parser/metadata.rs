@@ -1,4 +1,4 @@
-//! Metadata nodes and attachments.
+//! Parses metadata nodes and attachments.
 
 use super::{Parser, Result};
 use crate::languages::ir::{Attachments, Kind, Metadata, MetadataTable, Name, Token};
@@ -8,7 +8,7 @@ fn number(token: Token) -> Result<u32> {
 }
 
 impl Parser<'_> {
-    /// `!7 = ...` or `!name = !{...}`
+    /// Parses `!7 = ...` or `!name = !{...}` into the table.
     pub(super) fn metadata_definition(&mut self, table: &mut MetadataTable) -> Result<()> {
         let name = self.advance();
         self.expect("=")?;

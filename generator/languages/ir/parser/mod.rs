@@ -1,4 +1,4 @@
-//! Recursive descent over the tokens. It resolves names and gives each instruction its type; the verifier does the rest.
+//! A recursive-descent parser. It resolves names and gives each instruction its type; the verifier does the rest.
 
 mod attribute;
 mod body;
@@ -16,7 +16,8 @@ use super::{Attributes, IrError, Kind, Lexer, Span, Token, lex};
 
 type Result<T> = std::result::Result<T, IrError>;
 
-/// Of types, constants and metadata. It keeps the parser, and all that walks its output, within a small stack.
+/// The deepest nesting of types, constants and metadata. It bounds the stack of the parser and of all that walks its
+/// output.
 const NESTING_LIMIT: usize = 64;
 
 /// Reads pieces of IR from a text, one after another.
@@ -24,14 +25,14 @@ pub struct Parser<'a> {
     source: &'a str,
     lexer: Lexer<'a>,
     token: Token<'a>,
-    /// Of the last token that was taken.
+    /// The span of the last token that was consumed.
     previous: Span,
     depth: usize,
     named_types: types::NamedTypes<'a>,
     groups: HashMap<&'a str, Attributes>,
-    /// Present inside a body.
+    /// The names of the body that is being parsed, if any.
     scope: Option<body::Scope<'a>>,
-    /// Whether `b8` and its like are read, as integers. A shim must suit the LLVMs that lack them.
+    /// Whether byte types such as `b8` are accepted, as integers. A shim must also suit the LLVMs that lack them.
     reads_byte_types: bool,
 }
 
@@ -51,7 +52,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Goes on with other tokens of the same source.
+    /// Continues with other tokens of the same source.
     fn switch_to(&mut self, lexer: Lexer<'a>) {
         self.lexer = lexer;
         self.token = self.lexer.token();
@@ -117,7 +118,7 @@ impl<'a> Parser<'a> {
         Ok(self.take(Kind::String, "a string")?.name().into_owned())
     }
 
-    /// Items between brackets, with commas between them.
+    /// Parses comma-separated items between brackets.
     pub fn list<T>(&mut self, open: &str, close: &str, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.expect(open)?;
         let mut items = Vec::new();

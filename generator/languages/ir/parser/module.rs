@@ -1,4 +1,4 @@
-//! The top level of a module.
+//! Parses the top level of a module.
 
 use super::body::Scope;
 use super::{Parser, Result};
@@ -6,7 +6,7 @@ use crate::languages::ir::{
     Attachments, Function, ItemKind, Kind, Linkage, Module, Name, Parameter, Span, Variable, items,
 };
 
-/// What may stand around a global's linkage, and means nothing to a GPU.
+/// These keywords may surround a global's linkage, and mean nothing to a GPU.
 const QUALIFIERS: [&str; 9] = [
     "dso_local",
     "dso_preemptable",
@@ -20,7 +20,8 @@ const QUALIFIERS: [&str; 9] = [
 ];
 
 impl Module {
-    /// Reads a module as any LLVM from 15 on prints it. A function or a variable that cannot be read fails alone.
+    /// Parses a module as any LLVM from 15 on prints it. An error in one function or variable does not affect the
+    /// others.
     pub fn parse(text: &str) -> Result<Self> {
         if u32::try_from(text.len()).is_err() {
             return Err(Span::default().error("the text is longer than 4 GiB"));
@@ -107,7 +108,7 @@ impl Parser<'_> {
             } else if self.token.kind == Kind::MetadataName {
                 self.attachment(&mut metadata)?;
             } else {
-                // A section, a comdat, or a hint to a sanitizer.
+                // This skips a section, a comdat or a hint to a sanitizer.
                 self.advance();
             }
         }

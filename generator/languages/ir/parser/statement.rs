@@ -1,4 +1,4 @@
-//! The instructions that are never constants: memory accesses, calls, phis and terminators.
+//! Parses the instructions that are never constants: memory accesses, calls, phis and terminators.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use super::{Parser, Result};
 use crate::languages::ir::{Access, Atomic, BlockId, Call, FunctionType, InlineAsm, Op, Operand, Type, Value};
 
 impl Parser<'_> {
-    /// What follows the opcode and its flags.
+    /// Parses the operands that follow the opcode and its flags.
     pub(super) fn statement(&mut self, opcode: Opcode, is_atomic: bool) -> Result<(Op, Type)> {
         let op = match opcode {
             Opcode::Call => return self.call(),
@@ -58,7 +58,7 @@ impl Parser<'_> {
         Ok((op, Type::Void))
     }
 
-    /// `, label %block`
+    /// Parses `, label %block`.
     fn target(&mut self) -> Result<BlockId> {
         self.expect(",")?;
         self.expect("label")?;

@@ -1,4 +1,4 @@
-//! Types.
+//! Parses types.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Parser, Result};
 use crate::languages::ir::{FloatType, FunctionType, Item, Kind, Lexer, Name, StructType, Token, Type};
 
-/// LLVM's own limit.
+/// The widest integer that LLVM allows, in bits.
 const MAX_WIDTH: u32 = 1 << 23;
 
 /// A module's `%name = type` lines. Each is read when it is first used, since one may use a later one.
@@ -74,7 +74,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// The type of something that a register or memory can hold.
+    /// Parses a type that a register or memory can hold.
     pub(super) fn value_type(&mut self) -> Result<Type> {
         let start = self.token.span;
         match self.ty()? {
@@ -85,7 +85,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Parameters in parentheses, and whether `...` follows them.
+    /// Parses parameters in parentheses, and also returns whether they end in `...`.
     pub(super) fn parameter_list<T>(
         &mut self,
         mut parameter: impl FnMut(&mut Self) -> Result<T>,
@@ -98,12 +98,12 @@ impl<'a> Parser<'a> {
         Ok((entries.into_iter().flatten().collect(), variadic))
     }
 
-    /// `addrspace(N)`, or else 0.
+    /// Parses an optional `addrspace(N)`. The default is 0.
     pub(super) fn address_space(&mut self) -> Result<u32> {
         if self.eat("addrspace") { self.parenthesised(|parser| parser.parsed("an address space")) } else { Ok(0) }
     }
 
-    /// A type, without any `*` or parameter list that follows it.
+    /// Parses a type, and leaves any `*` or parameter list that follows it.
     pub fn plain_type(&mut self) -> Result<Type> {
         match self.token.text {
             "{" => self.struct_type(None),

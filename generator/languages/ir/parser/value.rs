@@ -1,4 +1,4 @@
-//! Operands and constants.
+//! Parses operands and constants.
 
 use super::{Parser, Result};
 use crate::languages::ir::{Kind, Operand, Type, Value, literal};
@@ -19,19 +19,19 @@ pub const CONSTANT_WORDS: [&str; 11] = [
 ];
 
 impl Parser<'_> {
-    /// A type and a value.
+    /// Parses a type and a value.
     pub fn typed(&mut self) -> Result<Operand> {
         let ty = self.value_type()?;
         self.operand(ty)
     }
 
-    /// A comma, a type and a value.
+    /// Parses a comma, a type and a value.
     pub(super) fn next_typed(&mut self) -> Result<Operand> {
         self.expect(",")?;
         self.typed()
     }
 
-    /// A value whose type is already known.
+    /// Parses a value whose type is already known.
     pub fn operand(&mut self, ty: Type) -> Result<Operand> {
         let start = self.token.span;
         let value = match self.token.kind {

@@ -1,4 +1,4 @@
-//! Numbers as bits.
+//! Tests that number literals parse to the right bits.
 
 use crate::languages::ir::{Parser, Value};
 

@@ -1,4 +1,4 @@
-//! What needs no LLVM. `generator/tests/ir.rs` holds the comparisons with a real one.
+//! The tests that need no LLVM. `generator/tests/ir.rs` holds the comparisons with a real one.
 
 mod literals;
 mod modules;

@@ -1,4 +1,4 @@
-//! Whole modules, right and wrong.
+//! Tests the parser on whole modules, both valid and invalid.
 
 use super::EVERY_INSTRUCTION;
 use crate::base::mutate::try_mutations;

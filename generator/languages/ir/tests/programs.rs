@@ -6,7 +6,7 @@ use itertools::Itertools;
 /// Each block's successors, which may repeat.
 pub type Edges = Vec<Vec<usize>>;
 
-/// By the definition: with `dominator` taken out, nothing leads to `block`.
+/// Tests dominance by its definition: with `dominator` removed, `block` is unreachable.
 pub fn dominates(edges: &Edges, dominator: usize, block: usize) -> bool {
     let (mut seen, mut pending) = (vec![dominator], vec![0]);
     while let Some(next) = pending.pop() {
@@ -18,7 +18,7 @@ pub fn dominates(edges: &Edges, dominator: usize, block: usize) -> bool {
     !seen[1..].contains(&block)
 }
 
-/// Every block can be reached, and its first edge goes to a later block.
+/// Generates a reducible graph in which every block is reachable, and its first edge goes to a later block.
 pub fn reducible(rng: &mut Rng) -> Edges {
     let count = rng.usize(2..16);
     let mut edges = vec![Vec::new(); count];
@@ -36,7 +36,7 @@ pub fn reducible(rng: &mut Rng) -> Edges {
     edges
 }
 
-/// Chooses by `%pick.BLOCK`, or for two targets by `%first.BLOCK`.
+/// Writes a terminator that branches on `%pick.BLOCK`, or for two targets on `%first.BLOCK`.
 pub fn terminator(block: usize, targets: &[usize]) -> String {
     let label = |target: &usize| if *target == 0 { "label %entry".to_owned() } else { format!("label %b{target}") };
     match targets {
@@ -53,7 +53,7 @@ pub fn terminator(block: usize, targets: &[usize]) -> String {
 /// A function of `i32 %seed` that ends, and whose result depends on the path that it took.
 pub struct Program {
     pub edges: Edges,
-    /// For each block that has no phis, the dominator that it goes on from.
+    /// For each block without phis, the dominator whose value it continues from.
     follows: Vec<Option<usize>>,
     /// For each block but the entry, a dominator whose value it mixes in.
     mixes: Vec<usize>,

@@ -15,7 +15,7 @@ fn skeleton(edges: &Edges) -> Body {
 }
 
 enum Outcome {
-    /// Off the end of the nodes.
+    /// Control ran off the end of the nodes.
     Fell(Label),
     Broke(BlockId, Label),
     Jumped(Label),

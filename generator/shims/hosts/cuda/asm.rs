@@ -1,4 +1,4 @@
-//! Inline PTX as an `asm` statement.
+//! Writes inline PTX as an `asm` statement.
 
 use super::code::string;
 use super::instruction::{address, pointer_at};
@@ -7,13 +7,13 @@ use super::value::{CppValue, Result, Ty};
 use crate::languages::Space;
 use crate::languages::ir::{self, Instruction, Operand, Type};
 
-/// Past this, a statement has a line for its results and one for its operands.
+/// A statement that is wider than this gets one line for its results and one for its operands.
 const WIDTH: usize = 100;
 
 pub struct Asm<'a> {
-    /// With LLVM's `$0` for operands.
+    /// The PTX text, with operands written as in LLVM: `$0`.
     code: &'a str,
-    /// For the results, and then the operands.
+    /// The constraints of the results, followed by those of the operands.
     constraints: Vec<String>,
     operands: Vec<&'a Operand>,
     is_volatile: bool,
@@ -32,7 +32,7 @@ fn register(ty: Ty) -> (char, Ty) {
 }
 
 impl<'a> Asm<'a> {
-    /// Stands for an instruction with one result.
+    /// Builds inline PTX without side effects that replaces an instruction with one result.
     pub fn pure(code: &'a str, instruction: &'a Instruction) -> Result<Self> {
         let operands = instruction.op.operands();
         let types = [&instruction.ty].into_iter().chain(operands.iter().map(|operand| &operand.ty));
@@ -54,13 +54,13 @@ impl<'a> Asm<'a> {
         }
     }
 
-    /// Whether that operand stands only as `[$N]`, where a register of either width will do.
+    /// Whether the operand occurs only as an address, `[$N]`, where a register of either width will do.
     fn only_addresses_with(&self, operand: usize) -> bool {
         let elsewhere = self.code.replace(&format!("[${operand}]"), "");
         ir::replace_asm_operands(&elsewhere, |index| (index != operand).then(String::new), str::to_owned).is_ok()
     }
 
-    /// `numbers` has the number in C++ of each result and operand.
+    /// Writes the C++ template string. `numbers` holds the C++ operand number of each result and operand.
     fn template(&self, numbers: &[usize]) -> Result<String> {
         let escaped = self.code.replace('%', "%%");
         let operand = |index: usize| Some(format!("%{}", numbers.get(index)?));

@@ -11,18 +11,18 @@ use crate::languages::ir::{Call, Instruction};
 const INDICES: [(&str, &str); 4] =
     [("tid", "threadIdx"), ("ntid", "blockDim"), ("ctaid", "blockIdx"), ("nctaid", "gridDim")];
 
-/// Each has a function in the header's `detail`.
+/// These atomic operations each have a function in the header's namespace `detail`.
 const ATOMICS: [&str; 8] = ["add", "and", "or", "xor", "min", "max", "exch", "cas"];
 
 impl Translator<'_> {
-    /// `false` if there is no builtin for `code`.
+    /// Translates the inline PTX `code` to a builtin, and returns whether there is one for it.
     pub fn builtin(&mut self, instruction: &Instruction, call: &Call, code: &str) -> Result<bool> {
         let (Some(local), Ok(ty)) = (instruction.result, Ty::of(&instruction.ty)) else { return Ok(false) };
         let Some(expression) = index(code).or_else(|| self.atomic(call, code, ty)) else { return Ok(false) };
         self.define(local, ty, expression).map(|()| true)
     }
 
-    /// For a relaxed one on a generic address, with device scope.
+    /// Translates a relaxed, device-scoped atomic on a generic address to a call of the header's function.
     fn atomic(&self, call: &Call, code: &str, ty: Ty) -> Option<String> {
         let (opcode, operands) = code.strip_prefix("atom.")?.split_once(" $0, [$1], $2")?;
         let (operation, suffix) = opcode.split_once('.').filter(|(operation, _)| ATOMICS.contains(operation))?;

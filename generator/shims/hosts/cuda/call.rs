@@ -1,4 +1,4 @@
-//! Calls of other shims, through the functions that users call.
+//! Translates calls of other shims, which go through the same functions that users call.
 
 use super::asm::Asm;
 use super::signature;
@@ -26,7 +26,7 @@ impl Translator<'_> {
             }
         }
         let constants = if constants.is_empty() { String::new() } else { format!("<{}>", constants.join(", ")) };
-        // Qualified, since a value may have the shim's name.
+        // The name is qualified, since a local value may have the shim's name.
         let called =
             format!("ptxshim::{}{constants}({})", signature::function_name(shim, variant), arguments.join(", "));
         let Some(local) = instruction.result.filter(|local| self.uses(Some(*local)) > 0) else {

@@ -1,4 +1,4 @@
-//! C++ text: names, strings and blocks.
+//! Writes C++ names, strings and blocks.
 
 use crate::shims::emit::names::{self, Keywords};
 
@@ -6,7 +6,8 @@ use crate::shims::emit::names::{self, Keywords};
 pub struct Cpp;
 
 impl Keywords for Cpp {
-    /// With the header's own names, and the macros of the C library and of GNU C++ that look like ordinary names.
+    /// The keywords of C++, the header's own names, and the macros of the C library and GNU C++ that look like ordinary
+    /// names.
     const SORTED: &[&str] = &[
         "alignas",
         "alignof",
@@ -141,7 +142,7 @@ pub fn string(text: &str) -> String {
     format!("\"{}\"", String::from_iter(text.chars().map(escape)).replace("??", "?\\?"))
 }
 
-/// `if (a) {…} else if (b) {…} else {…}`, where the last condition is implied.
+/// Writes `if (a) {…} else if (b) {…} else {…}`. The last arm's condition is not tested.
 pub fn choose(keyword: &str, arms: &[(String, String)]) -> String {
     let Some(((_, last), earlier @ [_, ..])) = arms.split_last() else {
         return arms.first().map(|(_, only)| only.clone()).unwrap_or_default();

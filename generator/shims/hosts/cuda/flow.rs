@@ -1,4 +1,5 @@
-//! A body's structured control flow as `if`, `while` and, where those do not do, `goto`. A phi is a variable.
+//! Writes a body's structured control flow with `if`, `while` and, where those are not enough, `goto`. A phi becomes a
+//! variable.
 
 use super::code::choose;
 use super::signature;
@@ -11,7 +12,7 @@ use std::collections::HashMap;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
     At(Label),
-    /// Just after the loop with this header.
+    /// The point just after the loop with this header.
     Past(BlockId),
 }
 
@@ -24,7 +25,7 @@ struct Flow<'a> {
 }
 
 impl Translator<'_> {
-    /// The whole body, after the statements that it has so far.
+    /// Translates the whole body, and appends it to the statements that the translator already has.
     pub fn finish(self) -> Result<String> {
         let nodes = ir::structure(self.body).map_err(|error| error.message)?;
         let mut flow = Flow { translator: self, loops: Vec::new(), labels: HashMap::new() };
@@ -107,7 +108,7 @@ impl Flow<'_> {
         Ok(())
     }
 
-    /// With no `switch` of C++'s, a `break` always means a loop.
+    /// Translates a `switch` to a chain of `if`, so that a `break` always refers to a loop.
     fn switch(&mut self, block: BlockId, arms: &[(BlockId, Vec<Node>)]) -> Result<()> {
         let Op::Switch { cases, .. } = &self.translator.body.blocks[block].terminator().op else {
             unreachable!("only a `switch` has arms")

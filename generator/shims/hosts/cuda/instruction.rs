@@ -1,4 +1,5 @@
-//! One instruction, other than a phi or a branch. Metadata and flags only allow the optimiser more, and are left out.
+//! Translates an instruction other than a phi or a branch. Metadata and flags only permit optimisations, and are
+//! dropped.
 
 use super::asm::Asm;
 use super::translator::Translator;
@@ -8,15 +9,15 @@ use crate::languages::ir::{
     Access, BinaryOp, CastOp, Flag, FloatPredicate, FloatType, Instruction, IntPredicate, Op, Operand, Type,
 };
 
-/// A `float` has more than twice the digits, so rounding twice does no harm.
+/// Divides halves as floats. A `float` has more than twice the digits, so rounding twice does no harm.
 const DIVIDE_HALVES: &str =
     "{ .reg .f32 a, b; cvt.f32.f16 a, $1; cvt.f32.f16 b, $2; div.rn.f32 a, a, b; cvt.rn.f16.f32 $0, a; }";
 
 enum Translation {
-    /// Short enough to stand in the place of a name.
+    /// An expression that is short enough to be used in place of a name.
     Term(CppValue),
     Expression(String),
-    /// PTX, whose operands are the result and then the instruction's own.
+    /// Inline PTX, whose operands are the result and then the instruction's own.
     Ptx(String),
 }
 
@@ -88,7 +89,7 @@ impl Translator<'_> {
         })
     }
 
-    /// `None` unless the access is a plain or volatile one of a number.
+    /// The C++ lvalue for a plain or volatile access to a number. Returns `None` for any other access.
     fn place(
         &self,
         instruction: &Instruction,
@@ -121,7 +122,7 @@ impl Translator<'_> {
     }
 }
 
-/// Old GPUs have no arithmetic on `bfloat`.
+/// The PTX name of a float type. `bfloat` has none here, since old GPUs have no arithmetic on it.
 fn float_name(format: FloatType) -> Option<String> {
     matches!(format, FloatType::Half | FloatType::Float | FloatType::Double).then(|| format!("f{}", format.bits()))
 }

@@ -12,7 +12,8 @@ pub fn function_name(shim: &Shim, variant: &Variant) -> String {
     Cpp::unreserved(&format!("{}{suffix}", shim.name))
 }
 
-/// The function, which also names its macro, the struct of its results, and its enumerations with their members.
+/// Lists the names that a variant declares: its function, which also names its macro, its result struct, and its
+/// enumerations with their members.
 pub fn identifiers(shim: &Shim, variant: &Variant) -> Vec<Identifier> {
     let mut all = vec![Identifier::global(function_name(shim, variant), format!("the shim `{}`", shim.name))];
     if variant.results.len() > 1 {
@@ -31,13 +32,13 @@ pub fn identifiers(shim: &Shim, variant: &Variant) -> Vec<Identifier> {
     all
 }
 
-/// Shims that name a parameter alike share its enumeration.
+/// The name of the parameter's enumeration. Shims that name a parameter alike share it.
 pub fn enumeration(param: &Param) -> String {
     // The other capitalised names are those of the structs of results, which end in `Results`.
     Some(camel_case(&param.name)).filter(|name| name != "Pointer").unwrap_or("PointerChoice".to_owned())
 }
 
-/// An immediate's value as a template argument.
+/// Writes an immediate's value as a template argument.
 pub fn immediate(param: &Param, value: u32) -> String {
     match param.immediate.as_ref().and_then(|rule| rule.choices.get(value as usize)) {
         Some(choice) => format!("{}::{}", enumeration(param), Cpp::identifier(choice)),
@@ -62,7 +63,7 @@ pub fn type_name(ty: &Type) -> String {
     }
 }
 
-/// What a pointer parameter points to, with its `const`.
+/// The type that a pointer parameter points to, with its `const`.
 fn pointee(shim: &Shim, param: &Param) -> Option<String> {
     let Type::Pointer { space, pointee } = &param.ty else { return None };
     let is_const = param.is_read_only || *space == Space::Constant || !shim.effects.memory;
@@ -77,12 +78,12 @@ pub fn parameter_type(shim: &Shim, param: &Param) -> String {
     }
 }
 
-/// `U32x4Results`, `U32BoolResults`
+/// The C++ return type. Several results form a struct, such as `U32x4Results` or `U32BoolResults`.
 pub fn result_type(results: &[Type]) -> String {
     let run = |(count, ty): (usize, &Type)| {
         let name = camel_case(&type_name(ty).replace('*', "_pointer"));
         match (count, ty) {
-            // `F16x2` is one packed pair.
+            // The name is repeated for two halves, since `F16x2` means one packed pair.
             (1, _) | (2, Type::F16 | Type::Bf16) => name.repeat(count),
             _ => format!("{name}x{count}"),
         }
@@ -102,7 +103,7 @@ fn inner_type(ty: &Type) -> Ty {
     Ty::of(&ty.ir()).expect("a signature has only scalars")
 }
 
-/// From a signature's type, which is written `name`, to the body's.
+/// Converts a value from its type in the signature, whose C++ name is `name`, to its type in the body.
 pub fn inward(ty: &Type, name: String, text: String) -> CppValue {
     let inner = inner_type(ty);
     let converted = match ty {
@@ -113,7 +114,7 @@ pub fn inward(ty: &Type, name: String, text: String) -> CppValue {
     CppValue { original: Some((name, text)), ..CppValue::new(inner, converted) }
 }
 
-/// From the body's type to a result's.
+/// Converts a value from its type in the body to the result type `ty`.
 pub fn outward(ty: &Type, value: &CppValue) -> String {
     value.original_as(&type_name(ty)).unwrap_or_else(|| match ty {
         Type::Int { signed: true, .. } => value.signed(),
@@ -123,7 +124,7 @@ pub fn outward(ty: &Type, value: &CppValue) -> String {
     })
 }
 
-/// From the body's type to a parameter's.
+/// Converts a value from its type in the body to the type of a called shim's parameter.
 pub fn argument(shim: &Shim, param: &Param, value: &CppValue) -> String {
     value.original_as(&parameter_type(shim, param)).unwrap_or_else(|| match pointee(shim, param) {
         Some(pointee) if pointee == "const void" => value.text.clone(),

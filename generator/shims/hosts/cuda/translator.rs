@@ -1,4 +1,4 @@
-//! The state of one body's translation: what stands for each value, and the statements so far.
+//! Holds the state of one body's translation: the expression for each value, and the statements so far.
 
 use super::code::Names;
 use super::signature;
@@ -16,7 +16,7 @@ pub struct Translator<'a> {
     pub names: Names,
     /// Whether float arithmetic may be C++'s own, which a compiler's flags can relax.
     pub follows_fast_math: bool,
-    /// A struct has one for each field.
+    /// The expression for each local. A struct has one for each field.
     values: HashMap<LocalId, Vec<CppValue>>,
     /// The locals that are declared ahead of their instructions, which then assign to them.
     declared: HashSet<LocalId>,
@@ -24,7 +24,7 @@ pub struct Translator<'a> {
     pub lines: Vec<String>,
 }
 
-/// The statements for each of the variant's combinations. The error completes "`SHIM` …".
+/// Translates the body for each of the variant's combinations. The error completes "`SHIM` …".
 pub fn cases(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Choice) -> Result<Arc<[String]>> {
     catalogue.memos.of_choice(variant, choice, || {
         let translate = |body: &crate::shims::spec::Body| {
@@ -55,7 +55,7 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
 }
 
 impl<'a> Translator<'a> {
-    /// Its parameters are yet to be bound.
+    /// Starts a translation. The caller must then bind the body's parameters.
     pub fn new(catalogue: &'a Catalogue, body: &'a ir::Body, results: &'a [Type]) -> Self {
         let mut uses = vec![0; body.locals.len()];
         let operands = body.instructions().flat_map(|instruction| instruction.op.operands());
@@ -84,7 +84,7 @@ impl<'a> Translator<'a> {
         Ok(self.parts(operand)?.remove(0))
     }
 
-    /// The pointer into `space` that an operand is, or is the address of.
+    /// The pointer into `space` that the operand is, or whose integer address it is.
     pub fn pointer_behind<'o>(&'o self, address: &'o Operand, space: Space) -> Option<&'o Operand> {
         let definition = self.body.instructions().find(|it| it.result.is_some() && it.result == address.local());
         let pointer = match definition.map(|it| &it.op) {
@@ -94,7 +94,7 @@ impl<'a> Translator<'a> {
         matches!(pointer.ty, ir::Type::Pointer(number) if Space::from_number(number) == Some(space)).then_some(pointer)
     }
 
-    /// New variables for a local's parts, which are not yet declared.
+    /// Names new variables for a local's parts, without declaring them.
     pub fn variables(&mut self, local: Option<LocalId>, ty: &ir::Type) -> Result<Vec<CppValue>> {
         let (hint, types) = (local.map_or("unused", |local| &self.body.locals[local].name), Ty::of_parts(ty)?);
         let is_struct = matches!(ty, ir::Type::Struct(_));
@@ -112,7 +112,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// Lets those expressions stand for a local.
+    /// Uses these expressions wherever the local occurs.
     pub fn bind(&mut self, local: LocalId, parts: Vec<CppValue>) {
         if !self.declared.contains(&local) {
             self.values.insert(local, parts);

@@ -4,7 +4,7 @@ use crate::languages::ir::{self, FloatType, Operand, Type};
 use crate::shims::spec;
 use std::fmt;
 
-/// Why a body has no translation.
+/// The error says why a body has no translation.
 pub type Result<T> = std::result::Result<T, String>;
 
 /// The type of a scalar inside a body.
@@ -15,7 +15,7 @@ pub enum Ty {
     Bits(u32),
     Float,
     Double,
-    /// A generic one, whichever space it points into.
+    /// A generic pointer, whichever space it points into.
     Pointer,
 }
 
@@ -33,7 +33,7 @@ impl Ty {
         })
     }
 
-    /// A struct is held field by field.
+    /// The type of each field of a struct, which is held field by field. A scalar is its own only part.
     pub fn of_parts(ty: &Type) -> Result<Vec<Self>> {
         match ty {
             Type::Void => Ok(Vec::new()),
@@ -55,13 +55,13 @@ impl fmt::Display for Ty {
     }
 }
 
-/// A scalar. Its text needs no parentheses beside an operator.
+/// A C++ expression of scalar type. Its text needs no parentheses beside an operator.
 #[derive(Clone, Debug)]
 pub struct CppValue {
     pub ty: Ty,
     pub text: String,
     pub constant: Option<u64>,
-    /// The expression that it was converted from, with its type in a signature.
+    /// The expression that this one was converted from, with that expression's type in a signature.
     pub original: Option<(String, String)>,
 }
 
@@ -93,7 +93,7 @@ impl CppValue {
         Self { constant: Some(bits), ..Self::new(ty, text) }
     }
 
-    /// Zero stands in for `undef` and `poison`.
+    /// Translates a constant. `undef` and `poison` become zero.
     pub fn of_constant(operand: &Operand) -> Result<Self> {
         let bits = match (&operand.ty, &operand.value) {
             // In another space, address 0 is not the generic one.
@@ -105,12 +105,12 @@ impl CppValue {
         Ok(Self::from_bits(Ty::of(&operand.ty)?, bits as u64))
     }
 
-    /// Converted as by a cast, which a value of that type does not need.
+    /// The expression cast to `ty`. The cast is left out if it already has that type.
     pub fn as_type(&self, ty: Ty) -> String {
         if ty == self.ty { self.text.clone() } else { format!("{ty}({self})") }
     }
 
-    /// The same bits as a signed integer.
+    /// The expression reinterpreted as a signed integer.
     pub fn signed(&self) -> String {
         let Ty::Bits(bits) = self.ty else { return format!("-i32({self})") };
         let name = spec::Type::Int { bits, signed: true }.to_string();

@@ -32,12 +32,12 @@ impl HostSpec for JuliaHost {
         true
     }
 
-    /// `llvmcall` takes any IR.
+    /// Julia can express every lowering, since `llvmcall` takes any IR.
     fn can_express(&self, _: &Catalogue, _: &Shim, _: &Variant, _: &Choice, _: PtxVersion) -> Result<(), String> {
         Ok(())
     }
 
-    /// Escaping keeps different names apart, and a shim's variants are methods of one function.
+    /// No names can clash: escaping keeps different names apart, and a shim's variants are methods of one function.
     fn identifiers(&self, _: &Shim, _: &Variant) -> Vec<Identifier> {
         Vec::new()
     }

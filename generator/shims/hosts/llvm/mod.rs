@@ -34,7 +34,7 @@ impl HostSpec for LlvmHost {
         Ok(())
     }
 
-    /// The catalogue's own symbols are distinct.
+    /// No names can clash, since the catalogue's own symbols are distinct.
     fn identifiers(&self, _: &Shim, _: &Variant) -> Vec<Identifier> {
         Vec::new()
     }

@@ -1,4 +1,4 @@
-//! Inline PTX as `asm!`.
+//! Writes inline PTX as `asm!`.
 
 use super::code::Code;
 use super::instruction::pointer_at;
@@ -81,7 +81,7 @@ impl Translator<'_> {
     }
 }
 
-/// The register class, and the Rust type that travels in it.
+/// The register class for a constraint, and the Rust type that is passed in it.
 fn register(ty: &Ty, constraint: &str) -> Result<(String, Ty)> {
     let carrier = match ty {
         Ty::Float(16) => Ty::Int(16),

@@ -1,4 +1,5 @@
-//! A body's structured control flow as `if`, `match`, `loop` and labelled blocks. A phi is a value of one of those.
+//! Writes a body's structured control flow with `if`, `match`, `loop` and labelled blocks. A phi becomes the value of
+//! one of those.
 
 use super::boundary;
 use super::code::Code;
@@ -46,7 +47,7 @@ impl Flow<'_, '_> {
         }
     }
 
-    /// Adds their statements to `code`, and returns the expression that ends them.
+    /// Adds the nodes' statements to `code`, and returns the expression that ends them.
     fn nodes(&mut self, nodes: &[Node], code: &mut Code) -> Result<Option<String>> {
         let mut tail = None;
         for node in nodes {
@@ -192,7 +193,7 @@ impl Flow<'_, '_> {
     }
 }
 
-/// One value or pattern for several, if there are any.
+/// Groups values or patterns into one. Returns `None` if there are none.
 fn list(items: Vec<String>) -> Option<String> {
     (!items.is_empty()).then(|| group(items))
 }

@@ -5,7 +5,7 @@ use crate::languages::{SYMBOL_PREFIX, Space};
 use crate::shims::emit::names::Keywords;
 use crate::shims::spec::{Effects, Identifier, Param, Shim, Type, Variant};
 
-/// What a function whose immediates are run-time values adds to its name.
+/// This suffix marks the function that takes its immediates as run-time values.
 pub const RUN_TIME_SUFFIX: &str = "_dynamic";
 
 pub fn function_name(variant: &Variant, suffix: &str) -> String {
@@ -17,7 +17,7 @@ pub fn choice_name(param: &Param, choice: &str) -> String {
     Rust::identifier(&format!("{}_{choice}", param.name)).to_ascii_uppercase()
 }
 
-/// The functions, and the constants for their immediates.
+/// Lists the names that a variant declares: its functions, and the constants for their immediates.
 pub fn identifiers(shim: &Shim, variant: &Variant) -> Vec<Identifier> {
     let mut all = vec![Identifier::global(function_name(variant, ""), format!("the shim `{}`", shim.name))];
     if variant.immediates().any(|(_, rule)| rule.run_time) {
@@ -60,7 +60,7 @@ fn is_const(pointer: &Type, is_written: bool) -> bool {
     !is_written || pointer.space() == Some(Space::Constant)
 }
 
-/// From the signature's type to the body's.
+/// Converts a value from its type in the signature to its type in the body.
 pub fn inward(ty: &Type, is_written: bool, value: &str) -> String {
     match ty {
         Type::Int { bits, signed: true } => format!("{value} as u{bits}"),
@@ -72,7 +72,7 @@ pub fn inward(ty: &Type, is_written: bool, value: &str) -> String {
     }
 }
 
-/// From the body's type to the signature's.
+/// Converts a value from its type in the body to its type in the signature.
 pub fn outward(ty: &Type, value: &RustValue) -> String {
     match ty {
         Type::Int { signed: true, .. } => value.signed(),
@@ -94,7 +94,7 @@ pub fn inward_all(results: &[Type], value: &str) -> String {
     convert_all(results, value, |_, ty, text| inward(ty, true, text))
 }
 
-/// Several results stay one value unless one of them needs a cast.
+/// Converts each result. Several results stay one value unless one of them needs a cast.
 fn convert_all(results: &[Type], value: &str, convert: impl Fn(usize, &Type, &str) -> String) -> String {
     if let [only] = results {
         return convert(0, only, value);

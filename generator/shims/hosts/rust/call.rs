@@ -1,4 +1,4 @@
-//! Calls of intrinsics and of other shims.
+//! Translates calls of intrinsics and of other shims.
 
 use super::RustHost;
 use super::boundary::{self, RUN_TIME_SUFFIX};
@@ -14,7 +14,7 @@ pub type Intrinsics = BTreeMap<String, Declaration>;
 
 pub struct Declaration {
     pub signature: String,
-    /// The struct for several results. A tuple's fields may be reordered.
+    /// The struct that holds several results. A tuple would not do, since its fields may be reordered.
     pub results: Option<String>,
 }
 
@@ -91,7 +91,7 @@ impl Translator<'_> {
         let constants =
             if constants.is_empty() { String::new() } else { format!("::<{}>", itertools::join(constants, ", ")) };
         self.is_unsafe |= boundary::is_unsafe(shim, variant);
-        // `self::`, since a value may have the shim's name.
+        // The path starts with `self::`, since a local value may have the shim's name.
         self.emit(
             invocation.result.as_deref(),
             format!("self::{name}{constants}({})", itertools::join(arguments, ", ")),

@@ -11,19 +11,19 @@ impl Code {
         self.statements.push((Some(pattern.into()), expression.into()));
     }
 
-    /// Gives a name a new value, unless that is the one it has.
+    /// Binds `name` to the expression, unless the expression is that name.
     pub fn rebind(&mut self, name: &str, expression: String) {
         if expression != name {
             self.bind(name, expression);
         }
     }
 
-    /// A whole statement, with its semicolon if it needs one.
+    /// Adds a whole statement, which must include its semicolon if it needs one.
     pub fn push(&mut self, statement: impl Into<String>) {
         self.statements.push((None, statement.into()));
     }
 
-    /// The lines of a block whose value is `tail`.
+    /// Returns the lines of the block, with `tail` as its value.
     pub fn finish(mut self, mut tail: Option<String>) -> String {
         while self.statements.last().is_some_and(|(pattern, _)| pattern.is_some() && *pattern == tail) {
             tail = self.statements.pop().map(|(_, expression)| expression);

@@ -1,4 +1,4 @@
-//! One variant of a shim as a documented Rust function.
+//! Writes one variant of a shim as a documented Rust function.
 
 use super::blocks;
 use super::boundary::{self, RUN_TIME_SUFFIX};
@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub struct Function {
     pub text: String,
     pub intrinsics: Intrinsics,
-    /// Whether it holds convergent inline PTX.
+    /// Whether the function holds convergent inline PTX.
     pub is_pinned: bool,
 }
 
@@ -28,11 +28,11 @@ struct Signature<'a> {
     shim: &'a Shim,
     variant: &'a Variant,
     at_run_time: bool,
-    /// Those of the parameters.
+    /// The Rust names of the parameters.
     names: Names,
 }
 
-/// The error completes "`SHIM` …".
+/// Translates the chosen lowering, once for each choice. The error completes "`SHIM` …".
 pub fn lowered(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Choice) -> Result<Arc<Function>> {
     catalogue.memos.of_choice(variant, choice, || {
         translate(catalogue, shim, variant, choice)
@@ -81,7 +81,7 @@ fn translate(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Cho
     Ok(Function { text: texts.join("\n\n"), intrinsics, is_pinned })
 }
 
-/// Functions that cannot be called, for want of the trait [`refusal_trait`].
+/// Writes functions that cannot be called, because they require the unimplemented [`refusal_trait`].
 pub fn refused(shim: &Shim, variant: &Variant, reason: &str) -> String {
     let note = format!("Not available in this build: it {reason}.");
     let bound = format!("for<'a> &'a refused::ThisTarget: refused::{}", refusal_trait(variant));
@@ -91,7 +91,7 @@ pub fn refused(shim: &Shim, variant: &Variant, reason: &str) -> String {
     itertools::join(signatures(shim, variant).map(text), "\n\n")
 }
 
-/// It is not in camel case, which would give `a_1` and `a1` the same trait.
+/// The name of the trait that carries a refusal's message. Camel case would give `a_1` and `a1` the same trait.
 pub fn refusal_trait(variant: &Variant) -> String {
     format!("Has_{}", boundary::function_name(variant, ""))
 }
@@ -125,7 +125,7 @@ impl Signature<'_> {
         boundary::writes(self.shim)
     }
 
-    /// The documentation and the signature.
+    /// Writes the documentation and the signature.
     fn head(&self, note: Option<&str>) -> String {
         let is_unsafe = boundary::is_unsafe(self.shim, self.variant);
         // The shim's own text explains its choices.
@@ -206,7 +206,8 @@ impl Signature<'_> {
         code
     }
 
-    /// A `match` on the immediates that matter. The assertions leave only valid values for its last arm.
+    /// Writes a `match` on the immediates that change the code. The assertions leave only valid values for its last
+    /// arm.
     fn choose(&self, arms: &[(&[&[u32]], String)]) -> String {
         let immediates: Vec<_> = self.variant.immediates().collect();
         let mut relevant: Vec<usize> = (0..immediates.len()).collect();

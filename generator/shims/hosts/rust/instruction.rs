@@ -1,4 +1,4 @@
-//! One instruction, other than a call or a branch, as a Rust expression.
+//! Translates an instruction other than a call or a branch to a Rust expression.
 
 use super::translator::Translator;
 use super::value::{Result, RustValue, Ty, tuple};
@@ -9,8 +9,8 @@ use crate::languages::ir::{
 use crate::shims::emit::braced;
 
 impl Translator<'_> {
-    /// `None` for an instruction that Rust has no way to write. Metadata and flags such as `nsw` only allow the
-    /// optimiser more, so a translation without them is still right.
+    /// Translates the instruction, or returns `None` if Rust cannot express it. Metadata and flags such as `nsw` only
+    /// permit optimisations, so a translation without them is still right.
     pub fn expression(&mut self, instruction: &Instruction) -> Result<Option<String>> {
         let (op, is_volatile) = (&instruction.op, instruction.flags.has(Flag::Volatile));
         let values = op.operands().into_iter().map(|operand| self.operand(operand)).collect::<Result<Vec<_>>>()?;
@@ -42,7 +42,7 @@ impl Translator<'_> {
         })
     }
 
-    /// A store of `stored`, or else a load.
+    /// Translates a store of `stored`, or a load if that is `None`.
     fn access(
         &mut self,
         pointer: &RustValue,
@@ -85,7 +85,7 @@ impl Translator<'_> {
     }
 }
 
-/// The address of one of an array of numbers.
+/// Translates a `getelementptr` to an element of an array of numbers.
 fn offset(element: &Type, base: &RustValue, index: &RustValue) -> Option<String> {
     let steps = match (&index.ty, index.signed_integer()) {
         (Ty::Int(..=64), Some(steps)) => steps.to_string(),
@@ -133,7 +133,7 @@ fn binary(opcode: BinaryOp, a: &RustValue, b: &RustValue) -> Option<String> {
     }
 }
 
-/// Rust's `/` would bring in a panic for what LLVM leaves undefined.
+/// Translates a division or a remainder without Rust's `/`, which would add a panic for what LLVM leaves undefined.
 fn divide(opcode: BinaryOp, a: &RustValue, b: &RustValue) -> Option<String> {
     let operation = if matches!(opcode, BinaryOp::UDiv | BinaryOp::SDiv) { "div" } else { "rem" };
     matches!(a.ty, Ty::Int(_)).then(|| match opcode {

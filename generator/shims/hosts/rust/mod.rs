@@ -43,7 +43,8 @@ impl HostSpec for RustHost {
         &PROFILE
     }
 
-    /// Rust has no vectors, `bfloat` or address spaces here, and pads a struct of mixed fields unless it is a pair.
+    /// Rust cannot pass vectors, `bfloat` or address spaces to an intrinsic, and pads a struct of mixed fields unless
+    /// it is a pair.
     fn can_call(&self, call: &Call) -> bool {
         use IrType::{Int, Pointer, Struct, Void};
         let is_plain = |ty: &IrType| {
@@ -61,7 +62,7 @@ impl HostSpec for RustHost {
         has_result_type && call.arguments.iter().all(|(ty, _)| is_plain(ty))
     }
 
-    /// Answers by translating it. The translation is kept, and is the one that the module then holds.
+    /// Tries the translation. It is memoised, so the module later holds the very code that was checked.
     fn can_express(
         &self,
         catalogue: &Catalogue,
@@ -88,7 +89,7 @@ impl HostSpec for RustHost {
     }
 }
 
-/// Text that a format string shows as it is.
+/// Escapes braces, so that a format string prints the text unchanged.
 fn unformatted(text: &str) -> String {
     text.replace('{', "{{").replace('}', "}}")
 }

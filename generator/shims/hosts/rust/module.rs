@@ -1,4 +1,4 @@
-//! The text of the module `ptxshim`. It needs no template engine, which build scripts would have to compile.
+//! Writes the module `ptxshim`. It needs no template engine, which build scripts would have to compile.
 
 use super::boundary;
 use super::call::Declaration;
@@ -32,9 +32,9 @@ const PREAMBLE: &str = "\
 
 use core::arch::asm;";
 
-/// The module for one context. `decided` holds every shim that its members call.
+/// Writes the module for one context. `decided` holds every shim that its members call.
 ///
-/// It fails only for a choice that was altered after dispatch, which makes none that Rust cannot express.
+/// It fails only for a choice that was altered after dispatch, since dispatch makes none that Rust cannot express.
 pub fn device_module(
     catalogue: &Catalogue,
     decided: &[(&Shim, &Variant, Outcome)],
@@ -62,7 +62,7 @@ pub fn device_module(
 struct Contents<'a> {
     functions: Vec<Cow<'a, str>>,
     intrinsics: BTreeMap<&'a String, &'a Declaration>,
-    /// The named values of immediates. `None` where two shims number a name differently.
+    /// The named values of immediates. The value is `None` where two shims number a name differently.
     choices: IndexMap<String, Option<usize>>,
     /// Each refusal's trait and message.
     refusals: Vec<(String, String)>,
@@ -156,7 +156,7 @@ pub trait {name} {{}}",
     }
 }
 
-/// The module for a CPU.
+/// Writes the module for a CPU, which holds only the layout guard.
 pub fn cpu_module() -> String {
     format!(
         "// {GENERATED_MARK}. Do not edit.

@@ -1,4 +1,4 @@
-//! Translated control flow, compiled by rustc for the CPU and run.
+//! Compiles translated control flow with rustc for the CPU, and runs it.
 
 use super::function;
 use crate::languages::ir::tests::programs::Program;
@@ -6,7 +6,7 @@ use crate::shims::spec::{Choice, Form, ShimFiles};
 use itertools::Itertools;
 use std::process::Command;
 
-/// Each body as the function `body_N(seed: u32) -> u32`, or why it has no translation.
+/// Translates each body to a function `body_N(seed: u32) -> u32`, or says why it has no translation.
 fn translate(bodies: impl IntoIterator<Item = String>) -> Vec<Result<String, String>> {
     let entry = |(number, body)| {
         let signature = "params = ['seed: u32']\nreturns = 'u32'\nexpect = ['ret']";

@@ -5,7 +5,7 @@ use crate::languages::ir::{self, FloatType, Operand, Type};
 use crate::shims::emit::names::{self, Keywords};
 use std::fmt;
 
-/// Why a body has no translation.
+/// The error says why a body has no translation.
 pub type Result<T> = std::result::Result<T, String>;
 
 /// The type of a value inside a body. Integers are unsigned there, whatever the shim's signature says.
@@ -61,13 +61,13 @@ impl fmt::Display for Ty {
     }
 }
 
-/// An operand. Its text needs no parentheses after an operator.
+/// A Rust expression for an operand. Its text needs no parentheses after an operator.
 #[derive(Clone, Debug)]
 pub struct RustValue {
     pub ty: Ty,
     text: String,
     literal: Option<Literal>,
-    /// Of a constant struct.
+    /// The expression for each field, if the operand is a constant struct.
     fields: Vec<String>,
 }
 
@@ -82,7 +82,7 @@ impl RustValue {
         RustValue { ty, text, literal: None, fields: Vec::new() }
     }
 
-    /// Zero stands in for `undef` and `poison`.
+    /// Translates a constant. `undef` and `poison` become zero.
     pub fn constant(operand: &Operand) -> Result<RustValue> {
         let (ty, mut fields) = (Ty::of(&operand.ty)?, Vec::new());
         let unknown = || format!("Rust cannot write the constant `{operand}`");
@@ -119,7 +119,7 @@ impl RustValue {
         }
     }
 
-    /// For a place that does not tell Rust the type, such as before a method.
+    /// The expression with its type spelt out, for a place where Rust cannot infer it, such as before a method.
     pub fn typed(&self) -> String {
         match self.literal {
             Some(_) if self.text.starts_with('-') => format!("({}_{})", self.text, self.ty),
@@ -134,7 +134,7 @@ impl RustValue {
         Some((self.integer()? << unused) as i128 >> unused)
     }
 
-    /// The same bits as a signed integer. Needs parentheses before an operator or a method.
+    /// The expression reinterpreted as a signed integer. It needs parentheses before an operator or a method.
     pub fn signed(&self) -> String {
         let bits = self.ty.bits().unwrap_or_default();
         self.signed_integer().map_or_else(|| format!("{self} as i{bits}"), |number| format!("{number}_i{bits}"))
@@ -159,7 +159,7 @@ fn integer(number: u128) -> String {
     if number < 10_000 { number.to_string() } else { format!("{number:#x}") }
 }
 
-/// A literal only where its few digits are exact.
+/// Writes a float constant. It is a decimal literal only where a few digits are exact.
 fn float(bits: u128, format: FloatType) -> (String, Option<Literal>) {
     match ir::to_double(bits, format).filter(|number| (number * 4.0).fract() == 0.0 && number.abs() < 1e6) {
         Some(number) => (format!("{number:?}"), Some(Literal::Float)),
@@ -173,7 +173,7 @@ pub struct Rust;
 pub type Names = names::Names<Rust>;
 
 impl Keywords for Rust {
-    /// Raw identifiers would not do for `self` and its like.
+    /// These words are avoided by renaming, since `self` and its like cannot be raw identifiers.
     const SORTED: &[&str] = &[
         "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "crate", "do", "dyn",
         "else", "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro",
@@ -182,7 +182,7 @@ impl Keywords for Rust {
     ];
 }
 
-/// One item as itself, and any other number as a tuple.
+/// Writes one item as itself, and any other number of items as a tuple.
 pub fn group(items: impl IntoIterator<Item = String>) -> String {
     let mut items: Vec<String> = items.into_iter().collect();
     if items.len() == 1 { items.remove(0) } else { tuple(items) }

@@ -1,4 +1,4 @@
-//! One variant of a shim as a documented C++ function.
+//! Writes one variant of a shim as a documented C++ function.
 
 use super::tiers::{self, Build, Threshold};
 use crate::base::error::{Error, Result};
@@ -21,7 +21,7 @@ pub struct Function<'a> {
     shim: &'a Shim,
     variant: &'a Variant,
     name: String,
-    /// Those of the parameters.
+    /// The C++ names of the parameters.
     names: Names,
 }
 
@@ -78,13 +78,14 @@ impl<'a> Function<'a> {
         let own = self.shim.doc.trim().lines().filter(|line| !is_numbering(line)).map(str::to_owned);
         let doc =
             comment(&own.chain(Some(places.chain(needs).join(" ")).filter(|it| !it.is_empty())).join("\n"), "/// ");
-        // A backslash at its end, or its trigraph, would make the next line part of the comment.
+        // A backslash or its trigraph at the end of a line would make the next line part of the comment.
         doc.lines()
             .map(|line| if line.trim_end().ends_with(['\\', '/']) { format!("{line} .") } else { line.to_owned() })
             .join("\n")
     }
 
-    /// A refusal must depend on a template's argument, so that only a use of the function is an error.
+    /// Writes the function's signature. A refusal must depend on a template argument, so that only a use of the
+    /// function is an error.
     fn head(&self, is_passed: impl Fn(&Immediate) -> bool, needs_template: bool) -> String {
         let (mut constants, mut values) = (Vec::new(), Vec::new());
         for param in &self.variant.params {
@@ -173,7 +174,7 @@ impl<'a> Function<'a> {
     }
 }
 
-/// A function's statements, with the newest tier first.
+/// Writes a function's statements under `#if` conditions, with the newest tier first.
 fn preprocessed(tiers: &[(Threshold, &str)]) -> String {
     let directive = |index: usize| match index {
         _ if tiers.len() == 1 => None,
@@ -185,7 +186,7 @@ fn preprocessed(tiers: &[(Threshold, &str)]) -> String {
     lines.chain([(tiers.len() > 1).then(|| "#endif".to_owned())]).flatten().join("\n")
 }
 
-/// The values of such a chain alternate.
+/// Writes a chain of thresholds whose values alternate as one Boolean expression.
 fn expression(chain: &[(Threshold, bool)]) -> String {
     let add = |earlier: String, (threshold, holds): &(Threshold, bool)| match (threshold.condition(), *holds, &*earlier)
     {

@@ -1,4 +1,4 @@
-//! The text of `ptxshim.cuh`.
+//! Writes `ptxshim.cuh`.
 
 use super::function::{Enumerations, Function};
 use super::tiers;
@@ -28,7 +28,7 @@ fn add<'a>(catalogue: &'a Catalogue, (shim, variant): (&'a Shim, &'a Variant), o
     }
 }
 
-/// The header with these shims and those that they call. There is at least one context.
+/// Writes the header with these shims and those that they call. `contexts` must not be empty.
 pub fn write<'a>(
     dispatcher: Dispatcher<'a>,
     shims: impl Iterator<Item = &'a Shim>,

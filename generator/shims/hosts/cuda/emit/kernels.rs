@@ -6,7 +6,8 @@ use crate::shims::hosts::cuda::translator::Translator;
 use crate::shims::hosts::cuda::value::{self, CppValue, Ty};
 use crate::shims::spec::Catalogue;
 
-/// So that the kernels need none of CUDA's headers, which take clang longer to read than the kernels take to compile.
+/// These definitions spare the kernels CUDA's headers, which take clang longer to read than the kernels take to
+/// compile.
 const PREAMBLE: &str = "\
 #ifndef __global__
 #define __global__ __attribute__((global))

@@ -1,4 +1,4 @@
-//! Dispatch as the preprocessor's conditions on the compiler, the GPU and the PTX version.
+//! Expresses dispatch as preprocessor conditions on the compiler, the GPU and the PTX version.
 
 use crate::base::error::Result;
 use crate::languages::{PtxVersion, Sm};
@@ -7,10 +7,11 @@ use crate::shims::hosts::cuda::CudaHost;
 use crate::shims::spec::{HostRef, Key, Shim, Variant};
 use itertools::Itertools;
 
-/// The builds from one on: those for its GPU or a later one, and so on for what else it states.
+/// A lower bound on builds: it holds for its GPU and later ones, and likewise for each other field that it states.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Threshold {
-    /// The version is as the compiler's macro has it. It is 1 for the matrix's oldest, which serves older ones too.
+    /// The compiler, with its version as its macro gives it. The matrix's oldest has version 1, so that it serves older
+    /// ones too.
     compiler: Option<(CudaHost, u64)>,
     sm: Option<Sm>,
     ptx: Option<PtxVersion>,
@@ -23,8 +24,9 @@ pub struct Build {
     versions: Vec<PtxVersion>,
 }
 
-/// Each toolchain with every target of any, since a later version of its compiler gets its code. No threshold holds for
-/// an earlier build, but for the first toolchain's, which serves the compilers that the matrix lacks.
+/// Pairs each toolchain with the targets of all of them, since a later version of its compiler gets its code. No
+/// threshold holds for an earlier build, except the first toolchain's, which serves the compilers that the matrix
+/// lacks.
 pub fn builds(dispatcher: Dispatcher, contexts: &[&Context]) -> Vec<Build> {
     let compiler = |context: &Context| {
         let version = &context.host_version;
@@ -88,7 +90,7 @@ pub fn outcomes(
     Ok(found)
 }
 
-/// The few thresholds that give each point its value. The last that holds counts.
+/// Reduces the points to the fewest thresholds that give each its value. The last threshold that holds decides.
 pub fn chain<T: PartialEq>(points: impl IntoIterator<Item = (Threshold, T)>, builds: &[Build]) -> Vec<(Threshold, T)> {
     let mut chain: Vec<(Threshold, T)> = Vec::new();
     for (point, value) in points {
@@ -112,7 +114,7 @@ pub fn chain<T: PartialEq>(points: impl IntoIterator<Item = (Threshold, T)>, bui
 }
 
 impl Threshold {
-    /// For `#if`, and for C++.
+    /// Writes the threshold as a condition that is valid both in `#if` and in C++.
     pub fn condition(self) -> String {
         let compiler = self.compiler.map(|(host, version)| {
             let name = if host == CudaHost::Clang { "PTXSHIM_CLANG" } else { "PTXSHIM_NVCC" };

@@ -1,4 +1,4 @@
-//! The Julias that the generated file tells apart when it is loaded.
+//! Lists the Julia versions that the generated file distinguishes when it is loaded.
 
 use super::syntax;
 use crate::base::error::Result;
@@ -15,11 +15,12 @@ const OLDEST: (Version, Version) = (Version::new(1, 7, 0), Version::new(12, 0, 0
 /// A toolchain of the matrix, or a range of the Julias outside it.
 pub struct Julia {
     pub name: String,
-    /// Oldest target first. For a range, they have its oldest versions.
+    /// The contexts, oldest target first. Those of a range have the range's oldest versions.
     pub contexts: Vec<Context>,
 }
 
-/// The Julias among the contexts, then one for each range of versions over which every guard gives one result, oldest first.
+/// Lists the Julias among the contexts, and then one for each range of versions in which no guard changes, oldest
+/// first.
 pub fn all(contexts: &[Context], guards: &HashSet<&Guard>) -> Vec<Julia> {
     let toolchains = || contexts.chunk_by(|a, b| a.toolchain.name == b.toolchain.name);
     let measured = toolchains().filter(|contexts| contexts[0].toolchain.host == &JuliaHost as HostRef);
@@ -50,7 +51,8 @@ pub fn all(contexts: &[Context], guards: &HashSet<&Guard>) -> Vec<Julia> {
     julias
 }
 
-/// The versions at which a condition on one of `keys` may start or stop holding: `<=16` does at the `next` of 16.
+/// The versions at which a condition on one of `keys` may start or stop holding. `<=16` changes at the version after
+/// 16.
 fn starts(
     guards: &HashSet<&Guard>,
     keys: &[Key],
@@ -62,7 +64,7 @@ fn starts(
     changes.chain([oldest.clone()]).collect()
 }
 
-/// Code that is chosen when the file is loaded, where `code` differs between the Julias.
+/// Writes code that picks each Julia's `code` when the file is loaded, if that differs between them.
 pub fn choose(julias: &[Julia], mut code: impl FnMut(&Julia) -> Result<String>) -> Result<String> {
     let mut groups: IndexMap<String, Vec<String>> = IndexMap::new();
     for julia in julias {

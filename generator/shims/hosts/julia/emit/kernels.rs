@@ -1,4 +1,4 @@
-//! The kernels that `test` compiles for a shim, as a Julia script.
+//! Writes the kernels that `test` compiles for a shim, as a Julia script.
 
 use super::syntax;
 use crate::shims::emit::kernels::{Kernel, Shape};

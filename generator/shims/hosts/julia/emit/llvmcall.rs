@@ -1,4 +1,4 @@
-//! One lowered body as a Julia expression: a `ccall` where that is enough, and otherwise a whole LLVM module.
+//! Writes one lowered body as a Julia expression: a `ccall` where that is enough, and otherwise a whole LLVM module.
 
 use super::syntax;
 use crate::base::error::Result;
@@ -10,8 +10,8 @@ use crate::shims::spec::{Body, BodyWriter, Callee, Invocation, Param, Shim, Type
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 
-/// Ends the name of every called shim, until the caller puts its target there. Julia merges functions of one name
-/// when it joins modules, even private ones, and a kernel holds the code for all targets.
+/// This placeholder ends the name of every called shim, until the caller replaces it with its target. Julia merges
+/// functions of one name when it joins modules, even private ones, and a kernel holds the code for all targets.
 pub const TARGET_MARK: &str = ".\0";
 
 /// The expression for each of the variant's combinations.
@@ -43,7 +43,7 @@ fn run_time_params(variant: &Variant) -> impl Iterator<Item = &Param> {
     variant.params.iter().filter(|param| param.immediate.is_none())
 }
 
-/// `ccall` can add no attribute, so it does not serve a convergent call, which must also be `nomerge`.
+/// Writes the body as a `ccall`, if it can be one. A convergent call cannot, since `ccall` cannot add `nomerge`.
 fn ccall(variant: &Variant, body: &Body) -> Option<String> {
     let [block] = &body.code().blocks[..] else { return None };
     let [first, Instruction { op: Op::Ret(returned), .. }] = &block.instructions[..] else { return None };
@@ -86,12 +86,12 @@ fn llvmcall(shim: &Shim, variant: &Variant, module: &str) -> String {
     format!("Base.llvmcall(ir\"\"\"\n{}", syntax::indent(&rest))
 }
 
-/// What Julia passes for a type.
+/// The IR type in which Julia passes a value of this type.
 fn passed(ty: &Type) -> IrType {
     if *ty == Type::Bool { IrType::Int(8) } else { ty.ir() }
 }
 
-/// A tuple is an array if LLVM sees no difference between its elements.
+/// The IR type in which Julia returns these results. A tuple is an array if its elements have the same IR type.
 fn passed_result(results: &[Type]) -> String {
     let types: Vec<IrType> = results.iter().map(passed).collect();
     match &types[..] {
@@ -111,7 +111,7 @@ struct EmbeddedModule<'a> {
 }
 
 impl EmbeddedModule<'_> {
-    /// The body, with Julia's conventions for `Bool` and tuples.
+    /// Writes the entry function: the body, with Julia's conventions for `Bool` and tuples.
     fn entry(&mut self, shim: &Shim, variant: &Variant, body: &Body) -> Result<String> {
         let (mut writer, mut params) = (body.writer(), Vec::new());
         for Param { name, ty, .. } in run_time_params(variant) {
@@ -133,7 +133,7 @@ impl EmbeddedModule<'_> {
         })
     }
 
-    /// `write` is given each instruction other than a call.
+    /// Writes a body as a function. `write` writes each instruction other than a call.
     fn function(
         &mut self,
         header: &str,
@@ -180,7 +180,7 @@ impl EmbeddedModule<'_> {
         Ok(())
     }
 
-    /// Takes the LLVM library's definitions, which branch to each case.
+    /// Defines a shim for run-time immediates, with the LLVM library's definitions, which branch to each case.
     fn define_for_any_immediates(&mut self, shim: &Shim, variant: &Variant) -> Result<()> {
         for (shim, variant, outcome) in self.dispatcher.closure([(shim, variant)], self.context)? {
             let definition = Definitions::default().get(shim, variant, &outcome);

@@ -1,4 +1,4 @@
-//! The body of one variant's method: checks of its immediates, then a branch for each target and case.
+//! Writes the body of one variant's method: checks of its immediates, then a branch for each target and case.
 
 use super::julias::{self, Julia};
 use super::llvmcall::{self, TARGET_MARK};
@@ -46,7 +46,7 @@ struct Method<'a> {
     shim: &'a Shim,
     variant: &'a Variant,
     calls: Calls,
-    /// By the outcomes for the variant and all that it calls, which most contexts share.
+    /// The code written so far, keyed by the outcomes of the variant and its callees, which most contexts share.
     written: HashMap<Vec<Outcome>, Rc<str>>,
 }
 

@@ -1,4 +1,4 @@
-//! The shims as the Julia module `PTXShims`.
+//! Writes the shims as the Julia module `PTXShims`.
 
 use super::julias::{self, Julia};
 use super::{method, overrides, syntax};
@@ -17,17 +17,17 @@ pub const FOLDER: &str = "julia";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Calls {
     Measured,
-    /// By `ccall` wherever the types allow, to show what goes wrong.
+    /// Intrinsics are called by `ccall` wherever the types allow, to show what goes wrong.
     Naive,
 }
 
-/// What a module is to hold.
+/// The shims, contexts and reverts to write a module for.
 pub struct Contents<'a> {
-    /// Toolchain by toolchain.
+    /// The contexts, grouped by toolchain.
     pub contexts: &'a [Context],
-    /// In the catalogue's order.
+    /// The shims, in the catalogue's order.
     pub shims: &'a [&'a Shim],
-    /// Those that are switched on, wherever they apply.
+    /// The reverts that are switched on, whichever contexts they apply to.
     pub reverts: &'a [&'a Revert],
     pub calls: Calls,
 }

@@ -1,4 +1,4 @@
-//! Reverts that replace one of Julia's own methods on some devices.
+//! Writes the reverts that replace one of Julia's own methods on some devices.
 
 use super::julias::{self, Julia};
 use super::targets::{Tier, tiers};
@@ -12,7 +12,7 @@ pub fn methods(revert: &Revert) -> &[String] {
     if revert.reproducer.host == Some(&JuliaHost) { &revert.actions.override_source } else { &[] }
 }
 
-/// The revert's reason as a comment, and its methods for the Julias where it applies.
+/// Writes the revert's reason as a comment, and its methods for the Julias where it applies.
 pub fn write(revert: &Revert, julias: &[Julia]) -> Result<String> {
     let code = julias::choose(julias, |julia| {
         let applies = tiers(julia.contexts.iter().map(|context| (context, revert.when.holds(context))));
@@ -24,7 +24,7 @@ pub fn write(revert: &Revert, julias: &[Julia]) -> Result<String> {
     Ok(format!("{}\n{code}", comment(&heading, "# ")))
 }
 
-/// Holds on the tiers whose value is true, if there are any.
+/// Writes a condition that holds on the tiers whose value is true. Returns `None` if there are none.
 fn condition(tiers: &[Tier<bool>]) -> Option<String> {
     let (tier, rest) = tiers.split_first()?;
     let own = &tier.condition;

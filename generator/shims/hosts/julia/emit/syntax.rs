@@ -27,7 +27,7 @@ pub fn type_name(ty: &Type) -> String {
     }
 }
 
-/// Whether it points to bytes, so that a pointer to anything will do.
+/// Whether the type points to bytes, so that it accepts a pointer to anything.
 pub fn is_untyped_pointer(ty: &Type) -> bool {
     matches!(ty, Type::Pointer { pointee, .. } if **pointee == Type::Int { bits: 8, signed: false })
 }
@@ -42,7 +42,7 @@ pub fn parameter(param: &Param) -> String {
     format!("{}::{ty}", name(&param.name))
 }
 
-/// What an immediate's `Val` holds: its number, or the name of the choice.
+/// The value inside an immediate's `Val`: its number, or the name of the choice.
 pub fn immediate(param: &Param, value: u32) -> String {
     let choice = param.immediate.as_ref().and_then(|rule| rule.choices.get(value as usize));
     let is_plain =
@@ -70,7 +70,7 @@ pub fn tuple(items: &[String]) -> String {
     format!("({}{})", items.join(", "), if items.len() == 1 { "," } else { "" })
 }
 
-/// The contents of a string literal, with its line breaks kept.
+/// Escapes text for a string literal, and keeps its line breaks.
 pub fn escape(text: &str) -> String {
     let escaped = text.chars().map(|c| match c {
         '\\' | '"' | '$' => format!("\\{c}"),
@@ -85,7 +85,7 @@ pub fn string(text: &str) -> String {
     format!("\"{}\"", escape(text).replace('\n', "\\n"))
 }
 
-/// An `if` over pairs of a condition and its code. The last is the `else`, so its condition is not tested.
+/// Writes an `if` over pairs of a condition and its code. The last is the `else`, so its condition is not tested.
 pub fn choose(keyword: &str, arms: &[(String, String)]) -> String {
     let Some(((_, otherwise), tested @ [_, ..])) = arms.split_last() else {
         return arms.iter().map(|(_, code)| code.as_str()).collect();

@@ -1,4 +1,4 @@
-//! Branches on the target, which the back end's constants fold away.
+//! Writes branches on the target, which fold away once the target's constants are known.
 
 use crate::languages::Sm;
 use crate::shims::dispatch::Context;
@@ -7,7 +7,7 @@ use crate::shims::dispatch::Context;
 pub struct Tier<'a, T> {
     pub contexts: Vec<&'a Context>,
     pub value: T,
-    /// Holds on its targets, given that those of the tiers before it do not.
+    /// A Julia condition that holds on this tier's targets, given that the earlier tiers' conditions do not.
     pub condition: String,
 }
 
@@ -20,7 +20,7 @@ impl<T> Tier<'_, T> {
 /// Groups the values of targets, which come oldest first. The tiers come in the order in which to test for them.
 pub fn tiers<'a, T: PartialEq>(values: impl IntoIterator<Item = (&'a Context, T)>) -> Vec<Tier<'a, T>> {
     let (mut general, mut specific): (Vec<Tier<T>>, Vec<Tier<T>>) = (Vec::new(), Vec::new());
-    // Newest first, since a later member of a family also passes the test for an earlier one.
+    // The newest family comes first, since a later member of a family also passes the test for an earlier one.
     let mut families = Vec::new();
     for (context, value) in values {
         let Sm { number, suffix } = context.target.sm;

@@ -1,4 +1,4 @@
-//! The whole catalogue as a library of LLVM IR.
+//! Writes the catalogue as a library of LLVM IR.
 
 use crate::base::error::Result;
 use crate::shims::dispatch::{Context, Dispatcher};
@@ -8,7 +8,7 @@ use serde_json::json;
 
 pub const FOLDER: &str = "llvm";
 
-/// The whole catalogue for one context.
+/// Writes the whole catalogue for one context.
 pub fn library(dispatcher: Dispatcher, context: &Context) -> Result<GeneratedFile> {
     let decided = dispatcher.closure(dispatcher.catalogue.variants(), context)?;
     let target = &context.target;

@@ -1,4 +1,4 @@
-//! A context's reverts as passes and flags, for people who run `opt` and `llc` themselves.
+//! Writes a context's reverts as passes and flags, for people who run `opt` and `llc` themselves.
 
 use crate::languages::ir::{ItemKind, Kind, function_names, items, splice};
 use crate::shims::dispatch::{Context, Recipe, opaque_name};
@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 pub const FOLDER: &str = "reverts";
 
-/// `pipeline` is what the recipe makes of the default one.
+/// Writes the script and its companion files. `pipeline` is the default pipeline with the recipe applied.
 pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<GeneratedFile> {
     let (target, options) = (context.target, recipe.all(|actions| &actions.options));
     let (hidden, overrides) = (recipe.all(|actions| &actions.hide), recipe.all(|actions| &actions.override_ir));

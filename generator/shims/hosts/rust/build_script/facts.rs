@@ -1,4 +1,4 @@
-//! The lock's facts, applied to a rustc and a GPU that the matrix may not name.
+//! Applies the lock's facts to a rustc and a GPU that the matrix may not name.
 
 use super::flags::Flags;
 use super::variable;
@@ -13,7 +13,7 @@ use std::process::Command;
 #[derive(Hash)]
 pub struct Rustc {
     program: String,
-    /// A nightly counts as the release that it becomes.
+    /// The version of rustc. A nightly counts as the release that it becomes.
     pub version: Version,
     llvm: Version,
 }
@@ -102,7 +102,7 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
     Ok((context, warning.map(|warning| format!("{warning}, {advice}"))))
 }
 
-/// Without a feature, LLVM writes the oldest version that has the GPU.
+/// Chooses the PTX version. Without a `+ptxNN` feature, LLVM writes the oldest version that has the GPU.
 fn choose_ptx(
     sm: Sm,
     asked: Option<PtxVersion>,

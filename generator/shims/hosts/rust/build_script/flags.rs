@@ -1,4 +1,5 @@
-//! What Cargo will tell rustc: the target, and the options that decide whether a barrier stays in its place.
+//! Reads the flags that Cargo will pass to rustc: the target, and the options that decide whether a barrier stays in
+//! its place.
 
 use super::variable;
 use crate::base::error::{Error, Result};
@@ -14,7 +15,8 @@ const LINKER_TAKES_FEATURES: Version = Version::new(1, 90, 0);
 pub struct Flags(Vec<(String, String)>);
 
 impl Flags {
-    /// The profile's optimisation level comes first, since `rustflags` override it.
+    /// Reads the flags from Cargo's environment. The profile's optimisation level comes first, since `rustflags`
+    /// override it.
     pub fn from_cargo() -> Result<Self> {
         let opt_level = format!("-Copt-level={}", variable("OPT_LEVEL")?);
         Ok(Self::parse([opt_level.as_str()].into_iter().chain(variable("CARGO_ENCODED_RUSTFLAGS")?.split('\x1f'))))
@@ -81,7 +83,7 @@ impl Flags {
         settings.filter(|sign| matches!(*sign, "+" | "-")).last().map(|sign| sign == "+")
     }
 
-    /// The flags without which rustc may copy a call that leads to a barrier, by its own rules for when its passes run.
+    /// The flags that must be added so that rustc cannot duplicate a call that leads to a barrier, if any are missing.
     pub fn missing_for_convergence(&self, rust: &Version) -> Option<String> {
         let is_optimised = self.last("opt-level").is_some_and(|level| level != "0");
         let mir_level =

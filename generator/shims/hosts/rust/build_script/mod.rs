@@ -59,7 +59,7 @@ pub fn build() -> Result<(), Error> {
     Ok(())
 }
 
-/// Writes the module for the GPU, and returns what to tell Cargo.
+/// Writes the module for the GPU, and returns the directives for Cargo.
 fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc, flags: &Flags) -> Result<String> {
     let (catalogue, mut lock) = in_parallel(|| project.catalogue(), || project.read_lock())?;
     // The matrix need not have a Rust toolchain.
@@ -89,8 +89,8 @@ fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc
     Ok(directives.join("\n"))
 }
 
-/// Refuses the convergent shims for want of those flags. If there are any, it returns a warning, since code that asks
-/// `cfg(ptxshim_has)` would otherwise lose them in silence.
+/// Refuses the convergent shims because the flags `missing` are not set. Returns a warning if it refuses any, since
+/// code that asks `cfg(ptxshim_has)` would otherwise lose them silently.
 fn refuse_convergent(decided: &mut [(&Shim, &Variant, Outcome)], missing: &str) -> Option<String> {
     let convergent =
         decided.iter_mut().filter(|(shim, _, outcome)| shim.effects.convergent && outcome.choice().is_some());

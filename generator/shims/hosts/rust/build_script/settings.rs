@@ -1,4 +1,4 @@
-//! `[package.metadata.ptxshim]`, over `[workspace.metadata.ptxshim]`.
+//! Reads `[package.metadata.ptxshim]`, which overrides `[workspace.metadata.ptxshim]`.
 
 use super::variable;
 use crate::base::error::{Error, Result};
@@ -9,9 +9,9 @@ use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 pub struct Settings {
-    /// `None` for the built-in matrix.
+    /// The path of the matrix, or `None` for the built-in one.
     pub matrix: Option<PathBuf>,
-    /// `None` for all of them.
+    /// The shims to generate, or `None` for all of them.
     pub shims: Option<Vec<String>>,
     /// The files that the settings come from.
     pub manifests: Vec<PathBuf>,
@@ -50,7 +50,8 @@ impl Settings {
         })
     }
 
-    /// A vendored crate belongs to no workspace, though it lies inside one, where `cargo metadata` refuses it.
+    /// Reads the settings of a vendored crate. It lies inside a workspace without being a member, so `cargo metadata`
+    /// refuses it.
     fn of_vendored(manifest: PathBuf) -> Result<Self> {
         let text = files::read_text(&manifest)?;
         let whole: serde_json::Value = toml::from_str(&text).map_err(|cause| Error::io("read", &manifest, cause))?;

@@ -1,4 +1,5 @@
-//! Cargo runs a build script again for any edit of a manifest, and most edits change nothing here.
+//! Skips generation when no input has changed. Cargo reruns a build script for any edit of a manifest, and most edits
+//! change nothing here.
 
 use crate::base::error::Result;
 use crate::base::files;
@@ -13,7 +14,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// `inputs` are files, and folders of files.
+    /// Hashes the options and the inputs, which are files and folders of files.
     pub fn new(module: &Path, options: impl Hash, inputs: &[PathBuf]) -> Result<Self> {
         let mut hasher = DefaultHasher::new();
         let script = std::env::current_exe().and_then(fs::metadata).and_then(|script| script.modified());
@@ -26,7 +27,7 @@ impl Stamp {
         Ok(Self { path: module.with_extension("stamp"), first_line: format!("{:016x}\n", hasher.finish()) })
     }
 
-    /// What the last run told Cargo if it had the same inputs, and otherwise what `generate` does.
+    /// Returns the last run's directives for Cargo if it had the same inputs, and otherwise runs `generate`.
     pub fn directives(&self, generate: impl FnOnce() -> Result<String>) -> Result<String> {
         if let Some(same) = fs::read_to_string(&self.path).unwrap_or_default().strip_prefix(&self.first_line) {
             return Ok(same.to_owned());

@@ -16,7 +16,7 @@ unsafe fn opaque(mut address: u64) -> u64 {
 }
 "#;
 
-/// A crate of these kernels and the module that they call.
+/// Writes a crate that holds these kernels and the module that they call.
 pub fn kernels<'a>(module: &str, kernels: impl IntoIterator<Item = &'a Kernel<'a>>) -> String {
     let kernels = itertools::join(kernels.into_iter().map(kernel), "\n\n");
     format!("#![no_std]\n#![feature(abi_ptx, {FEATURES})]\n\n{module}\n{OPAQUE}\n{kernels}\n")
@@ -47,7 +47,7 @@ fn kernel(kernel: &Kernel) -> String {
     let name = boundary::function_name(variant, if kernel.combination.is_none() { RUN_TIME_SUFFIX } else { "" });
     let call = format!("ptxshim::{name}::<{}>({})", itertools::join(constants, ", "), arguments.join(", "));
 
-    // Stores of different widths, so that the optimiser cannot merge the arms of a branch.
+    // The stores have different widths, so that the optimiser cannot merge the arms of a branch.
     let [narrow, wide] = ["out.cast::<u32>().write_volatile(1)", "out.write_volatile(1)"];
     let mut code = Code::default();
     let result = match kernel.shape {
@@ -81,7 +81,7 @@ fn kernel(kernel: &Kernel) -> String {
     )
 }
 
-/// The same as in the kernels of the other hosts: a pointer is its address within its space.
+/// The type in which a kernel passes a value. As for the other hosts, a pointer is its address within its space.
 fn register(ty: &Type) -> String {
     match ty {
         Type::Bool => "u32".to_owned(),

@@ -2,7 +2,8 @@
 
 use crate::languages::ir::Type;
 
-/// `answer_I_J` returns a constant: for type `I`, its size, its alignment, and then each field's offset.
+/// Writes a crate whose functions `answer_I_J` return, for type `I`, its size, its alignment, and then each field's
+/// offset.
 pub fn layout_probe(types: &[Type]) -> String {
     let mut items = vec!["#![feature(offset_of)]\nuse core::mem::{align_of, offset_of, size_of};".to_owned()];
     for (index, ty) in types.iter().enumerate() {
@@ -17,7 +18,7 @@ pub fn layout_probe(types: &[Type]) -> String {
     items.join("\n")
 }
 
-/// Adds the structs that it names to `items`.
+/// Spells the type in Rust, and adds the structs that it needs to `items`.
 fn rust_type(ty: &Type, items: &mut Vec<String>) -> String {
     match ty {
         Type::Int(bits) => format!("i{bits}"),
