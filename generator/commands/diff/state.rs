@@ -3,7 +3,7 @@
 use super::copy_revision;
 use crate::base::error::{Error, Result};
 use crate::base::{files, text};
-use crate::commands::test::{CellResult, Record, Snapshot, Status, UNREPORTED};
+use crate::commands::test::{CellResult, Record, Snapshot, Status, UNREPORTED, make_canonical};
 use crate::languages::Sm;
 use crate::shims::dispatch::Form;
 use indexmap::IndexSet;
@@ -51,11 +51,12 @@ impl State {
 
     /// Takes what a run found for the cells that have a snapshot, and for failed cells and proofs, which have none.
     /// Returns whether the run had all the cells that the state has.
-    pub fn overlay(&mut self, record: Record, is_chosen: impl Fn(&CellResult) -> bool) -> bool {
+    pub fn overlay(&mut self, mut record: Record, is_chosen: impl Fn(&CellResult) -> bool) -> bool {
         let key = |cell: &CellResult| (cell.shim.clone(), cell.toolchain.clone(), cell.sm);
         let mut positions: HashMap<_, _> =
             self.cells.iter().enumerate().map(|(index, cell)| (key(cell), index)).collect();
         let (mut unaccepted, mut skipped, mut unreported) = (0, 0, 0);
+        make_canonical(&mut record.results);
         let proofs = record.proofs.iter().map(|proof| proof.as_result());
         for result in record.results.into_iter().chain(proofs) {
             unaccepted += usize::from(result.status == Status::Failed && result.faults().next().is_none());

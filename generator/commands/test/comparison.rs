@@ -5,11 +5,14 @@ use super::snapshot::Snapshot;
 use super::{CellResult, UNREPORTED};
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::languages::ptx;
 use crate::shims::spec::Project;
 use indexmap::IndexMap;
 use rayon::prelude::*;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Comparison {
@@ -67,7 +70,7 @@ pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> R
             }
         }
     }
-    let names: std::collections::HashSet<&str> = catalogue.shims().iter().map(|shim| shim.name.as_str()).collect();
+    let names: HashSet<&str> = catalogue.shims().iter().map(|shim| shim.name.as_str()).collect();
     let is_orphan = |path: &PathBuf| {
         let shim = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".snap"));
         shim.is_some_and(|shim| !names.contains(shim))
@@ -77,8 +80,15 @@ pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> R
     Ok(comparison)
 }
 
-/// Locks the snapshots' folder. Each run changes some cells of a file and keeps the others, so two at once would lose
-/// changes.
+/// Puts the results' texts into the canonical form that snapshots hold.
+pub fn make_canonical<'a>(results: impl IntoIterator<Item = &'a mut CellResult>) {
+    let mut known: HashMap<Arc<str>, Arc<str>> = HashMap::new();
+    for result in results {
+        result.text = known.entry(result.text.clone()).or_insert_with_key(|it| ptx::canonical_form(it).into()).clone();
+    }
+}
+
+/// Locks the folder, since two runs that each change some cells of one file would overwrite each other.
 fn lock(folder: &Path) -> Result<File> {
     let acquire = || {
         files::create_folder(folder)?;
@@ -98,6 +108,7 @@ fn compare_shim(
     let path = folder.join(format!("{shim}.snap"));
     let is_whole = results.len() == blank.toolchains.len() * blank.targets.len();
     results.retain(|result| result.has_text());
+    make_canonical(results.iter_mut().map(|result| &mut **result));
     let mut recorded = match path.exists().then(|| Snapshot::read(&path)) {
         Some(Ok(Some(recorded))) => recorded,
         Some(Ok(None)) => return Err(Error::io("use", &path, "it is another tool's snapshot")),
@@ -114,8 +125,11 @@ fn compare_shim(
     let waiting = read_pending(&path).filter(|_| !is_whole);
     let mut verdict = Verdict::Current;
     if update {
-        recorded = with_results(&recorded);
-        if files::write_if_changed(&path, &recorded.file_text(shim))? {
+        let updated = with_results(&recorded);
+        // A file that differs only in spelling is left alone.
+        if updated != recorded {
+            files::write(&path, updated.file_text(shim).as_bytes())?;
+            recorded = updated;
             verdict = Verdict::Updated;
         }
     }
@@ -145,7 +159,7 @@ fn compare_shim(
     Ok(verdict)
 }
 
-/// Reads the pending snapshot that earlier runs wrote, unless the snapshot has changed since.
+/// Reads the pending snapshot of earlier runs, unless the snapshot has changed since.
 fn read_pending(path: &Path) -> Option<Snapshot> {
     let pending = Snapshot::pending_path(path);
     (pending.exists() && !Snapshot::has_stale_pending(path)).then(|| Snapshot::read(&pending).ok()?)?

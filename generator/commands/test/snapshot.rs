@@ -11,6 +11,7 @@
 use crate::base::error::{Error, Result};
 use crate::base::{files, text};
 use crate::languages::Sm;
+use crate::languages::ptx;
 use crate::shims::dispatch::Form;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -30,7 +31,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Reads a snapshot, or returns `None` if the file is another tool's insta snapshot. An empty file has no cells.
+    /// Reads a snapshot file, or returns `None` if it is another tool's insta snapshot. An empty file has no cells.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let text = files::read_text(path)?;
         let unusable = |why: &str| {
@@ -50,7 +51,7 @@ impl Snapshot {
         Self::parse(&lines.join("\n")).map(Some).ok_or_else(|| unusable("it is damaged or of a later format"))
     }
 
-    /// Where a change to the snapshot at `path` waits for review.
+    /// Returns the file in which a change to the snapshot at `path` waits for review.
     pub fn pending_path(path: &Path) -> PathBuf {
         path.with_extension("snap.new")
     }
@@ -61,7 +62,7 @@ impl Snapshot {
         modified(&Self::pending_path(path)).is_some_and(|pending| modified(path) > Some(pending))
     }
 
-    /// Reads what [`contents`](Self::contents) wrote.
+    /// Reads what [`contents`](Self::contents) wrote. Texts are made canonical, since a stored one need not be.
     pub fn parse(contents: &str) -> Option<Self> {
         let mut lines = contents.lines().peekable();
         let toolchains = lines.next()?.strip_prefix("toolchains:")?.split_whitespace().map(str::to_owned).collect();
@@ -80,7 +81,7 @@ impl Snapshot {
             if headings.is_empty() != body.is_empty() {
                 return None;
             }
-            let body: Arc<str> = body.into();
+            let body: Arc<str> = ptx::canonical_form(&body).into();
             for heading in headings {
                 let [toolchains, targets, form] = heading[3..].split(" | ").collect::<Vec<_>>()[..] else {
                     return None;
@@ -120,5 +121,21 @@ impl Snapshot {
 
     pub fn file_text(&self, shim: &str) -> String {
         format!("---\nsource: {SOURCE}\nexpression: \"{shim}\"\n---\n{}", self.contents())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Snapshot;
+
+    #[test]
+    fn stored_texts_that_differ_only_in_spelling_read_as_one() {
+        let cell = |toolchain: &str, ty: &str, register: &str| {
+            format!("\n## {toolchain} | sm_80 | direct\n.entry k() {{\n    st.{ty} [x], {register};\n}}\n")
+        };
+        let read = |cells: String| Snapshot::parse(&format!("toolchains: a b\ntargets: sm_80\n{cells}")).unwrap();
+        let apart = read(cell("a", "f32", "%f1") + &cell("b", "u32", "%r1"));
+        assert_eq!(apart, read(cell("a, b", "b32", "%r1")));
+        assert_ne!(apart, read(cell("a, b", "b16", "%r1")));
     }
 }

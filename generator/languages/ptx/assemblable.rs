@@ -5,7 +5,7 @@ use super::{Listing, spaced, tokens};
 use std::collections::HashSet;
 
 /// `%rd` for `%rd12`, if the token is a register of the normal form.
-pub fn register_class(token: &str) -> Option<&'static str> {
+pub(super) fn register_class(token: &str) -> Option<&'static str> {
     let stem = token.trim_end_matches(|c: char| c.is_ascii_digit());
     REGISTER_CLASSES.iter().map(|(prefix, _)| *prefix).find(|prefix| *prefix == stem && stem != token)
 }

@@ -31,7 +31,10 @@ pub fn in_parts(ptx: &str, size: usize) -> Vec<String> {
         rest.extend(after.lines().filter(has_code).flat_map(|line| ["\n", line]));
     }
     let is_worth_it = kernels.len() > size && rest.len() * kernels.len().div_ceil(size) < ptx.len();
-    kernels.chunks(size).filter(|_| is_worth_it).map(|kernels| rest.clone() + &kernels.concat()).collect()
+    if !is_worth_it {
+        return Vec::new();
+    }
+    kernels.chunks(size).map(|kernels| rest.clone() + &kernels.concat()).collect()
 }
 
 /// What must stand before some of those kernels.

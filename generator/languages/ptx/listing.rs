@@ -143,7 +143,7 @@ fn until_semicolon<'t, 'a>(tokens: &'t [&'a str]) -> (&'t [&'a str], &'t [&'a st
     tokens.iter().position(|token| *token == ";").map_or((tokens, &[]), |end| (&tokens[..end], &tokens[end + 1..]))
 }
 
-fn statements<'a>(mut tokens: &[&'a str]) -> Vec<Statement<'a>> {
+pub(super) fn statements<'a>(mut tokens: &[&'a str]) -> Vec<Statement<'a>> {
     let mut statements = Vec::new();
     loop {
         let (statement, rest) = match tokens {

@@ -1,6 +1,7 @@
 //! PTX text: tokens, statements, the normal form and expectations. Pure.
 
 mod assemblable;
+mod canonical;
 mod expectation;
 mod header;
 mod kernels;
@@ -10,10 +11,13 @@ mod packed_adds;
 mod pattern;
 #[cfg(test)]
 mod properties;
+mod spelling;
 mod tokens;
 mod variables;
 
-pub use assemblable::{assemblable, register_class};
+pub use assemblable::assemblable;
+use assemblable::register_class;
+pub use canonical::{canonical_form, untyped_register_class};
 pub use expectation::{count_matches, unmet_expectations};
 pub use header::{
     header, is_module, set_header, source_line, split_header, version_of, with_directive, without_debug_flag,
@@ -23,5 +27,6 @@ pub use listing::{Function, Instruction, Item, Listing, Statement};
 pub use normal::normal_form;
 pub use packed_adds::with_whole_sums;
 pub use pattern::Subject;
+pub use spelling::respelt;
 pub use tokens::{spaced, tokens};
 pub use variables::{declared_as_defined, with_added_offsets};

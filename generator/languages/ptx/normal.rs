@@ -82,7 +82,8 @@ impl<'a> Renamer<'a> {
         let family = token.trim_end_matches(|c: char| c.is_ascii_digit());
         let declared = self.open.iter().rev().find_map(|&index| {
             let scope = &self.scopes[index];
-            Some((index, *scope.names.get(token).or_else(|| scope.families.get(family).filter(|_| family != token))?))
+            let numbered = if family == token { None } else { scope.families.get(family) };
+            Some((index, *scope.names.get(token).or(numbered)?))
         });
         let Some((scope, prefix)) = declared else { return token.to_owned() };
         let fresh = || {

@@ -115,8 +115,10 @@ fn constants<'a>(flows: &[Flow<'_, 'a>]) -> HashSet<&'a str> {
                 "selp" => are_constant.take(2).any(|it| it),
                 other => FOLDED.contains(&other) && are_constant.all(|it| it),
             };
-            for result in results.iter().filter(|_| gives_constant) {
-                has_grown |= constants.insert(*result);
+            if gives_constant {
+                for result in results {
+                    has_grown |= constants.insert(*result);
+                }
             }
         }
     }
