@@ -36,7 +36,7 @@ impl<'c> Integers<'_, 'c> {
                 let or_equal = builder.cast(Opcode::ZEXT, builder.compare(greater, x, inputs[1]), result);
                 builder.select(builder.compare(less, x, inputs[1]), result.constant(-1), or_equal)
             }
-            "fshl" | "fshr" => self.funnel_shift(name == "fshl", x, inputs[1], inputs[2])?,
+            "fshl" | "fshr" => self.funnel_shift(name == "fshl", x, inputs[1], inputs[2]),
             "bswap" => {
                 let byte = |low: u32| {
                     let byte = builder.with_constant(Opcode::AND, builder.with_constant(Opcode::LSHR, x, low), 0xff);
@@ -77,19 +77,34 @@ impl<'c> Integers<'_, 'c> {
         self.builder.compare(Predicate::SLT, value, self.ty.constant(0))
     }
 
-    fn funnel_shift(&self, is_left: bool, high: Value<'c>, low: Value<'c>, amount: Value<'c>) -> Option<Value<'c>> {
+    /// Returns a funnel shift's amount modulo the width.
+    fn reduced_amount(&self, amount: Value<'c>) -> Value<'c> {
         let builder = &self.builder;
-        let amount = match self.bits {
+        let reduced = match self.bits {
             bits if bits.is_power_of_two() => builder.with_constant(Opcode::AND, amount, bits - 1),
             bits @ ..64 => builder.with_constant(Opcode::UREM, amount, bits),
-            // A wider remainder would be a library call.
-            _ => return None,
+            // A wider remainder would be a library call, so this takes it one word at a time.
+            bits => (0..bits).step_by(32).rev().fold(self.ty.integer(64).constant(0), |remainder, low| {
+                let word = builder.resize(builder.resize(builder.with_constant(Opcode::LSHR, amount, low), 32), 64);
+                let dividend = builder.binary(Opcode::OR, builder.with_constant(Opcode::SHL, remainder, 32), word);
+                builder.with_constant(Opcode::UREM, dividend, bits)
+            }),
         };
+        let mut count = builder.resize(reduced, 32);
+        if !count.is_constant() {
+            // A back end that saw the reduction would make a rotate of the shifts again, and then drop the reduction.
+            count = builder.assembly("mov.b32 $0, $1;", "=r,r", count.ty(), &[count]);
+        }
+        builder.resize(count, self.bits)
+    }
+
+    fn funnel_shift(&self, is_left: bool, high: Value<'c>, low: Value<'c>, amount: Value<'c>) -> Value<'c> {
+        let (builder, amount) = (&self.builder, self.reduced_amount(amount));
         let rest = builder.binary(Opcode::SUB, self.ty.constant(self.bits), amount);
         let (up, down, unshifted) = if is_left { (amount, rest, high) } else { (rest, amount, low) };
         let (high, low) = (builder.binary(Opcode::SHL, high, up), builder.binary(Opcode::LSHR, low, down));
         let is_zero = builder.compare(Predicate::EQ, amount, self.ty.constant(0));
-        Some(builder.select(is_zero, unshifted, builder.binary(Opcode::OR, high, low)))
+        builder.select(is_zero, unshifted, builder.binary(Opcode::OR, high, low))
     }
 
     /// Counts or reverses the bits of a narrow integer with the instruction for a whole register.

@@ -82,13 +82,7 @@ impl Rules for Exact {
         match operation.verb() {
             "frem" => remainder(ty),
             "abs" => Some(WIDE_ABS.to_owned()),
-            verb @ ("fshl" | "fshr") => {
-                let data = json!({
-                    "int": ty.to_string(), "bits": ty.bits()?, "left": verb == "fshl", "is_bit": *ty == Int(1),
-                    "to_count": cast(ty, &Int(32)), "from_count": cast(&Int(32), ty),
-                });
-                Some(render("llvm/repairs/funnel-shift", &data))
-            }
+            "fshl" | "fshr" => None,
             _ => one_bit_conversion(operation),
         }
     }
