@@ -74,7 +74,7 @@ pub fn is_hidden(function: &str) -> bool {
 }
 
 fn is_ordering(token: &Token) -> bool {
-    matches!(token.text, "syncscope" | "monotonic" | "acquire" | "release" | "acq_rel" | "seq_cst")
+    token.text == "syncscope" || token.text.parse::<ir::Ordering>().is_ok()
 }
 
 /// Makes the instruction relaxed and device-wide, if it is an update without a scope and with one of those orderings.

@@ -121,7 +121,8 @@ impl<'a> Call<'a> {
             return Some(format!("has the type `{result} ({})` in NVVM IR", parameters.join(", ")));
         }
         let known = crate::base::text::either(modes.iter().map(|(number, ..)| number));
-        self.mode.filter(|_| self.modes().next().is_none()).map(|mode| format!("has no mode {mode}; use {known}"))
+        let mode = self.mode?;
+        self.modes().next().is_none().then(|| format!("has no mode {mode}; use {known}"))
     }
 
     /// The function that stands in for it. Any other mode traps.
@@ -149,7 +150,7 @@ impl<'a> Call<'a> {
             blocks += &format!("mode{number}:\n{body}\n");
             changes.added.insert(own.clone(), format!("declare {ty} @{own}({types}) convergent"));
         }
-        if let Some(position) = mode.filter(|_| self.mode.is_none()) {
+        if let (Some(position), None) = (mode, self.mode) {
             let unknown = "unknown:\ncall void @llvm.trap()\nunreachable";
             blocks = format!("entry:\nswitch i32 %{position}, label %unknown [ {cases}]\n{unknown}\n{blocks}");
             changes.added.insert("llvm.trap".to_owned(), "declare void @llvm.trap()".to_owned());

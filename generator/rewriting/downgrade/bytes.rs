@@ -4,7 +4,7 @@ use super::pass::Pass;
 use crate::languages::ir::{self, Kind, Token};
 
 fn byte_width(token: &Token) -> Option<u64> {
-    token.text.strip_prefix('b').filter(|_| token.kind == Kind::Word)?.parse().ok()
+    if token.kind == Kind::Word { token.text.strip_prefix('b')?.parse().ok() } else { None }
 }
 
 fn lacks_bytes(pass: &mut Pass) -> bool {

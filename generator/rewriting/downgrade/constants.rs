@@ -26,7 +26,10 @@ pub fn expand_splats(pass: &mut Pass) {
             ["<", count, "x"] => lanes = count.parse().ok(),
             ["splat", "(", _] => {
                 let sample = "@sample = global <2 x i8> splat (i8 1)";
-                let Some(lanes) = lanes.filter(|_| pass.lacks("splat", sample)) else { continue };
+                let Some(lanes) = lanes else { continue };
+                if !pass.lacks("splat", sample) {
+                    continue;
+                }
                 let length = ir::bracketed(&tokens[index + 1..]).len();
                 let lane = pass.source(&tokens[index + 2..index + length]);
                 pass.replace(&tokens[index..=index + length], format!("<{}>", vec![lane; lanes].join(", ")));

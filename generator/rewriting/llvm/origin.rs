@@ -58,7 +58,9 @@ impl Origin {
         }
         let mut all = origin.spaces.clone();
         all.extend(is_from_launch.then_some(Space::Global.number()));
-        origin.only_space = all.first().copied().filter(|_| all.len() == 1 && !origin.is_obscured && !is_from_constant);
+        if all.len() == 1 && !origin.is_obscured && !is_from_constant {
+            origin.only_space = all.first().copied();
+        }
         origin
     }
 }

@@ -2,6 +2,7 @@
 
 use super::value::take_message;
 use super::{LoadedModule, Value};
+use crate::languages::consistency::Ordering;
 use crate::languages::ir::{self, ItemKind, Kind, Token};
 use inkwell::llvm_sys::LLVMAttributeFunctionIndex;
 use inkwell::llvm_sys::core::*;
@@ -9,8 +10,6 @@ use inkwell::llvm_sys::core::*;
 pub fn is_fast_math_flag(token: &Token) -> bool {
     ["fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"].contains(&token.text)
 }
-
-const ORDERINGS: [&str; 6] = ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
 
 pub struct InlineAssembly {
     pub code: Vec<u8>,
@@ -26,7 +25,7 @@ pub struct AtomicKeywords {
     pub is_elementwise: bool,
     pub scope: Option<String>,
     /// A `cmpxchg` has two.
-    pub orderings: Vec<&'static str>,
+    pub orderings: Vec<Ordering>,
 }
 
 impl LoadedModule<'_> {
@@ -55,8 +54,8 @@ impl Value<'_> {
 
     /// Of an integer constant of any width, as IR spells it.
     pub fn integer_literal(self) -> Option<String> {
-        let text = self.is_constant_integer().then(|| self.to_text())?;
-        ir::lex(&text).skip(1).last().filter(|_| self.ty().integer_bits().is_some()).map(|token| token.text.to_owned())
+        let text = (self.is_constant_integer() && self.ty().integer_bits().is_some()).then(|| self.to_text())?;
+        ir::lex(&text).skip(1).last().map(|token| token.text.to_owned())
     }
 
     /// Of a constant, without its type.
@@ -98,7 +97,7 @@ impl Value<'_> {
             operation: after("atomicrmw").find(|token| !is_modifier(token)).map(|token| token.text.to_owned()),
             is_elementwise: after("atomicrmw").take_while(is_modifier).any(|token| token.text == "elementwise"),
             scope: after("syncscope").find(|token| token.kind == Kind::String).map(|token| token.name().into_owned()),
-            orderings: ir::lex(&text).filter_map(|token| ORDERINGS.into_iter().find(|it| *it == token.text)).collect(),
+            orderings: ir::lex(&text).filter_map(|token| token.text.parse().ok()).collect(),
         }
     }
 

@@ -138,9 +138,10 @@ pub fn remove_tags(module: &LoadedModule) {
 pub fn set_hidden(module: &LoadedModule, names: &[String], is_hidden: bool) -> Result<(), String> {
     for (name, function) in declared(module).into_iter().filter(|(name, _)| names.contains(name)) {
         let (old, new) = (function.name(), if is_hidden { format!("{HIDING_PREFIX}{name}") } else { name });
-        let Some(call) = function.calls().first().and_then(|call| signature(&new, *call)).filter(|_| old != new) else {
+        if old == new {
             continue;
-        };
+        }
+        let Some(call) = function.calls().first().and_then(|call| signature(&new, *call)) else { continue };
         // A fresh declaration, since renaming would keep attributes such as `immarg` that only one of the two may have.
         let holder = format!("{HIDING_PREFIX}holder");
         let operands = itertools::join(call.arguments.iter().map(|(ty, _)| format!("{ty} undef")), ", ");

@@ -1,5 +1,6 @@
 //! Reads what a module says of the compiler that wrote it.
 
+use crate::languages::consistency::Ordering;
 use crate::languages::ir;
 use crate::rewriting::dialect::{Author, Provenance, Unit};
 use crate::rewriting::llvm::{LoadedModule, Opcode, Value};
@@ -18,7 +19,7 @@ pub fn of(module: &LoadedModule) -> Provenance {
     };
     let is_sequential_update = |instruction: &Value| {
         matches!(instruction.opcode(), Some(Opcode::ATOMIC_RMW | Opcode::ATOMIC_CMP_XCHG))
-            && instruction.atomic_keywords().orderings.contains(&"seq_cst")
+            && instruction.atomic_keywords().orderings.contains(&Ordering::SeqCst)
     };
     if provenance.author() == Author::CudaClang {
         let found = module.instructions().into_iter().find(is_sequential_update);

@@ -8,7 +8,14 @@ const OVERRIDE_PREFIX: &str = "ptxshim.override.";
 
 /// Gives each function its new name, and says whether the module had any of them.
 pub fn rename(module: &LoadedModule, names: &[(String, String)]) -> bool {
-    names.iter().filter_map(|(old, new)| module.function(old).map(|function| function.set_name(new))).count() > 0
+    let mut has_any = false;
+    for (old, new) in names {
+        if let Some(function) = module.function(old) {
+            function.set_name(new);
+            has_any = true;
+        }
+    }
+    has_any
 }
 
 /// Adds function attributes to every definition.

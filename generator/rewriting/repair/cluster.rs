@@ -83,12 +83,12 @@ fn rewrite<'c>(job: &mut Job<'_, 'c>, site: Value<'c>) -> Result<(), String> {
     for &index in &positions {
         inputs[index] = cast(job, &builder, inputs[index], site.ty().generic_pointer())?;
     }
-    match site.callee().filter(|_| !positions.is_empty()) {
-        Some(copy) => {
+    match site.callee() {
+        Some(copy) if !positions.is_empty() => {
             let name = itertools::join(copy.name().split('.').map(|part| if part == "p7" { "p0" } else { part }), ".");
             site.replace_with(job.module.call_intrinsic(&builder, &name, site.ty(), &inputs));
         }
-        None => positions.into_iter().for_each(|index| site.set_operand(index, inputs[index])),
+        _ => positions.into_iter().for_each(|index| site.set_operand(index, inputs[index])),
     }
     Ok(())
 }

@@ -52,7 +52,10 @@ fn let_pointers_escape<'c>(job: &mut Job<'_, 'c>, intrinsic: Value<'c>) -> Resul
     for call in intrinsic.calls() {
         let outlives = call.ty().address_space().is_some() || name.contains(".async.");
         let is_done = call.previous().is_some_and(|previous| is_inline_ptx(previous, ESCAPE));
-        for pointer in uncaptured.iter().filter(|_| outlives && !is_done).map(|index| call.arguments()[*index]) {
+        if !outlives || is_done {
+            continue;
+        }
+        for pointer in uncaptured.iter().map(|index| call.arguments()[*index]) {
             job.found(Outcome::Precaution, call, format!("LLVM takes `{name}` to forget its pointer when it returns"));
             let (ty, attributes) = (pointer.ty(), "inaccessiblememonly nounwind willreturn");
             let body = format!(

@@ -66,13 +66,13 @@ pub fn operations<'c>(module: &LoadedModule<'c>) -> Vec<Value<'c>> {
 
 /// These calls, and the calls of each function that reaches one of them.
 fn with_callers<'c>(module: &LoadedModule<'c>, calls: impl IntoIterator<Item = Value<'c>>) -> IndexSet<Value<'c>> {
-    let is_indirect =
-        |call: &Value| call.callee().is_some_and(|callee| !callee.is_function() && !callee.is_inline_assembly());
     let (mut all, mut functions, mut next) = (IndexSet::from_iter(calls), IndexSet::new(), 0);
-    let mut indirect: Vec<Value> = module.instructions().into_iter().filter(is_indirect).collect();
+    let mut indirect: Vec<Value> = module.instructions().into_iter().filter(|call| call.is_indirect_call()).collect();
     while let Some(call) = all.get_index(next) {
         next += 1;
-        if let Some(function) = call.function().filter(|function| functions.insert(*function)) {
+        if let Some(function) = call.function()
+            && functions.insert(function)
+        {
             all.extend(function.calls());
             if function.is_address_taken() {
                 all.extend(std::mem::take(&mut indirect));
@@ -102,7 +102,9 @@ fn run(job: &mut Job) -> Result<(), String> {
     let comparison = job.request.comparison_passes.as_ref().map(|pipeline| (pipeline, job.module.to_text()));
     let marked = mark(job.module, &operations)?;
     let mut outcome = Outcome::Precaution;
-    if let Some((pipeline, unmarked)) = comparison.filter(|_| !marked.is_empty()) {
+    if !marked.is_empty()
+        && let Some((pipeline, unmarked)) = comparison
+    {
         let count = |text: &String| calls_left(job.module.sibling(text).ok()?, pipeline);
         let left = llvm::map_in_subprocess(&[unmarked, job.module.to_text()], None, count);
         let left = left.map_err(|error| format!("cannot compare the module with and without its marks: {error}"))?;

@@ -23,8 +23,10 @@ fn run(job: &mut Job) -> Result<(), String> {
         // A library's function was written for the library's layout, and is optimised under the module's.
         let of_library = function.string_attribute(LAYOUT_TAG).map(|layout| ("library", layout));
         function.remove_string_attribute(LAYOUT_TAG);
-        let is_reached = !function.is_internal() || !function.users().is_empty();
-        for stated in of_library.into_iter().chain([("module", own.clone())]).filter(|_| is_reached) {
+        if function.is_internal() && function.users().is_empty() {
+            continue;
+        }
+        for stated in of_library.into_iter().chain([("module", own.clone())]) {
             by_layout.entry(stated).or_default().push(function);
         }
     }
@@ -32,8 +34,9 @@ fn run(job: &mut Job) -> Result<(), String> {
         let layouts = Layouts { owner, stated: Layout::new(&stated), actual: Layout::new(&actual) };
         let (kernels, mut seen) = (job.module.kernels(), HashSet::new());
         for function in functions {
-            let parameters = function.parameters().into_iter().filter(|_| kernels.contains(&function));
-            let in_parameters = parameters.filter_map(|parameter| Some((function, layouts.in_used_parts(parameter)?)));
+            let parameters = if kernels.contains(&function) { function.parameters() } else { Vec::new() };
+            let in_parameters =
+                parameters.into_iter().filter_map(|parameter| Some((function, layouts.in_used_parts(parameter)?)));
             let in_body = function
                 .instructions()
                 .into_iter()
@@ -74,7 +77,8 @@ impl Layouts {
                 let what = || format!("field {index} of `{}` is at byte", ty.short_name());
                 (self.compare(what, |layout| layout.offset(ty, index as usize)), fields.get(index as usize).copied())
             }
-            _ => (ty.element().filter(|_| index != Some(0)).and_then(|element| self.in_size(element)), ty.element()),
+            (_, Some(0)) => (None, ty.element()),
+            _ => (ty.element().and_then(|element| self.in_size(element)), ty.element()),
         }
     }
 

@@ -28,11 +28,10 @@ pub fn hide_markers(source: &[u8]) -> Cow<'_, [u8]> {
         std::str::from_utf8(source).ok().filter(|text| text.contains(MARKER) && llvm::lifetime_markers_have_size());
     let Some(text) = text else { return source.into() };
     let hide = |(name, _, first): (Token, Token, Token)| {
-        let is_unsized = name.kind == Kind::Global && first.text == "ptr";
-        Some((
-            name.span,
-            format!("@{HIDING_PREFIX}{MARKER}{}", name.name().strip_prefix(MARKER).filter(|_| is_unsized)?),
-        ))
+        if name.kind != Kind::Global || first.text != "ptr" {
+            return None;
+        }
+        Some((name.span, format!("@{HIDING_PREFIX}{MARKER}{}", name.name().strip_prefix(MARKER)?)))
     };
     ir::splice(text, ir::lex(text).tuple_windows().filter_map(hide)).into_bytes().into()
 }

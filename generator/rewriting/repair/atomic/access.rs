@@ -1,5 +1,6 @@
 //! What an atomic instruction asks for.
 
+use crate::languages::consistency::{Ordering, Scope};
 use crate::languages::{IrType, Sm, Space, ir};
 use crate::rewriting::llvm::{AtomicKeywords, Opcode, Value};
 use crate::rewriting::repair::support::denormals::Flushing;
@@ -19,42 +20,6 @@ pub enum Kind {
     Update(String),
 }
 
-/// Each with its name in PTX.
-#[derive(Clone, Copy, PartialEq, PartialOrd, strum::IntoStaticStr)]
-pub enum Scope {
-    #[strum(to_string = "cta")]
-    Thread,
-    #[strum(to_string = "cta")]
-    Block,
-    #[strum(to_string = "cluster")]
-    Cluster,
-    #[strum(to_string = "gpu")]
-    Device,
-    #[strum(to_string = "sys")]
-    System,
-}
-
-impl Scope {
-    pub const SHARED_BY_THREADS: [Self; 4] = [Self::Block, Self::Cluster, Self::Device, Self::System];
-
-    /// An unknown name, such as another target's, gets the widest scope, which is always safe.
-    fn named(name: &str, sm: Sm) -> Self {
-        match name {
-            "singlethread" => Self::Thread,
-            "block" => Self::Block,
-            "cluster" if sm.number >= 90 => Self::Cluster,
-            // On a GPU without clusters each block is one.
-            "cluster" => Self::Block,
-            "device" => Self::Device,
-            _ => Self::System,
-        }
-    }
-
-    pub fn ptx(self) -> &'static str {
-        self.into()
-    }
-}
-
 pub struct Access {
     pub kind: Kind,
     /// Of the value in memory.
@@ -63,7 +28,7 @@ pub struct Access {
     pub alignment: u32,
     pub scope: Scope,
     pub scope_name: Option<String>,
-    pub orderings: Vec<&'static str>,
+    pub orderings: Vec<Ordering>,
     pub is_volatile: bool,
     /// Whether it adds `float`s whose subnormals must be kept, in memory where `atom.add.f32` may flush them.
     pub keeps_subnormals: bool,
@@ -80,7 +45,8 @@ impl Access {
             Opcode::LOAD => (Kind::Load, instruction.ty()),
             Opcode::STORE => (Kind::Store, operands[0].ty()),
             Opcode::ATOMIC_CMP_XCHG => (Kind::CompareExchange, operands[1].ty()),
-            _ => (Kind::Update(verb.filter(|_| !is_elementwise)?), instruction.ty()),
+            _ if is_elementwise => return None,
+            _ => (Kind::Update(verb?), instruction.ty()),
         };
         let ty = operation::value_type(ty)?;
         let keeps_subnormals = matches!(&kind, Kind::Update(verb) if verb == "fadd")
@@ -94,7 +60,11 @@ impl Access {
             keeps_subnormals,
             space,
             alignment: instruction.access_alignment(),
-            scope: Scope::named(scope.as_deref().unwrap_or_default(), sm),
+            scope: match Scope::from_ir(scope.as_deref()) {
+                // On a GPU without clusters each block is one.
+                Scope::Cluster if sm.number < 90 => Scope::Block,
+                other => other,
+            },
             scope_name: scope,
             orderings,
             is_volatile: instruction.is_volatile(),
@@ -119,31 +89,31 @@ impl Access {
         matches!(&self.kind, Kind::Update(verb) if verb == "fadd")
     }
 
-    fn is_ordered(&self, orderings: &[&str]) -> bool {
-        self.scope != Scope::Thread && self.orderings.iter().any(|own| orderings.contains(own))
+    fn is_ordered(&self, is_enough: impl Fn(Ordering) -> bool) -> bool {
+        self.scope != Scope::Thread && self.orderings.iter().copied().any(is_enough)
     }
 
     pub fn is_sequential(&self) -> bool {
-        self.is_ordered(&["seq_cst"])
+        self.is_ordered(|ordering| ordering == Ordering::SeqCst)
     }
 
     pub fn acquires(&self) -> bool {
-        self.kind != Kind::Store && self.is_ordered(&["acquire", "acq_rel", "seq_cst"])
+        self.kind != Kind::Store && self.is_ordered(Ordering::acquires)
     }
 
     pub fn releases(&self) -> bool {
-        self.kind != Kind::Load && self.is_ordered(&["release", "acq_rel", "seq_cst"])
+        self.kind != Kind::Load && self.is_ordered(Ordering::releases)
     }
 
     /// Such an access only has to be indivisible, as every aligned one of up to 64 bits is.
     pub fn is_unordered(&self) -> bool {
-        self.orderings == ["unordered"]
+        self.orderings == [Ordering::Unordered]
     }
 
     /// The scope and the orderings, as IR spells them.
     fn keywords(&self) -> String {
         let scope = self.scope_name.iter().map(|name| format!("syncscope(\"{}\") ", ir::escape(name)));
-        scope.chain([self.orderings.join(" ")]).collect()
+        scope.chain([itertools::join(&self.orderings, " ")]).collect()
     }
 
     /// A module that does this access alone.

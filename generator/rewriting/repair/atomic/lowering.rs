@@ -2,8 +2,9 @@
 //!
 //! A sequentially consistent access is `fence.sc` and then an acquiring one, or a releasing store, as in LLVM and CUDA.
 
-use super::access::{Access, Kind, Scope};
+use super::access::{Access, Kind};
 use crate::languages::IrType::{self, Int, Pointer, Vector, Void};
+use crate::languages::consistency::Scope;
 use crate::languages::{PtxVersion, Sm, Space};
 use crate::rewriting::repair::support::operation::cast;
 use crate::shims::emit::ir::atomic_update;

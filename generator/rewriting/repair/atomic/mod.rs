@@ -14,9 +14,10 @@ use super::support::job::{Job, Stage};
 use super::support::operation;
 use super::support::probe::{self, Opcode};
 use crate::base::finding::Outcome;
+use crate::languages::consistency::Scope;
 use crate::languages::{IrType, PtxVersion, Space};
 use crate::rewriting::llvm::{Origin, Value};
-use access::{Access, IGNORES_DENORMAL_MODE, Kind, Scope};
+use access::{Access, IGNORES_DENORMAL_MODE, Kind};
 use lowering::Lowering;
 
 pub const REPAIR: Repair = Repair {
@@ -64,8 +65,8 @@ fn obstacle(job: &Job, Site { access, origin, .. }: &Site) -> Option<String> {
     let least_sm = if matches!(access.kind, Kind::Load | Kind::Store) { 70 } else { 90 };
     if access.kind == Kind::Fence {
         None
-    } else if let Some(&space) =
-        origin.spaces.iter().find(|space| !is_atomic_space(space)).filter(|_| !access.is_unordered())
+    } else if !access.is_unordered()
+        && let Some(&space) = origin.spaces.iter().find(|space| !is_atomic_space(space))
     {
         let memory = Space::from_number(space).map_or(format!("address space {space}"), |space| {
             format!("{} memory (address space {})", space.name(), space.number())

@@ -1,35 +1,33 @@
 //! Whether a back end's own code is at least as strong as an access asks, by PTX's memory model.
 
-use super::access::{Access, Kind, Scope};
+use super::access::{Access, Kind};
+use crate::languages::consistency::{Consistency, Ordering, Scope};
 use crate::languages::{Sm, Space};
 use crate::rewriting::repair::support::probe::Opcode;
 
-/// A volatile access counts as a relaxed one of the whole system, and `atom` and `membar.gl` default to the device.
-fn scope_of(opcode: &Opcode) -> Scope {
-    let stated = Scope::SHARED_BY_THREADS.into_iter().find(|scope| opcode.has(scope.ptx()));
-    stated.unwrap_or(if opcode.has("volatile") { Scope::System } else { Scope::Device })
+fn guarantees(opcode: &Opcode) -> Consistency {
+    Consistency::from_ptx(&Vec::from_iter(opcode.0.split('.')))
+}
+
+fn is_sequential(guaranteed: Consistency) -> bool {
+    guaranteed.ordering == Some(Ordering::SeqCst)
 }
 
 pub fn suffices(access: &Access, code: &[Opcode], sm: Sm) -> bool {
-    let has_fence = |code: &[Opcode], orders: &[&str]| {
-        code.iter().any(|opcode| {
-            (opcode.has("membar") || (opcode.has("fence") && opcode.has_any(orders)))
-                && scope_of(opcode) >= access.scope
-        })
+    let has_fence = |code: &[Opcode], is_enough: fn(Consistency) -> bool| {
+        let mut fences = code.iter().filter(|opcode| opcode.has_any(&["membar", "fence"])).map(guarantees);
+        fences.any(|fence| is_enough(fence) && fence.scope >= Some(access.scope))
     };
-    let (releasing, acquiring) = (["release", "acq_rel", "sc"], ["acquire", "acq_rel", "sc"]);
     if access.scope == Scope::Thread || access.is_unordered() {
         return true;
     }
     if access.kind == Kind::Fence {
-        return (!access.is_sequential() || has_fence(code, &["sc"]))
-            && (!access.releases() || has_fence(code, &releasing))
-            && (!access.acquires() || has_fence(code, &acquiring));
+        return (!access.is_sequential() || has_fence(code, is_sequential))
+            && (!access.releases() || has_fence(code, Consistency::releases))
+            && (!access.acquires() || has_fence(code, Consistency::acquires));
     }
     // In a compare-and-swap loop the `atom` is the access, and the load before it only a first guess.
-    let is_strong = |opcode: &Opcode| {
-        opcode.has_any(&["ld", "st"]) && opcode.has_any(&["volatile", "relaxed", "acquire", "release"])
-    };
+    let is_strong = |opcode: &Opcode| opcode.has_any(&["ld", "st"]) && guarantees(opcode).ordering.is_some();
     let found =
         code.iter().position(|opcode| opcode.has_any(&["atom", "red"])).or_else(|| code.iter().position(is_strong));
     let Some((before, [opcode, after @ ..])) = found.map(|position| code.split_at(position)) else { return false };
@@ -37,9 +35,11 @@ pub fn suffices(access: &Access, code: &[Opcode], sm: Sm) -> bool {
     // Nothing outside the device can see shared memory, and before sm_60 nothing outside it sees an atomic.
     let is_ordering = access.acquires() || access.releases();
     let stays_on_device = (access.space == Space::Shared.number() && !is_ordering) || sm.number < 60;
-    let is_seen = scope_of(opcode) >= access.scope || (stays_on_device && scope_of(opcode) >= Scope::Device);
+    let guaranteed = guarantees(opcode);
+    let is_seen =
+        guaranteed.scope >= Some(if stays_on_device { access.scope.min(Scope::Device) } else { access.scope });
     is_seen
-        && (!access.is_sequential() || has_fence(before, &["sc"]))
-        && (!access.releases() || opcode.has_any(&releasing) || has_fence(before, &releasing))
-        && (!access.acquires() || opcode.has_any(&acquiring) || has_fence(after, &acquiring))
+        && (!access.is_sequential() || has_fence(before, is_sequential))
+        && (!access.releases() || guaranteed.releases() || has_fence(before, Consistency::releases))
+        && (!access.acquires() || guaranteed.acquires() || has_fence(after, Consistency::acquires))
 }

@@ -1,13 +1,14 @@
 //! Which instruction sequences count as strong enough, by the PTX memory model.
 
-use super::access::{Access, Kind, Scope};
+use super::access::{Access, Kind};
 use super::strength::suffices;
+use crate::languages::consistency::Scope;
 use crate::languages::{IrType, Space};
 use crate::rewriting::repair::support::probe::Opcode;
 use itertools::Itertools;
 
 fn access(kind: Kind, ordering: &'static str, scope: Scope) -> Access {
-    let (ty, space, orderings) = (IrType::Int(32), Space::Global.number(), vec![ordering]);
+    let (ty, space, orderings) = (IrType::Int(32), Space::Global.number(), vec![ordering.parse().unwrap()]);
     Access {
         kind,
         ty,

@@ -156,7 +156,10 @@ fn restate(job: &mut Job) -> Result<(), String> {
 /// For a variable with no data, which a back end may declare with a type that PTX lacks, such as `.u13`.
 fn declare_as_bytes<'c>(job: &mut Job<'_, 'c>, variable: Value<'c>) -> Result<(), String> {
     let (ty, initial) = (variable.held_type(), variable.initialiser());
-    let Some(bits) = ty.integer_bits().filter(|_| is_unusual(ty, &job.layout)) else { return Ok(()) };
+    let Some(bits) = ty.integer_bits() else { return Ok(()) };
+    if !is_unusual(ty, &job.layout) {
+        return Ok(());
+    }
     let (linkage, value) = if initial.is_some() { ("", "undef") } else { ("external", "") };
     let text = format!("@probe = {linkage} addrspace(1) global {ty} {value}");
     let is_legal = |ptx: &String| !ptx.contains(".pred") && !ptx.contains(&format!(".u{bits} "));

@@ -34,7 +34,7 @@ fn is_unusual(ty: Type) -> bool {
 }
 
 fn parts(ty: Type) -> Vec<Type> {
-    ty.fields().unwrap_or_else(|| ty.element().filter(|_| ty.lanes().is_none()).into_iter().collect())
+    if ty.length().is_some() { Vec::from_iter(ty.element()) } else { ty.fields().unwrap_or_default() }
 }
 
 fn is_empty(ty: Type) -> bool {

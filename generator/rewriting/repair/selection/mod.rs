@@ -64,6 +64,9 @@ fn partition<'c>(job: &Job, all: Probed<'c>, form: Option<Form>) -> Result<(Prob
     let verdicts = probe::are_right_after(job.module, &format!("{form:?}"), &probes, |probe| {
         form.map_or(Ok(()), |form| conservative::rewrite(probe, &[], form))
     })?;
-    let mut verdicts = verdicts.into_iter();
-    Ok(all.into_iter().partition(|_| verdicts.next() == Some(true)))
+    let (mut right, mut wrong) = (Vec::new(), Vec::new());
+    for (probed, is_right) in all.into_iter().zip(verdicts) {
+        if is_right { &mut right } else { &mut wrong }.push(probed);
+    }
+    Ok((right, wrong))
 }
