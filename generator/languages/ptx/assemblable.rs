@@ -4,13 +4,14 @@ use super::normal::REGISTER_CLASSES;
 use super::{Listing, spaced, tokens};
 use std::collections::HashSet;
 
-/// `%rd` for `%rd12`, if the token is a register of the normal form.
+/// Returns a register's class, such as `%rd` for `%rd12`, if the token is a register of the normal form.
 pub(super) fn register_class(token: &str) -> Option<&'static str> {
     let stem = token.trim_end_matches(|c: char| c.is_ascii_digit());
     REGISTER_CLASSES.iter().map(|(prefix, _)| *prefix).find(|prefix| *prefix == stem && stem != token)
 }
 
-/// Declares the registers again. Each function's name gets `suffix`, so that versions of it can share a module.
+/// Declares the registers of a text in normal form again. Each function's name gets `suffix`, so that versions of it
+/// can share a module.
 pub fn assemblable(normal: &str, suffix: &str) -> String {
     let defined: HashSet<&str> = Listing::parse(normal).functions().map(|function| function.name).collect();
     let rename = |token: &&str| format!("{token}{}", if defined.contains(token) { suffix } else { "" });

@@ -17,7 +17,7 @@ pub fn count_matches(pattern: &str, instructions: &[&Instruction]) -> usize {
     instructions.iter().filter(|instruction| matches(pattern, instruction)).count()
 }
 
-/// One sentence for each expectation that fails.
+/// Returns one sentence for each expectation that fails.
 pub fn unmet_expectations(expect: &[String], forbid: &[String], instructions: &[&Instruction]) -> Vec<String> {
     let missing = expect.iter().filter(|pattern| count_matches(pattern, instructions) == 0);
     let present = forbid.iter().filter_map(|pattern| {

@@ -21,7 +21,7 @@ pub fn set_header(ptx: &str, version: PtxVersion, sm: Sm) -> String {
     head.lines().map(rewrite).collect::<String>() + body
 }
 
-/// `None` if the `.target` line has no such flag.
+/// Removes `debug` from the `.target` line, or returns `None` if it is not there.
 pub fn without_debug_flag(ptx: &str) -> Option<String> {
     let (head, body) = split_header(ptx);
     let line = head.lines().find(|line| line.starts_with(".target "))?;
@@ -36,7 +36,7 @@ pub fn is_module(source: &[u8]) -> bool {
     lines.find(|line| !line.is_empty() && !is_comment(line)).is_some_and(|line| line.starts_with(b".version"))
 }
 
-/// The header with all before it, and the rest.
+/// Splits PTX after its `.address_size` line, which ends the header.
 pub fn split_header(ptx: &str) -> (&str, &str) {
     let end = ptx.find(".address_size").and_then(|start| Some(start + ptx[start..].find('\n')? + 1));
     ptx.split_at(end.unwrap_or(0))
@@ -50,7 +50,7 @@ pub fn with_directive(ptx: &str, kernel: &str, directive: &str) -> Option<String
     Some(if is_there { ptx.to_owned() } else { format!("{before}\n{directive}{body}") })
 }
 
-/// `file:line` of the source that a line of PTX came from, if it has debug information.
+/// Returns the `file:line` of the source that a line of PTX came from, if it has debug information.
 pub fn source_line(ptx: &str, line: usize) -> Option<String> {
     let before: Vec<&str> = ptx.lines().take(line).collect();
     let location =

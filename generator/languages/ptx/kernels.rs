@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 const KERNEL_START: &str = "\n.visible .entry ";
 const KERNEL_END: &str = "\n}";
 
-/// The text of each kernel by its name, if the PTX holds nothing that they could share but what [`declarations_for`] gives.
+/// Returns each kernel's text by its name, or `None` if the kernels share anything but what [`declarations_for`] gives.
 pub fn independent_kernels(ptx: &str) -> Option<HashMap<&str, &str>> {
     const DECLARATIONS: [&str; 8] = [".visible", ".entry", ".extern", ".weak", ".func", ".global", ".const", ".shared"];
     let is_declaration = |line: &str| DECLARATIONS.iter().any(|word| line.starts_with(word));
@@ -20,7 +20,8 @@ pub fn independent_kernels(ptx: &str) -> Option<HashMap<&str, &str>> {
     kernels.map(|kernel| Some((kernel[KERNEL_START.len()..].split_once('(')?.0, kernel))).collect()
 }
 
-/// Modules that each have up to `size` of the kernels, and all else. There are none unless that is worth it.
+/// Splits PTX into modules that each have up to `size` of its kernels and all of its other items. Returns none if
+/// splitting would not save work.
 pub fn in_parts(ptx: &str, size: usize) -> Vec<String> {
     let mut pieces = ptx.split(KERNEL_START);
     let (mut rest, mut kernels) = (pieces.next().unwrap_or_default().to_owned(), Vec::new());
@@ -37,7 +38,7 @@ pub fn in_parts(ptx: &str, size: usize) -> Vec<String> {
     kernels.chunks(size).map(|kernels| rest.clone() + &kernels.concat()).collect()
 }
 
-/// What must stand before some of those kernels.
+/// Returns the declarations that must precede some [independent kernels](independent_kernels).
 pub fn declarations_for(kernels: &str) -> String {
     let declaration = || format!(".extern .shared .align 128 .b8 {DYNAMIC_SHARED}[];\n");
     kernels.contains(DYNAMIC_SHARED).then(declaration).unwrap_or_default()

@@ -16,7 +16,7 @@ pub enum Item<'a> {
 
 pub struct Function<'a> {
     pub name: &'a str,
-    /// All before the body's brace.
+    /// The tokens before the body's opening brace.
     pub header: Vec<&'a str>,
     pub body: Vec<Statement<'a>>,
 }
@@ -30,7 +30,7 @@ pub enum Statement<'a> {
 }
 
 pub struct Instruction<'a> {
-    /// `@`, `!` and the predicate.
+    /// The tokens of the guard, such as `@`, `!` and `%p1`. An unguarded instruction has none.
     pub guard: Vec<&'a str>,
     pub opcode: &'a str,
     pub operands: Vec<&'a str>,
@@ -72,7 +72,7 @@ impl<'a> Listing<'a> {
         self.functions().find(|function| function.name == name)
     }
 
-    /// Those of its functions and variables.
+    /// Iterates over the names of the functions and variables that the module defines.
     pub fn defined_names(&self) -> impl Iterator<Item = &'a str> {
         self.items.iter().filter_map(|item| match item {
             Item::Function(function) => Some(function.name),
@@ -100,12 +100,12 @@ impl<'a> Function<'a> {
 }
 
 impl Instruction<'_> {
-    /// `atom` for `atom.global.add.u32`.
+    /// Returns the opcode's first part, such as `atom` for `atom.global.add.u32`.
     pub fn mnemonic(&self) -> &str {
         self.opcode.split('.').next().unwrap_or_default()
     }
 
-    /// Its text, with each guard and operand token passed through `rename`.
+    /// Returns the instruction's text, with each guard and operand token passed through `rename`.
     pub fn renamed(&self, mut rename: impl FnMut(&str) -> String) -> String {
         let mut apply = |tokens: &[&str]| spaced(&tokens.iter().map(|token| rename(token)).collect::<Vec<_>>());
         let parts = [apply(&self.guard), self.opcode.to_owned(), apply(&self.operands)];
@@ -119,7 +119,7 @@ impl fmt::Display for Instruction<'_> {
     }
 }
 
-/// The first word outside parentheses that is no directive or number.
+/// Returns the name that a header declares, which is its first word outside parentheses that is no directive or number.
 fn declared_name<'a>(header: &[&'a str]) -> &'a str {
     let mut depth = 0;
     let name = header.iter().find(|token| {
@@ -175,7 +175,8 @@ pub(super) fn statements<'a>(mut tokens: &[&'a str]) -> Vec<Statement<'a>> {
 }
 
 impl<'a> Statement<'a> {
-    /// For `.reg .b32 %r<4>, t;`: the type, and each name with whether it stands for a numbered family.
+    /// Reads a declaration such as `.reg .b32 %r<4>, t;` into its type and its names, each with whether it stands for a
+    /// numbered family.
     pub fn declared_registers(&self) -> Option<(&'a str, Vec<(&'a str, bool)>)> {
         let Self::Directive(tokens) = self else { return None };
         let (ty, names) = match &tokens[..] {

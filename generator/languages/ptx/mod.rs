@@ -1,4 +1,4 @@
-//! PTX text: tokens, statements, the normal form and expectations. Pure.
+//! Reads, compares and edits PTX text: tokens, statements, the normal form and expectations. It does no I/O.
 
 mod assemblable;
 mod canonical;

@@ -1,12 +1,13 @@
-//! The form in which PTX is compared and stored: no comments or header, and registers and labels numbered by first use.
+//! The form in which PTX is compared: no comments or header, and registers and labels numbered by first use.
 //!
-//! A register's prefix tells its type, so declarations are left out.
+//! A register's prefix tells its type, so declarations are left out. Spelling is kept, so equal texts assemble alike;
+//! [`canonical_form`](super::canonical_form) folds it away for snapshots.
 
 use super::{Function, Item, Listing, Statement, spaced};
 use std::collections::HashMap;
 use std::fmt::Write;
 
-/// Each prefix with its type, and the other types that name the same class.
+/// Each register prefix with the types that it stands for, of which the first is used to declare it.
 pub const REGISTER_CLASSES: [(&str, &[&str]); 7] = [
     ("%p", &[".pred"]),
     ("%rs", &[".b16", ".u16", ".s16"]),
@@ -49,7 +50,8 @@ struct Renamer<'a> {
 }
 
 impl<'a> Renamer<'a> {
-    /// Reads the whole body first, since a branch may name a later label.
+    /// Collects the names that each block declares. The whole body is read first, since a branch may name a later
+    /// label.
     fn new(function: &Function<'a>) -> Self {
         let (mut scopes, mut open) = (vec![Scope::default()], vec![0]);
         for statement in &function.body {

@@ -1,11 +1,12 @@
-//! Packed 16-bit additions that ptxas gets wrong. If only one half of the sum is read, it takes a constant for zero.
+//! Guards the packed 16-bit additions that ptxas gets wrong. If only one half of the sum is read, ptxas takes a
+//! constant operand for zero.
 
 use super::listing::{Function, Instruction, Listing};
 use std::collections::{HashMap, HashSet};
 
 const PACKED_ADDS: [&str; 2] = ["add.s16x2", "add.u16x2"];
 
-/// What ptxas folds if every operand is a constant.
+/// The instructions that ptxas folds if every operand is a constant.
 const FOLDED: [&str; 10] = ["add", "sub", "mul", "shl", "shr", "and", "or", "xor", "cvt", "prmt"];
 
 /// A set of a register's halves. A 16-bit register has only the low one.
@@ -13,7 +14,8 @@ type Halves = u8;
 const LOW: Halves = 1;
 const BOTH: Halves = 3;
 
-/// The text with an identity `prmt`, which reads both halves, after each such addition; and the functions that had one.
+/// Adds an identity `prmt`, which reads both halves, after each affected addition. Returns the new text and the names
+/// of the changed functions.
 pub fn with_whole_sums(text: String) -> (String, Vec<String>) {
     if !PACKED_ADDS.iter().any(|opcode| text.contains(opcode)) {
         return (text, Vec::new());
@@ -67,7 +69,8 @@ impl<'f, 'a> Flow<'f, 'a> {
         Self { instruction, results: words(&operands[..written]), sources: words(&operands[written..]) }
     }
 
-    /// What it needs of the source at `index`, given what is read of each register.
+    /// Returns the halves that the instruction needs of its source at `index`, given which halves of each register are
+    /// read.
     fn needs(&self, index: usize, read: &HashMap<&str, Halves>) -> Halves {
         let of_result = |at: usize| self.results.get(at).and_then(|it| read.get(it)).copied().unwrap_or(0);
         let opcode = self.instruction.opcode;
@@ -84,7 +87,7 @@ impl<'f, 'a> Flow<'f, 'a> {
     }
 }
 
-/// On any path, which is how ptxas decides too.
+/// Returns the halves of each register that are read on any path, which is how ptxas decides too.
 fn halves_read<'a>(flows: &[Flow<'_, 'a>]) -> HashMap<&'a str, Halves> {
     let (mut read, mut has_grown) = (HashMap::new(), true);
     while std::mem::take(&mut has_grown) {

@@ -15,7 +15,7 @@ impl<'m, 'a> Subject<'m, 'a> {
         Self::of_items(&module.items)
     }
 
-    /// By name.
+    /// Returns a subject for each function, by the function's name.
     pub fn of_each_function(module: &'m Listing<'a>) -> BTreeMap<&'a str, Self> {
         let named = |item: &'m Item<'a>| match item {
             Item::Function(function) => Some((function.name, Self::of_items(std::slice::from_ref(item)))),
@@ -39,12 +39,12 @@ impl<'m, 'a> Subject<'m, 'a> {
         Self { instructions, text: lines.join("\n") }
     }
 
-    /// How many instructions match, or if none does, how often the text occurs.
+    /// Counts the instructions that match a pattern, or if none does, the occurrences of its text.
     pub fn count(&self, pattern: &str) -> usize {
         let occurrences = |alternative: &str| {
             let piece = itertools::join(alternative.split_whitespace(), " ");
             let is_letter = |found: Option<char>| found.is_some_and(|found| found.is_ascii_alphabetic());
-            // `call` is not in `recall`.
+            // A match must not be part of a longer word, as `call` is of `recall`.
             let stands_alone = |(start, _): &(usize, &str)| {
                 let before = is_letter(self.text[..*start].chars().last()) && is_letter(piece.chars().next());
                 let after =
@@ -59,7 +59,8 @@ impl<'m, 'a> Subject<'m, 'a> {
         }
     }
 
-    /// One sentence for each pattern that is missing, is there although forbidden, or is there too often or too seldom.
+    /// Returns one sentence for each pattern that is missing, is there although forbidden, or is there too often or too
+    /// seldom.
     pub fn unmet(&self, expect: &[String], forbid: &[String], counts: &[(String, usize)]) -> Vec<String> {
         let missing =
             expect.iter().filter(|pattern| self.count(pattern) == 0).map(|pattern| format!("lacks `{pattern}`"));

@@ -10,7 +10,7 @@ struct Step {
     opcode: usize,
     registers: [usize; 3],
     constant: i32,
-    /// A step to branch to.
+    /// The index of the step to branch to, if this step branches.
     target: Option<usize>,
 }
 
@@ -25,7 +25,7 @@ fn program(rng: &mut Rng) -> Vec<Step> {
     (0..length).map(|_| step(rng)).collect()
 }
 
-/// With names, spacing and comments of the seed's choosing.
+/// Writes a program as PTX, with names, spacing and comments that the seed chooses.
 fn written(program: &[Step], seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
     let mut numbers: Vec<usize> = (0..40).collect();

@@ -7,7 +7,7 @@ fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || "_$%.".contains(c)
 }
 
-/// Leaves out comments, the header and line information.
+/// Splits PTX into tokens, leaving out comments, the header and line information.
 pub fn tokens(mut text: &str) -> Vec<&str> {
     let mut tokens = Vec::new();
     loop {
@@ -33,7 +33,7 @@ pub fn tokens(mut text: &str) -> Vec<&str> {
     }
 }
 
-/// `::` continues a word, as in `ld.shared::cluster`.
+/// Returns the length of the word that a text starts with. `::` continues a word, as in `ld.shared::cluster`.
 fn word_length(text: &str) -> usize {
     let mut length = 0;
     loop {
@@ -49,7 +49,7 @@ pub fn is_word(token: &str) -> bool {
     token.starts_with(|c| is_word_char(c) || c == '"')
 }
 
-/// `[%rd1+4], {%r1, %r2}`
+/// Joins tokens with fixed spacing, as in `[%rd1+4], {%r1, %r2}`.
 pub fn spaced<T: AsRef<str>>(tokens: &[T]) -> String {
     let mut text = String::new();
     let mut previous = "";

@@ -4,7 +4,7 @@ use super::floats::Floats;
 use super::integers::Integers;
 use crate::rewriting::llvm::{Builder, LoadedModule, Opcode, Value};
 
-/// Adds before an instruction the code that gives its value, if it has an expansion.
+/// Inserts the expansion of an instruction before it, and returns its value. Returns `None` if there is no expansion.
 pub fn expansion<'c>(module: &LoadedModule<'c>, instruction: Value<'c>) -> Option<Value<'c>> {
     let is_negation = instruction.opcode() == Some(Opcode::FNEG);
     let name = instruction.called_intrinsic().or(is_negation.then(|| "fneg".to_owned()))?;

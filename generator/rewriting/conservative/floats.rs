@@ -41,7 +41,7 @@ impl<'a, 'c> Floats<'a, 'c> {
             "is.fpclass" => self.is_in_classes(x, inputs[1].constant_integer()?),
             "frexp" => scalars::join(builder, result, &mut self.split(x, result.fields()?[1]).into_iter()),
             "fptosi.sat" | "fptoui.sat" => {
-                // `half` cannot hold the limits.
+                // `half` cannot hold the integer's limits, so the comparisons are made in `float`.
                 let single = || builder.cast(Opcode::FP_EXT, x, result.float());
                 saturating_conversion(
                     builder,
@@ -66,7 +66,7 @@ impl<'a, 'c> Floats<'a, 'c> {
         self.sign_bit() - self.least_normal()
     }
 
-    /// In 32 or 64 bits.
+    /// Returns a float's bits, zero-extended to 32 or 64.
     fn bits_of(&self, x: Value<'c>) -> Value<'c> {
         self.builder.resize(self.builder.cast(Opcode::BIT_CAST, x, self.ty.integer(self.bits)), self.bits.max(32))
     }
@@ -105,7 +105,7 @@ impl<'a, 'c> Floats<'a, 'c> {
         tests.reduce(|any, test| self.builder.binary(Opcode::OR, any, test)).unwrap_or(self.ty.integer(1).constant(0))
     }
 
-    /// A fraction from a half up to one, and the power of two that scales it.
+    /// Implements `frexp`: returns a fraction from a half up to one, and the power of two that scales it.
     fn split(&self, x: Value<'c>, exponent_type: Type<'c>) -> [Value<'c>; 2] {
         let (builder, magnitude, register) = (&self.builder, self.magnitude(x), self.bits.max(32));
         let (word, half_exponent) = (magnitude.ty(), (self.infinity() >> self.fraction_bits) / 2 - 1);

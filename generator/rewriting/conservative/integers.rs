@@ -11,7 +11,7 @@ pub fn limits<'c>(builder: &Builder<'c>, ty: Type<'c>, is_signed: bool) -> (Valu
     (least, builder.with_constant(Opcode::XOR, least, -1))
 }
 
-/// Less and greater.
+/// Returns the predicates for "less than" and "greater than".
 fn order(is_signed: bool) -> (Predicate, Predicate) {
     if is_signed { (Predicate::SLT, Predicate::SGT) } else { (Predicate::ULT, Predicate::UGT) }
 }
@@ -123,13 +123,14 @@ impl<'c> Integers<'_, 'c> {
         Some(builder.resize(result, self.bits))
     }
 
-    /// In a type that holds any product.
+    /// Extends an integer to a type that is wide enough for the product of any two.
     fn doubled(&self, value: Value<'c>, is_signed: bool) -> Value<'c> {
         let wide = self.ty.integer((2 * self.bits).next_power_of_two().max(32));
         self.builder.cast(if is_signed { Opcode::SEXT } else { Opcode::ZEXT }, value, wide)
     }
 
-    /// The LangRef leaves the direction of rounding open. This rounds down, as LLVM's own expansions do.
+    /// Expands a fixed-point product or quotient. The LangRef leaves the direction of rounding open, and this rounds
+    /// down, as LLVM's own expansions do.
     fn fixed_point(&self, verb: &str, is_signed: bool, saturates: bool, inputs: &[Value<'c>]) -> Option<Value<'c>> {
         let (builder, scale) = (&self.builder, inputs[2].constant_integer()?);
         let (x, y) = (self.doubled(inputs[0], is_signed), self.doubled(inputs[1], is_signed));
@@ -157,7 +158,7 @@ impl<'c> Integers<'_, 'c> {
         Some(builder.resize(exact, self.bits))
     }
 
-    /// The wrapped result, and whether it overflowed.
+    /// Returns an operation's wrapped result, and whether it overflowed.
     fn checked(&self, verb: &str, is_signed: bool, x: Value<'c>, y: Value<'c>) -> Option<(Value<'c>, Value<'c>)> {
         let builder = &self.builder;
         match verb {

@@ -22,7 +22,9 @@ pub fn is_lane_wise_call(instruction: Value) -> bool {
     instruction.called_intrinsic().is_some_and(|name| LANE_WISE_INTRINSICS.split(' ').any(|known| known == name))
 }
 
-/// Each instruction must come after those of its operands that are listed, unless it is a `phi`. Says whether any was split.
+/// Splits the instructions into scalar operations, and returns whether any was split.
+///
+/// The list must have each instruction after its operands, unless the instruction is a `phi`.
 pub fn split_lanes<'c>(module: &LoadedModule<'c>, layout: &Layout, instructions: &[Value<'c>]) -> bool {
     let mut splitter = Splitter { module, layout, replaced: IndexMap::new() };
     for &instruction in instructions {
@@ -40,7 +42,7 @@ pub fn split_lanes<'c>(module: &LoadedModule<'c>, layout: &Layout, instructions:
 struct Splitter<'a, 'c> {
     module: &'a LoadedModule<'c>,
     layout: &'a Layout,
-    /// The instructions that are to go, each with the scalars of its result.
+    /// The instructions to erase, each with the scalars that replace its result.
     replaced: IndexMap<Value<'c>, Vec<Value<'c>>>,
 }
 
@@ -49,7 +51,7 @@ impl<'c> Splitter<'_, 'c> {
         self.replaced.get(&value).cloned().unwrap_or_else(|| scalars::split(builder, value))
     }
 
-    /// The scalars of the result, or `None` if the instruction stays.
+    /// Builds the scalar form of an instruction and returns its result's scalars, or `None` if the instruction stays.
     fn rewrite(&self, builder: &Builder<'c>, instruction: Value<'c>) -> Option<Vec<Value<'c>>> {
         let (opcode, ty, inputs) = (instruction.opcode()?, instruction.ty(), instruction.inputs());
         let types = || inputs.iter().map(|input| input.ty()).chain([ty]);
@@ -101,7 +103,7 @@ impl<'c> Splitter<'_, 'c> {
         })
     }
 
-    /// A scalar input serves every lane.
+    /// Returns the instruction's inputs for each lane. A scalar input is repeated in every lane.
     fn inputs_by_lane(&self, builder: &Builder<'c>, instruction: Value<'c>, lanes: usize) -> Vec<Vec<Value<'c>>> {
         let inputs: Vec<Vec<Value>> =
             instruction.inputs().into_iter().map(|input| self.scalars(builder, input)).collect();
@@ -126,7 +128,7 @@ impl<'c> Splitter<'_, 'c> {
         Some((0..results[0].len()).flat_map(|field| results.iter().map(move |lane| lane[field])).collect())
     }
 
-    /// `llvm.vector.reduce.*`, in the order of the lanes.
+    /// Expands a call of `llvm.vector.reduce.*`, combining the lanes in order.
     fn reduce(&self, builder: &Builder<'c>, call: Value<'c>) -> Option<Value<'c>> {
         let (name, ty) = (call.called_intrinsic()?, call.ty());
         let verb = name.strip_prefix("vector.reduce.")?;
@@ -137,7 +139,7 @@ impl<'c> Splitter<'_, 'c> {
             _ => verb.trim_start_matches('f').to_owned(),
         };
         let intrinsic = format!("llvm.{intrinsic}.{}", ty.mangled()?);
-        // A floating-point sum or product has its start as a first argument.
+        // A floating-point sum or product takes its starting value as the first argument.
         let values = call.arguments().into_iter().flat_map(|argument| self.scalars(builder, argument));
         values.reduce(|so_far, value| match opcode {
             Some(opcode) => builder.binary(opcode, so_far, value),
@@ -145,7 +147,8 @@ impl<'c> Splitter<'_, 'c> {
         })
     }
 
-    /// Only now are the values known that come along back edges.
+    /// Gives the new `phi`s their incoming values. This comes last, since a back edge brings a value that is split
+    /// later.
     fn complete_phis(&self) {
         for (original, phis) in &self.replaced {
             // A block that is listed twice must give the same values both times.
@@ -168,7 +171,7 @@ impl<'c> Splitter<'_, 'c> {
     }
 }
 
-/// Where the part at `path` lies among the scalars of an aggregate.
+/// Returns the range that the field at `path` takes among the scalars of an aggregate.
 fn field_range(mut ty: Type, path: &[u32]) -> Range<usize> {
     let mut start = 0;
     for &index in path {
@@ -179,7 +182,7 @@ fn field_range(mut ty: Type, path: &[u32]) -> Range<usize> {
     start..start + scalars::count(ty) as usize
 }
 
-/// `then` if `index` is `lane`.
+/// Builds `index == lane ? then : otherwise`, and folds it if the index is a constant.
 fn select_lane<'c>(
     builder: &Builder<'c>,
     index: Value<'c>,

@@ -3,14 +3,15 @@
 use super::scalars;
 use crate::rewriting::llvm::{Builder, Layout, Type, Value};
 
-/// In bytes.
+/// The size of the widest scalar access, in bytes.
 const WIDEST_SCALAR: u64 = 8;
 const WIDEST_ACCESS: u64 = 16;
 
-/// In scalars. A back end takes quadratic time over an aggregate that is built one scalar at a time.
+/// The most scalars that are joined into one value. A back end takes quadratic time over an aggregate that is built one
+/// scalar at a time.
 const JOIN_LIMIT: u64 = 256;
 
-/// The least part of a value that has bytes of its own: one scalar, or a whole vector of lanes such as `i1`.
+/// The smallest part of a value that has bytes of its own: one scalar, or a whole vector of lanes such as `i1`.
 pub struct Unit<'c> {
     pub offset: u64,
     pub bytes: u64,
@@ -18,7 +19,7 @@ pub struct Unit<'c> {
     pub count: u32,
 }
 
-/// In the order of the type's scalars.
+/// Divides a type that starts at `offset` into units, in the order of its scalars.
 pub fn units<'c>(layout: &Layout, ty: Type<'c>, offset: u64) -> Vec<Unit<'c>> {
     let unit = |scalar, count| vec![Unit { offset, bytes: layout.stored_size(ty), scalar, count }];
     let Some(parts) = scalars::parts(ty) else { return unit(ty, 1) };
@@ -31,7 +32,7 @@ pub fn units<'c>(layout: &Layout, ty: Type<'c>, offset: u64) -> Vec<Unit<'c>> {
     parts.into_iter().enumerate().flat_map(|(index, part)| units(layout, part, start(index))).collect()
 }
 
-/// Adds before a load the scalar loads that give its value, unless it must stay whole.
+/// Inserts scalar loads before a load and returns their joined value, or `None` if the load must stay whole.
 pub fn load_in_pieces<'c>(layout: &Layout, load: Value<'c>) -> Option<Value<'c>> {
     let (builder, ty) = (&Builder::before(load), load.ty());
     let access = Access { builder, layout, instruction: load, pointer: load.operands()[0], ty };
@@ -42,15 +43,16 @@ pub fn load_in_pieces<'c>(layout: &Layout, load: Value<'c>) -> Option<Value<'c>>
 pub struct Access<'a, 'c> {
     pub builder: &'a Builder<'c>,
     pub layout: &'a Layout,
-    /// The load or the store.
+    /// The load or store that is being split.
     pub instruction: Value<'c>,
     pub pointer: Value<'c>,
-    /// Of the value in memory.
+    /// The type of the value in memory.
     pub ty: Type<'c>,
 }
 
 impl<'c> Access<'_, 'c> {
-    /// An atomic access stays whole, and so does a volatile one that a single instruction can do.
+    /// Whether the access is to be split. An atomic access stays whole, and so does a volatile one that a single
+    /// instruction can do.
     pub fn should_split(&self) -> bool {
         let size = self.layout.stored_size(self.ty);
         let is_aggregate = scalars::is_composite(self.ty) && self.ty.lanes().is_none();
@@ -64,7 +66,7 @@ impl<'c> Access<'_, 'c> {
         1 << (u64::from(self.instruction.access_alignment()) | offset).trailing_zeros()
     }
 
-    /// The type in which a unit moves, and the offset of each piece.
+    /// Returns the type in which a unit is loaded or stored, and the offset of each piece of that type.
     fn pieces(&self, unit: &Unit<'c>) -> (Type<'c>, Vec<u64>) {
         let bytes = self.alignment_at(unit.offset).min(1 << unit.bytes.trailing_zeros()).min(WIDEST_SCALAR);
         let is_whole = bytes == unit.bytes && u64::from(self.layout.bits(unit.scalar)) == 8 * bytes;
@@ -78,7 +80,7 @@ impl<'c> Access<'_, 'c> {
         access
     }
 
-    /// Returns the value's scalars.
+    /// Builds the scalar loads, and returns the loaded value's scalars.
     pub fn load(&self) -> Vec<Value<'c>> {
         let load = |unit: &Unit<'c>| {
             let (ty, offsets) = self.pieces(unit);

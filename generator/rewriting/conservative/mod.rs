@@ -23,7 +23,8 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
-/// In order of their cost at run time. It is displayed as words that complete "compiled with …".
+/// A conservative form of a function. The forms are ordered by their cost at run time, and each is displayed as words
+/// that complete "compiled with …".
 #[derive(
     Clone,
     Copy,
@@ -46,16 +47,16 @@ pub enum Form {
     /// Each number passes through inline PTX, so that instruction selection cannot combine, fold or sink operations.
     #[strum(to_string = "opaque copies between operations")]
     Opaque,
-    /// Both, and arithmetic is spelt out in simple 32- and 64-bit operations.
+    /// Combines `Lanes` and `Opaque`, and spells arithmetic out in simple 32- and 64-bit operations.
     #[strum(to_string = "only simple 32- and 64-bit operations")]
     Widened,
-    /// The same, with opaque addresses too, and with the back end's optimisations off.
+    /// Adds to `Widened` opaque copies of addresses, and turns the back end's optimisations off.
     #[strum(to_string = "simple operations and no optimisation")]
     Unoptimised,
 }
 
 impl Form {
-    /// Cheapest first.
+    /// Every form, cheapest first.
     pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 }
 
@@ -83,7 +84,7 @@ pub fn rewrite(module: &LoadedModule, names: &[String], form: Form) -> Result<()
     module.verify().map_err(|why| format!("rewriting with {form} gave invalid IR: {why}"))
 }
 
-/// Rewrites the instructions of a function, but for those that are `kept`.
+/// Rewrites all of a function's instructions except those in `kept`.
 pub fn rewrite_part<'c>(
     module: &LoadedModule<'c>,
     layout: &Layout,

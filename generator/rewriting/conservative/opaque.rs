@@ -9,8 +9,10 @@ use crate::rewriting::llvm::{Attribute, Builder, Layout, LoadedModule, Opcode, V
 use crate::shims::spec::asm_constraint;
 use std::collections::HashSet;
 
-/// With `hides_addresses`, those of loads and stores are copied too. That costs the inference of address spaces, the
-/// merging of neighbouring accesses and the read-only cache.
+/// Passes the instructions' operands and results through opaque copies.
+///
+/// With `hides_addresses`, the addresses of loads and stores are copied too. That costs the inference of address
+/// spaces, the merging of neighbouring accesses and the read-only cache.
 pub fn add_copies<'c>(
     module: &LoadedModule<'c>,
     layout: &Layout,
@@ -29,7 +31,7 @@ pub fn add_copies<'c>(
     Ok(())
 }
 
-/// Copies the result of one instruction, which then cannot be sunk.
+/// Passes an instruction's result through an opaque copy, so that the back end cannot sink the instruction.
 pub fn keep_in_block(module: &LoadedModule, layout: &Layout, instruction: Value) -> Result<(), String> {
     Copier::new(module, layout).map(|copier| copier.copy_result(instruction))
 }
@@ -44,7 +46,7 @@ impl<'a> Copier<'a> {
         Ok(Self { layout, attributes: module.attributes("inaccessiblememonly nounwind willreturn")? })
     }
 
-    /// Those that are no `copied` result, and a value that is given twice.
+    /// Copies each operand that is not already a `copied` result, and each repeat of an earlier operand.
     fn copy_operands<'c>(&self, instruction: Value<'c>, copied: &HashSet<Value<'c>>) {
         let (Some(opcode), inputs) = (instruction.opcode(), instruction.inputs()) else { return };
         // Back ends divide wider integers only by some constants.
@@ -114,7 +116,7 @@ impl<'a> Copier<'a> {
         scalars::join(builder, value.ty(), &mut scalars::split(builder, value).into_iter().map(copy_scalar))
     }
 
-    /// Of an integer or a pointer that fills a register.
+    /// Builds the opaque copy of an integer or a pointer that fills one register.
     fn mov<'c>(&self, builder: &Builder<'c>, value: Value<'c>) -> Value<'c> {
         let bits = self.layout.bits(value.ty());
         let class = asm_constraint(&IrType::Int(bits));

@@ -21,13 +21,13 @@ pub fn is_too_large(ty: Type) -> bool {
     count(ty) > SCALAR_LIMIT
 }
 
-/// The types of a vector's lanes, an array's elements or a struct's fields.
+/// Returns the types of a vector's lanes, an array's elements or a struct's fields.
 pub fn parts(ty: Type) -> Option<Vec<Type>> {
     let repeated = || Some(vec![ty.element()?; ty.length().or(ty.lanes().map(u64::from))? as usize]);
     ty.fields().or_else(repeated)
 }
 
-/// Those of all its scalars, in the order of memory.
+/// Returns the types of all of a type's scalars, in memory order.
 pub fn types(ty: Type) -> Vec<Type> {
     parts(ty).map_or(vec![ty], |parts| parts.into_iter().flat_map(types).collect())
 }
@@ -37,7 +37,7 @@ pub fn split<'c>(builder: &Builder<'c>, value: Value<'c>) -> Vec<Value<'c>> {
     (0..parts.len() as u32).flat_map(|index| split(builder, builder.extract(value, index))).collect()
 }
 
-/// The inverse of [`split`].
+/// Builds a value of type `ty` from its scalars. This is the inverse of [`split`].
 pub fn join<'c>(builder: &Builder<'c>, ty: Type<'c>, scalars: &mut impl Iterator<Item = Value<'c>>) -> Value<'c> {
     let Some(parts) = parts(ty) else { return scalars.next().expect("one value for each scalar of the type") };
     (0..)

@@ -3,10 +3,12 @@
 use super::{memory, scalars};
 use crate::rewriting::llvm::{Builder, Layout, LoadedModule, Value};
 
-/// In bytes. A larger variable stays as it is, since each of its scalars would take far more memory here.
+/// The size of the largest variable that is flattened, in bytes. Each scalar of one takes far more memory while it is
+/// rewritten.
 const VARIABLE_LIMIT: u64 = 4 << 20;
 
-/// In the function and in its calls. Sizes and alignments stay, so the other end of each call need not change.
+/// Turns the `byval` types of a function and of its calls into integer arrays. Sizes and alignments stay, so the other
+/// end of each call need not change.
 pub fn flatten_byval_types<'c>(module: &LoadedModule<'c>, layout: &Layout, function: Value<'c>) -> Result<(), String> {
     let calls = function.instructions().into_iter().filter(|instruction| instruction.callee().is_some());
     for holder in calls.chain([function]) {
@@ -19,7 +21,7 @@ pub fn flatten_byval_types<'c>(module: &LoadedModule<'c>, layout: &Layout, funct
     Ok(())
 }
 
-/// The initial value becomes bytes, between which only addresses stay as they were. Says whether that was possible.
+/// Rewrites a variable's initial value as bytes and addresses, and returns whether that was possible.
 pub fn flatten_initial_value<'c>(module: &LoadedModule<'c>, layout: &Layout, variable: Value<'c>) -> bool {
     let Some((initial, ty)) = variable.initialiser().zip(variable.initialised_type()) else { return false };
     let (byte, size) = (ty.integer(8), layout.size(ty));

@@ -5,7 +5,7 @@
 use crate::languages::IrType;
 use crate::rewriting::llvm::{Builder, Opcode, Predicate, Type, Value};
 
-/// The width to compute in, if this is an integer type that needs widening.
+/// Returns the register width to compute in, or `None` unless the type is an integer that needs widening.
 pub fn register_bits(ty: Type) -> Option<u32> {
     let own = ty.integer_bits()?;
     [32, 64].into_iter().find(|bits| own <= *bits).filter(|bits| own != *bits)
@@ -20,7 +20,7 @@ pub fn widen(instructions: &[Value]) {
     }
 }
 
-/// To a whole register, unless it fills one already.
+/// Extends an integer to a whole register, unless it fills one already.
 fn extend<'c>(builder: &Builder<'c>, value: Value<'c>, is_signed: bool) -> Value<'c> {
     let Some((own, bits)) = value.ty().integer_bits().zip(register_bits(value.ty())) else { return value };
     let wide = value.ty().integer(bits);
@@ -79,7 +79,8 @@ fn integers<'c>(builder: &Builder<'c>, instruction: Value<'c>) -> Option<Value<'
     }
 }
 
-/// `float` has over twice the precision of `half`, so rounding twice gives the same result as rounding once.
+/// Does `half` arithmetic in `float`, which has over twice the precision, so rounding twice gives the same result as
+/// rounding once.
 fn halves<'c>(builder: &Builder<'c>, instruction: Value<'c>) -> Option<Value<'c>> {
     let (opcode, ty, operands) = (instruction.opcode()?, instruction.ty(), instruction.operands());
     let is_arithmetic = matches!(opcode, Opcode::FADD | Opcode::FSUB | Opcode::FMUL | Opcode::FDIV | Opcode::FCMP);

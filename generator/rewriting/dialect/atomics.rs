@@ -9,16 +9,18 @@ const RELAXED: &str = r#"syncscope("device") monotonic"#;
 /// The attachment that lets a `float` addition flush subnormals, as `atom.add.f32` does.
 const MAY_FLUSH: &str = "!atomic.ignore.denormal.mode";
 
-/// These are relaxed, but a parser turns those that it no longer has into a `seq_cst` update.
+/// The prefix of the old atomic intrinsics. They are relaxed, but a parser that no longer has them upgrades them to
+/// `seq_cst` updates.
 const OLD_INTRINSICS: &str = "llvm.nvvm.atomic.load.";
 
-/// As long as that, since the names in bitcode must stay where they are.
+/// The prefix that hides [`OLD_INTRINSICS`] from a parser. It has the same length, since the names in bitcode must keep
+/// their offsets.
 const HIDDEN: &str = "ptxshim.relaxed.atoms.";
 
-/// The operations of `atomicrmw` that were intrinsics, each with the rest of that name.
+/// The `atomicrmw` operations that used to be intrinsics, each with that intrinsic's suffix.
 pub const WRAPPING_UPDATES: [(&str, &str); 2] = [("uinc_wrap", "inc.32"), ("udec_wrap", "dec.32")];
 
-/// The start of the names of all the intrinsics for atomic updates, and a name as long as that.
+/// The prefix of all atomic intrinsics, and a prefix of the same length that hides them from a parser.
 const ALL_INTRINSICS: (&str, &str) = ("llvm.nvvm.atomic.", "ptxshim.unparsed.");
 
 /// Renames the old intrinsics in text or bitcode, before a parser sees them.
@@ -26,8 +28,10 @@ pub fn hide_relaxed(source: &[u8]) -> Cow<'_, [u8]> {
     super::upgrades::shield(rename(source, OLD_INTRINSICS, HIDDEN))
 }
 
-/// The same for those that state a scope, until [`reveal_scoped`]. A parser that no longer has them writes plain
-/// updates, which do not show that they may flush subnormals, or that NVVM IR's default scope does not apply.
+/// Renames the atomic intrinsics that state a scope, until [`reveal_scoped`] undoes that.
+///
+/// A parser that no longer has them writes plain updates, which do not show that they may flush subnormals, or that
+/// NVVM IR's default scope does not apply.
 pub fn hide_scoped(source: &[u8]) -> Cow<'_, [u8]> {
     rename(source, ALL_INTRINSICS.0, ALL_INTRINSICS.1)
 }
@@ -36,7 +40,8 @@ pub fn is_scoped_intrinsic(function: &str) -> bool {
     function.starts_with(ALL_INTRINSICS.0) && function.contains(".gen.")
 }
 
-/// A float addition becomes the update that it stands for. The others get their names back, for the parser to replace.
+/// Turns a hidden float addition into the `atomicrmw` that it stands for. Other hidden intrinsics get their names back,
+/// for the parser to upgrade.
 pub fn reveal_scoped(text: &str, line: &[Token], changes: &mut Changes) {
     let ((intrinsic, hidden), instruction) = (ALL_INTRINSICS, ir::after_result(line));
     if let Some(rest) = callee(instruction)
@@ -77,7 +82,7 @@ fn is_ordering(token: &Token) -> bool {
     token.text == "syncscope" || token.text.parse::<ir::Ordering>().is_ok()
 }
 
-/// Makes the instruction relaxed and device-wide, if it is an update without a scope and with one of those orderings.
+/// Makes an atomic update relaxed and device-wide if it has no scope and one of the orderings in `written`.
 pub fn relax(written: &[&str], text: &str, instruction: &[Token], changes: &mut Changes) -> Option<()> {
     if !matches!(instruction.first()?.text, "atomicrmw" | "cmpxchg") {
         return None;
@@ -99,7 +104,7 @@ pub fn relax(written: &[&str], text: &str, instruction: &[Token], changes: &mut 
     Some(())
 }
 
-/// Marks the instruction, if it is an atomic addition of `float`s.
+/// Lets an instruction flush subnormals if it is an atomic addition of `float`s.
 pub fn allow_flushing(instruction: &[Token], changes: &mut Changes) {
     let has = |word| instruction.iter().any(|token| token.text == word);
     if has("atomicrmw") && has("fadd") && has("float") && !has(MAY_FLUSH) {
@@ -108,14 +113,14 @@ pub fn allow_flushing(instruction: &[Token], changes: &mut Changes) {
     }
 }
 
-/// What the call of an intrinsic with those arguments stands for.
+/// Writes the `atomicrmw` that a call of an atomic intrinsic with these operands stands for.
 fn update(text: &str, operation: &str, operands: [&[Token]; 2], ordering: &str) -> String {
     let [pointer, value] = operands.map(|operand| without_attributes(text, operand));
     let mark = if value.starts_with("float ") { format!(", {MAY_FLUSH} !{{}}") } else { String::new() };
     format!("atomicrmw {operation} {pointer}, {value} {ordering}{mark}")
 }
 
-/// A call of a hidden intrinsic becomes what it stands for.
+/// Replaces a call of a hidden atomic intrinsic by the update that it stands for.
 pub fn restore(translation: Translation, text: &str, instruction: &[Token], changes: &mut Changes) -> Option<()> {
     let rest = callee(instruction)?;
     let name = rest[0].name();
@@ -132,7 +137,7 @@ pub fn restore(translation: Translation, text: &str, instruction: &[Token], chan
     Some(())
 }
 
-/// An argument's type, and the tokens after it.
+/// Splits an argument into its type and the tokens after that.
 fn split_type<'t, 'a>(argument: &'t [Token<'a>]) -> (&'t [Token<'a>], &'t [Token<'a>]) {
     argument.split_at(if argument.get(1).is_some_and(|token| token.text == "addrspace") { 5 } else { 1 })
 }
@@ -144,7 +149,8 @@ fn without_attributes(text: &str, argument: &[Token]) -> String {
     format!("{} {}", &text[ir::span_of(ty).range()], &text[ir::span_of(value).range()])
 }
 
-/// `None` unless there was an intrinsic for this update. `prefix` starts its name.
+/// Writes an update as a call of the intrinsic whose name starts with `prefix`, or returns `None` if there was no such
+/// intrinsic.
 fn intrinsic_call(
     prefix: &str,
     text: &str,

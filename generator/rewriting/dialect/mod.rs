@@ -1,7 +1,8 @@
-//! Restates a front end's IR so that it means the same to LLVM. Pure: it edits the text that an LLVM printed.
+//! Restates a front end's IR so that it means the same to LLVM. It only edits the text that an LLVM printed, and calls
+//! no LLVM.
 //!
-//! A [`Restatement`] is for one module before it is linked, and depends on its dialect. A [`Translation`] is for the
-//! linked whole, and depends on the LLVM that compiles it.
+//! A [`Restatement`] applies to one module before it is linked, and depends on its dialect. A [`Translation`] applies
+//! to the linked program, and depends on the LLVM that compiles it.
 
 mod atomics;
 mod modes;
@@ -25,13 +26,13 @@ struct Changes {
     added: IndexMap<String, String>,
 }
 
-/// From this target on, libNVVM gives an update without a scope the system's, as LLVM does.
+/// The first target on which libNVVM gives system scope to an update that states none, as LLVM does.
 const FIRST_SM_WITH_NVVM_SCOPES: u16 = 100;
 
-/// Where a front end departs from the LangRef. The default is nowhere.
+/// The ways in which a front end departs from the LangRef. The default value has none.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Restatement {
-    /// The ordering with which an update that has no scope is CUDA's `atomicAdd` or its kin.
+    /// The ordering that marks an update without a scope as one of CUDA's relaxed atomics, such as `atomicAdd`.
     relaxed_ordering: Option<&'static str>,
     /// Whether every atomic addition is PTX's, which flushes subnormals.
     flushes: bool,
@@ -49,7 +50,7 @@ impl Restatement {
         Self { relaxed_ordering, flushes, fuses: matches!(dialect, Dialect::Nvvm | Dialect::Triton) }
     }
 
-    /// This also undoes [`hide_scoped`].
+    /// Returns a module's text with the LangRef's meaning. This also undoes [`hide_scoped`].
     pub fn apply(self, text: &str) -> String {
         edit_lines(text, |line, changes| {
             let instruction = ir::after_result(line);
@@ -64,7 +65,7 @@ impl Restatement {
     }
 }
 
-/// Makes the updates those of CUDA, relaxed and device-wide, in each function whose name holds `mark`.
+/// Makes atomic updates relaxed and device-wide, as CUDA's are, in each function whose name contains `mark`.
 pub fn relax_marked(text: &str, mark: &str) -> String {
     let mut is_marked = false;
     edit_lines(text, |line, changes| {
@@ -93,7 +94,7 @@ pub fn without_libdevice_flags(text: &str) -> String {
 /// Replaces the calls that [`is_translated`] names, for one LLVM.
 #[derive(Clone, Copy)]
 pub struct Translation {
-    /// Whether that LLVM has the [`WRAPPING_UPDATES`] as intrinsics, which are then its only way to `atom.inc`.
+    /// Whether the LLVM has the [`WRAPPING_UPDATES`] as intrinsics, which are then its only way to `atom.inc`.
     pub has_wrapping_intrinsics: bool,
 }
 
@@ -106,7 +107,7 @@ pub fn is_translated(function: &str) -> bool {
 pub struct ForeignCall {
     pub place: Place,
     pub name: String,
-    /// Why it means nothing in NVVM IR either.
+    /// The reason why the call is invalid in NVVM IR too, if it is.
     pub fault: Option<String>,
 }
 
@@ -133,13 +134,14 @@ fn edit_lines(text: &str, mut edit: impl FnMut(&[Token], &mut Changes)) -> Strin
     ir::splice(text, changes.edits) + &String::from_iter(added.map(|(_, function)| format!("\n{function}\n")))
 }
 
-/// A flag may be repeated.
+/// Returns the edit that adds `contract` to a float addition or multiplication. The parser allows a flag to be
+/// repeated.
 fn contraction(instruction: &[Token]) -> Option<(Span, String)> {
     let opcode = instruction.first().filter(|opcode| matches!(opcode.text, "fadd" | "fsub" | "fmul"))?;
     Some((opcode.span, format!("{} contract", opcode.text)))
 }
 
-/// The function that a line calls, with all the tokens from it on.
+/// Returns the tokens of a call from its callee on.
 fn callee<'t, 'a>(line: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
     let rest = &line[line.iter().position(|token| token.kind == ir::Kind::Global)?..];
     (rest.get(1)?.text == "(" && line.iter().any(|token| token.text == "call")).then_some(rest)

@@ -12,7 +12,7 @@ struct Intrinsic {
     name: &'static str,
     result: &'static str,
     parameters: &'static [&'static str],
-    /// The position of the mode among them.
+    /// The position of the mode among the parameters.
     mode: Option<usize>,
     /// Each mode's number, and the result type and name of LLVM's intrinsic, which takes the other arguments.
     modes: &'static [(u32, &'static str, &'static str)],
@@ -94,7 +94,7 @@ pub fn is_intrinsic(function: &str) -> bool {
 struct Call<'a> {
     intrinsic: &'static Intrinsic,
     callee: Token<'a>,
-    /// `None` where it is not yet known.
+    /// The mode, if the call passes a constant.
     mode: Option<i64>,
     has_its_types: bool,
 }
@@ -125,7 +125,7 @@ impl<'a> Call<'a> {
         self.modes().next().is_none().then(|| format!("has no mode {mode}; use {known}"))
     }
 
-    /// The function that stands in for it. Any other mode traps.
+    /// Defines the function that stands in for the call. It traps on an unknown mode.
     fn define(&self, name: &str, changes: &mut Changes) {
         let Intrinsic { result, parameters, mode, .. } = self.intrinsic;
         let typed = Vec::from_iter(parameters.iter().enumerate().map(|(index, ty)| format!("{ty} %{index}")));

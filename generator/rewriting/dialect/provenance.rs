@@ -4,7 +4,8 @@ use crate::base::finding::Place;
 use crate::shims::spec::Dialect;
 use serde::{Deserialize, Serialize};
 
-/// The compiler that NVIDIA built libdevice with. A module that links libdevice inherits this and `!nvvmir.version`.
+/// The `!llvm.ident` of the compiler that NVIDIA built libdevice with. A module that links libdevice inherits this and
+/// `!nvvmir.version`.
 const LIBDEVICE_IDENTITY: &str = "clang version 3.";
 
 /// MLIR gives this name to each module that it translates to LLVM IR.
@@ -18,7 +19,7 @@ pub enum Author {
     Clang,
     Julia,
     Triton,
-    /// One that writes for libNVVM, such as Numba.
+    /// A front end that writes for libNVVM, such as Numba.
     Nvvm,
     Rustc,
     Unknown,
@@ -30,13 +31,13 @@ pub struct Provenance {
     pub identities: Vec<String>,
     pub units: Vec<Unit>,
     pub source_file: String,
-    /// How many numbers each node of `!nvvmir.version` has.
+    /// The number of operands of each `!nvvmir.version` node.
     pub nvvm_versions: Vec<usize>,
-    /// Whether it has the flag `nvvm-reflect-ftz`, which libNVVM takes as an option instead.
+    /// Whether the module has the flag `nvvm-reflect-ftz`, which libNVVM takes as an option instead.
     pub configures_libdevice: bool,
     pub defines_libdevice: bool,
     pub is_julia: bool,
-    /// The first `seq_cst` update, in a module from clang's CUDA mode.
+    /// The place of the first `seq_cst` update, if the module is from clang's CUDA mode.
     pub sequential_update: Option<Place>,
 }
 
@@ -44,7 +45,7 @@ pub struct Provenance {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unit {
     pub producer: String,
-    /// Whether it describes variables and types, and not only lines.
+    /// Whether the unit describes variables and types as well as lines.
     pub is_full: bool,
 }
 
@@ -78,7 +79,7 @@ impl Provenance {
             || variable.strip_prefix("__shared_mem_").is_some_and(|number| number.parse::<u64>().is_ok())
     }
 
-    /// Whether any compiler has signed it.
+    /// Whether the module shows any trace of a compiler, unlike IR that was written by hand.
     pub fn is_compiled(&self) -> bool {
         !(self.identities.is_empty() && self.units.is_empty() && self.nvvm_versions.is_empty())
             || self.configures_libdevice
@@ -93,8 +94,8 @@ impl Provenance {
         self.units.iter().any(|unit| unit.is_full)
     }
 
-    /// `cuda` is never guessed, since a true `seq_cst` looks the same. Nor does it hold for a front end that is known
-    /// to have no such atomics.
+    /// Chooses the module's dialect. `cuda` is never guessed, since a true `seq_cst` looks the same, and a stated
+    /// `cuda` is ignored for a front end that is known to have no CUDA atomics.
     pub fn dialect(&self, stated: Option<Dialect>) -> Dialect {
         let author = self.author();
         let may_be_cuda = matches!(author, Author::CudaClang | Author::Clang | Author::Unknown);

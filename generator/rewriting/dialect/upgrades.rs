@@ -8,13 +8,16 @@ use std::borrow::Cow;
 
 const INTRINSIC: &str = "llvm.nvvm.";
 
-/// It has the length of [`INTRINSIC`], since the names in bitcode must stay where they are.
+/// The prefix that hides an intrinsic from the parser. It has the length of [`INTRINSIC`], since the names in bitcode
+/// must keep their offsets.
 const SHIELD: &str = "ptxshim.u.";
 
-/// These wrap for the least integer, and LLVM 23 upgrades them to an `llvm.abs` that gives poison for it.
+/// The absolute values that wrap for the least integer. LLVM 23 upgrades them to an `llvm.abs` that gives poison for
+/// it.
 pub const ABSOLUTE_VALUES: [&str; 2] = ["llvm.nvvm.abs.i", "llvm.nvvm.abs.ll"];
 
-/// These, and their forms for pairs, took integers at first. The upgrade to `bfloat` crashes at a module's second call.
+/// The `bfloat` intrinsics that at first took integers, as their `x2` forms did. The upgrade to `bfloat` crashes at a
+/// module's second call.
 pub const RETYPED_TO_BFLOAT: [&str; 12] = [
     "llvm.nvvm.abs.bf16",
     "llvm.nvvm.neg.bf16",
@@ -30,7 +33,8 @@ pub const RETYPED_TO_BFLOAT: [&str; 12] = [
     "llvm.nvvm.fmin.nan.xorsign.abs.bf16",
 ];
 
-/// Bitcode shows a name's type only to an LLVM, so the version of its writer has to tell.
+/// Only an LLVM can read a declaration's type from bitcode, so the producer's version tells which type an intrinsic
+/// has.
 const FIRST_LLVM_WITH_BFLOAT_INTRINSICS: u64 = 17;
 
 fn faulty_names(source: &[u8]) -> Vec<String> {
@@ -51,7 +55,7 @@ fn faulty_names(source: &[u8]) -> Vec<String> {
     ir::items(text).into_iter().filter(|item| item.kind == ItemKind::Declaration).filter_map(faulty).collect()
 }
 
-/// Renames them in text or bitcode.
+/// Renames the wrongly upgraded intrinsics in text or bitcode, so that the parser leaves them alone.
 pub fn shield(mut source: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
     for name in faulty_names(&source) {
         if let Cow::Owned(renamed) = rename(&source, &name, &name.replacen(INTRINSIC, SHIELD, 1)) {
@@ -65,7 +69,7 @@ pub fn is_shielded(function: &str) -> bool {
     function.starts_with(SHIELD)
 }
 
-/// Gives each the name that any hidden intrinsic has.
+/// Gives each shielded intrinsic in a line the usual name of a hidden intrinsic.
 pub fn translate(line: &[Token], changes: &mut Changes) {
     let shielded = line.iter().filter(|token| token.kind == Kind::Global && is_shielded(&token.name()));
     let hidden = format!("{HIDING_PREFIX}{INTRINSIC}");

@@ -1,9 +1,9 @@
-//! Attributes of functions, parameters and variables.
+//! Downgrades the attributes of functions, parameters and variables.
 
 use super::pass::{Pass, with_arguments};
 use crate::languages::ir::{self, Kind, Token};
 
-/// These only promise something, or steer an optimiser or a sanitizer.
+/// Function attributes that may be dropped, since they only promise something or steer an optimiser or a sanitizer.
 const FUNCTION_HINTS: [&str; 15] = [
     "coro_elide_safe",
     "coro_only_destroy_when_complete",
@@ -22,7 +22,7 @@ const FUNCTION_HINTS: [&str; 15] = [
     "skipprofile",
 ];
 
-/// The same, each with a parameter that has it.
+/// Parameter attributes that may be dropped, each with a sample parameter that has it.
 const PARAMETER_HINTS: [(&str, &str); 7] = [
     ("dead_on_return", "ptr dead_on_return(4)"),
     ("dead_on_unwind", "ptr dead_on_unwind"),
@@ -61,7 +61,7 @@ pub fn respell(pass: &mut Pass) {
     }
 }
 
-/// The old keywords, which may allow more: they give every location the same access.
+/// Translates `memory(…)` into the old keywords. Those may allow more, since they give every location the same access.
 fn memory(attribute: &[Token]) -> String {
     let entries = ir::arguments(&attribute[1..]);
     let stated = |location: &str| entries.iter().find(|entry| entry[0].text == location).map(|entry| entry[1].text);
@@ -85,7 +85,8 @@ fn memory(attribute: &[Token]) -> String {
     format!("{location} {access}")
 }
 
-/// From `denormal_fpenv(OUTPUT|INPUT, float: OUTPUT|INPUT)`, where one mode stands for both.
+/// Translates `denormal_fpenv(OUTPUT|INPUT, float: OUTPUT|INPUT)` into string attributes. A single mode stands for
+/// both.
 fn denormal_modes(attribute: &[Token]) -> String {
     let string_attribute = |entry: &[Token]| {
         let modes = Vec::from_iter(entry.iter().filter(|token| token.kind == Kind::Word).map(|mode| match mode.text {
@@ -99,7 +100,7 @@ fn denormal_modes(attribute: &[Token]) -> String {
     itertools::join(ir::arguments(&attribute[1..]).into_iter().filter_map(string_attribute), " ")
 }
 
-/// An empty group is an error, and a mention of a missing one is not.
+/// Removes empty attribute groups. The parser rejects an empty group, but accepts a mention of a missing one.
 pub fn drop_empty_groups(pass: &mut Pass) {
     for line in ir::lines(pass.tokens).filter(|line| line[0].text == "attributes" && line.len() == 5) {
         pass.replace(line, "");

@@ -1,4 +1,5 @@
-//! Byte types. Older LLVMs hold raw memory in integers, and convert between those and pointers with casts of their own.
+//! Downgrades byte types. Older LLVMs hold raw memory in integers, and convert between those and pointers with casts of
+//! their own.
 
 use super::pass::Pass;
 use crate::languages::ir::{self, Kind, Token};
@@ -11,7 +12,8 @@ fn lacks_bytes(pass: &mut Pass) -> bool {
     pass.tokens.iter().any(|token| byte_width(token).is_some()) && pass.lacks("byte types", "@sample = global b8 0")
 }
 
-/// The number of lanes, if the type that the tokens start with is a vector, and the first token of its element.
+/// Reads the type that the tokens start with, and returns its number of lanes, if it is a vector, and its element's
+/// first token.
 fn shape<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<(Option<u64>, &'t Token<'a>)> {
     match tokens {
         [Token { text: "<", .. }, lanes, _, element, ..] => Some((Some(lanes.text.parse().ok()?), element)),
@@ -19,14 +21,14 @@ fn shape<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<(Option<u64>, &'t Token<'a>)
     }
 }
 
-/// The integers that have the shape of the pointers and the size of the bytes.
+/// Returns the integer type that has as many lanes as `pointers` and the total size of `bytes`.
 fn integers_between(bytes: &[Token], pointers: &[Token]) -> Option<String> {
     let ((byte_lanes, byte), (lanes, pointer)) = (shape(bytes)?, shape(pointers)?);
     let bits = byte_width(byte)? * byte_lanes.unwrap_or(1) / lanes.unwrap_or(1);
     (pointer.text == "ptr").then(|| lanes.map_or(format!("i{bits}"), |lanes| format!("<{lanes} x i{bits}>")))
 }
 
-/// A `bitcast` between bytes and pointers may also regroup the lanes, so it becomes two casts.
+/// Splits each `bitcast` between bytes and pointers into two casts, since it may also regroup the lanes.
 pub fn split_pointer_casts(pass: &mut Pass) {
     if !lacks_bytes(pass) {
         return;

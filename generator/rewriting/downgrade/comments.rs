@@ -1,4 +1,4 @@
-//! Comments within a line, by which LLVM explains an intrinsic's immediates.
+//! Drops the block comments with which LLVM explains an intrinsic's immediates.
 
 use super::pass::Pass;
 

@@ -1,4 +1,4 @@
-//! Literals. LLVM prints an operand's type before it, or once before several, so the last that was seen is its own.
+//! Downgrades literals. LLVM prints a type before its operands, so a literal has the type that was last seen.
 
 use super::pass::Pass;
 use crate::languages::ir::{self, FloatType, Kind};

@@ -1,4 +1,4 @@
-//! Debug information.
+//! Downgrades debug information.
 
 use super::pass::Pass;
 use crate::languages::ir::{self, Kind, Token};
@@ -9,7 +9,7 @@ const RECORD_SAMPLE: &str = "define void @sample(ptr %p) {
       ret void
     }";
 
-/// A record was a call of an intrinsic. Those about labels and about stores have no use on the GPU.
+/// Turns debug records into calls of intrinsics. Records of labels and stores have no use on the GPU, and are dropped.
 pub fn respell_records(pass: &mut Pass) {
     let mut lines = ir::lines(pass.tokens).filter(|line| line[0].kind == Kind::DebugRecord).peekable();
     if lines.peek().is_none() || pass.reader.parse_error(RECORD_SAMPLE).is_none() {
@@ -30,7 +30,7 @@ pub fn respell_records(pass: &mut Pass) {
     }
 }
 
-/// Drops the fields of a node that the reader does not know, or whose keyword it does not.
+/// Drops each field of a debug node whose name or keyword the older LLVM does not know.
 pub fn drop_fields(pass: &mut Pass) {
     let mut by_shape: HashMap<Vec<&str>, Vec<usize>> = HashMap::new();
     for line in ir::lines(pass.tokens).filter(|line| line[0].kind == Kind::MetadataId) {
@@ -57,7 +57,8 @@ pub fn drop_fields(pass: &mut Pass) {
     }
 }
 
-/// Each with its position. A unit needs a language, and any serves the line tables.
+/// Spells the fields that are not `unknown`, each with its position. An unknown language becomes C++, since a unit
+/// needs one and any serves the line tables.
 fn known_fields<'f>(
     fields: &'f [&[Token]],
     unknown: &'f [usize],
@@ -70,7 +71,8 @@ fn known_fields<'f>(
     })
 }
 
-/// Has the reader parse the node alone with a field on each line, and leaves out the one at each error.
+/// Finds the positions of the fields that the older LLVM rejects, by having it parse the node with one field on each
+/// line.
 fn unknown_fields(pass: &Pass, head: &str, fields: &[&[Token]]) -> Vec<usize> {
     let alone = |field: &[Token]| {
         ir::replace_tokens(pass.source(field), |token| (token.kind == Kind::MetadataId).then(|| "!{}".to_owned()))

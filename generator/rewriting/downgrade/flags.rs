@@ -1,4 +1,5 @@
-//! Flags of instructions and constant expressions. Each only allows more results, so dropping one is always right.
+//! Drops newer flags of instructions and constant expressions. A flag only allows more results, so dropping one is
+//! always right.
 
 use super::pass::{Pass, with_arguments};
 use crate::languages::ir::{self, Token};
@@ -7,7 +8,7 @@ const FLAGS: [&str; 9] = ["nuw", "nsw", "nusw", "inbounds", "inrange", "disjoint
 
 const FAST_MATH_FLAGS: [&str; 8] = ["fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"];
 
-/// The operands of a sample, for each opcode that has gained a flag since LLVM 15.
+/// Returns the operands for a sample instruction, if the opcode has gained a flag since LLVM 15.
 fn sample_operands(opcode: &str, line: &[Token]) -> Option<&'static str> {
     let has_struct = || line.iter().any(|token| token.text == "{");
     Some(match opcode {

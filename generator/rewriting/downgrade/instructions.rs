@@ -1,4 +1,4 @@
-//! Instructions that an older LLVM has in another form.
+//! Rewrites the instructions that an older LLVM has in another form.
 
 use super::pass::{Pass, with_arguments};
 use crate::languages::IrType;
@@ -8,7 +8,7 @@ use crate::shims::emit::render;
 use indexmap::IndexSet;
 use serde_json::json;
 
-/// On the GPU a pointer is nothing but its address.
+/// Turns `ptrtoaddr` into `ptrtoint`, since on the GPU a pointer is nothing but its address.
 pub fn respell_address_casts(pass: &mut Pass) {
     for (_, rest) in pass.keywords().filter(|(keyword, _)| *keyword == "ptrtoaddr") {
         if pass.lacks_instruction("ptrtoaddr", "ptrtoaddr ptr %p to i64") {
@@ -17,10 +17,10 @@ pub fn respell_address_casts(pass: &mut Pass) {
     }
 }
 
-/// `atomicrmw [volatile] [elementwise] OPERATION POINTER, VALUE [syncscope] ORDERING, align N`
+/// The parts of `atomicrmw [volatile] [elementwise] OPERATION POINTER, VALUE [syncscope] ORDERING, align N`.
 #[derive(PartialEq, Eq, Hash)]
 struct Update<'a> {
-    /// The operation is the last.
+    /// The keywords before the pointer, of which the last is the operation.
     keywords: Vec<&'a str>,
     pointer: &'a str,
     ty: &'a str,
@@ -29,7 +29,7 @@ struct Update<'a> {
     alignment: &'a str,
 }
 
-/// The update, its two typed operands, and all its tokens but those of its metadata.
+/// Parses an `atomicrmw` into its parts, the text of its two typed operands, and its tokens without the metadata.
 fn update<'a>(pass: &Pass<'_, 'a>, instruction: &'a [Token<'a>]) -> Option<(Update<'a>, String, &'a [Token<'a>])> {
     let [head, value, alignment, ..] = ir::split_at_commas(instruction)[..] else { return None };
     let (keywords, address) = head.split_at(head.iter().position(|token| token.text == "ptr")?);
@@ -48,7 +48,7 @@ fn update<'a>(pass: &Pass<'_, 'a>, instruction: &'a [Token<'a>]) -> Option<(Upda
     Some((update, format!("{}, {}", pass.source(address), pass.source(value)), &instruction[..length]))
 }
 
-/// An update that is unknown becomes a loop around `cmpxchg`.
+/// Turns each `atomicrmw` that the older LLVM lacks into a loop around `cmpxchg`.
 pub fn expand_atomics(pass: &mut Pass) {
     let mut expanded = IndexSet::new();
     let instructions = ir::lines(pass.tokens).map(ir::after_result);

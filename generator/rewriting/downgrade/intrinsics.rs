@@ -6,7 +6,7 @@ use super::pass::Pass;
 use crate::languages::ir::{self, Kind, Token};
 use std::collections::HashMap;
 
-/// The start of a name, and what stood for it before.
+/// The prefixes of renamed intrinsics, each with its older form.
 const RENAMED: [(&str, &str); 9] = [
     ("llvm.stacksave.p0", "llvm.stacksave"),
     ("llvm.stackrestore.p0", "llvm.stackrestore"),
@@ -19,22 +19,23 @@ const RENAMED: [(&str, &str); 9] = [
     ("llvm.vector.deinterleave2.", "llvm.experimental.vector.deinterleave2."),
 ];
 
-/// It only keeps a value alive for a debugger.
+/// This intrinsic only keeps a value alive for a debugger, so its calls may be dropped.
 const FAKE_USE: &str = "llvm.fake.use";
 
-/// These ask whether a run-time check is wanted, and either answer is right.
+/// The prefix of the intrinsics that ask whether a run-time check is wanted. Either answer is right.
 const ALLOW_CHECK: &str = "llvm.allow.";
 
 fn older_name(name: &str) -> Option<String> {
     RENAMED.iter().find_map(|(new, old)| Some(format!("{old}{}", name.strip_prefix(new)?)))
 }
 
-/// An LLVM that lacks such an intrinsic still reads a module that calls it, so no error calls for a downgrade.
+/// Whether an intrinsic can be downgraded. An LLVM that lacks it still parses its calls, so no error shows that a
+/// downgrade is needed.
 pub fn has_older_spelling(name: &str) -> bool {
     name == FAKE_USE || name.starts_with(ALLOW_CHECK) || older_name(name).is_some()
 }
 
-/// The function that a line declares or calls, with all the tokens from it on.
+/// Returns the tokens of a declaration or a call from the function's name on.
 fn function<'t, 'a>(line: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
     let rest = &line[line.iter().position(|token| token.kind == Kind::Global)?..];
     (rest.get(1)?.text == "(").then_some(rest)
@@ -80,7 +81,7 @@ const MASKED_SAMPLE: &str = "declare <1 x i8> @llvm.masked.load.v1i8.p0(ptr, <1 
       ret <1 x i8> %loaded
     }";
 
-/// A masked access had its alignment as an operand after the pointer, and now has it as the pointer's attribute.
+/// Moves the alignment of each masked access from the pointer's attribute back to an operand after the pointer.
 pub fn restore_alignments(pass: &mut Pass) {
     for line in ir::lines(pass.tokens) {
         let Some(rest) = function(line) else { continue };

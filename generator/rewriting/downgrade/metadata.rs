@@ -1,9 +1,11 @@
-//! Metadata that is no debug information. All of it may be dropped, and an LLVM ignores the kinds that it does not know.
+//! Downgrades metadata other than debug information. All of it may be dropped, and an LLVM ignores the kinds that it
+//! does not know.
 
 use super::pass::Pass;
 use crate::languages::ir::{self, Kind};
 
-/// A place in the source, and the leave to flush subnormals, without which an atomic addition is slower.
+/// The attachments that are never dropped: the source location, and the permission to flush subnormals, without which
+/// an atomic addition is slower.
 const KEPT: [&str; 2] = ["!dbg", "!atomic.ignore.denormal.mode"];
 
 const WEIGHTS_SAMPLE: &str = r#"define void @sample(i1 %side) {
@@ -12,7 +14,7 @@ const WEIGHTS_SAMPLE: &str = r#"define void @sample(i1 %side) {
       ret void
     }"#;
 
-/// Branch weights may say that they come from `llvm.expect`.
+/// Drops the mark with which branch weights say that they come from `llvm.expect`.
 pub fn respell_weights(pass: &mut Pass) {
     for tokens in pass.tokens.windows(4) {
         let has_origin = tokens[0].text == r#""branch_weights""# && tokens[3].text == r#""expected""#;
@@ -22,7 +24,7 @@ pub fn respell_weights(pass: &mut Pass) {
     }
 }
 
-/// For a verifier that knows a kind of attachment, but not its newer shape.
+/// Drops metadata attachments, since a verifier may know a kind of attachment but reject its newer shape.
 pub fn drop_attachments(pass: &mut Pass) {
     for line in ir::lines(pass.tokens).filter(|line| !matches!(line[0].kind, Kind::MetadataId | Kind::MetadataName)) {
         for tokens in line.windows(3) {

@@ -1,7 +1,8 @@
-//! Rewrites the text that a newer LLVM printed into text that an older one reads. Pure.
+//! Rewrites the text that a newer LLVM printed into text that an older one reads. It reaches LLVM only through a
+//! [`Reader`].
 //!
-//! A rule finds the uses of one construct, and changes them only if the older LLVM fails to read a sample of it. What no
-//! rule covers is left for that LLVM to reject.
+//! A rule finds the uses of one construct, and changes them only if the older LLVM fails to read a sample of it. What
+//! no rule covers is left for that LLVM to reject.
 
 mod attributes;
 mod bytes;
@@ -19,25 +20,25 @@ pub use intrinsics::has_older_spelling;
 use pass::Pass;
 use std::collections::{BTreeSet, HashMap};
 
-/// The older LLVM.
+/// The older LLVM that is to read the downgraded text.
 pub trait Reader {
-    /// The line and column at which parsing fails, both from 1.
+    /// Returns the line and column at which parsing fails, both counted from 1.
     fn parse_error(&self, module: &str) -> Option<(usize, usize)>;
 
     /// Whether the module parses and verifies.
     fn accepts(&self, module: &str) -> bool;
 
-    /// Whether it takes that declaration of `name` for an intrinsic.
+    /// Whether the LLVM recognises this declaration of `name` as an intrinsic.
     fn knows(&self, declaration: &str, name: &str) -> bool;
 }
 
 pub struct Downgraded {
     pub text: String,
-    /// Those that were respelt, dropped or expanded.
+    /// The names of the constructs that were respelt, dropped or expanded.
     pub constructs: BTreeSet<String>,
 }
 
-/// Each sees the text that those before it left.
+/// The rules in the order in which they run. Each sees the text that the earlier ones left.
 const RULES: &[fn(&mut Pass)] = &[
     comments::drop_blocks,
     attributes::respell,
@@ -60,7 +61,8 @@ pub fn downgrade(text: String, reader: &dyn Reader) -> Downgraded {
     apply(text, reader, RULES.iter().copied())
 }
 
-/// The same, with no metadata on instructions and functions but their places in the source.
+/// Downgrades as [`downgrade`] does, and also drops the metadata attachments of instructions and functions, except
+/// source locations.
 pub fn downgrade_without_hints(text: String, reader: &dyn Reader) -> Downgraded {
     apply(text, reader, RULES.iter().copied().chain([metadata::drop_attachments as fn(&mut Pass)]))
 }

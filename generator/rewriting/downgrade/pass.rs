@@ -40,7 +40,8 @@ impl<'a> Pass<'_, 'a> {
         ir::splice(&text, edits) + &String::from_iter(added.values().map(|function| format!("\n{function}\n")))
     }
 
-    /// Whether the reader rejects the sample. If so the construct counts as changed, which the rule must then do.
+    /// Whether the older LLVM rejects a sample of a construct. If so the construct is noted as changed, and the rule
+    /// must change it.
     pub fn lacks(&mut self, construct: &str, sample: &str) -> bool {
         if !self.verdicts.contains_key(sample) {
             self.verdicts.insert(sample.to_owned(), self.reader.accepts(sample));
@@ -52,7 +53,7 @@ impl<'a> Pass<'_, 'a> {
         is_lacking
     }
 
-    /// The same for an instruction, which has the pointer `%p` to work on.
+    /// Whether the older LLVM rejects a sample instruction, which may use the pointer `%p`. See [`Self::lacks`].
     pub fn lacks_instruction(&mut self, construct: &str, instruction: &str) -> bool {
         self.lacks(construct, &format!("define void @sample(ptr %p) {{\n{instruction}\nret void\n}}"))
     }
@@ -67,7 +68,7 @@ impl<'a> Pass<'_, 'a> {
         &self.text[ir::span_of(tokens).range()]
     }
 
-    /// No two edits of one pass may overlap.
+    /// Replaces the tokens by other text. No two edits of one pass may overlap.
     pub fn replace(&mut self, tokens: &[Token], by: impl Into<String>) {
         self.replace_span(ir::span_of(tokens), by);
     }
@@ -81,7 +82,7 @@ impl<'a> Pass<'_, 'a> {
         self.added.insert(name.to_owned(), function);
     }
 
-    /// Each keyword, with all the tokens from it on.
+    /// Iterates over the keywords, each with all the tokens from it on.
     pub fn keywords(&self) -> impl Iterator<Item = (&'a str, &'a [Token<'a>])> + use<'a> {
         let tokens = self.tokens;
         let words = tokens.iter().enumerate().filter(|(_, token)| token.kind == Kind::Word);
@@ -89,7 +90,7 @@ impl<'a> Pass<'_, 'a> {
     }
 }
 
-/// The first token, with the parentheses that follow it.
+/// Returns the first token together with the parenthesised arguments that follow it.
 pub fn with_arguments<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
     let has_arguments = tokens.get(1).is_some_and(|next| next.text == "(" && next.span.start == tokens[0].span.end);
     &tokens[..1 + if has_arguments { ir::bracketed(&tokens[1..]).len() } else { 0 }]

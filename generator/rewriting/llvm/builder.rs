@@ -40,12 +40,13 @@ impl Drop for Builder<'_> {
 
 // SAFETY, for every block here: the handles are valid, and have the types that the instruction takes.
 impl<'c> Builder<'c> {
-    /// With no place to add instructions, so it may be given only constants that fold. `ty` is any of the context's.
+    /// Creates a builder with no insertion point, which may be given only constants that fold. `ty` is any type of the
+    /// context.
     pub fn for_constants(ty: Type<'c>) -> Self {
         Self(unsafe { LLVMCreateBuilderInContext(LLVMGetTypeContext(ty.0)) }, PhantomData)
     }
 
-    /// What it adds has that instruction's source line.
+    /// Creates a builder that inserts before an instruction, and gives the new code that instruction's source line.
     pub fn before(instruction: Value<'c>) -> Self {
         let builder = Self::for_constants(instruction.ty());
         unsafe {
@@ -55,13 +56,13 @@ impl<'c> Builder<'c> {
         builder
     }
 
-    /// At the first place where the instruction's result can be used. `None` for a terminator.
+    /// Creates a builder at the first place where an instruction's result can be used, or `None` for a terminator.
     pub fn after(instruction: Value<'c>) -> Option<Self> {
         let mut later = std::iter::successors(instruction.next(), |value| value.next());
         later.find(|value| value.opcode() != Some(Opcode::PHI)).map(Self::before)
     }
 
-    /// Before the block's terminator.
+    /// Creates a builder that inserts before a block's terminator.
     pub fn at_end(block: Block<'c>) -> Self {
         Self::before(block.terminator())
     }
@@ -74,7 +75,7 @@ impl<'c> Builder<'c> {
         self.binary(opcode, left, left.ty().constant(right))
     }
 
-    /// A cast to the value's own type adds nothing.
+    /// Builds a cast, or returns the value itself if it already has the type.
     pub fn cast(&self, opcode: Opcode, value: Value<'c>, ty: Type<'c>) -> Value<'c> {
         unsafe { Value::of(build_cast(self.0, opcode, value.0, ty.0, UNNAMED)) }
     }
@@ -94,7 +95,7 @@ impl<'c> Builder<'c> {
         unsafe { Value::of(LLVMBuildSelect(self.0, condition.0, then.0, otherwise.0, UNNAMED)) }
     }
 
-    /// Never folds.
+    /// Builds a `freeze`, even of a constant.
     pub fn freeze(&self, value: Value<'c>) -> Value<'c> {
         unsafe { Value::of(LLVMBuildFreeze(self.0, value.0, UNNAMED)) }
     }
@@ -103,8 +104,8 @@ impl<'c> Builder<'c> {
         unsafe { Value::of(LLVMBuildPhi(self.0, ty.0, UNNAMED)) }
     }
 
-    /// The operation of an instruction that [is lane-wise](Opcode::is_lane_wise) on other operands, with the result
-    /// type `ty`. Flags that could make the result poison, such as `nsw`, are left out.
+    /// Repeats a [lane-wise](Opcode::is_lane_wise) instruction on other operands, with the result type `ty`. Flags that
+    /// could make the result poison, such as `nsw`, are left out.
     pub fn repeat(&self, instruction: Value<'c>, operands: &[Value<'c>], ty: Type<'c>) -> Value<'c> {
         let opcode = instruction.opcode().expect("an instruction has an opcode");
         match (opcode, instruction.predicate(), instruction.indexed_type()) {
@@ -118,7 +119,7 @@ impl<'c> Builder<'c> {
         }
     }
 
-    /// A lane of a vector, an element of an array or a field of a struct.
+    /// Extracts a lane of a vector, an element of an array or a field of a struct.
     pub fn extract(&self, whole: Value<'c>, index: u32) -> Value<'c> {
         let lane = whole.ty().lanes().map(|_| whole.ty().integer(32).constant(index));
         unsafe {
@@ -156,7 +157,7 @@ impl<'c> Builder<'c> {
         unsafe { Value::of(LLVMBuildAlloca(self.0, ty.0, UNNAMED)) }
     }
 
-    /// With the type's own alignment.
+    /// Builds a load with the type's own alignment.
     pub fn load(&self, ty: Type<'c>, pointer: Value<'c>) -> Value<'c> {
         unsafe { Value::of(LLVMBuildLoad2(self.0, ty.0, pointer.0, UNNAMED)) }
     }
@@ -165,7 +166,7 @@ impl<'c> Builder<'c> {
         unsafe { Value::of(LLVMBuildStore(self.0, value.0, pointer.0)) }
     }
 
-    /// Each pointer comes with its alignment.
+    /// Builds a `memcpy`. Each pointer is given with its alignment.
     pub fn copy_memory(&self, to: (Value<'c>, u32), from: (Value<'c>, u32), bytes: u64) {
         let bytes = to.0.ty().integer(64).constant(bytes);
         unsafe { LLVMBuildMemCpy(self.0, to.0.0, to.1, from.0.0, from.1, bytes.0) };
@@ -184,13 +185,13 @@ impl<'c> Builder<'c> {
         self.call_as(unsafe { LLVMGlobalGetValueType(function.0) }, function.0, arguments)
     }
 
-    /// Inline assembly with no side effects.
+    /// Builds a call of inline assembly that has no side effects.
     pub fn assembly(&self, code: &str, constraints: &str, result: Type<'c>, operands: &[Value<'c>]) -> Value<'c> {
         let ty = function_type(result, &Vec::from_iter(operands.iter().map(|operand| operand.ty())), false);
         self.call_as(ty, inline_assembly(ty, code.as_bytes(), constraints.as_bytes(), false), operands)
     }
 
-    /// Inline assembly with one operand and a result of the same type, marked `sideeffect`.
+    /// Builds a call of `sideeffect` inline assembly with one operand and a result of the same type.
     pub fn volatile_assembly(&self, code: &str, constraints: &str, operand: Value<'c>) -> Value<'c> {
         let ty = function_type(operand.ty(), &[operand.ty()], false);
         self.call_as(ty, inline_assembly(ty, code.as_bytes(), constraints.as_bytes(), true), &[operand])

@@ -43,7 +43,7 @@ impl<'c> Value<'c> {
         self.is(LLVMIsAInstruction).then(|| unsafe { Self::new(LLVMGetPreviousInstruction(self.0)) })?
     }
 
-    /// The block of this instruction, as the operand that branches to it have.
+    /// Returns this instruction's block as a value, which is how a branch's operand names it.
     pub fn block(self) -> Option<Self> {
         self.is(LLVMIsAInstruction)
             .then(|| unsafe { Self::of(LLVMBasicBlockAsValue(LLVMGetInstructionParent(self.0))) })
@@ -68,7 +68,7 @@ impl<'c> Value<'c> {
         }
     }
 
-    /// Of what a global variable holds.
+    /// Returns the type of what a global variable holds.
     pub fn held_type(self) -> Type<'c> {
         Type::new(unsafe { LLVMGlobalGetValueType(self.0) })
     }

@@ -9,14 +9,14 @@ use std::ffi::CString;
 // SAFETY, for every block here: the handles are valid and of the kind that the method names, and each pointer has its
 // length.
 impl<'c> Type<'c> {
-    /// Of an integer type. The value is sign-extended or truncated to fit.
+    /// Returns a constant of this integer type. The value is sign-extended or truncated to fit.
     pub fn constant(self, value: impl Into<i128>) -> Value<'c> {
         let (value, bits) = (value.into(), self.integer_bits().expect("an integer type"));
         let words: Vec<u64> = (0..bits.div_ceil(64)).map(|word| (value >> (64 * word).min(127)) as u64).collect();
         unsafe { Value::of(LLVMConstIntOfArbitraryPrecision(self.0, words.len() as u32, words.as_ptr())) }
     }
 
-    /// Of a floating-point type.
+    /// Returns a constant of this floating-point type.
     pub fn float_constant(self, value: f64) -> Value<'c> {
         unsafe { Value::of(LLVMConstReal(self.0, value)) }
     }
@@ -31,7 +31,7 @@ impl<'c> Type<'c> {
 }
 
 impl<'c> Value<'c> {
-    /// Whether it is `undef` or `poison`.
+    /// Whether the value is `undef` or `poison`.
     pub fn is_undefined(self) -> bool {
         unsafe { LLVMIsUndef(self.0) != 0 }
     }
@@ -47,19 +47,19 @@ impl<'c> Value<'c> {
         unsafe { LLVMSetLinkage(self.0, LLVMInternalLinkage) }
     }
 
-    /// Whether a function or a variable has any, such as debug information.
+    /// Whether a function or a variable has any metadata, such as debug information.
     pub fn has_metadata(self) -> bool {
         let mut count = 0;
         unsafe { LLVMDisposeValueMetadataEntries(LLVMGlobalCopyAllMetadata(self.0, &mut count)) };
         count > 0
     }
 
-    /// Gives it external linkage.
+    /// Gives a function or a variable external linkage.
     pub fn export(self) {
         unsafe { LLVMSetLinkage(self.0, LLVMExternalLinkage) }
     }
 
-    /// Of a variable.
+    /// Sets a variable's initial value.
     pub fn set_initialiser(self, initial: Self) {
         unsafe { LLVMSetInitializer(self.0, initial.0) }
     }
@@ -83,7 +83,7 @@ impl<'c> Value<'c> {
         unsafe { LLVMDeleteGlobal(self.0) }
     }
 
-    /// Of a variable that was `constant`.
+    /// Removes `constant` from a variable.
     pub fn make_writable(self) {
         unsafe { LLVMSetGlobalConstant(self.0, 0) }
     }
@@ -94,7 +94,7 @@ impl<'c> Value<'c> {
         self.give_name_and_uses(target);
     }
 
-    /// Whether it is a floating-point constant other than a NaN.
+    /// Whether the value is a floating-point constant other than a NaN.
     pub fn is_ordered_constant(self) -> bool {
         self.is(LLVMIsAConstantFP) && !unsafe { LLVMConstRealGetDouble(self.0, &mut 0) }.is_nan()
     }
@@ -107,12 +107,12 @@ impl<'c> Value<'c> {
         self.is(LLVMIsAConstant)
     }
 
-    /// Whether it is a constant that names a function or a variable.
+    /// Whether the value is a constant that refers to a function or a variable.
     pub fn depends_on_address(self) -> bool {
         self.is(LLVMIsAGlobalValue) || self.references().into_iter().any(Self::depends_on_address)
     }
 
-    /// Whether it is a constant whose bits do not depend on any address.
+    /// Whether the value is a constant whose bits do not depend on any address.
     pub fn is_literal(self) -> bool {
         self.is_constant_integer() || self.is(LLVMIsAConstantFP) || self.is_undefined() || self.is_zero()
     }
@@ -143,7 +143,7 @@ impl<'c> LoadedModule<'c> {
         unsafe { Value::new(LLVMGetNamedGlobal(self.raw(), name.as_ptr())) }
     }
 
-    /// An array of `i8`.
+    /// Returns a constant array of `i8`.
     #[allow(deprecated, reason = "its successor came with LLVM 19")]
     pub fn bytes(&self, bytes: &[u8]) -> Value<'c> {
         let context = unsafe { LLVMGetModuleContext(self.raw()) };
@@ -155,7 +155,7 @@ impl<'c> LoadedModule<'c> {
         unsafe { Value::of(LLVMConstStructInContext(LLVMGetModuleContext(self.raw()), fields.as_mut_ptr(), count, 1)) }
     }
 
-    /// An external one.
+    /// Declares an external variable in an address space.
     pub fn declare_variable(&self, name: &str, ty: Type<'c>, space: u32) -> Value<'c> {
         let variable = unsafe { Value::of(LLVMAddGlobalInAddressSpace(self.raw(), ty.0, c"".as_ptr(), space)) };
         variable.set_name(name);

@@ -15,7 +15,7 @@ pub(super) fn function_type(result: Type, parameters: &[Type], is_variadic: bool
     unsafe { LLVMFunctionType(result.0, parameters.as_mut_ptr(), parameters.len() as u32, is_variadic.into()) }
 }
 
-/// Linkage, visibility and metadata. Both must be functions or variables.
+/// Copies linkage, visibility and metadata from `old` to `new`. Both must be functions or variables.
 pub(super) unsafe fn copy_global_properties(old: Value, new: Value) {
     // SAFETY: the entries are read within their count, and disposed of once.
     unsafe {
@@ -34,7 +34,7 @@ pub(super) unsafe fn copy_global_properties(old: Value, new: Value) {
 
 // SAFETY, for every block here: the handles are valid, and of the kind that the method's description names.
 impl<'c> LoadedModule<'c> {
-    /// The function of that name, which is declared if the module lacks it.
+    /// Returns the function of that name, and declares it if the module lacks it.
     fn declare(&self, name: &str, result: Type<'c>, parameters: &[Type<'c>]) -> Value<'c> {
         self.function(name).unwrap_or_else(|| {
             let name = CString::new(name).unwrap_or_default();
@@ -42,7 +42,8 @@ impl<'c> LoadedModule<'c> {
         })
     }
 
-    /// Declares the intrinsic too, if the module lacks it. `name` has the suffixes of its overloaded types.
+    /// Builds a call of an intrinsic, and declares it if the module lacks it. `name` includes the suffixes of its
+    /// overloaded types.
     pub fn call_intrinsic(
         &self,
         builder: &Builder<'c>,
@@ -60,7 +61,7 @@ impl<'c> LoadedModule<'c> {
         self.with_type(old, function_type(result, parameters, old.fixed_parameters().is_some()))
     }
 
-    /// The same, but the new function is never variadic.
+    /// Replaces a function as [`Self::with_signature`] does, except that the new function is never variadic.
     pub fn with_fixed_signature(&self, old: Value<'c>, result: Type<'c>, parameters: &[Type<'c>]) -> Value<'c> {
         self.with_type(old, function_type(result, parameters, false))
     }
@@ -94,7 +95,7 @@ impl<'c> Value<'c> {
         builder.load(ty, variable)
     }
 
-    /// Adds before this call one of the same callee with other types.
+    /// Inserts before this call another call of the same callee, with other argument and result types.
     pub fn call_with_types(self, result: Type<'c>, arguments: &[Self]) -> Self {
         unsafe {
             let old = LLVMGetCalledFunctionType(self.0);
@@ -108,14 +109,14 @@ impl<'c> Value<'c> {
         }
     }
 
-    /// How many parameters come before the `...`, if this function or call is variadic.
+    /// Returns the number of parameters before the `...`, if this function or call is variadic.
     pub fn fixed_parameters(self) -> Option<usize> {
         let type_of = if self.is_function() { LLVMGlobalGetValueType } else { LLVMGetCalledFunctionType };
         let ty = (self.is_function() || self.callee().is_some()).then(|| unsafe { type_of(self.0) })?;
         unsafe { (LLVMIsFunctionVarArg(ty) != 0).then(|| LLVMCountParamTypes(ty) as usize) }
     }
 
-    /// Adds before this variadic call one of the same callee, with `list` in the place of the `...`.
+    /// Inserts before this variadic call another call of the same callee, with `list` in the place of the `...`.
     pub fn call_with_list(self, fixed: &[Self], list: Self) -> Self {
         let arguments = [fixed, &[list]].concat();
         let ty = function_type(self.ty(), &Vec::from_iter(arguments.iter().map(|argument| argument.ty())), false);
@@ -157,7 +158,7 @@ impl<'c> Value<'c> {
         unsafe { remove(self.0, index as u32 + 1, attribute_kind(attribute)) }
     }
 
-    /// The attributes of a function or call: of its result at 0, and of its parameters from 1.
+    /// Returns the attributes of a function or call at an index. The result is at 0, and the parameters start at 1.
     pub(super) fn attributes_at(self, index: u32) -> Vec<LLVMAttributeRef> {
         let is_function = self.is_function();
         let count = if is_function { LLVMGetAttributeCountAtIndex } else { LLVMGetCallSiteAttributeCount };
@@ -172,7 +173,7 @@ impl<'c> Value<'c> {
         unsafe { add(self.0, index, attribute) }
     }
 
-    /// Leaves out those of a result or parameter whose type differs, since they may not suit the new one.
+    /// Copies the attributes of a function or call, except those of a result or parameter whose type has changed.
     fn copy_attributes(self, from: Self) {
         let pairs = (0..).zip(self.signature().into_iter().zip(from.signature()));
         let kept = pairs.filter(|(_, (new, old))| new == old).map(|(index, _)| index);
@@ -190,7 +191,7 @@ impl<'c> Value<'c> {
         std::iter::once(result).chain(values.into_iter().map(Self::ty)).collect()
     }
 
-    /// What a function or call copies through its pointer parameter at `index`.
+    /// Returns the `byval` type of the parameter or argument at `index`.
     pub fn by_value_type(self, index: usize) -> Option<Type<'c>> {
         let is_by_value = |attribute: &LLVMAttributeRef| unsafe {
             LLVMIsTypeAttribute(*attribute) != 0 && LLVMGetEnumAttributeKind(*attribute) == attribute_kind("byval")
@@ -211,7 +212,8 @@ impl<'c> Value<'c> {
         self.integer_attribute(index + 1, "align")
     }
 
-    /// The number that an attribute of a function or call has. The result is at position 0, and parameters follow.
+    /// Returns the value of an integer attribute of a function or call. The result is at position 0, and the parameters
+    /// follow.
     pub fn integer_attribute(self, position: usize, name: &str) -> Option<u64> {
         let is_wanted = |attribute: &LLVMAttributeRef| unsafe {
             LLVMIsStringAttribute(*attribute) == 0 && LLVMGetEnumAttributeKind(*attribute) == attribute_kind(name)
@@ -286,7 +288,8 @@ impl<'c> Value<'c> {
         });
     }
 
-    /// Lets an instruction be approximated and rearranged, though it still honours NaN and infinity. From LLVM 18.
+    /// Lets an instruction be approximated and rearranged, though it still honours NaN and infinity. This needs LLVM 18
+    /// or newer.
     pub fn allow_inexact_math(self) {
         let flags = LLVMFastMathAllowReassoc
             | LLVMFastMathNoSignedZeros

@@ -66,7 +66,7 @@ impl<'c> Value<'c> {
         self.is_instruction() && self.opcode().is_some_and(|opcode| opcodes.contains(&opcode))
     }
 
-    /// Of a comparison.
+    /// Returns a comparison's predicate.
     pub fn predicate(self) -> Option<Predicate> {
         match self.opcode()? {
             Opcode::ICMP => Some(unsafe { integer_predicate(self.0) }),
@@ -75,7 +75,7 @@ impl<'c> Value<'c> {
         }
     }
 
-    /// Of a `phi`.
+    /// Returns a `phi`'s incoming values, each with its block.
     pub fn incoming(self) -> Vec<(Self, Block<'c>)> {
         let count = if self.is_a(&[Opcode::PHI]) { unsafe { LLVMCountIncoming(self.0) } } else { 0 };
         let edge = |index| unsafe {
@@ -106,7 +106,7 @@ impl<'c> Value<'c> {
         self.is_a(&[Opcode::LOAD, Opcode::STORE, Opcode::ATOMIC_RMW, Opcode::ATOMIC_CMP_XCHG])
     }
 
-    /// Of a load, a store or an atomic update, and otherwise 1.
+    /// Returns the alignment of a load, a store or an atomic update, and 1 for any other value.
     pub fn access_alignment(self) -> u32 {
         if self.is_access() { unsafe { LLVMGetAlignment(self.0) } } else { 1 }
     }
@@ -115,12 +115,12 @@ impl<'c> Value<'c> {
         self.is_access() && unsafe { LLVMGetVolatile(self.0) } != 0
     }
 
-    /// Of an `alloca` or a variable.
+    /// Sets the alignment of an `alloca` or a variable.
     pub fn set_alignment(self, alignment: u32) {
         unsafe { LLVMSetAlignment(self.0, alignment) }
     }
 
-    /// Of a load or a store.
+    /// Sets the alignment and the volatility of a load or a store.
     pub fn set_access(self, alignment: u32, is_volatile: bool) {
         if self.is_access() {
             unsafe {
@@ -130,17 +130,18 @@ impl<'c> Value<'c> {
         }
     }
 
-    /// `umul.with.overflow` for a call of `llvm.umul.with.overflow.i8`, whether or not this LLVM knows the intrinsic.
+    /// Returns the base name of the called intrinsic, such as `umul.with.overflow` for `llvm.umul.with.overflow.i8`,
+    /// whether or not this LLVM knows it.
     pub fn called_intrinsic(self) -> Option<String> {
         Some(ir::without_types(self.callee()?.name().strip_prefix("llvm.")?).to_owned())
     }
 
-    /// Of an `alloca`.
+    /// Returns the type that an `alloca` allocates.
     pub fn allocated_type(self) -> Option<Type<'c>> {
         self.is_a(&[Opcode::ALLOCA]).then(|| Type::new(unsafe { LLVMGetAllocatedType(self.0) }))
     }
 
-    /// Does nothing before LLVM 18, whose C API cannot read them.
+    /// Copies another instruction's fast-math flags. This does nothing before LLVM 18, whose C API cannot read them.
     pub fn copy_fast_math_flags(self, from: Self) {
         static IS_POSSIBLE: LazyLock<bool> =
             LazyLock::new(|| unsafe { symbol::<*const ()>("LLVMGetFastMathFlags") }.is_some());

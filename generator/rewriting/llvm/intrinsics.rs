@@ -6,23 +6,23 @@ use crate::languages::ir;
 use inkwell::llvm_sys::core::*;
 use serde::{Deserialize, Serialize};
 
-/// More than any NVVM intrinsic has. LLVM ignores the spare ones.
+/// Placeholder names for overloaded types. There are more than any NVVM intrinsic has, and LLVM ignores the spare ones.
 const OVERLOAD_SLOTS: [&std::ffi::CStr; 6] = [c"any0", c"any1", c"any2", c"any3", c"any4", c"any5"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Intrinsic {
-    /// Without the suffixes of its overloaded types.
+    /// The name, without the suffixes of overloaded types.
     pub name: String,
-    /// `i32 (%any0, i1)`, where `%any0` is the first overloaded type.
+    /// The function type, such as `i32 (%any0, i1)`, where `%any0` is the first overloaded type.
     pub ty: String,
     pub overloads: usize,
-    /// The function's, each as IR spells it.
+    /// The function attributes, each as IR spells it.
     pub attributes: Vec<String>,
     /// The positions of the arguments that must be constants.
     pub immediates: Vec<usize>,
 }
 
-/// Sorted by name. Their IDs are consecutive, so the walk goes both ways from a known one.
+/// Lists the NVVM intrinsics, sorted by name. Their IDs are consecutive, so the walk goes both ways from a known one.
 pub fn list() -> Vec<Intrinsic> {
     const KNOWN: &str = "llvm.nvvm.read.ptx.sreg.tid.x";
     // SAFETY: the walk stops at the first ID of another target, which is valid too. All handles are of one context,

@@ -5,20 +5,21 @@ use crate::shims::spec::layout::Extent;
 use inkwell::llvm_sys::target::*;
 use inkwell::targets::TargetData;
 
-/// ptxas rejects more.
+/// The largest alignment of a parameter that ptxas accepts, in bytes.
 pub const MOST_PARAMETER_ALIGNMENT: u64 = 128;
 
-/// Sizes are in bytes unless a method says otherwise. Each type must have a size.
+/// A data layout. Sizes are in bytes unless a method says otherwise, and each type that it is asked about must have a
+/// size.
 pub struct Layout(TargetData);
 
 // SAFETY, for every block here: the layout and the type are live.
 impl Layout {
-    /// `text` must come from a module or a back end, since LLVM aborts on one that is malformed.
+    /// Parses a data layout. `text` must come from a module or a back end, since LLVM aborts on a malformed one.
     pub fn new(text: &str) -> Self {
         Self(TargetData::create(text))
     }
 
-    /// With padding.
+    /// Returns a type's size including its padding.
     pub fn size(&self, ty: Type) -> u64 {
         unsafe { LLVMABISizeOfType(self.0.as_mut_ptr(), ty.0) }
     }
@@ -31,31 +32,32 @@ impl Layout {
         unsafe { LLVMABIAlignmentOfType(self.0.as_mut_ptr(), ty.0) }.into()
     }
 
-    /// Of a scalar, without padding.
+    /// Returns a scalar's size in bits, without padding.
     pub fn bits(&self, ty: Type) -> u32 {
         unsafe { LLVMSizeOfTypeInBits(self.0.as_mut_ptr(), ty.0) as u32 }
     }
 
-    /// That which the back end would give a global variable.
+    /// Returns the alignment that the back end would give a global variable.
     pub fn variable_alignment(&self, variable: Value) -> u32 {
         let preferred = || unsafe { LLVMPreferredAlignmentOfGlobal(self.0.as_mut_ptr(), variable.0) };
         variable.declared_alignment().unwrap_or_else(preferred)
     }
 
-    /// An array with the size of `ty`, its alignment as far as a parameter can have that, and no padding.
+    /// Returns an integer array without padding that has the size of `ty`, and its alignment as far as a parameter can
+    /// have that.
     pub fn integer_array_like<'c>(&self, ty: Type, module: &LoadedModule<'c>) -> Result<Type<'c>, String> {
         let (size, alignment) = (self.size(ty), self.alignment(ty).min(MOST_PARAMETER_ALIGNMENT));
         let unit = if alignment <= 8 { format!("i{}", 8 * alignment) } else { format!("<{} x i64>", alignment / 8) };
         module.parse_type(&format!("[{} x {unit}]", size / alignment))
     }
 
-    /// Of a struct's field.
+    /// Returns the offset of a struct's field.
     pub fn offset(&self, ty: Type, index: usize) -> u64 {
         unsafe { LLVMOffsetOfElement(self.0.as_mut_ptr(), ty.0, index as u32) }
     }
 }
 
-/// Of the arguments of the module's calls, in order, on the device or on this machine's CPU.
+/// Lays out the type of each argument of the module's calls, in order, for the device or for this machine's CPU.
 pub fn layouts(module: &LoadedModule, on_host: bool) -> Result<Vec<Extent>, String> {
     let layout = Layout::new(&if on_host { Machine::host()?.data_layout } else { module.machine.data_layout.clone() });
     let extent = |ty: Type| Extent {

@@ -7,7 +7,7 @@ pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
 pub struct Machine {
     pub(super) inner: TargetMachine,
-    /// The GPU and the features.
+    /// The name of the GPU followed by the target features.
     pub name: String,
     pub data_layout: String,
 }

@@ -39,13 +39,13 @@ impl<'c> LoadedModule<'c> {
         nodes.into_iter().filter_map(|node| unsafe { Value::new(node) }).collect()
     }
 
-    /// Each annotation with a number: what it is about, its key and its value.
+    /// Returns the subject, key and value of each annotation whose value is a number.
     pub fn annotations(&self) -> Vec<(Value<'c>, String, i64)> {
         let with_number = |(subject, key, value): (_, _, Value)| Some((subject, key, value.constant_integer()?));
         self.all_annotations().into_iter().filter_map(with_number).collect()
     }
 
-    /// Each annotation: what it is about, its key and its value, which may be a node.
+    /// Returns the subject, key and value of each annotation. A value may be a node.
     pub fn all_annotations(&self) -> Vec<(Value<'c>, String, Value<'c>)> {
         let mut annotations = Vec::new();
         for parts in self.named_metadata(ANNOTATIONS).into_iter().map(|node| parts(node.0)) {
@@ -91,7 +91,7 @@ impl Value<'_> {
         node.first_string()
     }
 
-    /// Of a metadata node.
+    /// Returns the first operand of a metadata node as a string.
     pub fn first_string(self) -> Option<String> {
         parts(self.0).into_iter().next()?.map(text)
     }

@@ -1,7 +1,7 @@
-//! inkwell on a libLLVM that is loaded at run time. Only a worker process calls this.
+//! Wraps inkwell on a libLLVM that is loaded at run time. Only a worker process calls this.
 //!
-//! inkwell parses, links, optimises and emits. Its typed values panic on opcodes and type kinds newer than itself,
-//! so instructions are read and changed through the thin handles here, which take the C enums as integers.
+//! inkwell parses, links, optimises and emits. Its typed values panic on opcodes and type kinds newer than itself, so
+//! instructions are read and changed through the thin handles here, which take the C enums as integers.
 
 mod builder;
 mod code;

@@ -41,7 +41,7 @@ fn reported_errors() -> Result<(), String> {
 pub struct Context(pub(super) inkwell::context::Context);
 
 impl Context {
-    /// Typed pointers in old IR are read as opaque ones, on every LLVM that can.
+    /// Creates a context that reads the typed pointers of old IR as opaque ones, on every LLVM that can.
     pub fn new() -> Self {
         Self::with_opaque_pointers(true)
     }
@@ -104,7 +104,7 @@ impl<'c> LoadedModule<'c> {
         self.context.parse("module", text.as_bytes(), self.machine)
     }
 
-    /// The type with that text, which may not name a struct.
+    /// Parses a type, which must not refer to a named struct.
     pub fn parse_type(&self, text: &str) -> Result<Type<'c>, String> {
         Ok(self.sibling(&format!("declare {text} @carrier()"))?.functions()[0].signature()[0])
     }
@@ -121,7 +121,7 @@ impl<'c> LoadedModule<'c> {
 
     fn set_data_layout(&self, layout: &str) {
         let layout = CString::new(layout).unwrap_or_default();
-        // SAFETY: both are live.
+        // SAFETY: the module and the string are live.
         unsafe { LLVMSetDataLayout(self.raw(), layout.as_ptr()) }
     }
 
@@ -142,7 +142,8 @@ impl<'c> LoadedModule<'c> {
         reported_errors()
     }
 
-    /// The function `name` from `text`, which defines it with external linkage. It is linked once, and made internal.
+    /// Returns the function `name`, which `text` defines with external linkage. The first call links it and makes it
+    /// internal.
     pub fn helper(&self, name: &str, text: impl FnOnce() -> String) -> Result<Value<'c>, String> {
         if let Some(linked) = self.function(name) {
             return Ok(linked);
@@ -175,7 +176,7 @@ impl<'c> LoadedModule<'c> {
         reported_errors().and(ran.map_err(|error| error.to_string()))
     }
 
-    /// The back end changes the module as it goes.
+    /// Compiles the module to PTX. The back end changes the module as it goes.
     pub fn emit_ptx(&self) -> Result<String, String> {
         let emitted = self.machine.inner.write_to_memory_buffer(&self.inner, FileType::Assembly);
         reported_errors()?;
@@ -192,11 +193,11 @@ impl<'c> LoadedModule<'c> {
 
     pub fn function(&self, name: &str) -> Option<Value<'c>> {
         let name = CString::new(name).ok()?;
-        // SAFETY: both are live.
+        // SAFETY: the module and the name are live.
         unsafe { Value::new(LLVMGetNamedFunction(self.raw(), name.as_ptr())) }
     }
 
-    /// Declarations too.
+    /// Returns all functions, including declarations.
     pub fn functions(&self) -> Vec<Value<'c>> {
         // SAFETY: the module is live.
         unsafe { Value::walk(LLVMGetFirstFunction(self.raw()), LLVMGetNextFunction) }

@@ -1,4 +1,4 @@
-//! The C API's numbers for opcodes and comparisons. Releases add and drop members, so these are no Rust enums.
+//! The C API's numbers for opcodes and comparisons. Releases add and drop members, so these are not Rust enums.
 
 /// An `LLVMOpcode`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -10,7 +10,7 @@ macro_rules! opcodes {
         impl Opcode {
             $(pub const $constant: Self = Self($number);)*
 
-            /// Its keyword in IR text, if it is one of those that are listed here.
+            /// Returns the opcode's keyword in IR text, if it is among the constants of this type.
             pub fn name(self) -> Option<&'static str> {
                 match self {
                     $(Self::$constant => Some($name),)*
@@ -51,13 +51,13 @@ impl Opcode {
         matches!(self, Self::UDIV | Self::SDIV | Self::UREM | Self::SREM)
     }
 
-    /// Whether it computes with floating-point numbers, or converts to or from them.
+    /// Whether the instruction computes with floating-point numbers, or converts to or from them.
     pub fn is_floating_point(self) -> bool {
         matches!(self, Self::FADD | Self::FSUB | Self::FMUL | Self::FDIV | Self::FREM | Self::FCMP | Self::FNEG)
             || (Self::FP_TO_UI.0..=Self::FP_EXT.0).contains(&self.0)
     }
 
-    /// Whether each lane of its result depends only on the same lane of its operands.
+    /// Whether each lane of the result depends only on the same lane of the operands.
     pub fn is_lane_wise(self) -> bool {
         self.is_binary()
             || (self.is_cast() && self != Self::BIT_CAST)
@@ -92,7 +92,7 @@ impl Predicate {
         self.0 >= Self::SGT.0
     }
 
-    /// The keyword of a floating-point one.
+    /// Returns the keyword of a floating-point predicate, such as `oeq`.
     pub fn float_name(self) -> Option<&'static str> {
         let names = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true";
         names.split(' ').nth(self.0 as usize)

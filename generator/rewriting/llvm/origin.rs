@@ -8,18 +8,19 @@ use std::collections::{BTreeSet, HashSet};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Origin {
-    /// The address spaces that it is known to reach on some path, by number.
+    /// The numbers of the address spaces that the pointer is known to reach on some path.
     pub spaces: BTreeSet<u32>,
-    /// Some path ends at a load, a call or a device function's parameter, which optimising may see through.
+    /// Whether some path ends at a load, a call or a device function's parameter, which the optimiser may yet see
+    /// through.
     pub is_obscured: bool,
-    /// The address space that it reaches on every path. A launch can pass only global memory.
+    /// The address space that the pointer reaches on every path. A kernel's parameter counts as global memory.
     pub only_space: Option<u32>,
-    /// The most that it can be relied on to be aligned to, if it points into a variable.
+    /// The largest alignment that the pointer is sure to have, if it points into a variable.
     pub alignment: Option<u64>,
 }
 
 impl Origin {
-    /// `kernels` are the module's.
+    /// Traces a pointer to its origin. `kernels` are the kernels of `module`.
     pub fn of<'c>(pointer: Value<'c>, module: &LoadedModule, kernels: &IndexSet<Value<'c>>) -> Self {
         let mut origin = Self { alignment: alignment(pointer, module), ..Self::default() };
         let (mut pending, mut seen) = (vec![pointer], HashSet::new());
@@ -65,7 +66,8 @@ impl Origin {
     }
 }
 
-/// With a variable index the offset is unknown, so only the variable's own alignment counts.
+/// Returns the alignment of a pointer into a variable. With a run-time index the offset is unknown, so only the
+/// variable's own alignment counts.
 fn alignment(mut pointer: Value, module: &LoadedModule) -> Option<u64> {
     // Unreachable code may define a pointer in terms of itself.
     const STEP_LIMIT: usize = 64;
@@ -86,7 +88,7 @@ fn alignment(mut pointer: Value, module: &LoadedModule) -> Option<u64> {
     None
 }
 
-/// The bytes that a `getelementptr` adds, if its indices are constants.
+/// Returns the number of bytes that a `getelementptr` adds, if its indices are constants.
 pub fn constant_offset(gep: Value, module: &LoadedModule) -> Option<i64> {
     let indices: Vec<i64> = gep.operands()[1..].iter().map(|index| index.constant_integer()).collect::<Option<_>>()?;
     let mut ty = gep.indexed_type()?;

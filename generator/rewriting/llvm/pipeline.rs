@@ -11,7 +11,7 @@ use std::ffi::c_void;
 type Object = *mut c_void;
 
 const NEW_BUILDER: &str = "_ZN4llvm11PassBuilderC1EPNS_13TargetMachineENS_21PipelineTuningOptionsE";
-/// How that name goes on in LLVM 22, in 16 and in 15.
+/// The mangled parameters that follow [`NEW_BUILDER`] in LLVM 22, 16 and 15.
 const BUILDER_PARAMETERS: [&str; 3] = [
     "St8optionalINS_10PGOOptionsEEPNS_28PassInstrumentationCallbacksENS_18IntrusiveRefCntPtrINS_3vfs10FileSystemEEE",
     "St8optionalINS_10PGOOptionsEEPNS_28PassInstrumentationCallbacksE",
@@ -59,7 +59,8 @@ struct Names {
 }
 
 impl Names {
-    /// Its constructor is inline. Zeroes will do, except for the entry size of a `StringMap`: each likely one is tried.
+    /// Creates the object by hand, since its constructor is inline. Zeros will do, except for the entry size of a
+    /// `StringMap`, so each likely size is tried.
     unsafe fn new() -> Option<Self> {
         const WORDS_BEFORE_ENTRY_SIZE: usize = 5;
         let add: unsafe extern "C" fn(Object, StringRef, StringRef) = unsafe { symbol(ADD_NAME) }?;
@@ -88,7 +89,8 @@ impl Names {
     }
 }
 
-/// Prints to standard error. LLVM must have been given `-print-pipeline-passes`, or it keeps no names.
+/// Prints a pipeline's passes to standard error. LLVM must have been given `-print-pipeline-passes`, or it keeps no
+/// names.
 pub fn print_pipeline(machine: &Machine, pipeline: &str) -> Result<(), String> {
     // SAFETY: each type below is that of the C++ function, whose mangled name spells its parameters. A constructor
     // with one parameter fewer ignores the last register.

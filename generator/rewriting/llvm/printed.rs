@@ -1,4 +1,5 @@
-//! What the C API of older releases cannot tell about a value. LLVM prints it, and the lexer reads it back.
+//! Reads what the C API of older releases cannot tell about a value. LLVM prints the value, and the lexer reads it
+//! back.
 
 use super::value::take_message;
 use super::{LoadedModule, Value};
@@ -19,12 +20,12 @@ pub struct InlineAssembly {
 
 /// The keywords of an atomic instruction or a fence.
 pub struct AtomicKeywords {
-    /// Of an `atomicrmw`, such as `add`.
+    /// The operation of an `atomicrmw`, such as `add`.
     pub operation: Option<String>,
     /// Whether each lane of a vector is updated atomically by itself.
     pub is_elementwise: bool,
     pub scope: Option<String>,
-    /// A `cmpxchg` has two.
+    /// The instruction's ordering, or the success and failure orderings of a `cmpxchg`.
     pub orderings: Vec<Ordering>,
 }
 
@@ -36,12 +37,12 @@ impl LoadedModule<'_> {
 
 // SAFETY, for every block here: the handles are valid, and each copy is deleted once.
 impl Value<'_> {
-    /// Slow for a part of a large module, since LLVM numbers all of that first.
+    /// Prints the value. This is slow for a part of a large module, since LLVM numbers the whole module first.
     pub fn to_text(self) -> String {
         unsafe { take_message(LLVMPrintValueToString(self.0)) }
     }
 
-    /// An instruction's text with `undef` for each operand. It is printed apart from its module, and so quickly.
+    /// Prints an instruction with `undef` for each operand. This is quick, since the printed copy belongs to no module.
     fn detached_text(self) -> String {
         let copy = unsafe { Self::new(LLVMInstructionClone(self.0)) }.expect("an instruction has a copy");
         for (index, operand) in copy.operands().into_iter().enumerate() {
@@ -52,19 +53,19 @@ impl Value<'_> {
         text
     }
 
-    /// Of an integer constant of any width, as IR spells it.
+    /// Returns an integer constant of any width as IR spells it.
     pub fn integer_literal(self) -> Option<String> {
         let text = (self.is_constant_integer() && self.ty().integer_bits().is_some()).then(|| self.to_text())?;
         ir::lex(&text).skip(1).last().map(|token| token.text.to_owned())
     }
 
-    /// Of a constant, without its type.
+    /// Returns a constant's text without its type.
     pub fn constant_text(self) -> String {
         let (text, ty) = (self.to_text(), self.ty().to_string());
         text.strip_prefix(&ty).unwrap_or(&text).trim_start().to_owned()
     }
 
-    /// An instruction with other [inputs](Self::inputs), and without its name, attribute group and metadata.
+    /// Prints an instruction with other [inputs](Self::inputs), and without its name, attribute group and metadata.
     pub fn text_with(self, inputs: impl IntoIterator<Item = String>) -> String {
         let text = self.detached_text();
         // A call that is in no module is printed with the address space of code.
@@ -76,12 +77,12 @@ impl Value<'_> {
         ir::splice(text, places.zip(values))
     }
 
-    /// Of an instruction.
+    /// Returns an instruction's fast-math flags.
     pub fn fast_math_flags(self) -> Vec<String> {
         ir::lex(&self.detached_text()).filter(is_fast_math_flag).map(|token| token.text.to_owned()).collect()
     }
 
-    /// Of a call's callee.
+    /// Returns the code and constraints of a callee that is inline assembly.
     pub fn inline_assembly(self) -> Option<InlineAssembly> {
         let text = self.is_inline_assembly().then(|| self.to_text())?;
         let mut strings = ir::lex(&text).filter(|token| token.kind == Kind::String).map(|token| token.bytes().into());

@@ -7,14 +7,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::panic::AssertUnwindSafe;
 use std::process::ExitStatus;
 
-/// Probing aborts LLVM on purpose, many times over.
+/// Turns core dumps off for this process, since probing aborts LLVM on purpose, many times over.
 pub fn forbid_core_dumps() {
     let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointer is to a live `rlimit`.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
 }
 
-/// Ends this process with `SIGPROF` once it has computed for that long. A busy machine does not bring that nearer.
+/// Ends this process with `SIGPROF` once it has used that much processor time, which a busy machine does not use up.
 fn limit_processor_time(seconds: u32) {
     let time = |seconds: u32| libc::timeval { tv_sec: seconds.into(), tv_usec: 0 };
     let timer = libc::itimerval { it_interval: time(0), it_value: time(seconds) };

@@ -51,17 +51,17 @@ impl<'c> Type<'c> {
         (self.kind() == kind::POINTER).then(|| unsafe { LLVMGetPointerAddressSpace(self.0) })
     }
 
-    /// Whether it is an integer or a floating-point type that the GPU has.
+    /// Whether this is an integer type, or a floating-point type that the GPU has.
     pub fn is_number(self) -> bool {
         matches!(self.kind(), kind::INTEGER | kind::HALF | kind::BFLOAT | kind::FLOAT | kind::DOUBLE)
     }
 
-    /// An integer type of the same context.
+    /// Returns the integer type of this width in the same context.
     pub fn integer(self, bits: u32) -> Self {
         Self::new(unsafe { LLVMIntTypeInContext(LLVMGetTypeContext(self.0), bits) })
     }
 
-    /// The `float` of the same context.
+    /// Returns the type `float` in the same context.
     pub fn float(self) -> Self {
         Self::new(unsafe { LLVMFloatTypeInContext(LLVMGetTypeContext(self.0)) })
     }
@@ -75,33 +75,33 @@ impl<'c> Type<'c> {
         if self.kind() == kind::VECTOR { self.element().unwrap_or(self) } else { self }
     }
 
-    /// Whether it is a floating-point type that the GPU has.
+    /// Whether this is a floating-point type that the GPU has.
     pub fn is_float(self) -> bool {
         self.is_number() && self.kind() != kind::INTEGER
     }
 
-    /// The `ptr` of the same context.
+    /// Returns the type `ptr` in the same context.
     pub fn generic_pointer(self) -> Self {
         Self::new(unsafe { LLVMPointerType(self.integer(8).0, 0) })
     }
 
-    /// A literal struct of the same context.
+    /// Returns the literal struct with these fields in the same context.
     pub fn structure(self, fields: &[Self]) -> Self {
         let (mut fields, count) = (Vec::from_iter(fields.iter().map(|field| field.0)), fields.len() as u32);
         Self::new(unsafe { LLVMStructTypeInContext(LLVMGetTypeContext(self.0), fields.as_mut_ptr(), count, 0) })
     }
 
-    /// Of an array or a vector.
+    /// Returns the element type of an array or a vector.
     pub fn element(self) -> Option<Self> {
         matches!(self.kind(), kind::ARRAY | kind::VECTOR).then(|| Self::new(unsafe { LLVMGetElementType(self.0) }))
     }
 
-    /// Whether it or any of its parts is `bfloat`.
+    /// Whether the type or any of its parts is `bfloat`.
     pub fn holds_bfloat(self) -> bool {
         self.holds_kind(kind::BFLOAT)
     }
 
-    /// Whether it or any of its parts is a byte type such as `b8`.
+    /// Whether the type or any of its parts is a byte type such as `b8`.
     pub fn holds_bytes(self) -> bool {
         self.holds_kind(kind::BYTE)
     }
@@ -111,18 +111,18 @@ impl<'c> Type<'c> {
         self.kind() == wanted || parts.any(|part| part.holds_kind(wanted))
     }
 
-    /// Of a struct.
+    /// Returns the field types of a struct.
     pub fn fields(self) -> Option<Vec<Self>> {
         let field = |index| Self::new(unsafe { LLVMStructGetTypeAtIndex(self.0, index) });
         (self.kind() == kind::STRUCT).then(|| (0..unsafe { LLVMCountStructElementTypes(self.0) }).map(field).collect())
     }
 
-    /// Of a vector.
+    /// Returns the number of lanes of a vector.
     pub fn lanes(self) -> Option<u32> {
         (self.kind() == kind::VECTOR).then(|| unsafe { LLVMGetVectorSize(self.0) })
     }
 
-    /// Of an array.
+    /// Returns the number of elements of an array.
     #[allow(deprecated, reason = "its successor came with LLVM 17")]
     pub fn length(self) -> Option<u64> {
         (self.kind() == kind::ARRAY).then(|| unsafe { LLVMGetArrayLength(self.0) }.into())
@@ -132,14 +132,14 @@ impl<'c> Type<'c> {
         self.kind() == kind::STRUCT && unsafe { LLVMIsPackedStruct(self.0) } != 0
     }
 
-    /// Its text, without the definition that LLVM prints after a struct's name.
+    /// Returns the type's text, without the definition that LLVM prints after a struct's name.
     pub fn short_name(self) -> String {
         let text = self.to_string();
         let name = ir::lex(&text).next().filter(|first| first.kind == ir::Kind::Local);
         name.map_or(&*text, |name| name.text).to_owned()
     }
 
-    /// Its text with no named struct in it, which any module can read.
+    /// Returns the type's text with named structs spelt out, so that any module can read it.
     pub fn without_names(self) -> String {
         match (self.fields(), self.length().zip(self.element())) {
             (Some(fields), _) => {
@@ -151,7 +151,7 @@ impl<'c> Type<'c> {
         }
     }
 
-    /// In bytes, with padding, under the module's layout. The type must have a size.
+    /// Returns the size in bytes, including padding, under the module's layout. The type must have a size.
     pub fn size(self, module: &LoadedModule) -> u64 {
         unsafe { LLVMABISizeOfType(module.target_data(), self.0) }
     }
@@ -161,12 +161,13 @@ impl<'c> Type<'c> {
             .then(|| unsafe { LLVMOffsetOfElement(module.target_data(), self.0, index as u32) })
     }
 
-    /// Of a number, as it stands in an intrinsic's name.
+    /// Returns a numeric type as it stands in an intrinsic's name, such as `f32`.
     pub fn mangled(self) -> Option<String> {
         Some(self.integer_bits().map(IrType::Int).or_else(|| self.to_ir_type())?.mangled())
     }
 
-    /// `None` for what no shim or intrinsic passes, such as an array or a named struct.
+    /// Converts to ptxshim's own type, or returns `None` for a type that no shim or intrinsic passes, such as an array
+    /// or a named struct.
     pub fn to_ir_type(self) -> Option<IrType> {
         Some(match self.kind() {
             kind::VOID => IrType::Void,

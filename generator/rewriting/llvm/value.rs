@@ -8,7 +8,7 @@ use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMUseRef, LLVMValueRef};
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 
-/// Valid until the value is erased, or a pass or the linker runs on its module.
+/// A handle to an LLVM value. It is valid until the value is erased, or a pass or the linker runs on its module.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Value<'c>(pub(super) LLVMValueRef, PhantomData<&'c ()>);
 
@@ -60,7 +60,7 @@ impl<'c> Value<'c> {
         (!raw.is_null()).then_some(Self(raw, PhantomData))
     }
 
-    /// For a function of the C API that never returns null.
+    /// Wraps the result of a C API function that never returns null.
     pub(super) unsafe fn of(raw: LLVMValueRef) -> Self {
         Self(raw, PhantomData)
     }
@@ -86,7 +86,7 @@ impl<'c> Value<'c> {
         Type::new(unsafe { LLVMTypeOf(self.0) })
     }
 
-    /// Of an instruction or a constant expression.
+    /// Returns the opcode of an instruction or a constant expression.
     pub fn opcode(self) -> Option<Opcode> {
         if self.is(LLVMIsAInstruction) {
             return Some(unsafe { instruction_opcode(self.0) });
@@ -94,7 +94,7 @@ impl<'c> Value<'c> {
         self.is(LLVMIsAConstantExpr).then(|| unsafe { constant_opcode(self.0) })
     }
 
-    /// Of an instruction or a constant expression. A call's last operand is its callee.
+    /// Returns the operands of an instruction or a constant expression. A call's last operand is its callee.
     pub fn operands(self) -> Vec<Self> {
         let count = if self.opcode().is_some() { unsafe { LLVMGetNumOperands(self.0) } } else { 0 };
         (0..count as u32).filter_map(|index| unsafe { Self::new(LLVMGetOperand(self.0, index)) }).collect()
@@ -108,7 +108,7 @@ impl<'c> Value<'c> {
         uses.filter_map(|usage| unsafe { Self::new(LLVMGetUser(usage)) }).collect()
     }
 
-    /// Sign-extended, except that `true` is 1.
+    /// Returns the value of an integer constant of up to 64 bits. It is sign-extended, except that `true` is 1.
     pub fn constant_integer(self) -> Option<i64> {
         let bits = self.ty().integer_bits().filter(|bits| *bits <= 64 && self.is(LLVMIsAConstantInt))?;
         let value = unsafe { LLVMConstIntGetSExtValue(self.0) };
@@ -133,7 +133,7 @@ impl<'c> Value<'c> {
         self.is_global_variable().then(|| unsafe { Self::new(LLVMGetInitializer(self.0)) })?
     }
 
-    /// Of a global variable or an `alloca`, if it is stated.
+    /// Returns the `align` of a global variable or an `alloca`, if it states one.
     pub fn declared_alignment(self) -> Option<u32> {
         let has_one = self.is_global_variable() || self.opcode() == Some(Opcode::ALLOCA);
         has_one.then(|| unsafe { LLVMGetAlignment(self.0) }).filter(|alignment| *alignment != 0)
@@ -154,7 +154,7 @@ impl<'c> Value<'c> {
             .then(|| unsafe { Self::new(LLVMGetBasicBlockParent(LLVMGetInstructionParent(self.0))) })?
     }
 
-    /// `file:line`, if the instruction has debug information.
+    /// Returns an instruction's `file:line`, if it has debug information.
     pub fn source_line(self) -> Option<String> {
         let line =
             self.is(LLVMIsAInstruction).then(|| unsafe { LLVMGetDebugLocLine(self.0) }).filter(|line| *line != 0)?;
@@ -179,14 +179,14 @@ impl<'c> Value<'c> {
         if self.callee().is_some() { self.arguments() } else { self.operands() }
     }
 
-    /// The new callee must have the call's type.
+    /// Redirects a call. The new callee must have the call's type.
     pub fn set_callee(self, callee: Self) {
         if self.callee().is_some() {
             unsafe { LLVMSetOperand(self.0, LLVMGetNumOperands(self.0) as u32 - 1, callee.0) }
         }
     }
 
-    /// A string attribute of a call.
+    /// Returns the value of a call's string attribute.
     pub fn call_attribute(self, key: &str) -> Option<String> {
         self.callee()?;
         let found = unsafe {
@@ -261,7 +261,7 @@ impl<'c> Value<'c> {
             && !unsafe { find(self.0, LLVMAttributeFunctionIndex, kind) }.is_null()
     }
 
-    /// Removes such an attribute, and says whether it was there.
+    /// Removes a function attribute from a function or a call, and returns whether it was there.
     pub fn remove_attribute(self, attribute: &str) -> bool {
         let remove = if self.is_function() { LLVMRemoveEnumAttributeAtIndex } else { LLVMRemoveCallSiteEnumAttribute };
         let was_there = self.has_attribute(attribute);

@@ -14,7 +14,7 @@ const INTRINSIC_PREFIX: &str = "llvm.nvvm.";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CallSite {
     pub callee: String,
-    /// `None` if it passes a type that no shim or intrinsic has.
+    /// The call's signature and constants, or `None` if it passes a type that no shim or intrinsic has.
     pub call: Option<Call>,
     /// Whether this LLVM knows the name as an intrinsic.
     pub is_known: bool,
@@ -23,7 +23,7 @@ pub struct CallSite {
     pub takes_nan: bool,
     /// The positions of the arguments that this LLVM requires to be constants.
     pub immediates: Vec<usize>,
-    /// For a shim, by argument: where a pointer comes from.
+    /// The origin of each pointer argument of a shim, by position.
     pub origins: Vec<Option<Origin>>,
     pub place: Place,
 }
@@ -34,7 +34,7 @@ impl CallSite {
     }
 }
 
-/// The declared shims and NVVM intrinsics, by their true names.
+/// Returns the declared shims and NVVM intrinsics, each with its name as it was before any hiding.
 fn declared<'c>(module: &LoadedModule<'c>) -> Vec<(String, Value<'c>)> {
     let named = module.functions().into_iter().filter(|function| function.is_declaration());
     let named = named.map(|function| (function.name().trim_start_matches(HIDING_PREFIX).to_owned(), function));
@@ -94,7 +94,7 @@ pub struct Declaration {
     pub immediates: Vec<usize>,
 }
 
-/// `None` if parsing upgraded the name away.
+/// Describes the declaration of `name`, or returns `None` if parsing upgraded it away.
 pub fn declaration(module: &LoadedModule, name: &str) -> Option<Declaration> {
     let function = module.function(name)?;
     Some(Declaration {
@@ -142,7 +142,8 @@ pub fn set_hidden(module: &LoadedModule, names: &[String], is_hidden: bool) -> R
             continue;
         }
         let Some(call) = function.calls().first().and_then(|call| signature(&new, *call)) else { continue };
-        // A fresh declaration, since renaming would keep attributes such as `immarg` that only one of the two may have.
+        // This makes a fresh declaration, since renaming would keep attributes such as `immarg` that only one of the
+        // two names may have.
         let holder = format!("{HIDING_PREFIX}holder");
         let operands = itertools::join(call.arguments.iter().map(|(ty, _)| format!("{ty} undef")), ", ");
         let text = format!(

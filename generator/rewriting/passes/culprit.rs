@@ -3,7 +3,8 @@
 use crate::base::finding::Place;
 use crate::rewriting::llvm::{self, Builder, LoadedModule, Opcode, Value};
 
-/// Its place, and words that complete "at …". `None` if no single part of the module is to blame.
+/// Returns the place at which the back end fails, and words that complete "at …". Returns `None` if no single part of
+/// the module is to blame.
 pub fn find(module: &LoadedModule) -> Option<(Place, String)> {
     let fails_after = |change: &dyn Fn()| {
         let compile = |_: &()| {
@@ -24,7 +25,7 @@ pub fn find(module: &LoadedModule) -> Option<(Place, String)> {
     }
     let function = bisect(&module.definitions(), |kept| fails_after(&|| keep_functions(module, kept)))?;
     let instructions = Vec::from_iter(function.instructions().into_iter().filter(|it| can_be_removed(*it)));
-    // It fails for as long as the culprit is among the instructions that are left.
+    // The back end fails for as long as the culprit is among the instructions that are left.
     let counts = Vec::from_iter(1..=instructions.len());
     let position = counts.partition_point(|count| {
         fails_after(&|| {
@@ -41,7 +42,7 @@ pub fn find(module: &LoadedModule) -> Option<(Place, String)> {
     })
 }
 
-/// The one that fails without the others.
+/// Finds the one suspect with which the back end fails even when the others are removed.
 fn bisect<'c>(mut suspects: &[Value<'c>], fails_with: impl Fn(&[Value<'c>]) -> bool) -> Option<Value<'c>> {
     while suspects.len() > 1 {
         let halves: [&[Value]; 2] = suspects.split_at(suspects.len() / 2).into();
@@ -69,7 +70,7 @@ fn can_be_removed(instruction: Value) -> bool {
     instruction.next().is_some() && instruction.opcode() != Some(Opcode::PHI)
 }
 
-/// Its users get a value that the back end cannot fold.
+/// Erases an instruction, and gives its users a value that the back end cannot fold.
 fn remove(instruction: Value) {
     if !instruction.users().is_empty() {
         let ty = instruction.ty();

@@ -16,11 +16,12 @@ pub const LIBDEVICE_PREFIX: &str = "__nv_";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Role {
-    /// A file, which is always linked.
+    /// An object file, which is always linked.
     Object,
     /// A member of an archive, which is linked if it defines a symbol that is needed.
     Member,
-    /// The same, but it only fills in what is undefined: it overrides nothing, and exports nothing.
+    /// A support library, which is linked like a member but only fills in undefined symbols: it overrides and exports
+    /// nothing.
     Support,
 }
 
@@ -33,9 +34,10 @@ pub struct Library {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
-    /// In the order in which they are searched.
+    /// The libraries in the order in which they are searched.
     pub libraries: Vec<Library>,
-    /// The dialect that the user stated, and the main module's front end, to whose libraries it applies too.
+    /// The dialect that the user stated, and the main module's front end. The dialect also applies to libraries from
+    /// that front end.
     pub stated: Option<(Dialect, Author)>,
     pub sm: Sm,
     pub is_relocatable: bool,
@@ -54,7 +56,7 @@ pub enum Outcome {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Linked {
-    /// Of each library from clang's CUDA mode that has no stated dialect, the first `seq_cst` update.
+    /// The first `seq_cst` update of each library that is from clang's CUDA mode and has no stated dialect.
     pub sequential_updates: Vec<Place>,
     /// The kernels of the members that nothing needs, each with its member's name.
     pub omitted_kernels: Vec<(String, String)>,
@@ -89,7 +91,7 @@ pub fn link(module: &LoadedModule, request: &Request) -> Result<Outcome, String>
 
 #[derive(Default)]
 struct Choice {
-    /// Positions among the libraries.
+    /// The positions of the libraries to link.
     chosen: BTreeSet<usize>,
     defined: HashSet<String>,
     undefined: HashSet<String>,
@@ -103,7 +105,7 @@ impl Choice {
     }
 }
 
-/// Takes the objects, and then again and again the first member that defines a symbol which is still undefined. So
+/// Chooses every object, and then repeatedly the first member that defines a symbol which is still undefined. So
 /// archives may need one another in any order.
 fn choose(module: &LoadedModule, candidates: &[LoadedModule], libraries: &[Library]) -> Choice {
     let (mut choice, mut first_definers) = (Choice::default(), HashMap::new());
@@ -142,7 +144,7 @@ fn prepare<'c>(
     if let Some(text) = restate::restate(&mut module, &library.source, provenance.dialect(stated), request.sm)? {
         module = main.read_library(name, text.as_bytes())?;
     }
-    // A library that states nothing, as libdevice itself, is there to be configured by the module that links it.
+    // A library that states no precision, such as libdevice itself, is configured by the module that links it.
     let has_own_precision = provenance.author() != Author::Unknown || provenance.configures_libdevice;
     if has_own_precision && reflect::precision(&module) != reflect::precision(main) {
         module = with_own_libdevice(module, name, request)?;
@@ -150,7 +152,8 @@ fn prepare<'c>(
     Ok(module)
 }
 
-/// Module flags choose libdevice's precision, and after linking they would hold for every module.
+/// Links a private libdevice into a library and fixes its precision. Module flags choose that precision, and after
+/// linking they would hold for every module.
 fn with_own_libdevice<'c>(module: LoadedModule<'c>, name: &str, request: &Request) -> Result<LoadedModule<'c>, String> {
     if let Some(path) = &request.libdevice
         && module.needed_symbols().iter().any(|name| name.starts_with(LIBDEVICE_PREFIX))

@@ -3,14 +3,14 @@
 use crate::base::finding::Place;
 use crate::rewriting::llvm::{LoadedModule, Value};
 
-/// Records a call's function, which inlining would lose.
+/// The call attribute that records the calling function, which inlining would lose.
 pub const CALLER_TAG: &str = "ptxshim-caller";
 
-/// The same for any other instruction, as metadata.
+/// The metadata that records the function of an instruction other than a call.
 const FUNCTION_METADATA: &str = "ptxshim.function";
 
 impl Place {
-    /// Of an instruction or a function.
+    /// Returns the place of an instruction or a function.
     pub fn of(value: Value) -> Self {
         let remembered = value.call_attribute(CALLER_TAG).or_else(|| value.metadata_text(FUNCTION_METADATA));
         Self {

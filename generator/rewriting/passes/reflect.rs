@@ -9,18 +9,18 @@ use std::cell::LazyCell;
 /// The module flags that choose libdevice's precision.
 pub const FLAGS: [&str; 3] = ["nvvm-reflect-ftz", "nvvm-reflect-prec-sqrt", "nvvm-reflect-prec-div"];
 
-/// The value of each of the [`FLAGS`], or its default.
+/// Returns the value that the module gives each of the [`FLAGS`], or that flag's default.
 pub fn precision(module: &LoadedModule) -> [u64; 3] {
     // LLVM's default makes `sqrtf` approximate. nvcc's makes it exact, and Triton counts on LLVM's.
     let defaults = [0, u64::from(provenance::of(module).author() != Author::Triton), 1];
     std::array::from_fn(|index| module.flag(FLAGS[index]).map_or(defaults[index], |value| value as u64))
 }
 
-/// Returns whether it folded any call.
+/// Replaces each reflection call by its answer, and returns whether there was any.
 pub fn fold(module: &LoadedModule, sm: Sm) -> bool {
     let precision = LazyCell::new(|| precision(module));
     let answer = |call: Value| match question(call)?.as_str() {
-        // The true target, which an old back end may not know.
+        // The answer is the real target, which an old back end may not know.
         "__CUDA_ARCH" => Some(u64::from(sm.number) * 10),
         "__CUDA_FTZ" => Some(precision[0]),
         "__CUDA_PREC_SQRT" => Some(precision[1]),
@@ -35,7 +35,8 @@ pub fn fold(module: &LoadedModule, sm: Sm) -> bool {
     !answered.is_empty()
 }
 
-/// The string reaches the call through casts, or through a conversion intrinsic in older libdevice.
+/// Returns the string that a reflection call asks about. It reaches the call through casts, or through a conversion
+/// intrinsic in older libdevice.
 fn question(call: Value) -> Option<String> {
     const STEP_LIMIT: usize = 8;
     let mut chain = std::iter::successors(Some(call), |value| value.operands().first().copied()).take(STEP_LIMIT);

@@ -7,8 +7,8 @@ use crate::rewriting::llvm::LoadedModule;
 use crate::shims::spec::Dialect;
 use std::borrow::Cow;
 
-/// `module` must be fresh from parsing `source`. What its dialect changes comes back as text, which must then be read in
-/// its place.
+/// Restates a module that is fresh from parsing `source`. If its dialect changes anything, this returns the text to
+/// read in the module's place.
 pub fn restate(module: &mut LoadedModule, source: &[u8], dialect: Dialect, sm: Sm) -> Result<Option<String>, String> {
     let hidden = dialect::hide_scoped(source);
     let has_lost_intrinsics = matches!(hidden, Cow::Owned(_))

@@ -25,7 +25,8 @@ pub fn add_attributes(module: &LoadedModule, text: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// Puts the functions that `text` defines in the place of those with the same names. Says whether there were any.
+/// Puts the functions that `text` defines in the place of those with the same names, and returns whether there were
+/// any.
 pub fn apply_override(module: &LoadedModule, text: &str) -> Result<bool, String> {
     let names = ir::function_names(text, ItemKind::Definition);
     if names.is_empty() {

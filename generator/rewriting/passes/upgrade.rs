@@ -58,7 +58,7 @@ fn stem(name: &str) -> Option<String> {
     name.starts_with("llvm.nvvm.").then(|| itertools::join(parts, "."))
 }
 
-/// `module` must be fresh from parsing `source`.
+/// Describes each upgrade that the parser made. `module` must be fresh from parsing `source`.
 pub fn list(module: &LoadedModule, source: &[u8]) -> Vec<(Place, String)> {
     let lazy = module.read_lazily(source);
     // Bitcode with no kernel is a library such as libdevice, which is only ever read from its file.

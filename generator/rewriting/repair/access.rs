@@ -14,7 +14,7 @@ pub const REPAIR: Repair = Repair {
     run,
 };
 
-/// From this many bytes, a back end may turn a load whose only use is a store into a copy loop at the store.
+/// The size in bytes from which a back end may turn a load whose only use is a store into a copy loop at the store.
 pub const LARGE: u64 = 128;
 
 const LARGE_SWAP: &str = "define ptx_kernel void @probe(ptr %left, ptr %right) {
@@ -48,7 +48,8 @@ fn run(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// For a value with too many scalars to hold in registers.
+/// Replaces a load and its store by two copies through the stack. This suits a value with too many scalars to hold in
+/// registers.
 fn copy_through_stack(layout: &Layout, load: Value, store: Value) {
     let (ty, function) = (load.ty(), load.function().expect("a load is in a function"));
     let buffer = (Builder::before(function.instructions()[0]).alloca(ty), layout.alignment(ty) as u32);
@@ -76,7 +77,8 @@ fn fault(job: &Job, layout: &Layout, load: Value) -> Result<Option<String>, Stri
     Ok((!is_right).then(|| format!("the back end miscompiles a load of `{ty}` that is aligned to {alignment}")))
 }
 
-/// A back end uses `ld.global.nc` for a parameter that is `noalias` and only read.
+/// Keeps atomic and volatile loads from becoming `ld.global.nc`, which a back end uses for a parameter that is
+/// `noalias` and only read.
 fn keep_coherent(job: &mut Job, kernel: Value) -> Result<(), String> {
     let read_only = kernel.params_with("readonly");
     for index in kernel.params_with("noalias").into_iter().filter(|index| read_only.contains(index)) {

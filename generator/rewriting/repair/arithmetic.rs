@@ -18,7 +18,7 @@ pub const REPAIR: Repair = Repair {
     run: |job| if job.request.stage == Stage::Early { split_right_shifts(job) } else { operation::repair(job, &Exact) },
 };
 
-/// An optimiser may turn this into a left shift, which is wrong for the lane that is shifted by zero.
+/// A probe that an optimiser may turn into a left shift, which is wrong for the lane that is shifted by zero.
 const SHIFT_BY_LANES: &str = "declare <2 x i32> @llvm.fshr.v2i32(<2 x i32>, <2 x i32>, <2 x i32>)
 define ptx_kernel void @probe(ptr %high, ptr %low) {
   %a = load <2 x i32>, ptr %high
@@ -28,8 +28,8 @@ define ptx_kernel void @probe(ptr %high, ptr %low) {
   ret void
 }";
 
-/// ptxas keeps the result of `abs.s16` in 32 bits, where that of -32768 does not wrap. This is inline PTX since the
-/// back end would narrow it again.
+/// A 16-bit `abs` that is computed in 32 bits. ptxas keeps the result of `abs.s16` in 32 bits, where that of -32768
+/// does not wrap. This is inline PTX since the back end would narrow it again.
 const WIDE_ABS: &str = r#"%wide = sext i16 %a to i32
 %magnitude = call i32 asm "abs.s32 $0, $1;", "=r,r"(i32 %wide)
 %result = trunc i32 %magnitude to i16
@@ -92,7 +92,8 @@ pub fn converts_one_bit(operation: &Operation) -> bool {
     ["uitofp", "sitofp", "fptoui", "fptosi"].contains(&operation.verb()) && operation.scalars().any(|ty| *ty == Int(1))
 }
 
-/// A set bit is 1 without a sign, and -1 with one.
+/// Writes a helper's body that converts between `i1` and a float. A set bit is 1 if it is unsigned, and -1 if it is
+/// signed.
 pub fn one_bit_conversion(operation: &Operation) -> Option<String> {
     let (from, to) = (operation.operands.first()?, &operation.result);
     let result = match operation.verb() {
@@ -104,7 +105,8 @@ pub fn one_bit_conversion(operation: &Operation) -> Option<String> {
     Some(format!("%result = {result}\nret {to} %result"))
 }
 
-/// A remainder is exact in its operands' type, so that of 16-bit values can be taken as a `float`.
+/// Writes a helper's body for an exact `frem`. A remainder is exact in its operands' type, so that of 16-bit values can
+/// be taken as a `float`.
 fn remainder(float: &IrType) -> Option<String> {
     let (working, fraction) = if *float == IrType::DOUBLE { (IrType::DOUBLE, 52) } else { (IrType::FLOAT, 23) };
     let bits = working.bits()?;

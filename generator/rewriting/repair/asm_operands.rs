@@ -1,4 +1,4 @@
-//! An operand of inline PTX that is wider than its constraint's register. LLVM cuts it without a word.
+//! Refuses an operand of inline PTX that is wider than its constraint's register, which LLVM would silently truncate.
 
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
@@ -13,7 +13,7 @@ pub const REPAIR: Repair = Repair {
     run,
 };
 
-/// How many operations back an operand's upper bits are followed.
+/// The number of operations through which an operand's upper bits are traced.
 const DEPTH: usize = 6;
 
 fn register_bits(constraint: &str) -> Option<u32> {
@@ -25,12 +25,13 @@ fn register_bits(constraint: &str) -> Option<u32> {
     }
 }
 
-/// Addresses in all but the generic and the global space are offsets into a window of less than 4 GiB.
+/// Whether a pointer fits 32 bits. Addresses in all but the generic and the global space are offsets into a window of
+/// less than 4 GiB.
 fn is_short_pointer(ty: Type) -> bool {
     ty.address_space().is_some_and(|space| space > Space::Global.number())
 }
 
-/// Whether cutting a value to `bits` is known to lose nothing.
+/// Whether truncating a value to `bits` is known to lose nothing.
 fn fits(layout: &Layout, value: Value, bits: u32, depth: usize) -> bool {
     if layout.bits(value.ty()) <= bits || value.is_undefined() || value.is_zero() {
         return true;
@@ -69,7 +70,7 @@ fn is_short_address(value: Value, depth: usize) -> bool {
     }
 }
 
-/// The first operand of a call of inline PTX that would be cut: its number, its type and its register's constraint.
+/// Returns the number, type and constraint of the first operand that a call of inline PTX would truncate.
 fn cut_operand<'c>(layout: &Layout, call: Value<'c>) -> Option<(usize, Type<'c>, String)> {
     let callee = call.callee().filter(|callee| callee.is_inline_assembly())?;
     let constraints = String::from_utf8_lossy(&callee.inline_assembly()?.constraints).into_owned();

@@ -1,4 +1,5 @@
-//! `bfloat`, which back ends variously cannot hold, compute with instructions that the GPU lacks, or round twice.
+//! Repairs `bfloat`, which back ends variously cannot hold, compute with instructions that the GPU lacks, or round
+//! twice.
 
 use super::registry::Repair;
 use super::support::denormals::Flushing;
@@ -23,7 +24,8 @@ pub const REPAIR: Repair = Repair {
 
 const ADDITION: &str = "define bfloat @probe(bfloat %a) {\n%sum = fadd bfloat %a, %a\nret bfloat %sum\n}";
 
-/// A back end may fuse two operations that it gets right one by one, and then add a `.ftz` that `bf16` does not have.
+/// A probe for a back end that fuses two operations which it gets right one by one, and then adds a `.ftz` that `bf16`
+/// does not have.
 const FLUSHED: &str = r#"define bfloat @probe(bfloat %a, bfloat %b) "denormal-fp-math-f32"="preserve-sign" {
   %product = fmul contract bfloat %a, %b
   %sum = fadd contract bfloat %product, %b
@@ -69,7 +71,7 @@ fn as_integers(module: &str) -> String {
         let bits = token.text.strip_prefix("0xR").and_then(|digits| u16::from_str_radix(digits, 16).ok());
         let replacement = match token.text {
             "bfloat" => "i16".to_owned(),
-            // An instruction on integers may have none.
+            // An instruction on integers cannot have fast-math flags.
             _ if llvm::is_fast_math_flag(token) => String::new(),
             _ => bits?.to_string(),
         };
@@ -81,7 +83,8 @@ fn as_integers(module: &str) -> String {
 }
 
 struct BFloats {
-    /// Whether opcodes tell that code is right. A back end that cannot add `bfloat`s also truncates instead of rounding.
+    /// Whether the back end's opcodes show if its code is right. A back end that cannot add `bfloat`s also truncates
+    /// instead of rounding.
     is_trusted: bool,
 }
 
@@ -131,9 +134,9 @@ impl Rules for BFloats {
             ("fmuladd", ..) => {
                 "%product = fmul bfloat %a, %b\n%sum = fadd bfloat %product, %c\nret bfloat %sum".to_owned()
             }
-            // Inline PTX, since the back end would fold integer code back into `fneg` or `fabs`.
+            // These are inline PTX, since the back end would fold integer code back into `fneg` or `fabs`.
             ("fneg" | "fabs", _, 80..) => instruction(&format!("{}.bf16", &verb[1..]), operation),
-            // Through a `float`, a NaN would lose its bits.
+            // A NaN would lose its bits if it passed through a `float`.
             ("arithmetic", ..) => instruction("mov.b16", operation),
             ("fneg", ..) => on_bits("%changed = xor i16 %bits, 32768"),
             ("fabs", ..) => on_bits("%changed = and i16 %bits, 32767"),
@@ -172,7 +175,8 @@ fn on_bits(change: &str) -> String {
     format!("%bits = bitcast bfloat %a to i16\n{change}\n%result = bitcast i16 %changed to bfloat\nret bfloat %result")
 }
 
-/// A `float` has over twice the precision, so a sum, product, quotient or root is right though it is rounded twice.
+/// Writes a body that computes in `float`. That has over twice the precision, so a sum, product, quotient or root is
+/// right though it is rounded twice.
 fn through_float(operation: &Operation) -> String {
     let single = operation.map_types(|ty| if *ty == IrType::BFLOAT { IrType::FLOAT } else { ty.clone() });
     let mut writer = BodyWriter::default();

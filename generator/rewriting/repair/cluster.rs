@@ -35,7 +35,7 @@ fn holds_cast(constant: Value) -> bool {
     !constant.is_instruction() && (is_cast(constant) || constant.operands().into_iter().any(holds_cast))
 }
 
-/// The positions of the operands through which it reads or writes a cluster's memory.
+/// Returns the positions of the operands through which an instruction reads or writes a cluster's memory.
 fn addresses(instruction: Value) -> Vec<usize> {
     let is_copy = || instruction.called_intrinsic().is_some_and(|name| name.starts_with("mem"));
     let positions: &[usize] = match instruction.opcode() {
@@ -105,7 +105,7 @@ fn as_instructions<'c>(job: &mut Job<'_, 'c>, builder: &Builder<'c>, constant: V
     }
 }
 
-/// By way of a generic address.
+/// Casts a pointer into or out of the cluster's address space, by way of a generic address.
 fn cast<'c>(
     job: &mut Job<'_, 'c>,
     builder: &Builder<'c>,

@@ -18,7 +18,7 @@ pub const REPAIR: Repair = Repair {
     run,
 };
 
-/// Reads memory, for as long as the optimiser runs.
+/// The name of a placeholder function that seems to read memory. Its calls are erased after the optimiser.
 const OBSERVER: &str = "ptxshim.observe";
 const ESCAPE: &str = "// The pointer escapes.";
 
@@ -45,7 +45,8 @@ fn is_inline_ptx(call: Value, code: &str) -> bool {
     call.callee().and_then(Value::inline_assembly).is_some_and(|asm| asm.code == code.as_bytes())
 }
 
-/// `mapa` returns an alias of its pointer, and an asynchronous operation goes on using its own. Both are `nocapture`.
+/// Makes an intrinsic's `nocapture` pointers escape where they outlive the call: `mapa` returns an alias of its
+/// pointer, and an asynchronous operation goes on using its own.
 fn let_pointers_escape<'c>(job: &mut Job<'_, 'c>, intrinsic: Value<'c>) -> Result<(), String> {
     let name = intrinsic.name();
     let uncaptured = [intrinsic.params_with("nocapture"), intrinsic.params_with("captures")].concat();
@@ -67,19 +68,21 @@ fn let_pointers_escape<'c>(job: &mut Job<'_, 'c>, intrinsic: Value<'c>) -> Resul
     Ok(())
 }
 
-/// No call reads through one of these that it is not given.
+/// Returns a function's `noalias` parameters. The optimiser assumes that a call reads through one only if it is passed
+/// that pointer.
 fn noalias_parameters(function: Value) -> Vec<Value> {
     function.params_with("noalias").into_iter().map(|index| function.parameters()[index]).collect()
 }
 
-/// The calls of inline PTX that end the thread, where there are `noalias` pointers for them to miss.
+/// Returns the calls of inline PTX that end the thread, in functions that have `noalias` parameters.
 fn inline_traps<'c>(job: &Job<'_, 'c>) -> Vec<Value<'c>> {
     let ends = |call: &Value| is_inline_ptx(*call, "trap;") || is_inline_ptx(*call, "exit;");
     let callers = job.module.definitions().into_iter().filter(|function| !noalias_parameters(*function).is_empty());
     callers.flat_map(Value::instructions).filter(ends).collect()
 }
 
-/// The host can read what was stored before a trap, which is how a kernel reports its error.
+/// Keeps the optimiser from dropping the stores before a trap. The host can read them, which is how a kernel reports
+/// its error.
 fn keep_stores_before<'c>(job: &mut Job<'_, 'c>, trap: Value<'c>, reads_memory: bool) -> Result<(), String> {
     let hidden = trap.function().map(noalias_parameters).unwrap_or_default();
     let is_done = trap.previous().and_then(Value::callee).is_some_and(|callee| callee.name().starts_with(OBSERVER));
@@ -91,7 +94,8 @@ fn keep_stores_before<'c>(job: &mut Job<'_, 'c>, trap: Value<'c>, reads_memory: 
     hidden.into_iter().try_for_each(|pointer| observe(job, trap, Some(pointer)))
 }
 
-/// LLVM 15 and 16 overlook a pointer that is passed without `nocapture`, so there is a function for each space.
+/// Inserts a call that seems to read memory. LLVM 15 and 16 overlook a pointer that is passed without `nocapture`, so
+/// there is a function for each address space.
 fn observe<'c>(job: &mut Job<'_, 'c>, before: Value<'c>, pointer: Option<Value<'c>>) -> Result<(), String> {
     let space = pointer.and_then(|pointer| pointer.ty().address_space());
     let name = space.map_or(OBSERVER.to_owned(), |space| format!("{OBSERVER}.p{space}"));
@@ -142,7 +146,8 @@ fn optimised(module: &LoadedModule, probe: String) -> Result<Option<String>, Str
     Ok(probe::ask(module, "optimised ptx", &[probe], compile)?.pop().flatten())
 }
 
-/// Whether it flushes once it is optimised in a function that does not, and inlined into one that does.
+/// Whether an intrinsic flushes subnormals once it is optimised in a function that does not, and inlined into one that
+/// does.
 fn gains_flush(module: &LoadedModule, name: &str, call: Value) -> Result<bool, String> {
     let ty = call.ty();
     let params = parameter_names().take(call.arguments().len()).map(|name| format!("{ty} {name}")).join(", ");
@@ -165,7 +170,7 @@ fn gains_flush(module: &LoadedModule, name: &str, call: Value) -> Result<bool, S
     Ok(false)
 }
 
-/// Whether it gives another result for two constant zeros than for the same two at run time.
+/// Whether an intrinsic gives another result for two constant zeros than for the same two at run time.
 fn misfolds_zeros(module: &LoadedModule, name: &str, call: Value) -> Result<bool, String> {
     let ty = call.ty();
     let operands = [("0.0", "-0.0"), ("-0.0", "0.0"), ("%zero", "%negative"), ("%negative", "%zero")];

@@ -15,14 +15,14 @@ pub const REPAIR: Repair = Repair {
     run: |job| if job.request.stage == Stage::Early { run(job) } else { sinking::run(job) },
 };
 
-/// Their effect depends on which threads are running, so even two with the same operands differ.
+/// The instructions whose effect depends on which threads are running, so that even two with the same operands differ.
 const COLLECTIVES: [&str; 9] =
     ["bar", "barrier", "shfl", "vote", "match", "redux", "activemask", "elect", "setmaxnreg"];
 
-/// These need the whole warp too.
+/// The matrix instructions, which the whole warp must execute together.
 const MATRIX_OPERATIONS: [&str; 7] = ["mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix", "tcgen05"];
 
-/// What lets a pass treat two calls as one, in the spelling of any release.
+/// The attributes that let a pass treat two calls as one, in the spelling of any release.
 const PURITY: [&str; 4] = ["readnone", "readonly", "memory", "speculatable"];
 
 const TWIN_CALLS: &str = "declare void @meet() convergent
@@ -48,7 +48,8 @@ fn has_instruction(assembly: &InlineAssembly, mnemonics: &[&str]) -> bool {
     mentions(&String::from_utf8_lossy(&assembly.code), mnemonics)
 }
 
-/// The calls of convergent intrinsics, inline PTX and declarations, as opposed to their callers.
+/// Returns the calls of convergent intrinsics, inline PTX and declarations, but not the calls of functions that contain
+/// them.
 pub fn operations<'c>(module: &LoadedModule<'c>) -> Vec<Value<'c>> {
     let mnemonics = [&COLLECTIVES[..], &MATRIX_OPERATIONS].concat();
     let is_convergent = |callee: Value| match callee.inline_assembly() {
@@ -64,7 +65,7 @@ pub fn operations<'c>(module: &LoadedModule<'c>) -> Vec<Value<'c>> {
     module.instructions().into_iter().filter(|call| call.callee().is_some_and(is_convergent)).collect()
 }
 
-/// These calls, and the calls of each function that reaches one of them.
+/// Returns the given calls, and the calls of each function that reaches one of them.
 fn with_callers<'c>(module: &LoadedModule<'c>, calls: impl IntoIterator<Item = Value<'c>>) -> IndexSet<Value<'c>> {
     let (mut all, mut functions, mut next) = (IndexSet::from_iter(calls), IndexSet::new(), 0);
     let mut indirect: Vec<Value> = module.instructions().into_iter().filter(|call| call.is_indirect_call()).collect();
@@ -82,8 +83,8 @@ fn with_callers<'c>(module: &LoadedModule<'c>, calls: impl IntoIterator<Item = V
     all
 }
 
-/// How many convergent calls are left of a module after a pipeline. It must run in a subprocess: up to LLVM 20,
-/// optimising a module leaves its annotations in a cache that the next one may inherit.
+/// Counts the convergent calls that are left after a pipeline. This must run in a subprocess: up to LLVM 20, optimising
+/// a module leaves its annotations in a cache that the next one may inherit.
 fn calls_left(module: LoadedModule, pipeline: &str) -> Option<String> {
     module.run_passes(pipeline).ok()?;
     Some(with_callers(&module, operations(&module)).len().to_string())

@@ -51,9 +51,9 @@ fn run(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// Each method describes the first difference that it finds.
+/// A stated data layout and the back end's. Each method describes the first difference between them that it finds.
 struct Layouts {
-    /// Whose layout is stated.
+    /// The owner of the stated layout, `module` or `library`.
     owner: &'static str,
     stated: Layout,
     actual: Layout,
@@ -70,7 +70,8 @@ impl Layouts {
         self.compare(|| format!("the size of `{}` is", ty.short_name()), |layout| layout.size(ty))
     }
 
-    /// In the offset of one part of an aggregate, whose type is also returned. `None` is an index known only at run time.
+    /// Compares the offset of one part of an aggregate, and also returns that part's type. An `index` of `None` is
+    /// known only at run time.
     fn in_step<'c>(&self, ty: Type<'c>, index: Option<i64>) -> (Option<String>, Option<Type<'c>>) {
         match (ty.fields(), index) {
             (Some(fields), Some(index)) => {
@@ -108,7 +109,7 @@ impl Layouts {
         })
     }
 
-    /// In an instruction, or in the constants and variables that it refers to.
+    /// Finds a difference in an instruction, or in the constants and variables that it refers to.
     fn in_value<'c>(&self, value: Value<'c>, seen: &mut HashSet<Value<'c>>) -> Option<String> {
         let operands = value.operands();
         let own = match (value.opcode(), value.indexed_type()) {

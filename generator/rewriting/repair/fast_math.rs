@@ -28,7 +28,7 @@ fn division_has(job: &Job, attributes: &str, suffix: &str) -> Result<bool, Strin
 
 fn run(job: &mut Job) -> Result<(), String> {
     for function in job.module.functions() {
-        // Before inlining too, which would mix this function's instructions with those of exact ones.
+        // This also runs before inlining, which would mix the function's instructions with those of exact functions.
         if function.string_attribute(UNSAFE_MATH).as_deref() == Some("true")
             && !division_has(job, "\"unsafe-fp-math\"=\"true\"", ".approx")?
         {
@@ -36,7 +36,7 @@ fn run(job: &mut Job) -> Result<(), String> {
             function.remove_string_attribute(UNSAFE_MATH);
             report(job, function, UNSAFE_MATH, &["float", "double"]);
         }
-        // Only after inlining, since a function is not inlined into one that treats subnormals differently.
+        // This runs only after inlining, since a function is not inlined into one that treats subnormals differently.
         if job.request.stage == Stage::Late {
             flush_subnormals(job, function)?;
         }
@@ -67,7 +67,7 @@ fn flush_subnormals(job: &mut Job, function: Value) -> Result<(), String> {
     Ok(())
 }
 
-/// The attribute matters only to a function that computes with these types.
+/// Reports an ignored attribute. It is only a precaution unless the function computes with one of `types`.
 fn report(job: &mut Job, function: Value, key: &str, types: &[&str]) {
     let computes = |instruction: Value| {
         let operation = Operation::of(instruction);

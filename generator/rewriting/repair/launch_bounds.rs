@@ -18,7 +18,7 @@ pub const REPAIR: Repair = Repair {
 
 struct Bound {
     attribute: &'static str,
-    /// One key for each dimension.
+    /// The annotation keys, one for each dimension.
     annotations: &'static [&'static str],
     directive: &'static str,
     least_sm: u16,
@@ -86,7 +86,7 @@ impl Bound {
 }
 
 fn run(job: &mut Job) -> Result<(), String> {
-    // Reversed, so that the first of two annotations with one key is kept.
+    // The list is reversed so that the first of two annotations with one key is kept.
     let annotations = job.module.annotations().into_iter().rev();
     let annotations: Annotations = annotations.map(|(on, key, number)| ((on, key), number as u32)).collect();
     for kernel in job.module.kernels().into_iter().filter(|kernel| !kernel.is_declaration()) {
@@ -115,7 +115,7 @@ fn run(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// The bound's size in each dimension, if the kernel states it. A malformed attribute is refused.
+/// Returns the bound's size in each dimension, if the kernel states it. A malformed attribute is refused.
 fn stated_sizes(job: &mut Job, kernel: Value, bound: &Bound, annotated: &[Option<u32>]) -> Option<Vec<u32>> {
     let (name, attribute) = (bound.attribute, kernel.string_attribute(bound.attribute));
     let parse = |list: &String| list.split(',').map(|size| size.trim().parse().ok()).collect::<Option<Vec<u32>>>();
@@ -126,7 +126,7 @@ fn stated_sizes(job: &mut Job, kernel: Value, bound: &Bound, annotated: &[Option
         job.found(Outcome::Refused, kernel, format!("`{name}` is {:?}; write {wanted}", attribute.unwrap_or_default()));
         return None;
     };
-    // Where both are there the annotation wins, as in LLVM's own upgrade.
+    // An annotation wins over the attribute, as in LLVM's own upgrade.
     let stated: Vec<Option<u32>> =
         annotated.iter().enumerate().map(|(axis, size)| size.or(attributed.get(axis).copied())).collect();
     let last = stated.iter().rposition(Option::is_some)?;

@@ -19,7 +19,7 @@ pub const REPAIR: Repair = Repair {
 
 const MARKER: &str = "llvm.lifetime.";
 
-/// As a marker's size.
+/// The size with which a lifetime marker covers its whole object.
 const WHOLE_OBJECT: i64 = -1;
 
 /// Renames the markers whose first operand is no size, if the loaded LLVM expects one.

@@ -27,7 +27,7 @@ fn becomes_loop(call: &Value) -> bool {
         && call.arguments()[2].constant_integer().is_none_or(|length| length as u64 >= LARGE)
 }
 
-/// Moves `%c` bytes from `%b` to `%a`, starting at the end that the other does not overlap.
+/// Writes a body that moves `%c` bytes from `%b` to `%a`, in the direction that is safe if the two overlap.
 fn byte_loop(volatile: &str) -> String {
     format!(
         "%is.upwards = icmp ult ptr %b, %a
@@ -50,7 +50,8 @@ fn byte_loop(volatile: &str) -> String {
     )
 }
 
-/// Two generic pointers are no safer, since the back end may go on to infer the space of just one.
+/// Replaces each long `memmove` by a loop. One with two generic pointers is no safer, since the back end may go on to
+/// infer the space of just one.
 fn run(job: &mut Job) -> Result<(), String> {
     let calls = Vec::from_iter(job.module.instructions().into_iter().filter(becomes_loop));
     if calls.is_empty() || probe::is_right(job.module, INTO_SHARED)? {

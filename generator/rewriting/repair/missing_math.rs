@@ -14,7 +14,7 @@ pub const REPAIR: Repair = Repair {
     run: |job| if job.request.stage == Stage::Library { substitute(job) } else { refuse(job) },
 };
 
-/// Every GPU has these, so a module with no others needs no probe.
+/// The intrinsics that every GPU has an instruction for, and that therefore need no probe.
 const INSTRUCTIONS: [&str; 11] =
     ["fabs", "fma", "fmuladd", "sqrt", "minnum", "maxnum", "floor", "ceil", "trunc", "rint", "copysign"];
 
@@ -40,7 +40,7 @@ const IN_LIBDEVICE: [&str; 19] = [
     "log2", "log10", "pow", "powi", "ldexp",
 ];
 
-/// The intrinsic that rounds as this one does. `rint` always rounds to nearest, with ties to even.
+/// Returns the intrinsic that rounds as `verb` does. `rint` always rounds to nearest, with ties to even.
 fn rounding(verb: &str) -> Option<&'static str> {
     match verb {
         "lround" | "llround" => Some("round"),
@@ -49,7 +49,7 @@ fn rounding(verb: &str) -> Option<&'static str> {
     }
 }
 
-/// These need no library.
+/// The intrinsics that are expanded in place, and need no library.
 const EXPANDED: [&str; 16] = [
     "scmp",
     "ucmp",
@@ -69,7 +69,7 @@ const EXPANDED: [&str; 16] = [
     "sincos",
 ];
 
-/// A body that returns the two values that `lines` names `%first` and `%second`.
+/// Writes a body that returns the two values that `lines` names `%first` and `%second`.
 fn pair(float: &IrType, lines: &str) -> String {
     let pair = format!("{{ {float}, {float} }}");
     format!(
@@ -85,7 +85,7 @@ fn sine_and_cosine(float: &IrType) -> String {
     pair(float, &format!("%first = {}\n%second = {}", call("sin"), call("cos")))
 }
 
-/// The fraction has the operand's sign even where it is zero, as it is for an infinity.
+/// Writes a body for `modf`. The fraction has the operand's sign even where it is zero, as it is for an infinity.
 fn fraction_and_whole(float: &IrType) -> String {
     let suffix = float.mangled();
     let lines = format!(
@@ -111,17 +111,17 @@ impl Rules for Substitutes {
         is_expanded(operation) || (Functions.covers(operation) && operation.operands.iter().all(fits) && has_function)
     }
 
-    /// This asks for `tanh.approx`, which is back-ported like any other instruction.
+    /// An approximate `tanh` asks for `tanh.approx`, which is back-ported like any other instruction.
     fn exempts(&self, operation: &Operation) -> bool {
         operation.verb() == "tanh" && operation.may_approximate() && operation.scalars().all(|ty| *ty != IrType::DOUBLE)
     }
 
-    /// Some back ends expand these by themselves, and get that wrong for 16-bit types.
+    /// Some back ends expand `ldexp` and `frexp` by themselves, and get that wrong for 16-bit types.
     fn needs_running(&self, operation: &Operation) -> bool {
         matches!(operation.verb(), "ldexp" | "frexp")
     }
 
-    /// 16-bit values are computed as `float`.
+    /// Writes a call of libdevice or of a rounding intrinsic. 16-bit values are computed as `float`.
     fn rewrite(&self, operation: &Operation, _: Sm) -> Option<String> {
         let (verb, result) = (operation.verb(), &operation.result);
         match verb {

@@ -1,5 +1,5 @@
-//! Rewrites of a user's IR around LLVM's faults: the registry, and one file for each repair. They run in a worker,
-//! but for those that edit PTX.
+//! Rewrites a user's IR around LLVM's faults, with one file for each repair. Repairs run in a worker, except those that
+//! edit PTX.
 
 mod registry;
 mod support;

@@ -20,10 +20,10 @@ pub const REPAIR: Repair = Repair {
     run,
 };
 
-/// These give the same result for a subnormal as for a zero of its sign.
+/// The operations that give the same result for a subnormal as for a zero of its sign.
 const INDIFFERENT: [&str; 7] = ["fptosi", "fptoui", "trunc", "rint", "nearbyint", "round", "roundeven"];
 
-/// The `bfloat` repair computes these on the bits.
+/// The sign operations, which the `bfloat` repair computes on the bits.
 const SIGN_OPERATIONS: [&str; 3] = ["fneg", "fabs", "copysign"];
 
 const NEVER: u16 = u16::MAX;
@@ -108,7 +108,7 @@ fn run(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// A module in which a function with these attributes does the one operation. Integer constants stay in place.
+/// Writes a module in which a function with these attributes does just this operation. Integer constants stay in place.
 fn alone(instruction: Value, name: &str, attributes: &str) -> String {
     let (inputs, result) = (instruction.inputs(), instruction.ty());
     let names = inputs.iter().zip(parameter_names()).map(|(input, name)| input.integer_literal().unwrap_or(name));
@@ -116,7 +116,8 @@ fn alone(instruction: Value, name: &str, attributes: &str) -> String {
     definition(name, result, &Vec::from_iter(inputs.iter().map(|input| input.ty())), attributes, &body)
 }
 
-/// Calls a function with the default denormal mode. It costs a call, so it is left for rare operations.
+/// Moves an operation into a function with the default denormal mode. That costs a call, so it is used only for rare
+/// operations.
 fn out_of_line<'c>(job: &Job<'_, 'c>, instruction: Value<'c>) -> Result<Value<'c>, String> {
     let name = format!("ptxshim_unflushed_{}", &Digest::of(&alone(instruction, "", "")).hex()[..8]);
     let function = job.module.helper(&name, || alone(instruction, &name, "noinline"))?;

@@ -23,7 +23,8 @@ pub const REPAIR: Repair = Repair {
     },
 };
 
-/// With the launch bounds, these are the annotations of the NVVM IR specification and of LLVM's back end.
+/// The annotations of the NVVM IR specification and of LLVM's back end whose value is a number, other than launch
+/// bounds.
 const NUMBERED_ANNOTATIONS: [&str; 9] =
     ["kernel", "align", "texture", "surface", "managed", "sampler", "rdoimage", "wroimage", "rdwrimage"];
 

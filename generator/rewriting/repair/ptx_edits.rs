@@ -13,6 +13,8 @@ pub const PACKED_ADD: Repair = Repair {
     run: |_| Ok(()),
 };
 
+/// Applies the repairs that edit PTX, and returns the text with their findings.
+///
 /// `declared_early` names the variables that are declared before their definition, and `off` the repairs to leave out.
 /// With `emits_ir` the edited PTX is not the output, so each edit is a refusal.
 pub fn repair_ptx(
@@ -42,7 +44,7 @@ pub fn repair_ptx(
             found(&initial_value::REPAIR, Place::default(), cause);
         }
         text = declared_early.iter().fold(added.clone(), |text, name| ptx::declared_as_defined(&text, name));
-        // The repair that declared them has reported itself.
+        // The repair that added the early declarations has already reported them.
         if emits_ir && text != added {
             let cause = "the back end declares a variable in a cycle of initial values with two types";
             found(&initial_value::REPAIR, Place::default(), cause);

@@ -11,15 +11,16 @@ use crate::rewriting::llvm::LoadedModule;
 use crate::rewriting::passes::place;
 
 pub struct Repair {
-    /// Its findings' code. It never changes.
+    /// The code of the repair's findings. It never changes.
     pub code: &'static str,
     pub summary: &'static str,
-    /// None, if it edits the PTX instead.
+    /// The stages in which the repair runs. A repair that edits the PTX has none.
     pub stages: &'static [Stage],
     pub run: fn(&mut Job) -> Result<(), String>,
 }
 
-/// A repair may emit operations that need a later one, but none that need an earlier one.
+/// Every repair, in the order in which they run. A repair may emit operations that need a later one, but none that need
+/// an earlier one.
 pub const REPAIRS: &[Repair] = &[
     properties::REPAIR,
     byte_type::REPAIR,

@@ -13,7 +13,8 @@ pub fn run(job: &mut Job) -> Result<(), String> {
     let layout = job.layout.clone();
     for call in job.module.functions().into_iter().filter(is_matrix).flat_map(Value::calls) {
         if is_used_only_elsewhere(call) && is_sunk(job, call)? {
-            // Whether it would have moved, and whether the branch divides a warp, is not known here.
+            // This is a precaution, since it is not known here whether the call would have moved, or whether the branch
+            // divides a warp.
             job.found(Outcome::Precaution, call, "the back end may move a matrix instruction into a branch");
             conservative::keep_in_block(job.module, &layout, call)?;
         }
@@ -21,7 +22,7 @@ pub fn run(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// Whether its result leaves the block, and no store in the block holds it back.
+/// Whether a call's result leaves its block, and no store in the block holds the call back.
 fn is_used_only_elsewhere(call: Value) -> bool {
     let (mut reached, mut next, mut leaves) = (IndexSet::<Value>::from_iter(call.users()), 0, false);
     while let Some(&user) = reached.get_index(next) {

@@ -16,7 +16,8 @@ pub const REPAIR: Repair = Repair {
 
 const REQUESTS: [&str; 2] = ["optsize", "minsize"];
 
-/// The back end writes out up to four stores of a word.
+/// The length in bytes from which a copy is sure to become a library call. The back end writes out up to four stores of
+/// a word.
 const ALWAYS_TOO_LONG: u64 = 33;
 
 const FILL: &str = "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
@@ -25,7 +26,8 @@ define void @probe(ptr %to) optsize {
   ret void
 }";
 
-/// `None` for a longer one, or one of a run-time length: those become loops.
+/// Returns the length of a short `memcpy`, `memmove` or `memset`. A longer one, or one of a run-time length, becomes a
+/// loop and gives `None`.
 fn short_length(call: Value) -> Option<u64> {
     call.called_intrinsic().filter(|name| ["memcpy", "memmove", "memset"].contains(&name.as_str()))?;
     call.arguments()[2].constant_integer().map(|length| length as u64).filter(|length| *length < LARGE)

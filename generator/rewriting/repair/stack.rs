@@ -36,7 +36,7 @@ fn sites(function: Value) -> Vec<Value> {
     instructions.into_iter().filter(is_site).collect()
 }
 
-/// Some back ends give `alloca` the alignment 0.
+/// Whether the back end compiles a dynamic `alloca` correctly. Some give it the alignment 0.
 fn is_compiled(job: &Job) -> Result<bool, String> {
     let is_misaligned = |line: &str| line.contains("alloca") && line.ends_with(", 0;");
     let ptx = probe::compile(job.module, &[SCOPED_ARRAY.to_owned()])?.pop().flatten();
@@ -50,7 +50,7 @@ fn run(job: &mut Job) -> Result<(), String> {
     }
     for sites in functions {
         let Some(&first) = sites.iter().find(|site| site.opcode() == Some(Opcode::ALLOCA)) else {
-            // With nothing to give back, the stack pointer need not be read.
+            // A function without a dynamic `alloca` need not save or restore the stack pointer.
             sites.into_iter().for_each(Value::erase);
             continue;
         };
@@ -76,7 +76,7 @@ fn rewrite<'c>(job: &mut Job<'_, 'c>, site: Value<'c>) -> Result<(), String> {
         };
         return job.replace(site, &inputs, &body);
     };
-    // A marker may name nothing but an `alloca`.
+    // A lifetime marker may name nothing but an `alloca`.
     let is_marker = |user: &Value| user.called_intrinsic().is_some_and(|name| name.starts_with("lifetime."));
     site.users().into_iter().filter(is_marker).for_each(Value::erase);
     let (builder, alignment) = (Builder::before(site), site.declared_alignment().unwrap_or(1).max(8));

@@ -32,14 +32,14 @@ define i32 @probe() !dbg !3 {
 !5 = distinct !DIGlobalVariable(name: "variable", scope: !0, type: !DIBasicType(name: "int", size: 32), isDefinition: true)
 !6 = !DIGlobalVariableExpression(var: !5, expr: !DIExpression())"#;
 
-/// What the back end itself writes for a character that PTX does not allow.
+/// The text that the back end itself writes for a character that PTX does not allow.
 const STAND_IN: &str = "_$_";
 
 fn resolve_aliases(job: &mut Job) -> Result<(), String> {
     let (kernels, mut is_changed) = (job.module.kernels(), false);
     for alias in job.module.aliases() {
         let (name, Some(&target)) = (alias.name(), alias.references().first()) else { continue };
-        // Not even where PTX has `.alias` can one be called, since the back end declares it too late or not at all.
+        // An alias cannot be called even where PTX has `.alias`, since the back end declares it too late or not at all.
         let is_plain = target.is_function() && !kernels.contains(&target) && alias.users().is_empty();
         if is_plain && target.is_exported() && probe::emits(job.module, ALIAS.to_owned(), ".alias")? {
             continue;
@@ -65,7 +65,7 @@ fn respell_all(job: &mut Job) -> Result<(), String> {
     job.module.definitions().into_iter().chain(variables).filter(is_written).try_for_each(|global| respell(job, global))
 }
 
-/// Of what is exported, or of a variable that debug information names.
+/// Gives a name that PTX can spell to an exported symbol, or to a variable that debug information names.
 pub fn respell(job: &mut Job, global: Value) -> Result<(), String> {
     let name = global.name();
     // A first byte of 1 tells LLVM to write the rest as it is.
@@ -80,7 +80,7 @@ pub fn respell(job: &mut Job, global: Value) -> Result<(), String> {
         return Ok(());
     }
     global.set_name(&spelt);
-    // LLVM would make it unique with a dot.
+    // LLVM makes a clashing name unique with a dot, which PTX cannot spell either.
     for number in 1.. {
         if !global.name().contains('.') {
             break;

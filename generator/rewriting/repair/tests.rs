@@ -1,4 +1,4 @@
-//! What repairs share. tests/files/repairs runs them on an LLVM.
+//! Tests of the code that repairs share. tests/files/repairs runs the repairs themselves on an LLVM.
 
 use super::REPAIRS;
 use super::support::job::declarations;

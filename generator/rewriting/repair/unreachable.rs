@@ -27,7 +27,8 @@ fn is_exit(call: Value) -> bool {
     })
 }
 
-/// An empty `unreachable` default is never emitted, and lets the switch omit its range check.
+/// Whether an `unreachable` is alone in a switch's default block. Such a block is never emitted, and lets the switch
+/// omit its range check.
 fn is_impossible_default(unreachable: Value) -> bool {
     let is_default =
         |block: Value, user: Value| user.opcode() == Some(Opcode::SWITCH) && !user.operands()[2..].contains(&block);
@@ -35,7 +36,7 @@ fn is_impossible_default(unreachable: Value) -> bool {
         && unreachable.block().is_some_and(|block| block.users().into_iter().all(|user| is_default(block, user)))
 }
 
-/// If control cannot reach this instruction, a probe that ends a block the same way.
+/// Writes a probe that ends a block as this one does, if control cannot reach the instruction.
 fn dead_end(instruction: Value) -> Option<String> {
     let previous = instruction.previous();
     let end = match instruction.opcode()? {

@@ -12,7 +12,7 @@ pub const REPAIR: Repair = Repair {
     run,
 };
 
-/// LLVM prefers 16 bytes for a variable that is larger than that.
+/// A probe with a variable of more than 16 bytes, for which LLVM prefers an alignment of 16.
 const UNSTATED: &str = "@probe = addrspace(1) global [3 x double] undef";
 
 fn run(job: &mut Job) -> Result<(), String> {

@@ -42,7 +42,7 @@ fn probe_text(reads: &str, ty: &str) -> String {
     )
 }
 
-/// These may deny that a function reads through its new parameter.
+/// The function attributes that may deny that a function reads through its new parameter.
 const MEMORY_ATTRIBUTES: [&str; 4] = ["memory", "readnone", "writeonly", "inaccessiblememonly"];
 
 fn run(job: &mut Job) -> Result<(), String> {
@@ -91,12 +91,14 @@ fn run(job: &mut Job) -> Result<(), String> {
         }
         call.erase();
     }
-    // Last, since LLVM caches annotations by address, and a new function there would inherit them.
+    // The old functions are deleted last, since LLVM caches annotations by address, and a new function there would
+    // inherit them.
     functions.into_iter().for_each(Value::delete_if_unused);
     Ok(())
 }
 
-/// An empty argument takes no room in the list, but PTX cannot pass one, and a stand-in would displace those after it.
+/// Whether a variadic call passes an empty argument. That takes no room in the list, but PTX cannot pass one, and a
+/// stand-in would displace those after it.
 fn passes_empty_type(layout: &Layout, call: Value) -> bool {
     let Some(fixed) = call.fixed_parameters() else { return false };
     let is_empty = |(index, argument): (usize, Value)| {

@@ -56,7 +56,8 @@ impl Rules for WideIntegers {
     }
 }
 
-/// A body that rounds once. For a 16-bit result it keeps so few bits that they are exact as a `float`.
+/// Writes a body that converts an integer to a float with one rounding. For a 16-bit result it keeps so few bits that
+/// they are exact as a `float`.
 pub fn integer_to_float(int: &IrType, float: &IrType, signed: bool) -> Option<String> {
     let (kept, kept_bits) = if float.bits()? == 16 { (IrType::Int(32), 22) } else { (IrType::Int(64), 62) };
     let working = if *float == IrType::DOUBLE { IrType::DOUBLE } else { IrType::FLOAT };

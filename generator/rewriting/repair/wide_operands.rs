@@ -42,7 +42,7 @@ fn run(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// Calls `rename` with the number of each operand that the code mentions.
+/// Replaces each operand that the code mentions by what `rename` returns for its number.
 fn with_operands(code: &str, rename: impl Fn(usize) -> Option<String>) -> Option<String> {
     let (mut renamed, mut rest) = (String::new(), code);
     while let Some((before, after)) = rest.split_once('$') {
@@ -62,7 +62,8 @@ fn with_operands(code: &str, rename: impl Fn(usize) -> Option<String>) -> Option
     Some(renamed + rest)
 }
 
-/// A helper's body, if any operand has the constraint `q`.
+/// Writes a helper's body that passes each operand with the constraint `q` as two halves. Returns `None` if there is no
+/// such operand.
 fn in_halves(call: Value, assembly: &InlineAssembly) -> Option<String> {
     let constraints = String::from_utf8_lossy(&assembly.constraints);
     let (clobbers, operands): (Vec<&str>, Vec<&str>) = constraints.split(',').partition(|it| it.starts_with('~'));

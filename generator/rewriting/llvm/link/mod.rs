@@ -13,7 +13,7 @@ use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use std::collections::{HashMap, HashSet};
 use std::ffi::c_char;
 
-/// The attribute of a library's function that holds the library's data layout, where the module has another.
+/// The attribute that records a library's data layout on its functions, if the module that links it has another.
 pub const LAYOUT_TAG: &str = "ptxshim-layout";
 
 impl<'c> LoadedModule<'c> {
@@ -38,7 +38,7 @@ impl<'c> LoadedModule<'c> {
                 if matches!(global.linkage(), LLVMExternalLinkage | LLVMCommonLinkage) {
                     overriding.insert(global.name());
                 }
-                // A later library may need it.
+                // A later library may need this definition.
                 global.forbid_discarding();
             }
         }
@@ -60,7 +60,7 @@ impl<'c> LoadedModule<'c> {
                 false => exported.contains(&name) && linkage != LLVMCommonLinkage,
             };
             if !is_always_linked {
-                // The linker takes one with this linkage only if it is used, and has no other definition.
+                // The linker takes a definition with this linkage only if it is used and the module has no other.
                 global.set_linkage(LLVMLinkOnceODRLinkage);
             }
             if is_exported {
@@ -90,7 +90,7 @@ impl<'c> LoadedModule<'c> {
         Ok(library)
     }
 
-    /// Its `source_filename`.
+    /// Returns the module's `source_filename`.
     pub fn source_file(&self) -> String {
         type Getter = unsafe extern "C" fn(LLVMModuleRef, *mut usize) -> *const c_char;
         let mut length = 0;
@@ -103,8 +103,8 @@ impl<'c> LoadedModule<'c> {
         self.functions().into_iter().filter(|function| !function.is_declaration()).collect()
     }
 
-    /// The module in `source` with no function's body read yet, and so with its old declarations and annotations.
-    /// `None` for text.
+    /// Reads bitcode without its function bodies, which leaves old declarations and annotations as they were written.
+    /// Returns `None` for text.
     pub fn read_lazily(&self, source: &[u8]) -> Option<Self> {
         let mut raw = std::ptr::null_mut();
         // SAFETY: the buffer is a copy, which the new module owns.
@@ -116,7 +116,7 @@ impl<'c> LoadedModule<'c> {
         is_bitcode(source).then(read)?
     }
 
-    /// An integer in `!llvm.module.flags`.
+    /// Returns the value of an integer flag in `!llvm.module.flags`.
     pub fn flag(&self, key: &str) -> Option<i64> {
         // SAFETY: the module is live, and the pointer and the length describe `key`.
         unsafe {

@@ -12,7 +12,8 @@ use std::ffi::CStr;
 /// The lists of what the optimiser must keep.
 const USED_LISTS: [&CStr; 2] = [c"llvm.used", c"llvm.compiler.used"];
 
-/// The start of the types of clang's `threadIdx` and its kin, which are empty, and declared `extern_weak`.
+/// The prefix of the types of clang's built-in variables, such as `threadIdx`. They are empty, and declared
+/// `extern_weak`.
 const BUILT_IN_TYPES: &str = "%struct.__cuda_builtin_";
 
 // SAFETY, for every block here: the handles are live functions, variables or aliases of the module.
@@ -37,7 +38,7 @@ impl<'c> Value<'c> {
         matches!(self.linkage(), LLVMLinkOnceAnyLinkage | LLVMLinkOnceODRLinkage)
     }
 
-    /// Gives a definition that may be dropped a linkage with which it stays, and still yields to a strong one.
+    /// Changes a discardable definition's linkage so that the definition stays, and still yields to a strong one.
     pub(super) fn forbid_discarding(self) {
         match self.linkage() {
             LLVMLinkOnceAnyLinkage => self.set_linkage(LLVMWeakAnyLinkage),
@@ -94,13 +95,13 @@ impl<'c> Value<'c> {
 }
 
 impl<'c> LoadedModule<'c> {
-    /// Functions, variables and aliases, but for LLVM's own.
+    /// Iterates over the functions, variables and aliases, except LLVM's own.
     fn symbols(&self) -> impl Iterator<Item = Value<'c>> + use<'c> {
         let all = [self.functions(), self.variables(), self.aliases()].into_iter().flatten();
         all.filter(|global| !global.name().starts_with("llvm."))
     }
 
-    /// Those that another module can refer to.
+    /// Returns the definitions that another module can refer to.
     pub(super) fn definitions_for_linker(&self) -> Vec<Value<'c>> {
         self.symbols().filter(|global| global.is_exported() && !global.is_defined_elsewhere()).collect()
     }
@@ -109,7 +110,7 @@ impl<'c> LoadedModule<'c> {
         self.definitions_for_linker().into_iter().map(Value::name).collect()
     }
 
-    /// Those for which a linker searches its archives. It does not for a weak reference.
+    /// Returns the undefined symbols for which a linker searches its archives. Weak references are not among them.
     pub fn needed_symbols(&self) -> Vec<String> {
         let is_needed = |global: &Value| {
             global.is_defined_elsewhere() && global.linkage() != LLVMExternalWeakLinkage && !global.users().is_empty()
@@ -117,7 +118,7 @@ impl<'c> LoadedModule<'c> {
         self.symbols().filter(is_needed).map(Value::name).collect()
     }
 
-    /// The kernels that it defines, and the variables that the host can read.
+    /// Returns the kernels that the module defines, and the variables that the host can read.
     pub(super) fn host_symbols(&self) -> Vec<Value<'c>> {
         let kernels = self.kernels().into_iter().filter(|kernel| !kernel.is_declaration());
         let variables = self.definitions_for_linker().into_iter().filter(|global| global.is_global_variable());
@@ -134,7 +135,7 @@ impl<'c> LoadedModule<'c> {
         }
     }
 
-    /// Takes all other globals off the lists of what the optimiser must keep.
+    /// Removes each global that `is_kept` rejects from the lists of what the optimiser must keep.
     pub(super) fn retain_only(&self, is_kept: impl Fn(Value<'c>) -> bool) {
         for list in USED_LISTS {
             self.edit_list(list, |entries| entries.retain(|entry| is_kept(entry.without_casts())));
@@ -159,7 +160,7 @@ impl<'c> LoadedModule<'c> {
         }
     }
 
-    /// What has hidden visibility is not exported from a program that is linked whole.
+    /// Makes symbols with hidden visibility internal, since a program that is linked whole does not export them.
     pub fn internalise_hidden(&self) {
         let for_host = self.host_symbols();
         let hidden = self.definitions_for_linker().into_iter().filter(|global| global.has_hidden_visibility());
@@ -170,7 +171,7 @@ impl<'c> LoadedModule<'c> {
     pub fn settle_weak_references(&self, is_defined_later: impl Fn(&str) -> bool) {
         for global in self.symbols().filter(|global| global.linkage() == LLVMExternalWeakLinkage) {
             if global.is_global_variable() && global.held_type().short_name().starts_with(BUILT_IN_TYPES) {
-                // Its address is passed as `this`, which must not be null.
+                // The variable's address is passed as `this`, which must not be null.
                 global.set_initialiser(global.held_type().undefined());
                 global.hide();
                 continue;

@@ -34,7 +34,7 @@ const UNDER_ALIGNED: &str = "define void @probe(ptr %callee, ptr %value) {
   ret void
 }";
 
-/// One probe for each, since a back end may crash on one and misalign the other.
+/// The arguments to probe. Each has its own probe, since a back end may crash on one and misalign the other.
 const ARGUMENTS: [&str; 2] = ["{ i64, i64 } zeroinitializer", "ptr byval(i64) align 8 %value"];
 
 const TAKES_ADDRESS: &str = "@holder = addrspace(1) global ptr @probe";
@@ -47,7 +47,8 @@ fn raises_prototypes(job: &Job, variables: &str) -> Result<bool, String> {
     Ok(probe::compile(job.module, &probes)?.iter().flatten().any(|ptx| ptx.contains(".param .align 16 .b8 _")))
 }
 
-/// Both ends of a call pass less aligned bytes. The callee copies them to where they are aligned as it was promised.
+/// Limits `byval` alignments to what PTX allows, at both ends of a call. The callee copies the bytes to memory that has
+/// the promised alignment.
 fn limit_by_value(job: &mut Job) -> Result<(), String> {
     for (holder, index, ty) in byval::parameters(job.module) {
         let alignment = holder.parameter_alignment(index).unwrap_or(1).max(job.layout.alignment(ty));
@@ -73,8 +74,8 @@ fn limit_by_value(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// Where a `byval` parameter is aligned to less than its type, a back end may go by the one in an indirect call and by
-/// the other in its prototype. Bytes have no alignment of their own.
+/// Turns a `byval` type into bytes where the parameter is aligned to less than that type. Otherwise a back end may use
+/// one alignment in an indirect call and the other in its prototype.
 fn keep_under_aligned(job: &mut Job) -> Result<(), String> {
     let (kernels, mut parameters) = (job.module.kernels(), byval::parameters(job.module));
     parameters.retain(|(holder, index, ty)| {
@@ -92,8 +93,11 @@ fn keep_under_aligned(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
+/// Stops the back end from misaligning the prototypes of indirect calls.
+///
 /// A back end raises the alignments of an internal function's own parameters, and by mistake those in the prototypes
-/// that the function calls through. It does neither if the function is exported, or from LLVM 16 if its address is taken.
+/// that the function calls through. It does neither if the function is exported, or from LLVM 16 if its address is
+/// taken.
 fn agree_with_prototypes(job: &mut Job) -> Result<(), String> {
     let mut suffix = None;
     for function in job.module.definitions().into_iter().filter(|function| function.is_internal()) {

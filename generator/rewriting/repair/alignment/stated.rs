@@ -1,5 +1,5 @@
-//! A parameter's `alignstack`, or the `align` annotation that it replaced. Where a back end ignores those, the parameter
-//! becomes `byval` with that alignment, which declares the same bytes in the PTX.
+//! Honours a parameter's `alignstack`, or the `align` annotation that it replaced. Where a back end ignores those, the
+//! parameter becomes `byval` with that alignment, which declares the same bytes in the PTX.
 
 use crate::base::finding::Outcome;
 use crate::rewriting::llvm::{Builder, Type, Value};
@@ -63,12 +63,13 @@ pub fn honour(job: &mut Job) -> Result<(), String> {
             replaced.extend((new != holder && holder.is_function()).then_some(holder));
         }
     }
-    // Last, since LLVM caches annotations by address, and a new function there would inherit them.
+    // The old functions are deleted last, since LLVM caches annotations by address, and a new function there would
+    // inherit them.
     replaced.into_iter().for_each(Value::delete_if_unused);
     Ok(())
 }
 
-/// The call with a pointer to a well-aligned copy in the place of each raised argument.
+/// Replaces a call by one that passes a pointer to a well-aligned copy of each raised argument.
 fn pass_pointers<'c>(job: &Job<'_, 'c>, call: Value<'c>, raised: &[Raised<'c>]) -> Value<'c> {
     let (builder, mut arguments) = (Builder::before(call), call.arguments());
     let first = call.function().expect("a call is in a function").instructions()[0];
@@ -88,7 +89,7 @@ fn pass_pointers<'c>(job: &Job<'_, 'c>, call: Value<'c>, raised: &[Raised<'c>]) 
     new
 }
 
-/// The function with a pointer in the place of each raised parameter that is not one already.
+/// Replaces a function by one that takes each raised parameter through a pointer.
 fn take_pointers<'c>(job: &Job<'_, 'c>, old: Value<'c>, raised: &[Raised<'c>]) -> Value<'c> {
     let mut signature = old.signature();
     for Raised { index, ty, .. } in raised.iter().filter(|raised| old.by_value_type(raised.index).is_none()) {

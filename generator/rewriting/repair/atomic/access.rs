@@ -1,4 +1,4 @@
-//! What an atomic instruction asks for.
+//! Describes what an atomic instruction or a fence asks for.
 
 use crate::languages::consistency::{Ordering, Scope};
 use crate::languages::{IrType, Sm, Space, ir};
@@ -16,13 +16,13 @@ pub enum Kind {
     Load,
     Store,
     CompareExchange,
-    /// With its operation, such as `add`.
+    /// An `atomicrmw` with its operation, such as `add`.
     Update(String),
 }
 
 pub struct Access {
     pub kind: Kind,
-    /// Of the value in memory.
+    /// The type of the value in memory.
     pub ty: IrType,
     pub space: u32,
     pub alignment: u32,
@@ -30,13 +30,13 @@ pub struct Access {
     pub scope_name: Option<String>,
     pub orderings: Vec<Ordering>,
     pub is_volatile: bool,
-    /// Whether it adds `float`s whose subnormals must be kept, in memory where `atom.add.f32` may flush them.
+    /// Whether the access adds `float`s whose subnormals must be kept, in memory where `atom.add.f32` may flush them.
     pub keeps_subnormals: bool,
 }
 
 impl Access {
-    /// `None` for a type such as `fp128`, which the GPU cannot compute with, and for an `elementwise` update, which is
-    /// left to a back end that knows of those.
+    /// Describes an atomic instruction. Returns `None` for a type such as `fp128`, which the GPU cannot compute with,
+    /// and for an `elementwise` update, which is left to a back end that knows of those.
     pub fn of(instruction: Value, space: u32, sm: Sm) -> Option<Self> {
         let AtomicKeywords { operation: verb, is_elementwise, scope, orderings } = instruction.atomic_keywords();
         let operands = instruction.operands();
@@ -71,7 +71,7 @@ impl Access {
         })
     }
 
-    /// The pointer, then the values.
+    /// Returns an atomic instruction's pointer, followed by its values.
     pub fn inputs(instruction: Value) -> Vec<Value> {
         let mut inputs = instruction.operands();
         if instruction.opcode() == Some(Opcode::STORE) {
@@ -84,7 +84,7 @@ impl Access {
         self.ty.bits().unwrap_or(64) as u32
     }
 
-    /// Whether it is an `atomicrmw fadd`.
+    /// Whether the access is an `atomicrmw fadd`.
     pub fn is_addition(&self) -> bool {
         matches!(&self.kind, Kind::Update(verb) if verb == "fadd")
     }
@@ -105,7 +105,7 @@ impl Access {
         self.kind != Kind::Load && self.is_ordered(Ordering::releases)
     }
 
-    /// Such an access only has to be indivisible, as every aligned one of up to 64 bits is.
+    /// Whether the access only has to be indivisible, as every aligned access of up to 64 bits is.
     pub fn is_unordered(&self) -> bool {
         self.orderings == [Ordering::Unordered]
     }
@@ -116,7 +116,7 @@ impl Access {
         scope.chain([itertools::join(&self.orderings, " ")]).collect()
     }
 
-    /// A module that does this access alone.
+    /// Writes a module that does nothing but this access.
     pub fn probe(&self) -> String {
         let (Self { ty, alignment, .. }, written) = (self, self.keywords());
         let (pointer, volatile) = (IrType::Pointer(self.space), if self.is_volatile { "volatile " } else { "" });

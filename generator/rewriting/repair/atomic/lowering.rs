@@ -1,4 +1,4 @@
-//! An access as inline PTX: scoped instructions from sm_70, and `membar` around relaxed ones before it.
+//! Writes an atomic access as inline PTX: scoped instructions from sm_70, and `membar` around relaxed ones before it.
 //!
 //! A sequentially consistent access is `fence.sc` and then an acquiring one, or a releasing store, as in LLVM and CUDA.
 
@@ -19,8 +19,8 @@ pub struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    /// A helper's body, from the pointer `%a` of type `pointer` and the values `%b` and `%c`.
-    /// `None` for an operation that is newer than this code.
+    /// Writes a helper's body, which takes the pointer `%a` of type `pointer` and the values `%b` and `%c`. Returns
+    /// `None` for an unknown operation.
     pub fn body(&self, pointer: &IrType) -> Option<String> {
         let (access, ty) = (self.access, &self.access.ty);
         if access.kind == Kind::Fence {
@@ -63,8 +63,8 @@ impl Lowering<'_> {
         Some([place, before, shortcut, core, after, ret].join("\n"))
     }
 
-    /// Returns early through `atom.add.f32` if the addend is at least 2^-101. Then no subnormal in memory can change
-    /// the rounded sum, and the sum is never subnormal, so the instruction's flushing has no effect.
+    /// Writes a fast path through `atom.add.f32` for an addend of at least 2^-101. Then no subnormal in memory can
+    /// change the rounded sum, and the sum is never subnormal, so the instruction's flushing has no effect.
     fn large_addition(&self, fence_after: &str) -> String {
         let addition = self.instruction("atom", "add.f32", "%before", &IrType::FLOAT, "%place.large", &["%addend"]);
         let pointer = Pointer(self.access.space);
@@ -86,7 +86,7 @@ impl Lowering<'_> {
 
     fn fence(&self) -> String {
         let code = match (self.access.scope, self.sm.number) {
-            // It still keeps the compiler from moving accesses across it.
+            // Empty inline PTX still keeps the compiler from moving accesses across the fence.
             (Scope::Thread, _) => String::new(),
             (scope, 70..) => {
                 format!("fence.{}.{};", if self.access.is_sequential() { "sc" } else { "acq_rel" }, scope.ptx())
@@ -105,7 +105,7 @@ impl Lowering<'_> {
         bits >= 32 || (bits == 16 && self.has_16_bit_atomics())
     }
 
-    /// The operation and type of the `atom` that does the whole access.
+    /// Returns the operation and type suffixes of the `atom` that does the whole access, if the target has one.
     fn native_opcode(&self) -> Option<String> {
         let (ty, bits, sm) = (&self.access.ty, self.access.bits(), self.sm.number);
         let Kind::Update(verb) = &self.access.kind else { return self.has_swap(bits).then(|| format!("cas.b{bits}")) };
@@ -151,7 +151,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// Lines that define `result`, unless it is empty, by one instruction on `values` of type `ty`.
+    /// Writes the lines of one instruction on `values` of type `ty`. They define `result` unless that is empty.
     fn instruction(
         &self,
         mnemonic: &str,
@@ -203,7 +203,7 @@ impl Lowering<'_> {
     }
 }
 
-/// An instruction with its operands. One of 128 bits is put together from two registers.
+/// Writes an instruction with its operand placeholders. A 128-bit operand is put together from two registers.
 fn operand_list(opcode: &str, has_result: bool, values: usize, bits: u32) -> String {
     let results = usize::from(has_result);
     if bits < 128 {

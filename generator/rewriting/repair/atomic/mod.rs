@@ -57,7 +57,7 @@ fn least_ptx(access: &Access) -> Option<PtxVersion> {
     (access.bits() == 128).then_some(PtxVersion { major: 8, minor: if access.scope == Scope::System { 4 } else { 3 } })
 }
 
-/// Why no PTX can do this access, and what to do instead.
+/// Explains why no PTX can do an access, and what to do instead. Returns `None` if the access is possible.
 fn obstacle(job: &Job, Site { access, origin, .. }: &Site) -> Option<String> {
     let (bits, sm) = (access.bits(), job.request.sm);
     let is_atomic_space =

@@ -1,4 +1,4 @@
-//! Whether a back end's own code is at least as strong as an access asks, by PTX's memory model.
+//! Decides by PTX's memory model whether a back end's own code is at least as strong as an access asks.
 
 use super::access::{Access, Kind};
 use crate::languages::consistency::{Consistency, Ordering, Scope};

@@ -1,4 +1,4 @@
-//! Which instruction sequences count as strong enough, by the PTX memory model.
+//! Tests which instruction sequences count as strong enough by the PTX memory model.
 
 use super::access::{Access, Kind};
 use super::strength::suffices;
@@ -26,7 +26,7 @@ fn update(ordering: &'static str, scope: Scope) -> Access {
     access(Kind::Update("add".to_owned()), ordering, scope)
 }
 
-/// Each sequence is opcodes with spaces between them.
+/// Asserts that each `strong` sequence suffices and no `weak` one does. A sequence is opcodes with spaces between them.
 #[track_caller]
 fn check(access: Access, strong: &[&str], weak: &[&str]) {
     for (sequences, expected) in [(strong, true), (weak, false)] {

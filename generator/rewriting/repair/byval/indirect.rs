@@ -1,4 +1,4 @@
-//! A `byval` argument of an indirect call, on which a back end crashes. Its bytes are passed as a value instead.
+//! Passes the `byval` arguments of indirect calls as plain values, since a back end crashes on them.
 
 use crate::base::finding::Outcome;
 use crate::rewriting::llvm::{Builder, Type, Value};
@@ -11,7 +11,7 @@ const INDIRECT_CALL: &str = "define void @probe(ptr %callee, ptr %value) {
   ret void
 }";
 
-/// Every function that such a call could reach changes with it, and so do the direct calls of those.
+/// Rewrites the indirect calls, every function that they could reach, and the direct calls of those functions.
 pub fn pass_as_values(job: &mut Job) -> Result<(), String> {
     let holders = super::parameters(job.module).into_iter().map(|(holder, ..)| holder).dedup().collect_vec();
     let Some(&first) = holders.iter().find(|holder| holder.is_indirect_call()) else { return Ok(()) };
@@ -25,12 +25,13 @@ pub fn pass_as_values(job: &mut Job) -> Result<(), String> {
     let (functions, calls): (Vec<_>, Vec<_>) = holders.into_iter().filter(changes).partition(|it| it.is_function());
     calls.into_iter().try_for_each(|call| load_arguments(job, call))?;
     functions.iter().try_for_each(|function| store_parameters(job, *function))?;
-    // Last, since LLVM caches annotations by address, and a new function there would inherit them.
+    // The old functions are deleted last, since LLVM caches annotations by address, and a new function there would
+    // inherit them.
     functions.into_iter().for_each(Value::delete_if_unused);
     Ok(())
 }
 
-/// For each parameter that is `byval`: the type that holds its bytes, and the alignment of its pointer.
+/// Returns, for each `byval` parameter, the type that holds its bytes and the alignment of its pointer.
 fn carriers<'c>(job: &Job<'_, 'c>, holder: Value<'c>) -> Result<Vec<Option<(Type<'c>, u32)>>, String> {
     let carrier = |index: usize, ty: Type| {
         let alignment = holder.parameter_alignment(index).unwrap_or(job.layout.alignment(ty));

@@ -19,7 +19,7 @@ pub const REPAIR: Repair = Repair {
 
 pub const GRID_CONSTANT: &str = "nvvm.grid_constant";
 
-/// What `cvta.param` needs.
+/// The oldest target that has `cvta.param`.
 const LEAST_SM: u16 = 70;
 const LEAST_PTX: PtxVersion = PtxVersion { major: 7, minor: 7 };
 
@@ -50,7 +50,7 @@ define ptx_kernel void @probe(ptr %out, ptr %union) {
   ret void
 }";
 
-/// Of every call and function: which it is, the position, and the type that is copied.
+/// Lists each `byval` parameter or argument as its function or call, its position and its type.
 pub fn parameters<'c>(module: &LoadedModule<'c>) -> Vec<(Value<'c>, usize, Type<'c>)> {
     let calls = module.instructions().into_iter().filter(|call| call.callee().is_some_and(|it| !it.is_intrinsic()));
     let of_holder = |holder: Value<'c>| {
@@ -59,7 +59,8 @@ pub fn parameters<'c>(module: &LoadedModule<'c>) -> Vec<(Value<'c>, usize, Type<
     calls.chain(module.functions()).flat_map(of_holder).collect()
 }
 
-/// Padding is read only where the type stands for a union, which the IR does not show, so this is a precaution.
+/// Makes the back end copy a `byval` type's padding too. Padding is read only where the type stands for a union, which
+/// the IR does not show, so this is a precaution.
 fn keep_padding<'c>(
     job: &mut Job<'_, 'c>,
     holder: Value<'c>,

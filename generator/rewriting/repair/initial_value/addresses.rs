@@ -14,7 +14,8 @@ struct Address<'c> {
     offset: i64,
     /// The address space in which the variable's address is taken.
     space: u32,
-    /// The expression with `@data` for the variable and fixed offsets, so that one probe serves all that are alike.
+    /// The expression with `@data` for the variable and with fixed offsets, so that one probe serves all expressions of
+    /// this shape.
     shape: String,
 }
 
@@ -53,7 +54,7 @@ impl<'c> Address<'c> {
         Some(Self { variable: inner.variable, offset: inner.offset.wrapping_add(step), space, shape })
     }
 
-    /// A module with a variable that holds an address of this shape, alone or in a struct.
+    /// Writes a module with a variable that holds an address of this shape, alone or in a struct.
     fn probe(&self, constant: Value, is_alone: bool) -> String {
         let (ty, shape, home) = (constant.ty(), &self.shape, self.variable.ty().address_space().unwrap_or_default());
         let value =
@@ -61,7 +62,7 @@ impl<'c> Address<'c> {
         format!("@data = addrspace({home}) global [16 x i8] zeroinitializer\n@probe = addrspace(1) global {value}")
     }
 
-    /// The same address as one byte offset from the variable, which every back end writes in a struct.
+    /// Rebuilds the address as one byte offset from the variable, which every back end can write in a struct.
     fn simplest(&self, constant: Value<'c>) -> Value<'c> {
         let (ty, builder) = (constant.ty(), Builder::for_constants(constant.ty()));
         // The back end moves a generic variable to global memory, where its two addresses are equal.
@@ -79,7 +80,7 @@ impl<'c> Address<'c> {
     }
 }
 
-/// The outermost constant expressions in an initial value.
+/// Collects the outermost constant expressions of an initial value.
 fn expressions<'c>(constant: Value<'c>, found: &mut IndexSet<Value<'c>>) {
     if constant.opcode().is_some() {
         found.insert(constant);
@@ -88,7 +89,7 @@ fn expressions<'c>(constant: Value<'c>, found: &mut IndexSet<Value<'c>>) {
     }
 }
 
-/// A variable's address, in its own space or the generic one, is written right by every back end.
+/// Whether an expression is just a variable's generic address, which every back end writes correctly.
 fn is_plain(expression: Value) -> bool {
     expression.opcode() == Some(Opcode::ADDR_SPACE_CAST)
         && expression.ty().address_space() == Some(0)

@@ -9,10 +9,10 @@ use std::collections::HashSet;
 
 const CYCLE: &str = "@probe = addrspace(1) global ptr addrspace(1) @probe";
 
-/// Enough variables that each cycle of initial values passes through one.
+/// Returns enough variables that each cycle of initial values passes through one of them.
 fn cycle_heads(variables: Vec<Value>) -> Vec<Value> {
     let (mut heads, mut open, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
-    // A depth-first search without recursion, since a linked list can be long.
+    // This depth-first search does not recurse, since a linked list can be long.
     let mut pending = Vec::from_iter(variables.into_iter().map(|variable| (variable, false)));
     while let Some((value, is_done)) = pending.pop() {
         if is_done {
@@ -30,7 +30,8 @@ fn cycle_heads(variables: Vec<Value>) -> Vec<Value> {
     heads
 }
 
-/// PTX names a variable before its definition through an `.extern` declaration, and only if it is exported.
+/// Breaks each cycle with an `.extern` declaration. That is PTX's only way to name a variable before its definition,
+/// and it needs the variable to be exported.
 pub fn break_up(job: &mut Job) -> Result<(), String> {
     let heads = cycle_heads(job.module.variables());
     if heads.is_empty() || probe::compile(job.module, &[CYCLE.to_owned()])?[0].is_some() {
@@ -48,7 +49,7 @@ pub fn break_up(job: &mut Job) -> Result<(), String> {
             variable.export();
             symbols::respell(job, variable)?;
         }
-        // To LLVM this is another name, and it is written without its first byte.
+        // LLVM takes this for another name, and writes it to the PTX without its first byte.
         let (same_symbol, ty) = (format!("\u{1}{}", variable.name()), variable.initialised_type());
         let declaration = job.module.declare_variable(&same_symbol, ty.expect("it names a variable"), space);
         declaration.set_alignment(job.layout.variable_alignment(variable));

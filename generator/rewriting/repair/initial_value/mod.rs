@@ -28,7 +28,8 @@ pub const IMPOSSIBLE: Repair = Repair {
     run: refuse,
 };
 
-/// PTX spells out each byte in several characters, so more would take gigabytes and minutes.
+/// The most bytes of an initial value that are written out. PTX spells each in several characters, so more would take
+/// gigabytes and minutes.
 const WRITTEN_LIMIT: u64 = 64 << 20;
 
 const TRAILING_ZEROS: &str = r#"@probe = addrspace(1) global [4 x i8] c"\01\00\00\00""#;
@@ -62,7 +63,8 @@ fn refuse(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// How many bytes of an initial value the back end spells out, if that may be over the limit.
+/// Returns the number of bytes of an initial value that the back end spells out, or 0 if the whole value is within the
+/// limit.
 fn written_bytes(job: &Job, initial: Value) -> Result<u64, String> {
     let size = job.layout.size(initial.ty());
     let end = if size > WRITTEN_LIMIT { end_of_data(&job.layout, initial) } else { 0 };
@@ -94,7 +96,7 @@ fn is_narrow_address(constant: Value) -> bool {
         && !constant.operands().iter().any(is_shared)
 }
 
-/// Back ends write all other types correctly, so most modules need no probe.
+/// Whether an initial value of this type needs a probe. Back ends write all other types correctly.
 fn is_unusual(ty: Type, layout: &Layout) -> bool {
     match (ty.fields(), ty.element(), ty.integer_bits()) {
         (Some(fields), ..) => fields.into_iter().any(|field| is_unusual(field, layout)),
@@ -104,7 +106,7 @@ fn is_unusual(ty: Type, layout: &Layout) -> bool {
     }
 }
 
-/// The text of a type like this one with short arrays, and of a value in which no number is zero.
+/// Writes a type like this one but with short arrays, and a value of it in which no number is zero.
 fn sample(ty: Type) -> (String, String) {
     let typed = |(ty, value): &(String, String)| format!("{ty} {value}");
     let repeated = |count: u64, element: Type, [open, close]: [char; 2]| {
@@ -153,7 +155,8 @@ fn restate(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// For a variable with no data, which a back end may declare with a type that PTX lacks, such as `.u13`.
+/// Retypes a variable without data as bytes, if the back end would declare it with a type that PTX lacks, such as
+/// `.u13`.
 fn declare_as_bytes<'c>(job: &mut Job<'_, 'c>, variable: Value<'c>) -> Result<(), String> {
     let (ty, initial) = (variable.held_type(), variable.initialiser());
     let Some(bits) = ty.integer_bits() else { return Ok(()) };

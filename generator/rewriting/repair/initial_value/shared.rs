@@ -49,14 +49,15 @@ fn open_functions<'c>(module: &LoadedModule<'c>, variable: Value<'c>) -> Vec<Val
     functions_reaching(module, variable).into_iter().filter(|it| !kernels.contains(it) && is_open(it)).collect()
 }
 
-/// A device function through which a kernel that cannot be seen here could read the initial value.
+/// Finds a device function through which a kernel of another module could read a shared variable's initial value.
 pub fn foreign_entry<'c>(job: &Job<'_, 'c>, variable: Value<'c>) -> Option<Value<'c>> {
     initial_value(variable)?;
     let is_whole_program = !job.request.relocatable && !job.module.kernels().is_empty();
     if is_whole_program { None } else { open_functions(job.module, variable).first().copied() }
 }
 
-/// The threads of a block share out the stores among themselves, and then wait at one barrier.
+/// Stores the initial values at the start of each kernel. The threads of a block share out the stores, and then wait at
+/// one barrier.
 pub fn store_at_start(job: &mut Job) -> Result<(), String> {
     let mut barriers = HashMap::new();
     for variable in job.module.variables() {
@@ -104,7 +105,8 @@ pub fn store_at_start(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// A loop before the `alloca`s would take them out of the entry block, and so make them dynamic.
+/// Returns a builder after a kernel's `alloca`s. A loop before them would take them out of the entry block, and so make
+/// them dynamic.
 fn after_allocas(kernel: Value) -> Builder {
     let first = kernel.instructions().into_iter().find(|it| it.opcode() != Some(Opcode::ALLOCA));
     Builder::before(first.expect("a block ends in a terminator"))

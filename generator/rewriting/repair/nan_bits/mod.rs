@@ -78,7 +78,7 @@ fn rewrite_operations(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// Adds before the instruction the integer logic that gives its value.
+/// Inserts before a sign operation the integer logic that gives its value.
 fn on_bits<'c>(job: &Job<'_, 'c>, instruction: Value<'c>, verb: &str, pure: &[Attribute]) -> Value<'c> {
     let (builder, ty) = (Builder::before(instruction), instruction.ty());
     let words = Words::of(&job.layout, ty, true);
@@ -97,12 +97,12 @@ fn on_bits<'c>(job: &Job<'_, 'c>, instruction: Value<'c>, verb: &str, pure: &[At
     words.join(&builder, &Vec::from_iter(operands[0].iter().enumerate().map(change)))
 }
 
-/// The sign bit of each lane in a word.
+/// Returns a mask of the sign bit of each lane in a word.
 fn sign_bits(word_bits: u32, lane_bits: u32) -> u64 {
     (1..=word_bits / lane_bits).map(|lane| 1 << (lane * lane_bits - 1)).sum()
 }
 
-/// A constant that LLVM cannot see, and that ptxas folds.
+/// Builds a constant that LLVM cannot see through, and that ptxas folds.
 fn hidden<'c>(builder: &Builder<'c>, word: Type<'c>, constant: u64, pure: &[Attribute]) -> Value<'c> {
     let bits = word.integer_bits().expect("a word is an integer");
     let code = format!("mov.b{bits} $0, {:#x};", constant & (u64::MAX >> (64 - bits)));
@@ -111,7 +111,8 @@ fn hidden<'c>(builder: &Builder<'c>, word: Type<'c>, constant: u64, pure: &[Attr
     value
 }
 
-/// The position and the value of a constant with which integer logic flips, clears or sets the signs of some type.
+/// Returns the position and value of the constant operand, if integer logic flips, clears or sets the sign bits of some
+/// float type.
 fn sign_mask(logic: Value) -> Option<(usize, u64)> {
     let opcode = logic.opcode().filter(|opcode| [Opcode::XOR, Opcode::AND, Opcode::OR].contains(opcode))?;
     let bits = logic.ty().scalar().integer_bits().filter(|bits| [16, 32, 64].contains(bits))?;

@@ -10,7 +10,7 @@ const ARITHMETIC_MNEMONICS: &str =
 /// Parts of the names of intrinsics that have no effects, and yet move or test an operand's bits.
 const BIT_INTRINSICS: [&str; 8] = ["is.fpclass", "fence", "copy", "move", "bitcast", "d2i.hi", "d2i.lo", "vector."];
 
-/// How far [`accepts_any_nan`] looks back through `select` and `phi`.
+/// The number of `select`s and `phi`s through which [`accepts_any_nan`] looks back.
 const MERGE_DEPTH: usize = 4;
 
 fn is_sign_operation(value: Value) -> bool {
@@ -21,7 +21,7 @@ fn is_merge(value: Value) -> bool {
     matches!(value.opcode(), Some(Opcode::SELECT | Opcode::PHI))
 }
 
-/// Whether it only rearranges or renames the bits of its operands.
+/// Whether an instruction only rearranges or renames the bits of its operands.
 fn is_move(value: Value) -> bool {
     let moves = [
         Opcode::BIT_CAST,
@@ -35,7 +35,7 @@ fn is_move(value: Value) -> bool {
     is_merge(value) || value.opcode().is_some_and(|opcode| moves.contains(&opcode))
 }
 
-/// Whether it treats all NaNs alike, and gives an arbitrary one if it gives a NaN.
+/// Whether an instruction treats all NaNs alike, and gives an arbitrary one if it gives a NaN.
 pub fn is_arithmetic(value: Value) -> bool {
     if is_sign_operation(value) {
         return false;
@@ -66,7 +66,8 @@ fn is_arithmetic_ptx(code: &str) -> bool {
     !opcodes.is_empty() && opcodes.iter().all(computes)
 }
 
-/// Whether the operand at `index` of `user` can show its bits, there or through what `user` passes them on to.
+/// Whether a program can see the bits of the operand at `index` of `user`, directly or through the values that `user`
+/// passes them to.
 fn observes(user: Value, index: usize) -> bool {
     let (mut pending, mut passed_on) = (vec![(user, index)], IndexSet::new());
     while let Some((user, index)) = pending.pop() {
@@ -127,7 +128,9 @@ fn is_never_nan(value: Value) -> bool {
     matches!(value.opcode(), Some(Opcode::SI_TO_FP | Opcode::UI_TO_FP)) || value.is_ordered_constant()
 }
 
-/// `consumer` passes the value on to the negation, and `alternatives` are the users of the negation. One of those that
+/// Whether a value is at worst an arbitrary NaN whose bits only its negation shows.
+///
+/// `consumer` passes the value on to the negation, and `alternatives` are the users of the negation. A user that
 /// chooses between the value and its negation shows only one of the two.
 fn is_unseen_nan(value: Value, consumer: Value, alternatives: &[Value], depth: usize) -> bool {
     if is_never_nan(value) {

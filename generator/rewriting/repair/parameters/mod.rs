@@ -21,11 +21,11 @@ pub const REPAIR: Repair = Repair {
 enum Passing {
     ToKernel,
     InCall,
-    /// Through a `byval` pointer.
+    /// The value is passed through a `byval` pointer.
     Copied,
 }
 
-/// Back ends pass all other types correctly, so most modules need no probe.
+/// Whether passing this type needs a probe. Back ends pass all other types correctly.
 fn is_unusual(ty: Type) -> bool {
     ty.lanes().is_some()
         || ty.is_packed()
@@ -41,7 +41,7 @@ fn is_empty(ty: Type) -> bool {
     ty.length() == Some(0) || ((ty.fields().is_some() || ty.length().is_some()) && parts(ty).into_iter().all(is_empty))
 }
 
-/// Before `at`, a value as its carrier or the other way round.
+/// Converts a value to its carrier type or back, with instructions before `at`.
 fn convert<'c>(at: Value<'c>, value: Value<'c>, ty: Type<'c>) -> Value<'c> {
     if is_empty(ty) || is_empty(value.ty()) {
         ty.undefined()
@@ -56,7 +56,7 @@ fn vectors(ty: Type) -> Vec<Type> {
     if ty.lanes().is_some() { vec![ty] } else { parts(ty).into_iter().flat_map(vectors).collect() }
 }
 
-/// Without padding.
+/// Returns a type's size in bytes without its padding.
 pub fn data_bytes(ty: Type, layout: &Layout) -> u64 {
     match parts(ty) {
         parts if parts.is_empty() => layout.stored_size(ty),
@@ -67,13 +67,14 @@ pub fn data_bytes(ty: Type, layout: &Layout) -> u64 {
 struct Rewriter<'a, 'j, 'c> {
     job: &'a mut Job<'j, 'c>,
     layout: Rc<Layout>,
-    /// Deleted last: LLVM caches annotations by address, so a new function there would inherit them.
+    /// The functions to delete at the end. LLVM caches annotations by address, so a new function in the place of a
+    /// deleted one would inherit them.
     replaced: Vec<Value<'c>>,
     carriers: HashMap<(Type<'c>, Passing), Option<Type<'c>>>,
 }
 
 impl<'c> Rewriter<'_, '_, 'c> {
-    /// The type to pass instead of `ty`, if the back end mishandles that.
+    /// Returns the type to pass instead of `ty`, if the back end mishandles `ty`.
     fn carrier(&mut self, at: Value, ty: Type<'c>, passing: Passing) -> Result<Option<Type<'c>>, String> {
         if !self.carriers.contains_key(&(ty, passing)) {
             let is_needed = is_unusual(ty)
@@ -112,7 +113,8 @@ impl<'c> Rewriter<'_, '_, 'c> {
         Ok(())
     }
 
-    /// The carriers of a function's or call's result and parameters, if it needs any. `byval` types change in place.
+    /// Returns the carriers of a function's or call's result and parameters, if it needs any. `byval` types are changed
+    /// in place.
     fn plan(&mut self, value: Value<'c>, passing: Passing) -> Result<Option<Vec<Option<Type<'c>>>>, String> {
         let signature = value.signature();
         if passing == Passing::InCall {
@@ -157,7 +159,8 @@ impl<'c> Rewriter<'_, '_, 'c> {
     }
 }
 
-/// Both ends of a call decide by type alone, so they agree even where the call is indirect.
+/// Rewrites every call and function. Both ends of a call decide by type alone, so they agree even where the call is
+/// indirect.
 fn run(job: &mut Job) -> Result<(), String> {
     let is_real = |callee: &Value| !callee.is_inline_assembly() && !callee.name().starts_with("llvm.");
     let (functions, instructions, kernels) = (job.module.functions(), job.module.instructions(), job.module.kernels());

@@ -50,7 +50,7 @@ pub fn names_unloadable_space(module: &LoadedModule, ty: Type) -> Result<bool, S
     Ok([".shared", ".const", ".local"].iter().any(|space| ptx.contains(&format!(".ptr {space}"))))
 }
 
-/// The bytes of a `.b32` or a `.v2.u16`, or `None` for a type that PTX lacks.
+/// Returns the size in bytes of a type such as `.b32` or `.v2.u16`, or `None` for a type that PTX lacks.
 fn width(suffixes: &str) -> Option<u64> {
     let lanes = suffixes.split('.').find_map(|part| part.strip_prefix('v')?.parse().ok()).unwrap_or(1);
     let bits: u64 =
@@ -96,7 +96,8 @@ fn moves_every_byte(text: &str, data_bytes: u64) -> Option<bool> {
     Some(slots.values().all(|(_, moved)| moved.len() as u64 >= data_bytes) && !function.instructions().any(is_constant))
 }
 
-/// Such lanes are packed in memory, and a back end may spread them out.
+/// Returns the width of a vector's integer lanes if it is not that of a register. Such lanes are packed in memory, and
+/// a back end may spread them out.
 fn odd_lane_bits(vector: Type) -> Option<u32> {
     vector.element()?.integer_bits().filter(|bits| ![8, 16, 32].contains(bits) && *bits < 64)
 }
@@ -118,7 +119,8 @@ fn is_read_packed(module: &LoadedModule, layout: &Layout, vector: Type) -> Resul
     Ok(probe::compile(module, &[kernel])?.pop().flatten().and_then(run).is_some_and(|lane| lane[0].bits == 1))
 }
 
-/// Both ends of a call must agree on odd lanes.
+/// Writes a probe that passes a vector of odd lanes to a function and back, which shows whether both ends of a call
+/// agree.
 fn round_trip(vector: Type) -> Option<String> {
     let bits = odd_lane_bits(vector)?;
     let wide = format!("<{} x i{}>", vector.lanes()?, if bits < 32 { 32 } else { 64 });

@@ -6,20 +6,21 @@ use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
-/// Faults combine two or three operations. A longer expression is cut, so that its probe stays small and recurs.
+/// The most instructions in one expression. Faults combine two or three, so a longer expression is cut to keep its
+/// probe small and likely to recur.
 const MOST_INSTRUCTIONS: usize = 24;
 
-/// How many of its operations a message lists.
+/// The most operations that a message lists.
 const MOST_NAMED: usize = 4;
 
 pub struct Expression<'c> {
     pub function: Value<'c>,
-    /// In their order.
+    /// The instructions in program order.
     pub instructions: IndexSet<Value<'c>>,
 }
 
 impl<'c> Expression<'c> {
-    /// Each chosen instruction is in one.
+    /// Groups the chosen instructions of a function into expressions, so that each is in exactly one.
     pub fn all_in(function: Value<'c>, is_chosen: impl Fn(Value) -> bool) -> Vec<Self> {
         let chosen = function.reachable_instructions().into_iter().filter(|it| is_chosen(*it)).collect_vec();
         // Each group holds positions in `chosen`, and is found by any of its instructions.
@@ -42,7 +43,7 @@ impl<'c> Expression<'c> {
         groups.into_iter().filter(|group| !group.is_empty()).map(expression).collect()
     }
 
-    /// A kernel that does the same, with memory of its own for each value that comes in or goes out.
+    /// Writes a kernel that computes the expression, with separate memory for each value that comes in or goes out.
     pub fn probe(&self, attributes: &str) -> String {
         let mut kernel = Kernel::default();
         for &instruction in &self.instructions {
@@ -67,7 +68,8 @@ struct Kernel<'c> {
     lines: Vec<String>,
 }
 
-/// The type in which lanes that are no whole bytes come and go, since their loads and stores have faults of their own.
+/// Returns a wider type in which to load and store lanes that are not whole bytes, since their own loads and stores
+/// have faults.
 fn container(ty: Type) -> Option<String> {
     let bits = ty.element().unwrap_or(ty).integer_bits().filter(|bits| !bits.is_multiple_of(8))?;
     let lane = format!("i{}", bits.next_power_of_two().max(32));
@@ -133,7 +135,8 @@ impl<'c> Kernel<'c> {
     }
 }
 
-/// "`shl`, `sext` on `i32`". Loads and stores are named only where there is nothing else.
+/// Describes the expression, as in "`shl`, `sext` on `i32`". Loads and stores are named only where there is nothing
+/// else.
 impl fmt::Display for Expression<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let is_access = |it: &Value| matches!(it.opcode(), Some(Opcode::LOAD | Opcode::STORE));

@@ -23,7 +23,7 @@ pub const REPAIR: Repair = Repair {
     run,
 };
 
-/// The last form is left out, since it can only be given to a whole function.
+/// The forms to try, cheapest first. `Unoptimised` is left out, since it can only be given to a whole function.
 const FORMS: [Form; 3] = [Form::Lanes, Form::Opaque, Form::Widened];
 
 fn run(job: &mut Job) -> Result<(), String> {
@@ -55,10 +55,10 @@ fn run(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-/// Expressions, each after its probe.
+/// A list of expressions, each paired with the text of its probe.
 type Probed<'c> = Vec<(String, Expression<'c>)>;
 
-/// Those that are right in that form, and the others.
+/// Splits the expressions into those that compile correctly in a form and those that do not.
 fn partition<'c>(job: &Job, all: Probed<'c>, form: Option<Form>) -> Result<(Probed<'c>, Probed<'c>), String> {
     let probes = Vec::from_iter(all.iter().map(|(probe, _)| probe.clone()));
     let verdicts = probe::are_right_after(job.module, &format!("{form:?}"), &probes, |probe| {

@@ -1,4 +1,5 @@
-//! Where `conform` finds instruction selection at fault. Other arithmetic is left to validation, and needs no probe.
+//! Picks the instructions for which `conform` finds instruction selection at fault. Other arithmetic is left to
+//! validation, and needs no probe.
 
 use crate::rewriting::llvm::{Opcode, Type, Value};
 
@@ -25,7 +26,7 @@ fn can_be_probed(instruction: Value, opcode: Opcode) -> bool {
     }
 }
 
-/// But for the address of a load or a store.
+/// Whether all of an instruction's inputs and its result are numbers, not counting the address of a load or a store.
 fn holds_only_numbers(instruction: Value, opcode: Opcode) -> bool {
     fn is_numeric(ty: Type) -> bool {
         let lane = ty.lanes().and(ty.element()).unwrap_or(ty);
@@ -37,7 +38,7 @@ fn holds_only_numbers(instruction: Value, opcode: Opcode) -> bool {
     values.into_iter().all(|value| is_numeric(value.ty()) && !value.depends_on_address())
 }
 
-/// Narrow lanes share a register, and an odd width fills none.
+/// Whether a type has narrow lanes, which share a register, or an odd width, which fills none.
 fn is_unusual(ty: Type) -> bool {
     let is_odd = |ty: Type| ty.integer_bits().is_some_and(|bits| ![1, 8, 16, 32, 64, 128].contains(&bits));
     match ty.lanes().and(ty.element()) {
@@ -46,13 +47,13 @@ fn is_unusual(ty: Type) -> bool {
     }
 }
 
-/// Rather than with truth values.
+/// Whether an instruction on `i1` treats it as a number, and not as a truth value.
 fn computes_with_bits(opcode: Opcode) -> bool {
     let is_logic = matches!(opcode, Opcode::AND | Opcode::OR | Opcode::XOR);
     (opcode.is_binary() && !is_logic) || matches!(opcode, Opcode::ICMP | Opcode::CALL)
 }
 
-/// Whether it is the operand or the user in a pair that a back end or ptxas is prone to fold wrongly.
+/// Whether an instruction is the operand or the user in a pair that a back end or ptxas is prone to fold wrongly.
 fn is_fault_prone_pair(instruction: Value) -> bool {
     let is_prone = |operand: Value, user: Value| {
         widens_product(operand, user) || masks_sign(operand, user) || negates_short(operand)
@@ -62,7 +63,8 @@ fn is_fault_prone_pair(instruction: Value) -> bool {
         || (is_integer && instruction.users().into_iter().any(|user| is_prone(instruction, user)))
 }
 
-/// An extension beside a shift or a multiplication by a constant that reaches the narrow type's sign bit.
+/// Whether the pair is an extension and a shift or a multiplication by a constant that reaches the narrow type's sign
+/// bit.
 fn widens_product(operand: Value, user: Value) -> bool {
     let is_extension = |value: Value| matches!(value.opcode(), Some(Opcode::SEXT | Opcode::ZEXT));
     let (extension, product) = if is_extension(user) { (user, operand) } else { (operand, user) };
@@ -75,11 +77,11 @@ fn widens_product(operand: Value, user: Value) -> bool {
     };
     let highest =
         if product.opcode() == Some(Opcode::SHL) { factor } else { factor.unsigned_abs().max(1).ilog2().into() };
-    // The multiplication that it folds into takes 16 or 32 bits.
+    // The widening multiplication that the pair folds into takes 16 or 32 bits.
     bits > 1 && (highest == 15 || highest == 31 || highest + 1 == i64::from(bits))
 }
 
-/// A mask that keeps some of the copies of the sign that a shift brought in.
+/// Whether `user` is a mask that keeps some of the sign bits that an arithmetic shift brought in.
 fn masks_sign(shift: Value, user: Value) -> bool {
     let constant =
         |value: Value, opcode| (value.opcode() == Some(opcode)).then(|| value.operands()[1].constant_integer())?;
@@ -88,7 +90,7 @@ fn masks_sign(shift: Value, user: Value) -> bool {
     shift.ty().integer_bits().is_some_and(|bits| highest.saturating_add(amount) >= bits.into())
 }
 
-/// ptxas does not wrap the negation of -32768.
+/// Whether the value is a 16-bit negation, which ptxas does not wrap for -32768.
 fn negates_short(value: Value) -> bool {
     value.opcode() == Some(Opcode::SUB) && value.ty().integer_bits() == Some(16) && value.operands()[0].is_zero()
 }

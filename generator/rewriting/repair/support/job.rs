@@ -12,21 +12,21 @@ use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
-    /// In the front end, before the optimiser.
+    /// Runs in the front end, before the optimiser.
     Early,
-    /// In the back end, while libdevice can still be linked.
+    /// Runs in the back end, while libdevice can still be linked.
     Library,
-    /// In the back end, after the optimiser, which may itself introduce operations that need a repair.
+    /// Runs in the back end, after the optimiser, which may itself introduce operations that need a repair.
     Late,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     pub stage: Stage,
-    /// The true target, which the back end may not know.
+    /// The real target, which the back end may not know.
     pub sm: Sm,
     pub ptx_limit: PtxVersion,
-    /// The back end's data layout, if that is another LLVM.
+    /// The back end's data layout, if the back end is another LLVM than the one that runs this stage.
     pub backend_layout: Option<String>,
     /// Whether other modules will be linked with this one later.
     pub relocatable: bool,
@@ -41,7 +41,7 @@ pub struct Request {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub findings: BTreeSet<Finding>,
-    /// What the inline PTX that was added needs.
+    /// The PTX version that the added inline PTX needs.
     pub least_ptx: Option<PtxVersion>,
     /// Kernels, each with a directive that its PTX must have.
     pub directives: Vec<(String, String)>,
@@ -53,7 +53,7 @@ pub struct Report {
     pub has_back_end_failed: bool,
     /// Whether calls of libdevice may have been added.
     pub needs_libdevice: bool,
-    /// What the user must be told even without `--explain`.
+    /// The notes that the user must see even without `--explain`.
     pub notes: Vec<String>,
 }
 
@@ -61,7 +61,7 @@ pub struct Job<'j, 'c> {
     pub module: &'j mut LoadedModule<'c>,
     pub request: &'j Request,
     pub report: &'j mut Report,
-    /// The back end's.
+    /// The back end's data layout.
     pub layout: Rc<Layout>,
     code: &'static str,
     /// The helpers that are linked and not yet inlined: the name of each, by its text.
@@ -79,12 +79,12 @@ impl<'j, 'c> Job<'j, 'c> {
         Self { module, request, report, layout, code, helpers: HashMap::new() }
     }
 
-    /// `at` is an instruction or a function.
+    /// Reports a finding at an instruction or a function.
     pub fn found(&mut self, outcome: Outcome, at: Value, message: impl Into<String>) {
         self.found_at(outcome, Place::of(at), message);
     }
 
-    /// For what lies in no function.
+    /// Reports a finding that belongs to no function.
     pub fn found_in_module(&mut self, outcome: Outcome, message: String) {
         self.found_at(outcome, Place::default(), message);
     }
@@ -131,7 +131,7 @@ impl<'j, 'c> Job<'j, 'c> {
         least <= limit
     }
 
-    /// Refuses `what` and returns false, if the target is older.
+    /// Whether the target is at least `least`. If it is older, this also refuses `what`.
     pub fn require_sm(&mut self, least: u16, at: Value, what: &str) -> bool {
         let sm = self.request.sm;
         if sm.number < least {
@@ -151,7 +151,7 @@ impl<'j, 'c> Job<'j, 'c> {
     }
 }
 
-/// The outcome and the message for a fault that only an edit of the PTX repairs.
+/// Returns the outcome and the message for a fault that only an edit of the PTX repairs.
 pub fn outcome_of_ptx_edit(emits_ir: bool, cause: String) -> (Outcome, String) {
     match emits_ir {
         true => (Outcome::Refused, format!("{cause}, and the IR cannot hold the repair; use `--emit ptx`")),
@@ -159,7 +159,8 @@ pub fn outcome_of_ptx_edit(emits_ir: bool, cause: String) -> (Outcome, String) {
     }
 }
 
-/// A module that defines one function, whose first block is `entry` and whose parameters are `%a`, `%b` and so on.
+/// Writes a module that defines one function, whose first block is `entry` and whose parameters are `%a`, `%b` and so
+/// on.
 pub fn definition(
     name: &str,
     result: impl Display,

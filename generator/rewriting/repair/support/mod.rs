@@ -1,4 +1,5 @@
-//! What repairs are written with: their input and report, probes of the loaded LLVM, and rewriting of arithmetic.
+//! The tools that repairs are written with: their input and report, probes of the loaded LLVM, and rewriting of
+//! arithmetic.
 
 pub mod denormals;
 pub mod job;

@@ -11,12 +11,13 @@ use std::fmt;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Operation {
-    /// `fadd`, `fcmp`, or an intrinsic's full name.
+    /// An opcode such as `fadd`, or an intrinsic's full name.
     pub name: String,
     /// Fast-math flags and the comparison's predicate, each with a space after it.
     modifiers: String,
     pub operands: Vec<IrType>,
-    /// By operand, the integer constants: they may be immediates, or let the back end choose other code.
+    /// The value of each operand that is an integer constant. It may be an immediate, or let the back end choose other
+    /// code.
     constants: Vec<Option<String>>,
     pub result: IrType,
 }
@@ -31,27 +32,28 @@ pub trait Rules {
         true
     }
 
-    /// Whether its flags or constants put it outside the repair after all.
+    /// Whether an operation's flags or constants put it outside the repair after all.
     fn exempts(&self, _: &Operation) -> bool {
         false
     }
 
-    /// Whether the back end's own code for it is right.
+    /// Whether the opcodes of the back end's own code for an operation are right.
     fn accepts(&self, _: &Operation, _: &[probe::Opcode], _: Sm) -> bool {
         true
     }
 
-    /// Whether only running that code can tell.
+    /// Whether the back end's code for an operation must also be run to tell if it is right.
     fn needs_running(&self, _: &Operation) -> bool {
         false
     }
 
-    /// A helper's body for a scalar operation. It may use simpler operations that the repair also covers. Without one,
-    /// the operation gets its [expansion](conservative::expansion).
+    /// Writes a helper's body for a scalar operation, which may use simpler operations that the repair also covers.
+    /// With `None`, the operation gets its [expansion](conservative::expansion).
     fn rewrite(&self, operation: &Operation, sm: Sm) -> Option<String>;
 }
 
-/// A number, a pointer, or a vector or struct of them. Unlike in a shim, an integer may have any width.
+/// Converts a number, a pointer, or a vector or struct of them to ptxshim's own type. Unlike in a shim, an integer may
+/// have any width.
 pub fn value_type(ty: Type) -> Option<IrType> {
     match (ty.integer_bits(), ty.lanes(), ty.fields()) {
         (Some(bits), ..) => Some(IrType::Int(bits)),
@@ -79,7 +81,7 @@ pub fn cast(from: &IrType, to: &IrType) -> &'static str {
 }
 
 impl Operation {
-    /// Without modifiers and constants, which are slow to read.
+    /// Describes an arithmetic instruction, without its modifiers and constants, which are slow to read.
     pub fn of(instruction: Value) -> Option<Self> {
         let name = match instruction.opcode()? {
             Opcode::CALL => Some(instruction.callee()?.name())
@@ -107,7 +109,7 @@ impl Operation {
         Self { modifiers: modifiers.into_iter().map(|word| format!("{word} ")).collect(), constants, ..self }
     }
 
-    /// `fadd`, or `maximum` for `llvm.maximum.f32`.
+    /// Returns the opcode, or an intrinsic's base name such as `maximum` for `llvm.maximum.f32`.
     pub fn verb(&self) -> &str {
         self.name.split('.').nth(1).unwrap_or(&self.name)
     }
@@ -120,7 +122,7 @@ impl Operation {
         self.has_flag("afn")
     }
 
-    /// Whether it has a fast-math flag such as `nnan`, or `fast`, which stands for all of them.
+    /// Whether the operation has a fast-math flag such as `nnan`, or has `fast`, which stands for all of them.
     pub fn has_flag(&self, wanted: &str) -> bool {
         self.modifiers.split(' ').any(|flag| flag == wanted || flag == "fast")
     }
@@ -130,7 +132,7 @@ impl Operation {
         self.operands.iter().chain([&self.result]).map(scalar)
     }
 
-    /// The same operation on other types.
+    /// Returns this operation with each of its types passed through `map`.
     pub fn map_types(&self, map: impl Fn(&IrType) -> IrType) -> Self {
         let renamed = |part: &str| {
             let ty = self.operands.iter().chain([&self.result]).find(|ty| ty.mangled() == part);
@@ -140,7 +142,7 @@ impl Operation {
         Self { name, operands: self.operands.iter().map(&map).collect(), result: map(&self.result), ..self.clone() }
     }
 
-    /// The instruction, applied to `values` wherever it has no constant.
+    /// Writes the instruction, with `values` for the operands that are not constants.
     pub fn text(&self, values: impl IntoIterator<Item = String>) -> String {
         let Self { name, modifiers, operands, result, .. } = self;
         let values = values.into_iter().zip(&self.constants).map(|(value, constant)| constant.clone().unwrap_or(value));
@@ -170,7 +172,8 @@ impl Operation {
         format!("{}\ndefine void @probe(ptr addrspace(1) %memory) {attributes} {{\n{body}\n}}", declarations(&body))
     }
 
-    /// A kernel in which each operand has memory of its own. Truth values are kept there as `i32`.
+    /// Writes a kernel that does the operation, with separate memory for each operand. An `i1` is kept there as an
+    /// `i32`.
     fn runnable_probe(&self, inputs: &[Value]) -> String {
         let stored = |ty: &IrType| match ty {
             IrType::Int(1) => IrType::Int(32),
@@ -223,7 +226,7 @@ pub fn selection_attributes(function: Value) -> String {
 pub struct Fault<'c> {
     pub instruction: Value<'c>,
     pub operation: Operation,
-    /// Whether the back end emits wrong code for it, rather than none.
+    /// Whether the back end emits wrong code for the operation, as opposed to failing on it.
     is_miscompiled: bool,
 }
 
@@ -254,7 +257,7 @@ pub fn faults<'c>(job: &Job<'_, 'c>, rules: &impl Rules) -> Result<Vec<Fault<'c>
     Ok(faults)
 }
 
-/// Says whether there was a way to.
+/// Rewrites one faulty operation, and returns whether there was a way to do so.
 fn rewrite<'c>(
     job: &mut Job<'_, 'c>,
     rules: &impl Rules,

@@ -3,7 +3,7 @@
 use crate::rewriting::llvm::{Opcode, Value};
 use indexmap::IndexSet;
 
-/// The instructions that use it or a pointer derived from it, other than to derive one more.
+/// Returns the instructions that use a pointer or one derived from it, other than to derive another.
 pub fn final_users(pointer: Value) -> Vec<Value> {
     let derives = |user: &Value| {
         let opcodes = [Opcode::GET_ELEMENT_PTR, Opcode::BIT_CAST, Opcode::ADDR_SPACE_CAST, Opcode::PHI, Opcode::SELECT];

@@ -9,13 +9,14 @@ use std::sync::OnceLock;
 
 static CACHE: OnceLock<(Cache, Digest)> = OnceLock::new();
 
-/// A probe takes milliseconds, so a back end that computes for this long is in an endless loop.
+/// The processor time after which a probe counts as hung. A probe takes milliseconds, so by then the back end is in an
+/// endless loop.
 const HANG_SECONDS: u32 = 8;
 
-/// What back ends write, and ptxas rejects.
+/// Opcodes that back ends write and ptxas rejects.
 const NOT_IN_PTX: [&str; 2] = ["sub.s16x2", "sub.u16x2"];
 
-/// ptxas gets these wrong for one operand alone, which takes more inputs to meet.
+/// Opcodes that ptxas gets wrong for just one operand value, so a probe with one of them is run on more inputs.
 const RARELY_WRONG: [&str; 3] = ["abs.s16", "neg.s16", "sub.s16"];
 const DEEPER: u32 = 8;
 
@@ -73,12 +74,13 @@ pub fn is_right(module: &LoadedModule, probe: &str) -> Result<bool, String> {
     is_right_after(module, "verify", probe)
 }
 
-/// The same, with these passes before the back end.
+/// Whether a probe [is right](is_right) when these passes run before the back end.
 pub fn is_right_after(module: &LoadedModule, passes: &str, probe: &str) -> Result<bool, String> {
     Ok(are_right_after(module, passes, &[probe.to_owned()], |probe| probe.run_passes(passes))?[0])
 }
 
-/// The same for many probes, with any change before the back end. `name` tells it from other changes.
+/// Whether each probe [is right](is_right) when `change` is made before the back end. `name` identifies the change in
+/// the cache.
 pub fn are_right_after(
     module: &LoadedModule,
     name: &str,
@@ -104,7 +106,7 @@ pub fn are_right_after(
     Ok(ask(module, &format!("right after {name}"), probes, run)?.iter().map(Option::is_some).collect())
 }
 
-/// Such as `atom.relaxed.sys.add.u32`.
+/// A PTX opcode with its modifiers, such as `atom.relaxed.sys.add.u32`.
 pub struct Opcode(pub String);
 
 impl Opcode {

@@ -2,7 +2,7 @@
 
 use crate::rewriting::llvm::{Builder, Layout, Opcode, Type, Value};
 
-/// How the values of one type are divided among registers.
+/// The way in which the values of one type are divided among registers.
 pub struct Words<'c> {
     whole: Type<'c>,
     /// The integer type of one register.
@@ -13,7 +13,7 @@ pub struct Words<'c> {
 }
 
 impl<'c> Words<'c> {
-    /// With `may_pack`, an even number of 16-bit lanes is held in pairs.
+    /// Divides a type among registers. With `may_pack`, an even number of 16-bit lanes is held in pairs.
     pub fn of(layout: &Layout, whole: Type<'c>, may_pack: bool) -> Self {
         let (lane_bits, lanes) = (layout.bits(whole.scalar()), whole.lanes().unwrap_or(1));
         let is_packed = may_pack && lane_bits == 16 && lanes % 2 == 0;
@@ -30,7 +30,7 @@ impl<'c> Words<'c> {
         if self.count == 1 { vec![bits] } else { (0..self.count).map(|index| builder.extract(bits, index)).collect() }
     }
 
-    /// The inverse of [`Self::split`].
+    /// Puts a value together from its words. This is the inverse of [`Self::split`].
     pub fn join(&self, builder: &Builder<'c>, words: &[Value<'c>]) -> Value<'c> {
         let insert = |vector, (index, word): (u32, &Value<'c>)| builder.insert(vector, index, *word);
         let bits = if self.count == 1 { words[0] } else { (0..).zip(words).fold(self.carrier().undefined(), insert) };
