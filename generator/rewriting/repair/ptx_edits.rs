@@ -13,6 +13,10 @@ pub const PACKED_ADD: Repair = Repair {
     run: |_| Ok(()),
 };
 
+// Only the codes are used here, since a `Repair` points to code that calls LLVM, which the caller's process does not link.
+const PACKED_ADD_CODE: &str = PACKED_ADD.code;
+const INITIAL_VALUE_CODE: &str = initial_value::REPAIR.code;
+
 /// Applies the repairs that edit PTX, and returns the text with their findings.
 ///
 /// `declared_early` names the variables that are declared before their definition, and `off` the repairs to leave out.
@@ -23,31 +27,31 @@ pub fn repair_ptx(
     off: &[String],
     emits_ir: bool,
 ) -> (String, Vec<Finding>) {
-    let is_on = |repair: &Repair| !off.iter().any(|code| code == repair.code);
+    let is_on = |code: &str| !off.iter().any(|off| off == code);
     let mut findings = Vec::new();
-    let mut found = |repair: &Repair, place: Place, cause: &str| {
+    let mut found = |code: &str, place: Place, cause: &str| {
         let (outcome, message) = outcome_of_ptx_edit(emits_ir, cause.to_owned());
-        findings.push(Finding { code: repair.code.to_owned(), outcome, message, place, counterexample: None });
+        findings.push(Finding { code: code.to_owned(), outcome, message, place, counterexample: None });
     };
-    if is_on(&PACKED_ADD) {
+    if is_on(PACKED_ADD_CODE) {
         let functions;
         (text, functions) = ptx::with_whole_sums(text);
         for function in &functions {
             let cause = "ptxas would drop the constant of an `add.s16x2`, half of whose sum is never read";
-            found(&PACKED_ADD, Place::function(function), cause);
+            found(PACKED_ADD_CODE, Place::function(function), cause);
         }
     }
-    if is_on(&initial_value::REPAIR) {
+    if is_on(INITIAL_VALUE_CODE) {
         let added = ptx::with_added_offsets(&text);
         if added != text {
             let cause = "the back end writes a negative offset in an initial value so that ptxas rejects it";
-            found(&initial_value::REPAIR, Place::default(), cause);
+            found(INITIAL_VALUE_CODE, Place::default(), cause);
         }
         text = declared_early.iter().fold(added.clone(), |text, name| ptx::declared_as_defined(&text, name));
         // The repair that added the early declarations has already reported them.
         if emits_ir && text != added {
             let cause = "the back end declares a variable in a cycle of initial values with two types";
-            found(&initial_value::REPAIR, Place::default(), cause);
+            found(INITIAL_VALUE_CODE, Place::default(), cause);
         }
     }
     (text, findings)
