@@ -53,6 +53,11 @@ impl<'c> Value<'c> {
         self.is(LLVMIsAInlineAsm)
     }
 
+    /// Whether calls of this callee follow PTX's calling convention, as those of inline assembly and intrinsics do not.
+    pub fn is_ordinary_callee(self) -> bool {
+        !self.is_inline_assembly() && !self.name().starts_with("llvm.")
+    }
+
     pub fn is_indirect_call(self) -> bool {
         self.callee().is_some_and(|callee| !callee.is_function() && !callee.is_inline_assembly())
     }

@@ -46,8 +46,7 @@ fn probe_text(reads: &str, ty: &str) -> String {
 const MEMORY_ATTRIBUTES: [&str; 4] = ["memory", "readnone", "writeonly", "inaccessiblememonly"];
 
 fn run(job: &mut Job) -> Result<(), String> {
-    let is_real = |callee: Value| !callee.is_inline_assembly() && !callee.name().starts_with("llvm.");
-    let is_variadic = |function: &Value| is_real(*function) && function.fixed_parameters().is_some();
+    let is_variadic = |function: &Value| function.is_ordinary_callee() && function.fixed_parameters().is_some();
     let functions = Vec::from_iter(job.module.functions().into_iter().filter(is_variadic));
     let instructions = job.module.instructions();
     let reads = Vec::from_iter(instructions.iter().copied().filter(|it| it.opcode() == Some(Opcode::VA_ARG)));
@@ -67,7 +66,9 @@ fn run(job: &mut Job) -> Result<(), String> {
         job.found(Outcome::Repaired, read, "the back end miscompiles `va_arg`");
         read_next(&layout, read);
     }
-    for call in job.module.instructions().into_iter().filter(|call| call.callee().is_some_and(is_real)) {
+    for call in
+        job.module.instructions().into_iter().filter(|call| call.callee().is_some_and(Value::is_ordinary_callee))
+    {
         call.fixed_parameters().into_iter().for_each(|fixed| pack(&layout, call, fixed));
     }
     let pointer = job.module.parse_type("ptr")?;

@@ -162,13 +162,12 @@ impl<'c> Rewriter<'_, '_, 'c> {
 /// Rewrites every call and function. Both ends of a call decide by type alone, so they agree even where the call is
 /// indirect.
 fn run(job: &mut Job) -> Result<(), String> {
-    let is_real = |callee: &Value| !callee.is_inline_assembly() && !callee.name().starts_with("llvm.");
     let (functions, instructions, kernels) = (job.module.functions(), job.module.instructions(), job.module.kernels());
     let mut rewriter = Rewriter { layout: job.layout.clone(), job, replaced: Vec::new(), carriers: HashMap::new() };
-    for call in instructions.into_iter().filter(|call| call.callee().as_ref().is_some_and(is_real)) {
+    for call in instructions.into_iter().filter(|call| call.callee().is_some_and(Value::is_ordinary_callee)) {
         rewriter.rewrite_call(call)?;
     }
-    for function in functions.into_iter().filter(is_real) {
+    for function in functions.into_iter().filter(|function| function.is_ordinary_callee()) {
         rewriter.rewrite_function(
             function,
             if kernels.contains(&function) { Passing::ToKernel } else { Passing::InCall },
