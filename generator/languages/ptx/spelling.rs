@@ -125,8 +125,8 @@ fn without_zero_offsets(mut operands: &[&str]) -> Vec<String> {
 fn with_chosen_constants(instruction: &Instruction, operands: &[String], ty: &str) -> Option<Vec<String>> {
     let operands: Vec<&str> = operands.iter().map(String::as_str).collect();
     // A cache policy and the elements that `mov` packs have widths of their own.
-    let has_one_width =
-        !instruction.opcode.contains("cache_hint") && !(instruction.mnemonic() == "mov" && operands.contains(&"{"));
+    let packs = instruction.mnemonic() == "mov" && operands.contains(&"{");
+    let has_one_width = !packs && !instruction.opcode.contains("cache_hint");
     let (mut written, mut rest) = (Vec::new(), &operands[..]);
     while let Some(first) = rest.first() {
         let end = match *first {
