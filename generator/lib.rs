@@ -38,7 +38,7 @@ mod tests;
 #[cfg(all(test, feature = "cli"))]
 mod trampolines;
 
-/// For the benchmark of the evaluator.
+/// The benchmark times the evaluator with this.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use execution::eval::closed::outlasts;

@@ -22,8 +22,8 @@ impl Matrix {
 
     /// A matrix of one toolchain, with the built-in targets and shims.
     ///
-    /// `llvm` is a shared libLLVM or its prefix, and `ptxas` is the program or its prefix. With no `ptxas`, the built-in
-    /// matrix's is used if it is installed, and otherwise the PTX is not assembled and a note says so.
+    /// `llvm` is a shared libLLVM or its prefix, and `ptxas` is the program or its prefix. With no `ptxas`, the
+    /// built-in matrix's is used if it is installed, and otherwise the PTX is not assembled and a note says so.
     pub fn of_toolchain(name: &str, llvm: &Path, ptxas: Option<&Path>) -> Result<Self> {
         let Self(mut project) = Self::built_in()?;
         let matrix = &mut project.matrix;

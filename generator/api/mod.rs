@@ -1,4 +1,5 @@
-//! The public Rust API, which the `lower` and `check` commands use too. It prints nothing, and reads no environment unasked.
+//! The public Rust API, which the `lower` and `check` commands use too. It prints nothing, and reads no environment
+//! unasked.
 
 mod lowered;
 mod matrix;

@@ -42,7 +42,8 @@ const STACK_SIZE: usize = 8 << 20;
 pub struct Session {
     toolbox: Toolbox,
     /// All work runs on these threads. The kernel kills a worker when the thread that started it ends, so that must not
-    /// be one of the caller's. They also keep the session out of rayon's global pool, which is the caller's to configure.
+    /// be one of the caller's. They also keep the session out of rayon's global pool, which is the caller's to
+    /// configure.
     threads: rayon::ThreadPool,
 }
 
@@ -118,7 +119,8 @@ impl Session {
         targets.take_while(|sm| *sm > request.sm && works(*sm)).last()
     }
 
-    /// Says what would go wrong with modules as they are, for each toolchain and target, and whether `lower` repairs it.
+    /// Says what would go wrong with modules as they are, for each toolchain and target, and whether `lower` repairs
+    /// it.
     ///
     /// An empty list of toolchains or of targets stands for all of the matrix's. A module that is refused is a finding,
     /// and no error.

@@ -17,16 +17,16 @@ use rayon::prelude::*;
 pub struct Property<'a> {
     pub expect: &'a [String],
     pub forbid: &'a [String],
-    /// `check` must not report this.
+    /// The code of a finding that `check` must not report.
     pub code: Option<&'a str>,
 }
 
 #[derive(PartialEq)]
 pub enum Verdict {
     Good,
-    /// Completes "the module …".
+    /// The outcome is bad. The text completes the sentence "the module …".
     Bad(String),
-    /// Why validation could not tell.
+    /// Validation could not tell, for this reason.
     Untested(String),
 }
 
@@ -42,7 +42,7 @@ impl Verdict {
 
 pub struct Bisection<'a> {
     pub outcomes: Vec<(&'a Context, Verdict)>,
-    /// `None` if no outcome is bad.
+    /// The search through the passes, if any outcome is bad.
     pub search: Option<Search<'a>>,
 }
 
@@ -50,11 +50,12 @@ pub struct Bisection<'a> {
 pub struct Search<'a> {
     pub context: &'a Context,
     pub passes: usize,
-    /// The pass after which the outcome is bad, with its position from 1. `None` if it is bad with no pass at all.
+    /// The pass after which the outcome is bad, with its position from 1. It is `None` if the outcome is bad with no
+    /// pass at all.
     pub culprit: Option<(String, usize)>,
     /// How many prefixes of the pipeline, just short of the culprit, could not be tested. The fault may start in any.
     pub untested_prefixes: usize,
-    /// What to leave out for a good outcome.
+    /// The pass or option to leave out for a good outcome.
     pub remedy: Option<String>,
     /// The bad contexts that the remedy fixes.
     pub repaired: Vec<&'a Context>,
@@ -193,7 +194,7 @@ impl Bisector<'_> {
     }
 }
 
-/// `simplifycfg<switch-to-lookup>`, for each parameter that is switched on.
+/// The pass with each of its enabled options alone, such as `simplifycfg<switch-to-lookup>`.
 fn switches(pass: &Pass) -> impl Iterator<Item = String> {
     // Only this pass has a `no-` form of every option, so only its options can be switched off safely.
     let has_switches = pass.name == "simplifycfg";

@@ -29,8 +29,8 @@ pub mod linking {
     pub use super::passes::linking::{LIBDEVICE_PREFIX, Library, Outcome, Request, Role};
 }
 
-/// The code and summary of each repair. They are copied at compile time, so that a program that lists them links none of
-/// the repairs' calls of LLVM.
+/// The code and summary of each repair. They are copied at compile time, so that a program that lists them links none
+/// of the repairs' calls of LLVM.
 pub static REPAIR_CODES: [(&str, &str); repair::REPAIRS.len()] = {
     let (mut codes, mut index) = ([("", ""); repair::REPAIRS.len()], 0);
     while index < codes.len() {

@@ -43,7 +43,7 @@ impl Channel {
     }
 }
 
-/// Serves until the parent closes the socket.
+/// Answers requests until the parent closes the socket.
 pub fn serve(library: &Path, slots: Slots, options: &[String], cache: Option<Cache>) -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut channel = Channel(BufReader::new(socket));

@@ -99,7 +99,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 }
 
 impl Args {
-    /// In a fixed order and spelling, so that the pipeline does not depend on how or where the command was typed.
+    /// The command's words in a fixed order and spelling, so that the pipeline does not depend on how it was typed.
     fn command(&self, matrix: &str) -> Vec<String> {
         let service = self.service.to_possible_value().map(|value| value.get_name().to_owned());
         let gpu = match self.gpu.as_deref() {

@@ -13,7 +13,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// The programs are tiny, and LLVM never ends on a few of them.
+/// The default time limit is short, since the programs are tiny and LLVM hangs on a few of them.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Generate programs, and validate what plain LLVM and `lower` make of them in each context
@@ -143,7 +143,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     Ok(Verdict::fine_if(summary.lowered.wrong == 0))
 }
 
-/// The name gets a number if a file of the user's has it, such as an earlier example that was edited.
+/// Writes a fault's example. Its name gets a number if it is taken, for instance by an example that was edited.
 fn write_example(folder: &Path, fault: &Fault) -> Result<PathBuf> {
     let usual = fault.file_name();
     let numbered = (2..).map(|number| Path::new(&usual).with_extension(format!("{number}.ll")).display().to_string());

@@ -138,7 +138,7 @@ fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -
     Ok(if args.exit_code && !is_complete { Verdict::Finding } else { verdict })
 }
 
-/// The project as it was, with the folder that holds its matrix, lock and shims.
+/// Opens the project as it was at a revision, and returns it with the folder that holds its matrix, lock and shims.
 fn open_revision(toolbox: &Toolbox, revision: &str) -> Result<(Toolbox, impl Sized + use<>)> {
     let project = &toolbox.project;
     let paths = [project.matrix_path.clone(), project.lock_path(), project.shims_folder()];
@@ -151,7 +151,7 @@ fn open_revision(toolbox: &Toolbox, revision: &str) -> Result<(Toolbox, impl Siz
     Ok((Toolbox::open(Project::open(Some(&matrix), project.matrix.hosts)?, toolbox.settings.clone())?, copy))
 }
 
-/// Today's modules, with the revision's matrix, lock and shims and with today's.
+/// Lowers today's modules twice: with the revision's matrix, lock and shims, and with today's.
 fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<(State, State)> {
     let (earlier, _folder) = open_revision(toolbox, revision)?;
     let lower = |toolbox: &Toolbox| -> Result<State> {

@@ -60,7 +60,7 @@ fn backend(matrix: &Matrix, name: &str) -> Result<Tool> {
     named.or_else(|unknown| Tool::pinned(ToolKind::Llvm, name.trim_start_matches("llvm-")).ok_or(unknown))
 }
 
-/// Each LLVM upgrades some names away as it parses, so both read the module.
+/// The intrinsics that a module calls. Both LLVMs read it, since each upgrades some names away as it parses.
 fn called_by_module(toolbox: &Toolbox, tools: &[Tool; 2], file: &Path) -> Result<Vec<String>> {
     let (source, references) = (files::read_module(file)?, References::new(toolbox, true)?);
     let read = |tool: &Tool| -> Result<_> {

@@ -40,7 +40,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     Ok(Verdict::Fine)
 }
 
-/// A toolchain given by path is left out, so that the page is the same on every machine.
+/// The reference page. A toolchain given by path is left out, so that the page is the same on every machine.
 fn reference(global: &Global, project: &Project, shims: &[&Shim]) -> Result<String> {
     let pinned = project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned());
     let selection =

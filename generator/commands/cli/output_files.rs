@@ -11,7 +11,8 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
-/// The grid's facts must have been measured. A language with no toolchain in it is left out, unless `every_language`.
+/// All the files for a grid, whose facts must have been measured. A language with no toolchain in the grid is left out,
+/// unless `every_language` is set.
 pub fn all(toolbox: &Toolbox, catalogue: &Catalogue, grid: &Grid, every_language: bool) -> Result<Vec<GeneratedFile>> {
     let language = |toolchain: &Toolchain| toolchain.host.profile().language;
     let mut toolchains = grid.toolchains.iter().cloned().into_group_map_by(language);

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 pub struct Changes<'a> {
     folder: &'a Path,
     pub outdated: Vec<&'a GeneratedFile>,
-    /// Below the folder, like the files' paths.
+    /// The files that ptxshim wrote and no longer generates, relative to the folder.
     pub stale: Vec<PathBuf>,
 }
 
@@ -36,7 +36,7 @@ fn is_ours(folder: &Path, path: &Path, is_generated: bool) -> bool {
     }
 }
 
-/// For the files of the first release, which have no path in their mark.
+/// Recognises by name the files of the first release, which have no path in their mark.
 fn has_generated_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let (stem, extension) = name.split_once('.').unwrap_or_default();
@@ -45,7 +45,7 @@ fn has_generated_name(path: &Path) -> bool {
     path.components().count() == 3 && (name == ".gitignore" || (is_target && is_known))
 }
 
-/// Links are not followed: they may lead out of the folder.
+/// Collects the files below a folder. Links are not followed, since they may lead out of it.
 fn plain_files(folder: &Path, below: &Path, found: &mut Vec<PathBuf>) {
     for entry in std::fs::read_dir(folder.join(below)).into_iter().flatten().flatten() {
         let path = below.join(entry.file_name());
@@ -58,13 +58,15 @@ fn plain_files(folder: &Path, below: &Path, found: &mut Vec<PathBuf>) {
 }
 
 impl<'a> Changes<'a> {
-    /// Files that the run did not produce are stale only if it covered the whole matrix.
+    /// Compares the folder with the generated files. Other files are stale only if the run covered the whole matrix.
     pub fn find(folder: &'a Path, generated: &'a [GeneratedFile], is_whole: bool) -> Self {
         let outdated =
             generated.par_iter().filter(|file| !files::holds(&folder.join(&file.path), &file.text)).collect();
         let mut stale = Vec::new();
         let subfolders = hosts::ALL.iter().flat_map(|host| host.output_folders()).map(|it| it.name).unique();
-        subfolders.filter(|_| is_whole).for_each(|name| plain_files(folder, Path::new(name), &mut stale));
+        if is_whole {
+            subfolders.for_each(|name| plain_files(folder, Path::new(name), &mut stale));
+        }
         let wanted: HashSet<&PathBuf> = generated.iter().map(|file| &file.path).collect();
         stale.retain(|path| !wanted.contains(path) && is_ours(folder, path, false));
         stale.sort();
@@ -83,7 +85,7 @@ impl<'a> Changes<'a> {
             .try_for_each(|file| files::write(&self.folder.join(&file.path), file.text.as_bytes()))?;
         for path in &self.stale {
             files::remove(&self.folder.join(path))?;
-            // Succeeds only for folders that are now empty.
+            // Removal succeeds only for folders that are now empty.
             let folders = path.ancestors().skip(1).take_while(|folder| !folder.as_os_str().is_empty());
             folders.for_each(|folder| drop(std::fs::remove_dir(self.folder.join(folder))));
         }

@@ -104,8 +104,11 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         let (results, proofs) = rayon::join(|| test::run(&toolbox, &grid, &block.shims, options), prove);
         record.results.extend(results?);
         record.proofs.extend(proofs?.into_iter().flatten());
-        let proved = grid.contexts.iter().filter(|_| has_proofs);
-        record.proved.extend(proved.map(|context| (context.toolchain.name.clone(), context.target.sm)));
+        if has_proofs {
+            record
+                .proved
+                .extend(grid.contexts.iter().map(|context| (context.toolchain.name.clone(), context.target.sm)));
+        }
     }
     record.sort(&whole);
     let comparison = match args.sabotage {

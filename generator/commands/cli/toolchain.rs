@@ -45,7 +45,7 @@ enum Action {
 struct ToolEntry {
     tool: String,
     version: Option<semver::Version>,
-    /// `None` until it is installed.
+    /// Where the tool is, once it is installed.
     path: Option<PathBuf>,
 }
 

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 
-/// Two toolchains that are neighbours by version, and differ.
+/// Two toolchains that are neighbours by version, and have different outcomes.
 #[derive(Serialize)]
 struct Change<'a> {
     from: &'a str,
@@ -65,7 +65,7 @@ fn requirement(tried: &BTreeSet<u64>, chosen: &BTreeSet<u64>) -> Option<toml::Va
     }
 }
 
-/// A file for `shims/reverts/`.
+/// The text of a file for `shims/reverts/` that applies the remedy.
 fn revert(bisection: &Bisection, job: &Job, property: &Property) -> Option<String> {
     let Search { remedy, repaired, .. } = bisection.search.as_ref()?;
     let remedy = remedy.as_deref()?;

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-/// Best first.
+/// How well a context supports a shim. The variants go from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum Support {
@@ -22,7 +22,7 @@ enum Support {
 }
 
 impl Support {
-    /// The worst among the shim's variants and the shims that they call.
+    /// The worst support among the shim's variants and the shims that they call.
     fn of<'a>(dispatcher: Dispatcher<'a>, shim: &'a Shim, context: &Context) -> Result<Self> {
         let decided = dispatcher.closure(shim.variants.iter().map(|variant| (shim, variant)), context)?;
         let own = |outcome: &Outcome| match outcome.choice() {
@@ -82,7 +82,8 @@ fn entry(dispatcher: Dispatcher, grid: &Grid, shim: &Shim) -> Result<Value> {
     }))
 }
 
-/// One paragraph, in which only code between single backticks keeps its meaning as Markdown.
+/// Escapes a shim's documentation as one paragraph, in which only code between single backticks keeps its meaning as
+/// Markdown.
 fn prose(doc: &str) -> String {
     let line = itertools::join(doc.split_whitespace(), " ");
     if line.matches('`').count() % 2 == 1 || line.contains("``") {

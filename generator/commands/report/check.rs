@@ -20,7 +20,7 @@ pub struct Counts {
     pub cells: usize,
     pub clean: usize,
     pub warned: usize,
-    /// Format 1 calls it `mended`.
+    /// The number of repaired cells, which format 1 calls `mended`.
     #[serde(rename = "mended")]
     pub repaired: usize,
     pub refused: usize,
@@ -142,7 +142,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
     out
 }
 
-/// For each file, the context that validation saw least of.
+/// Describes each file's coverage in the context in which validation tested the least.
 fn coverage(checked: &Checked) -> String {
     let mut by_file: IndexMap<&str, Vec<&CheckedCell>> = IndexMap::new();
     let compiled = checked.cells.iter().filter(|cell| cell.skipped.is_none());

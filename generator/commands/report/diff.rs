@@ -28,7 +28,7 @@ pub fn abridged(items: impl IntoIterator<Item = String>, limit: usize, noun: &st
     items
 }
 
-/// `2 changes in 14 cells`
+/// Counts the changes, as in `2 changes in 14 cells`.
 pub fn tally(changes: &[Change]) -> String {
     format!("{} in {}", text::count(changes.len(), "change"), text::count(Change::cells(changes), "cell"))
 }
@@ -45,7 +45,7 @@ pub fn sentence(note: &Note) -> String {
     if note.detail.is_empty() { note.what.to_owned() } else { format!("{}: {}", note.what, note.detail) }
 }
 
-/// Snapshots may come from a stranger's branch, so their control characters must not reach the terminal.
+/// Keeps control characters from the terminal, since snapshots may come from a stranger's branch.
 pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() && c != '\n' { ' ' } else { c }).collect()
 }

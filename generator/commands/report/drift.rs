@@ -6,7 +6,7 @@ use crate::driving::measure::{AttributeChange, Drift};
 use indexmap::IndexMap;
 use std::fmt::Write;
 
-/// A change of attributes often applies to hundreds of intrinsics. The JSON has them all.
+/// How many intrinsics are named for a change of attributes, which often applies to hundreds. The JSON has them all.
 const NAMES_PER_CHANGE: usize = 6;
 
 pub fn terminal(drift: &Drift, title: &str) -> String {

@@ -14,7 +14,7 @@ use std::fmt::Write;
 #[derive(PartialEq, Eq, Hash, Serialize)]
 pub struct Explanation {
     pub form: Form,
-    /// The winner's number.
+    /// The number of the lowering that is chosen.
     pub lowering: Option<usize>,
     /// One sentence for each lowering, or for the refusal.
     pub reasons: Vec<String>,
@@ -67,7 +67,7 @@ impl Explanation {
     }
 }
 
-/// By the instruction that it is expected to give, and what it calls for that.
+/// Describes a lowering by the instruction that it is expected to give, and by what it calls.
 fn describe(lowering: &Lowering) -> String {
     let Some(case) = lowering.cases.first() else { return "a refusal".to_owned() };
     let instruction = text::either(case.expectations.expect[0].split('|').map(|it| format!("`{}`", it.trim())));

@@ -41,17 +41,18 @@ struct Side {
 struct ShimRow<'a> {
     name: &'a str,
     family: &'a str,
-    /// By toolchain, then target: a position in the page's `views`, from 1, or 0 where there is no cell.
+    /// Each cell's position in the page's `views`, from 1, or 0 where there is none. The order is by toolchain, then
+    /// target.
     cells: Vec<usize>,
 }
 
-/// `recorded` has the snapshots of the cells that differ from theirs.
+/// The page for one state. `recorded` has the snapshots of the cells that differ from theirs.
 pub fn state(toolbox: &Toolbox, results: &[CellResult], recorded: &[CellResult]) -> Result<String> {
     let review = Review::of_state(toolbox, "Test results".to_owned(), results, recorded)?;
     page(toolbox, &review, &Counts::of(results).to_string(), None)
 }
 
-/// `earlier` is the project that the earlier cells came from, or why that cannot be opened.
+/// The page for a review. `earlier` is the project that the earlier cells came from, or why it cannot be opened.
 pub fn review(toolbox: &Toolbox, earlier: Result<&Toolbox>, review: &Review) -> Result<String> {
     page(toolbox, review, &summary(review), Some(earlier))
 }
@@ -80,7 +81,7 @@ fn page(toolbox: &Toolbox, review: &Review, summary: &str, earlier: Option<Resul
     let mut intern = |text: &str| texts.get_index_of(text).unwrap_or_else(|| texts.insert_full(text.to_owned()).0);
     for (index, pair) in review.pairs.iter().enumerate() {
         let cell = pair.cell();
-        let before = pair.before.filter(|_| is_review || review.delta_of[index].is_some());
+        let before = if is_review || review.delta_of[index].is_some() { pair.before } else { None };
         let [before, after] = [(before, &reasons[0]), (pair.after, &reasons[1])].map(|(cell, reasons)| {
             cell.map(|cell| Side {
                 outcome: outcome(cell, is_review),
@@ -138,7 +139,7 @@ fn page(toolbox: &Toolbox, review: &Review, summary: &str, earlier: Option<Resul
     Ok(render("report/page", &json!({ "style": style, "script": script, "data": data.replace('<', "\\u003c") })))
 }
 
-/// In a review, a snapshot that is not yet accepted is what is being reviewed, and no failure.
+/// A cell's outcome as a word. In a review, a snapshot that is not yet accepted is no failure.
 fn outcome(cell: &CellResult, is_review: bool) -> &'static str {
     match cell.status {
         Status::Failed if !is_review || cell.faults().next().is_some() => "failed",

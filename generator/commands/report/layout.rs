@@ -6,7 +6,7 @@ use crate::languages::ir::Type;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-/// By toolchain.
+/// Each toolchain's name, with its layout of the type.
 pub type Layouts<'a> = [(&'a str, Vec<Field>)];
 
 pub fn all_match(layouts: &Layouts) -> bool {
@@ -18,7 +18,7 @@ pub fn json(ty: &Type, layouts: &Layouts) -> Value {
     json!({ "type": ty.to_string(), "matches": all_match(layouts), "toolchains": Vec::from_iter(layouts.iter().map(toolchain)) })
 }
 
-/// Toolchains that agree share a table.
+/// The layouts as tables. Toolchains that agree share one.
 pub fn terminal(layouts: &Layouts) -> String {
     let mut groups: IndexMap<&[Field], Vec<&str>> = IndexMap::new();
     for (name, fields) in layouts {

@@ -5,9 +5,9 @@ use crate::base::text;
 use crate::commands::diff::{Change, Kind, Note, Review};
 use std::fmt::Write;
 
-/// GitHub counts characters. Counting bytes is on the safe side.
+/// GitHub's limit on the characters of a comment. Bytes are counted against it, which is on the safe side.
 const COMMENT_LIMIT: usize = 65_536;
-/// Room for the list of what was left out.
+/// The bytes that are kept free for the list of what was left out.
 const CLOSING_ROOM: usize = 1_024;
 const LINE_LIMIT: usize = 300;
 
@@ -19,7 +19,7 @@ fn clipped(text: &str) -> String {
     }
 }
 
-/// More backticks than any run in the text.
+/// A code fence with more backticks than any run in the text.
 fn fence(text: &str, least: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))

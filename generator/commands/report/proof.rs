@@ -39,7 +39,7 @@ pub fn json(cells: &[ProofCell]) -> serde_json::Value {
     Proved::each(cells).into_iter().map(entry).collect()
 }
 
-/// Failures are among the run's other cells.
+/// Summarises the proofs. Those that failed are reported with the run's other cells.
 pub fn terminal(grid: &Grid, cells: &[ProofCell]) -> String {
     let describe = |cells: &[&ProofCell]| grid.describe(cells.iter().map(|cell| (&*cell.toolchain, cell.sm)));
     let mut out = String::new();

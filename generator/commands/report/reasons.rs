@@ -11,7 +11,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use std::collections::HashMap;
 
-/// A cell that is no shim's has none. Where there should be one and is not, the text says what is in the way.
+/// The reason for each cell of a shim. Where it cannot be worked out, the text says why.
 pub fn of(toolbox: Result<&Toolbox>, cells: &[Option<&CellResult>]) -> Vec<Option<String>> {
     let unknown = |error| Some(format!("The reason is not known: {error}"));
     match toolbox.and_then(|toolbox| explain_all(toolbox, cells)) {

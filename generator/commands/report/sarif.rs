@@ -64,7 +64,7 @@ pub fn log(checked: &Checked, inputs: &[Input], codes: &[Code], allows_repairs: 
     })
 }
 
-/// In a message, `[a](b)` would be a link.
+/// Escapes brackets, since `[a](b)` in a SARIF message would be a link.
 fn plain(text: &str) -> String {
     text.replace("](", "] (")
 }
@@ -78,7 +78,7 @@ fn uri(path: &str) -> String {
     scheme.to_owned() + &path.trim_start_matches("./").bytes().map(encode).collect::<String>()
 }
 
-/// From 1. Bitcode has no lines.
+/// The line, from 1, at which a function is defined in textual IR. Bitcode has no lines.
 fn definition_line(source: &[u8], function: &str) -> Option<usize> {
     let text = std::str::from_utf8(source).ok()?;
     let mut definitions = items(text).into_iter().filter(|item| item.kind == ItemKind::Definition);

@@ -29,7 +29,7 @@ pub fn table(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect()
 }
 
-/// Toolchains by targets, with a word for each pair.
+/// A table of toolchains by targets, with a word for each pair.
 pub fn grid_table(grid: &Grid, word: impl Fn(&str, Sm) -> &'static str) -> String {
     let header = std::iter::once(String::new()).chain(grid.targets.iter().map(Sm::to_string)).collect();
     let rows = grid.toolchains.iter().map(|toolchain| {

@@ -10,15 +10,15 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Summary<'a> {
     pub calls: usize,
     pub cells: usize,
-    /// Cells that give the reference's instructions and pass ptxas.
+    /// The number of cells that give the reference's instructions and pass ptxas.
     pub matched: usize,
-    /// Those of them that have no more SASS instructions than the native form.
+    /// The number of matched cells that have no more SASS instructions than the native form.
     pub no_longer: usize,
     pub refused: usize,
     pub different: usize,
-    /// Cells that do something else on the PTX machine than the newest LLVM's kernel.
+    /// The number of cells whose results on the PTX machine differ from those of the newest LLVM's kernel.
     pub wrong: usize,
-    /// Calls that the machine executes in full.
+    /// The number of calls that the machine executes in full.
     pub executed: usize,
     /// The number of calls of each instruction that is compared only by its name and operands.
     pub recorded: BTreeMap<&'a str, usize>,

@@ -21,7 +21,7 @@ pub fn json(coverage: &Coverage) -> serde_json::Value {
     })
 }
 
-/// A line that never says "tested" of what did not run.
+/// Summarises coverage in one line, which counts as tested only what ran.
 pub fn summary(coverage: &Coverage) -> String {
     match coverage.tested() {
         0 if coverage.functions.is_empty() => "validation found no kernel or exported function to run".to_owned(),

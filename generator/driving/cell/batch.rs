@@ -58,7 +58,7 @@ fn compile_batch(
     compiled
 }
 
-/// `kernels` has the text of each by its name, context by context.
+/// Gives each cell the PTX of its own kernels. For each context, `kernels` maps a kernel's name to its text.
 fn split_by_cell(group: SameSource, kernels: &[HashMap<&str, &str>]) -> Vec<Compiled> {
     let own = group[0].kernels();
     let part = |(cell, kernels): (&&Cell, &HashMap<&str, &str>)| {

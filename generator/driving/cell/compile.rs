@@ -13,7 +13,7 @@ pub fn compile(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -
     compiler.compile(name, source.as_bytes(), DEFAULT_PASSES)
 }
 
-/// The same for several contexts of one toolchain, whose sources differ at most in the constants that name the target.
+/// Compiles for several contexts of one toolchain, whose sources differ at most in the constants that name the target.
 ///
 /// The optimiser seldom asks what the GPU has, and GPUs only gain instructions. So where it gives the same module for
 /// the oldest and the newest, that module serves those between them. The back end runs for every one.

@@ -29,12 +29,12 @@ pub type Compiled = Result<String, Failure>;
 pub struct Workload<'a> {
     pub toolbox: &'a Toolbox,
     pub dispatcher: Dispatcher<'a>,
-    /// All of the toolchain's, including those that have no cell here.
+    /// All of the toolchain's contexts, including those that have no cell here.
     pub contexts: &'a [&'a Context],
-    /// Shim by shim.
+    /// The cells, grouped by shim.
     pub cells: &'a [&'a Cell<'a>],
     pub sabotage: Option<Sabotage>,
-    /// To be called once for each finished cell.
+    /// The host calls this once for each finished cell.
     pub tick: &'a (dyn Fn() + Sync),
 }
 
@@ -43,7 +43,7 @@ pub struct Cell<'a> {
     pub context: &'a Context,
     /// The shim's own variants, then those that they call.
     pub decided: Vec<(&'a Shim, &'a Variant, Outcome)>,
-    /// Whether its kernels are for `run`, which needs every combination of immediates and no branching shape.
+    /// Whether the cell's kernels are for `run`, which needs every combination of immediates and no branching shape.
     pub is_for_running: bool,
 }
 
@@ -55,8 +55,10 @@ impl<'a> Cell<'a> {
         sabotage: Option<Sabotage>,
     ) -> Result<Self> {
         let mut decided = dispatcher.closure(shim.variants.iter().map(|variant| (shim, variant)), context)?;
-        for (_, _, outcome) in decided.iter_mut().filter(|_| sabotage == Some(Sabotage::Direct)) {
-            if let Outcome::Lowered(choice) = outcome {
+        for (_, _, outcome) in &mut decided {
+            if sabotage == Some(Sabotage::Direct)
+                && let Outcome::Lowered(choice) = outcome
+            {
                 choice.calls.iter_mut().for_each(|call| (call.route, call.effects) = (Route::Direct, Effects::UNKNOWN));
             }
         }
@@ -67,7 +69,7 @@ impl<'a> Cell<'a> {
         self.decided[..self.shim.variants.len()].iter().map(|(_, variant, outcome)| (*variant, outcome))
     }
 
-    /// Whether the two differ in their contexts alone.
+    /// Whether the two cells differ in their contexts alone.
     pub fn has_source_of(&self, other: &Self) -> bool {
         let outcomes = other.decided.iter().map(|(_, _, outcome)| outcome);
         self.shim.name == other.shim.name && self.decided.iter().map(|(_, _, outcome)| outcome).eq(outcomes)
@@ -78,7 +80,7 @@ impl<'a> Cell<'a> {
         self.outcomes().filter_map(|(_, outcome)| Some(outcome.choice()?.form)).max().unwrap_or(Form::Refused)
     }
 
-    /// Those of every variant that is not refused.
+    /// The test kernels of every variant that is not refused.
     pub fn kernels(&self) -> Vec<Kernel<'a>> {
         let lowered = self.outcomes().filter(|(_, outcome)| outcome.choice().is_some());
         let plan = |variant| {
@@ -87,7 +89,7 @@ impl<'a> Cell<'a> {
         lowered.flat_map(|(variant, _)| plan(variant)).collect()
     }
 
-    /// The version for its PTX header.
+    /// The version for the cell's PTX header.
     pub fn version(&self) -> PtxVersion {
         self.context.target.version_for(least_ptx(&self.decided))
     }

@@ -14,7 +14,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use std::collections::HashMap;
 
-/// Clearing a function takes more evidence than validation gathers by default.
+/// The depth of validation. Clearing a function takes more evidence than the default depth gathers.
 const DEPTH: u32 = 8;
 
 /// The most operations that are followed back from a call's arguments.
@@ -27,7 +27,7 @@ struct Judge<'a> {
     off: Vec<String>,
 }
 
-/// `places` are where the PTX of `job` shows the revert's symptoms once that is left out.
+/// Keeps the places that are not shown to be harmless. `places` are where the PTX has the revert's symptoms without it.
 pub fn retain_harmful(
     toolbox: &Toolbox,
     context: &Context,
@@ -58,7 +58,7 @@ enum Verdict {
 }
 
 impl Judge<'_> {
-    /// For each kernel and exported function of the module, without the revert. There are none if it is refused.
+    /// The verdict on each kernel and exported function, compiled without the revert. A refused module has none.
     fn verdicts(&self, job: &Job) -> Result<HashMap<String, Verdict>> {
         let (validate, assembly) = (Validate::Report { depth: DEPTH }, Assembly::Deferred);
         let job = Job { off: &self.off, validate, assembly, emit: Emit::Ptx, is_checking: false, ..*job };
@@ -85,7 +85,8 @@ impl Judge<'_> {
         Ok(verdicts.collect())
     }
 
-    /// Validation allows what fast math allows, and runs one thread, so it cannot see every kind of fault.
+    /// Whether validation finds the revert's reproducer wrong. It allows what fast math allows and runs one thread, so
+    /// it cannot see every kind of fault.
     fn sees_fault_of(&self, revert: &Revert) -> Result<bool> {
         let reproducer = &revert.reproducer;
         if reproducer.host.is_some() {

@@ -11,10 +11,10 @@ const THIN_MAGIC: &[u8] = b"!<thin>\n";
 
 const HEADER_SIZE: usize = 60;
 
-/// A name and the contents.
+/// A member's name and contents.
 type Member = (String, Vec<u8>);
 
-/// `None` if the file at `path`, which holds `bytes`, is no archive.
+/// The members of the file at `path`, which holds `bytes`, or `None` if it is no archive.
 pub fn members(path: &Path, bytes: &[u8]) -> Result<Option<Vec<Member>>> {
     if bytes.starts_with(MAGIC) {
         return stored_members(path, bytes).map(Some);
@@ -48,7 +48,8 @@ fn stored_members(path: &Path, bytes: &[u8]) -> Result<Vec<Member>> {
     Ok(members)
 }
 
-/// Only the symbol table and the table of names have contents. A member's header has an offset into the latter.
+/// The paths of a thin archive's members. Only its symbol table and its table of names have contents, and a member's
+/// header has an offset into the latter.
 fn thin_names(mut rest: &[u8]) -> Option<Vec<String>> {
     let (mut table, mut names): (&[u8], _) = (&[], Vec::new());
     while !rest.is_empty() {

@@ -118,7 +118,8 @@ fn warnings(printed: &str) -> Vec<String> {
     messages.filter(is_serious).unique().map(|message| format!("ptxas warns: {message}")).collect()
 }
 
-/// Quotes the first few lines that ptxas names, without their numbers, which would differ between contexts that have the same fault.
+/// Quotes the first few lines that ptxas names, without their numbers, which would differ between contexts that have
+/// the same fault.
 fn quoted_lines(rejection: &Rejection, text: &str) -> String {
     let lines = rejection.0.iter().filter_map(|(line, _)| text.lines().nth((*line)?.checked_sub(1)?));
     lines.map(|line| format!("\n  {}", line.split_whitespace().join(" "))).unique().take(LINES_SHOWN).collect()

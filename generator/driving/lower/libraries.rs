@@ -72,7 +72,8 @@ pub fn link_users(
     Ok(())
 }
 
-/// The host compilers of the matrix whose versions are among a module's `llvm.ident` strings. The toolchain's own is first.
+/// The host compilers of the matrix whose versions are among a module's `llvm.ident` strings. The toolchain's own is
+/// first.
 pub fn authors<'a>(lowering: &'a Lowering, identities: &[String]) -> Vec<&'a Tool> {
     let lock = lowering.toolbox.lock();
     let wrote_it = |tool: &&Tool| {
@@ -83,7 +84,8 @@ pub fn authors<'a>(lowering: &'a Lowering, identities: &[String]) -> Vec<&'a Too
     [own].into_iter().chain(lowering.toolbox.project.matrix.tools()).filter(wrote_it).collect()
 }
 
-/// A function that reads the runtime libraries of the compiler that `identities` name, if it is in the matrix and has any.
+/// A function that reads the runtime libraries of the compiler that `identities` name, if it is in the matrix and has
+/// any.
 fn runtime<'a>(lowering: &'a Lowering, identities: &[String]) -> Option<impl Fn() -> Result<Vec<Input>> + use<'a>> {
     let (toolbox, own) = (lowering.toolbox, &lowering.context.toolchain.front);
     let is_usable = |tool: &&Tool| lowering.may_install() || toolbox.installer.installed_prefix(tool).is_some();

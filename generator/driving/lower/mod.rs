@@ -1,6 +1,7 @@
 //! Takes a user's module to PTX that is right, or to a refusal.
 //!
-//! `stages` has the steps of one attempt, `checks` what its PTX must pass, and `ladder` which attempt follows a failure.
+//! `stages` has the steps of one attempt, `checks` what its PTX must pass, and `ladder` which attempt follows a
+//! failure.
 
 mod archive;
 mod assembly;

@@ -18,7 +18,8 @@ use crate::shims::dispatch::{Dispatcher, Outcome};
 use crate::shims::emit::llvm::{Definitions, least_ptx};
 use crate::shims::spec::Catalogue;
 
-/// Loads the definitions and facts of the shims that a module's text declares. Another thread can do so while LLVM starts.
+/// Loads the definitions and facts of the shims that a module's text declares. Another thread can do so while LLVM
+/// starts.
 pub fn preload(toolbox: &Toolbox, source: &[u8]) -> Result<()> {
     let text = std::str::from_utf8(source).ok().filter(|text| text.contains(SYMBOL_PREFIX)).unwrap_or_default();
     let declared = ir::function_names(text, ItemKind::Declaration);

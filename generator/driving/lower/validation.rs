@@ -56,7 +56,8 @@ pub fn check(lowering: &Lowering, candidate: &Candidate) -> Result<Report> {
     Ok(Report { miscompilations: validation.miscompilations, coverage: Some(validation.coverage), ..Report::default() })
 }
 
-/// Compiles a module of one call with no optimiser, so that the PTX is the back end's own for it, or else the back-port.
+/// Compiles a module of one call with no optimiser, so that the PTX is the back end's own for it, or else the
+/// back-port.
 fn compile_alone(toolbox: &Toolbox, context: &Context, text: &str) -> Result<Option<String>> {
     let job = Job { passes: "", assembly: Assembly::Deferred, ..Job::new("one call", text.as_bytes()) };
     match lower(toolbox, context, &job).0 {

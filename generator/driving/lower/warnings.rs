@@ -27,7 +27,8 @@ pub fn of_target(lowering: &Lowering, trace: &mut Trace) {
     }
 }
 
-/// Warns if the code needs a later PTX version than `llc` would write. `bitcode` is what the back end turned into `text`.
+/// Warns if the code needs a later PTX version than `llc` would write. `bitcode` is what the back end turned into
+/// `text`.
 pub fn after_emitting(lowering: &Lowering, trace: &mut Trace, bitcode: &[u8], text: &str) -> Result<()> {
     let (toolchain, target) = (&lowering.context.toolchain, lowering.context.target);
     if let Some(version) = ptx::version_of(text).filter(|version| *version > target.ptx) {

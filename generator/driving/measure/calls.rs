@@ -12,7 +12,7 @@ use crate::shims::spec::{Call, IntrinsicFacts, Tool};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 
-/// Installs a tool only if the lock lacks one of its answers.
+/// Measures the calls for the contexts. A tool is installed only if the lock lacks one of its answers.
 pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], may_install: bool) -> Result<()> {
     if let Some((call, fault)) = calls.iter().find_map(|call| Some((call, Fault::of(call)?))) {
         return Err(Error::new(at_caller(toolbox, call, fault.explain(call))?));
@@ -76,7 +76,7 @@ fn derive_missing(toolbox: &Toolbox, wanted: &[Sm], calls: &[&Call], may_install
     if unknown.is_empty() { Ok(()) } else { Err(Error::new(unknown.join("\nerror: "))) }
 }
 
-/// Points at a lowering that makes the call.
+/// Places the message at a lowering that makes the call.
 fn at_caller(toolbox: &Toolbox, call: &Call, message: String) -> Result<String> {
     let mut lowerings = toolbox.project.catalogue()?.variants().flat_map(|(_, variant)| &variant.lowerings);
     let caller = lowerings.find(|lowering| lowering.calls.contains(call));

@@ -16,7 +16,7 @@ pub fn lock_targets(references: &References, wanted: &[Sm]) -> Result<Vec<Sm>> {
     Ok(targets.into_iter().collect())
 }
 
-/// The facts for each call on all the targets, given those that are known. `None` if no LLVM has the intrinsic.
+/// The facts for each call on all the targets, given those that are known, or `None` if no LLVM has it.
 pub fn complete(
     references: &References,
     calls: &[(&Call, Option<&IntrinsicFacts>)],
@@ -58,7 +58,7 @@ pub fn inherit(known: &IntrinsicFacts, targets: &[Sm], newest_llvm: u64) -> Intr
     facts
 }
 
-/// Derives the calls that are open. PTX that a target has stays, and the effects are those of the newest LLVM.
+/// Derives the calls that still lack a target. Existing PTX stays, and the effects are those of the newest LLVM.
 fn fill_in(
     references: &References,
     calls: &[(&Call, Option<&IntrinsicFacts>)],

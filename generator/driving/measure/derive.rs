@@ -13,7 +13,8 @@ use crate::shims::spec::{Call, Derived, IntrinsicFacts, Tool};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 
-/// ptxas takes about a millisecond a kernel and twenty to start, so larger batches gain little.
+/// The probes in one run of ptxas. It takes about a millisecond a kernel and twenty to start, so larger batches gain
+/// little.
 const BATCH: usize = 256;
 
 /// The facts for each call, without `support`, or `None` if no reference has the intrinsic.
@@ -41,7 +42,9 @@ pub fn derive(references: &References, calls: &[&Call], targets: &[Sm]) -> Resul
             open.into_iter().zip(derive_on(references, (tool, recognition), &asked, targets, &assemblers)?)
         {
             let was_lost = is_lost[index];
-            if let Some(facts) = derived.as_ref().filter(|_| was_lost || found[index].is_none()) {
+            if let Some(facts) = &derived
+                && (was_lost || found[index].is_none())
+            {
                 is_lost[index] = facts.least_sm().is_none()
                     && references.has_older(tool)
                     && !compiles_anywhere(references, tool, calls[index])?;

@@ -10,7 +10,7 @@ pub struct Drift {
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub retyped: Vec<String>,
-    /// For each retyped intrinsic.
+    /// The old and new types of each retyped intrinsic.
     pub types: BTreeMap<String, Retyping>,
     pub attributes: BTreeMap<String, AttributeChange>,
 }
@@ -28,7 +28,7 @@ pub struct AttributeChange {
 }
 
 impl Drift {
-    /// With `used`, only the intrinsics that those full names are instances of.
+    /// Compares two lists. With `used`, it covers only the intrinsics of which those full names are instances.
     pub fn between(old: &[Intrinsic], new: &[Intrinsic], used: Option<&BTreeSet<String>>) -> Self {
         let bases = |name: &String| [old, new].map(|listed| base_of(listed, name).map(|base| base.name.as_str()));
         let relevant: Option<BTreeSet<&str>> = used.map(|used| used.iter().flat_map(bases).flatten().collect());
@@ -67,7 +67,8 @@ impl Drift {
     }
 }
 
-/// With memory effects in the spelling of LLVM 16 and later, so that the new spelling alone is no change.
+/// An intrinsic's attributes, with memory effects spelt as from LLVM 16 on, so that the new spelling alone is no
+/// change.
 fn attributes(intrinsic: &Intrinsic) -> BTreeSet<String> {
     let mut all = BTreeSet::from_iter(intrinsic.attributes.iter().cloned());
     let mut take =

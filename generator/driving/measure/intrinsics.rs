@@ -7,7 +7,7 @@ use crate::languages::{IrType, ir};
 use crate::rewriting::Intrinsic;
 use crate::shims::spec::{Call, Knowledge, Tool};
 
-/// What is tried for each overloaded type.
+/// The types that are tried in place of each overloaded one.
 const OVERLOAD_TYPES: [&str; 12] = [
     "ptr",
     "ptr addrspace(1)",

@@ -13,7 +13,7 @@ use serde::Serialize;
 /// The type itself, with an empty path, or something inside it. An array is shown by its first element.
 #[derive(PartialEq, Eq, Hash, Serialize)]
 pub struct Field {
-    /// `.1[0].2`
+    /// The way from the whole type to the field, such as `.1[0].2`.
     pub path: String,
     #[serde(rename = "type")]
     pub type_name: String,
@@ -21,7 +21,7 @@ pub struct Field {
     pub device: Place,
 }
 
-/// In bytes, from the start of the whole type.
+/// Where a field lies, in bytes from the start of the whole type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 pub struct Place {
     pub offset: u64,
@@ -30,7 +30,7 @@ pub struct Place {
 }
 
 impl Field {
-    /// Alignment by itself moves no byte.
+    /// Whether the host and the device agree. Alignment is ignored, since by itself it moves no byte.
     pub fn matches(&self) -> bool {
         (self.host.offset, self.host.size) == (self.device.offset, self.device.size)
     }
@@ -71,7 +71,7 @@ pub fn llvm_layouts(toolbox: &Toolbox, tool: &Tool, types: &[Type], on_cpu: bool
 
 struct Answers {
     types: IndexSet<Type>,
-    /// The host's and the device's, for each of the types.
+    /// The extent of each type on the host, and then on the device.
     sides: [Vec<Extent>; 2],
 }
 

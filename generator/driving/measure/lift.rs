@@ -6,11 +6,14 @@ use indexmap::IndexMap;
 use std::collections::HashMap;
 
 /// The instructions between the markers, with `$0`, `$1`, … for the result's registers and then the arguments'.
-/// `None` if they branch, call, or use the stack or a global, which an `asm` block cannot bring along.
+/// Returns `None` if they branch, call, or use the stack or a global, which an `asm` block cannot bring along.
 pub fn lift(probe: &str) -> Option<String> {
     let marked = probe.replace(MARKER, "marker.");
     let module = Listing::parse(&marked);
-    let function = module.functions().next().filter(|_| module.items.len() == 1)?;
+    if module.items.len() != 1 {
+        return None;
+    }
+    let function = module.functions().next()?;
     let registers_at = |opcode: &str| -> Vec<&str> {
         function
             .instructions()

@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 pub const MARKER: &str = "// ptxshim.";
 
-/// Unique, so that many probes can be assembled together.
+/// A kernel name that is unique to the call, so that many probes can be assembled together.
 pub fn kernel_name(call: &Call) -> String {
     format!("probe_{}", &Digest::of(call).hex()[..16])
 }
@@ -59,11 +59,11 @@ fn wrapper(call: &Call) -> String {
 pub enum Recognition {
     /// The LLVM has an intrinsic of that name and type.
     Native,
-    /// It rewrites the call into something else as it parses.
+    /// The LLVM rewrites the call into something else as it parses.
     Upgraded,
 }
 
-/// Every pointer becomes an `i8*`, as in the generated Julia code. An intrinsic that wants another pointee clashes.
+/// Makes every pointer an `i8*`, as in the generated Julia code. An intrinsic that wants another pointee clashes.
 fn with_typed_pointers(module: &str) -> String {
     let respell = |(first, second, _, space, last): (Token, Token, Token, Token, Token)| match (first.text, second.text)
     {
@@ -81,11 +81,11 @@ fn with_typed_pointers(module: &str) -> String {
 pub struct Prober {
     pub llvm: Llvm,
     pub facts: LlvmFacts,
-    /// Whether its host still uses them, as Julia does up to LLVM 16.
+    /// Whether the LLVM's host still uses typed pointers, as Julia does up to LLVM 16.
     pub has_typed_pointers: bool,
 }
 
-/// `None` if LLVM refuses the input. A worker that was killed has told us nothing, so that is an error.
+/// The answer, or `None` if LLVM refuses the input. A worker that was killed has shown nothing, so that is an error.
 fn unless_rejected<T>(answer: Result<T, Failure>) -> Result<Option<T>> {
     match answer {
         Ok(value) => Ok(Some(value)),
@@ -95,14 +95,14 @@ fn unless_rejected<T>(answer: Result<T, Failure>) -> Result<Option<T>> {
 }
 
 impl Prober {
-    /// For questions whose answer does not depend on the GPU.
+    /// A CPU for questions whose answer does not depend on the GPU.
     pub fn any_cpu(&self) -> Result<Cpu> {
         let known = self.facts.targets.iter().find(|sm| sm.number >= 60).zip(self.facts.ptx.last());
         let unusable = || crate::base::error::Error::io("use", &self.llvm.library, "it knows no GPU from sm_60 on");
         known.map(|(sm, ptx)| Cpu { sm: *sm, ptx: *ptx }).ok_or_else(unusable)
     }
 
-    /// Between them, these have every instruction: the oldest, and the architecture-specific or newest ones.
+    /// CPUs that between them have every instruction: the oldest, and the architecture-specific or newest ones.
     pub fn fullest_cpus(&self) -> Vec<Cpu> {
         let known = Vec::from_iter(self.facts.targets.iter().filter(|sm| sm.number >= 60));
         let is_fullest = |sm: &&&Sm| sm.suffix.is_some() || [known.first(), known.last()].contains(&Some(sm));
@@ -170,7 +170,7 @@ impl Prober {
         Ok(unless_rejected(compiled)?.filter(|text| ptx::Listing::parse(text).extern_functions().is_empty()))
     }
 
-    /// The same on each CPU, given oldest first. A failure kills a worker, so no older GPU is tried after one.
+    /// The probe's PTX on each CPU, given oldest first. A failure kills a worker, so no older GPU is tried after one.
     pub fn compile_on(&self, call: &Call, cpus: &[Cpu]) -> Result<Vec<Option<String>>> {
         let mut compiled: Vec<Option<String>> = vec![None; cpus.len()];
         let mut failed: Option<Sm> = None;

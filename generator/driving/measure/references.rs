@@ -1,4 +1,5 @@
-//! The reference LLVMs, from which an intrinsic's PTX and effects are derived: the newest in the matrix that has it, or rustc's own.
+//! The reference LLVMs, from which an intrinsic's PTX and effects are derived: the newest in the matrix that has it, or
+//! rustc's own.
 
 use super::probe::{Prober, Recognition};
 use super::{list_intrinsics, measure_tool};
@@ -15,9 +16,10 @@ use std::cmp::Reverse;
 #[derive(Clone)]
 pub struct References<'a> {
     pub toolbox: &'a Toolbox,
-    /// In the order in which they are asked: pinned ones first, since they answer alike on every machine.
+    /// The LLVMs in the order in which they are asked. Pinned ones are first, since they answer alike on every machine.
     pub(super) tools: Vec<(Tool, Version)>,
-    /// Those that can be run first, and among them the newest, which accepts the most.
+    /// Each ptxas in the order in which it is asked: usable ones first, and among them the newest, which accepts the
+    /// most.
     assemblers: Vec<Tool>,
     may_install: bool,
 }
@@ -45,13 +47,14 @@ fn assemblers(toolbox: &Toolbox, is_for_lock: bool) -> Vec<Tool> {
 }
 
 impl<'a> References<'a> {
-    /// Unless `may_install`, pinned tools that are not installed are left out.
+    /// The matrix's LLVMs and rustc's. Unless `may_install`, pinned tools that are not installed are left out.
     pub fn new(toolbox: &'a Toolbox, may_install: bool) -> Result<Self> {
         let listed = toolbox.project.matrix.tools().into_iter().filter(|tool| tool.kind() == ToolKind::Llvm);
         Ok(Self::of(toolbox, listed.chain([&Tool::RustcLlvm]), assemblers(toolbox, false), may_install))
     }
 
-    /// Only pinned LLVMs, so that the lock is the same on every machine. With no pinned toolchain, nothing is saved.
+    /// The pinned LLVMs alone, so that the lock is the same on every machine. With no pinned toolchain nothing is
+    /// saved, and any LLVM may serve.
     pub fn for_lock(toolbox: &'a Toolbox, may_install: bool) -> Result<Self> {
         let matrix = &toolbox.project.matrix;
         if !matrix.has_pinned_toolchain() {
@@ -80,7 +83,7 @@ impl<'a> References<'a> {
         Self { toolbox, tools, assemblers, may_install }
     }
 
-    /// Whether the matrix's newest pinned LLVM and ptxas are among them.
+    /// Whether the matrix's newest pinned LLVM and ptxas are among the references.
     pub(super) fn is_complete(&self) -> bool {
         let newest = self.toolbox.project.matrix.tools().into_iter().filter_map(Tool::llvm_major).max();
         let ptxas = &assemblers(self.toolbox, true)[0];
@@ -88,13 +91,13 @@ impl<'a> References<'a> {
             && (self.may_install || self.toolbox.installer.installed_prefix(ptxas).is_some())
     }
 
-    /// The newest LLVM of the built-in matrix alone, if it is newer than any of these: for what they all lack.
+    /// The reference for what all of these lack: the newest LLVM of the built-in matrix, if it is newer than they are.
     pub(super) fn fallback(&self) -> Result<Option<Self>> {
         let matrix = &self.toolbox.project.matrix;
         let built_in = Project::open(None, matrix.hosts)?.matrix;
         let newest = built_in.tools().into_iter().max_by_key(|tool| tool.llvm_major());
         let is_newer = |tool: &&Tool| tool.llvm_major().is_some_and(|major| u64::from(major) > self.newest_major());
-        let newest = newest.filter(is_newer).filter(|_| matrix.has_pinned_toolchain());
+        let newest = if matrix.has_pinned_toolchain() { newest.filter(is_newer) } else { None };
         Ok(newest.map(|tool| Self::of(self.toolbox, [tool].into_iter(), self.assemblers.clone(), self.may_install)))
     }
 
@@ -116,13 +119,13 @@ impl<'a> References<'a> {
         Ok(writer.into_iter().chain(all.filter(is_newest_yet)).unique().collect())
     }
 
-    /// The same, with the fallback as the last that is asked.
+    /// These references, with the fallback as the last that is asked.
     pub(super) fn or_fallback(mut self) -> Result<Self> {
         self.tools.extend(self.fallback()?.into_iter().flat_map(|fallback| fallback.tools));
         Ok(self)
     }
 
-    /// 0 if there is no pinned LLVM.
+    /// The major version of the newest pinned LLVM, or 0 if there is none.
     pub(super) fn newest_major(&self) -> u64 {
         self.tools.iter().filter_map(|(tool, _)| tool.llvm_major()).max().unwrap_or(0).into()
     }
@@ -132,27 +135,28 @@ impl<'a> References<'a> {
         Ok(measure_tool(toolbox, &assemblers(toolbox, true)[0])?.version)
     }
 
-    /// That of the first ptxas, unless it cannot be run.
+    /// The version of the first ptxas, unless it cannot be run.
     pub(super) fn ptxas_version(&self) -> Result<Option<Version>> {
         let tool = &self.assemblers[0];
-        Ok(measure_tool(self.toolbox, tool)?.version.filter(|_| self.is_usable(tool)))
+        let version = measure_tool(self.toolbox, tool)?.version;
+        Ok(if self.is_usable(tool) { version } else { None })
     }
 
     fn is_usable(&self, tool: &Tool) -> bool {
         self.may_install || self.toolbox.installer.installed_prefix(tool).is_some()
     }
 
-    /// The same, with one LLVM as the only reference.
+    /// A copy with one LLVM as the only reference.
     pub(super) fn only(&self, tool: &Tool) -> Self {
         Self { tools: self.tools.iter().filter(|(known, _)| known == tool).cloned().collect(), ..self.clone() }
     }
 
-    /// Whether any is asked after that one.
+    /// Whether any LLVM is asked after `tool`.
     pub(super) fn has_older(&self, tool: &Tool) -> bool {
         self.tools.last().is_some_and(|(last, _)| last != tool)
     }
 
-    /// The pinned ones with the newest first, and then the others.
+    /// The pinned LLVMs with the newest first, and then the others.
     pub fn llvms(&self) -> impl Iterator<Item = &Tool> {
         self.tools.iter().map(|(tool, _)| tool)
     }
@@ -174,7 +178,8 @@ impl<'a> References<'a> {
             let measured = measure_tool(self.toolbox, tool)?;
             if let Some(facts) = measured.ptxas.filter(|facts| facts.targets.contains_key(&sm)) {
                 let ptxas = self.is_usable(tool).then(|| self.toolbox.ptxas(tool)).transpose()?;
-                return Ok(Some(Assembler { version: measured.version.filter(|_| ptxas.is_some()), facts, ptxas }));
+                let version = if ptxas.is_some() { measured.version } else { None };
+                return Ok(Some(Assembler { version, facts, ptxas }));
             }
         }
         Ok(None)
@@ -227,7 +232,7 @@ impl<'a> References<'a> {
 
 pub(super) struct Assembler {
     pub facts: PtxasFacts,
-    /// `None` where it is not installed, and LLVM's PTX is accepted unchecked.
+    /// The program, if it is installed. Without it, LLVM's PTX is accepted unchecked.
     pub ptxas: Option<Ptxas>,
     pub version: Option<Version>,
 }

@@ -8,13 +8,13 @@ use crate::rewriting::Intrinsic;
 use crate::shims::spec::{Call, IntrinsicFacts, Tool};
 use rayon::prelude::*;
 
-/// Tried in turn for an intrinsic's immediates. Most take 0; the rest are counts and sizes.
+/// The values that are tried in turn for an intrinsic's immediates. Most take 0; the rest are counts and sizes.
 const IMMEDIATE_VALUES: [i64; 4] = [0, 1, 32, 128];
 
 /// A call of an intrinsic with concrete types and immediates.
 pub struct SampleCall {
     pub call: Call,
-    /// The positions of its immediates.
+    /// The positions of the call's immediates.
     pub immediates: Vec<usize>,
     pub facts: IntrinsicFacts,
 }
@@ -45,7 +45,7 @@ pub fn sample_calls(
         {
             match facts.filter(|facts| facts.least_sm().is_some()) {
                 Some(facts) => found.push(SampleCall { call, immediates, facts }),
-                // One that is valid and still does not compile is for another GPU.
+                // A call that is valid and still does not compile is for another GPU.
                 None if !immediates.is_empty() && !prober.accepts(&call)? => open.push((open_call, immediates)),
                 None => {}
             }

@@ -20,11 +20,11 @@ pub fn measure_tool(toolbox: &Toolbox, tool: &Tool) -> Result<ToolFacts> {
             let (version, facts) = probe_ptxas(&toolbox.ptxas(tool)?)?;
             return Ok(ToolFacts { version: Some(version), ptxas: Some(facts), ..ToolFacts::default() });
         }
-        let llvm = match tool.kind().installation().filter(|_| !tool.has_llvm()) {
-            Some(installation) => {
+        let llvm = match tool.kind().installation() {
+            Some(installation) if !tool.has_llvm() => {
                 installation.closed_back_end(&toolbox.installer.prefix(tool)?, toolbox.supervision())?
             }
-            None => probe_llvm(&toolbox.llvm(tool)?)?,
+            _ => probe_llvm(&toolbox.llvm(tool)?)?,
         };
         let version = Some(match tool.kind().installation() {
             Some(installation) => installation.version(&toolbox.installer.prefix(tool)?, toolbox.supervision())?,

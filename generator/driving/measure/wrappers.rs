@@ -12,7 +12,8 @@ use wildmatch::WildMatch;
 const VALUES_PER_IMMEDIATE: u32 = 8;
 const COMBINATION_LIMIT: u32 = 64;
 
-/// Adds what the lock lacks, and hands all to the project, before it loads its catalogue.
+/// Measures the wrappers that the lock lacks, and gives the project all of them. This must precede loading the
+/// catalogue.
 pub fn resolve_wrappers(toolbox: &Toolbox) -> Result<()> {
     for pattern in &toolbox.project.matrix.intrinsics {
         if !toolbox.lock().wrappers.contains_key(pattern) {
@@ -32,7 +33,9 @@ fn resolve(references: &References, pattern: &str) -> Result<Vec<Wrapper>> {
         let mut matched: Vec<_> = all.iter().filter(|intrinsic| glob.matches(&intrinsic.name)).collect();
         // A full name picks one instance of an overloaded intrinsic.
         let is_instance = matched.is_empty();
-        matched.extend(base_of(&all, pattern).filter(|_| is_instance));
+        if is_instance {
+            matched.extend(base_of(&all, pattern));
+        }
         let mut found = sample_calls(references, tool, &matched, &toolbox.project.matrix.targets)?;
         found.retain(|sample| !is_instance || glob.matches(&sample.call.name));
         // A pattern goes without the instances that are wrong, unless it has no others.

@@ -84,7 +84,7 @@ pub fn unpack(channel: &str, packages: &[Package], staging: &Path, prefix: &Path
     Ok(())
 }
 
-/// A pin is all that rattler needs to fetch and check a package, so installing reads no index.
+/// Makes rattler's record from a pin, which is all that it needs to fetch and check a package, so no index is read.
 fn record(package: &Package, channel: &Channel) -> Fallible<RepoDataRecord> {
     let malformed = || format!("the lock's entry for `{}` is malformed", package.file);
     let (subdir, file) =

@@ -27,12 +27,12 @@ impl Downloading {
         Ok(share)
     }
 
-    /// Does nothing while another process has a share, since the folders may be its own.
+    /// Removes half-unpacked packages, unless another process has a share, since they may be its own.
     fn remove_unfinished(&self) {
         let entries = self.lock.try_lock().ok().and_then(|()| fs::read_dir(&self.packages).ok());
         let hidden = entries.into_iter().flatten().flatten();
         for entry in hidden.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b".")) {
-            // Fails for a plain file, such as rattler's own lock.
+            // This fails for a plain file, such as rattler's own lock.
             let _ = fs::remove_dir_all(entry.path());
         }
     }

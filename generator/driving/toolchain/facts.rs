@@ -6,12 +6,12 @@ use crate::shims::spec::{Call, IntrinsicFacts, Lock, Package, Project, Support, 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex};
 
-/// Readers get snapshots and writers one method each, so no caller ever holds the mutex. It also has facts about this
-/// machine's own tools, which are never saved.
+/// The lock in memory. Readers get snapshots and writers one method each, so no caller ever holds the mutex. It also
+/// has facts about this machine's own tools, which are never saved.
 pub struct FactStore(Mutex<Arc<Lock>>);
 
 impl FactStore {
-    /// Reads no facts about intrinsics: [`load`](Self::load) brings in those that are needed.
+    /// Reads the lock without its facts about intrinsics, which [`load`](Self::load) brings in when they are needed.
     pub fn open(project: &Project) -> Result<Self> {
         Ok(Self(Mutex::new(Arc::new(project.read_lock_for(|_| false)?))))
     }
@@ -21,7 +21,7 @@ impl FactStore {
         self.0.lock().expect("no holder panics").clone()
     }
 
-    /// Copies the lock only if a snapshot of it is alive.
+    /// Changes the lock, and copies it only if a snapshot of it is alive.
     fn update<T>(&self, change: impl FnOnce(&mut Lock) -> T) -> T {
         change(Arc::make_mut(&mut self.0.lock().expect("no holder panics")))
     }
@@ -45,7 +45,7 @@ impl FactStore {
         self.update(|lock| lock.tools.entry(tool.id()).or_default().packages.insert(platform, packages));
     }
 
-    /// Returns the facts together with the tool's pins.
+    /// Stores what was measured of a tool, and returns it together with the tool's pins.
     pub fn add_tool(&self, tool: &Tool, measured: ToolFacts) -> ToolFacts {
         self.update(|lock| {
             let facts = lock.tools.entry(tool.id()).or_default();
@@ -54,7 +54,7 @@ impl FactStore {
         })
     }
 
-    /// Keeps what is known about the call's support.
+    /// Stores a call's derived PTX, and keeps what is known about its support.
     pub fn set_derived(&self, call: &Call, facts: IntrinsicFacts) {
         self.update(|lock| {
             let support = lock.intrinsics.remove(call).map(|earlier| earlier.support).unwrap_or_default();
@@ -62,7 +62,7 @@ impl FactStore {
         });
     }
 
-    /// The call's PTX must have been derived.
+    /// Stores where one LLVM selects a call, whose PTX must have been derived.
     pub fn add_support(&self, call: &Call, tool: &Tool, measured: Support) {
         self.update(|lock| {
             if let Some(facts) = lock.intrinsics.get_mut(call) {
@@ -91,7 +91,7 @@ impl FactStore {
         Ok(lock.to_toml())
     }
 
-    /// The built-in project has no file to write.
+    /// Writes the lock file if it has changed. The built-in project has none.
     pub fn save(&self, project: &Project) -> Result<()> {
         project.lock_path().map_or(Ok(()), |path| files::write_if_changed(&path, &self.text(project)?).map(drop))
     }

@@ -17,7 +17,7 @@ pub fn rust_sysroot(rustc: &Path) -> Result<PathBuf> {
     Ok(PathBuf::from(String::from_utf8_lossy(&output.stdout).trim()))
 }
 
-/// `path` is a prefix, its `lib` folder or the library itself.
+/// Finds libLLVM. `path` is a prefix, its `lib` folder or the library itself.
 pub fn llvm_library(path: &Path) -> Result<PathBuf> {
     let path = path.canonicalize().map_err(|cause| Error::io("find", path, cause))?;
     if path.is_file() {
@@ -35,7 +35,7 @@ pub fn llvm_library(path: &Path) -> Result<PathBuf> {
     )))
 }
 
-/// rustup also ships a linker script under a library's name.
+/// Whether the file is a shared libLLVM, and not the linker script that rustup ships under a library's name.
 fn is_llvm_library(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let mut magic = [0; 4];
@@ -45,7 +45,7 @@ fn is_llvm_library(file: &Path) -> bool {
         && !magic.iter().all(u8::is_ascii_alphabetic)
 }
 
-/// `path` is a prefix, its `bin` folder or the program itself.
+/// Finds a program. `path` is a prefix, its `bin` folder or the program itself.
 pub fn program(path: &Path, name: &str) -> Result<PathBuf> {
     let candidates = [path.to_owned(), path.join("bin").join(name), path.join(name)];
     let found = candidates.into_iter().find(|candidate| candidate.is_file());

@@ -26,12 +26,12 @@ pub type Verdict = Result<(), Rejection>;
 /// How far ptxas takes a module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Depth {
-    /// It checks every instruction against the target and the version, and stops. That takes an eighth of the time.
+    /// ptxas checks every instruction against the target and the version, and stops. That takes an eighth of the time.
     Validate,
     Compile,
 }
 
-/// Asked to compile this kernel alone, ptxas still validates the others.
+/// A kernel that does nothing. When ptxas is asked to compile it alone, it still validates the others.
 const EMPTY_KERNEL: &str = "ptxshim_empty";
 
 impl Rejection {
@@ -58,7 +58,8 @@ impl Rejection {
         bodies.iter().map(own).collect()
     }
 
-    /// A missing feature depends on its line alone. Any other error could be caused by another module in the batch.
+    /// Whether a feature is missing, which depends on one line alone. Any other error may be due to another module in
+    /// the batch.
     fn lacks_feature(&self) -> bool {
         self.0.iter().any(|(_, message)| message.contains("requires") || message.contains("not supported"))
     }
@@ -84,11 +85,11 @@ impl fmt::Display for Rejection {
     }
 }
 
-/// What a run of ptxas left.
+/// The output of a run of ptxas that succeeded.
 pub struct Assembled {
-    /// Its standard error, with the resource report if `-v` was given.
+    /// ptxas's standard error, with the resource report if `-v` was given.
     pub printed: String,
-    /// Empty unless [`Ptxas::cubin`] asks for it.
+    /// The machine code, which is empty unless [`Ptxas::cubin`] asks for it.
     cubin: Vec<u8>,
 }
 
@@ -120,7 +121,8 @@ impl Standby {
 }
 
 impl Ptxas {
-    /// ptxas itself starts no other program, and runs too often to be given a supervisor for nothing.
+    /// Only a wrapper script gets a supervisor. ptxas itself starts no other program, and runs too often to be given
+    /// one.
     fn command(&self) -> Command {
         if locate::is_script(&self.path) {
             self.supervision.command(&self.path)
@@ -134,7 +136,7 @@ impl Ptxas {
         Ok(String::from_utf8_lossy(&output.map_err(|cause| Error::io("run", &self.path, cause))?.stdout).into_owned())
     }
 
-    /// The cubin is thrown away, since it can be as large as all of the module's variables.
+    /// Starts ptxas. The cubin is thrown away, since it can be as large as all of the module's variables.
     pub fn start(&self, sm: Sm, flags: &[&str]) -> Result<Standby> {
         self.start_writing_to(Stdio::null(), sm, flags)
     }
@@ -143,7 +145,7 @@ impl Ptxas {
         Ok(self.start_writing_to(Stdio::piped(), sm, &[])?.run(text)?.map(|assembled| assembled.cubin))
     }
 
-    /// It reads and writes no file, since a full disk would look like a rejection.
+    /// Starts ptxas on pipes. It reads and writes no file, since a full disk would look like a rejection.
     fn start_writing_to(&self, cubin: Stdio, sm: Sm, flags: &[&str]) -> Result<Standby> {
         let mut command = self.command();
         command.arg(format!("-arch={sm}")).args(flags).args(["/dev/fd/0", "-o", "/dev/fd/1"]);

@@ -1,4 +1,5 @@
-//! Where ptxshim finds and keeps things on this machine. This is the only part of the library that reads the environment.
+//! Where ptxshim finds and keeps things on this machine. This is the only part of the library that reads the
+//! environment.
 
 use crate::base::error::{Error, Result};
 use std::env;

@@ -52,7 +52,8 @@ impl Toolbox {
         self.facts.save(&self.project)
     }
 
-    /// Saves the lock, and only warns in a read-only checkout. This suits a command whose result does not need it saved.
+    /// Saves the lock, and only warns in a read-only checkout. This suits a command whose result does not need it
+    /// saved.
     pub fn save_lock_if_writable(&self) -> Result<()> {
         match (self.save_lock(), self.project.lock_path()) {
             (Err(error), Some(path)) if files::is_in_read_only_folder(&path) => progress::warn(&error.to_string()),
@@ -95,8 +96,8 @@ impl Toolbox {
         Ok(Ptxas { path: self.program(tool, "ptxas")?, supervision: self.supervision() })
     }
 
-    /// The toolchain's ptxas. It is `None` if it is not installed and the toolchain is not pinned, since such a toolchain must
-    /// work with no download.
+    /// The toolchain's ptxas. It is `None` if it is not installed and the toolchain is not pinned, since such a
+    /// toolchain must work with no download.
     pub fn ptxas_for(&self, toolchain: &Toolchain) -> Result<Option<Ptxas>> {
         let tool = &toolchain.ptxas;
         let is_needed = toolchain.is_pinned() || !tool.is_pinned() || self.installer.installed_prefix(tool).is_some();
@@ -131,7 +132,8 @@ impl Toolbox {
         Ok(locate::is_script(&program))
     }
 
-    /// The identity of the running program, which holds the validator, the templates and the built-in shims, and of its worker.
+    /// The identity of the running program, which holds the validator, the templates and the built-in shims, and of its
+    /// worker.
     pub fn own_identity(&self) -> Result<Digest> {
         let own =
             std::env::current_exe().map_err(|cause| Error::new(format!("cannot find ptxshim itself: {cause}")))?;

@@ -11,7 +11,7 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// With one LLVM in both roles.
+    /// A compiler with one LLVM in both roles.
     pub fn of(llvm: Llvm, cpu: Cpu) -> Self {
         Self { front: llvm.clone(), backend: llvm, is_backend_older: false, cpu }
     }
@@ -41,7 +41,7 @@ impl Compiler {
         self.emit_bitcode(&bitcode)
     }
 
-    /// The same for a module that is already optimised and verified.
+    /// Runs the back end on bitcode that is already optimised and verified.
     pub fn emit_bitcode(&self, bitcode: &[u8]) -> Result<String, Failure> {
         const NAME: &str = "the optimised module";
         if !self.is_backend_older {

@@ -11,7 +11,7 @@ pub enum Failure {
     Rejected(String),
     /// LLVM aborted or crashed. The same input will do so again.
     Crashed(String),
-    /// It ran out of time or was killed, so the same input may work next time.
+    /// The worker ran out of time or was killed, so the same input may work next time.
     Interrupted(String),
     /// No worker could be started.
     Unavailable(Error),
@@ -50,7 +50,7 @@ impl Failure {
     }
 }
 
-/// `fmaximum` from `0x5581: f64 = fmaximum 0x5582, 0x5583`, without the addresses that differ from run to run.
+/// Takes `fmaximum` from `0x5581: f64 = fmaximum 0x5582, 0x5583`, whose addresses differ from run to run.
 fn operation_of(node: &str) -> &str {
     let operation = node.split_once(" = ").map_or(node, |(_, operation)| operation).trim_start_matches("intrinsic %");
     operation.split([' ', '<']).next().unwrap_or(operation)

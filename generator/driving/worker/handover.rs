@@ -10,7 +10,7 @@ const SAMPLE: &str = "sample";
 
 pub struct Adopted {
     pub module: RemoteModule,
-    /// What was respelt, dropped or expanded.
+    /// The constructs that were respelt, dropped or expanded.
     pub constructs: BTreeSet<String>,
 }
 

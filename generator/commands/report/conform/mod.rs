@@ -34,20 +34,20 @@ pub struct Column {
 
 #[derive(Serialize)]
 pub struct FaultSummary<'a> {
-    /// `wrong` or `refused`.
+    /// The class of the fault, which is `wrong` or `refused`.
     class: &'static str,
     name: &'a str,
     file: PathBuf,
     contexts: String,
-    /// Where `lower` is wrong too.
+    /// The contexts in which `lower` is wrong too.
     lower_is_wrong_in: String,
-    /// What its file gives.
+    /// The outcome of the fault's example file.
     example: &'a Outcome,
     programs: Vec<&'a str>,
     toolchains: Vec<Column>,
 }
 
-/// Cells that show nothing, plain or with `lower`, for one reason.
+/// The cells that could not be tested for one reason, whether compiled plainly or with `lower`.
 #[derive(Serialize)]
 pub struct Inconclusive<'a> {
     reason: &'a str,
@@ -60,7 +60,7 @@ pub struct Summary<'a> {
     command: String,
     programs: usize,
     cells: usize,
-    /// The median over the cells in which `lower` is right.
+    /// The median number of inputs, over the cells in which `lower` is right.
     inputs_per_cell: usize,
     plain: Counts,
     pub lowered: Counts,
@@ -89,13 +89,13 @@ impl Counts {
         [("right", self.right), ("wrong", self.wrong), ("refused", self.refused), ("inconclusive", self.inconclusive)]
     }
 
-    /// `3 right, 1 refused`
+    /// The counts as text, such as `3 right, 1 refused`.
     fn in_words(self) -> String {
         self.named().iter().filter(|(_, count)| *count > 0).map(|(word, count)| format!("{count} {word}")).join(", ")
     }
 }
 
-/// One for each toolchain that has any of the cells.
+/// One column for each toolchain that has any of the cells.
 fn columns(grid: &Grid, cells: &[&Cell]) -> Vec<Column> {
     let by_toolchain = cells.iter().into_group_map_by(|cell| &cell.context.toolchain.name);
     let column = |cells: &Vec<&&Cell>| Column {
@@ -111,7 +111,7 @@ fn names<'a>(cells: &[&Cell<'a>]) -> Vec<&'a str> {
     cells.iter().map(|cell| &*cell.program.name).unique().collect()
 }
 
-/// The first few, and how many more there are.
+/// Lists the first few names, and says how many more there are.
 fn some_of(names: &[&str]) -> String {
     let shown = names.iter().take(NAMES_SHOWN).map(|name| format!("`{name}`")).join(", ");
     if names.len() > NAMES_SHOWN { format!("{shown} and {} more", names.len() - NAMES_SHOWN) } else { shown }
@@ -200,7 +200,7 @@ impl<'a> Summary<'a> {
         }
     }
 
-    /// `40 programs in 80 cells, on a median of 250 inputs each`
+    /// The size of the run, such as `40 programs in 80 cells, on a median of 250 inputs each`.
     fn extent(&self) -> String {
         let [programs, cells] =
             [(self.programs, "program"), (self.cells, "cell")].map(|(count, noun)| text::count(count, noun));

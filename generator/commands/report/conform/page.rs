@@ -7,7 +7,7 @@ fn row(cells: impl IntoIterator<Item = String>) -> String {
     format!("| {} |\n", cells.into_iter().map(|cell| cell.replace('|', "\\|")).format(" | "))
 }
 
-/// How many cells fail, and in brackets what of that is left with ptxshim.
+/// How many cells fail, and in brackets how many still fail with ptxshim.
 fn entry(column: &Column) -> String {
     let (failing, lowered) = (column.plain.wrong + column.plain.refused, column.lowered);
     let left =

@@ -1,5 +1,5 @@
-//! Rewrites the calls that come out wrong even where they stand alone. Validation compiles each intrinsic alone to learn
-//! what it means, so it relies on these too.
+//! Rewrites the calls that come out wrong even where they stand alone. Validation compiles each intrinsic alone to
+//! learn what it means, so it relies on these too.
 
 use super::{intrinsic_sites, is_listed};
 use crate::base::error::Result;

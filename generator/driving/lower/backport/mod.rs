@@ -96,7 +96,8 @@ pub enum Scope {
     Unselected,
 }
 
-/// Replaces calls by inline PTX. Returns the least PTX version that the replacements need, or `None` if there were none.
+/// Replaces calls by inline PTX. Returns the least PTX version that the replacements need, or `None` if there were
+/// none.
 pub fn replace(
     lowering: &Lowering,
     trace: &mut Trace,
