@@ -34,9 +34,10 @@ mod api;
 pub mod commands;
 
 #[cfg(all(test, feature = "cli"))]
-mod tests;
-#[cfg(all(test, feature = "cli"))]
 mod trampolines;
+
+#[cfg(all(test, feature = "cli"))]
+mod tests;
 
 /// The benchmark times the evaluator with this.
 #[cfg(feature = "cli")]

@@ -11,6 +11,7 @@ mod conform;
 mod dispatch;
 mod generate;
 mod identifiers;
+mod library;
 mod lost_files;
 mod no_toolchains;
 mod pages;
