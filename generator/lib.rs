@@ -39,10 +39,6 @@ mod trampolines;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 
-/// The benchmark times the evaluator with this.
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub use execution::eval::closed::outlasts;
 
 /// The faces of the first three parts, which are no public API. Their other users are the parts that need `cli`.
 #[cfg(not(feature = "cli"))]

@@ -78,7 +78,7 @@ pub fn evaluator() {
         );
         let round = |_| {
             let start = processor_seconds();
-            assert!(ptxshim::outlasts(&text, STEPS), "{name} stops early");
+            assert!(ptxshim::execution::outlasts(&text, STEPS), "{name} stops early");
             STEPS as f64 / 1e6 / (processor_seconds() - start)
         };
         println!("| {name} | {:.0} |", median((0..ROUNDS).map(round).collect()));

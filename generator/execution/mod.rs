@@ -3,3 +3,6 @@
 pub(crate) mod eval;
 pub mod machine;
 pub(crate) mod validate;
+
+/// The benchmark times the evaluator through this function.
+pub use eval::closed::outlasts;

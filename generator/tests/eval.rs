@@ -1,7 +1,7 @@
-//! The evaluator's arithmetic, against LLVM's constant folder.
+//! Checks the evaluator's arithmetic against LLVM's constant folder.
 
 use super::rustc_llvm::with_module;
-use crate::execution::eval::{Integer, Program, Stop, Value, tests::run, tests::shown};
+use crate::execution::eval::{Integer, IrProgram, RuntimeValue, Stop, tests::run, tests::shown};
 use crate::languages::ir::Module;
 use itertools::{Itertools, iproduct};
 
@@ -18,7 +18,7 @@ fn compare(declarations: &str, bodies: &[(String, String)]) -> usize {
         [before, module.to_text()]
     });
     let [original, folded] = listings.unwrap().map(|text| Module::parse(&text).unwrap());
-    let [before, after] = [&original, &folded].map(|module| Program::new(module, &|_| None));
+    let [before, after] = [&original, &folded].map(|module| IrProgram::new(module, &|_| None));
     let is_compared = |index: &usize| {
         let is_folded = matches!(&folded.functions[*index].body, Some(Ok(body)) if body.instructions().count() == 1);
         let ours = match run(&before, *index) {
@@ -33,9 +33,9 @@ fn compare(declarations: &str, bodies: &[(String, String)]) -> usize {
     (0..bodies.len()).filter(is_compared).count()
 }
 
-fn refines(theirs: &Value, ours: &Value) -> bool {
+fn refines(theirs: &RuntimeValue, ours: &RuntimeValue) -> bool {
     match (theirs, ours) {
-        (Value::Scalar(theirs), Value::Scalar(ours)) => {
+        (RuntimeValue::Scalar(theirs), RuntimeValue::Scalar(ours)) => {
             let open = ours.undefined() | ours.uncertain();
             ours.is_poison()
                 || (!theirs.is_poison() && (((&theirs.bits ^ &ours.bits) | theirs.undefined()) & !open).is_zero())

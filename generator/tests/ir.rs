@@ -1,4 +1,4 @@
-//! The parser, the verifier and the printer, against rustc's own LLVM.
+//! Checks the parser, the verifier and the printer against rustc's own LLVM.
 
 use crate::languages::ir::tests::{EVERY_INSTRUCTION, programs::Program};
 use crate::languages::ir::{ItemKind, Kind, Module, Token, items, lex, splice};

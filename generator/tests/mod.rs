@@ -1,4 +1,4 @@
-//! Unit tests that span layers. Most hold a layer against rustc's own LLVM.
+//! Unit tests that span several parts. Most check a part against rustc's own LLVM.
 
 mod conservative;
 mod eval;

@@ -1,4 +1,4 @@
-//! Mutated input, followed through the layers that read it.
+//! Follows mutated input through all the parts that read it.
 
 use crate::base::embedded;
 use crate::base::error::Result;

@@ -1,4 +1,4 @@
-//! rustc's own LLVM, which needs no download, in the process of the tests.
+//! Loads rustc's own LLVM, which needs no download, into the process of the tests.
 
 use crate::driving::toolchain::{Settings, Toolbox};
 use crate::rewriting::for_tests::{self as llvm, Context, LoadedModule, Machine};

@@ -130,7 +130,7 @@ impl Program {
 
 fn launch(ptx: &str) -> Result<[u32; 2], Stop> {
     const OUT: u64 = 1 << 32;
-    let program = machine::Program::load(ptx, |_| None);
+    let program = machine::PtxProgram::load(ptx, |_| None);
     let mut memory = program.device_memory();
     memory.allocate(Object { start: OUT, size: 8, fill: Fill::Data([].into()), is_read_only: false });
     let pointer: Vec<Byte> = (0..8).map(|index| Word::exact(OUT).byte(index)).collect();

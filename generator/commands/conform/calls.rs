@@ -1,4 +1,5 @@
-//! What carries a value of any type from one place to another: parameters, results, branches and initial values.
+//! The operations that carry a value of any type from one place to another: parameters, results, branches and initial
+//! values.
 //!
 //! Callees are `weak`, so that the optimiser can neither inline them nor change their signatures.
 

@@ -1,10 +1,10 @@
-//! Inputs for a program, with what the evaluator makes of them, as launches for `ptxshim run`.
+//! Makes launches for `ptxshim run` from a program's inputs and the results that the evaluator gives for them.
 
 use super::constant::{Constant, members};
 use super::kernel::{Interface, container, layout};
 use super::program::{Argument, Passing, Program};
 use crate::commands::run::{Buffer, Format, Launch, Role, Rule, Want};
-use crate::execution::eval::{self, Integer, Placement, Promises, Scalar, Site, Thread, Value, World};
+use crate::execution::eval::{self, Integer, Placement, Promises, RuntimeValue, Scalar, Site, Thread, World};
 use crate::execution::machine::{Access, Byte, Environment, Fill, Memory, Object, Opacity, Space, Word};
 use crate::languages::Geometry;
 use crate::languages::ir::{self, Type};
@@ -56,7 +56,7 @@ impl World for Alone {
     fn reach(&mut self, _: usize, _: usize) {}
 }
 
-fn value<'a>(ty: &Type, scalars: &mut impl Iterator<Item = &'a BigInt>) -> Value {
+fn value<'a>(ty: &Type, scalars: &mut impl Iterator<Item = &'a BigInt>) -> RuntimeValue {
     match ty.member_count() {
         Some(_) => members(ty).map(|member| value(member, scalars)).collect(),
         None => Scalar::exact(scalars.next().cloned().unwrap_or_default()).into(),
@@ -81,7 +81,7 @@ fn object(start: u64, size: usize, fill: Fill) -> Object {
 }
 
 struct Evaluation<'a> {
-    program: &'a eval::Program<'a>,
+    program: &'a eval::IrProgram<'a>,
     kernel: usize,
     interface: Interface<'a>,
     placement: Placement,
@@ -92,14 +92,14 @@ struct Evaluation<'a> {
 /// results open.
 pub fn launches(program: &Program, rng: &mut Rng, count: usize) -> Vec<Launch> {
     let Ok(module) = program.parse() else { return Vec::new() };
-    let reference = eval::Program::new(&module, &|_| None);
+    let reference = eval::IrProgram::new(&module, &|_| None);
     let Some(evaluation) = Evaluation::new(&reference, program) else { return Vec::new() };
     let count = if evaluation.interface.arguments.is_empty() { 1 } else { count };
     (0..count).filter_map(|_| evaluation.launch(rng)).collect()
 }
 
 impl<'a> Evaluation<'a> {
-    fn new(reference: &'a eval::Program<'a>, program: &'a Program) -> Option<Self> {
+    fn new(reference: &'a eval::IrProgram<'a>, program: &'a Program) -> Option<Self> {
         let module = reference.module;
         let window = |it: &ir::Variable| {
             eval::space_of(&Type::Pointer(it.address_space)).ok().flatten().map_or(0, Space::window)
@@ -134,7 +134,7 @@ impl<'a> Evaluation<'a> {
             buffer("out", memory, zeros(self.interface.out_size)),
         ];
         let address = |index: usize| FIRST_ADDRESS + index as u64 * STRIDE;
-        let pointer = |index: usize| Value::from(Scalar::exact(address(index)));
+        let pointer = |index: usize| RuntimeValue::from(Scalar::exact(address(index)));
         let (layout, mut arguments, mut row) = (layout(), vec![pointer(0), pointer(1)], Vec::new());
         for ((Argument { passing, ty, .. }, offset), number) in self.interface.arguments.iter().zip(0..) {
             let drawn = Constant::draw(rng, ty);

@@ -1,4 +1,4 @@
-//! A bundle for `ptxshim run` with what `lower` made of each program, since some faults show only after ptxas.
+//! Exports what `lower` made of each program as a bundle for `ptxshim run`, since some faults show only after ptxas.
 
 use super::cells::Cell;
 use super::expected;
@@ -23,7 +23,8 @@ pub fn bundle(grid: &Grid, programs: &[Program], cells: &[Cell], seed: u64) -> B
         let rng = &mut Rng::with_seed(program.name.bytes().fold(seed, |hash, byte| mix(hash, byte.into())));
         let launches = expected::launches(program, rng, INPUTS_PER_PROGRAM);
         let (name, (tolerance, skip_under)) = (program.name.clone(), Default::default());
-        let test = run::Program { name: name.clone(), launches, tolerance, unordered: false, traps: false, skip_under };
+        let test =
+            run::TestCase { name: name.clone(), launches, tolerance, unordered: false, traps: false, skip_under };
         (!test.launches.is_empty()).then_some((name, test))
     };
     let tests = IndexMap::<_, _>::from_iter(programs.par_iter().filter_map(test).collect::<Vec<_>>());

@@ -1,4 +1,4 @@
-//! Finds each program's part of the PTX of many.
+//! Splits the PTX of a module of many programs into each program's part.
 
 use super::kernel::{DIGITS, PREFIX};
 use crate::languages::PtxVersion;

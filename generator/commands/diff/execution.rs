@@ -4,7 +4,7 @@
 
 use super::Note;
 use crate::execution::machine::{
-    Access, Byte, Environment, Fill, Memory, Object, Opacity, Program, Space, Stop, Word, mask, mix,
+    Access, Byte, Environment, Fill, Memory, Object, Opacity, PtxProgram, Space, Stop, Word, mask, mix,
 };
 use crate::languages::ptx::{self, Listing};
 use itertools::Itertools;
@@ -102,7 +102,7 @@ struct Run {
 }
 
 impl Function<'_> {
-    fn run(&self, program: &Program, input: &Input) -> Result<Run, Stop> {
+    fn run(&self, program: &PtxProgram, input: &Input) -> Result<Run, Stop> {
         let word = input.memory;
         let contents = move |address: u64| word.unwrap_or(address & mask(32) | (address + 4) << 32);
         let variables = program.variables().iter().map(|variable| variable.object.clone()).filter(|it| it.size > 0);
@@ -121,7 +121,7 @@ impl Function<'_> {
     }
 
     /// Finds the parameters that are pointers, which PTX does not state: the function faults if one of them is null.
-    fn pointers(&self, program: &Program) -> Vec<bool> {
+    fn pointers(&self, program: &PtxProgram) -> Vec<bool> {
         let plain =
             (0..self.sizes.len()).map(|index| if self.sizes[index] < 8 { 4 } else { pointer(index) }).collect_vec();
         let is_pointer = |index: usize| {
@@ -132,7 +132,7 @@ impl Function<'_> {
         (0..self.sizes.len()).map(|index| self.sizes[index] >= 8 && is_pointer(index)).collect()
     }
 
-    fn difference(&self, programs: &[Program; 2]) -> Option<String> {
+    fn difference(&self, programs: &[PtxProgram; 2]) -> Option<String> {
         let pointers = self.pointers(&programs[0]);
         (0..RUNS).find_map(|round| {
             let argument = |index: usize| match pointers[index] {
@@ -183,7 +183,7 @@ fn first_difference(before: &Run, after: &Run) -> Option<String> {
 
 /// Runs two texts of PTX in normal form, and describes the first function whose results differ.
 pub fn difference(before: &str, after: &str) -> Option<Note> {
-    let programs = [before, after].map(|text| Program::load(&ptx::assemblable(text, ""), |_| None));
+    let programs = [before, after].map(|text| PtxProgram::load(&ptx::assemblable(text, ""), |_| None));
     let listing = Listing::parse(before);
     let found = listing.functions().find_map(|function| {
         let [old, new] = [programs[0].signature(function.name)?, programs[1].signature(function.name)?];

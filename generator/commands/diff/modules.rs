@@ -1,4 +1,4 @@
-//! Users' modules as cells: what `lower` makes of each in each context.
+//! Lowers users' modules in each context, and treats the results as cells.
 
 use super::State;
 use crate::base::error::Result;

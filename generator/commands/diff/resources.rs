@@ -1,4 +1,5 @@
-//! Registers, stack and spills by ptxas's own report. The normal form renumbers registers, so it cannot show them.
+//! Reads the use of registers, stack and spills from ptxas's report. The normal form renumbers registers, so it cannot
+//! show them.
 
 use crate::base::batch::bisect_batch;
 use crate::base::error::Result;

@@ -14,7 +14,7 @@ pub struct Bundle {
     pub seed: u64,
     pub exclusions: Vec<Exclusion>,
     pub shims: Vec<Subject>,
-    pub programs: Vec<Program>,
+    pub programs: Vec<TestCase>,
     pub modules: Vec<CompiledModule>,
     /// The programs that a context should have compiled and did not.
     pub failures: Vec<Finding>,
@@ -32,7 +32,7 @@ pub struct Subject {
 
 /// One test of a shim's variant, or of a reproducer: its inputs and expected outputs, which all its kernels share.
 #[derive(Serialize, Deserialize)]
-pub struct Program {
+pub struct TestCase {
     pub name: String,
     pub launches: Vec<Launch>,
     pub tolerance: Tolerance,
@@ -136,7 +136,7 @@ pub struct Finding {
 }
 
 impl Kernel {
-    pub fn finding(&self, program: &Program, tool: Option<SanitizerTool>, message: String) -> Finding {
+    pub fn finding(&self, program: &TestCase, tool: Option<SanitizerTool>, message: String) -> Finding {
         Finding {
             name: program.name.clone(),
             contexts: self.contexts.clone(),

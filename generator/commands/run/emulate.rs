@@ -1,6 +1,6 @@
 //! One pass over a bundle on the PTX machine.
 
-use super::bundle::{Buffer, Bundle, Kernel, Launch, Program, Role, Rule, Want};
+use super::bundle::{Buffer, Bundle, Kernel, Launch, Role, Rule, TestCase, Want};
 use super::judge::{self, Outputs};
 use super::verdict::{Run, Verdict};
 use crate::base::{progress, text};
@@ -23,7 +23,7 @@ pub fn runs(bundle: &Bundle, limit: Duration) -> (Vec<Run>, Vec<Unknown>) {
     let bar = progress::bar(format!("Emulating {}", text::count(total, "kernel")), total);
     let budget = limit.as_secs().saturating_mul(STEPS_PER_SECOND);
     let modules = bundle.modules.par_iter().flat_map_iter(|module| {
-        let loaded = machine::Program::load(&module.ptx, |_| None);
+        let loaded = machine::PtxProgram::load(&module.ptx, |_| None);
         let run = |kernel: &Kernel| match run(&loaded, kernel, &bundle.programs[kernel.program], budget) {
             Ok((outputs, unknown)) => (Ok(outputs), unknown),
             Err(verdict) => (Err(verdict), Vec::new()),
@@ -34,9 +34,9 @@ pub fn runs(bundle: &Bundle, limit: Duration) -> (Vec<Run>, Vec<Unknown>) {
 }
 
 fn run(
-    loaded: &machine::Program,
+    loaded: &machine::PtxProgram,
     kernel: &Kernel,
-    program: &Program,
+    program: &TestCase,
     budget: u64,
 ) -> Result<(Vec<Outputs>, Unknown), Verdict> {
     let mut memory = loaded.device_memory();
@@ -74,7 +74,7 @@ fn argument(buffer: &Buffer, start: u64, memory: &mut Memory) -> Vec<Byte> {
 
 /// Reads back and frees the buffers. An expected value that rests on undefined bits fails, even if it is right.
 fn collect(
-    program: &Program,
+    program: &TestCase,
     launch: &Launch,
     finished: Finished,
     memory: &mut Memory,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 
-use super::bundle::{Bundle, CompiledModule, Kernel, Launch, Program, Role};
+use super::bundle::{Bundle, CompiledModule, Kernel, Launch, Role, TestCase};
 use super::device::{Argument, Gpu};
 use super::judge::Outputs;
 use super::runner::{Request, Runner, Stop};
@@ -113,7 +113,7 @@ impl Pass<'_> {
         Ok(Ok(outputs))
     }
 
-    fn skip(&self, program: &Program) -> Option<Verdict> {
+    fn skip(&self, program: &TestCase) -> Option<Verdict> {
         let tool = self.sanitizer?.tool;
         let stated = program
             .skip_under

@@ -1,4 +1,4 @@
-//! A bundle as a folder: an index, and a PTX file for each module.
+//! Stores a bundle as a folder with an index and a PTX file for each module.
 
 use super::bundle::Bundle;
 use super::integrity::{Integrity, why_incomplete};

@@ -1,5 +1,5 @@
-//! Whether a bundle's modules are the ones that were exported. The PTX machine cannot tell: it takes what is missing or
-//! garbled for something that it does not model, and skips it.
+//! Checks whether a bundle's modules are the ones that were exported. The PTX machine cannot tell: it takes what is
+//! missing or garbled for something that it does not model, and skips it.
 
 use super::bundle::{CompiledModule, Finding};
 use super::summary::{Executor, Summary};

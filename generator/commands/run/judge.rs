@@ -2,7 +2,7 @@
 
 use serde_bytes::ByteBuf;
 
-use super::bundle::{Buffer, Launch, Program, Role, Rule, Tolerance, Want};
+use super::bundle::{Buffer, Launch, Role, Rule, TestCase, Tolerance, Want};
 use super::format::Format;
 use crate::base::text;
 
@@ -10,7 +10,7 @@ use crate::base::text;
 pub type Outputs = Vec<ByteBuf>;
 
 /// Describes the first wrong value. `native` holds what a native lowering wrote; without it `native` matches anything.
-pub fn mismatch(program: &Program, launch: &Launch, outputs: &Outputs, native: Option<&Outputs>) -> Option<String> {
+pub fn mismatch(program: &TestCase, launch: &Launch, outputs: &Outputs, native: Option<&Outputs>) -> Option<String> {
     let buffers = launch.buffers.iter().filter(|buffer| buffer.is_output());
     buffers.zip(outputs).enumerate().find_map(|(position, (buffer, output))| {
         if buffer.rules.is_empty() && buffer.after == *output {
@@ -51,7 +51,7 @@ pub fn mismatch(program: &Program, launch: &Launch, outputs: &Outputs, native: O
     })
 }
 
-pub fn needs_native(program: &Program) -> bool {
+pub fn needs_native(program: &TestCase) -> bool {
     let mut buffers = program.launches.iter().flat_map(|launch| &launch.buffers);
     buffers.any(|buffer| buffer.rules.iter().any(|(_, rule)| *rule == Rule::Native))
 }

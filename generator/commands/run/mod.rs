@@ -1,4 +1,5 @@
-//! `ptxshim run`: behaviour tests to a bundle, which needs no GPU, and a bundle to a report, which needs no toolchain.
+//! `ptxshim run` compiles behaviour tests into a bundle, which needs no GPU, and runs a bundle, which needs no
+//! toolchain.
 
 mod adapters;
 mod bundle;
@@ -24,7 +25,7 @@ mod sanitizer;
 mod summary;
 mod verdict;
 
-pub use bundle::{Buffer, Bundle, CompiledModule, Finding, Kernel, Launch, Program, Role, Rule, Want};
+pub use bundle::{Buffer, Bundle, CompiledModule, Finding, Kernel, Launch, Role, Rule, TestCase, Want};
 pub use export::{Export, export};
 pub use format::Format;
 pub use generated::generated;

@@ -1,6 +1,6 @@
-//! Which tests a run needs, each with its rows evaluated and its kernel written. Pure.
+//! Works out which tests a run needs, evaluates their rows and writes their kernels. It does no I/O.
 
-use super::bundle::{Launch, Program, Tolerance};
+use super::bundle::{Launch, TestCase, Tolerance};
 use super::harness::Harness;
 use super::launch::{Callee, element};
 use super::rows::{self, Definitions, Draw, Shape};
@@ -26,7 +26,7 @@ pub struct Plan<'a> {
 }
 
 pub struct Planned<'a> {
-    pub program: Program,
+    pub program: TestCase,
     pub harness: Harness,
     pub when: Guard,
     pub subject: Called<'a>,
@@ -134,11 +134,11 @@ pub fn draws(callee: Callee, name: &str, seed: u64) -> Result<Vec<Draw>, Diagnos
     Ok(all)
 }
 
-pub fn program(name: &str, test: &BehaviourTest, launches: Vec<Launch>) -> Result<Program, Diagnostic> {
+pub fn program(name: &str, test: &BehaviourTest, launches: Vec<Launch>) -> Result<TestCase, Diagnostic> {
     let bound =
         |text: &Option<String>| text.as_deref().map(rows::constant).transpose().map_err(|why| test.location.error(why));
     let tolerance = Tolerance { ulps: test.ulps, absolute: bound(&test.absolute)?, relative: bound(&test.relative)? };
-    Ok(Program {
+    Ok(TestCase {
         name: name.to_owned(),
         launches,
         tolerance,

@@ -1,4 +1,4 @@
-//! From what each kernel wrote, on a GPU or on the PTX machine, to its verdict.
+//! Judges each kernel by what it wrote, on a GPU or on the PTX machine.
 
 use super::bundle::{Bundle, Kernel};
 use super::judge::{self, Outputs};

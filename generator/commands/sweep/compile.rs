@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::base::finding::Finding;
 use crate::driving::lower::{self, Assembly, Job, codes};
 use crate::driving::toolchain::{Toolbox, machine_code};
-use crate::execution::machine::Program;
+use crate::execution::machine::PtxProgram;
 use crate::languages::ptx;
 use crate::shims::dispatch::Context;
 use std::collections::{BTreeSet, HashMap};
@@ -21,7 +21,7 @@ pub struct Source {
 pub struct Kernel {
     pub name: String,
     /// The module that holds the kernel, loaded on the PTX machine.
-    pub program: Rc<Program>,
+    pub program: Rc<PtxProgram>,
     /// Kernels with the same normal form do the same, so only one of them is run.
     pub normal_form: String,
     pub words: BTreeSet<String>,
@@ -64,7 +64,7 @@ fn compile_together(
         Assembly::Deferred => HashMap::from_iter(sources.iter().map(|source| (source.name.clone(), Vec::new()))),
         _ => machine_code(toolbox, &context.toolchain.ptxas, &text, context.target.sm)?,
     };
-    let (listing, program) = (ptx::Listing::parse(&text), Rc::new(Program::load(&text, |_| None)));
+    let (listing, program) = (ptx::Listing::parse(&text), Rc::new(PtxProgram::load(&text, |_| None)));
     let back_ports =
         [codes::INTRINSIC_UNKNOWN, codes::INTRINSIC_UNSELECTED, codes::INTRINSIC_RETYPED].map(|it| it.name);
     let kernel = |Source { name, .. }: &&Source| {

@@ -1,5 +1,5 @@
-//! Lowers a kernel for every intrinsic on every toolchain, and compares its instructions and what they do with the
-//! newest LLVM's.
+//! `ptxshim sweep` lowers a kernel for every intrinsic on every toolchain, and compares its instructions and what they
+//! do with the newest LLVM's.
 
 mod arguments;
 mod calls;

@@ -1,4 +1,4 @@
-//! How one cell did.
+//! The result of testing one cell.
 
 use crate::driving::cell::Cell;
 use crate::languages::Sm;

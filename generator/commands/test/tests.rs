@@ -1,4 +1,4 @@
-//! Shards, reports and snapshots, on results that need no compiler.
+//! Tests of shards, reports and snapshots, on results that need no compiler.
 
 use super::result::{DIFFERS, UNRECORDED};
 use super::{Block, CellResult, Record, Shard, Snapshot, Status, UNREPORTED, compare};

@@ -1,12 +1,12 @@
-//! The instructions that reach memory.
+//! The instructions that access memory.
 
 use super::bytes::{Bytes, UNDEF};
-use super::float_operations::Latitude;
+use super::float_operations::FloatMode;
 use super::instruction::{float_unit, select};
 use super::integer_operations::{binary, compare, intrinsic};
 use super::pointer::{generic_address, space_of};
 use super::promises::Promises;
-use super::{Integer, Scalar, Stop, Thread, Value};
+use super::{Integer, RuntimeValue, Scalar, Stop, Thread};
 use crate::execution::machine::{Access, AccessError, Byte, Fill, Object, Space, mix};
 use crate::languages::consistency::Scope;
 use crate::languages::ir::{
@@ -30,7 +30,7 @@ impl From<AccessError> for Stop {
 }
 
 impl Thread<'_, '_> {
-    pub(super) fn access(&mut self, instruction: &Instruction) -> Result<Value, Stop> {
+    pub(super) fn access(&mut self, instruction: &Instruction) -> Result<RuntimeValue, Stop> {
         let (ty, layout) = (&instruction.ty, &self.program.layout);
         match &instruction.op {
             Op::Alloca { element, count, align } => {
@@ -54,12 +54,12 @@ impl Thread<'_, '_> {
             }
             Op::Store { value, address, access } => {
                 let address = self.target(instruction, address, access, &value.ty, Access::Store)?;
-                self.store(address, &value.ty, &self.value(value)?).map(|()| Value::void())
+                self.store(address, &value.ty, &self.value(value)?).map(|()| RuntimeValue::void())
             }
             Op::AtomicRmw { op, address, value, access } => {
                 let address = self.target(instruction, address, access, ty, Access::Update)?;
                 let (old, operand) = (self.load(address, ty, &Promises::default())?, self.value(value)?);
-                let new = Value::of_lanes(ty.lanes(), |i| self.update(*op, ty, old.lane(i), operand.lane(i)))?;
+                let new = RuntimeValue::of_lanes(ty.lanes(), |i| self.update(*op, ty, old.lane(i), operand.lane(i)))?;
                 self.store(address, ty, &new).map(|()| old)
             }
             Op::CmpXchg { address, expected, new, access, .. } => {
@@ -75,9 +75,9 @@ impl Thread<'_, '_> {
             Op::Fence(atomic) if is_seen_by_others(atomic) => {
                 self.enter(false)?;
                 self.world.fence();
-                Ok(Value::void())
+                Ok(RuntimeValue::void())
             }
-            _ => Ok(Value::void()),
+            _ => Ok(RuntimeValue::void()),
         }
     }
 
@@ -155,7 +155,7 @@ impl Thread<'_, '_> {
         self.memory.object(address).is_some_and(|object| matches!(object.fill, Fill::Input))
     }
 
-    pub fn load(&mut self, address: u64, ty: &Type, promises: &Promises) -> Result<Value, Stop> {
+    pub fn load(&mut self, address: u64, ty: &Type, promises: &Promises) -> Result<RuntimeValue, Stop> {
         let size = self.program.size_of_value(ty)?;
         if self.is_input(address) {
             self.make_up(address, ty, promises)?;
@@ -183,7 +183,7 @@ impl Thread<'_, '_> {
         }
     }
 
-    pub(super) fn store(&mut self, address: u64, ty: &Type, value: &Value) -> Result<(), Stop> {
+    pub(super) fn store(&mut self, address: u64, ty: &Type, value: &RuntimeValue) -> Result<(), Stop> {
         self.program.size_of_value(ty)?;
         self.write(address, &self.program.layout.encode(ty, value))
     }
@@ -230,7 +230,7 @@ impl Thread<'_, '_> {
             Ok(select(&condition, &then.into(), &otherwise.into()).scalar().clone())
         };
         // PTX's atomic additions flush subnormals, whatever the function's mode.
-        let unit = float_unit(ty, Latitude { flushes_float: true, flushes_others: true, ..self.frame.latitude });
+        let unit = float_unit(ty, FloatMode { flushes_float: true, flushes_others: true, ..self.frame.float_mode });
         let named = |name| match unit {
             Some(unit) => unit.intrinsic(name, width, &[old, operand]),
             None => intrinsic(name, width, width, &[old, operand]),

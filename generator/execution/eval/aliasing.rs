@@ -1,7 +1,7 @@
-//! Who touched each byte. It tells whether a made-up input breaks what the IR promises about aliasing, and which store
-//! wrote a result.
+//! Logs which instructions accessed each byte. The log tells whether a made-up input breaks the IR's aliasing promises,
+//! and which store wrote a result.
 
-use super::{Location, Program};
+use super::{IrProgram, Location};
 use crate::languages::ir::{Attachments, Metadata, MetadataTable};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -20,7 +20,7 @@ pub struct AccessLog {
 }
 
 impl AccessLog {
-    pub(super) fn note(&mut self, program: &Program, at: Location, bytes: Range<u64>, is_write: bool) {
+    pub(super) fn note(&mut self, program: &IrProgram, at: Location, bytes: Range<u64>, is_write: bool) {
         let metadata = |at| program.instruction(at).map(|instruction| &instruction.metadata);
         let table = &program.module.metadata;
         for address in bytes {

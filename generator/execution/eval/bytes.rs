@@ -1,7 +1,7 @@
-//! Values as little-endian bytes, and back.
+//! Encodes values as little-endian bytes, and decodes them.
 
 use super::layout::DataLayout;
-use super::{Integer, Scalar, Value};
+use super::{Integer, RuntimeValue, Scalar};
 use crate::execution::machine::{Byte, Word};
 use crate::languages::ir::Type;
 use smallvec::{SmallVec, smallvec};
@@ -16,14 +16,14 @@ pub const UNDEF: Byte = Byte { bits: 0, undefined: 0xff, uncertain: 0 };
 const POISON: Byte = Byte { bits: 0, undefined: 0xff, uncertain: 0xff };
 
 impl DataLayout {
-    pub fn encode(&self, ty: &Type, value: &Value) -> Bytes {
+    pub fn encode(&self, ty: &Type, value: &RuntimeValue) -> Bytes {
         let mut bytes = smallvec![UNDEF; self.store_size(ty) as usize];
         self.encode_into(ty, value, &mut bytes);
         bytes
     }
 
     /// Writes the value into `bytes`, which must start as [`UNDEF`].
-    pub fn encode_into(&self, ty: &Type, value: &Value, bytes: &mut [Byte]) {
+    pub fn encode_into(&self, ty: &Type, value: &RuntimeValue, bytes: &mut [Byte]) {
         let width = self.width(ty);
         for (index, member) in value.members().iter().enumerate() {
             match (ty, ty.member(index as u64)) {
@@ -36,7 +36,7 @@ impl DataLayout {
         }
     }
 
-    pub fn decode(&self, ty: &Type, bytes: &[Byte]) -> Value {
+    pub fn decode(&self, ty: &Type, bytes: &[Byte]) -> RuntimeValue {
         let width = self.width(ty);
         let members = (0..ty.member_count().unwrap_or(0)).filter_map(|index| Some((index as usize, ty.member(index)?)));
         match ty {

@@ -1,11 +1,11 @@
 //! Calls: of the module's functions, of external ones, through pointers, and with variadic arguments.
 
-use super::float_operations::Latitude;
+use super::float_operations::FloatMode;
 use super::instruction::passed_on;
 use super::pointer::generic_address;
 use super::promises::Promises;
 use super::thread::{Flow, Frame};
-use super::{Scalar, Stop, Thread, Value};
+use super::{RuntimeValue, Scalar, Stop, Thread};
 use crate::execution::machine::{Byte, Fill, Opacity, Word};
 use crate::languages::ir::{self, Attributes, Call, Function, Instruction, Op, Operand, Type};
 
@@ -45,7 +45,7 @@ impl<'a> Thread<'_, 'a> {
     }
 
     /// Checks the result against the call's attributes and metadata, and assigns it.
-    pub(super) fn finish_call(&mut self, instruction: &Instruction, mut result: Value) -> Result<(), Stop> {
+    pub(super) fn finish_call(&mut self, instruction: &Instruction, mut result: RuntimeValue) -> Result<(), Stop> {
         let ty = &instruction.ty;
         if let Op::Call(call) = &instruction.op {
             result = self.hold_to_attributes(&call.result_attributes, ty, result)?;
@@ -53,7 +53,7 @@ impl<'a> Thread<'_, 'a> {
         if !instruction.metadata.0.is_empty() {
             result = self.hold_to(&Promises::of_metadata(self.program, &instruction.metadata), ty, result)?;
         }
-        self.assign(instruction.result, passed_on(Latitude::default().with(instruction.flags), ty, result));
+        self.assign(instruction.result, passed_on(FloatMode::default().with(instruction.flags), ty, result));
         Ok(())
     }
 
@@ -72,7 +72,7 @@ impl<'a> Thread<'_, 'a> {
         }
     }
 
-    fn call_defined(&mut self, index: usize, call: &Call, arguments: Vec<Value>) -> Result<Frame, Stop> {
+    fn call_defined(&mut self, index: usize, call: &Call, arguments: Vec<RuntimeValue>) -> Result<Frame, Stop> {
         let mut frame = self.new_frame(index);
         if call.ty.variadic {
             frame.variadic = self.pack_variadic(call, &arguments)?;
@@ -81,7 +81,7 @@ impl<'a> Thread<'_, 'a> {
     }
 
     /// Adds the function's parameters to the locals.
-    pub(super) fn bind(&mut self, function: usize, arguments: Vec<Value>) -> Result<(), Stop> {
+    pub(super) fn bind(&mut self, function: usize, arguments: Vec<RuntimeValue>) -> Result<(), Stop> {
         let function = &self.program.module.functions[function];
         if self.log.is_some() && self.may_break_noalias(function, &arguments) {
             self.world.guessed();
@@ -103,7 +103,7 @@ impl<'a> Thread<'_, 'a> {
 
     /// Whether the arguments may break a `noalias` promise. Made-up indices can bring two pointers into the input
     /// together that the real caller keeps apart.
-    fn may_break_noalias(&self, function: &Function, arguments: &[Value]) -> bool {
+    fn may_break_noalias(&self, function: &Function, arguments: &[RuntimeValue]) -> bool {
         let pointers = function.parameters.iter().zip(arguments).filter_map(|(parameter, value)| {
             let address =
                 generic_address(&parameter.ty, value.scalar()).ok()?.filter(|address| self.is_input(*address))?;
@@ -118,7 +118,7 @@ impl<'a> Thread<'_, 'a> {
     fn pointee(
         &mut self,
         pointer_type: &Type,
-        pointer: &Value,
+        pointer: &RuntimeValue,
         attributes: &Attributes,
         ty: &Type,
     ) -> Result<Vec<Byte>, Stop> {
@@ -128,7 +128,7 @@ impl<'a> Thread<'_, 'a> {
     }
 
     /// What an argument passes, with its alignment.
-    fn passed(&mut self, ty: &Type, attributes: &Attributes, value: &Value) -> Result<(Vec<Byte>, u64), Stop> {
+    fn passed(&mut self, ty: &Type, attributes: &Attributes, value: &RuntimeValue) -> Result<(Vec<Byte>, u64), Stop> {
         let layout = &self.program.layout;
         Ok(match attributes.ty("byval") {
             Some(pointee) => (self.pointee(ty, value, attributes, pointee)?, layout.align(pointee)),
@@ -138,7 +138,7 @@ impl<'a> Thread<'_, 'a> {
 
     /// Packs the variadic arguments as NVPTX does: in one buffer, each at its own alignment. Clang's `va_arg` reads
     /// that buffer itself.
-    fn pack_variadic(&mut self, call: &Call, arguments: &[Value]) -> Result<u64, Stop> {
+    fn pack_variadic(&mut self, call: &Call, arguments: &[RuntimeValue]) -> Result<u64, Stop> {
         let mut buffer = Vec::new();
         for (index, value) in arguments.iter().enumerate().skip(call.ty.parameters.len()) {
             let (ty, attributes) = (&call.arguments[index].ty, &call.argument_attributes[index]);
@@ -150,7 +150,7 @@ impl<'a> Thread<'_, 'a> {
         self.write(address, &buffer).map(|()| address)
     }
 
-    pub(super) fn next_variadic(&mut self, ty: &Type, list: &Operand) -> Result<Value, Stop> {
+    pub(super) fn next_variadic(&mut self, ty: &Type, list: &Operand) -> Result<RuntimeValue, Stop> {
         let (layout, none) = (&self.program.layout, &Promises::default());
         let list = self.address(&list.ty, self.value(list)?.scalar(), 1)?;
         let next = self.load(list, &GENERIC_POINTER, none)?;
@@ -164,8 +164,8 @@ impl<'a> Thread<'_, 'a> {
         instruction: &'a Instruction,
         call: &'a Call,
         callee: &'a Function,
-        arguments: &[Value],
-    ) -> Result<Value, Stop> {
+        arguments: &[RuntimeValue],
+    ) -> Result<RuntimeValue, Stop> {
         let name = callee.name.strip_prefix(crate::languages::HIDING_PREFIX).unwrap_or(&callee.name);
         match name.strip_prefix("llvm.") {
             // `lower` has already folded every reflection query whose answer is not 0.
@@ -195,8 +195,8 @@ impl<'a> Thread<'_, 'a> {
         instruction: &Instruction,
         call: &Call,
         callee: &Function,
-        arguments: &[Value],
-    ) -> Result<Value, Stop> {
+        arguments: &[RuntimeValue],
+    ) -> Result<RuntimeValue, Stop> {
         let mut operands = Vec::new();
         for (index, value) in arguments.iter().enumerate().take(call.ty.parameters.len()) {
             let (mut bytes, _) = self.passed(&call.arguments[index].ty, &call.argument_attributes[index], value)?;

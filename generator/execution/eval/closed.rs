@@ -1,6 +1,6 @@
 //! Runs a function that needs no surroundings, for tests and benchmarks.
 
-use super::{Integer, Placement, Program, Promises, Site, Stop, Thread, Value, World};
+use super::{Integer, IrProgram, Placement, Promises, RuntimeValue, Site, Stop, Thread, World};
 use crate::execution::machine::{Access, Environment, Memory, Opacity, Word};
 use crate::languages::ir::{Module, Type};
 use std::rc::Rc;
@@ -36,7 +36,7 @@ impl World for Closed {
 }
 
 /// Runs a function with no parameters, in a module with no variables.
-pub fn run(program: &Program, function: usize, steps: u64) -> Result<Value, Stop> {
+pub fn run(program: &IrProgram, function: usize, steps: u64) -> Result<RuntimeValue, Stop> {
     let placement = Placement::new(program.module, Default::default(), 0);
     let mut memory = Memory::new(Rc::default(), 1 << 20, Rc::new(|_| 0));
     Thread::new(program, &placement, &mut memory, &mut Closed, steps).run(function, Vec::new())
@@ -44,5 +44,5 @@ pub fn run(program: &Program, function: usize, steps: u64) -> Result<Value, Stop
 
 /// Whether the text is a module whose first function is still running after that many steps.
 pub fn outlasts(text: &str, steps: u64) -> bool {
-    Module::parse(text).is_ok_and(|module| run(&Program::new(&module, &|_| None), 0, steps) == Err(Stop::OverBudget))
+    Module::parse(text).is_ok_and(|module| run(&IrProgram::new(&module, &|_| None), 0, steps) == Err(Stop::OverBudget))
 }

@@ -2,7 +2,7 @@
 
 use super::bytes::UNDEF;
 use super::pointer::space_of;
-use super::{Integer, Placement, Program, Scalar, Stop, Value};
+use super::{Integer, IrProgram, Placement, RuntimeValue, Scalar, Stop};
 use crate::execution::machine::{Byte, Memory};
 use crate::languages::ir::{self, Operand, Type};
 
@@ -13,16 +13,16 @@ const INITIALISER_LIMIT: u64 = 1 << 26;
 /// Evaluates what has no effect: operands, and the instructions that a constant expression may be.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
-    pub program: &'a Program<'a>,
+    pub program: &'a IrProgram<'a>,
     pub placement: &'a Placement,
     /// The memory, which gives the bounds of objects. It is `None` while initial values are evaluated.
     pub memory: Option<&'a Memory>,
-    pub locals: &'a [Value],
-    pub latitude: super::float_operations::Latitude,
+    pub locals: &'a [RuntimeValue],
+    pub float_mode: super::float_operations::FloatMode,
 }
 
 impl Scope<'_> {
-    pub fn value(&self, operand: &Operand) -> Result<Value, Stop> {
+    pub fn value(&self, operand: &Operand) -> Result<RuntimeValue, Stop> {
         let ty = &operand.ty;
         Ok(match &operand.value {
             ir::Value::Local(local) => self.locals[*local].clone(),
@@ -38,11 +38,11 @@ impl Scope<'_> {
             ir::Value::Bytes(bytes) => bytes.iter().map(|byte| Scalar::exact(*byte).into()).collect(),
             ir::Value::Aggregate(members) => members.iter().map(|it| self.value(it)).collect::<Result<_, _>>()?,
             ir::Value::Expression(instruction) => self.compute(instruction)?,
-            ir::Value::Asm(_) | ir::Value::Metadata(_) => Value::void(),
+            ir::Value::Asm(_) | ir::Value::Metadata(_) => RuntimeValue::void(),
         })
     }
 
-    fn address(&self, name: &str, ty: &Type) -> Result<Value, Stop> {
+    fn address(&self, name: &str, ty: &Type) -> Result<RuntimeValue, Stop> {
         match (self.placement.addresses.get(name), self.program.module.aliases.get(name)) {
             (Some(generic), _) => Ok(Scalar::exact(generic - space_of(ty)?.map_or(0, |space| space.window())).into()),
             (None, Some(aliasee)) => self.value(aliasee),
@@ -68,7 +68,7 @@ impl Scope<'_> {
     }
 }
 
-impl Program<'_> {
+impl IrProgram<'_> {
     /// The bytes of a variable's initialiser, as [`Fill::Data`](crate::execution::machine::Fill) takes them: zeros may be left out.
     pub fn initial_bytes(&self, initializer: &Operand, placement: &Placement) -> Result<Vec<Byte>, Stop> {
         let size = self.layout.size(&initializer.ty);
@@ -78,7 +78,7 @@ impl Program<'_> {
             return Err(Stop::OverBudget);
         }
         let mut bytes = vec![UNDEF; size as usize];
-        let scope = Scope { program: self, placement, memory: None, locals: &[], latitude: Default::default() };
+        let scope = Scope { program: self, placement, memory: None, locals: &[], float_mode: Default::default() };
         scope.lay_out(initializer, &mut bytes).map(|()| bytes)
     }
 
@@ -89,7 +89,7 @@ impl Program<'_> {
     }
 
     /// Builds a value by calling `scalar` with the width of each of its scalars.
-    pub(super) fn filled(&self, ty: &Type, scalar: &dyn Fn(u32) -> Scalar) -> Result<Value, Stop> {
+    pub(super) fn filled(&self, ty: &Type, scalar: &dyn Fn(u32) -> Scalar) -> Result<RuntimeValue, Stop> {
         let Some(count) = ty.member_count() else { return Ok(scalar(self.layout.width(ty).max(1)).into()) };
         self.size_of_value(ty)?;
         (0..count).filter_map(|index| ty.member(index)).map(|member| self.filled(member, scalar)).collect()

@@ -2,7 +2,7 @@
 //! looked at only once. [`quick`](super::quick) executes them.
 
 use super::constant::Scope;
-use super::float_operations::Latitude;
+use super::float_operations::FloatMode;
 use super::pointer::space_of;
 use super::{Promises, intrinsic};
 use crate::execution::machine::Space;
@@ -200,7 +200,7 @@ impl Scope<'_> {
             Op::ICmp(predicate, a, b) => {
                 Kind::Compare { predicate: *predicate, flags, width: self.word_width(&a.ty)?, operands: pair(a, b)? }
             }
-            Op::FCmp(predicate, a, b) if !Latitude::default().with(flags).changes_values() => {
+            Op::FCmp(predicate, a, b) if !FloatMode::default().with(flags).changes_values() => {
                 Kind::FloatCompare { predicate: *predicate, format: host_format(&a.ty)?, operands: pair(a, b)? }
             }
             Op::Cast(CastOp::AddrSpaceCast, a) => {
@@ -221,7 +221,7 @@ impl Scope<'_> {
                 to: self.word_width(ty)?,
                 operand: self.source(a)?,
             },
-            Op::Select { condition, then, otherwise } if !Latitude::default().with(flags).changes_values() => {
+            Op::Select { condition, then, otherwise } if !FloatMode::default().with(flags).changes_values() => {
                 let is_float = matches!(ty, Type::Float(_));
                 Kind::Select { is_float, condition: self.source(condition)?, choices: pair(otherwise, then)? }
             }
@@ -251,7 +251,7 @@ impl Scope<'_> {
                 promises.push(Promises::of_attributes(&function.result_attributes));
                 Kind::Return(if let Some(value) = value { Some(self.source(value)?) } else { None })
             }
-            Op::Call(call) if !Latitude::default().with(flags).changes_values() => {
+            Op::Call(call) if !FloatMode::default().with(flags).changes_values() => {
                 let (index, _, callee) = self.program.module.functions.get_full(call.name()?)?;
                 promises.extend([&call.result_attributes, &callee.result_attributes].map(Promises::of_attributes));
                 promises.push(Promises::of_metadata(self.program, metadata));

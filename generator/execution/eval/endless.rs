@@ -1,7 +1,7 @@
-//! Tells a loop that never ends, such as a wait for another thread, by a state of the thread that comes back.
+//! Detects a loop that never ends, such as a wait for another thread, by finding that the thread's state repeats.
 
 use super::thread::Frame;
-use super::{Stop, Thread, Value};
+use super::{RuntimeValue, Stop, Thread};
 use crate::execution::machine::Memory;
 
 /// The state is first kept after this many steps, and again each time that their number has grown fourfold.
@@ -18,7 +18,7 @@ pub struct LoopWatch {
 
 struct State {
     frame: Frame,
-    locals: Vec<Value>,
+    locals: Vec<RuntimeValue>,
     memory: Memory,
     values_made_up: usize,
     turns_left: u32,

@@ -1,4 +1,4 @@
-//! Instructions and intrinsics on one lane of floats, with all the latitude that flags and attributes give.
+//! Instructions and intrinsics on one lane of floats, with every result that fast-math flags and attributes allow.
 
 use super::float::Rounded;
 use super::integer_operations::bitwise;
@@ -9,7 +9,7 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 /// The fast-math flags and denormal modes in force, which say how far an operation may depart from IEEE 754.
 #[derive(Clone, Copy, Default)]
-pub struct Latitude {
+pub struct FloatMode {
     pub flags: Flags,
     /// Whether a subnormal `float` operand or result may become zero. `flushes_others` says so for the other formats.
     pub flushes_float: bool,
@@ -25,7 +25,7 @@ const FUNCTION_ATTRIBUTES: [(&str, Flags); 6] = [
     ("approx-func-fp-math", Flags::of(&[Flag::Afn])),
 ];
 
-impl Latitude {
+impl FloatMode {
     pub fn of_function(attributes: &Attributes) -> Self {
         let is_on = |name| attributes.text(name) == Some("true");
         let flags = FUNCTION_ATTRIBUTES.iter().filter(|(name, _)| is_on(name)).map(|(_, flags)| *flags);
@@ -90,7 +90,7 @@ impl Latitude {
 #[derive(Clone, Copy)]
 pub struct FloatUnit {
     pub format: FloatType,
-    pub latitude: Latitude,
+    pub float_mode: FloatMode,
 }
 
 impl FloatUnit {
@@ -107,10 +107,10 @@ impl FloatUnit {
             // Whether a signalling NaN is treated as a quiet one is left open.
             let is_quiet = !number.is_signalling() && uncertain & (number.infinity() | number.quiet_bit()) == 0;
             return is_quiet.then_some(readings);
-        } else if number.is_zero() && (uncertain == number.sign_bit() || self.latitude.flags.has(Flag::Nsz)) {
+        } else if number.is_zero() && (uncertain == number.sign_bit() || self.float_mode.flags.has(Flag::Nsz)) {
             readings.push(number.with_bits(number.bits ^ number.sign_bit()));
             return (uncertain & !number.sign_bit() == 0).then_some(readings);
-        } else if number.is_subnormal() && self.latitude.may_flush(self.format) {
+        } else if number.is_subnormal() && self.float_mode.may_flush(self.format) {
             readings.extend(zeros);
         }
         (uncertain == 0).then_some(readings)
@@ -119,7 +119,7 @@ impl FloatUnit {
     /// Merges what `compute` gives for every reading of up to three operands. The result has `width` bits.
     fn for_all_readings(self, operands: &[&Scalar], width: u32, compute: impl Fn(&[Number]) -> Scalar) -> Scalar {
         let mut numbers: SmallVec<[Number; 3]> = operands.iter().map(|operand| self.number(operand)).collect();
-        if operands.iter().any(|it| !it.is_defined()) || numbers.iter().any(|it| self.latitude.forbids(*it)) {
+        if operands.iter().any(|it| !it.is_defined()) || numbers.iter().any(|it| self.float_mode.forbids(*it)) {
             return Scalar::POISON;
         }
         let mut result = compute(&numbers);
@@ -148,18 +148,18 @@ impl FloatUnit {
     pub fn passed_on(self, value: &Scalar) -> Scalar {
         let number = self.number(value);
         // A number that was rounded up to the least normal one may be flushed too.
-        let open = if self.latitude.may_flush(self.format) && (1..=number.least_normal()).contains(&number.magnitude())
-        {
-            number.bits | number.sign_bit()
-        } else if number.is_zero() && self.latitude.flags.has(Flag::Nsz) {
-            number.sign_bit()
-        } else if number.is_nan() && self.latitude.flags.has(Flag::Nsz) {
-            // With `nsz`, the optimiser turns a choice between a value and its negation into `fabs`.
-            number.sign_bit() | ((number.least_normal() - 1) & !number.bits)
-        } else {
-            0
-        };
-        value.clone().or_uncertain(open.into()).poison_if(self.latitude.forbids(number))
+        let open =
+            if self.float_mode.may_flush(self.format) && (1..=number.least_normal()).contains(&number.magnitude()) {
+                number.bits | number.sign_bit()
+            } else if number.is_zero() && self.float_mode.flags.has(Flag::Nsz) {
+                number.sign_bit()
+            } else if number.is_nan() && self.float_mode.flags.has(Flag::Nsz) {
+                // With `nsz`, the optimiser turns a choice between a value and its negation into `fabs`.
+                number.sign_bit() | ((number.least_normal() - 1) & !number.bits)
+            } else {
+                0
+            };
+        value.clone().or_uncertain(open.into()).poison_if(self.float_mode.forbids(number))
     }
 
     /// Evaluates an operation whose result no rewriting can change.
@@ -171,8 +171,8 @@ impl FloatUnit {
     fn arithmetic(self, operands: &[&Scalar], is_product: bool, compute: impl Fn(&[Number]) -> Rounded) -> Scalar {
         self.for_all_readings(operands, self.format.bits(), |numbers| {
             let Rounded { number, is_exact } = compute(numbers);
-            let may_be_fused = is_product && !is_exact && self.latitude.flags.has(Flag::Contract);
-            let may_be_rewritten = self.latitude.may_rewrite()
+            let may_be_fused = is_product && !is_exact && self.float_mode.flags.has(Flag::Contract);
+            let may_be_rewritten = self.float_mode.may_rewrite()
                 && !(is_exact && is_small_integer(number) && numbers.iter().all(|operand| is_small_integer(*operand)));
             self.uncertain_if(may_be_fused || may_be_rewritten, self.result(number))
         })
@@ -218,7 +218,8 @@ impl FloatUnit {
         self.for_all_readings(&[a], to.bits(), |x| {
             let Rounded { number, is_exact } = Number::round(to, x[0].value());
             // Fast math may drop a truncation that an extension follows, or merge two.
-            let may_be_dropped = !is_exact && (self.latitude.may_rewrite() || self.latitude.flags.has(Flag::Contract));
+            let may_be_dropped =
+                !is_exact && (self.float_mode.may_rewrite() || self.float_mode.flags.has(Flag::Contract));
             Self { format: to, ..self }.uncertain_if(may_be_dropped, self.result(number))
         })
     }
@@ -226,7 +227,7 @@ impl FloatUnit {
     pub fn of_integer(self, is_signed: bool, width: u32, a: &Scalar) -> Scalar {
         let convert = || self.result(Number::from_integer(self.format, &a.bits.read_as(is_signed, width)).number);
         Scalar::computed(&[a], self.format.bits(), convert)
-            .poison_if(self.latitude.flags.has(Flag::NNeg) && a.bits.bit(width - 1))
+            .poison_if(self.float_mode.flags.has(Flag::NNeg) && a.bits.bit(width - 1))
     }
 
     /// Rounds with `round`, and gives poison where the integer does not fit.
@@ -278,7 +279,7 @@ impl FloatUnit {
                 let result = self.fixed(operands, |x| round(f(x[0].value(), x[x.len() - 1].value())));
                 // No 16-bit approximation is so rough that it may lose a subnormal power of two.
                 let is_power = name == "exp2" && self.number(a).value().fract() == 0.0 && self.format.bits() == 16;
-                let is_exact = is_power && self.number(&result).is_subnormal() && !self.latitude.may_rewrite();
+                let is_exact = is_power && self.number(&result).is_subnormal() && !self.float_mode.may_rewrite();
                 self.uncertain_if(!is_exact, result)
             }
         })

@@ -1,12 +1,12 @@
-//! The instructions that have no effect, lane by lane.
+//! Evaluates the instructions that have no side effect, lane by lane.
 
 use super::constant::Scope;
-use super::float_operations::{FloatUnit, Latitude};
-use super::{Integer, Program, Scalar, Stop, Value, integer_operations as integers, pointer};
+use super::float_operations::{FloatMode, FloatUnit};
+use super::{Integer, IrProgram, RuntimeValue, Scalar, Stop, integer_operations as integers, pointer};
 use crate::languages::ir::{CastOp, Flags, Instruction, Op, Operand, Type};
 
 impl Scope<'_> {
-    pub fn compute(&self, instruction: &Instruction) -> Result<Value, Stop> {
+    pub fn compute(&self, instruction: &Instruction) -> Result<RuntimeValue, Stop> {
         let (ty, flags, layout) = (&instruction.ty, instruction.flags, &self.program.layout);
         let lanes = ty.lanes();
         match &instruction.op {
@@ -14,28 +14,30 @@ impl Scope<'_> {
                 let (unit, a, b) = (self.unit(ty, flags)?, self.value(a)?, self.value(b)?);
                 // `!fpmath` allows an error of some units in the last place.
                 let is_rough = instruction.metadata.get("fpmath").is_some();
-                Value::of_lanes(lanes, |i| Ok(unit.uncertain_if(is_rough, unit.binary(*op, a.lane(i), b.lane(i)))))
+                RuntimeValue::of_lanes(lanes, |i| {
+                    Ok(unit.uncertain_if(is_rough, unit.binary(*op, a.lane(i), b.lane(i))))
+                })
             }
             Op::Binary(op, a, b) => {
                 let (width, a, b) = (layout.width(ty), self.value(a)?, self.value(b)?);
-                Value::of_lanes(lanes, |i| integers::binary(*op, flags, width, a.lane(i), b.lane(i)))
+                RuntimeValue::of_lanes(lanes, |i| integers::binary(*op, flags, width, a.lane(i), b.lane(i)))
             }
             Op::FNeg(a) => {
                 let (unit, a) = (self.unit(ty, flags)?, self.value(a)?);
-                Value::of_lanes(lanes, |i| Ok(unit.negate(a.lane(i))))
+                RuntimeValue::of_lanes(lanes, |i| Ok(unit.negate(a.lane(i))))
             }
             Op::ICmp(predicate, a, b) => {
                 let (width, a, b) = (layout.width(&a.ty), self.value(a)?, self.value(b)?);
-                Value::of_lanes(lanes, |i| Ok(integers::compare(*predicate, flags, width, a.lane(i), b.lane(i))))
+                RuntimeValue::of_lanes(lanes, |i| Ok(integers::compare(*predicate, flags, width, a.lane(i), b.lane(i))))
             }
             Op::FCmp(predicate, a, b) => {
                 let (unit, a, b) = (self.unit(&a.ty, flags)?, self.value(a)?, self.value(b)?);
-                Value::of_lanes(lanes, |i| Ok(unit.compare(*predicate, a.lane(i), b.lane(i))))
+                RuntimeValue::of_lanes(lanes, |i| Ok(unit.compare(*predicate, a.lane(i), b.lane(i))))
             }
             Op::Cast(CastOp::BitCast, a) => Ok(layout.decode(ty, &layout.encode(&a.ty, &self.value(a)?))),
             Op::Cast(op, operand) => {
                 let a = self.value(operand)?;
-                Value::of_lanes(lanes, |i| self.cast(*op, flags, operand.ty.scalar(), ty.scalar(), a.lane(i)))
+                RuntimeValue::of_lanes(lanes, |i| self.cast(*op, flags, operand.ty.scalar(), ty.scalar(), a.lane(i)))
             }
             Op::Freeze(a) => Ok(self.program.map_scalars(ty, &self.value(a)?, &Scalar::frozen)),
             Op::Select { condition, then, otherwise } => {
@@ -45,7 +47,7 @@ impl Scope<'_> {
                     Some(lanes) => (0..lanes as usize).map(lane).collect(),
                     None => select(choice.scalar(), &then, &otherwise),
                 };
-                Ok(passed_on(self.latitude.with(flags), ty, chosen))
+                Ok(passed_on(self.float_mode.with(flags), ty, chosen))
             }
             Op::ExtractElement { vector, index } => {
                 let (vector, index) = (self.value(vector)?, self.value(index)?);
@@ -57,7 +59,7 @@ impl Scope<'_> {
                 let (vector, element, index) = (self.value(vector)?, self.value(element)?, self.value(index)?);
                 let Some(lane) = position(index.scalar(), &vector) else { return Ok(vector.poisoned()) };
                 let inserted = replaced(&vector, &[lane as u32], element);
-                Value::of_lanes(lanes, |i| {
+                RuntimeValue::of_lanes(lanes, |i| {
                     Ok(Scalar::computed(&[index.scalar()], layout.width(ty), || inserted.lane(i).clone()))
                 })
             }
@@ -67,7 +69,7 @@ impl Scope<'_> {
                 Ok(mask.iter().map(|source| lane(source).unwrap_or(Scalar::POISON.into())).collect())
             }
             Op::ExtractValue { aggregate, indices } => {
-                let member = |value: Value, index: &u32| value.members().get(*index as usize).cloned();
+                let member = |value: RuntimeValue, index: &u32| value.members().get(*index as usize).cloned();
                 indices.iter().try_fold(self.value(aggregate)?, member).ok_or(Stop::Undefined("a missing member"))
             }
             Op::InsertValue { aggregate, element, indices } => {
@@ -79,11 +81,11 @@ impl Scope<'_> {
     }
 
     pub fn unit(&self, ty: &Type, flags: Flags) -> Result<FloatUnit, Stop> {
-        float_unit(ty, self.latitude.with(flags))
+        float_unit(ty, self.float_mode.with(flags))
             .ok_or_else(|| Stop::Unsupported(format!("arithmetic on `{}` is not modelled", ty.scalar())))
     }
 
-    pub fn values(&self, operands: &[Operand]) -> Result<Vec<Value>, Stop> {
+    pub fn values(&self, operands: &[Operand]) -> Result<Vec<RuntimeValue>, Stop> {
         operands.iter().map(|operand| self.value(operand)).collect()
     }
 
@@ -101,12 +103,17 @@ impl Scope<'_> {
     }
 }
 
-impl Program<'_> {
+impl IrProgram<'_> {
     /// Applies `f` to each scalar of a value and its width.
-    pub(super) fn map_scalars(&self, ty: &Type, value: &Value, f: &dyn Fn(&Scalar, u32) -> Scalar) -> Value {
+    pub(super) fn map_scalars(
+        &self,
+        ty: &Type,
+        value: &RuntimeValue,
+        f: &dyn Fn(&Scalar, u32) -> Scalar,
+    ) -> RuntimeValue {
         match value {
-            Value::Scalar(scalar) => f(scalar, self.layout.width(ty)).into(),
-            Value::Members(members) => members
+            RuntimeValue::Scalar(scalar) => f(scalar, self.layout.width(ty)).into(),
+            RuntimeValue::Members(members) => members
                 .iter()
                 .zip(0..)
                 .map(|(member, i)| self.map_scalars(ty.member(i).unwrap_or(ty), member, f))
@@ -116,22 +123,22 @@ impl Program<'_> {
 }
 
 /// The float unit for the type's lanes, or `None` unless they are floats that a GPU has.
-pub fn float_unit(ty: &Type, latitude: Latitude) -> Option<FloatUnit> {
+pub fn float_unit(ty: &Type, float_mode: FloatMode) -> Option<FloatUnit> {
     match ty.scalar() {
-        Type::Float(format) if format.bits() <= 64 => Some(FloatUnit { format: *format, latitude }),
+        Type::Float(format) if format.bits() <= 64 => Some(FloatUnit { format: *format, float_mode }),
         _ => None,
     }
 }
 
 /// Applies fast-math flags to the result of a `select`, a `phi` or a call.
-pub fn passed_on(latitude: Latitude, ty: &Type, value: Value) -> Value {
-    match float_unit(ty, latitude).filter(|_| latitude.may_flush_any() || !latitude.flags.is_empty()) {
+pub fn passed_on(float_mode: FloatMode, ty: &Type, value: RuntimeValue) -> RuntimeValue {
+    match float_unit(ty, float_mode).filter(|_| float_mode.may_flush_any() || !float_mode.flags.is_empty()) {
         Some(unit) => value.zip(&value, &|scalar, _| unit.passed_on(scalar)),
         None => value,
     }
 }
 
-pub fn select(condition: &Scalar, then: &Value, otherwise: &Value) -> Value {
+pub fn select(condition: &Scalar, then: &RuntimeValue, otherwise: &RuntimeValue) -> RuntimeValue {
     let (chosen, other) = if condition.bits.is_zero() { (otherwise, then) } else { (then, otherwise) };
     match condition {
         _ if condition.is_exact() => chosen.clone(),
@@ -140,12 +147,12 @@ pub fn select(condition: &Scalar, then: &Value, otherwise: &Value) -> Value {
     }
 }
 
-fn position(index: &Scalar, vector: &Value) -> Option<usize> {
+fn position(index: &Scalar, vector: &RuntimeValue) -> Option<usize> {
     (index.is_defined() && index.bits < Integer::from(vector.members().len() as u64))
         .then(|| index.bits.word() as usize)
 }
 
-fn replaced(aggregate: &Value, path: &[u32], element: Value) -> Value {
+fn replaced(aggregate: &RuntimeValue, path: &[u32], element: RuntimeValue) -> RuntimeValue {
     let [index, rest @ ..] = path else { return element };
     let mut members = aggregate.members().to_vec();
     if let Some(member) = members.get_mut(*index as usize) {

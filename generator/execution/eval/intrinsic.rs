@@ -2,7 +2,7 @@
 
 use super::constant::Scope;
 use super::promises::Promises;
-use super::{Integer, Scalar, Stop, Thread, Value, integer_operations as integers};
+use super::{Integer, RuntimeValue, Scalar, Stop, Thread, integer_operations as integers};
 use crate::languages::ir::{BinaryOp, Call, Flags, Instruction, Type, without_types};
 use smallvec::SmallVec;
 
@@ -34,8 +34,8 @@ impl Thread<'_, '_> {
         name: &str,
         instruction: &Instruction,
         call: &Call,
-        arguments: &[Value],
-    ) -> Result<Value, Stop> {
+        arguments: &[RuntimeValue],
+    ) -> Result<RuntimeValue, Stop> {
         let (name, ty) = (without_types(name), &instruction.ty);
         let pointer =
             |thread: &mut Self, index: usize| thread.address(&call.arguments[index].ty, arguments[index].scalar(), 1);
@@ -93,7 +93,7 @@ impl Thread<'_, '_> {
             }
             _ => return self.scope().pure_intrinsic(name, instruction, call, arguments),
         }
-        Ok(Value::void())
+        Ok(RuntimeValue::void())
     }
 
     /// Executes the operand bundles of `llvm.assume`. Alignment and null are checked. Any other assumption may be false
@@ -119,7 +119,7 @@ impl Thread<'_, '_> {
 
     /// Executes a masked load, store, gather or scatter. The alignment is an operand before LLVM 22, and an attribute
     /// from then on.
-    fn masked_access(&mut self, name: &str, call: &Call, arguments: &[Value]) -> Result<Value, Stop> {
+    fn masked_access(&mut self, name: &str, call: &Call, arguments: &[RuntimeValue]) -> Result<RuntimeValue, Stop> {
         let is_store = matches!(name, "masked.store" | "masked.scatter");
         let (last, place) = (arguments.len().checked_sub(1).filter(|last| *last >= 2), usize::from(is_store));
         let last = last.ok_or_else(|| not_modelled(name))?;
@@ -151,8 +151,8 @@ impl Scope<'_> {
         name: &str,
         instruction: &Instruction,
         call: &Call,
-        arguments: &[Value],
-    ) -> Result<Value, Stop> {
+        arguments: &[RuntimeValue],
+    ) -> Result<RuntimeValue, Stop> {
         let (ty, flags, layout) = (&instruction.ty, instruction.flags, &self.program.layout);
         let (Some(first), Some(last)) = (call.arguments.first(), call.arguments.last()) else {
             return Err(not_modelled(name));
@@ -181,7 +181,7 @@ impl Scope<'_> {
             (_, [a, b]) if name.ends_with(".with.overflow") => {
                 let width = layout.width(&first.ty);
                 let part = |part: usize| {
-                    Value::of_lanes(lanes, |i| {
+                    RuntimeValue::of_lanes(lanes, |i| {
                         let both = integers::with_overflow(name, width, a.lane(i), b.lane(i));
                         both.map(|both| both[part].clone()).ok_or_else(|| not_modelled(name))
                     })
@@ -190,24 +190,28 @@ impl Scope<'_> {
             }
             ("frexp", [a]) => {
                 let (unit, width) = (self.unit(&first.ty, flags)?, ty.member(1).map_or(32, |it| layout.width(it)));
-                (0..2).map(|part| Value::of_lanes(lanes, |i| Ok(unit.split(width, a.lane(i))[part].clone()))).collect()
+                (0..2)
+                    .map(|part| RuntimeValue::of_lanes(lanes, |i| Ok(unit.split(width, a.lane(i))[part].clone())))
+                    .collect()
             }
             ("ldexp" | "powi", [a, exponent]) => {
                 let (unit, width) = (self.unit(&first.ty, flags)?, layout.width(&last.ty));
-                Value::of_lanes(lanes, |i| Ok(unit.scale(name == "powi", a.lane(i), exponent.lane(i), width)))
+                RuntimeValue::of_lanes(lanes, |i| Ok(unit.scale(name == "powi", a.lane(i), exponent.lane(i), width)))
             }
             ("sincos" | "modf", [a]) => {
                 let unit = self.unit(&first.ty, flags)?;
-                (0..2).map(|part| Value::of_lanes(lanes, |i| Ok(unit.pair(name, a.lane(i))[part].clone()))).collect()
+                (0..2)
+                    .map(|part| RuntimeValue::of_lanes(lanes, |i| Ok(unit.pair(name, a.lane(i))[part].clone())))
+                    .collect()
             }
             (_, [.., vector]) if name.starts_with("vector.reduce.") => {
                 // A sum or a product of floats has a start value.
                 let start = arguments[..arguments.len() - 1].iter();
                 let mut terms = start.chain(vector.members()).map(|term| term.scalar().clone());
                 let (op, first) = (&name["vector.reduce.".len()..], terms.next().unwrap_or(Scalar::POISON));
-                terms.try_fold(first, |a, b| self.reduce(op, flags, last.ty.scalar(), &a, &b)).map(Value::from)
+                terms.try_fold(first, |a, b| self.reduce(op, flags, last.ty.scalar(), &a, &b)).map(RuntimeValue::from)
             }
-            _ => Value::of_lanes(ty.lanes(), |i| {
+            _ => RuntimeValue::of_lanes(ty.lanes(), |i| {
                 let operands: SmallVec<[&Scalar; 3]> = arguments.iter().map(|argument| argument.lane(i)).collect();
                 let result = self.lane_intrinsic(name, flags, &first.ty, layout.width(ty), &operands)?;
                 let is_rough = instruction.metadata.get("fpmath").is_some();

@@ -18,7 +18,6 @@ mod integer;
 mod integer_operations;
 mod intrinsic;
 mod layout;
-mod loose;
 mod native;
 mod pointer;
 mod program;
@@ -27,6 +26,7 @@ mod quick;
 #[cfg(test)]
 pub mod tests;
 mod thread;
+mod uncertain;
 mod value;
 
 pub use aliasing::AccessLog;
@@ -35,7 +35,7 @@ pub use integer::Integer;
 pub use layout::DataLayout;
 pub use native::Compile;
 pub use pointer::space_of;
-pub use program::{Location, Placement, Program};
+pub use program::{IrProgram, Location, Placement};
 pub use promises::Promises;
 pub use thread::{Site, Stop, Thread, World};
-pub use value::{Scalar, Value};
+pub use value::{RuntimeValue, Scalar};

@@ -4,7 +4,7 @@
 use super::call::is_removable;
 use super::float_operations::is_small_integer;
 use super::instruction::float_unit;
-use super::{Program, Scalar, Stop, Thread, Value};
+use super::{IrProgram, RuntimeValue, Scalar, Stop, Thread};
 use crate::execution::machine::{self, Byte, Word};
 use crate::languages::ir::{self, Call, Function, Instruction, Operand, Type};
 use itertools::join;
@@ -26,7 +26,7 @@ const VARIANTS_PER_CALL: usize = 32;
 /// The values of the operands that are compiled in, by position.
 type Immediates = SmallVec<[Option<i64>; 4]>;
 
-type Compiled = Option<Rc<machine::Program>>;
+type Compiled = Option<Rc<machine::PtxProgram>>;
 
 pub struct Natives<'a> {
     compile: &'a Compile<'a>,
@@ -53,7 +53,7 @@ impl<'a> Natives<'a> {
         } else if variants.len() == VARIANTS_PER_CALL {
             return None;
         }
-        let load = |text: &String| (self.compile)(text).map(|ptx| Rc::new(machine::Program::load(&ptx, |_| None)));
+        let load = |text: &String| (self.compile)(text).map(|ptx| Rc::new(machine::PtxProgram::load(&ptx, |_| None)));
         let compiled = self.by_text.borrow_mut().entry(text()).or_insert_with_key(load).clone();
         variants.push((immediates.clone(), compiled.clone()));
         compiled
@@ -69,7 +69,7 @@ fn result_types(ty: &Type) -> &[Type] {
     }
 }
 
-impl Program<'_> {
+impl IrProgram<'_> {
     fn native(&self, call: &Call, callee: Option<&Function>) -> Rc<Native> {
         let new = || Native {
             slots: self.slots(call),
@@ -128,10 +128,15 @@ impl Program<'_> {
 
 /// Chooses the operands to compile in. Inline PTX names its immediates. An intrinsic's constants may choose its
 /// instruction, so they are all compiled in.
-fn immediates(call: &Call, callee: Option<&Function>, arguments: &[Value], are_all_immediate: bool) -> Immediates {
+fn immediates(
+    call: &Call,
+    callee: Option<&Function>,
+    arguments: &[RuntimeValue],
+    are_all_immediate: bool,
+) -> Immediates {
     let constraints = call.asm().map_or("", |asm| &asm.constraints);
     let mut inputs = constraints.split(',').filter(|constraint| !constraint.starts_with(['=', '~']));
-    let immediate = |(index, (operand, value)): (usize, (&Operand, &Value))| {
+    let immediate = |(index, (operand, value)): (usize, (&Operand, &RuntimeValue))| {
         let is_immediate = match callee {
             Some(callee) => {
                 are_all_immediate
@@ -153,8 +158,8 @@ impl Thread<'_, '_> {
         instruction: &Instruction,
         call: &Call,
         callee: Option<&Function>,
-        arguments: &[Value],
-    ) -> Result<Value, Stop> {
+        arguments: &[RuntimeValue],
+    ) -> Result<RuntimeValue, Stop> {
         let (program, layout) = (self.program, &self.program.layout);
         let native = program.native(call, callee);
         let slots = &native.slots;
@@ -201,7 +206,7 @@ impl Thread<'_, '_> {
                 None => program.map_scalars(ty, &result, &Scalar::frozen),
             }
         });
-        let results: Value = results.collect();
+        let results: RuntimeValue = results.collect();
         Ok(match instruction.ty {
             Type::Struct(_) | Type::Void => results,
             _ => results.members()[0].clone(),
@@ -213,19 +218,19 @@ impl Thread<'_, '_> {
         &self,
         instruction: &Instruction,
         call: &Call,
-        arguments: &[Value],
-        result: (&Type, &Value),
+        arguments: &[RuntimeValue],
+        result: (&Type, &RuntimeValue),
     ) -> bool {
-        let latitude = self.frame.latitude.with(instruction.flags);
-        if latitude.flags.is_empty() && !latitude.may_flush_any() {
+        let float_mode = self.frame.float_mode.with(instruction.flags);
+        if float_mode.flags.is_empty() && !float_mode.may_flush_any() {
             return false;
         }
-        let has_flags = latitude.may_rewrite() || latitude.flags.has(ir::Flag::Contract);
+        let has_flags = float_mode.may_rewrite() || float_mode.flags.has(ir::Flag::Contract);
         call.arguments.iter().map(|operand| &operand.ty).zip(arguments).chain([result]).any(|(ty, value)| {
-            float_unit(ty, latitude).is_some_and(|unit| {
+            float_unit(ty, float_mode).is_some_and(|unit| {
                 !value.all(&|lane| {
                     let number = unit.number(lane);
-                    let is_flushed = latitude.may_flush_any() && number.is_subnormal();
+                    let is_flushed = float_mode.may_flush_any() && number.is_subnormal();
                     !is_flushed && (!has_flags || (is_small_integer(number) && !number.is_zero()))
                 })
             })

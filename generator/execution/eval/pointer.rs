@@ -1,7 +1,7 @@
 //! Address spaces and pointer arithmetic. Objects lie far apart, so an address stands for its pointer's provenance.
 
 use super::constant::Scope;
-use super::{Integer, Program, Scalar, Stop, Value};
+use super::{Integer, IrProgram, RuntimeValue, Scalar, Stop};
 use crate::execution::machine::Space;
 use crate::languages::ir::{Body, CastOp, Flag, Instruction, LocalId, Op, Operand, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,7 +38,7 @@ pub fn cast(from: &Type, to: &Type, width: u32, pointer: &Scalar) -> Result<Scal
 }
 
 /// The locals that are cast to a pointer which is then used as an address, each with that pointer's type.
-fn disguised_pointers(body: &Body) -> FxHashMap<LocalId, Type> {
+fn cast_pointers(body: &Body) -> FxHashMap<LocalId, Type> {
     let addresses = body.instructions().filter_map(|instruction| match &instruction.op {
         Op::Load { address, .. }
         | Op::Store { address, .. }
@@ -57,12 +57,12 @@ fn disguised_pointers(body: &Body) -> FxHashMap<LocalId, Type> {
     casts.collect()
 }
 
-impl Program<'_> {
+impl IrProgram<'_> {
     /// The pointer type that the integer or bytes in this local are cast to, if any. It matters since no made-up number
     /// is a valid address.
     pub fn as_pointer(&self, function: usize, local: LocalId) -> Option<&Type> {
         let body = self.body(function).ok()?;
-        let pointer = self.disguised_pointers[function].get_or_init(|| disguised_pointers(body)).get(&local)?;
+        let pointer = self.cast_pointers[function].get_or_init(|| cast_pointers(body)).get(&local)?;
         (self.layout.store_size(pointer) == self.layout.store_size(&body.locals[local].ty)).then_some(pointer)
     }
 }
@@ -74,11 +74,11 @@ impl Scope<'_> {
         element: &Type,
         base: &Operand,
         indices: &[Operand],
-    ) -> Result<Value, Stop> {
+    ) -> Result<RuntimeValue, Stop> {
         let (layout, flags) = (&self.program.layout, instruction.flags);
         let (width, bases) = (layout.width(&base.ty), self.value(base)?);
         let may_not_wrap = flags.has(Flag::InBounds) || flags.has(Flag::Nusw);
-        Value::of_lanes(instruction.ty.lanes(), |lane| {
+        RuntimeValue::of_lanes(instruction.ty.lanes(), |lane| {
             let start = bases.lane(lane);
             let (mut ty, mut address) = (element, start.bits.clone());
             let (mut is_exact, mut is_poison) = (start.is_exact(), !start.is_defined());

@@ -2,7 +2,7 @@
 
 use super::Stop;
 use super::decode::DecodedBlock;
-use super::float_operations::Latitude;
+use super::float_operations::FloatMode;
 use super::layout::DataLayout;
 use super::native::{Compile, Natives};
 use crate::base::finding::Place;
@@ -10,15 +10,15 @@ use crate::languages::ir::{Body, Instruction, LocalId, Module, Name, Type};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, OnceCell};
 
-pub struct Program<'a> {
+pub struct IrProgram<'a> {
     pub module: &'a Module,
     pub layout: DataLayout,
     pub(super) natives: Natives<'a>,
     /// The float mode of each function.
-    pub(super) latitudes: Vec<Latitude>,
+    pub(super) float_modes: Vec<FloatMode>,
     /// For each function, the locals that hold an address without being pointers, each with the pointer type that it is
     /// cast to.
-    pub(super) disguised_pointers: Vec<OnceCell<FxHashMap<LocalId, Type>>>,
+    pub(super) cast_pointers: Vec<OnceCell<FxHashMap<LocalId, Type>>>,
 }
 
 /// The addresses of globals and allocas, which the IR leaves open.
@@ -43,12 +43,13 @@ pub struct Location {
     pub index: usize,
 }
 
-impl<'a> Program<'a> {
+impl<'a> IrProgram<'a> {
     pub fn new(module: &'a Module, compile: &'a Compile<'a>) -> Self {
         let layout = DataLayout::new(module.data_layout.as_deref().unwrap_or_default());
-        let latitudes = module.functions.values().map(|function| Latitude::of_function(&function.attributes)).collect();
-        let disguised_pointers = module.functions.keys().map(|_| OnceCell::new()).collect();
-        Self { module, layout, latitudes, disguised_pointers, natives: Natives::new(compile) }
+        let float_modes =
+            module.functions.values().map(|function| FloatMode::of_function(&function.attributes)).collect();
+        let cast_pointers = module.functions.keys().map(|_| OnceCell::new()).collect();
+        Self { module, layout, float_modes, cast_pointers, natives: Natives::new(compile) }
     }
 
     pub fn body(&self, function: usize) -> Result<&'a Body, Stop> {

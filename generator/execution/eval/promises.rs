@@ -1,7 +1,7 @@
 //! What attributes and metadata promise about a value. A broken promise is poison or undefined behaviour.
 
 use super::instruction::float_unit;
-use super::{Integer, Program, Scalar, Stop, Thread, Value};
+use super::{Integer, IrProgram, RuntimeValue, Scalar, Stop, Thread};
 use crate::languages::ir::{Argument, Attachments, Attributes, Metadata, Operand, Type};
 
 /// A half-open range of integers, which may wrap around.
@@ -66,7 +66,7 @@ impl Promises {
         promises
     }
 
-    pub fn of_metadata(program: &Program, attachments: &Attachments) -> Self {
+    pub fn of_metadata(program: &IrProgram, attachments: &Attachments) -> Self {
         let mut promises = Self::default();
         for (kind, node) in &attachments.0 {
             let operands = || {
@@ -122,15 +122,20 @@ impl Thread<'_, '_> {
         &mut self,
         attributes: &Attributes,
         ty: &Type,
-        value: Value,
-    ) -> Result<Value, Stop> {
+        value: RuntimeValue,
+    ) -> Result<RuntimeValue, Stop> {
         match attributes.iter().next() {
             Some(_) => self.hold_to(&Promises::of_attributes(attributes), ty, value),
             None => Ok(value),
         }
     }
 
-    pub(super) fn hold_to(&mut self, promises: &Promises, ty: &Type, mut value: Value) -> Result<Value, Stop> {
+    pub(super) fn hold_to(
+        &mut self,
+        promises: &Promises,
+        ty: &Type,
+        mut value: RuntimeValue,
+    ) -> Result<RuntimeValue, Stop> {
         if !value.all(&|scalar| promises.allow(ty, scalar)) {
             value = value.zip(&value, &|scalar, _| scalar.clone().poison_if(!promises.allow(ty, scalar)));
         }

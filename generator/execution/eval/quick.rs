@@ -1,5 +1,5 @@
-//! The fast path: decoded steps on exact words. It gives `None`, having changed nothing, wherever there might be poison,
-//! undefined behaviour or latitude, and the general evaluator then executes that instruction.
+//! The fast path, which executes decoded steps on exact words. Wherever there might be poison, undefined behaviour or
+//! several right results, it changes nothing and returns `None`, and the general evaluator executes that instruction.
 
 use super::decode::{DecodedBlock, Kind, Slot, Source, Step, Term};
 use super::{Number, Promises, Scalar, Thread, float_operations, integer_operations};
@@ -112,7 +112,7 @@ impl Thread<'_, '_> {
             let step = &steps[index];
             match (self.compute_quickly(step), step.result) {
                 (Some(bits), Some(local)) => self.locals[self.frame.first_local + local].set_word(bits),
-                (None, _) if index + 1 == steps.len() || self.run_loosely(step).is_none() => return index,
+                (None, _) if index + 1 == steps.len() || self.run_uncertain_step(step).is_none() => return index,
                 _ => {}
             }
             index += 1;
@@ -145,13 +145,13 @@ impl Thread<'_, '_> {
                 resize(is_signed, flags, from, to, self.word(operand)?)
             }
             Kind::Float { op, format, flags, operands: [a, b] } => {
-                let latitude = self.frame.latitude.with(flags);
-                if latitude.changes_values() || (op == BinaryOp::FMul && latitude.flags.has(Flag::Contract)) {
+                let float_mode = self.frame.float_mode.with(flags);
+                if float_mode.changes_values() || (op == BinaryOp::FMul && float_mode.flags.has(Flag::Contract)) {
                     return None;
                 }
                 arithmetic(op, format, self.word(a)?, self.word(b)?)
             }
-            Kind::ToFloat { is_signed, flags, width, format, operand } if !self.frame.latitude.changes_values() => {
+            Kind::ToFloat { is_signed, flags, width, format, operand } if !self.frame.float_mode.changes_values() => {
                 let bits = resize(is_signed, flags, width, 64, self.word(operand)?)?;
                 Some(match (format, is_signed) {
                     (FloatType::Double, true) => (bits as i64 as f64).to_bits(),
@@ -160,11 +160,11 @@ impl Thread<'_, '_> {
                     (_, false) => (bits as f32).to_bits().into(),
                 })
             }
-            Kind::FloatCompare { predicate, format, operands: [a, b] } if !self.frame.latitude.changes_values() => {
+            Kind::FloatCompare { predicate, format, operands: [a, b] } if !self.frame.float_mode.changes_values() => {
                 let [a, b] = [self.word(a)?, self.word(b)?].map(|bits| Number { format, bits }.value());
                 Some(float_operations::holds(predicate, Some(a.partial_cmp(&b)?)).into())
             }
-            Kind::Select { is_float, condition, choices } if !(is_float && self.frame.latitude.changes_values()) => {
+            Kind::Select { is_float, condition, choices } if !(is_float && self.frame.float_mode.changes_values()) => {
                 self.word(choices[self.word(condition)? as usize])
             }
             Kind::Intrinsic { ref name, width, result_width, ref operands } => {

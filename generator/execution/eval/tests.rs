@@ -1,18 +1,18 @@
-//! What the LangRef says of single functions. generator/tests/eval.rs holds the arithmetic against LLVM's own.
+//! Checks what the LangRef says of single functions. generator/tests/eval.rs checks the arithmetic against LLVM's own.
 
 use super::*;
 use crate::languages::ir::Module;
 use itertools::{Itertools, iproduct};
 
-pub fn run(program: &Program, function: usize) -> Result<Value, Stop> {
+pub fn run(program: &IrProgram, function: usize) -> Result<RuntimeValue, Stop> {
     closed::run(program, function, 100_000)
 }
 
-pub fn shown(value: &Value) -> String {
+pub fn shown(value: &RuntimeValue) -> String {
     match value {
-        Value::Members(members) => members.iter().map(shown).join(" "),
-        Value::Scalar(scalar) if scalar.is_poison() => "poison".to_owned(),
-        Value::Scalar(scalar) => {
+        RuntimeValue::Members(members) => members.iter().map(shown).join(" "),
+        RuntimeValue::Scalar(scalar) if scalar.is_poison() => "poison".to_owned(),
+        RuntimeValue::Scalar(scalar) => {
             let masks = [("undef", scalar.undefined()), ("any", scalar.uncertain())];
             let known = &scalar.bits & !(scalar.undefined() | scalar.uncertain());
             let masks =
@@ -26,7 +26,7 @@ pub fn shown(value: &Value) -> String {
 fn evaluate(attributes: &str, others: &str, ty: &str, body: &str) -> String {
     let text =
         format!("define {ty} @f() {attributes} {{\nentry:\n{}\nret {ty} %r\n}}\n{others}", body.replace("; ", "\n"));
-    run(&Program::new(&Module::parse(&text).unwrap(), &|_| None), 0)
+    run(&IrProgram::new(&Module::parse(&text).unwrap(), &|_| None), 0)
         .map_or_else(|stop| format!("{stop:?}"), |value| shown(&value))
 }
 

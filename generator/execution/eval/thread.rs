@@ -4,11 +4,11 @@ use super::aliasing::AccessLog;
 use super::constant::Scope;
 use super::decode::{DecodedBlock, Kind, Source, Step};
 use super::endless::LoopWatch;
-use super::float_operations::Latitude;
+use super::float_operations::FloatMode;
 use super::instruction::passed_on;
 use super::promises::Promises;
 use super::quick::kept;
-use super::{Integer, Location, Placement, Program, Scalar, Value};
+use super::{Integer, IrProgram, Location, Placement, RuntimeValue, Scalar};
 use crate::execution::machine::{Environment, Memory, Object, mix};
 use crate::languages::ir::{BlockId, Instruction, Op, Operand, Type};
 use smallvec::SmallVec;
@@ -72,7 +72,7 @@ pub trait World: Environment {
 }
 
 pub struct Thread<'t, 'a> {
-    pub program: &'t Program<'a>,
+    pub program: &'t IrProgram<'a>,
     pub placement: &'t Placement,
     pub memory: &'t mut Memory,
     pub world: &'t mut dyn World,
@@ -88,13 +88,13 @@ pub struct Thread<'t, 'a> {
     /// The frames of the calls under way, each with the block in which it resumes.
     callers: Vec<(Frame, &'t DecodedBlock)>,
     /// The locals of all frames.
-    pub(super) locals: Vec<Value>,
+    pub(super) locals: Vec<RuntimeValue>,
     pub(super) allocas: Vec<Object>,
     /// How many bytes of local memory the live allocas span.
     pub(super) stack_used: u64,
     pub(super) watch: LoopWatch,
     /// Wholly uncertain scalars of 32 and 64 bits, whose copies share their masks.
-    pub(super) loose_scalars: [Scalar; 2],
+    pub(super) uncertain_scalars: [Scalar; 2],
     /// This number tells the thread from the others that have run with this placement.
     number: u64,
 }
@@ -105,7 +105,7 @@ pub(super) struct Frame {
     /// A hash of the calls that led here.
     pub callers: u64,
     /// The function's float mode joined with its callers', which inlining may apply to this function's code.
-    pub latitude: Latitude,
+    pub float_mode: FloatMode,
     pub first_local: usize,
     pub first_alloca: usize,
     /// How much of the stack was used before the call.
@@ -120,12 +120,12 @@ pub(super) enum Flow {
     Jump(BlockId),
     /// The thread enters this frame, whose parameters are the last of the thread's locals.
     Call(Frame),
-    Return(Value),
+    Return(RuntimeValue),
 }
 
 impl<'t, 'a> Thread<'t, 'a> {
     pub fn new(
-        program: &'t Program<'a>,
+        program: &'t IrProgram<'a>,
         placement: &'t Placement,
         memory: &'t mut Memory,
         world: &'t mut dyn World,
@@ -147,17 +147,17 @@ impl<'t, 'a> Thread<'t, 'a> {
             allocas: Vec::new(),
             stack_used: 0,
             watch: LoopWatch::new(steps),
-            loose_scalars: [32, 64].map(|width| Scalar::exact(0).anything(width)),
+            uncertain_scalars: [32, 64].map(|width| Scalar::exact(0).anything(width)),
             number: placement.threads.get(),
         }
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
-        let (locals, latitude) = (&self.locals[self.frame.first_local..], self.frame.latitude);
-        Scope { program: self.program, placement: self.placement, memory: Some(self.memory), locals, latitude }
+        let (locals, float_mode) = (&self.locals[self.frame.first_local..], self.frame.float_mode);
+        Scope { program: self.program, placement: self.placement, memory: Some(self.memory), locals, float_mode }
     }
 
-    pub(super) fn value(&self, operand: &Operand) -> Result<Value, Stop> {
+    pub(super) fn value(&self, operand: &Operand) -> Result<RuntimeValue, Stop> {
         self.scope().value(operand)
     }
 
@@ -183,7 +183,7 @@ impl<'t, 'a> Thread<'t, 'a> {
     }
 
     /// Runs a function of the module. A `byval` argument is the address of the bytes to copy.
-    pub fn run(&mut self, function: usize, arguments: Vec<Value>) -> Result<Value, Stop> {
+    pub fn run(&mut self, function: usize, arguments: Vec<RuntimeValue>) -> Result<RuntimeValue, Stop> {
         let (outside, frame) = (self.frame, self.new_frame(function));
         self.frame = frame;
         let result = self.bind(function, arguments).and_then(|()| self.run_frames());
@@ -194,11 +194,11 @@ impl<'t, 'a> Thread<'t, 'a> {
 
     /// A frame for the function, which owns the locals and the allocas that are added from now on.
     pub(super) fn new_frame(&self, function: usize) -> Frame {
-        let Frame { at, callers, latitude, .. } = self.frame;
+        let Frame { at, callers, float_mode, .. } = self.frame;
         Frame {
             at: Location { function, ..Location::default() },
             callers: [at.function, at.block, at.index].iter().fold(callers, |hash, part| mix(hash, *part as u64)),
-            latitude: latitude.union(self.program.latitudes[function]),
+            float_mode: float_mode.union(self.program.float_modes[function]),
             first_local: self.locals.len(),
             first_alloca: self.allocas.len(),
             stack_start: self.stack_used,
@@ -206,7 +206,7 @@ impl<'t, 'a> Thread<'t, 'a> {
         }
     }
 
-    fn run_frames(&mut self) -> Result<Value, Stop> {
+    fn run_frames(&mut self) -> Result<RuntimeValue, Stop> {
         let mut block = self.start_function()?;
         loop {
             self.frame.at.index = self.run_quickly(&block.steps, self.frame.at.index);
@@ -249,7 +249,7 @@ impl<'t, 'a> Thread<'t, 'a> {
             }
             _ if self.log.is_some() => return None,
             Kind::Call { callee, ref arguments } => Flow::Call(self.call_quickly(callee, arguments)?),
-            Kind::Return(None) => Flow::Return(Value::void()),
+            Kind::Return(None) => Flow::Return(RuntimeValue::void()),
             Kind::Return(Some(source)) => Flow::Return(Scalar::exact(kept(&step.promises, self.word(source)?)?).into()),
             _ => return None,
         })
@@ -268,7 +268,7 @@ impl<'t, 'a> Thread<'t, 'a> {
     }
 
     /// Resumes the caller after a call has returned this value.
-    fn resume(&mut self, step: &Step, value: Value) -> Result<(), Stop> {
+    fn resume(&mut self, step: &Step, value: RuntimeValue) -> Result<(), Stop> {
         let is_plain =
             step.result.is_none() || value.exact_word().and_then(|bits| kept(&step.promises, bits)).is_some();
         if matches!(step.kind, Kind::Call { .. }) && is_plain {
@@ -320,7 +320,7 @@ impl<'t, 'a> Thread<'t, 'a> {
         let block = self.start_block(target)?;
         if block.phi_count > 0
             && self.take_phis_quickly(block, previous).is_none()
-            && self.take_phis_loosely(block, previous).is_none()
+            && self.take_uncertain_phis(block, previous).is_none()
         {
             self.take_phis(previous)?;
         }
@@ -337,14 +337,14 @@ impl<'t, 'a> Thread<'t, 'a> {
             let Op::Phi(incoming) = &phi.op else { break };
             let (operand, _) =
                 incoming.iter().find(|(_, from)| *from == previous).ok_or(Stop::Undefined("a bad phi"))?;
-            let latitude = Latitude::default().with(phi.flags);
-            values.push((phi.result, passed_on(latitude, &phi.ty, self.value(operand)?)));
+            let float_mode = FloatMode::default().with(phi.flags);
+            values.push((phi.result, passed_on(float_mode, &phi.ty, self.value(operand)?)));
         }
         values.into_iter().for_each(|(local, value)| self.assign(local, value));
         Ok(())
     }
 
-    pub(super) fn assign(&mut self, local: Option<usize>, value: Value) {
+    pub(super) fn assign(&mut self, local: Option<usize>, value: RuntimeValue) {
         if let Some(local) = local {
             self.locals[self.frame.first_local + local] = value;
         }
@@ -370,12 +370,12 @@ impl<'t, 'a> Thread<'t, 'a> {
         }
     }
 
-    fn result(&mut self, operand: Option<&Operand>) -> Result<Value, Stop> {
+    fn result(&mut self, operand: Option<&Operand>) -> Result<RuntimeValue, Stop> {
         let function = &self.program.module.functions[self.frame.at.function];
         if function.attributes.has("noreturn") {
             return Err(Stop::Undefined("a return from a `noreturn` function"));
         }
-        let Some(operand) = operand else { return Ok(Value::void()) };
+        let Some(operand) = operand else { return Ok(RuntimeValue::void()) };
         if let Some(log) = &mut self.log {
             log.last_return = Some(self.frame.at);
         }

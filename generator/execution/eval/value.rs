@@ -27,10 +27,10 @@ struct Masks {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Value {
+pub enum RuntimeValue {
     Scalar(Scalar),
     /// A vector, an array or a struct. `void` has no members.
-    Members(Rc<[Value]>),
+    Members(Rc<[RuntimeValue]>),
 }
 
 impl Scalar {
@@ -136,7 +136,7 @@ impl Scalar {
     }
 }
 
-impl Value {
+impl RuntimeValue {
     pub fn void() -> Self {
         Self::Members(Rc::default())
     }
@@ -209,14 +209,14 @@ impl Value {
     }
 }
 
-impl From<Scalar> for Value {
+impl From<Scalar> for RuntimeValue {
     fn from(scalar: Scalar) -> Self {
         Self::Scalar(scalar)
     }
 }
 
-impl FromIterator<Value> for Value {
-    fn from_iter<T: IntoIterator<Item = Value>>(members: T) -> Self {
+impl FromIterator<RuntimeValue> for RuntimeValue {
+    fn from_iter<T: IntoIterator<Item = RuntimeValue>>(members: T) -> Self {
         Self::Members(members.into_iter().collect())
     }
 }

@@ -3,7 +3,7 @@
 use super::code::{Call, Instruction, Op, Place};
 use super::environment::{Access, Environment, Opacity};
 use super::memory::Memory;
-use super::program::Program;
+use super::program::PtxProgram;
 use super::thread::{Pause, Stop, Thread, World};
 use super::value::{Byte, Word};
 use smallvec::{SmallVec, smallvec};
@@ -83,7 +83,7 @@ impl Alone<'_> {
     }
 }
 
-impl Program {
+impl PtxProgram {
     /// Runs a kernel or a device function as one thread, and gives the bytes of its result.
     ///
     /// Each argument is the bytes of one parameter, and is padded with garbage. Each instruction takes one from `steps`.

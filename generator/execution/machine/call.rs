@@ -1,7 +1,7 @@
 //! A thread's frames: starting, calling, returning, and the stack that they live on.
 
 use super::code::{Call, Code, KERNEL_PARAMETERS, Operand, Place};
-use super::program::Program;
+use super::program::PtxProgram;
 use super::thread::{Frame, Pause, Stop, Thread, World};
 use super::value::{Byte, Word};
 
@@ -26,7 +26,7 @@ fn grow(bytes: &mut Vec<Byte>, size: u64) -> Result<(), Stop> {
 impl<'p> Thread<'p> {
     /// Starts a thread at the top of a function. An argument that is missing or too short is padded with garbage.
     pub fn start(
-        program: &'p Program,
+        program: &'p PtxProgram,
         code: &'p Code,
         arguments: &[Vec<Byte>],
         shared_offset: u64,

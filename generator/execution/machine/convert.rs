@@ -1,4 +1,4 @@
-//! `cvt`.
+//! The conversions of `cvt`.
 
 use super::float::Clamp;
 use super::format::Format;

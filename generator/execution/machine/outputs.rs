@@ -1,6 +1,6 @@
 //! Runs a function that only computes, and reads what it stores.
 
-use super::{Access, Byte, Environment, Fill, Object, Opacity, Program, Word};
+use super::{Access, Byte, Environment, Fill, Object, Opacity, PtxProgram, Word};
 
 const OUT: u64 = 1 << 32;
 const MOST_STEPS: u64 = 100_000;
@@ -30,7 +30,7 @@ impl Environment for Nothing {
     }
 }
 
-impl Program {
+impl PtxProgram {
     /// Runs `function(out, arguments…)`, and gives the first `words` 64-bit words of `out`, which start as zeros.
     /// `None` if it does not return, or if its path depends on more than its arguments.
     pub fn outputs(&self, function: &str, arguments: &[&[u8]], words: usize) -> Option<Vec<Word>> {

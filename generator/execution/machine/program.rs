@@ -63,7 +63,7 @@ pub(super) enum Named {
     Function(usize),
 }
 
-pub struct Program {
+pub struct PtxProgram {
     pub(super) text: String,
     pub(super) functions: Vec<Function>,
     pub(super) names: FxHashMap<String, Named>,
@@ -121,7 +121,7 @@ pub(super) fn span(text: &str, token: &str) -> Range<usize> {
     start..start + token.len()
 }
 
-impl Program {
+impl PtxProgram {
     /// Loads a module. This never fails: what cannot be read stops only the runs that reach it.
     ///
     /// `address_of` may choose the generic address of each variable and function.

@@ -5,7 +5,7 @@ use super::environment::Access;
 use super::float::{FloatKind, Products};
 use super::integer::add_with_carry;
 use super::memory::{Memory, Space};
-use super::program::Program;
+use super::program::PtxProgram;
 use super::value::{Byte, Word, mask};
 use itertools::Itertools;
 
@@ -62,7 +62,7 @@ pub struct Frame<'p> {
 }
 
 pub struct Thread<'p> {
-    pub program: &'p Program,
+    pub program: &'p PtxProgram,
     pub frame: Frame<'p>,
     pub callers: Vec<(Frame<'p>, &'p Call)>,
     pub slots: Vec<Word>,

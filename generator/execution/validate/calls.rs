@@ -1,7 +1,7 @@
 //! Which functions a function can reach, and the constants that they mention.
 
 use super::input::Constants;
-use crate::execution::eval::{Integer, Number, Program};
+use crate::execution::eval::{Integer, IrProgram, Number};
 use crate::languages::ir::{Module, Op, Operand, Type, Value};
 use indexmap::IndexSet;
 
@@ -19,7 +19,7 @@ pub fn visit<'a>(operand: &'a Operand, visitor: &mut impl FnMut(&'a Operand)) {
 /// Visits each operand of the roots and of all that they refer to, breadth first, until `visitor` returns false.
 /// Returns the functions that it met.
 pub fn walk<'a>(
-    program: &Program<'a>,
+    program: &IrProgram<'a>,
     roots: impl IntoIterator<Item = usize>,
     mut visitor: impl FnMut(&Op, &'a Operand) -> bool,
 ) -> Vec<usize> {
@@ -49,7 +49,7 @@ pub fn walk<'a>(
 
 /// Collects the constants among at most `limit` operands. Field numbers and the lengths of allocas are left out, since
 /// they make no interesting inputs.
-pub fn constants(program: &Program, function: usize, mut limit: u64) -> Constants {
+pub fn constants(program: &IrProgram, function: usize, mut limit: u64) -> Constants {
     let (mut integers, mut floats) = (IndexSet::new(), IndexSet::new());
     walk(program, [function], |op, operand| {
         match (&operand.value, &operand.ty) {

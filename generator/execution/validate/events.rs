@@ -1,4 +1,5 @@
-//! What involves other threads. The IR's run records it, with made-up results, and the PTX's run must repeat it.
+//! The events that involve other threads. The IR's run records them, with made-up results, and the PTX's run must
+//! repeat them.
 
 use super::geometry::Geometry;
 use super::input::hash_of;

@@ -1,4 +1,4 @@
-//! Where in its grid the one thread is: special registers that agree with each other and with the launch bounds.
+//! Places the one thread in its grid, with special registers that agree with each other and with the launch bounds.
 
 use super::input::{Input, Style, hash_of};
 use crate::languages::ir::{Function, Metadata, Module, Value};

@@ -90,9 +90,9 @@ pub fn validate_some(
 ) -> Validation {
     let names = Names::new(module, ptx);
     let load = |work: &mut dyn FnMut(Pair)| {
-        let reference = eval::Program::new(module, compile);
+        let reference = eval::IrProgram::new(module, compile);
         let mut placer = variables::Placer::new(&reference, &names);
-        let compiled = machine::Program::load(ptx, |symbol| placer.place(symbol));
+        let compiled = machine::PtxProgram::load(ptx, |symbol| placer.place(symbol));
         let variables = Variables::new(&reference, &compiled, placer);
         work(Pair { reference: &reference, compiled: &compiled, variables: &variables });
     };

@@ -5,7 +5,7 @@ use super::geometry::{Geometry, LaunchBounds};
 use super::input::Input;
 use super::regions;
 use super::variables::{Layout, Variables};
-use crate::execution::eval::{self, AccessLog, Location, Promises, Scalar, Stop, Thread, Value};
+use crate::execution::eval::{self, AccessLog, Location, Promises, RuntimeValue, Scalar, Stop, Thread};
 use crate::execution::machine::{self, Byte, Memory, Signature, Word};
 use crate::languages::ir::{Attributes, Function, Type};
 use rustc_hash::FxHashSet;
@@ -28,8 +28,8 @@ pub fn limit_to_repeat(steps: u64) -> u64 {
 /// A module before and after it was compiled.
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
-    pub reference: &'a eval::Program<'a>,
-    pub compiled: &'a machine::Program,
+    pub reference: &'a eval::IrProgram<'a>,
+    pub compiled: &'a machine::PtxProgram,
     pub variables: &'a Variables<'a>,
 }
 
@@ -179,7 +179,7 @@ impl<'a> Entry<'a> {
                 Some(ty) => {
                     thread.program.size_of_value(ty)?;
                     thread.make_up(address, ty, &Promises::default())?;
-                    Value::from(Scalar::exact(address))
+                    RuntimeValue::from(Scalar::exact(address))
                 }
                 None if !has_fixed_layout(&parameter.ty) => {
                     let zeros = vec![Byte::default(); thread.program.size_of_value(&parameter.ty)?];

@@ -44,9 +44,9 @@ const LONGEST_REPEATED: u64 = 400_000;
 const REPEATS: u64 = 64;
 
 /// An input with a number of more bits may be long only because that number is a loop's count. It gets a long run only
-/// while no input has finished, and then only one `IMMODEST_PART`th of the reserve.
-const MODEST_BITS: u32 = 16;
-const IMMODEST_PART: u64 = 16;
+/// while no input has finished, and then only the reserve over `LARGE_INPUT_DIVISOR`.
+const SMALL_INPUT_BITS: u32 = 16;
+const LARGE_INPUT_DIVISOR: u64 = 16;
 
 /// The steps that a search may take.
 #[derive(Clone, Copy)]
@@ -60,9 +60,9 @@ pub struct Allowance {
     pub repeats: u64,
 }
 
-fn is_modest(run: &Expected) -> bool {
+fn has_small_numbers(run: &Expected) -> bool {
     run.trace.draws.iter().all(|draw| {
-        !matches!((&draw.ty, &draw.source), (Type::Int(_), Source::Memory(_))) || draw.bits.length() <= MODEST_BITS
+        !matches!((&draw.ty, &draw.source), (Type::Int(_), Source::Memory(_))) || draw.bits.length() <= SMALL_INPUT_BITS
     })
 }
 
@@ -76,7 +76,7 @@ pub struct Search<'a> {
     pub left: Allowance,
     /// The most steps that one input may take, unless it gets a long run.
     limit: u64,
-    /// The blocks of the inputs on which the IR finished. `unfinished_blocks` has those of the modest inputs that were
+    /// The blocks of the inputs on which the IR finished. `unfinished_blocks` has those of the small inputs that were
     /// cut short.
     finished_blocks: Blocks,
     unfinished_blocks: Blocks,
@@ -163,11 +163,11 @@ impl<'a> Search<'a> {
         self.was_cut_short = true;
         let limit = if blocks.is_subset(&self.finished_blocks) {
             0
-        } else if is_modest(&short.expected) {
+        } else if has_small_numbers(&short.expected) {
             self.unfinished_blocks.extend(blocks);
             self.left.reserve
         } else if self.finished_blocks.is_empty() {
-            self.left.reserve / IMMODEST_PART
+            self.left.reserve / LARGE_INPUT_DIVISOR
         } else {
             0
         };

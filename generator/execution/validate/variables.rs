@@ -25,19 +25,19 @@ pub fn space(variable: &ir::Variable) -> Option<Space> {
     space_of(&Type::Pointer(variable.address_space)).ok().map(|space| space.unwrap_or(Space::Global))
 }
 
-fn size(program: &eval::Program, variable: &ir::Variable) -> u64 {
+fn size(program: &eval::IrProgram, variable: &ir::Variable) -> u64 {
     match program.layout.size(&variable.ty) {
         0 if variable.initializer.is_none() => OPEN_SIZE,
         size => size,
     }
 }
 
-fn is_dynamic_shared(program: &eval::Program, variable: &ir::Variable) -> bool {
+fn is_dynamic_shared(program: &eval::IrProgram, variable: &ir::Variable) -> bool {
     space(variable) == Some(Space::Shared) && variable.initializer.is_none() && program.layout.size(&variable.ty) == 0
 }
 
 /// The alignment that the IR's own accesses may rely on.
-fn least_align(program: &eval::Program, variable: &ir::Variable) -> u64 {
+fn least_align(program: &eval::IrProgram, variable: &ir::Variable) -> u64 {
     variable.align.unwrap_or_else(|| program.layout.align(&variable.ty))
 }
 
@@ -48,7 +48,7 @@ fn shared_align(declared: u64) -> u64 {
 }
 
 /// The alignment that the optimiser may assume the variable to have.
-fn align(program: &eval::Program, variable: &ir::Variable) -> u64 {
+fn align(program: &eval::IrProgram, variable: &ir::Variable) -> u64 {
     variable.align.unwrap_or_else(|| program.layout.align(&variable.ty).max(16))
 }
 
@@ -71,7 +71,7 @@ impl Allocator {
 
 /// Chooses one address for each global that both sides have.
 pub struct Placer<'a> {
-    program: &'a eval::Program<'a>,
+    program: &'a eval::IrProgram<'a>,
     names: &'a Names,
     allocator: Allocator,
     common: FxHashMap<Name, u64>,
@@ -79,7 +79,7 @@ pub struct Placer<'a> {
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(program: &'a eval::Program<'a>, names: &'a Names) -> Self {
+    pub fn new(program: &'a eval::IrProgram<'a>, names: &'a Names) -> Self {
         Self {
             program,
             names,
@@ -140,7 +140,7 @@ pub struct Layout {
 }
 
 pub struct Variables<'a> {
-    pub program: &'a eval::Program<'a>,
+    pub program: &'a eval::IrProgram<'a>,
     pub names: &'a Names,
     pub private: FxHashSet<&'a str>,
     common: FxHashMap<Name, u64>,
@@ -169,7 +169,7 @@ fn is_set_by_kernels(variable: &ir::Variable) -> bool {
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(program: &'a eval::Program<'a>, compiled: &machine::Program, placer: Placer<'a>) -> Self {
+    pub fn new(program: &'a eval::IrProgram<'a>, compiled: &machine::PtxProgram, placer: Placer<'a>) -> Self {
         let located =
             placer.common.iter().filter_map(|(name, address)| Some((*address, program.module.variables.get(name)?)));
         let by_address: std::collections::BTreeMap<_, _> = located.collect();

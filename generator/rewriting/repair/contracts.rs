@@ -192,6 +192,6 @@ fn misfolds_zeros(module: &LoadedModule, name: &str, call: Value) -> Result<bool
         calls.format("\n")
     );
     let words =
-        optimised(module, probe)?.and_then(|ptx| machine::Program::load(&ptx, |_| None).outputs("probe", &[], 4));
+        optimised(module, probe)?.and_then(|ptx| machine::PtxProgram::load(&ptx, |_| None).outputs("probe", &[], 4));
     Ok(words.is_some_and(|words| (0..2).any(|slot| words[slot + 2].is_exact() && words[slot] != words[slot + 2])))
 }

@@ -1,14 +1,14 @@
 //! Launches one block of a kernel on the PTX machine, so that tests check what the emitted code computes.
 
-use ptxshim::execution::machine::{Byte, Fill, Geometry, Object, Program};
+use ptxshim::execution::machine::{Byte, Fill, Geometry, Object, PtxProgram};
 
 const BUFFER: u64 = 1 << 32;
 
-pub struct Machine(Program);
+pub struct Machine(PtxProgram);
 
 impl Machine {
     pub fn new(ptx: &str) -> Self {
-        Self(Program::load(ptx, |_| None))
+        Self(PtxProgram::load(ptx, |_| None))
     }
 
     /// The kernel's first parameter points to `buffer`. A second parameter is read from the start of `argument`.

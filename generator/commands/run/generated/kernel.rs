@@ -27,7 +27,7 @@ const COPIES: &str = "    .shared .align 16 .b8 in_shared[4096];
     st.local.v2.b64 [%local], {%word0, %word1};
 ";
 
-pub struct Value {
+pub struct Register {
     register: String,
     ty: Type,
     /// Each thread's bits, if this is an operand that is loaded from a buffer.
@@ -37,7 +37,7 @@ pub struct Value {
 
 pub struct Builder<'a> {
     rng: &'a mut Rng,
-    values: Vec<Value>,
+    values: Vec<Register>,
     /// The instructions under test.
     body: Vec<String>,
 }
@@ -94,7 +94,7 @@ impl<'a> Builder<'a> {
 
     fn value(&mut self, ty: Type, numbers: Vec<u64>) -> String {
         let register = format!("%v{}", self.values.len());
-        self.values.push(Value { register: register.clone(), ty, is_used: !numbers.is_empty(), numbers });
+        self.values.push(Register { register: register.clone(), ty, is_used: !numbers.is_empty(), numbers });
         register
     }
 
@@ -108,7 +108,7 @@ impl<'a> Builder<'a> {
             buffers.push(buffer("memory", Role::Argument, Format::Unsigned(64), &words));
             head += &(address(0, OWN_BYTES) + "    mov.u64 %global, %at;\n" + COPIES);
         }
-        for Value { register, ty, numbers, is_used } in &self.values {
+        for Register { register, ty, numbers, is_used } in &self.values {
             let (width, bits) = (ty.width(), ty.width().max(8));
             let _ = writeln!(
                 head,

@@ -6,7 +6,7 @@ mod kernel;
 mod operand;
 mod variable;
 
-use super::bundle::{Bundle, CompiledModule, Kernel, Launch, Program, Tolerance};
+use super::bundle::{Bundle, CompiledModule, Kernel, Launch, TestCase, Tolerance};
 use crate::execution::machine::mix;
 use crate::languages::ptx;
 use fastrand::Rng;
@@ -35,9 +35,9 @@ pub fn generated(seed: u64, count: usize) -> Bundle {
             None => chain(&families, &symbol, rng),
         };
         let (tolerance, skip_under) = (Tolerance::default(), Vec::new());
-        (ptx, Program { name: symbol, launches: vec![launch], tolerance, unordered: false, traps: false, skip_under })
+        (ptx, TestCase { name: symbol, launches: vec![launch], tolerance, unordered: false, traps: false, skip_under })
     };
-    let (texts, programs): (Vec<String>, Vec<Program>) = (0..forms.len() + count).into_par_iter().map(build).unzip();
+    let (texts, programs): (Vec<String>, Vec<TestCase>) = (0..forms.len() + count).into_par_iter().map(build).unzip();
 
     let (sm, version) = (TARGET.parse().expect("a target"), VERSION.parse().expect("a version"));
     let kernel = |program: usize| Kernel {

@@ -4,15 +4,15 @@ use std::rc::Rc;
 
 use super::Element;
 use super::syntax::{Clause, Expr};
-use super::value::{self, Value};
+use super::value::{self, RowValue};
 use crate::commands::run::format::Number;
 
 const MAX_LIST_LENGTH: i128 = 1 << 16;
 
 pub enum Parameter {
     /// One value for each thread of the row.
-    Values(Vec<Value>),
-    Memory(Value),
+    Values(Vec<RowValue>),
+    Memory(RowValue),
 }
 
 pub struct Scope<'a> {
@@ -28,9 +28,9 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn evaluate(&mut self, expr: &'a Expr) -> Result<Value, String> {
+    pub fn evaluate(&mut self, expr: &'a Expr) -> Result<RowValue, String> {
         match expr {
-            Expr::Number(number) => Ok(Value::Number(*number)),
+            Expr::Number(number) => Ok(RowValue::Number(*number)),
             Expr::Name(name) => self.look_up(name),
             Expr::Unary(operator, operand) => value::unary(operator, &self.evaluate(operand)?),
             Expr::Binary(operator @ ("&&" | "||"), sides) => {
@@ -51,13 +51,13 @@ impl<'a> Scope<'a> {
                 self.element.pair = false;
                 let pair = [self.evaluate(&halves[0])?, self.evaluate(&halves[1])?];
                 self.element = outer;
-                Ok(Value::Pair(Rc::new(pair)))
+                Ok(RowValue::Pair(Rc::new(pair)))
             }
-            Expr::List(items) => Ok(Value::List(self.all(items)?.into())),
+            Expr::List(items) => Ok(RowValue::List(self.all(items)?.into())),
             Expr::Comprehension(item, clauses) => {
                 let mut items = Vec::new();
                 self.comprehend(item, clauses, &mut items)?;
-                Ok(Value::List(items.into()))
+                Ok(RowValue::List(items.into()))
             }
             Expr::Call(name, arguments) => {
                 let arguments = self.all(arguments)?;
@@ -70,7 +70,7 @@ impl<'a> Scope<'a> {
         self.evaluate(expr)?.is_true()
     }
 
-    fn all(&mut self, exprs: &'a [Expr]) -> Result<Vec<Value>, String> {
+    fn all(&mut self, exprs: &'a [Expr]) -> Result<Vec<RowValue>, String> {
         exprs.iter().map(|expr| self.evaluate(expr)).collect()
     }
 
@@ -78,7 +78,7 @@ impl<'a> Scope<'a> {
         self.parameters.iter().find_map(|(known, parameter)| (*known == name).then_some(parameter))
     }
 
-    fn look_up(&mut self, name: &str) -> Result<Value, String> {
+    fn look_up(&mut self, name: &str) -> Result<RowValue, String> {
         if let Some((_, value)) = self.variables.iter().rfind(|(known, _)| *known == name) {
             return Ok((*value).into());
         }
@@ -96,20 +96,20 @@ impl<'a> Scope<'a> {
             (_, "inf") => f64::INFINITY.into(),
             (_, "nan") => f64::NAN.into(),
             (_, "pi") => std::f64::consts::PI.into(),
-            (_, "_") => Value::Any,
-            (_, "native") => Value::Native,
+            (_, "_") => RowValue::Any,
+            (_, "native") => RowValue::Native,
             (_, "random") => {
                 let Element { format, pair } = self.element;
-                let mut draw = || Value::Encoded(format, format.random(self.rng));
-                if pair { Value::Pair(Rc::new([draw(), draw()])) } else { draw() }
+                let mut draw = || RowValue::Encoded(format, format.random(self.rng));
+                if pair { RowValue::Pair(Rc::new([draw(), draw()])) } else { draw() }
             }
             _ => return Err(format!("`{name}` is not a known word or an earlier parameter")),
         })
     }
 
-    fn index(&mut self, base: &'a Expr, index: &'a Expr) -> Result<Value, String> {
+    fn index(&mut self, base: &'a Expr, index: &'a Expr) -> Result<RowValue, String> {
         let index = self.evaluate(index)?.int()?;
-        let pick = |items: &[Value]| {
+        let pick = |items: &[RowValue]| {
             let item = usize::try_from(index).ok().and_then(|index| items.get(index));
             item.cloned().ok_or_else(|| format!("index {index} is outside 0..{}", items.len()))
         };
@@ -121,7 +121,7 @@ impl<'a> Scope<'a> {
         pick(self.evaluate(base)?.items()?)
     }
 
-    fn comprehend(&mut self, item: &'a Expr, clauses: &'a [Clause], items: &mut Vec<Value>) -> Result<(), String> {
+    fn comprehend(&mut self, item: &'a Expr, clauses: &'a [Clause], items: &mut Vec<RowValue>) -> Result<(), String> {
         match clauses {
             [] => items.push(self.evaluate(item)?),
             [Clause::If(condition), rest @ ..] => {
@@ -130,7 +130,8 @@ impl<'a> Scope<'a> {
                 }
             }
             [Clause::For(name, range), rest @ ..] => {
-                let Value::Range { from: Number::Int(from), to: Number::Int(to), inclusive } = self.evaluate(range)?
+                let RowValue::Range { from: Number::Int(from), to: Number::Int(to), inclusive } =
+                    self.evaluate(range)?
                 else {
                     return Err(format!("`for {name} in` needs a range of integers, such as `0..32`"));
                 };
@@ -147,7 +148,7 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    fn random_within(&mut self, bounds: &[Value]) -> Result<Value, String> {
+    fn random_within(&mut self, bounds: &[RowValue]) -> Result<RowValue, String> {
         match bounds {
             [end] if end.int()? > 0 => Ok(self.rng.i128(0..end.int()?).into()),
             [from, to] => {

@@ -1,4 +1,4 @@
-//! The rows of a behaviour test: from their text to each thread's inputs and expected outputs.
+//! Evaluates the rows of a behaviour test to each thread's inputs and expected outputs.
 
 mod eval;
 mod syntax;
@@ -8,7 +8,7 @@ mod value;
 use self::eval::{Parameter, Scope};
 pub use self::syntax::Definitions;
 use self::syntax::{Expr, TestRow};
-use self::value::Value;
+use self::value::RowValue;
 use super::bundle::{Rule, Want};
 use super::format::{Format, Number};
 use crate::base::text::count;
@@ -31,34 +31,36 @@ impl Element {
         self.numbers() * self.format.bytes()
     }
 
-    fn split(self, value: &Value) -> Result<Vec<Value>, String> {
+    fn split(self, value: &RowValue) -> Result<Vec<RowValue>, String> {
         match (self.pair, value) {
             (false, _) => Ok(vec![value.clone()]),
-            (true, Value::Pair(halves)) => Ok(halves.to_vec()),
-            (true, Value::Bits(bits)) => Ok(vec![Value::Bits(bits & 0xffff), Value::Bits(bits >> 16 & 0xffff)]),
-            (true, Value::Any | Value::Native) => Ok(vec![value.clone(); 2]),
+            (true, RowValue::Pair(halves)) => Ok(halves.to_vec()),
+            (true, RowValue::Bits(bits)) => {
+                Ok(vec![RowValue::Bits(bits & 0xffff), RowValue::Bits(bits >> 16 & 0xffff)])
+            }
+            (true, RowValue::Any | RowValue::Native) => Ok(vec![value.clone(); 2]),
             (true, _) => Err("a packed type needs a pair `(low, high)` or `bits(…)`".into()),
         }
     }
 
-    fn encode(self, value: &Value) -> Result<u64, String> {
+    fn encode(self, value: &RowValue) -> Result<u64, String> {
         match value {
-            Value::Bits(bits) => Ok(bits & self.format.mask()),
-            Value::Encoded(format, bits) if *format == self.format => Ok(*bits),
+            RowValue::Bits(bits) => Ok(bits & self.format.mask()),
+            RowValue::Encoded(format, bits) if *format == self.format => Ok(*bits),
             _ => self.format.encode(value.number()?),
         }
     }
 
     /// Appends the value's bits, and returns it rounded to this type.
-    fn store(self, value: &Value, numbers: &mut Vec<u64>) -> Result<Value, String> {
+    fn store(self, value: &RowValue, numbers: &mut Vec<u64>) -> Result<RowValue, String> {
         for part in self.split(value)? {
             numbers.push(self.encode(&part)?);
         }
-        let held = |back| Value::Encoded(self.format, numbers[numbers.len() - back]);
-        Ok(if self.pair { Value::Pair([held(2), held(1)].into()) } else { held(1) })
+        let held = |back| RowValue::Encoded(self.format, numbers[numbers.len() - back]);
+        Ok(if self.pair { RowValue::Pair([held(2), held(1)].into()) } else { held(1) })
     }
 
-    fn expect(self, value: &Value, wants: &mut Vec<Want>) -> Result<(), String> {
+    fn expect(self, value: &RowValue, wants: &mut Vec<Want>) -> Result<(), String> {
         let rank = |bound| {
             Ok::<_, String>(if let (Number::Int(int), false) = (bound, self.format.is_float()) {
                 int
@@ -68,10 +70,10 @@ impl Element {
         };
         for part in self.split(value)? {
             wants.push(match part {
-                Value::Any => Want::Loosely(Rule::Any),
-                Value::Native => Want::Loosely(Rule::Native),
-                Value::Bits(_) => Want::Exactly(self.encode(&part)?),
-                Value::Range { from, to, inclusive } => {
+                RowValue::Any => Want::Loosely(Rule::Any),
+                RowValue::Native => Want::Loosely(Rule::Native),
+                RowValue::Bits(_) => Want::Exactly(self.encode(&part)?),
+                RowValue::Range { from, to, inclusive } => {
                     Want::Loosely(Rule::Ranks(rank(from)?, rank(to)? - i128::from(!inclusive)))
                 }
                 _ => match self.encode(&part)? {
@@ -179,7 +181,7 @@ impl Shape<'_> {
                     index if (0..held.len() as i128).contains(&index) => Ok(index as u64),
                     index => Err(format!("`{}` leads to element {index} of {}", input.name, held.len())),
                 })?;
-                Parameter::Memory(Value::List(held.into()))
+                Parameter::Memory(RowValue::List(held.into()))
             } else {
                 Parameter::Values(each_thread(&mut scope, threads, |scope| {
                     input.element.store(&scope.evaluate(expr)?, &mut numbers)
@@ -195,7 +197,7 @@ impl Shape<'_> {
         for (&element, expr) in self.results.iter().zip(&mut outcomes) {
             let mut wants = Vec::new();
             each_thread(&mut scope, threads, |scope| {
-                let value = if draw.active[scope.thread] { scope.evaluate(expr)? } else { Value::Bits(0) };
+                let value = if draw.active[scope.thread] { scope.evaluate(expr)? } else { RowValue::Bits(0) };
                 element.expect(&value, &mut wants)
             })?;
             draw.results.push(wants);
@@ -244,12 +246,12 @@ fn offset_of<'a>(pointer: &'a Expr, scope: &mut Scope<'a>) -> Result<i128, Strin
     }
 }
 
-fn memory_after(input: &Input, before: &[u64], value: Option<Value>) -> Result<Vec<Want>, String> {
+fn memory_after(input: &Input, before: &[u64], value: Option<RowValue>) -> Result<Vec<Want>, String> {
     let mut wants = Vec::new();
     match value {
         None => wants.extend(before.iter().copied().map(Want::Exactly)),
-        Some(Value::Any) => wants.resize(before.len(), Want::Loosely(Rule::Any)),
-        Some(Value::Native) => wants.resize(before.len(), Want::Loosely(Rule::Native)),
+        Some(RowValue::Any) => wants.resize(before.len(), Want::Loosely(Rule::Any)),
+        Some(RowValue::Native) => wants.resize(before.len(), Want::Loosely(Rule::Native)),
         Some(list) => list.items()?.iter().try_for_each(|item| input.element.expect(item, &mut wants))?,
     }
     if wants.len() != before.len() {

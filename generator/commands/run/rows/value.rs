@@ -6,13 +6,13 @@ use crate::commands::run::format::Format;
 use crate::commands::run::format::Number::{self, Float, Int};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Value {
+pub enum RowValue {
     Number(Number),
     /// A number as the bits of its type, so that a NaN keeps its payload.
     Encoded(Format, u64),
     Bits(u64),
-    Pair(Rc<[Value; 2]>),
-    List(Rc<[Value]>),
+    Pair(Rc<[RowValue; 2]>),
+    List(Rc<[RowValue]>),
     Range {
         from: Number,
         to: Number,
@@ -22,29 +22,29 @@ pub enum Value {
     Native,
 }
 
-impl From<i128> for Value {
+impl From<i128> for RowValue {
     fn from(int: i128) -> Self {
-        Value::Number(Int(int))
+        RowValue::Number(Int(int))
     }
 }
 
-impl From<f64> for Value {
+impl From<f64> for RowValue {
     fn from(float: f64) -> Self {
-        Value::Number(Float(float))
+        RowValue::Number(Float(float))
     }
 }
 
-impl Value {
+impl RowValue {
     pub fn number(&self) -> Result<Number, String> {
         let found = match self {
-            Value::Number(number) => return Ok(*number),
-            Value::Encoded(format, bits) => return Ok(format.decode(*bits)),
-            Value::Bits(_) => "`bits(…)`",
-            Value::Pair(_) => "a pair",
-            Value::List(_) => "a list",
-            Value::Range { .. } => "a range",
-            Value::Any => "`_`",
-            Value::Native => "`native`",
+            RowValue::Number(number) => return Ok(*number),
+            RowValue::Encoded(format, bits) => return Ok(format.decode(*bits)),
+            RowValue::Bits(_) => "`bits(…)`",
+            RowValue::Pair(_) => "a pair",
+            RowValue::List(_) => "a list",
+            RowValue::Range { .. } => "a range",
+            RowValue::Any => "`_`",
+            RowValue::Native => "`native`",
         };
         Err(format!("{found} stands where a number is needed"))
     }
@@ -60,16 +60,16 @@ impl Value {
         Ok(self.number()?.to_float() != 0.0)
     }
 
-    pub fn items(&self) -> Result<&[Value], String> {
+    pub fn items(&self) -> Result<&[RowValue], String> {
         match self {
-            Value::List(items) => Ok(items),
-            Value::Pair(halves) => Ok(&halves[..]),
+            RowValue::List(items) => Ok(items),
+            RowValue::Pair(halves) => Ok(&halves[..]),
             _ => Err("a list is needed, such as `[1, 2]`".into()),
         }
     }
 }
 
-pub fn unary(operator: &str, operand: &Value) -> Result<Value, String> {
+pub fn unary(operator: &str, operand: &RowValue) -> Result<RowValue, String> {
     Ok(match (operator, operand.number()?) {
         ("-", Int(int)) => int.wrapping_neg().into(),
         ("-", Float(float)) => (-float).into(),
@@ -77,7 +77,7 @@ pub fn unary(operator: &str, operand: &Value) -> Result<Value, String> {
     })
 }
 
-pub fn binary(operator: &str, left: &Value, right: &Value) -> Result<Value, String> {
+pub fn binary(operator: &str, left: &RowValue, right: &RowValue) -> Result<RowValue, String> {
     let (from, to) = (left.number()?, right.number()?);
     let order = match (from, to) {
         (Int(a), Int(b)) => a.partial_cmp(&b),
@@ -85,7 +85,7 @@ pub fn binary(operator: &str, left: &Value, right: &Value) -> Result<Value, Stri
     };
     let truth = |holds: fn(std::cmp::Ordering) -> bool| i128::from(order.is_some_and(holds));
     Ok(match (operator, from, to) {
-        (".." | "..=", ..) => Value::Range { from, to, inclusive: operator == "..=" },
+        (".." | "..=", ..) => RowValue::Range { from, to, inclusive: operator == "..=" },
         ("==", ..) => truth(|order| order.is_eq()).into(),
         ("!=", ..) => (1 - truth(|order| order.is_eq())).into(),
         ("<", ..) => truth(|order| order.is_lt()).into(),
@@ -116,9 +116,9 @@ pub fn binary(operator: &str, left: &Value, right: &Value) -> Result<Value, Stri
     })
 }
 
-pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
+pub fn call(name: &str, arguments: &[RowValue]) -> Result<RowValue, String> {
     let items = match arguments {
-        [Value::List(items)] => items,
+        [RowValue::List(items)] => items,
         _ => arguments,
     };
     let fold = |operator, start: i128| items.iter().try_fold(start.into(), |all, item| binary(operator, &all, item));
@@ -134,8 +134,8 @@ pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
         ("xor", _) => fold("^", 0),
         ("min", _) => best("<"),
         ("max", _) => best(">"),
-        ("low", [Value::Pair(halves)]) => Ok(halves[0].clone()),
-        ("high", [Value::Pair(halves)]) => Ok(halves[1].clone()),
+        ("low", [RowValue::Pair(halves)]) => Ok(halves[0].clone()),
+        ("high", [RowValue::Pair(halves)]) => Ok(halves[1].clone()),
         ("signed", [value, width]) => match width.int()? {
             width @ 1..=128 => Ok((value.int()? << (128 - width) >> (128 - width)).into()),
             width => Err(format!("an integer cannot have {width} bits")),
@@ -145,19 +145,21 @@ pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
     }
 }
 
-fn call_on_number(name: &str, value: &Value) -> Result<Value, String> {
+fn call_on_number(name: &str, value: &RowValue) -> Result<RowValue, String> {
     let number = value.number()?;
     let float = number.to_float();
     let format = [("f16", Format::F16), ("bf16", Format::BF16), ("f32", Format::F32), ("f64", Format::F64)]
         .into_iter()
         .find_map(|(word, format)| (word == name.trim_start_matches("as_")).then_some(format));
     Ok(match (name, number, format) {
-        (_, _, Some(format)) if name.starts_with("as_") => Value::Encoded(format, value.int()? as u64 & format.mask()),
+        (_, _, Some(format)) if name.starts_with("as_") => {
+            RowValue::Encoded(format, value.int()? as u64 & format.mask())
+        }
         (_, _, Some(format)) => match value {
-            Value::Encoded(held, bits) if *held == format => i128::from(*bits).into(),
+            RowValue::Encoded(held, bits) if *held == format => i128::from(*bits).into(),
             _ => i128::from(format.encode(number)?).into(),
         },
-        ("bits", ..) => Value::Bits(value.int()? as u64),
+        ("bits", ..) => RowValue::Bits(value.int()? as u64),
         ("popcount", ..) => i128::from((value.int()? as u64).count_ones()).into(),
         ("abs", Int(int), _) => int.wrapping_abs().into(),
         ("abs", ..) => float.abs().into(),

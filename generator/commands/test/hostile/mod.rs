@@ -12,7 +12,7 @@ use crate::base::progress;
 use crate::driving::cell::{Cell, Workload};
 use crate::driving::hosts;
 use crate::driving::worker::Failure;
-use crate::execution::machine::Program;
+use crate::execution::machine::PtxProgram;
 use crate::languages::ptx::Listing;
 use crate::shims::dispatch::Choice;
 use crate::shims::spec::Variant;
@@ -87,7 +87,7 @@ fn judge_batch(work: Workload, groups: &[Group], flush: &str) -> Result<Option<V
         Err(failure) => return Ok(Some(vec![vec![format!("does not compile in a hostile caller: {failure}")]])),
     };
     let (listing, program) =
-        (LazyCell::new(|| Listing::parse(&text)), LazyCell::new(|| Program::load(&text, |_| None)));
+        (LazyCell::new(|| Listing::parse(&text)), LazyCell::new(|| PtxProgram::load(&text, |_| None)));
     let judge = |group: &Group| {
         let ordering = group.ordering.iter().filter_map(|caller| caller.problem(&listing));
         ordering.chain(group.numeric.iter().flat_map(|callers| callers.problems(&program))).collect()

@@ -5,7 +5,7 @@ use super::{Subject, edges};
 use crate::base::error::Result;
 use crate::driving::toolchain::Toolbox;
 use crate::driving::worker::Failure;
-use crate::execution::machine::{Program, Word};
+use crate::execution::machine::{PtxProgram, Word};
 use crate::languages::ir::{Instruction, Op, Type as LlvmType};
 use crate::languages::{IrType, Space};
 use crate::shims::dispatch::Context;
@@ -159,7 +159,7 @@ impl<'a> Callers<'a> {
         format!("define {header} {{\n{}\n  ret void\n}}\n", writer.finish())
     }
 
-    pub(super) fn problems(&self, program: &Program) -> Vec<String> {
+    pub(super) fn problems(&self, program: &PtxProgram) -> Vec<String> {
         let (outputs, inputs) = (self.outputs(), self.inputs());
         let run = |kind: &str, input: &[u64], calls: usize| {
             let bytes = Vec::from_iter(input.iter().map(|value| value.to_le_bytes()));

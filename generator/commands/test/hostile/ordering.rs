@@ -1,4 +1,5 @@
-//! Callers in which LLVM may move or drop an access around a shim, or move the shim. The PTX's order judges them.
+//! Callers in which LLVM may move or drop an access around a shim, or move the shim. They are judged by the order of
+//! their PTX.
 //!
 //! A caller's own accesses are one byte wide, which tells them from the shim's.
 

@@ -1,4 +1,4 @@
-//! Moves, and integer and bit instructions.
+//! Decodes moves, and integer and bit instructions.
 
 use super::operands::{Operands, elements};
 use super::{Decoder, Tokens, ptxas};

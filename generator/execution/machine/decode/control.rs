@@ -1,4 +1,4 @@
-//! Branches, calls and the stack.
+//! Decodes branches, calls and the stack.
 
 use super::{Decoder, Tokens};
 use crate::execution::machine::code::{Call, Op, Place};

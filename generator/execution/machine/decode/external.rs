@@ -1,4 +1,4 @@
-//! Instructions that involve other threads, or that are not modelled: their operands, and how opaque they are.
+//! Decodes the operands and the opacity of instructions that involve other threads, or that are not modelled.
 
 use super::operands::{Operands, elements};
 use super::scope::Meaning;

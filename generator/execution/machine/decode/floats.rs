@@ -1,4 +1,4 @@
-//! Floating-point instructions, conversions, comparisons and selections.
+//! Decodes floating-point instructions, conversions, comparisons and selections.
 
 use super::operands::{Operands, elements};
 use super::{Decoder, Tokens};

@@ -1,4 +1,4 @@
-//! Loads, stores, atomics, and conversions of addresses.
+//! Decodes loads, stores, atomics, and conversions of addresses.
 
 use super::operands::{Operands, elements};
 use super::scope::Meaning;

@@ -1,4 +1,4 @@
-//! A function's statements to [`Code`].
+//! Decodes a function's statements into [`Code`].
 
 mod arithmetic;
 mod control;
@@ -13,7 +13,7 @@ use super::code::{Code, Instruction, Op, Operand};
 use super::integer::IntegerKind;
 use super::literal::comma_separated;
 use super::modifiers::Modifiers;
-use super::program::{Header, Program, span};
+use super::program::{Header, PtxProgram, span};
 use super::value::Word;
 use crate::languages::ptx::{self, Statement};
 pub use memory::MOST_BYTES;
@@ -26,7 +26,7 @@ use std::ops::Range;
 type Tokens<'t> = &'t [&'t str];
 
 struct Decoder<'t> {
-    program: &'t Program,
+    program: &'t PtxProgram,
     code: Code,
     /// The open scopes, outermost first.
     scopes: Vec<Scope<'t>>,
@@ -47,7 +47,7 @@ struct Decoder<'t> {
 
 /// Decodes a function, or returns `None` if its header or its nesting cannot be read. An unreadable instruction stops
 /// only the threads that reach it.
-pub fn function(program: &Program, source: Range<usize>, first_variable: usize) -> Option<Code> {
+pub fn function(program: &PtxProgram, source: Range<usize>, first_variable: usize) -> Option<Code> {
     let module = ptx::Listing::parse(&program.text[source]);
     let function = module.functions().next()?;
     let header = Header::parse(&function.header)?;

@@ -1,4 +1,4 @@
-//! Operands to slots.
+//! Decodes operands into slots.
 
 use super::scope::Meaning;
 use super::{Decoder, Tokens};

@@ -1,4 +1,4 @@
-//! Where ptxas departs from the ISA in a way that code from LLVM can meet. Found by `run --cross-check`.
+//! The places where ptxas departs from the ISA in a way that code from LLVM can meet. `run --cross-check` finds them.
 
 use super::{Decoder, Tokens};
 use crate::execution::machine::code::{Op, Operand};

@@ -8,7 +8,7 @@ use crate::execution::machine::code::{Code, Instruction, Op};
 use crate::execution::machine::cooperation::Cooperation;
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::memory::{Memory, Space};
-use crate::execution::machine::program::Program;
+use crate::execution::machine::program::PtxProgram;
 use crate::execution::machine::thread::{Pause, Stop, Thread, World};
 use crate::execution::machine::value::{Byte, Word};
 use crate::languages::Geometry;
@@ -127,7 +127,7 @@ impl Member<'_> {
 
 impl<'p> Cluster<'p> {
     pub fn new(
-        program: &'p Program,
+        program: &'p PtxProgram,
         code: &'p Code,
         arguments: &[Vec<Byte>],
         geometry: &Geometry,

@@ -12,7 +12,7 @@ mod special;
 mod warp;
 
 use super::memory::{Fill, Memory, Object, Objects, Space};
-use super::program::{DYNAMIC_SHARED, Program};
+use super::program::{DYNAMIC_SHARED, PtxProgram};
 use super::thread::Stop;
 use super::value::Byte;
 use crate::languages::Geometry;
@@ -66,7 +66,7 @@ fn place(number: usize, [x, y, _]: [u32; 3]) -> [u32; 3] {
     [number % x, number / x % y, number / x / y]
 }
 
-impl Program {
+impl PtxProgram {
     /// Global and constant memory with the module's variables, for launches.
     pub fn device_memory(&self) -> Memory {
         self.memory(|space| space != Space::Shared, None)

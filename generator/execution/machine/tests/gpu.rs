@@ -1,4 +1,4 @@
-//! Values that an H200 gave, where the machine at first gave others, and where the ISA says little.
+//! Results that were measured on an H200, for cases on which the ISA says little.
 
 use super::*;
 

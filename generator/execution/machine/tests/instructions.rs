@@ -1,4 +1,5 @@
-//! The edges of single instructions, by the ISA. `run --cross-check --generated` holds all their forms against a GPU.
+//! The edge cases of single instructions, by the ISA. `run --cross-check --generated` checks all their forms against a
+//! GPU.
 
 use super::*;
 

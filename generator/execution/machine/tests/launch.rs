@@ -15,7 +15,7 @@ fn kernel(body: &str) -> String {
 
 /// Launches the kernel `k` as one cluster.
 fn launch_module(ptx: &str, threads: u32, blocks: u32) -> Result<(Vec<Word>, Finished), Stop> {
-    let (program, count) = (Program::load(ptx, |_| None), u64::from(threads * blocks));
+    let (program, count) = (PtxProgram::load(ptx, |_| None), u64::from(threads * blocks));
     let mut memory = program.device_memory();
     memory.allocate(Object { start: OUT, size: 4 * count, fill: Fill::Data([].into()), is_read_only: false });
     let geometry =

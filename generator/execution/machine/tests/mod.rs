@@ -43,7 +43,7 @@ impl Environment for Log {
 
 /// Runs the module's `f`.
 fn run_module(ptx: &str) -> (Result<Word, Stop>, Vec<String>) {
-    let program = Program::load(ptx, |_| None);
+    let program = PtxProgram::load(ptx, |_| None);
     let variables = program.variables().iter().map(|variable| variable.object.clone()).collect();
     let (mut memory, mut log) = (Memory::new(Rc::new(variables), 1 << 20, Rc::new(|_| 0)), Log::default());
     let result = program.run_alone("f", &[], &mut memory, &mut log, &mut 10_000);

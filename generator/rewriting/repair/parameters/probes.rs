@@ -115,7 +115,7 @@ fn is_read_packed(module: &LoadedModule, layout: &Layout, vector: Type) -> Resul
     );
     let (mut argument, bit) = (vec![0; layout.size(vector) as usize], (bits * last) as usize);
     argument[bit / 8] = 1 << (bit % 8);
-    let run = |ptx: String| machine::Program::load(&ptx, |_| None).outputs("probe", &[&argument], 1);
+    let run = |ptx: String| machine::PtxProgram::load(&ptx, |_| None).outputs("probe", &[&argument], 1);
     Ok(probe::compile(module, &[kernel])?.pop().flatten().and_then(run).is_some_and(|lane| lane[0].bits == 1))
 }
 
