@@ -168,8 +168,8 @@ fn mutants(line: &str) -> Vec<(&'static str, String)> {
     let signs = [("s16", "u16"), ("u16", "s16"), ("s32", "u32"), ("u32", "s32"), ("s64", "u64"), ("u64", "s64")];
     let retyped = match words[0] {
         "ld" | "st" => swapped(&[("b32", "b16"), ("u32", "u16"), ("b16", "b8"), ("b64", "b32"), ("u64", "u32")]),
-        _ => swapped(&signs)
-            .filter(|_| has(&["shr", "div", "rem", "min", "max", "hi", "lt", "gt", "le", "ge", "rn", "rzi"])),
+        _ if has(&["shr", "div", "rem", "min", "max", "hi", "lt", "gt", "le", "ge", "rn", "rzi"]) => swapped(&signs),
+        _ => None,
     };
     let constant = operands.strip_suffix(';').and_then(|it| it.rsplit_once(", ")).and_then(|(before, last)| {
         let changed = match last.split_at_checked(2) {
@@ -185,7 +185,7 @@ fn mutants(line: &str) -> Vec<(&'static str, String)> {
         Some(format!("{opcode} {before}, {changed};"))
     });
     let all = [
-        ("opcode", swapped(&OPCODES).filter(|_| !has(&["wide"]))),
+        ("opcode", if has(&["wide"]) { None } else { swapped(&OPCODES) }),
         ("type", retyped),
         ("constant", constant),
         ("dropped", Some(String::new())),

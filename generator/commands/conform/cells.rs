@@ -89,7 +89,7 @@ impl<'a> ContextRun<'a, '_> {
                 lowered = judge.outcome(context, program, &code);
             }
             let plain = judge.outcome(context, program, &plain);
-            Ok(Cell { program, context, plain, lowered, code: code.ok().filter(|_| self.keeps_code) })
+            Ok(Cell { program, context, plain, lowered, code: if self.keeps_code { code.ok() } else { None } })
         };
         izip!(batch, plain, repaired).map(cell).collect()
     }

@@ -4,8 +4,8 @@ use super::constant::{Constant, members};
 use super::kernel::{Interface, container, layout};
 use super::program::{Argument, Passing, Program};
 use crate::commands::run::{Buffer, Format, Launch, Role, Rule, Want};
-use crate::execution::eval::{self, Integer, Placement, Promises, RuntimeValue, Scalar, Site, Thread, World};
-use crate::execution::machine::{Access, Byte, Environment, Fill, Memory, Object, Opacity, Space, Word};
+use crate::execution::eval::{self, Placement, RuntimeValue, Scalar, Thread};
+use crate::execution::machine::{Byte, Fill, Isolated, Memory, Object, Space};
 use crate::languages::Geometry;
 use crate::languages::ir::{self, Type};
 use fastrand::Rng;
@@ -18,43 +18,6 @@ const MEMORY_LIMIT: u64 = 1 << 20;
 /// The distance between the addresses of consecutive buffers, variables and functions.
 const STRIDE: u64 = 1 << 20;
 const FIRST_ADDRESS: u64 = 1 << 40;
-
-/// The surroundings of a thread that needs none. It notes whether another right run could have gone another way.
-#[derive(Default)]
-struct Alone {
-    has_guessed: bool,
-}
-
-impl Environment for Alone {
-    fn special_register(&mut self, _: &str) -> Word {
-        self.guessed();
-        Word::exact(0)
-    }
-
-    fn opaque(&mut self, _: &str, _: Opacity, _: &[Word], _: &mut [Word]) -> bool {
-        false
-    }
-
-    fn access(&mut self, _: Access, _: u64, _: usize) {}
-
-    fn fence(&mut self) {}
-
-    fn guessed(&mut self) {
-        self.has_guessed = true;
-    }
-}
-
-impl World for Alone {
-    fn make_up(&mut self, _: u64, _: &Type, _: &Promises) -> Option<Integer> {
-        None
-    }
-
-    fn enter(&mut self, _: Site) {}
-
-    fn attach_buffer(&mut self, _: usize) {}
-
-    fn reach(&mut self, _: usize, _: usize) {}
-}
 
 fn value<'a>(ty: &Type, scalars: &mut impl Iterator<Item = &'a BigInt>) -> RuntimeValue {
     match ty.member_count() {
@@ -157,7 +120,8 @@ impl<'a> Evaluation<'a> {
             object(address(index), buffer.before.len(), Fill::Data(bytes.collect()))
         });
         let objects = objects.chain(self.variables.iter().cloned()).collect();
-        let (mut memory, mut world) = (Memory::new(Rc::new(objects), MEMORY_LIMIT, Rc::new(|_| 0)), Alone::default());
+        let (mut memory, mut world) =
+            (Memory::new(Rc::new(objects), MEMORY_LIMIT, Rc::new(|_| 0)), Isolated::default());
         Thread::new(self.program, &self.placement, &mut memory, &mut world, STEP_LIMIT)
             .run(self.kernel, arguments)
             .ok()?;
@@ -171,6 +135,6 @@ impl<'a> Evaluation<'a> {
         let shows_something =
             memory.written().any(|at| after.get(at.wrapping_sub(address(1)) as usize).is_some_and(is_exact));
         let geometry = Geometry { threads: [1; 3], blocks: [1; 3], cluster: None, dynamic_shared: 0 };
-        (shows_something && !world.has_guessed).then(|| Launch { geometry, rows: vec![row.join(", ")], buffers })
+        (shows_something && !world.is_indeterminate).then(|| Launch { geometry, rows: vec![row.join(", ")], buffers })
     }
 }

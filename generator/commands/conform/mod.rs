@@ -58,11 +58,13 @@ pub fn programs(choice: &Choice) -> Result<Vec<Program>> {
     if let Some(mut wanted) = choice.sample {
         // This is selection sampling, which keeps similar programs together.
         let (mut rng, mut left) = (Rng::with_seed(choice.seed), grid.len() as u64);
-        grid.retain(|_| {
-            let is_kept = rng.u64(..left) < wanted as u64;
-            (left, wanted) = (left - 1, wanted - usize::from(is_kept));
-            is_kept
-        });
+        for program in std::mem::take(&mut grid) {
+            if rng.u64(..left) < wanted as u64 {
+                grid.push(program);
+                wanted -= 1;
+            }
+            left -= 1;
+        }
     }
     let Shard { index, count } = choice.shard;
     Ok(grid.into_iter().chain(random).skip(index as usize - 1).step_by(count as usize).collect())

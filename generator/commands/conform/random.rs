@@ -2,9 +2,10 @@
 
 use super::arithmetic::{self, FLOATS};
 use super::calls;
-use super::constant::{Constant, pick};
+use super::constant::Constant;
 use super::operation::Operation;
 use super::program::{Argument, Control, Operand, Passing, Program};
+use crate::execution::edges::random::pick;
 use crate::execution::machine::mix;
 use crate::languages::ir::Type;
 use fastrand::Rng;

@@ -108,8 +108,12 @@ impl<'a> Review<'a> {
         let mut groups: IndexMap<_, Vec<usize>> = IndexMap::new();
         for (pair, delta) in (0..review.pairs.len()).filter_map(|pair| Some((pair, review.delta(pair)?))) {
             let has_grown = delta.kind == Kind::Instructions && review.growths.contains_key(&pair);
-            let topics = review.notes(pair).map(|note| note.what).filter(|_| delta.kind != Kind::Spelling).unique();
-            let key = (if has_grown { Kind::Resources } else { delta.kind }, &delta.identity, topics.collect_vec());
+            let topics = if delta.kind == Kind::Spelling {
+                Vec::new()
+            } else {
+                review.notes(pair).map(|note| note.what).unique().collect()
+            };
+            let key = (if has_grown { Kind::Resources } else { delta.kind }, &delta.identity, topics);
             groups.entry(key).or_default().push(pair);
         }
         let change = |((kind, ..), mut pairs): ((Kind, _, _), Vec<usize>)| {
@@ -197,7 +201,7 @@ impl<'a> Review<'a> {
     pub fn example(&self, change: &Change) -> (&'a CellResult, Vec<String>) {
         let cell = self.pairs[change.pairs[0]].cell();
         let says_more = !matches!(change.kind, Kind::Refused | Kind::Removed | Kind::Form) && !cell.text.is_empty();
-        let delta = self.delta(change.pairs[0]).filter(|_| says_more);
+        let delta = if says_more { self.delta(change.pairs[0]) } else { None };
         (cell, delta.map(|delta| delta.alignment.unified()).unwrap_or_default())
     }
 

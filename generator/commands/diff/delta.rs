@@ -113,9 +113,11 @@ fn classify(before: &CellResult, after: &CellResult, alignment: &Alignment) -> (
         return (Kind::Improved, before.faults().map(|fault| Note::new("no longer fails", fault)).collect());
     }
     let newly_refused = |earlier: &CellResult, later: &CellResult| -> IndexSet<Note> {
+        if earlier.form == Form::Refused {
+            return IndexSet::new();
+        }
         let is_new = |(name, _): &(&str, &str)| refusals(earlier).all(|(known, _)| known != *name);
-        let fresh = refusals(later).filter(is_new).filter(|_| earlier.form != Form::Refused);
-        fresh.map(|(_, reason)| Note::new("reason", reason)).collect()
+        refusals(later).filter(is_new).map(|(_, reason)| Note::new("reason", reason)).collect()
     };
     let refused = newly_refused(before, after);
     if !refused.is_empty() {

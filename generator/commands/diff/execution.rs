@@ -1,43 +1,19 @@
-//! Runs both sides of a change on the PTX machine, as one thread, and looks for an input on which they compute otherwise.
+//! Runs both sides of a change on the PTX machine, as one thread, and looks for an input on which they differ.
 //!
 //! Two runs are compared only if they do the same with the rest of the GPU, and only in bits that the ISA fixes.
 
 use super::Note;
-use crate::execution::machine::{
-    Access, Byte, Environment, Fill, Memory, Object, Opacity, PtxProgram, Space, Stop, Word, mask, mix,
-};
+use crate::execution::machine::{Byte, Fill, Object, PtxProgram, Space, Stop, Word, mask};
+use crate::execution::recording::Recording;
+use crate::execution::validate::untyped_word;
 use crate::languages::ptx::{self, Listing};
 use itertools::Itertools;
-use std::collections::BTreeSet;
-use std::hash::BuildHasher;
-use std::rc::Rc;
 
 const RUNS: u64 = 48;
 const MOST_STEPS: u64 = 20_000;
-const MOST_BYTES: u64 = 1 << 20;
 
 /// Each pointer leads to the middle of a region of this size, in global, shared and constant memory alike.
 const REGION: u64 = 1 << 16;
-
-/// As integers, and as `f16`, `f32` and `f64`.
-const EDGES: [u64; 16] = [
-    0,
-    1,
-    3,
-    32,
-    u64::MAX,
-    0x8000,
-    0x3c00,
-    0x7fff_ffff,
-    0x8000_0000,
-    0x3fc0_0000,
-    0x7fc0_0000,
-    0xc020_0001,
-    1 << 63,
-    0x3ff8 << 48,
-    0x7ff8 << 48,
-    0xc004 << 48 | 1,
-];
 
 #[derive(Clone)]
 struct Input {
@@ -46,47 +22,13 @@ struct Input {
     memory: Option<u64>,
 }
 
-/// What a run did beyond its memory.
-#[derive(Default, PartialEq)]
-struct Events {
-    registers: BTreeSet<String>,
-    operations: Vec<(String, Vec<Word>)>,
-    has_guessed: bool,
-}
-
-fn hash(value: impl std::hash::Hash) -> u64 {
-    rustc_hash::FxBuildHasher.hash_one(value)
-}
-
-impl Environment for Events {
-    /// The only thread of the only block.
-    fn special_register(&mut self, name: &str) -> Word {
-        self.registers.insert(name.to_owned());
-        Word::exact(name.trim_start_matches("cluster_").starts_with('n').into())
-    }
-
-    fn opaque(&mut self, name: &str, _: Opacity, operands: &[Word], results: &mut [Word]) -> bool {
-        self.operations.push((name.to_owned(), operands.to_vec()));
-        let seed = hash((name, self.operations.len()));
-        (0..).zip(results).for_each(|(index, result)| *result = Word::exact(mix(seed, index)));
-        true
-    }
-
-    fn access(&mut self, _: Access, _: u64, _: usize) {}
-
-    fn fence(&mut self) {}
-
-    fn guessed(&mut self) {
-        self.has_guessed = true;
-    }
+/// The special registers of the only thread of the only block: every count is 1, and every index is 0.
+fn special_register(name: &str) -> Option<u64> {
+    Some(name.trim_start_matches("cluster_").starts_with('n').into())
 }
 
 fn pointer(position: usize) -> u64 {
     REGION * (position as u64 + 1) + REGION / 2
-}
-
-fn value(seed: u64) -> u64 {
-    EDGES.get(seed as usize % (2 * EDGES.len())).copied().unwrap_or(mix(seed, 0))
 }
 
 struct Function<'a> {
@@ -97,8 +39,7 @@ struct Function<'a> {
 
 struct Run {
     result: Vec<Byte>,
-    memory: Memory,
-    events: Events,
+    recording: Recording,
 }
 
 impl Function<'_> {
@@ -106,18 +47,13 @@ impl Function<'_> {
         let word = input.memory;
         let contents = move |address: u64| word.unwrap_or(address & mask(32) | (address + 4) << 32);
         let variables = program.variables().iter().map(|variable| variable.object.clone()).filter(|it| it.size > 0);
-        let mut memory = Memory::new(Rc::new(variables.collect()), MOST_BYTES, Rc::new(contents));
-        for space in [Space::Global, Space::Shared, Space::Const] {
+        let pointees = [Space::Global, Space::Shared, Space::Const].map(|space| {
             let (start, size) = (space.window() + REGION, REGION * self.sizes.len() as u64);
-            memory.allocate(Object { start, size, fill: Fill::Input, is_read_only: false });
-        }
-        let bytes = |(value, size): (&u64, &usize)| {
-            value.to_le_bytes().into_iter().cycle().take(*size).map(Byte::exact).collect()
-        };
-        let (arguments, mut events) =
-            (input.arguments.iter().zip(self.sizes).map(bytes).collect_vec(), Events::default());
-        let result = program.run_alone(self.name, &arguments, &mut memory, &mut events, &mut { MOST_STEPS })?;
-        Ok(Run { result, memory, events })
+            Object { start, size, fill: Fill::Input, is_read_only: false }
+        });
+        let mut recording = Recording::new(variables.chain(pointees).collect(), contents, special_register);
+        let result = recording.call(program, self.name, input.arguments.iter().copied(), MOST_STEPS)?;
+        Ok(Run { result, recording })
     }
 
     /// Finds the parameters that are pointers, which PTX does not state: the function faults if one of them is null.
@@ -137,13 +73,16 @@ impl Function<'_> {
         (0..RUNS).find_map(|round| {
             let argument = |index: usize| match pointers[index] {
                 true => pointer(index),
-                false => value(mix(round, index as u64)) & mask(8 * self.sizes[index].clamp(1, 8) as u32),
+                false => untyped_word(round, 8 * index as u64) & mask(8 * self.sizes[index].clamp(1, 8) as u32),
             };
-            let memory = (round % 2 == 0).then(|| value(mix(round, u64::MAX)));
+            let memory = (round % 2 == 0).then(|| untyped_word(round, REGION));
             let input = Input { arguments: (0..pointers.len()).map(argument).collect(), memory };
             let (before, after) = (self.run(&programs[0], &input).ok()?, self.run(&programs[1], &input).ok()?);
-            let is_comparable = before.events == after.events && !before.events.has_guessed;
-            let found = first_difference(&before, &after).filter(|_| is_comparable)?;
+            let (old, new) = (&before.recording.trace, &after.recording.trace);
+            if old.events != new.events || old.has_guessed || new.has_guessed {
+                return None;
+            }
+            let found = first_difference(&before, &after)?;
             Some(format!("{found} in {}{}", self.name, describe(&input, &pointers)))
         })
     }
@@ -169,13 +108,12 @@ fn differs(before: Word, after: Word) -> bool {
 fn first_difference(before: &Run, after: &Run) -> Option<String> {
     let results = before.result.chunks(8).map(Word::from_bytes).zip(after.result.chunks(8).map(Word::from_bytes));
     let returned = results.map(|(old, new)| ("the result".to_owned(), old, new));
-    let written = before.memory.written().chain(after.memory.written()).map(|address| address & !3).sorted().dedup();
-    let stored = written.filter_map(|address| {
-        before.memory.object(address).filter(|object| matches!(object.fill, Fill::Input))?;
+    let stored = before.recording.written_words(&after.recording, 4).filter_map(|(address, old, new)| {
+        before.recording.memory.object(address).filter(|object| matches!(object.fill, Fill::Input))?;
         let offset = address - Space::of(address).window();
         let position = (offset / REGION).checked_sub(1)? as usize;
         let place = format!("[arg{position}{:+}]", offset.wrapping_sub(pointer(position)).cast_signed());
-        Some((place, before.memory.load(address, 4).ok()?, after.memory.load(address, 4).ok()?))
+        Some((place, old, new))
     });
     let (place, old, new) = returned.chain(stored).find(|(_, old, new)| differs(*old, *new))?;
     Some(format!("{place} is {:#x} → {:#x}", old.bits, new.bits))

@@ -31,9 +31,10 @@ pub fn copy_revision(root: &Path, revision: &str, paths: &[&str]) -> Result<Temp
     let listed = git(root, &[&["ls-tree", "-r", "-z", &tree, "--"], paths].concat(), "")?;
     let listed = String::from_utf8_lossy(&listed);
     let blob = |entry| {
-        let (description, path) = str::split_once(entry, '\t').filter(|_| entry.starts_with("100"))?;
+        let (description, path) = str::split_once(entry, '\t')?;
+        let is_regular_file = description.starts_with("100");
         let stays_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
-        stays_inside.then_some((format!("{}\n", description.rsplit(' ').next()?), path))
+        (is_regular_file && stays_inside).then_some((format!("{}\n", description.rsplit(' ').next()?), path))
     };
     let (ids, paths): (String, Vec<&str>) = listed.split('\0').filter_map(blob).unzip();
 

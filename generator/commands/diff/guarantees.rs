@@ -104,7 +104,10 @@ impl Guarantee {
         let holders: IndexSet<&str> = old.iter().filter(|op| (self.holds)(op)).map(|op| op[0]).collect();
         let is_weaker_form = |op: &Parts| holders.contains(op[0]) && !(self.holds)(op);
         let is_lost = self.is_counted || left == 0 || count(new, is_weaker_form) > count(old, is_weaker_form);
-        first_reduced(old, new, self.holds).filter(|_| is_lost).map(|opcode| Note::new(self.loss, opcode))
+        if !is_lost {
+            return None;
+        }
+        first_reduced(old, new, self.holds).map(|opcode| Note::new(self.loss, opcode))
     }
 }
 
@@ -114,9 +117,10 @@ fn lost_fusion(old: &[Vec<&str>], new: &[Vec<&str>]) -> Option<Note> {
     let multiplies =
         |op: &Parts| op[0] == "mul" && op.iter().any(|part| part.starts_with('f') || part.starts_with("bf"));
     let is_split = count(new, is_fused) < count(old, is_fused) && count(new, multiplies) > count(old, multiplies);
-    first_reduced(old, new, is_fused)
-        .filter(|_| is_split)
-        .map(|opcode| Note::new("a fused multiply-add is lost", opcode))
+    if !is_split {
+        return None;
+    }
+    first_reduced(old, new, is_fused).map(|opcode| Note::new("a fused multiply-add is lost", opcode))
 }
 
 #[cfg(test)]

@@ -92,10 +92,11 @@ fn collect(
                 return Err(Verdict::Failed(judge::locate(launch, buffer, index, false, describe)));
             }
             // Under contention, the order of threads decides all that the test's rows leave open.
-            for (index, number) in
-                bytes.chunks_mut(buffer.format.bytes()).enumerate().filter(|_| finished.was_contended)
-            {
-                if program.unordered && buffer.role == Role::Result || matches!(buffer.want(index), Want::Loosely(_)) {
+            for (index, number) in bytes.chunks_mut(buffer.format.bytes()).enumerate() {
+                let is_open = || {
+                    program.unordered && buffer.role == Role::Result || matches!(buffer.want(index), Want::Loosely(_))
+                };
+                if finished.was_contended && is_open() {
                     number.iter_mut().for_each(|byte| byte.uncertain = u8::MAX);
                 }
             }

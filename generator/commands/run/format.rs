@@ -1,5 +1,8 @@
 //! How one number is held in device memory.
 
+use crate::execution::edges::random;
+use crate::execution::eval;
+use crate::languages::ir::FloatType;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,6 +50,17 @@ impl Format {
         matches!(self, Format::Float { .. })
     }
 
+    /// The IR's type for a float format, or `None` for an integer.
+    pub fn float_type(self) -> Option<FloatType> {
+        match self {
+            Format::F16 => Some(FloatType::Half),
+            Format::BF16 => Some(FloatType::BFloat),
+            Format::F32 => Some(FloatType::Float),
+            Format::Float { .. } => Some(FloatType::Double),
+            _ => None,
+        }
+    }
+
     pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
@@ -55,36 +69,25 @@ impl Format {
         1 << (self.bits() - 1)
     }
 
+    /// A float is rounded once, to nearest even. In a format narrower than a double, every NaN becomes the default one.
     pub fn encode(self, number: Number) -> Result<u64, String> {
-        match (self, number) {
-            (Format::F64, _) => Ok(number.to_float().to_bits()),
-            (Format::Float { exponent, fraction }, _) => Ok(round(number.to_float(), exponent, fraction)),
-            (_, Number::Float(float)) => Err(format!("{float:?} is a float where an integer is needed")),
-            (Format::Bool, Number::Int(int)) => Ok(u64::from(int != 0)),
-            (_, Number::Int(int)) => Ok(int as u64 & self.mask()),
+        let value = number.to_float();
+        match (self.float_type(), number) {
+            (Some(FloatType::Double), _) => Ok(value.to_bits()),
+            (Some(float), _) => {
+                Ok(eval::Number::round(float, if value.is_nan() { f64::NAN } else { value }).number.bits)
+            }
+            (None, Number::Float(_)) => Err(format!("{value:?} is a float where an integer is needed")),
+            (None, Number::Int(int)) if self == Format::Bool => Ok(u64::from(int != 0)),
+            (None, Number::Int(int)) => Ok(int as u64 & self.mask()),
         }
     }
 
     pub fn decode(self, bits: u64) -> Number {
-        let negative = bits & self.sign() != 0;
-        match self {
-            Format::Signed(width) if negative => Number::Int(i128::from(bits) - (1 << width)),
-            Format::Bool | Format::Unsigned(_) | Format::Signed(_) => Number::Int(bits.into()),
-            Format::F64 => Number::Float(f64::from_bits(bits)),
-            Format::Float { exponent, fraction } => {
-                let field = (bits & !self.sign()) >> fraction;
-                let low = bits & ((1 << fraction) - 1);
-                let least = least_exponent(exponent) - fraction as i32;
-                let size = match field {
-                    0 => low as f64 * 2f64.powi(least),
-                    _ if field < (1 << exponent) - 1 => {
-                        (low | 1 << fraction) as f64 * 2f64.powi(least + field as i32 - 1)
-                    }
-                    _ if low == 0 => f64::INFINITY,
-                    _ => f64::NAN,
-                };
-                Number::Float(if negative { -size } else { size })
-            }
+        match (self.float_type(), self) {
+            (Some(format), _) => Number::Float(eval::Number { format, bits }.value()),
+            (None, Format::Signed(width)) if bits & self.sign() != 0 => Number::Int(i128::from(bits) - (1 << width)),
+            (None, _) => Number::Int(bits.into()),
         }
     }
 
@@ -103,20 +106,14 @@ impl Format {
 
     /// Half of the values are at or next to an edge case, such as 0 or infinity, which uniform bits seldom hit.
     pub fn random(self, rng: &mut fastrand::Rng) -> u64 {
-        let edges: &[u64] = match self {
-            Format::Bool => return rng.u64(0..2),
-            Format::Float { exponent, fraction } => {
-                let infinity = ((1 << exponent) - 1) << fraction;
-                let one = ((1 << (exponent - 1)) - 1) << fraction;
-                &[0, 1 << fraction, one, one + rng.u64(..4 << fraction), one - rng.u64(..4 << fraction), infinity]
-            }
-            _ => &[0, 1 << rng.u32(..self.bits()), rng.u64(..64)],
+        let bits = match self.float_type() {
+            _ if self == Format::Bool => rng.u64(0..2),
+            _ if rng.bool() => rng.u64(..),
+            // Infinity's neighbour is a signalling NaN, which the edge values leave out.
+            Some(float) => random::float(rng, float).wrapping_add_signed(random::nudge(rng)),
+            None => random::integer(rng, self.bits()).word(),
         };
-        if rng.bool() {
-            return rng.u64(..) & self.mask();
-        }
-        let near = edges[rng.usize(..edges.len())].wrapping_add_signed([0, 0, 1, -1][rng.usize(..4)]);
-        (near ^ if rng.bool() { self.sign() } else { 0 }) & self.mask()
+        bits & self.mask()
     }
 
     pub fn show(self, bits: u64) -> String {
@@ -141,23 +138,6 @@ impl Format {
     pub fn append(self, bytes: &mut Vec<u8>, bits: u64) {
         bytes.extend_from_slice(&bits.to_le_bytes()[..self.bytes()]);
     }
-}
-
-fn least_exponent(exponent_bits: u32) -> i32 {
-    2 - (1 << (exponent_bits - 1))
-}
-
-/// Rounds once, to nearest even. Going through `f32` would round twice.
-fn round(value: f64, exponent_bits: u32, fraction: u32) -> u64 {
-    let infinity = ((1u64 << exponent_bits) - 1) << fraction;
-    if value.is_nan() {
-        return infinity | 1 << (fraction - 1);
-    }
-    let least = least_exponent(exponent_bits);
-    let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).max(least);
-    let steps = (value.abs() * 2f64.powi(fraction as i32 - exponent)).round_ties_even() as u64;
-    let size = (((exponent - least) as u64) << fraction).saturating_add(steps).min(infinity);
-    size | u64::from(value.is_sign_negative()) << (exponent_bits + fraction)
 }
 
 #[cfg(test)]

@@ -79,7 +79,8 @@ impl Harness {
             outputs[index]["value"] = value.as_str().into();
             buffers.push(value);
         }
-        let places = DRIVER_PARAMS.map(|name| format!("i32 %{name}")).into_iter().filter(|_| test.driver.is_some());
+        let places = if test.driver.is_some() { &DRIVER_PARAMS[..] } else { &[] };
+        let places = places.iter().map(|name| format!("i32 %{name}"));
         let driver_params =
             params.iter().map(|param| format!("{} %{}", param.ty.ir(), param.name)).chain(places.clone());
         let data = json!({
@@ -106,7 +107,10 @@ impl Harness {
     pub fn named(&self, symbol: &str) -> String {
         // PTX allows no dot in a variable's name.
         replace_tokens(&self.0, |token| {
-            let rest = token.text.strip_prefix(PLACEHOLDER).filter(|_| token.kind == Kind::Global)?;
+            if token.kind != Kind::Global {
+                return None;
+            }
+            let rest = token.text.strip_prefix(PLACEHOLDER)?;
             Some(format!("@{symbol}{}", rest.replacen('.', "_", 1)))
         })
     }

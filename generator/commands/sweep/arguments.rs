@@ -1,9 +1,9 @@
 //! Makes up the arguments of a call: the edge values of their types, and seeded mixtures of those with random bits.
 
-use crate::execution::eval::Number;
+use crate::execution::edges;
 use crate::execution::machine::{Space, mask};
 use crate::languages::IrType;
-use crate::languages::ir::FloatType;
+
 use crate::shims::spec::{Call, register_types};
 use fastrand::Rng;
 use itertools::Itertools;
@@ -14,8 +14,8 @@ pub type Row = Vec<u64>;
 /// Pointers point into this part of their space, which [`super::execution`] fills with memory.
 pub const POINTEES: std::ops::Range<u64> = 0x10_0000..0x20_0000;
 
-/// The first this many edge values of each type are tried in every pair.
-const PAIRED_EDGES: usize = 9;
+/// The number of each type's first edge values that are tried in every pair.
+const PAIRED_EDGES: usize = edges::PRIMARY_COUNT + 2;
 
 /// The run-time arguments of one call, by register.
 pub struct Registers {
@@ -35,27 +35,6 @@ fn carried(ty: &IrType) -> Vec<IrType> {
     }
 }
 
-fn integer_edges(width: u32) -> Vec<u64> {
-    let (all, top) = (mask(width), 1 << (width - 1));
-    let paired = [0, 1, all, top, top - 1, 0x0123_4567_89ab_cdef, 5, 32, 40];
-    // These are shift amounts, ties and limits of conversions, and floats that travel as integers.
-    let others = [31, 63, 64, 255, 1 << 23, (1 << 24) + 3, (1 << 53) + 3, 0x3f80_3f80, 0x7ff0_0000, all - 1, top + 1];
-    paired.into_iter().chain(others).map(|bits| bits & all).unique().collect()
-}
-
-fn float_edges(format: FloatType) -> Vec<u64> {
-    let bits = |value: f64| Number::round(format, value).number.bits;
-    let one = Number::round(format, 1.0).number;
-    let (sign, infinity, nan) = (one.sign_bit(), one.infinity(), one.infinity() | one.quiet_bit());
-    let paired = [0, sign, nan, one.bits, 1, sign | 3, infinity, bits(-2.5), bits(0.1)];
-    let limits =
-        [sign | infinity, sign | nan | 1, infinity | 1, infinity - 1, one.least_normal(), one.least_normal() - 1];
-    let ties = [0.5, -0.5, 1.5, 2.5, -1.0, 2.0, -0.75, 65520.0].map(bits);
-    let powers = [31, 32, 63, 64].into_iter().map(|exponent| bits(libm::scalbn(1.0, exponent)));
-    let around_powers = powers.flat_map(|power| [power - 1, power, sign | (power + 1)]);
-    paired.into_iter().chain(limits).chain(ties).chain(around_powers).unique().collect()
-}
-
 /// The edge values of one register. `position` keeps two pointers of one call apart.
 fn edges(ty: &IrType, position: usize) -> Vec<u64> {
     let pointee = POINTEES.start + 0x1000 * position as u64;
@@ -68,8 +47,8 @@ fn edges(ty: &IrType, position: usize) -> Vec<u64> {
             };
             (0..lanes.len()).map(pack).collect()
         }
-        IrType::Int(width) => integer_edges(*width),
-        IrType::Float(format) => float_edges(*format),
+        IrType::Int(width) => edges::integers(*width),
+        IrType::Float(format) => edges::floats(*format),
         _ => vec![pointee],
     }
 }

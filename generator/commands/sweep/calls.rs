@@ -55,14 +55,18 @@ pub fn choose(references: &References, targets: &[Sm], patterns: &[String], samp
                 break;
             }
             progress::note(format!("Compiling {} on {tool} for {sm}", text::count(intrinsics.len(), "intrinsic")));
-            let mut found = measure::sample_calls(references, tool, &intrinsics.iter().collect_vec(), &[sm])?;
+            let found = measure::sample_calls(references, tool, &intrinsics.iter().collect_vec(), &[sm])?;
             let bases = found.iter().filter_map(|sample| measure::base_of(&intrinsics, &sample.call.name));
             let compiled: BTreeSet<String> = bases.map(|base| base.name.clone()).collect();
             intrinsics.retain(|intrinsic| !compiled.contains(&intrinsic.name));
             chosen.uncompiled.retain(|name| !compiled.contains(name));
             // An intrinsic that a newer LLVM has overloaded may have an instance with the older intrinsic's name.
-            found.retain(|sample| seen.insert(sample.call.without_constants()));
-            chosen.by_target.entry(sm).or_default().extend(found);
+            let calls = chosen.by_target.entry(sm).or_default();
+            for sample in found {
+                if seen.insert(sample.call.without_constants()) {
+                    calls.push(sample);
+                }
+            }
         }
     }
     if let Some(&sm) = targets.first() {

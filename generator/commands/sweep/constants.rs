@@ -15,7 +15,7 @@ const MOST_REGISTERS: usize = 5;
 const MIXTURES: usize = 24;
 
 /// How many of its edge values a register gets while the others are run-time values.
-const LONE_EDGES: usize = 12;
+const LONE_EDGES: usize = 14;
 const LONE_EDGES_OF_EVENTS: usize = 3;
 
 /// For each register, its constant, or `None` if it is a run-time value.

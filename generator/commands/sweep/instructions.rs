@@ -45,7 +45,10 @@ pub fn compare(sample: &SampleCall, sm: Sm, native: Option<&Kernel>, compiled: &
 /// and for two 16-bit lanes.
 fn canonical_opcode(opcode: &str) -> String {
     const UNTYPED: [&str; 6] = ["ld.", "ldu.", "st.", "selp.", "setp.eq.s", "setp.ne.s"];
-    match opcode.rsplit_once('.').filter(|_| UNTYPED.iter().any(|start| opcode.starts_with(start))) {
+    if !UNTYPED.iter().any(|start| opcode.starts_with(start)) {
+        return opcode.to_owned();
+    }
+    match opcode.rsplit_once('.') {
         Some((stem, ty)) if ty.ends_with("16") && stem.ends_with(".v2") => {
             format!("{}.b32", stem.trim_end_matches(".v2"))
         }

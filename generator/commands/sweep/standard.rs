@@ -35,7 +35,7 @@ pub struct Standard<'a> {
 /// equal.
 fn start(row: &Row) -> Run {
     let seed = row.iter().fold(0, |seed, value| mix(seed, *value));
-    let repeated = row.get(1).copied().filter(|_| seed % 4 == 0);
+    let repeated = if seed % 4 == 0 { row.get(1).copied() } else { None };
     Run::new(move |address| repeated.unwrap_or_else(|| mix(seed, address)))
 }
 

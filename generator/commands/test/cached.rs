@@ -41,7 +41,9 @@ impl<'a> ResultCache<'a> {
         let missing = Vec::from_iter(items.iter().zip(&stored).filter(|(_, it)| it.is_none()).map(|(item, _)| item));
         let mut computed = if missing.is_empty() { Vec::new() } else { compute(&missing)? }.into_iter();
         let store = |key: Option<_>, result: &R| {
-            if let Some(key) = key.filter(|_| has_passed(result)) {
+            if let Some(key) = key
+                && has_passed(result)
+            {
                 self.toolbox.cache.put(&key, result);
             }
         };

@@ -9,8 +9,11 @@ use crate::shims::spec::{Case, Lowering};
 pub fn problems(cell: &Cell, kernels: &[Kernel], module: &Listing) -> Vec<String> {
     let mut own_cases = cell.shim.variants.iter().flat_map(|it| &it.lowerings).flat_map(|lowering| &lowering.cases);
     let may_call = own_cases.any(expects_call);
-    let externs = module.extern_functions().into_iter().filter(|_| !may_call);
-    let mut problems: Vec<String> = externs.map(|name| format!("calls the external function `{name}`")).collect();
+    let mut problems = Vec::new();
+    if !may_call {
+        let externs = module.extern_functions().into_iter();
+        problems.extend(externs.map(|name| format!("calls the external function `{name}`")));
+    }
     let instructions = |kernel: &Kernel| Some(module.function(&kernel.name)?.instructions().collect::<Vec<_>>());
     for kernel in kernels {
         let chosen = cell.outcomes().find(|(variant, _)| variant.symbol == kernel.variant.symbol);

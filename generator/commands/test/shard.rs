@@ -121,8 +121,10 @@ impl Situation for AnyToolchain {
 
 fn cell_cost(shim: &Shim, sm: Sm) -> u128 {
     let situation = AnyToolchain(sm);
-    let variants = shim.variants.iter().filter(|_| shim.requires.holds(&situation));
-    let costs = variants.filter_map(|variant| {
+    if !shim.requires.holds(&situation) {
+        return 1;
+    }
+    let costs = shim.variants.iter().filter_map(|variant| {
         let likely = variant.lowerings.iter().find(|lowering| lowering.when.holds(&situation))?;
         Some(kernels::plan(shim, variant).len() * (KERNEL_COST + likely.cases.first()?.body.line_count()))
     });

@@ -30,13 +30,13 @@ impl AccessLog {
                 earlier[position..].rotate_left(1);
                 continue;
             }
-            let mut conflicting = earlier.iter().filter(|(_, wrote)| *wrote || is_write);
-            self.has_forbidden_overlap |= conflicting.any(|(other, _)| {
-                self.checked.insert((at, *other))
-                    && metadata(at)
-                        .zip(metadata(*other))
-                        .is_some_and(|(a, b)| excludes(table, a, b) || excludes(table, b, a))
-            });
+            for (other, _) in earlier.iter().filter(|(_, wrote)| *wrote || is_write) {
+                if self.checked.insert((at, *other))
+                    && let Some((a, b)) = metadata(at).zip(metadata(*other))
+                {
+                    self.has_forbidden_overlap |= excludes(table, a, b) || excludes(table, b, a);
+                }
+            }
             earlier.push((at, is_write));
         }
     }

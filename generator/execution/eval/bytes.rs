@@ -55,8 +55,8 @@ impl DataLayout {
 /// Whether the bits beyond `width` allow a load. An `i20` may be loaded only from where an `i20` was stored, which
 /// leaves the rest of its last byte zero or undefined.
 fn has_clean_padding(width: u32, bytes: &[Byte]) -> bool {
-    let last = bytes.get(width as usize / 8).filter(|_| !width.is_multiple_of(8));
-    last.is_none_or(|last| (last.bits & !last.undefined) >> (width % 8) == 0)
+    let last = bytes.get(width as usize / 8);
+    width.is_multiple_of(8) || last.is_none_or(|last| (last.bits & !last.undefined) >> (width % 8) == 0)
 }
 
 /// Whether the field is a whole number of aligned bytes within one word, and so needs no shifting and no wide integer.

@@ -1,10 +1,11 @@
 //! Runs a function that needs no surroundings, for tests and benchmarks.
 
-use super::{Integer, IrProgram, Placement, Promises, RuntimeValue, Site, Stop, Thread, World};
-use crate::execution::machine::{Access, Environment, Memory, Opacity, Word};
-use crate::languages::ir::{Module, Type};
+use super::{IrProgram, Placement, RuntimeValue, Stop, Thread, World};
+use crate::execution::machine::{Environment, Memory, Opacity, Word};
+use crate::languages::ir::Module;
 use std::rc::Rc;
 
+/// An environment in which every opaque instruction does nothing.
 struct Closed;
 
 impl Environment for Closed {
@@ -16,24 +17,10 @@ impl Environment for Closed {
         true
     }
 
-    fn access(&mut self, _: Access, _: u64, _: usize) {}
-
-    fn fence(&mut self) {}
-
     fn guessed(&mut self) {}
 }
 
-impl World for Closed {
-    fn make_up(&mut self, _: u64, _: &Type, _: &Promises) -> Option<Integer> {
-        None
-    }
-
-    fn enter(&mut self, _: Site) {}
-
-    fn attach_buffer(&mut self, _: usize) {}
-
-    fn reach(&mut self, _: usize, _: usize) {}
-}
+impl World for Closed {}
 
 /// Runs a function with no parameters, in a module with no variables.
 pub fn run(program: &IrProgram, function: usize, steps: u64) -> Result<RuntimeValue, Stop> {
@@ -42,7 +29,9 @@ pub fn run(program: &IrProgram, function: usize, steps: u64) -> Result<RuntimeVa
     Thread::new(program, &placement, &mut memory, &mut Closed, steps).run(function, Vec::new())
 }
 
-/// Whether the text is a module whose first function is still running after that many steps.
+/// The benchmark times the evaluator with this function.
+///
+/// It says whether the text is a module whose first function is still running after that many steps.
 pub fn outlasts(text: &str, steps: u64) -> bool {
     Module::parse(text).is_ok_and(|module| run(&IrProgram::new(&module, &|_| None), 0, steps) == Err(Stop::OverBudget))
 }

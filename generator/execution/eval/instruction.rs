@@ -132,9 +132,11 @@ pub fn float_unit(ty: &Type, float_mode: FloatMode) -> Option<FloatUnit> {
 
 /// Applies fast-math flags to the result of a `select`, a `phi` or a call.
 pub fn passed_on(float_mode: FloatMode, ty: &Type, value: RuntimeValue) -> RuntimeValue {
-    match float_unit(ty, float_mode).filter(|_| float_mode.may_flush_any() || !float_mode.flags.is_empty()) {
-        Some(unit) => value.zip(&value, &|scalar, _| unit.passed_on(scalar)),
-        None => value,
+    match float_unit(ty, float_mode) {
+        Some(unit) if float_mode.may_flush_any() || !float_mode.flags.is_empty() => {
+            value.zip(&value, &|scalar, _| unit.passed_on(scalar))
+        }
+        _ => value,
     }
 }
 

@@ -7,7 +7,7 @@ mod access;
 mod aliasing;
 mod bytes;
 mod call;
-pub mod closed;
+mod closed;
 mod constant;
 mod decode;
 mod endless;
@@ -29,13 +29,18 @@ mod thread;
 mod uncertain;
 mod value;
 
-pub use aliasing::AccessLog;
+pub use closed::outlasts;
 pub use float::Number;
 pub use integer::Integer;
 pub use layout::DataLayout;
-pub use native::Compile;
 pub use pointer::space_of;
-pub use program::{IrProgram, Location, Placement};
-pub use promises::Promises;
-pub use thread::{Site, Stop, Thread, World};
+pub use program::{IrProgram, Placement};
+pub use thread::{Stop, Thread};
 pub use value::{RuntimeValue, Scalar};
+
+pub(super) use aliasing::AccessLog;
+pub(super) use native::Compile;
+
+pub(super) use program::Location;
+pub(super) use promises::Promises;
+pub(super) use thread::{Site, World};

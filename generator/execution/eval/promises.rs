@@ -142,7 +142,9 @@ impl Thread<'_, '_> {
         if promises.is_defined && !value.all(&Scalar::is_defined) {
             return Err(Stop::Undefined("poison or undef where `noundef` forbids it"));
         }
-        if let Some(size) = promises.readable.filter(|_| !value.scalar().bits.is_zero()) {
+        if let Some(size) = promises.readable
+            && !value.scalar().bits.is_zero()
+        {
             let address = self.address(ty, value.scalar(), 1)?;
             if self.memory.object(address).is_none_or(|object| size > object.end() - address) {
                 return Err(Stop::Undefined("a pointer that is not dereferenceable"));

@@ -67,7 +67,9 @@ fn flags_give_poison_just_where_they_are_broken() {
 fn the_fast_path_agrees_with_the_general_one() {
     let binary = "add,add nsw,add nuw,sub nsw,sub nuw,mul nsw,mul nuw,shl nsw,shl nuw,lshr exact,ashr,ashr exact,or disjoint,\
                   udiv exact,sdiv,sdiv exact,urem,srem,icmp slt,icmp samesign ult";
-    let agree = |instruction: &dyn Fn(&dyn Fn(&str) -> String, &dyn Fn(&str, &str) -> String) -> (String, String)| {
+    /// Writes an instruction and its result's type, given a way to write types and one to write constants.
+    type Writer<'a> = dyn Fn(&dyn Fn(&str) -> String, &dyn Fn(&str, &str) -> String) -> (String, String) + 'a;
+    let agree = |instruction: &Writer| {
         let scalar = instruction(&str::to_owned, &|_, value| value.to_owned());
         let vector = instruction(&|ty| format!("<1 x {ty}>"), &|ty, value| format!("<{ty} {value}>"));
         let general = evaluate("", "", &vector.0, &format!("%r = {}", vector.1));
@@ -82,7 +84,10 @@ fn the_fast_path_agrees_with_the_general_one() {
             agree(&|shape, value| (shape(result), format!("{op} {} {}, {}", shape(&ty), value(&ty, a), value(&ty, b))));
         }
         let casts = [("trunc nuw", "i1"), ("trunc nsw", "i2"), ("sext", "i64"), ("zext nneg", "i64")];
-        for ((op, to), a) in iproduct!(casts, &values).filter(|_| matches!(width, 5 | 32)) {
+        if !matches!(width, 5 | 32) {
+            continue;
+        }
+        for ((op, to), a) in iproduct!(casts, &values) {
             agree(&|shape, value| (shape(to), format!("{op} {} {} to {}", shape(&ty), value(&ty, a), shape(to))));
         }
     }

@@ -9,7 +9,7 @@ use super::instruction::passed_on;
 use super::promises::Promises;
 use super::quick::kept;
 use super::{Integer, IrProgram, Location, Placement, RuntimeValue, Scalar};
-use crate::execution::machine::{Environment, Memory, Object, mix};
+use crate::execution::machine::{Environment, Isolated, Memory, Object, mix};
 use crate::languages::ir::{BlockId, Instruction, Op, Operand, Type};
 use smallvec::SmallVec;
 
@@ -50,15 +50,18 @@ pub struct Site {
 pub trait World: Environment {
     /// Makes up a scalar for input memory that is about to be read for the first time. `None` leaves the bytes as they
     /// are.
-    fn make_up(&mut self, address: u64, ty: &Type, promises: &Promises) -> Option<Integer>;
+    fn make_up(&mut self, _address: u64, _ty: &Type, _promises: &Promises) -> Option<Integer> {
+        None
+    }
 
-    fn enter(&mut self, site: Site);
+    /// Announces the instruction that the next events come from.
+    fn enter(&mut self, _site: Site) {}
 
     /// Announces that the next event's last operands are the `size` bytes that its pointer leads to.
-    fn attach_buffer(&mut self, size: usize);
+    fn attach_buffer(&mut self, _size: usize) {}
 
     /// This is called the first time that a thread reaches the block.
-    fn reach(&mut self, function: usize, block: usize);
+    fn reach(&mut self, _function: usize, _block: usize) {}
 
     /// The number of results and values in memory that have been made up so far.
     fn values_made_up(&self) -> usize {
@@ -70,6 +73,8 @@ pub trait World: Environment {
         false
     }
 }
+
+impl World for Isolated {}
 
 pub struct Thread<'t, 'a> {
     pub program: &'t IrProgram<'a>,

@@ -55,7 +55,9 @@ impl Alone<'_> {
                 let operands: Words = instruction.inputs.iter().map(|input| thread.read(*input)).collect();
                 let mut results =
                     self.opaque(&external.name, external.opacity, &operands, instruction.outputs.len())?;
-                results.iter_mut().filter(|_| external.is_arithmetic).for_each(|result| result.uncertain = u64::MAX);
+                if external.is_arithmetic {
+                    results.iter_mut().for_each(|result| result.uncertain = u64::MAX);
+                }
                 results
             }
             _ => Words::new(),
@@ -72,7 +74,9 @@ impl Alone<'_> {
         }
         bytes.clear();
         bytes.resize(self.environment.buffer_size(), Byte::default());
-        if let Some(buffer) = operands.last().filter(|_| !bytes.is_empty()) {
+        if let Some(buffer) = operands.last()
+            && !bytes.is_empty()
+        {
             thread.read_bytes(buffer.bits, &mut bytes, self)?;
             operands.extend(bytes.chunks(8).map(Word::from_bytes));
         }

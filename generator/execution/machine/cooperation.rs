@@ -146,7 +146,7 @@ impl Cooperation {
             "mma" | "ldmatrix" | "stmatrix" | "movmatrix" => matrix(mnemonic, modifiers).map(Self::Matrix),
             _ => warp(mnemonic, modifiers),
         };
-        cooperation.filter(|_| modifiers.is_empty())
+        if modifiers.is_empty() { cooperation } else { None }
     }
 }
 

@@ -69,7 +69,10 @@ pub fn declared<'t, 'a>(mut tokens: &'t [&'a str]) -> Option<Vec<Declared<'t, 'a
         let (name, mut rest) = tokens.split_first()?;
         let (mut dimensions, mut family) = (SmallVec::new(), None);
         while let ["[", inside @ ..] = rest {
-            let end = inside.iter().position(|token| *token == "]").filter(|_| dimensions.len() < MOST_DIMENSIONS)?;
+            if dimensions.len() >= MOST_DIMENSIONS {
+                return None;
+            }
+            let end = inside.iter().position(|token| *token == "]")?;
             dimensions.push(if end == 0 { 0 } else { Literal::integer(&inside[..end])? });
             rest = &inside[end + 1..];
         }

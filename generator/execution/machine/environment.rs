@@ -51,11 +51,33 @@ pub trait Environment {
     }
 
     /// Reports a volatile or atomic access that the machine has made, at a generic address.
-    fn access(&mut self, access: Access, address: u64, size: usize);
+    fn access(&mut self, _access: Access, _address: u64, _size: usize) {}
 
     /// Reports a `fence` or a `membar` of any kind.
-    fn fence(&mut self);
+    fn fence(&mut self) {}
 
     /// Reports that a branch, a guard or an address rested on uncertain bits, so another right run may go another way.
     fn guessed(&mut self);
+}
+
+/// The environment of a thread that should need none. It halts the thread at any opaque instruction.
+#[derive(Default)]
+pub struct Isolated {
+    /// Whether the thread read a special register or took a path that rests on uncertain bits.
+    pub is_indeterminate: bool,
+}
+
+impl Environment for Isolated {
+    fn special_register(&mut self, _: &str) -> Word {
+        self.is_indeterminate = true;
+        Word::exact(0)
+    }
+
+    fn opaque(&mut self, _: &str, _: Opacity, _: &[Word], _: &mut [Word]) -> bool {
+        false
+    }
+
+    fn guessed(&mut self) {
+        self.is_indeterminate = true;
+    }
 }

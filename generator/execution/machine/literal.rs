@@ -64,7 +64,10 @@ fn number(word: &str) -> Option<Literal> {
 type Parsed<'t, 'a> = Option<(Literal, &'t [&'a str])>;
 
 fn primary<'t, 'a>(tokens: &'t [&'a str], depth: usize) -> Parsed<'t, 'a> {
-    let (first, rest) = tokens.split_first().filter(|_| depth < DEEPEST)?;
+    if depth >= DEEPEST {
+        return None;
+    }
+    let (first, rest) = tokens.split_first()?;
     match *first {
         "(" => expression(rest, 0, depth + 1).and_then(|(value, rest)| Some((value, rest.strip_prefix(&[")"])?))),
         "+" | "-" | "~" => {

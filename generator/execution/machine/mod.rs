@@ -29,9 +29,16 @@ mod types;
 mod value;
 
 pub use crate::languages::Geometry;
-pub use environment::{Access, Environment, Opacity};
-pub use launch::Finished;
-pub use memory::{AccessError, Fill, Memory, Object, Objects, Space};
-pub use program::{PtxProgram, Signature, Symbol, Variable};
+pub use memory::{Fill, Memory, Object};
+pub use program::PtxProgram;
 pub use thread::Stop;
-pub use value::{Byte, Word, mask, mix};
+pub use value::{Byte, Word};
+
+pub(crate) use environment::Isolated;
+pub(crate) use launch::Finished;
+pub(crate) use memory::Space;
+pub(crate) use value::{mask, mix};
+
+pub(super) use environment::{Access, Environment, Opacity};
+pub(super) use memory::{AccessError, Objects};
+pub(super) use program::{Signature, Symbol, Variable};

@@ -1,34 +1,9 @@
 //! Runs a function that only computes, and reads what it stores.
 
-use super::{Access, Byte, Environment, Fill, Object, Opacity, PtxProgram, Word};
+use super::{Byte, Fill, Isolated, Object, PtxProgram, Word};
 
 const OUT: u64 = 1 << 32;
 const MOST_STEPS: u64 = 100_000;
-
-/// Surroundings that a thread must not need.
-#[derive(Default)]
-struct Nothing {
-    is_needed: bool,
-}
-
-impl Environment for Nothing {
-    fn special_register(&mut self, _: &str) -> Word {
-        self.is_needed = true;
-        Word::exact(0)
-    }
-
-    fn opaque(&mut self, _: &str, _: Opacity, _: &[Word], _: &mut [Word]) -> bool {
-        false
-    }
-
-    fn access(&mut self, _: Access, _: u64, _: usize) {}
-
-    fn fence(&mut self) {}
-
-    fn guessed(&mut self) {
-        self.is_needed = true;
-    }
-}
 
 impl PtxProgram {
     /// Runs `function(out, arguments…)`, and gives the first `words` 64-bit words of `out`, which start as zeros.
@@ -43,9 +18,9 @@ impl PtxProgram {
         });
         let exact = |bytes: &[u8]| Vec::from_iter(bytes.iter().copied().map(Byte::exact));
         let arguments = Vec::from_iter([&OUT.to_le_bytes()[..]].iter().chain(arguments).map(|bytes| exact(bytes)));
-        let mut surroundings = Nothing::default();
+        let mut surroundings = Isolated::default();
         self.run_alone(function, &arguments, &mut memory, &mut surroundings, &mut { MOST_STEPS }).ok()?;
         let stored = (0..words as u64).map(|word| memory.load(OUT + 8 * word, 8).ok());
-        (!surroundings.is_needed).then(|| stored.collect())?
+        (!surroundings.is_indeterminate).then(|| stored.collect())?
     }
 }

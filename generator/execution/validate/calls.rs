@@ -26,7 +26,7 @@ pub fn walk<'a>(
     let module = program.module;
     let mut names: IndexSet<&str> = roots.into_iter().map(|root| &*module.functions[root].name).collect();
     let (mut done, mut goes_on) = (0, true);
-    while let Some(&name) = names.get_index(done).filter(|_| goes_on) {
+    while goes_on && let Some(&name) = names.get_index(done) {
         let body = module.functions.get_index_of(name).and_then(|index| program.body(index).ok());
         let in_body = body.into_iter().flat_map(|body| body.instructions());
         let in_body = in_body.flat_map(|it| it.op.operands().into_iter().map(move |operand| (Some(&it.op), operand)));

@@ -4,6 +4,7 @@ use crate::base::text;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// How much of a module validation has compared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Coverage {
     /// The kernels and exported functions.
@@ -14,8 +15,10 @@ pub struct Coverage {
     pub blocks_reached: usize,
 }
 
+/// How much of one kernel or exported function validation has compared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FunctionCoverage {
+    /// The function's name.
     pub name: String,
     /// The number of inputs on which both sides were compared.
     pub inputs: usize,
@@ -23,6 +26,7 @@ pub struct FunctionCoverage {
     pub discarded: usize,
     /// The number of blocks in the function itself, without its callees.
     pub blocks: usize,
+    /// The number of those blocks that a compared input reached.
     pub blocks_reached: usize,
     /// Why no input could be compared, if none could.
     pub inconclusive: Option<String>,
@@ -36,14 +40,16 @@ impl FunctionCoverage {
 
 impl Coverage {
     /// The coverage of a module that could not be run at all.
-    pub fn none(name: &str, reason: String) -> Self {
+    pub(crate) fn none(name: &str, reason: String) -> Self {
         Self { functions: vec![FunctionCoverage::inconclusive(name, reason)], ..Self::default() }
     }
 
+    /// The number of functions on which at least one input was compared.
     pub fn tested(&self) -> usize {
         self.functions.iter().filter(|function| function.inconclusive.is_none()).count()
     }
 
+    /// The number of inputs that were compared, over all functions.
     pub fn inputs(&self) -> usize {
         self.functions.iter().map(|function| function.inputs).sum()
     }

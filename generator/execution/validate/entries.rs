@@ -43,7 +43,8 @@ pub fn unmatched(pair: Pair, entries: &[usize]) -> Vec<FunctionCoverage> {
         pair.compiled.kernels().filter(|name| !matched.contains(name) && !module.unreadable.contains_key(*name));
     let others =
         others.map(|name| FunctionCoverage::inconclusive(name, "the IR has no kernel of that name".to_owned()));
-    let variables = pair.compiled.variables().iter().filter(|_| entries.is_empty());
-    let variables = variables.filter_map(|it| Some(FunctionCoverage::inconclusive(&it.name, it.problem.clone()?)));
+    let variables = if entries.is_empty() { pair.compiled.variables() } else { &[] };
+    let variables =
+        variables.iter().filter_map(|it| Some(FunctionCoverage::inconclusive(&it.name, it.problem.clone()?)));
     unreadable.chain(others).chain(variables).collect()
 }

@@ -108,8 +108,11 @@ impl Environment for Recorder<'_> {
         if self.site.is_removable || opacity == Opacity::Pure {
             self.trace.removable.insert(hash_of(name));
             let hash = hashed_results(self.geometry, name, operands, results);
-            let collective = hash.filter(|_| opacity == Opacity::Collective);
-            self.trace.collectives.extend(collective.map(|hash| (self.site, name.to_owned(), hash)));
+            if let Some(hash) = hash
+                && opacity == Opacity::Collective
+            {
+                self.trace.collectives.push((self.site, name.to_owned(), hash));
+            }
             return true;
         }
         // LLVM knows `malloc` and `free`, and may remove them along with the stores to their memory.

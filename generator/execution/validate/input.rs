@@ -2,8 +2,9 @@
 //! read, to suit the type that it is read as.
 
 use super::regions;
+use crate::execution::edges::random::{self, nudge, pick, signed_float};
 use crate::execution::eval::{Integer, Number, Promises, space_of};
-use crate::execution::machine::{Space, Word, mask, mix};
+use crate::execution::machine::{Space, Word, mix};
 use crate::languages::ir::{FloatType, Type};
 use fastrand::Rng;
 use std::rc::Rc;
@@ -42,8 +43,9 @@ pub fn hash_of(name: &str) -> u64 {
     name.bytes().fold(0, |hash, byte| mix(hash, byte.into()))
 }
 
-fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.u32(..choices.len() as u32) as usize].clone()
+/// The word that the input of this seed, in mixed styles, has for a key. It serves callers that know no types.
+pub fn untyped_word(seed: u64, key: u64) -> u64 {
+    Input::new(seed, Style::Mixed, Rc::default()).word(key)
 }
 
 impl Input {
@@ -65,7 +67,7 @@ impl Input {
         let style = match style {
             Style::Mixed => {
                 use Style::*;
-                pick(&mut rng, &[Zeros, Small, Small, Small, Edges, Edges, Constants, Random])
+                *pick(&mut rng, &[Zeros, Small, Small, Small, Edges, Edges, Constants, Random])
             }
             _ => style,
         };
@@ -103,7 +105,7 @@ impl Input {
         let ty = pick(&mut Rng::with_seed(mix(self.seed, key * (self.seed & 1))), &types);
         let width = ty.bits().unwrap_or(64) as u32;
         let lane =
-            |bit: u32| self.scalar(key.wrapping_add((bit / 8).into()), &ty, width, &Promises::default()).word() << bit;
+            |bit: u32| self.scalar(key.wrapping_add((bit / 8).into()), ty, width, &Promises::default()).word() << bit;
         (0..64).step_by(width as usize).map(lane).sum()
     }
 
@@ -121,76 +123,34 @@ impl Input {
     }
 
     fn integer(&self, rng: &mut Rng, style: Style, width: u32) -> Integer {
-        let near = |rng: &mut Rng, number: Integer| number + Integer::from(pick(rng, &[-1, 0, 0, 1]));
         match style {
             Style::Zeros => Integer::ZERO,
             Style::Small => {
-                let limit = pick(rng, &[3, 8, 8, 40]);
+                let limit = *pick(rng, &[3, 8, 8, 40]);
                 rng.u32(..limit).into()
             }
             Style::Constants if !self.constants.integers.is_empty() => {
-                let constant = pick(rng, &self.constants.integers);
-                near(rng, constant)
+                pick(rng, &self.constants.integers) + Integer::from(nudge(rng))
             }
-            Style::Random => {
-                (0..width.div_ceil(64)).fold(Integer::ZERO, |high, _| high << 64 | Integer::from(rng.u64(..)))
-            }
-            _ => match rng.u8(..10) {
-                0 | 1 => pick(rng, &[0, 1, 2, -1, -1, -2]).into(),
-                2 | 3 => near(rng, Integer::power_of_two(width - 1)),
-                4 | 5 => {
-                    let power = Integer::power_of_two(rng.u32(..width)) * Integer::from(pick(rng, &[1, 1, -1]));
-                    near(rng, power)
-                }
-                // A shift amount, in range or a little beyond.
-                6 => rng.u32(..=width.saturating_mul(2)).into(),
-                7 => (0..width.div_ceil(8)).fold(Integer::ZERO, |high, _| {
-                    high << 8 | Integer::from(pick::<u8>(rng, &[0, 0, 1, 0x7f, 0x80, 0x80, 0xff, 0xff]))
-                }),
-                8 if matches!(width, 16 | 32 | 64) => {
-                    let formats = [FloatType::Half, FloatType::Float, FloatType::Double];
-                    self.float(rng, style, formats[width as usize / 32]).into()
-                }
-                _ => self.integer(rng, Style::Random, width) >> rng.u32(..width),
-            },
+            Style::Random => random::uniform_integer(rng, width),
+            _ => random::integer(rng, width),
         }
     }
 
     fn float(&self, rng: &mut Rng, style: Style, format: FloatType) -> u64 {
         let bits = |value: f64| Number::round(format, value).number.bits;
-        let one = Number::round(format, 1.0).number;
-        let near = |rng: &mut Rng, bits: u64| bits.saturating_add_signed(pick(rng, &[-1, 0, 0, 1]));
-        let sign = if rng.u8(..3) == 0 { one.sign_bit() } else { 0 };
-        let drawn = match style {
-            Style::Zeros => return 0,
-            Style::Small => bits(rng.u8(..8).into()),
-            Style::Constants if !self.constants.floats.is_empty() => {
-                let constant = pick(rng, &self.constants.floats);
-                near(rng, bits(constant))
-            }
-            Style::Random if rng.bool() => bits(libm::scalbn(1.0 + rng.f64(), rng.i32(-8..12))),
-            Style::Random => rng.u64(..one.infinity()),
-            _ => match rng.u8(..8) {
-                0 | 1 => bits(pick(rng, &[0.0, 0.0, 1.0, 1.0, 0.5, 1.5, 2.5, 3.0, 0.1, 1e10])),
-                2 => pick(rng, &[one.infinity(), one.infinity() | one.quiet_bit(), one.infinity() - 1]),
-                3 => pick(rng, &[1, one.quiet_bit(), one.least_normal() - 1, one.least_normal()]),
-                // Where an integer type ends, or a float's fraction.
-                4 | 5 => {
-                    let exponent = pick(rng, &[-1, 0, 7, 8, 11, 15, 16, 23, 24, 31, 32, 52, 53, 63, 64, 127]);
-                    near(rng, bits(libm::scalbn(1.0, exponent)))
-                }
-                // A tie when it is rounded to a narrower format, or nearly one.
-                6 => {
-                    let digits = pick(rng, &[8, 11, 24]);
-                    let tie = libm::scalbn(f64::from(rng.u32(1 << digits..2 << digits) | 1), rng.i32(-4..12) - digits);
-                    near(rng, bits(tie))
-                }
-                _ => bits(f64::from(rng.u16(..600)) / 2.0),
-            },
-        };
-        let number = one.with_bits((drawn ^ sign) & mask(format.bits()));
-        // The LangRef leaves much about signalling NaNs open.
-        if number.is_nan() { number.bits | number.quiet_bit() } else { number.bits }
+        match style {
+            Style::Zeros => 0,
+            Style::Small => signed_float(rng, format, |rng| bits(rng.u8(..8).into())),
+            Style::Constants if !self.constants.floats.is_empty() => signed_float(rng, format, |rng| {
+                bits(*pick(rng, &self.constants.floats)).saturating_add_signed(nudge(rng))
+            }),
+            Style::Random => signed_float(rng, format, |rng| match rng.bool() {
+                true => bits(libm::scalbn(1.0 + rng.f64(), rng.i32(-8..12))),
+                false => rng.u64(..Number { format, bits: 0 }.infinity()),
+            }),
+            _ => random::float(rng, format),
+        }
     }
 }
 

@@ -20,6 +20,7 @@ mod search;
 mod variables;
 
 pub use coverage::{Coverage, FunctionCoverage};
+pub use input::untyped_word;
 
 use crate::base::finding::{Counterexample, Place};
 use crate::execution::eval::{self, Compile};

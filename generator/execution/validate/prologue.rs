@@ -5,7 +5,7 @@ use super::geometry::Geometry;
 use super::input::{Input, Style};
 use super::run::Entry;
 use super::variables::Variables;
-use crate::execution::machine::{Access, Byte, Environment, Fill, Memory, Object, Objects, Opacity, Space, Word};
+use crate::execution::machine::{Byte, Environment, Fill, Memory, Object, Objects, Opacity, Space, Word};
 use itertools::iproduct;
 use std::rc::Rc;
 
@@ -36,10 +36,6 @@ impl Environment for UntilBarrier<'_> {
     fn opaque(&mut self, _: &str, _: Opacity, _: &[Word], _: &mut [Word]) -> bool {
         false
     }
-
-    fn access(&mut self, _: Access, _: u64, _: usize) {}
-
-    fn fence(&mut self) {}
 
     fn guessed(&mut self) {}
 }

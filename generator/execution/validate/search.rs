@@ -258,7 +258,7 @@ impl<'a> Search<'a> {
             Verdict::Agree(actual) => self.find_sunk_collective(input, expected, actual),
             Verdict::Differ(..) => self.shrunk(input, trial),
             Verdict::Discarded(reason) => {
-                let at = expected.stopped_at.filter(|_| matches!(expected.end, Err(Stop::Undefined(_))));
+                let at = if matches!(expected.end, Err(Stop::Undefined(_))) { expected.stopped_at } else { None };
                 self.discarded += 1;
                 *self.wasted.entry((reason.clone(), at)).or_default() += expected.steps + STEPS_PER_INPUT;
                 None
@@ -299,7 +299,10 @@ impl<'a> Search<'a> {
             if !is_executed {
                 skipped_on.get_or_insert_with(|| input.clone());
             }
-            let input = skipped_on.as_ref().filter(|_| *was_executed)?;
+            if !*was_executed {
+                return None;
+            }
+            let input = skipped_on.as_ref()?;
             Some(self.entry.describe_sunk(input, &self.entry.trial(input, self.limit).expected, name, *site))
         })
     }

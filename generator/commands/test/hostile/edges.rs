@@ -1,55 +1,49 @@
-//! The values on which folding and float modes go wrong, and when two results are the same.
+//! Maps edge values onto the types of shims, and says when two results are the same.
 
-use crate::execution::machine::{Word, mask};
+use crate::execution::edges;
+use crate::execution::eval::Number;
+use crate::execution::machine::Word;
+use crate::languages::ir::FloatType;
 use crate::shims::spec::Type;
 
-pub const COUNT: usize = 8;
+pub const COUNT: usize = edges::PRIMARY_COUNT;
 
-/// A float's width and the bits of its exponent, and the number of lanes.
-fn float_format(ty: &Type) -> Option<(u32, u32, u32)> {
+/// The format and the number of lanes of a float, or of the float that a pointer points to.
+fn float_format(ty: &Type) -> Option<(FloatType, u32)> {
     match ty {
-        Type::F16 => Some((16, 5, 1)),
-        Type::Bf16 => Some((16, 8, 1)),
-        Type::F32 => Some((32, 8, 1)),
-        Type::F64 => Some((64, 11, 1)),
-        Type::F16x2 => Some((16, 5, 2)),
-        Type::Bf16x2 => Some((16, 8, 2)),
+        Type::F16 => Some((FloatType::Half, 1)),
+        Type::Bf16 => Some((FloatType::BFloat, 1)),
+        Type::F32 => Some((FloatType::Float, 1)),
+        Type::F64 => Some((FloatType::Double, 1)),
+        Type::F16x2 => Some((FloatType::Half, 2)),
+        Type::Bf16x2 => Some((FloatType::BFloat, 2)),
         Type::Pointer { pointee, .. } => float_format(pointee),
         Type::Bool | Type::Int { .. } => None,
     }
 }
 
-fn infinity(bits: u32, exponent: u32) -> u64 {
-    mask(exponent) << (bits - 1 - exponent)
-}
-
-/// The bits of a value of that type, or of the one that it points to. Neighbours are the pairs that matter most.
+/// The bits of a primary edge value of this type, or of the type that it points to.
 pub fn value(ty: &Type, index: usize) -> u64 {
-    let Some((bits, exponent, lanes)) = float_format(ty) else {
-        return match ty {
-            Type::Pointer { pointee, .. } => value(pointee, index),
-            Type::Int { bits, .. } => {
-                let all = [0, 1, u64::MAX, 1 << (bits - 1), 32, mask(*bits) >> 1, 7, 0x9e37_79b9_7f4a_7c15];
-                all[index % COUNT] & mask(*bits)
-            }
-            _ => index as u64 % 2,
-        };
-    };
-    let (sign, unit, infinity) = (1 << (bits - 1), 1 << (bits - 1 - exponent), infinity(bits, exponent));
-    let one = mask(exponent - 1) * unit;
-    // 0, -0, 1, a NaN, -2.5, two subnormals, and the largest number.
-    let all = [0, sign, one, infinity | unit >> 1, sign | (one + unit) | unit >> 2, 3, sign | unit >> 1, infinity - 1];
-    (0..lanes).map(|lane| all[(index + lane as usize) % COUNT] << (bits * lane)).sum()
+    if let Some((format, lanes)) = float_format(ty) {
+        let all = edges::primary_floats(format);
+        return (0..lanes).map(|lane| all[(index + lane as usize) % COUNT] << (format.bits() * lane)).sum();
+    }
+    match ty {
+        Type::Pointer { pointee, .. } => value(pointee, index),
+        Type::Int { bits, .. } => edges::primary_integers(*bits)[index % COUNT],
+        _ => index as u64 % 2,
+    }
 }
 
 /// Whether two results are the same. Any NaN is as good as another, and an approximation is not compared.
 pub fn agree(ty: &Type, first: Word, second: Word) -> bool {
-    let Some((bits, exponent, lanes)) = float_format(ty) else {
+    let Some((format, lanes)) = float_format(ty) else {
         return first.bits == second.bits || !first.is_exact() || !second.is_exact();
     };
+    let bits = format.bits();
     (0..lanes).all(|lane| {
         let [first, second] = [first, second].map(|word| word.map(|all| all >> (bits * lane)).truncated(bits));
-        let is_nan = |word: Word| word.bits & mask(bits - 1) > infinity(bits, exponent);
+        let is_nan = |word: Word| Number { format, bits: word.bits }.is_nan();
         first.bits == second.bits || (is_nan(first) && is_nan(second)) || !first.is_exact() || !second.is_exact()
     })
 }

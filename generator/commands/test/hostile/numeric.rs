@@ -179,11 +179,18 @@ impl<'a> Callers<'a> {
             ))
         };
         let (symbol, mut problems) = (&self.subject.variant.symbol, Vec::new());
-        let mut fast = inputs.iter().filter(|_| self.has_fast_math);
-        problems.extend(fast.find_map(|input| difference(input, &run("fast_math", input, 1)?)).map(|fault| {
+        let fast = if self.has_fast_math {
+            inputs.iter().find_map(|input| difference(input, &run("fast_math", input, 1)?))
+        } else {
+            None
+        };
+        problems.extend(fast.map(|fault| {
             format!("`{symbol}` {fault} in a kernel that flushes subnormals and allows fast math; write its arithmetic as inline PTX, or state `follows_fast_math = true`")
         }));
-        let folded = inputs.iter().take(edges::COUNT).filter(|_| !self.constants.is_empty()).find_map(|own| {
+        if self.constants.is_empty() {
+            return problems;
+        }
+        let folded = inputs.iter().take(edges::COUNT).find_map(|own| {
             let found = run("constants", own, self.constants.len())?;
             self.constants.iter().zip(found.chunks(outputs.len())).find_map(|(arguments, found)| {
                 difference(&Vec::from_iter(arguments.iter().zip(own).map(|(it, own)| it.unwrap_or(*own))), found)

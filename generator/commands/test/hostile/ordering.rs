@@ -174,9 +174,11 @@ impl Caller<'_> {
         writer.instruction("%kernel.sum = phi i8 [ 1, %entry ], [ %kernel.next, %kernel.loop ]");
         call(writer);
         let mut sum = writer.define("%kernel.sum", "scaled", "mul i8 %kernel.sum, %kernel.side".to_owned());
-        for pointer in ["ptr addrspace(1) %kernel.cell", &shared].iter().filter(|_| self.orders_all_memory()) {
-            let byte = writer.define("%kernel", "byte", format!("load i8, {pointer}"));
-            sum = writer.define("%kernel.sum", "more", format!("add i8 {sum}, {byte}"));
+        if self.orders_all_memory() {
+            for pointer in ["ptr addrspace(1) %kernel.cell", &shared] {
+                let byte = writer.define("%kernel", "byte", format!("load i8, {pointer}"));
+                sum = writer.define("%kernel.sum", "more", format!("add i8 {sum}, {byte}"));
+            }
         }
         writer.instruction(format!("%kernel.next = xor i8 {sum}, 3"));
         writer.instruction("%kernel.again = icmp ne i8 %kernel.next, 0");

@@ -59,7 +59,9 @@ impl<'t> Decoder<'t> {
                 }
             }
             // The results of `wgmma` are also its accumulators.
-            inputs.extend(outputs.iter().copied().filter(|_| mnemonic == "wgmma"));
+            if mnemonic == "wgmma" {
+                inputs.extend(outputs.iter().copied());
+            }
             operands = rest;
         }
         // A copy names its destination's space and then its source's. An mbarrier operand after those is in the

@@ -93,7 +93,8 @@ impl<'t> Decoder<'t> {
 
     /// Both halves of a `b128` register.
     pub(super) fn halves(&mut self, tokens: Tokens<'t>) -> Option<[Operand; 2]> {
-        match self.meaning(tokens.first().filter(|_| tokens.len() == 1)?)? {
+        let [name] = tokens else { return None };
+        match self.meaning(name)? {
             Meaning::Register { slot, width: 128 } => {
                 Some([slot, slot + 1].map(|slot| Operand { slot, width: 64, is_negated: false }))
             }
@@ -117,11 +118,10 @@ impl<'t> Decoder<'t> {
     pub(super) fn input(&mut self, tokens: Tokens<'t>, ty: Type) -> Option<Operand> {
         let width = ty.width();
         if let ["!", rest @ ..] = tokens {
-            return rest
-                .get(..1)
-                .filter(|_| rest.len() == 1 && width == 1)
-                .and_then(|name| self.predicate(name))
-                .map(|operand| Operand { is_negated: true, ..operand });
+            if rest.len() != 1 || width != 1 {
+                return None;
+            }
+            return self.predicate(rest).map(|operand| Operand { is_negated: true, ..operand });
         }
         if let Some(literal) = Literal::parse(tokens) {
             return Some(self.constant(literal.bits(ty)?, width));

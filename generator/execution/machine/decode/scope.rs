@@ -52,7 +52,8 @@ impl<'t> Decoder<'t> {
                     open.push(scopes.len());
                     scopes.push(Scope::default());
                 }
-                Statement::Close => _ = open.pop().filter(|_| !open.is_empty())?,
+                Statement::Close if open.len() == 1 => return None,
+                Statement::Close => _ = open.pop(),
                 Statement::Label(name) => {
                     let targets = match body.get(position + 1) {
                         Some(Statement::Directive(tokens)) => tokens.strip_prefix(&[".branchtargets"]),

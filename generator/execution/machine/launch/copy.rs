@@ -39,7 +39,7 @@ impl Member<'_> {
             CopyOp::Start { has_hint } => {
                 let size =
                     Some(self.number(at, 2, view)?).filter(|size| matches!(size, 4 | 8 | 16)).ok_or_else(malformed)?;
-                let present = match at.inputs.get(3).filter(|_| at.inputs.len() > 3 + usize::from(has_hint)) {
+                let present = match at.inputs[..at.inputs.len() - usize::from(has_hint)].get(3) {
                     None => size,
                     // The predicate says to ignore the source.
                     Some(operand) if operand.width == 1 => size * (1 - self.number(at, 3, view)?),
