@@ -39,7 +39,6 @@ mod trampolines;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 
-
 /// The faces of the first three parts, which are no public API. Their other users are the parts that need `cli`.
 #[cfg(not(feature = "cli"))]
 #[doc(hidden)]
