@@ -9,18 +9,18 @@ use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
-/// For a program that may start others, as a compiler's driver or a script does. It runs as under [`alone`], below a
-/// [supervisor](super::supervisor) that also ends all that it has started.
+/// Builds the command for a program that may start others, such as a compiler's driver. It runs as under [`alone`],
+/// below a [supervisor](super::supervisor) that also ends every process that it has started.
 pub fn command(supervisor: &Path, program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
-    let mut command = tied(supervisor, libc::SIGTERM, None);
+    let mut command = tied_to_thread(supervisor, libc::SIGTERM, None);
     command.args([supervisor::COMMAND, &limit.unwrap_or_default().as_secs().to_string(), "--"]).arg(program);
     command
 }
 
-/// The program is killed when the calling thread ends, however that happens, and gets `SIGALRM` after `limit`. A process
-/// that it starts is not.
+/// Builds the command for a program that starts no others. It is killed when the calling thread ends, however that
+/// happens, and gets `SIGALRM` after `limit`.
 pub fn alone(program: impl AsRef<OsStr>, limit: Option<Duration>) -> Command {
-    tied(program, libc::SIGKILL, limit)
+    tied_to_thread(program, libc::SIGKILL, limit)
 }
 
 impl Supervision {
@@ -29,7 +29,7 @@ impl Supervision {
     }
 }
 
-fn tied(program: impl AsRef<OsStr>, signal: libc::c_int, limit: Option<Duration>) -> Command {
+fn tied_to_thread(program: impl AsRef<OsStr>, signal: libc::c_int, limit: Option<Duration>) -> Command {
     let seconds = limit.map_or(0, |limit| limit.as_secs().try_into().unwrap_or(u32::MAX));
     let (mut command, parent) = (Command::new(program), std::process::id());
     // SAFETY: all of these calls may be made between `fork` and `exec`, and their effects last through `exec`.

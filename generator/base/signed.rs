@@ -29,7 +29,7 @@ pub fn is_intact(path: &Path) -> bool {
     text.rfind(SIGNATURE).is_some_and(|end| text[end..] == signature(path, &text[..end]))
 }
 
-pub fn in_the_way(path: &Path) -> Error {
+pub fn foreign_file_error(path: &Path) -> Error {
     Error::io(
         "write",
         path,
@@ -53,6 +53,10 @@ impl SignedFile {
     }
 
     pub fn write(&self) -> Result<()> {
-        if self.may_be_written() { files::write(&self.path, self.text.as_bytes()) } else { Err(in_the_way(&self.path)) }
+        if self.may_be_written() {
+            files::write(&self.path, self.text.as_bytes())
+        } else {
+            Err(foreign_file_error(&self.path))
+        }
     }
 }

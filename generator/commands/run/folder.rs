@@ -79,7 +79,7 @@ impl Bundle {
             Vec::from_iter(numbered.map(|(number, it)| SignedFile::new(module_path(folder, number), &it.ptx, "//")));
         let earlier = earlier_modules(folder);
         if let Some(blocked) = modules.iter().find(|file| !earlier.contains(&file.path) && !file.may_be_written()) {
-            return Err(signed::in_the_way(&blocked.path));
+            return Err(signed::foreign_file_error(&blocked.path));
         }
         // In this order, an interrupted export lacks a module, and so can be replaced but not run.
         earlier.iter().try_for_each(|path| files::remove(path))?;

@@ -66,12 +66,12 @@ pub fn float(text: &str, ty: FloatType) -> Option<u128> {
         return (format.convert(bits, Format::DOUBLE) == double).then_some(bits);
     }
     let magnitude = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let payload = |digits: &str| Some(hex(digits.strip_suffix(')')?)? & (format.quiet() - 1));
+    let payload = |digits: &str| Some(hex(digits.strip_suffix(')')?)? & (format.quiet_bit() - 1));
     let bits = match magnitude.split_once("0x") {
         None if magnitude == "inf" => format.infinity(),
-        None if magnitude == "qnan" => format.infinity() | format.quiet(),
+        None if magnitude == "qnan" => format.infinity() | format.quiet_bit(),
         None => decimal(magnitude, ty, format)?,
-        Some(("nan(", digits)) => format.infinity() | format.quiet() | payload(digits)?,
+        Some(("nan(", digits)) => format.infinity() | format.quiet_bit() | payload(digits)?,
         Some(("snan(", digits)) => format.infinity() | payload(digits).filter(|payload| *payload != 0)?,
         Some(("", digits)) => {
             let (significand, places, exponent) = scientific(digits, 16, ['p', 'P'])?;
@@ -145,7 +145,7 @@ impl Format {
         ((1 << self.exponent) - 1) << self.fraction
     }
 
-    fn quiet(self) -> u128 {
+    fn quiet_bit(self) -> u128 {
         1 << (self.fraction - 1)
     }
 

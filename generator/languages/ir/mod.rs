@@ -26,17 +26,22 @@ mod typing;
 mod value;
 mod verifier;
 
-pub use attribute::*;
-pub use error::*;
-pub use graph::*;
-pub use instruction::*;
-pub use lexer::*;
+pub use attribute::{Argument, Attribute, Attributes};
+pub use error::{IrError, Span};
+use graph::Graph;
+pub use instruction::{
+    Access, Atomic, BinaryOp, Call, CastOp, Flag, Flags, FloatPredicate, Instruction, IntPredicate, Op, Ordering, RmwOp,
+};
+pub use lexer::{Kind, Lexer, Token, lex};
 pub use literal::to_double;
-pub use metadata::*;
-pub use module::*;
-pub use outline::*;
+pub use metadata::{Attachments, Metadata, MetadataTable};
+pub use module::{Block, Body, Function, Linkage, Local, Module, Parameter, Variable};
+pub use outline::{
+    Item, ItemKind, after_result, arguments, bracketed, function_at_line, function_names, global_names, items,
+    line_and_column, lines, replace_tokens, span_of, splice, split_at_commas,
+};
 pub use parser::Parser;
-pub use printer::*;
-pub use structure::*;
-pub use types::*;
-pub use value::*;
+pub use printer::{escape, portable_float, quoted};
+pub use structure::{Edge, Label, Node, Route, structure};
+pub use types::{FloatType, FunctionType, Name, StructType, Type, without_types};
+pub use value::{BlockId, InlineAsm, LocalId, Operand, Value, replace_asm_operands};

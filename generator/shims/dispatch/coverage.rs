@@ -103,7 +103,7 @@ fn samples(guards: &[&Guard], contexts: &[Context]) -> Vec<Sample> {
 
 impl Sample {
     /// Whether this sample may stand for a context of `host`.
-    fn may_be_of(&self, host: HostRef, guards: &[&Guard]) -> bool {
+    fn may_have_host(&self, host: HostRef, guards: &[&Guard]) -> bool {
         let mut compilers = self.versions.keys().filter(|key| matches!(key, Key::Compiler(_))).peekable();
         match compilers.peek() {
             Some(_) => compilers.any(|key| Some(*key) == host.guard_key()),
@@ -144,7 +144,7 @@ fn shadowed(
     let samples: Vec<Sample> =
         samples(&guards, contexts).into_iter().filter(|sample| shim.requires.holds(sample)).collect();
     let always_wins = |index: usize, sample: &Sample, hosts: Registry| {
-        let mut possible = hosts.iter().filter(|host| sample.may_be_of(**host, &guards));
+        let mut possible = hosts.iter().filter(|host| sample.may_have_host(**host, &guards));
         variant.lowerings[index].when.holds(sample)
             && as_inline_ptx(variant, index, sample, dispatcher.lock).is_some_and(|choice| {
                 possible.all(|host| host.can_express(dispatcher.catalogue, shim, variant, &choice, ANY_PTX).is_ok())

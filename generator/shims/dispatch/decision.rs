@@ -14,13 +14,13 @@ use std::fmt;
 pub struct Decision<'a> {
     pub outcome: Outcome,
     /// Why each earlier lowering lost, by its number.
-    pub lost: Vec<(usize, Loss<'a>)>,
+    pub lost: Vec<(usize, Rejection<'a>)>,
 }
 
-/// The reason why a lowering lost, which completes "the lowering …". Most are never shown, so a guard is formatted only
+/// The reason why a lowering was not chosen, which completes "the lowering …". Most are never shown, so a guard is formatted only
 /// on demand.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Loss<'a> {
+pub enum Rejection<'a> {
     Guard(&'a Condition),
     /// The GPU or the toolchain lacks something that the lowering calls.
     Unsupported(String),
@@ -28,7 +28,7 @@ pub enum Loss<'a> {
     Inexpressible(String),
 }
 
-impl fmt::Display for Loss<'_> {
+impl fmt::Display for Rejection<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Guard(condition) => write!(f, "needs {condition}"),
@@ -90,7 +90,7 @@ impl<'a> Dispatcher<'a> {
         }
         for (index, lowering) in variant.lowerings.iter().enumerate() {
             if let Some(condition) = lowering.when.unmet(&context.for_shims()) {
-                lost.push((lowering.number, Loss::Guard(condition)));
+                lost.push((lowering.number, Rejection::Guard(condition)));
             } else if let LoweringKind::Refusal(reason) = &lowering.kind {
                 return refused(format!("is refused: {reason}"), Cause::Stated, lost);
             } else {
@@ -100,7 +100,7 @@ impl<'a> Dispatcher<'a> {
                 }
             }
         }
-        if let Some((_, loss)) = lost.iter().find(|(_, loss)| matches!(loss, Loss::Inexpressible(_))) {
+        if let Some((_, loss)) = lost.iter().find(|(_, loss)| matches!(loss, Rejection::Inexpressible(_))) {
             return refused(loss.to_string(), Cause::Inexpressible, lost);
         }
         let reasons = itertools::join(lost.iter().map(|(number, reason)| format!("; lowering {number} {reason}")), "");
@@ -113,17 +113,17 @@ impl<'a> Dispatcher<'a> {
         variant: &Variant,
         index: usize,
         context: &Context,
-    ) -> Verdict<Choice, Loss<'static>> {
+    ) -> Verdict<Choice, Rejection<'static>> {
         let lowering = &variant.lowerings[index];
         let mut least_ptx = shim.requires.least_ptx().max(lowering.when.least_ptx());
         let mut calls = Vec::new();
         for call in &lowering.calls {
             let (form, needed) = match route(self.lock, call, context)? {
                 Ok(found) => found,
-                Err(reason) => return Ok(Err(Loss::Unsupported(reason))),
+                Err(reason) => return Ok(Err(Rejection::Unsupported(reason))),
             };
             if lowering.native_only && matches!(form.route, Route::Inline(_)) {
-                return Ok(Err(Loss::Unsupported(format!("is native only, and this LLVM lacks `{}`", call.name))));
+                return Ok(Err(Rejection::Unsupported(format!("is native only, and this LLVM lacks `{}`", call.name))));
             }
             least_ptx = least_ptx.max(Some(needed));
             let is_understated = form.effects.at_least(shim.effects) != form.effects && lowering.is_one_call();
@@ -137,7 +137,8 @@ impl<'a> Dispatcher<'a> {
             match self.decide(callee, variant, context)?.outcome {
                 Outcome::Lowered(choice) => least_ptx = least_ptx.max(choice.least_ptx),
                 Outcome::Refused { reason, cause } => {
-                    let loss = if cause == Cause::Inexpressible { Loss::Inexpressible } else { Loss::Unsupported };
+                    let loss =
+                        if cause == Cause::Inexpressible { Rejection::Inexpressible } else { Rejection::Unsupported };
                     return Ok(Err(loss(format!("calls `{}`, which {reason}", callee.name))));
                 }
             }
@@ -147,7 +148,7 @@ impl<'a> Dispatcher<'a> {
             return Ok(Ok(choice));
         }
         let expressed = context.toolchain.host.can_express(self.catalogue, shim, variant, &choice, context.target.ptx);
-        Ok(expressed.map(|()| choice).map_err(Loss::Inexpressible))
+        Ok(expressed.map(|()| choice).map_err(Rejection::Inexpressible))
     }
 
     /// Decides these variants and all that they call, each once.

@@ -1,11 +1,12 @@
 //! Turns dispatch's decisions into text, in the ways that all hosts share. It does no I/O.
 
-pub mod cases;
+#[cfg(feature = "cli")]
+pub(super) mod cases;
 #[cfg(feature = "cli")]
 pub mod ci;
 pub mod ir;
 pub mod kernels;
-pub mod names;
+pub(super) mod names;
 
 // Build scripts use no template, and are spared compiling the template engine.
 #[cfg(feature = "cli")]

@@ -126,8 +126,11 @@ impl Catalogue {
         while let Some(variant) = pending.pop() {
             for lowering in &variant.lowerings {
                 calls.extend(&lowering.calls);
-                let fresh = lowering.callees.iter().filter(|symbol| reached.insert(*symbol));
-                pending.extend(fresh.filter_map(|symbol| Some(self.resolve(symbol)?.1)));
+                for symbol in &lowering.callees {
+                    if reached.insert(symbol) {
+                        pending.extend(self.resolve(symbol).map(|(_, callee)| callee));
+                    }
+                }
             }
         }
         calls.into_iter().collect()

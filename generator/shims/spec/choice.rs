@@ -136,7 +136,7 @@ impl CallForm {
                 writer.asm(&result, &invocation.returns, code, &operands, effects);
             }
             _ => {
-                let is_unordered = self.is_only_a_pause(invocation);
+                let is_unordered = self.needs_compiler_barrier(invocation);
                 let compiler_barrier = |writer: &mut BodyWriter| {
                     let effects = Effects { memory: true, ..Effects::default() };
                     is_unordered.then(|| writer.asm("", &IrType::Void, "", &[], effects))
@@ -150,7 +150,7 @@ impl CallForm {
 
     /// Whether a shim counts on the call to order memory, though it is neither a barrier nor an access. LLVM gives
     /// `nanosleep` all memory, but with `nosync`, which hides the module's own variables from it.
-    fn is_only_a_pause(&self, invocation: &Invocation) -> bool {
+    fn needs_compiler_barrier(&self, invocation: &Invocation) -> bool {
         let (stated, own) = (invocation.effects, self.effects);
         let has_pointer = invocation.operands.iter().any(|operand| matches!(operand.ty, IrType::Pointer(_)));
         stated.memory && !stated.convergent && own.memory && own.convergent && !has_pointer

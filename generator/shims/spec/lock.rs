@@ -109,7 +109,7 @@ impl Lock {
             theirs.support.retain(|tool, _| same_tools.contains(tool));
             match self.intrinsics.get_mut(&call) {
                 Some(ours) => {
-                    ours.correct_by(&theirs);
+                    ours.correct_from(&theirs);
                     ours.extend_missing(theirs);
                 }
                 None => drop(self.intrinsics.insert(call, theirs)),
@@ -139,7 +139,7 @@ impl IntrinsicFacts {
         self.targets[&sm.nearest(self.targets.keys().copied())?].as_ref()
     }
 
-    fn correct_by(&mut self, trusted: &Self) {
+    fn correct_from(&mut self, trusted: &Self) {
         let was_older = self.reference < trusted.reference;
         if !was_older && self.reference != trusted.reference {
             return;

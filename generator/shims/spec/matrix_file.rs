@@ -147,11 +147,9 @@ impl Reader<'_> {
             let others = others.join("`, `");
             return Err(at_name.error(format!("toolchain `{name}` needs exactly one of `{others}` and `{last}`")));
         };
-        if host.profile().emits_ptx {
-            if let Some(backend) = raw.get("backend") {
-                let message = format!("{} emits PTX with its own LLVM, so it takes no `backend`", host.compiler_name());
-                return Err(self.source.locate(backend).error(message));
-            }
+        if let (true, Some(backend)) = (host.profile().emits_ptx, raw.get("backend")) {
+            let message = format!("{} emits PTX with its own LLVM, so it takes no `backend`", host.compiler_name());
+            return Err(self.source.locate(backend).error(message));
         }
         let front = self.tool(host.tool_kind(), value)?;
         let or_else = |kind, key, default: &Tool| raw.get(key).map_or(Ok(default.clone()), |it| self.tool(kind, it));

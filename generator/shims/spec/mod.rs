@@ -67,9 +67,12 @@ pub use registers::{asm_constraint, register_types};
 pub use repair_proof::RepairProof;
 pub use revert::{Actions, Reproducer, Revert, definable_name};
 pub use sanitizer::{Exclusion, SanitizerTool};
-pub use shim::{Case, Expectations, Lowering, LoweringKind, Param, Shim, Variant};
+pub use shim::{Case, Lowering, LoweringKind, Param, Shim, Variant};
 pub use shim_files::ShimFiles;
 pub use source::{Diagnostic, Diagnostics, Source, Spanned, later_format, unknown};
 pub use types::Type;
-pub use wrapper::{Wrapper, Wrappers};
+pub use wrapper::Wrapper;
 pub use writer::BodyWriter;
+
+use shim::Expectations;
+use wrapper::Wrappers;

@@ -8,14 +8,14 @@ use crate::base::mutate::try_mutations;
 
 const NAME: &str = "mutated.toml";
 
-fn is_read_or_named<T>(outcome: Result<T>) -> bool {
+fn parses_or_names_the_file<T>(outcome: Result<T>) -> bool {
     outcome.inspect_err(|error| assert!(error.to_string().contains(NAME), "{error}")).is_ok()
 }
 
 #[test]
 fn a_matrix_is_read_or_refused() {
     let parse = |text: &str| matrix_file::parse(&Source::new(NAME, text), "".as_ref(), crate::shims::test_hosts());
-    try_mutations(&[embedded::MATRIX], 1500, |text| is_read_or_named(parse(text)));
+    try_mutations(&[embedded::MATRIX], 1500, |text| parses_or_names_the_file(parse(text)));
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn a_revert_is_read_or_refused() {
     try_mutations(&Vec::from_iter(files.map(|(_, text)| text)), 1500, |text| {
         let mut errors = Diagnostics::default();
         revert_file::parse(&Source::new(NAME, text), None, crate::shims::test_hosts(), &mut errors);
-        is_read_or_named(errors.finish())
+        parses_or_names_the_file(errors.finish())
     });
 }
 

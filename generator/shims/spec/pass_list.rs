@@ -15,7 +15,7 @@ pub struct PassList(pub Vec<Pass>);
 pub struct Pass {
     pub name: String,
     pub parameters: Vec<String>,
-    /// What an adaptor such as `function(…)` runs.
+    /// The passes that an adaptor such as `function(…)` runs.
     pub nested: Option<PassList>,
 }
 

@@ -245,13 +245,9 @@ impl<'a> Entry<'a> {
                 variants = with_effects(effects)?;
             }
             let symbols: IndexSet<_> = variants.iter().map(|variant| &variant.symbol).collect();
-            if symbols.len() != variants.len().max(1) {
-                if let Some(spaces) = &raw.spaces {
-                    return Err(self
-                        .source
-                        .locate(spaces)
-                        .error("`spaces` lists each space once, for a `*T` parameter"));
-                }
+            let are_spaces_invalid = symbols.len() != variants.len().max(1);
+            if let (true, Some(spaces)) = (are_spaces_invalid, &raw.spaces) {
+                return Err(self.source.locate(spaces).error("`spaces` lists each space once, for a `*T` parameter"));
             }
             Ok(Shim {
                 family: family.to_owned(),

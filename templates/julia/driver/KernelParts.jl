@@ -35,7 +35,7 @@ end
 @inline store(out::Out, offset::Int, value::Union{Int8,UInt8}) = store(out, offset, Core.bitcast(UInt8, value) % UInt16)
 @inline store(out::Out, offset::Int, value::Union{Int32,Bool}) = store(out, offset, value % UInt32)
 
-# Stores of different widths, so that the optimiser cannot merge the arms of a branch.
+# The stores have different widths, so that the optimiser cannot merge the arms of a branch.
 for (T, type) in (UInt32 => "i32", UInt64 => "i64")
     text = """
         define void @entry(ptr addrspace(1) %out) alwaysinline {

@@ -168,7 +168,7 @@ impl Parser<'_> {
 
     /// Takes a comma if more operands follow it, and returns whether it did.
     pub(super) fn eat_comma(&mut self) -> bool {
-        self.at(",") && self.second().kind != Kind::MetadataName && self.eat(",")
+        self.at(",") && self.peek_second().kind != Kind::MetadataName && self.eat(",")
     }
 
     fn computation(&mut self, opcode: Opcode) -> Result<(Op, Type)> {

@@ -62,7 +62,7 @@ impl<'a> Parser<'a> {
         self.token
     }
 
-    fn second(&self) -> Token<'a> {
+    fn peek_second(&self) -> Token<'a> {
         self.lexer.clone().token()
     }
 
@@ -81,7 +81,7 @@ impl<'a> Parser<'a> {
 
     /// Takes a comma and `word`, or neither.
     fn eat_option(&mut self, word: &str) -> bool {
-        self.at(",") && self.second().text == word && self.eat(",") && self.eat(word)
+        self.at(",") && self.peek_second().text == word && self.eat(",") && self.eat(word)
     }
 
     fn expect(&mut self, text: &str) -> Result<()> {

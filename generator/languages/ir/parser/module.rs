@@ -53,7 +53,7 @@ impl Module {
 
 impl Parser<'_> {
     fn directive(&mut self, module: &mut Module) -> Result<()> {
-        match (self.token.text, self.second().text) {
+        match (self.token.text, self.peek_second().text) {
             ("target", key @ ("datalayout" | "triple")) => {
                 ["target", key, "="].into_iter().try_for_each(|word| self.expect(word))?;
                 *(if key == "triple" { &mut module.triple } else { &mut module.data_layout }) = Some(self.string()?);

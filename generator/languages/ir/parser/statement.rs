@@ -39,7 +39,7 @@ impl Parser<'_> {
                 Op::Store { value: self.typed()?, address: self.next_typed()?, access: self.access(is_atomic)? }
             }
             Opcode::Fence => Op::Fence(self.atomic()?),
-            Opcode::Ret if self.at("void") && self.second().text != "(" => {
+            Opcode::Ret if self.at("void") && self.peek_second().text != "(" => {
                 self.expect("void").map(|()| Op::Ret(None))?
             }
             Opcode::Ret => Op::Ret(Some(self.typed()?)),
@@ -72,7 +72,7 @@ impl Parser<'_> {
             self.expect(",")?;
             incoming.push((value, self.use_block()?));
             self.expect("]")?;
-            if !(self.at(",") && self.second().text == "[" && self.eat(",")) {
+            if !(self.at(",") && self.peek_second().text == "[" && self.eat(",")) {
                 break;
             }
         }
@@ -81,9 +81,9 @@ impl Parser<'_> {
 
     fn alloca(&mut self) -> Result<(Op, Type)> {
         let element = self.value_type()?;
-        let has_count = !matches!(self.second().text, "align" | "addrspace") && self.eat_comma();
+        let has_count = !matches!(self.peek_second().text, "align" | "addrspace") && self.eat_comma();
         let (count, align) = (has_count.then(|| self.typed()).transpose()?, self.align()?);
-        let space = if self.second().text == "addrspace" && self.eat(",") { self.address_space()? } else { 0 };
+        let space = if self.peek_second().text == "addrspace" && self.eat(",") { self.address_space()? } else { 0 };
         Ok((Op::Alloca { element, count, align }, Type::Pointer(space)))
     }
 

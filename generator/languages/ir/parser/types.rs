@@ -91,7 +91,7 @@ impl<'a> Parser<'a> {
         mut parameter: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<(Vec<T>, bool)> {
         let entries = self.list("(", ")", |parser| {
-            let is_ellipsis = parser.at("...") && parser.second().text == ")" && parser.eat("...");
+            let is_ellipsis = parser.at("...") && parser.peek_second().text == ")" && parser.eat("...");
             if is_ellipsis { Ok(None) } else { parameter(parser).map(Some) }
         })?;
         let variadic = entries.last().is_some_and(Option::is_none);
@@ -107,7 +107,7 @@ impl<'a> Parser<'a> {
     pub fn plain_type(&mut self) -> Result<Type> {
         match self.token.text {
             "{" => self.struct_type(None),
-            "<" if self.second().text == "{" => self.struct_type(None),
+            "<" if self.peek_second().text == "{" => self.struct_type(None),
             "<" => {
                 let start = self.token.span;
                 match self.sequence_type(">")? {
@@ -175,7 +175,7 @@ impl<'a> Parser<'a> {
     fn type_definition(&mut self, name: &str) -> Result<Type> {
         self.expect("=")?;
         self.expect("type")?;
-        match (self.token.text, self.second().text) {
+        match (self.token.text, self.peek_second().text) {
             ("opaque", _) => Ok(Type::Opaque(format!("%{}", crate::languages::ir::quoted(name)).into())),
             ("{", _) | ("<", "{") => self.struct_type(Some(name.into())),
             _ => self.ty(),

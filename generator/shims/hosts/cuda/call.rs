@@ -38,7 +38,7 @@ impl Translator<'_> {
         let part = |(index, ty)| {
             let text =
                 if variant.results.len() == 1 { name.clone() } else { format!("{name}.{}", signature::field(index)) };
-            signature::inward(ty, signature::type_name(ty), text)
+            signature::to_body_type(ty, signature::type_name(ty), text)
         };
         self.bind(local, variant.results.iter().enumerate().map(part).collect());
         Ok(())

@@ -64,7 +64,7 @@ impl Flow<'_> {
                 }
                 Node::Loop { header, body: inside } => self.repeat(*header, inside)?,
                 Node::If { block, when, then, otherwise } => {
-                    let condition = self.tested(*block)?;
+                    let condition = self.branch_operand(*block)?;
                     match (condition.constant.map(|bit| (bit != 0) == *when), otherwise) {
                         (Some(true), None) => return self.nodes(then),
                         (Some(true), _) => self.nodes(then)?,
@@ -80,7 +80,7 @@ impl Flow<'_> {
         Ok(())
     }
 
-    fn tested(&self, block: BlockId) -> Result<CppValue> {
+    fn branch_operand(&self, block: BlockId) -> Result<CppValue> {
         self.translator.scalar(self.translator.body.blocks[block].terminator().op.operands()[0])
     }
 
@@ -113,7 +113,7 @@ impl Flow<'_> {
         let Op::Switch { cases, .. } = &self.translator.body.blocks[block].terminator().op else {
             unreachable!("only a `switch` has arms")
         };
-        let (value, mut written) = (self.tested(block)?, Vec::new());
+        let (value, mut written) = (self.branch_operand(block)?, Vec::new());
         for (target, nodes) in arms {
             let own = cases.iter().filter(|case| case.1 == *target);
             let tests = own.map(|case| Ok(format!("{value} == {}", self.translator.scalar(&case.0)?)));
@@ -154,7 +154,7 @@ impl Flow<'_> {
             Op::Ret(Some(value)) => {
                 let parts = self.translator.parts(value)?;
                 let results = self.translator.results.iter().zip(&parts);
-                let values = itertools::join(results.map(|(ty, part)| signature::outward(ty, part)), ", ");
+                let values = itertools::join(results.map(|(ty, part)| signature::to_signature_type(ty, part)), ", ");
                 if parts.len() == 1 { format!("return {values};") } else { format!("return {{{values}}};") }
             }
             Op::Ret(None) if is_last => return Ok(()),

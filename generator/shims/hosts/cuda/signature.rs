@@ -104,7 +104,7 @@ fn inner_type(ty: &Type) -> Ty {
 }
 
 /// Converts a value from its type in the signature, whose C++ name is `name`, to its type in the body.
-pub fn inward(ty: &Type, name: String, text: String) -> CppValue {
+pub fn to_body_type(ty: &Type, name: String, text: String) -> CppValue {
     let inner = inner_type(ty);
     let converted = match ty {
         Type::Int { signed: true, .. } => format!("{inner}({text})"),
@@ -115,7 +115,7 @@ pub fn inward(ty: &Type, name: String, text: String) -> CppValue {
 }
 
 /// Converts a value from its type in the body to the result type `ty`.
-pub fn outward(ty: &Type, value: &CppValue) -> String {
+pub fn to_signature_type(ty: &Type, value: &CppValue) -> String {
     value.original_as(&type_name(ty)).unwrap_or_else(|| match ty {
         Type::Int { signed: true, .. } => value.signed(),
         Type::F16 | Type::Bf16 | Type::F16x2 | Type::Bf16x2 => format!("bit_cast<{ty}>({value})"),
@@ -128,6 +128,6 @@ pub fn outward(ty: &Type, value: &CppValue) -> String {
 pub fn argument(shim: &Shim, param: &Param, value: &CppValue) -> String {
     value.original_as(&parameter_type(shim, param)).unwrap_or_else(|| match pointee(shim, param) {
         Some(pointee) if pointee == "const void" => value.text.clone(),
-        _ => outward(&param.ty, value),
+        _ => to_signature_type(&param.ty, value),
     })
 }

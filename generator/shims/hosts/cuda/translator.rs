@@ -32,8 +32,10 @@ pub fn cases(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Cho
             translator.follows_fast_math = shim.follows_fast_math;
             for (local, param) in variant.params.iter().enumerate() {
                 let name = translator.names.of(&param.name);
-                translator
-                    .bind(local, vec![signature::inward(&param.ty, signature::parameter_type(shim, param), name)]);
+                translator.bind(
+                    local,
+                    vec![signature::to_body_type(&param.ty, signature::parameter_type(shim, param), name)],
+                );
             }
             let values = variant.params.iter().enumerate().filter(|(_, param)| param.immediate.is_none());
             let uses = Vec::from_iter(

@@ -1,9 +1,9 @@
 //! Writes inline PTX as `asm!`.
 
 use super::code::Code;
+use super::escape_braces;
 use super::instruction::pointer_at;
 use super::translator::Translator;
-use super::unformatted;
 use super::value::{Result, RustValue, Ty, group};
 use crate::languages::ir;
 use crate::shims::spec::{Effects, Invocation};
@@ -127,7 +127,7 @@ fn template(ptx: &str, slots: &[Slot]) -> Result<String> {
             Slot::Register { .. } => format!("{{{}}}", slots[..index].iter().filter_map(Slot::operand).count()),
         })
     };
-    ir::replace_asm_operands(ptx, operand, unformatted)
+    ir::replace_asm_operands(ptx, operand, escape_braces)
 }
 
 impl Slot {

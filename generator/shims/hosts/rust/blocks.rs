@@ -163,9 +163,10 @@ impl Flow<'_, '_> {
 
     fn leave(&mut self, block: BlockId, is_last: bool, code: &mut Code) -> Result<Option<String>> {
         let (keyword, value) = match &self.body.blocks[block].terminator().op {
-            Op::Ret(Some(value)) => {
-                ("return ", Some(boundary::outward_all(self.translator.results, &self.translator.operand(value)?)))
-            }
+            Op::Ret(Some(value)) => (
+                "return ",
+                Some(boundary::all_to_signature_types(self.translator.results, &self.translator.operand(value)?)),
+            ),
             Op::Ret(None) if !self.translator.never_returns => ("return", None),
             _ => {
                 self.translator.is_unsafe = true;

@@ -61,7 +61,7 @@ fn is_const(pointer: &Type, is_written: bool) -> bool {
 }
 
 /// Converts a value from its type in the signature to its type in the body.
-pub fn inward(ty: &Type, is_written: bool, value: &str) -> String {
+pub fn to_body_type(ty: &Type, is_written: bool, value: &str) -> String {
     match ty {
         Type::Int { bits, signed: true } => format!("{value} as u{bits}"),
         Type::Pointer { pointee, .. } => {
@@ -73,7 +73,7 @@ pub fn inward(ty: &Type, is_written: bool, value: &str) -> String {
 }
 
 /// Converts a value from its type in the body to its type in the signature.
-pub fn outward(ty: &Type, value: &RustValue) -> String {
+pub fn to_signature_type(ty: &Type, value: &RustValue) -> String {
     match ty {
         Type::Int { signed: true, .. } => value.signed(),
         Type::Pointer { pointee, .. } if rust_type(pointee, true) != "u8" => format!("{value}.cast()"),
@@ -81,17 +81,17 @@ pub fn outward(ty: &Type, value: &RustValue) -> String {
     }
 }
 
-pub fn outward_all(results: &[Type], value: &RustValue) -> String {
+pub fn all_to_signature_types(results: &[Type], value: &RustValue) -> String {
     convert_all(results, &value.to_string(), |index, ty, text| match &value.ty {
         Ty::Struct(fields) if index < fields.len() => {
-            outward(ty, &RustValue::named(fields[index].clone(), text.to_owned()))
+            to_signature_type(ty, &RustValue::named(fields[index].clone(), text.to_owned()))
         }
-        _ => outward(ty, value),
+        _ => to_signature_type(ty, value),
     })
 }
 
-pub fn inward_all(results: &[Type], value: &str) -> String {
-    convert_all(results, value, |_, ty, text| inward(ty, true, text))
+pub fn all_to_body_types(results: &[Type], value: &str) -> String {
+    convert_all(results, value, |_, ty, text| to_body_type(ty, true, text))
 }
 
 /// Converts each result. Several results stay one value unless one of them needs a cast.

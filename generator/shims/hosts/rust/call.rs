@@ -79,9 +79,9 @@ impl Translator<'_> {
         let (mut constants, mut arguments) = (Vec::new(), Vec::new());
         for (param, operand) in passed() {
             match (&param.immediate, operand.integer()) {
-                (None, _) => arguments.push(boundary::outward(&param.ty, operand)),
+                (None, _) => arguments.push(boundary::to_signature_type(&param.ty, operand)),
                 (Some(immediate), _) if at_run_time && immediate.run_time => {
-                    arguments.push(boundary::outward(&param.ty, operand))
+                    arguments.push(boundary::to_signature_type(&param.ty, operand))
                 }
                 (Some(_), Some(constant)) => constants.push(constant),
                 (Some(_), None) => return Err(format!("`{}` of `{}` must be a constant", param.name, shim.name)),
@@ -99,7 +99,7 @@ impl Translator<'_> {
         );
         if let Some(result) = &invocation.result {
             let result = self.names.of(result);
-            code.rebind(&result, boundary::inward_all(&variant.results, &result));
+            code.rebind(&result, boundary::all_to_body_types(&variant.results, &result));
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use super::blocks;
 use super::boundary::{self, RUN_TIME_SUFFIX};
 use super::call::Intrinsics;
 use super::code::Code;
+use super::escape_braces;
 use super::translator::Translator;
-use super::unformatted;
 use super::value::{Names, Result, group};
 use crate::languages::Space;
 use crate::shims::dispatch::Choice;
@@ -133,7 +133,7 @@ impl Signature<'_> {
             .constants()
             .filter(|(_, rule)| rule.choices.is_empty())
             .map(|(param, rule)| format!("`{}` must be {}.", self.name_of(param), rule.requirement()));
-        let safety = is_unsafe.then(|| format!("# Safety\n\n{}", self.obligations()));
+        let safety = is_unsafe.then(|| format!("# Safety\n\n{}", self.safety_requirements()));
         let paragraphs =
             [self.shim.doc.trim().to_owned(), itertools::join(rules, "\n")].into_iter().chain(note.map(str::to_owned));
         let doc = itertools::join(paragraphs.chain(safety).filter(|paragraph| !paragraph.is_empty()), "\n\n");
@@ -157,7 +157,7 @@ impl Signature<'_> {
         )
     }
 
-    fn obligations(&self) -> String {
+    fn safety_requirements(&self) -> String {
         let pointers = self.variant.params.iter().filter_map(|param| {
             let place = match param.ty.space()? {
                 Space::Generic => String::new(),
@@ -191,7 +191,7 @@ impl Signature<'_> {
             ];
             let test = itertools::join(tests.into_iter().flatten(), " && ");
             let message = format!("`{}`: `{}` must be {}", self.shim.name, param.name, rule.requirement());
-            (!test.is_empty()).then(|| format!("const {{ assert!({test}, {:?}) }};", unformatted(&message)))
+            (!test.is_empty()).then(|| format!("const {{ assert!({test}, {:?}) }};", escape_braces(&message)))
         };
         self.constants().filter_map(assertion).collect()
     }
@@ -201,7 +201,7 @@ impl Signature<'_> {
         let mut code = Code::default();
         for param in self.variant.params.iter().filter(|param| param.immediate.is_none()) {
             let name = self.name_of(param);
-            code.rebind(&name, boundary::inward(&param.ty, self.is_written(), &name));
+            code.rebind(&name, boundary::to_body_type(&param.ty, self.is_written(), &name));
         }
         code
     }

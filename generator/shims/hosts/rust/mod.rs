@@ -90,6 +90,6 @@ impl HostSpec for RustHost {
 }
 
 /// Escapes braces, so that a format string prints the text unchanged.
-fn unformatted(text: &str) -> String {
+fn escape_braces(text: &str) -> String {
     text.replace('{', "{{").replace('}', "}}")
 }

@@ -2,9 +2,9 @@
 
 use super::boundary;
 use super::call::Declaration;
+use super::escape_braces;
 use super::flags::{FEATURES, convergence_flags, target_flags};
 use super::function::{self, Function};
-use super::unformatted;
 use crate::base::error::{Error, Result};
 use crate::shims::dispatch::{Context, Outcome};
 use crate::shims::emit::GENERATED_MARK;
@@ -135,7 +135,7 @@ pub mod ptxshim {}
     note = \"`-Ctarget-cpu=sm_NN` and `-Ctarget-feature=+ptxNN` choose the target\"
 )]
 pub trait {name} {{}}",
-                unformatted(message)
+                escape_braces(message)
             )
         };
         let items = ["pub struct ThisTarget;".to_owned()].into_iter().chain(self.refusals.iter().map(refusal));

@@ -83,7 +83,7 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
         host_version: rustc.version.clone(),
         llvm: rustc.llvm.clone(),
         backend: rustc.llvm.clone(),
-        // One given by path counts as the oldest, so that guards take every work-around.
+        // A ptxas that is given by path counts as the oldest, so that guards take every work-around.
         ptxas: ptxas.unwrap_or(Version::new(0, 0, 0)),
         toolchain: Toolchain {
             name: tool.id(),
