@@ -25,7 +25,7 @@ pub use header::{
 pub use kernels::{declarations_for, in_parts, independent_kernels, with_suffixed_names};
 pub use listing::{Function, Instruction, Item, Listing, Statement};
 pub use normal::normal_form;
-pub use packed_adds::with_whole_sums;
+pub use packed_adds::guard_packed_adds;
 pub use pattern::Subject;
 pub use spelling::respelt;
 pub use tokens::{spaced, tokens};

@@ -16,7 +16,7 @@ const BOTH: Halves = 3;
 
 /// Adds an identity `prmt`, which reads both halves, after each affected addition. Returns the new text and the names
 /// of the changed functions.
-pub fn with_whole_sums(text: String) -> (String, Vec<String>) {
+pub fn guard_packed_adds(text: String) -> (String, Vec<String>) {
     if !PACKED_ADDS.iter().any(|opcode| text.contains(opcode)) {
         return (text, Vec::new());
     }
@@ -130,7 +130,7 @@ fn constants<'a>(flows: &[Flow<'_, 'a>]) -> HashSet<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use super::with_whole_sums;
+    use super::guard_packed_adds;
 
     /// Whether ptxas 12.9 and 13.0 drop the constant was read from their machine code.
     #[test]
@@ -151,7 +151,7 @@ mod tests {
             let text = format!(".entry k() {{ {addend} add.s16x2 d, a, c; {uses} }}");
             let guarded = text.replace("a, c;", "a, c;\n\tprmt.b32 \td, d, 0, 0x3210;");
             let expected = if is_dropped { (guarded, vec!["k".to_owned()]) } else { (text.clone(), Vec::new()) };
-            assert_eq!(with_whole_sums(text), expected);
+            assert_eq!(guard_packed_adds(text), expected);
         }
     }
 }

@@ -15,7 +15,7 @@ const OLD_INTRINSICS: &str = "llvm.nvvm.atomic.load.";
 
 /// The prefix that hides [`OLD_INTRINSICS`] from a parser. It has the same length, since the names in bitcode must keep
 /// their offsets.
-const HIDDEN: &str = "ptxshim.relaxed.atoms.";
+const HIDDEN_OLD_INTRINSICS: &str = "ptxshim.relaxed.atoms.";
 
 /// The `atomicrmw` operations that used to be intrinsics, each with that intrinsic's suffix.
 pub const WRAPPING_UPDATES: [(&str, &str); 2] = [("uinc_wrap", "inc.32"), ("udec_wrap", "dec.32")];
@@ -25,7 +25,7 @@ const ALL_INTRINSICS: (&str, &str) = ("llvm.nvvm.atomic.", "ptxshim.unparsed.");
 
 /// Renames the old intrinsics in text or bitcode, before a parser sees them.
 pub fn hide_relaxed(source: &[u8]) -> Cow<'_, [u8]> {
-    super::upgrades::shield(rename(source, OLD_INTRINSICS, HIDDEN))
+    super::upgrades::shield(rename(source, OLD_INTRINSICS, HIDDEN_OLD_INTRINSICS))
 }
 
 /// Renames the atomic intrinsics that state a scope, until [`reveal_scoped`] undoes that.
@@ -75,7 +75,7 @@ pub(super) fn rename<'s>(source: &'s [u8], old: &str, new: &str) -> Cow<'s, [u8]
 }
 
 pub fn is_hidden(function: &str) -> bool {
-    function.starts_with(HIDDEN)
+    function.starts_with(HIDDEN_OLD_INTRINSICS)
 }
 
 fn is_ordering(token: &Token) -> bool {
@@ -95,7 +95,7 @@ pub fn relax(written: &[&str], text: &str, instruction: &[Token], changes: &mut 
     let operands = ir::split_at_commas(&instruction[2..first]);
     // The alignment follows the ordering.
     let whole = ir::span_of(instruction.get(..last + 4)?);
-    let edit = match intrinsic_call(HIDDEN, text, instruction[1].text, &operands, changes) {
+    let edit = match intrinsic_call(HIDDEN_OLD_INTRINSICS, text, instruction[1].text, &operands, changes) {
         Some(call) => (whole, call),
         None if instruction[0].text == "cmpxchg" => (ir::span_of(orderings), format!("{RELAXED} monotonic")),
         None => (ir::span_of(orderings), RELAXED.to_owned()),
@@ -124,7 +124,7 @@ fn update(text: &str, operation: &str, operands: [&[Token]; 2], ordering: &str) 
 pub fn restore(translation: Translation, text: &str, instruction: &[Token], changes: &mut Changes) -> Option<()> {
     let rest = callee(instruction)?;
     let name = rest[0].name();
-    let suffix = name.strip_prefix(HIDDEN)?;
+    let suffix = name.strip_prefix(HIDDEN_OLD_INTRINSICS)?;
     let wrapping = WRAPPING_UPDATES.iter().find(|(_, own)| suffix.starts_with(own)).map(|(operation, _)| *operation);
     let operation = wrapping.or(suffix.starts_with("add.f").then_some("fadd"))?;
     let operands = ir::arguments(&rest[1..]);

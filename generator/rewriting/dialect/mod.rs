@@ -36,7 +36,7 @@ pub struct Restatement {
     relaxed_ordering: Option<&'static str>,
     /// Whether every atomic addition is PTX's, which flushes subnormals.
     flushes: bool,
-    fuses: bool,
+    contracts_arithmetic: bool,
 }
 
 impl Restatement {
@@ -47,7 +47,7 @@ impl Restatement {
             _ => None,
         };
         let flushes = dialect == Dialect::Nvvm || author == Author::Julia;
-        Self { relaxed_ordering, flushes, fuses: matches!(dialect, Dialect::Nvvm | Dialect::Triton) }
+        Self { relaxed_ordering, flushes, contracts_arithmetic: matches!(dialect, Dialect::Nvvm | Dialect::Triton) }
     }
 
     /// Returns a module's text with the LangRef's meaning. This also undoes [`hide_scoped`].
@@ -58,7 +58,7 @@ impl Restatement {
                 atomics::allow_flushing(instruction, changes);
             }
             atomics::reveal_scoped(text, line, changes);
-            if self.fuses {
+            if self.contracts_arithmetic {
                 changes.edits.extend(contraction(instruction));
             }
         })

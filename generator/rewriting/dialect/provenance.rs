@@ -52,12 +52,12 @@ pub struct Unit {
 impl Provenance {
     pub fn author(&self) -> Author {
         let is_libdevices = |identity: &String| identity.starts_with(LIBDEVICE_IDENTITY);
-        let is_signed = |mark: &str| self.identities.iter().any(|it| it.contains(mark) && !is_libdevices(it));
+        let has_identity = |mark: &str| self.identities.iter().any(|it| it.contains(mark) && !is_libdevices(it));
         let is_producer = |name: &str| self.units.iter().any(|unit| unit.producer == name);
         let has_libdevice = self.defines_libdevice || self.identities.iter().any(is_libdevices);
         // libdevice's node has two numbers. Numba and Rust-CUDA add two for the debug information.
         let has_own_version = self.nvvm_versions.iter().any(|numbers| *numbers > 2 || !has_libdevice);
-        if is_signed("clang version") {
+        if has_identity("clang version") {
             if self.configures_libdevice { Author::CudaClang } else { Author::Clang }
         } else if self.is_julia || is_producer("julia") {
             Author::Julia
@@ -65,7 +65,7 @@ impl Provenance {
             Author::Triton
         } else if has_own_version && !self.configures_libdevice {
             Author::Nvvm
-        } else if is_signed("rustc version") {
+        } else if has_identity("rustc version") {
             Author::Rustc
         } else {
             Author::Unknown

@@ -43,7 +43,7 @@ impl<'c> Value<'c> {
     }
 
     /// Gives a function, a variable or an alias internal linkage.
-    pub fn hide(self) {
+    pub fn internalise(self) {
         unsafe { LLVMSetLinkage(self.0, LLVMInternalLinkage) }
     }
 
@@ -95,7 +95,7 @@ impl<'c> Value<'c> {
     }
 
     /// Whether the value is a floating-point constant other than a NaN.
-    pub fn is_ordered_constant(self) -> bool {
+    pub fn is_non_nan_constant(self) -> bool {
         self.is(LLVMIsAConstantFP) && !unsafe { LLVMConstRealGetDouble(self.0, &mut 0) }.is_nan()
     }
 

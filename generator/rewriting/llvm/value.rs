@@ -277,7 +277,7 @@ impl<'c> Value<'c> {
 
     pub fn make_internal(self) {
         if self.is_function() && !self.is_declaration() {
-            self.hide();
+            self.internalise();
         }
     }
 

@@ -7,13 +7,13 @@ use std::collections::BTreeSet;
 
 /// The parts of a module's source that parsing may upgrade.
 #[derive(Default)]
-struct Written {
+struct UpgradableParts {
     intrinsics: BTreeSet<String>,
     /// Functions, each with a key of `!nvvm.annotations` that is not also stated in the new way.
     annotations: BTreeSet<(String, String)>,
 }
 
-impl Written {
+impl UpgradableParts {
     fn of(module: &LoadedModule) -> Self {
         let annotations = module.annotations().into_iter();
         Self {
@@ -65,8 +65,9 @@ pub fn list(module: &LoadedModule, source: &[u8]) -> Vec<(Place, String)> {
     if lazy.is_some() && module.kernels().is_empty() {
         return Vec::new();
     }
-    let written = lazy.as_ref().map_or_else(|| Written::in_text(&String::from_utf8_lossy(source)), Written::of);
-    let kept = Written::of(module).intrinsics;
+    let written =
+        lazy.as_ref().map_or_else(|| UpgradableParts::in_text(&String::from_utf8_lossy(source)), UpgradableParts::of);
+    let kept = UpgradableParts::of(module).intrinsics;
     let annotated: BTreeSet<(String, String)> =
         module.annotations().into_iter().map(|(on, key, _)| (on.name(), key)).collect();
 

@@ -15,7 +15,7 @@ pub const REPAIR: Repair = Repair {
 };
 
 /// The size in bytes from which a back end may turn a load whose only use is a store into a copy loop at the store.
-pub const LARGE: u64 = 128;
+pub const COPY_LOOP_BYTES: u64 = 128;
 
 const LARGE_SWAP: &str = "define ptx_kernel void @probe(ptr %left, ptr %right) {
   %a = load [16 x i64], ptr %left
@@ -63,12 +63,12 @@ fn copy_through_stack(layout: &Layout, load: Value, store: Value) {
 fn fault(job: &Job, layout: &Layout, load: Value) -> Result<Option<String>, String> {
     let (ty, alignment) = (load.ty(), load.access_alignment());
     let size = layout.stored_size(ty);
-    if size >= LARGE && matches!(load.users()[..], [user] if user.opcode() == Some(Opcode::STORE)) {
+    if size >= COPY_LOOP_BYTES && matches!(load.users()[..], [user] if user.opcode() == Some(Opcode::STORE)) {
         let cause = format!("the back end reads `{}` only when it stores it", ty.short_name());
         return Ok((!probe::is_right(job.module, LARGE_SWAP)?).then_some(cause));
     }
     let has_whole_bytes = ty.lanes().and(ty.element()).is_some_and(|lane| layout.bits(lane).is_multiple_of(8));
-    if !has_whole_bytes || size >= LARGE || u64::from(alignment) >= size.min(16) {
+    if !has_whole_bytes || size >= COPY_LOOP_BYTES || u64::from(alignment) >= size.min(16) {
         return Ok(None);
     }
     let copy = format!("%value = load {ty}, ptr %from, align {alignment}\nstore {ty} %value, ptr %to\nret void");

@@ -15,7 +15,13 @@ pub const REPAIR: Repair = Repair {
     code: "wrong-arithmetic",
     summary: "`frem`, a funnel shift, a 16-bit `abs` or a conversion between `i1` and floating point gives a wrong value",
     stages: &[Stage::Early, Stage::Late],
-    run: |job| if job.request.stage == Stage::Early { split_right_shifts(job) } else { operation::repair(job, &Exact) },
+    run: |job| {
+        if job.request.stage == Stage::Early {
+            split_right_shifts(job)
+        } else {
+            operation::repair(job, &ExactArithmetic)
+        }
+    },
 };
 
 /// A probe that an optimiser may turn into a left shift, which is wrong for the lane that is shifted by zero.
@@ -53,9 +59,9 @@ fn split_right_shifts(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-struct Exact;
+struct ExactArithmetic;
 
-impl Rules for Exact {
+impl Rules for ExactArithmetic {
     fn covers(&self, operation: &Operation) -> bool {
         match operation.verb() {
             "frem" | "fshl" | "fshr" => true,

@@ -14,7 +14,7 @@ pub const REPAIR: Repair = Repair {
 };
 
 /// The number of operations through which an operand's upper bits are traced.
-const DEPTH: usize = 6;
+const TRACE_DEPTH: usize = 6;
 
 fn register_bits(constraint: &str) -> Option<u32> {
     match constraint.trim_start_matches(['=', '+', '&']) {
@@ -85,7 +85,7 @@ fn cut_operand<'c>(layout: &Layout, call: Value<'c>) -> Option<(usize, Type<'c>,
         let ty = argument.map(Value::ty).or_else(|| results.next())?;
         let Some(bits) = register_bits(register) else { continue };
         let is_whole = match argument {
-            Some(argument) => fits(layout, argument, bits, DEPTH),
+            Some(argument) => fits(layout, argument, bits, TRACE_DEPTH),
             None => layout.bits(ty) <= bits || (is_short_pointer(ty) && bits >= 32),
         };
         if !is_whole {

@@ -1,6 +1,6 @@
 //! A `memmove` that the back end turns into a loop. It drops or garbles one whose pointers lie in different spaces.
 
-use super::access::LARGE;
+use super::access::COPY_LOOP_BYTES;
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
@@ -24,7 +24,7 @@ define void @probe(ptr %from, i64 %any) {
 
 fn becomes_loop(call: &Value) -> bool {
     call.called_intrinsic().is_some_and(|name| name == "memmove")
-        && call.arguments()[2].constant_integer().is_none_or(|length| length as u64 >= LARGE)
+        && call.arguments()[2].constant_integer().is_none_or(|length| length as u64 >= COPY_LOOP_BYTES)
 }
 
 /// Writes a body that moves `%c` bytes from `%b` to `%a`, in the direction that is safe if the two overlap.

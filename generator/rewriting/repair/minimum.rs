@@ -12,12 +12,12 @@ pub const REPAIR: Repair = Repair {
     code: "minimum-maximum",
     summary: "A floating-point minimum or maximum aborts the back end, or becomes an instruction that the GPU lacks",
     stages: &[Stage::Late],
-    run: |job| operation::repair(job, &Extremes),
+    run: |job| operation::repair(job, &MinMax),
 };
 
-struct Extremes;
+struct MinMax;
 
-impl Rules for Extremes {
+impl Rules for MinMax {
     fn covers(&self, operation: &Operation) -> bool {
         let verb = operation.name.strip_prefix("llvm.vector.reduce.f").unwrap_or(operation.verb());
         verb.starts_with("minimum") || verb.starts_with("maximum")

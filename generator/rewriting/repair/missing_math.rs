@@ -18,9 +18,9 @@ pub const REPAIR: Repair = Repair {
 const INSTRUCTIONS: [&str; 11] =
     ["fabs", "fma", "fmuladd", "sqrt", "minnum", "maxnum", "floor", "ceil", "trunc", "rint", "copysign"];
 
-struct Functions;
+struct MathIntrinsics;
 
-impl Rules for Functions {
+impl Rules for MathIntrinsics {
     fn covers(&self, operation: &Operation) -> bool {
         operation.name.starts_with("llvm.")
             && !INSTRUCTIONS.contains(&operation.verb())
@@ -108,7 +108,8 @@ impl Rules for Substitutes {
     fn covers(&self, operation: &Operation) -> bool {
         let fits = |ty: &IrType| !matches!(operation::scalar(ty), IrType::Int(33..));
         let has_function = IN_LIBDEVICE.contains(&operation.verb()) || rounding(operation.verb()).is_some();
-        is_expanded(operation) || (Functions.covers(operation) && operation.operands.iter().all(fits) && has_function)
+        is_expanded(operation)
+            || (MathIntrinsics.covers(operation) && operation.operands.iter().all(fits) && has_function)
     }
 
     /// An approximate `tanh` asks for `tanh.approx`, which is back-ported like any other instruction.
@@ -160,11 +161,12 @@ fn substitute(job: &mut Job) -> Result<(), String> {
 }
 
 pub fn may_refuse(instruction: Value) -> bool {
-    instruction.callee().is_some() && Operation::of(instruction).is_some_and(|operation| Functions.covers(&operation))
+    instruction.callee().is_some()
+        && Operation::of(instruction).is_some_and(|operation| MathIntrinsics.covers(&operation))
 }
 
 fn refuse(job: &mut Job) -> Result<(), String> {
-    for Fault { instruction, operation, .. } in operation::faults(job, &Functions)? {
+    for Fault { instruction, operation, .. } in operation::faults(job, &MathIntrinsics)? {
         let way_out = "call the function of libdevice instead, and link that";
         job.report.has_back_end_failed = true;
         job.found(

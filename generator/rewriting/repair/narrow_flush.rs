@@ -87,7 +87,8 @@ fn run(job: &mut Job) -> Result<(), String> {
         let sites = function.instructions().into_iter().filter_map(|it| Some((it, narrow_type(it)?)));
         let sites = Vec::from_iter(sites.filter(|(_, ty)| *ty == IrType::BFLOAT || job.request.stage == Stage::Late));
         let attributes = selection_attributes(function);
-        let probes = Vec::from_iter(sites.iter().map(|(instruction, _)| alone(*instruction, "probe", &attributes)));
+        let probes =
+            Vec::from_iter(sites.iter().map(|(instruction, _)| isolated_function(*instruction, "probe", &attributes)));
         for ((instruction, ty), code) in sites.into_iter().zip(probe::opcodes(job.module, &probes)?) {
             // A subnormal `half` is a normal `float`.
             let flushes = |opcode: &probe::Opcode| opcode.has("ftz") && (ty == IrType::BFLOAT || !opcode.has("f32"));
@@ -109,7 +110,7 @@ fn run(job: &mut Job) -> Result<(), String> {
 }
 
 /// Writes a module in which a function with these attributes does just this operation. Integer constants stay in place.
-fn alone(instruction: Value, name: &str, attributes: &str) -> String {
+fn isolated_function(instruction: Value, name: &str, attributes: &str) -> String {
     let (inputs, result) = (instruction.inputs(), instruction.ty());
     let names = inputs.iter().zip(parameter_names()).map(|(input, name)| input.integer_literal().unwrap_or(name));
     let body = format!("%result = {}\nret {result} %result", instruction.text_with(names));
@@ -119,8 +120,8 @@ fn alone(instruction: Value, name: &str, attributes: &str) -> String {
 /// Moves an operation into a function with the default denormal mode. That costs a call, so it is used only for rare
 /// operations.
 fn out_of_line<'c>(job: &Job<'_, 'c>, instruction: Value<'c>) -> Result<Value<'c>, String> {
-    let name = format!("ptxshim_unflushed_{}", &Digest::of(&alone(instruction, "", "")).hex()[..8]);
-    let function = job.module.helper(&name, || alone(instruction, &name, "noinline"))?;
+    let name = format!("ptxshim_unflushed_{}", &Digest::of(&isolated_function(instruction, "", "")).hex()[..8]);
+    let function = job.module.helper(&name, || isolated_function(instruction, &name, "noinline"))?;
     Ok(Builder::before(instruction).call(function, &instruction.inputs()))
 }
 
@@ -173,14 +174,14 @@ fn as_inline_ptx<'c>(job: &Job<'_, 'c>, instruction: Value<'c>, ty: &IrType) -> 
         let ty = if is_test { result.scalar() } else { register };
         let value = builder.assembly(&code, &constraints, ty, &Vec::from_iter(arguments));
         value.add_attributes(&pure);
-        if is_native || is_test { value } else { narrow(job, &builder, value, result.scalar()) }
+        if is_native || is_test { value } else { round_to_bfloat(job, &builder, value, result.scalar()) }
     };
     let results = Vec::from_iter((0..operands[0].len()).map(compute));
     Ok(Some(if is_test { Words::of(&job.layout, result, false) } else { words }.join(&builder, &results)))
 }
 
 /// Rounds a `float` to the bits of a `bfloat`. Neither `cvt.rn.bf16.f32` nor the integer code for it flushes.
-fn narrow<'c>(job: &Job, builder: &Builder<'c>, single: Value<'c>, bfloat: Type<'c>) -> Value<'c> {
+fn round_to_bfloat<'c>(job: &Job, builder: &Builder<'c>, single: Value<'c>, bfloat: Type<'c>) -> Value<'c> {
     match job.request.sm.number >= 80 {
         true => builder.assembly("cvt.rn.bf16.f32 $0, $1;", "=h,f", bfloat.integer(16), &[single]),
         false => builder.cast(Opcode::BIT_CAST, builder.cast(Opcode::FP_TRUNC, single, bfloat), bfloat.integer(16)),

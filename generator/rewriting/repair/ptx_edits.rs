@@ -35,7 +35,7 @@ pub fn repair_ptx(
     };
     if is_on(PACKED_ADD_CODE) {
         let functions;
-        (text, functions) = ptx::with_whole_sums(text);
+        (text, functions) = ptx::guard_packed_adds(text);
         for function in &functions {
             let cause = "ptxas would drop the constant of an `add.s16x2`, half of whose sum is never read";
             found(PACKED_ADD_CODE, Place::function(function), cause);

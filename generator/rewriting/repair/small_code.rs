@@ -1,6 +1,6 @@
 //! A short copy or fill in a function that asks for small code. An old back end calls the C library for it.
 
-use super::access::LARGE;
+use super::access::COPY_LOOP_BYTES;
 use super::registry::Repair;
 use super::support::job::{Job, Stage};
 use super::support::probe;
@@ -30,7 +30,7 @@ define void @probe(ptr %to) optsize {
 /// loop and gives `None`.
 fn short_length(call: Value) -> Option<u64> {
     call.called_intrinsic().filter(|name| ["memcpy", "memmove", "memset"].contains(&name.as_str()))?;
-    call.arguments()[2].constant_integer().map(|length| length as u64).filter(|length| *length < LARGE)
+    call.arguments()[2].constant_integer().map(|length| length as u64).filter(|length| *length < COPY_LOOP_BYTES)
 }
 
 fn run(job: &mut Job) -> Result<(), String> {

@@ -51,7 +51,7 @@ fn resolve_aliases(job: &mut Job) -> Result<(), String> {
         } else if alias.is_exported() {
             job.report.notes.push(format!("the alias `{name}` is not in the PTX; use what it stands for"));
         }
-        alias.hide();
+        alias.internalise();
         job.found_in_module(Outcome::Repaired, format!("the back end cannot write the alias `{name}`"));
         is_changed = true;
     }

@@ -74,7 +74,7 @@ impl<'c> LoadedModule<'c> {
             match restored.get(&global.name()) {
                 Some(linkage) => global.set_linkage(*linkage),
                 None if kernels.contains(&global) => global.export(),
-                None => global.hide(),
+                None => global.internalise(),
             }
         }
         Ok(())

@@ -164,7 +164,7 @@ impl<'c> LoadedModule<'c> {
     pub fn internalise_hidden(&self) {
         let for_host = self.host_symbols();
         let hidden = self.definitions_for_linker().into_iter().filter(|global| global.has_hidden_visibility());
-        hidden.filter(|global| !for_host.contains(global)).for_each(Value::hide);
+        hidden.filter(|global| !for_host.contains(global)).for_each(Value::internalise);
     }
 
     /// Settles the weak references that no library has defined. `is_defined_later` says which may still get a definition.
@@ -173,7 +173,7 @@ impl<'c> LoadedModule<'c> {
             if global.is_global_variable() && global.held_type().short_name().starts_with(BUILT_IN_TYPES) {
                 // The variable's address is passed as `this`, which must not be null.
                 global.set_initialiser(global.held_type().undefined());
-                global.hide();
+                global.internalise();
                 continue;
             }
             if !is_defined_later(&global.name()) {

@@ -114,7 +114,7 @@ fn agree_with_prototypes(job: &mut Job) -> Result<(), String> {
             // The back end writes no variable with this prefix.
             let holder = job.module.declare_variable("nvvm.address_taken", function.ty(), Space::Global.number());
             holder.set_initialiser(function);
-            holder.hide();
+            holder.internalise();
         } else {
             continue;
         }

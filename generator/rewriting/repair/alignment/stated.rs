@@ -25,8 +25,8 @@ pub fn honour(job: &mut Job) -> Result<(), String> {
     let annotated: HashMap<_, _> =
         annotations.map(|(function, _, packed)| ((function, packed as usize >> 16), packed as u64 & 0xffff)).collect();
     let (kernels, mut replaced) = (job.module.kernels(), Vec::new());
-    let is_real = |callee: Value| !callee.is_inline_assembly() && !callee.is_intrinsic();
-    let calls = job.module.instructions().into_iter().filter(|call| call.callee().is_some_and(is_real));
+    let follows_convention = |callee: Value| !callee.is_inline_assembly() && !callee.is_intrinsic();
+    let calls = job.module.instructions().into_iter().filter(|call| call.callee().is_some_and(follows_convention));
     // Calls come first, since they read the alignments from the functions as those were written.
     for holder in calls.chain(job.module.functions()) {
         let function = holder.callee().unwrap_or(holder);

@@ -67,7 +67,7 @@ pub fn store_at_start(job: &mut Job) -> Result<(), String> {
         }
         let (name, ty, alignment) = (variable.name(), initial.ty(), job.layout.variable_alignment(variable));
         for function in open_functions(job.module, variable).into_iter().filter(|function| function.is_exported()) {
-            function.hide();
+            function.internalise();
             let function = function.name();
             job.report
                 .notes
@@ -78,7 +78,7 @@ pub fn store_at_start(job: &mut Job) -> Result<(), String> {
             let source = job.module.declare_variable(&format!("{name}_initial"), ty, Space::Global.number());
             source.set_initialiser(initial);
             source.set_alignment(alignment);
-            source.hide();
+            source.internalise();
             arguments.push(source);
         }
         variable.set_initialiser(ty.undefined());

@@ -83,7 +83,7 @@ fn on_bits<'c>(job: &Job<'_, 'c>, instruction: Value<'c>, verb: &str, pure: &[At
     let (builder, ty) = (Builder::before(instruction), instruction.ty());
     let words = Words::of(&job.layout, ty, true);
     let signs = sign_bits(job.layout.bits(words.word), job.layout.bits(ty.scalar()));
-    let mask = hidden(&builder, words.word, if verb == "fabs" { !signs } else { signs }, pure);
+    let mask = opaque_constant(&builder, words.word, if verb == "fabs" { !signs } else { signs }, pure);
     let operands = Vec::from_iter(instruction.inputs().into_iter().map(|input| words.split(&builder, input)));
     let change = |(index, &number): (usize, &Value<'c>)| match verb {
         "fabs" => builder.binary(Opcode::AND, number, mask),
@@ -103,7 +103,7 @@ fn sign_bits(word_bits: u32, lane_bits: u32) -> u64 {
 }
 
 /// Builds a constant that LLVM cannot see through, and that ptxas folds.
-fn hidden<'c>(builder: &Builder<'c>, word: Type<'c>, constant: u64, pure: &[Attribute]) -> Value<'c> {
+fn opaque_constant<'c>(builder: &Builder<'c>, word: Type<'c>, constant: u64, pure: &[Attribute]) -> Value<'c> {
     let bits = word.integer_bits().expect("a word is an integer");
     let code = format!("mov.b{bits} $0, {:#x};", constant & (u64::MAX >> (64 - bits)));
     let value = builder.assembly(&code, &format!("={}", asm_constraint(&IrType::Int(bits))), word, &[]);
@@ -140,7 +140,7 @@ fn hide_masks(job: &mut Job) -> Result<(), String> {
         let outcome = if is_float_cast(logic.operands()[1 - index]) { Outcome::Repaired } else { Outcome::Precaution };
         job.found(outcome, logic, "the back end may turn a mask on the sign into code that changes a NaN's other bits");
         let (builder, words) = (Builder::before(logic), Words::of(&job.layout, logic.ty(), false));
-        let mask = hidden(&builder, words.word, mask, &job.module.attributes(PURE)?);
+        let mask = opaque_constant(&builder, words.word, mask, &job.module.attributes(PURE)?);
         logic.set_operand(index, words.join(&builder, &vec![mask; logic.ty().lanes().unwrap_or(1) as usize]));
     }
     Ok(())

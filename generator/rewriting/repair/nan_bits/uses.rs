@@ -125,7 +125,7 @@ pub fn accepts_any_nan(operation: Value) -> bool {
 }
 
 fn is_never_nan(value: Value) -> bool {
-    matches!(value.opcode(), Some(Opcode::SI_TO_FP | Opcode::UI_TO_FP)) || value.is_ordered_constant()
+    matches!(value.opcode(), Some(Opcode::SI_TO_FP | Opcode::UI_TO_FP)) || value.is_non_nan_constant()
 }
 
 /// Whether a value is at worst an arbitrary NaN whose bits only its negation shows.

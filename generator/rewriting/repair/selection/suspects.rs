@@ -9,7 +9,7 @@ pub fn is_suspect(instruction: Value) -> bool {
     let types = || inputs.iter().map(|input| input.ty()).chain([instruction.ty()]);
     let is_on_bit = inputs.first().is_some_and(|first| first.ty().integer_bits() == Some(1));
     let is_suspect = types().any(is_unusual)
-        || (is_on_bit && computes_with_bits(opcode))
+        || (is_on_bit && treats_i1_as_number(opcode))
         || (opcode == Opcode::CALL && types().any(|ty| ty.integer_bits() > Some(64)))
         || instruction.called_intrinsic().is_some_and(|name| name.ends_with(".sat") || name.contains(".fix"))
         || is_fault_prone_pair(instruction);
@@ -48,7 +48,7 @@ fn is_unusual(ty: Type) -> bool {
 }
 
 /// Whether an instruction on `i1` treats it as a number, and not as a truth value.
-fn computes_with_bits(opcode: Opcode) -> bool {
+fn treats_i1_as_number(opcode: Opcode) -> bool {
     let is_logic = matches!(opcode, Opcode::AND | Opcode::OR | Opcode::XOR);
     (opcode.is_binary() && !is_logic) || matches!(opcode, Opcode::ICMP | Opcode::CALL)
 }

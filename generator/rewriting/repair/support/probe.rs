@@ -18,7 +18,7 @@ const NOT_IN_PTX: [&str; 2] = ["sub.s16x2", "sub.u16x2"];
 
 /// Opcodes that ptxas gets wrong for just one operand value, so a probe with one of them is run on more inputs.
 const RARELY_WRONG: [&str; 3] = ["abs.s16", "neg.s16", "sub.s16"];
-const DEEPER: u32 = 8;
+const RARE_FAULT_VALIDATION_DEPTH: u32 = 8;
 
 /// Lets workers share the results of probes. `llvm` identifies the loaded library, its options and this program.
 pub fn cache_probes_in(cache: Cache, llvm: Digest) {
@@ -93,7 +93,7 @@ pub fn are_right_after(
         if ptx.contains(".extern .func") || NOT_IN_PTX.iter().any(|opcode| ptx.contains(opcode)) {
             return None;
         }
-        let depth = if RARELY_WRONG.iter().any(|it| ptx.contains(it)) { DEEPER } else { 1 };
+        let depth = if RARELY_WRONG.iter().any(|it| ptx.contains(it)) { RARE_FAULT_VALIDATION_DEPTH } else { 1 };
         let reference = ir::Module::parse(&reference).ok()?;
         let validation = validate::validate(&reference, &ptx, &|_| None, Effort { depth, earlier: &[] });
         // A kernel's helpers are tested through it, and some cannot be tested alone.
