@@ -2,6 +2,7 @@
 
 mod addresses;
 mod cycles;
+mod relative;
 mod shared;
 
 use super::registry::Repair;
@@ -17,7 +18,9 @@ pub const REPAIR: Repair = Repair {
     summary: "The back end writes a variable's initial value wrongly, leaves it out, or aborts on it",
     stages: &[Stage::Late],
     run: |job| {
-        [shared::store_at_start, addresses::simplify, restate, cycles::break_up].iter().try_for_each(|step| step(job))
+        [shared::store_at_start, relative::make_absolute, addresses::simplify, restate, cycles::break_up]
+            .iter()
+            .try_for_each(|step| step(job))
     },
 };
 
