@@ -18,9 +18,25 @@ use crate::shims::spec::asm_constraint;
 pub const REPAIR: Repair = Repair {
     code: "nan-bits-lost",
     summary: "`fneg`, `fabs`, `copysign` or an integer mask on a number's sign changes the other bits of a NaN",
-    stages: &[Stage::Late],
-    run: |job| hide_masks(job).and_then(|()| rewrite_operations(job)),
+    stages: &[Stage::Early, Stage::Late],
+    run,
 };
+
+/// Marks a call of `llvm.fabs` that the module had before the optimiser. The optimiser also makes such calls out of
+/// `llvm.nvvm.fabs`, which promises nothing about a NaN.
+const AS_WRITTEN: &str = "ptxshim.written";
+
+fn run(job: &mut Job) -> Result<(), String> {
+    let is_early = job.request.stage == Stage::Early;
+    if !is_early {
+        hide_masks(job)?;
+        rewrite_operations(job)?;
+    }
+    for fabs in job.module.functions().into_iter().filter(|function| function.name().starts_with("llvm.fabs.")) {
+        fabs.calls().into_iter().for_each(|call| call.set_metadata_text(AS_WRITTEN, is_early.then_some("")));
+    }
+    Ok(())
+}
 
 const INTEGER_MASK: &str = "define float @probe(float %number) {
   %bits = bitcast float %number to i32
@@ -64,8 +80,9 @@ fn rewrite_operations(job: &mut Job) -> Result<(), String> {
     let pure = job.module.attributes(PURE)?;
     for Fault { instruction, operation, .. } in faults {
         // The NaN that arithmetic gives has no bits that a program could rely on, other than its new sign.
-        let outcome =
-            if uses::is_arithmetic(instruction.inputs()[0]) { Outcome::Precaution } else { Outcome::Repaired };
+        let may_be_harmless = uses::is_arithmetic(instruction.inputs()[0])
+            || (operation.verb() == "fabs" && !instruction.has_metadata_named(AS_WRITTEN));
+        let outcome = if may_be_harmless { Outcome::Precaution } else { Outcome::Repaired };
         job.found(outcome, instruction, format!("the back end's code for {operation} does not keep the bits of a NaN"));
         let exact = on_bits(job, instruction, operation.verb(), &pure);
         for (user, index) in uses::observing_uses(instruction) {
