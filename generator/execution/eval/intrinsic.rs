@@ -71,6 +71,13 @@ impl Thread<'_, '_> {
                     self.write(to, &bytes)?;
                 }
             }
+            ("load.relative", [_, offset]) => {
+                let (table, width) = (pointer(self, 0)?, self.program.layout.width(&call.arguments[1].ty));
+                let entry = table.wrapping_add(self.decide(offset.scalar())?.signed(width).word());
+                let distance = self.load(entry, &Type::Int(32), &Promises::default())?;
+                let target = || Scalar::exact(table.wrapping_add(distance.scalar().bits.signed(32).word()));
+                return Ok(Scalar::computed(&[distance.scalar()], 64, target).into());
+            }
             ("va_start", [_]) => {
                 let list = pointer(self, 0)?;
                 self.store(list, &Type::Pointer(0), &Scalar::exact(self.frame.variadic).into())?;

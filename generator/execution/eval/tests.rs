@@ -218,3 +218,11 @@ fn a_callee_gets_its_own_copy_of_a_byval_argument_and_its_variadic_ones_in_order
                 %b = load i8, ptr %p; %w = zext i8 %b to i64; %r = add i64 %v, %w";
     check_with("", callee, "i64", body, "31");
 }
+
+#[test]
+fn a_relative_load_adds_a_signed_entry_to_the_address_of_its_table() {
+    let body = "%table = alloca [2 x i32]; store [2 x i32] [i32 5, i32 -8], ptr %table; \
+        %target = call ptr @llvm.load.relative.i32(ptr %table, i32 4); \
+        %from = ptrtoint ptr %table to i64; %to = ptrtoint ptr %target to i64; %r = sub i64 %to, %from";
+    check_with("", "declare ptr @llvm.load.relative.i32(ptr, i32)", "i64", body, "fffffffffffffff8");
+}
