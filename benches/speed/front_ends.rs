@@ -41,5 +41,5 @@ fn instructions(workspace: &Workspace, ptx: &str) -> usize {
     let (source, cubin) = (workspace.path("counted.ptx"), workspace.path("counted.cubin"));
     run(Command::new(install("ptxas-12.9").join("bin/ptxas")).arg("-arch=sm_80").arg(source).arg("-o").arg(&cubin));
     let listing = run(Command::new(install("nvdisasm-12.9").join("bin/nvdisasm")).arg("--print-code").arg(cubin));
-    listing.lines().filter(|line| line.trim_start().starts_with("/*") && !line.contains(" NOP")).count()
+    ptxshim::opcodes_by_kernel(&listing).values().map(Vec::len).sum()
 }

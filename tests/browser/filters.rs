@@ -1,6 +1,7 @@
 //! Filters narrow the grid, the list of changes and the open cell alike.
 
-use crate::review;
+use crate::support::Project;
+use crate::{open, review};
 
 #[test]
 fn filters_narrow_the_changes_and_the_open_cell() {
@@ -16,12 +17,14 @@ fn filters_narrow_the_changes_and_the_open_cell() {
 
 #[test]
 fn respellings_are_hidden_until_their_kind_is_chosen() {
-    let (mut page, _project) = review();
-    assert!(!page.texts("#grid tbody th").contains(&"respelt".to_owned()));
+    // Snapshots leave out spelling, so only a comparison of two toolchains has this kind of change.
+    let project = Project::with_llvm(&[16, 22], &["sm_90"]);
+    let mut page = open(&project, &["diff", "--toolchain=llvm-16,llvm-22", "--shim=thread_idx_x,cluster_wait"]);
+    assert!(!page.texts("#grid tbody th").contains(&"thread_idx_x".to_owned()));
     page.choose("kind", "spelling");
-    assert_eq!(page.texts("#grid tbody th, #detail h2"), ["respelt", "respelt with llvm-16"]);
+    assert_eq!(page.texts("#grid tbody th, #detail h2"), ["thread_idx_x", "thread_idx_x with llvm-22"]);
     page.choose("kind", "");
-    assert_eq!(page.texts("#changes button").len(), 8);
+    assert_eq!(page.texts("#changes button").len(), 2);
 }
 
 #[test]

@@ -65,6 +65,19 @@ fn old_and_new_types_both_work_on_old_and_new_llvms() {
 }
 
 #[test]
+fn an_intrinsic_that_the_back_end_knows_and_cannot_select_is_back_ported_or_refused() {
+    let module = "declare void @llvm.nvvm.setmaxnreg.inc.sync.aligned.u32(i32)
+        define ptx_kernel void @k() {
+          call void @llvm.nvvm.setmaxnreg.inc.sync.aligned.u32(i32 64)
+          ret void
+        }";
+    let project = Project::empty().file("k.ll", module);
+    let lower = |sm| project.run(&["lower", "k.ll", "--toolchain=llvm-18", "--explain", "--sm", sm]);
+    lower("100a").passes().has(1, "setmaxnreg.inc.sync.aligned.u32 64;").complains(&["[intrinsic-unselected]"]);
+    lower("80").refuses(&["It compiles from sm_90a on."]);
+}
+
+#[test]
 fn an_immediate_is_folded_or_else_refused() {
     for toolchain in llvm_toolchains() {
         lower_case("immediate-not-folded", toolchain, "80").passes().has(1, "cp.async.wait_group 1;");

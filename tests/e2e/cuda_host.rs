@@ -123,9 +123,7 @@ fn sass_sizes(ptx: &str) -> HashMap<String, usize> {
     let mut command =
         shell(&project.path(""), r#""$0/bin/ptxas" -arch=sm_90a k.ptx -o k.cubin && "$1/bin/nvdisasm" -c k.cubin"#);
     let listing = Run::of(command.arg(install("ptxas-12.9")).arg(install("nvdisasm-12.9"))).passes().stdout;
-    let is_instruction = |line: &&str| line.trim_start().starts_with("/*") && !line.contains(" NOP");
-    let kernels = listing.split("\n.text.").skip(1).filter_map(|section| section.split_once(":\n"));
-    kernels.map(|(name, code)| (name.to_owned(), code.lines().filter(is_instruction).count())).collect()
+    ptxshim::opcodes_by_kernel(&listing).into_iter().map(|(name, code)| (name, code.len())).collect()
 }
 
 #[test]

@@ -34,12 +34,11 @@ fn every_kind_of_change_is_ranked_in_every_format() {
             "weakened: loses_order: llvm-16..llvm-22 on sm_70..sm_90",
             "resources: grows: llvm-16..llvm-22 on sm_70..sm_90",
             "instructions: doubles: llvm-16..llvm-22 on sm_70..sm_90",
-            "spelling: respelt: llvm-16..llvm-22 on sm_70..sm_90",
         ]
     );
     assert_eq!(
         review["changes"][4]["notes"][0],
-        json!({ "what": "an acquire ordering is lost", "detail": "ld.acquire.gpu.u32" })
+        json!({ "what": "an acquire ordering is lost", "detail": "ld.acquire.gpu.b32" })
     );
 
     diff("text")
@@ -47,19 +46,18 @@ fn every_kind_of_change_is_ranked_in_every_format() {
             "more bytes of stack: 0 → 64 in test_grows",
             "as in counts_down with llvm-16 on sm_70:\n  a result changes: [arg0+0] is 0x",
             " in test_counts_down, for arg1 = 0x",
-            "8 pending snapshots",
-            "Spelling alone: 1 change in 12 cells",
+            "7 pending snapshots",
         ])
         .has(1, "- xor.b32 %r2, %r1, 1; + xor.b32 %r2, %r1, 2;")
         .has(0, "%laneid");
-    diff("markdown")
-        .prints(&[&format!("```` is refused: {MARKUP} ````"), "<details><summary>Spelling alone"])
-        .has(1, "<img");
+    diff("markdown").prints(&[&format!("```` is refused: {MARKUP} ````")]).has(1, "<img");
     diff("html").has(0, "<img").has(2, "</script>");
 
-    // Snapshots alone cannot show a failure.
+    // Snapshots alone cannot show a failure, and they leave out spelling.
     let narrowed = project.run(&["diff", "HEAD", "--shim", "breaks,respelt", "--sm", "80", "--all", "--exit-code"]);
-    narrowed.exits(1).prints(&["1 change in 3 of 6 cells", "mov.u32 → mov.b32"]);
+    narrowed.passes().prints(&["no change in 6 cells"]);
+    let changed = project.run(&["diff", "HEAD", "--shim", "breaks,doubles", "--sm", "80", "--exit-code"]);
+    changed.exits(1).prints(&["1 change in 3 of 6 cells"]);
     project.run(&["diff", "HEAD", "--shim", "stays", "--exit-code"]).passes().prints(&["no change in 12 cells"]);
     project.run(&["diff", "nowhere"]).exits(2).complains(&["no revision `nowhere`"]);
 }
@@ -109,6 +107,11 @@ fn two_toolchains_differ_mostly_in_spelling() {
         outline(&review.passes().json()),
         ["form: cluster_wait: llvm-22 on sm_90", "spelling: atomic_cas_u16,thread_idx_x: llvm-22 on sm_90"]
     );
+    let respelt =
+        |option| run(&["diff", "--toolchain=llvm-16,llvm-22", "--shim=thread_idx_x", "--sm=90", option]).passes();
+    respelt("--format=text").prints(&["Spelling alone: 1 change in 1 cell"]).has(0, "%tid.x");
+    respelt("--format=markdown").prints(&["<details><summary>Spelling alone"]);
+    respelt("--all").prints(&["st.global.u32 → st.global.b32"]);
     run(&["diff", "--toolchain", "llvm-16"]).exits(2).complains(&["two toolchains"]);
 }
 

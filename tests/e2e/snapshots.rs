@@ -76,7 +76,7 @@ fn a_changed_snapshot_fails_with_a_diff_and_waits_for_review() {
     targets: sm_60 sm_70 sm_80
 
     ## llvm-20..llvm-22 | sm_60..sm_80 | inline
-    .visible .entry test_ours(.param .u64 .ptr .global .align 1 arg0) {
+    .visible .entry test_ours(.param .b64 arg0) {
         membar.cta;
         ret;
     }
