@@ -18,9 +18,12 @@ fn filters_narrow_the_changes_and_the_open_cell() {
 #[test]
 fn respellings_are_hidden_until_their_kind_is_chosen() {
     // Snapshots leave out spelling, so only a comparison of two toolchains has this kind of change.
-    let project = Project::with_llvm(&[16, 22], &["sm_90"]);
-    let mut page = open(&project, &["diff", "--toolchain=llvm-16,llvm-22", "--shim=thread_idx_x,cluster_wait"]);
-    assert!(!page.texts("#grid tbody th").contains(&"thread_idx_x".to_owned()));
+    // The page hides it only beside a change of instructions, which this shim has.
+    let shim = "[[shim]]\nname = 'widens'\ndoc = ''\neffects = ['memory']\nexpect = ['membar']
+        lowering = [{ when = { llvm = '<17' }, ptx = 'membar.cta;' }, { ptx = 'membar.gl;' }]";
+    let project = Project::with_llvm(&[16, 22], &["sm_90"]).file("shims/own.toml", shim);
+    let mut page = open(&project, &["diff", "--toolchain=llvm-16,llvm-22", "--shim=thread_idx_x,widens"]);
+    assert_eq!(page.texts("#grid tbody th"), ["widens"]);
     page.choose("kind", "spelling");
     assert_eq!(page.texts("#grid tbody th, #detail h2"), ["thread_idx_x", "thread_idx_x with llvm-22"]);
     page.choose("kind", "");
