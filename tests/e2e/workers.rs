@@ -44,7 +44,10 @@ fn slow_lowering(project: &Project, timeout: &str) -> (std::process::Child, Stri
         .unwrap();
     let worker = loop {
         assert!(parent.try_wait().unwrap().is_none(), "it ended before its worker was seen at work");
-        let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
+        // Linux lists a child under the thread that started it.
+        let threads = std::fs::read_dir(format!("/proc/{}/task", parent.id())).unwrap().flatten();
+        let lists = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok());
+        let children = String::from_iter(lists);
         let is_busy = |child: &&str| {
             let stat = std::fs::read_to_string(format!("/proc/{child}/stat")).unwrap_or_default();
             stat.split(' ').nth(13).and_then(|ticks| ticks.parse::<u32>().ok()).is_some_and(|ticks| ticks > 20)
