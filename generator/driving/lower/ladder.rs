@@ -89,7 +89,7 @@ fn attempt(
             let standby = assembly::standby(lowering)?;
             let (module, prepared) = stages::prepare(lowering, trace, remedies)?;
             match stages::compile(lowering, trace, module, &prepared, remedies, standby)? {
-                Ok(passed) => finish(lowering, trace, passed, prepared.bitcode),
+                Ok(passed) => finish(lowering, trace, passed, prepared),
                 Err(reason) => Ok(Continue(Rung::BackPort { prepared, reason })),
             }
         }
@@ -99,7 +99,7 @@ fn attempt(
                 prepared.bitcode = module.bitcode()?;
                 prepared.needs += Needs::ptx(Some(version));
                 match stages::compile(lowering, trace, module, &prepared, remedies, None)? {
-                    Ok(passed) => return finish(lowering, trace, passed, prepared.bitcode),
+                    Ok(passed) => return finish(lowering, trace, passed, prepared),
                     Err(again) => reason = again,
                 }
             } else {
@@ -109,7 +109,7 @@ fn attempt(
             let reason = with_culprit(lowering, trace, &prepared.bitcode, reason)?;
             Ok(Continue(Rung::Conservative { untried: rewrites(lowering, &reason), prepared, reason }))
         }
-        Rung::Conservative { prepared, reason, mut untried } => {
+        Rung::Conservative { mut prepared, reason, mut untried } => {
             let Some((function, form)) = untried.pop_front() else { return Err(trace.refusal_for(reason)) };
             let mut module = lowering.load(trace, backend, &prepared.bitcode)?;
             let rewritten = module.make_conservative(Vec::from_iter(function.clone()), form);
@@ -119,7 +119,8 @@ fn attempt(
                 let subject = function.map_or("the module".to_owned(), |name| format!("`{}`", symbol::readable(&name)));
                 trace.notes.push(format!("LLVM cannot compile {subject} as it is, so it is compiled with {form}"));
                 trace.findings.insert(Finding { outcome: Outcome::Repaired, ..reason });
-                return finish(lowering, trace, passed, bitcode);
+                prepared.bitcode = bitcode;
+                return finish(lowering, trace, passed, prepared);
             }
             Ok(Continue(Rung::Conservative { prepared, reason, untried }))
         }
@@ -130,9 +131,9 @@ fn finish(
     lowering: &Lowering,
     trace: &mut Trace,
     Passed { ptx, miscompilations, coverage }: Passed,
-    bitcode: Vec<u8>,
+    prepared: Prepared,
 ) -> Result<ControlFlow<Compiled, Rung>> {
-    Ok(Break(Compiled { lowered: stages::output(lowering, trace, ptx, bitcode)?, miscompilations, coverage }))
+    Ok(Break(Compiled { lowered: stages::output(lowering, trace, ptx, prepared)?, miscompilations, coverage }))
 }
 
 /// The conservative forms that may avoid a crash or a rejection, in the order in which they are tried.

@@ -29,9 +29,11 @@ impl<'a> Lowering<'a> {
         Ok(self.toolbox.llvm(tool)?.with_options(&self.recipe.all(|actions| &actions.options)))
     }
 
-    /// A compiler that has the back-end LLVM in both roles.
-    pub fn backend(&self) -> Result<Compiler> {
-        Ok(Compiler::of(self.llvm(&self.context.toolchain.backend)?, self.context.target.into()))
+    /// A compiler that has the back-end LLVM in both roles, with these options besides those of the reverts.
+    pub fn backend(&self, options: &[String]) -> Result<Compiler> {
+        let options = [&self.recipe.all(|actions| &actions.options), options].concat();
+        let llvm = self.toolbox.llvm(&self.context.toolchain.backend)?.with_options(&options);
+        Ok(Compiler::of(llvm, self.context.target.into()))
     }
 
     /// A toolchain that is not pinned, such as rustc's own LLVM, must work with no download.

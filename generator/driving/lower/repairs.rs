@@ -22,7 +22,16 @@ pub struct Needs {
     directives: Vec<(String, String)>,
     /// Variables whose `.extern` declaration must be made to match their definition.
     declared_early: Vec<String>,
+    /// The options that the back end must run with, besides those of the reverts.
+    pub backend_options: Vec<String>,
 }
+
+/// From this release on, the back end's straight-line strength reduction takes time and memory quadratic in a
+/// function's address computations. No probe could tell without taking as long.
+const FIRST_QUADRATIC_LLVM: u64 = 22;
+
+/// The pass takes about ten seconds on this many, and runs past the default time limit on four times as many.
+const ADDRESS_LIMIT: usize = 3000;
 
 impl Needs {
     pub fn ptx(least_ptx: Option<PtxVersion>) -> Self {
@@ -36,6 +45,7 @@ impl AddAssign for Needs {
         self.hidden.extend(more.hidden);
         self.directives.extend(more.directives);
         self.declared_early.extend(more.declared_early);
+        self.backend_options.extend(more.backend_options);
     }
 }
 
@@ -58,7 +68,16 @@ pub fn apply(lowering: &Lowering, trace: &mut Trace, module: &mut RemoteModule, 
     if report.needs_libdevice {
         libraries::link_after_optimiser(lowering, trace, module)?;
     }
+    let mut backend_options = Vec::new();
+    if report.most_addresses > ADDRESS_LIMIT && lowering.context.backend.major >= FIRST_QUADRATIC_LLVM {
+        let option = "-opt-disable=slsr";
+        trace.notes.push(format!(
+            "a function is too large for LLVM's strength reduction, so the back end runs with `{option}`"
+        ));
+        backend_options.push(option.to_owned());
+    }
     Ok(Needs {
+        backend_options,
         least_ptx: report.least_ptx,
         hidden: report.hidden.into_iter().collect(),
         directives: report.directives.into_iter().collect(),

@@ -77,7 +77,7 @@ pub fn compile(
     remedies: &Remedies,
     standby: Option<Standby>,
 ) -> Result<Result<Passed, Finding>> {
-    let emitted = match lowering.backend()?.emit(module) {
+    let emitted = match lowering.backend(&prepared.needs.backend_options)?.emit(module) {
         Ok(emitted) => emitted,
         Err(failure) if failure.is_deterministic() => {
             trace.has_back_end_failed = true;
@@ -94,12 +94,13 @@ pub fn compile(
     checks::run(lowering, trace, &candidate, standby)
 }
 
-/// The output in the job's format, with its notes. `bitcode` is what the back end turned into `text`.
-pub fn output(lowering: &Lowering, trace: &mut Trace, text: String, bitcode: Vec<u8>) -> Result<Lowered> {
+/// The output in the job's format, with its notes. `prepared` is what the back end turned into `text`.
+pub fn output(lowering: &Lowering, trace: &mut Trace, text: String, prepared: Prepared) -> Result<Lowered> {
     let (job, toolchain, target) = (lowering.job, &lowering.context.toolchain, lowering.context.target);
     if job.is_checking {
-        warnings::after_emitting(lowering, trace, &bitcode, &text)?;
+        warnings::after_emitting(lowering, trace, &prepared, &text)?;
     }
+    let bitcode = prepared.bitcode;
     let mut notes = std::mem::take(&mut trace.notes);
     if lowering.ptxas()?.is_none() {
         notes.push(format!(

@@ -1,6 +1,7 @@
 //! What goes wrong with a module only under some front ends and flags. `lower` itself needs none of this.
 
 use super::codes::{PTX_VERSION_TOO_LOW, UNKNOWN_SM, UPGRADED_ON_PARSE};
+use super::stages::Prepared;
 use super::{Lowering, Trace};
 use crate::base::error::Result;
 use crate::base::finding::{Outcome, Place};
@@ -27,9 +28,9 @@ pub fn of_target(lowering: &Lowering, trace: &mut Trace) {
     }
 }
 
-/// Warns if the code needs a later PTX version than `llc` would write. `bitcode` is what the back end turned into
+/// Warns if the code needs a later PTX version than `llc` would write. `prepared` is what the back end turned into
 /// `text`.
-pub fn after_emitting(lowering: &Lowering, trace: &mut Trace, bitcode: &[u8], text: &str) -> Result<()> {
+pub fn after_emitting(lowering: &Lowering, trace: &mut Trace, prepared: &Prepared, text: &str) -> Result<()> {
     let (toolchain, target) = (&lowering.context.toolchain, lowering.context.target);
     if let Some(version) = ptx::version_of(text).filter(|version| *version > target.ptx) {
         let message = format!("the code needs PTX {version}, which the back end cannot write in the header");
@@ -42,8 +43,9 @@ pub fn after_emitting(lowering: &Lowering, trace: &mut Trace, bitcode: &[u8], te
     let Some(default) = default.filter(|default| target.cpu == target.sm && *default < target.backend_ptx) else {
         return Ok(());
     };
-    let compiler = Compiler { cpu: Cpu { sm: target.cpu, ptx: default }, ..lowering.backend()? };
-    let mut module = compiler.backend.load("module", bitcode, compiler.cpu)?;
+    let compiler =
+        Compiler { cpu: Cpu { sm: target.cpu, ptx: default }, ..lowering.backend(&prepared.needs.backend_options)? };
+    let mut module = compiler.backend.load("module", &prepared.bitcode, compiler.cpu)?;
     let has_inline_assembly = module.has_inline_assembly()?;
     let is_too_low = match (compiler.emit(module), lowering.ptxas()?) {
         (Err(Failure::Unavailable(error)), _) => return Err(error),

@@ -7,7 +7,7 @@ use super::{
     nan_bits, narrow_flush, parameters, pointer_mask, properties, ptx_edits, selection, small_code, stack, symbols,
     thread_local, unreachable, variable_alignment, variadic, wide_integer, wide_operands,
 };
-use crate::rewriting::llvm::LoadedModule;
+use crate::rewriting::llvm::{LoadedModule, Value};
 use crate::rewriting::passes::place;
 
 pub struct Repair {
@@ -77,7 +77,12 @@ pub fn run(module: &mut LoadedModule, request: &Request) -> Result<Report, Strin
             instruction.is_atomic() || missing_math::may_refuse(instruction)
         }),
         Stage::Library => {}
-        Stage::Late => place::forget_functions(module),
+        Stage::Late => {
+            place::forget_functions(module);
+            let addresses =
+                |function: Value| function.instructions().iter().filter(|it| it.indexed_type().is_some()).count();
+            report.most_addresses = module.definitions().into_iter().map(addresses).max().unwrap_or(0);
+        }
     }
     Ok(report)
 }

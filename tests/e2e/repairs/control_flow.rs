@@ -148,3 +148,11 @@ fn every_kind_of_dead_end_exits_once_and_an_impossible_default_costs_nothing() {
         }
     }
 }
+
+#[test]
+fn a_huge_function_is_compiled_without_the_pass_that_is_quadratic_in_it() {
+    let store = |n| format!("%p{n} = getelementptr i32, ptr %out, i64 {n}\nstore volatile i32 0, ptr %p{n}\n");
+    let ir =
+        format!("define ptx_kernel void @k(ptr %out) {{\n{}ret void\n}}", String::from_iter((1..=3100).map(store)));
+    lower(&ir, "llvm-22", 80, &["--no-validate"]).passes().has(3100, "st.volatile").complains(&["`-opt-disable=slsr`"]);
+}

@@ -53,6 +53,8 @@ pub struct Report {
     pub has_back_end_failed: bool,
     /// Whether calls of libdevice may have been added.
     pub needs_libdevice: bool,
+    /// The largest number of `getelementptr` instructions in one function, after the last stage.
+    pub most_addresses: usize,
     /// The notes that the user must see even without `--explain`.
     pub notes: Vec<String>,
 }
