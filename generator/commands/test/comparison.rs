@@ -122,7 +122,7 @@ fn compare_shim(
         cells: base.cells.clone().into_iter().chain(cells.clone()).collect(),
         ..blank.clone()
     };
-    let waiting = read_pending(&path).filter(|_| !is_whole);
+    let waiting = if is_whole { None } else { read_pending(&path) };
     let mut verdict = Verdict::Current;
     if update {
         let updated = with_results(&recorded);
