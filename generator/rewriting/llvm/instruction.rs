@@ -3,6 +3,7 @@
 use super::library::symbol;
 use super::{Opcode, Predicate, Type, Value};
 use crate::languages::ir;
+use indexmap::IndexSet;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use std::collections::HashSet;
@@ -38,7 +39,23 @@ impl<'c> Block<'c> {
     }
 }
 
+/// A function's control-flow graph. Blocks are numbered in the function's order, so the entry is 0.
+pub struct BlockGraph<'c> {
+    pub instructions: Vec<Vec<Value<'c>>>,
+    pub successors: Vec<Vec<usize>>,
+}
+
 impl<'c> Value<'c> {
+    pub fn block_graph(self) -> BlockGraph<'c> {
+        let blocks = IndexSet::<Block>::from_iter(self.blocks().into_iter().map(|block| Block(block, PhantomData)));
+        let numbers =
+            |block: &Block<'c>| block.successors().iter().filter_map(|next| blocks.get_index_of(next)).collect();
+        BlockGraph {
+            instructions: blocks.iter().map(|block| block.instructions()).collect(),
+            successors: blocks.iter().map(numbers).collect(),
+        }
+    }
+
     /// The instructions of a function's reachable blocks. Each comes after its operands, unless it is a `phi`.
     pub fn reachable_instructions(self) -> Vec<Self> {
         // A block is visited after one of its predecessors, and so after all that dominate it.

@@ -24,7 +24,7 @@ mod types;
 mod value;
 
 pub use builder::Builder;
-pub use instruction::Block;
+pub use instruction::{Block, BlockGraph};
 pub use intrinsics::{Intrinsic, lifetime_markers_have_size, list as list_intrinsics};
 pub use layout::{Layout, MOST_PARAMETER_ALIGNMENT, layouts};
 pub use library::{Slots, load, set_options};

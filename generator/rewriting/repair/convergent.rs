@@ -1,9 +1,9 @@
 //! Operations that threads must reach together, which the optimiser merges or duplicates unless they are marked.
 
 use super::registry::Repair;
-use super::sinking;
 use super::support::job::{Job, Stage};
 use super::support::probe;
+use super::{sinking, tangled_cycles};
 use crate::base::finding::Outcome;
 use crate::rewriting::llvm::{self, InlineAssembly, LoadedModule, Value};
 use indexmap::IndexSet;
@@ -156,5 +156,27 @@ fn mark<'c>(module: &LoadedModule<'c>, operations: &[Value<'c>]) -> Result<Index
         // A pass drops the mark of a call whose callee lacks it.
         call.callee().into_iter().for_each(|callee| callee.add_attributes(&on_functions));
     }
+    marked.extend(forbid_copies(module, operations)?);
     Ok(marked)
+}
+
+/// Marks `noduplicate` the operations that run in a cycle with several entries or back edges, since `convergent` does
+/// not stop a loop from being peeled. Returns the calls that lacked the mark.
+fn forbid_copies<'c>(module: &LoadedModule<'c>, operations: &[Value<'c>]) -> Result<Vec<Value<'c>>, String> {
+    let convergent = with_callers(module, operations.iter().copied());
+    let functions = IndexSet::<Value>::from_iter(convergent.iter().filter_map(|call| call.function()));
+    let in_cycles = functions.into_iter().flat_map(tangled_cycles::instructions);
+    let (mut calls, mut next) = (IndexSet::<Value>::from_iter(in_cycles.filter(|it| convergent.contains(it))), 0);
+    // Inlining would drop the mark of a call, so the callee's own calls get it too.
+    while let Some(call) = calls.get_index(next) {
+        let body = call.callee().map(Value::instructions).unwrap_or_default();
+        calls.extend(body.into_iter().filter(|it| convergent.contains(it)));
+        next += 1;
+    }
+    calls.retain(|call| !call.has_attribute("noduplicate"));
+    if !calls.is_empty() {
+        let mark = module.attributes("noduplicate")?;
+        calls.iter().for_each(|call| call.add_attributes(&mark));
+    }
+    Ok(calls.into_iter().collect())
 }

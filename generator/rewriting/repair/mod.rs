@@ -35,6 +35,7 @@ mod sinking;
 mod small_code;
 mod stack;
 mod symbols;
+mod tangled_cycles;
 mod thread_local;
 mod unreachable;
 mod variable_alignment;
