@@ -90,6 +90,8 @@ pub struct Consistency {
 }
 
 impl Consistency {
+    pub const WEAK: Self = Self { ordering: None, scope: None, proxy: Proxy::Generic };
+
     /// Reads an opcode that is split at its dots, such as `["atom", "acquire", "gpu", "add", "u32"]`.
     pub fn from_ptx(opcode: &[&str]) -> Self {
         let has = |wanted: &[&str]| opcode.iter().any(|part| wanted.contains(part));

@@ -7,8 +7,9 @@ use super::environment::Access;
 use super::float::{FloatOp, Products};
 use super::format::Format;
 use super::integer::{IntegerKind, IntegerOp};
+use super::launch::ReportKind;
 use super::memory::{AccessError, Space};
-use super::thread::{Stop, Thread, World};
+use super::thread::{Stop, Thread, Touch, World};
 use super::types::Type;
 use super::value::{Byte, Word, mask};
 
@@ -45,11 +46,12 @@ fn fault(verb: &str, size: usize, place: &str) -> Stop {
 }
 
 #[cold]
-fn failure(error: AccessError, verb: &str, size: usize, address: u64) -> Stop {
+fn failure(error: AccessError, verb: &str, size: usize, address: u64, world: &mut dyn World) -> Stop {
     match error {
         AccessError::OverBudget => Stop::OverBudget,
         AccessError::ReadOnly => fault(verb, size, "of read-only memory"),
         AccessError::OutOfBounds => {
+            world.misses(ReportKind::OutOfBounds, address);
             fault(verb, size, &format!("outside any object, at the {} address {address:#x}", Space::of(address)))
         }
     }
@@ -116,12 +118,37 @@ impl Thread<'_> {
         if let Some(named) = named
             && !named.contains(Space::of(address))
         {
+            world.misses(ReportKind::OutOfBounds, address);
             return Err(fault(verb, size, &format!("of {named} memory at an address of another space")));
         }
-        check_alignment(verb, address, size, transfer.align).map(|()| (address, size))
+        let aligned = check_alignment(verb, address, size, transfer.align);
+        aligned.map(|()| (address, size)).inspect_err(|_| world.misses(ReportKind::Misaligned, address))
     }
 
+    /// Reads bytes with a weak access.
     pub fn read_bytes(&self, address: u64, bytes: &mut [Byte], world: &mut dyn World) -> Result<(), Stop> {
+        self.get(address, bytes, world)?;
+        world.touch(&Touch::weak(self.actor(), Access::Load, address, bytes.len()), bytes);
+        Ok(())
+    }
+
+    /// Writes bytes with a weak access.
+    pub fn write_bytes(&mut self, address: u64, bytes: &[Byte], world: &mut dyn World) -> Result<(), Stop> {
+        self.put(address, bytes, world)?;
+        world.touch(&Touch::weak(self.actor(), Access::Store, address, bytes.len()), bytes);
+        Ok(())
+    }
+
+    /// Reports an instruction's access, with the ordering that it states.
+    #[inline]
+    fn announce(transfer: &Transfer, touch: Touch, bytes: &[Byte], world: &mut dyn World) {
+        world.touch(&Touch { consistency: transfer.consistency, ..touch }, bytes);
+        if transfer.is_ordered || touch.access == Access::Update {
+            world.access(touch.access, touch.address, touch.size, transfer.consistency);
+        }
+    }
+
+    fn get(&self, address: u64, bytes: &mut [Byte], world: &mut dyn World) -> Result<(), Stop> {
         let size = bytes.len();
         let mut copy = |area: &[Byte], first: u64| {
             let found = area.get(address.wrapping_sub(first) as usize..).and_then(|rest| rest.get(..size));
@@ -132,10 +159,10 @@ impl Thread<'_> {
             Space::Param => copy(&self.kernel_parameters, Space::Param.window() + KERNEL_PARAMETERS),
             _ => world.memory(address).ok_or(AccessError::OutOfBounds).and_then(|(memory, at)| memory.read(at, bytes)),
         };
-        outcome.map_err(|error| failure(error, "reads", size, address))
+        outcome.map_err(|error| failure(error, "reads", size, address, world))
     }
 
-    pub fn write_bytes(&mut self, address: u64, bytes: &[Byte], world: &mut dyn World) -> Result<(), Stop> {
+    fn put(&mut self, address: u64, bytes: &[Byte], world: &mut dyn World) -> Result<(), Stop> {
         let outcome = match Space::of(address) {
             Space::Local if is_on_stack(address) => {
                 let rest = self.stack.get_mut(address.wrapping_sub(Space::Local.window() + STACK) as usize..);
@@ -145,7 +172,7 @@ impl Thread<'_> {
             Space::Param | Space::Const => Err(AccessError::ReadOnly),
             _ => world.memory(address).ok_or(AccessError::OutOfBounds).and_then(|(memory, at)| memory.write(at, bytes)),
         };
-        outcome.map_err(|error| failure(error, "writes", bytes.len(), address))
+        outcome.map_err(|error| failure(error, "writes", bytes.len(), address, world))
     }
 
     fn unpack(&mut self, transfer: &Transfer, bytes: &[Byte], outputs: &[Operand]) {
@@ -162,11 +189,9 @@ impl Thread<'_> {
     pub fn load(&mut self, transfer: &Transfer, instruction: &Instruction, world: &mut dyn World) -> Result<(), Stop> {
         let (address, size) = self.locate("reads", transfer, instruction.inputs[0], world)?;
         let bytes = &mut [Byte::default(); MOST_BYTES][..size];
-        self.read_bytes(address, bytes, world)?;
+        self.get(address, bytes, world)?;
         self.unpack(transfer, bytes, &instruction.outputs);
-        if transfer.is_ordered {
-            world.access(Access::Load, address, size);
-        }
+        Self::announce(transfer, Touch::weak(self.actor(), Access::Load, address, size), bytes, world);
         Ok(())
     }
 
@@ -177,10 +202,8 @@ impl Thread<'_> {
         for (index, input) in instruction.inputs[1..].iter().enumerate() {
             self.read(*input).to_bytes(&mut bytes[index * step..][..step]);
         }
-        self.write_bytes(address, bytes, world)?;
-        if transfer.is_ordered {
-            world.access(Access::Store, address, size);
-        }
+        self.put(address, bytes, world)?;
+        Self::announce(transfer, Touch::weak(self.actor(), Access::Store, address, size), bytes, world);
         Ok(())
     }
 
@@ -195,7 +218,7 @@ impl Thread<'_> {
         let (space, step) = (Space::of(address), size / transfer.count);
 
         let (old, new) = (&mut [Byte::default(); MOST_BYTES][..size], &mut [Byte::default(); MOST_BYTES][..size]);
-        self.read_bytes(address, old, world)?;
+        self.get(address, old, world)?;
         let (compared, values) = instruction.inputs[1..].split_at(instruction.inputs.len() - 1 - transfer.count);
         let pairs = || compared.iter().zip(old.chunks(step)).map(|(it, old)| [self.read(*it), Word::from_bytes(old)]);
         let is_swapped = pairs().all(|[wanted, found]| wanted.bits == found.bits);
@@ -206,9 +229,11 @@ impl Thread<'_> {
             let doubts = pairs().filter(|[wanted, found]| wanted != found);
             doubts.fold(word, |word, pair| word.depending_on(&pair)).to_bytes(new);
         }
-        self.write_bytes(address, new, world)?;
+        self.put(address, new, world)?;
         self.unpack(transfer, old, &instruction.outputs);
-        world.access(Access::Update, address, size);
+        let touch = Touch::weak(self.actor(), Access::Update, address, size);
+        let compares = matches!(update, Update::CompareAndSwap);
+        Self::announce(transfer, Touch { compares, changes: old != new, ..touch }, old, world);
         Ok(())
     }
 }

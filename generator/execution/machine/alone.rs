@@ -6,6 +6,7 @@ use super::memory::Memory;
 use super::program::PtxProgram;
 use super::thread::{Pause, Stop, Thread, World};
 use super::value::{Byte, Word};
+use crate::languages::consistency::Consistency;
 use smallvec::{SmallVec, smallvec};
 
 type Words = SmallVec<[Word; 8]>;
@@ -20,11 +21,11 @@ impl World for Alone<'_> {
         Some((self.memory, generic))
     }
 
-    fn access(&mut self, access: Access, address: u64, size: usize) {
+    fn access(&mut self, access: Access, address: u64, size: usize, _: Consistency) {
         self.environment.access(access, address, size);
     }
 
-    fn fence(&mut self) {
+    fn fence(&mut self, _: Consistency) {
         self.environment.fence();
     }
 

@@ -34,7 +34,7 @@ impl<'p> Thread<'p> {
         let frame = Frame { code, next: 0, first_slot: 0, stack_start: 0 };
         let (callers, slots, stack, kernel_parameters, passed, products) = Default::default();
         let mut thread =
-            Self { program, frame, callers, slots, stack, kernel_parameters, shared_offset, passed, products };
+            Self { program, id: 0, frame, callers, slots, stack, kernel_parameters, shared_offset, passed, products };
         thread.enter(code, &mut 0)?;
         for (index, place) in code.parameters.iter().enumerate() {
             let bytes = arguments.get(index).map_or(&[][..], Vec::as_slice);

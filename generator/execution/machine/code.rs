@@ -10,6 +10,7 @@ use super::integer::IntegerOp;
 use super::memory::Space;
 use super::types::Type;
 use super::value::Word;
+use crate::languages::consistency::Consistency;
 use std::ops::Range;
 
 /// In an address of the parameter space, a kernel's parameters start here. Lower addresses are those of the stack.
@@ -61,6 +62,13 @@ pub struct Instruction {
     pub source: Range<usize>,
 }
 
+impl Instruction {
+    /// The ordering and the scope of an instruction that involves other threads.
+    pub fn consistency(&self) -> Consistency {
+        if let Op::External(external) = &self.op { external.consistency } else { Consistency::WEAK }
+    }
+}
+
 pub enum Op {
     /// Cuts the inputs' bits, lowest first, into the outputs.
     Move,
@@ -85,7 +93,7 @@ pub enum Op {
     Load(Transfer),
     Store(Transfer),
     Atomic(Transfer, Update),
-    Fence,
+    Fence(Consistency),
     Branch(usize),
     /// `brx.idx`, with its table of labels.
     BranchTable(Box<[usize]>),
@@ -121,6 +129,7 @@ pub struct Transfer {
     pub align: usize,
     /// Whether the access is volatile or has a memory ordering.
     pub is_ordered: bool,
+    pub consistency: Consistency,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -143,6 +152,7 @@ pub struct External {
     /// The opcode without its state spaces.
     pub name: String,
     pub opacity: Opacity,
+    pub consistency: Consistency,
     /// Whether LLVM may have selected the instruction for plain arithmetic, which no opaque result would equal.
     pub is_arithmetic: bool,
     /// How a launch executes the instruction, if it can.

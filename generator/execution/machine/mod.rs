@@ -29,13 +29,13 @@ mod types;
 mod value;
 
 pub use crate::languages::Geometry;
+pub use launch::{Finished, Outcome, Party, Report, ReportKind, Settings};
 pub use memory::{Fill, Memory, Object};
 pub use program::PtxProgram;
 pub use thread::Stop;
 pub use value::{Byte, Word};
 
 pub(crate) use environment::Isolated;
-pub(crate) use launch::Finished;
 pub(crate) use memory::Space;
 pub(crate) use value::{mask, mix};
 

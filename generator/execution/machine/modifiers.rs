@@ -2,7 +2,7 @@
 
 use super::memory::Space;
 use super::types::Type;
-use crate::languages::consistency::{Ordering, Scope};
+use crate::languages::consistency::{Consistency, Ordering, Scope};
 use smallvec::SmallVec;
 use std::str::FromStr;
 
@@ -54,7 +54,12 @@ impl<'a> Modifiers<'a> {
         self.take(state_space)
     }
 
-    /// Takes a memory ordering and its scope. The machine is sequentially consistent, which satisfies all of them.
+    /// What an instruction with this mnemonic and the remaining modifiers guarantees to other threads.
+    pub fn consistency(&self, mnemonic: &str) -> Consistency {
+        Consistency::from_ptx(&SmallVec::<[&str; 8]>::from_iter([mnemonic].into_iter().chain(self.0.iter().copied())))
+    }
+
+    /// Takes a memory ordering and its scope.
     pub fn ordering(&mut self) -> (Option<Ordering>, Option<Scope>) {
         self.flag("weak");
         (self.take(Ordering::from_ptx), self.take(Scope::from_ptx))

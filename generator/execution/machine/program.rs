@@ -32,6 +32,7 @@ pub struct Symbol<'a> {
 pub struct Variable {
     pub name: String,
     pub is_extern: bool,
+    pub align: u64,
     pub object: Object,
     /// Why the variable's initial value could not be read, if it could not.
     pub problem: Option<String>,
@@ -207,7 +208,13 @@ impl PtxProgram {
                 start
             });
             let object = Object { start, size, fill: Fill::Undefined, is_read_only: home == Space::Const };
-            self.variables.push(Variable { name: name.to_string(), is_extern: *is_extern, object, problem: None });
+            self.variables.push(Variable {
+                name: name.to_string(),
+                is_extern: *is_extern,
+                align: *align,
+                object,
+                problem: None,
+            });
         }
         // An initial value may name any variable.
         for (index, variable) in variables.iter().enumerate().filter(|(_, it)| it.space != Some(Space::Shared)) {

@@ -4,9 +4,11 @@ use super::code::{Call, Code, Instruction, Op, Operand};
 use super::environment::Access;
 use super::float::{FloatKind, Products};
 use super::integer::add_with_carry;
+use super::launch::ReportKind;
 use super::memory::{Memory, Space};
 use super::program::PtxProgram;
 use super::value::{Byte, Word, mask};
+use crate::languages::consistency::Consistency;
 use itertools::Itertools;
 
 /// Why a run ended before its function returned.
@@ -24,14 +26,51 @@ pub enum Stop {
     Halted,
 }
 
+/// A thread at an instruction.
+#[derive(Clone, Copy)]
+pub struct Actor {
+    /// The thread's number in its launch.
+    pub thread: u32,
+    /// The instruction's offset in the module's text.
+    pub site: u32,
+}
+
+/// An access of memory, at a generic address.
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub actor: Actor,
+    pub access: Access,
+    pub address: u64,
+    pub size: usize,
+    pub consistency: Consistency,
+    /// Whether the access is a compare-and-swap.
+    pub compares: bool,
+    /// Whether the access is a store, or an update that changes the value.
+    pub changes: bool,
+}
+
+impl Touch {
+    #[inline]
+    pub fn weak(actor: Actor, access: Access, address: u64, size: usize) -> Self {
+        let changes = access == Access::Store;
+        Self { actor, access, address, size, consistency: Consistency::WEAK, compares: false, changes }
+    }
+}
+
 /// What a thread needs of whoever drives it, without pausing.
 pub trait World {
     /// The memory that holds an address outside the thread's stack and parameters, and the address within it.
     fn memory(&mut self, generic: u64) -> Option<(&mut Memory, u64)>;
 
-    fn access(&mut self, access: Access, address: u64, size: usize);
+    fn access(&mut self, access: Access, address: u64, size: usize, consistency: Consistency);
 
-    fn fence(&mut self);
+    fn fence(&mut self, consistency: Consistency);
+
+    /// Reports an access of any kind, with the bytes that a store has written, or that any other access has read.
+    fn touch(&mut self, _touch: &Touch, _bytes: &[Byte]) {}
+
+    /// Reports that an access is about to fault, and why.
+    fn misses(&mut self, _kind: ReportKind, _address: u64) {}
 
     /// Reports that a guard, a branch or an address has unknown bits.
     fn relies_on(&mut self, word: Word) -> Result<(), Stop>;
@@ -63,6 +102,8 @@ pub struct Frame<'p> {
 
 pub struct Thread<'p> {
     pub program: &'p PtxProgram,
+    /// The thread's number in its launch.
+    pub id: u32,
     pub frame: Frame<'p>,
     pub callers: Vec<(Frame<'p>, &'p Call)>,
     pub slots: Vec<Word>,
@@ -141,6 +182,13 @@ impl<'p> Thread<'p> {
             }
         }
         Ok(Pause::OutOfSteps)
+    }
+
+    /// The thread at the instruction that it is executing or waiting at.
+    #[inline]
+    pub fn actor(&self) -> Actor {
+        let instruction = self.frame.code.instructions.get(self.frame.next.wrapping_sub(1));
+        Actor { thread: self.id, site: instruction.map_or(0, |instruction| instruction.source.start as u32) }
     }
 
     /// Adds the instruction to a stop's message.
@@ -229,7 +277,7 @@ impl<'p> Thread<'p> {
             Op::Load(transfer) => self.load(transfer, instruction, world)?,
             Op::Store(transfer) => self.store(transfer, instruction, world)?,
             Op::Atomic(transfer, update) => self.atomic(transfer, update, instruction, world)?,
-            Op::Fence => world.fence(),
+            Op::Fence(consistency) => world.fence(*consistency),
             Op::Branch(label) => self.frame.next = self.frame.code.labels[*label],
             Op::BranchTable(labels) => {
                 let label = labels.get(self.decisive(inputs[0], world)? as usize);

@@ -7,7 +7,7 @@ use crate::execution::machine::code::{External, Op};
 use crate::execution::machine::cooperation::Cooperation;
 use crate::execution::machine::environment::Opacity;
 use crate::execution::machine::literal::{Literal, comma_separated};
-use crate::execution::machine::modifiers::state_space;
+use crate::execution::machine::modifiers::{Modifiers, state_space};
 use crate::execution::machine::types::Type;
 use itertools::Itertools;
 
@@ -87,6 +87,7 @@ impl<'t> Decoder<'t> {
         let external = External {
             name: opcode.split('.').filter(|part| state_space(part).is_none()).join("."),
             opacity: opacity(mnemonic, opcode),
+            consistency: Modifiers::of(opcode).1.consistency(mnemonic),
             is_arithmetic: ARITHMETIC.contains(&mnemonic),
             cooperation: Cooperation::parse(opcode),
         };

@@ -17,9 +17,10 @@ impl<'t> Decoder<'t> {
     pub(super) fn memory(&mut self, mnemonic: &str, modifiers: &mut Modifiers, operands: &[Tokens<'t>]) -> Option<()> {
         match mnemonic {
             "fence" | "membar" => {
-                // The model has no cache and no proxy, so all fences are alike. Those with operands are opaque.
+                let consistency = modifiers.consistency(mnemonic);
                 while modifiers.take(Some).is_some() {}
-                operands.is_empty().then(|| self.emit(Op::Fence, &[], &[]))
+                // A fence with operands is opaque.
+                operands.is_empty().then(|| self.emit(Op::Fence(consistency), &[], &[]))
             }
             "isspacep" => self.simple(Op::IsIn(modifiers.space()?), operands, &[Type::U64]),
             "cvta" => self.cvta(modifiers, operands),
@@ -39,6 +40,7 @@ impl<'t> Decoder<'t> {
     fn access(&mut self, mnemonic: &str, modifiers: &mut Modifiers, operands: &[Tokens<'t>]) -> Option<()> {
         let (space, ty) = (modifiers.space(), modifiers.ty().filter(|ty| ty.width() >= 8)?);
         let length = modifiers.one_of(&["v2", "v4", "v8"]).map_or(Ok(1), |vector| vector[1..].parse()).ok()?;
+        let consistency = modifiers.consistency(mnemonic);
         let is_ordered = modifiers.ordering().0.is_some() | modifiers.flag("mmio");
         let operands = if modifiers.cache_hints() { operands.split_last()?.1 } else { operands };
         let (results, operands) = operands.split_at_checked(usize::from(!matches!(mnemonic, "st" | "red")))?;
@@ -51,7 +53,7 @@ impl<'t> Decoder<'t> {
         // ptxas splits an access of a named parameter into its elements, and those into words.
         let size = element.bytes() as usize;
         let align = if is_named && space == Some(Space::Param) { size.min(4) } else { size * count };
-        let transfer = Transfer { address, element, count, align, is_ordered };
+        let transfer = Transfer { address, element, count, align, is_ordered, consistency };
         let (op, value_count) = match mnemonic {
             "ld" | "ldu" => {
                 _ = space == Some(Space::Global) && modifiers.flag("nc");

@@ -2,7 +2,8 @@
 
 use super::WARP_SIZE;
 use super::cluster::{Member, State, View, malformed};
-use super::warp::Group;
+use super::sanitizer::{Past, Sanitizer};
+use super::warp::{Group, numbers};
 use crate::execution::machine::cooperation::{BarrierOp, Cooperation};
 use crate::execution::machine::thread::Stop;
 use crate::execution::machine::value::Word;
@@ -19,6 +20,8 @@ pub struct Barrier {
     waiting: Vec<(usize, BarrierOp)>,
     /// The predicates that the threads have given to `bar.red`.
     predicates: Vec<Word>,
+    /// What happens before the arrivals.
+    past: Past,
 }
 
 /// Records that all lanes of the warp with that index have reached a barrier.
@@ -32,6 +35,9 @@ pub fn arrive<'p>(
     let number = warp[group[0].0].number(group[0].1, 0, view)?;
     let barrier = barriers.entry(number).or_default();
     barrier.arrived_warps += 1;
+    if let Some(order) = view.sanitizer.order() {
+        barrier.past.join(&order.publish_lanes(&numbers(warp, group), true));
+    }
     for &(lane, at) in group {
         let member = &mut warp[lane];
         let State::Meeting { cooperation: Cooperation::Barrier { op, .. }, .. } = member.state else {
@@ -62,12 +68,18 @@ pub fn arrive<'p>(
 }
 
 /// Releases the threads of each complete barrier, and returns whether there was one.
-pub fn release(block: &mut [Member], barriers: &mut FxHashMap<u64, Barrier>) -> bool {
+pub fn release(block: &mut [Member], barriers: &mut FxHashMap<u64, Barrier>, sanitizer: &mut Sanitizer) -> bool {
     let before = barriers.len();
     barriers.retain(|_, barrier| {
         let live_warps = || block.chunks(WARP_SIZE).filter(|warp| !warp.iter().all(Member::has_exited)).count();
         if barrier.arrived_warps < barrier.expected_warps.unwrap_or_else(live_warps) {
             return true;
+        }
+        if let Some(order) = sanitizer.order() {
+            if barrier.waiting.len() == block.iter().filter(|member| !member.has_exited()).count() {
+                order.publish_block(block[0].thread.id, &mut barrier.past);
+            }
+            order.acquire_all(barrier.waiting.iter().map(|(thread, _)| block[*thread].thread.id), &barrier.past);
         }
         let count = barrier.predicates.iter().filter(|predicate| predicate.bits != 0).count();
         let unknown = Word::default().depending_on(&barrier.predicates);
@@ -87,12 +99,15 @@ pub fn release(block: &mut [Member], barriers: &mut FxHashMap<u64, Barrier>) -> 
 }
 
 /// Releases the threads whose cluster barrier is complete, and returns whether there were any.
-pub fn release_cluster(members: &mut [Member]) -> bool {
+pub fn release_cluster(members: &mut [Member], arrivals: &[Past; 2], sanitizer: &mut Sanitizer) -> bool {
     let live = members.iter().filter(|member| !member.has_exited());
     let completed = live.map(|member| member.cluster_arrivals).min().unwrap_or(0);
     let mut has_released = false;
     for member in members.iter_mut().filter(|member| (1..=completed).contains(&member.cluster_arrivals)) {
         if let State::AtClusterBarrier(at) = member.state {
+            if let Some(order) = sanitizer.order() {
+                order.depart(member.thread.id, at.consistency(), &arrivals[member.cluster_arrivals as usize % 2]);
+            }
             member.resume(at, &[]);
             has_released = true;
         }

@@ -3,15 +3,20 @@
 use super::barrier::Barrier;
 use super::copy::Copies;
 use super::mbarrier::Mbarrier;
-use super::{Grid, WARP_SIZE, volume};
+use super::numbering::Numbering;
+use super::report::ReportKind;
+use super::sanitizer::{Copying, Past, Sanitizer};
+use super::{Grid, WARP_SIZE, place, volume};
 use crate::execution::machine::code::{Code, Instruction, Op};
-use crate::execution::machine::cooperation::Cooperation;
+use crate::execution::machine::cooperation::{Cooperation, CopyOp};
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::memory::{Memory, Space};
 use crate::execution::machine::program::PtxProgram;
-use crate::execution::machine::thread::{Pause, Stop, Thread, World};
+use crate::execution::machine::thread::{Pause, Stop, Thread, Touch, World};
 use crate::execution::machine::value::{Byte, Word};
 use crate::languages::Geometry;
+use crate::languages::consistency::Consistency;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 /// The number of instructions in a turn. It is small, so that threads contend for atomics as they do on a GPU.
@@ -54,9 +59,23 @@ pub struct Shared {
     pub mbarriers: FxHashMap<u64, Mbarrier>,
     /// The addresses of the atomics in the current turn.
     updated: Vec<u64>,
+    /// The number of the thread whose turn it is.
+    pub running: u32,
+    pub activity: Activity,
+    /// What the threads have released to the even and to the odd phases of the cluster's barrier.
+    pub arrivals: [Past; 2],
+}
+
+/// What threads have done to global memory in one round. It shows when they all wait for a block that has not started.
+#[derive(Default)]
+pub struct Activity {
+    pub polls: bool,
+    pub changes: bool,
 }
 
 pub struct Cluster<'p> {
+    /// The cluster's linear index in the grid.
+    pub number: usize,
     /// The cluster's coordinates in the grid.
     pub place: [u32; 3],
     pub block_size: usize,
@@ -71,29 +90,55 @@ pub struct Cluster<'p> {
 pub struct View<'a> {
     pub global: &'a mut Memory,
     pub shared: &'a mut Shared,
+    pub sanitizer: &'a mut Sanitizer,
 }
 
 impl World for View<'_> {
     fn memory(&mut self, generic: u64) -> Option<(&mut Memory, u64)> {
         match Space::of(generic) {
             Space::Shared => {
-                Some((self.shared.memories.get_mut(rank_of(generic) as usize)?.as_mut()?, generic & !RANK_BITS))
+                Some((self.shared.memories.get_mut(rank_of(generic) as usize)?.as_mut()?, without_rank(generic)))
             }
             _ => Some((self.global, generic)),
         }
     }
 
-    fn access(&mut self, access: Access, address: u64, _: usize) {
+    fn access(&mut self, access: Access, address: u64, _: usize, _: Consistency) {
         if access == Access::Update {
             self.shared.updated.push(address);
         }
     }
 
-    fn fence(&mut self) {}
+    fn fence(&mut self, consistency: Consistency) {
+        if let Some(order) = self.sanitizer.order() {
+            order.fence(self.shared.running, consistency);
+        }
+    }
+
+    fn touch(&mut self, touch: &Touch, bytes: &[Byte]) {
+        if Space::of(touch.address) == Space::Global {
+            self.shared.activity.polls |= touch.consistency.ordering.is_some();
+            self.shared.activity.changes |= touch.changes;
+        }
+        self.sanitizer.touch(touch, bytes);
+    }
+
+    fn misses(&mut self, kind: ReportKind, address: u64) {
+        self.sanitizer.classify(kind, Some(address));
+    }
 
     fn relies_on(&mut self, word: Word) -> Result<(), Stop> {
-        if word.undefined == 0 { Ok(()) } else { Err(Stop::Fault("lets unspecified bits decide what it does".into())) }
+        if word.undefined == 0 {
+            return Ok(());
+        }
+        self.sanitizer.classify(ReportKind::UninitialisedRead, None);
+        Err(Stop::Fault("lets unspecified bits decide what it does".into()))
     }
+}
+
+/// A shared address as it is in the first block of a cluster.
+pub fn without_rank(address: u64) -> u64 {
+    address & !RANK_BITS
 }
 
 fn rank_of(address: u64) -> u64 {
@@ -131,16 +176,19 @@ impl<'p> Cluster<'p> {
         code: &'p Code,
         arguments: &[Vec<Byte>],
         geometry: &Geometry,
-        place: [u32; 3],
+        number: usize,
         shared: &Memory,
     ) -> Result<Self, Stop> {
         let (block_size, blocks) = (volume(geometry.threads) as usize, geometry.cluster.map_or(1, volume) as usize);
+        let numbering = Numbering::new(geometry);
         let member = |index: usize| {
-            let thread = Thread::start(program, code, arguments, ((index / block_size) as u64) << RANK_SHIFT)?;
+            let mut thread = Thread::start(program, code, arguments, ((index / block_size) as u64) << RANK_SHIFT)?;
+            thread.id = numbering.number(number, index / block_size, index % block_size);
             Ok(Member { thread, state: State::Ready(0), cluster_arrivals: 0, copies: Copies::default() })
         };
         Ok(Self {
-            place,
+            number,
+            place: place(number, numbering.clusters()),
             block_size,
             members: (0..block_size * blocks).map(member).collect::<Result<_, Stop>>()?,
             barriers: (0..blocks).map(|_| FxHashMap::default()).collect(),
@@ -148,6 +196,9 @@ impl<'p> Cluster<'p> {
                 memories: vec![Some(shared.clone()); blocks],
                 mbarriers: FxHashMap::default(),
                 updated: Vec::new(),
+                running: 0,
+                activity: Activity::default(),
+                arrivals: Default::default(),
             },
         })
     }
@@ -156,35 +207,41 @@ impl<'p> Cluster<'p> {
     /// progress.
     pub fn round(&mut self, grid: &mut Grid) -> Result<bool, Stop> {
         let mut has_moved = false;
-        for index in 0..self.members.len() {
+        let count = self.members.len();
+        let (first, is_reversed) = grid.rng.as_mut().map_or((0, false), |rng| (rng.usize(..count), rng.bool()));
+        for index in (first..count).chain(0..first) {
+            let index = if is_reversed { count - 1 - index } else { index };
             if matches!(self.members[index].state, State::Ready(from) if from <= grid.time) {
-                self.turn(index, grid)?;
+                self.turn(index, grid).inspect_err(|_| grid.sanitizer.blame(self.members[index].thread.actor()))?;
                 has_moved = true;
             }
         }
         for (rank, block) in self.members.chunks_mut(self.block_size).enumerate() {
-            let mut view = View { global: grid.global, shared: &mut self.shared };
+            let mut view = View { global: grid.global, shared: &mut self.shared, sanitizer: &mut grid.sanitizer };
             let barriers = &mut self.barriers[rank];
             for (index, warp) in block.chunks_mut(WARP_SIZE).enumerate() {
                 has_moved |= super::warp::meet(warp, index, barriers, grid.time, &mut view)?;
             }
-            has_moved |= super::barrier::release(block, barriers);
+            has_moved |= super::barrier::release(block, barriers, view.sanitizer);
             if block.iter().all(Member::has_exited) {
                 self.shared.memories[rank] = None;
             }
         }
-        Ok(super::barrier::release_cluster(&mut self.members) || has_moved)
+        Ok(super::barrier::release_cluster(&mut self.members, &self.shared.arrivals, &mut grid.sanitizer) || has_moved)
     }
 
     fn turn(&mut self, index: usize, grid: &mut Grid) -> Result<(), Stop> {
-        let mut left = TURN;
+        let mut left = grid.rng.as_mut().map_or(TURN, |rng| rng.u64(1..=2 * TURN));
+        self.shared.running = self.members[index].thread.id;
         while left > 0 && matches!(self.members[index].state, State::Ready(from) if from <= grid.time) {
             let (member, before) = (&mut self.members[index], left);
-            let mut view = View { global: grid.global, shared: &mut self.shared };
+            let mut view = View { global: grid.global, shared: &mut self.shared, sanitizer: &mut grid.sanitizer };
             match member.thread.run(&mut view, &mut left) {
                 Ok(Pause::OutOfSteps) => {}
                 Ok(Pause::Returned) | Err(Stop::Exit) => {
+                    view.sanitizer.copying = Some(Copying::LANDING);
                     member.finish_copies(&mut view)?;
+                    view.sanitizer.copying = None;
                     member.state = State::Exited;
                 }
                 Ok(Pause::Calling(name, _)) => {
@@ -196,7 +253,7 @@ impl<'p> Cluster<'p> {
                 }
                 Err(stop) => return Err(stop),
             }
-            *grid.steps = grid.steps.checked_sub(before - left).ok_or(Stop::OverBudget)?;
+            grid.steps = grid.steps.checked_sub(before - left).ok_or(Stop::OverBudget)?;
         }
         self.shared.updated.drain(..).for_each(|address| grid.contention.note(address, (self.place, index)));
         Ok(())
@@ -213,7 +270,10 @@ impl<'p> Cluster<'p> {
             }
             _ => return Err(malformed()),
         };
-        let (member, view) = (&mut self.members[index], &mut View { global: grid.global, shared: &mut self.shared });
+        let (member, view) = (
+            &mut self.members[index],
+            &mut View { global: grid.global, shared: &mut self.shared, sanitizer: &mut grid.sanitizer },
+        );
         match cooperation {
             Cooperation::Hint => {}
             Cooperation::Sleep => {
@@ -222,7 +282,13 @@ impl<'p> Cluster<'p> {
             Cooperation::Warp { .. } | Cooperation::Matrix(_) | Cooperation::Barrier { .. } => {
                 member.state = State::Meeting { instruction, cooperation, since: grid.time };
             }
-            Cooperation::ClusterArrive => member.cluster_arrivals += 1,
+            Cooperation::ClusterArrive => {
+                member.cluster_arrivals += 1;
+                if let Some(order) = view.sanitizer.order() {
+                    let released = order.arrive(member.thread.id, instruction.consistency());
+                    view.shared.arrivals[member.cluster_arrivals as usize % 2].join(&released);
+                }
+            }
             Cooperation::ClusterWait => member.state = State::AtClusterBarrier(instruction),
             Cooperation::MapAddress => {
                 let (address, rank) = (member.operand(instruction, 0)?, member.operand(instruction, 1)?);
@@ -231,7 +297,14 @@ impl<'p> Cluster<'p> {
             }
             Cooperation::RankOf => member.resume(instruction, &[member.operand(instruction, 0)?.map(rank_of)]),
             Cooperation::Mbarrier(op) => member.mbarrier(op, instruction, view)?,
-            Cooperation::Copy(op) => member.copy(op, instruction, view)?,
+            Cooperation::Copy(op) => {
+                let waits = matches!(op, CopyOp::Wait { .. } | CopyOp::WaitForSources);
+                let (thread, pending) =
+                    (member.thread.id, if waits { member.number(instruction, 0, view)? } else { 0 });
+                view.sanitizer.copying = view.sanitizer.detector.as_mut().map(|it| it.begin_copy(thread, op, pending));
+                member.copy(op, instruction, view)?;
+                view.sanitizer.copying = None;
+            }
         }
         Ok(())
     }
@@ -247,14 +320,33 @@ impl<'p> Cluster<'p> {
             .min()
     }
 
-    pub fn deadlock(&self) -> Stop {
+    /// Describes a cluster in which no thread can go on, by two threads that wait at different instructions.
+    pub fn deadlock(&self, sanitizer: &mut Sanitizer) -> Stop {
+        let warps = self.members.chunks(self.block_size).flat_map(|block| block.chunks(WARP_SIZE));
+        let is_at_aligned_barrier = |member: &&Member| {
+            matches!(member.state, State::Meeting { cooperation: Cooperation::Barrier { is_aligned: true, .. }, .. })
+        };
+        let mut split = warps.map(|warp| two_places(warp.iter().filter(is_at_aligned_barrier)));
+        let (kind, what, waiters) = match split.find(|waiters| waiters.len() == 2) {
+            Some(waiters) => {
+                (ReportKind::DivergentBarrier, "waits at an aligned barrier without its whole warp", waiters)
+            }
+            None => (ReportKind::Deadlock, "waits for ever", two_places(self.members.iter())),
+        };
+        sanitizer.explain(kind, what.into());
+        waiters.iter().for_each(|(member, _)| sanitizer.blame(member.thread.actor()));
         let stop = Stop::Fault("deadlocks: every thread waits for another".into());
-        let blamed = self.members.iter().find_map(|member| match member.state {
-            State::Meeting { instruction, .. }
-            | State::AtBarrier(instruction)
-            | State::AtClusterBarrier(instruction) => Some(member.thread.blame(stop.clone(), instruction)),
-            State::Ready(_) | State::Exited => None,
-        });
-        blamed.unwrap_or(stop)
+        waiters.first().map_or(stop.clone(), |(member, instruction)| member.thread.blame(stop, instruction))
     }
+}
+
+/// Up to two of the threads that wait, each at an instruction of its own.
+fn two_places<'m, 'p>(members: impl Iterator<Item = &'m Member<'p>>) -> Vec<(&'m Member<'p>, &'p Instruction)> {
+    let waiting = members.filter_map(|member| match member.state {
+        State::Meeting { instruction, .. } | State::AtBarrier(instruction) | State::AtClusterBarrier(instruction) => {
+            Some((member, instruction))
+        }
+        State::Ready(_) | State::Exited => None,
+    });
+    waiting.unique_by(|(_, instruction)| std::ptr::from_ref(*instruction)).take(2).collect()
 }

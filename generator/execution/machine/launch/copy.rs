@@ -46,11 +46,11 @@ impl Member<'_> {
                     Some(_) => self.number(at, 3, view)?,
                 };
                 let transfer = self.fetch(at, false, size, present, view)?;
-                self.start(transfer)
+                self.start(transfer, view)
             }
             CopyOp::StartBulk(reduction) => {
                 let transfer = self.fetch_bulk(at, view)?;
-                self.start(Transfer { reduction, ..transfer })
+                self.start(Transfer { reduction, ..transfer }, view)
             }
             CopyOp::BulkToMbarrier => {
                 let (transfer, barrier) = (self.fetch_bulk(at, view)?, self.number(at, 3, view)?);
@@ -120,7 +120,8 @@ impl Member<'_> {
         Ok(Transfer { to, bytes, reduction: None, is_bulk, group: self.copies.committed[usize::from(is_bulk)] })
     }
 
-    fn start(&mut self, transfer: Transfer) -> Result<(), Stop> {
+    fn start(&mut self, transfer: Transfer, view: &mut View) -> Result<(), Stop> {
+        view.sanitizer.reserve(self.thread.actor(), transfer.to, transfer.bytes.len());
         self.copies.pending_bytes += transfer.bytes.len().max(BULK_ALIGN);
         self.copies.pending.push(transfer);
         if self.copies.pending_bytes > MOST_BYTES { Err(Stop::OverBudget) } else { Ok(()) }

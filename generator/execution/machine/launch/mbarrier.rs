@@ -1,23 +1,30 @@
 //! `mbarrier`. The object's own bytes and the states that it hands out are opaque, so it is kept beside memory.
 
 use super::cluster::{Member, View};
+use super::sanitizer::Past;
 use crate::execution::machine::access::check_alignment;
 use crate::execution::machine::code::Instruction;
 use crate::execution::machine::cooperation::MbarrierOp;
+use crate::execution::machine::environment::Access;
 use crate::execution::machine::memory::Space;
-use crate::execution::machine::thread::Stop;
+use crate::execution::machine::thread::{Stop, Touch};
 use crate::execution::machine::value::{Byte, Word, mask};
 
 const MOST_ARRIVALS: u64 = mask(20);
 /// A state is the phase's parity in this bit, and the pending count below it.
 const PARITY_SHIFT: u32 = 63;
 
+#[derive(Default)]
 pub struct Mbarrier {
     parity: u64,
     expected: u64,
     pending: u64,
     /// The number of bytes that are still due, which the ISA calls the tx-count.
     bytes: i64,
+    /// What happens before the arrivals and the completed copies so far.
+    arrivals: Past,
+    /// What happened before the last phase completed.
+    completed: Past,
 }
 
 impl Mbarrier {
@@ -29,17 +36,21 @@ impl Mbarrier {
         let is_complete = self.pending == 0 && self.bytes == 0;
         if is_complete {
             (self.parity, self.pending) = (self.parity ^ 1, self.expected);
+            self.completed = self.arrivals.clone();
         }
         Ok(is_complete)
     }
 }
 
 impl View<'_> {
+    /// The mbarrier at an address. If a copy instruction asks for it, its current phase completes the copy.
     pub fn mbarrier(&mut self, address: u64) -> Result<&mut Mbarrier, Stop> {
-        self.shared
-            .mbarriers
-            .get_mut(&address)
-            .ok_or_else(|| Stop::Fault("uses an mbarrier that is not initialised".into()))
+        let barrier = self.shared.mbarriers.get_mut(&address);
+        let barrier = barrier.ok_or_else(|| Stop::Fault("uses an mbarrier that is not initialised".into()))?;
+        if let (Some(detector), Some(copying)) = (&mut self.sanitizer.detector, self.sanitizer.copying) {
+            barrier.arrivals.join(&detector.completed_copies(self.shared.running, copying));
+        }
+        Ok(barrier)
     }
 }
 
@@ -47,6 +58,10 @@ impl Member<'_> {
     pub fn mbarrier(&mut self, op: MbarrierOp, at: &Instruction, view: &mut View) -> Result<(), Stop> {
         let first = self.number(at, 0, view)?;
         let second = if at.inputs.len() > 1 { self.number(at, 1, view)? } else { 1 };
+        if !matches!(op, MbarrierOp::Init | MbarrierOp::PendingCount) && view.shared.mbarriers.contains_key(&first) {
+            // Each use must come after the initialisation.
+            view.sanitizer.touch(&Touch::weak(self.thread.actor(), Access::Load, first, 8), &[]);
+        }
         match op {
             MbarrierOp::Init => {
                 if Space::of(first) != Space::Shared || !(1..=MOST_ARRIVALS).contains(&second) {
@@ -56,16 +71,17 @@ impl Member<'_> {
                 }
                 check_alignment("writes", first, 8, 8)?;
                 self.thread.write_bytes(first, &[Byte::garbage(first); 8], view)?;
-                view.shared
-                    .mbarriers
-                    .insert(first, Mbarrier { parity: 0, expected: second, pending: second, bytes: 0 });
+                let barrier = Mbarrier { expected: second, pending: second, ..Mbarrier::default() };
+                view.shared.mbarriers.insert(first, barrier);
             }
             MbarrierOp::Invalidate => {
                 view.mbarrier(first)?;
                 view.shared.mbarriers.remove(&first);
             }
             MbarrierOp::Arrive { drops, expects_bytes, may_complete } => {
+                let released = view.sanitizer.order().map(|order| order.arrive(self.thread.id, at.consistency()));
                 let barrier = view.mbarrier(first)?;
+                barrier.arrivals.join(&released.unwrap_or_default());
                 let state = barrier.parity << PARITY_SHIFT | barrier.pending;
                 let (arrivals, bytes) = if expects_bytes { (1, second as i64) } else { (second, 0) };
                 barrier.expected = barrier.expected.saturating_sub(if drops { arrivals } else { 0 });
@@ -78,7 +94,12 @@ impl Member<'_> {
             MbarrierOp::CompleteBytes => _ = view.mbarrier(first)?.advance(0, (second as i64).wrapping_neg())?,
             MbarrierOp::Test { by_parity } => {
                 let parity = if by_parity { second & 1 } else { second >> PARITY_SHIFT };
-                self.resume(at, &[Word::exact(view.mbarrier(first)?.parity ^ parity)]);
+                let barrier = view.mbarrier(first)?;
+                let (is_complete, completed) = (barrier.parity != parity, barrier.completed.clone());
+                if is_complete && let Some(order) = view.sanitizer.order() {
+                    order.depart(self.thread.id, at.consistency(), &completed);
+                }
+                self.resume(at, &[Word::exact(is_complete.into())]);
             }
             MbarrierOp::PendingCount => self.resume(at, &[Word::exact(first & MOST_ARRIVALS)]),
         }

@@ -1,44 +1,93 @@
 //! Launches: a grid of threads that take short turns, and meet at the instructions that involve several.
 //!
-//! The schedule is fixed and memory is sequentially consistent, so a launch is one of the executions that a GPU may
-//! show, and always the same one.
+//! A seed fixes the schedule and memory is sequentially consistent, so a launch is one of the executions that a GPU may
+//! show. The sanitizer finds the races that would let other executions differ.
 
 mod barrier;
 mod cluster;
 mod copy;
 mod matrix;
 mod mbarrier;
+mod numbering;
+mod report;
+mod sanitizer;
 mod special;
 mod warp;
 
+pub use report::{Party, Report, ReportKind};
+
+use super::code::Code;
 use super::memory::{Fill, Memory, Object, Objects, Space};
 use super::program::{DYNAMIC_SHARED, PtxProgram};
 use super::thread::Stop;
 use super::value::Byte;
 use crate::languages::Geometry;
-use cluster::Cluster;
-use itertools::{Itertools, iproduct};
+use cluster::{Activity, Cluster};
+use numbering::{MOST_THREADS, Numbering};
+use report::Names;
 use rustc_hash::FxHashMap;
+use sanitizer::Sanitizer;
 use std::rc::Rc;
 
 const WARP_SIZE: usize = 32;
 const LARGEST_BLOCK: u64 = 1024;
 const LARGEST_CLUSTER: u64 = 16;
-/// Clusters run side by side until they have this many threads, so that one may wait for another.
+/// Clusters run side by side until they have this many threads.
 const RESIDENT_THREADS: u64 = 2048;
+/// While all threads only poll memory, more clusters start, up to about as many threads as the largest GPUs hold.
+const MOST_RESIDENT_THREADS: u64 = 1 << 18;
+/// The number of rounds of polling after which more clusters start.
+const STALL: u32 = 64;
 /// How many nanoseconds pass while every thread has one turn.
 const ROUND: u64 = 64;
-/// The limit on written memory in each space, in bytes.
-const MEMORY_LIMIT: u64 = 64 << 20;
+/// The limit on the memory that a launch touches in each space, in bytes.
+const MEMORY_LIMIT: u64 = 256 << 20;
+
+/// How a kernel is launched.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The seed of the schedule. With 0, threads take equal turns in the order of their numbers.
+    pub seed: u64,
+    /// Whether to look for data races and reads of uninitialised memory.
+    pub sanitizes: bool,
+    /// The number of instructions that all threads together may execute.
+    pub steps: u64,
+    /// The name and the address of each buffer, for reports.
+    pub buffers: Vec<(String, u64)>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { seed: 0, sanitizes: true, steps: 10_000_000_000, buffers: Vec::new() }
+    }
+}
+
+/// All that a launch gives, apart from the contents of memory.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub end: Result<Finished, Stop>,
+    /// What the launch found wrong. If it ended with a fault or a trap, the last report describes that.
+    pub reports: Vec<Report>,
+    /// The output of `printf`.
+    pub printed: String,
+    /// The number of instructions that were executed.
+    pub steps: u64,
+}
 
 /// What all clusters of a launch share.
 struct Grid<'a> {
     geometry: &'a Geometry,
     global: &'a mut Memory,
-    steps: &'a mut u64,
+    numbering: Numbering,
+    /// The number of steps that are left.
+    steps: u64,
+    /// The source of the schedule, unless it is the fixed one.
+    rng: Option<fastrand::Rng>,
     /// The simulated time, in nanoseconds.
     time: u64,
     contention: Contention,
+    sanitizer: Sanitizer,
+    printed: String,
 }
 
 /// Notices when the order of threads matters to an atomic.
@@ -73,14 +122,14 @@ impl PtxProgram {
     }
 
     fn memory(&self, holds: impl Fn(Space) -> bool, other: Option<Object>) -> Memory {
-        let objects = self.variables().iter().map(|variable| &variable.object);
-        let held = objects.filter(|object| object.size > 0 && holds(Space::of(object.start)));
-        // LLVM widens a load up to the variable's alignment.
-        let padded = held.map(|object| Object { size: object.size.next_multiple_of(16), ..object.clone() });
+        let held = self.variables().iter().filter(|it| it.object.size > 0 && holds(Space::of(it.object.start)));
+        // LLVM widens a load up to the variable's alignment, and a small atomic to a word.
+        let padded =
+            held.map(|it| Object { size: it.object.size.next_multiple_of(it.align.clamp(4, 16)), ..it.object.clone() });
         Memory::new(Rc::new(Objects::from_iter(padded.chain(other))), MEMORY_LIMIT, Rc::new(|_| 0))
     }
 
-    /// Runs a kernel to its end. Each instruction of each thread takes one from `steps`.
+    /// Runs a kernel to its end, without sanitizers. Each instruction of each thread takes one from `steps`.
     ///
     /// A deadlock is a fault, and so is a branch or an address that rests on undefined bits.
     pub fn launch(
@@ -91,6 +140,38 @@ impl PtxProgram {
         global: &mut Memory,
         steps: &mut u64,
     ) -> Result<Finished, Stop> {
+        let settings = Settings { sanitizes: false, steps: *steps, ..Settings::default() };
+        let outcome = self.launch_with(kernel, geometry, arguments, global, &settings);
+        *steps -= outcome.steps;
+        outcome.end
+    }
+
+    /// Runs a kernel to its end, and reports what is wrong with it.
+    pub fn launch_with(
+        &self,
+        kernel: &str,
+        geometry: &Geometry,
+        arguments: &[Vec<Byte>],
+        global: &mut Memory,
+        settings: &Settings,
+    ) -> Outcome {
+        let code = match self.launchable(kernel, geometry) {
+            Ok(code) => code,
+            Err(stop) => return Outcome::refused(stop),
+        };
+        let (start, size) = (Space::Shared.window() + DYNAMIC_SHARED, geometry.dynamic_shared.into());
+        let dynamic = Object { start, size, fill: Fill::Undefined, is_read_only: false };
+        let shared = self.memory(|space| space == Space::Shared, Some(dynamic));
+
+        let mut grid = Grid::new(geometry, global, settings);
+        let end = grid.run(|number| Cluster::new(self, code, arguments, geometry, number, &shared));
+        let names = Names { program: self, numbering: grid.numbering, buffers: &settings.buffers };
+        let reports = grid.sanitizer.reports(end.as_ref().err(), &names);
+        Outcome { end, reports, printed: grid.printed, steps: settings.steps - grid.steps }
+    }
+
+    /// The kernel's code, if it can be launched with that grid.
+    fn launchable(&self, kernel: &str, geometry: &Geometry) -> Result<&Code, Stop> {
         let (code, shape) = (self.entry(kernel)?, geometry.cluster.unwrap_or([1; 3]));
         let is_valid = (1..=LARGEST_BLOCK).contains(&volume(geometry.threads))
             && (1..=LARGEST_CLUSTER).contains(&volume(shape))
@@ -101,18 +182,22 @@ impl PtxProgram {
         if let Some((name, problem)) = self.variables().iter().find_map(|it| Some((&it.name, it.problem.as_ref()?))) {
             return Err(Stop::Unsupported(format!("`{name}`: {problem}")));
         }
-        let (start, size) = (Space::Shared.window() + DYNAMIC_SHARED, geometry.dynamic_shared.into());
-        let dynamic = Object { start, size, fill: Fill::Undefined, is_read_only: false };
-        let shared = self.memory(|space| space == Space::Shared, Some(dynamic));
-
-        let [xs, ys, zs] = [0, 1, 2].map(|axis| 0..geometry.blocks[axis] / shape[axis]);
-        let resident = (RESIDENT_THREADS / (volume(geometry.threads) * volume(shape))).max(1);
-        let mut grid = Grid { geometry, global, steps, time: 0, contention: Contention::default() };
-        for wave in &iproduct!(zs, ys, xs).chunks(resident as usize) {
-            let wave = wave.map(|(z, y, x)| Cluster::new(self, code, arguments, geometry, [x, y, z], &shared));
-            grid.run(wave.try_collect()?)?;
+        if volume(geometry.blocks).saturating_mul(volume(geometry.threads)) > MOST_THREADS {
+            return Err(Stop::Unsupported(format!("the machine runs at most {MOST_THREADS} threads in a launch")));
         }
-        Ok(Finished { was_contended: grid.contention.has_occurred })
+        Ok(code)
+    }
+}
+
+impl Outcome {
+    /// The outcome of a launch that cannot start.
+    fn refused(stop: Stop) -> Self {
+        let mut reports = Vec::new();
+        if let Stop::Fault(what) = &stop {
+            let message = format!("the PTX {what}");
+            reports.push(Report { kind: ReportKind::Fault, message, parties: Vec::new(), address: None });
+        }
+        Self { end: Err(stop), reports, printed: String::new(), steps: 0 }
     }
 }
 
@@ -125,21 +210,66 @@ impl Contention {
     }
 }
 
-impl Grid<'_> {
-    fn run(&mut self, mut clusters: Vec<Cluster>) -> Result<(), Stop> {
-        while let Some(first) = clusters.first_mut() {
-            let mut has_moved = first.round(self)?;
-            for cluster in &mut clusters[1..] {
-                has_moved |= cluster.round(self)?;
-            }
-            self.time = match has_moved {
-                true => self.time + ROUND,
-                false => {
-                    clusters.iter().filter_map(Cluster::next_waking).min().ok_or_else(|| clusters[0].deadlock())?
-                }
-            };
-            clusters.retain(|cluster| !cluster.has_exited());
+impl<'a> Grid<'a> {
+    fn new(geometry: &'a Geometry, global: &'a mut Memory, settings: &Settings) -> Self {
+        let numbering = Numbering::new(geometry);
+        Self {
+            geometry,
+            global,
+            numbering,
+            steps: settings.steps,
+            rng: (settings.seed != 0).then(|| fastrand::Rng::with_seed(settings.seed)),
+            time: 0,
+            contention: Contention::default(),
+            sanitizer: Sanitizer::new(numbering, settings.sanitizes),
+            printed: String::new(),
         }
-        Ok(())
+    }
+
+    /// Runs the clusters that `start` makes from their numbers, a few at a time.
+    fn run<'p>(&mut self, mut start: impl FnMut(usize) -> Result<Cluster<'p>, Stop>) -> Result<Finished, Stop> {
+        let size = volume(self.geometry.threads) * self.geometry.cluster.map_or(1, volume);
+        let [usual, most] = [RESIDENT_THREADS, MOST_RESIDENT_THREADS].map(|threads| (threads / size).max(1) as usize);
+        let mut waiting = 0..volume(self.numbering.clusters()) as usize;
+        let (mut clusters, mut resident, mut stalled) = (Vec::new(), usual, 0);
+        loop {
+            for number in waiting.by_ref().take(resident - clusters.len()) {
+                clusters.push(start(number)?);
+                self.sanitizer.detector.iter_mut().for_each(|detector| detector.start_cluster());
+            }
+            if clusters.is_empty() {
+                return Ok(Finished { was_contended: self.contention.has_occurred });
+            }
+            let activity = self.round(&mut clusters)?;
+            stalled = if activity.changes { 0 } else { stalled + u32::from(activity.polls) };
+            if stalled == STALL {
+                (resident, stalled) = (most.min(2 * resident), 0);
+            }
+            for cluster in clusters.extract_if(.., |cluster| cluster.has_exited()) {
+                self.sanitizer.detector.iter_mut().for_each(|detector| detector.end_cluster(cluster.number));
+            }
+        }
+    }
+
+    /// Gives each thread a turn, and advances the time.
+    fn round(&mut self, clusters: &mut [Cluster]) -> Result<Activity, Stop> {
+        if let Some(rng) = &mut self.rng {
+            rng.shuffle(clusters);
+        }
+        let (mut has_moved, mut activity) = (false, Activity::default());
+        for cluster in &mut *clusters {
+            has_moved |= cluster.round(self)?;
+            let Activity { polls, changes } = std::mem::take(&mut cluster.shared.activity);
+            (activity.polls, activity.changes) = (activity.polls | polls, activity.changes | changes);
+        }
+        if self.sanitizer.detector.as_ref().is_some_and(|detector| detector.is_exhausted()) {
+            return Err(Stop::OverBudget);
+        }
+        let waking = || clusters.iter().filter_map(Cluster::next_waking).min();
+        self.time = match has_moved {
+            true => self.time + ROUND,
+            false => waking().ok_or_else(|| clusters[0].deadlock(&mut self.sanitizer))?,
+        };
+        Ok(activity)
     }
 }

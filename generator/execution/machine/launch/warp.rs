@@ -24,6 +24,11 @@ fn meeting<'p>(member: &Member<'p>) -> Option<(&'p Instruction, Cooperation, u64
     }
 }
 
+/// The numbers in the launch of the group's threads.
+pub fn numbers(warp: &[Member], group: &Group) -> Vec<u32> {
+    group.iter().map(|(lane, _)| warp[*lane].thread.id).collect()
+}
+
 fn name(instruction: &Instruction) -> &str {
     if let Op::External(external) = &instruction.op { &external.name } else { "" }
 }
@@ -46,6 +51,12 @@ pub fn meet(
         let Some((instruction, cooperation, since)) = meeting(&warp[lane]) else { continue };
         let mut attempt = |warp: &mut [Member]| {
             let Some(group) = gather(warp, lane, time - since, view)? else { return Ok(false) };
+            // Of the warp's operations, only `bar.warp.sync` orders memory.
+            if let (Cooperation::Warp { op: WarpOp::Sync, .. }, Some(order)) = (cooperation, view.sanitizer.order()) {
+                let (lanes, live) = (numbers(warp, &group), warp.iter().filter(|member| !member.has_exited()).count());
+                let past = order.publish_lanes(&lanes, lanes.len() == live);
+                order.acquire_all(lanes.into_iter(), &past);
+            }
             match cooperation {
                 Cooperation::Warp { op, .. } => execute(op, warp, &group),
                 Cooperation::Matrix(op) => matrix::execute(op, warp, &group, view),
@@ -53,7 +64,8 @@ pub fn meet(
             }
             .map(|()| true)
         };
-        has_met |= attempt(warp).map_err(|stop| warp[lane].thread.blame(stop, instruction))?;
+        let attempted = attempt(warp).inspect_err(|_| view.sanitizer.blame(warp[lane].thread.actor()));
+        has_met |= attempted.map_err(|stop| warp[lane].thread.blame(stop, instruction))?;
     }
     Ok(has_met)
 }

@@ -1,0 +1,125 @@
+//! Asynchronous copies, whose accesses happen before nothing until a wait or an mbarrier says that they are complete.
+
+use super::order::Past;
+use super::races::Detector;
+use crate::execution::machine::cooperation::CopyOp;
+use crate::execution::machine::environment::Access;
+use crate::execution::machine::thread::Touch;
+use crate::languages::consistency::{Consistency, Ordering, Scope};
+use std::collections::VecDeque;
+
+/// The agents that make the reads and the writes of a group of copies.
+type Agents = [u32; 2];
+
+/// A thread's groups of copies of one kind that it has not waited for.
+#[derive(Default)]
+pub struct Groups {
+    committed: VecDeque<Option<Agents>>,
+    open: Option<Agents>,
+}
+
+/// How the accesses of the copy instruction that is being executed count.
+#[derive(Clone, Copy)]
+pub struct Copying {
+    /// The agents of the copy that the instruction starts. Without any, it only lands copies that were recorded before.
+    agents: Option<Agents>,
+    is_bulk: bool,
+    reduces: bool,
+}
+
+impl Detector {
+    fn groups(&mut self, thread: u32, is_bulk: bool) -> &mut Groups {
+        &mut self.cluster(thread).groups.entry(thread).or_default()[usize::from(is_bulk)]
+    }
+
+    fn new_agents(&mut self, thread: u32) -> Agents {
+        [(); 2].map(|()| self.order.start_copy(thread))
+    }
+
+    fn open_group(&mut self, thread: u32, is_bulk: bool) -> Agents {
+        let agents = self.groups(thread, is_bulk).open.unwrap_or_else(|| self.new_agents(thread));
+        *self.groups(thread, is_bulk).open.insert(agents)
+    }
+
+    fn commit(&mut self, thread: u32, is_bulk: bool) {
+        let groups = self.groups(thread, is_bulk);
+        groups.committed.push_back(groups.open.take());
+    }
+
+    /// Completes all but the `pending` latest groups, or only their reads.
+    fn wait(&mut self, thread: u32, is_bulk: bool, pending: u64, awaits_writes: bool) {
+        let committed = &mut self.groups(thread, is_bulk).committed;
+        let count = committed.len().saturating_sub(pending as usize);
+        let done = Vec::from_iter(committed.range(..count).flatten().copied());
+        if awaits_writes {
+            committed.drain(..count);
+        }
+        for [reader, writer] in done {
+            self.order.await_copy(reader);
+            if awaits_writes {
+                self.order.await_copy(writer);
+            }
+        }
+    }
+
+    /// Applies a copy instruction's effect on the thread's groups. A wait's `operand` is the number that stay pending.
+    pub fn begin_copy(&mut self, thread: u32, op: CopyOp, operand: u64) -> Copying {
+        let mut copying = Copying { agents: None, is_bulk: false, reduces: false };
+        match op {
+            CopyOp::Start { .. } => copying.agents = Some(self.open_group(thread, false)),
+            CopyOp::StartBulk(reduction) => {
+                let agents = Some(self.open_group(thread, true));
+                copying = Copying { agents, is_bulk: true, reduces: reduction.is_some() };
+            }
+            CopyOp::BulkToMbarrier => {
+                copying = Copying { agents: Some(self.new_agents(thread)), is_bulk: true, reduces: false };
+            }
+            CopyOp::ValueToMbarrier(update, _) => {
+                copying = Copying { agents: Some(self.new_agents(thread)), is_bulk: false, reduces: update.is_some() };
+            }
+            CopyOp::Commit { is_bulk } => self.commit(thread, is_bulk),
+            CopyOp::Wait { is_bulk } => self.wait(thread, is_bulk, operand, true),
+            CopyOp::WaitForSources => self.wait(thread, true, operand, false),
+            CopyOp::WaitAll => {
+                self.commit(thread, false);
+                self.wait(thread, false, 0, true);
+            }
+            CopyOp::Arrive { .. } => {}
+        }
+        copying
+    }
+
+    pub fn touch_by_copy(&mut self, touch: &Touch, copying: Copying) {
+        let Some([reader, writer]) = copying.agents else { return };
+        match touch.access {
+            // A reduction that lands at once reads its destination, which its write accounts for.
+            Access::Load if copying.reduces && !copying.is_bulk => {}
+            Access::Load => self.record(touch, reader, copying.is_bulk),
+            _ if copying.reduces => {
+                let relaxed = Consistency {
+                    ordering: Some(Ordering::Monotonic),
+                    scope: Some(Scope::Device),
+                    ..touch.consistency
+                };
+                self.record(&Touch { consistency: relaxed, ..*touch }, writer, false);
+            }
+            _ => self.record(touch, writer, false),
+        }
+    }
+
+    /// What an instruction passes to the mbarrier that it reports to: its own copy, or else the thread's plain copies.
+    pub fn completed_copies(&mut self, thread: u32, copying: Copying) -> Past {
+        let Groups { committed, open } = self.groups(thread, false);
+        let earlier = || committed.iter().chain([&*open]).flatten().copied().collect();
+        let groups: Vec<Agents> = copying.agents.map_or_else(earlier, |agents| vec![agents]);
+        // A copy follows all that its thread did before, so whoever sees it complete does too.
+        let mut past = self.order.publish(thread);
+        groups.as_flattened().iter().for_each(|agent| past.join(&self.order.publish_copy(*agent)));
+        past
+    }
+}
+
+impl Copying {
+    /// The state in which a thread that exits lands its remaining copies.
+    pub const LANDING: Self = Self { agents: None, is_bulk: false, reduces: false };
+}

@@ -1,0 +1,196 @@
+//! Each kind of report, beside a corrected twin that has none.
+
+use super::*;
+use ReportKind::*;
+use itertools::Itertools;
+
+const OUT: u64 = 1 << 32;
+
+/// The number of threads in a block, of blocks in the grid, and of blocks in a cluster.
+type Shape = [u32; 3];
+
+const LANES: Shape = [2, 1, 1];
+const WARPS: Shape = [64, 1, 1];
+const BLOCKS: Shape = [1, 2, 1];
+const CLUSTER: Shape = [1, 2, 2];
+
+/// Launches a body in which `%r1` is the thread's index in the grid, `%p0` holds for the first thread and `%p1` for the
+/// last, and `%d0` points to a buffer.
+fn launch(body: &str, [threads, blocks, cluster]: Shape, seed: u64) -> Outcome {
+    let ptx = format!(
+        ".file 1 \"k.cu\"\n.shared .align 16 .b32 tile[64]; .shared .align 8 .b64 bar; .shared .align 4 .b32 odd[5];
+        .global .align 16 .b32 data[4]; .global .b32 flag;
+        .entry k(.param .u64 out) {{ {REGISTERS} ld.param.u64 %d0, [out]; mov.u32 %r1, %tid.x; mov.u32 %r2, %ctaid.x;
+        mad.lo.u32 %r1, %r2, {threads}, %r1; setp.eq.u32 %p0, %r1, 0; setp.eq.u32 %p1, %r1, {};\n{};\nret; }}",
+        threads * blocks - 1,
+        body.replace("; ", ";\n")
+    );
+    let program = PtxProgram::load(&ptx, |_| None);
+    let mut memory = program.device_memory();
+    memory.allocate(Object { start: OUT, size: 64, fill: Fill::Data([].into()), is_read_only: false });
+    let (threads, blocks, cluster) = ([threads, 1, 1], [blocks, 1, 1], Some([cluster, 1, 1]));
+    let geometry = Geometry { threads, blocks, cluster, dynamic_shared: 0 };
+    let settings = Settings { seed, steps: 20_000_000, buffers: vec![("out".into(), OUT)], ..Settings::default() };
+    program.launch_with("k", &geometry, &[OUT.to_le_bytes().map(Byte::exact).into()], &mut memory, &settings)
+}
+
+/// Asserts under several schedules that each wrong filling of the `?` gives one kind of report, and each right one none.
+#[track_caller]
+fn twins(kind: ReportKind, shape: Shape, body: &str, wrong: &[&str], right: &[&str]) {
+    for (filling, seed) in wrong.iter().chain(right).cartesian_product(0..4) {
+        let body = filling.split('|').fold(body.to_owned(), |body, part| body.replacen('?', part, 1));
+        let Outcome { end, reports, .. } = launch(&body.replace("; ;", ";").replace("; ;", ";"), shape, seed);
+        let is_wrong = wrong.contains(filling);
+        let kinds = reports.iter().map(|report| report.kind).unique().collect_vec();
+        assert_eq!(kinds, Vec::from_iter(is_wrong.then_some(kind)), "{filling}, seed {seed}: {end:?} {reports:#?}");
+        assert!(is_wrong || end.is_ok(), "{filling}, seed {seed}: {end:?}");
+    }
+}
+
+#[test]
+fn barriers_order_those_who_take_part() {
+    let body = "@%p0 st.shared.u32 [tile], 1; ?; @%p1 ld.shared.u32 %r3, [tile]";
+    let unordered =
+        ["", "membar.gl", "shfl.sync.idx.b32 %r4, %r1, 0, 31, -1", "shl.b32 %r4, 1, %r1; bar.warp.sync %r4"];
+    twins(DataRace, LANES, body, &unordered, &["bar.warp.sync -1", "bar.sync 0"]);
+    let halves = |first, second| format!("setp.lt.u32 %p2, %r1, 32; @%p2 bar.{first} 1, 64; @!%p2 bar.{second} 1, 64");
+    let apart = "shr.u32 %r4, %r1, 5; bar.sync %r4, 32";
+    let wrong = ["bar.warp.sync -1", apart, &halves("sync", "arrive")];
+    twins(DataRace, WARPS, body, &wrong, &["bar.sync 0", &halves("arrive", "sync")]);
+
+    let body = "@%p0 ld.global.u32 %r3, [data]; ?; @%p1 st.global.u8 [data+3], 1";
+    twins(DataRace, BLOCKS, body, &["bar.sync 0", "barrier.cluster.arrive; barrier.cluster.wait"], &[]);
+    let relaxed = "barrier.cluster.arrive.relaxed; barrier.cluster.wait";
+    let right = ["barrier.cluster.arrive; barrier.cluster.wait", &format!("fence.acq_rel.cluster; {relaxed}")];
+    twins(DataRace, CLUSTER, body, &["bar.sync 0", relaxed], &right);
+}
+
+#[test]
+fn a_write_races_with_one_of_many_readers() {
+    let body = "ld.global.u32 %r3, [data]; ?; @%p1 st.global.u32 [data], 1";
+    twins(DataRace, [128, 1, 1], body, &["bar.warp.sync -1"], &["bar.sync 0"]);
+    twins(DataRace, [64, 40, 1], body, &["bar.sync 0"], &[]);
+}
+
+#[test]
+fn accesses_conflict_if_they_overlap_and_are_not_morally_strong() {
+    let body = "@%p0 ?; @%p1 ?";
+    let (narrow, wide) = ("red.cta.global.add.u32 [data], 1", "red.global.add.u32 [data], 1");
+    let pair = |a: &str, b: &str| format!("{a}|{b}");
+    let wrong = [&pair(narrow, wide)[..], &pair(wide, "ld.u32 %r3, [data]"), "st.u16 [data], 1|st.u8 [data+1], 1"];
+    let right = [&pair(wide, "ld.volatile.u32 %r3, [data]")[..], "st.u8 [data], 1|st.u8 [data+1], 1"];
+    twins(DataRace, BLOCKS, body, &wrong, &right);
+    twins(DataRace, WARPS, body, &[], &[&pair(narrow, wide)]);
+    twins(DataRace, BLOCKS, body, &[], &["st.shared.u32 [tile], 1|st.shared.u32 [tile], 2"]);
+    let guess = "ld.global.u32 %r3, [data]; ?";
+    twins(DataRace, WARPS, guess, &[wide], &["atom.global.cas.b32 %r4, [data], %r3, %r1"]);
+}
+
+#[test]
+fn a_message_needs_a_release_and_an_acquire_of_enough_scope() {
+    let body = "@%p1 bra wait; @!%p0 ret; st.global.u32 [data], 1; ? [flag], 1; ret;
+        wait: ? %r3, [flag]; setp.eq.u32 %p2, %r3, 0; @%p2 bra wait; ?; ld.global.u32 %r4, [data]";
+    let by_block = ["st.release.cta.u32|ld.acquire.cta.u32|", "membar.cta; st.volatile.u32|ld.volatile.u32|membar.gl"];
+    let by_cluster = ["st.release.cluster.u32|ld.acquire.sys.u32|"];
+    let by_device = [
+        "st.release.gpu.u32|ld.acquire.gpu.u32|",
+        "membar.gl; st.volatile.u32|ld.volatile.u32|membar.gl",
+        "fence.acq_rel.gpu; red.add.u32|ld.acquire.gpu.u32|",
+    ];
+    let never = [
+        "st.volatile.u32|ld.acquire.gpu.u32|",
+        "st.release.gpu.u32|ld.relaxed.gpu.u32|",
+        "st.volatile.u32|ld.volatile.u32|membar.gl",
+        "membar.gl; st.u32|ld.u32|membar.gl",
+    ];
+    twins(DataRace, WARPS, body, &never, &[&by_block[..], &by_cluster, &by_device].concat());
+    twins(DataRace, CLUSTER, body, &by_block, &by_cluster);
+    twins(DataRace, BLOCKS, body, &[&never[..], &by_block, &by_cluster].concat(), &by_device);
+}
+
+#[test]
+fn a_lock_orders_its_holders() {
+    let body = "lock: atom.?.cas.b32 %r3, [flag], 0, 1; setp.ne.u32 %p2, %r3, 0; @%p2 bra lock;
+        ld.u32 %r4, [data]; add.u32 %r4, %r4, 1; st.u32 [data], %r4; atom.?.exch.b32 %r3, [flag], 0";
+    twins(DataRace, [3, 5, 1], body, &["relaxed|release", "acquire|relaxed"], &["acquire|release"]);
+}
+
+#[test]
+fn a_block_may_wait_for_all_others() {
+    let body = "@%p1 st.u32 [data], 1; bar.sync 0; mov.u32 %r3, %tid.x; setp.ne.u32 %p2, %r3, 0; @%p2 bra done;
+        red.release.gpu.add.u32 [flag], 1; wait: ld.acquire.gpu.u32 %r3, [flag]; setp.ne.u32 %p2, %r3, 3; @%p2 bra wait;
+        done: bar.sync 0; ld.u32 %r4, [data]";
+    let Outcome { end, reports, .. } = launch(body, [1024, 3, 1], 0);
+    assert!(end.is_ok() && reports.is_empty(), "{end:?} {reports:?}");
+}
+
+#[test]
+fn a_copy_is_complete_only_after_its_wait() {
+    let start = "@%p0 cp.async.ca.shared.global [tile], [data], 16; cp.async.commit_group";
+    let body = format!("{start}; ?; @%p1 ld.shared.u32 %r3, [tile+4]");
+    let wrong = ["bar.sync 0", "cp.async.wait_group 1; bar.sync 0", "bar.sync 0; cp.async.wait_all"];
+    twins(DataRace, WARPS, &body, &wrong, &["cp.async.wait_group 0; bar.sync 0"]);
+    twins(DataRace, [1; 3], &body, &[""], &["cp.async.wait_all"]);
+    twins(DataRace, [1; 3], &format!("{start}; ?; st.u32 [data], 1"), &[""], &["cp.async.wait_all"]);
+
+    let body =
+        "st.shared.v4.u32 [tile], {1, 2, 3, 4}; ?; cp.async.bulk.global.shared::cta.bulk_group [data], [tile], 16;
+        cp.async.bulk.commit_group; ?; st.shared.u32 [tile], 5";
+    let wrong = ["|cp.async.bulk.wait_group 0", "fence.proxy.async|"];
+    twins(DataRace, [1; 3], body, &wrong, &["fence.proxy.async|cp.async.bulk.wait_group.read 0"]);
+}
+
+#[test]
+fn an_mbarrier_orders_arrivals_and_copies_before_its_waits() {
+    let wait = "wait: mbarrier.try_wait.parity.shared.b64 %p2, [bar], 0; @!%p2 bra wait";
+    let body =
+        "@%p0 mbarrier.init.shared.b64 [bar], 1; bar.sync 0; @!%p0 bra read; ?; read: ?; ld.shared.u32 %r3, [tile]";
+    let (store, arrive) = ("st.shared.u32 [tile], 1", "mbarrier.arrive.shared.b64 _, [bar]");
+    let bulk = "mbarrier.arrive.expect_tx.shared.b64 _, [bar], 16;
+        cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [data], 16, [bar]";
+    let plain = "cp.async.ca.shared.global [tile], [data], 4; cp.async.mbarrier.arrive.noinc.shared.b64 [bar]";
+    let wrong = [&format!("{arrive}; {store}|{wait}")[..], &format!("{bulk}|bar.sync 0")];
+    let right = [&format!("{store}; {arrive}")[..], bulk, plain].map(|it| format!("{it}|{wait}"));
+    twins(DataRace, WARPS, body, &wrong, &right.each_ref().map(String::as_str));
+}
+
+#[test]
+fn an_access_must_be_within_its_object_and_aligned() {
+    twins(OutOfBounds, [1; 3], "st.?, 1", &["u32 [%d0+64]", "shared.u32 [odd+20]"], &["shared.u32 [odd+16]"]);
+    twins(Misaligned, [1; 3], "st.u32 [%d0+?], 1", &["2"], &["60"]);
+    assert_eq!(launch("st.u32 [%d0+-4], 1", [1; 3], 0).reports[0].address.as_deref(), Some("out-4"));
+}
+
+#[test]
+fn an_uninitialised_read_counts_once_its_result_is_used() {
+    let body = ".local .b32 own; st.shared.u32 [tile], 1; ld.?; ?";
+    let wrong = [
+        "shared.u32 %r3, [tile+4]|add.u32 %r3, %r3, 1; st.u32 [%d0], %r3",
+        "shared.u32 %r3, [tile+4]|setp.eq.u32 %p2, %r3, 0; @%p2 ret",
+        "local.u32 %r3, [own]|st.u32 [%d0], %r3",
+    ];
+    twins(UninitialisedRead, [1; 3], body, &wrong, &["shared.v2.u32 {%r3, %r4}, [tile]|st.u32 [%d0], %r3"]);
+}
+
+#[test]
+fn threads_that_cannot_meet_are_reported() {
+    twins(DivergentBarrier, WARPS, "@%p0 ? 0; @!%p0 ? 0", &["bar.sync|bar.sync"], &["barrier.sync|barrier.sync"]);
+    twins(Deadlock, WARPS, "shr.u32 %r3, %r1, ?; bar.sync %r3", &["5"], &["6"]);
+    twins(Deadlock, LANES, "@%p0 bar.warp.sync ?; bar.sync 0", &["3"], &["1"]);
+}
+
+#[test]
+fn a_report_names_threads_lines_and_the_address_once() {
+    let body =
+        ".loc 1 7 1\n@%p0 st.u32 [%d0+8], 1; @%p0 st.u32 [%d0+12], 1;\n.loc 1 9 1\nld.v2.u32 {%r3, %r4}, [%d0+8]";
+    let messages = launch(body, [32, 2, 1], 0).reports.iter().map(Report::to_string).collect_vec();
+    let expected = "out+8: thread 0 of block 0 writes it at k.cu:7 (`st.u32 [%d0+8], 1`), thread 1 of block 0 reads it at \
+        k.cu:9 (`ld.v2.u32 {%r3, %r4}, [%d0+8]`), and nothing orders the two";
+    assert_eq!(messages, [expected]);
+}
+
+#[test]
+fn too_many_threads_are_refused_at_once() {
+    let Outcome { end, steps, .. } = launch("ret", [1024, 1 << 15, 1], 0);
+    assert!(matches!(end, Err(Stop::Unsupported(why)) if why.contains("at most")) && steps == 0);
+}
