@@ -1,6 +1,6 @@
 //! Version-compatibility shims for NVIDIA GPU code that goes through LLVM.
 //!
-//! A compiler or a tool opens a `Session`, and calls `lower` or `check` on it. That prints nothing, reads no environment
+//! A compiler or a tool opens a `Session`, and calls `lower`, `check` or `launch` on it. That prints nothing, reads no environment
 //! unasked, and runs LLVM in worker processes.
 //!
 //! With `default-features = false` this crate is the light library for build scripts, which needs no LLVM and no
@@ -48,11 +48,13 @@ pub mod parts {
 
 #[cfg(feature = "cli")]
 pub use {
+    api::{Argument, Buffer, Element, ElementType, End, Launch, Launched},
     api::{LowerError, Lowered, Matrix, Options, Refusal, Report, Request, Session},
     base::finding::{Counterexample, Finding, Outcome, Place},
     driving::check::{Checked, CheckedCell, FileFinding},
     driving::lower::{Emit, Input},
     driving::toolchain::Settings,
+    execution::machine::{Party, Report as Defect, ReportKind as DefectKind},
     execution::validate::{Coverage, FunctionCoverage},
     languages::{PtxVersion, Sm},
     shims::spec::Dialect,

@@ -1,12 +1,16 @@
-//! The public Rust API, which the `lower` and `check` commands use too. It prints nothing, and reads no environment
+//! The public Rust API, which the `lower`, `check` and `launch` commands use too. It prints nothing, and reads no environment
 //! unasked.
 
+mod launch;
 mod lowered;
 mod matrix;
 mod options;
 mod session;
 
+pub use launch::{Argument, Buffer, Element, ElementType, End, Launch, Launched};
 pub use lowered::{LowerError, Lowered, Refusal, Report};
 pub use matrix::Matrix;
 pub use options::{Options, Request};
 pub use session::Session;
+
+pub(crate) use launch::{Mark, Number, Plan};

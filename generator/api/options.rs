@@ -21,6 +21,8 @@ pub struct Options {
     pub include: Vec<String>,
     /// The macros that are defined for a `.cu` file, each as `NAME` or `NAME=VALUE`.
     pub define: Vec<String>,
+    /// Whether a source file is compiled with line tables, as it always is for a launch.
+    pub line_tables: bool,
     /// Whether the module may use functions and variables that will be linked in later.
     pub relocatable: bool,
     /// The opt-in reverts to apply, and the repairs to apply although the matrix switches them off.
@@ -39,6 +41,7 @@ impl Default for Options {
             dialect: None,
             include: Vec::new(),
             define: Vec::new(),
+            line_tables: false,
             relocatable: false,
             with: Vec::new(),
             without: Vec::new(),
@@ -108,6 +111,7 @@ impl Resolved<'_> {
         Job {
             passes: options.passes.trim(),
             preprocessor_flags: &self.preprocessor_flags,
+            line_tables: options.line_tables,
             libraries: &options.link,
             dialect: self.dialect,
             relocatable: options.relocatable,

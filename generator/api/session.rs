@@ -40,11 +40,11 @@ const STACK_SIZE: usize = 8 << 20;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Session {
-    toolbox: Toolbox,
+    pub(super) toolbox: Toolbox,
     /// All work runs on these threads. The kernel kills a worker when the thread that started it ends, so that must not
     /// be one of the caller's. They also keep the session out of rayon's global pool, which is the caller's to
     /// configure.
-    threads: rayon::ThreadPool,
+    pub(super) threads: rayon::ThreadPool,
 }
 
 impl Session {
@@ -153,7 +153,7 @@ impl Session {
     }
 
     /// Installs and measures a toolchain, and saves the pins that this adds.
-    fn context(&self, toolchain: &str, sm: Sm) -> Result<Context> {
+    pub(super) fn context(&self, toolchain: &str, sm: Sm) -> Result<Context> {
         let (toolbox, toolchain) = (&self.toolbox, self.project().matrix.toolchain(toolchain)?);
         let is_unlocked = |tool: &Tool| tool.is_pinned() && !toolbox.lock().tools.contains_key(&tool.id());
         let adds_pins = toolchain.tools().into_iter().any(is_unlocked);

@@ -4,6 +4,7 @@ mod bisect;
 mod cli;
 mod conform;
 pub(crate) mod diff;
+mod launch;
 mod report;
 pub(crate) mod run;
 mod sweep;

@@ -11,6 +11,7 @@ mod conform;
 mod dispatch;
 mod generate;
 mod identifiers;
+mod launch;
 mod library;
 mod lost_files;
 mod no_toolchains;

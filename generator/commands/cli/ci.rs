@@ -85,6 +85,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         shims: args.shims.arguments(),
         denies_skips: args.deny_skips,
         modules: args.check.clone(),
+        has_launches: !project.matrix.launches.is_empty(),
         reference: reference(&project, &toolchains),
         parts: match args.shards {
             Some(count) => Parts::Shards(count.get()),

@@ -11,6 +11,7 @@ mod drift;
 mod explain;
 mod generate;
 mod init;
+mod launch;
 mod layout;
 mod list;
 mod lower;
@@ -63,6 +64,7 @@ enum Command {
     Ci(ci::Args),
     Lower(lower::Args),
     Check(check::Args),
+    Launch(launch::Args),
     Bisect(bisect::Args),
     Drift(drift::Args),
     Sweep(sweep::Args),
@@ -126,6 +128,7 @@ fn run(global: &options::Global, command: Command, slots: Slots) -> Result<Verdi
         Command::Ci(args) => ci::run(global, &args),
         Command::Lower(args) => lower::run(global, &args),
         Command::Check(args) => check::run(global, &args),
+        Command::Launch(args) => launch::run(global, &args),
         Command::Bisect(args) => bisect::run(global, &args),
         Command::Drift(args) => drift::run(global, &args),
         Command::Sweep(args) => sweep::run(global, &args),

@@ -55,6 +55,7 @@ impl ModuleOptions {
             dialect: self.dialect,
             include: self.include.clone(),
             define: self.define.clone(),
+            line_tables: false,
             relocatable: self.relocatable,
             with: self.with.clone(),
             without: self.without.clone(),

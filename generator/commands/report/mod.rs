@@ -9,6 +9,7 @@ pub mod drift;
 pub mod explain;
 pub mod html;
 pub mod junit;
+pub mod launch;
 pub mod layout;
 pub mod lower;
 pub mod markdown;

@@ -30,6 +30,6 @@ pub use export::{Export, export};
 pub use format::Format;
 pub use generated::generated;
 pub use plan::plan;
-pub use runner::{probe, serve};
+pub use runner::{Request as RunnerRequest, Runner, Stop as RunnerStop, probe, serve};
 pub use sanitizer::Sanitizer;
 pub use summary::{Executor, NotExecuted, Settings, Summary, run};

@@ -3,14 +3,16 @@
 use crate::base::error::Result;
 use crate::driving::cell::compile::compile;
 use crate::driving::cell::{Cell, Compiled, Sabotage, Workload, batch};
-use crate::driving::lower::FrontEnd;
+use crate::driving::lower::{FrontEnd, Job};
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
 use crate::languages::ir::Type;
+use crate::shims::dispatch::Context;
 use crate::shims::emit::GeneratedFile;
 use crate::shims::emit::llvm::Definitions;
 use crate::shims::spec::layout::Extent;
 use crate::shims::spec::{Catalogue, HostSpec, Tool};
+use std::path::Path;
 
 /// A compiler that a toolchain can name, with the language that it compiles.
 pub trait Host: HostSpec {
@@ -45,6 +47,11 @@ pub trait Host: HostSpec {
     /// The front end that compiles the profile's `source_files`, if it has any.
     fn front_end(&self) -> Option<&'static dyn FrontEnd>;
 
+    /// The compiler that `launch` uses, if the host's source files cannot be lowered.
+    fn ptx_compiler(&self) -> Option<&'static dyn PtxCompiler> {
+        None
+    }
+
     /// Writes the whole catalogue for one toolchain's contexts with no tool at hand, for the test that mutates shims.
     #[cfg(test)]
     fn emit_all(
@@ -59,4 +66,13 @@ pub struct OutputFolder {
     pub name: &'static str,
     /// Whether the folder holds a subfolder for each toolchain, under the toolchain's name.
     pub is_by_toolchain: bool,
+}
+
+/// A host's compiler that gives no LLVM IR, and takes a source file straight to PTX.
+pub trait PtxCompiler {
+    /// Whether the file is in the compiler's language.
+    fn takes(&self, file: &Path) -> bool;
+
+    /// Compiles the job's source. An error in the source is a refusal.
+    fn compile_to_ptx(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<String>;
 }

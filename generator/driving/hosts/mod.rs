@@ -8,7 +8,7 @@ mod julia;
 mod llvm;
 mod rust;
 
-pub use host::{Host, OutputFolder};
+pub use host::{Host, OutputFolder, PtxCompiler};
 
 use crate::driving::lower::Job;
 use crate::shims::hosts::{cuda::CudaHost, julia::JuliaHost, llvm::LlvmHost, rust::RustHost};

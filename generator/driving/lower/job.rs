@@ -94,6 +94,8 @@ pub struct Job<'a> {
     pub front_end: Option<&'static dyn FrontEnd>,
     /// The front end's `-I` and `-D` flags.
     pub preprocessor_flags: &'a [String],
+    /// Whether the front end records the source line of each instruction.
+    pub line_tables: bool,
     pub libraries: &'a [Input],
     /// The dialect of the IR. With `None`, it is inferred from the compiler that wrote the module.
     pub dialect: Option<Dialect>,
@@ -121,6 +123,7 @@ impl<'a> Job<'a> {
             source,
             front_end: None,
             preprocessor_flags: &[],
+            line_tables: false,
             libraries: &[],
             dialect: None,
             passes: DEFAULT_PASSES,

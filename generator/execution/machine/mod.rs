@@ -16,6 +16,7 @@ mod environment;
 mod float;
 mod format;
 mod integer;
+mod interface;
 mod launch;
 mod literal;
 mod memory;
@@ -36,9 +37,12 @@ pub use thread::Stop;
 pub use value::{Byte, Word};
 
 pub(crate) use environment::Isolated;
+pub(crate) use format::Format as FloatFormat;
+pub(crate) use interface::{Interface, Parameter, ParameterKind};
 pub(crate) use memory::Space;
+pub(crate) use program::Variable;
 pub(crate) use value::{mask, mix};
 
 pub(super) use environment::{Access, Environment, Opacity};
 pub(super) use memory::{AccessError, Objects};
-pub(super) use program::{Signature, Symbol, Variable};
+pub(super) use program::{Signature, Symbol};

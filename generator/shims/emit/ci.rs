@@ -5,7 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text;
 use serde_json::{Map, Value, json};
 
-const STEPS: [&str; 8] = ["build", "generated", "test", "emulate", "check", "review", "bundle", "newest"];
+const STEPS: [&str; 9] = ["build", "generated", "test", "emulate", "check", "launch", "review", "bundle", "newest"];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Service {
@@ -43,6 +43,8 @@ pub struct Pipeline {
     pub denies_skips: bool,
     /// Git's patterns for the project's own modules, which `check` is run on.
     pub modules: Vec<String>,
+    /// Whether the matrix lists launches.
+    pub has_launches: bool,
     /// The toolchain that the newest LLVM is compared with.
     pub reference: String,
     /// The machines to run on: labels on GitHub, and a queue or `KEY=VALUE` tags on Buildkite.
@@ -96,6 +98,7 @@ impl Pipeline {
             "runner": self.machines(&self.runner, &["ubuntu-latest"], &[]),
             "gpu": self.gpu.as_ref().map(|labels| self.machines(labels, &["self-hosted", "gpu"], &["gpu"])),
             "has_modules": !self.modules.is_empty(),
+            "has_launches": self.has_launches,
             "sanitizers": [{ "name": "memcheck", "is_slow": false }, { "name": "racecheck", "is_slow": true }],
             "steps": STEPS.iter().map(|name| ((*name).to_owned(), self.step(name).into())).collect::<Map<_, _>>(),
         });

@@ -26,6 +26,7 @@ pub struct Matrix {
     /// The dialect of the project's own modules. With `None`, it is detected for each module.
     pub dialect: Option<super::Dialect>,
     pub sanitizer_exclusions: Vec<super::Exclusion>,
+    pub launches: Vec<super::ListedLaunch>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

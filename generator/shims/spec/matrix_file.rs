@@ -37,6 +37,9 @@ pub(super) struct RawMatrix {
     /// The compute-sanitizer versions that are known to be broken.
     #[serde(default)]
     exclude_sanitizer: Vec<super::Exclusion>,
+    /// The launches that `ptxshim launch` runs when it is given no file.
+    #[serde(default)]
+    launch: Vec<Spanned<super::ListedLaunch>>,
 }
 
 /// A toolchain's table: `name`, one host's key, and optionally `backend` and `ptxas`. It is a map since the hosts' keys
@@ -96,6 +99,18 @@ pub fn parse(source: &Arc<Source>, root: &Path, hosts: Registry) -> Result<Matri
     }
     let toolchains = entries.iter().filter_map(|entry| errors.keep(reader.toolchain(entry, &ptxas))).collect();
     let ptx = raw.ptx.as_ref().and_then(|ptx| errors.keep(reader.parsed(ptx)));
+    for (index, launch) in raw.launch.iter().enumerate() {
+        let (name, location) = (&launch.get_ref().name, source.locate(launch));
+        if !is_plain_name(name) {
+            errors.push(location.error(format!("a launch's name is {PLAIN_NAME}")));
+        }
+        if raw.launch[..index].iter().any(|earlier| earlier.get_ref().name == *name) {
+            errors.push(location.error(format!("two launches are named `{name}`")));
+        }
+        if let Some(wrong) = launch.get_ref().toolchains.iter().find(|name| !names.contains_key(name.as_str())) {
+            errors.push(location.error(unknown("toolchain", wrong, &Vec::from_iter(names.keys().copied()))));
+        }
+    }
     errors.finish()?;
     Ok(Matrix {
         hosts,
@@ -108,7 +123,18 @@ pub fn parse(source: &Arc<Source>, root: &Path, hosts: Registry) -> Result<Matri
         repairs: raw.repairs,
         dialect: raw.dialect,
         sanitizer_exclusions: raw.exclude_sanitizer,
+        launches: raw.launch.iter().map(|launch| launch.get_ref().clone()).collect(),
     })
+}
+
+const PLAIN_NAME: &str = "letters and digits, with `-`, `_`, `+` or `.` between them";
+
+/// Whether a name can become a folder, a CI job and one end of a range.
+fn is_plain_name(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c))
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && !name.contains("..")
+        && !name.ends_with('.')
 }
 
 struct Reader<'a> {
@@ -130,16 +156,8 @@ impl Reader<'_> {
             None => self.source.locate(entry).error("missing key `name`"),
         })?;
         let at_name = self.source.locate(value);
-        // The name becomes a folder, a CI job and one end of a range.
-        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c));
-        if !is_plain
-            || !name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            || name.contains("..")
-            || name.ends_with('.')
-        {
-            return Err(
-                at_name.error("a toolchain's name is letters and digits, with `-`, `_`, `+` or `.` between them")
-            );
+        if !is_plain_name(name) {
+            return Err(at_name.error(format!("a toolchain's name is {PLAIN_NAME}")));
         }
         let named = Vec::from_iter(self.hosts.iter().filter_map(|host| Some((*host, raw.get(host.profile().key)?))));
         let [(host, value)] = named[..] else {

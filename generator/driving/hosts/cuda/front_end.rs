@@ -4,11 +4,13 @@ use super::driver::Driver;
 use crate::base::error::{Error, Result};
 use crate::base::finding::Finding;
 use crate::base::{files, interrupt};
+use crate::driving::hosts::PtxCompiler;
 use crate::driving::lower::{FrontEnd, Job};
 use crate::driving::toolchain::Toolbox;
 use crate::rewriting::dialect;
 use crate::shims::dispatch::Context;
 use crate::shims::hosts::cuda::CudaHost;
+use crate::shims::spec::HostRef;
 use itertools::iproduct;
 use std::path::Path;
 
@@ -26,10 +28,25 @@ impl FrontEnd for CudaHost {
         files::write(&folder.path().join(FIRST_HEADER), prelude.as_bytes())?;
         let own = ["-emit-llvm", "-Xclang", "-disable-llvm-passes", "-I", &folder.path().to_string_lossy()]
             .map(str::to_owned);
-        let flags = [&driver.device_flags(context), &own[..], job.preprocessor_flags].concat();
+        let mut flags = [&driver.device_flags(context), &own[..], job.preprocessor_flags].concat();
+        flags.extend(job.line_tables.then(|| "-gline-tables-only".to_owned()));
         let header = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
         let ir = driver.compile_file(Path::new(job.name), &header, &flags)?.map_err(Error::refusal)?;
         Ok((dialect::relax_marked(&ir, RELAXED_MARK), Vec::new()))
+    }
+}
+
+impl PtxCompiler for CudaHost {
+    fn takes(&self, file: &Path) -> bool {
+        (&Self::Clang as HostRef).compiles(file)
+    }
+
+    fn compile_to_ptx(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<String> {
+        let driver = Driver::of(*self, toolbox, &context.toolchain.front)?;
+        let mut flags = [&driver.device_flags(context), job.preprocessor_flags].concat();
+        flags.extend(job.line_tables.then(|| "-lineinfo".to_owned()));
+        let header = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
+        driver.compile_file(Path::new(job.name), &header, &flags)?.map_err(Error::refusal)
     }
 }
 

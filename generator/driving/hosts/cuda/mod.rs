@@ -6,7 +6,7 @@ mod front_end;
 mod installation;
 mod layout;
 
-use super::{Host, OutputFolder};
+use super::{Host, OutputFolder, PtxCompiler};
 use crate::base::error::Result;
 use crate::driving::cell::{Cell, Compiled, Workload};
 use crate::driving::lower::FrontEnd;
@@ -60,6 +60,10 @@ impl Host for CudaHost {
 
     fn front_end(&self) -> Option<&'static dyn FrontEnd> {
         (*self == Self::Clang).then_some(&Self::Clang)
+    }
+
+    fn ptx_compiler(&self) -> Option<&'static dyn PtxCompiler> {
+        (*self == Self::Nvcc).then_some(&Self::Nvcc)
     }
 
     #[cfg(test)]

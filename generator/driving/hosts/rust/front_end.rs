@@ -23,7 +23,8 @@ impl FrontEnd for RustHost {
             let shims = module::device_module(catalogue, &decided, context)?;
             files::write(&out_dir.path().join("ptxshim.rs"), shims.as_bytes())?;
         }
-        let flags = [flags::target_flags(context), vec![flags::NO_JUMP_THREADING.to_owned()]].concat();
+        let mut flags = [flags::target_flags(context), vec![flags::NO_JUMP_THREADING.to_owned()]].concat();
+        flags.extend(job.line_tables.then(|| "-Cdebuginfo=line-tables-only".to_owned()));
         let rustc = Rustc::of(toolbox, &context.toolchain.front)?;
         Ok((rustc.compile_to_ir(Path::new(job.name), out_dir.path(), &flags)?.map_err(Error::refusal)?, Vec::new()))
     }

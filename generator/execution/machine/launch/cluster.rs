@@ -244,9 +244,7 @@ impl<'p> Cluster<'p> {
                     view.sanitizer.copying = None;
                     member.state = State::Exited;
                 }
-                Ok(Pause::Calling(name, _)) => {
-                    return Err(Stop::Unsupported(format!("the machine has no `{name}` to call")));
-                }
+                Ok(Pause::Calling(name, call)) => member.call_system(name, call, &mut view, &mut grid.printed)?,
                 Ok(Pause::At(instruction)) => {
                     self.cooperate(index, instruction, grid)
                         .map_err(|stop| self.members[index].thread.blame(stop, instruction))?;

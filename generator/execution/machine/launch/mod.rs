@@ -9,9 +9,11 @@ mod copy;
 mod matrix;
 mod mbarrier;
 mod numbering;
+mod printf;
 mod report;
 mod sanitizer;
 mod special;
+mod system;
 mod warp;
 
 pub use report::{Party, Report, ReportKind};
