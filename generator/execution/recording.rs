@@ -1,6 +1,7 @@
 //! Runs PTX as one thread and records all that it does, so that two compilations can be compared without their IR.
 
 use super::machine::{Byte, Environment, Memory, Objects, Opacity, PtxProgram, Stop, Word, mix};
+use crate::languages::consistency::Consistency;
 use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -47,7 +48,7 @@ impl Environment for Trace {
         true
     }
 
-    fn fence(&mut self) {
+    fn fence(&mut self, _: Consistency) {
         self.has_fence = true;
     }
 

@@ -101,6 +101,106 @@ fn what_other_threads_see_must_happen_and_in_order() {
 }
 
 #[test]
+fn an_atomic_must_keep_its_ordering_and_its_scope() {
+    let update = |keywords: &str, code: &'static str| {
+        let body = format!("%old = atomicrmw add ptr addrspace(1) %in, i32 1 {keywords}");
+        let compiled =
+            Compiled::new(format!("define ptx_kernel void @k(ptr addrspace(1) %in) {{\n{body}\nret void\n}}"));
+        let ptx = format!(
+            ".visible .entry k(.param .u64 in) {{ .reg .b64 %p; .reg .b32 %r; ld.param.u64 %p, [in]; {} ret; }}",
+            code.replace('@', ".add.u32 %r, [%p], 1;")
+        );
+        let validation = compiled.validate(&ptx, &|_| true);
+        assert_eq!(validation.coverage.tested(), 1, "{ptx}");
+        validation.miscompilations.is_empty()
+    };
+    for (keywords, code, is_right) in [
+        ("acq_rel", "atom.acq_rel.sys@", true),
+        ("acq_rel", "membar.sys; atom.sys@ membar.sys;", true),
+        ("acq_rel", "fence.release.sys; atom.acquire.sys@", true),
+        ("acq_rel", "atom.acq_rel.gpu@", false),
+        ("acq_rel", "atom.release.sys@", false),
+        ("acq_rel", "atom.acquire.sys@ membar.sys;", false),
+        ("acq_rel", "membar.sys; atom.sys@ membar.gl;", false),
+        ("seq_cst", "fence.sc.sys; atom.acquire.sys@", true),
+        ("seq_cst", "fence.acq_rel.sys; atom.acq_rel.sys@", false),
+        ("monotonic", "atom@", false),
+        ("syncscope(\"device\") monotonic", "atom@", true),
+        ("monotonic", "ld.volatile.u32 %r, [%p]; add.u32 %r, %r, 1; st.u32 [%p], %r;", false),
+    ] {
+        assert_eq!(update(keywords, code), is_right, "{keywords}: {code}");
+    }
+    let phrases =
+        ["weakens", "expected: a fence, seq_cst at the scope sys", "actual:   a fence, seq_cst at the scope cta"];
+    assert_reported("", "fence seq_cst", replacing(".sys", ".cta"), &phrases);
+}
+
+const OF_BLOCKS: &str = "@tile = addrspace(3) global [1024 x i32] undef
+    declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+    declare i32 @llvm.nvvm.shfl.sync.bfly.i32(i32, i32, i32, i32)
+    declare void @llvm.nvvm.barrier0()";
+
+/// Replaces the first instruction that starts with `opcode` by the code that `edit` makes of it.
+fn rewriting(opcode: &'static str, edit: impl Fn(&str) -> String) -> impl Fn(&str) -> String {
+    move |ptx| {
+        let line = ptx.lines().find(|line| line.trim_start().starts_with(opcode)).unwrap();
+        ptx.replacen(line, &edit(line), 1)
+    }
+}
+
+/// Gives the first thread a copy of the instruction, which no thread can tell on its own.
+fn copied_for_one_thread(instruction: &str) -> String {
+    format!(
+        "{{ .reg .pred %first; .reg .b32 %who; mov.u32 %who, %tid.x; setp.eq.u32 %first, %who, 0;
+         @%first {instruction} @!%first {instruction} }}"
+    )
+}
+
+#[test]
+fn threads_that_meet_at_one_operation_meet_at_one_instruction() {
+    let body = "%t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+        call void @llvm.nvvm.barrier0()
+        %other = call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 -1, i32 %t, i32 1, i32 31)
+        %to = getelementptr i32, ptr addrspace(1) %out, i32 %t
+        store i32 %other, ptr addrspace(1) %to";
+    let phrases = ["do not reach together", "a block of 64 threads"];
+    assert_reported(OF_BLOCKS, body, rewriting("bar", copied_for_one_thread), &phrases);
+    let phrases = ["copies an operation", "`shfl.sync.bfly.b32` in the lanes 0xffffffff of warp 0"];
+    assert_reported(OF_BLOCKS, body, rewriting("shfl", copied_for_one_thread), &phrases);
+}
+
+#[test]
+fn a_store_that_is_moved_past_a_barrier_shows_in_a_block() {
+    let body = "%t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+        %own = getelementptr i32, ptr addrspace(3) @tile, i32 %t
+        store i32 %t, ptr addrspace(3) %own
+        call void @llvm.nvvm.barrier0()
+        %u = xor i32 %t, 33
+        %from = getelementptr i32, ptr addrspace(3) @tile, i32 %u
+        %value = load i32, ptr addrspace(3) %from
+        %to = getelementptr i32, ptr addrspace(1) %out, i32 %t
+        store i32 %value, ptr addrspace(1) %to";
+    let sink = |ptx: &str| {
+        let store = ptx.lines().find(|line| line.contains("st.shared")).unwrap();
+        ptx.replacen(store, "", 1).replacen("ret;", &format!("{store} ret;"), 1)
+    };
+    assert_reported(OF_BLOCKS, body, sink, &["another value in memory", "a block of 64 threads"]);
+}
+
+#[test]
+fn pointer_parameters_overlap() {
+    let body = "store i32 %n, ptr addrspace(1) %out
+        %value = load i32, ptr addrspace(1) %in
+        %to = getelementptr i32, ptr addrspace(1) %out, i32 100
+        store i32 %value, ptr addrspace(1) %to";
+    let sink = |ptx: &str| {
+        let store = ptx.lines().find(|line| line.contains("st.global")).unwrap();
+        ptx.replacen(store, "", 1).replacen("ret;", &format!("{store} ret;"), 1)
+    };
+    assert_reported("", body, sink, &["%in points to [%out]", "[%out+400]"]);
+}
+
+#[test]
 fn the_values_that_printf_is_given_are_compared() {
     let declarations = "@format = private constant [3 x i8] c\"%d\\00\"\ndeclare i32 @vprintf(ptr, ptr)";
     let body = "%values = alloca i32\n%m = add i32 %n, 77\nstore i32 %m, ptr %values\n%r = call i32 @vprintf(ptr @format, ptr %values)";

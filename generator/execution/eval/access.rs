@@ -8,14 +8,14 @@ use super::pointer::{generic_address, space_of};
 use super::promises::Promises;
 use super::{Integer, RuntimeValue, Scalar, Stop, Thread};
 use crate::execution::machine::{Access, AccessError, Byte, Fill, Object, Space, mix};
-use crate::languages::consistency::Scope;
+use crate::languages::consistency::{Consistency, Proxy, Scope};
 use crate::languages::ir::{
     self, BinaryOp, Flag, Flags, Instruction, IntPredicate, Op, Operand, Ordering, RmwOp, Type,
 };
 use smallvec::smallvec;
 
 /// The part of the local window for allocas. The PTX machine's stack lies below it.
-const STACK: std::ops::Range<u64> = 0x2000_0000..0x6000_0000;
+pub(super) const STACK: std::ops::Range<u64> = 0x2000_0000..0x6000_0000;
 
 const LARGEST_ACCESS: u64 = 1 << 25;
 
@@ -41,7 +41,10 @@ impl Thread<'_, '_> {
                 Ok(Scalar::exact(address - space_of(ty)?.map_or(0, Space::window)).into())
             }
             Op::Load { address, access } => {
-                let address = self.target(instruction, address, access, ty, Access::Load)?;
+                let address = self.target(address, access)?;
+                if let Some(asked) = self.begin_event(instruction, access.atomic.as_ref(), address)? {
+                    self.world.access(Access::Load, address, self.program.size_of_value(ty)?, asked);
+                }
                 let promises = Promises::of_metadata(self.program, &instruction.metadata);
                 if self.is_input(address)
                     && let Some(pointer) =
@@ -53,51 +56,70 @@ impl Thread<'_, '_> {
                 self.hold_to(&promises, ty, value)
             }
             Op::Store { value, address, access } => {
-                let address = self.target(instruction, address, access, &value.ty, Access::Store)?;
+                let address = self.target(address, access)?;
+                if let Some(asked) = self.begin_event(instruction, access.atomic.as_ref(), address)? {
+                    self.world.access(Access::Store, address, self.program.size_of_value(&value.ty)?, asked);
+                }
                 self.store(address, &value.ty, &self.value(value)?).map(|()| RuntimeValue::void())
             }
             Op::AtomicRmw { op, address, value, access } => {
-                let address = self.target(instruction, address, access, ty, Access::Update)?;
+                let address = self.target(address, access)?;
                 let (old, operand) = (self.load(address, ty, &Promises::default())?, self.value(value)?);
                 let new = RuntimeValue::of_lanes(ty.lanes(), |i| self.update(*op, ty, old.lane(i), operand.lane(i)))?;
+                if let Some(asked) = self.begin_event(instruction, access.atomic.as_ref(), address)? {
+                    let size = self.program.size_of_value(ty)?;
+                    match new == old && !asked.releases() {
+                        true => self.world.idle_update(address, size, asked),
+                        false => self.world.access(Access::Update, address, size, asked),
+                    }
+                }
                 self.store(address, ty, &new).map(|()| old)
             }
-            Op::CmpXchg { address, expected, new, access, .. } => {
-                let address = self.target(instruction, address, access, &new.ty, Access::Update)?;
+            Op::CmpXchg { address, expected, new, access, failure } => {
+                let address = self.target(address, access)?;
                 let (old, expected) = (self.load(address, &new.ty, &Promises::default())?, self.value(expected)?);
                 let width = layout.width(&new.ty);
                 let is_equal = compare(IntPredicate::Eq, Flags::default(), width, old.scalar(), expected.scalar());
-                if !self.decide(&is_equal)?.is_zero() {
+                let succeeds = !self.decide(&is_equal)?.is_zero();
+                if let Some(asked) = self.begin_event(instruction, access.atomic.as_ref(), address)? {
+                    // A `cmpxchg` that fails is a load, with an ordering of its own.
+                    let on_failure = Consistency { ordering: asked.ordering.and(Some(*failure)), ..asked };
+                    let (kind, asked) = if succeeds { (Access::Update, asked) } else { (Access::Load, on_failure) };
+                    self.world.access(kind, address, self.program.size_of_value(&new.ty)?, asked);
+                }
+                if succeeds {
                     self.store(address, &new.ty, &self.value(new)?)?;
                 }
                 Ok([old, is_equal.into()].into_iter().collect())
             }
             Op::Fence(atomic) if is_seen_by_others(atomic) => {
                 self.enter(false)?;
-                self.world.fence();
+                self.world.fence(consistency(Some(atomic)));
                 Ok(RuntimeValue::void())
             }
             _ => Ok(RuntimeValue::void()),
         }
     }
 
-    /// The generic address of an access, which becomes an event if it is volatile or atomic.
-    fn target(
+    /// The generic address of an access.
+    fn target(&mut self, pointer: &Operand, access: &ir::Access) -> Result<u64, Stop> {
+        self.address(&pointer.ty, self.value(pointer)?.scalar(), access.align.unwrap_or(1))
+    }
+
+    /// If the access is volatile or atomic, this announces it as the source of an event and returns what it asks for.
+    fn begin_event(
         &mut self,
         instruction: &Instruction,
-        pointer: &Operand,
-        access: &ir::Access,
-        ty: &Type,
-        kind: Access,
-    ) -> Result<u64, Stop> {
-        let address = self.address(&pointer.ty, self.value(pointer)?.scalar(), access.align.unwrap_or(1))?;
-        let is_event = instruction.flags.has(Flag::Volatile) || access.atomic.as_ref().is_some_and(is_seen_by_others);
+        atomic: Option<&ir::Atomic>,
+        address: u64,
+    ) -> Result<Option<Consistency>, Stop> {
+        let atomic = atomic.filter(|atomic| is_seen_by_others(atomic));
+        let is_event = instruction.flags.has(Flag::Volatile) || atomic.is_some();
         // No thread can tell how or when a constant is read.
-        if is_event && !self.memory.object(address).is_some_and(|object| object.is_read_only) {
-            self.enter(false)?;
-            self.world.access(kind, address, self.program.size_of_value(ty)?);
+        if !is_event || self.memory.object(address).is_some_and(|object| object.is_read_only) {
+            return Ok(None);
         }
-        Ok(address)
+        self.enter(false).map(|()| Some(consistency(atomic)))
     }
 
     pub(super) fn address(&mut self, ty: &Type, pointer: &Scalar, align: u64) -> Result<u64, Stop> {
@@ -115,7 +137,7 @@ impl Thread<'_, '_> {
         let round_up = |number: u64| Some(number.checked_add(unit - 1)? & !(unit - 1));
         let span = round_up(size).and_then(|span| span.checked_add(3 * unit));
         let used = span.and_then(|span| span.checked_add(self.stack_used));
-        let used = used.filter(|used| *used < STACK.end - STACK.start).ok_or(Stop::OverBudget)?;
+        let used = used.filter(|used| *used < self.stack_limit).ok_or(Stop::OverBudget)?;
         let lowest = if seed.is_multiple_of(2) { STACK.start + self.stack_used } else { STACK.end - used };
         let skew = if seed == 0 { 0 } else { (mix(seed, used) % unit) / align * align };
         let start = Space::Local.window() + round_up(lowest).ok_or(Stop::OverBudget)? + skew;
@@ -200,7 +222,7 @@ impl Thread<'_, '_> {
         if size > 0 {
             self.memory.read(address, &mut bytes)?;
         }
-        self.note(address, size, false);
+        self.note(address, &bytes, false);
         Ok(bytes)
     }
 
@@ -209,13 +231,16 @@ impl Thread<'_, '_> {
         if !bytes.is_empty() {
             self.memory.write(address, bytes)?;
         }
-        self.note(address, bytes.len() as u64, true);
+        self.note(address, bytes, true);
         Ok(())
     }
 
-    fn note(&mut self, address: u64, size: u64, is_write: bool) {
+    fn note(&mut self, address: u64, bytes: &[Byte], is_write: bool) {
+        if self.is_shared_in_block(address) && !bytes.is_empty() {
+            self.report_touch(address, bytes, is_write);
+        }
         if let Some(log) = &mut self.log {
-            log.note(self.program, self.frame.at, address..address + size, is_write);
+            log.note(self.program, self.frame.at, address..address + bytes.len() as u64, is_write);
         }
     }
 
@@ -267,6 +292,12 @@ impl Thread<'_, '_> {
     }
 }
 
-fn is_seen_by_others(atomic: &ir::Atomic) -> bool {
+/// What an access or a fence asks for. One that is only volatile asks for no ordering and no scope.
+pub(super) fn consistency(atomic: Option<&ir::Atomic>) -> Consistency {
+    let (ordering, scope) = atomic.map(|it| (it.ordering, Scope::from_ir(it.scope.as_deref()))).unzip();
+    Consistency { ordering, scope, proxy: Proxy::Generic }
+}
+
+pub(super) fn is_seen_by_others(atomic: &ir::Atomic) -> bool {
     atomic.ordering != Ordering::Unordered && Scope::from_ir(atomic.scope.as_deref()) != Scope::Thread
 }

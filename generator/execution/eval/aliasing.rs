@@ -16,6 +16,8 @@ pub struct AccessLog {
     checked: FxHashSet<(Location, Location)>,
     /// Whether two accesses overlapped that the optimiser may assume not to alias.
     pub has_forbidden_overlap: bool,
+    /// Whether inline PTX or an intrinsic may have accessed memory, with promises that are not known.
+    pub is_incomplete: bool,
     pub last_return: Option<Location>,
 }
 

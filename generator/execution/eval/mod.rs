@@ -1,4 +1,4 @@
-//! The reference evaluator: runs one thread of LLVM IR as the LangRef defines it.
+//! The reference evaluator: runs a thread of LLVM IR as the LangRef defines it, alone or in turns with others.
 //!
 //! It tracks poison, `undef` and undefined behaviour, and marks the bits in which two right compilations may differ.
 //! Inline PTX and NVVM intrinsics run on the PTX machine.
@@ -26,6 +26,7 @@ mod quick;
 #[cfg(test)]
 pub mod tests;
 mod thread;
+mod turns;
 mod uncertain;
 mod value;
 
@@ -44,3 +45,4 @@ pub(super) use native::Compile;
 pub(super) use program::Location;
 pub(super) use promises::Promises;
 pub(super) use thread::{Site, World};
+pub(super) use turns::{Suspended, Touch};

@@ -41,6 +41,24 @@ struct Native {
     variants: RefCell<Vec<(Immediates, Compiled)>>,
 }
 
+/// A compiled call whose operands are on the stack.
+pub struct NativeCall {
+    native: Rc<Native>,
+    compiled: Rc<machine::PtxProgram>,
+    /// The operands and the room for the results, which lie at `address`.
+    bytes: Vec<Byte>,
+    address: u64,
+    allocas_before: usize,
+    stack_before: u64,
+}
+
+impl NativeCall {
+    /// The PTX, with the name and the one argument of the function that makes the call.
+    pub fn request(&self) -> (&Rc<machine::PtxProgram>, &'static str, Vec<Byte>) {
+        (&self.compiled, ENTRY, (0..8).map(|index| Word::exact(self.address).byte(index)).collect())
+    }
+}
+
 impl<'a> Natives<'a> {
     pub fn new(compile: &'a Compile<'a>) -> Self {
         Self { compile, by_call: RefCell::default(), by_text: RefCell::default() }
@@ -152,14 +170,13 @@ fn immediates(
 }
 
 impl Thread<'_, '_> {
-    /// Compiles a call alone and runs its PTX. `callee` is the intrinsic's declaration, or `None` for inline PTX.
-    pub(super) fn run_native(
+    /// Compiles a call alone, and puts its operands on the stack.
+    fn prepare_native(
         &mut self,
-        instruction: &Instruction,
         call: &Call,
         callee: Option<&Function>,
         arguments: &[RuntimeValue],
-    ) -> Result<RuntimeValue, Stop> {
+    ) -> Result<NativeCall, Stop> {
         let (program, layout) = (self.program, &self.program.layout);
         let native = program.native(call, callee);
         let slots = &native.slots;
@@ -181,15 +198,44 @@ impl Thread<'_, '_> {
         }
         // The machine goes on past a branch on garbage, but it reports one on uncertain bits.
         bytes.iter_mut().for_each(|byte| byte.uncertain |= byte.undefined);
-        let (kept, stack_used) = (self.allocas.len(), self.stack_used);
+        let (allocas_before, stack_before) = (self.allocas.len(), self.stack_used);
         let address = self.allocate(bytes.len() as u64, 16)?;
         self.memory.write(address, &bytes)?;
         self.enter(native.is_removable)?;
-        let argument: Vec<Byte> = (0..8).map(|index| Word::exact(address).byte(index)).collect();
-        compiled.run_alone(ENTRY, &[argument], self.memory, self.world, &mut self.steps).map_err(Stop::from)?;
+        if let Some(log) = &mut self.log {
+            log.is_incomplete |= call.arguments.iter().any(|it| matches!(it.ty, Type::Pointer(_) | Type::Int(64)));
+        }
+        Ok(NativeCall { native, compiled, bytes, address, allocas_before, stack_before })
+    }
+
+    /// Runs a call as PTX. `callee` is the intrinsic's declaration, or `None` for inline PTX. A thread of a block leaves
+    /// the PTX to its scheduler, and comes here again for the results.
+    pub(super) fn run_native(
+        &mut self,
+        instruction: &Instruction,
+        call: &Call,
+        callee: Option<&Function>,
+        arguments: &[RuntimeValue],
+    ) -> Result<RuntimeValue, Stop> {
+        let (program, layout) = (self.program, &self.program.layout);
+        let made = match self.awaited.take() {
+            Some(made) => made,
+            None => {
+                let prepared = self.prepare_native(call, callee, arguments)?;
+                if self.turn_end.is_some() {
+                    self.awaited = Some(prepared);
+                    return Err(Stop::Paused);
+                }
+                let (compiled, function, argument) = prepared.request();
+                compiled.run_alone(function, &[argument], self.memory, self.world, &mut self.steps)?;
+                prepared
+            }
+        };
+        let NativeCall { native, mut bytes, address, allocas_before, stack_before, .. } = made;
         self.memory.read(address, &mut bytes)?;
-        self.release_allocas(kept);
-        self.stack_used = stack_used;
+        self.release_allocas(allocas_before);
+        self.stack_used = stack_before;
+        let slots = &native.slots;
 
         // The optimiser understands an intrinsic, and may treat it as it does an instruction.
         let is_poison = callee.is_some() && !arguments.iter().all(|it| it.all(&Scalar::is_defined));

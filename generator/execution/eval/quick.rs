@@ -198,14 +198,14 @@ impl Thread<'_, '_> {
         }
     }
 
-    /// The generic address of an aligned access that needs no entry in the log, and that the budget has room for.
+    /// The generic address of an aligned access that need not be logged or reported, and that the budget has room for.
     #[inline(always)]
     pub(super) fn locate(&self, slot: &Slot) -> Option<u64> {
         let address = self.word(slot.pointer)?;
         if address & slot.align.wrapping_sub(1) != 0 || self.log.is_some() || self.steps == 0 {
             return None;
         }
-        generic(slot.space, address)
+        generic(slot.space, address).filter(|address| !self.is_shared_in_block(*address))
     }
 
     /// Computes a `getelementptr`. No flag but `nuw` matters while the address stays within its object.

@@ -1,15 +1,18 @@
 //! One thread's state, and its way through the blocks of a function.
 
+use super::access::STACK;
 use super::aliasing::AccessLog;
 use super::constant::Scope;
 use super::decode::{DecodedBlock, Kind, Source, Step};
 use super::endless::LoopWatch;
 use super::float_operations::FloatMode;
 use super::instruction::passed_on;
+use super::native::NativeCall;
 use super::promises::Promises;
 use super::quick::kept;
-use super::{Integer, IrProgram, Location, Placement, RuntimeValue, Scalar};
-use crate::execution::machine::{Environment, Isolated, Memory, Object, mix};
+use super::{Integer, IrProgram, Location, Placement, RuntimeValue, Scalar, Touch};
+use crate::execution::machine::{Access, Environment, Isolated, Memory, Object, mix};
+use crate::languages::consistency::Consistency;
 use crate::languages::ir::{BlockId, Instruction, Op, Operand, Type};
 use smallvec::SmallVec;
 
@@ -34,6 +37,8 @@ pub enum Stop {
     OverBudget,
     /// The thread has come back to an earlier state, which only another thread could get it out of.
     Endless,
+    /// The turn of a thread in a block is over. The next one begins with the same instruction.
+    Paused,
 }
 
 /// The instruction that the next events come from.
@@ -57,8 +62,16 @@ pub trait World: Environment {
     /// Announces the instruction that the next events come from.
     fn enter(&mut self, _site: Site) {}
 
+    /// Reports an atomic update that a load may stand for, since it stored nothing new and releases nothing.
+    fn idle_update(&mut self, address: u64, size: usize, consistency: Consistency) {
+        self.access(Access::Update, address, size, consistency);
+    }
+
     /// Announces that the next event's last operands are the `size` bytes that its pointer leads to.
     fn attach_buffer(&mut self, _size: usize) {}
+
+    /// Reports an access that other threads of the block can see. A thread that runs alone reports none.
+    fn touch(&mut self, _touch: Touch) {}
 
     /// This is called the first time that a thread reaches the block.
     fn reach(&mut self, _function: usize, _block: usize) {}
@@ -91,17 +104,23 @@ pub struct Thread<'t, 'a> {
     pub stopped_at: Option<Location>,
     pub(super) frame: Frame,
     /// The frames of the calls under way, each with the block in which it resumes.
-    callers: Vec<(Frame, &'t DecodedBlock)>,
+    pub(super) callers: Vec<(Frame, &'t DecodedBlock)>,
     /// The locals of all frames.
     pub(super) locals: Vec<RuntimeValue>,
     pub(super) allocas: Vec<Object>,
     /// How many bytes of local memory the live allocas span.
     pub(super) stack_used: u64,
+    /// The bound on `stack_used`, beyond which another thread's stack may lie.
+    pub(super) stack_limit: u64,
+    /// For a thread of a block, the number of steps left at which its turn is over.
+    pub(super) turn_end: Option<u64>,
+    /// The call that a thread of a block has left to the scheduler.
+    pub(super) awaited: Option<NativeCall>,
     pub(super) watch: LoopWatch,
     /// Wholly uncertain scalars of 32 and 64 bits, whose copies share their masks.
     pub(super) uncertain_scalars: [Scalar; 2],
     /// This number tells the thread from the others that have run with this placement.
-    number: u64,
+    pub(super) number: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -151,6 +170,9 @@ impl<'t, 'a> Thread<'t, 'a> {
             locals: Vec::new(),
             allocas: Vec::new(),
             stack_used: 0,
+            stack_limit: STACK.end - STACK.start,
+            turn_end: None,
+            awaited: None,
             watch: LoopWatch::new(steps),
             uncertain_scalars: [32, 64].map(|width| Scalar::exact(0).anything(width)),
             number: placement.threads.get(),
@@ -191,7 +213,8 @@ impl<'t, 'a> Thread<'t, 'a> {
     pub fn run(&mut self, function: usize, arguments: Vec<RuntimeValue>) -> Result<RuntimeValue, Stop> {
         let (outside, frame) = (self.frame, self.new_frame(function));
         self.frame = frame;
-        let result = self.bind(function, arguments).and_then(|()| self.run_frames());
+        let start = self.bind(function, arguments).and_then(|()| self.start_function());
+        let result = start.and_then(|block| self.run_frames(block));
         self.stopped_at = result.is_err().then_some(self.frame.at);
         self.frame = outside;
         result
@@ -211,8 +234,7 @@ impl<'t, 'a> Thread<'t, 'a> {
         }
     }
 
-    fn run_frames(&mut self) -> Result<RuntimeValue, Stop> {
-        let mut block = self.start_function()?;
+    pub(super) fn run_frames(&mut self, mut block: &'t DecodedBlock) -> Result<RuntimeValue, Stop> {
         loop {
             self.frame.at.index = self.run_quickly(&block.steps, self.frame.at.index);
             let step = &block.steps[self.frame.at.index];
@@ -285,7 +307,7 @@ impl<'t, 'a> Thread<'t, 'a> {
         Ok(())
     }
 
-    fn start_function(&mut self) -> Result<&'t DecodedBlock, Stop> {
+    pub(super) fn start_function(&mut self) -> Result<&'t DecodedBlock, Stop> {
         if self.callers.len() > DEEPEST_CALL || self.locals.len() > MOST_LOCALS {
             return Err(Stop::OverBudget);
         }
@@ -298,16 +320,21 @@ impl<'t, 'a> Thread<'t, 'a> {
     #[inline(always)]
     fn start_block(&mut self, index: BlockId) -> Result<&'t DecodedBlock, Stop> {
         let function = self.frame.at.function;
-        let block = match self.placement.decoded[function].get().and_then(|blocks| blocks[index].get()) {
-            Some(block) => block,
-            None => self.decode(function, index)?,
-        };
+        let block = self.block_at(Location { function, block: index, index: 0 })?;
         if block.reached_by.replace(self.number) != self.number {
             self.world.reach(function, index);
         }
         self.spend(block.steps.len() as u64)?;
         self.frame.at = Location { function, block: index, index: block.phi_count };
         Ok(block)
+    }
+
+    #[inline(always)]
+    pub(super) fn block_at(&self, at: Location) -> Result<&'t DecodedBlock, Stop> {
+        match self.placement.decoded[at.function].get().and_then(|blocks| blocks[at.block].get()) {
+            Some(block) => Ok(block),
+            None => self.decode(at.function, at.block),
+        }
     }
 
     #[cold]
@@ -330,7 +357,11 @@ impl<'t, 'a> Thread<'t, 'a> {
             self.take_phis(previous)?;
         }
         if target <= previous {
-            self.watch_loop()?;
+            match self.turn_end {
+                None => self.watch_loop()?,
+                Some(end) if self.steps <= end => return Err(Stop::Paused),
+                Some(_) => {}
+            }
         }
         Ok(block)
     }

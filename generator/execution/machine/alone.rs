@@ -21,12 +21,12 @@ impl World for Alone<'_> {
         Some((self.memory, generic))
     }
 
-    fn access(&mut self, access: Access, address: u64, size: usize, _: Consistency) {
-        self.environment.access(access, address, size);
+    fn access(&mut self, access: Access, address: u64, size: usize, consistency: Consistency) {
+        self.environment.access(access, address, size, consistency);
     }
 
-    fn fence(&mut self, _: Consistency) {
-        self.environment.fence();
+    fn fence(&mut self, consistency: Consistency) {
+        self.environment.fence(consistency);
     }
 
     fn shows_lost_nans(&self) -> bool {

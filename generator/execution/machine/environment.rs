@@ -1,6 +1,7 @@
 //! All that a thread which runs alone sees of the rest of the GPU, and the record of what it did to it.
 
 use super::value::Word;
+use crate::languages::consistency::Consistency;
 
 /// How an instruction that one thread cannot execute alone may be moved or dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,10 +52,10 @@ pub trait Environment {
     }
 
     /// Reports a volatile or atomic access that the machine has made, at a generic address.
-    fn access(&mut self, _access: Access, _address: u64, _size: usize) {}
+    fn access(&mut self, _access: Access, _address: u64, _size: usize, _consistency: Consistency) {}
 
     /// Reports a `fence` or a `membar` of any kind.
-    fn fence(&mut self) {}
+    fn fence(&mut self, _consistency: Consistency) {}
 
     /// Reports that a branch, a guard or an address rested on uncertain bits, so another right run may go another way.
     fn guessed(&mut self);

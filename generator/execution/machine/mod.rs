@@ -44,5 +44,6 @@ pub(crate) use program::Variable;
 pub(crate) use value::{mask, mix};
 
 pub(super) use environment::{Access, Environment, Opacity};
+pub(super) use launch::{Effect, Guest, Meeting, Piece};
 pub(super) use memory::{AccessError, Objects};
 pub(super) use program::{Signature, Symbol};

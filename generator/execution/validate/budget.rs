@@ -4,7 +4,7 @@
 use super::geometry::LaunchBounds;
 use super::run::{Entry, Pair};
 use super::search::{Allowance, Blocks, Search};
-use super::{Coverage, Effort, FunctionCoverage, Miscompilation, Validation, calls, entries};
+use super::{Coverage, Effort, FunctionCoverage, Miscompilation, Validation, block, calls, entries};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -26,6 +26,10 @@ const RESERVE: u64 = 150_000_000;
 
 /// The steps that the functions with long runs share for more inputs of that length.
 const REPEAT_STEPS: u64 = 4_000_000;
+
+/// The steps for running one kernel as a block, whose threads all count. `BLOCK_STEPS` is the limit for a whole module.
+const BLOCK_RUN: u64 = 200_000;
+const BLOCK_STEPS: u64 = 1_000_000;
 
 /// The result of searching one function.
 struct Outcome {
@@ -50,6 +54,7 @@ pub struct Plan<'a> {
     pair: Pair<'a>,
     effort: Effort<'a>,
     entries: Vec<usize>,
+    kernel_count: u64,
     blocks: usize,
     instructions_in_callees: u64,
     annotated: FxHashMap<&'a str, LaunchBounds>,
@@ -58,6 +63,10 @@ pub struct Plan<'a> {
 
 fn instruction_count(pair: Pair, function: usize) -> u64 {
     pair.reference.body(function).map_or(0, |body| body.instructions().count() as u64)
+}
+
+fn is_kernel(pair: Pair, function: usize) -> bool {
+    pair.signature(function).is_some_and(|(_, signature)| signature.is_kernel)
 }
 
 fn block_count(pair: Pair, function: usize) -> usize {
@@ -75,6 +84,7 @@ impl<'a> Plan<'a> {
             effort,
             blocks: reachable.iter().map(|index| block_count(pair, *index)).sum(),
             instructions_in_callees: size(&reachable) - size(&entries),
+            kernel_count: entries.iter().filter(|index| is_kernel(pair, **index)).count() as u64,
             entries,
             annotated: LaunchBounds::annotated(module),
             constructors,
@@ -106,7 +116,15 @@ impl<'a> Plan<'a> {
         let (reserve, repeats) = failure.map_or((reserve, repeats), |it| (it.reserve, self.deepened(REPEAT_STEPS)));
         let spare = self.deepened(SPARE_STEPS) / count;
         let mut search = Search::new(&entry, Allowance { steps, spare, reserve, repeats });
-        let found = search.run(failure.map(|it| it.round)).map(|found| Miscompilation { reserve, ..found });
+        let failed_round = |is_of_block| failure.filter(|it| it.is_of_block == is_of_block).map(|it| it.round);
+        let mut found = search.run(failed_round(false));
+        if found.is_none() && search.meets_others {
+            let steps = self.deepened(BLOCK_RUN.min(BLOCK_STEPS / self.kernel_count.max(1)));
+            let of_block = block::search(&entry, steps, self.effort.depth as usize, failed_round(true));
+            search.add(&of_block);
+            found = of_block.found;
+        }
+        let found = found.map(|found| Miscompilation { reserve, ..found });
         let is_open = found.is_none() && failure.is_none();
         let (coverage, wants_long_run) = (search.coverage(blank), is_open && search.wants_long_run());
         (Outcome { coverage, found, reached: search.compared_blocks, wants_long_run }, search.left.reserve)
@@ -126,9 +144,8 @@ impl<'a> Plan<'a> {
     /// Repeats the search of the functions that need long runs, kernels first. Half of the reserve is shared out
     /// evenly, so that one that never ends cannot starve the rest.
     pub fn search_at_length(&self, searched: &mut Searched) {
-        let is_kernel = |index: usize| self.pair.signature(index).is_some_and(|(_, signature)| signature.is_kernel);
         let needy = searched.outcomes.iter_mut().filter(|(_, outcome)| outcome.wants_long_run);
-        let needy = needy.sorted_by_key(|(index, _)| !is_kernel(**index));
+        let needy = needy.sorted_by_key(|(index, _)| !is_kernel(self.pair, **index));
         let (count, mut left) = (needy.len() as u64, self.deepened(RESERVE));
         let (share, repeats) = (left / 2 / count, self.deepened(REPEAT_STEPS) / count);
         for ((index, outcome), later) in needy.zip((0..count).rev()) {

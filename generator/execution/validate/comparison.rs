@@ -4,7 +4,7 @@ use super::events::Event;
 use super::input::Input;
 use super::run::{Actual, Entry, Expected, limit_to_repeat};
 use super::{prologue, regions};
-use crate::execution::eval::Stop;
+use crate::execution::eval::{AccessLog, Stop};
 use crate::execution::machine::{self, Byte, Memory};
 use rustc_hash::FxHashMap;
 
@@ -101,23 +101,27 @@ impl Entry<'_> {
         let results = expected.end.iter().flatten().zip(actual.end.iter().flatten()).enumerate();
         let in_result = results.filter(|(_, (ours, theirs))| differs(**ours, **theirs));
 
-        let only_actual = actual.memory.written().filter(|address| !expected.memory.is_written(*address));
+        let addresses = self.wrong_addresses(&expected.memory, &actual.memory);
+        let missing = (actual.events < expected.trace.events.len()).then_some(Difference::Event(actual.events));
+        let in_result = in_result.map(|(offset, _)| Difference::Result(offset));
+        in_result.chain(addresses.into_iter().map(Difference::Memory)).chain(missing).collect()
+    }
+
+    /// The addresses at which the PTX leaves a byte that the IR does not allow, in ascending order.
+    pub fn wrong_addresses(&self, expected: &Memory, actual: &Memory) -> Vec<u64> {
+        let only_actual = actual.written().filter(|address| !expected.is_written(*address));
         let is_wrong = |address: &u64| {
-            regions::is_observable(*address)
-                && differs(byte_at(&expected.memory, *address), byte_at(&actual.memory, *address))
+            regions::is_observable(*address) && differs(byte_at(expected, *address), byte_at(actual, *address))
         };
-        let mut addresses = Vec::from_iter(expected.memory.written().chain(only_actual).filter(is_wrong));
+        let mut addresses = Vec::from_iter(expected.written().chain(only_actual).filter(is_wrong));
         addresses.sort_unstable();
         let mut is_shown = FxHashMap::default();
         addresses.retain(|address| {
             let Some((variable, offset)) = self.pair.variables.at(*address) else { return true };
             let start = address - offset;
-            *is_shown.entry(start).or_insert_with(|| self.pair.shows_contents(variable, start, &actual.memory))
+            *is_shown.entry(start).or_insert_with(|| self.pair.shows_contents(variable, start, actual))
         });
-
-        let missing = (actual.events < expected.trace.events.len()).then_some(Difference::Event(actual.events));
-        let in_result = in_result.map(|(offset, _)| Difference::Result(offset));
-        in_result.chain(addresses.into_iter().map(Difference::Memory)).chain(missing).collect()
+        addresses
     }
 
     /// Checks that neither a broken aliasing promise nor the address of a private object explains the difference. Both
@@ -159,7 +163,9 @@ impl Entry<'_> {
         }
         *steps += 2 * expected.steps;
         *expected = self.run_ir(input, self.pair.variables.first_layout(), expected.steps + 1, true);
-        if expected.trace.has_guessed || expected.log.as_ref().is_some_and(|log| log.has_forbidden_overlap) {
+        let overlaps = !expected.trace.overlapping.is_empty();
+        let may_break_promise = |log: &AccessLog| log.has_forbidden_overlap || (overlaps && log.is_incomplete);
+        if expected.trace.has_guessed || expected.log.as_ref().is_some_and(may_break_promise) {
             return Verdict::Discarded("the input breaks what the IR promises about aliasing".to_owned());
         }
         Verdict::Differ(differences.swap_remove(0), actual.into())

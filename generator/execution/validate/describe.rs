@@ -6,6 +6,7 @@ use super::events::{Draw, Event, Opaque, Source};
 use super::input::Input;
 use super::regions;
 use super::run::{Actual, Entry, Expected};
+use super::strength::qualifiers;
 use crate::base::finding::{Counterexample, Place};
 use crate::execution::eval::{Integer, Location, Number, Site, Stop, space_of};
 use crate::execution::machine::{self, Access, Byte, Memory, Space, Word};
@@ -79,7 +80,8 @@ impl Namer<'_> {
         }
     }
 
-    /// Lists the input's values, with the zeros last. A pointer is left out unless it is null or poorly aligned.
+    /// Lists the input's values, with the zeros last. A pointer is left out unless it is null, poorly aligned or
+    /// overlapping.
     fn input(&self, input: &Input, expected: &Expected) -> Vec<String> {
         let untyped = expected.untyped.iter().map(|address| Draw {
             key: *address,
@@ -88,10 +90,18 @@ impl Namer<'_> {
             bits: input.word(*address).into(),
         });
         let draws = self.draws.iter().cloned().unique_by(|draw| draw.key).chain(untyped);
+        let overlaps = |draw: &Draw| expected.trace.overlapping.contains(&draw.key);
         let draws = draws.filter(|draw| {
-            !matches!(draw.ty, Type::Pointer(_)) || draw.bits.is_zero() || !draw.bits.word().is_multiple_of(256)
+            let is_usual = !draw.bits.is_zero() && draw.bits.word().is_multiple_of(256) && !overlaps(draw);
+            !matches!(draw.ty, Type::Pointer(_)) || !is_usual
         });
         let line = |draw: Draw| match &draw.source {
+            Source::Memory(_) if overlaps(&draw) => {
+                let earlier = self.draws.iter().take_while(|other| other.key != draw.key).count();
+                let window = space_of(&draw.ty).ok().flatten().map_or(0, Space::window);
+                let target = Namer { draws: &self.draws[..earlier], ..*self }.cell(draw.bits.word() + window);
+                format!("{} points to {target}", self.cell(draw.key))
+            }
             Source::Memory(_) => format!("{} = {}", self.cell(draw.key), scalar(&draw.ty, &draw.bits)),
             Source::Register(name) => format!("%{name} = {}", draw.bits),
             Source::Result(name) => format!("`{name}` gives {:#x}", draw.bits),
@@ -107,27 +117,32 @@ impl Namer<'_> {
                     |word: &Word| if word.undefined == u64::MAX { "_".to_owned() } else { format!("{:#x}", word.bits) };
                 format!("`{}`", format!("{name} {}", operands.iter().map(operand).join(", ")).trim_end())
             }
-            Event::Access { kind: Access::Load, address, .. } => {
-                format!("a volatile or atomic load of {}", self.cell(*address))
+            Event::Access(access) => {
+                let what = match access.kind {
+                    Access::Load => "a volatile or atomic load of",
+                    Access::Store => "a volatile or atomic store to",
+                    Access::Update => "an atomic update of",
+                };
+                format!("{what} {}{}", self.cell(access.address), qualifiers(access.consistency))
             }
-            Event::Access { kind: Access::Store, address, .. } => {
-                format!("a volatile or atomic store to {}", self.cell(*address))
-            }
-            Event::Access { kind: Access::Update, address, .. } => {
-                format!("an atomic update of {}", self.cell(*address))
-            }
-            Event::Fence => "a fence".to_owned(),
+            Event::Fence(consistency) => format!("a fence{}", qualifiers(*consistency)),
         }
     }
 }
 
 impl Entry<'_> {
-    fn miscompilation(&self, symptom: &str, at: Option<Location>, counterexample: Counterexample) -> Miscompilation {
+    pub fn miscompilation(
+        &self,
+        symptom: &str,
+        at: Option<Location>,
+        counterexample: Counterexample,
+    ) -> Miscompilation {
         let line = at.and_then(|at| self.pair.reference.place(at).line);
         let place = Place { line, ..Place::function(&self.function.name) };
         Miscompilation {
             global: self.function.name.to_string(),
             round: 0,
+            is_of_block: false,
             reserve: 0,
             symptom: symptom.to_owned(),
             place,
@@ -156,8 +171,12 @@ impl Entry<'_> {
             Difference::Event(index) => {
                 let wanted = expected.trace.events.get(index);
                 let ours = wanted.map_or("no more".to_owned(), |(event, _)| namer.event(event));
-                let theirs = actual.stray.as_ref().map_or("no more".to_owned(), |event| namer.event(event));
-                let symptom = "drops, adds, changes or moves an operation that other threads can see";
+                let instead = actual.too_weak.as_ref().or(actual.stray.as_ref());
+                let theirs = instead.map_or("no more".to_owned(), |event| namer.event(event));
+                let symptom = match actual.too_weak {
+                    Some(_) => "weakens the ordering or the scope of an operation that other threads can see",
+                    None => "drops, adds, changes or moves an operation that other threads can see",
+                };
                 (symptom, wanted.map(|(_, at)| *at), format!("event {}", index + 1), ours, theirs)
             }
             Difference::Result(offset) => {
@@ -199,9 +218,13 @@ impl Entry<'_> {
         self.miscompilation(symptom, at, counterexample)
     }
 
+    pub fn describe_input(&self, input: &Input, expected: &Expected) -> Vec<String> {
+        Namer { entry: self, draws: &expected.trace.draws }.input(input, expected)
+    }
+
     pub fn describe_sunk(&self, input: &Input, expected: &Expected, name: &str, site: Site) -> Miscompilation {
         let counterexample = Counterexample {
-            input: Namer { entry: self, draws: &expected.trace.draws }.input(input, expected),
+            input: self.describe_input(input, expected),
             subject: format!("`{name}`"),
             expected: "executed".to_owned(),
             actual: "skipped, although other inputs execute it".to_owned(),

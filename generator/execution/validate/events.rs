@@ -3,11 +3,14 @@
 
 use super::geometry::Geometry;
 use super::input::hash_of;
-use super::regions;
+use super::strength::{Fences, Match, StrongAccess};
 use super::variables::Variables;
+use super::{overlap, regions};
 use crate::execution::eval::{Integer, Location, Promises, Site, World};
 use crate::execution::machine::{Access, Environment, Opacity, Space, Word, mix};
-use crate::languages::ir::Type;
+use crate::languages::Sm;
+use crate::languages::consistency::Consistency;
+use crate::languages::ir::{Function, Type};
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -16,12 +19,15 @@ use std::rc::Rc;
 const LARGEST_TRACE: usize = 200 << 20;
 const BYTES_PER_OPAQUE: usize = 256;
 
+/// The mnemonics of the barriers and the warp operations.
+const MEETINGS: [&str; 8] = ["activemask", "bar", "barrier", "elect", "match", "redux", "shfl", "vote"];
+
 /// An event that the PTX must repeat, in the same order relative to the others.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     Instruction(Box<Opaque>),
-    Access { kind: Access, address: u64, size: u32 },
-    Fence,
+    Access(StrongAccess),
+    Fence(Consistency),
 }
 
 /// An instruction or a call that one thread cannot execute alone.
@@ -64,6 +70,10 @@ pub struct Trace {
     registers: FxHashSet<u64>,
     /// The blocks that the run reached, each as the index of its function and its own.
     pub blocks: FxHashSet<(usize, usize)>,
+    /// Whether the run executed an instruction at which the threads of a warp or a block meet.
+    pub meets_others: bool,
+    /// The keys of the pointer parameters that were drawn to overlap an earlier one.
+    pub overlapping: Vec<u64>,
     /// Whether another right run might have gone another way.
     pub has_guessed: bool,
 }
@@ -73,6 +83,7 @@ pub type UntypedReads = Rc<RefCell<indexmap::IndexSet<u64, rustc_hash::FxBuildHa
 
 pub struct Recorder<'a> {
     pub geometry: Geometry<'a>,
+    pub function: &'a Function,
     pub variables: &'a Variables<'a>,
     pub untyped: UntypedReads,
     pub trace: Trace,
@@ -92,6 +103,16 @@ fn hashed_results(geometry: Geometry, name: &str, operands: &[Word], results: &m
     is_settled.then_some(hash)
 }
 
+impl Recorder<'_> {
+    fn strong_access(&mut self, access: StrongAccess) {
+        let StrongAccess { address, size, .. } = access;
+        let is_shared = matches!(Space::of(address), Space::Global | Space::Shared) && regions::is_observable(address);
+        if is_shared && size > 0 && !self.site.is_removable {
+            self.trace.events.push((Event::Access(access), self.site.location));
+        }
+    }
+}
+
 impl Environment for Recorder<'_> {
     fn special_register(&mut self, name: &str) -> Word {
         let (key, bits) = (hash_of(name), self.geometry.register(name));
@@ -104,6 +125,8 @@ impl Environment for Recorder<'_> {
 
     fn opaque(&mut self, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool {
         let buffer_size = std::mem::take(&mut self.buffer_size);
+        self.trace.meets_others |=
+            opacity == Opacity::Collective || name.split_once('.').is_some_and(|(stem, _)| MEETINGS.contains(&stem));
         self.trace.opaque_count += usize::from(opacity != Opacity::Pure);
         if self.site.is_removable || opacity == Opacity::Pure {
             self.trace.removable.insert(hash_of(name));
@@ -130,16 +153,13 @@ impl Environment for Recorder<'_> {
         true
     }
 
-    fn access(&mut self, kind: Access, address: u64, size: usize) {
-        let is_shared = matches!(Space::of(address), Space::Global | Space::Shared) && regions::is_observable(address);
-        if is_shared && size > 0 && !self.site.is_removable {
-            self.trace.events.push((Event::Access { kind, address, size: size as u32 }, self.site.location));
-        }
+    fn access(&mut self, kind: Access, address: u64, size: usize, consistency: Consistency) {
+        self.strong_access(StrongAccess::new(kind, address, size, consistency));
     }
 
-    fn fence(&mut self) {
+    fn fence(&mut self, consistency: Consistency) {
         if !self.site.is_removable {
-            self.trace.events.push((Event::Fence, self.site.location));
+            self.trace.events.push((Event::Fence(consistency), self.site.location));
         }
     }
 
@@ -156,13 +176,21 @@ impl World for Recorder<'_> {
             return None;
         }
         self.trace.has_guessed |= self.variables.may_have_known_range(address);
-        let bits = self.geometry.input.scalar(address, ty, layout.width(ty), promises);
+        let input = self.geometry.input;
+        let bits = overlap::draw(input, self.function, &self.trace.draws, address, promises)
+            .inspect(|_| self.trace.overlapping.push(address))
+            .unwrap_or_else(|| input.scalar(address, ty, layout.width(ty), promises));
         self.trace.draws.push(Draw { key: address, source: Source::Memory(size), ty: ty.clone(), bits: bits.clone() });
         Some(bits)
     }
 
     fn enter(&mut self, site: Site) {
         self.site = site;
+    }
+
+    fn idle_update(&mut self, address: u64, size: usize, consistency: Consistency) {
+        let update = StrongAccess::new(Access::Update, address, size, consistency);
+        self.strong_access(StrongAccess { only_reads: true, ..update });
     }
 
     fn attach_buffer(&mut self, size: usize) {
@@ -195,6 +223,11 @@ pub struct Replayer<'a> {
     pub next: usize,
     /// An instruction that the IR did not execute at that point.
     pub stray: Option<Event>,
+    /// The PTX's latest attempt at the next event, which was too weak or too narrow.
+    pub too_weak: Option<Event>,
+    fences: Fences,
+    /// Whether the next event is an access that the PTX has made, and that lacks only the fence after it.
+    awaits_fence: bool,
     pub collectives: FxHashSet<u64>,
     pub has_guessed: bool,
 }
@@ -204,7 +237,7 @@ pub fn may_be_equal(a: &Word, b: &Word) -> bool {
 }
 
 impl<'a> Replayer<'a> {
-    pub fn new(geometry: Geometry<'a>, trace: &'a Trace, ends_in_abort: bool) -> Self {
+    pub fn new(geometry: Geometry<'a>, sm: Option<Sm>, trace: &'a Trace, ends_in_abort: bool) -> Self {
         Self {
             geometry,
             trace,
@@ -212,6 +245,9 @@ impl<'a> Replayer<'a> {
             may_add_barrier: false,
             next: 0,
             stray: None,
+            too_weak: None,
+            fences: Fences::new(sm),
+            awaits_fence: false,
             collectives: Default::default(),
             has_guessed: false,
         }
@@ -219,6 +255,12 @@ impl<'a> Replayer<'a> {
 
     fn expected(&self) -> Option<&'a Event> {
         self.trace.events.get(self.next).map(|(event, _)| event)
+    }
+
+    /// Goes on to the event after an access or an instruction, which earlier fences do not order.
+    fn advance(&mut self) {
+        (self.next, self.too_weak, self.awaits_fence) = (self.next + 1, None, false);
+        self.fences.clear();
     }
 }
 
@@ -236,7 +278,7 @@ impl Environment for Replayer<'_> {
                     && wanted.operands.iter().zip(operands).all(|(a, b)| may_be_equal(a, b)) =>
             {
                 results.iter_mut().zip(&wanted.results).for_each(|(result, given)| *result = *given);
-                self.next += 1;
+                self.advance();
                 !(self.ends_in_abort && self.expected().is_none())
             }
             _ if matches!(opacity, Opacity::Pure | Opacity::Collective)
@@ -258,12 +300,16 @@ impl Environment for Replayer<'_> {
         }
     }
 
-    fn access(&mut self, kind: Access, address: u64, size: usize) {
-        if let Some(Event::Access { kind: wanted, address: start, size: length }) = self.expected() {
-            // LLVM turns an update whose result is unused into a store, and one that changes nothing into a load.
-            let is_alike = kind == *wanted || kind == Access::Update || *wanted == Access::Update;
-            self.next +=
-                usize::from(is_alike && address < start + u64::from(*length) && *start < address + size as u64);
+    fn access(&mut self, kind: Access, address: u64, size: usize, consistency: Consistency) {
+        let Some(Event::Access(wanted)) = self.expected() else { return };
+        let given = StrongAccess::new(kind, address, size, consistency);
+        match self.fences.judge(wanted, &given) {
+            Match::Unrelated => {}
+            Match::Enough => self.advance(),
+            shortfall => {
+                self.awaits_fence |= shortfall == Match::NeedsFence;
+                self.too_weak = Some(Event::Access(given));
+            }
         }
     }
 
@@ -275,10 +321,21 @@ impl Environment for Replayer<'_> {
         true
     }
 
-    /// Neighbouring fences may be merged.
-    fn fence(&mut self) {
-        while self.expected() == Some(&Event::Fence) {
-            self.next += 1;
+    /// One fence may stand for several neighbours, and also complete the access before them.
+    fn fence(&mut self, consistency: Consistency) {
+        if let Some(Event::Access(wanted)) = self.expected()
+            && self.awaits_fence
+            && self.fences.completes(consistency, wanted)
+        {
+            self.advance();
+        }
+        self.fences.add(consistency);
+        let first = self.next;
+        while matches!(self.expected(), Some(Event::Fence(wanted)) if self.fences.cover(*wanted)) {
+            (self.next, self.too_weak) = (self.next + 1, None);
+        }
+        if self.next == first && matches!(self.expected(), Some(Event::Fence(_))) {
+            self.too_weak = Some(Event::Fence(consistency));
         }
     }
 

@@ -37,6 +37,8 @@ pub struct Input {
     /// The values that are drawn differently from the rest, each as its key, its seed and its style.
     redrawn: Vec<(u64, u64, Style)>,
     constants: Rc<Constants>,
+    /// Whether pointer parameters may lead to the same memory.
+    pub may_overlap: bool,
 }
 
 pub fn hash_of(name: &str) -> u64 {
@@ -50,7 +52,7 @@ pub fn untyped_word(seed: u64, key: u64) -> u64 {
 
 impl Input {
     pub fn new(seed: u64, style: Style, constants: Rc<Constants>) -> Self {
-        Self { seed, style, redrawn: Vec::new(), constants }
+        Self { seed, style, redrawn: Vec::new(), constants, may_overlap: false }
     }
 
     /// A copy of the input in which the value with this key is drawn from another seed, in another style.

@@ -2,6 +2,7 @@
 //!
 //! This is testing, not proof. A difference is reported only where the IR allows one outcome, and the PTX gives another.
 
+mod block;
 mod budget;
 mod calls;
 mod comparison;
@@ -12,11 +13,13 @@ mod events;
 mod geometry;
 mod input;
 mod names;
+mod overlap;
 mod private;
 mod prologue;
 mod regions;
 mod run;
 mod search;
+mod strength;
 mod variables;
 
 pub use coverage::{Coverage, FunctionCoverage};
@@ -25,7 +28,7 @@ pub use input::untyped_word;
 use crate::base::finding::{Counterexample, Place};
 use crate::execution::eval::{self, Compile};
 use crate::execution::machine;
-use crate::languages::ir;
+use crate::languages::{self, ir};
 use budget::{Plan, Searched};
 use names::Names;
 use rayon::prelude::*;
@@ -45,6 +48,8 @@ pub struct Miscompilation {
     /// The number of inputs that were tried before the failing one. Inputs depend on the IR alone, so another
     /// compilation meets the same ones.
     round: usize,
+    /// Whether a whole block ran on the failing input. Such inputs are counted apart from those of one thread.
+    is_of_block: bool,
     /// The steps that the search had for long runs, on which its inputs depend too.
     reserve: u64,
     /// A phrase that completes "the PTX …".
@@ -89,13 +94,13 @@ pub fn validate_some(
     effort: Effort,
     is_wanted: &(dyn Fn(&str) -> bool + Sync),
 ) -> Validation {
-    let names = Names::new(module, ptx);
+    let (names, sm) = (Names::new(module, ptx), languages::ptx::target_of(ptx));
     let load = |work: &mut dyn FnMut(Pair)| {
         let reference = eval::IrProgram::new(module, compile);
         let mut placer = variables::Placer::new(&reference, &names);
         let compiled = machine::PtxProgram::load(ptx, |symbol| placer.place(symbol));
         let variables = Variables::new(&reference, &compiled, placer);
-        work(Pair { reference: &reference, compiled: &compiled, variables: &variables });
+        work(Pair { reference: &reference, compiled: &compiled, variables: &variables, sm });
     };
     let run_part = |part: usize, parts: usize| {
         let (mut searched, mut of_variables) = Default::default();

@@ -7,6 +7,7 @@ use super::regions;
 use super::variables::{Layout, Variables};
 use crate::execution::eval::{self, AccessLog, Location, Promises, RuntimeValue, Scalar, Stop, Thread};
 use crate::execution::machine::{self, Byte, Memory, Signature, Word};
+use crate::languages::Sm;
 use crate::languages::ir::{Attributes, Function, Type};
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, OnceCell};
@@ -31,6 +32,8 @@ pub struct Pair<'a> {
     pub reference: &'a eval::IrProgram<'a>,
     pub compiled: &'a machine::PtxProgram,
     pub variables: &'a Variables<'a>,
+    /// The PTX's target, if its header names one.
+    pub sm: Option<Sm>,
 }
 
 impl<'a> Pair<'a> {
@@ -84,9 +87,18 @@ pub struct Actual {
     /// The number of the IR's events that the PTX repeated.
     pub events: usize,
     pub stray: Option<Event>,
+    pub too_weak: Option<Event>,
     pub collectives: FxHashSet<u64>,
     pub has_guessed: bool,
     pub steps: u64,
+}
+
+impl Actual {
+    /// A run that returned nothing, and of which only the memory is known.
+    pub fn returning(memory: Memory) -> Self {
+        let (events, stray, too_weak, collectives, has_guessed, steps) = Default::default();
+        Self { end: Ok(Vec::new()), memory, events, stray, too_weak, collectives, has_guessed, steps }
+    }
 }
 
 /// Whether all LLVMs pass the type alike. They differ on a vector whose lanes are not whole bytes, so such an argument
@@ -128,7 +140,7 @@ impl<'a> Entry<'a> {
         has_fixed_layout(&self.function.result)
     }
 
-    fn memory(objects: &Rc<machine::Objects>, input: &Input, steps: u64, reads: Option<UntypedReads>) -> Memory {
+    pub fn memory(objects: &Rc<machine::Objects>, input: &Input, steps: u64, reads: Option<UntypedReads>) -> Memory {
         let (input, last) = (input.clone(), Cell::new((1, 0)));
         let word = move |address: u64| {
             // Memory asks for the word once for each of its bytes, so the last word is cached.
@@ -141,19 +153,30 @@ impl<'a> Entry<'a> {
         Memory::new(objects.clone(), (1 << 20) + steps.saturating_mul(BYTES_PER_STEP).min(MOST_BYTES), Rc::new(word))
     }
 
-    pub fn run_ir(&self, input: &Input, layout: &Layout, limit: u64, is_logged: bool) -> Expected {
-        let untyped = UntypedReads::default();
-        let mut memory = Self::memory(&layout.objects, input, limit, Some(untyped.clone()));
+    pub fn recorder<'r>(&'r self, input: &'r Input, untyped: UntypedReads) -> Recorder<'r> {
         let mut recorder = Recorder {
             geometry: Geometry { input, bounds: self.bounds },
+            function: self.function,
             variables: self.pair.variables,
-            untyped: untyped.clone(),
+            untyped,
             trace: Trace::default(),
             site: Default::default(),
             buffer_size: 0,
         };
         // The caller may discard what was stored behind a `dead_on_return` parameter.
         recorder.trace.has_guessed = self.function.parameters.iter().any(|it| it.attributes.has("dead_on_return"));
+        recorder
+    }
+
+    /// The shape of the block in which the function runs too, if it is a kernel that can run as one block.
+    pub fn block_shape(&self) -> Option<[u32; 3]> {
+        if self.signature.is_kernel && self.constructors.is_empty() { self.bounds.block_shape() } else { None }
+    }
+
+    pub fn run_ir(&self, input: &Input, layout: &Layout, limit: u64, is_logged: bool) -> Expected {
+        let untyped = UntypedReads::default();
+        let mut memory = Self::memory(&layout.objects, input, limit, Some(untyped.clone()));
+        let mut recorder = self.recorder(input, untyped.clone());
         let mut thread = Thread::new(self.pair.reference, &layout.placement, &mut memory, &mut recorder, limit);
         // A log turns off the fast path, and the run is then known to end.
         let slow_limit = if is_logged { limit } else { (limit / COST_OF_SLOW_STEP).max(limit.min(SHORT_RUN)) };
@@ -168,7 +191,7 @@ impl<'a> Entry<'a> {
         Expected { end, stopped_at, memory, trace: recorder.trace, untyped, steps, cost, is_cut_short, log }
     }
 
-    fn call(&self, thread: &mut Thread) -> Result<Vec<Byte>, Stop> {
+    pub fn make_up_arguments(&self, thread: &mut Thread) -> Result<Vec<RuntimeValue>, Stop> {
         let mut arguments = Vec::new();
         for (index, parameter) in self.function.parameters.iter().enumerate() {
             let address = regions::parameter(index);
@@ -188,6 +211,11 @@ impl<'a> Entry<'a> {
                 None => thread.load(address, &parameter.ty, &Promises::of_attributes(&parameter.attributes))?,
             });
         }
+        Ok(arguments)
+    }
+
+    fn call(&self, thread: &mut Thread) -> Result<Vec<Byte>, Stop> {
+        let arguments = self.make_up_arguments(thread)?;
         for constructor in self.constructors {
             thread.run(*constructor, Vec::new())?;
         }
@@ -200,9 +228,15 @@ impl<'a> Entry<'a> {
         })
     }
 
-    pub fn run_ptx(&self, input: &Input, expected: &Expected, limit: u64) -> Actual {
+    /// The memory and the arguments that give the PTX the input which the IR's run has settled.
+    pub fn ptx_input(
+        &self,
+        objects: &Rc<machine::Objects>,
+        input: &Input,
+        expected: &Expected,
+        limit: u64,
+    ) -> (Memory, Vec<Vec<Byte>>) {
         let layout = &self.pair.reference.layout;
-        let objects = self.compiled_objects.get_or_init(|| self.objects_after_prologue());
         let mut memory = Self::memory(objects, input, limit, None);
         for draw in &expected.trace.draws {
             if let Source::Memory(size) = draw.source {
@@ -212,13 +246,19 @@ impl<'a> Entry<'a> {
             }
         }
         let arguments = Vec::from_iter((0..self.function.parameters.len()).map(|index| self.argument(index, &memory)));
+        (memory, arguments)
+    }
+
+    pub fn run_ptx(&self, input: &Input, expected: &Expected, limit: u64) -> Actual {
+        let objects = self.compiled_objects.get_or_init(|| self.objects_after_prologue());
+        let (mut memory, arguments) = self.ptx_input(objects, input, expected, limit);
         let geometry = Geometry { input, bounds: self.bounds };
-        let mut replayer = Replayer::new(geometry, &expected.trace, expected.end == Err(Stop::Abort));
+        let mut replayer = Replayer::new(geometry, self.pair.sm, &expected.trace, expected.end == Err(Stop::Abort));
         replayer.may_add_barrier = self.pair.variables.bytes_set_by_kernels > 0;
         let mut steps = limit;
         let end = self.pair.compiled.run_alone(self.name, &arguments, &mut memory, &mut replayer, &mut steps);
-        let Replayer { next: events, stray, collectives, has_guessed, .. } = replayer;
-        Actual { end, memory, events, stray, collectives, has_guessed, steps: limit - steps }
+        let Replayer { next: events, stray, too_weak, collectives, has_guessed, .. } = replayer;
+        Actual { end, memory, events, stray, too_weak, collectives, has_guessed, steps: limit - steps }
     }
 
     fn argument(&self, index: usize, memory: &Memory) -> Vec<Byte> {

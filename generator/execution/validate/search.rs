@@ -1,5 +1,6 @@
 //! Spends a budget of steps on one function's inputs, and varies those that reach new blocks.
 
+use super::block::BlockSearch;
 use super::comparison::{Trial, Verdict};
 use super::events::Source;
 use super::input::{Constants, Input, Style, hash_of};
@@ -31,6 +32,9 @@ const STYLES: [Style; 8] = [
     Style::Edges,
     Style::Mixed,
 ];
+
+/// After the first rounds, one in this many lets pointer parameters overlap.
+const OVERLAP_PERIOD: usize = 5;
 
 /// The most runs that go into making a counterexample simpler.
 const SHRINK_LIMIT: usize = 48;
@@ -82,6 +86,8 @@ pub struct Search<'a> {
     unfinished_blocks: Blocks,
     was_cut_short: bool,
     reads_data: bool,
+    /// Whether any input has reached an instruction at which threads meet.
+    pub meets_others: bool,
     /// How many times the budget was renewed since an input last reached a new block.
     idle_renewals: u32,
     /// Why the input that failed in another compilation could not be compared, if it could not.
@@ -110,6 +116,7 @@ impl<'a> Search<'a> {
             unfinished_blocks: Blocks::default(),
             was_cut_short: false,
             reads_data: false,
+            meets_others: false,
             idle_renewals: 0,
             doubt: None,
             corpus: Vec::new(),
@@ -141,6 +148,7 @@ impl<'a> Search<'a> {
             {
                 self.doubt = Some(reason.clone());
             }
+            self.meets_others |= trial.expected.trace.meets_others;
             self.reads_data |= trial.expected.reads_data();
             // Another input could only move the pointers, which is not worth another long run.
             let is_only_input =
@@ -222,7 +230,9 @@ impl<'a> Search<'a> {
             None if self.corpus.len() > 1 && self.rng.bool() => return self.mutation(),
             None => STYLES[self.rng.u32(..STYLES.len() as u32) as usize],
         };
-        Input::new(self.rng.u64(..), style, constants.clone())
+        let mut input = Input::new(self.rng.u64(..), style, constants.clone());
+        input.may_overlap = round > STYLES.len() && round % OVERLAP_PERIOD == 0;
+        input
     }
 
     /// Picks an input of the corpus, preferring later ones, and draws a few of its values anew.
@@ -305,6 +315,15 @@ impl<'a> Search<'a> {
             let input = skipped_on.as_ref()?;
             Some(self.entry.describe_sunk(input, &self.entry.trial(input, self.limit).expected, name, *site))
         })
+    }
+
+    /// Counts the inputs on which a whole block was compared.
+    pub fn add(&mut self, of_block: &BlockSearch) {
+        self.compared += of_block.compared;
+        self.compared_blocks.extend(&of_block.reached);
+        if of_block.is_in_doubt {
+            self.doubt = Some("the block that was wrong before cannot be compared".to_owned());
+        }
     }
 
     pub fn coverage(&self, blank: FunctionCoverage) -> FunctionCoverage {

@@ -305,6 +305,7 @@ impl<'a> Variables<'a> {
         Some(Miscompilation {
             global: variable.name.to_string(),
             round: 0,
+            is_of_block: false,
             reserve: 0,
             symptom: format!("gives `{}` another initial value", variable.name),
             place: Place { function: String::new(), line: line.map(|(file, line)| format!("{file}:{line}")) },

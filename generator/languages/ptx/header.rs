@@ -10,6 +10,10 @@ pub fn version_of(ptx: &str) -> Option<PtxVersion> {
     ptx.lines().find_map(|line| line.strip_prefix(".version "))?.parse().ok()
 }
 
+pub fn target_of(ptx: &str) -> Option<Sm> {
+    ptx.lines().find_map(|line| line.strip_prefix(".target "))?.split(',').next()?.parse().ok()
+}
+
 /// Rewrites the header of a back end that did not know the target or the version. Options such as `debug` stay.
 pub fn set_header(ptx: &str, version: PtxVersion, sm: Sm) -> String {
     let (head, body) = split_header(ptx);

@@ -20,7 +20,7 @@ use assemblable::register_class;
 pub use canonical::{canonical_form, untyped_register_class};
 pub use expectation::{count_matches, unmet_expectations};
 pub use header::{
-    header, is_module, set_header, source_line, split_header, version_of, with_directive, without_debug_flag,
+    header, is_module, set_header, source_line, split_header, target_of, version_of, with_directive, without_debug_flag,
 };
 pub use kernels::{declarations_for, in_parts, independent_kernels, with_suffixed_names};
 pub use listing::{Function, Instruction, Item, Listing, Statement};

@@ -1,6 +1,7 @@
 //! The threads of one cluster, which is one block unless the launch says otherwise, and their turns.
 
 use super::barrier::Barrier;
+use super::block::{AWAITS_GUEST, Meeting};
 use super::copy::Copies;
 use super::mbarrier::Mbarrier;
 use super::numbering::Numbering;
@@ -49,12 +50,18 @@ pub struct Member<'p> {
     pub state: State<'p>,
     pub cluster_arrivals: u64,
     pub copies: Copies,
+    /// For a guest's thread, the place in the guest's program for which it runs this PTX.
+    pub guest_position: Option<Vec<usize>>,
 }
 
 /// What the threads of a cluster share.
 pub struct Shared {
     /// Each block's shared memory, by rank. It is dropped once the block has exited.
     memories: Vec<Option<Memory>>,
+    /// Whether the cluster is one block, whose shared memory is kept with the global memory instead.
+    pub is_in_global_memory: bool,
+    /// The log of meetings, if one is kept.
+    pub meetings: Option<Vec<Meeting>>,
     /// The mbarriers, by generic address.
     pub mbarriers: FxHashMap<u64, Mbarrier>,
     /// The addresses of the atomics in the current turn.
@@ -96,7 +103,7 @@ pub struct View<'a> {
 impl World for View<'_> {
     fn memory(&mut self, generic: u64) -> Option<(&mut Memory, u64)> {
         match Space::of(generic) {
-            Space::Shared => {
+            Space::Shared if !self.shared.is_in_global_memory => {
                 Some((self.shared.memories.get_mut(rank_of(generic) as usize)?.as_mut()?, without_rank(generic)))
             }
             _ => Some((self.global, generic)),
@@ -184,7 +191,13 @@ impl<'p> Cluster<'p> {
         let member = |index: usize| {
             let mut thread = Thread::start(program, code, arguments, ((index / block_size) as u64) << RANK_SHIFT)?;
             thread.id = numbering.number(number, index / block_size, index % block_size);
-            Ok(Member { thread, state: State::Ready(0), cluster_arrivals: 0, copies: Copies::default() })
+            Ok(Member {
+                thread,
+                state: State::Ready(0),
+                cluster_arrivals: 0,
+                copies: Copies::default(),
+                guest_position: None,
+            })
         };
         Ok(Self {
             number,
@@ -194,6 +207,8 @@ impl<'p> Cluster<'p> {
             barriers: (0..blocks).map(|_| FxHashMap::default()).collect(),
             shared: Shared {
                 memories: vec![Some(shared.clone()); blocks],
+                is_in_global_memory: false,
+                meetings: None,
                 mbarriers: FxHashMap::default(),
                 updated: Vec::new(),
                 running: 0,
@@ -238,6 +253,7 @@ impl<'p> Cluster<'p> {
             let mut view = View { global: grid.global, shared: &mut self.shared, sanitizer: &mut grid.sanitizer };
             match member.thread.run(&mut view, &mut left) {
                 Ok(Pause::OutOfSteps) => {}
+                Ok(Pause::Returned) if member.guest_position.is_some() => member.state = State::Ready(AWAITS_GUEST),
                 Ok(Pause::Returned) | Err(Stop::Exit) => {
                     view.sanitizer.copying = Some(Copying::LANDING);
                     member.finish_copies(&mut view)?;

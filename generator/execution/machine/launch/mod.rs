@@ -4,6 +4,7 @@
 //! show. The sanitizer finds the races that would let other executions differ.
 
 mod barrier;
+mod block;
 mod cluster;
 mod copy;
 mod matrix;
@@ -16,6 +17,7 @@ mod special;
 mod system;
 mod warp;
 
+pub use block::{Effect, Guest, Meeting, Piece};
 pub use report::{Party, Report, ReportKind};
 
 use super::code::Code;

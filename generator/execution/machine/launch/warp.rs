@@ -1,6 +1,7 @@
 //! Which lanes of a warp execute an instruction together, and what shuffles, votes, matches and reductions give them.
 
 use super::barrier::{self, Barrier};
+use super::block::Meeting;
 use super::cluster::{Member, State, View};
 use super::{ROUND, WARP_SIZE, matrix};
 use crate::execution::machine::code::{Instruction, Op};
@@ -29,13 +30,14 @@ pub fn numbers(warp: &[Member], group: &Group) -> Vec<u32> {
     group.iter().map(|(lane, _)| warp[*lane].thread.id).collect()
 }
 
-fn name(instruction: &Instruction) -> &str {
+pub fn name(instruction: &Instruction) -> &str {
     if let Op::External(external) = &instruction.op { &external.name } else { "" }
 }
 
 /// How far a thread has come: the index of the next instruction in each of its frames, outermost first.
-fn position<'m>(member: &'m Member) -> impl Iterator<Item = usize> + 'm {
-    member.thread.callers.iter().map(|(frame, _)| frame.next).chain([member.thread.frame.next])
+pub fn position<'m>(member: &'m Member) -> impl Iterator<Item = usize> + 'm {
+    let frames = member.thread.callers.iter().map(|(frame, _)| frame.next).chain([member.thread.frame.next]);
+    member.guest_position.iter().flatten().copied().chain(frames)
 }
 
 /// Executes each instruction whose lanes have all arrived, and returns whether there was one.
@@ -56,6 +58,9 @@ pub fn meet(
                 let (lanes, live) = (numbers(warp, &group), warp.iter().filter(|member| !member.has_exited()).count());
                 let past = order.publish_lanes(&lanes, lanes.len() == live);
                 order.acquire_all(lanes.into_iter(), &past);
+            }
+            if let Some(meetings) = &mut view.shared.meetings {
+                meetings.push(Meeting::new(warp, index, &group, cooperation));
             }
             match cooperation {
                 Cooperation::Warp { op, .. } => execute(op, warp, &group),
@@ -107,8 +112,11 @@ fn gather<'p>(
         }
         _ => {
             let is_aligned = !matches!(cooperation, Cooperation::Barrier { is_aligned: false, .. });
+            let guest_position = &warp[lane].guest_position;
             let arrived = |(lane, member): (usize, &Member<'p>)| match meeting(member)? {
-                (at, ..) if is_aligned => std::ptr::eq(at, instruction).then_some((lane, at)),
+                (at, ..) if is_aligned => {
+                    (std::ptr::eq(at, instruction) && member.guest_position == *guest_position).then_some((lane, at))
+                }
                 (at, Cooperation::Barrier { is_aligned: false, .. }, _) => Some((lane, at)),
                 _ => None,
             };

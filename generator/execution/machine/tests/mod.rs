@@ -7,6 +7,7 @@ mod launch;
 mod sanitizers;
 
 use super::*;
+use crate::languages::consistency::Consistency;
 use std::rc::Rc;
 
 /// Registers for the body of a test.
@@ -29,11 +30,11 @@ impl Environment for Log {
         name != "abort"
     }
 
-    fn access(&mut self, access: Access, _: u64, size: usize) {
+    fn access(&mut self, access: Access, _: u64, size: usize, _: Consistency) {
         self.0.push(format!("{access:?} {size}"));
     }
 
-    fn fence(&mut self) {
+    fn fence(&mut self, _: Consistency) {
         self.0.push("fence".into());
     }
 
