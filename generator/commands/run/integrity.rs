@@ -9,9 +9,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 /// The prefixes of the opcodes that the machine is known not to model.
-const UNMODELLED: [&str; 20] = [
-    "wgmma.",
-    "wmma.",
+const UNMODELLED: [&str; 18] = [
     "mma.",
     "tcgen05.",
     "cp.async.bulk.",

@@ -2,6 +2,8 @@
 
 use super::code::Update;
 use super::modifiers::Modifiers;
+use super::multiplication::{FragmentTransfer, Multiplication, WarpgroupOp};
+use super::tensor_map::{Field, MOST_AXES};
 use super::types::Type;
 
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +18,7 @@ pub enum Cooperation {
         has_mask: bool,
     },
     Matrix(MatrixOp),
+    Warpgroup(WarpgroupOp),
     Barrier {
         op: BarrierOp,
         is_aligned: bool,
@@ -28,6 +31,8 @@ pub enum Cooperation {
     RankOf,
     Mbarrier(MbarrierOp),
     Copy(CopyOp),
+    /// `tensormap.replace`, which sets a field of a tensor map.
+    ReplaceInMap(Field),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,21 +67,30 @@ pub enum Vote {
 
 #[derive(Clone, Copy, Debug)]
 pub enum MatrixOp {
-    Load { transposes: bool },
-    Store { transposes: bool },
+    Load {
+        transposes: bool,
+    },
+    Store {
+        transposes: bool,
+    },
     Transpose,
     Multiply(Multiplication),
+    Fragment(FragmentTransfer),
+    /// `tensormap.cp_fenceproxy`, with which a warp copies a tensor map to global memory.
+    PublishMap,
 }
 
-/// `mma` of a row-major `a` with `rows` × `depth` elements and a column-major `b` with `depth` × 8.
 #[derive(Clone, Copy, Debug)]
-pub struct Multiplication {
-    pub rows: u32,
-    pub depth: u32,
-    pub a: Type,
-    pub b: Type,
-    pub sums: Type,
-    pub saturates: bool,
+pub enum TensorOp {
+    Load {
+        axes: usize,
+        multicasts: bool,
+    },
+    /// A copy to the tensor, or a reduction into it with the operation of that name.
+    Store {
+        axes: usize,
+        reduction: Option<&'static str>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
@@ -109,7 +123,10 @@ pub enum CopyOp {
     /// A bulk copy that joins a group, and may reduce into its destination.
     StartBulk(Option<(Update, Type)>),
     /// A bulk copy that reports to an mbarrier.
-    BulkToMbarrier,
+    BulkToMbarrier {
+        multicasts: bool,
+    },
+    Tensor(TensorOp),
     /// `st.async`, or `red.async` with its update.
     ValueToMbarrier(Option<Update>, Type),
     Commit {
@@ -144,6 +161,9 @@ impl Cooperation {
             "cp" => copy(modifiers),
             "st" | "red" => value_to_mbarrier(modifiers).map(Self::Copy),
             "mma" | "ldmatrix" | "stmatrix" | "movmatrix" => matrix(mnemonic, modifiers).map(Self::Matrix),
+            "wmma" => wmma(modifiers).map(Self::Matrix),
+            "wgmma" => WarpgroupOp::parse(modifiers).map(Self::Warpgroup),
+            "tensormap" => tensor_map(modifiers),
             _ => warp(mnemonic, modifiers),
         };
         if modifiers.is_empty() { cooperation } else { None }
@@ -205,6 +225,9 @@ fn mbarrier(modifiers: &mut Modifiers) -> Option<MbarrierOp> {
 fn copy(modifiers: &mut Modifiers) -> Option<Cooperation> {
     modifiers.one_of(&["async"])?;
     let (is_bulk, has_hint) = (modifiers.flag("bulk"), modifiers.cache_hints());
+    if is_bulk && modifiers.flag("tensor") {
+        return tensor_copy(modifiers);
+    }
     let op = match modifiers.take(Some) {
         None if !is_bulk => CopyOp::Start { has_hint },
         Some("prefetch") => return modifiers.flag("L2").then_some(Cooperation::Hint),
@@ -215,7 +238,9 @@ fn copy(modifiers: &mut Modifiers) -> Option<Cooperation> {
         Some("mbarrier") if modifiers.flag("arrive") && modifiers.flag("b64") => {
             CopyOp::Arrive { increments: !modifiers.flag("noinc") }
         }
-        Some("mbarrier::complete_tx::bytes") => CopyOp::BulkToMbarrier,
+        Some("mbarrier::complete_tx::bytes") => {
+            CopyOp::BulkToMbarrier { multicasts: modifiers.flag("multicast::cluster") }
+        }
         Some("bulk_group") => CopyOp::StartBulk(None),
         Some("reduce") if modifiers.flag("bulk_group") => {
             let ty = modifiers.ty().filter(|ty| (16..=64).contains(&ty.width()))?;
@@ -237,7 +262,7 @@ fn value_to_mbarrier(modifiers: &mut Modifiers) -> Option<CopyOp> {
 fn matrix(mnemonic: &str, modifiers: &mut Modifiers) -> Option<MatrixOp> {
     modifiers.one_of(&["sync"]).and(modifiers.one_of(&["aligned"]))?;
     if mnemonic == "mma" {
-        return multiplication(modifiers).map(MatrixOp::Multiply);
+        return Multiplication::of_mma(modifiers).map(MatrixOp::Multiply);
     }
     modifiers.one_of(&["m8n8"]).and(modifiers.one_of(&["b16"]))?;
     modifiers.one_of(&["x1", "x2", "x4"]);
@@ -248,17 +273,36 @@ fn matrix(mnemonic: &str, modifiers: &mut Modifiers) -> Option<MatrixOp> {
     })
 }
 
-fn multiplication(modifiers: &mut Modifiers) -> Option<Multiplication> {
-    let (rows, depth) = modifiers.take(|shape| shape.strip_prefix('m')?.split_once("n8k"))?;
-    let (rows, depth) = (rows.parse().ok()?, depth.parse().ok()?);
-    (modifiers.take(Some)?, modifiers.take(Some)?).eq(&("row", "col")).then_some(())?;
-    // A `tf32` is held in an `f32`. No factor has the type `f32` itself, so the two cannot be confused.
-    let mut ty = || modifiers.take(|name| Type::parse(if name == "tf32" { "f32" } else { name }));
-    let [sums, a, b, addends] = [ty()?, ty()?, ty()?, ty()?];
-    let is_sized = |ty: Type, least| ty.lanes == 1 && (least..=64).contains(&ty.bits);
-    // Each lane of a quad holds a register's worth of a row. That leaves out m8n8k4 of f16, which is laid out otherwise.
-    let is_plain = matches!(rows, 8 | 16) && [1, 2, 4].map(|count| count * 4 * (32 / a.bits).max(1)).contains(&depth);
-    let is_modelled =
-        is_plain && is_sized(a, 8) && is_sized(b, 8) && a.bits == b.bits && is_sized(sums, 16) && sums == addends;
-    is_modelled.then(|| Multiplication { rows, depth, a, b, sums, saturates: modifiers.flag("satfinite") })
+fn wmma(modifiers: &mut Modifiers) -> Option<MatrixOp> {
+    modifiers.one_of(&["sync"]).and(modifiers.one_of(&["aligned"]))?;
+    match modifiers.flag("mma") {
+        true => Multiplication::of_wmma(modifiers).map(MatrixOp::Multiply),
+        false => FragmentTransfer::parse(modifiers).map(MatrixOp::Fragment),
+    }
+}
+
+fn tensor_copy(modifiers: &mut Modifiers) -> Option<Cooperation> {
+    const REDUCTIONS: [&str; 8] = ["add", "min", "max", "inc", "dec", "and", "or", "xor"];
+    let axes =
+        modifiers.take(|name| name.strip_suffix('d')?.parse().ok().filter(|axes| (1..=MOST_AXES).contains(axes)))?;
+    modifiers.flag("tile");
+    let op = match modifiers.one_of(&["prefetch", "mbarrier::complete_tx::bytes", "bulk_group"])? {
+        "prefetch" => return modifiers.flag("L2").then_some(Cooperation::Hint),
+        "bulk_group" if modifiers.flag("reduce") => {
+            TensorOp::Store { axes, reduction: Some(REDUCTIONS.into_iter().find(|name| modifiers.flag(name))?) }
+        }
+        "bulk_group" => TensorOp::Store { axes, reduction: None },
+        _ => TensorOp::Load { axes, multicasts: modifiers.flag("multicast::cluster") },
+    };
+    Some(Cooperation::Copy(CopyOp::Tensor(op)))
+}
+
+fn tensor_map(modifiers: &mut Modifiers) -> Option<Cooperation> {
+    if modifiers.flag("replace") {
+        modifiers.one_of(&["tile"]).and(modifiers.one_of(&["b1024"])).and(modifiers.ty())?;
+        return Some(Cooperation::ReplaceInMap(modifiers.parsed()?));
+    }
+    modifiers.ordering();
+    let parts = ["cp_fenceproxy", "tensormap::generic", "sync", "aligned"];
+    parts.iter().all(|part| modifiers.flag(part)).then_some(Cooperation::Matrix(MatrixOp::PublishMap))
 }

@@ -21,8 +21,10 @@ mod launch;
 mod literal;
 mod memory;
 mod modifiers;
+mod multiplication;
 mod outputs;
 mod program;
+mod tensor_map;
 #[cfg(test)]
 mod tests;
 mod thread;
@@ -33,6 +35,7 @@ pub use crate::languages::Geometry;
 pub use launch::{Finished, Outcome, Party, Report, ReportKind, Settings};
 pub use memory::{Fill, Memory, Object};
 pub use program::PtxProgram;
+pub use tensor_map::{Swizzle, TensorAxis, TensorElement, TensorMap};
 pub use thread::Stop;
 pub use value::{Byte, Word};
 

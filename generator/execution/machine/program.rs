@@ -14,8 +14,9 @@ use std::ops::Range;
 
 /// Where the machine puts variables within a window, unless it is told otherwise.
 pub const FIRST_VARIABLE: u64 = 0x7000_0000;
-/// All `.extern .shared` arrays start here.
-pub const DYNAMIC_SHARED: u64 = FIRST_VARIABLE + 0x80_0000;
+/// All `.extern .shared` arrays start here. The low 18 bits, which are all that a `wgmma` descriptor holds, differ from
+/// those of the first static variables, and leave room for the largest dynamic size.
+pub const DYNAMIC_SHARED: u64 = FIRST_VARIABLE + 0x80_7000;
 const FIRST_GLOBAL: u64 = 0x7e00_0000_0000;
 const FIRST_FUNCTION: u64 = 0x7d00_0000_0000;
 /// The distance between variables, so that an access just outside one is not inside the next.

@@ -152,6 +152,11 @@ fn rank_of(address: u64) -> u64 {
     (address & RANK_BITS) >> RANK_SHIFT
 }
 
+/// The shared address at the same place in the block with that rank.
+pub fn in_block(address: u64, rank: u64) -> u64 {
+    address & !RANK_BITS | rank << RANK_SHIFT & RANK_BITS
+}
+
 pub fn malformed() -> Stop {
     Stop::Unsupported("an instruction has operands that the machine does not model".into())
 }
@@ -237,6 +242,7 @@ impl<'p> Cluster<'p> {
             for (index, warp) in block.chunks_mut(WARP_SIZE).enumerate() {
                 has_moved |= super::warp::meet(warp, index, barriers, grid.time, &mut view)?;
             }
+            has_moved |= super::wgmma::meet(block, &mut view)?;
             has_moved |= super::barrier::release(block, barriers, view.sanitizer);
             if block.iter().all(Member::has_exited) {
                 self.shared.memories[rank] = None;
@@ -293,7 +299,10 @@ impl<'p> Cluster<'p> {
             Cooperation::Sleep => {
                 member.state = State::Ready(grid.time + member.number(instruction, 0, view)?.min(LONGEST_SLEEP))
             }
-            Cooperation::Warp { .. } | Cooperation::Matrix(_) | Cooperation::Barrier { .. } => {
+            Cooperation::Warp { .. }
+            | Cooperation::Matrix(_)
+            | Cooperation::Warpgroup(_)
+            | Cooperation::Barrier { .. } => {
                 member.state = State::Meeting { instruction, cooperation, since: grid.time };
             }
             Cooperation::ClusterArrive => {
@@ -306,10 +315,11 @@ impl<'p> Cluster<'p> {
             Cooperation::ClusterWait => member.state = State::AtClusterBarrier(instruction),
             Cooperation::MapAddress => {
                 let (address, rank) = (member.operand(instruction, 0)?, member.operand(instruction, 1)?);
-                let mapped = address.bits & !RANK_BITS | rank.bits << RANK_SHIFT & RANK_BITS;
+                let mapped = in_block(address.bits, rank.bits);
                 member.resume(instruction, &[Word::exact(mapped).depending_on(&[address, rank])]);
             }
             Cooperation::RankOf => member.resume(instruction, &[member.operand(instruction, 0)?.map(rank_of)]),
+            Cooperation::ReplaceInMap(field) => member.replace_in_map(field, instruction, view)?,
             Cooperation::Mbarrier(op) => member.mbarrier(op, instruction, view)?,
             Cooperation::Copy(op) => {
                 let waits = matches!(op, CopyOp::Wait { .. } | CopyOp::WaitForSources);

@@ -1,6 +1,7 @@
 //! Asynchronous copies. One that joins a group lands as late as it may, so a missing wait shows.
 
-use super::cluster::{Member, View, malformed};
+use super::cluster::{Member, View, in_block, malformed};
+use super::wgmma::InFlight;
 use crate::execution::machine::access::check_alignment;
 use crate::execution::machine::code::{Instruction, Update};
 use crate::execution::machine::cooperation::CopyOp;
@@ -11,26 +12,27 @@ use crate::execution::machine::value::{Byte, Word};
 
 const BULK_ALIGN: usize = 16;
 /// The limit on one bulk copy, which is more than a block's shared memory.
-const LARGEST_BULK: u64 = 256 << 10;
+pub const LARGEST_BULK: u64 = 256 << 10;
 /// The most bytes in flight for one thread, so that an endless loop of copies cannot use up the host's memory.
 const MOST_BYTES: usize = 1 << 20;
 
-struct Transfer {
+pub struct Transfer {
     to: u64,
     bytes: Vec<Byte>,
-    reduction: Option<(Update, Type)>,
+    pub reduction: Option<(Update, Type)>,
     is_bulk: bool,
     /// The number of groups of the same kind that were committed before this copy started.
     group: u64,
 }
 
-/// A thread's copies that have not landed.
+/// A thread's copies that have not landed, and its matrix products that have not finished.
 #[derive(Default)]
 pub struct Copies {
     pending: Vec<Transfer>,
     pending_bytes: usize,
     /// The number of committed groups of plain copies, and that of bulk copies.
     committed: [u64; 2],
+    pub products: InFlight,
 }
 
 impl Member<'_> {
@@ -52,11 +54,11 @@ impl Member<'_> {
                 let transfer = self.fetch_bulk(at, view)?;
                 self.start(Transfer { reduction, ..transfer }, view)
             }
-            CopyOp::BulkToMbarrier => {
-                let (transfer, barrier) = (self.fetch_bulk(at, view)?, self.number(at, 3, view)?);
-                self.land(&transfer, view)?;
-                view.mbarrier(barrier)?.advance(0, -(transfer.bytes.len() as i64)).map(drop)
+            CopyOp::BulkToMbarrier { multicasts } => {
+                let transfer = self.fetch_bulk(at, view)?;
+                self.deliver(vec![transfer], at, 3, multicasts, view)
             }
+            CopyOp::Tensor(op) => self.tensor(op, at, view),
             CopyOp::ValueToMbarrier(update, ty) => {
                 let (to, mut bytes) = (self.number(at, 0, view)?, vec![Byte::default(); ty.bytes() as usize]);
                 check_alignment("writes", to, bytes.len(), bytes.len())?;
@@ -117,10 +119,44 @@ impl Member<'_> {
         if !read.is_empty() {
             self.thread.read_bytes(from, read, view)?;
         }
-        Ok(Transfer { to, bytes, reduction: None, is_bulk, group: self.copies.committed[usize::from(is_bulk)] })
+        Ok(self.transfer(to, bytes, is_bulk))
     }
 
-    fn start(&mut self, transfer: Transfer, view: &mut View) -> Result<(), Stop> {
+    pub fn transfer(&self, to: u64, bytes: Vec<Byte>, is_bulk: bool) -> Transfer {
+        Transfer { to, bytes, reduction: None, is_bulk, group: self.copies.committed[usize::from(is_bulk)] }
+    }
+
+    /// Lands transfers at once, and reports their bytes to the mbarrier that the operand names. A multicast does both in
+    /// each block of the mask that follows that operand.
+    pub fn deliver(
+        &mut self,
+        mut transfers: Vec<Transfer>,
+        at: &Instruction,
+        operand: usize,
+        multicasts: bool,
+        view: &mut View,
+    ) -> Result<(), Stop> {
+        let barrier = self.number(at, operand, view)?;
+        let ranks = match multicasts {
+            true => {
+                let blocks = self.number(at, operand + 1, view)?;
+                (0..super::LARGEST_CLUSTER).filter(|rank| blocks >> rank & 1 == 1).map(Some).collect()
+            }
+            false => vec![None],
+        };
+        let size: usize = transfers.iter().map(|transfer| transfer.bytes.len()).sum();
+        for rank in ranks {
+            let moved = |address| rank.map_or(address, |rank| in_block(address, rank));
+            for transfer in &mut transfers {
+                transfer.to = moved(transfer.to);
+                self.land(transfer, view)?;
+            }
+            view.mbarrier(moved(barrier))?.advance(0, -(size as i64))?;
+        }
+        Ok(())
+    }
+
+    pub fn start(&mut self, transfer: Transfer, view: &mut View) -> Result<(), Stop> {
         view.sanitizer.reserve(self.thread.actor(), transfer.to, transfer.bytes.len());
         self.copies.pending_bytes += transfer.bytes.len().max(BULK_ALIGN);
         self.copies.pending.push(transfer);

@@ -1,15 +1,16 @@
-//! Matrices that are spread over the lanes of a warp: `ldmatrix`, `stmatrix`, `movmatrix` and `mma`.
+//! Matrices that are spread over the lanes of a warp: `ldmatrix`, `stmatrix`, `movmatrix`, `mma` and `wmma`.
 
 use super::WARP_SIZE;
 use super::cluster::{Member, View, malformed};
+use super::fragment::Layout;
 use super::warp::Group;
+use super::wmma::{self, uniform};
 use crate::execution::machine::access::check_alignment;
 use crate::execution::machine::code::Instruction;
-use crate::execution::machine::convert::BELOW_TF32;
-use crate::execution::machine::cooperation::{MatrixOp, Multiplication};
-use crate::execution::machine::float::Clamp;
-use crate::execution::machine::format::{Format, NEAREST};
+use crate::execution::machine::cooperation::MatrixOp;
+use crate::execution::machine::format::Format;
 use crate::execution::machine::memory::Space;
+use crate::execution::machine::multiplication::{Multiplication, Role};
 use crate::execution::machine::thread::Stop;
 use crate::execution::machine::types::{Class, Type};
 use crate::execution::machine::value::{Byte, Word};
@@ -30,7 +31,9 @@ pub fn execute(op: MatrixOp, warp: &mut [Member], group: &Group, view: &mut View
     let turned = |fragment: &Fragment, transposes| if transposes { transposed(fragment) } else { *fragment };
     let results = match op {
         MatrixOp::Transpose => inputs.iter().map(transposed).collect(),
-        MatrixOp::Multiply(multiplication) => multiplication.apply(&inputs).ok_or_else(malformed)?,
+        MatrixOp::Multiply(multiplication) => multiply(&multiplication, warp, at, view).map(|()| Vec::new())?,
+        MatrixOp::Fragment(transfer) => as_one(warp, view, |warp, view| wmma::transfer(transfer, warp, at, view))?,
+        MatrixOp::PublishMap => as_one(warp, view, |warp, view| warp[0].publish_map(at, view))?,
         MatrixOp::Load { transposes } => {
             let mut fragments = vec![Fragment::default(); at.outputs.len()];
             for (lane, row) in fragments.as_flattened_mut().chunks_mut(4).enumerate() {
@@ -56,6 +59,26 @@ pub fn execute(op: MatrixOp, warp: &mut [Member], group: &Group, view: &mut View
     Ok(())
 }
 
+/// Executes an instruction that does not say which lane makes which access. Its accesses therefore come after all that
+/// the warp did before, and before all that it does next. It leaves no results to be written.
+fn as_one(
+    warp: &mut [Member],
+    view: &mut View,
+    execute: impl FnOnce(&mut [Member], &mut View) -> Result<(), Stop>,
+) -> Result<Vec<Fragment>, Stop> {
+    let lanes = Vec::from_iter(warp.iter().map(|member| member.thread.id));
+    let synchronise = |view: &mut View| {
+        if let Some(order) = view.sanitizer.order() {
+            let past = order.publish_lanes(&lanes, true);
+            order.acquire_all(lanes.iter().copied(), &past);
+        }
+    };
+    synchronise(view);
+    execute(warp, view)?;
+    synchronise(view);
+    Ok(Vec::new())
+}
+
 /// The address of the row that this lane names.
 fn row_address(warp: &[Member], lane: usize, at: &Instruction, view: &mut View) -> Result<u64, Stop> {
     let address = warp.get(lane).ok_or_else(malformed)?.number(at, 0, view)?;
@@ -70,59 +93,24 @@ fn transposed(fragment: &Fragment) -> Fragment {
     std::array::from_fn(|lane| PAIR.pack(|half| element(lane % 4 * 2 + half as usize, lane / 4)))
 }
 
-impl Multiplication {
-    /// Computes the registers of `d` from those of `a`, `b` and `c`.
-    fn apply(&self, inputs: &[Fragment]) -> Option<Vec<Fragment>> {
-        let packed = |ty: Type| Type { lanes: (32 / ty.bits).max(1), ..ty };
-        let (factors, sums, halves) = (packed(self.a), packed(self.sums), self.rows / 8);
-        // A quad of lanes holds this much of a row of `a`, or of a column of `b`, in one register each.
-        let stretch = 4 * factors.lanes;
-        let (a, rest) = inputs.split_at_checked((halves * self.depth / stretch) as usize)?;
-        let (b, c) = rest
-            .split_at_checked((self.depth / stretch) as usize)
-            .filter(|(_, c)| c.len() as u32 * sums.lanes == 2 * halves)?;
-        let factor = |fragment: &Fragment, quad: u32, k: u32| {
-            factors.lane(fragment[(quad * 4 + k % stretch / factors.lanes) as usize], k % factors.lanes)
-        };
-        let element = |lane: u32, index: u32| {
-            let (half, column) = (index / 2, lane % 4 * 2 + index % 2);
-            let pair = |k: u32| {
-                [
-                    factor(&a[(k / stretch * halves + half) as usize], lane / 4, k),
-                    factor(&b[(k / stretch) as usize], column, k),
-                ]
-            };
-            let addend = sums.lane(c[(index / sums.lanes) as usize][lane as usize], index % sums.lanes);
-            let pairs = Vec::from_iter((0..self.depth).map(pair));
-            self.sum(&pairs, addend).depending_on(pairs.as_flattened()).depending_on(&[addend])
-        };
-        let register =
-            |index: u32| std::array::from_fn(|lane| sums.pack(|half| element(lane as u32, index * sums.lanes + half)));
-        Some((0..c.len() as u32).map(register).collect())
+/// Executes `mma` or `wmma.mma`, whose operands are the registers of `a`, `b` and `c`, and any metadata and selector.
+fn multiply(op: &Multiplication, warp: &mut [Member], at: &Instruction, view: &mut View) -> Result<(), Stop> {
+    let a = Layout::new(Role::A, op.stored_shape(), op.a);
+    let [b, c, d] =
+        [(Role::B, op.b), (Role::Sums, op.c), (Role::Sums, op.d)].map(|(role, ty)| Layout::new(role, op.shape, ty));
+    // `wmma` has eight registers for each factor of `f16`, of which the later ones may be repeats.
+    let is_padded = op.shape.is_of_wmma() && op.a.format() == Some(Format::F16);
+    let [b_start, b_count] = if is_padded { [8, 8] } else { [a.registers(), b.registers()] };
+    let (c_start, end) = (b_start + b_count, b_start + b_count + c.registers());
+    if at.inputs.len() != end + 2 * usize::from(op.is_sparse) || at.outputs.len() != d.registers() {
+        return Err(malformed());
     }
-
-    fn sum(&self, pairs: &[[Word; 2]], addend: Word) -> Word {
-        let (Some(format), Some(left), Some(right)) = (self.sums.format(), self.a.format(), self.b.format()) else {
-            let products = pairs.iter().map(|[a, b]| self.a.integer(a.bits).wrapping_mul(self.b.integer(b.bits)));
-            let sum = products.fold(self.sums.integer(addend.bits), i128::wrapping_add);
-            return Word::exact(if self.saturates { self.sums.saturate(sum) } else { sum as u64 });
-        };
-        let kept = if left == Format::F32 { !BELOW_TF32 } else { u64::MAX };
-        let pairs = pairs.iter().map(|[a, b]| (left.to_f64(a.bits & kept), right.to_f64(b.bits & kept)));
-        let pairs = Vec::from_iter(pairs.chain([(format.to_f64(addend.bits), 1.0)]));
-        let (sum, size) =
-            pairs.iter().fold((0.0, 0.0), |(sum, size), (a, b)| (a.mul_add(*b, sum), size + (a * b).abs()));
-        // The ISA fixes neither the order nor the rounding, so a sum is certain only if every partial sum is exact. Tensor
-        // cores keep fewer bits of the products of 8-bit floats.
-        let precision = format.fraction().count_ones().min(if left.bits() == 8 { 12 } else { 52 });
-        let unit = libm::scalbn(1.0, libm::ilogb(size).saturating_sub(precision as i32))
-            .max(format.to_f64(format.fraction() + 1));
-        let is_exact = pairs.iter().all(|(a, b)| a * b % unit == 0.0 && a.mul_add(*b, -(a * b)) == 0.0);
-        let result = Clamp::None.apply(format, format.round(sum, NEAREST));
-        match is_exact {
-            true if sum == 0.0 => Word { uncertain: format.sign(), ..result },
-            true => result,
-            false => Word { uncertain: u64::MAX, ..result },
-        }
+    let mut left = a.read(warp, &at.inputs)?;
+    if op.is_sparse {
+        let metadata = Vec::from_iter(warp.iter().map(|member| member.thread.read(at.inputs[end])));
+        left = op.expand(&left, &metadata, uniform(warp, at, end + 1, view)? as usize)?;
     }
+    let sums = op.apply(&left, &b.read(warp, &at.inputs[b_start..])?, &c.read(warp, &at.inputs[c_start..])?);
+    d.write(&sums, warp, &at.outputs);
+    Ok(())
 }

@@ -97,6 +97,8 @@ fn gather<'p>(
             };
             live().filter(|(lane, _)| lanes >> lane & 1 == 1).map(arrived).collect()
         }
+        // The other warps of the warpgroup must arrive too, which `wgmma::meet` sees to.
+        Cooperation::Warpgroup(_) => None,
         // Lanes converge as far as they can: those that are furthest behind go first, once no other lane is running.
         Cooperation::Warp { .. } => {
             let is_behind = |other: &Member| match other.state {

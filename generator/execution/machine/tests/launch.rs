@@ -98,7 +98,8 @@ fn a_launch_that_cannot_end_well_says_why() {
         ("setp.gt.u32 %p1, %r1, 3; @%p1 exit; movmatrix.sync.aligned.m8n8.trans.b16 %r0, %r1", "has 4 lanes"),
         ("mbarrier.arrive.shared.b64 %d1, [tile]", "not initialised"),
         ("ld.shared.u32 %r3, [tile]; setp.eq.u32 %p1, %r3, 0; @%p1 exit", "lets unspecified bits decide"),
-        ("wgmma.fence.sync.aligned", "does not model `wgmma.fence.sync.aligned`"),
+        ("wgmma.fence.sync.aligned", "needs a whole warpgroup, and has 64 threads"),
+        ("tcgen05.fence::before_thread_sync", "does not model `tcgen05.fence::before_thread_sync`"),
         ("again: bra again", "OverBudget"),
     ] {
         assert!(fault(body).contains(expected), "{body}: {}", fault(body));

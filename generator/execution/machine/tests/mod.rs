@@ -4,6 +4,7 @@ mod alone;
 mod gpu;
 mod instructions;
 mod launch;
+mod matrices;
 mod sanitizers;
 
 use super::*;

@@ -2,7 +2,7 @@
 
 use super::order::Past;
 use super::races::Detector;
-use crate::execution::machine::cooperation::CopyOp;
+use crate::execution::machine::cooperation::{CopyOp, TensorOp};
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::thread::Touch;
 use crate::languages::consistency::{Consistency, Ordering, Scope};
@@ -71,8 +71,12 @@ impl Detector {
                 let agents = Some(self.open_group(thread, true));
                 copying = Copying { agents, is_bulk: true, reduces: reduction.is_some() };
             }
-            CopyOp::BulkToMbarrier => {
+            CopyOp::BulkToMbarrier { .. } | CopyOp::Tensor(TensorOp::Load { .. }) => {
                 copying = Copying { agents: Some(self.new_agents(thread)), is_bulk: true, reduces: false };
+            }
+            CopyOp::Tensor(TensorOp::Store { reduction, .. }) => {
+                let agents = Some(self.open_group(thread, true));
+                copying = Copying { agents, is_bulk: true, reduces: reduction.is_some() };
             }
             CopyOp::ValueToMbarrier(update, _) => {
                 copying = Copying { agents: Some(self.new_agents(thread)), is_bulk: false, reduces: update.is_some() };
