@@ -164,3 +164,29 @@ fn the_pipeline_runs_the_listed_launches() {
     assert!(project.read("ptxshim-ci/launch/junit.xml").contains("done[0] is 4, not 5"));
     launch(&project, "--matrix gpu/matrix.toml --sm 90").exits(1).prints(&["1 skipped"]);
 }
+
+#[test]
+fn a_tensor_map_gives_the_box_of_its_buffer() {
+    let module = ".version 8.0\n.target sm_90\n.address_size 64
+        .shared .align 128 .b8 tile[32];
+        .shared .align 8 .b64 landed;
+        .visible .entry k(.param .align 64 .b8 map[128], .param .u64 p) {
+            .reg .b64 %map, %out; .reg .b32 %r; .reg .pred %done;
+            mov.u64 %map, map;
+            cvta.param.u64 %map, %map;
+            mbarrier.init.shared.b64 [landed], 1;
+            fence.proxy.async;
+            mbarrier.arrive.expect_tx.shared.b64 _, [landed], 32;
+            cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%map, {4, 1}], [landed];
+        wait:
+            mbarrier.try_wait.parity.shared.b64 %done, [landed], 0;
+            @!%done bra wait;
+            ld.shared.u32 %r, [tile+16];
+            ld.param.u64 %out, [p];
+            st.u32 [%out], %r;
+            ret;
+        }";
+    let project = project().file("k.ptx", module);
+    launch(&project, "k.ptx --block 1 tensormap(u32[3,8]:0..,[2,4]) out=u32[1] --expect out=u32:20").passes();
+    launch(&project, "k.ptx --block 1 tensormap(u32[3,8],[2,3]) u32[1]").exits(2).complains(&["multiple of 16 bytes"]);
+}

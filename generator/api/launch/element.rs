@@ -5,7 +5,19 @@ use rustc_apfloat::Round;
 use std::fmt;
 
 /// The type of a scalar, or of a buffer's elements. It is written as in Rust, such as `u32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+    serde::Serialize,
+    serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names are those of Rust and PTX")]
@@ -15,9 +27,13 @@ pub enum ElementType {
     U16,
     U32,
     U64,
+    #[strum(to_string = "i8", serialize = "s8")]
     I8,
+    #[strum(to_string = "i16", serialize = "s16")]
     I16,
+    #[strum(to_string = "i32", serialize = "s32")]
     I32,
+    #[strum(to_string = "i64", serialize = "s64")]
     I64,
     E4m3,
     E5m2,

@@ -1,10 +1,10 @@
 //! Runs a planned launch on the PTX machine.
 
-use super::plan::Arrays;
+use super::plan::{Arrays, Value};
 use super::{Buffer, End, Launched, Mark, Plan, shape};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::execution::machine::{Byte, Fill, Memory, Object, PtxProgram, Settings, Stop};
+use crate::execution::machine::{Byte, Fill, Memory, Object, PtxProgram, Settings, Stop, TensorMap};
 use itertools::Itertools;
 
 /// Each buffer starts at a multiple of this, so that no stray access lands in another.
@@ -46,11 +46,15 @@ pub fn run(program: &PtxProgram, plan: &Plan, arrays: Arrays, max_steps: u64) ->
     let address_of = |symbol: &String| {
         program.variables().iter().find(|it| it.name == *symbol).expect("the plan has found it").object.start
     };
+    let resolved = |value: &Value| {
+        let bytes = value.resolved(&addresses, TensorMap::encode).expect("the plan has checked each tensor map");
+        exact(&bytes).collect_vec()
+    };
     for (symbol, value) in &plan.variables {
-        let supplied = memory.supply(address_of(symbol), &exact(&value.resolved(&addresses)).collect_vec());
+        let supplied = memory.supply(address_of(symbol), &resolved(value));
         supplied.map_err(|_| Error::new(format!("the value of `{symbol}` is larger than the machine's memory")))?;
     }
-    let arguments = plan.parameters.iter().map(|value| exact(&value.resolved(&addresses)).collect()).collect_vec();
+    let arguments = plan.parameters.iter().map(resolved).collect_vec();
     let buffers = arrays.buffers.keys().cloned().zip(addresses.iter().copied()).collect();
     let settings = Settings { steps: max_steps, buffers, ..Settings::default() };
     let outcome = program.launch_with(&plan.symbol, &plan.geometry, &arguments, &mut memory, &settings);
@@ -63,8 +67,7 @@ pub fn run(program: &PtxProgram, plan: &Plan, arrays: Arrays, max_steps: u64) ->
         }
         Err(Stop::OverBudget) => End::Unsupported("the kernel outgrows the machine's memory or stack".into()),
         Err(Stop::Fault(_) | Stop::Trap | Stop::Exit | Stop::Halted) => {
-            let cause = outcome.reports.last().map_or("trap".into(), |report| report.kind.to_string());
-            End::Stopped(format!("the kernel was stopped by the `{cause}`"))
+            End::Stopped("the kernel stopped at its last defect".into())
         }
     };
     let mut launched = Launched::new(end, outcome.printed, Default::default());

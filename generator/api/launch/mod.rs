@@ -10,6 +10,7 @@ mod names;
 mod plan;
 mod request;
 mod shape;
+mod tiling;
 
 pub use buffer::Buffer;
 pub use element::{Element, ElementType};

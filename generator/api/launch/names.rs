@@ -28,7 +28,7 @@ fn spellings(symbol: &str) -> [String; 5] {
     [symbol.to_owned(), call, instance, path, last]
 }
 
-pub fn list<'a>(symbols: &[&'a str]) -> String {
+pub fn list(symbols: &[&str]) -> String {
     let names = symbols.iter().take(LISTED).map(|symbol| format!("`{}`", spellings(symbol)[1])).join(", ");
     if symbols.len() > LISTED { format!("{names} and {} more", symbols.len() - LISTED) } else { names }
 }

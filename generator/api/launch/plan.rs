@@ -1,15 +1,18 @@
 //! Checks a launch against a module's PTX, and lays its arguments out. The machine and a GPU both run the result.
 
+use super::tiling::Tiling;
 use super::{Argument, Buffer, Launch, names, shape};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::execution::machine::{Parameter, ParameterKind, PtxProgram, Space, Variable};
+use crate::execution::machine::{Parameter, ParameterKind, PtxProgram, Space, TensorMap, Variable};
 use crate::languages::{Geometry, Sm};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 const POINTER_SIZE: usize = 8;
+const MAP_SIZE: usize = 128;
+const MAP_ALIGN: usize = 64;
 
 /// The bytes of a parameter or a variable. Its pointers are filled in once the buffers have addresses.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -20,23 +23,33 @@ pub struct Value {
     pointers: Vec<Pointer>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Pointer {
     /// The pointer's position in its value.
     position: usize,
     /// The index of the buffer that it points into.
     buffer: usize,
     offset: u64,
+    /// The tensor map that holds the pointer, if it does not stand alone.
+    tiling: Option<Tiling>,
 }
 
 impl Value {
-    /// The bytes, given the address of each buffer.
-    pub fn resolved(&self, addresses: &[u64]) -> Vec<u8> {
+    /// The bytes, given the address of each buffer. The machine and a GPU each encode a tensor map in their own way.
+    pub fn resolved<E>(
+        &self,
+        addresses: &[u64],
+        encode: impl Fn(&TensorMap) -> Result<[u8; MAP_SIZE], E>,
+    ) -> Result<Vec<u8>, E> {
         let mut bytes = self.bytes.clone();
-        for Pointer { position, buffer, offset } in &self.pointers {
-            bytes[*position..][..POINTER_SIZE].copy_from_slice(&(addresses[*buffer] + offset).to_le_bytes());
+        for Pointer { position, buffer, offset, tiling } in &self.pointers {
+            let (place, address) = (&mut bytes[*position..], addresses[*buffer] + offset);
+            match tiling {
+                Some(tiling) => place[..MAP_SIZE].copy_from_slice(&encode(&tiling.at(address))?),
+                None => place[..POINTER_SIZE].copy_from_slice(&address.to_le_bytes()),
+            }
         }
-        bytes
+        Ok(bytes)
     }
 
     fn pad_to(&mut self, align: usize) {
@@ -128,7 +141,7 @@ impl Arrays {
         let pointer = |buffer, offset| Value {
             bytes: vec![0; POINTER_SIZE],
             align: POINTER_SIZE,
-            pointers: vec![Pointer { position: 0, buffer, offset }],
+            pointers: vec![Pointer { position: 0, buffer, offset, tiling: None }],
         };
         match argument {
             Argument::Buffer { name, contents } => {
@@ -148,15 +161,26 @@ impl Arrays {
             Argument::Value(numbers) => {
                 Ok(Value { bytes: numbers.bytes().to_vec(), align: numbers.element().size(), pointers: Vec::new() })
             }
+            Argument::TensorMap { tensor, box_shape, swizzle } => {
+                let invalid = |why: &str| Error::new(format!("the tensor map of {place} {why}"));
+                let [Pointer { position: 0, buffer, offset: 0, tiling: None }] =
+                    self.lay_out(tensor, place)?.pointers[..]
+                else {
+                    return Err(invalid("must describe a whole buffer"));
+                };
+                let tiling = Tiling::new(&self.buffers[buffer], box_shape, *swizzle).map_err(|why| invalid(&why))?;
+                let pointers = vec![Pointer { position: 0, buffer, offset: 0, tiling: Some(tiling) }];
+                Ok(Value { bytes: vec![0; MAP_SIZE], align: MAP_ALIGN, pointers })
+            }
             Argument::Struct(fields) => {
                 let mut whole = Value { align: 1, ..Value::default() };
                 for (index, field) in fields.iter().enumerate() {
                     let field = self.lay_out(field, &format!("{place}.{index}"))?;
                     whole.pad_to(field.align);
                     let start = whole.bytes.len();
-                    whole
-                        .pointers
-                        .extend(field.pointers.iter().map(|it| Pointer { position: start + it.position, ..*it }));
+                    whole.pointers.extend(
+                        field.pointers.iter().map(|it| Pointer { position: start + it.position, ..it.clone() }),
+                    );
                     whole.bytes.extend(field.bytes);
                     whole.align = whole.align.max(field.align);
                 }
@@ -220,5 +244,6 @@ fn described(argument: &Argument, value: &Value) -> String {
         Argument::Value(numbers) if numbers.numbers().len() == 1 => format!("a scalar of type {}", numbers.element()),
         Argument::Value(_) => format!("an array of {size}"),
         Argument::Struct(_) => format!("a struct of {size}"),
+        Argument::TensorMap { .. } => format!("a tensor map of {size}"),
     }
 }

@@ -24,6 +24,15 @@ pub enum Argument {
     Value(Buffer),
     /// A struct that is passed by value. Its fields are laid out as in C.
     Struct(Vec<Argument>),
+    /// A `CUtensorMap` that is passed by value, and covers a whole buffer. Elements outside the buffer read as zeros.
+    TensorMap {
+        /// The buffer, or a pointer to the start of an earlier one.
+        tensor: Box<Argument>,
+        /// The shape of what one copy moves, outermost dimension first.
+        box_shape: Vec<u32>,
+        /// The bytes that the swizzle spans: 32, 64 or 128, or 0 for none.
+        swizzle: u32,
+    },
 }
 
 impl Argument {
@@ -38,6 +47,7 @@ impl Argument {
             Self::Struct(fields) => {
                 fields.iter().enumerate().flat_map(|(index, it)| it.buffer_names(format!("{place}.{index}"))).collect()
             }
+            Self::TensorMap { tensor, .. } => tensor.buffer_names(place),
             Self::Pointer { .. } | Self::Value(_) => Vec::new(),
         }
     }

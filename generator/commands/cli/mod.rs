@@ -64,7 +64,7 @@ enum Command {
     Ci(ci::Args),
     Lower(lower::Args),
     Check(check::Args),
-    Launch(launch::Args),
+    Launch(Box<launch::Args>),
     Bisect(bisect::Args),
     Drift(drift::Args),
     Sweep(sweep::Args),

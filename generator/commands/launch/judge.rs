@@ -1,12 +1,14 @@
 //! Decides whether a launch passes in one context, and whether the contexts agree.
 
-use super::Case;
 use super::comparison::{differences, place};
+use super::{Case, npy};
 use crate::api::{Buffer, End, Launched, Mark};
 use crate::base::error::{Error, Result};
 use crate::base::text;
+use crate::execution::machine::Report as Defect;
 use crate::languages::Sm;
 use serde::Serialize;
+use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
@@ -53,7 +55,8 @@ impl Run {
         Self { status, problems: vec![why], ..self }
     }
 
-    pub(super) fn judged(mut self, case: &Case, launched: Launched) -> Result<Self> {
+    pub(super) fn judged(mut self, case: &Case, mut launched: Launched) -> Result<Self> {
+        shorten_paths(&mut launched.defects);
         match &launched.end {
             End::Finished => {
                 for (name, wanted) in &case.expected {
@@ -71,13 +74,28 @@ impl Run {
     }
 }
 
+/// Makes the source lines relative to the working folder, where they lie below it.
+fn shorten_paths(defects: &mut [Defect]) {
+    let here = std::env::current_dir().unwrap_or_default();
+    for Defect { message, parties, .. } in defects {
+        for source in parties.iter_mut().filter_map(|party| party.source.as_mut()) {
+            if let Ok(relative) = Path::new(source).strip_prefix(&here).map(|path| path.display().to_string()) {
+                *message = message.replace(source.as_str(), &relative);
+                *source = relative;
+            }
+        }
+    }
+}
+
 fn unmet_expectation(case: &Case, launched: &Launched, name: &str, wanted: &Buffer) -> Result<Option<String>> {
     let found = launched.buffer(name)?;
     let length = found.numbers().len();
-    if (found.element(), length) != (wanted.element(), wanted.numbers().len()) {
+    let has_type = [found.element(), npy::stored_type(found.element())].contains(&wanted.element());
+    if !has_type || length != wanted.numbers().len() {
         let (found, wanted) = (found.type_name(), wanted.type_name());
         return Err(Error::new(format!("`{name}` is {found}, but what is expected of it is {wanted}")));
     }
+    let wanted = &Buffer::from_bytes(found.element(), found.shape(), wanted.bytes().to_vec())?;
     let first_with = |mark| (0..length).find(|index| launched.mark(name, *index) == mark);
     if let Some(index) = first_with(Mark::Undefined) {
         return Ok(Some(format!("{name}{} has undefined bits, so it meets no expectation", place(found, index))));

@@ -10,16 +10,16 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy starts the data at a multiple of this.
 const DATA_ALIGN: usize = 64;
 
-/// NumPy's code for a type, without the byte order. It has none for `bf16` and the 8-bit floats.
-fn type_code(element: ElementType) -> Option<String> {
+/// NumPy's code for a type, without the byte order.
+fn type_code(element: ElementType) -> String {
+    let element = stored_type(element);
     let kind = match element {
-        ElementType::Bf16 | ElementType::E4m3 | ElementType::E5m2 => return None,
         ElementType::Bool => 'b',
         _ if element.is_float() => 'f',
         _ if element.is_signed_integer() => 'i',
         _ => 'u',
     };
-    Some(format!("{kind}{}", element.size()))
+    format!("{kind}{}", element.size())
 }
 
 pub fn read(path: &Path) -> Result<Buffer> {
@@ -46,7 +46,7 @@ fn decode(file: &[u8]) -> Result<Buffer, String> {
         "V2" => ("u2", false),
         plain => (plain, false),
     };
-    let element = ElementType::VARIANTS.iter().copied().find(|it| type_code(*it).as_deref() == Some(plain));
+    let element = ElementType::VARIANTS.iter().copied().find(|it| stored_type(*it) == *it && type_code(*it) == plain);
     let element = element.ok_or_else(|| format!("a kernel takes no elements of the type `{code}`"))?;
     let lengths = field("'shape':(", ')').ok_or("its header has no shape")?.split_terminator(',');
     let shape: Result<Vec<usize>, _> = lengths.map(str::parse).collect();
@@ -62,10 +62,18 @@ fn decode(file: &[u8]) -> Result<Buffer, String> {
     Buffer::from_bytes(element, &shape, bytes).map_err(|error| error.to_string())
 }
 
-/// A type that NumPy lacks is written as unsigned integers with the same bits.
+/// The type that a file has for these elements. A type that NumPy lacks becomes unsigned integers with the same bits.
+pub fn stored_type(element: ElementType) -> ElementType {
+    match element {
+        ElementType::Bf16 => ElementType::U16,
+        ElementType::E4m3 | ElementType::E5m2 => ElementType::U8,
+        other => other,
+    }
+}
+
 pub fn encode(buffer: &Buffer) -> Vec<u8> {
     let size = buffer.element().size();
-    let code = type_code(buffer.element()).unwrap_or_else(|| format!("u{size}"));
+    let code = type_code(buffer.element());
     let order = if size == 1 { '|' } else { '<' };
     let shape = match buffer.shape() {
         [length] => format!("{length},"),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use std::path::{Path, PathBuf};
 use strum::VariantArray;
 
-const DEEPEST_STRUCT: usize = 16;
+const DEEPEST: usize = 16;
 const MOST_DIMENSIONS: usize = 32;
 
 pub struct Reader<'a> {
@@ -36,12 +36,15 @@ impl<'a> Reader<'a> {
     }
 
     fn nested(&mut self, text: &str, depth: usize) -> Result<Argument> {
+        if depth > DEEPEST {
+            return Err(Error::new(format!("arguments nest at most {DEEPEST} deep")));
+        }
         let text = text.trim();
+        if let Some(inside) = text.strip_prefix("tensormap(").and_then(|rest| rest.strip_suffix(')')) {
+            return self.tensor_map(inside, depth);
+        }
         if let Some(rest) = text.strip_prefix('{') {
             let inside = rest.strip_suffix('}').ok_or_else(|| Error::new("a struct ends with `}`"))?;
-            if depth == DEEPEST_STRUCT {
-                return Err(Error::new(format!("structs nest at most {DEEPEST_STRUCT} deep")));
-            }
             return fields(inside).map(|field| self.nested(field, depth + 1)).try_collect().map(Argument::Struct);
         }
         if let Some(pointer) = text.strip_prefix('@') {
@@ -59,6 +62,22 @@ impl<'a> Reader<'a> {
             }
             _ => self.array(text).map(Argument::from),
         }
+    }
+
+    fn tensor_map(&mut self, text: &str, depth: usize) -> Result<Argument> {
+        let malformed =
+            || Error::new("expected a buffer, a box and perhaps a swizzle, as in `tensormap(a.npy,[64,64],128)`");
+        let (tensor, sizes, swizzle) = match fields(text).map(str::trim).collect_vec()[..] {
+            [tensor, sizes] => (tensor, sizes, "0"),
+            [tensor, sizes, swizzle] => (tensor, sizes, swizzle),
+            _ => return Err(malformed()),
+        };
+        let sizes = sizes.strip_prefix('[').and_then(|sizes| sizes.strip_suffix(']')).ok_or_else(malformed)?;
+        Ok(Argument::TensorMap {
+            tensor: self.nested(tensor, depth + 1)?.into(),
+            box_shape: sizes.split(',').map(|size| size.trim().parse()).try_collect().map_err(|_| malformed())?,
+            swizzle: swizzle.parse().map_err(|_| malformed())?,
+        })
     }
 
     fn array(&mut self, text: &str) -> Result<Buffer> {
@@ -100,7 +119,7 @@ fn is_name(text: &str) -> bool {
 fn fields(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0;
     list.split_terminator(move |c| {
-        depth += i32::from("[{".contains(c)) - i32::from("]}".contains(c));
+        depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
         c == ',' && depth == 0
     })
 }

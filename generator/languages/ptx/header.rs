@@ -54,13 +54,37 @@ pub fn with_directive(ptx: &str, kernel: &str, directive: &str) -> Option<String
     Some(if is_there { ptx.to_owned() } else { format!("{before}\n{directive}{body}") })
 }
 
+/// The file's number, the line and the column that stand at the start of a text.
+fn position(text: &str) -> Option<[u32; 3]> {
+    let mut numbers = text.split([' ', '\t', ',']).filter(|word| !word.is_empty()).map_while(|word| word.parse().ok());
+    Some([numbers.next()?, numbers.next()?, numbers.next().unwrap_or(0)])
+}
+
 /// Returns the `file:line` of the source that a line of PTX came from, if it has debug information.
+///
+/// Code that was inlined from another file than its function's, such as `atomicAdd`, gets the line that calls it.
 pub fn source_line(ptx: &str, line: usize) -> Option<String> {
     let before: Vec<&str> = ptx.lines().take(line).collect();
-    let location =
-        before.into_iter().rev().take_while(|text| *text != "{").find_map(|text| text.trim().strip_prefix(".loc"))?;
-    let mut numbers = location.split_whitespace();
-    let (file, line) = (numbers.next()?, numbers.next().filter(|line| *line != "0")?);
-    let entry = ptx.lines().find(|text| text.split_whitespace().take(2).eq([".file", file]))?;
+    let body = before.into_iter().rev().take_while(|text| *text != "{");
+    let mut locations =
+        body.filter_map(|text| text.trim().strip_prefix(".loc").filter(|rest| position(rest).is_some()));
+    let mut location = locations.next();
+    let mut frames = vec![position(location?)?];
+    // An earlier `.loc` for the call says where that was inlined in turn.
+    while let Some(call) = location.and_then(|text| position(text.split_once("inlined_at")?.1)) {
+        frames.push(call);
+        location = locations.find(|text| position(text) == Some(call));
+    }
+    let [file, _, _] = frames.last()?;
+    let [_, line, _] = frames.iter().find(|[own, line, _]| own == file && *line != 0)?;
+    let entry = ptx.lines().find(|text| text.split_whitespace().take(2).eq([".file", &file.to_string()]))?;
     Some(format!("{}:{line}", entry.rsplit('"').nth(1)?))
+}
+
+#[test]
+fn inlined_code_gets_its_innermost_line_in_the_kernels_file() {
+    let ptx = "{\n.loc 1 9 3\n.loc 1 4 5, function_name $a, inlined_at 1 9 3\n.loc 2 107 3, function_name $b, inlined_at 1 4 5\n\
+               atom;\n}\n.file 1 \"k.cu\"\n.file 2 \"atomics.h\"\n";
+    assert_eq!(source_line(ptx, 5).as_deref(), Some("k.cu:4"));
+    assert_eq!(source_line(ptx, 2).as_deref(), Some("k.cu:9"));
 }

@@ -1,5 +1,7 @@
 //! The CUDA driver, loaded at run time. Only a runner process calls it, since a fault poisons the whole process.
 
+mod planned;
+
 use std::ffi::{CStr, CString, c_void};
 
 use cudarc::driver::result::{self as cuda, DriverError};
@@ -122,51 +124,7 @@ impl Device {
     pub fn launch_planned(&self, plan: &Plan, buffers: Vec<ByteBuf>) -> Result<Vec<ByteBuf>, String> {
         let module = self.module.ok_or("no module is loaded")?;
         // SAFETY: the module is loaded, and the plan was made for it.
-        unsafe { run_planned(module, plan, buffers) }.map_err(describe)
-    }
-}
-
-unsafe fn run_planned(module: sys::CUmodule, plan: &Plan, buffers: Vec<ByteBuf>) -> Result<Vec<ByteBuf>, DriverError> {
-    use sys::CUfunction_attribute::{
-        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
-    };
-    let symbol = |name: &str| CString::new(name).unwrap_or_default();
-    // SAFETY: each copy stays within its allocation or variable, and `parameters` points at live values.
-    unsafe {
-        let variable = |name: &str| {
-            let (mut address, mut size) = (0, 0);
-            sys::cuModuleGetGlobal_v2(&mut address, &mut size, module, symbol(name).as_ptr())
-                .result()
-                .map(|()| (address, size))
-        };
-        let mut regions = Vec::new();
-        for bytes in buffers {
-            let address = cuda::malloc_sync(bytes.len().max(1))?;
-            cuda::memcpy_htod_sync(address, &bytes)?;
-            regions.push((address, bytes.len()));
-        }
-        let addresses = Vec::from_iter(regions.iter().map(|(address, _)| *address));
-        for (name, value) in &plan.variables {
-            cuda::memcpy_htod_sync(variable(name)?.0, &value.resolved(&addresses))?;
-        }
-        for name in &plan.read_variables {
-            regions.push(variable(name)?);
-        }
-        let function = cuda::module::get_function(module, symbol(&plan.symbol))?;
-        let shared = plan.geometry.dynamic_shared as i32;
-        cuda::function::set_function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared)?;
-        if plan.geometry.cluster.is_some() {
-            cuda::function::set_function_attribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
-        }
-        let mut values = Vec::from_iter(plan.parameters.iter().map(|value| value.resolved(&addresses)));
-        let mut parameters = Vec::from_iter(values.iter_mut().map(|bytes| bytes.as_mut_ptr().cast()));
-        start(function, &plan.geometry, &mut parameters)?;
-        cuda::ctx::synchronize()?;
-        let read = |(address, size)| {
-            let mut bytes = vec![0; size];
-            cuda::memcpy_dtoh_sync(&mut bytes, address).map(|()| ByteBuf::from(bytes))
-        };
-        regions.into_iter().map(read).collect()
+        unsafe { planned::run(module, plan, buffers) }.map_err(describe)
     }
 }
 
