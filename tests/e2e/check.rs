@@ -31,9 +31,10 @@ fn each_fault_has_its_code_and_outcome() {
             .filter(is_fault)
             .map(|finding| (finding["code"].as_str(), finding["outcome"].as_str()))
             .collect();
-        // One thread can show the wrong rounding, so validation reports it too.
-        let shown = (code == "rounding-mode-lost").then_some("miscompiled");
-        let expected = Vec::from_iter(shown.into_iter().chain([code]).map(|code| (Some(code), Some(outcome))));
+        // Validation shows the wrong rounding and the lost ordering, so it reports them too.
+        let shown = ["rounding-mode-lost", "atomic-ordering"].contains(&code).then_some("miscompiled");
+        let mut expected = Vec::from_iter(shown.into_iter().chain([code]).map(|code| (Some(code), Some(outcome))));
+        expected.sort();
         assert_eq!(found, expected, "{case}: {report}");
     }
 }

@@ -119,7 +119,7 @@ fn two_toolchains_differ_mostly_in_spelling() {
 fn a_module_loses_its_ordering_on_an_older_llvm_unless_it_is_repaired() {
     let diff =
         ["diff", "--toolchain", "llvm-23", "--toolchain", "llvm-22", "--sm", "80", "tests/cases/rmw-order-dropped.ll"];
-    run(&[&diff[..], &["--without", "atomic-ordering"]].concat())
+    run(&[&diff[..], &["--without", "atomic-ordering", "--no-validate"]].concat())
         .passes()
         .prints(&["Guarantee lost", "ordering is lost"]);
     run(&diff).passes().has(0, "Guarantee lost");

@@ -62,6 +62,15 @@ fn faults_that_need_a_second_thread_show_in_the_events() {
 }
 
 #[test]
+fn lost_orderings_and_moved_convergent_operations_are_found() {
+    assert_eq!(flagged("../rmw-order-dropped", [15, 22, 23].into_iter()), [15, 22]);
+    assert_eq!(flagged("peeled-barrier", [15, 16, 23].into_iter()), [16, 23]);
+    for name in ["../barrier-duplicated", "../activemask-merged"] {
+        assert_eq!(flagged(name, [15, 23].into_iter()), [15, 23], "{name}");
+    }
+}
+
+#[test]
 fn bits_that_the_ir_fixes_and_where_variables_lie_are_compared() {
     for name in [
         "nan-sign-flip",

@@ -194,6 +194,10 @@ impl Thread<'_, '_> {
 
         let mut bytes = vec![super::bytes::UNDEF; slots[slots.len() - 1] as usize];
         for ((operand, value), offset) in call.arguments.iter().zip(arguments).zip(slots) {
+            // The module may have short pointers, but the call was compiled with 64-bit ones.
+            if let Type::Pointer(_) = operand.ty {
+                bytes[*offset as usize..][..8].fill(Byte::default());
+            }
             layout.encode_into(&operand.ty, value, &mut bytes[*offset as usize..]);
         }
         // The machine goes on past a branch on garbage, but it reports one on uncertain bits.

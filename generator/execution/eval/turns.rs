@@ -50,7 +50,7 @@ impl Suspended {
 impl Thread<'_, '_> {
     /// Enters a kernel as the thread with this index among `count`, each with its own part of the stack.
     pub fn start(
-        mut self,
+        &mut self,
         kernel: usize,
         arguments: Vec<RuntimeValue>,
         (index, count): (usize, usize),

@@ -7,9 +7,6 @@ use rustc_hash::FxHashMap;
 const AXES: [&str; 3] = ["x", "y", "z"];
 const MOST_THREADS: u64 = 1024;
 
-/// The size of a block that runs as a whole, unless the kernel asks for another. It is two warps.
-const USUAL_BLOCK: u64 = 64;
-
 /// What a kernel promises about its launch, by axis. The optimiser relies on it.
 #[derive(Clone, Copy, Default)]
 pub struct LaunchBounds {
@@ -48,13 +45,14 @@ impl LaunchBounds {
         self
     }
 
-    /// The shape of a block that keeps these bounds. Returns `None` for a kernel that needs a cluster of several.
-    pub fn block_shape(self) -> Option<[u32; 3]> {
+    /// The shape of a block that keeps these bounds, with the wanted size if they allow it. Returns `None` for a kernel
+    /// that needs a cluster of several blocks.
+    pub fn block_shape(self, wanted: u64) -> Option<[u32; 3]> {
         let stated =
             |limits: [Option<u64>; 3]| limits.iter().any(Option::is_some).then(|| limits.map(|it| it.unwrap_or(1)));
-        let mut left = USUAL_BLOCK;
+        let mut left = wanted;
         let shape = stated(self.threads).unwrap_or_else(|| {
-            stated(self.most_threads).unwrap_or([USUAL_BLOCK; 3]).map(|most| {
+            stated(self.most_threads).unwrap_or([wanted; 3]).map(|most| {
                 let size = most.clamp(1, left);
                 left /= size;
                 size

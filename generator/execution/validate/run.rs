@@ -169,8 +169,8 @@ impl<'a> Entry<'a> {
     }
 
     /// The shape of the block in which the function runs too, if it is a kernel that can run as one block.
-    pub fn block_shape(&self) -> Option<[u32; 3]> {
-        if self.signature.is_kernel && self.constructors.is_empty() { self.bounds.block_shape() } else { None }
+    pub fn block_shape(&self, wanted: u64) -> Option<[u32; 3]> {
+        if self.signature.is_kernel && self.constructors.is_empty() { self.bounds.block_shape(wanted) } else { None }
     }
 
     pub fn run_ir(&self, input: &Input, layout: &Layout, limit: u64, is_logged: bool) -> Expected {

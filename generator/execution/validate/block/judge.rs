@@ -8,6 +8,7 @@ use crate::execution::validate::Miscompilation;
 use crate::execution::validate::comparison::{Difference, byte_at};
 use crate::execution::validate::input::Input;
 use crate::execution::validate::run::Actual;
+use itertools::Itertools;
 use std::mem::discriminant;
 
 pub enum Verdict {
@@ -36,6 +37,17 @@ enum Outcome {
 fn is_between_stores(race: &Report) -> bool {
     let is_store = |party: &Party| party.instruction.split_whitespace().take(2).any(|word| word.starts_with("st."));
     race.parties.iter().all(is_store)
+}
+
+/// Names the threads and the instructions of a report. It leaves out the lines of the PTX, so that all contexts with one
+/// fault give one finding.
+fn in_brief(report: &Report) -> String {
+    let mut parties = report.parties.iter().map(|Party { thread, instruction, source, .. }| {
+        let line = source.as_ref().map_or(String::new(), |line| format!(" ({line})"));
+        let opcode = instruction.split_whitespace().find(|word| !word.starts_with('@')).unwrap_or_default();
+        format!("thread ({}) at `{opcode}`{line}", thread.iter().format(", "))
+    });
+    format!("{}: {}", report.kind, parties.join(", and "))
 }
 
 impl Block<'_> {
@@ -115,7 +127,7 @@ impl Block<'_> {
                     ReportKind::Deadlock => "deadlocks where the IR does not",
                     _ => "has a data race that the IR lacks",
                 };
-                in_words(symptom, "the block".to_owned(), "every thread returns, with no race", report.message)
+                in_words(symptom, "the block".to_owned(), "every thread returns, with no race", in_brief(&report))
             }
             Fault::Split(meeting) => in_words(
                 "copies an operation that threads must reach together",

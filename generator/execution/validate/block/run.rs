@@ -53,9 +53,10 @@ impl Block<'_> {
             sharing: Sharing::default(),
         };
         let started = (0..self.size()).try_for_each(|index| {
-            let mut thread = Thread::new(guest.program, guest.placement, &mut memory, &mut guest.recorder, limit);
+            let mut thread = Thread::new(guest.program, guest.placement, &mut memory, &mut guest.recorder, guest.steps);
             let arguments = entry.make_up_arguments(&mut thread)?;
             guest.threads.push(Some(thread.start(entry.index, arguments, (index, self.size()))?));
+            guest.steps = thread.steps;
             Ok(())
         });
         let (mut meetings, mut launch_steps) = (Vec::new(), 0);
