@@ -90,7 +90,7 @@ fn what_other_threads_see_must_happen_and_in_order() {
     let body = "store volatile i32 %n, ptr addrspace(1) %out
         fence seq_cst
         call void @llvm.nvvm.bar.warp.sync(i32 5)
-        %old = atomicrmw add ptr addrspace(1) %in, i32 1 monotonic";
+        %old = atomicrmw add ptr addrspace(1) %in, i32 1 syncscope(\"device\") monotonic";
     let changed =
         |old, new, phrase| assert_reported(declarations, body, replacing(old, new), &["other threads", phrase]);
     changed("st.volatile", "st", "expected: a volatile or atomic store to [%out]");
