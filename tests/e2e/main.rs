@@ -24,6 +24,7 @@ mod installing;
 mod interruptions;
 mod julia_host;
 mod julia_override;
+mod launch;
 mod layout;
 mod libraries;
 mod llvm_library;

@@ -25,13 +25,14 @@ impl FrontEnd for CudaHost {
     fn compile(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(String, Vec<Finding>)> {
         let (driver, folder) = (Driver::of(*self, toolbox, &context.toolchain.front)?, interrupt::scratch_folder()?);
         let prelude = format!("{}{}#include_next <{FIRST_HEADER}>\n", relaxed_atomics(), unsigned_atomics());
-        files::write(&folder.path().join(FIRST_HEADER), prelude.as_bytes())?;
+        files::write(&folder.path().join(FIRST_HEADER), without_lines(prelude, job).as_bytes())?;
         let own = ["-emit-llvm", "-Xclang", "-disable-llvm-passes", "-I", &folder.path().to_string_lossy()]
             .map(str::to_owned);
         let mut flags = [&driver.device_flags(context), &own[..], job.preprocessor_flags].concat();
         flags.extend(job.line_tables.then(|| "-gline-tables-only".to_owned()));
         let header = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
-        let ir = driver.compile_file(Path::new(job.name), &header, &flags)?.map_err(Error::refusal)?;
+        let ir =
+            driver.compile_file(Path::new(job.name), &without_lines(header, job), &flags)?.map_err(Error::refusal)?;
         Ok((dialect::relax_marked(&ir, RELAXED_MARK), Vec::new()))
     }
 }
@@ -48,6 +49,16 @@ impl PtxCompiler for CudaHost {
         let header = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
         driver.compile_file(Path::new(job.name), &header, &flags)?.map_err(Error::refusal)
     }
+}
+
+/// Keeps a header's functions out of the line tables, so that an inlined `atomicAdd` gets the line that calls it. Most
+/// back ends do not record in the PTX where code was inlined.
+fn without_lines(header: String, job: &Job) -> String {
+    if !job.line_tables {
+        return header;
+    }
+    let attribute = "__attribute__((nodebug)), apply_to = hasType(functionType)";
+    format!("#pragma clang attribute push({attribute})\n{header}\n#pragma clang attribute pop\n")
 }
 
 /// Clang writes its relaxed, device-wide builtins as it writes a true `seq_cst` update. These macros move each into a
