@@ -1,6 +1,6 @@
 //! How many steps a second the evaluator takes, with no PTX and no LLVM.
 
-use crate::stopwatch::median;
+use crate::stopwatch::{median, processor_seconds};
 
 const STEPS: u64 = 10_000_000;
 const ROUNDS: usize = 5;
@@ -49,12 +49,6 @@ const UNOPTIMISED: &str = "define noundef i32 @unoptimised(i32 noundef %a, i32 n
   %sum = add i32 %x, %y
   ret i32 %sum
 }";
-
-/// The CPU time of this thread, which other work on the machine does not add to.
-fn processor_seconds() -> f64 {
-    let statistics = std::fs::read_to_string("/proc/thread-self/schedstat").expect("Linux has this file");
-    statistics.split(' ').next().and_then(|it| it.parse::<f64>().ok()).expect("it starts with nanoseconds") / 1e9
-}
 
 pub fn evaluator() {
     println!("| Loop | Million steps a second |");

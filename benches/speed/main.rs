@@ -7,15 +7,17 @@ mod cells;
 mod evaluator;
 mod front_ends;
 mod header;
+mod launch;
 mod lowering;
 mod scale;
 mod stopwatch;
 mod workspace;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 9] = [
     ("test", cells::test),
     ("lower", lowering::lower),
     ("evaluator", evaluator::evaluator),
+    ("launch", launch::launch),
     ("front-ends", front_ends::front_ends),
     ("generate", scale::generate),
     ("header", header::header),

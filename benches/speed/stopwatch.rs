@@ -1,4 +1,4 @@
-//! Wall time, and the memory of a process with all its descendants.
+//! Wall time, CPU time, and the memory of a process with all its descendants.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -12,6 +12,12 @@ pub fn run(command: &mut Command) -> String {
     let output = command.output().expect("the program starts");
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// The CPU time of this thread, which other work on the machine does not add to.
+pub fn processor_seconds() -> f64 {
+    let statistics = fs::read_to_string("/proc/thread-self/schedstat").expect("Linux has this file");
+    statistics.split(' ').next().and_then(|it| it.parse::<f64>().ok()).expect("it starts with nanoseconds") / 1e9
 }
 
 pub fn seconds(work: impl FnOnce()) -> f64 {

@@ -53,8 +53,23 @@ fn the_planted_faults_are_caught() {
         };
         assert!(findings.iter().any(is_it), "{name}: {report}");
     }
-    // The race gives the right result in every schedule, so only racecheck finds it.
+    // The planted race is between volatile accesses, which the PTX memory model allows, so only racecheck finds it.
     assert_eq!(report["executed"], 2);
+}
+
+#[test]
+fn a_race_fails_even_if_its_result_is_right() {
+    let run = |barrier: &str| {
+        let shim = format!(
+            "[[shim]]\nname = 'peek'\ndoc = ''\nparams = ['mine: *shared u32', 'distance: i64']\nreturns = 'u32'
+            effects = ['convergent', 'memory']\nexpect = ['ld.shared']\ntest.threads = 64
+            ptx = '{{ .reg .b64 at; st.shared.u32 [$mine], 1; {barrier} add.s64 at, $mine, $distance; ld.shared.u32 $result, [at]; }}'
+            test.rows = ['[1 for i in 0..64] + THREAD, WARP ? -128 : 128 -> 1']"
+        );
+        Project::with_llvm(&[22], &["sm_80"]).file("shims/own.toml", shim).run(&["run", "--emulate", "--shim=peek"])
+    };
+    run("").exits(1).prints(&["data-race", "writes it", "reads it"]);
+    run("bar.sync 0;").passes();
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::bundle::{Buffer, Bundle, Kernel, Launch, Role, Rule, TestCase, Want};
 use super::judge::{self, Outputs};
 use super::verdict::{Run, Verdict};
 use crate::base::{progress, text};
-use crate::execution::machine::{self, Byte, Fill, Finished, Memory, Object, Stop};
+use crate::execution::machine::{self, Byte, Fill, Finished, Memory, Object, Outcome, ReportKind, Settings, Stop};
 use rayon::prelude::*;
 use serde_bytes::ByteBuf;
 use std::time::Duration;
@@ -18,13 +18,16 @@ const BUFFER_SPACING: u64 = 1 << 36;
 pub type Unknown = Vec<Outputs>;
 
 /// Runs every kernel on the machine. Both lists have one entry for each kernel, in the bundle's order.
-pub fn runs(bundle: &Bundle, limit: Duration) -> (Vec<Run>, Vec<Unknown>) {
+///
+/// A cross-check needs the results that a current GPU gives, so it runs without sanitizers and without lockstep.
+pub fn runs(bundle: &Bundle, limit: Duration, is_cross_check: bool) -> (Vec<Run>, Vec<Unknown>) {
     let total = bundle.kernels().count();
     let bar = progress::bar(format!("Emulating {}", text::count(total, "kernel")), total);
-    let budget = limit.as_secs().saturating_mul(STEPS_PER_SECOND);
+    let steps = limit.as_secs().saturating_mul(STEPS_PER_SECOND);
+    let settings = Settings { steps, sanitizes: !is_cross_check, lockstep: !is_cross_check, ..Settings::default() };
     let modules = bundle.modules.par_iter().flat_map_iter(|module| {
         let loaded = machine::PtxProgram::load(&module.ptx, |_| None);
-        let run = |kernel: &Kernel| match run(&loaded, kernel, &bundle.programs[kernel.program], budget) {
+        let run = |kernel: &Kernel| match run(&loaded, kernel, &bundle.programs[kernel.program], &settings) {
             Ok((outputs, unknown)) => (Ok(outputs), unknown),
             Err(verdict) => (Err(verdict), Vec::new()),
         };
@@ -37,20 +40,27 @@ fn run(
     loaded: &machine::PtxProgram,
     kernel: &Kernel,
     program: &TestCase,
-    budget: u64,
+    settings: &Settings,
 ) -> Result<(Vec<Outputs>, Unknown), Verdict> {
     let mut memory = loaded.device_memory();
     let launch = |launch: &Launch| {
         let place = |(buffer, start)| argument(buffer, start, &mut memory);
         let arguments = Vec::from_iter(buffers(launch).map(place));
-        match loaded.launch(&kernel.symbol, &launch.geometry, &arguments, &mut memory, &mut { budget }) {
+        let named = buffers(launch).map(|(buffer, start)| (buffer.name.clone(), start));
+        let settings = Settings { buffers: named.collect(), ..settings.clone() };
+        let Outcome { end, reports, .. } =
+            loaded.launch_with(&kernel.symbol, &launch.geometry, &arguments, &mut memory, &settings);
+        if let Some(report) = reports.iter().find(|report| report.kind != ReportKind::Trap) {
+            return Err(Verdict::Failed(format!("{}: {report}", report.kind)));
+        }
+        match end {
             Ok(_) if program.traps => Err(Verdict::untrapped()),
             Ok(finished) => collect(program, launch, finished, &mut memory),
             Err(Stop::Trap) if program.traps => Err(Verdict::Passed),
             Err(Stop::Unsupported(why)) => Err(Verdict::Skipped(why)),
             Err(Stop::Fault(what)) => Err(Verdict::Failed(format!("the PTX {what}"))),
             Err(Stop::OverBudget) => {
-                Err(Verdict::Failed(format!("it hangs or outgrows its memory: no end within {budget} steps")))
+                Err(Verdict::Failed(format!("it hangs or outgrows its memory: no end within {} steps", settings.steps)))
             }
             Err(Stop::Trap | Stop::Exit | Stop::Halted) => Err(Verdict::Failed("it traps".into())),
         }

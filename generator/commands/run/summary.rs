@@ -106,7 +106,7 @@ pub fn run(bundle: &Bundle, settings: Settings) -> Result<Summary> {
     }
     if settings.emulates {
         let started = Instant::now();
-        let (runs, unknown) = emulate::runs(bundle, settings.limit);
+        let (runs, unknown) = emulate::runs(bundle, settings.limit, on_gpu.is_some());
         let emulated = summary.add_pass(bundle, Executor::Machine, None, started, verdict::verdicts(bundle, &runs));
         match &on_gpu {
             Some(on_gpu) => {

@@ -11,6 +11,7 @@ use super::memory::Space;
 use super::types::Type;
 use super::value::Word;
 use crate::languages::consistency::Consistency;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 /// In an address of the parameter space, a kernel's parameters start here. Lower addresses are those of the stack.
@@ -31,6 +32,8 @@ pub struct Code {
     pub frame_align: u64,
     pub parameters: Vec<Place>,
     pub results: Vec<Place>,
+    /// Where lanes in lockstep meet after each instruction. It is computed when they first part.
+    pub meeting_points: OnceCell<Vec<Option<usize>>>,
 }
 
 /// An operand, which is the lowest `width` bits of a slot.

@@ -24,6 +24,7 @@ mod modifiers;
 mod multiplication;
 mod outputs;
 mod program;
+mod reconvergence;
 mod tensor_map;
 #[cfg(test)]
 mod tests;

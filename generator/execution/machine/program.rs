@@ -72,6 +72,8 @@ pub struct PtxProgram {
     /// The functions' indices, by address.
     pub(super) addresses: FxHashMap<u64, usize>,
     variables: Vec<Variable>,
+    /// Whether the target is below sm_70, where the lanes of a warp run in lockstep.
+    pub(super) is_for_lockstep: bool,
 }
 
 /// The parts of what precedes a function's body.
@@ -130,7 +132,8 @@ impl PtxProgram {
     pub fn load(ptx: &str, mut address_of: impl FnMut(&Symbol) -> Option<u64>) -> Self {
         let module = ptx::Listing::parse(ptx);
         let (functions, names, addresses, variables) = Default::default();
-        let mut program = Self { text: ptx.to_owned(), functions, names, addresses, variables };
+        let is_for_lockstep = ptx::target_of(ptx).is_some_and(|sm| sm.number < 70);
+        let mut program = Self { text: ptx.to_owned(), functions, names, addresses, variables, is_for_lockstep };
         let (mut variables, mut aliases) = (Vec::<Declared>::new(), Vec::new());
         for item in &module.items {
             match item {

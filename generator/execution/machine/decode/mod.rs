@@ -62,6 +62,7 @@ pub fn function(program: &PtxProgram, source: Range<usize>, first_variable: usiz
         frame_align: 1,
         parameters: Vec::new(),
         results: Vec::new(),
+        meeting_points: Default::default(),
     };
     let mut decoder = Decoder {
         program,

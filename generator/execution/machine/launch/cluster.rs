@@ -3,13 +3,15 @@
 use super::barrier::Barrier;
 use super::block::{AWAITS_GUEST, Meeting};
 use super::copy::Copies;
+use super::lockstep::Warp;
 use super::mbarrier::Mbarrier;
 use super::numbering::Numbering;
 use super::report::ReportKind;
 use super::sanitizer::{Copying, Past, Sanitizer};
+use super::spinning::Mark;
 use super::{Grid, WARP_SIZE, place, volume};
 use crate::execution::machine::code::{Code, Instruction, Op};
-use crate::execution::machine::cooperation::{Cooperation, CopyOp};
+use crate::execution::machine::cooperation::{Cooperation, CopyOp, MbarrierOp};
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::memory::{Memory, Space};
 use crate::execution::machine::program::PtxProgram;
@@ -17,11 +19,10 @@ use crate::execution::machine::thread::{Pause, Stop, Thread, Touch, World};
 use crate::execution::machine::value::{Byte, Word};
 use crate::languages::Geometry;
 use crate::languages::consistency::Consistency;
-use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 /// The number of instructions in a turn. It is small, so that threads contend for atomics as they do on a GPU.
-const TURN: u64 = 24;
+pub const TURN: u64 = 24;
 /// The longest `nanosleep`, in nanoseconds.
 const LONGEST_SLEEP: u64 = 1_000_000;
 
@@ -48,6 +49,11 @@ pub enum State<'p> {
 pub struct Member<'p> {
     pub thread: Thread<'p>,
     pub state: State<'p>,
+    /// The lanes that run in lockstep with this one, itself included. It is 0 where threads are independent.
+    pub path: u32,
+    /// The number of turns that the thread has had.
+    pub turns: u64,
+    pub mark: Mark,
     pub cluster_arrivals: u64,
     pub copies: Copies,
     /// For a guest's thread, the place in the guest's program for which it runs this PTX.
@@ -73,10 +79,14 @@ pub struct Shared {
     pub arrivals: [Past; 2],
 }
 
-/// What threads have done to global memory in one round. It shows when they all wait for a block that has not started.
-#[derive(Default)]
+/// What threads have done in one round, which shows when they all wait.
+#[derive(Clone, Copy, Default)]
 pub struct Activity {
+    /// Whether a thread has made a strong access or tested an mbarrier.
     pub polls: bool,
+    /// Whether a thread has made a strong access of global memory, which a block that has not started may change.
+    pub polls_global: bool,
+    /// Whether a thread has changed an mbarrier, or memory that others can read.
     pub changes: bool,
 }
 
@@ -91,6 +101,8 @@ pub struct Cluster<'p> {
     /// For each block, the barriers at which warps have arrived, by number.
     pub barriers: Vec<FxHashMap<u64, Barrier>>,
     pub shared: Shared,
+    /// The warps, if they run in lockstep.
+    pub lockstep: Option<Vec<Warp>>,
 }
 
 /// A cluster's view of memory.
@@ -123,9 +135,11 @@ impl World for View<'_> {
     }
 
     fn touch(&mut self, touch: &Touch, bytes: &[Byte]) {
-        if Space::of(touch.address) == Space::Global {
-            self.shared.activity.polls |= touch.consistency.ordering.is_some();
-            self.shared.activity.changes |= touch.changes;
+        if let space @ (Space::Global | Space::Shared) = Space::of(touch.address) {
+            let (activity, is_strong) = (&mut self.shared.activity, touch.consistency.ordering.is_some());
+            activity.polls |= is_strong;
+            activity.polls_global |= is_strong && space == Space::Global;
+            activity.changes |= touch.changes;
         }
         self.sanitizer.touch(touch, bytes);
     }
@@ -199,6 +213,9 @@ impl<'p> Cluster<'p> {
             Ok(Member {
                 thread,
                 state: State::Ready(0),
+                path: 0,
+                turns: 0,
+                mark: Mark::default(),
                 cluster_arrivals: 0,
                 copies: Copies::default(),
                 guest_position: None,
@@ -206,6 +223,7 @@ impl<'p> Cluster<'p> {
         };
         Ok(Self {
             number,
+            lockstep: None,
             place: place(number, numbering.clusters()),
             block_size,
             members: (0..block_size * blocks).map(member).collect::<Result<_, Stop>>()?,
@@ -226,16 +244,12 @@ impl<'p> Cluster<'p> {
     /// Gives each ready thread a turn, and then releases those whose wait is over. Returns whether any thread made
     /// progress.
     pub fn round(&mut self, grid: &mut Grid) -> Result<bool, Stop> {
-        let mut has_moved = false;
-        let count = self.members.len();
-        let (first, is_reversed) = grid.rng.as_mut().map_or((0, false), |rng| (rng.usize(..count), rng.bool()));
-        for index in (first..count).chain(0..first) {
-            let index = if is_reversed { count - 1 - index } else { index };
-            if matches!(self.members[index].state, State::Ready(from) if from <= grid.time) {
-                self.turn(index, grid).inspect_err(|_| grid.sanitizer.blame(self.members[index].thread.actor()))?;
-                has_moved = true;
-            }
-        }
+        let mut lockstep = self.lockstep.take();
+        let mut has_moved = match &mut lockstep {
+            Some(warps) => self.turns_in_lockstep(warps, grid)?,
+            None => self.independent_turns(grid)?,
+        };
+        self.lockstep = lockstep;
         for (rank, block) in self.members.chunks_mut(self.block_size).enumerate() {
             let mut view = View { global: grid.global, shared: &mut self.shared, sanitizer: &mut grid.sanitizer };
             let barriers = &mut self.barriers[rank];
@@ -251,8 +265,27 @@ impl<'p> Cluster<'p> {
         Ok(super::barrier::release_cluster(&mut self.members, &self.shared.arrivals, &mut grid.sanitizer) || has_moved)
     }
 
-    fn turn(&mut self, index: usize, grid: &mut Grid) -> Result<(), Stop> {
-        let mut left = grid.rng.as_mut().map_or(TURN, |rng| rng.u64(1..=2 * TURN));
+    fn independent_turns(&mut self, grid: &mut Grid) -> Result<bool, Stop> {
+        let (mut has_moved, count) = (false, self.members.len());
+        let (first, is_reversed) = grid.rng.as_mut().map_or((0, false), |rng| (rng.usize(..count), rng.bool()));
+        for index in (first..count).chain(0..first) {
+            let index = if is_reversed { count - 1 - index } else { index };
+            if matches!(self.members[index].state, State::Ready(from) if from <= grid.time) {
+                let length = grid.rng.as_mut().map_or(TURN, |rng| rng.u64(1..=2 * TURN));
+                self.turn(index, length, grid)?;
+                has_moved = true;
+            }
+        }
+        Ok(has_moved)
+    }
+
+    /// Runs a thread for this many instructions, or until it has to wait.
+    pub fn turn(&mut self, index: usize, length: u64, grid: &mut Grid) -> Result<(), Stop> {
+        self.members[index].turns += 1;
+        self.advance(index, length, grid).inspect_err(|_| grid.sanitizer.blame(self.members[index].thread.actor()))
+    }
+
+    fn advance(&mut self, index: usize, mut left: u64, grid: &mut Grid) -> Result<(), Stop> {
         self.shared.running = self.members[index].thread.id;
         while left > 0 && matches!(self.members[index].state, State::Ready(from) if from <= grid.time) {
             let (member, before) = (&mut self.members[index], left);
@@ -320,7 +353,11 @@ impl<'p> Cluster<'p> {
             }
             Cooperation::RankOf => member.resume(instruction, &[member.operand(instruction, 0)?.map(rank_of)]),
             Cooperation::ReplaceInMap(field) => member.replace_in_map(field, instruction, view)?,
-            Cooperation::Mbarrier(op) => member.mbarrier(op, instruction, view)?,
+            Cooperation::Mbarrier(op) => {
+                let activity = &mut view.shared.activity;
+                *if matches!(op, MbarrierOp::Test { .. }) { &mut activity.polls } else { &mut activity.changes } = true;
+                member.mbarrier(op, instruction, view)?;
+            }
             Cooperation::Copy(op) => {
                 let waits = matches!(op, CopyOp::Wait { .. } | CopyOp::WaitForSources);
                 let (thread, pending) =
@@ -343,34 +380,4 @@ impl<'p> Cluster<'p> {
             .filter_map(|member| if let State::Ready(from) = member.state { Some(from) } else { None })
             .min()
     }
-
-    /// Describes a cluster in which no thread can go on, by two threads that wait at different instructions.
-    pub fn deadlock(&self, sanitizer: &mut Sanitizer) -> Stop {
-        let warps = self.members.chunks(self.block_size).flat_map(|block| block.chunks(WARP_SIZE));
-        let is_at_aligned_barrier = |member: &&Member| {
-            matches!(member.state, State::Meeting { cooperation: Cooperation::Barrier { is_aligned: true, .. }, .. })
-        };
-        let mut split = warps.map(|warp| two_places(warp.iter().filter(is_at_aligned_barrier)));
-        let (kind, what, waiters) = match split.find(|waiters| waiters.len() == 2) {
-            Some(waiters) => {
-                (ReportKind::DivergentBarrier, "waits at an aligned barrier without its whole warp", waiters)
-            }
-            None => (ReportKind::Deadlock, "waits for ever", two_places(self.members.iter())),
-        };
-        sanitizer.explain(kind, what.into());
-        waiters.iter().for_each(|(member, _)| sanitizer.blame(member.thread.actor()));
-        let stop = Stop::Fault("deadlocks: every thread waits for another".into());
-        waiters.first().map_or(stop.clone(), |(member, instruction)| member.thread.blame(stop, instruction))
-    }
-}
-
-/// Up to two of the threads that wait, each at an instruction of its own.
-fn two_places<'m, 'p>(members: impl Iterator<Item = &'m Member<'p>>) -> Vec<(&'m Member<'p>, &'p Instruction)> {
-    let waiting = members.filter_map(|member| match member.state {
-        State::Meeting { instruction, .. } | State::AtBarrier(instruction) | State::AtClusterBarrier(instruction) => {
-            Some((member, instruction))
-        }
-        State::Ready(_) | State::Exited => None,
-    });
-    waiting.unique_by(|(_, instruction)| std::ptr::from_ref(*instruction)).take(2).collect()
 }

@@ -7,7 +7,9 @@ mod barrier;
 mod block;
 mod cluster;
 mod copy;
+mod deadlock;
 mod fragment;
+mod lockstep;
 mod matrix;
 mod mbarrier;
 mod numbering;
@@ -16,6 +18,7 @@ mod product;
 mod report;
 mod sanitizer;
 mod special;
+mod spinning;
 mod system;
 mod tensor_copy;
 mod warp;
@@ -36,6 +39,7 @@ use numbering::{MOST_THREADS, Numbering};
 use report::Names;
 use rustc_hash::FxHashMap;
 use sanitizer::Sanitizer;
+use spinning::Spinning;
 use std::rc::Rc;
 
 const WARP_SIZE: usize = 32;
@@ -59,6 +63,8 @@ pub struct Settings {
     pub seed: u64,
     /// Whether to look for data races and reads of uninitialised memory.
     pub sanitizes: bool,
+    /// Whether warps run in lockstep if the PTX is for a target below sm_70. Newer GPUs run such PTX without it.
+    pub lockstep: bool,
     /// The number of instructions that all threads together may execute.
     pub steps: u64,
     /// The name and the address of each buffer, for reports.
@@ -67,7 +73,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { seed: 0, sanitizes: true, steps: 10_000_000_000, buffers: Vec::new() }
+        Self { seed: 0, sanitizes: true, lockstep: true, steps: 10_000_000_000, buffers: Vec::new() }
     }
 }
 
@@ -149,7 +155,7 @@ impl PtxProgram {
         global: &mut Memory,
         steps: &mut u64,
     ) -> Result<Finished, Stop> {
-        let settings = Settings { sanitizes: false, steps: *steps, ..Settings::default() };
+        let settings = Settings { sanitizes: false, lockstep: false, steps: *steps, ..Settings::default() };
         let outcome = self.launch_with(kernel, geometry, arguments, global, &settings);
         *steps -= outcome.steps;
         outcome.end
@@ -173,7 +179,14 @@ impl PtxProgram {
         let shared = self.memory(|space| space == Space::Shared, Some(dynamic));
 
         let mut grid = Grid::new(geometry, global, settings);
-        let end = grid.run(|number| Cluster::new(self, code, arguments, geometry, number, &shared));
+        let is_in_lockstep = settings.lockstep && self.is_for_lockstep;
+        let end = grid.run(|number| {
+            let mut cluster = Cluster::new(self, code, arguments, geometry, number, &shared)?;
+            if is_in_lockstep {
+                cluster.enter_lockstep();
+            }
+            Ok(cluster)
+        });
         let names = Names { program: self, numbering: grid.numbering, buffers: &settings.buffers };
         let reports = grid.sanitizer.reports(end.as_ref().err(), &names);
         Outcome { end, reports, printed: grid.printed, steps: settings.steps - grid.steps }
@@ -241,6 +254,7 @@ impl<'a> Grid<'a> {
         let [usual, most] = [RESIDENT_THREADS, MOST_RESIDENT_THREADS].map(|threads| (threads / size).max(1) as usize);
         let mut waiting = 0..volume(self.numbering.clusters()) as usize;
         let (mut clusters, mut resident, mut stalled) = (Vec::new(), usual, 0);
+        let mut spinning = Spinning::default();
         loop {
             for number in waiting.by_ref().take(resident - clusters.len()) {
                 clusters.push(start(number)?);
@@ -250,7 +264,13 @@ impl<'a> Grid<'a> {
                 return Ok(Finished { was_contended: self.contention.has_occurred });
             }
             let activity = self.round(&mut clusters)?;
-            stalled = if activity.changes { 0 } else { stalled + u32::from(activity.polls) };
+            stalled = if activity.changes { 0 } else { stalled + u32::from(activity.polls_global) };
+            let may_wait_for_more = activity.polls_global && resident < most && !waiting.is_empty();
+            if activity.changes || may_wait_for_more || clusters.iter().any(Cluster::has_exited) {
+                spinning = Spinning::default();
+            } else if activity.polls && spinning.is_endless(&mut clusters, self.time) {
+                return Err(clusters[0].deadlock(&mut self.sanitizer));
+            }
             if stalled == STALL {
                 (resident, stalled) = (most.min(2 * resident), 0);
             }
@@ -267,9 +287,9 @@ impl<'a> Grid<'a> {
         }
         let (mut has_moved, mut activity) = (false, Activity::default());
         for cluster in &mut *clusters {
+            cluster.shared.activity = activity;
             has_moved |= cluster.round(self)?;
-            let Activity { polls, changes } = std::mem::take(&mut cluster.shared.activity);
-            (activity.polls, activity.changes) = (activity.polls | polls, activity.changes | changes);
+            activity = std::mem::take(&mut cluster.shared.activity);
         }
         if self.sanitizer.detector.as_ref().is_some_and(|detector| detector.is_exhausted()) {
             return Err(Stop::OverBudget);

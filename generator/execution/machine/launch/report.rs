@@ -1,6 +1,7 @@
 //! What a launch finds wrong, in the terms of the program: threads, lines, buffers and variables.
 
 use super::numbering::Numbering;
+use crate::base::symbol;
 use crate::execution::machine::memory::Space;
 use crate::execution::machine::program::{DYNAMIC_SHARED, PtxProgram};
 use crate::execution::machine::thread::Actor;
@@ -103,7 +104,7 @@ impl Names<'_> {
         let objects = variables.chain(buffers).chain([dynamic]);
         let nearest = objects.min_by_key(|(_, start, size)| distance(*start, *size));
         match nearest.filter(|(_, start, size)| distance(*start, *size) < NEARBY) {
-            Some((name, start, _)) => format!("{name}{:+}", address.wrapping_sub(start) as i64),
+            Some((name, start, _)) => format!("{}{:+}", symbol::readable(name), address.wrapping_sub(start) as i64),
             None => format!("the {space} address {:#x}", address - space.window()),
         }
     }

@@ -83,6 +83,9 @@ fn gather<'p>(
     view: &mut View,
 ) -> Result<Option<Vec<(usize, &'p Instruction)>>, Stop> {
     let Some((instruction, cooperation, _)) = meeting(&warp[lane]) else { return Ok(None) };
+    // In lockstep, lanes on different paths do not meet even at one instruction.
+    let path = warp[lane].path;
+    let meeting = |member: &Member<'p>| if member.path == path { meeting(member) } else { None };
     let live = || warp.iter().enumerate().filter(|(_, member)| !member.has_exited());
     let mask = |member: &Member, at: &Instruction| at.inputs.last().map(|mask| member.thread.read(*mask).bits as u32);
     Ok(match cooperation {
@@ -108,9 +111,9 @@ fn gather<'p>(
                 }
                 _ => false,
             };
-            let is_here = |other: &Member| meeting(other).is_some() && position(other).eq(position(&warp[lane]));
+            let is_here = |other: &Member<'p>| meeting(other).is_some() && position(other).eq(position(&warp[lane]));
             let group = live().filter(|(_, member)| is_here(member)).map(|(lane, _)| (lane, instruction));
-            (waited > PATIENCE || !warp.iter().any(is_behind)).then(|| group.collect())
+            (path != 0 || waited > PATIENCE || !warp.iter().any(is_behind)).then(|| group.collect())
         }
         _ => {
             let is_aligned = !matches!(cooperation, Cooperation::Barrier { is_aligned: false, .. });

@@ -1,6 +1,7 @@
 //! Each kind of report, beside a corrected twin that has none.
 
 use super::*;
+use crate::base::mutate::try_mutations;
 use ReportKind::*;
 use itertools::Itertools;
 
@@ -14,23 +15,30 @@ const WARPS: Shape = [64, 1, 1];
 const BLOCKS: Shape = [1, 2, 1];
 const CLUSTER: Shape = [1, 2, 2];
 
-/// Launches a body in which `%r1` is the thread's index in the grid, `%p0` holds for the first thread and `%p1` for the
+/// A kernel in which `%r1` is the thread's index in the grid, `%p0` holds for the first thread and `%p1` for the
 /// last, and `%d0` points to a buffer.
-fn launch(body: &str, [threads, blocks, cluster]: Shape, seed: u64) -> Outcome {
-    let ptx = format!(
+fn kernel(body: &str, [threads, blocks, _]: Shape) -> String {
+    format!(
         ".file 1 \"k.cu\"\n.shared .align 16 .b32 tile[64]; .shared .align 8 .b64 bar; .shared .align 4 .b32 odd[5];
         .global .align 16 .b32 data[4]; .global .b32 flag;
         .entry k(.param .u64 out) {{ {REGISTERS} ld.param.u64 %d0, [out]; mov.u32 %r1, %tid.x; mov.u32 %r2, %ctaid.x;
         mad.lo.u32 %r1, %r2, {threads}, %r1; setp.eq.u32 %p0, %r1, 0; setp.eq.u32 %p1, %r1, {};\n{};\nret; }}",
         threads * blocks - 1,
         body.replace("; ", ";\n")
-    );
-    let program = PtxProgram::load(&ptx, |_| None);
+    )
+}
+
+fn launch(body: &str, shape: Shape, seed: u64) -> Outcome {
+    launch_module(&kernel(body, shape), shape, seed, 20_000_000)
+}
+
+fn launch_module(ptx: &str, [threads, blocks, cluster]: Shape, seed: u64, steps: u64) -> Outcome {
+    let program = PtxProgram::load(ptx, |_| None);
     let mut memory = program.device_memory();
     memory.allocate(Object { start: OUT, size: 64, fill: Fill::Data([].into()), is_read_only: false });
     let (threads, blocks, cluster) = ([threads, 1, 1], [blocks, 1, 1], Some([cluster, 1, 1]));
     let geometry = Geometry { threads, blocks, cluster, dynamic_shared: 0 };
-    let settings = Settings { seed, steps: 20_000_000, buffers: vec![("out".into(), OUT)], ..Settings::default() };
+    let settings = Settings { seed, steps, buffers: vec![("out".into(), OUT)], ..Settings::default() };
     program.launch_with("k", &geometry, &[OUT.to_le_bytes().map(Byte::exact).into()], &mut memory, &settings)
 }
 
@@ -180,6 +188,40 @@ fn threads_that_cannot_meet_are_reported() {
 }
 
 #[test]
+fn spinning_on_what_nobody_changes_is_a_deadlock() {
+    let body = "@%p1 bra wait; count: add.u32 %r2, %r2, 1; setp.lt.u32 %p2, %r2, 3000; @%p2 bra count; ?; ret; wait: ?";
+    let poll = "nanosleep.u32 100; ld.relaxed.gpu.u32 %r3, [flag]; setp.ne.u32 %p2, %r3, 1; @%p2 bra wait";
+    let [wrong, right] = [2, 1].map(|value| format!("st.relaxed.gpu.u32 [flag], {value}|{poll}"));
+    twins(Deadlock, BLOCKS, body, &[&wrong], &[&right]);
+    let body = "mbarrier.init.shared.b64 [bar], ?; mbarrier.arrive.shared.b64 _, [bar];
+        wait: mbarrier.try_wait.parity.shared.b64 %p2, [bar], 0; @!%p2 bra wait";
+    twins(Deadlock, [1; 3], body, &["2"], &["1"]);
+}
+
+#[test]
+fn before_volta_lanes_meet_only_at_the_post_dominator() {
+    // The first `trap` is never reached, but it falls through to a block behind the barrier.
+    let body = "\n.target ?\nsetp.eq.u32 %p2, %r1, 99; @%p0 bra join; @%p2 bra fail; join: bar.sync 0;
+        @%p2 bra late; bra done; fail: trap; ?; late: bar.sync 0; done: bar.sync 0";
+    twins(DivergentBarrier, WARPS, body, &["sm_60|"], &["sm_60|exit", "sm_70|"]);
+
+    let body = "\n.target ?\nlock: atom.cas.b32 %r3, [flag], 0, 1; setp.ne.u32 %p2, %r3, 0; @%p2 bra lock;
+        atom.exch.b32 %r3, [flag], 0";
+    twins(Deadlock, LANES, body, &["sm_60"], &["sm_70"]);
+}
+
+#[test]
+fn lanes_in_lockstep_meet_after_branches_loops_and_early_returns() {
+    let parts = [
+        "@%p0 bra else; add.u32 %r3, %r1, 1; bra join; else: mov.u32 %r3, 0; join: mov.u32 %r5, -1",
+        "mov.u32 %r3, 0; again: add.u32 %r3, %r3, 1; setp.lt.u32 %p2, %r3, %r1; @%p2 bra again; mov.u32 %r5, -1",
+        "@%p0 bra join; @!%p1 bra join; st.u32 [%d0], 1; bra end; join: mov.u32 %r5, 0x7fffffff",
+    ];
+    let body = "\n.target sm_60\n?; activemask.b32 %r4; setp.ne.u32 %p2, %r4, %r5; @%p2 trap; bar.sync 0; end: ret";
+    twins(Trap, [32, 1, 1], body, &[], &parts);
+}
+
+#[test]
 fn a_report_names_threads_lines_and_the_address_once() {
     let body =
         ".loc 1 7 1\n@%p0 st.u32 [%d0+8], 1; @%p0 st.u32 [%d0+12], 1;\n.loc 1 9 1\nld.v2.u32 {%r3, %r4}, [%d0+8]";
@@ -187,6 +229,17 @@ fn a_report_names_threads_lines_and_the_address_once() {
     let expected = "out+8: thread 0 of block 0 writes it at k.cu:7 (`st.u32 [%d0+8], 1`), thread 1 of block 0 reads it at \
         k.cu:9 (`ld.v2.u32 {%r3, %r4}, [%d0+8]`), and nothing orders the two";
     assert_eq!(messages, [expected]);
+}
+
+#[test]
+fn no_text_makes_the_sanitizers_or_lockstep_panic() {
+    let bodies = [
+        "\n.target sm_60\n@%p0 bra a; b: @%p1 bra c; st.u32 [%d0], %r1; @%p1 bra b; a: activemask.b32 %r3; c: bar.sync 0",
+        "mbarrier.init.shared.b64 [bar], 4; cp.async.ca.shared.global [tile], [data], 16; cp.async.commit_group;
+         cp.async.mbarrier.arrive.shared.b64 [bar]; cp.async.wait_group 0; atom.acq_rel.exch.b32 %r3, [flag], 1",
+    ];
+    let shape = [4, 2, 2];
+    try_mutations(&bodies.map(|body| kernel(body, shape)), 500, |ptx| launch_module(ptx, shape, 1, 5000).end.is_ok());
 }
 
 #[test]

@@ -1,0 +1,106 @@
+//! Where the lanes of a warp meet again after a branch, on the GPUs before sm_70.
+//!
+//! That is the branch's immediate post-dominator in the graph that ptxas sees, in which a `trap` or a call that never
+//! returns falls through to the next instruction.
+
+use super::code::{Code, Op};
+use super::cooperation::Cooperation;
+use smallvec::{SmallVec, smallvec};
+
+/// For each node, the nodes that its edges lead to. The last node is the function's end.
+type Graph = Vec<SmallVec<[usize; 2]>>;
+
+/// For each instruction, the index of the one at which lanes that it parts wait for each other. It is the number of
+/// instructions if they wait until the function returns, and `None` if they have no reason to wait.
+pub fn meeting_points(code: &Code) -> Vec<Option<usize>> {
+    let (end, mut graph) = (code.instructions.len(), successors(code));
+    let needs_warp = |index: &usize| match &code.instructions[*index].op {
+        Op::External(external) => {
+            matches!(external.cooperation, Some(Cooperation::Warp { .. } | Cooperation::Barrier { .. }))
+        }
+        Op::Call(_) => true,
+        Op::Return => !code.is_kernel,
+        _ => false,
+    };
+    let mut leads_to_warp = vec![false; end + 1];
+    postorder(&reversed(&graph), (0..end).filter(needs_warp)).into_iter().for_each(|node| leads_to_warp[node] = true);
+
+    // The warp does not wait for lanes that leave for good, as in an early return, unless that is the only way out.
+    for node in (0..end).filter(|node| leads_to_warp[*node]) {
+        let staying = SmallVec::from_iter(graph[node].iter().copied().filter(|next| leads_to_warp[*next]));
+        if !staying.is_empty() && staying.len() < graph[node].len() {
+            let all = std::mem::replace(&mut graph[node], staying);
+            if !postorder(&graph, [node]).contains(&end) {
+                graph[node] = all;
+            }
+        }
+    }
+    let points = post_dominators(&graph).into_iter().take(end).enumerate();
+    let is_useful = |node: usize, point: usize| {
+        if point == end { !code.is_kernel } else { leads_to_warp[point] || !leads_to_warp[node] }
+    };
+    points.map(|(node, point)| point.filter(|point| is_useful(node, *point))).collect()
+}
+
+fn successors(code: &Code) -> Graph {
+    let end = code.instructions.len();
+    let of_each = code.instructions.iter().zip(1..).map(|(instruction, next)| {
+        let mut targets = match &instruction.op {
+            Op::Branch(label) => smallvec![code.labels[*label]],
+            Op::BranchTable(labels) => labels.iter().map(|label| code.labels[*label]).collect(),
+            Op::Return | Op::Exit => smallvec![end],
+            _ => return smallvec![next],
+        };
+        if instruction.guard.is_some() {
+            SmallVec::push(&mut targets, next);
+        }
+        targets
+    });
+    of_each.chain([SmallVec::new()]).collect()
+}
+
+fn reversed(graph: &Graph) -> Graph {
+    let mut reversed = vec![SmallVec::new(); graph.len()];
+    for (node, targets) in graph.iter().enumerate() {
+        targets.iter().for_each(|target| reversed[*target].push(node));
+    }
+    reversed
+}
+
+/// The nodes that the roots reach.
+fn postorder(graph: &Graph, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    let (mut is_seen, mut order) = (vec![false; graph.len()], Vec::new());
+    let mut stack = Vec::from_iter(roots.into_iter().map(|root| (root, false)));
+    while let Some((node, is_finished)) = stack.pop() {
+        if is_finished {
+            order.push(node);
+        } else if !std::mem::replace(&mut is_seen[node], true) {
+            stack.push((node, true));
+            stack.extend(graph[node].iter().map(|next| (*next, false)));
+        }
+    }
+    order
+}
+
+/// This is the algorithm of Cooper, Harvey and Kennedy. A node that cannot reach the end has no post-dominator.
+fn post_dominators(graph: &Graph) -> Vec<Option<usize>> {
+    let end = graph.len() - 1;
+    let (order, mut ranks) = (postorder(&reversed(graph), [end]), vec![0; graph.len()]);
+    order.iter().enumerate().for_each(|(rank, node)| ranks[*node] = rank);
+    let (mut parents, mut has_changed) = (vec![None; graph.len()], true);
+    parents[end] = Some(end);
+    while std::mem::take(&mut has_changed) {
+        for &node in order.iter().rev().skip(1) {
+            let common = |mut a: usize, mut b: usize| {
+                while a != b {
+                    let lower = if ranks[a] < ranks[b] { &mut a } else { &mut b };
+                    *lower = parents[*lower].unwrap_or(end);
+                }
+                a
+            };
+            let parent = graph[node].iter().copied().filter(|next| parents[*next].is_some()).reduce(common);
+            has_changed |= std::mem::replace(&mut parents[node], parent) != parent;
+        }
+    }
+    parents
+}
