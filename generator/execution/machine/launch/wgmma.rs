@@ -5,6 +5,7 @@
 
 use super::cluster::{Member, State, View, malformed};
 use super::fragment::Layout;
+use super::sanitizer::Kind;
 use super::wmma::{uniform, unpacked};
 use super::{ReportKind, WARP_SIZE};
 use crate::execution::machine::code::Instruction;
@@ -181,7 +182,12 @@ fn read_chunk(address: u64, first: &mut Member, view: &mut View) -> Result<[Byte
     }
     if let Some(detector) = &mut view.sanitizer.detector {
         let agent = *first.copies.products.open.get_or_insert_with(|| detector.order.start_copy(first.thread.id));
-        detector.record(&Touch::weak(first.thread.actor(), Access::Load, address, CHUNK_BYTES), agent, true);
+        detector.record(
+            &Touch::weak(first.thread.actor(), Access::Load, address, CHUNK_BYTES),
+            agent,
+            Kind::BulkRead,
+            &[],
+        );
     }
     Ok(bytes)
 }

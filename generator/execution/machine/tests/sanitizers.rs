@@ -90,6 +90,7 @@ fn accesses_conflict_if_they_overlap_and_are_not_morally_strong() {
     twins(DataRace, BLOCKS, body, &wrong, &right);
     twins(DataRace, WARPS, body, &[], &[&pair(narrow, wide)]);
     twins(DataRace, BLOCKS, body, &[], &["st.shared.u32 [tile], 1|st.shared.u32 [tile], 2"]);
+    twins(DataRace, WARPS, "st.u32 [data], ?", &["%r1"], &["1"]);
     let guess = "ld.global.u32 %r3, [data]; ?";
     twins(DataRace, WARPS, guess, &[wide], &["atom.global.cas.b32 %r4, [data], %r3, %r1"]);
 }

@@ -2,6 +2,7 @@
 
 use super::order::Past;
 use super::races::Detector;
+use super::shadow::Kind;
 use crate::execution::machine::cooperation::{CopyOp, TensorOp};
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::thread::Touch;
@@ -98,16 +99,16 @@ impl Detector {
         match touch.access {
             // A reduction that lands at once reads its destination, which its write accounts for.
             Access::Load if copying.reduces && !copying.is_bulk => {}
-            Access::Load => self.record(touch, reader, copying.is_bulk),
+            Access::Load => self.record(touch, reader, if copying.is_bulk { Kind::BulkRead } else { Kind::Read }, &[]),
             _ if copying.reduces => {
                 let relaxed = Consistency {
                     ordering: Some(Ordering::Monotonic),
                     scope: Some(Scope::Device),
                     ..touch.consistency
                 };
-                self.record(&Touch { consistency: relaxed, ..*touch }, writer, false);
+                self.record(&Touch { consistency: relaxed, ..*touch }, writer, Kind::Write, &[]);
             }
-            _ => self.record(touch, writer, false),
+            _ => self.record(touch, writer, Kind::Write, &[]),
         }
     }
 

@@ -9,6 +9,7 @@ mod uninitialised;
 
 pub use copies::Copying;
 pub use order::Past;
+pub use shadow::Kind;
 
 use super::numbering::Numbering;
 use super::report::{Names, Report, ReportKind};
@@ -64,7 +65,7 @@ impl Sanitizer {
         if matches!(Space::of(touch.address), Space::Global | Space::Shared) {
             match self.copying {
                 Some(copying) => detector.touch_by_copy(touch, copying),
-                None => detector.touch(touch),
+                None => detector.touch(touch, bytes),
             }
         }
     }
@@ -125,7 +126,7 @@ impl Sanitizer {
 
 fn race_report(Race { accesses, address, cause }: &Race, names: &Names) -> Report {
     let (parties, address) = (accesses.map(|access| names.party(access.agent)), names.address(*address));
-    let verb = |access: &Record| if access.writes { "writes it" } else { "reads it" };
+    let verb = |access: &Record| if access.writes() { "writes it" } else { "reads it" };
     let why = match cause {
         Cause::Unordered => "nothing orders the two",
         Cause::NarrowScope => "the scope of one does not include the other thread",

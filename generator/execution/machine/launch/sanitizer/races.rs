@@ -3,12 +3,13 @@
 use super::clock::Time;
 use super::copies::Groups;
 use super::order::{Order, Releases};
-use super::shadow::{Cause, Record, Shadow};
+use super::shadow::{Cause, Kind, Record, Shadow};
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::launch::MEMORY_LIMIT;
 use crate::execution::machine::launch::numbering::Numbering;
 use crate::execution::machine::memory::Space;
 use crate::execution::machine::thread::{Actor, Touch};
+use crate::execution::machine::value::Byte;
 use crate::languages::consistency::{Consistency, Scope};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -73,14 +74,19 @@ impl Detector {
     }
 
     /// Checks and records an access that a thread makes itself.
-    pub fn touch(&mut self, touch: &Touch) {
+    pub fn touch(&mut self, touch: &Touch, bytes: &[Byte]) {
         let Touch { actor: Actor { thread, site }, access, address, consistency, .. } = *touch;
         let index = thread as usize % (1 << self.order.numbering.cluster_bits);
+        let (kind, stored) = match access {
+            Access::Load => (Kind::Read, &[][..]),
+            Access::Store if !bytes.is_empty() => (Kind::Store, bytes),
+            _ => (Kind::Write, &[][..]),
+        };
         if consistency.ordering.is_none() {
             if access == Access::Load {
                 self.cluster(thread).last_reads[index] = (address, site);
             }
-            return self.record(touch, thread, false);
+            return self.record(touch, thread, kind, stored);
         }
         let (guessed, guess) = self.cluster(thread).last_reads[index];
         if touch.compares && guessed / 4 == address / 4 {
@@ -93,7 +99,7 @@ impl Detector {
         {
             order.observe(thread, consistency, releases);
         }
-        self.record(touch, thread, false);
+        self.record(touch, thread, kind, stored);
         let (region, order) = self.region(thread, address);
         if access != Access::Load
             && (order.would_release(thread, consistency) || region.releases.contains_key(&address))
@@ -110,22 +116,22 @@ impl Detector {
     }
 
     /// Checks and records an access by `agent`, which is the touching thread or one of its copies.
-    pub fn record(&mut self, touch: &Touch, agent: u32, needs_proxy_fence: bool) {
+    pub fn record(&mut self, touch: &Touch, agent: u32, kind: Kind, stored: &[Byte]) {
         let Self { order, global, clusters, races, .. } = self;
         let Consistency { ordering, scope, .. } = touch.consistency;
         let new = Record {
             agent: Actor { thread: agent, ..touch.actor },
             time: order.now,
-            writes: touch.access != Access::Load,
             scope: ordering.and(scope).map_or(Scope::Thread, |scope| scope.min(Scope::Device)),
-            needs_proxy_fence,
+            kind,
             bytes: 0,
+            value: 0,
         };
         let region = match Space::of(touch.address) {
             Space::Shared => &mut running(clusters, order, touch.actor.thread).shared,
             _ => global,
         };
-        region.shadow.record(new, touch.address, touch.size, order, |old, address, cause| {
+        region.shadow.record(new, touch.address, touch.size, stored, order, |old, address, cause| {
             let sites = [old.agent.site.min(new.agent.site), old.agent.site.max(new.agent.site)];
             let issued =
                 |it: Record| Record { agent: Actor { thread: order.issuer(it.agent.thread), ..it.agent }, ..it };
