@@ -5,6 +5,8 @@
 
 use super::code::{Code, Op};
 use super::cooperation::Cooperation;
+use super::program::PtxProgram;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 /// For each node, the nodes that its edges lead to. The last node is the function's end.
@@ -12,15 +14,13 @@ type Graph = Vec<SmallVec<[usize; 2]>>;
 
 /// For each instruction, the index of the one at which lanes that it parts wait for each other. It is the number of
 /// instructions if they wait until the function returns, and `None` if they have no reason to wait.
-pub fn meeting_points(code: &Code) -> Vec<Option<usize>> {
+pub fn meeting_points(program: &PtxProgram, code: &Code) -> Vec<Option<usize>> {
     let (end, mut graph) = (code.instructions.len(), successors(code));
+    let mut callees = FxHashMap::default();
     let needs_warp = |index: &usize| match &code.instructions[*index].op {
-        Op::External(external) => {
-            matches!(external.cooperation, Some(Cooperation::Warp { .. } | Cooperation::Barrier { .. }))
-        }
-        Op::Call(_) => true,
+        Op::Call(call) => call.callee.is_none_or(|it| *callees.entry(it).or_insert_with(|| uses_warp(program, it))),
         Op::Return => !code.is_kernel,
-        _ => false,
+        op => is_convergent(op),
     };
     let mut leads_to_warp = vec![false; end + 1];
     postorder(&reversed(&graph), (0..end).filter(needs_warp)).into_iter().for_each(|node| leads_to_warp[node] = true);
@@ -40,6 +40,31 @@ pub fn meeting_points(code: &Code) -> Vec<Option<usize>> {
         if point == end { !code.is_kernel } else { leads_to_warp[point] || !leads_to_warp[node] }
     };
     points.map(|(node, point)| point.filter(|point| is_useful(node, *point))).collect()
+}
+
+fn is_convergent(op: &Op) -> bool {
+    let Op::External(external) = op else { return false };
+    matches!(external.cooperation, Some(Cooperation::Warp { .. } | Cooperation::Barrier { .. }))
+}
+
+/// Whether a call of the function may reach a barrier or a warp operation.
+fn uses_warp(program: &PtxProgram, function: usize) -> bool {
+    let (mut seen, mut pending) = (FxHashSet::from_iter([function]), vec![function]);
+    while let Some(function) = pending.pop() {
+        let Some(Ok(code)) = program.code(function) else { continue };
+        for instruction in &code.instructions {
+            match &instruction.op {
+                Op::Call(call) => match call.callee {
+                    Some(callee) if seen.insert(callee) => pending.push(callee),
+                    Some(_) => {}
+                    None => return true,
+                },
+                op if is_convergent(op) => return true,
+                _ => {}
+            }
+        }
+    }
+    false
 }
 
 fn successors(code: &Code) -> Graph {

@@ -48,7 +48,9 @@ impl Warp {
         }
         let point = match from.code.instructions[from.next].op {
             Op::Call(_) => Some(from.next + 1),
-            _ => from.code.meeting_points.get_or_init(|| meeting_points(from.code))[from.next],
+            _ => {
+                from.code.meeting_points.get_or_init(|| meeting_points(members[0].thread.program, from.code))[from.next]
+            }
         };
         let until = point.map(|point| (depth, point)).or(path.until);
         if until == path.until {
