@@ -111,7 +111,7 @@ impl Multiplication {
         let largest = row.iter().zip(column).map(|(a, b)| a.exponent + b.exponent).fold(addend.exponent, i32::max);
         let scale = libm::scalbn(1.0, kept - largest);
         let terms = row.iter().zip(column).map(|(a, b)| a.value * b.value).chain([addend.value]);
-        let sum = terms.map(|term| (term * scale) as i64).sum::<i64>() as f64 / scale;
+        let sum = terms.map(|term| (term * scale).trunc()).fold(0.0, |sum, term| sum + term) / scale;
         if format != Format::F32 || sum.abs() > f32::MAX.into() {
             return format.round(sum, NEAREST);
         }

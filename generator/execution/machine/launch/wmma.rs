@@ -1,5 +1,6 @@
 //! `wmma.load` and `wmma.store`. The ISA leaves the layout of their fragments open, and the machine has that of sm_90.
 
+use super::WARP_SIZE;
 use super::cluster::{Member, View};
 use super::fragment::Layout;
 use crate::execution::machine::access::check_alignment;
@@ -41,9 +42,9 @@ pub fn transfer(op: FragmentTransfer, warp: &mut [Member], at: &Instruction, vie
             for (place, bytes) in bytes.chunks_mut(element.bytes() as usize).enumerate() {
                 matrix[index(stretch, place)].to_bytes(bytes);
             }
-            warp[stretch].thread.write_bytes(address, &bytes, view)?;
+            warp[stretch % WARP_SIZE].thread.write_bytes(address, &bytes, view)?;
         } else {
-            warp[stretch].thread.read_bytes(address, &mut bytes, view)?;
+            warp[stretch % WARP_SIZE].thread.read_bytes(address, &mut bytes, view)?;
             (0..count).for_each(|place| matrix[index(stretch, place)] = unpacked(&bytes, element, place));
         }
     }
