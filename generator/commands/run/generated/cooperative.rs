@@ -47,25 +47,29 @@ impl Cooperative {
         format!("{{{}}}", (0..count).map(|index| format!("%{name}_{index}")).join(", "))
     }
 
-    /// Adds the shared variable `tile`, which starts with these 32-bit words.
+    /// Adds the shared variable `tile`, which starts with these 32-bit words. Each thread moves an equal number of
+    /// its 16-byte chunks.
     pub fn tile(&mut self, role: Role, words: &[u64]) {
         self.global("words", role, 32, words);
-        let (size, step) = (4 * words.len(), 4 * self.threads);
-        let each_word = |label: &str, moves: &str| {
+        let (size, step) = (4 * words.len(), 16 * self.threads);
+        let each_chunk = |label: &str, moves: &str| {
             format!(
-                "    mul.wide.u32 %offset, %thread, 4;\n{label}:\n    add.u64 %far, %words, %offset;\n    \
+                "    mul.wide.u32 %offset, %thread, 16;\n{label}:\n    add.u64 %far, %words, %offset;\n    \
                  mov.u64 %near, tile;\n    add.u64 %near, %near, %offset;\n    {moves};\n    \
                  add.u64 %offset, %offset, {step};\n    setp.lt.u64 %more, %offset, {size};\n    @%more bra {label};\n"
             )
         };
         self.head += &format!(
-            "    .shared .align 1024 .b8 tile[{size}];\n    .reg .b64 %offset, %near, %far;\n    .reg .b32 %word;\n    \
+            "    .shared .align 1024 .b8 tile[{size}];\n    .reg .b64 %offset, %near, %far, %low, %high;\n    \
              .reg .pred %more;\n{}    fence.proxy.async;\n    bar.sync 0;\n",
-            each_word("fill", "ld.global.b32 %word, [%far];\n    st.shared.b32 [%near], %word")
+            each_chunk("fill", "ld.global.v2.b64 {%low, %high}, [%far];\n    st.shared.v2.b64 [%near], {%low, %high}")
         );
         if role == Role::Result {
             self.tail += "    bar.sync 0;\n";
-            self.tail += &each_word("drain", "ld.shared.b32 %word, [%near];\n    st.global.b32 [%far], %word");
+            self.tail += &each_chunk(
+                "drain",
+                "ld.shared.v2.b64 {%low, %high}, [%near];\n    st.global.v2.b64 [%far], {%low, %high}",
+            );
         }
     }
 
