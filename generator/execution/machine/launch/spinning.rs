@@ -57,7 +57,8 @@ impl Spinning {
             self.was_stuck = false;
             return false;
         }
-        let is_stuck = members.fold(true, |all, member| member.is_stuck(time) && all);
+        // Every thread is looked at, since each may pass its mark in another round.
+        let is_stuck = members.map(|member| usize::from(!member.is_stuck(time))).sum::<usize>() == 0;
         // A thread that was released in this round moves only in the next.
         std::mem::replace(&mut self.was_stuck, is_stuck) && is_stuck
     }
