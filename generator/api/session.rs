@@ -44,7 +44,7 @@ pub struct Session {
     /// All work runs on these threads. The kernel kills a worker when the thread that started it ends, so that must not
     /// be one of the caller's. They also keep the session out of rayon's global pool, which is the caller's to
     /// configure.
-    pub(super) threads: rayon::ThreadPool,
+    pub(crate) threads: rayon::ThreadPool,
 }
 
 impl Session {

@@ -190,3 +190,10 @@ fn a_tensor_map_gives_the_box_of_its_buffer() {
     launch(&project, "k.ptx --block 1 tensormap(u32[3,8]:0..,[2,4]) out=u32[1] --expect out=u32:20").passes();
     launch(&project, "k.ptx --block 1 tensormap(u32[3,8],[2,3]) u32[1]").exits(2).complains(&["multiple of 16 bytes"]);
 }
+
+#[test]
+fn many_contexts_do_not_pile_up_on_one_thread() {
+    let toolchains = (0..150).map(|index| format!("[[toolchain]]\nname = \"copy-{index}\"\nllvm = \"rustc\"\n"));
+    let project = project().file("matrix.toml", format!("{MATRIX}{}", String::from_iter(toolchains))).file("k.ll", "?");
+    launch(&project, "k.ll --block 1 --jobs 1").exits(1).prints(&["302 failed"]);
+}

@@ -171,7 +171,6 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if let Some(path) = args.junit.as_ref().filter(|path| inputs.iter().any(|input| files::is_same(input, path))) {
         return Err(Error::io("write", path, "it is also an input; give `--junit` another name"));
     }
-    global.start_threads()?;
     let settings = global.settings()?;
     let executor = if args.gpu { Executor::Gpu(settings.timeout) } else { Executor::Machine };
     let session = Session::open(matrix, settings)?;

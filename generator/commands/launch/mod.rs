@@ -58,7 +58,8 @@ pub fn run(session: &Session, case: &Case, toolchains: &[String], targets: &[Sm]
         }
     };
     let mut runs: Vec<Run> = match executor {
-        Executor::Machine => contexts.par_iter().map(run_in).collect::<Result<_>>()?,
+        // A thread of another pool would start the next context whenever it waits for the session, without bound.
+        Executor::Machine => session.threads.install(|| contexts.par_iter().map(run_in).collect::<Result<_>>())?,
         Executor::Gpu(_) => contexts.iter().map(run_in).collect::<Result<_>>()?,
     };
     judge::compare_contexts(case, &mut runs)?;
