@@ -71,6 +71,13 @@ fn lost_orderings_and_moved_convergent_operations_are_found() {
 }
 
 #[test]
+fn an_unreachable_that_falls_through_shows_in_lockstep() {
+    let check = |sm| run(&["check", "tests/cases/unreachable-fallthrough.ll", "--toolchain=llvm-15", sm]);
+    check("--sm=60").exits(1).prints(&["[miscompiled]", "do not reach together", "`ptxshim lower` repairs this"]);
+    check("--sm=70").has(0, "[miscompiled]");
+}
+
+#[test]
 fn bits_that_the_ir_fixes_and_where_variables_lie_are_compared() {
     for name in [
         "nan-sign-flip",

@@ -207,7 +207,9 @@ impl Thread<'_, '_> {
         self.memory.write(address, &bytes)?;
         self.enter(native.is_removable)?;
         if let Some(log) = &mut self.log {
-            log.is_incomplete |= call.arguments.iter().any(|it| matches!(it.ty, Type::Pointer(_) | Type::Int(64)));
+            let may_be_address = |operand: &Operand| matches!(operand.ty, Type::Pointer(_) | Type::Int(64));
+            let has_address = || call.arguments.iter().any(may_be_address);
+            log.is_incomplete |= call.asm().map_or_else(has_address, |asm| asm.template.contains(&b'['));
         }
         Ok(NativeCall { native, compiled, bytes, address, allocas_before, stack_before })
     }

@@ -75,6 +75,11 @@ impl Meeting {
         }
     }
 
+    /// Whether the lanes were at more than one place.
+    pub fn is_split(&self) -> bool {
+        !self.lanes.iter().map(|(_, place)| place).all_equal()
+    }
+
     pub fn mask(&self) -> u32 {
         self.lanes.iter().fold(0, |mask, (lane, _)| mask | 1 << lane)
     }
@@ -100,6 +105,9 @@ impl PtxProgram {
             Err(stop) => return (Outcome::refused(stop), Vec::new()),
         };
         (block.shared.is_in_global_memory, block.shared.meetings) = (true, Some(Vec::new()));
+        if settings.lockstep && self.is_for_lockstep {
+            block.enter_lockstep();
+        }
         let mut grid = Grid::new(&geometry, memory, settings);
         let end = grid.run_block(&mut block, guest);
         let names = Names { program: self, numbering: grid.numbering, buffers: &settings.buffers };

@@ -63,7 +63,7 @@ impl Block<'_> {
     }
 
     fn compare(self, input: &Input, ir: &IrRun, seed: u64) -> Outcome {
-        let PtxRun { outcome, meetings, memory } = self.run_ptx(input, &ir.expected, seed);
+        let PtxRun { outcome, meetings, memory } = self.run_ptx(input, ir, seed);
         let report = |is_wanted: &dyn Fn(&Report) -> bool| {
             outcome.reports.iter().find(|it| is_wanted(it)).map(|it| Outcome::Wrong(Fault::Reported(it.clone())))
         };
@@ -111,7 +111,10 @@ impl Block<'_> {
             }
         }
         let logged = self.run_ir(input, variables.first_layout(), 0, limit, true).expected;
-        if logged.end.is_err() || logged.log.as_ref()?.has_forbidden_overlap {
+        let log = logged.log.as_ref()?;
+        // Inline PTX may have stored one value from several threads, which is a race only once LLVM has copied it.
+        let is_race = matches!(&fault, Fault::Reported(report) if report.kind == ReportKind::DataRace);
+        if logged.end.is_err() || log.has_forbidden_overlap || (is_race && log.is_incomplete) {
             return None;
         }
         let in_words = |symptom: &str, subject: String, expected: &str, actual: String| {

@@ -27,7 +27,7 @@ fn find_split<'m>(ir: &[Meeting], ptx: &'m [Meeting]) -> Option<&'m Meeting> {
     fn kind(meeting: &Meeting) -> (&str, usize, u32) {
         (&meeting.name, meeting.warp, meeting.mask())
     }
-    let is_split = |meeting: &&Meeting| !meeting.lanes.iter().map(|(_, place)| place).all_equal();
+    let is_split = |meeting: &&Meeting| meeting.is_split();
     let all = FxHashSet::from_iter(ir.iter().map(kind));
     let split = FxHashSet::from_iter(ir.iter().filter(is_split).map(kind));
     ptx.iter().filter(is_split).find(|meeting| all.contains(&kind(meeting)) && !split.contains(&kind(meeting)))

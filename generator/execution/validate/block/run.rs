@@ -8,6 +8,8 @@ use crate::execution::validate::input::Input;
 use crate::execution::validate::prologue;
 use crate::execution::validate::run::{Entry, Expected};
 use crate::execution::validate::variables::Layout;
+use crate::languages::ir::Op;
+use itertools::Itertools;
 
 /// The PTX may take this many steps for each of the IR's, beyond a first few for each thread.
 const PTX_STEPS_PER_STEP: u64 = 16;
@@ -82,13 +84,22 @@ impl Block<'_> {
         IrRun { expected, meetings, sharing }
     }
 
-    pub fn run_ptx(self, input: &Input, expected: &Expected, seed: u64) -> PtxRun {
-        let (entry, pair) = (self.entry, self.entry.pair);
+    /// Whether PTX for a target below sm_70 runs in lockstep, which shows an `unreachable` that falls through. The IR does
+    /// not say where a warp reconverges, so nothing else is blamed on the compiler, and nor is IR whose lanes meet from
+    /// several places.
+    fn needs_lockstep(self, ir: &IrRun) -> bool {
+        let functions = ir.expected.trace.blocks.iter().map(|(function, _)| *function).unique();
+        let mut blocks = functions.flat_map(|it| self.entry.pair.reference.body(it)).flat_map(|body| &body.blocks);
+        blocks.any(|block| block.terminator().op == Op::Unreachable) && !ir.meetings.iter().any(Meeting::is_split)
+    }
+
+    pub fn run_ptx(self, input: &Input, ir: &IrRun, seed: u64) -> PtxRun {
+        let (entry, pair, expected) = (self.entry, self.entry.pair, &ir.expected);
         let steps = expected.cost * PTX_STEPS_PER_STEP
             + self.size() as u64 * PTX_STEPS_PER_THREAD
             + prologue::most_steps(pair.variables);
         let (mut memory, arguments) = entry.ptx_input(&pair.variables.compiled_objects, input, expected, steps);
-        let settings = Settings { seed, steps, ..Settings::default() };
+        let settings = Settings { seed, steps, lockstep: self.needs_lockstep(ir), ..Settings::default() };
         let (outcome, meetings) =
             pair.compiled.launch_block(entry.name, self.shape, &arguments, &mut memory, &settings, None);
         PtxRun { outcome, meetings, memory }
