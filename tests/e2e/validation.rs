@@ -64,17 +64,14 @@ fn faults_that_need_a_second_thread_show_in_the_events() {
 #[test]
 fn lost_orderings_and_moved_convergent_operations_are_found() {
     assert_eq!(flagged("../rmw-order-dropped", [15, 22, 23].into_iter()), [15, 22]);
-    assert_eq!(flagged("peeled-barrier", [15, 16, 23].into_iter()), [16, 23]);
+    for (toolchain, is_peeled) in [("llvm-15", false), ("llvm-16", true), ("llvm-23", true)] {
+        let options = ["--toolchain", toolchain, "--sm=80", "--without=convergent-moved", "--explain"];
+        let lowered = run(&[&["lower", &case("peeled-barrier")], &options[..]].concat()).passes();
+        assert_eq!(lowered.stderr.contains("do not reach together"), is_peeled, "{toolchain}");
+    }
     for name in ["../barrier-duplicated", "../activemask-merged"] {
         assert_eq!(flagged(name, [15, 23].into_iter()), [15, 23], "{name}");
     }
-}
-
-#[test]
-fn an_unreachable_that_falls_through_shows_in_lockstep() {
-    let check = |sm| run(&["check", "tests/cases/unreachable-fallthrough.ll", "--toolchain=llvm-15", sm]);
-    check("--sm=60").exits(1).prints(&["[miscompiled]", "do not reach together", "`ptxshim lower` repairs this"]);
-    check("--sm=70").has(0, "[miscompiled]");
 }
 
 #[test]

@@ -209,7 +209,7 @@ impl Thread<'_, '_> {
         if let Some(log) = &mut self.log {
             let may_be_address = |operand: &Operand| matches!(operand.ty, Type::Pointer(_) | Type::Int(64));
             let has_address = || call.arguments.iter().any(may_be_address);
-            log.is_incomplete |= call.asm().map_or_else(has_address, |asm| asm.template.contains(&b'['));
+            log.is_incomplete |= call.asm().map_or_else(has_address, |asm| asm.template.contains('['));
         }
         Ok(NativeCall { native, compiled, bytes, address, allocas_before, stack_before })
     }
