@@ -6,10 +6,11 @@
 ; STDOUT: `ptxshim lower` repairs this
 
 ; RUN: ptxshim check %s --toolchain local --sm 70
-; STDOUT-NOT: miscompiled
+; STDOUT: 0 repaired, 0 refused
 
 ; RUN: ptxshim lower %s --toolchain local --sm 60 -o /dev/null
 ; STDERR-NOT: miscompiles
+; STDERR: validation tested 1 of 1 function
 
 declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 declare void @llvm.nvvm.barrier0()
