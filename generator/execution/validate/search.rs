@@ -231,7 +231,7 @@ impl<'a> Search<'a> {
             None => STYLES[self.rng.u32(..STYLES.len() as u32) as usize],
         };
         let mut input = Input::new(self.rng.u64(..), style, constants.clone());
-        input.may_overlap = round > STYLES.len() && round % OVERLAP_PERIOD == 0;
+        input.may_overlap = round > STYLES.len() && round.is_multiple_of(OVERLAP_PERIOD);
         input
     }
 
