@@ -52,6 +52,7 @@ pub(super) struct Function {
     pub name: String,
     pub address: u64,
     pub signature: Option<Signature>,
+    pub is_noreturn: bool,
     /// The position of the function's definition in the text, without the last brace.
     pub source: Option<Range<usize>>,
     /// The index of the first variable that the function's body declares.
@@ -81,6 +82,7 @@ pub(super) struct Header<'t, 'a> {
     pub name: &'a str,
     pub is_kernel: bool,
     is_exported: bool,
+    is_noreturn: bool,
     pub results: &'t [&'a str],
     pub parameters: &'t [&'a str],
 }
@@ -95,7 +97,15 @@ impl<'t, 'a> Header<'t, 'a> {
         let (results, rest) = list(&tokens[keyword + 1..])?;
         let (name, rest) = rest.split_first()?;
         let is_exported = tokens[..keyword].iter().any(|token| matches!(*token, ".visible" | ".weak"));
-        Some(Self { name, is_kernel: tokens[keyword] == ".entry", is_exported, results, parameters: list(rest)?.0 })
+        let is_noreturn = rest.contains(&".noreturn");
+        Some(Self {
+            name,
+            is_kernel: tokens[keyword] == ".entry",
+            is_exported,
+            is_noreturn,
+            results,
+            parameters: list(rest)?.0,
+        })
     }
 
     pub fn declared(list: &'t [&'a str]) -> Option<Vec<Declared<'t, 'a>>> {
@@ -183,6 +193,7 @@ impl PtxProgram {
             name: name.to_owned(),
             address,
             signature,
+            is_noreturn: header.is_noreturn,
             source: None,
             first_variable: 0,
             code,

@@ -22,12 +22,19 @@ pub fn meeting_points(program: &PtxProgram, code: &Code) -> Vec<Option<usize>> {
         Op::Return => !code.is_kernel,
         op => is_convergent(op),
     };
-    let mut leads_to_warp = vec![false; end + 1];
-    postorder(&reversed(&graph), (0..end).filter(needs_warp)).into_iter().for_each(|node| leads_to_warp[node] = true);
+    let predecessors = reversed(&graph);
+    let leads_to = |targets: Vec<usize>| {
+        let mut leads = vec![false; end + 1];
+        postorder(&predecessors, targets).into_iter().for_each(|node| leads[node] = true);
+        leads
+    };
+    let leads_to_warp = leads_to((0..end).filter(needs_warp).collect());
+    let leads_to_fall = leads_to((0..end).filter(|index| falls_through(program, code, *index)).collect());
 
     // The warp does not wait for lanes that leave for good, as in an early return, unless that is the only way out.
     for node in (0..end).filter(|node| leads_to_warp[*node]) {
-        let staying = SmallVec::from_iter(graph[node].iter().copied().filter(|next| leads_to_warp[*next]));
+        let stays = |next: &usize| leads_to_warp[*next] || leads_to_fall[*next];
+        let staying = SmallVec::from_iter(graph[node].iter().copied().filter(stays));
         if !staying.is_empty() && staying.len() < graph[node].len() {
             let all = std::mem::replace(&mut graph[node], staying);
             if !postorder(&graph, [node]).contains(&end) {
@@ -40,6 +47,19 @@ pub fn meeting_points(program: &PtxProgram, code: &Code) -> Vec<Option<usize>> {
         if point == end { !code.is_kernel } else { leads_to_warp[point] || !leads_to_warp[node] }
     };
     points.map(|(node, point)| point.filter(|point| is_useful(node, *point))).collect()
+}
+
+/// Whether the instruction ends a block that LLVM closed with `unreachable`, and no `exit` says so.
+fn falls_through(program: &PtxProgram, code: &Code, index: usize) -> bool {
+    let (instruction, next) = (&code.instructions[index], code.instructions.get(index + 1));
+    let never_returns = match &instruction.op {
+        Op::Trap => true,
+        Op::Call(call) => call.callee.is_some_and(|callee| program.functions[callee].is_noreturn),
+        Op::Return | Op::Exit | Op::Branch(_) | Op::BranchTable(_) => return false,
+        _ => false,
+    };
+    let ends_block = || never_returns && instruction.guard.is_none() && code.labels.contains(&(index + 1));
+    next.is_none_or(|next| ends_block() && !matches!(next.op, Op::Exit))
 }
 
 fn is_convergent(op: &Op) -> bool {

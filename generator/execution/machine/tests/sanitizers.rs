@@ -20,7 +20,7 @@ const CLUSTER: Shape = [1, 2, 2];
 fn kernel(body: &str, [threads, blocks, _]: Shape) -> String {
     format!(
         ".file 1 \"k.cu\"\n.shared .align 16 .b32 tile[64]; .shared .align 8 .b64 bar; .shared .align 4 .b32 odd[5];
-        .global .align 16 .b32 data[4]; .global .b32 flag; .extern .func fail();
+        .global .align 16 .b32 data[4]; .global .b32 flag; .extern .func fail() .noreturn;
         .entry k(.param .u64 out) {{ {REGISTERS} ld.param.u64 %d0, [out]; mov.u32 %r1, %tid.x; mov.u32 %r2, %ctaid.x;
         mad.lo.u32 %r1, %r2, {threads}, %r1; setp.eq.u32 %p0, %r1, 0; setp.eq.u32 %p1, %r1, {};\n{};\nret; }}",
         threads * blocks - 1,
@@ -205,6 +205,11 @@ fn before_volta_lanes_meet_only_at_the_post_dominator() {
     let body = "\n.target ?\nsetp.eq.u32 %p2, %r1, 99; @%p0 bra join; @%p2 bra failure; join: bar.sync 0;
         @%p2 bra late; bra done; failure: call fail; trap; ?; late: bar.sync 0; done: bar.sync 0";
     twins(DivergentBarrier, WARPS, body, &["sm_60|"], &["sm_60|exit", "sm_70|"]);
+
+    let body = "\n.target sm_60\nsetp.eq.u32 %p2, %r1, 99; @%p0 bra join; @%p2 bra failure; join: bar.sync 0; bra done;
+        failure: ?; done: ret";
+    let right = ["call fail; exit", "trap; exit", "call fail; trap; exit", "st.u32 [%d0], 1"];
+    twins(DivergentBarrier, WARPS, body, &["call fail", "trap"], &right);
 
     let body = "\n.target ?\nlock: atom.cas.b32 %r3, [flag], 0, 1; setp.ne.u32 %p2, %r3, 0; @%p2 bra lock;
         atom.exch.b32 %r3, [flag], 0";
