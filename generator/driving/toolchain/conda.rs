@@ -24,12 +24,12 @@ fn parse_channel(name: &str) -> Fallible<Channel> {
     Ok(Channel::from_str(name, &ChannelConfig::default_with_root_dir(std::env::current_dir()?))?)
 }
 
-/// The runtime on which rattler downloads.
+/// The runtime on which rattler downloads. It polls every task on the thread that blocks on it.
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     // It fails only if an earlier call installed the provider.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and these downloads are public")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    tokio::runtime::Runtime::new()
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 
 /// The parsed specs, and the packages that meet them or that those depend on.
@@ -80,7 +80,13 @@ pub fn unpack(channel: &str, packages: &[Package], staging: &Path, prefix: &Path
         .with_alternative_target_prefix(prefix)
         .with_execute_link_scripts(false)
         .with_reporter(reporter);
-    runtime()?.block_on(installer.install(staging, records))?;
+    // rattler links files on the rayon pool that it is polled in. That must be a pool of its own, since every thread of
+    // the caller's may be waiting for this install. One of its threads only polls.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads() + 1).build()?;
+    let runtime = runtime()?;
+    let install = || pool.install(|| runtime.block_on(installer.install(staging, records)).map(drop));
+    // A thread of a pool would take on other work while it waits, which may need the installer too.
+    std::thread::scope(|scope| scope.spawn(install).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     Ok(())
 }
 
