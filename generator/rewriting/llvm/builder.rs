@@ -185,6 +185,9 @@ impl<'c> Builder<'c> {
         self.call_as(unsafe { LLVMGlobalGetValueType(function.0) }, function.0, arguments)
     }
 
+    /// The attributes that let LLVM move or drop a call of [`Self::assembly`].
+    pub const PURE: &'static str = "readnone nounwind willreturn";
+
     /// Builds a call of inline assembly that has no side effects.
     pub fn assembly(&self, code: &str, constraints: &str, result: Type<'c>, operands: &[Value<'c>]) -> Value<'c> {
         let ty = function_type(result, &Vec::from_iter(operands.iter().map(|operand| operand.ty())), false);

@@ -164,7 +164,7 @@ fn as_inline_ptx<'c>(job: &Job<'_, 'c>, instruction: Value<'c>, ty: &IrType) -> 
     let registers = itertools::join((0..=inputs.len()).map(|number| format!("${number}")), ", ");
     let code = format!("{}{modifier}.{suffix} {registers};", known.mnemonic);
     let constraints = format!("={},{}", if is_test { "b" } else { class }, vec![class; inputs.len()].join(","));
-    let (result, pure) = (instruction.ty(), job.module.attributes("readnone nounwind willreturn")?);
+    let (result, pure) = (instruction.ty(), job.module.attributes(Builder::PURE)?);
     let widen = |word: Value<'c>| {
         builder.cast(Opcode::BIT_CAST, builder.with_constant(Opcode::SHL, builder.resize(word, 32), 16), register)
     };

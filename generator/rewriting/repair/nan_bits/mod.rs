@@ -45,8 +45,6 @@ const INTEGER_MASK: &str = "define float @probe(float %number) {
   ret float %result
 }";
 
-const PURE: &str = "readnone nounwind willreturn";
-
 struct SignOperations;
 
 impl Rules for SignOperations {
@@ -77,7 +75,7 @@ fn rewrite_operations(job: &mut Job) -> Result<(), String> {
     if faults.is_empty() {
         return Ok(());
     }
-    let pure = job.module.attributes(PURE)?;
+    let pure = job.module.attributes(Builder::PURE)?;
     for Fault { instruction, operation, .. } in faults {
         // The NaN that arithmetic gives has no bits that a program could rely on, other than its new sign.
         let may_be_harmless = uses::is_arithmetic(instruction.inputs()[0])
@@ -157,7 +155,7 @@ fn hide_masks(job: &mut Job) -> Result<(), String> {
         let outcome = if is_float_cast(logic.operands()[1 - index]) { Outcome::Repaired } else { Outcome::Precaution };
         job.found(outcome, logic, "the back end may turn a mask on the sign into code that changes a NaN's other bits");
         let (builder, words) = (Builder::before(logic), Words::of(&job.layout, logic.ty(), false));
-        let mask = opaque_constant(&builder, words.word, mask, &job.module.attributes(PURE)?);
+        let mask = opaque_constant(&builder, words.word, mask, &job.module.attributes(Builder::PURE)?);
         logic.set_operand(index, words.join(&builder, &vec![mask; logic.ty().lanes().unwrap_or(1) as usize]));
     }
     Ok(())
