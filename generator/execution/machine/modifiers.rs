@@ -50,6 +50,11 @@ impl<'a> Modifiers<'a> {
         self.take(Type::parse)
     }
 
+    /// Takes `.v2`, `.v4` or `.v8`. A scalar has the length 1.
+    pub fn vector_length(&mut self) -> usize {
+        self.one_of(&["v2", "v4", "v8"]).map_or(1, |name| usize::from(name.as_bytes()[1] - b'0'))
+    }
+
     pub fn space(&mut self) -> Option<Space> {
         self.take(state_space)
     }

@@ -16,18 +16,14 @@ fn clamps(modifiers: &mut Modifiers) -> Option<bool> {
 impl<'t> Decoder<'t> {
     pub(super) fn mov(&mut self, _: &str, modifiers: &mut Modifiers, operands: &[Tokens<'t>]) -> Option<()> {
         let (ty, [to, from]) = (modifiers.ty()?, operands) else { return None };
+        let width = ty.width() * modifiers.vector_length() as u32;
         let mut side = |tokens: Tokens<'t>, is_output: bool| -> Option<Operands> {
-            let parts = elements(tokens);
-            let bits =
-                ty.width().checked_div(parts.len() as u32).filter(|bits| bits * parts.len() as u32 == ty.width())?;
-            let part = if parts.len() == 1 { ty } else { Type::scalar(Class::Bits, bits) };
-            match bits {
-                128 => self.halves(tokens).map(Operands::from_iter),
-                _ if is_output => {
-                    parts.iter().map(|it| Some(Operand { width: bits as u8, ..self.output(it)? })).collect()
-                }
-                _ => parts.iter().map(|it| self.input(it, part)).collect(),
-            }
+            let listed = width.checked_div(elements(tokens).len() as u32).filter(|bits| *bits > 0)?;
+            let part = if listed == ty.width() { ty } else { Type::scalar(Class::Bits, listed) };
+            let parts = self.vector(tokens, (!is_output).then_some(part))?;
+            let bits = width / parts.len() as u32;
+            let fits = bits <= 64 && bits * parts.len() as u32 == width && width <= 128;
+            fits.then(|| parts.iter().map(|part| Operand { width: bits as u8, ..*part }).collect())
         };
         let (outputs, inputs) = (side(to, true)?, side(from, false)?);
         self.emit(Op::Move, &outputs, &inputs);

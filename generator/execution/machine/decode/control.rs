@@ -53,6 +53,7 @@ impl<'t> Decoder<'t> {
     fn places(&mut self, operands: &mut &[Tokens<'t>]) -> Option<Vec<Place>> {
         let [["(", list @ .., ")"], rest @ ..] = *operands else { return Some(Vec::new()) };
         *operands = rest;
-        comma_separated(list).map(|tokens| if let [name] = tokens { self.place(name) } else { None }).collect()
+        let places = comma_separated(list).map(|tokens| if let [name] = tokens { self.places_of(name) } else { None });
+        Some(places.collect::<Option<Vec<_>>>()?.concat())
     }
 }

@@ -52,11 +52,8 @@ impl<'t> Decoder<'t> {
             && first.first() != Some(&"[")
             && Literal::parse(first).is_none()
         {
-            for tokens in first.split(|token| *token == "|").flat_map(elements) {
-                match self.halves(tokens) {
-                    Some(halves) => outputs.extend(halves),
-                    None => outputs.push(self.output(tokens)?),
-                }
+            for tokens in first.split(|token| *token == "|") {
+                outputs.extend(self.vector(tokens, None)?);
             }
             // The results of `wgmma` are also its accumulators.
             if mnemonic == "wgmma" {
@@ -106,8 +103,8 @@ impl<'t> Decoder<'t> {
                 (Some(Literal::Single(bits)), _) => self.constant(bits.into(), 32),
                 (None, ["!", ..]) => self.predicate(tokens)?,
                 (None, [name]) => match self.meaning(name) {
-                    Some(Meaning::Register { width: 128, .. }) => {
-                        inputs.extend(self.halves(tokens)?);
+                    Some(Meaning::Vector { .. }) => {
+                        inputs.extend(self.registers(name)?);
                         continue;
                     }
                     Some(Meaning::Register { .. }) => self.register(name)?,

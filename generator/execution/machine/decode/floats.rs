@@ -61,6 +61,9 @@ impl<'t> Decoder<'t> {
     }
 
     pub(super) fn cvt(&mut self, _: &str, modifiers: &mut Modifiers, operands: &[Tokens<'t>]) -> Option<()> {
+        if modifiers.flag("pack") {
+            return self.pack(modifiers, operands);
+        }
         let is_to_tf32 = modifiers.flag("tf32");
         let to = if is_to_tf32 { Type::scalar(Class::Float(Format::F32), 32) } else { modifiers.ty()? };
         let from = modifiers.ty().filter(|from| from.width().max(to.width()) <= 64 && from.lanes <= to.lanes)?;

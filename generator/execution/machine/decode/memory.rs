@@ -1,6 +1,6 @@
 //! Decodes loads, stores, atomics, and conversions of addresses.
 
-use super::operands::{Operands, elements};
+use super::operands::Operands;
 use super::scope::Meaning;
 use super::{Decoder, Tokens};
 use crate::execution::machine::code::{Address, Op, Transfer, Update};
@@ -39,7 +39,7 @@ impl<'t> Decoder<'t> {
 
     fn access(&mut self, mnemonic: &str, modifiers: &mut Modifiers, operands: &[Tokens<'t>]) -> Option<()> {
         let (space, ty) = (modifiers.space(), modifiers.ty().filter(|ty| ty.width() >= 8)?);
-        let length = modifiers.one_of(&["v2", "v4", "v8"]).map_or(Ok(1), |vector| vector[1..].parse()).ok()?;
+        let length = modifiers.vector_length();
         let consistency = modifiers.consistency(mnemonic);
         let is_ordered = modifiers.ordering().0.is_some() | modifiers.flag("mmio");
         let operands = if modifiers.cache_hints() { operands.split_last()?.1 } else { operands };
@@ -68,12 +68,8 @@ impl<'t> Decoder<'t> {
         };
         let mut side = |lists: &[Tokens<'t>], is_output: bool| {
             let mut operands = Operands::new();
-            for tokens in lists.iter().flat_map(|list| elements(list)) {
-                match ty.width() {
-                    128 => operands.extend(self.halves(tokens)?),
-                    _ if is_output => operands.push(self.output(tokens)?),
-                    _ => operands.push(self.input(tokens, ty)?),
-                }
+            for list in lists {
+                operands.extend(self.vector(list, (!is_output).then_some(ty))?);
             }
             (operands.len() == count * lists.len()).then_some(operands)
         };

@@ -8,6 +8,7 @@ mod memory;
 mod operands;
 mod ptxas;
 mod scope;
+mod video;
 
 use super::code::{Code, Instruction, Op, Operand};
 use super::integer::IntegerKind;
@@ -126,6 +127,7 @@ impl<'t> Decoder<'t> {
             "cvt" => Self::cvt,
             "setp" | "set" => Self::comparison,
             "selp" | "slct" | "testp" | "copysign" => Self::selection,
+            _ if video::operation(mnemonic).is_some() => Self::video,
             _ if memory::MNEMONICS.contains(&mnemonic) => Self::memory,
             _ if control::MNEMONICS.contains(&mnemonic) => Self::control,
             _ => Self::arithmetic,

@@ -83,23 +83,32 @@ impl<'t> Decoder<'t> {
 
     /// The operand for a whole register of at most 64 bits.
     pub(super) fn register(&mut self, name: &'t str) -> Option<Operand> {
-        match self.meaning(name)? {
-            Meaning::Register { slot, width: width @ ..=64 } => {
-                Some(Operand { slot, width: width as u8, is_negated: false })
-            }
-            _ => None,
-        }
+        if let [register] = self.registers(name)?[..] { Some(register) } else { None }
     }
 
-    /// Both halves of a `b128` register.
-    pub(super) fn halves(&mut self, tokens: Tokens<'t>) -> Option<[Operand; 2]> {
-        let [name] = tokens else { return None };
-        match self.meaning(name)? {
-            Meaning::Register { slot, width: 128 } => {
-                Some([slot, slot + 1].map(|slot| Operand { slot, width: 64, is_negated: false }))
+    /// The operand for a scalar register, or one for each element of a vector register.
+    pub(super) fn registers(&mut self, name: &'t str) -> Option<Operands> {
+        let (slot, width, length) = match self.meaning(name)? {
+            Meaning::Register { slot, width } => (slot, width, 1),
+            Meaning::Vector { slot, width, length } => (slot, width, length),
+            Meaning::Symbol { .. } => return None,
+        };
+        Some((slot..slot + length).map(|slot| Operand { slot, width: width as u8, is_negated: false }).collect())
+    }
+
+    /// Decodes a scalar, a list or a vector register. Its elements are inputs of the type, or results if there is none.
+    pub(super) fn vector(&mut self, tokens: Tokens<'t>, ty: Option<Type>) -> Option<Operands> {
+        let mut operands = Operands::new();
+        for tokens in elements(tokens) {
+            match (tokens, ty) {
+                ([name], _) if matches!(self.meaning(name), Some(Meaning::Vector { .. })) => {
+                    operands.extend(self.registers(name)?);
+                }
+                (_, Some(ty)) => operands.push(self.input(tokens, ty)?),
+                (_, None) => operands.push(self.output(tokens)?),
             }
-            _ => None,
         }
+        Some(operands)
     }
 
     pub(super) fn output(&mut self, tokens: Tokens<'t>) -> Option<Operand> {
@@ -129,8 +138,8 @@ impl<'t> Decoder<'t> {
         let (name, offset) = tokens.split_first()?;
         let whole = match self.meaning(name) {
             Some(Meaning::Symbol { address, .. }) => address,
-            Some(Meaning::Register { slot, width: 1..=64 }) => Operand { slot, width: 64, is_negated: false },
-            Some(Meaning::Register { .. }) => return None,
+            Some(Meaning::Register { slot, .. }) => Operand { slot, width: 64, is_negated: false },
+            Some(Meaning::Vector { .. }) => return None,
             None => self.special_register(name)?,
         };
         let whole = match displacement(offset)? {
@@ -174,7 +183,7 @@ impl<'t> Decoder<'t> {
         let (base, space) = match self.meaning(name)? {
             // A variable's name stands for its generic address where no space is named.
             Meaning::Symbol { address, space: own, .. } => (address, space.or(Some(own))),
-            Meaning::Register { .. } => (self.register(name)?, space),
+            _ => (self.register(name)?, space),
         };
         Some((base, Address { space, offset: displacement(offset)? }))
     }

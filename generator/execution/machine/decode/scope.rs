@@ -15,8 +15,10 @@ const LEAST_ALIGN: u64 = 16;
 
 #[derive(Clone, Copy)]
 pub enum Meaning {
-    /// A register. A `b128` takes this slot and the next.
+    /// A register of at most 64 bits.
     Register { slot: u32, width: u32 },
+    /// A vector register, with a slot for each element. A `b128` counts as a vector of its halves.
+    Vector { slot: u32, width: u32, length: u32 },
     /// A variable or a function, whose slot holds its address in its own space.
     Symbol { address: Operand, space: Space, size: u64 },
 }
@@ -31,9 +33,9 @@ pub struct Label<'t> {
 #[derive(Default)]
 pub struct Scope<'t> {
     names: FxHashMap<&'t str, Meaning>,
-    /// The count and the width of each register family such as `%r<4>`, by prefix. A member gets a slot when it is
-    /// first named.
-    families: FxHashMap<&'t str, (u64, u32)>,
+    /// The count, the width and the vector length of each register family such as `%r<4>`, by prefix. A member gets a
+    /// slot when it is first named.
+    families: FxHashMap<&'t str, (u64, u32, u32)>,
     labels: FxHashMap<&'t str, Label<'t>>,
     /// The end of the scope's own variables in the frame. Inner scopes share what follows.
     frame_end: u64,
@@ -98,13 +100,13 @@ impl<'t> Decoder<'t> {
             } else {
                 self.declare_one(&parameter);
             }
-            let place = self.place(parameter.name)?;
-            self.code.parameters.push(place);
+            let places = self.places_of(parameter.name)?;
+            self.code.parameters.extend(places);
         }
         for result in Header::declared(header.results)? {
             self.declare_one(&result);
-            let place = self.place(result.name)?;
-            self.code.results.push(place);
+            let places = self.places_of(result.name)?;
+            self.code.results.extend(places);
         }
         Some(())
     }
@@ -116,13 +118,14 @@ impl<'t> Decoder<'t> {
     }
 
     fn declare_one(&mut self, declared: &Declared<'t, 't>) {
+        let length = declared.dimensions.first().map_or(1, |length| *length as u32);
         let meaning = match (declared.space, declared.family) {
-            (None, _) if !declared.dimensions.is_empty() => return,
+            (None, _) if declared.dimensions.len() > 1 || !(1..=8).contains(&length) => return,
             (None, Some(count)) => {
-                self.innermost().families.insert(declared.name, (count, declared.ty.width()));
+                self.innermost().families.insert(declared.name, (count, declared.ty.width(), length));
                 return;
             }
-            (None, None) => self.new_register(declared.ty.width()),
+            (None, None) => self.new_register(declared.ty.width(), length),
             _ if is_static(declared) => {
                 self.next_variable += 1;
                 let Some(meaning) = self.symbol(Named::Variable(self.next_variable - 1)) else { return };
@@ -142,12 +145,14 @@ impl<'t> Decoder<'t> {
         self.innermost().names.insert(declared.name, meaning);
     }
 
-    fn new_register(&mut self, width: u32) -> Meaning {
-        let slot = self.temporary(64).slot;
-        if width > 64 {
-            self.temporary(64);
+    fn new_register(&mut self, width: u32, length: u32) -> Meaning {
+        let (slot, length) = (self.code.slots.len() as u32, length * width.div_ceil(64));
+        (0..length).for_each(|_| _ = self.temporary(64));
+        if length == 1 {
+            Meaning::Register { slot, width }
+        } else {
+            Meaning::Vector { slot, width: width.min(64), length }
         }
-        Meaning::Register { slot, width }
     }
 
     fn symbol(&mut self, named: Named) -> Option<Meaning> {
@@ -168,24 +173,29 @@ impl<'t> Decoder<'t> {
             if let Some(meaning) = scope.names.get(name) {
                 return Some(*meaning);
             }
-            if let Some(&(count, width)) = scope.families.get(prefix)
+            if let Some(&(count, width, length)) = scope.families.get(prefix)
                 && name[prefix.len()..].parse().is_ok_and(|number: u64| number < count)
             {
-                let register = self.new_register(width);
+                let register = self.new_register(width, length);
                 self.scopes[depth].names.insert(name, register);
                 return Some(register);
             }
+        }
+        if let Some((vector, element)) = name.split_once('.') {
+            let Meaning::Vector { slot, width, length } = self.meaning(vector)? else { return None };
+            let index = ["x", "y", "z", "w", "r", "g", "b", "a"].iter().position(|it| *it == element)? as u32 % 4;
+            return (index < length).then_some(Meaning::Register { slot: slot + index, width });
         }
         let symbol = self.symbol(*self.program.names.get(name)?)?;
         self.scopes[0].names.insert(name, symbol);
         Some(symbol)
     }
 
-    /// The place of a call's argument or result.
-    pub(super) fn place(&mut self, name: &'t str) -> Option<Place> {
+    /// The place of a call's argument or result, or one for each element of a vector register.
+    pub(super) fn places_of(&mut self, name: &'t str) -> Option<Vec<Place>> {
         match self.meaning(name)? {
-            Meaning::Symbol { address, space: Space::Param, size } => Some(Place::Parameter { address, size }),
-            _ => self.register(name).map(Place::Register),
+            Meaning::Symbol { address, space: Space::Param, size } => Some(vec![Place::Parameter { address, size }]),
+            _ => Some(self.registers(name)?.into_iter().map(Place::Register).collect()),
         }
     }
 }

@@ -21,6 +21,26 @@ fn integers() {
 }
 
 #[test]
+fn video_instructions() {
+    check(&[
+        ("vshr.u32.u32.u32.clamp.add %r0, 0x80000000, 32, 7", 7),
+        ("mov.b32 %r1, 0x80ff; vsub.s32.s32.u32 %r0, %r1.b1, %r1.b0", 0xffff_fe81),
+        ("vabsdiff4.u32.u32.u32.add %r0, 0x01ff0005, 0x02000003, 100", 358),
+        ("vavrg2.s32.s32.s32 %r0, 0xffff0001, 0xfffe0002, 0", 0xfffe_0002),
+        ("vset4.s32.s32.lt %r0, 0x80017f00, 0, 0", 0x0100_0000),
+        ("cvt.pack.sat.s8.s32.b32 %r0, 300, -300, 0x1234abcd", 0xabcd_7f80),
+    ]);
+}
+
+#[test]
+fn vector_registers() {
+    check(&[
+        ("{ .reg .v2 .u32 v; mov.v2.u32 v, {1, 2}; add.u32 v.x, v.x, v.y; mov.b64 %d0, v; }", 0x2_0000_0003),
+        ("{ .reg .v2 .b16 v<2>; mov.b32 v1, 0x50006; mov.v2.b16 v0, {v1.g, v1.r}; mov.b32 %r0, v0; }", 0x6_0005),
+    ]);
+}
+
+#[test]
 fn bits() {
     check(&[
         ("shl.b32 %r0, 1, 32", 0),
