@@ -15,6 +15,7 @@ mod ladder;
 mod libraries;
 mod lowering;
 mod meaning;
+mod one_call;
 mod read;
 mod remedies;
 mod repairs;
@@ -31,6 +32,7 @@ mod tests;
 
 pub use front_end::FrontEnd;
 pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Validate};
+pub use one_call::compile_one_call;
 pub use reverts::{pipeline as reverted_pipeline, recipe, spell_out};
 pub use shims::preload;
 pub use trace::Trace;

@@ -1,14 +1,12 @@
 //! Keeps the IR as the user wrote it, and has the PTX validated against that.
 
 use super::checks::{Candidate, Report};
-use super::job::{Assembly, Job, Validate};
-use super::{Lowering, lower};
+use super::job::Validate;
+use super::{Lowering, compile_one_call};
 use crate::base::error::Result;
-use crate::driving::toolchain::Toolbox;
 use crate::driving::worker::RemoteModule;
 use crate::execution::validate::{self, Coverage, Effort, Validation};
 use crate::languages::ir;
-use crate::shims::dispatch::Context;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The module before any repair or pass, with its libraries linked.
@@ -37,9 +35,7 @@ pub fn check(lowering: &Lowering, candidate: &Candidate) -> Result<Report> {
         // A tool that is missing or times out may be there the next time.
         let is_cacheable = AtomicBool::new(true);
         let compile = |text: &str| {
-            let compiled =
-                toolbox.cache.get_or(&("compiled alone", compiler, text), || compile_alone(toolbox, context, text));
-            compiled.inspect_err(|_| is_cacheable.store(false, Relaxed)).ok()?
+            compile_one_call(toolbox, context, text).inspect_err(|_| is_cacheable.store(false, Relaxed)).ok()?
         };
         let validation = match reference.parse() {
             Ok(module) => validate::validate(&module, ptx, &compile, effort),
@@ -54,17 +50,6 @@ pub fn check(lowering: &Lowering, candidate: &Candidate) -> Result<Report> {
         validation
     });
     Ok(Report { miscompilations: validation.miscompilations, coverage: Some(validation.coverage), ..Report::default() })
-}
-
-/// Compiles a module of one call with no optimiser, so that the PTX is the back end's own for it, or else the
-/// back-port.
-fn compile_alone(toolbox: &Toolbox, context: &Context, text: &str) -> Result<Option<String>> {
-    let job = Job { passes: "", assembly: Assembly::Deferred, ..Job::new("one call", text.as_bytes()) };
-    match lower(toolbox, context, &job).0 {
-        Ok(lowered) => Ok(Some(lowered.text())),
-        Err(error) if error.is_refusal() => Ok(None),
-        Err(error) => Err(error),
-    }
 }
 
 impl Reference {
