@@ -230,6 +230,7 @@ impl Thread<'_> {
             doubts.fold(word, |word, pair| word.depending_on(&pair)).to_bytes(new);
         }
         self.put(address, new, world)?;
+        world.updates(self, instruction, address, old);
         self.unpack(transfer, old, &instruction.outputs);
         let touch = Touch::weak(self.actor(), Access::Update, address, size);
         let compares = matches!(update, Update::CompareAndSwap);

@@ -11,8 +11,8 @@ use super::memory::Space;
 use super::types::Type;
 use super::value::Word;
 use crate::languages::consistency::Consistency;
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// In an address of the parameter space, a kernel's parameters start here. Lower addresses are those of the stack.
 pub const KERNEL_PARAMETERS: u64 = 0x2000_0000;
@@ -33,7 +33,7 @@ pub struct Code {
     pub parameters: Vec<Place>,
     pub results: Vec<Place>,
     /// Where lanes in lockstep meet after each instruction. It is computed when they first part.
-    pub meeting_points: OnceCell<Vec<Option<usize>>>,
+    pub meeting_points: OnceLock<Vec<Option<usize>>>,
 }
 
 /// An operand, which is the lowest `width` bits of a slot.

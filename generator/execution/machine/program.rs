@@ -9,8 +9,8 @@ use super::thread::Stop;
 use crate::languages::ptx::{self, Item, Statement};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// Where the machine puts variables within a window, unless it is told otherwise.
 pub const FIRST_VARIABLE: u64 = 0x7000_0000;
@@ -57,7 +57,7 @@ pub(super) struct Function {
     pub source: Option<Range<usize>>,
     /// The index of the first variable that the function's body declares.
     pub first_variable: usize,
-    code: OnceCell<Result<Code, String>>,
+    code: OnceLock<Result<Code, String>>,
 }
 
 #[derive(Clone, Copy)]
@@ -188,7 +188,7 @@ impl PtxProgram {
         let address = address.unwrap_or(FIRST_FUNCTION + GAP * index as u64);
         self.names.insert(name.to_owned(), Named::Function(index));
         self.addresses.insert(address, index);
-        let (signature, code) = (header.signature(), OnceCell::new());
+        let (signature, code) = (header.signature(), OnceLock::new());
         self.functions.push(Function {
             name: name.to_owned(),
             address,

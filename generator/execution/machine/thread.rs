@@ -69,6 +69,9 @@ pub trait World {
     /// Reports an access of any kind, with the bytes that a store has written, or that any other access has read.
     fn touch(&mut self, _touch: &Touch, _bytes: &[Byte]) {}
 
+    /// Reports an atomic and the bytes that it has found, before its results are written and its access is reported.
+    fn updates(&mut self, _thread: &Thread, _instruction: &Instruction, _address: u64, _old: &[Byte]) {}
+
     /// Reports that an access is about to fault, and why.
     fn misses(&mut self, _kind: ReportKind, _address: u64) {}
 

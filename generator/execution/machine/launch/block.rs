@@ -112,7 +112,7 @@ impl PtxProgram {
         let end = grid.run_block(&mut block, guest);
         let names = Names { program: self, numbering: grid.numbering, buffers: &settings.buffers };
         let reports = grid.sanitizer.reports(end.as_ref().err(), &names);
-        let outcome = Outcome { end, reports, printed: grid.printed, steps: settings.steps - grid.steps };
+        let outcome = Outcome { end, reports, printed: grid.services.printed, steps: settings.steps - grid.steps };
         (outcome, block.shared.meetings.unwrap_or_default())
     }
 }

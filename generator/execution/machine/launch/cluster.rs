@@ -6,6 +6,7 @@ use super::copy::Copies;
 use super::lockstep::Warp;
 use super::mbarrier::Mbarrier;
 use super::numbering::Numbering;
+use super::parallel::Footprint;
 use super::report::ReportKind;
 use super::sanitizer::{Copying, Past, Sanitizer};
 use super::spinning::Mark;
@@ -20,6 +21,8 @@ use crate::execution::machine::value::{Byte, Word};
 use crate::languages::Geometry;
 use crate::languages::consistency::Consistency;
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::rc::Rc;
 
 /// The number of instructions in a turn. It is small, so that threads contend for atomics as they do on a GPU.
 pub const TURN: u64 = 24;
@@ -68,6 +71,8 @@ pub struct Shared {
     pub is_in_global_memory: bool,
     /// The log of meetings, if one is kept.
     pub meetings: Option<Vec<Meeting>>,
+    /// Where accesses of global memory are noted, if the cluster runs apart from others.
+    pub footprint: Option<Rc<RefCell<Footprint>>>,
     /// The mbarriers, by generic address.
     pub mbarriers: FxHashMap<u64, Mbarrier>,
     /// The addresses of the atomics in the current turn.
@@ -140,8 +145,17 @@ impl World for View<'_> {
             activity.polls |= is_strong;
             activity.polls_global |= is_strong && space == Space::Global;
             activity.changes |= touch.changes;
+            if let (Space::Global, Some(footprint)) = (space, &self.shared.footprint) {
+                footprint.borrow_mut().touch(touch);
+            }
         }
         self.sanitizer.touch(touch, bytes);
+    }
+
+    fn updates(&mut self, thread: &Thread, instruction: &Instruction, address: u64, old: &[Byte]) {
+        if let (Space::Global, Some(footprint)) = (Space::of(address), &self.shared.footprint) {
+            footprint.borrow_mut().update(thread, instruction, address, old);
+        }
     }
 
     fn misses(&mut self, kind: ReportKind, address: u64) {
@@ -232,6 +246,7 @@ impl<'p> Cluster<'p> {
                 memories: vec![Some(shared.clone()); blocks],
                 is_in_global_memory: false,
                 meetings: None,
+                footprint: None,
                 mbarriers: FxHashMap::default(),
                 updated: Vec::new(),
                 running: 0,
@@ -299,7 +314,7 @@ impl<'p> Cluster<'p> {
                     view.sanitizer.copying = None;
                     member.state = State::Exited;
                 }
-                Ok(Pause::Calling(name, call)) => member.call_system(name, call, &mut view, &mut grid.printed)?,
+                Ok(Pause::Calling(name, call)) => member.call_system(name, call, &mut view, &mut grid.services)?,
                 Ok(Pause::At(instruction)) => {
                     self.cooperate(index, instruction, grid)
                         .map_err(|stop| self.members[index].thread.blame(stop, instruction))?;

@@ -9,10 +9,12 @@ mod cluster;
 mod copy;
 mod deadlock;
 mod fragment;
+mod heap;
 mod lockstep;
 mod matrix;
 mod mbarrier;
 mod numbering;
+mod parallel;
 mod printf;
 mod product;
 mod report;
@@ -35,12 +37,14 @@ use super::thread::Stop;
 use super::value::Byte;
 use crate::languages::Geometry;
 use cluster::{Activity, Cluster};
+use heap::Heap;
 use numbering::{MOST_THREADS, Numbering};
 use report::Names;
 use rustc_hash::FxHashMap;
 use sanitizer::Sanitizer;
 use spinning::Spinning;
 use std::rc::Rc;
+use system::Services;
 
 const WARP_SIZE: usize = 32;
 const LARGEST_BLOCK: u64 = 1024;
@@ -89,7 +93,16 @@ pub struct Outcome {
     pub steps: u64,
 }
 
-/// What all clusters of a launch share.
+/// A launch that can start.
+struct Job<'a> {
+    program: &'a PtxProgram,
+    code: &'a Code,
+    geometry: &'a Geometry,
+    arguments: &'a [Vec<Byte>],
+    settings: &'a Settings,
+}
+
+/// What all clusters that run on one core share.
 struct Grid<'a> {
     geometry: &'a Geometry,
     global: &'a mut Memory,
@@ -102,7 +115,7 @@ struct Grid<'a> {
     time: u64,
     contention: Contention,
     sanitizer: Sanitizer,
-    printed: String,
+    services: Services,
 }
 
 /// Notices when the order of threads matters to an atomic.
@@ -122,6 +135,11 @@ pub struct Finished {
 
 fn volume(sizes: [u32; 3]) -> u64 {
     sizes.iter().fold(1, |volume: u64, size| volume.saturating_mul((*size).into()))
+}
+
+/// The number of threads in a cluster.
+fn cluster_size(geometry: &Geometry) -> u64 {
+    volume(geometry.threads) * geometry.cluster.map_or(1, volume)
 }
 
 /// Turns a linear index into coordinates within a box of this shape. The x axis varies fastest.
@@ -174,22 +192,8 @@ impl PtxProgram {
             Ok(code) => code,
             Err(stop) => return Outcome::refused(stop),
         };
-        let (start, size) = (Space::Shared.window() + DYNAMIC_SHARED, geometry.dynamic_shared.into());
-        let dynamic = Object { start, size, fill: Fill::Undefined, is_read_only: false };
-        let shared = self.memory(|space| space == Space::Shared, Some(dynamic));
-
-        let mut grid = Grid::new(geometry, global, settings);
-        let is_in_lockstep = settings.lockstep && self.is_for_lockstep;
-        let end = grid.run(|number| {
-            let mut cluster = Cluster::new(self, code, arguments, geometry, number, &shared)?;
-            if is_in_lockstep {
-                cluster.enter_lockstep();
-            }
-            Ok(cluster)
-        });
-        let names = Names { program: self, numbering: grid.numbering, buffers: &settings.buffers };
-        let reports = grid.sanitizer.reports(end.as_ref().err(), &names);
-        Outcome { end, reports, printed: grid.printed, steps: settings.steps - grid.steps }
+        let job = Job { program: self, code, geometry, arguments, settings };
+        parallel::attempt(&job, global).unwrap_or_else(|| job.run_on_one_core(global))
     }
 
     /// The kernel's code, if it can be launched with that grid.
@@ -208,6 +212,40 @@ impl PtxProgram {
             return Err(Stop::Unsupported(format!("the machine runs at most {MOST_THREADS} threads in a launch")));
         }
         Ok(code)
+    }
+}
+
+impl<'a> Job<'a> {
+    fn numbering(&self) -> Numbering {
+        Numbering::new(self.geometry)
+    }
+
+    fn names(&self) -> Names<'a> {
+        Names { program: self.program, numbering: self.numbering(), buffers: &self.settings.buffers }
+    }
+
+    /// The shared memory that each block starts with.
+    fn shared_memory(&self) -> Memory {
+        let (start, size) = (Space::Shared.window() + DYNAMIC_SHARED, self.geometry.dynamic_shared.into());
+        let dynamic = Object { start, size, fill: Fill::Undefined, is_read_only: false };
+        self.program.memory(|space| space == Space::Shared, Some(dynamic))
+    }
+
+    fn cluster(&self, number: usize, shared: &Memory) -> Result<Cluster<'a>, Stop> {
+        let mut cluster = Cluster::new(self.program, self.code, self.arguments, self.geometry, number, shared)?;
+        if self.settings.lockstep && self.program.is_for_lockstep {
+            cluster.enter_lockstep();
+        }
+        Ok(cluster)
+    }
+
+    fn run_on_one_core(&self, global: &mut Memory) -> Outcome {
+        let (shared, clusters) = (self.shared_memory(), volume(self.numbering().clusters()) as usize);
+        let mut grid = Grid::new(self.geometry, global, self.settings);
+        grid.services.heap = Some(Heap::of(grid.global));
+        let end = grid.run(clusters, |number| self.cluster(number, &shared), |_| Ok(()));
+        let reports = grid.sanitizer.reports(end.as_ref().err(), &self.names());
+        Outcome { end, reports, printed: grid.services.printed, steps: self.settings.steps - grid.steps }
     }
 }
 
@@ -244,15 +282,21 @@ impl<'a> Grid<'a> {
             time: 0,
             contention: Contention::default(),
             sanitizer: Sanitizer::new(numbering, settings.sanitizes),
-            printed: String::new(),
+            services: Services::default(),
         }
     }
 
-    /// Runs the clusters that `start` makes from their numbers, a few at a time.
-    fn run<'p>(&mut self, mut start: impl FnMut(usize) -> Result<Cluster<'p>, Stop>) -> Result<Finished, Stop> {
-        let size = volume(self.geometry.threads) * self.geometry.cluster.map_or(1, volume);
+    /// Runs `count` clusters, which `start` makes from their numbers, a few at a time. `after_round` is told each
+    /// round's number of steps, and may stop the run.
+    fn run<'p>(
+        &mut self,
+        count: usize,
+        mut start: impl FnMut(usize) -> Result<Cluster<'p>, Stop>,
+        mut after_round: impl FnMut(u64) -> Result<(), Stop>,
+    ) -> Result<Finished, Stop> {
+        let size = cluster_size(self.geometry);
         let [usual, most] = [RESIDENT_THREADS, MOST_RESIDENT_THREADS].map(|threads| (threads / size).max(1) as usize);
-        let mut waiting = 0..volume(self.numbering.clusters()) as usize;
+        let mut waiting = 0..count;
         let (mut clusters, mut resident, mut stalled) = (Vec::new(), usual, 0);
         let mut spinning = Spinning::default();
         loop {
@@ -263,7 +307,9 @@ impl<'a> Grid<'a> {
             if clusters.is_empty() {
                 return Ok(Finished { was_contended: self.contention.has_occurred });
             }
+            let steps = self.steps;
             let activity = self.round(&mut clusters)?;
+            after_round(steps - self.steps)?;
             stalled = if activity.changes { 0 } else { stalled + u32::from(activity.polls_global) };
             let may_wait_for_more = activity.polls_global && resident < most && !waiting.is_empty();
             if activity.changes || may_wait_for_more || clusters.iter().any(Cluster::has_exited) {

@@ -1,6 +1,7 @@
-//! The functions that the driver gives every kernel: `vprintf` and `__assertfail`.
+//! The functions that the driver gives every kernel: `vprintf`, `malloc`, `free` and `__assertfail`.
 
 use super::cluster::{Member, View};
+use super::heap::Heap;
 use super::printf::{self, Arguments};
 use super::report::ReportKind;
 use crate::execution::machine::code::Call;
@@ -8,7 +9,15 @@ use crate::execution::machine::thread::{Stop, Thread, World};
 use crate::execution::machine::value::{Byte, Word};
 
 /// The limit on what a launch prints, in bytes.
-const MOST_PRINTED: usize = 16 << 20;
+pub const MOST_PRINTED: usize = 16 << 20;
+
+/// The state of these functions.
+#[derive(Default)]
+pub struct Services {
+    pub printed: String,
+    /// Only a launch that runs all of its blocks in one memory has a heap.
+    pub heap: Option<Heap>,
+}
 
 /// Reads what a call's pointers point to.
 struct Reader<'a, 'p> {
@@ -46,15 +55,22 @@ impl Arguments for Reader<'_, '_> {
 
 impl Member<'_> {
     /// Carries out a call of a function that the module only declares.
-    pub fn call_system(&mut self, name: &str, call: &Call, view: &mut View, printed: &mut String) -> Result<(), Stop> {
+    pub fn call_system(
+        &mut self,
+        name: &str,
+        call: &Call,
+        view: &mut View,
+        services: &mut Services,
+    ) -> Result<(), Stop> {
+        let Services { printed, heap } = services;
         let (mut operands, mut bytes) = (Vec::new(), Vec::new());
         for place in &call.arguments {
             self.thread.send(*place, &mut bytes);
             operands.push(Word::from_bytes(&bytes[..bytes.len().min(8)]).bits);
         }
         let mut reader = Reader { thread: &self.thread, world: view, next: 0 };
-        match (name, &operands[..]) {
-            ("vprintf", &[format, list]) => {
+        match (name, &operands[..], heap) {
+            ("vprintf", &[format, list], _) => {
                 reader.next = list;
                 let (text, count) = printf::format(&reader.string(format, usize::MAX)?, &mut reader)?;
                 printed.push_str(&String::from_utf8_lossy(&text));
@@ -64,7 +80,12 @@ impl Member<'_> {
                 let result = count.to_le_bytes().map(Byte::exact);
                 call.results.first().map_or(Ok(()), |place| self.thread.receive(*place, &result))
             }
-            ("__assertfail", &[message, file, line, _, _]) => {
+            ("malloc", &[size], Some(heap)) => {
+                let result = heap.allocate(size, view.global).to_le_bytes().map(Byte::exact);
+                call.results.first().map_or(Ok(()), |place| self.thread.receive(*place, &result))
+            }
+            ("free", &[address], Some(heap)) => heap.free(address, self.thread.actor(), view),
+            ("__assertfail", &[message, file, line, _, _], _) => {
                 let explanation =
                     format!("fails the assertion `{}` of {}:{line}", reader.text(message)?, reader.text(file)?);
                 view.sanitizer.explain(ReportKind::Assertion, explanation);

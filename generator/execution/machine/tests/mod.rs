@@ -2,9 +2,11 @@
 
 mod alone;
 mod gpu;
+mod heap;
 mod instructions;
 mod launch;
 mod matrices;
+mod parallel;
 mod sanitizers;
 
 use super::*;

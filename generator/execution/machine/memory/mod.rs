@@ -1,9 +1,14 @@
 //! Sparse memory under generic addresses, which the PTX machine and the IR evaluator share.
 
+mod snapshot;
+
+pub use snapshot::{Snapshot, Writes};
+
 use super::value::{Byte, Word};
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -49,7 +54,7 @@ impl Space {
 pub enum Fill {
     Undefined,
     /// The object holds these bytes, followed by zeros.
-    Data(Rc<[Byte]>),
+    Data(Arc<[Byte]>),
     /// The object is part of a run's input, which is made up when it is first read.
     Input,
 }
@@ -115,7 +120,8 @@ pub enum AccessError {
     OverBudget,
 }
 
-const LINE: u64 = 64;
+/// The number of bytes that are kept together.
+pub const LINE: u64 = 64;
 
 #[derive(Clone)]
 struct Line {
@@ -147,6 +153,10 @@ impl Memory {
 
     pub fn allocate(&mut self, object: Object) {
         self.allocated.insert(object);
+    }
+
+    pub fn allocated(&self) -> &Objects {
+        &self.allocated
     }
 
     /// Removes the allocated object that starts there, with its contents.
@@ -333,7 +343,7 @@ fn holding(object: Option<&Object>, address: u64, size: usize) -> Result<&Object
 }
 
 /// Cuts a range at the ends of lines: each line's number, with the offset and length in it.
-fn pieces(mut address: u64, mut size: u64) -> impl Iterator<Item = (u64, usize, usize)> {
+pub fn pieces(mut address: u64, mut size: u64) -> impl Iterator<Item = (u64, usize, usize)> {
     std::iter::from_fn(move || {
         let length = size.min(LINE - address % LINE);
         let piece = (address / LINE, (address % LINE) as usize, length as usize);
@@ -343,6 +353,6 @@ fn pieces(mut address: u64, mut size: u64) -> impl Iterator<Item = (u64, usize, 
 }
 
 #[inline]
-fn byte_mask(offset: usize, length: usize) -> u64 {
+pub fn byte_mask(offset: usize, length: usize) -> u64 {
     super::value::mask(length as u32) << offset
 }
