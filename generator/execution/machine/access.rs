@@ -8,7 +8,7 @@ use super::float::{FloatOp, Products};
 use super::format::Format;
 use super::integer::{IntegerKind, IntegerOp};
 use super::launch::ReportKind;
-use super::memory::{AccessError, Space};
+use super::memory::{AccessError, Fill, Space};
 use super::thread::{Stop, Thread, Touch, World};
 use super::types::Type;
 use super::value::{Byte, Word, mask};
@@ -63,6 +63,16 @@ pub fn check_alignment(verb: &str, address: u64, size: usize, align: usize) -> R
     match address & (align as u64 - 1) == 0 {
         true => Ok(()),
         false => Err(fault(verb, size, &format!("at an address that is not a multiple of {align}"))),
+    }
+}
+
+/// The read-only cache may not see what the kernel has written. Only the memory of a made-up input tells that from what
+/// the host wrote.
+fn spoil_written(address: u64, bytes: &mut [Byte], world: &mut dyn World) {
+    if let Some((memory, start)) = world.memory(address)
+        && memory.object(start).is_some_and(|object| matches!(object.fill, Fill::Input))
+    {
+        (start..).zip(bytes).filter(|(at, _)| memory.is_written(*at)).for_each(|(at, byte)| *byte = Byte::garbage(at));
     }
 }
 
@@ -190,6 +200,9 @@ impl Thread<'_> {
         let (address, size) = self.locate("reads", transfer, instruction.inputs[0], world)?;
         let bytes = &mut [Byte::default(); MOST_BYTES][..size];
         self.get(address, bytes, world)?;
+        if transfer.is_non_coherent {
+            spoil_written(address, bytes, world);
+        }
         self.unpack(transfer, bytes, &instruction.outputs);
         Self::announce(transfer, Touch::weak(self.actor(), Access::Load, address, size), bytes, world);
         Ok(())

@@ -132,6 +132,8 @@ pub struct Transfer {
     pub align: usize,
     /// Whether the access is volatile or has a memory ordering.
     pub is_ordered: bool,
+    /// Whether a load goes through the read-only cache.
+    pub is_non_coherent: bool,
     pub consistency: Consistency,
 }
 

@@ -53,12 +53,10 @@ impl<'t> Decoder<'t> {
         // ptxas splits an access of a named parameter into its elements, and those into words.
         let size = element.bytes() as usize;
         let align = if is_named && space == Some(Space::Param) { size.min(4) } else { size * count };
-        let transfer = Transfer { address, element, count, align, is_ordered, consistency };
+        let is_non_coherent = matches!(mnemonic, "ld" | "ldu") && space == Some(Space::Global) && modifiers.flag("nc");
+        let transfer = Transfer { address, element, count, align, is_ordered, is_non_coherent, consistency };
         let (op, value_count) = match mnemonic {
-            "ld" | "ldu" => {
-                _ = space == Some(Space::Global) && modifiers.flag("nc");
-                (Op::Load(transfer), 0)
-            }
+            "ld" | "ldu" => (Op::Load(transfer), 0),
             "st" => (Op::Store(transfer), 1),
             _ => {
                 _ = element.bits == 16 && modifiers.flag("noftz");
