@@ -5,4 +5,5 @@ mod eval;
 mod ir;
 mod mutated_input;
 mod rustc_llvm;
+mod threads;
 mod validate;

@@ -10,14 +10,14 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 /// A module and the PTX that rustc's LLVM makes of it.
-struct Compiled {
+pub struct Compiled {
     module: Module,
-    ptx: String,
+    pub ptx: String,
     calls: Mutex<HashMap<String, Option<String>>>,
 }
 
 impl Compiled {
-    fn new(source: impl AsRef<[u8]>) -> Self {
+    pub fn new(source: impl AsRef<[u8]>) -> Self {
         let compiled = with_module(source, |module| {
             let reference = Module::parse(&module.to_text()).unwrap();
             module.run_passes("default<O2>").unwrap();
@@ -26,7 +26,7 @@ impl Compiled {
         compiled.unwrap()
     }
 
-    fn validate(&self, ptx: &str, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Validation {
+    pub fn validate(&self, ptx: &str, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Validation {
         let emit = |text: &String| with_module(text, |module| module.emit_ptx()).ok()?.ok();
         let compile = |text: &str| self.calls.lock().unwrap().entry(text.to_owned()).or_insert_with_key(emit).clone();
         validate_some(&self.module, ptx, &compile, Effort { depth: 1, earlier: &[] }, is_wanted)
@@ -184,7 +184,7 @@ fn a_store_that_is_moved_past_a_barrier_shows_in_a_block() {
         let store = ptx.lines().find(|line| line.contains("st.shared")).unwrap();
         ptx.replacen(store, "", 1).replacen("ret;", &format!("{store} ret;"), 1)
     };
-    assert_reported(OF_BLOCKS, body, sink, &["another value in memory", "a block of 64 threads"]);
+    assert_reported(OF_BLOCKS, body, sink, &["has a data race", "a block of 64 threads"]);
 }
 
 #[test]

@@ -1,8 +1,11 @@
 ; Jump threading would give each side of the condition a barrier of its own.
 target triple = "nvptx64-nvidia-cuda"
 
-define ptx_kernel void @meet(ptr addrspace(1) %log, i32 %role) {
+declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+
+define ptx_kernel void @meet(ptr addrspace(1) %log) {
 entry:
+  %role = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %leads = icmp eq i32 %role, 0
   br i1 %leads, label %open, label %barrier
 open:

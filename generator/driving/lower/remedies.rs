@@ -12,16 +12,21 @@ use indexmap::{IndexMap, IndexSet};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum When {
-    /// Rewrites before the optimiser, which then leaves the function alone. This costs the most.
+    /// Rewrites before the optimiser, to keep it from going wrong.
     BeforeOptimiser,
     BeforeBackEnd,
 }
 
 type Remedy = (Form, When);
 
+/// This remedy costs next to nothing, and helps only with what other threads see. It is applied again before the
+/// back end, since the optimiser makes new dead ends.
+const PINNED: Remedy = (Form::Pinned, When::BeforeOptimiser);
+
 /// Every remedy, the cheapest first.
 fn all() -> impl Iterator<Item = Remedy> {
-    Form::ALL.iter().map(|form| (*form, When::BeforeBackEnd)).chain([(Form::Unoptimised, When::BeforeOptimiser)])
+    let others = Form::ALL.iter().filter(|form| **form != Form::Pinned).map(|form| (*form, When::BeforeBackEnd));
+    [PINNED].into_iter().chain(others).chain([(Form::Unoptimised, When::BeforeOptimiser)])
 }
 
 /// What has been miscompiled so far, and what the next attempt does about it. Each key names a function or variable.
@@ -43,7 +48,7 @@ impl Remedies {
 
     /// Rewrites the functions and variables whose remedy is due now.
     pub fn apply(&self, module: &mut RemoteModule, now: When) -> Result<()> {
-        for remedy @ (form, _) in all().filter(|(_, when)| *when == now) {
+        for remedy @ (form, _) in all().filter(|remedy| remedy.1 == now || *remedy == PINNED) {
             let names = self.chosen.iter().filter(|(_, chosen)| **chosen == remedy).map(|(name, _)| name.clone());
             let names = Vec::from_iter(names);
             if !names.is_empty() {
@@ -71,7 +76,7 @@ impl Remedies {
     pub fn escalate(&mut self) -> bool {
         let next = |name: &String| {
             let remedy = match self.chosen.get(name) {
-                None => all().next(),
+                None => all().find(|remedy| *remedy != PINNED || self.first[name].is_about_threads),
                 // Every form restates an initial value in the same way.
                 Some(_) if self.first[name].is_of_variable() => None,
                 Some(last) => all().skip_while(|remedy| remedy != last).nth(1),

@@ -67,11 +67,7 @@ impl Thread<'_, '_> {
                 let (old, operand) = (self.load(address, ty, &Promises::default())?, self.value(value)?);
                 let new = RuntimeValue::of_lanes(ty.lanes(), |i| self.update(*op, ty, old.lane(i), operand.lane(i)))?;
                 if let Some(asked) = self.begin_event(instruction, access.atomic.as_ref(), address)? {
-                    let size = self.program.size_of_value(ty)?;
-                    match new == old && !asked.releases() {
-                        true => self.world.idle_update(address, size, asked),
-                        false => self.world.access(Access::Update, address, size, asked),
-                    }
+                    self.world.access(Access::Update, address, self.program.size_of_value(ty)?, asked);
                 }
                 self.store(address, ty, &new).map(|()| old)
             }

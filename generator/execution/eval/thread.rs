@@ -11,8 +11,7 @@ use super::native::NativeCall;
 use super::promises::Promises;
 use super::quick::kept;
 use super::{Integer, IrProgram, Location, Placement, RuntimeValue, Scalar, Touch};
-use crate::execution::machine::{Access, Environment, Isolated, Memory, Object, mix};
-use crate::languages::consistency::Consistency;
+use crate::execution::machine::{Environment, Isolated, Memory, Object, mix};
 use crate::languages::ir::{BlockId, Instruction, Op, Operand, Type};
 use smallvec::SmallVec;
 
@@ -61,11 +60,6 @@ pub trait World: Environment {
 
     /// Announces the instruction that the next events come from.
     fn enter(&mut self, _site: Site) {}
-
-    /// Reports an atomic update that a load may stand for, since it stored nothing new and releases nothing.
-    fn idle_update(&mut self, address: u64, size: usize, consistency: Consistency) {
-        self.access(Access::Update, address, size, consistency);
-    }
 
     /// Announces that the next event's last operands are the `size` bytes that its pointer leads to.
     fn attach_buffer(&mut self, _size: usize) {}

@@ -3,10 +3,10 @@
 use super::access::{STACK, consistency, is_seen_by_others};
 use super::native::NativeCall;
 use super::thread::Frame;
-use super::{Location, RuntimeValue, Stop, Thread};
+use super::{Location, Placement, RuntimeValue, Stop, Thread};
 use crate::execution::machine::{Access, Byte, Object, PtxProgram, Space, mix};
 use crate::languages::consistency::Consistency;
-use crate::languages::ir::Op;
+use crate::languages::ir::{Module, Op};
 use std::mem::take;
 use std::rc::Rc;
 
@@ -47,25 +47,34 @@ impl Suspended {
     }
 }
 
+impl Placement {
+    /// The placement for a block whose shared variables lie this far from the first block's.
+    pub fn for_block(&self, module: &Module, offset: u64) -> Self {
+        let moved = |address: u64| if Space::of(address) == Space::Shared { address + offset } else { address };
+        let addresses = self.addresses.iter().map(|(name, address)| (name.clone(), moved(*address)));
+        Self::new(module, addresses.collect(), self.stack_seed)
+    }
+}
+
 impl Thread<'_, '_> {
-    /// Enters a kernel as the thread with this index among `count`, each with its own part of the stack.
+    /// Enters a function as the thread with this index among `count`, each with its own part of the stack.
     pub fn start(
         &mut self,
-        kernel: usize,
+        function: usize,
         arguments: Vec<RuntimeValue>,
         (index, count): (usize, usize),
     ) -> Result<Suspended, Stop> {
         let share = ((STACK.end - STACK.start) / count as u64) & !0xffff;
         self.stack_used = index as u64 * share;
         self.stack_limit = self.stack_used + share;
-        self.frame = self.new_frame(kernel);
-        self.bind(kernel, arguments)?;
+        self.frame = self.new_frame(function);
+        self.bind(function, arguments)?;
         self.start_function()?;
         Ok(self.suspend())
     }
 
     /// Runs a suspended thread until it needs the scheduler, or has taken about `length` steps. Returns `None` once its
-    /// kernel has returned.
+    /// function has returned.
     pub fn take_turn(&mut self, suspended: Suspended, length: u64) -> Result<Option<Suspended>, Stop> {
         let Suspended { frame, callers, locals, allocas, stack_used, stack_limit, number, call } = suspended;
         (self.frame, self.locals, self.allocas) = (frame, locals, allocas);

@@ -48,6 +48,6 @@ pub(crate) use program::Variable;
 pub(crate) use value::{mask, mix};
 
 pub(super) use environment::{Access, Environment, Opacity};
-pub(super) use launch::{Effect, Guest, Meeting, Piece};
+pub(super) use launch::{Driver, Effect, Guest, Meeting, Observed, Piece, RacingLoad, shared_offset};
 pub(super) use memory::{AccessError, Objects};
 pub(super) use program::{Signature, Symbol};

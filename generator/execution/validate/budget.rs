@@ -118,8 +118,9 @@ impl<'a> Plan<'a> {
         let mut search = Search::new(&entry, Allowance { steps, spare, reserve, repeats });
         let failed_round = |is_of_block| failure.filter(|it| it.is_of_block == is_of_block).map(|it| it.round);
         let mut found = search.run(failed_round(false));
-        if found.is_none() && search.meets_others {
-            let steps = self.deepened(BLOCK_RUN.min(BLOCK_STEPS / self.kernel_count.max(1)));
+        if found.is_none() && (search.meets_others || failed_round(true).is_some() || block::hands_over(&entry)) {
+            let sharers = if entry.signature.is_kernel { self.kernel_count } else { count };
+            let steps = self.deepened(BLOCK_RUN.min(BLOCK_STEPS / sharers));
             let of_block = block::search(&entry, steps, self.effort.depth as usize, failed_round(true));
             search.add(&of_block);
             found = of_block.found;

@@ -143,6 +143,7 @@ impl Entry<'_> {
             global: self.function.name.to_string(),
             round: 0,
             is_of_block: false,
+            is_about_threads: false,
             reserve: 0,
             symptom: symptom.to_owned(),
             place,
@@ -215,7 +216,8 @@ impl Entry<'_> {
         };
         let counterexample =
             Counterexample { input: namer.input(input, expected), subject, expected: ours, actual: theirs };
-        self.miscompilation(symptom, at, counterexample)
+        let is_about_threads = matches!(difference, Difference::Event(_));
+        Miscompilation { is_about_threads, ..self.miscompilation(symptom, at, counterexample) }
     }
 
     pub fn describe_input(&self, input: &Input, expected: &Expected) -> Vec<String> {
@@ -229,7 +231,8 @@ impl Entry<'_> {
             expected: "executed".to_owned(),
             actual: "skipped, although other inputs execute it".to_owned(),
         };
-        self.miscompilation("moves a warp-wide instruction into a branch", Some(site.location), counterexample)
+        let symptom = "moves a warp-wide instruction into a branch";
+        Miscompilation { is_about_threads: true, ..self.miscompilation(symptom, Some(site.location), counterexample) }
     }
 
     /// The type and the address of the scalar that the IR last stored over that byte, or else of the byte alone.

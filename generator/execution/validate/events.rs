@@ -188,11 +188,6 @@ impl World for Recorder<'_> {
         self.site = site;
     }
 
-    fn idle_update(&mut self, address: u64, size: usize, consistency: Consistency) {
-        let update = StrongAccess::new(Access::Update, address, size, consistency);
-        self.strong_access(StrongAccess { only_reads: true, ..update });
-    }
-
     fn attach_buffer(&mut self, size: usize) {
         self.buffer_size = size;
     }
@@ -274,7 +269,8 @@ impl Environment for Replayer<'_> {
             // A variadic call has its buffer as one more operand.
             Some(Event::Instruction(wanted))
                 if wanted.name == name
-                    && wanted.operands.len() <= operands.len()
+                    && (wanted.operands.len() == operands.len()
+                        || (opacity == Opacity::Call && wanted.operands.len() < operands.len()))
                     && wanted.operands.iter().zip(operands).all(|(a, b)| may_be_equal(a, b)) =>
             {
                 results.iter_mut().zip(&wanted.results).for_each(|(result, given)| *result = *given);

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 const MOST_THREADS: u64 = 1024;
+const LARGEST_CLUSTER: u64 = 16;
 
 /// What a kernel promises about its launch, by axis. The optimiser relies on it.
 #[derive(Clone, Copy, Default)]
@@ -13,6 +14,7 @@ pub struct LaunchBounds {
     most_threads: [Option<u64>; 3],
     threads: [Option<u64>; 3],
     cluster: [Option<u64>; 3],
+    most_blocks: [Option<u64>; 3],
 }
 
 impl LaunchBounds {
@@ -24,8 +26,9 @@ impl LaunchBounds {
             let Value::Global(name) = &subject.value else { continue };
             for pair in pairs.chunks(2) {
                 if let [Metadata::String(key), Metadata::Value(number)] = pair
-                    && let Some((kind, axis)) =
-                        AXES.iter().zip(0..).find_map(|(it, axis)| Some((key.strip_suffix(it)?, axis)))
+                    && let (kind, axis) = (AXES.iter().zip(0..))
+                        .find_map(|(it, axis)| Some((key.strip_suffix(it)?, axis)))
+                        .unwrap_or((key, 0))
                     && let Some(limits) = all.entry(name).or_default().of_kind(kind.trim_end_matches('_'))
                 {
                     limits[axis] = number.unsigned().map(|number| number as u64);
@@ -37,7 +40,7 @@ impl LaunchBounds {
 
     /// Adds the bounds in the function's attributes, where newer LLVMs keep them.
     pub fn with_attributes(mut self, function: &Function) -> Self {
-        for kind in ["maxntid", "reqntid", "cluster_dim"] {
+        for kind in ["maxntid", "reqntid", "cluster_dim", "maxclusterrank"] {
             if let Some((text, limits)) = function.attributes.text(&format!("nvvm.{kind}")).zip(self.of_kind(kind)) {
                 limits.iter_mut().zip(text.split(',')).for_each(|(limit, number)| *limit = number.trim().parse().ok());
             }
@@ -45,8 +48,19 @@ impl LaunchBounds {
         self
     }
 
-    /// The shape of a block that keeps these bounds, with the wanted size if they allow it. Returns `None` for a kernel
-    /// that needs a cluster of several blocks.
+    /// The shape of the cluster that the kernel must be launched in, if that has several blocks.
+    pub fn cluster_shape(self) -> Option<[u32; 3]> {
+        let shape = self.cluster.map(|blocks| blocks.unwrap_or(1).clamp(1, u32::MAX.into()) as u32);
+        (shape != [1; 3]).then_some(shape)
+    }
+
+    /// Whether the kernel may be launched in a cluster of two blocks, although it does not ask for one.
+    pub fn allows_pair(self) -> bool {
+        self.cluster[0].is_none_or(|blocks| blocks == 0) && self.most_blocks[0] != Some(1)
+    }
+
+    /// The shape of a block that keeps these bounds, with the wanted size if they allow it. Returns `None` if no GPU
+    /// could launch the kernel, or if the launch would have one thread.
     pub fn block_shape(self, wanted: u64) -> Option<[u32; 3]> {
         let stated =
             |limits: [Option<u64>; 3]| limits.iter().any(Option::is_some).then(|| limits.map(|it| it.unwrap_or(1)));
@@ -58,9 +72,10 @@ impl LaunchBounds {
                 size
             })
         });
-        let size = shape.iter().fold(1, |size: u64, length| size.saturating_mul(*length));
-        let is_alone = self.cluster.iter().flatten().all(|blocks| *blocks == 1);
-        (is_alone && (2..=MOST_THREADS).contains(&size)).then(|| shape.map(|length| length as u32))
+        let volume = |shape: [u64; 3]| shape.iter().fold(1, |size: u64, length| size.saturating_mul(*length));
+        let (threads, blocks) = (volume(shape), self.cluster_shape().map_or(1, |it| volume(it.map(u64::from))));
+        let is_possible = (1..=MOST_THREADS).contains(&threads) && blocks <= LARGEST_CLUSTER;
+        (is_possible && threads * blocks > 1).then(|| shape.map(|length| length as u32))
     }
 
     fn of_kind(&mut self, kind: &str) -> Option<&mut [Option<u64>; 3]> {
@@ -68,6 +83,7 @@ impl LaunchBounds {
             "maxntid" => Some(&mut self.most_threads),
             "reqntid" => Some(&mut self.threads),
             "cluster_dim" => Some(&mut self.cluster),
+            "maxclusterrank" | "cluster_max_blocks" => Some(&mut self.most_blocks),
             _ => None,
         }
     }

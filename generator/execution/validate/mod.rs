@@ -50,6 +50,8 @@ pub struct Miscompilation {
     round: usize,
     /// Whether a whole block ran on the failing input. Such inputs are counted apart from those of one thread.
     is_of_block: bool,
+    /// Whether the difference lies in how threads meet, or in what other threads can see.
+    pub is_about_threads: bool,
     /// The steps that the search had for long runs, on which its inputs depend too.
     reserve: u64,
     /// A phrase that completes "the PTX …".

@@ -168,9 +168,9 @@ impl<'a> Entry<'a> {
         recorder
     }
 
-    /// The shape of the block in which the function runs too, if it is a kernel that can run as one block.
+    /// The shape of the block in which the function runs too, if it can.
     pub fn block_shape(&self, wanted: u64) -> Option<[u32; 3]> {
-        if self.signature.is_kernel && self.constructors.is_empty() { self.bounds.block_shape(wanted) } else { None }
+        if self.constructors.is_empty() { self.bounds.block_shape(wanted) } else { None }
     }
 
     pub fn run_ir(&self, input: &Input, layout: &Layout, limit: u64, is_logged: bool) -> Expected {
@@ -261,7 +261,7 @@ impl<'a> Entry<'a> {
         Actual { end, memory, events, stray, too_weak, collectives, has_guessed, steps: limit - steps }
     }
 
-    fn argument(&self, index: usize, memory: &Memory) -> Vec<Byte> {
+    pub fn argument(&self, index: usize, memory: &Memory) -> Vec<Byte> {
         let (parameter, layout) = (&self.function.parameters[index], &self.pair.reference.layout);
         if !has_fixed_layout(&parameter.ty) {
             return vec![Byte::default(); self.signature.parameters[index]];

@@ -1,6 +1,6 @@
 //! Spends a budget of steps on one function's inputs, and varies those that reach new blocks.
 
-use super::block::BlockSearch;
+use super::block::{self, BlockSearch};
 use super::comparison::{Trial, Verdict};
 use super::events::Source;
 use super::input::{Constants, Input, Style, hash_of};
@@ -148,7 +148,7 @@ impl<'a> Search<'a> {
             {
                 self.doubt = Some(reason.clone());
             }
-            self.meets_others |= trial.expected.trace.meets_others;
+            self.meets_others |= block::involves_others(self.entry, &trial);
             self.reads_data |= trial.expected.reads_data();
             // Another input could only move the pointers, which is not worth another long run.
             let is_only_input =

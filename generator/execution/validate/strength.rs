@@ -15,8 +15,6 @@ pub struct StrongAccess {
     pub address: u64,
     pub size: u32,
     pub consistency: Consistency,
-    /// Whether the access is an update that stores nothing new and releases nothing, which LLVM may turn into a load.
-    pub only_reads: bool,
 }
 
 /// How far an access of the PTX gives what one of the IR asks for.
@@ -42,7 +40,7 @@ fn is_sequential(consistency: Consistency) -> bool {
 
 impl StrongAccess {
     pub fn new(kind: Access, address: u64, size: usize, consistency: Consistency) -> Self {
-        Self { kind, address, size: size as u32, consistency, only_reads: false }
+        Self { kind, address, size: size as u32, consistency }
     }
 
     fn acquires(&self) -> bool {
@@ -54,12 +52,9 @@ impl StrongAccess {
     }
 
     fn may_be_done_by(&self, other: &Self) -> bool {
-        let is_alike = match (self.kind, other.kind) {
-            (Access::Update, Access::Load) => self.only_reads,
-            // LLVM turns an exchange whose result is unused into a store.
-            (Access::Update, Access::Store) | (_, Access::Update) => true,
-            (wanted, given) => wanted == given,
-        };
+        // Only an update reads the latest value and continues a release sequence, even if it stores nothing new or its
+        // result is unused.
+        let is_alike = other.kind == self.kind || other.kind == Access::Update;
         let end = |access: &Self| access.address + u64::from(access.size);
         is_alike && other.address < end(self) && self.address < end(other)
     }

@@ -306,6 +306,7 @@ impl<'a> Variables<'a> {
             global: variable.name.to_string(),
             round: 0,
             is_of_block: false,
+            is_about_threads: false,
             reserve: 0,
             symptom: format!("gives `{}` another initial value", variable.name),
             place: Place { function: String::new(), line: line.map(|(file, line)| format!("{file}:{line}")) },

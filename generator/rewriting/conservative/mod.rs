@@ -1,6 +1,6 @@
 //! Rewrites functions into equivalent forms that ask less of the back end, for when it has miscompiled them.
 //!
-//! No form knows of any particular fault. They run in a worker, on the optimised module.
+//! No form knows of any particular fault. They run in a worker.
 
 mod expand;
 mod floats;
@@ -8,6 +8,7 @@ mod integers;
 mod lanes;
 mod memory;
 mod opaque;
+mod pinned;
 mod scalars;
 mod storage;
 mod widen;
@@ -16,6 +17,7 @@ pub use expand::expansion;
 pub use lanes::split_lanes;
 pub use memory::load_in_pieces;
 pub use opaque::keep_in_block;
+pub use pinned::PURITY;
 pub use storage::flatten_initial_value;
 
 use crate::rewriting::llvm::{Layout, LoadedModule, Value};
@@ -41,6 +43,9 @@ use std::collections::HashSet;
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Form {
+    /// Nothing that involves other threads may be copied, merged, sunk or simplified. All else is compiled as usual.
+    #[strum(to_string = "each operation among threads kept in its place")]
+    Pinned,
     /// Vector and aggregate operations become scalar ones, with loads and stores split where they stand.
     #[strum(to_string = "one lane at a time")]
     Lanes,
@@ -60,13 +65,18 @@ impl Form {
     pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 }
 
-/// Rewrites the named functions and variables, and all that they refer to. Every form also restates initial values and
+/// Rewrites the named functions and variables, and all that they refer to. Every form but [`Form::Pinned`] also restates initial values and
 /// `byval` types as plain data, which costs nothing. A name that the module lacks is an error, and no
 /// names at all stand for every function.
 pub fn rewrite(module: &LoadedModule, names: &[String], form: Form) -> Result<(), String> {
     let layout = Layout::new(&module.machine.data_layout);
     let reached = reached_from(module, names)?;
-    for &function in reached.iter().filter(|value| value.is_function() && !value.is_declaration()) {
+    let functions = Vec::from_iter(reached.iter().copied().filter(|it| it.is_function() && !it.is_declaration()));
+    let verify = || module.verify().map_err(|why| format!("rewriting with {form} gave invalid IR: {why}"));
+    if form == Form::Pinned {
+        return pinned::pin(module, &layout, &functions).and_then(|()| verify());
+    }
+    for function in functions {
         storage::flatten_byval_types(module, &layout, function)?;
         rewrite_part(module, &layout, function, &HashSet::new(), form)?;
         if form == Form::Unoptimised {
@@ -81,7 +91,7 @@ pub fn rewrite(module: &LoadedModule, names: &[String], form: Form) -> Result<()
     for variable in variables {
         flatten_initial_value(module, &layout, variable);
     }
-    module.verify().map_err(|why| format!("rewriting with {form} gave invalid IR: {why}"))
+    verify()
 }
 
 /// Rewrites all of a function's instructions except those in `kept`.

@@ -5,6 +5,7 @@ use super::support::job::{Job, Stage};
 use super::support::probe;
 use super::{sinking, tangled_cycles};
 use crate::base::finding::Outcome;
+use crate::rewriting::conservative::PURITY;
 use crate::rewriting::llvm::{self, InlineAssembly, LoadedModule, Value};
 use indexmap::IndexSet;
 
@@ -21,9 +22,6 @@ const COLLECTIVES: [&str; 9] =
 
 /// The matrix instructions, which the whole warp must execute together.
 const MATRIX_OPERATIONS: [&str; 7] = ["mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix", "tcgen05"];
-
-/// The attributes that let a pass treat two calls as one, in the spelling of any release.
-const PURITY: [&str; 4] = ["readnone", "readonly", "memory", "speculatable"];
 
 const TWIN_CALLS: &str = "declare void @meet() convergent
 define void @probe(i1 %side, ptr %out) {

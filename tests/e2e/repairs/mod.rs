@@ -14,6 +14,7 @@ mod parameters;
 mod properties;
 mod refusals;
 mod sign_bits;
+mod threads;
 
 use crate::support::{Project, Run, in_turn, llvm_toolchains};
 

@@ -1,12 +1,14 @@
-//! Launches one block for validation: in one memory, with a log of who meets whom, and perhaps with a guest's threads.
+//! Launches a few blocks for validation: in one memory, with a log of who meets whom, and perhaps with a guest's threads.
 //!
 //! A guest is a program in another language. It executes what concerns one thread itself, and hands over a piece of PTX
 //! for all else, so both languages meet under one scheduler and one memory model.
 
-use super::cluster::{Cluster, Member, State, View};
+use super::cluster::{Cluster, Member, State, View, in_block};
+use super::racing::RacingLoad;
 use super::report::Names;
+use super::spinning::Spinning;
 use super::warp::{self, Group};
-use super::{Finished, Grid, Outcome, Settings};
+use super::{Finished, Grid, Outcome, Settings, WARP_SIZE, volume};
 use crate::execution::machine::cooperation::Cooperation;
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::memory::Memory;
@@ -57,6 +59,7 @@ pub enum Effect {
 #[derive(Clone)]
 pub struct Meeting {
     pub name: String,
+    /// The number of the warp in the launch.
     pub warp: usize,
     /// Each lane, with a hash of the place at which it was.
     pub lanes: Vec<(usize, u64)>,
@@ -65,11 +68,11 @@ pub struct Meeting {
 }
 
 impl Meeting {
-    pub(super) fn new(warp: &[Member], index: usize, group: &Group, cooperation: Cooperation) -> Self {
+    pub(super) fn new(warp: &[Member], group: &Group, cooperation: Cooperation) -> Self {
         let place = |lane: usize| warp::position(&warp[lane]).fold(0, |hash, part| mix(hash, part as u64));
         Self {
             name: warp::name(group[0].1).to_owned(),
-            warp: index,
+            warp: warp[0].thread.id as usize / WARP_SIZE,
             lanes: group.iter().map(|(lane, _)| (*lane, place(*lane))).collect(),
             is_of_converged: matches!(cooperation, Cooperation::Warp { has_mask: false, .. }),
         }
@@ -85,65 +88,118 @@ impl Meeting {
     }
 }
 
+/// Who gives the threads their turns.
+pub enum Driver<'d, 'p> {
+    Machine,
+    /// Each thread goes on as the guest's once its function has returned.
+    Guest(&'d mut dyn Guest<'p>),
+    /// Threads take one instruction at a time, in a fixed order, so that this load of an earlier such run can be given
+    /// another value.
+    Stepper(Option<&'d RacingLoad>),
+}
+
+/// What a launch for validation shows, apart from the contents of memory.
+pub struct Observed {
+    pub outcome: Outcome,
+    pub meetings: Vec<Meeting>,
+    pub racing_loads: Vec<RacingLoad>,
+    /// Whether the launch ended in a loop that no other thread could end, since it reads nothing that they write.
+    pub loops_blindly: bool,
+}
+
+/// How far the shared variables of the block with this linear index lie from those of the first block.
+pub fn shared_offset(block: usize) -> u64 {
+    in_block(0, block as u64)
+}
+
 impl PtxProgram {
-    /// Runs a kernel as one block of this shape, with all spaces in `memory`. With a guest, each thread goes on as the
-    /// guest's once the kernel has returned.
-    pub fn launch_block<'p>(
+    /// Runs a kernel or a device function in one cluster, or in a few blocks without clusters. All spaces are in
+    /// `memory`, with each block's shared variables at its [`shared_offset`]. Threads take the lists of `arguments` in
+    /// turn, so a single list serves them all.
+    pub fn launch_blocks<'p>(
         &'p self,
-        kernel: &str,
-        threads: [u32; 3],
-        arguments: &[Vec<Byte>],
+        function: &str,
+        geometry: &Geometry,
+        arguments: &[Vec<Vec<Byte>>],
         memory: &mut Memory,
         settings: &Settings,
-        guest: Option<&mut dyn Guest<'p>>,
-    ) -> (Outcome, Vec<Meeting>) {
-        let geometry = Geometry { blocks: [1; 3], threads, cluster: None, dynamic_shared: 0 };
+        driver: Driver<'_, 'p>,
+    ) -> Observed {
         let unused = Memory::new(Rc::default(), 0, Rc::new(|_| 0));
-        let code = self.launchable(kernel, &geometry);
-        let mut block = match code.and_then(|code| Cluster::new(self, code, arguments, &geometry, 0, &unused)) {
-            Ok(block) => block,
-            Err(stop) => return (Outcome::refused(stop), Vec::new()),
+        let mut grid = Grid::new(geometry, memory, settings);
+        let (mut arguments, mut meetings, mut loops_blindly) = (arguments.iter().cycle(), Vec::new(), false);
+        let start = |number: usize| {
+            let code = self.entry(function)?;
+            let mut cluster = Cluster::new(self, code, &[], geometry, number, &unused)?;
+            for (index, member) in cluster.members.iter_mut().enumerate() {
+                let (id, offset) = (member.thread.id, shared_offset(number + index / cluster.block_size));
+                member.thread = Thread::start(self, code, arguments.next().map_or(&[], Vec::as_slice), offset)?;
+                member.thread.id = id;
+                member.guest_position = matches!(driver, Driver::Guest(_)).then(Vec::new);
+            }
+            (cluster.shared.is_in_global_memory, cluster.shared.meetings) = (true, Some(Vec::new()));
+            if settings.lockstep && self.is_for_lockstep {
+                cluster.enter_lockstep();
+            }
+            Ok(cluster)
         };
-        (block.shared.is_in_global_memory, block.shared.meetings) = (true, Some(Vec::new()));
-        if settings.lockstep && self.is_for_lockstep {
-            block.enter_lockstep();
-        }
-        let mut grid = Grid::new(&geometry, memory, settings);
-        let end = grid.run_block(&mut block, guest);
+        let clusters: Result<_, Stop> = (0..volume(grid.numbering.clusters()) as usize).map(start).collect();
+        let end = clusters.and_then(|clusters| grid.run_blocks(clusters, driver, &mut meetings, &mut loops_blindly));
         let names = Names { program: self, numbering: grid.numbering, buffers: &settings.buffers };
-        let reports = grid.sanitizer.reports(end.as_ref().err(), &names);
+        let (reports, racing_loads) = (grid.sanitizer.reports(end.as_ref().err(), &names), grid.racing_loads(&names));
         let outcome = Outcome { end, reports, printed: grid.services.printed, steps: settings.steps - grid.steps };
-        (outcome, block.shared.meetings.unwrap_or_default())
+        Observed { outcome, meetings, racing_loads, loops_blindly }
     }
 }
 
 impl Grid<'_> {
-    fn run_block<'p>(
+    fn run_blocks<'p>(
         &mut self,
-        block: &mut Cluster<'p>,
-        mut guest: Option<&mut dyn Guest<'p>>,
+        mut clusters: Vec<Cluster<'p>>,
+        mut driver: Driver<'_, 'p>,
+        meetings: &mut Vec<Meeting>,
+        loops_blindly: &mut bool,
     ) -> Result<Finished, Stop> {
-        self.sanitizer.detector.iter_mut().for_each(|detector| detector.start_cluster());
-        if guest.is_some() {
-            block.members.iter_mut().for_each(|member| member.guest_position = Some(Vec::new()));
+        for _ in &clusters {
+            self.sanitizer.detector.iter_mut().for_each(|detector| detector.start_cluster());
         }
-        while !block.members.iter().all(Member::has_exited) {
-            self.round(std::slice::from_mut(block))?;
-            if let Some(guest) = &mut guest {
-                self.resume_guests(block, *guest)?;
+        let is_running = |cluster: &Cluster| !cluster.members.iter().all(Member::has_exited);
+        let mut spinning = Spinning::default();
+        while !clusters.is_empty() {
+            if let Driver::Stepper(altered) = driver {
+                clusters.iter_mut().try_for_each(|cluster| self.step_through(cluster, altered))?;
+                clusters.retain(is_running);
+                if clusters.is_empty() {
+                    break;
+                }
             }
+            let activity = self.round(&mut clusters);
+            meetings.extend(clusters.iter_mut().flat_map(|it| it.shared.meetings.replace(Vec::new())).flatten());
+            let activity = activity?;
+            match &mut driver {
+                Driver::Guest(guest) => clusters.iter_mut().try_for_each(|it| self.resume_guests(it, *guest))?,
+                // In lockstep a lock that lanes of one warp contend for never opens, whatever the compiler does.
+                Driver::Machine if activity.changes || clusters[0].lockstep.is_some() => spinning = Spinning::default(),
+                Driver::Machine if spinning.is_endless(&mut clusters, self.time) => {
+                    *loops_blindly = !activity.polls;
+                    return Err(clusters[0].deadlock(&mut self.sanitizer));
+                }
+                Driver::Machine | Driver::Stepper(_) => {}
+            }
+            clusters.retain(is_running);
         }
         Ok(Finished { was_contended: self.contention.has_occurred })
     }
 
     fn resume_guests<'p>(&mut self, block: &mut Cluster<'p>, guest: &mut dyn Guest<'p>) -> Result<(), Stop> {
+        let first = block.number * block.members.len();
         let waiting = block.members.iter().positions(|member| matches!(member.state, State::Ready(AWAITS_GUEST)));
         let (mut waiting, mut effects) = (waiting.collect_vec(), Vec::new());
         if let Some(rng) = &mut self.rng {
             rng.shuffle(&mut waiting);
         }
         for index in waiting {
-            let (piece, member) = (guest.resume(index, self.global, &mut effects)?, &mut block.members[index]);
+            let (piece, member) = (guest.resume(first + index, self.global, &mut effects)?, &mut block.members[index]);
             let thread = member.thread.id;
             block.shared.running = thread;
             let mut view = View { global: self.global, shared: &mut block.shared, sanitizer: &mut self.sanitizer };
@@ -159,7 +215,8 @@ impl Grid<'_> {
             member.state = State::Ready(0);
             match piece {
                 Some(Piece { program, function, argument, position }) => {
-                    member.thread = Thread::start(program, program.entry(function)?, &[argument], 0)?;
+                    let offset = member.thread.shared_offset;
+                    member.thread = Thread::start(program, program.entry(function)?, &[argument], offset)?;
                     (member.thread.id, member.guest_position) = (thread, Some(position));
                 }
                 // The thread executes its last `ret` again, and then exits as any other does.

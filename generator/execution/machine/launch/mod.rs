@@ -17,6 +17,7 @@ mod numbering;
 mod parallel;
 mod printf;
 mod product;
+mod racing;
 mod report;
 mod sanitizer;
 mod special;
@@ -27,7 +28,8 @@ mod warp;
 mod wgmma;
 mod wmma;
 
-pub use block::{Effect, Guest, Meeting, Piece};
+pub use block::{Driver, Effect, Guest, Meeting, Observed, Piece, shared_offset};
+pub use racing::RacingLoad;
 pub use report::{Party, Report, ReportKind};
 
 use super::code::Code;

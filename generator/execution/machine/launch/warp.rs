@@ -60,7 +60,7 @@ pub fn meet(
                 order.acquire_all(lanes.into_iter(), &past);
             }
             if let Some(meetings) = &mut view.shared.meetings {
-                meetings.push(Meeting::new(warp, index, &group, cooperation));
+                meetings.push(Meeting::new(warp, &group, cooperation));
             }
             match cooperation {
                 Cooperation::Warp { op, .. } => execute(op, warp, &group),

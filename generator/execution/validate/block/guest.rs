@@ -4,7 +4,7 @@ use crate::execution::eval::{
     AccessLog, Integer, IrProgram, Location, Placement, Promises, Stop, Suspended, Thread, Touch, World,
 };
 use crate::execution::machine::{
-    self, Access, Effect, Environment, Guest, Memory, Opacity, Piece, PtxProgram, Word, mix,
+    self, Access, Effect, Environment, Guest, Memory, Opacity, Piece, PtxProgram, Space, Word, mix,
 };
 use crate::execution::validate::events::Recorder;
 use crate::languages::consistency::Consistency;
@@ -43,7 +43,7 @@ impl Programs {
     }
 }
 
-/// What the threads of the block have done to memory, as far as it makes their order matter.
+/// What the threads of the launch have done to memory, as far as it makes their order matter.
 #[derive(Default)]
 pub struct Sharing {
     /// For each address, the thread that stored to it last, with the instruction and a hash of the value.
@@ -59,6 +59,7 @@ pub struct Sharing {
 /// The world of one thread during one turn.
 struct Turn<'t, 'a> {
     thread: usize,
+    shared_offset: u64,
     recorder: &'t mut Recorder<'a>,
     sharing: &'t mut Sharing,
     effects: &'t mut Vec<Effect>,
@@ -87,6 +88,10 @@ impl Environment for Turn<'_, '_> {
 
 impl World for Turn<'_, '_> {
     fn make_up(&mut self, address: u64, ty: &Type, promises: &Promises) -> Option<Integer> {
+        let in_first_block = address.wrapping_sub(self.shared_offset);
+        if Space::of(address) == Space::Shared && self.recorder.variables.may_have_known_range(in_first_block) {
+            self.guessed();
+        }
         self.recorder.make_up(address, ty, promises)
     }
 
@@ -115,7 +120,8 @@ impl World for Turn<'_, '_> {
 
 pub struct IrThreads<'p, 'a> {
     pub program: &'p IrProgram<'a>,
-    pub placement: &'p Placement,
+    /// The placement of each block.
+    pub placements: &'p [&'p Placement],
     pub programs: &'p Programs,
     pub recorder: Recorder<'p>,
     pub threads: Vec<Option<Suspended>>,
@@ -133,8 +139,15 @@ impl<'p> Guest<'p> for IrThreads<'p, '_> {
         effects: &mut Vec<Effect>,
     ) -> Result<Option<Piece<'p>>, machine::Stop> {
         let Some(suspended) = self.threads[index].take() else { return Ok(None) };
-        let mut turn = Turn { thread: index, recorder: &mut self.recorder, sharing: &mut self.sharing, effects };
-        let mut thread = Thread::new(self.program, self.placement, memory, &mut turn, self.steps);
+        let block = index * self.placements.len() / self.threads.len();
+        let mut turn = Turn {
+            thread: index,
+            shared_offset: machine::shared_offset(block),
+            recorder: &mut self.recorder,
+            sharing: &mut self.sharing,
+            effects,
+        };
+        let mut thread = Thread::new(self.program, self.placements[block], memory, &mut turn, self.steps);
         thread.log = self.log.take();
         let end = thread.take_turn(suspended, TURN);
         (self.steps, self.log) = (thread.steps, thread.log);

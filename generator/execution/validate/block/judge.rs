@@ -1,9 +1,9 @@
-//! Judges one input of a block. A difference stands only if every schedule and layout that is tried shows it.
+//! Judges one input of a launch. A difference stands only if no other schedule or layout of the IR explains it.
 
 use super::meetings::{self, Comparison};
-use super::run::{Block, IrRun, PtxRun};
+use super::run::{CompiledRun, IrRun, Launch};
 use crate::base::finding::Counterexample;
-use crate::execution::machine::{Meeting, Party, Report, ReportKind};
+use crate::execution::machine::{Driver, Meeting, Observed, Party, RacingLoad, Report, ReportKind};
 use crate::execution::validate::Miscompilation;
 use crate::execution::validate::comparison::{Difference, byte_at};
 use crate::execution::validate::input::Input;
@@ -18,8 +18,12 @@ pub enum Verdict {
 }
 
 enum Fault {
-    /// The PTX has a divergent barrier, a deadlock or a race.
+    /// The compiled code has a divergent barrier, a deadlock, a fault, or a race between stores.
     Reported(Report),
+    /// A thread waits in a loop that no longer looks at memory. Whether it gets there depends on the schedule.
+    BlindLoop(Report),
+    /// These two race, and the first is a load.
+    RacingLoad([Party; 2]),
     Split(Meeting),
     Merged(Meeting),
     /// The final memory differs at these addresses.
@@ -32,28 +36,52 @@ enum Outcome {
     Wrong(Fault),
 }
 
-/// Whether both sides of a race are plain stores. LLVM may add a load whose value goes unused, and a narrow atomic may
-/// rewrite its neighbours with the values that they have, so no other race is wrong in itself.
-fn is_between_stores(race: &Report) -> bool {
-    let is_store = |party: &Party| party.instruction.split_whitespace().take(2).any(|word| word.starts_with("st."));
-    race.parties.iter().all(is_store)
+const RACES: &str = "has a data race that the IR lacks";
+
+/// The most racing loads of one input that are given another value.
+const MOST_ALTERED: usize = 4;
+
+fn opcode(party: &Party) -> &str {
+    party.instruction.split_whitespace().find(|word| !word.starts_with('@')).unwrap_or_default()
+}
+
+/// Whether the instruction changes each byte that it writes. A narrow atomic becomes one of a word, which gives its
+/// neighbours the values that they have, and that is no race.
+fn is_plain_write(party: &Party) -> bool {
+    let mut parts = opcode(party).split('.');
+    match parts.next() {
+        Some("atom" | "red") => !parts.any(|part| matches!(part, "cas" | "and" | "or" | "xor")),
+        mnemonic => mnemonic == Some("st"),
+    }
+}
+
+fn suspects(observed: &Observed) -> impl Iterator<Item = &RacingLoad> {
+    observed.racing_loads.iter().filter(|load| is_plain_write(&load.writer))
 }
 
 /// Names the threads and the instructions of a report. It leaves out the lines of the PTX, so that all contexts with one
 /// fault give one finding.
-fn in_brief(report: &Report) -> String {
-    let mut parties = report.parties.iter().map(|Party { thread, instruction, source, .. }| {
+fn in_brief(kind: ReportKind, parties: &[Party]) -> String {
+    let mut parties = parties.iter().map(|party @ Party { block, thread, source, .. }| {
         let line = source.as_ref().map_or(String::new(), |line| format!(" ({line})"));
-        let opcode = instruction.split_whitespace().find(|word| !word.starts_with('@')).unwrap_or_default();
-        format!("thread ({}) at `{opcode}`{line}", thread.iter().format(", "))
+        let block = if *block == [0; 3] { String::new() } else { format!(" of block ({})", block.iter().format(", ")) };
+        format!("thread ({}){block} at `{}`{line}", thread.iter().format(", "), opcode(party))
     });
-    format!("{}: {}", report.kind, parties.join(", and "))
+    format!("{kind}: {}", parties.join(", and "))
 }
 
-impl Block<'_> {
-    /// Runs the PTX on an input on which the IR has finished.
+impl Launch<'_> {
+    /// Runs the compiled code on an input on which the IR has finished.
     pub fn judge(self, input: &Input, ir: &IrRun) -> Verdict {
-        match self.compare(input, ir, 0) {
+        let run = self.run_compiled(input, ir, 0, Driver::Machine);
+        let may_race = !ir.sharing.has_repeated_store && suspects(&run.observed).next().is_some();
+        let outcome = match self.compare(ir, run) {
+            outcome @ (Outcome::Alike | Outcome::Wrong(Fault::Memory(..))) if may_race => {
+                self.decisive_race(input, ir).map_or(outcome, Outcome::Wrong)
+            }
+            outcome => outcome,
+        };
+        match outcome {
             Outcome::Alike => Verdict::Agree,
             Outcome::Undecided => Verdict::Discarded,
             Outcome::Wrong(fault) => {
@@ -62,8 +90,26 @@ impl Block<'_> {
         }
     }
 
-    fn compare(self, input: &Input, ir: &IrRun, seed: u64) -> Outcome {
-        let PtxRun { outcome, meetings, memory } = self.run_ptx(input, ir, seed);
+    /// Finds a racing load on whose value the memory depends. LLVM may add a load whose value goes unused, so the race
+    /// alone is no fault.
+    fn decisive_race(self, input: &Input, ir: &IrRun) -> Option<Fault> {
+        let plain = self.run_compiled(input, ir, 0, Driver::Stepper(None));
+        plain.observed.outcome.end.as_ref().ok()?;
+        let is_decisive = |load: &&RacingLoad| {
+            let CompiledRun { observed, memory } = self.run_compiled(input, ir, 0, Driver::Stepper(Some(load)));
+            // Another path shifts the schedule, and that alone may change who wins an atomic.
+            let has_same_winners = !ir.sharing.is_contended || observed.outcome.steps == plain.observed.outcome.steps;
+            let is_fixed = |address: u64| byte_at(&ir.expected.memory, address).undefined == 0;
+            observed.outcome.end.is_ok()
+                && has_same_winners
+                && self.entry.wrong_addresses(&plain.memory, &memory).into_iter().any(is_fixed)
+        };
+        let load = suspects(&plain.observed).take(MOST_ALTERED).find(is_decisive)?;
+        Some(Fault::RacingLoad([load.reader.clone(), load.writer.clone()]))
+    }
+
+    fn compare(self, ir: &IrRun, run: CompiledRun) -> Outcome {
+        let CompiledRun { observed: Observed { outcome, meetings, loops_blindly, .. }, memory } = run;
         let report = |is_wanted: &dyn Fn(&Report) -> bool| {
             outcome.reports.iter().find(|it| is_wanted(it)).map(|it| Outcome::Wrong(Fault::Reported(it.clone())))
         };
@@ -74,7 +120,10 @@ impl Block<'_> {
             && (has_finished || ir.meetings.iter().any(|it| it.is_of_converged && it.mask() != u32::MAX));
         if is_path_open {
             return Outcome::Undecided;
-        } else if let Some(wrong) = report(&|it| matches!(it.kind, ReportKind::DivergentBarrier | ReportKind::Deadlock))
+        } else if loops_blindly && let Some(report) = outcome.reports.last() {
+            return Outcome::Wrong(Fault::BlindLoop(report.clone()));
+        } else if let Some(wrong) =
+            report(&|it| !matches!(it.kind, ReportKind::DataRace | ReportKind::UninitialisedRead))
         {
             return wrong;
         }
@@ -84,10 +133,13 @@ impl Block<'_> {
             Comparison::Merged(meeting) => return Outcome::Wrong(Fault::Merged(meeting.clone())),
             Comparison::Alike | Comparison::Undecided => {}
         }
-        if ir.sharing.is_contended || ir.sharing.has_repeated_store {
+        let is_between_writes = |it: &Report| it.kind == ReportKind::DataRace && it.parties.iter().all(is_plain_write);
+        if ir.sharing.has_repeated_store {
             return Outcome::Alike;
-        } else if let Some(wrong) = report(&|it| it.kind == ReportKind::DataRace && is_between_stores(it)) {
+        } else if let Some(wrong) = report(&is_between_writes) {
             return wrong;
+        } else if ir.sharing.is_contended {
+            return Outcome::Alike;
         }
         match self.entry.wrong_addresses(&ir.expected.memory, &memory) {
             addresses if addresses.is_empty() => Outcome::Alike,
@@ -101,7 +153,15 @@ impl Block<'_> {
         for (layout, seed) in variables.other_layouts().iter().zip(1..) {
             let other = self.run_ir(input, layout, seed, limit, false);
             other.expected.end.as_ref().ok()?;
-            let Outcome::Wrong(again) = self.compare(input, &other, seed) else { return None };
+            if let Fault::BlindLoop(_) = fault {
+                continue;
+            }
+            let run = self.run_compiled(input, &other, seed, Driver::Machine);
+            if let Fault::RacingLoad(_) = fault {
+                suspects(&run.observed).next()?;
+                continue;
+            }
+            let Outcome::Wrong(again) = self.compare(&other, run) else { return None };
             if let (Fault::Memory(addresses, _), Fault::Memory(also, _)) = (&mut fault, &again) {
                 // Two addresses can agree in some of their bytes, so the neighbours must be unchanged too.
                 let stays = |near| byte_at(&first.expected.memory, near) == byte_at(&other.expected.memory, near);
@@ -122,16 +182,22 @@ impl Block<'_> {
             let counterexample = Counterexample { input, subject, expected: expected.to_owned(), actual };
             self.entry.miscompilation(symptom, None, counterexample)
         };
+        let of_launch = |symptom, actual| {
+            let subject = if self.blocks() == 1 { "the block" } else { "the blocks" };
+            in_words(symptom, subject.to_owned(), "every thread returns, with no race", actual)
+        };
         let subject = |it: &Meeting| format!("`{}` in the lanes {:#010x} of warp {}", it.name, it.mask(), it.warp);
         let mut found = match fault {
-            Fault::Reported(report) => {
+            Fault::Reported(report) | Fault::BlindLoop(report) => {
                 let symptom = match report.kind {
                     ReportKind::DivergentBarrier => "has a barrier that the threads of a warp do not reach together",
                     ReportKind::Deadlock => "deadlocks where the IR does not",
-                    _ => "has a data race that the IR lacks",
+                    ReportKind::DataRace => RACES,
+                    _ => "faults among other threads",
                 };
-                in_words(symptom, "the block".to_owned(), "every thread returns, with no race", in_brief(&report))
+                of_launch(symptom, in_brief(report.kind, &report.parties))
             }
+            Fault::RacingLoad(parties) => of_launch(RACES, in_brief(ReportKind::DataRace, &parties)),
             Fault::Split(meeting) => in_words(
                 "copies an operation that threads must reach together",
                 subject(&meeting),
@@ -148,7 +214,18 @@ impl Block<'_> {
                 self.entry.describe(input, &logged, &actual, &Difference::Memory(*addresses.first()?))
             }
         };
-        found.counterexample.input.insert(0, format!("a block of {} threads", self.size()));
+        found.counterexample.input.insert(0, self.in_words());
         Some(found)
+    }
+
+    fn in_words(self) -> String {
+        let blocks = match (self.blocks(), self.geometry.cluster) {
+            (1, _) => "a block".to_owned(),
+            (blocks, None) => format!("{blocks} blocks"),
+            (blocks, Some(_)) => format!("a cluster of {blocks} blocks"),
+        };
+        let is_varied = self.varying_parameters().next().is_some();
+        let arguments = if is_varied { " with different arguments, of which the first has these" } else { "" };
+        format!("{blocks} of {} threads{arguments}", self.block_size())
     }
 }

@@ -1,20 +1,23 @@
-//! Runs a kernel whose threads meet as a whole block on both sides, in a launch of the PTX machine.
+//! Runs a function whose threads work together as whole blocks on both sides, in a launch of the PTX machine.
 //!
 //! Shuffles, votes, barriers, shared memory and atomics then have their real effects. An input on which the IR itself
 //! races, deadlocks or diverges at a barrier shows nothing, and is discarded.
 
 mod guest;
+mod habits;
 mod judge;
 mod meetings;
 mod run;
 
-use super::input::{Input, Style, hash_of};
+use super::comparison::{self, Trial};
+use super::input::{Constants, Input, Style, hash_of};
 use super::run::Entry;
 use super::search::Blocks;
-use super::{Miscompilation, calls};
-use crate::execution::machine::mix;
+use super::{Miscompilation, calls, regions};
+use crate::execution::machine::{Geometry, mix};
+use habits::Habits;
 use judge::Verdict;
-use run::Block;
+use run::Launch;
 use std::rc::Rc;
 
 /// Small numbers come most often, since they make good sizes and bounds that fall within a warp.
@@ -22,6 +25,9 @@ const STYLES: [Style; 4] = [Style::Small, Style::Small, Style::Mixed, Style::Con
 
 /// The numbers of threads that are tried in turn, until the IR finishes with one.
 const SIZES: [u64; 3] = [64, 128, 256];
+
+/// A grid on which the IR never finishes is given up after this many inputs, if it has finished on another.
+const TRIES: usize = 3;
 
 /// The search ends after this many inputs, or once this many have been compared, for each unit of depth.
 const MOST_INPUTS: usize = 16;
@@ -36,35 +42,93 @@ pub struct BlockSearch {
     pub is_in_doubt: bool,
 }
 
+/// Whether a run of one thread calls for a run of many: it met others, or the PTX wrote bytes that the IR left alone,
+/// which may be another thread's.
+pub fn involves_others(entry: &Entry, Trial { expected, verdict, .. }: &Trial) -> bool {
+    let is_added = |address: u64| !expected.memory.is_written(address) && regions::is_observable(address);
+    let writes_more = || matches!(verdict, comparison::Verdict::Agree(actual) if actual.memory.written().any(is_added));
+    expected.trace.meets_others || (entry.signature.is_kernel && writes_more())
+}
+
+/// Whether the function is a kernel whose threads may pass data to each other through atomics.
+pub fn hands_over(entry: &Entry) -> bool {
+    entry.signature.is_kernel && Habits::of(entry).hands_over()
+}
+
+/// A shape of grid, with what the inputs so far have shown about it.
+struct Grid {
+    blocks: [u32; 3],
+    is_cluster: bool,
+    /// The index in [`SIZES`] of the size of a block.
+    size: usize,
+    has_finished: bool,
+    tries: usize,
+}
+
+impl Grid {
+    /// The grids that take turns: the cluster that a kernel asks for, or else one block and perhaps a pair.
+    fn all(entry: &Entry, habits: Habits) -> Vec<Self> {
+        let grid = |blocks, is_cluster| Self { blocks, is_cluster, size: 0, has_finished: false, tries: 0 };
+        if let Some(cluster) = entry.bounds.cluster_shape() {
+            return vec![grid(cluster, true)];
+        }
+        let is_cluster = habits.uses_cluster && entry.bounds.allows_pair();
+        let pair = (is_cluster || (habits.hands_over() && !habits.uses_cluster)).then(|| grid([2, 1, 1], is_cluster));
+        [grid([1; 3], false)].into_iter().chain(pair).collect()
+    }
+}
+
+/// The input with all its memory cleared, as a protocol expects its flags and counters to start.
+fn with_cleared_memory(entry: &Entry, seed: u64, constants: Rc<Constants>) -> Input {
+    let parameters = (0..entry.function.parameters.len()).map(regions::parameter);
+    parameters.fold(Input::new(seed, Style::Zeros, constants), |input, key| input.redrawing(key, seed, Style::Small))
+}
+
 /// Searches for a miscompilation with about `steps` steps of the IR. `failed_round` is the input on which another
 /// compilation was wrong.
 pub fn search(entry: &Entry, mut steps: u64, depth: usize, failed_round: Option<usize>) -> BlockSearch {
     let mut search = BlockSearch::default();
-    let (limit, mut has_finished) = (steps / 2, false);
-    let mut size = 0;
+    let (limit, habits) = (steps / 2, Habits::of(entry));
+    let mut grids = Grid::all(entry, habits);
     let constants = Rc::new(calls::constants(entry.pair.reference, entry.index, limit / 8));
-    for (round, style) in STYLES.into_iter().cycle().take(MOST_INPUTS * depth).enumerate() {
-        let Some(shape) = entry.block_shape(SIZES[size]) else { break };
-        let block = Block { entry, shape };
-        let input = Input::new(mix(hash_of(&entry.function.name), round as u64), style, constants.clone());
-        let ir = block.run_ir(&input, entry.pair.variables.first_layout(), 0, limit, false);
-        match if ir.expected.end.is_ok() { block.judge(&input, &ir) } else { Verdict::Discarded } {
+    for round in 0..MOST_INPUTS * depth {
+        let (turn, seed) = (round % grids.len(), mix(hash_of(&entry.function.name), round as u64));
+        let grid = &mut grids[turn];
+        let Some(threads) = entry.block_shape(SIZES[grid.size]) else { break };
+        let (blocks, cluster) = (grid.blocks, grid.is_cluster.then_some(grid.blocks));
+        let varying = match entry.signature.is_kernel {
+            true => 0,
+            false if grid.tries == 0 => u64::MAX,
+            false => seed,
+        };
+        let launch = Launch { entry, geometry: Geometry { threads, blocks, cluster, dynamic_shared: 0 }, varying };
+        let is_cleared = habits.hands_over() && grid.tries % 3 != 2;
+        let input = match is_cleared {
+            true => with_cleared_memory(entry, seed, constants.clone()),
+            false => Input::new(seed, STYLES[grid.tries % STYLES.len()], constants.clone()),
+        };
+        let ir = launch.run_ir(&input, entry.pair.variables.first_layout(), 0, limit, false);
+        match if ir.expected.end.is_ok() { launch.judge(&input, &ir) } else { Verdict::Discarded } {
             Verdict::Discarded => search.is_in_doubt |= failed_round == Some(round),
             Verdict::Agree => {
                 search.compared += 1;
                 search.reached.extend(&ir.expected.trace.blocks);
             }
             Verdict::Differ(found) => {
-                search.found = Some(Miscompilation { round, is_of_block: true, ..*found });
+                search.found = Some(Miscompilation { round, is_of_block: true, is_about_threads: true, ..*found });
                 break;
             }
         }
         // A kernel may be written for one size of block without stating it.
-        has_finished |= ir.expected.end.is_ok();
-        let tries_another_size = !has_finished && !ir.expected.is_cut_short;
-        size = (size + usize::from(tries_another_size)) % SIZES.len();
+        grid.has_finished |= ir.expected.end.is_ok();
+        let tries_another_size = !grid.has_finished && !ir.expected.is_cut_short;
+        (grid.size, grid.tries) = ((grid.size + usize::from(tries_another_size)) % SIZES.len(), grid.tries + 1);
+        if grids.iter().any(|grid| grid.has_finished) {
+            grids.retain(|grid| grid.has_finished || grid.tries < TRIES);
+        }
         steps = steps.saturating_sub(ir.expected.cost);
-        let is_only_input = !ir.expected.reads_data() && (has_finished || size == 0);
+        let has_tried_all = grids.iter().all(|grid| grid.has_finished || (grid.tries > 0 && grid.size == 0));
+        let is_only_input = entry.signature.is_kernel && !ir.expected.reads_data() && has_tried_all;
         let is_done = steps == 0 || search.compared >= ENOUGH_INPUTS * depth || is_only_input;
         if is_done && failed_round <= Some(round) {
             break;
