@@ -1,16 +1,12 @@
 //! What `lower` makes of real front ends' modules, against those front ends' own PTX.
 
 use crate::stopwatch::run;
-use crate::workspace::{PTXSHIM, REPOSITORY, Workspace, install};
-use std::path::Path;
+use crate::workspace::{VENV, Workspace, front_end_script, install};
 use std::process::Command;
 
 pub fn front_ends() {
     let workspace = Workspace::new();
-    let path =
-        format!("{}:{}", Path::new(PTXSHIM).with_file_name("").display(), std::env::var("PATH").expect("a path"));
-    let mut build = Command::new(format!("{REPOSITORY}/tests/front-ends/build.sh"));
-    run(build.env("PATH", path).arg(workspace.path("")).arg(concat!(env!("CARGO_TARGET_TMPDIR"), "/venv")));
+    run(front_end_script("build.sh").arg(workspace.path("")).arg(VENV));
 
     let files = std::fs::read_dir(workspace.path("")).expect("a folder").map(|file| file.expect("a file").file_name());
     let mut modules = Vec::from_iter(files.filter_map(|file| file.into_string().ok()));

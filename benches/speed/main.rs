@@ -10,8 +10,13 @@ mod header;
 mod launch;
 mod lowering;
 mod scale;
+mod simulator;
 mod stopwatch;
 mod workspace;
+
+/// The parts that run in this process allocate as the binary does.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const PARTS: [(&str, fn()); 9] = [
     ("test", cells::test),

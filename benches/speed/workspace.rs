@@ -7,6 +7,16 @@ use std::process::Command;
 
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 pub const PTXSHIM: &str = env!("CARGO_BIN_EXE_ptxshim");
+/// The folder of the Python environment that has the front ends' packages.
+pub const VENV: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/venv");
+
+/// The command for a script in tests/front-ends, with this ptxshim on its path.
+pub fn front_end_script(name: &str) -> Command {
+    let (folder, others) = (Path::new(PTXSHIM).with_file_name(""), std::env::var("PATH").expect("a path"));
+    let mut script = Command::new(format!("{REPOSITORY}/tests/front-ends/{name}"));
+    script.env("PATH", format!("{}:{others}", folder.display()));
+    script
+}
 
 /// Installs a tool such as `llvm-tools-22`, and returns its prefix.
 pub fn install(tool: &str) -> PathBuf {

@@ -62,11 +62,7 @@ other_modules() {
         with_rustc 1.85 "$(basename "$source" .rs)"
         with_rustc 1.96 "$(basename "$source" .rs)"
     done
-    if ! cmp -s "$here/requirements.txt" "$venv/requirements.txt"; then
-        "$(prefix python-3.11)/bin/python" -m venv --clear "$venv"
-        "$venv/bin/pip" install --quiet --no-compile --requirement "$here/requirements.txt"
-        cp "$here/requirements.txt" "$venv"
-    fi
+    "$here/venv.sh" "$venv"
     TRITON_CACHE_DIR=$PWD/triton-cache "$venv/bin/python" -B "$here/triton_kernels.py" .
     "$venv/bin/python" -B "$here/numba_kernels.py" .
     for module in triton-*.ll; do
