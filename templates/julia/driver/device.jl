@@ -99,6 +99,9 @@ function add_kernel!(f::Handle, name::String, builder::Handle, mod::Handle)::Not
     kernel = @llvm AddFunction(mod::Handle, ptx_name(name)::Cstring, type::Handle)::Handle
     @llvm SetFunctionCallConv(kernel::Handle, PTX_KERNEL::Cuint)::Cvoid
     add_attribute!(kernel, "convergent")
+    # `f` is always inlined, and its lines then belong to the kernel.
+    set_subprogram!(kernel, subprogram_of(f))
+    set_subprogram!(f, C_NULL)
     block = @llvm AppendBasicBlockInContext(context_of(f)::Handle, kernel::Handle, "entry"::Cstring)::Handle
     @llvm PositionBuilderAtEnd(builder::Handle, block::Handle)::Cvoid
     call!(builder, f, parameters(kernel))
@@ -119,7 +122,7 @@ end
 "Makes `kernels` the entry points of their module, and returns the module's text."
 function device_module(kernels::Vector{Handle}, names::Vector{String})::String
     mod = @llvm GetGlobalParent(first(kernels)::Handle)::Handle
-    @llvm StripModuleDebugInfo(mod::Handle)::Cint
+    HAS_LINES ? foreach(keep_users_lines!, functions(mod)) : @llvm(StripModuleDebugInfo(mod::Handle)::Cint)
     @llvm SetTarget(mod::Handle, "nvptx64-nvidia-cuda"::Cstring)::Cvoid
     @llvm SetDataLayout(mod::Handle, ""::Cstring)::Cvoid
     builder = @llvm CreateBuilderInContext(context_of(first(kernels))::Handle)::Handle

@@ -2,6 +2,8 @@
 
 const CC = Core.Compiler
 const HAS_CACHE_OWNER = VERSION >= v"1.12-"
+const HAS_LINES = Base.JLOptions().debug_level > 0
+const NO_DEBUG, LINE_TABLES_ONLY = Cint(0), Cint(2)
 
 # Julia takes ten seconds to specialise its compiler for a new interpreter, and two with type inference off.
 # A long run, which has `--compile=yes`, gains that back.
@@ -47,7 +49,8 @@ end
 function codegen_params(; options...)::Base.CodegenParams
     no_runtime = VERSION < v"1.10-" ? (;) : (; safepoint_on_entry = false, gcstack_arg = false)
     Base.CodegenParams(; track_allocations = false, code_coverage = false, prefer_specsig = true,
-                       gnu_pubnames = false, debug_info_kind = Cint(0), no_runtime..., options...)
+                       gnu_pubnames = false, debug_info_kind = HAS_LINES ? LINE_TABLES_ONLY : NO_DEBUG,
+                       no_runtime..., options...)
 end
 
 @static if HAS_CACHE_OWNER

@@ -3,10 +3,11 @@
 #     julia main.jl SECONDS NAME...
 #
 # This folder holds PTXShims.jl, and the Nth script as N.jl. It gets N.ll, or N.error with the reason why not.
-# Julia ends if it takes longer than SECONDS to load or to compile one of them.
+# Julia ends if it takes longer than SECONDS to load or to compile one of them. With `-g1`, the IR has line tables.
 
 include("inference.jl")
 include("device.jl")
+include("lines.jl")
 
 const FOLDER = @__DIR__
 const SECONDS = parse(Cuint, popfirst!(ARGS))

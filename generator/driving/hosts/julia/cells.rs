@@ -58,7 +58,7 @@ fn run_julia(work: Workload, groups: &[ShimCells]) -> Result<Vec<Result<String, 
             None => Ok(ir),
         };
     let compiled =
-        Runner::of(work.toolbox, &contexts[0].toolchain.front)?.compile(&module, &Vec::from_iter(scripts))?;
+        Runner::of(work.toolbox, &contexts[0].toolchain.front)?.compile(&module, &Vec::from_iter(scripts), false)?;
     Ok(compiled.into_iter().map(|ir| ir.and_then(check)).collect())
 }
 

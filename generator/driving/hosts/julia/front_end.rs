@@ -22,7 +22,8 @@ impl FrontEnd for JuliaHost {
     /// The functions that the script exports become kernels.
     fn compile(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(String, Vec<Finding>)> {
         let (shims, script) = (shims_module(toolbox, context, job)?, Script { name: job.name, source: job.source });
-        let compiled = Runner::of(toolbox, &context.toolchain.front)?.compile(&shims, &[script])?.remove(0);
+        let compiled =
+            Runner::of(toolbox, &context.toolchain.front)?.compile(&shims, &[script], job.line_tables)?.remove(0);
         let ir = for_target(&compiled.map_err(Error::refusal)?, context.target.sm, context.target.ptx_limit);
 
         // Only the optimiser knows which branches this target takes.

@@ -82,7 +82,7 @@ impl Runner {
 
     /// Compiles each script's exported functions as kernels, given the text of PTXShims.jl. A script gives LLVM IR
     /// for every target at once, or Julia's complaint. Julia is started again only if a script kills it.
-    pub fn compile(&self, shims: &str, scripts: &[Script]) -> Result<Vec<Result<String, String>>> {
+    pub fn compile(&self, shims: &str, scripts: &[Script], line_tables: bool) -> Result<Vec<Result<String, String>>> {
         let mut compiled = Vec::new();
         while compiled.len() < scripts.len() {
             let pending = &scripts[compiled.len()..];
@@ -90,6 +90,7 @@ impl Runner {
             let (driver, seconds) = (folder.path().join("main.jl"), self.supervision.timeout.as_secs().to_string());
             let mut command = self.command();
             command.args((pending.len() >= SCRIPTS_WORTH_COMPILING).then_some("--compile=yes"));
+            command.args(line_tables.then_some("-g1"));
             let output = self.run(command.arg(driver).arg(seconds).args(pending.iter().map(|script| script.name)))?;
             let answers: Vec<_> = (1..=pending.len()).map_while(|number| answer(folder.path(), number)).collect();
             let blamed = if answers.is_empty() { pending.len() } else { usize::from(answers.len() < pending.len()) };
