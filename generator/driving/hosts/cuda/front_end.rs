@@ -20,14 +20,29 @@ const FIRST_HEADER: &str = "__clang_cuda_runtime_wrapper.h";
 /// This mark is in the name of each function that wraps a relaxed builtin.
 const RELAXED_MARK: &str = "__ptxshim_relaxed_";
 
+/// Without libdevice, clang assumes a CUDA older than 9.2, and rejects each `<<<…>>>` for want of `cudaConfigureCall`.
+const MODERN_LAUNCHES: &str = "-target-sdk-version=9.2";
+
+/// Warnings are shown only with an error, and would then crowd it out.
+const NO_WARNINGS: &str = "-w";
+
 impl FrontEnd for CudaHost {
     /// The file can include `ptxshim.cuh` with no flag. A copy that `-I` leads to takes precedence.
     fn compile(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(String, Vec<Finding>)> {
         let (driver, folder) = (Driver::of(*self, toolbox, &context.toolchain.front)?, interrupt::scratch_folder()?);
         let prelude = format!("{}{}#include_next <{FIRST_HEADER}>\n", relaxed_atomics(), unsigned_atomics());
         files::write(&folder.path().join(FIRST_HEADER), without_lines(prelude, job).as_bytes())?;
-        let own = ["-emit-llvm", "-Xclang", "-disable-llvm-passes", "-I", &folder.path().to_string_lossy()]
-            .map(str::to_owned);
+        let own = [
+            "-emit-llvm",
+            "-Xclang",
+            "-disable-llvm-passes",
+            "-Xclang",
+            MODERN_LAUNCHES,
+            NO_WARNINGS,
+            "-I",
+            &folder.path().to_string_lossy(),
+        ]
+        .map(str::to_owned);
         let mut flags = [&driver.device_flags(context), &own[..], job.preprocessor_flags].concat();
         flags.extend(job.line_tables.then(|| "-gline-tables-only".to_owned()));
         let header = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
@@ -44,7 +59,7 @@ impl PtxCompiler for CudaHost {
 
     fn compile_to_ptx(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<String> {
         let driver = Driver::of(*self, toolbox, &context.toolchain.front)?;
-        let mut flags = [&driver.device_flags(context), job.preprocessor_flags].concat();
+        let mut flags = [&driver.device_flags(context), &[NO_WARNINGS.to_owned()][..], job.preprocessor_flags].concat();
         flags.extend(job.line_tables.then(|| "-lineinfo".to_owned()));
         let header = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
         driver.compile_file(Path::new(job.name), &header, &flags)?.map_err(Error::refusal)
