@@ -75,9 +75,10 @@ impl Clamp {
 }
 
 /// A thread's latest products that ptxas may leave unrounded. They are found by value, since ptxas sees through moves.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Products(VecDeque<Product>);
 
+#[derive(Clone)]
 struct Product {
     format: Format,
     factors: [u64; 2],

@@ -103,6 +103,7 @@ pub struct Frame<'p> {
     pub stack_start: usize,
 }
 
+#[derive(Clone)]
 pub struct Thread<'p> {
     pub program: &'p PtxProgram,
     /// The thread's number in its launch.

@@ -221,10 +221,13 @@ impl<'p> Cluster<'p> {
     ) -> Result<Self, Stop> {
         let (block_size, blocks) = (volume(geometry.threads) as usize, geometry.cluster.map_or(1, volume) as usize);
         let numbering = Numbering::new(geometry);
+        // The threads of a block start alike, and a copy costs less than a start.
+        let start = |rank| Thread::start(program, code, arguments, rank << RANK_SHIFT);
+        let firsts = (0..blocks as u64).map(start).collect::<Result<Vec<_>, _>>()?;
         let member = |index: usize| {
-            let mut thread = Thread::start(program, code, arguments, ((index / block_size) as u64) << RANK_SHIFT)?;
+            let mut thread = firsts[index / block_size].clone();
             thread.id = numbering.number(number, index / block_size, index % block_size);
-            Ok(Member {
+            Member {
                 thread,
                 state: State::Ready(0),
                 path: 0,
@@ -233,14 +236,14 @@ impl<'p> Cluster<'p> {
                 cluster_arrivals: 0,
                 copies: Copies::default(),
                 guest_position: None,
-            })
+            }
         };
         Ok(Self {
             number,
             lockstep: None,
             place: place(number, numbering.clusters()),
             block_size,
-            members: (0..block_size * blocks).map(member).collect::<Result<_, Stop>>()?,
+            members: (0..block_size * blocks).map(member).collect(),
             barriers: (0..blocks).map(|_| FxHashMap::default()).collect(),
             shared: Shared {
                 memories: vec![Some(shared.clone()); blocks],

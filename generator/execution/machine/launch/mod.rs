@@ -61,6 +61,8 @@ const STALL: u32 = 64;
 const ROUND: u64 = 64;
 /// The limit on the memory that a launch touches in each space, in bytes.
 const MEMORY_LIMIT: u64 = 256 << 20;
+/// A cooperative launch has two words here, far from all buffers and variables.
+const GRID_WORKSPACE: u64 = 0x5f00_0000_1000;
 
 /// How a kernel is launched.
 #[derive(Clone, Debug)]
@@ -243,9 +245,11 @@ impl<'a> Job<'a> {
 
     fn run_on_one_core(&self, global: &mut Memory) -> Outcome {
         let (shared, clusters) = (self.shared_memory(), volume(self.numbering().clusters()) as usize);
+        global.allocate(Object { start: GRID_WORKSPACE, size: 8, fill: Fill::Data([].into()), is_read_only: false });
         let mut grid = Grid::new(self.geometry, global, self.settings);
-        grid.services.heap = Some(Heap::of(grid.global));
-        let end = grid.run(clusters, |number| self.cluster(number, &shared), |_| Ok(()));
+        (grid.services.heap, grid.services.grid_workspace) = (Some(Heap::of(grid.global)), Some(GRID_WORKSPACE));
+        let end = grid.run(clusters, RESIDENT_THREADS, |number| self.cluster(number, &shared), |_| Ok(()));
+        grid.global.free(GRID_WORKSPACE);
         let reports = grid.sanitizer.reports(end.as_ref().err(), &self.names());
         Outcome { end, reports, printed: grid.services.printed, steps: self.settings.steps - grid.steps }
     }
@@ -288,16 +292,17 @@ impl<'a> Grid<'a> {
         }
     }
 
-    /// Runs `count` clusters, which `start` makes from their numbers, a few at a time. `after_round` is told each
-    /// round's number of steps, and may stop the run.
+    /// Runs `count` clusters, which `start` makes from their numbers, with about `threads` threads at a time.
+    /// `after_round` is told each round's number of steps, and may stop the run.
     fn run<'p>(
         &mut self,
         count: usize,
+        threads: u64,
         mut start: impl FnMut(usize) -> Result<Cluster<'p>, Stop>,
         mut after_round: impl FnMut(u64) -> Result<(), Stop>,
     ) -> Result<Finished, Stop> {
         let size = cluster_size(self.geometry);
-        let [usual, most] = [RESIDENT_THREADS, MOST_RESIDENT_THREADS].map(|threads| (threads / size).max(1) as usize);
+        let [usual, most] = [threads, MOST_RESIDENT_THREADS].map(|threads| (threads / size).max(1) as usize);
         let mut waiting = 0..count;
         let (mut clusters, mut resident, mut stalled) = (Vec::new(), usual, 0);
         let mut spinning = Spinning::default();

@@ -39,6 +39,8 @@ impl Cluster<'_> {
             "cluster_nctarank" => volume(shape),
             "is_explicit_cluster" => geometry.cluster.is_some().into(),
             "dynamic_smem_size" => geometry.dynamic_shared.into(),
+            "envreg1" => grid.services.grid_workspace? >> 32,
+            "envreg2" => grid.services.grid_workspace? & u64::from(u32::MAX),
             "total_smem_size" => return possible(geometry.dynamic_shared.into()),
             "warpid" => return possible((thread / WARP_SIZE) as u64),
             "nwarpid" => return possible(WARPS_ON_MULTIPROCESSOR),

@@ -11,12 +11,14 @@ use crate::execution::machine::value::{Byte, Word};
 /// The limit on what a launch prints, in bytes.
 pub const MOST_PRINTED: usize = 16 << 20;
 
-/// The state of these functions.
+/// What the driver keeps for a launch.
 #[derive(Default)]
 pub struct Services {
     pub printed: String,
     /// Only a launch that runs all of its blocks in one memory has a heap.
     pub heap: Option<Heap>,
+    /// The address of the words with which cooperative groups synchronise the grid. Only such a launch has them, too.
+    pub grid_workspace: Option<u64>,
 }
 
 /// Reads what a call's pointers point to.
@@ -62,7 +64,7 @@ impl Member<'_> {
         view: &mut View,
         services: &mut Services,
     ) -> Result<(), Stop> {
-        let Services { printed, heap } = services;
+        let Services { printed, heap, .. } = services;
         let (mut operands, mut bytes) = (Vec::new(), Vec::new());
         for place in &call.arguments {
             self.thread.send(*place, &mut bytes);

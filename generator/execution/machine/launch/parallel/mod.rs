@@ -10,7 +10,7 @@ mod ledger;
 
 pub use footprint::Footprint;
 
-use super::{Grid, Job, Outcome, RESIDENT_THREADS, cluster_size, volume};
+use super::{Grid, Job, Outcome, cluster_size, volume};
 use crate::execution::machine::memory::{Memory, Snapshot};
 use crate::execution::machine::thread::Stop;
 use ledger::{Batch, Ledger};
@@ -23,8 +23,10 @@ use std::sync::{Condvar, Mutex};
 
 /// A grid is cut into about this many batches, if their sizes allow it.
 const BATCHES: u64 = 256;
-/// A batch with fewer threads would cost more to start than to run.
+/// A batch with fewer threads would cost more to start than to run. Only this many run at a time, which saves memory.
 const FEWEST_THREADS: u64 = 128;
+/// Small batches let a conflict show early, and keep their shadow memory small.
+const MOST_THREADS: u64 = 2048;
 /// The number of batches for each core that may run or wait ahead of the ledger, which bounds their memory.
 const LEAD: usize = 4;
 
@@ -66,7 +68,7 @@ pub fn attempt(job: &Job, global: &mut Memory) -> Option<Outcome> {
 /// The numbers of each batch's clusters.
 fn batches(job: &Job) -> Vec<Range<usize>> {
     let (threads, clusters) = (cluster_size(job.geometry), volume(job.numbering().clusters()));
-    let length = (clusters / BATCHES).min(RESIDENT_THREADS / threads).max(FEWEST_THREADS.div_ceil(threads));
+    let length = (clusters / BATCHES).min(MOST_THREADS / threads).max(FEWEST_THREADS.div_ceil(threads));
     (0..clusters).step_by(length as usize).map(|first| first as usize..clusters.min(first + length) as usize).collect()
 }
 
@@ -112,7 +114,7 @@ impl Attempt<'_> {
             if is_in_vain { Err(Stop::Halted) } else { Ok(()) }
         };
         let mut grid = Grid::new(job.geometry, &mut memory, job.settings);
-        let finished = grid.run(clusters.len(), start, after_round).ok()?;
+        let finished = grid.run(clusters.len(), FEWEST_THREADS, start, after_round).ok()?;
         if !grid.sanitizer.reports(None, &job.names()).is_empty() {
             return None;
         }
