@@ -1,12 +1,13 @@
 //! The pipelines that `ci` prints pass their services' linters, and their own shell steps work.
 
-use crate::support::pipeline::{SHIM, pipeline, project, ptxshim, script, shell};
+use crate::support::pipeline::{MATRIX, SHIM, pipeline, project, ptxshim, script, shell};
 use crate::support::{Run, install};
 use std::process::Command;
 
 #[test]
 fn pipelines_pass_their_linters() {
     let project = project();
+    project.write(MATRIX, project.read(MATRIX) + "\n[[launch]]\nname = \"one\"\nfile = \"one.ll\"\n");
     let (actionlint, schemas) = (install("actionlint-1.7").join("bin"), install("check-jsonschema-0.35").join("bin"));
     let lint = |service: &str, text: &str| {
         project.write("pipeline.yml", text);
@@ -21,7 +22,10 @@ fn pipelines_pass_their_linters() {
         Run::of(Command::new(program).args(options).arg("pipeline.yml").current_dir(project.path("")))
     };
     for service in ["github", "buildkite"] {
-        let plain = ptxshim(&project, &["ci", service]).passes().prints(&["- \"llvm-16\""]).has(0, "--bundle");
+        let plain = ptxshim(&project, &["ci", service])
+            .passes()
+            .prints(&["- \"llvm-16\"", "launch --junit"])
+            .has(0, "--bundle");
         lint(service, &plain.stdout).passes();
         let full = [
             "ci",

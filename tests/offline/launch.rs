@@ -84,7 +84,7 @@ fn a_race_fails_with_its_source_line_and_what_cannot_run_never_passes() {
         .file("race.ptx", ptx(".file 1 \"k.cu\"", ".loc 1 7 0\nst.u32 [%out], %t;"))
         .file(
             "event.ptx",
-            ptx(".extern .func free(.param .b64 p);", "{ .param .b64 q; st.param.b64 [q], %out; call free, (q); }"),
+            ptx(".extern .func other(.param .b64 p);", "{ .param .b64 q; st.param.b64 [q], %out; call other, (q); }"),
         )
         .file("endless.ptx", ptx("", "again: bra again;"));
     launch(&project, "race.ptx --block 2 out=u32[1]").exits(1).prints(&["data-race", "k.cu:7", "out"]);
@@ -196,4 +196,13 @@ fn many_contexts_do_not_pile_up_on_one_thread() {
     let toolchains = (0..150).map(|index| format!("[[toolchain]]\nname = \"copy-{index}\"\nllvm = \"rustc\"\n"));
     let project = project().file("matrix.toml", format!("{MATRIX}{}", String::from_iter(toolchains))).file("k.ll", "?");
     launch(&project, "k.ll --block 1 --jobs 1").exits(1).prints(&["302 failed"]);
+}
+
+#[test]
+fn without_a_gpu_a_launch_on_one_is_an_error_that_saves_nothing() {
+    let project = project().file("k.ptx", ptx("", "st.u32 [%out], 1;"));
+    let mut command = project.command(&["launch", "k.ptx", "--block=1", "u32[1]", "--gpu", "--save=out"]);
+    let run = Run::of(command.env("CUDA_VISIBLE_DEVICES", ""));
+    run.exits(2).complains(&["no NVIDIA GPU can be used here", "without `--gpu`, the launch needs none"]);
+    assert!(!project.path("out").exists());
 }
