@@ -5,7 +5,8 @@ With NUMBA_ENABLE_CUDASIM=1 it gives each launch with its results and its second
 
 import json
 import time
-from typing import Any, Callable
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numba import config, cuda, int32
