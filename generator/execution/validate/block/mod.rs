@@ -14,8 +14,11 @@ use super::input::{Constants, Input, Style, hash_of};
 use super::run::Entry;
 use super::search::Blocks;
 use super::{Miscompilation, calls, regions};
+use crate::execution::eval::Integer;
 use crate::execution::machine::{Geometry, mix};
+use crate::languages::ir::Type;
 use habits::Habits;
+use itertools::Itertools;
 use judge::Verdict;
 use run::Launch;
 use std::rc::Rc;
@@ -84,6 +87,14 @@ fn with_cleared_memory(entry: &Entry, seed: u64, constants: Rc<Constants>) -> In
     parameters.fold(Input::new(seed, Style::Zeros, constants), |input, key| input.redrawing(key, seed, Style::Small))
 }
 
+/// The input whose integer parameters are close to the number of threads, as a checked length must be.
+fn with_lengths(entry: &Entry, seed: u64, threads: usize) -> Input {
+    let constants = Constants { integers: vec![Integer::from(threads as u64 + 1)], ..Constants::default() };
+    let lengths = entry.function.parameters.iter().positions(|parameter| matches!(parameter.ty, Type::Int(_)));
+    let small = Input::new(seed, Style::Small, constants.into());
+    lengths.fold(small, |input, index| input.redrawing(regions::parameter(index), seed, Style::Constants))
+}
+
 /// Searches for a miscompilation with about `steps` steps of the IR. `failed_round` is the input on which another
 /// compilation was wrong.
 pub fn search(entry: &Entry, mut steps: u64, depth: usize, failed_round: Option<usize>) -> BlockSearch {
@@ -101,11 +112,14 @@ pub fn search(entry: &Entry, mut steps: u64, depth: usize, failed_round: Option<
             false if grid.tries == 0 => u64::MAX,
             false => seed,
         };
-        let launch = Launch { entry, geometry: Geometry { threads, blocks, cluster, dynamic_shared: 0 }, varying };
-        let is_cleared = habits.hands_over() && grid.tries % 3 != 2;
-        let input = match is_cleared {
-            true => with_cleared_memory(entry, seed, constants.clone()),
-            false => Input::new(seed, STYLES[grid.tries % STYLES.len()], constants.clone()),
+        let launch =
+            Launch { entry, habits, geometry: Geometry { threads, blocks, cluster, dynamic_shared: 0 }, varying };
+        let input = if habits.has_dead_end && !grid.has_finished && grid.tries % 2 == 1 {
+            with_lengths(entry, seed, launch.blocks() * launch.block_size())
+        } else if habits.hands_over() && grid.tries % 3 != 2 {
+            with_cleared_memory(entry, seed, constants.clone())
+        } else {
+            Input::new(seed, STYLES[grid.tries % STYLES.len()], constants.clone())
         };
         let ir = launch.run_ir(&input, entry.pair.variables.first_layout(), 0, limit, false);
         match if ir.expected.end.is_ok() { launch.judge(&input, &ir) } else { Verdict::Discarded } {

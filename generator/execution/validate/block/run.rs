@@ -1,6 +1,7 @@
 //! Runs a function as a launch on one input: first its IR, which settles the input, and then its compiled code.
 
 use super::guest::{IDLE, IrThreads, Programs, Sharing};
+use super::habits::Habits;
 use crate::execution::eval::{AccessLog, Stop, Thread, space_of};
 use crate::execution::machine::{
     self, Byte, Driver, Geometry, Meeting, Memory, Object, Objects, Observed, Settings, Space, mix, shared_offset,
@@ -10,7 +11,6 @@ use crate::execution::validate::input::{Input, Style};
 use crate::execution::validate::run::{Entry, Expected};
 use crate::execution::validate::variables::Layout;
 use crate::execution::validate::{prologue, regions};
-use crate::languages::ir::Op;
 use itertools::{Itertools, iproduct};
 use std::rc::Rc;
 
@@ -23,6 +23,7 @@ const PTX_STEPS_PER_THREAD: u64 = 8_000;
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub entry: &'a Entry<'a>,
+    pub habits: Habits,
     pub geometry: Geometry,
     /// A mask of the parameters that differ from thread to thread, which only those of a device function can.
     pub varying: u64,
@@ -137,13 +138,11 @@ impl<'a> Launch<'a> {
         IrRun { expected, meetings, sharing, arguments }
     }
 
-    /// Whether PTX for a target below sm_70 runs in lockstep, which shows an `unreachable` that falls through. The IR does
+    /// Whether PTX for a target below sm_70 runs in lockstep, which shows a dead end that falls through. The IR does
     /// not say where a warp reconverges, so nothing else is blamed on the compiler, and nor is IR whose lanes meet from
     /// several places.
     fn needs_lockstep(self, ir: &IrRun) -> bool {
-        let functions = ir.expected.trace.blocks.iter().map(|(function, _)| *function).unique();
-        let mut blocks = functions.flat_map(|it| self.entry.pair.reference.body(it)).flat_map(|body| &body.blocks);
-        blocks.any(|block| block.terminator().op == Op::Unreachable) && !ir.meetings.iter().any(Meeting::is_split)
+        self.habits.has_dead_end && !ir.meetings.iter().any(Meeting::is_split)
     }
 
     /// Runs the compiled code on the input that the IR's run has settled.
