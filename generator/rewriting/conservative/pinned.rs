@@ -24,12 +24,7 @@ pub fn pin<'c>(module: &LoadedModule<'c>, layout: &Layout, functions: &[Value<'c
         }
     }
 
-    // Nothing is known of inline PTX, or of where an indirect call leads.
-    let is_open = |callee: Value| {
-        callee.inline_assembly().is_some() || (callee.is_declaration() && callee.has_attribute("convergent"))
-    };
-    let involves_others = |call: &Value| call.is_indirect_call() || call.callee().is_some_and(is_open);
-    let mut calls = IndexSet::<Value>::from_iter(instructions.into_iter().filter(involves_others));
+    let mut calls = IndexSet::<Value>::from_iter(instructions.into_iter().filter(may_involve_others));
     let (on_calls, on_functions) =
         (module.attributes("convergent nomerge noduplicate")?, module.attributes("convergent")?);
     let (mut callers, mut next) = (IndexSet::new(), 0);
@@ -53,6 +48,17 @@ pub fn pin<'c>(module: &LoadedModule<'c>, layout: &Layout, functions: &[Value<'c
         }
     }
     Ok(())
+}
+
+/// Nothing is known of inline PTX, or of where an indirect call leads. Old releases do not mark every convergent NVVM
+/// intrinsic, so only one that may be speculated is trusted.
+fn may_involve_others(call: &Value) -> bool {
+    let is_suspect = |callee: Value| {
+        let is_untrusted = callee.name().starts_with("llvm.nvvm.") && !callee.has_attribute("speculatable");
+        callee.inline_assembly().is_some()
+            || (callee.is_declaration() && (is_untrusted || callee.has_attribute("convergent")))
+    };
+    call.is_indirect_call() || call.callee().is_some_and(is_suspect)
 }
 
 fn is_exit(call: Value) -> bool {

@@ -2,7 +2,12 @@
 
 use crate::execution::validate::calls;
 use crate::execution::validate::run::Entry;
-use crate::languages::ir::{Body, Instruction, Module, Op, Ordering};
+use crate::languages::ir::{Instruction, Module, Op, Operand, Ordering};
+use rustc_hash::FxHashSet;
+use std::cell::LazyCell;
+
+/// The most instructions that are looked at for one function, since many kernels may share a large library.
+const MOST_SCANNED: usize = 50_000;
 
 #[derive(Clone, Copy, Default)]
 pub struct Habits {
@@ -19,8 +24,15 @@ pub struct Habits {
 impl Habits {
     pub fn of(entry: &Entry) -> Self {
         let (program, mut habits) = (entry.pair.reference, Self::default());
-        for body in calls::walk(program, [entry.index], |_, _| true).into_iter().flat_map(|it| program.body(it)) {
-            body.instructions().for_each(|instruction| habits.note(instruction, body, program.module));
+        let (mut operands, mut instructions) = (0..MOST_SCANNED, 0..MOST_SCANNED);
+        let functions = calls::walk(program, [entry.index], |_, _| operands.next().is_some());
+        for body in functions.into_iter().flat_map(|it| program.body(it)) {
+            let used = LazyCell::new(|| {
+                FxHashSet::from_iter(body.instructions().flat_map(|it| it.op.operands()).filter_map(Operand::local))
+            });
+            for (instruction, _) in body.instructions().zip(&mut instructions) {
+                habits.note(instruction, program.module, || instruction.result.is_some_and(|it| used.contains(&it)));
+            }
         }
         habits
     }
@@ -30,11 +42,7 @@ impl Habits {
         self.orders && self.observes
     }
 
-    fn note(&mut self, instruction: &Instruction, body: &Body, module: &Module) {
-        let is_used = || {
-            let mut operands = body.instructions().flat_map(|user| user.op.operands());
-            instruction.result.is_some() && operands.any(|operand| operand.local() == instruction.result)
-        };
+    fn note(&mut self, instruction: &Instruction, module: &Module, is_used: impl Fn() -> bool) {
         match &instruction.op {
             Op::Unreachable => self.has_dead_end = true,
             Op::Fence(_) => self.orders = true,
