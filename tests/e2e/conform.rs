@@ -30,3 +30,18 @@ fn a_program_that_is_refused_does_not_take_its_module_with_it() {
     assert_eq!((&report["plain"]["right"], &report["plain"]["refused"]), (&2.into(), &1.into()), "{report}");
     assert_eq!(report["faults"][0]["programs"], Value::from(["scmp i32"]));
 }
+
+#[test]
+fn threaded_programs_show_merged_operations_and_give_their_known_results_with_lower() {
+    let project = Project::with_llvm(&[22], &["sm_60", "sm_90"]);
+    let args = ["conform", "--sample=0", "--count=0", "--threaded=12", "--export=bundle", "--format=json"];
+    let report = project.run(&args).passes().json();
+    assert_eq!(report["lowered"]["right"], report["cells"], "{report}");
+    assert!(report["skipped"][0].as_str().unwrap().contains("on sm_60"), "{report}");
+
+    let faults = report["faults"].as_array().unwrap();
+    let merged =
+        faults.iter().find(|fault| fault["name"] == "activemask, branch").unwrap_or_else(|| panic!("{report}"));
+    project.run(&["check", merged["file"].as_str().unwrap(), "--sm=90"]).exits(1).prints(&["miscompiled"]);
+    project.run(&["run", "--bundle=bundle", "--emulate", "--deny-skips"]).passes();
+}

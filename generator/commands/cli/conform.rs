@@ -16,11 +16,15 @@ use std::time::Duration;
 /// The default time limit is short, since the programs are tiny and LLVM hangs on a few of them.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
+/// The default number of random programs for each threaded one, which takes far longer to validate.
+const RANDOM_PER_THREADED: usize = 10;
+
 /// Generate programs, and validate what plain LLVM and `lower` make of them in each context
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ptxshim conform --toolchain llvm-18 --sm sm_80\n  \
     ptxshim conform 'fsh? *' --sm sm_90                  # only the funnel shifts\n  \
-    ptxshim conform --sample 0 --count 20000 --seed 7    # only random programs")]
+    ptxshim conform --sample 0 --count 20000 --seed 7    # only random and threaded programs\n  \
+    ptxshim conform 'threads *' --threaded 500           # only threaded programs")]
 pub struct Args {
     /// Only these programs; `*` stands for any text
     patterns: Vec<String>,
@@ -30,7 +34,10 @@ pub struct Args {
     /// How many random programs
     #[arg(long, value_name = "N", default_value_t = 1000)]
     count: usize,
-    /// The seed of the random programs, the sample and a bundle's inputs
+    /// How many programs for a block of threads [default: a tenth of --count]
+    #[arg(long, value_name = "N")]
+    threaded: Option<usize>,
+    /// The seed of the random and threaded programs, the sample and a bundle's inputs
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
@@ -72,6 +79,7 @@ impl Args {
             self.patterns.iter().map(|pattern| format!("'{pattern}'")).collect(),
             option("--sample", self.sample),
             option("--count", [self.count]),
+            option("--threaded", self.threaded),
             option("--seed", [self.seed]),
             option("--toolchain", &self.selection.toolchains),
             option("--sm", &self.selection.targets),
@@ -85,11 +93,12 @@ impl Args {
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let Args { sample, count, seed, shard, .. } = *args;
-    let programs = conform::programs(&Choice { patterns: &args.patterns, sample, count, seed, shard })?;
+    let threaded = args.threaded.unwrap_or(count / RANDOM_PER_THREADED);
+    let programs = conform::programs(&Choice { patterns: &args.patterns, sample, count, threaded, seed, shard })?;
     if programs.is_empty() {
-        return Err(Error::new("no program is chosen; raise `--sample` or `--count`"));
+        return Err(Error::new("no program is chosen; raise `--sample`, `--count` or `--threaded`"));
     } else if args.list {
-        return print(&String::from_iter(programs.iter().flat_map(|it| [&it.name, "\n"]))).map(|()| Verdict::Fine);
+        return print(&String::from_iter(programs.iter().flat_map(|it| [it.name(), "\n"]))).map(|()| Verdict::Fine);
     } else if args.print {
         return print(&conform::module(programs.iter().map(|it| (it, it.symbol())))).map(|()| Verdict::Fine);
     }

@@ -3,11 +3,11 @@
 //!
 //! Callees are `weak`, so that the optimiser can neither inline them nor change their signatures.
 
+use super::chain::{Operand, Passing};
 use super::constant::Constant;
 use super::kernel::layout;
 use super::memory::COPY;
 use super::operation::Operation;
-use super::program::{Operand, Passing};
 use crate::languages::ir::Type;
 use fastrand::Rng;
 use num_traits::Zero;

@@ -1,8 +1,9 @@
-//! Makes launches for `ptxshim run` from a program's inputs and the results that the evaluator gives for them.
+//! Makes launches for `ptxshim run` from a chain's inputs and the results that the evaluator gives for them.
 
+use super::chain::{Argument, Chain, Passing};
 use super::constant::{Constant, members};
 use super::kernel::{Interface, container, layout};
-use super::program::{Argument, Passing, Program};
+use super::program::Program;
 use crate::commands::run::{Buffer, Format, Launch, Role, Rule, Want};
 use crate::execution::eval::{self, Placement, RuntimeValue, Scalar, Thread};
 use crate::execution::machine::{Byte, Fill, Isolated, Memory, Object, Space};
@@ -53,16 +54,16 @@ struct Evaluation<'a> {
 
 /// Makes at most `count` launches. An input is left out if it reaches undefined behaviour, or if the IR leaves all its
 /// results open.
-pub fn launches(program: &Program, rng: &mut Rng, count: usize) -> Vec<Launch> {
+pub fn launches(program: &Program, chain: &Chain, rng: &mut Rng, count: usize) -> Vec<Launch> {
     let Ok(module) = program.parse() else { return Vec::new() };
     let reference = eval::IrProgram::new(&module, &|_| None);
-    let Some(evaluation) = Evaluation::new(&reference, program) else { return Vec::new() };
+    let Some(evaluation) = Evaluation::new(&reference, &program.symbol(), chain) else { return Vec::new() };
     let count = if evaluation.interface.arguments.is_empty() { 1 } else { count };
     (0..count).filter_map(|_| evaluation.launch(rng)).collect()
 }
 
 impl<'a> Evaluation<'a> {
-    fn new(reference: &'a eval::IrProgram<'a>, program: &'a Program) -> Option<Self> {
+    fn new(reference: &'a eval::IrProgram<'a>, symbol: &str, chain: &'a Chain) -> Option<Self> {
         let module = reference.module;
         let window = |it: &ir::Variable| {
             eval::space_of(&Type::Pointer(it.address_space)).ok().flatten().map_or(0, Space::window)
@@ -81,8 +82,8 @@ impl<'a> Evaluation<'a> {
         };
         Some(Self {
             program: reference,
-            kernel: module.functions.get_index_of(&*program.symbol())?,
-            interface: Interface::of(program),
+            kernel: module.functions.get_index_of(symbol)?,
+            interface: Interface::of(chain),
             variables: module.variables.values().map(variable).collect::<Option<_>>()?,
             placement,
         })

@@ -1,14 +1,11 @@
 //! Exports what `lower` made of each program as a bundle for `ptxshim run`, since some faults show only after ptxas.
 
 use super::cells::Cell;
-use super::expected;
 use super::program::Program;
 use super::split::Code;
-use crate::commands::run::{self, Bundle, CompiledModule, Kernel};
+use crate::commands::run::{Bundle, CompiledModule, Kernel};
 use crate::driving::measure::Grid;
-use crate::execution::machine::mix;
 use crate::languages::ptx;
-use fastrand::Rng;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -20,18 +17,14 @@ const KERNELS_IN_MODULE: usize = 64;
 /// gives it a certain result.
 pub fn bundle(grid: &Grid, programs: &[Program], cells: &[Cell], seed: u64) -> Bundle {
     let test = |program: &Program| {
-        let rng = &mut Rng::with_seed(program.name.bytes().fold(seed, |hash, byte| mix(hash, byte.into())));
-        let launches = expected::launches(program, rng, INPUTS_PER_PROGRAM);
-        let (name, (tolerance, skip_under)) = (program.name.clone(), Default::default());
-        let test =
-            run::TestCase { name: name.clone(), launches, tolerance, unordered: false, traps: false, skip_under };
-        (!test.launches.is_empty()).then_some((name, test))
+        let test = program.test(seed, INPUTS_PER_PROGRAM);
+        (!test.launches.is_empty()).then(|| (test.name.clone(), test))
     };
     let tests = IndexMap::<_, _>::from_iter(programs.par_iter().filter_map(test).collect::<Vec<_>>());
 
     let mut distinct = IndexMap::<_, (&Code, Vec<&Cell>)>::new();
     for cell in cells {
-        if let Some((program, code)) = tests.get_index_of(&cell.program.name).zip(cell.code.as_ref()) {
+        if let Some((program, code)) = tests.get_index_of(cell.program.name()).zip(cell.code.as_ref()) {
             let key = (program, cell.context.target.sm, code.normal_form());
             distinct.entry(key).or_insert((code, Vec::new())).1.push(cell);
         }

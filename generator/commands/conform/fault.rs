@@ -71,7 +71,7 @@ impl<'a> Example<'a> {
     fn kind(&self) -> Kind {
         match &self.outcome {
             Outcome::Refused { reason } => Kind::Refused(without_types(reason)),
-            _ => Kind::Wrong(self.program.steps.iter().map(|step| &step.template.name).join(", ")),
+            _ => Kind::Wrong(self.program.operations()),
         }
     }
 
@@ -133,7 +133,7 @@ impl<'a> Example<'a> {
             Outcome::Right { .. } => String::new(),
         };
         let comment =
-            format!("{what}\n\n{command}\nReduced from the program `{}` of `ptxshim conform`.", self.program.name);
+            format!("{what}\n\n{command}\nReduced from the program `{}` of `ptxshim conform`.", self.program.name());
         format!("{}\n{}", text::indent(&comment, "; "), judge::source(&[&self.program], self.compiler))
     }
 }
@@ -159,7 +159,8 @@ pub fn group<'a>(judge: &Judge, cells: &'a [Cell<'a>]) -> Result<Vec<Fault<'a>>>
     // group.
     let mut groups = IndexMap::<_, Vec<(Example, &Cell)>>::new();
     for (example, cell) in failures {
-        let key = if example.outcome.is_wrong() { Kind::Wrong(example.program.name.clone()) } else { example.kind() };
+        let key =
+            if example.outcome.is_wrong() { Kind::Wrong(example.program.name().to_owned()) } else { example.kind() };
         groups.entry(key).or_default().push((example, cell));
     }
     let bar = progress::bar(format!("Reducing {}", text::count(groups.len(), "failure")), groups.len());

@@ -2,11 +2,11 @@
 
 use super::arithmetic::{self, FLOATS};
 use super::calls;
+use super::chain::{Chain, Operand};
 use super::constant::Constant;
 use super::kernel::{container, layout};
 use super::memory::{self, Space};
 use super::operation::Operation;
-use super::program::{Operand, Program};
 use crate::languages::ir::{StructType, Type};
 use fastrand::Rng;
 use itertools::{Itertools, iproduct};
@@ -64,7 +64,7 @@ fn aggregate_types() -> Vec<Type> {
 
 #[derive(Default)]
 struct Grid {
-    programs: Vec<Program>,
+    programs: Vec<Chain>,
     /// How many programs have had each name.
     names: HashMap<String, usize>,
 }
@@ -78,7 +78,7 @@ impl Grid {
         let name = format!("{} {detail}", operation.template.name);
         let count = self.names.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
         let mut program =
-            Program { name: if *count == 1 { name } else { format!("{name} #{count}") }, steps: Vec::new() };
+            Chain { name: if *count == 1 { name } else { format!("{name} #{count}") }, steps: Vec::new() };
         operation.apply(&mut program, operands);
         self.programs.push(program);
     }
@@ -115,7 +115,7 @@ impl Grid {
 }
 
 /// The grid's programs, which are the same for every seed.
-pub fn programs() -> Vec<Program> {
+pub fn programs() -> Vec<Chain> {
     let (mut grid, rng, numeric) = (Grid::default(), &mut Rng::with_seed(0), numeric_types());
     for ty in &numeric {
         grid.add_arithmetic(rng, ty);

@@ -1,13 +1,13 @@
 //! Compiles programs, many to a module, and validates each by itself.
 
-use super::kernel::{self, PREFIX};
-use super::program::Program;
+use super::program::{self, PREFIX, Program};
 use super::split::{self, Code};
 use crate::base::batch::bisect_batch;
 use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::base::finding::Counterexample;
-use crate::driving::lower::{Assembly, Job, Validate, codes, lower};
+use crate::commands::run::{self, Verdict};
+use crate::driving::lower::{Assembly, Job, Validate, codes, compile_one_call, lower};
 use crate::driving::toolchain::{Depth, Toolbox};
 use crate::execution::validate::{self, Effort};
 use crate::languages::ptx;
@@ -20,6 +20,9 @@ use std::time::Instant;
 
 /// `lower` sees a kernel under a longer name than the judge does, and so validates it on other inputs.
 const SUFFIX_FOR_LOWER: &str = "_lowered";
+
+/// How many times a threaded program is launched, for each unit of depth.
+const LAUNCHES: usize = 4;
 
 const HANGS: &str = "LLVM does not finish within `--timeout`";
 
@@ -73,7 +76,7 @@ pub struct Judge<'a> {
 /// The text of the module that this compiler is given.
 pub fn source(programs: &[&Program], compiler: Compiler) -> String {
     let suffix = if compiler == Compiler::Lower { SUFFIX_FOR_LOWER } else { "" };
-    kernel::module(programs.iter().map(|program| (*program, program.symbol() + suffix)))
+    program::module(programs.iter().map(|program| (*program, program.symbol() + suffix)))
 }
 
 /// Strips the function's name from a refusal, so that all programs with the same cause have the same reason.
@@ -157,22 +160,57 @@ impl<'a> Judge<'a> {
             Ok(code) => code,
             Err(reason) => return Outcome::Refused { reason: reason.clone() },
         };
-        let key = Digest::of(&(program, code.normal_form()));
+        // How the threads of a warp reconverge depends on the target.
+        let sm = matches!(program, Program::Threaded(_)).then_some(context.target.sm);
+        let key = Digest::of(&(program, code.normal_form(), sm));
         if let Some(known) = self.validated.lock().expect("no panic").get(&key) {
             return known.clone();
         }
-        let outcome = self.validate(program, &(ptx::header(code.version, context.target.sm) + &code.body));
+        let outcome = self.run_checks(context, program, &(ptx::header(code.version, context.target.sm) + &code.body));
         self.validated.lock().expect("no panic").insert(key, outcome.clone());
         outcome
     }
 
+    /// Runs the checks in turn, until one does not find the PTX right. A check that does not apply gives no outcome.
+    fn run_checks(&self, context: &Context, program: &Program, ptx: &str) -> Outcome {
+        let checks: [&dyn Fn() -> Option<Outcome>; _] =
+            [&|| Some(self.validate(context, program, ptx)), &|| self.launch(program, ptx)];
+        let mut inputs = 0;
+        for outcome in checks.into_iter().filter_map(|check| check()) {
+            let Outcome::Right { inputs: more } = outcome else { return outcome };
+            inputs += more;
+        }
+        Outcome::Right { inputs }
+    }
+
+    /// Launches a threaded program against its known results. Unlike validation, that also compares the totals of
+    /// contended atomics.
+    fn launch(&self, program: &Program, ptx: &str) -> Option<Outcome> {
+        let Program::Threaded(_) = program else { return None };
+        let test = program.test(0, LAUNCHES * self.depth as usize);
+        Some(match run::emulated_verdict(ptx, &program.symbol(), &test) {
+            Verdict::Passed => Outcome::Right { inputs: test.launches.len() },
+            Verdict::Skipped(reason) => Outcome::Inconclusive { reason },
+            Verdict::Failed(message) => Outcome::Wrong {
+                symptom: "fails in a launch".to_owned(),
+                counterexample: Box::new(Counterexample {
+                    input: vec!["a block of 64 threads, with zeros in [%out]".to_owned()],
+                    subject: "the block".to_owned(),
+                    expected: "every thread returns with its known result, and none races".to_owned(),
+                    actual: message.lines().join("; "),
+                }),
+            },
+        })
+    }
+
     /// Validates one program by itself, so that it has a whole module's budget.
-    fn validate(&self, program: &Program, ptx: &str) -> Outcome {
+    fn validate(&self, context: &Context, program: &Program, ptx: &str) -> Outcome {
         let module = match program.parse() {
             Ok(module) => module,
             Err(error) => return Outcome::Inconclusive { reason: format!("the evaluator cannot read it: {error}") },
         };
-        let validation = validate::validate(&module, ptx, &|_| None, Effort { depth: self.depth, earlier: &[] });
+        let compile = |text: &str| compile_one_call(self.toolbox, context, text).ok()?;
+        let validation = validate::validate(&module, ptx, &compile, Effort { depth: self.depth, earlier: &[] });
         if let Some(found) = validation.miscompilations.into_iter().next() {
             return Outcome::Wrong { symptom: found.symptom, counterexample: found.counterexample.into() };
         }

@@ -1,19 +1,14 @@
-//! Writes programs as kernels, in IR that LLVM 15 and all later ones read.
+//! Writes chains as kernels, in IR that LLVM 15 and all later ones read.
 
-use super::program::{Argument, Control, Operand, Passing, Program, Step};
-use crate::base::cache::Digest;
+use super::chain::{Argument, Chain, Control, Operand, Passing, Step};
 use crate::execution::eval::DataLayout;
-use crate::languages::ir::{self, FloatType, Type};
+use crate::languages::ir::{FloatType, Type};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
-/// Every global of a program starts with this and [`DIGITS`] digits, by which its PTX is found in a module of many.
-pub const PREFIX: &str = "conform_";
-pub const DIGITS: usize = 10;
-
 /// The evaluator's data layout. Modules state none, so that each LLVM uses its own, and all agree with this one on the
 /// types in use.
-const LAYOUT: &str = "e-i64:64-i128:128-v16:16-v32:32-n16:32:64";
+pub const LAYOUT: &str = "e-i64:64-i128:128-v16:16-v32:32-n16:32:64";
 
 /// The alignment of each value in `%in` and `%out`.
 const SLOT: u64 = 16;
@@ -33,30 +28,10 @@ pub fn layout() -> DataLayout {
     DataLayout::new(LAYOUT)
 }
 
-/// Writes the programs as one module. Each comes with the name of its kernel.
-pub fn module<'a>(programs: impl IntoIterator<Item = (&'a Program, String)>) -> String {
-    let mut globals = IndexSet::new();
-    let kernels = programs.into_iter().map(|(program, symbol)| Kernel::new(program, &symbol).text(&mut globals));
-    let kernels = kernels.collect_vec();
-    let globals = globals.into_iter().map(|global| indented(&global));
-    let globals = Some(globals.collect::<String>()).filter(|text| !text.is_empty());
-    ["target triple = \"nvptx64-nvidia-cuda\"\n".to_owned()].into_iter().chain(globals).chain(kernels).join("\n")
-}
-
-impl Program {
-    /// The kernel's name, which depends on the program's name alone. Validation seeds its inputs with it, so they stay
-    /// the same during a reduction.
-    pub fn symbol(&self) -> String {
-        format!("{PREFIX}{}", &Digest::of_bytes(self.name.as_bytes()).hex()[..DIGITS])
-    }
-
-    pub fn text(&self) -> String {
-        module([(self, self.symbol())])
-    }
-
-    /// Parses the program, with a data layout, for the evaluator.
-    pub fn parse(&self) -> Result<ir::Module, String> {
-        ir::Module::parse(&format!("target datalayout = \"{LAYOUT}\"\n{}", self.text())).map_err(|it| it.to_string())
+impl Chain {
+    /// Returns the kernel's text, and adds what it needs to `globals`.
+    pub fn write(&self, symbol: &str, globals: &mut IndexSet<String>) -> String {
+        Kernel::new(self, symbol).text(globals)
     }
 }
 
@@ -78,12 +53,6 @@ fn mangled(ty: &Type) -> String {
     }
 }
 
-fn indented(text: &str) -> String {
-    let is_outer =
-        |line: &str| line.ends_with([':', '{']) || line.starts_with(['@', '}']) || line.starts_with("declare");
-    text.lines().map(|line| format!("{}{line}\n", if is_outer(line) { "" } else { "  " })).collect()
-}
-
 /// Where a program's values lie. The kernel's parameters are `%in`, `%out`, and then the arguments that are passed
 /// directly.
 pub struct Interface<'a> {
@@ -96,7 +65,7 @@ pub struct Interface<'a> {
 }
 
 impl<'a> Interface<'a> {
-    pub fn of(program: &'a Program) -> Self {
+    pub fn of(program: &'a Chain) -> Self {
         let (layout, mut in_size, mut out_size) = (layout(), 0, 0);
         let take = |end: &mut u64, ty: &Type| {
             std::mem::replace(end, *end + layout.size(&container(ty)).next_multiple_of(SLOT))
@@ -114,14 +83,14 @@ impl<'a> Interface<'a> {
 }
 
 struct Kernel<'a> {
-    program: &'a Program,
+    program: &'a Chain,
     symbol: &'a str,
     interface: Interface<'a>,
     lines: Vec<String>,
 }
 
 impl<'a> Kernel<'a> {
-    fn new(program: &'a Program, symbol: &'a str) -> Self {
+    fn new(program: &'a Chain, symbol: &'a str) -> Self {
         Self { program, symbol, interface: Interface::of(program), lines: Vec::new() }
     }
 
@@ -146,7 +115,7 @@ impl<'a> Kernel<'a> {
             self.store(format!("%v{root}"), &self.program.steps[root].ty, offset);
         }
         let (parameters, body) = (parameters.join(", "), self.lines.join("\n"));
-        indented(&format!("define ptx_kernel void @{}({parameters}) {{\n{body}\nret void\n}}", self.symbol))
+        format!("define ptx_kernel void @{}({parameters}) {{\n{body}\nret void\n}}", self.symbol)
     }
 
     /// Writes the pointer operand and the alignment of a load or a store at this offset.

@@ -1,8 +1,8 @@
 //! Loads, stores, copies and atomics by size, alignment, space and overlap, and arithmetic on addresses.
 
+use super::chain::Operand;
 use super::kernel::layout;
 use super::operation::{Guard, Operation};
-use super::program::Operand;
 use crate::languages::ir::Type;
 use itertools::iproduct;
 

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod calls;
 mod cells;
+mod chain;
 mod constant;
 mod expected;
 mod export;
@@ -18,13 +19,13 @@ mod reduce;
 mod split;
 #[cfg(test)]
 mod tests;
+mod threads;
 
 pub use cells::{Cell, run};
 pub use export::bundle;
 pub use fault::{Fault, Kind, group};
 pub use judge::{Judge, Outcome};
-pub use kernel::module;
-pub use program::Program;
+pub use program::{Program, module};
 
 use crate::base::error::{Error, Result};
 use crate::commands::test::Shard;
@@ -39,20 +40,24 @@ pub struct Choice<'a> {
     pub sample: Option<usize>,
     /// How many random programs to run.
     pub count: usize,
+    /// How many programs for a block of threads to run.
+    pub threaded: usize,
     pub seed: u64,
     pub shard: Shard,
 }
 
-/// The chosen programs of the grid, followed by the random ones.
+/// The chosen programs of the grid, followed by the random ones and the threaded ones.
 pub fn programs(choice: &Choice) -> Result<Vec<Program>> {
-    let mut grid = if choice.sample == Some(0) { Vec::new() } else { grid::programs() };
-    let mut random = random::programs(choice.seed, choice.count);
+    let grid = if choice.sample == Some(0) { Vec::new() } else { grid::programs() };
+    let mut grid = Vec::from_iter(grid.into_iter().map(Program::Chain));
+    let mut random = Vec::from_iter(random::programs(choice.seed, choice.count).into_iter().map(Program::Chain));
+    random.extend(threads::programs(choice.seed, choice.threaded).into_iter().map(Program::Threaded));
     let patterns = Vec::from_iter(choice.patterns.iter().map(|pattern| WildMatch::new(pattern)));
-    let is_idle = |pattern: &&WildMatch| !grid.iter().chain(&random).any(|program| pattern.matches(&program.name));
+    let is_idle = |pattern: &&WildMatch| !grid.iter().chain(&random).any(|program| pattern.matches(program.name()));
     if let Some(pattern) = patterns.iter().find(is_idle) {
         return Err(Error::new(format!("no program matches `{pattern}`; `ptxshim conform --list` names them")));
     }
-    let is_wanted = |program: &Program| patterns.is_empty() || patterns.iter().any(|it| it.matches(&program.name));
+    let is_wanted = |program: &Program| patterns.is_empty() || patterns.iter().any(|it| it.matches(program.name()));
     grid.retain(is_wanted);
     random.retain(is_wanted);
     if let Some(mut wanted) = choice.sample {

@@ -1,7 +1,7 @@
 //! An operation at given types, ready to become a step of a program.
 
+use super::chain::{Chain, Operand, Step, Template};
 use super::constant::Constant;
-use super::program::{Operand, Program, Step, Template};
 use crate::languages::ir::Type;
 use itertools::Itertools;
 use num_bigint::BigInt;
@@ -68,7 +68,7 @@ impl Operation {
     }
 
     /// Appends the operation to the program, after a step that makes its last operand satisfy its guard.
-    pub fn apply(&self, program: &mut Program, mut operands: Vec<Operand>) -> Operand {
+    pub fn apply(&self, program: &mut Chain, mut operands: Vec<Operand>) -> Operand {
         if let Some((guard, last)) = self.guard.zip(operands.last_mut()) {
             *last = guard.enforce(program, last.clone());
         }
@@ -77,7 +77,7 @@ impl Operation {
 }
 
 impl Guard {
-    fn enforce(self, program: &mut Program, mut operand: Operand) -> Operand {
+    fn enforce(self, program: &mut Chain, mut operand: Operand) -> Operand {
         if let Operand::Constant(constant) = &mut operand {
             for bits in &mut constant.scalars {
                 match self {

@@ -1,126 +1,97 @@
-//! A generated program: a list of steps, each an operation on arguments, constants and earlier steps.
+//! A generated program of either kind, and the module that holds several.
 
-use super::constant::Constant;
-use crate::languages::ir::Type;
-use std::sync::Arc;
+use super::chain::Chain;
+use super::threads::Threaded;
+use super::{expected, kernel, reduce};
+use crate::base::cache::Digest;
+use crate::commands::run::TestCase;
+use crate::execution::machine::mix;
+use crate::languages::{Sm, ir};
+use fastrand::Rng;
+use indexmap::IndexSet;
+use itertools::Itertools;
 
-/// An operation as IR text, with placeholders that [`kernel`](super::kernel) fills in.
-///
-/// `$0` is the first operand, `$t0` its type, `$m0` that type as in an intrinsic's name, and `$b0` an `i1` for each of
-/// its lanes. `$r`, `$T` and `$M` are the same for the result. `$l` starts the name of a label, and `$g` of a global.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Template {
-    pub name: String,
-    pub text: String,
-    /// The declarations and definitions that the text needs.
-    pub globals: Vec<String>,
-    /// Whether the operation works on any number of independent lanes, and on any operands.
-    pub is_lanewise: bool,
-}
-
-/// How a value reaches the kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Passing {
-    /// The value is loaded from `%in`.
-    Loaded,
-    Parameter,
-    /// The operand is the address of a `byval` parameter.
-    Byval,
-    /// The operand is the address of bytes in `%out`, which the step may read and write.
-    Buffer,
-}
+/// Every global of a program starts with this and [`DIGITS`] digits, by which its PTX is found in a module of many.
+pub const PREFIX: &str = "conform_";
+pub const DIGITS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Argument {
-    /// This number tells arguments of one type apart.
-    pub id: usize,
-    pub passing: Passing,
-    pub ty: Type,
+pub enum Program {
+    /// A program for one thread.
+    Chain(Chain),
+    Threaded(Threaded),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Operand {
-    Argument(Argument),
-    Constant(Constant),
-    Step(usize),
+/// Writes the programs as one module. Each comes with the name of its kernel.
+pub fn module<'a>(programs: impl IntoIterator<Item = (&'a Program, String)>) -> String {
+    let mut globals = IndexSet::new();
+    let kernels = programs.into_iter().map(|(program, symbol)| match program {
+        Program::Chain(chain) => indented(&chain.write(&symbol, &mut globals)),
+        Program::Threaded(threaded) => indented(&threaded.write(&symbol, &mut globals)),
+    });
+    let kernels = kernels.collect_vec();
+    let globals = globals.into_iter().map(|global| indented(&global));
+    let globals = Some(globals.collect::<String>()).filter(|text| !text.is_empty());
+    ["target triple = \"nvptx64-nvidia-cuda\"\n".to_owned()].into_iter().chain(globals).chain(kernels).join("\n")
 }
 
-/// Control flow around a step whose result has the type of its first operand. It is steered by one more operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Control {
-    /// The step runs only if an `i1` is set. Otherwise its result is its first operand.
-    Branch,
-    /// The result is fed back into the first operand, as often as the low bits of an `i32` say.
-    Loop,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Step {
-    pub template: Arc<Template>,
-    pub operands: Vec<Operand>,
-    pub ty: Type,
-    pub control: Option<Control>,
-}
-
-/// A generated program, which stores the result of each step that no other step uses.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Program {
-    pub name: String,
-    pub steps: Vec<Step>,
-}
-
-impl Operand {
-    /// A new argument, which gets its `id` when its step is appended to a program.
-    pub fn new(passing: Passing, ty: Type) -> Self {
-        Self::Argument(Argument { id: 0, passing, ty })
-    }
-
-    pub fn loaded(ty: &Type) -> Self {
-        Self::new(Passing::Loaded, ty.clone())
-    }
-
-    pub fn buffer(size: u64) -> Self {
-        Self::new(Passing::Buffer, Type::Array(size, Type::Int(8).into()))
-    }
+fn indented(text: &str) -> String {
+    let is_outer =
+        |line: &str| line.ends_with([':', '{']) || line.starts_with(['@', '}']) || line.starts_with("declare");
+    text.lines().map(|line| format!("{}{line}\n", if is_outer(line) { "" } else { "  " })).collect()
 }
 
 impl Program {
-    pub fn type_of(&self, operand: &Operand) -> Type {
-        match operand {
-            Operand::Argument(Argument { passing: Passing::Byval | Passing::Buffer, .. }) => Type::Pointer(0),
-            Operand::Argument(Argument { ty, .. }) | Operand::Constant(Constant { ty, .. }) => ty.clone(),
-            Operand::Step(index) => self.steps[*index].ty.clone(),
+    pub fn name(&self) -> &str {
+        let (Self::Chain(Chain { name, .. }) | Self::Threaded(Threaded { name, .. })) = self;
+        name
+    }
+
+    /// The kernel's name, which depends on the program's name alone. Validation seeds its inputs with it, so they stay
+    /// the same during a reduction.
+    pub fn symbol(&self) -> String {
+        format!("{PREFIX}{}", &Digest::of_bytes(self.name().as_bytes()).hex()[..DIGITS])
+    }
+
+    pub fn text(&self) -> String {
+        module([(self, self.symbol())])
+    }
+
+    /// Parses the program, with a data layout, for the evaluator.
+    pub fn parse(&self) -> Result<ir::Module, String> {
+        let text = format!("target datalayout = \"{}\"\n{}", kernel::LAYOUT, self.text());
+        ir::Module::parse(&text).map_err(|error| error.to_string())
+    }
+
+    /// Whether the target has the warp operations that the program uses.
+    pub fn suits(&self, sm: Sm) -> bool {
+        !matches!(self, Self::Threaded(threaded) if threaded.least_sm() > sm.number)
+    }
+
+    /// The operations in the program, which name its fault once it is reduced.
+    pub fn operations(&self) -> String {
+        match self {
+            Self::Chain(chain) => chain.steps.iter().map(|step| &step.template.name).join(", "),
+            Self::Threaded(threaded) => threaded.operations().join(", "),
         }
     }
 
-    pub fn operands(&self) -> impl Iterator<Item = &Operand> {
-        self.steps.iter().flat_map(|step| &step.operands)
-    }
-
-    /// The arguments of all steps. One that is used twice appears twice.
-    pub fn arguments(&self) -> impl Iterator<Item = &Argument> {
-        self.operands().filter_map(|operand| if let Operand::Argument(it) = operand { Some(it) } else { None })
-    }
-
-    /// An `id` that no argument has yet.
-    pub fn next_id(&self) -> usize {
-        self.arguments().map(|argument| argument.id + 1).max().unwrap_or(1)
-    }
-
-    /// Appends a step, and returns its result. Each argument whose `id` is 0 gets a new one.
-    pub fn push(&mut self, mut step: Step) -> Operand {
-        for (operand, id) in step.operands.iter_mut().zip(self.next_id()..) {
-            if let Operand::Argument(argument @ Argument { id: 0, .. }) = operand {
-                argument.id = id;
-            }
+    /// The smaller programs to try in a reduction, starting with those that remove the most.
+    pub fn smaller(&self) -> Vec<Self> {
+        match self {
+            Self::Chain(chain) => reduce::smaller_chains(chain).into_iter().map(Self::Chain).collect(),
+            Self::Threaded(threaded) => threaded.smaller().into_iter().map(Self::Threaded).collect(),
         }
-        self.steps.push(step);
-        Operand::Step(self.steps.len() - 1)
     }
 
-    /// The steps that no other step uses.
-    pub fn roots(&self) -> Vec<usize> {
-        let is_unused = |index: &usize| self.operands().all(|operand| *operand != Operand::Step(*index));
-        (0..self.steps.len()).filter(is_unused).collect()
+    /// Makes a test of at most `count` launches, each with the results that it must give.
+    pub fn test(&self, seed: u64, count: usize) -> TestCase {
+        let rng = &mut Rng::with_seed(self.name().bytes().fold(seed, |hash, byte| mix(hash, byte.into())));
+        let launches = match self {
+            Self::Chain(chain) => expected::launches(self, chain, rng, count),
+            Self::Threaded(threaded) => threaded.launches(rng, count),
+        };
+        let (name, (tolerance, skip_under)) = (self.name().to_owned(), Default::default());
+        TestCase { name, launches, tolerance, unordered: false, traps: false, skip_under }
     }
 }

@@ -2,9 +2,9 @@
 
 use super::arithmetic::{self, FLOATS};
 use super::calls;
+use super::chain::{Argument, Chain, Control, Operand, Passing};
 use super::constant::Constant;
 use super::operation::Operation;
-use super::program::{Argument, Control, Operand, Passing, Program};
 use crate::execution::edges::random::pick;
 use crate::execution::machine::mix;
 use crate::languages::ir::Type;
@@ -20,10 +20,10 @@ type Choices = HashMap<Type, Vec<Operation>>;
 
 /// Generates `count` random programs. A program depends on the seed and its own number alone, so a larger count only
 /// adds programs.
-pub fn programs(seed: u64, count: usize) -> Vec<Program> {
+pub fn programs(seed: u64, count: usize) -> Vec<Chain> {
     let mut choices = Choices::new();
     let build = |number: usize| {
-        let program = Program { name: format!("random {seed}.{number}"), steps: Vec::new() };
+        let program = Chain { name: format!("random {seed}.{number}"), steps: Vec::new() };
         Builder { rng: Rng::with_seed(mix(seed, number as u64)), choices: &mut choices, program }.chain()
     };
     (0..count).map(build).collect()
@@ -32,7 +32,7 @@ pub fn programs(seed: u64, count: usize) -> Vec<Program> {
 struct Builder<'a> {
     rng: Rng,
     choices: &'a mut Choices,
-    program: Program,
+    program: Chain,
 }
 
 impl Builder<'_> {
@@ -44,7 +44,7 @@ impl Builder<'_> {
         if self.one_in(6) { pick(&mut self.rng, &FLOATS).clone() } else { Type::Int(*pick(&mut self.rng, &WIDTHS)) }
     }
 
-    fn chain(mut self) -> Program {
+    fn chain(mut self) -> Chain {
         let (lanes, lane) = (*pick(&mut self.rng, &LANES), self.lane_type());
         let first = if lanes == 0 { lane } else { Type::Vector(lanes, lane.into()) };
         let mut value = Operand::loaded(&first);

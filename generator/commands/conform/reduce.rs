@@ -1,6 +1,7 @@
 //! Makes a failing program smaller for as long as it still fails.
 
-use super::program::{Argument, Operand, Passing, Program};
+use super::chain::{Argument, Chain, Operand, Passing};
+use super::program::Program;
 use crate::base::error::Result;
 use crate::languages::ir::Type;
 use std::collections::HashSet;
@@ -13,7 +14,7 @@ pub fn reduce<F>(
 ) -> Result<(Program, Option<F>)> {
     let (mut tried, mut last) = (HashSet::from([program.text()]), None);
     'smaller: loop {
-        for candidate in candidates(&program) {
+        for candidate in program.smaller() {
             if tried.insert(candidate.text())
                 && let Some(found) = failure(&candidate)?
             {
@@ -25,8 +26,7 @@ pub fn reduce<F>(
     }
 }
 
-/// The smaller programs to try, starting with those that remove the most.
-fn candidates(program: &Program) -> Vec<Program> {
+pub fn smaller_chains(program: &Chain) -> Vec<Chain> {
     let (steps, roots) = (0..program.steps.len(), program.roots());
     let mut all = Vec::from_iter(steps.clone().map(|root| needed_for(program, &[root])));
     for index in steps.clone().rev().filter(|index| !roots.contains(index)) {
@@ -52,11 +52,11 @@ fn candidates(program: &Program) -> Vec<Program> {
     all
 }
 
-fn new_argument(program: &Program, ty: &Type) -> Operand {
+fn new_argument(program: &Chain, ty: &Type) -> Operand {
     Operand::Argument(Argument { id: program.next_id(), passing: Passing::Loaded, ty: ty.clone() })
 }
 
-fn replacing(program: &Program, old: &Operand, new: &Operand) -> Program {
+fn replacing(program: &Chain, old: &Operand, new: &Operand) -> Chain {
     let mut changed = program.clone();
     let operands = changed.steps.iter_mut().flat_map(|step| &mut step.operands);
     operands.filter(|operand| *operand == old).for_each(|operand| *operand = new.clone());
@@ -64,7 +64,7 @@ fn replacing(program: &Program, old: &Operand, new: &Operand) -> Program {
 }
 
 /// The program with only these steps and the steps that they use.
-fn needed_for(program: &Program, roots: &[usize]) -> Program {
+fn needed_for(program: &Chain, roots: &[usize]) -> Chain {
     let mut is_needed = Vec::from_iter((0..program.steps.len()).map(|index| roots.contains(&index)));
     for (index, step) in program.steps.iter().enumerate().rev() {
         for operand in &step.operands {
@@ -85,7 +85,7 @@ fn needed_for(program: &Program, roots: &[usize]) -> Program {
 }
 
 /// The program with only `count` lanes of each vector, starting at `first`. A single lane becomes a scalar.
-fn with_lanes(program: &Program, first: u32, count: u32) -> Program {
+fn with_lanes(program: &Chain, first: u32, count: u32) -> Chain {
     let narrow = |ty: &mut Type| {
         if let Type::Vector(_, lane) = ty {
             *ty = if count == 1 { Type::clone(lane) } else { Type::Vector(count, lane.clone()) };

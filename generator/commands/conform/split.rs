@@ -1,6 +1,6 @@
 //! Splits the PTX of a module of many programs into each program's part.
 
-use super::kernel::{DIGITS, PREFIX};
+use super::program::{DIGITS, PREFIX};
 use crate::languages::PtxVersion;
 use crate::languages::ptx::{self, Listing};
 use std::collections::HashMap;

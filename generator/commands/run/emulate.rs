@@ -27,7 +27,7 @@ pub fn runs(bundle: &Bundle, limit: Duration, is_cross_check: bool) -> (Vec<Run>
     let settings = Settings { steps, sanitizes: !is_cross_check, lockstep: !is_cross_check, ..Settings::default() };
     let modules = bundle.modules.par_iter().flat_map_iter(|module| {
         let loaded = machine::PtxProgram::load(&module.ptx, |_| None);
-        let run = |kernel: &Kernel| match run(&loaded, kernel, &bundle.programs[kernel.program], &settings) {
+        let run = |kernel: &Kernel| match run(&loaded, &kernel.symbol, &bundle.programs[kernel.program], &settings) {
             Ok((outputs, unknown)) => (Ok(outputs), unknown),
             Err(verdict) => (Err(verdict), Vec::new()),
         };
@@ -36,9 +36,22 @@ pub fn runs(bundle: &Bundle, limit: Duration, is_cross_check: bool) -> (Vec<Run>
     modules.unzip()
 }
 
+/// Runs one kernel with the sanitizers, as a current GPU would run it, and judges what it wrote.
+pub fn verdict(ptx: &str, symbol: &str, program: &TestCase) -> Verdict {
+    let settings = Settings { steps: STEPS_PER_SECOND, lockstep: false, ..Settings::default() };
+    match run(&machine::PtxProgram::load(ptx, |_| None), symbol, program, &settings) {
+        Ok((outputs, _)) => {
+            let mut launches = program.launches.iter().zip(&outputs);
+            let mismatch = launches.find_map(|(launch, outputs)| judge::mismatch(program, launch, outputs, None));
+            mismatch.map_or(Verdict::Passed, Verdict::Failed)
+        }
+        Err(verdict) => verdict,
+    }
+}
+
 fn run(
     loaded: &machine::PtxProgram,
-    kernel: &Kernel,
+    symbol: &str,
     program: &TestCase,
     settings: &Settings,
 ) -> Result<(Vec<Outputs>, Unknown), Verdict> {
@@ -49,7 +62,7 @@ fn run(
         let named = buffers(launch).map(|(buffer, start)| (buffer.name.clone(), start));
         let settings = Settings { buffers: named.collect(), ..settings.clone() };
         let Outcome { end, reports, .. } =
-            loaded.launch_with(&kernel.symbol, &launch.geometry, &arguments, &mut memory, &settings);
+            loaded.launch_with(symbol, &launch.geometry, &arguments, &mut memory, &settings);
         if let Some(report) = reports.iter().find(|report| report.kind != ReportKind::Trap) {
             return Err(Verdict::Failed(format!("{}: {report}", report.kind)));
         }

@@ -26,6 +26,7 @@ mod summary;
 mod verdict;
 
 pub use bundle::{Buffer, Bundle, CompiledModule, Finding, Kernel, Launch, Role, Rule, TestCase, Want};
+pub use emulate::verdict as emulated_verdict;
 pub use export::{Export, export};
 pub use format::Format;
 pub use generated::generated;
@@ -33,3 +34,4 @@ pub use plan::plan;
 pub use runner::{Request as RunnerRequest, Runner, Stop as RunnerStop, probe, serve};
 pub use sanitizer::Sanitizer;
 pub use summary::{Executor, NotExecuted, Settings, Summary, run};
+pub use verdict::Verdict;

@@ -67,7 +67,9 @@ pub struct Summary<'a> {
     toolchains: Vec<Column>,
     faults: Vec<FaultSummary<'a>>,
     inconclusive: Vec<Inconclusive<'a>>,
-    /// The toolchains and targets that do not go together, each with the reason.
+    /// The programs for which `lower` needed a conservative form, each with the contexts in which it did.
+    conservative: IndexMap<&'a str, String>,
+    /// The toolchains and targets that do not go together, and the programs that a target cannot run, each with the reason.
     skipped: Vec<String>,
 }
 
@@ -108,7 +110,24 @@ fn columns(grid: &Grid, cells: &[&Cell]) -> Vec<Column> {
 }
 
 fn names<'a>(cells: &[&Cell<'a>]) -> Vec<&'a str> {
-    cells.iter().map(|cell| &*cell.program.name).unique().collect()
+    cells.iter().map(|cell| cell.program.name()).unique().collect()
+}
+
+fn conservative<'a>(grid: &Grid, cells: &[Cell<'a>]) -> IndexMap<&'a str, String> {
+    let mut places = IndexMap::<_, Vec<_>>::new();
+    for Cell { program, context, .. } in cells.iter().filter(|cell| cell.is_conservative) {
+        places.entry(program.name()).or_default().push((&*context.toolchain.name, context.target.sm));
+    }
+    places.into_iter().map(|(name, places)| (name, grid.describe(places.into_iter()))).collect()
+}
+
+fn skipped(grid: &Grid, programs: &[Program]) -> Vec<String> {
+    let gaps = grid.gaps.iter().map(|(toolchain, sm, reason)| format!("{toolchain} on {sm}: {reason}"));
+    let unsuited = grid.contexts.iter().map(|context| context.target.sm).unique().filter_map(|sm| {
+        let count = programs.iter().filter(|program| !program.suits(sm)).count();
+        (count > 0).then(|| format!("{} on {sm}: it has no `match` or no `redux`", text::count(count, "program")))
+    });
+    gaps.chain(unsuited).collect()
 }
 
 /// Lists the first few names, and says how many more there are.
@@ -196,7 +215,8 @@ impl<'a> Summary<'a> {
             toolchains: columns(grid, &Vec::from_iter(cells)),
             faults: faults.iter().zip(files).map(|(fault, file)| FaultSummary::new(grid, fault, file)).collect(),
             inconclusive: inconclusive.collect(),
-            skipped: grid.gaps.iter().map(|(toolchain, sm, reason)| format!("{toolchain} on {sm}: {reason}")).collect(),
+            conservative: conservative(grid, cells),
+            skipped: skipped(grid, programs),
         }
     }
 
@@ -217,12 +237,14 @@ impl<'a> Summary<'a> {
     pub fn terminal(&self) -> String {
         let faults = self.faults.iter().map(FaultSummary::terminal);
         let doubts = self.doubts().map(|line| format!("inconclusive: {line}\n"));
+        let names = self.conservative.keys().copied().collect_vec();
+        let conservative = (!names.is_empty()).then(|| format!("needed a conservative form: {}\n", some_of(&names)));
         let skipped = self.skipped.iter().map(|line| format!("skipped: {line}\n"));
         let rows =
             self.toolchains.iter().map(|it| vec![it.toolchain.clone(), it.plain.in_words(), it.lowered.in_words()]);
         let header = ["", "plain", "with `lower`"].map(str::to_owned).to_vec();
         let table = style::table(&Vec::from_iter([header].into_iter().chain(rows)));
         let last = format!("Tested {}. With `lower`: {}.\n", self.extent(), self.lowered.in_words());
-        faults.chain(doubts).chain(skipped).chain([table, last]).collect()
+        faults.chain(conservative).chain(doubts).chain(skipped).chain([table, last]).collect()
     }
 }
