@@ -392,10 +392,12 @@ impl<'p> Cluster<'p> {
         self.shared.memories.iter().all(Option::is_none)
     }
 
-    pub fn next_waking(&self) -> Option<u64> {
-        self.members
-            .iter()
-            .filter_map(|member| if let State::Ready(from) = member.state { Some(from) } else { None })
-            .min()
+    /// The time at which the next sleeping thread wakes. In lockstep, a thread that is awake may still be held by its warp.
+    pub fn next_waking(&self, now: u64) -> Option<u64> {
+        let waking = |member: &Member| match member.state {
+            State::Ready(from) if from > now => Some(from),
+            _ => None,
+        };
+        self.members.iter().filter_map(waking).min()
     }
 }

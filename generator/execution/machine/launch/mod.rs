@@ -347,7 +347,7 @@ impl<'a> Grid<'a> {
         if self.sanitizer.detector.as_ref().is_some_and(|detector| detector.is_exhausted()) {
             return Err(Stop::OverBudget);
         }
-        let waking = || clusters.iter().filter_map(Cluster::next_waking).min();
+        let waking = || clusters.iter().filter_map(|cluster| cluster.next_waking(self.time)).min();
         self.time = match has_moved {
             true => self.time + ROUND,
             false => waking().ok_or_else(|| clusters[0].deadlock(&mut self.sanitizer))?,
