@@ -76,7 +76,9 @@ pub fn release(block: &mut [Member], barriers: &mut FxHashMap<u64, Barrier>, san
             return true;
         }
         if let Some(order) = sanitizer.order() {
-            if barrier.waiting.len() == block.iter().filter(|member| !member.has_exited()).count() {
+            // A barrier for the whole block also waits for the threads that exit, and one for fewer warps does not.
+            let is_for_all = barrier.expected_warps.is_none_or(|warps| warps * WARP_SIZE >= block.len());
+            if is_for_all && barrier.waiting.len() == block.iter().filter(|member| !member.has_exited()).count() {
                 order.publish_block(block[0].thread.id, &mut barrier.past);
             }
             order.acquire_all(barrier.waiting.iter().map(|(thread, _)| block[*thread].thread.id), &barrier.past);

@@ -308,11 +308,11 @@ impl<'p> Cluster<'p> {
         while left > 0 && matches!(self.members[index].state, State::Ready(from) if from <= grid.time) {
             let (member, before) = (&mut self.members[index], left);
             let mut view = View { global: grid.global, shared: &mut self.shared, sanitizer: &mut grid.sanitizer };
-            match member.thread.run(&mut view, &mut left) {
+            match member.run(&mut view, &mut left) {
                 Ok(Pause::OutOfSteps) => {}
                 Ok(Pause::Returned) if member.guest_position.is_some() => member.state = State::Ready(AWAITS_GUEST),
                 Ok(Pause::Returned) | Err(Stop::Exit) => {
-                    view.sanitizer.copying = Some(Copying::LANDING);
+                    view.sanitizer.copying = Some(Copying::Landing);
                     member.finish_copies(&mut view)?;
                     view.sanitizer.copying = None;
                     member.state = State::Exited;
@@ -346,7 +346,7 @@ impl<'p> Cluster<'p> {
             &mut View { global: grid.global, shared: &mut self.shared, sanitizer: &mut grid.sanitizer },
         );
         match cooperation {
-            Cooperation::Hint => {}
+            Cooperation::Hint => view.fence(instruction.consistency()),
             Cooperation::Sleep => {
                 member.state = State::Ready(grid.time + member.number(instruction, 0, view)?.min(LONGEST_SLEEP))
             }

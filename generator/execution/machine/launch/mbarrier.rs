@@ -1,6 +1,6 @@
 //! `mbarrier`. The object's own bytes and the states that it hands out are opaque, so it is kept beside memory.
 
-use super::cluster::{Member, View};
+use super::cluster::{Member, View, in_block};
 use super::sanitizer::Past;
 use crate::execution::machine::access::check_alignment;
 use crate::execution::machine::code::Instruction;
@@ -9,6 +9,7 @@ use crate::execution::machine::environment::Access;
 use crate::execution::machine::memory::Space;
 use crate::execution::machine::thread::{Stop, Touch};
 use crate::execution::machine::value::{Byte, Word, mask};
+use crate::languages::consistency::Scope;
 
 const MOST_ARRIVALS: u64 = mask(20);
 /// A state is the phase's parity in this bit, and the pending count below it.
@@ -21,10 +22,18 @@ pub struct Mbarrier {
     pending: u64,
     /// The number of bytes that are still due, which the ISA calls the tx-count.
     bytes: i64,
-    /// What happens before the arrivals and the completed copies so far.
-    arrivals: Past,
-    /// What happened before the last phase completed.
-    completed: Past,
+    arrivals: Arrivals,
+    /// The arrivals as they were when the last phase completed.
+    completed: Arrivals,
+}
+
+/// What happens before the arrivals and the completed copies so far.
+#[derive(Clone, Default)]
+struct Arrivals {
+    /// What any wait acquires: the arrivals of the mbarrier's own block, and the copies.
+    local: Past,
+    /// The arrivals of other blocks, which take a wait with the scope of the cluster.
+    remote: Past,
 }
 
 impl Mbarrier {
@@ -48,7 +57,7 @@ impl View<'_> {
         let barrier = self.shared.mbarriers.get_mut(&address);
         let barrier = barrier.ok_or_else(|| Stop::Fault("uses an mbarrier that is not initialised".into()))?;
         if let (Some(detector), Some(copying)) = (&mut self.sanitizer.detector, self.sanitizer.copying) {
-            barrier.arrivals.join(&detector.completed_copies(self.shared.running, copying));
+            barrier.arrivals.local.join(&detector.completed_copies(self.shared.running, copying));
         }
         Ok(barrier)
     }
@@ -79,9 +88,13 @@ impl Member<'_> {
                 view.shared.mbarriers.remove(&first);
             }
             MbarrierOp::Arrive { drops, expects_bytes, may_complete } => {
-                let released = view.sanitizer.order().map(|order| order.arrive(self.thread.id, at.consistency()));
+                let is_local = in_block(first, 0) + self.thread.shared_offset == first;
+                let scope = if is_local { Scope::Block } else { Scope::Cluster };
+                let released =
+                    view.sanitizer.order().map(|it| it.arrive_within(scope, self.thread.id, at.consistency()));
                 let barrier = view.mbarrier(first)?;
-                barrier.arrivals.join(&released.unwrap_or_default());
+                let Arrivals { local, remote } = &mut barrier.arrivals;
+                if is_local { local } else { remote }.join(&released.unwrap_or_default());
                 let state = barrier.parity << PARITY_SHIFT | barrier.pending;
                 let (arrivals, bytes) = if expects_bytes { (1, second as i64) } else { (second, 0) };
                 barrier.expected = barrier.expected.saturating_sub(if drops { arrivals } else { 0 });
@@ -95,9 +108,12 @@ impl Member<'_> {
             MbarrierOp::Test { by_parity } => {
                 let parity = if by_parity { second & 1 } else { second >> PARITY_SHIFT };
                 let barrier = view.mbarrier(first)?;
-                let (is_complete, completed) = (barrier.parity != parity, barrier.completed.clone());
-                if is_complete && let Some(order) = view.sanitizer.order() {
-                    order.depart(self.thread.id, at.consistency(), &completed);
+                let is_complete = barrier.parity != parity;
+                if let Some(Arrivals { local, remote }) = is_complete.then(|| barrier.completed.clone())
+                    && let Some(order) = view.sanitizer.order()
+                {
+                    order.depart_within(Scope::Block, self.thread.id, at.consistency(), &local);
+                    order.depart_within(Scope::Cluster, self.thread.id, at.consistency(), &remote);
                 }
                 self.resume(at, &[Word::exact(is_complete.into())]);
             }

@@ -3,6 +3,7 @@
 //! A seed fixes the schedule and memory is sequentially consistent, so a launch is one of the executions that a GPU may
 //! show. The sanitizer finds the races that would let other executions differ.
 
+mod accumulators;
 mod barrier;
 mod block;
 mod cluster;
@@ -43,9 +44,10 @@ use heap::Heap;
 use numbering::{MOST_THREADS, Numbering};
 use report::Names;
 use rustc_hash::FxHashMap;
-use sanitizer::Sanitizer;
+use sanitizer::{Sanitizer, Sites};
 use spinning::Spinning;
 use std::rc::Rc;
+use std::sync::Arc;
 use system::Services;
 
 const WARP_SIZE: usize = 32;
@@ -104,6 +106,7 @@ struct Job<'a> {
     geometry: &'a Geometry,
     arguments: &'a [Vec<Byte>],
     settings: &'a Settings,
+    sites: Arc<Sites>,
 }
 
 /// What all clusters that run on one core share.
@@ -196,7 +199,8 @@ impl PtxProgram {
             Ok(code) => code,
             Err(stop) => return Outcome::refused(stop),
         };
-        let job = Job { program: self, code, geometry, arguments, settings };
+        let sites = Arc::new(if settings.sanitizes { Sites::of(self, code) } else { Sites::default() });
+        let job = Job { program: self, code, geometry, arguments, settings, sites };
         parallel::attempt(&job, global).unwrap_or_else(|| job.run_on_one_core(global))
     }
 
@@ -247,6 +251,7 @@ impl<'a> Job<'a> {
         let (shared, clusters) = (self.shared_memory(), volume(self.numbering().clusters()) as usize);
         global.allocate(Object { start: GRID_WORKSPACE, size: 8, fill: Fill::Data([].into()), is_read_only: false });
         let mut grid = Grid::new(self.geometry, global, self.settings);
+        grid.sanitizer.use_sites(&self.sites);
         (grid.services.heap, grid.services.grid_workspace) = (Some(Heap::of(grid.global)), Some(GRID_WORKSPACE));
         let end = grid.run(clusters, RESIDENT_THREADS, |number| self.cluster(number, &shared), |_| Ok(()));
         grid.global.free(GRID_WORKSPACE);

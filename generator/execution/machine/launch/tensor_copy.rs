@@ -2,6 +2,7 @@
 
 use super::cluster::{Member, View, malformed};
 use super::copy::LARGEST_BULK;
+use super::sanitizer::Copying;
 use crate::execution::machine::access::check_alignment;
 use crate::execution::machine::code::{Instruction, Update};
 use crate::execution::machine::cooperation::TensorOp;
@@ -9,6 +10,7 @@ use crate::execution::machine::memory::Space;
 use crate::execution::machine::tensor_map::{Field, MAP_BYTES, MapError, Swizzle, TensorMap};
 use crate::execution::machine::thread::{Stop, World};
 use crate::execution::machine::value::{Byte, Word};
+use crate::languages::consistency::{Consistency, Proxy};
 
 const CHUNK_BYTES: u64 = 16;
 const MAP_ALIGN: usize = 64;
@@ -79,7 +81,11 @@ impl Member<'_> {
             (self.number(at, 0, view)?, self.number(at, 1, view)?, [Byte::default(); MAP_BYTES]);
         check_alignment("moves", to | from, MAP_BYTES, MAP_ALIGN)?;
         self.thread.read_bytes(from, &mut bytes, view)?;
-        self.thread.write_bytes(to, &bytes, view)
+        self.thread.write_bytes(to, &bytes, view)?;
+        if let Some(order) = view.sanitizer.order() {
+            order.fence(self.thread.id, Consistency { proxy: Proxy::TensorMap, ..at.consistency() });
+        }
+        Ok(())
     }
 
     /// Reads the map that an operand points at, and the coordinates of the box that follow it.
@@ -95,8 +101,7 @@ impl Member<'_> {
         if matches!(Space::of(address), Space::Shared | Space::Local) {
             return Err(Stop::Fault(format!("uses a tensor map in {} memory", Space::of(address))));
         }
-        // A map is not read through the proxy of the copy itself, so it needs no `fence.proxy.async`.
-        let copying = view.sanitizer.copying.take();
+        let copying = view.sanitizer.copying.replace(Copying::Map);
         self.thread.read_bytes(address, &mut bytes, view)?;
         view.sanitizer.copying = copying;
         bytes.chunks(8).try_for_each(|bytes| view.relies_on(Word::from_bytes(bytes)))?;

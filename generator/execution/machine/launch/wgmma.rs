@@ -1,8 +1,9 @@
 //! `wgmma`, which the four warps of a warpgroup execute together.
 //!
-//! A product's registers are written at once, since ptxas itself waits wherever the PTX uses them early. Its factors in
-//! shared memory are read asynchronously as far as the race detector is concerned, until the warpgroup waits.
+//! A product's registers are written at once, since ptxas itself waits wherever the PTX uses them early. As far as the
+//! race detector is concerned, it writes them and reads its factors in shared memory until the warpgroup waits.
 
+use super::accumulators::Registers;
 use super::cluster::{Member, State, View, malformed};
 use super::fragment::Layout;
 use super::sanitizer::Kind;
@@ -31,6 +32,8 @@ pub struct InFlight {
     /// The agent that makes the reads of each committed group, oldest first.
     committed: VecDeque<Option<u32>>,
     open: Option<u32>,
+    /// The state of the thread's registers, from its first `wgmma` on.
+    pub registers: Option<Box<Registers>>,
 }
 
 /// A matrix descriptor, whose start is a generic address.
@@ -69,11 +72,14 @@ fn execute(op: WarpgroupOp, threads: &mut [Member], at: &Instruction, view: &mut
     if count < WARPGROUP_SIZE {
         return Err(Stop::Fault(format!("needs a whole warpgroup, and has {count} threads")));
     }
+    if view.sanitizer.detector.is_some() {
+        threads[0].track(op, at, view)?;
+    }
     match op {
         WarpgroupOp::Fence => {}
         WarpgroupOp::Multiply(multiplication) => multiply(&multiplication, threads, at, view)?,
         WarpgroupOp::Commit => {
-            let InFlight { committed, open } = &mut threads[0].copies.products;
+            let InFlight { committed, open, .. } = &mut threads[0].copies.products;
             committed.push_back(open.take());
         }
         WarpgroupOp::Wait => {

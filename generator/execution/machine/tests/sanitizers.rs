@@ -19,8 +19,9 @@ const CLUSTER: Shape = [1, 2, 2];
 /// last, and `%d0` points to a buffer.
 fn kernel(body: &str, [threads, blocks, _]: Shape) -> String {
     format!(
-        ".file 1 \"k.cu\"\n.shared .align 16 .b32 tile[64]; .shared .align 8 .b64 bar; .shared .align 4 .b32 odd[5];
-        .global .align 16 .b32 data[4]; .global .b32 flag; .extern .func fail() .noreturn;
+        ".file 1 \"k.cu\"\n.shared .align 128 .b32 tile[64]; .shared .align 8 .b64 bar; .shared .align 4 .b32 odd[5];
+        .global .align 16 .b32 data[4]; .global .b32 flag; .global .align 128 .b8 map[128];
+        .extern .func fail() .noreturn;
         .entry k(.param .u64 out) {{ {REGISTERS} ld.param.u64 %d0, [out]; mov.u32 %r1, %tid.x; mov.u32 %r2, %ctaid.x;
         mad.lo.u32 %r1, %r2, {threads}, %r1; setp.eq.u32 %p0, %r1, 0; setp.eq.u32 %p1, %r1, {};\n{};\nret; }}",
         threads * blocks - 1,
@@ -62,8 +63,9 @@ fn barriers_order_those_who_take_part() {
         ["", "membar.gl", "shfl.sync.idx.b32 %r4, %r1, 0, 31, -1", "shl.b32 %r4, 1, %r1; bar.warp.sync %r4"];
     twins(DataRace, LANES, body, &unordered, &["bar.warp.sync -1", "bar.sync 0"]);
     let halves = |first, second| format!("setp.lt.u32 %p2, %r1, 32; @%p2 bar.{first} 1, 64; @!%p2 bar.{second} 1, 64");
+    let without_first = "setp.lt.u32 %p2, %r1, 32; @%p2 ret; bar.sync 1, 32";
     let apart = "shr.u32 %r4, %r1, 5; bar.sync %r4, 32";
-    let wrong = ["bar.warp.sync -1", apart, &halves("sync", "arrive")];
+    let wrong = ["bar.warp.sync -1", apart, without_first, &halves("sync", "arrive")];
     twins(DataRace, WARPS, body, &wrong, &["bar.sync 0", &halves("arrive", "sync")]);
 
     let body = "@%p0 ld.global.u32 %r3, [data]; ?; @%p1 st.global.u8 [data+3], 1";
@@ -78,6 +80,161 @@ fn a_write_races_with_one_of_many_readers() {
     let body = "ld.global.u32 %r3, [data]; ?; @%p1 st.global.u32 [data], 1";
     twins(DataRace, [128, 1, 1], body, &["bar.warp.sync -1"], &["bar.sync 0"]);
     twins(DataRace, [64, 40, 1], body, &["bar.sync 0"], &[]);
+}
+
+#[test]
+fn a_write_races_with_the_one_reader_that_it_does_not_follow() {
+    // One warp leaves out the barrier, or one lane the warp's barrier.
+    let body = "ld.shared.u32 %r3, [tile]; shr.u32 %r4, %r1, 5; setp.eq.u32 %p2, %r4, ?; @!%p2 bar.sync 0, ?;
+        @%p1 st.shared.u32 [tile], 1; bar.sync 1";
+    for warp in 0..15 {
+        twins(DataRace, [512, 1, 1], body, &[&format!("{warp}|480")], &[]);
+    }
+    twins(DataRace, [512, 1, 1], body, &[], &["16|512"]);
+    let body =
+        "ld.shared.u32 %r3, [tile]; setp.eq.u32 %p2, %r1, ?; @%p2 ret; bar.warp.sync ?; @%p1 st.shared.u32 [tile], 1";
+    for lane in 0..31 {
+        twins(DataRace, [32, 1, 1], body, &[&format!("{lane}|{}", !(1_u32 << lane))], &[]);
+    }
+    twins(DataRace, [32, 1, 1], body, &[], &["32|-1"]);
+    // One of many blocks reads again after it has counted itself, and the last block to count writes.
+    let body = "ld.u32 %r3, [data]; bar.sync 0; mov.u32 %r4, %tid.x; setp.eq.u32 %p2, %r4, 0; mov.u32 %r5, 0;
+        @%p2 atom.acq_rel.gpu.add.u32 %r5, [flag], 1; setp.eq.u32 %p2, %r1, ?; @%p2 ld.u32 %r3, [data];
+        setp.eq.u32 %p2, %r5, 23; @%p2 st.u32 [data], 1";
+    twins(DataRace, [256, 24, 1], body, &["77", "1301", "3000", "5001"], &["-1"]);
+}
+
+#[test]
+fn a_finished_block_still_races_with_later_ones() {
+    let body = "setp.lt.u32 %p2, %r1, 1024; @%p2 ?; @%p1 ?";
+    let (read, add) = ("ld.u32 %r3, [data]", "red.add.u32 [data], 1");
+    let pairs = [[read, add], [add, read], [read, read], [add, add]].map(|pair| pair.join("|"));
+    twins(DataRace, [1024, 5, 1], body, &[&pairs[0], &pairs[1]], &[&pairs[2], &pairs[3]]);
+}
+
+#[test]
+fn atomics_of_different_sizes_race() {
+    let body = "@%p0 red.add.u64 [data], 1; @%p1 ?";
+    let wrong = ["red.add.u32 [data+4], 1", "ld.relaxed.gpu.v2.u32 {%r3, %r4}, [data]"];
+    let right = ["ld.relaxed.gpu.v2.u64 {%d1, %d2}, [data]", "red.add.u32 [data+8], 1"];
+    twins(DataRace, BLOCKS, body, &wrong, &right);
+    // LLVM updates a byte with a compare-and-swap of its word.
+    twins(DataRace, BLOCKS, "@%p0 atom.cas.b32 %r3, [data], 0, 1; @%p1 ?", &[], &["ld.relaxed.gpu.u8 %r3, [data]"]);
+}
+
+#[test]
+fn volatile_serves_for_a_flag_but_not_for_an_exchange_of_data() {
+    let exchange = |place: &str| {
+        format!(
+            "\n.target ?\n{place}; mad.wide.u32 %d1, %r1, 4, %d1; st.volatile.u32 [%d1], %r1; bar.sync 0;
+            ld.volatile.u32 %r3, [%d1+4]; ?; @!%p1 st.volatile.u32 [%d1], %r3"
+        )
+    };
+    for place in ["cvta.shared.u64 %d1, tile", "mov.u64 %d1, %d0"] {
+        twins(DataRace, [8, 1, 1], &exchange(place), &["sm_70|"], &["sm_70|bar.warp.sync -1", "sm_60|"]);
+    }
+    let body = exchange("cvta.shared.u64 %d1, tile");
+    twins(DataRace, [48, 1, 1], &body, &["sm_70|bar.warp.sync -1"], &["sm_70|bar.sync 0"]);
+
+    let body = "@%p0 st.shared.u32 [odd], 0; bar.sync 0; @%p1 bra wait; st.volatile.shared.u32 [tile], 1; ?;
+        st.volatile.shared.u32 [odd], 1; ret; wait: ld.volatile.shared.u32 %r3, [odd]; setp.eq.u32 %p2, %r3, 0;
+        @%p2 bra wait; ?; ld.volatile.shared.u32 %r4, [tile]; st.u32 [%d0], %r4";
+    twins(DataRace, LANES, body, &["|", "membar.cta|"], &["membar.cta|membar.cta"]);
+}
+
+#[test]
+fn a_thread_follows_the_writes_that_it_has_observed() {
+    let body = "atom.add.u32 %r3, [flag], 1; setp.eq.u32 %p2, %r?; @%p2 st.u32 [flag], 0";
+    twins(DataRace, [32, 3, 1], body, &["3, 94", "1, 95"], &["3, 95"]);
+    let body = "@%p1 bra wait; st.u32 [data], 1; st.relaxed.gpu.u32 [flag], 1; ret;
+        wait: ld.relaxed.gpu.u32 %r3, [flag]; setp.eq.u32 %p2, %r3, 0; @%p2 bra wait; ld.u32 %r4, [?]";
+    twins(DataRace, BLOCKS, body, &["data"], &["flag"]);
+}
+
+#[test]
+fn a_pattern_may_consist_of_two_accesses_of_one_address() {
+    let poll =
+        |value| format!("w{value}: ld.relaxed.gpu.u32 %r3, [flag]; setp.ne.u32 %p2, %r3, {value}; @%p2 bra w{value}");
+    let (one, two) = (poll(1), poll(2));
+    let body = format!(
+        "@%p1 bra w1; st.u32 [data], 1; st.release.gpu.u32 [flag], 1; ret;
+        {one}; st.relaxed.gpu.u32 [flag], 2; ld.acquire.gpu.u32 %r3, [?]; ld.u32 %r4, [data]"
+    );
+    twins(DataRace, BLOCKS, &body, &["%d0"], &["flag"]);
+    // A store does not pass on a release that its thread has not acquired.
+    let body = format!(
+        "@%p1 bra w2; @!%p0 bra w1; st.u32 [data], 1; st.release.gpu.u32 [flag], 1; ret;
+        {one}; red.add.u32 [flag], 0; ?; ret; {two}; fence.gpu; ld.u32 %r4, [data]"
+    );
+    twins(
+        DataRace,
+        [1, 3, 1],
+        &body.replace("w2: ", "w2: nanosleep.u32 9000; "),
+        &["st.relaxed.gpu.u32 [flag], 2"],
+        &["red.add.u32 [flag], 1"],
+    );
+}
+
+#[test]
+fn an_mbarrier_shows_writes_only_within_the_scopes_of_its_operations() {
+    let body = "mbarrier.init.shared.b64 [bar], 1; barrier.cluster.arrive; barrier.cluster.wait; @%p1 bra wait;
+        ?; mov.u32 %r3, bar; mapa.shared::cluster.u32 %r3, %r3, 1; ?.shared::cluster.b64 _, [%r3]; ret;
+        wait: mbarrier.try_wait.parity.?.shared.b64 %p2, [bar], 0; @!%p2 bra wait; ?; st.u32 [data], 2";
+    let fill = |access: &str, rest: &str| format!("{access}|{}", rest.replace("arrive", "mbarrier.arrive"));
+    let (write, read) = ("st.u32 [data], 1", "ld.u32 %r4, [data]");
+    let wrong = [
+        fill(write, "arrive|acquire.cluster|"),
+        fill(write, "arrive.release.cluster|acquire.cta|"),
+        fill(write, "arrive.release.cluster|relaxed.cluster|membar.cta"),
+        fill(write, "membar.cta; arrive.relaxed.cluster|acquire.cluster|"),
+        fill(read, "arrive.relaxed.cluster|acquire.cluster|"),
+    ];
+    let right = [
+        fill(write, "arrive.release.cluster|acquire.cluster|"),
+        fill(write, "fence.cluster; arrive.relaxed.cluster|relaxed.cluster|fence.cluster"),
+        // This is how CUTLASS frees a buffer for another block.
+        fill(read, "arrive|acquire.cta|"),
+    ];
+    twins(DataRace, CLUSTER, body, &wrong.each_ref().map(String::as_str), &right.each_ref().map(String::as_str));
+    let body = "@%p0 st.u32 [data], 1; ?; barrier.cluster.arrive.relaxed; barrier.cluster.wait; @%p1 st.u32 [data], 2";
+    twins(DataRace, CLUSTER, body, &["membar.cta"], &["fence.cluster"]);
+}
+
+#[test]
+fn a_product_needs_its_fence_and_its_wait() {
+    let product =
+        "wgmma.mma_async.sync.aligned.m64n8k32.s32.u8.u8 {%r6, %r7, %r8, %r9}, {%r1, %r1, %r1, %r1}, %d3, %p3;
+        wgmma.commit_group.sync.aligned";
+    let start = "mov.u32 %r3, tile; bfe.u32 %r3, %r3, 4, 14; cvt.u64.u32 %d3, %r3; setp.ne.u32 %p3, %r1, %r1";
+    let (fence, wait) = ("wgmma.fence.sync.aligned", "wgmma.wait_group.sync.aligned");
+    let check = |body: String, wrong: &[&str], right: &[&str]| {
+        twins(DataRace, [128, 1, 1], &format!("{start}; {body}"), wrong, right);
+    };
+    check(format!("?; {product}; {wait} 0"), &[""], &[fence]);
+    let (none, one) = (format!("{wait} 0"), format!("{wait} 1"));
+    check(format!("{fence}; {product}; mov.b32 %r10, %r7; ?; add.u32 %r11, %r10, 1"), &["", &one], &[&none]);
+    let scale = "add.u32 %r7, %r7, 1";
+    let right = [&format!("{scale}; {fence}")[..], ""];
+    check(format!("{fence}; {product}; {none}; ?; {product}; {none}"), &[scale], &right);
+}
+
+#[test]
+fn a_tensor_map_needs_a_release_and_an_acquire_through_its_proxy() {
+    let fields = [
+        ("global_address", "b64 [%d1], %d0"),
+        ("box_dim", "b32 [%d1], 0, 16"),
+        ("global_dim", "b32 [%d1], 0, 16"),
+        ("element_stride", "b32 [%d1], 0, 1"),
+    ];
+    let build = fields.map(|(field, rest)| format!("tensormap.replace.tile.{field}.global.b1024.{rest}")).join("; ");
+    let body = format!(
+        "mov.u64 %d1, map; {build}; ?; ?; mbarrier.init.shared.b64 [bar], 1;
+        cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%d1, {{0}}], [bar]"
+    );
+    let (release, acquire) =
+        ("fence.proxy.tensormap::generic.release.gpu", "fence.proxy.tensormap::generic.acquire.gpu [%d1], 128");
+    let pairs = [[release, ""], ["", acquire], [acquire, release], [release, acquire]].map(|pair| pair.join("|"));
+    twins(DataRace, [1; 3], &body, &[&pairs[0], &pairs[1], &pairs[2]], &[&pairs[3]]);
 }
 
 #[test]

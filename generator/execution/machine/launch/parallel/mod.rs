@@ -114,6 +114,7 @@ impl Attempt<'_> {
             if is_in_vain { Err(Stop::Halted) } else { Ok(()) }
         };
         let mut grid = Grid::new(job.geometry, &mut memory, job.settings);
+        grid.sanitizer.use_sites(&job.sites);
         let finished = grid.run(clusters.len(), FEWEST_THREADS, start, after_round).ok()?;
         if !grid.sanitizer.reports(None, &job.names()).is_empty() {
             return None;

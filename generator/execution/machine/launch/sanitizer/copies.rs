@@ -2,7 +2,7 @@
 
 use super::order::Past;
 use super::races::Detector;
-use super::shadow::Kind;
+use super::record::Kind;
 use crate::execution::machine::cooperation::{CopyOp, TensorOp};
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::thread::Touch;
@@ -21,11 +21,13 @@ pub struct Groups {
 
 /// How the accesses of the copy instruction that is being executed count.
 #[derive(Clone, Copy)]
-pub struct Copying {
-    /// The agents of the copy that the instruction starts. Without any, it only lands copies that were recorded before.
-    agents: Option<Agents>,
-    is_bulk: bool,
-    reduces: bool,
+pub enum Copying {
+    /// The instruction starts a copy, whose accesses these agents make.
+    Start { agents: Agents, is_bulk: bool, reduces: bool },
+    /// The instruction reads its tensor map.
+    Map,
+    /// The instruction only lands copies that were recorded before.
+    Landing,
 }
 
 impl Detector {
@@ -65,23 +67,17 @@ impl Detector {
 
     /// Applies a copy instruction's effect on the thread's groups. A wait's `operand` is the number that stay pending.
     pub fn begin_copy(&mut self, thread: u32, op: CopyOp, operand: u64) -> Copying {
-        let mut copying = Copying { agents: None, is_bulk: false, reduces: false };
+        let start = |agents, is_bulk, reduces| Copying::Start { agents, is_bulk, reduces };
         match op {
-            CopyOp::Start { .. } => copying.agents = Some(self.open_group(thread, false)),
-            CopyOp::StartBulk(reduction) => {
-                let agents = Some(self.open_group(thread, true));
-                copying = Copying { agents, is_bulk: true, reduces: reduction.is_some() };
-            }
+            CopyOp::Start { .. } => return start(self.open_group(thread, false), false, false),
+            CopyOp::StartBulk(reduction) => return start(self.open_group(thread, true), true, reduction.is_some()),
             CopyOp::BulkToMbarrier { .. } | CopyOp::Tensor(TensorOp::Load { .. }) => {
-                copying = Copying { agents: Some(self.new_agents(thread)), is_bulk: true, reduces: false };
+                return start(self.new_agents(thread), true, false);
             }
             CopyOp::Tensor(TensorOp::Store { reduction, .. }) => {
-                let agents = Some(self.open_group(thread, true));
-                copying = Copying { agents, is_bulk: true, reduces: reduction.is_some() };
+                return start(self.open_group(thread, true), true, reduction.is_some());
             }
-            CopyOp::ValueToMbarrier(update, _) => {
-                copying = Copying { agents: Some(self.new_agents(thread)), is_bulk: false, reduces: update.is_some() };
-            }
+            CopyOp::ValueToMbarrier(update, _) => return start(self.new_agents(thread), false, update.is_some()),
             CopyOp::Commit { is_bulk } => self.commit(thread, is_bulk),
             CopyOp::Wait { is_bulk } => self.wait(thread, is_bulk, operand, true),
             CopyOp::WaitForSources => self.wait(thread, true, operand, false),
@@ -91,16 +87,20 @@ impl Detector {
             }
             CopyOp::Arrive { .. } => {}
         }
-        copying
+        Copying::Landing
     }
 
     pub fn touch_by_copy(&mut self, touch: &Touch, copying: Copying) {
-        let Some([reader, writer]) = copying.agents else { return };
+        let ([reader, writer], is_bulk, reduces) = match copying {
+            Copying::Start { agents, is_bulk, reduces } => (agents, is_bulk, reduces),
+            Copying::Map => return self.record(touch, touch.actor.thread, Kind::MapRead, &[]),
+            Copying::Landing => return,
+        };
         match touch.access {
             // A reduction that lands at once reads its destination, which its write accounts for.
-            Access::Load if copying.reduces && !copying.is_bulk => {}
-            Access::Load => self.record(touch, reader, if copying.is_bulk { Kind::BulkRead } else { Kind::Read }, &[]),
-            _ if copying.reduces => {
+            Access::Load if reduces && !is_bulk => {}
+            Access::Load => self.record(touch, reader, if is_bulk { Kind::BulkRead } else { Kind::Read }, &[]),
+            _ if reduces => {
                 let relaxed = Consistency {
                     ordering: Some(Ordering::Monotonic),
                     scope: Some(Scope::Device),
@@ -116,15 +116,10 @@ impl Detector {
     pub fn completed_copies(&mut self, thread: u32, copying: Copying) -> Past {
         let Groups { committed, open } = self.groups(thread, false);
         let earlier = || committed.iter().chain([&*open]).flatten().copied().collect();
-        let groups: Vec<Agents> = copying.agents.map_or_else(earlier, |agents| vec![agents]);
+        let groups: Vec<Agents> = if let Copying::Start { agents, .. } = copying { vec![agents] } else { earlier() };
         // A copy follows all that its thread did before, so whoever sees it complete does too.
         let mut past = self.order.publish(thread);
         groups.as_flattened().iter().for_each(|agent| past.join(&self.order.publish_copy(*agent)));
         past
     }
-}
-
-impl Copying {
-    /// The state in which a thread that exits lands its remaining copies.
-    pub const LANDING: Self = Self { agents: None, is_bulk: false, reduces: false };
 }

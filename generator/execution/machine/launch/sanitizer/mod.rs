@@ -4,12 +4,15 @@ mod clock;
 mod copies;
 mod order;
 mod races;
+mod record;
 mod shadow;
+mod sites;
 mod uninitialised;
 
 pub use copies::Copying;
 pub use order::Past;
-pub use shadow::Kind;
+pub use record::Kind;
+pub use sites::Sites;
 
 use super::numbering::Numbering;
 use super::report::{Names, Report, ReportKind};
@@ -17,10 +20,12 @@ use crate::execution::machine::environment::Access;
 use crate::execution::machine::memory::Space;
 use crate::execution::machine::thread::{Actor, Stop, Touch};
 use crate::execution::machine::value::Byte;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use order::Order;
 use races::{Detector, Race};
-use shadow::{Cause, Record};
+use record::{Cause, Record};
+use std::sync::Arc;
 use uninitialised::{Origins, Use};
 
 /// A launch reports no more races than this.
@@ -36,19 +41,44 @@ struct Ending {
     culprits: Vec<Actor>,
 }
 
+/// A race between a `wgmma` and its own thread, for a register.
+#[derive(Clone, Copy)]
+pub enum Hazard {
+    /// The second instruction uses a result of the first before the wait for it.
+    EarlyUse,
+    /// The first instruction computes a register that the second multiplies or adds to, with no fence before that.
+    NoFence,
+    /// The instruction is the first product of its warpgroup, and follows no fence.
+    NoFirstFence,
+}
+
 pub struct Sanitizer {
     /// The race detector, unless the launch runs without sanitizers.
     pub detector: Option<Detector>,
     /// This is set while a copy instruction is executed.
     pub copying: Option<Copying>,
     origins: Origins,
+    /// The first misuse of a `wgmma`'s registers for each pair of sites.
+    hazards: IndexMap<[u32; 2], (Hazard, [Actor; 2])>,
     ending: Ending,
 }
 
 impl Sanitizer {
     pub fn new(numbering: Numbering, sanitizes: bool) -> Self {
-        let (copying, origins, ending) = Default::default();
-        Self { detector: sanitizes.then(|| Detector::new(numbering)), copying, origins, ending }
+        let (copying, origins, hazards, ending) = Default::default();
+        Self { detector: sanitizes.then(|| Detector::new(numbering)), copying, origins, hazards, ending }
+    }
+
+    /// Lets the detector use what a kernel's code says about its strong accesses. Validation goes without that, so that it
+    /// judges the PTX by the same rules as the IR.
+    pub fn use_sites(&mut self, sites: &Arc<Sites>) {
+        if let Some(detector) = &mut self.detector {
+            detector.sites = sites.clone();
+        }
+    }
+
+    pub fn note_hazard(&mut self, hazard: Hazard, actors: [Actor; 2]) {
+        self.hazards.entry(actors.map(|actor| actor.site)).or_insert((hazard, actors));
     }
 
     pub fn order(&mut self) -> Option<&mut Order> {
@@ -92,6 +122,7 @@ impl Sanitizer {
 
     pub fn reports(&self, stop: Option<&Stop>, names: &Names) -> Vec<Report> {
         let races = self.detector.iter().flat_map(Detector::races).map(|race| race_report(race, names));
+        let races = races.chain(self.hazards.values().map(|(hazard, actors)| hazard_report(*hazard, actors, names)));
         let places = |report: &Report| report.parties.iter().map(|party| party.place()).sorted().collect_vec();
         let uses = self.origins.stored().map(|it| use_report(it, "stores the result in global memory", names));
         let last = stop.and_then(|stop| self.stop_report(stop, names));
@@ -130,12 +161,38 @@ fn race_report(Race { accesses, address, cause }: &Race, names: &Names) -> Repor
     let why = match cause {
         Cause::Unordered => "nothing orders the two",
         Cause::NarrowScope => "the scope of one does not include the other thread",
+        Cause::MixedSizes => "the two are atomic but differ in size",
+        Cause::Volatile => "nothing orders the two, since `volatile` does not make threads wait for each other",
+        Cause::NoMapFence => "no release and acquire with `fence.proxy.tensormap` lie between the two",
         Cause::PendingCopy => "the first is an asynchronous copy that may not be complete",
         Cause::NoProxyFence => "no `fence.proxy.async` lies between the two",
     };
     let [first, second] = [0, 1].map(|index| parties[index].does(verb(&accesses[index])));
     let message = format!("{address}: {first}, {second}, and {why}");
     Report { kind: ReportKind::DataRace, message, parties: parties.into(), address: Some(address) }
+}
+
+fn hazard_report(hazard: Hazard, actors: &[Actor; 2], names: &Names) -> Report {
+    let [first, second] = actors.map(|actor| names.party(actor));
+    let message = match hazard {
+        Hazard::EarlyUse => format!(
+            "{}, {}, and no `wgmma.wait_group` for it lies between the two",
+            first.does("starts a product"),
+            second.does("uses its result")
+        ),
+        Hazard::NoFence => format!(
+            "{}, {}, and no `wgmma.fence` lies between the two",
+            first.does("writes a register"),
+            second.does("starts a product with it")
+        ),
+        Hazard::NoFirstFence => first.does("starts its first product") + ", and no `wgmma.fence` comes before it",
+    };
+    Report {
+        kind: ReportKind::DataRace,
+        message,
+        parties: [first, second].into_iter().dedup().collect(),
+        address: None,
+    }
 }
 
 fn use_report(Use { reader, address, user }: &Use, what: &str, names: &Names) -> Report {

@@ -3,51 +3,106 @@
 //! The order of `fence.sc` operations is left out, since it differs from one schedule to the next.
 
 use super::clock::{Clock, Time};
+use super::record::{Record, first_of, lane_bit};
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::launch::numbering::{Numbering, WARP_BITS};
 use crate::languages::consistency::{Consistency, Proxy, Scope};
 use rustc_hash::FxHashMap;
+use std::ops::{Index, IndexMut};
 
 /// The scopes that differ within one device, narrowest first.
 const SCOPES: [Scope; 3] = [Scope::Block, Scope::Cluster, Scope::Device];
 /// Asynchronous copies are numbered from here, above all threads.
 const FIRST_COPY: u32 = 1 << 31;
+/// The number of addresses at which a thread can be in the middle of a pattern that has no fence.
+const MOST_LOCATIONS: usize = 64;
 
-/// The accesses that happen before some point of the execution.
+/// The senses in which an access can lie in the past.
+#[derive(Clone, Copy)]
+pub enum Knowledge {
+    /// The access happens before.
+    All,
+    /// The access is over, as an mbarrier says whose scope is too narrow. An ordinary write may still be invisible.
+    Finished,
+    /// A `fence.proxy.async` has followed the access, so that a bulk copy is sure to see it.
+    Proxied,
+    /// A release through the proxy of tensor maps has followed the access.
+    MapReleased,
+    /// An acquire through that proxy has followed the release.
+    MapAcquired,
+}
+
+/// The accesses that lie before some point of the execution.
 #[derive(Clone, Default)]
-pub struct Past {
-    all: Clock,
-    /// The accesses that a `fence.proxy.async` has followed, which are the only ones that a bulk copy is sure to see.
-    proxied: Clock,
+pub struct Past([Clock; Knowledge::MapAcquired as usize + 1]);
+
+impl Index<Knowledge> for Past {
+    type Output = Clock;
+
+    fn index(&self, knowledge: Knowledge) -> &Clock {
+        &self.0[knowledge as usize]
+    }
+}
+
+impl IndexMut<Knowledge> for Past {
+    fn index_mut(&mut self, knowledge: Knowledge) -> &mut Clock {
+        &mut self.0[knowledge as usize]
+    }
 }
 
 impl Past {
     pub fn join(&mut self, other: &Self) {
-        self.all.join(&other.all);
-        self.proxied.join(&other.proxied);
+        self.0.iter_mut().zip(&other.0).for_each(|(own, other)| own.join(other));
+    }
+
+    /// What is left of this past when it reaches a thread outside the scope of an mbarrier operation.
+    pub fn out_of_scope(&self) -> Self {
+        let mut past = Self::default();
+        past[Knowledge::Finished] = self[Knowledge::All].clone();
+        past[Knowledge::Finished].join(&self[Knowledge::Finished]);
+        past
     }
 
     fn is_shared_with(&self, other: &Self) -> bool {
-        self.all.is_shared_with(&other.all) && self.proxied.is_shared_with(&other.proxied)
+        self.0.iter().zip(&other.0).all(|(own, other)| own.is_shared_with(other))
     }
+}
+
+/// The first halves of release patterns and acquire patterns, for each scope.
+#[derive(Clone, Default)]
+struct Patterns {
+    /// The past of the last release that was as wide. A later strong write releases it.
+    released: [Past; SCOPES.len()],
+    /// What strong reads have observed. A later acquire that is as wide acquires it.
+    observed: [Past; SCOPES.len()],
 }
 
 #[derive(Clone, Default)]
 struct History {
     past: Past,
-    /// For each scope, the past of the last release fence that was as wide. A later strong write releases it.
-    fenced: [Past; SCOPES.len()],
-    /// For each scope, what strong reads have observed. A later acquire fence that is as wide acquires it.
-    observed: [Past; SCOPES.len()],
+    /// No clock tells the thread's accesses from this time on apart, so they all count as made at this time.
+    epoch: Time,
+    /// The patterns that fences begin or end.
+    fences: Option<Box<Patterns>>,
+    /// The patterns that consist of two accesses of one address.
+    locations: FxHashMap<u64, Box<Patterns>>,
 }
 
-/// What a strong read of one address synchronises with.
-#[derive(Default)]
-pub struct Releases {
-    /// What has been released to each domain of each scope.
-    to: FxHashMap<(Scope, u32), Past>,
-    last_writer: u32,
+impl History {
+    fn fenced(&self, index: usize) -> Option<&Past> {
+        self.fences.as_ref().map(|fences| &fences.released[index])
+    }
 }
+
+#[derive(Default)]
+struct ClusterHistory {
+    threads: Vec<History>,
+    /// All that the cluster has released to others.
+    exported: Past,
+}
+
+/// What a strong read of one address synchronises with: what has been released to each domain of each scope.
+pub type Releases = FxHashMap<(Scope, u32), Past>;
 
 /// The reads or the writes of asynchronous copies that complete together.
 struct CopyAgent {
@@ -61,13 +116,25 @@ pub struct Order {
     levels: Vec<u32>,
     pub now: Time,
     /// The histories of each cluster's threads. They are empty unless the cluster is running.
-    histories: Vec<Vec<History>>,
+    histories: Vec<ClusterHistory>,
     copies: Vec<CopyAgent>,
 }
 
 /// The scopes that are at most as wide as this one, with their indices.
 fn within(scope: Option<Scope>) -> impl Iterator<Item = (usize, Scope)> {
     SCOPES.into_iter().enumerate().filter(move |(_, narrower)| Some(*narrower) <= scope)
+}
+
+fn index_of(scope: Scope) -> usize {
+    SCOPES.partition_point(|narrower| *narrower < scope)
+}
+
+/// A thread's patterns at an address. It forgets those of other addresses once they are too many.
+fn recent(locations: &mut FxHashMap<u64, Box<Patterns>>, address: u64) -> &mut Patterns {
+    if locations.len() == MOST_LOCATIONS && !locations.contains_key(&address) {
+        locations.clear();
+    }
+    locations.entry(address).or_default()
 }
 
 impl Order {
@@ -77,34 +144,67 @@ impl Order {
 
     /// Clusters must start in the order of their numbers.
     pub fn start_cluster(&mut self) {
-        self.histories.push(vec![History::default(); 1 << self.numbering.cluster_bits]);
+        let threads = vec![History { epoch: self.now, ..History::default() }; 1 << self.numbering.cluster_bits];
+        self.histories.push(ClusterHistory { threads, exported: Past::default() });
     }
 
     pub fn end_cluster(&mut self, cluster: usize) {
-        self.histories[cluster] = Vec::new();
+        self.histories[cluster] = ClusterHistory::default();
     }
 
     #[inline]
     fn history(&self, thread: u32) -> &History {
         let bits = self.numbering.cluster_bits;
-        &self.histories[(thread >> bits) as usize][(thread % (1 << bits)) as usize]
+        &self.histories[(thread >> bits) as usize].threads[(thread % (1 << bits)) as usize]
     }
 
     fn history_mut(&mut self, thread: u32) -> &mut History {
         let bits = self.numbering.cluster_bits;
-        &mut self.histories[(thread >> bits) as usize][(thread % (1 << bits)) as usize]
+        &mut self.histories[(thread >> bits) as usize].threads[(thread % (1 << bits)) as usize]
     }
 
-    /// Whether what a thread or a copy did at `time` happens before what `thread` does next.
+    /// The time of an access that a thread or a copy makes now.
     #[inline]
-    pub fn precedes(&self, agent: u32, time: Time, thread: u32) -> bool {
-        let knows = |agent, time| agent == thread || self.history(thread).past.all.knows(&self.levels, agent, time);
-        knows(agent, time) || self.copy(agent).is_some_and(|it| it.awaited.is_some_and(|time| knows(it.issuer, time)))
+    pub fn epoch(&self, agent: u32) -> Time {
+        if self.is_copy(agent) { self.now } else { self.history(agent).epoch }
     }
 
-    /// Whether a proxy fence lies between what `writer` did at `time` and what `thread` does next.
-    pub fn is_proxied(&self, writer: u32, time: Time, thread: u32) -> bool {
-        self.history(thread).past.proxied.knows(&self.levels, writer, time)
+    /// Those of a record's `lanes` whose accesses the thread does not know in this sense.
+    #[inline]
+    pub fn unknown(&self, knowledge: Knowledge, thread: u32, record: &Record, lanes: u32) -> u32 {
+        let has_awaited = |copy: &CopyAgent| copy.issuer == thread && copy.awaited.is_some();
+        if lanes == 0 || self.copy(record.agent.thread).is_some_and(has_awaited) {
+            return 0;
+        }
+        self.unknown_to(&self.history(thread).past[knowledge], record, lanes)
+    }
+
+    /// The lanes of a record that belong to this cluster, and whose accesses it has released to no other.
+    pub fn unreleased(&self, cluster: usize, record: &Record) -> u32 {
+        if (self.issuer(record.agent.thread) >> self.numbering.cluster_bits) as usize != cluster {
+            return 0;
+        }
+        let clocks = [Knowledge::All, Knowledge::Finished].map(|it| &self.histories[cluster].exported[it]);
+        clocks.iter().fold(record.lanes(), |lanes, clock| self.unknown_to(clock, record, lanes))
+    }
+
+    #[inline]
+    fn unknown_to(&self, clock: &Clock, record: &Record, lanes: u32) -> u32 {
+        let (agent, levels) = (record.agent.thread, &self.levels[..]);
+        let knows_wait = |copy: &CopyAgent| copy.awaited.is_some_and(|time| clock.knows(levels, copy.issuer, time));
+        let knows_warp = clock.knows(&levels[..levels.len() - 1], agent, record.time);
+        if knows_warp || self.copy(agent).is_some_and(knows_wait) {
+            return 0;
+        }
+        let (mut rest, mut unknown) = (lanes, lanes);
+        while rest != 0 {
+            let thread = first_of(rest, agent);
+            rest &= rest - 1;
+            if clock.knows(levels, thread, record.time) {
+                unknown &= !lane_bit(thread);
+            }
+        }
+        unknown
     }
 
     /// A clock of all that the agents with this prefix have done so far.
@@ -117,19 +217,36 @@ impl Order {
     /// The thread's past, with its own accesses so far.
     pub(super) fn publish(&mut self, thread: u32) -> Past {
         let mut past = self.history(thread).past.clone();
-        past.all.join(&self.until_now(thread, 0));
+        past[Knowledge::All].join(&self.until_now(thread, 0));
+        self.history_mut(thread).epoch = self.now;
         past
     }
 
-    /// What a thread releases by arriving at an mbarrier or at its cluster's barrier.
+    /// What a thread releases to its cluster by arriving at the cluster's barrier.
     pub fn arrive(&mut self, thread: u32, arrival: Consistency) -> Past {
-        if arrival.releases() { self.publish(thread) } else { self.history(thread).fenced[0].clone() }
+        self.arrive_within(Scope::Cluster, thread, arrival)
     }
 
-    /// Applies a wait that has seen those arrivals complete.
+    /// What an arrival releases to the threads of its block or its cluster. A barrier's arrival has no scope of its own.
+    pub fn arrive_within(&mut self, scope: Scope, thread: u32, arrival: Consistency) -> Past {
+        let fenced = |order: &Self, scope| order.history(thread).fenced(index_of(scope)).cloned().unwrap_or_default();
+        let past = if arrival.releases() { self.publish(thread) } else { fenced(self, scope) };
+        if arrival.scope.is_some_and(|own| own < scope) { past.out_of_scope() } else { past }
+    }
+
+    /// Applies a wait that has seen the arrivals at the cluster's barrier complete.
     pub fn depart(&mut self, thread: u32, wait: Consistency, arrivals: &Past) {
-        let History { past, observed, .. } = self.history_mut(thread);
-        if wait.acquires() { past } else { &mut observed[0] }.join(arrivals);
+        self.depart_within(Scope::Cluster, thread, wait, arrivals);
+    }
+
+    /// Applies a wait that has seen arrivals from its block or its cluster complete.
+    pub fn depart_within(&mut self, scope: Scope, thread: u32, wait: Consistency, arrivals: &Past) {
+        let History { past, fences, .. } = self.history_mut(thread);
+        let known = if wait.acquires() { past } else { &mut fences.get_or_insert_default().observed[index_of(scope)] };
+        match wait.scope.is_some_and(|own| own < scope) {
+            true => known.join(&arrivals.out_of_scope()),
+            false => known.join(arrivals),
+        }
     }
 
     /// Publishes for the lanes of one warp at once. If they are all that is left of the warp, one entry stands for them.
@@ -141,25 +258,28 @@ impl Order {
                 past.join(own);
             }
             if !is_whole_warp {
-                past.all.join(&self.until_now(*lane, 0));
+                past[Knowledge::All].join(&self.until_now(*lane, 0));
             }
         }
         if is_whole_warp {
-            past.all.join(&self.until_now(lanes[0], WARP_BITS));
+            past[Knowledge::All].join(&self.until_now(lanes[0], WARP_BITS));
         }
+        lanes.iter().for_each(|lane| self.history_mut(*lane).epoch = self.now);
         past
     }
 
-    /// Adds all that the thread's block has done, for a barrier at which the whole block waits.
+    /// Adds all that the thread's block has done, for a barrier at which the whole block waits and then acquires that.
     pub fn publish_block(&mut self, thread: u32, past: &mut Past) {
-        past.all.join(&self.until_now(thread, self.numbering.block_bits));
+        past[Knowledge::All].join(&self.until_now(thread, self.numbering.block_bits));
     }
 
     /// Lets each thread acquire a past. Threads that shared their past before share the new one too.
     pub fn acquire_all(&mut self, threads: impl Iterator<Item = u32>, past: &Past) {
         let (mut before, mut after) = (Past::default(), past.clone());
         for thread in threads {
-            let own = &mut self.history_mut(thread).past;
+            let now = self.now;
+            let History { past: own, epoch, .. } = self.history_mut(thread);
+            *epoch = now;
             if !own.is_shared_with(&before) {
                 (before, after) = (own.clone(), own.clone());
                 after.join(past);
@@ -169,50 +289,86 @@ impl Order {
     }
 
     pub fn fence(&mut self, thread: u32, fence: Consistency) {
-        if fence.proxy == Proxy::Async {
-            let past = self.publish(thread);
-            self.history_mut(thread).past.proxied.join(&past.all);
-        }
-        if fence.proxy != Proxy::Generic {
-            return;
-        }
-        if fence.acquires() {
-            let History { past, observed, .. } = self.history_mut(thread);
-            within(fence.scope).for_each(|(index, _)| past.join(&std::mem::take(&mut observed[index])));
-        }
-        if fence.releases() {
-            let past = self.publish(thread);
-            within(fence.scope).for_each(|(index, _)| self.history_mut(thread).fenced[index] = past.clone());
+        match fence.proxy {
+            Proxy::Generic => self.memory_fence(thread, fence),
+            Proxy::Async => self.show_to_proxy(thread, Knowledge::Proxied),
+            Proxy::TensorMap if fence.acquires() => {
+                let past = &mut self.history_mut(thread).past;
+                let released = past[Knowledge::MapReleased].clone();
+                past[Knowledge::MapAcquired].join(&released);
+            }
+            Proxy::TensorMap => self.show_to_proxy(thread, Knowledge::MapReleased),
+            // No two addresses of the machine are aliases of each other.
+            Proxy::Alias | Proxy::Unknown => {}
         }
     }
 
-    /// Applies a strong read, which may be the first half of an acquire pattern.
-    pub fn observe(&mut self, thread: u32, read: Consistency, releases: &Releases) {
+    fn show_to_proxy(&mut self, thread: u32, knowledge: Knowledge) {
+        let past = self.publish(thread);
+        self.history_mut(thread).past[knowledge].join(&past[Knowledge::All]);
+    }
+
+    fn memory_fence(&mut self, thread: u32, fence: Consistency) {
+        if fence.acquires()
+            && let History { past, fences: Some(fences), .. } = self.history_mut(thread)
+        {
+            within(fence.scope).for_each(|(index, _)| past.join(&std::mem::take(&mut fences.observed[index])));
+        }
+        if fence.releases() {
+            let past = self.publish(thread);
+            let fences = self.history_mut(thread).fences.get_or_insert_default();
+            within(fence.scope).for_each(|(index, _)| fences.released[index] = past.clone());
+        }
+    }
+
+    /// Applies a strong read, which may be either half of an acquire pattern.
+    pub fn observe(&mut self, thread: u32, address: u64, read: Consistency, releases: &Releases) {
         for (index, scope) in within(read.scope) {
-            if let Some(released) = releases.to.get(&(scope, self.numbering.domain(thread, scope))) {
-                let History { past, observed, .. } = self.history_mut(thread);
-                if read.acquires() { past } else { &mut observed[index] }.join(released);
+            let released = releases.get(&(scope, self.numbering.domain(thread, scope)));
+            let History { past, fences, locations, .. } = self.history_mut(thread);
+            if read.acquires() {
+                let earlier = locations.get(&address).map(|patterns| &patterns.observed[index]);
+                released.into_iter().chain(earlier).for_each(|released| past.join(released));
+            } else if let Some(released) = released {
+                fences.get_or_insert_default().observed[index].join(released);
+                recent(locations, address).observed[index].join(released);
             }
         }
     }
 
-    /// Whether a strong write releases anything.
+    /// Whether a strong write may release anything.
     pub fn would_release(&self, thread: u32, write: Consistency) -> bool {
-        write.releases() || !self.history(thread).fenced[0].is_shared_with(&Past::default())
+        write.releases() || self.history(thread).fenced(0).is_some_and(|it| !it.is_shared_with(&Past::default()))
     }
 
-    /// Applies a strong write, which may end a release pattern. Another thread's store hides the earlier releases, and
-    /// an update passes them on.
-    pub fn release(&mut self, thread: u32, access: Access, write: Consistency, releases: &mut Releases) {
-        if access == Access::Store && releases.last_writer != thread {
-            releases.to.clear();
+    /// Applies a strong write, which may end a release pattern. A store hides the earlier releases, and an update passes
+    /// them on.
+    pub fn release(&mut self, thread: u32, address: u64, access: Access, write: Consistency, releases: &mut Releases) {
+        if access == Access::Store {
+            releases.clear();
         }
-        releases.last_writer = thread;
-        let own = write.releases().then(|| self.publish(thread));
+        if write.releases() {
+            let past = self.publish(thread);
+            let patterns = recent(&mut self.history_mut(thread).locations, address);
+            within(write.scope).for_each(|(index, _)| patterns.released[index] = past.clone());
+        }
+        let bits = self.numbering.cluster_bits;
+        let ClusterHistory { threads, exported } = &mut self.histories[(thread >> bits) as usize];
+        let history = &threads[(thread % (1 << bits)) as usize];
         for (index, scope) in within(write.scope) {
-            let past = own.as_ref().unwrap_or(&self.history(thread).fenced[index]);
-            releases.to.entry((scope, self.numbering.domain(thread, scope))).or_default().join(past);
+            let own = history.locations.get(&address).map(|patterns| &patterns.released[index]);
+            for past in own.into_iter().chain(history.fenced(index)) {
+                releases.entry((scope, self.numbering.domain(thread, scope))).or_default().join(past);
+                if scope == Scope::Device {
+                    exported.join(past);
+                }
+            }
         }
+    }
+
+    #[inline]
+    pub fn is_copy(&self, agent: u32) -> bool {
+        agent >= FIRST_COPY
     }
 
     #[inline]
@@ -238,6 +394,8 @@ impl Order {
 
     /// The accesses that a copy has made so far.
     pub fn publish_copy(&mut self, agent: u32) -> Past {
-        Past { all: self.until_now(agent, 0), proxied: Clock::default() }
+        let mut past = Past::default();
+        past[Knowledge::All] = self.until_now(agent, 0);
+        past
     }
 }

@@ -3,7 +3,9 @@
 use super::clock::Time;
 use super::copies::Groups;
 use super::order::{Order, Releases};
-use super::shadow::{Cause, Kind, Record, Shadow};
+use super::record::{Cause, Kind, Record, lane_bit};
+use super::shadow::{Judge, Shadow};
+use super::sites::Sites;
 use crate::execution::machine::environment::Access;
 use crate::execution::machine::launch::MEMORY_LIMIT;
 use crate::execution::machine::launch::numbering::Numbering;
@@ -13,6 +15,7 @@ use crate::execution::machine::value::Byte;
 use crate::languages::consistency::{Consistency, Scope};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::sync::Arc;
 
 pub struct Race {
     /// The earlier access and the later one. A copy's access has the thread that issued it.
@@ -33,12 +36,15 @@ pub struct ClusterState {
     shared: Region,
     /// For each thread, the address and the site of its last weak read.
     last_reads: Vec<(u64, u32)>,
+    /// The words of global memory that have many records, some of them this cluster's.
+    crowded: Vec<u64>,
     /// For each thread that has started a copy, its groups of plain copies and of bulk copies.
     pub groups: FxHashMap<u32, [Groups; 2]>,
 }
 
 pub struct Detector {
     pub order: Order,
+    pub(super) sites: Arc<Sites>,
     global: Region,
     /// The state of each cluster that is running.
     clusters: Vec<Option<Box<ClusterState>>>,
@@ -50,8 +56,8 @@ pub struct Detector {
 
 impl Detector {
     pub fn new(numbering: Numbering) -> Self {
-        let (global, clusters, races, guesses) = Default::default();
-        Self { order: Order::new(numbering), global, clusters, races, guesses }
+        let (sites, global, clusters, races, guesses) = Default::default();
+        Self { order: Order::new(numbering), sites, global, clusters, races, guesses }
     }
 
     pub fn start_cluster(&mut self) {
@@ -61,7 +67,10 @@ impl Detector {
     }
 
     pub fn end_cluster(&mut self, cluster: usize) {
-        self.clusters[cluster] = None;
+        let mut crowded = self.clusters[cluster].take().map(|state| state.crowded).unwrap_or_default();
+        crowded.sort_unstable();
+        crowded.dedup();
+        crowded.iter().for_each(|word| self.global.shadow.retire(*word, cluster, &self.order, &self.sites));
         self.order.end_cluster(cluster);
     }
 
@@ -79,7 +88,7 @@ impl Detector {
         let index = thread as usize % (1 << self.order.numbering.cluster_bits);
         let (kind, stored) = match access {
             Access::Load => (Kind::Read, &[][..]),
-            Access::Store if !bytes.is_empty() => (Kind::Store, bytes),
+            Access::Store if !bytes.is_empty() && consistency.ordering.is_none() => (Kind::Store, bytes),
             _ => (Kind::Write, &[][..]),
         };
         if consistency.ordering.is_none() {
@@ -97,14 +106,18 @@ impl Detector {
         if access != Access::Store
             && let Some(releases) = region.releases.get(&address)
         {
-            order.observe(thread, consistency, releases);
+            order.observe(thread, address, consistency, releases);
         }
         self.record(touch, thread, kind, stored);
+        // A thread that ignores the value would go on in the same way before the writes that it happened to observe.
+        if access != Access::Store && self.sites.at(site).is_tested {
+            self.record(touch, thread, Kind::Observation, &[]);
+        }
         let (region, order) = self.region(thread, address);
         if access != Access::Load
             && (order.would_release(thread, consistency) || region.releases.contains_key(&address))
         {
-            order.release(thread, access, consistency, region.releases.entry(address).or_default());
+            order.release(thread, address, access, consistency, region.releases.entry(address).or_default());
         }
     }
 
@@ -117,21 +130,26 @@ impl Detector {
 
     /// Checks and records an access by `agent`, which is the touching thread or one of its copies.
     pub fn record(&mut self, touch: &Touch, agent: u32, kind: Kind, stored: &[Byte]) {
-        let Self { order, global, clusters, races, .. } = self;
+        let Self { order, sites, global, clusters, races, .. } = self;
         let Consistency { ordering, scope, .. } = touch.consistency;
         let new = Record {
             agent: Actor { thread: agent, ..touch.actor },
-            time: order.now,
+            time: order.epoch(agent),
             scope: ordering.and(scope).map_or(Scope::Thread, |scope| scope.min(Scope::Device)),
             kind,
             bytes: 0,
-            value: 0,
+            is_overwritten: false,
+            lanes_or_value: lane_bit(agent),
         };
-        let region = match Space::of(touch.address) {
-            Space::Shared => &mut running(clusters, order, touch.actor.thread).shared,
-            _ => global,
+        let ClusterState { shared, crowded, .. } = running(clusters, order, touch.actor.thread);
+        let is_shared = Space::of(touch.address) == Space::Shared;
+        let crowd = |word| {
+            if !is_shared {
+                push_to_set(crowded, word);
+            }
         };
-        region.shadow.record(new, touch.address, touch.size, stored, order, |old, address, cause| {
+        let region = if is_shared { shared } else { global };
+        region.shadow.record(new, stored, &Judge { order, sites, touch }, crowd, |old, address, cause| {
             let sites = [old.agent.site.min(new.agent.site), old.agent.site.max(new.agent.site)];
             let issued =
                 |it: Record| Record { agent: Actor { thread: order.issuer(it.agent.thread), ..it.agent }, ..it };
@@ -145,6 +163,16 @@ impl Detector {
             |read: &Record, other: &Record| self.guesses.contains(&read.agent.site) && other.scope > Scope::Thread;
         self.races.values().filter(move |Race { accesses: [a, b], .. }| !is_guess(a, b) && !is_guess(b, a))
     }
+}
+
+/// Adds to a list whose repetitions are removed only when it would have to grow.
+fn push_to_set(words: &mut Vec<u64>, word: u64) {
+    if words.len() == words.capacity() {
+        words.sort_unstable();
+        words.dedup();
+        words.reserve(words.len());
+    }
+    words.push(word);
 }
 
 #[inline]

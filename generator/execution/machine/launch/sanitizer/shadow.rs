@@ -1,8 +1,16 @@
 //! Shadow memory: the accesses to each word that a later one may race with. It grows with the bytes touched.
+//!
+//! A record is dropped only if whatever races with it also races with one that is kept. Three things keep them few: the
+//! lanes of a warp share a record, an access replaces those that happen before it, and one access that a finished cluster
+//! never released stands for all that are like it.
 
-use super::clock::Time;
-use super::order::Order;
-use crate::execution::machine::thread::Actor;
+use super::order::{Knowledge, Order};
+use super::record::{Cause, Kind, NEVER, Record, first_of, lane_bit};
+use super::sites::Sites;
+use crate::execution::machine::environment::Access;
+use crate::execution::machine::launch::numbering::WARP_BITS;
+use crate::execution::machine::memory::Space;
+use crate::execution::machine::thread::Touch;
 use crate::execution::machine::value::Byte;
 use crate::languages::consistency::Scope;
 use rustc_hash::FxHashMap;
@@ -11,62 +19,25 @@ use smallvec::SmallVec;
 const WORD: u64 = 4;
 const WORDS_IN_LINE: usize = 16;
 const LINE: u64 = WORD * WORDS_IN_LINE as u64;
-/// A word keeps this many unordered accesses of one kind, which are chosen to be far apart in the grid.
-const MOST_ALIKE: usize = 4;
+const INLINE: usize = 2;
+/// With room for more records than this beside its lines, the shadow thins out those of finished clusters.
+const MOST_SPILLED: usize = 1 << 23;
 
-/// One access, which FastTrack calls an epoch.
-#[derive(Clone, Copy)]
-pub struct Record {
-    /// The thread or the asynchronous copy that made the access.
-    pub agent: Actor,
-    pub time: Time,
-    /// The scope of a strong access. A weak one has [`Scope::Thread`].
-    pub scope: Scope,
-    pub kind: Kind,
-    /// A mask of the word's bytes.
-    pub bytes: u8,
-    /// What a [`Kind::Store`] puts in those bytes.
-    pub value: u32,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Read,
-    /// A read through the asynchronous proxy.
-    BulkRead,
-    /// A write of a known value.
-    Store,
-    Write,
-}
-
-impl Record {
-    #[inline]
-    pub fn writes(&self) -> bool {
-        matches!(self.kind, Kind::Store | Kind::Write)
-    }
-
-    /// Whether one instruction stores the same value both times, as it does when all threads set a flag. No order of the
-    /// two can be told from another.
-    fn repeats(&self, other: &Self) -> bool {
-        let effect = |it: &Self| (it.kind, it.agent.site, it.bytes, it.value);
-        self.kind == Kind::Store && effect(self) == effect(other)
-    }
-}
-
-/// Why two conflicting accesses race.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cause {
-    Unordered,
-    NarrowScope,
-    PendingCopy,
-    NoProxyFence,
-}
-
-type Cell = SmallVec<[Record; 2]>;
+/// A word's records, sorted by class and then by warp.
+type Cell = SmallVec<[Record; INLINE]>;
 
 #[derive(Default)]
 pub struct Shadow {
     lines: FxHashMap<u64, Box<[Cell; WORDS_IN_LINE]>>,
+    /// The room for records that has been allocated beside the lines.
+    spilled: usize,
+}
+
+/// An access, with all that is needed to judge it.
+pub struct Judge<'a> {
+    pub order: &'a Order,
+    pub sites: &'a Sites,
+    pub touch: &'a Touch,
 }
 
 impl Shadow {
@@ -74,19 +45,19 @@ impl Shadow {
         self.lines.len() as u64 * LINE
     }
 
-    /// Records an access, and calls `race` with each earlier one that it races with and their first common address.
-    /// A store comes with its bytes.
+    /// Records an access, and calls `race` with earlier ones that it races with and their first common address. A store
+    /// comes with its bytes. `crowded` is called with each word whose many records have become more.
     #[inline]
     pub fn record(
         &mut self,
         mut new: Record,
-        mut address: u64,
-        size: usize,
         mut stored: &[Byte],
-        order: &Order,
+        judge: &Judge,
+        mut crowded: impl FnMut(u64),
         mut race: impl FnMut(&Record, u64, Cause),
     ) {
-        let end = address.saturating_add(size as u64);
+        let mut address = judge.touch.address;
+        let end = address.saturating_add(judge.touch.size as u64);
         while address < end {
             let line = self.lines.entry(address / LINE).or_default();
             for cell in &mut line[(address % LINE / WORD) as usize..] {
@@ -94,11 +65,18 @@ impl Shadow {
                 let next = end.min(word.saturating_add(WORD));
                 new.bytes = (1 << (next - word)) - (1 << (address - word));
                 if let Some(bytes) = stored.split_off(..(next - address) as usize) {
-                    new.value = bytes.iter().fold(0, |value, byte| value << 8 | u32::from(byte.bits));
+                    new.lanes_or_value = bytes.iter().fold(0, |value, byte| value << 8 | u32::from(byte.bits));
                 }
-                update(cell, new, order, |old, cause| {
+                let race = |old: &Record, cause| {
                     race(old, word + u64::from((old.bytes & new.bytes).trailing_zeros()), cause);
-                });
+                };
+                let room = cell.capacity();
+                if cell.is_empty() {
+                    cell.push(new);
+                } else if judge.check(cell, &new, race) && judge.insert(cell, new) && cell.spilled() {
+                    self.spilled += cell.capacity() - room;
+                    crowded(word);
+                }
                 address = next;
                 if address == end {
                     break;
@@ -106,40 +84,188 @@ impl Shadow {
             }
         }
     }
+
+    /// Shrinks a word's records when a cluster ends. No later thread can follow an access that it has not released.
+    pub fn retire(&mut self, word: u64, cluster: usize, order: &Order, sites: &Sites) {
+        let Some(line) = self.lines.get_mut(&(word / LINE)) else { return };
+        let cell = &mut line[(word % LINE / WORD) as usize];
+        let stands_for = |it: &Record, other: &Record| {
+            it.writes() == other.writes() && it.is_overwritten >= other.is_overwritten && it.covers(other, sites)
+        };
+        let mut lost = SmallVec::<[Record; 4]>::new();
+        for old in cell.iter().filter(|old| old.time != NEVER && old.kind != Kind::Observation) {
+            if !lost.iter().any(|it| stands_for(it, old))
+                && let lanes @ 1.. = order.unreleased(cluster, old)
+            {
+                let mut record = Record { time: NEVER, ..*old };
+                record.keep(lanes);
+                lost.push(record);
+            }
+        }
+        if !lost.is_empty() {
+            cell.retain(|old| !lost.iter().any(|it| stands_for(it, old)));
+            cell.extend(lost);
+            cell.sort_unstable_by_key(|it| (it.class(), it.warp()));
+        }
+        if self.spilled > MOST_SPILLED {
+            cell.dedup_by_key(|it| it.class());
+        }
+        let room = cell.capacity();
+        if cell.len() <= INLINE.max(room / 4) {
+            cell.shrink_to_fit();
+            self.spilled -= room - cell.capacity();
+        }
+    }
 }
 
-#[inline]
-fn update(cell: &mut Cell, new: Record, order: &Order, mut race: impl FnMut(&Record, Cause)) {
-    let thread = order.issuer(new.agent.thread);
-    let is_alike = |old: &Record| (old.writes(), old.scope, old.bytes) == (new.writes(), new.scope, new.bytes);
-    let mut alike = 0;
-    cell.retain(|old| {
-        if old.bytes & new.bytes == 0 {
+impl Judge<'_> {
+    /// The lanes of `old` whose accesses do not happen before `new`.
+    #[inline]
+    fn unordered(&self, old: &Record, new: &Record) -> u32 {
+        let thread = self.touch.actor.thread;
+        let own = if old.warp() == thread >> WARP_BITS { lane_bit(thread) } else { 0 };
+        let lanes = self.order.unknown(Knowledge::All, thread, old, old.lanes() & !own);
+        let is_copy = |it: &Record| self.order.is_copy(it.agent.thread);
+        if lanes != 0 && (!old.writes() || is_copy(old) || new.writes() && is_copy(new)) {
+            return self.order.unknown(Knowledge::Finished, thread, old, lanes);
+        }
+        lanes
+    }
+
+    /// Whether the thread follows a read that has observed this write.
+    fn is_observed(&self, write: &Record, cell: &[Record], new: &Record) -> bool {
+        let mut observations = cell.iter().rev().take_while(|it| it.kind == Kind::Observation);
+        write.writes()
+            && write.scope > Scope::Thread
+            && !write.is_overwritten
+            && observations.any(|it| write.bytes & !it.bytes == 0 && self.unordered(it, new) != it.lanes())
+    }
+
+    /// Narrows a conflict between two classes to the threads that made the accesses.
+    #[inline]
+    fn cause(&self, conflict: Cause, old: &Record, new: &Record) -> Option<Cause> {
+        let (other, thread) = (self.order.issuer(old.agent.thread), self.touch.actor.thread);
+        match conflict {
+            Cause::Unordered if other != old.agent.thread => Some(Cause::PendingCopy),
+            Cause::NarrowScope => {
+                let domain = |thread| self.order.numbering.domain(thread, old.scope.min(new.scope));
+                (domain(other) != domain(thread)).then_some(conflict)
+            }
+            Cause::Volatile => {
+                (old.warp() == new.warp() || Space::of(self.touch.address) == Space::Shared).then_some(conflict)
+            }
+            _ => Some(conflict),
+        }
+    }
+
+    /// The lanes of an ordinary write that no fence has shown to the proxy through which `new` reads.
+    #[inline]
+    fn unfenced(&self, old: &Record, new: &Record) -> Option<(u32, Cause)> {
+        let (knowledge, cause) = match new.kind {
+            _ if self.order.is_copy(old.agent.thread) => return None,
+            Kind::BulkRead => (Knowledge::Proxied, Cause::NoProxyFence),
+            Kind::MapRead => (Knowledge::MapAcquired, Cause::NoMapFence),
+            _ => return None,
+        };
+        let lanes = self.order.unknown(knowledge, self.touch.actor.thread, old, old.lanes());
+        (lanes != 0).then_some((lanes, cause))
+    }
+
+    /// Reports one race with each class that has any, and drops the records that `new` replaces. Returns whether `new`
+    /// needs a record.
+    #[inline]
+    fn check(&self, cell: &mut Cell, new: &Record, mut race: impl FnMut(&Record, Cause)) -> bool {
+        if new.kind == Kind::Observation {
             return true;
         }
-        let (other, is_ordered) = (order.issuer(old.agent.thread), order.precedes(old.agent.thread, old.time, thread));
-        let is_copy = other != old.agent.thread;
-        if !is_ordered && (old.writes() || new.writes()) && !old.repeats(&new) {
-            let scope = old.scope.min(new.scope);
-            if scope == Scope::Thread {
-                race(old, if is_copy { Cause::PendingCopy } else { Cause::Unordered });
-            } else if order.numbering.domain(other, scope) != order.numbering.domain(thread, scope) {
-                race(old, Cause::NarrowScope);
+        let (records, mut next, mut is_needed, mut has_dropped) = (&mut cell[..], 0, true, false);
+        while let Some(&first) = records.get(next).filter(|it| new.writes() || it.writes() || it.time == NEVER) {
+            let (start, class) = (next, first.class());
+            next += 1;
+            if records.get(next).is_some_and(|it| it.class() == class) {
+                next += records[next..].partition_point(|it| it.class() == class);
             }
-        } else if new.kind == Kind::BulkRead && old.writes() && !is_copy && !order.is_proxied(other, old.time, thread) {
-            race(old, Cause::NoProxyFence);
+            is_needed &= first.time != NEVER || first.writes() != new.writes() || !first.covers(new, self.sites);
+            let Some(conflict) = first.conflict(new, self.sites) else { continue };
+            let is_covered = new.covers(&first, self.sites);
+            for index in start..next {
+                let old = records[index];
+                let Some(cause) = self.cause(conflict, &old, new) else { continue };
+                let mut lanes = self.unordered(&old, new);
+                if lanes != 0 && self.is_observed(&old, records, new) {
+                    lanes = 0;
+                }
+                if is_covered {
+                    // Of two writes by one instruction that race, the later is enough to show that.
+                    records[index].keep(if old.agent.site == new.agent.site && is_needed { 0 } else { lanes });
+                    has_dropped |= records[index].bytes == 0;
+                }
+                if let Some((lanes, cause)) = if lanes == 0 { self.unfenced(&old, new) } else { Some((lanes, cause)) } {
+                    let mut racing = old;
+                    racing.agent.thread = first_of(lanes, old.agent.thread);
+                    race(&racing, cause);
+                    break;
+                }
+            }
         }
-        // Whatever would race with an access that is superseded also races with the new one.
-        let is_superseded =
-            is_ordered && (new.writes() || !old.writes()) && new.scope <= old.scope && old.bytes & !new.bytes == 0;
-        alike += usize::from(!is_superseded && is_alike(old));
-        !is_superseded
-    });
-    if alike < MOST_ALIKE {
-        return cell.push(new);
+        if new.scope > Scope::Thread && self.touch.access == Access::Store {
+            let writes = records.iter_mut().take_while(|old| old.writes());
+            writes.for_each(|old| old.is_overwritten |= old.bytes & new.bytes != 0);
+        }
+        if has_dropped || new.writes() && records.last().is_some_and(|last| last.kind == Kind::Observation) {
+            let is_outdated = |old: &Record| old.kind == Kind::Observation && old.bytes & new.bytes != 0;
+            cell.retain(|old| old.bytes != 0 && !is_outdated(old));
+        }
+        is_needed
     }
-    let distance = |old: &&mut Record| order.issuer(old.agent.thread) ^ thread;
-    if let Some(nearest) = cell.iter_mut().filter(|old| is_alike(old)).min_by_key(distance) {
-        *nearest = new;
+
+    /// Adds an access to the record of its class and warp, or else makes one. Returns whether it made one.
+    #[inline]
+    fn insert(&self, cell: &mut Cell, new: Record) -> bool {
+        let (key, lane) = ((new.class(), new.warp()), new.lanes());
+        let place = |cell: &Cell| cell.partition_point(|it| (it.class(), it.warp()) <= key);
+        let (mut end, mut is_merged) = (place(cell), false);
+        for index in (0..end).rev() {
+            let old = &mut cell[index];
+            if (old.class(), old.warp()) != key {
+                break;
+            }
+            let has_lane = old.lanes() & lane != 0;
+            let can_share = has_lane || new.kind != Kind::Store && !self.order.is_copy(new.agent.thread);
+            if has_lane && new.kind == Kind::Observation {
+                return false;
+            } else if can_share && !is_merged && old.time == new.time && !old.is_overwritten {
+                old.keep(old.lanes() | lane);
+                is_merged = true;
+            } else if has_lane {
+                old.keep(old.lanes() & !lane);
+                if old.bytes == 0 {
+                    cell.remove(index);
+                    end -= 1;
+                }
+            }
+        }
+        if is_merged {
+            return false;
+        }
+        if cell.len() == cell.capacity() {
+            self.make_room(cell, &new);
+            end = place(cell);
+        }
+        cell.insert(end, new);
+        true
+    }
+
+    /// Drops what `new` replaces. A cell that stays crowded grows, so that this is seldom needed.
+    fn make_room(&self, cell: &mut Cell, new: &Record) {
+        cell.retain(|old| {
+            if new.covers(old, self.sites) {
+                old.keep(self.unordered(old, new));
+            }
+            old.bytes != 0
+        });
+        if cell.len() > INLINE {
+            cell.reserve(cell.len());
+        }
     }
 }
