@@ -56,7 +56,9 @@ pub fn meet(
             // Of the warp's operations, only `bar.warp.sync` orders memory.
             if let (Cooperation::Warp { op: WarpOp::Sync, .. }, Some(order)) = (cooperation, view.sanitizer.order()) {
                 let (lanes, live) = (numbers(warp, &group), warp.iter().filter(|member| !member.has_exited()).count());
-                let past = order.publish_lanes(&lanes, lanes.len() == live);
+                // A lane that has exited takes part only if the mask names it.
+                let names_all = warp[lane].operand(instruction, 0)?.bits.trailing_ones() as usize >= warp.len();
+                let past = order.publish_lanes(&lanes, names_all && lanes.len() == live);
                 order.acquire_all(lanes.into_iter(), &past);
             }
             if let Some(meetings) = &mut view.shared.meetings {
