@@ -139,7 +139,17 @@ fn volatile_serves_for_a_flag_but_not_for_an_exchange_of_data() {
     let body = "@%p0 st.shared.u32 [odd], 0; bar.sync 0; @%p1 bra wait; st.volatile.shared.u32 [tile], 1; ?;
         st.volatile.shared.u32 [odd], 1; ret; wait: ld.volatile.shared.u32 %r3, [odd]; setp.eq.u32 %p2, %r3, 0;
         @%p2 bra wait; ?; ld.volatile.shared.u32 %r4, [tile]; st.u32 [%d0], %r4";
-    twins(DataRace, LANES, body, &["|", "membar.cta|"], &["membar.cta|membar.cta"]);
+    twins(DataRace, LANES, body, &["|", "|membar.cta"], &["membar.cta|membar.cta"]);
+
+    // The last block to finish reads the results of all, as in the CUDA programming guide.
+    let body = "mad.wide.u32 %d1, %r1, 4, %d0; st.volatile.u32 [%d1], 1; ?; atom.add.u32 %r3, [flag], 1;
+        setp.ne.u32 %p2, %r3, 1; @%p2 ret; ld.volatile.v2.u32 {%r4, %r5}, [%d0]";
+    twins(DataRace, BLOCKS, body, &["", "membar.cta"], &["membar.gl"]);
+    let body = "lock: atom.cas.b32 %r3, [flag], 0, 1; setp.ne.u32 %p2, %r3, 0; @%p2 bra lock; membar.gl;
+        st.volatile.u32 [data], %r1; ?; atom.exch.b32 %r3, [flag], 0";
+    twins(DataRace, BLOCKS, body, &[""], &["membar.gl"]);
+    // Older LLVMs emit volatile accesses for relaxed ones.
+    twins(DataRace, BLOCKS, "st.volatile.u32 [data], %r1; ld.volatile.u32 %r3, [data]; ?", &[], &[""]);
 }
 
 #[test]

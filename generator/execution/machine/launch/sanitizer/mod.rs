@@ -162,7 +162,7 @@ fn race_report(Race { accesses, address, cause }: &Race, names: &Names) -> Repor
         Cause::Unordered => "nothing orders the two",
         Cause::NarrowScope => "the scope of one does not include the other thread",
         Cause::MixedSizes => "the two are atomic but differ in size",
-        Cause::Volatile => "nothing orders the two, since `volatile` does not make threads wait for each other",
+        Cause::Volatile => "nothing orders the two, since `volatile` is neither a barrier nor a fence",
         Cause::NoMapFence => "no release and acquire with `fence.proxy.tensormap` lie between the two",
         Cause::PendingCopy => "the first is an asynchronous copy that may not be complete",
         Cause::NoProxyFence => "no `fence.proxy.async` lies between the two",

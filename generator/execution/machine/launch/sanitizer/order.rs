@@ -16,6 +16,8 @@ const SCOPES: [Scope; 3] = [Scope::Block, Scope::Cluster, Scope::Device];
 const FIRST_COPY: u32 = 1 << 31;
 /// The number of addresses at which a thread can be in the middle of a pattern that has no fence.
 const MOST_LOCATIONS: usize = 64;
+/// The key in [`Releases`] of what came before a write without being released.
+const FLAG: (Scope, u32) = (Scope::Thread, 0);
 
 /// The senses in which an access can lie in the past.
 #[derive(Clone, Copy)]
@@ -24,6 +26,10 @@ pub enum Knowledge {
     All,
     /// The access is over, as an mbarrier says whose scope is too narrow. An ordinary write may still be invisible.
     Finished,
+    /// A flag that was written after the access has been read and tested, with or without fences.
+    Flagged,
+    /// The access was released through that flag, which makes it visible to a volatile read even without an acquire.
+    Signalled,
     /// A `fence.proxy.async` has followed the access, so that a bulk copy is sure to see it.
     Proxied,
     /// A release through the proxy of tensor maps has followed the access.
@@ -190,6 +196,9 @@ impl Order {
 
     #[inline]
     fn unknown_to(&self, clock: &Clock, record: &Record, lanes: u32) -> u32 {
+        if clock.is_shared_with(&Clock::default()) {
+            return lanes;
+        }
         let (agent, levels) = (record.agent.thread, &self.levels[..]);
         let knows_wait = |copy: &CopyAgent| copy.awaited.is_some_and(|time| clock.knows(levels, copy.issuer, time));
         let knows_warp = clock.knows(&levels[..levels.len() - 1], agent, record.time);
@@ -333,6 +342,23 @@ impl Order {
                 fences.get_or_insert_default().observed[index].join(released);
                 recent(locations, address).observed[index].join(released);
             }
+        }
+    }
+
+    /// Notes all that comes before a strong write, for a thread that takes the write for a flag.
+    pub fn raise_flag(&mut self, thread: u32, releases: &mut Releases) {
+        let (past, flagged) = (self.publish(thread), &mut releases.entry(FLAG).or_default()[Knowledge::Flagged]);
+        flagged.join(&past[Knowledge::All]);
+        flagged.join(&past[Knowledge::Flagged]);
+    }
+
+    /// Applies a strong read whose value is tested.
+    pub fn test_flag(&mut self, thread: u32, read: Consistency, releases: &Releases) {
+        let numbering = self.numbering;
+        let past = &mut self.history_mut(thread).past;
+        releases.get(&FLAG).into_iter().for_each(|flagged| past.join(flagged));
+        for released in within(read.scope).filter_map(|(_, it)| releases.get(&(it, numbering.domain(thread, it)))) {
+            past[Knowledge::Signalled].join(&released[Knowledge::All]);
         }
     }
 

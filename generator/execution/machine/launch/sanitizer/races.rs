@@ -17,6 +17,9 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::sync::Arc;
 
+/// Once this many addresses have had strong writes, a kernel is no longer searched for flags that lack a fence.
+const MOST_FLAGS: usize = 1 << 14;
+
 pub struct Race {
     /// The earlier access and the later one. A copy's access has the thread that issued it.
     pub accesses: [Record; 2],
@@ -101,23 +104,32 @@ impl Detector {
         if touch.compares && guessed / 4 == address / 4 {
             self.guesses.insert(guess);
         }
+        let (is_tested, may_signal) = (self.sites.at(site).is_tested, self.sites.may_signal);
         // An access comes after what it acquires, and before what it releases.
         let (region, order) = self.region(thread, address);
         if access != Access::Store
             && let Some(releases) = region.releases.get(&address)
         {
             order.observe(thread, address, consistency, releases);
+            if is_tested && may_signal {
+                order.test_flag(thread, consistency, releases);
+            }
         }
         self.record(touch, thread, kind, stored);
         // A thread that ignores the value would go on in the same way before the writes that it happened to observe.
-        if access != Access::Store && self.sites.at(site).is_tested {
+        if is_tested {
             self.record(touch, thread, Kind::Observation, &[]);
         }
         let (region, order) = self.region(thread, address);
+        let is_flag = may_signal && region.releases.len() < MOST_FLAGS;
         if access != Access::Load
-            && (order.would_release(thread, consistency) || region.releases.contains_key(&address))
+            && (is_flag || order.would_release(thread, consistency) || region.releases.contains_key(&address))
         {
-            order.release(thread, address, access, consistency, region.releases.entry(address).or_default());
+            let releases = region.releases.entry(address).or_default();
+            order.release(thread, address, access, consistency, releases);
+            if is_flag {
+                order.raise_flag(thread, releases);
+            }
         }
     }
 

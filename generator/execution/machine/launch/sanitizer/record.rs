@@ -117,12 +117,12 @@ impl Record {
         if scope == Scope::Thread {
             return Some(Cause::Unordered);
         }
-        if self.agent.site != new.agent.site {
+        if self.agent.site != new.agent.site || sites.may_signal {
             let [a, b] = [self, new].map(|it| sites.at(it.agent.site));
             if a.is_wide.zip(b.is_wide).is_some_and(|(a, b)| a != b) {
                 return Some(Cause::MixedSizes);
             }
-            if a.is_volatile && b.is_volatile && self.writes() != new.writes() && !a.is_tested && !b.is_tested {
+            if a.is_volatile && b.is_volatile && !a.is_tested && !b.is_tested {
                 return Some(Cause::Volatile);
             }
         }

@@ -151,11 +151,24 @@ impl Judge<'_> {
                 let domain = |thread| self.order.numbering.domain(thread, old.scope.min(new.scope));
                 (domain(other) != domain(thread)).then_some(conflict)
             }
-            Cause::Volatile => {
-                (old.warp() == new.warp() || Space::of(self.touch.address) == Space::Shared).then_some(conflict)
-            }
             _ => Some(conflict),
         }
+    }
+
+    /// Those of the unordered `lanes` whose volatile accesses carry data that the threads fail to synchronise.
+    ///
+    /// The ISA makes such accesses relaxed, so that they never race. But neighbours that exchange data through them rely on
+    /// lockstep, and a thread that waits for a flag before it touches them relies on a fence.
+    fn unsynchronised(&self, old: &Record, lanes: u32, cell: &[Record], new: &Record) -> u32 {
+        let unknown = |knowledge, lanes| self.order.unknown(knowledge, self.touch.actor.thread, old, lanes);
+        let are_neighbours = old.warp() == new.warp() || Space::of(self.touch.address) == Space::Shared;
+        let suspects = match are_neighbours && old.writes() != new.writes() {
+            true => lanes,
+            false if old.writes() && !old.is_overwritten => lanes & !unknown(Knowledge::Flagged, lanes),
+            false => 0,
+        };
+        let is_flag = || cell.iter().any(|it| it.bytes & old.bytes != 0 && self.sites.at(it.agent.site).is_tested);
+        if suspects == 0 || is_flag() { 0 } else { unknown(Knowledge::Signalled, suspects) }
     }
 
     /// The lanes of an ordinary write that no fence has shown to the proxy through which `new` reads.
@@ -194,6 +207,12 @@ impl Judge<'_> {
                 let mut lanes = self.unordered(&old, new);
                 if lanes != 0 && self.is_observed(&old, records, new) {
                     lanes = 0;
+                }
+                if cause == Cause::Volatile && lanes != 0 {
+                    lanes = self.unsynchronised(&old, lanes, records, new);
+                    if lanes == 0 {
+                        continue;
+                    }
                 }
                 if is_covered {
                     // Of two writes by one instruction that race, the later is enough to show that.

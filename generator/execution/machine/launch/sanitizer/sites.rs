@@ -17,7 +17,11 @@ pub struct Traits {
 }
 
 #[derive(Default)]
-pub struct Sites(FxHashMap<u32, Traits>);
+pub struct Sites {
+    traits: FxHashMap<u32, Traits>,
+    /// Whether the kernel has a volatile store and a tested read, so that it may pass volatile data behind a flag.
+    pub may_signal: bool,
+}
 
 impl Sites {
     /// Studies a kernel and all that it may call.
@@ -32,6 +36,7 @@ impl Sites {
                 }
             }
         }
+        sites.may_signal &= sites.traits.values().any(|traits| traits.is_tested);
         sites
     }
 
@@ -47,17 +52,18 @@ impl Sites {
                     is_volatile: !program.is_for_lockstep && program.text[source.clone()].contains(".volatile"),
                     is_tested: outputs.iter().any(|output| tested.contains(&output.slot)),
                 };
-                self.0.insert(source.start as u32, traits);
+                self.may_signal |= traits.is_volatile && matches!(op, Op::Store(_));
+                self.traits.insert(source.start as u32, traits);
             }
         }
     }
 
     pub fn at(&self, site: u32) -> Traits {
-        self.0.get(&site).copied().unwrap_or_default()
+        self.traits.get(&site).copied().unwrap_or_default()
     }
 }
 
-/// The slots whose values reach a guard or leave the function, other than through memory or float arithmetic.
+/// The slots whose values reach a guard or a comparison of integers, or leave the function, other than through memory or float arithmetic.
 fn tested_slots(code: &Code) -> FxHashSet<u32> {
     let registers = |places: &[Place]| {
         let slots = places.iter().filter_map(|it| if let Place::Register(it) = it { Some(it.slot) } else { None });
@@ -69,6 +75,7 @@ fn tested_slots(code: &Code) -> FxHashSet<u32> {
         waiting.extend(guard.map(|guard| guard.slot));
         match op {
             Op::BranchTable(_) => waiting.extend(inputs),
+            Op::Compare(comparison) if comparison.ty.format().is_none() => waiting.extend(inputs),
             Op::Call(call) => waiting.extend(registers(&call.arguments)),
             Op::Store(transfer) if matches!(transfer.address.space, Some(Space::Param | Space::Local)) => {
                 waiting.extend(inputs.skip(1));
