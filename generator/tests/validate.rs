@@ -69,6 +69,94 @@ fn a_wrong_value_is_named_by_its_place_its_type_and_a_simple_input() {
 }
 
 #[test]
+fn a_branch_that_no_random_input_takes_is_solved() {
+    let registers = "declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()\ndeclare i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()";
+    let conditions = [
+        "%x = load i32, ptr addrspace(1) %in\n%y = mul i32 %x, 7\n%a = add i32 %y, 100\n%b = add i32 0, 8642069",
+        "%x = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()\n%a = mul i32 %x, 3\n%b = add i32 0, 111",
+        "%x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()\n%a = add i32 %x, 1234567\n%b = add i32 %n, 7654321",
+    ];
+    for condition in conditions {
+        let body = format!(
+            "{condition}
+            %is = icmp eq i32 %a, %b
+            br i1 %is, label %rare, label %end
+            rare:
+            store i32 4242, ptr addrspace(1) %out
+            br label %end
+            end:"
+        );
+        assert_reported(registers, &body, replacing("4242", "4243"), &["expected: i32 4242"]);
+    }
+}
+
+/// Instructions that leave `%x` and `%y` uncertain: the first follows an approximation, and the second a contraction.
+const INEXACT: &str = "%a = load float, ptr addrspace(1) %in
+    %b = call float @llvm.fabs.f32(float %a)
+    %c = fadd float %b, 1.0
+    %x = call float @llvm.nvvm.rsqrt.approx.f(float %c)
+    %d = fmul contract float %c, 0x3FF19999A0000000
+    %e = fmul contract float %d, %d
+    %y = fadd contract float %e, 1.0";
+const INEXACT_CALLEES: &str = "declare float @llvm.fabs.f32(float)
+    declare float @llvm.nvvm.rsqrt.approx.f(float)
+    declare float @llvm.nvvm.shfl.sync.down.f32(i32, float, i32, i32)";
+
+#[test]
+fn a_result_that_rounding_leaves_open_is_compared_in_its_leading_bits() {
+    let store = "store float %z, ptr addrspace(1) %out";
+    let shuffle = "call float @llvm.nvvm.shfl.sync.down.f32(i32 -1, float %z, i32 1, i32 31)";
+    for (value, (rest, phrase)) in ["%x", "%y"].into_iter().cartesian_product([(store, "[%out]"), (shuffle, "shfl")]) {
+        let body = format!("{INEXACT}\n%z = fmul float {value}, 3.0\n{rest}");
+        assert_reported(INEXACT_CALLEES, &body, replacing("0f40400000", "0f40410000"), &[phrase]);
+    }
+}
+
+#[test]
+fn a_fault_behind_a_branch_on_an_approximation_is_reported() {
+    let body = format!(
+        "{INEXACT}
+        %is = fcmp olt float %x, 0.875
+        br i1 %is, label %then, label %end
+        then:
+        store i32 4242, ptr addrspace(1) %out
+        br label %end
+        end:"
+    );
+    assert_reported(INEXACT_CALLEES, &body, replacing("4242", "4243"), &["expected: i32 4242"]);
+}
+
+#[test]
+fn a_fused_product_is_no_fault_however_much_it_changes_a_result() {
+    let uses = [
+        "%z = fmul float %error, 0x4270000000000000",
+        "%z = fdiv float 1.0, %error",
+        "%is = fcmp oeq float %error, 0.0\n%z = select i1 %is, float 5.0, float -7.0",
+        "%is = fcmp ogt float %error, 0x3D70000000000000\n%i = zext i1 %is to i64
+        %at = getelementptr float, ptr addrspace(1) %in, i64 %i
+        %z = load float, ptr addrspace(1) %at",
+        "%is = fcmp oeq float %sum, %rounded\n%z = select i1 %is, float 5.0, float -7.0",
+    ];
+    for (index, rest) in uses.iter().enumerate() {
+        let compiled = Compiled::new(format!(
+            "define ptx_kernel void @k{index}(ptr addrspace(1) %out, ptr addrspace(1) %in, float %a, float %b, float %c) {{
+            %product = fmul contract float %a, %b
+            %same = call float asm \"mul.rn.f32 $0, $1, $2;\", \"=f,f,f\"(float %a, float %b)
+            %error = fsub contract float %product, %same
+            %sum = fadd contract float %product, %c
+            %rounded = fadd float %same, %c
+            {rest}
+            store float %z, ptr addrspace(1) %out
+            ret void
+            }}"
+        ));
+        let validation = compiled.validate(&compiled.ptx, &|_| true);
+        assert!(compiled.ptx.contains("fma.rn") && validation.coverage.tested() == 1, "{}", compiled.ptx);
+        assert!(validation.miscompilations.is_empty(), "{:?}", validation.miscompilations);
+    }
+}
+
+#[test]
 fn a_wrong_result_a_wrong_initial_value_and_a_fault_are_told_apart() {
     let function = "define signext i8 @f(i8 signext %x) {\n%y = add i8 %x, 3\nret i8 %y\n}";
     assert_reported(function, "", replacing(", 3;", ", 4;"), &["returns another value", "the result"]);

@@ -14,6 +14,8 @@ pub struct FloatMode {
     /// Whether a subnormal `float` operand or result may become zero. `flushes_others` says so for the other formats.
     pub flushes_float: bool,
     pub flushes_others: bool,
+    /// Whether the run is [jittered](super::jitter), which the fast paths know nothing of.
+    pub is_jittered: bool,
 }
 
 const FUNCTION_ATTRIBUTES: [(&str, Flags); 6] = [
@@ -41,6 +43,7 @@ impl FloatMode {
                 || attributes.text("denormal-fp-math-f32").is_some_and(flushes)
                 || is_on("nvptx-f32ftz"),
             flushes_others,
+            is_jittered: false,
         }
     }
 
@@ -65,6 +68,7 @@ impl FloatMode {
             flags: self.flags.union(other.flags),
             flushes_float: self.flushes_float || other.flushes_float,
             flushes_others: self.flushes_others || other.flushes_others,
+            is_jittered: self.is_jittered || other.is_jittered,
         }
     }
 
@@ -76,6 +80,7 @@ impl FloatMode {
     #[inline]
     pub fn changes_values(self) -> bool {
         self.may_flush_any()
+            || self.is_jittered
             || !self.flags.without(const { Flags::of(&[Flag::Contract]).union(Flags::TAIL) }).is_empty()
     }
 

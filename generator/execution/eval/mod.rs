@@ -17,6 +17,7 @@ mod instruction;
 mod integer;
 mod integer_operations;
 mod intrinsic;
+mod jitter;
 mod layout;
 mod native;
 mod pointer;
@@ -44,5 +45,5 @@ pub(super) use native::Compile;
 
 pub(super) use program::Location;
 pub(super) use promises::Promises;
-pub(super) use thread::{Site, World};
+pub(super) use thread::{Comparison, Site, World};
 pub(super) use turns::{Suspended, Touch};

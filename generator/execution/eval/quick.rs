@@ -8,7 +8,7 @@ use crate::languages::ir::{BinaryOp, BlockId, Flag, Flags, FloatType, IntPredica
 use smallvec::SmallVec;
 
 #[inline(always)]
-fn signed(bits: u64, width: u32) -> i64 {
+pub fn signed(bits: u64, width: u32) -> i64 {
     (bits << (64 - width)) as i64 >> (64 - width)
 }
 

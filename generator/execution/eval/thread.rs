@@ -9,7 +9,7 @@ use super::float_operations::FloatMode;
 use super::instruction::passed_on;
 use super::native::NativeCall;
 use super::promises::Promises;
-use super::quick::kept;
+use super::quick::{kept, signed};
 use super::{Integer, IrProgram, Location, Placement, RuntimeValue, Scalar, Touch};
 use crate::execution::machine::{Environment, Isolated, Memory, Object, mix};
 use crate::languages::ir::{BlockId, Instruction, Op, Operand, Type};
@@ -50,6 +50,16 @@ pub struct Site {
     pub is_removable: bool,
 }
 
+/// The operands that a comparison of integers or pointers had.
+#[derive(Clone, Copy)]
+pub struct Comparison {
+    pub at: Location,
+    /// The operands, sign-extended.
+    pub operands: [i64; 2],
+    /// How many values had been made up by the end of its block.
+    pub values_made_up: usize,
+}
+
 /// What the evaluator asks of its surroundings, beyond what the PTX machine does.
 pub trait World: Environment {
     /// Makes up a scalar for input memory that is about to be read for the first time. `None` leaves the bytes as they
@@ -69,6 +79,9 @@ pub trait World: Environment {
 
     /// This is called the first time that a thread reaches the block.
     fn reach(&mut self, _function: usize, _block: usize) {}
+
+    /// This is called for each comparison in a block that has just led to one which the thread had not reached.
+    fn compare(&mut self, _comparison: Comparison) {}
 
     /// The number of results and values in memory that have been made up so far.
     fn values_made_up(&self) -> usize {
@@ -115,6 +128,7 @@ pub struct Thread<'t, 'a> {
     pub(super) uncertain_scalars: [Scalar; 2],
     /// This number tells the thread from the others that have run with this placement.
     pub(super) number: u64,
+    pub(super) jitter_seed: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -170,6 +184,7 @@ impl<'t, 'a> Thread<'t, 'a> {
             watch: LoopWatch::new(steps),
             uncertain_scalars: [32, 64].map(|width| Scalar::exact(0).anything(width)),
             number: placement.threads.get(),
+            jitter_seed: 0,
         }
     }
 
@@ -317,10 +332,27 @@ impl<'t, 'a> Thread<'t, 'a> {
         let block = self.block_at(Location { function, block: index, index: 0 })?;
         if block.reached_by.replace(self.number) != self.number {
             self.world.reach(function, index);
+            if index > 0 {
+                self.report_comparisons()?;
+            }
         }
         self.spend(block.steps.len() as u64)?;
         self.frame.at = Location { function, block: index, index: block.phi_count };
         Ok(block)
+    }
+
+    /// Reports the comparisons in the block that the thread is leaving.
+    #[cold]
+    fn report_comparisons(&mut self) -> Result<(), Stop> {
+        for (index, step) in self.block_at(self.frame.at)?.steps.iter().enumerate() {
+            if let Kind::Compare { width, operands: [a, b], .. } = step.kind
+                && let Some((a, b)) = self.word(a).zip(self.word(b))
+            {
+                let (at, operands) = (Location { index, ..self.frame.at }, [a, b].map(|bits| signed(bits, width)));
+                self.world.compare(Comparison { at, operands, values_made_up: self.world.values_made_up() });
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -419,7 +451,13 @@ impl<'t, 'a> Thread<'t, 'a> {
         let value = match &instruction.op {
             Op::Ret(value) => return self.result(value.as_ref()).map(Flow::Return),
             op if op.is_terminator() => return self.successor(op).map(Flow::Jump),
-            Op::Call(call) => return self.call(instruction, call),
+            Op::Call(call) => {
+                let flow = self.call(instruction, call)?;
+                if self.frame.float_mode.is_jittered && matches!(flow, Flow::Next) {
+                    self.jitter(instruction)?;
+                }
+                return Ok(flow);
+            }
             Op::VaArg(list) => self.next_variadic(&instruction.ty, list)?,
             Op::Alloca { .. }
             | Op::Load { .. }
@@ -430,6 +468,9 @@ impl<'t, 'a> Thread<'t, 'a> {
             _ => self.scope().compute(instruction)?,
         };
         self.assign(instruction.result, value);
+        if self.frame.float_mode.is_jittered {
+            self.jitter(instruction)?;
+        }
         Ok(Flow::Next)
     }
 }

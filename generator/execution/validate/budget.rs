@@ -20,6 +20,9 @@ const FUNCTION_STEPS: (u64, u64) = (1_000, 24);
 /// The steps that a module's functions share for more inputs. Each uses its share only while it has unreached blocks.
 const SPARE_STEPS: u64 = 1_000_000;
 
+/// However many functions share the spare steps, each may have its budget renewed this often.
+const LEAST_RENEWALS: u64 = 6;
+
 /// The steps for the long runs of one function. `RESERVE` is the limit for a whole module.
 const LONG_RUN: u64 = 100_000_000;
 const RESERVE: u64 = 150_000_000;
@@ -114,7 +117,7 @@ impl<'a> Plan<'a> {
         // With the same reserve, the search meets the same inputs as when it found the failure.
         let failure = self.effort.earlier.iter().find(|failure| failure.global == name);
         let (reserve, repeats) = failure.map_or((reserve, repeats), |it| (it.reserve, self.deepened(REPEAT_STEPS)));
-        let spare = self.deepened(SPARE_STEPS) / count;
+        let spare = (self.deepened(SPARE_STEPS) / count).max(steps.saturating_mul(LEAST_RENEWALS));
         let mut search = Search::new(&entry, Allowance { steps, spare, reserve, repeats });
         let failed_round = |is_of_block| failure.filter(|it| it.is_of_block == is_of_block).map(|it| it.round);
         let mut found = search.run(failed_round(false));

@@ -50,7 +50,7 @@ pub fn walk<'a>(
 /// Collects the constants among at most `limit` operands. Field numbers and the lengths of allocas are left out, since
 /// they make no interesting inputs.
 pub fn constants(program: &IrProgram, function: usize, mut limit: u64) -> Constants {
-    let (mut integers, mut floats) = (IndexSet::new(), IndexSet::new());
+    let (mut integers, mut floats, mut has_floats) = (IndexSet::new(), IndexSet::new(), false);
     walk(program, [function], |op, operand| {
         match (&operand.value, &operand.ty) {
             _ if matches!(op, Op::GetElementPtr { .. } | Op::Alloca { .. } | Op::Unreachable) => {}
@@ -64,10 +64,15 @@ pub fn constants(program: &IrProgram, function: usize, mut limit: u64) -> Consta
             }
             _ => {}
         }
+        has_floats |= matches!(operand.ty.scalar(), Type::Float(_));
         limit = limit.saturating_sub(1);
         limit > 0
     });
-    Constants { integers: integers.into_iter().collect(), floats: floats.into_iter().map(f64::from_bits).collect() }
+    Constants {
+        integers: integers.into_iter().collect(),
+        floats: floats.into_iter().map(f64::from_bits).collect(),
+        has_floats,
+    }
 }
 
 /// The functions in `@llvm.global_ctors`, in the order that they run.

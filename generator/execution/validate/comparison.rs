@@ -16,6 +16,8 @@ const LEAST_PTX_STEPS: u64 = 20_000;
 const SHORT_RUN: u64 = 100_000;
 const PTX_STEPS_PER_LATER_STEP: u64 = 16;
 
+const OPEN_PATH: &str = "its path depends on a result that the IR leaves open";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Difference {
     /// One side returns, exits, traps or faults, and the other does something else.
@@ -68,17 +70,26 @@ impl Entry<'_> {
                 let later = steps.saturating_sub(SHORT_RUN);
                 let allowed = LEAST_PTX_STEPS + (steps - later) * PTX_STEPS_PER_STEP + later * PTX_STEPS_PER_LATER_STEP;
                 let for_prologue = prologue::most_steps(self.pair.variables);
-                let actual = self.run_ptx(input, &expected, allowed + for_prologue);
+                let mut actual = self.run_ptx(input, &expected, allowed + for_prologue);
                 ptx_steps = actual.steps;
                 let differences = self.differences(&expected, &actual);
                 match &actual.end {
                     Err(machine::Stop::Unsupported(why)) => discarded(why),
                     Err(machine::Stop::OverBudget) => discarded("the PTX does not finish within the budget"),
-                    _ if differences.is_empty() => Verdict::Agree(actual.into()),
-                    _ if expected.trace.has_guessed || actual.has_guessed => {
-                        discarded("its path depends on a result that the IR leaves open")
+                    _ if !differences.is_empty() && !expected.trace.has_guessed && !actual.has_guessed => {
+                        self.confirm(input, &mut expected, actual, differences, &mut steps)
                     }
-                    _ => self.confirm(input, &mut expected, actual, differences, &mut steps),
+                    _ if !differences.is_empty() && !expected.trace.has_guessed => discarded(OPEN_PATH),
+                    // Only the PTX decides whether these runs take place, so their steps count as its own.
+                    _ => match self.beyond_rounding(input, &expected, &mut actual, &differences, &mut ptx_steps) {
+                        Some((exact, differences)) => {
+                            let layout = self.pair.variables.first_layout();
+                            expected = self.run_ir(&exact, layout, limit_to_repeat(steps), false);
+                            self.confirm(&exact, &mut expected, actual, differences, &mut ptx_steps)
+                        }
+                        None if differences.is_empty() => Verdict::Agree(actual.into()),
+                        None => discarded(OPEN_PATH),
+                    },
                 }
             }
         };

@@ -6,13 +6,14 @@ use super::input::hash_of;
 use super::strength::{Fences, Match, StrongAccess};
 use super::variables::Variables;
 use super::{overlap, regions};
-use crate::execution::eval::{Integer, Location, Promises, Site, World};
+use crate::execution::eval::{Comparison, Integer, Location, Promises, Site, World};
 use crate::execution::machine::{Access, Environment, Opacity, Space, Word, mix};
 use crate::languages::Sm;
 use crate::languages::consistency::Consistency;
 use crate::languages::ir::{Function, Type};
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// A run ends when its trace takes about this many bytes.
@@ -37,6 +38,13 @@ pub struct Opaque {
     pub operands: Vec<Word>,
     results: Vec<Word>,
     buffer_size: usize,
+}
+
+impl Opaque {
+    /// The instruction as the PTX executed it.
+    fn seen(name: &str, operands: &[Word]) -> Self {
+        Self { name: name.to_owned(), operands: operands.to_vec(), ..Self::default() }
+    }
 }
 
 /// One value of the input, as the IR read it.
@@ -70,6 +78,7 @@ pub struct Trace {
     registers: FxHashSet<u64>,
     /// The blocks that the run reached, each as the index of its function and its own.
     pub blocks: FxHashSet<(usize, usize)>,
+    pub comparisons: Vec<Comparison>,
     /// Whether the run executed an instruction at which the threads of a warp or a block meet.
     pub meets_others: bool,
     /// The keys of the pointer parameters that were drawn to overlap an earlier one.
@@ -196,6 +205,10 @@ impl World for Recorder<'_> {
         self.trace.blocks.insert((function, block));
     }
 
+    fn compare(&mut self, comparison: Comparison) {
+        self.trace.comparisons.push(comparison);
+    }
+
     fn values_made_up(&self) -> usize {
         self.trace.draws.len()
     }
@@ -220,6 +233,8 @@ pub struct Replayer<'a> {
     pub stray: Option<Event>,
     /// The PTX's latest attempt at the next event, which was too weak or too narrow.
     pub too_weak: Option<Event>,
+    /// The instructions whose operands differ from the IR's in uncertain bits, by the index of their event.
+    pub inexact_events: BTreeMap<usize, Opaque>,
     fences: Fences,
     /// Whether the next event is an access that the PTX has made, and that lacks only the fence after it.
     awaits_fence: bool,
@@ -241,6 +256,7 @@ impl<'a> Replayer<'a> {
             next: 0,
             stray: None,
             too_weak: None,
+            inexact_events: BTreeMap::new(),
             fences: Fences::new(sm),
             awaits_fence: false,
             collectives: Default::default(),
@@ -274,6 +290,9 @@ impl Environment for Replayer<'_> {
                     && wanted.operands.iter().zip(operands).all(|(a, b)| may_be_equal(a, b)) =>
             {
                 results.iter_mut().zip(&wanted.results).for_each(|(result, given)| *result = *given);
+                if wanted.operands.iter().zip(operands).any(|(a, b)| (a.bits ^ b.bits) & a.uncertain != 0) {
+                    self.inexact_events.insert(self.next, Opaque::seen(name, operands));
+                }
                 self.advance();
                 !(self.ends_in_abort && self.expected().is_none())
             }
@@ -288,9 +307,7 @@ impl Environment for Replayer<'_> {
                 true
             }
             _ => {
-                self.stray = Some(Event::Instruction(
-                    Opaque { name: name.to_owned(), operands: operands.to_vec(), ..Opaque::default() }.into(),
-                ));
+                self.stray = Some(Event::Instruction(Opaque::seen(name, operands).into()));
                 false
             }
         }

@@ -148,12 +148,18 @@ impl Geometry<'_> {
             Style::Random => rng.u64(1..=most.max(1)),
             _ => 1 << rng.u32(..11),
         };
-        size.clamp(1, most.max(1))
+        // The size makes room for a pinned index, whose name lacks the `n`.
+        let index = self.input.pinned(hash_of(&name[1..])).unwrap_or(0).min(most);
+        let size = self.input.pinned(hash_of(name)).unwrap_or(size);
+        (if index < size { size } else { (index + 1).next_power_of_two() }).clamp(1, most.max(1))
     }
 
     /// Draws an index, favouring low ones: code singles out the first threads and blocks, and a bounds check passes
     /// most often there.
     fn index_below(self, name: &str, size: u64) -> u64 {
+        if let Some(index) = self.input.pinned(hash_of(name)) {
+            return index.min(size - 1);
+        }
         let (mut rng, style) = self.input.source(hash_of(name));
         match (style, rng.u8(..4)) {
             (Style::Zeros, _) | (_, 0) => 0,

@@ -7,6 +7,7 @@ use crate::execution::eval::{Integer, Number, Promises, space_of};
 use crate::execution::machine::{Space, Word, mix};
 use crate::languages::ir::{FloatType, Type};
 use fastrand::Rng;
+use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,6 +15,9 @@ pub enum Style {
     Zeros,
     /// Small whole numbers, which make good indices and exact floats.
     Small,
+    /// Floats near 1, with all their digits. On half of the inputs, integers in memory have the bits of such floats too,
+    /// since code often loads floats as integers.
+    Ordinary,
     /// The values at which operations overflow, round or change their case.
     Edges,
     /// The constants that the code mentions, and their neighbours.
@@ -23,11 +27,30 @@ pub enum Style {
     Mixed,
 }
 
+/// Sizes that are often multiples of each other, and that keep nested loops short.
+const SIZES: [u32; 16] = [1, 1, 2, 2, 2, 3, 4, 4, 5, 8, 8, 16, 32, 33, 64, 128];
+
+/// Launches as programs make them, with whole warps and few blocks. Each special register has a list to draw from.
+const LAUNCHES: [(&str, &[u64]); 10] = [
+    ("ntid.x", &[32, 32, 64, 64, 128, 256]),
+    ("ntid.y", &[1, 1, 2, 4]),
+    ("ntid.z", &[1, 1, 2]),
+    ("nctaid.x", &[1, 2, 2, 3]),
+    ("nctaid.y", &[1, 2]),
+    ("nctaid.z", &[1, 2]),
+    ("tid.x", &[0, 0, 0, 1, 2, 5, 31, 32, 33]),
+    ("tid.y", &[0, 0, 1]),
+    ("ctaid.x", &[0, 0, 1]),
+    ("ctaid.y", &[0, 0, 1]),
+];
+
 /// The constants in a function and its callees.
 #[derive(Default)]
 pub struct Constants {
     pub integers: Vec<Integer>,
     pub floats: Vec<f64>,
+    /// Whether any operand is a float, constant or not.
+    pub has_floats: bool,
 }
 
 #[derive(Clone)]
@@ -36,7 +59,13 @@ pub struct Input {
     style: Style,
     /// The values that are drawn differently from the rest, each as its key, its seed and its style.
     redrawn: Vec<(u64, u64, Style)>,
+    /// The bits of the integers, pointers and special registers that are not drawn at all, by their key.
+    pins: Rc<FxHashMap<u64, u64>>,
     constants: Rc<Constants>,
+    /// Whether integer parameters are drawn from [`SIZES`], whatever the style.
+    has_small_sizes: bool,
+    /// The seed with which the IR's roundings are jittered, if they are.
+    pub jitter: Option<u64>,
     /// Whether pointer parameters may lead to the same memory.
     pub may_overlap: bool,
 }
@@ -52,13 +81,54 @@ pub fn untyped_word(seed: u64, key: u64) -> u64 {
 
 impl Input {
     pub fn new(seed: u64, style: Style, constants: Rc<Constants>) -> Self {
-        Self { seed, style, redrawn: Vec::new(), constants, may_overlap: false }
+        let (redrawn, pins) = Default::default();
+        Self { seed, style, redrawn, pins, constants, has_small_sizes: false, jitter: None, may_overlap: false }
+    }
+
+    /// A copy of the input with small sizes and an ordinary launch, on which most kernels do some work and end soon.
+    pub fn with_small_sizes(&self) -> Self {
+        let mut rng = Rng::with_seed(self.seed);
+        let launch = LAUNCHES.map(|(name, values)| (hash_of(name), *pick(&mut rng, values)));
+        Self { has_small_sizes: true, ..self.pinning(launch) }
+    }
+
+    /// A copy of the input in which all that was neither pinned nor redrawn has another seed and style.
+    pub fn restyled(&self, seed: u64, style: Style) -> Self {
+        Self { seed, style, ..self.clone() }
+    }
+
+    /// A copy of the input in which the values with these keys have these bits.
+    pub fn pinning(&self, pins: impl IntoIterator<Item = (u64, u64)>) -> Self {
+        let mut copy = self.clone();
+        Rc::make_mut(&mut copy.pins).extend(pins);
+        copy
+    }
+
+    pub fn pinned(&self, key: u64) -> Option<u64> {
+        self.pins.get(&key).copied()
+    }
+
+    pub fn may_meet_floats(&self) -> bool {
+        self.constants.has_floats
+    }
+
+    pub fn jittered(&self, seed: u64) -> Self {
+        Self { jitter: Some(seed), ..self.clone() }
+    }
+
+    /// Whether most floats are far from the limits of their type, where rounding decides more than the last places.
+    pub fn has_tame_numbers(&self) -> bool {
+        matches!(self.style, Style::Small | Style::Ordinary)
     }
 
     /// A copy of the input in which the value with this key is drawn from another seed, in another style.
     pub fn redrawing(&self, key: u64, seed: u64, style: Style) -> Self {
         let others = self.redrawn.iter().copied().filter(|(other, ..)| *other != key);
-        Self { redrawn: others.chain([(key, seed, style)]).collect(), ..self.clone() }
+        let mut copy = Self { redrawn: others.chain([(key, seed, style)]).collect(), ..self.clone() };
+        if self.pinned(key).is_some() {
+            Rc::make_mut(&mut copy.pins).remove(&key);
+        }
+        copy
     }
 
     /// The generator and the style for the value with this key. The key of a value in memory is its address.
@@ -78,7 +148,17 @@ impl Input {
 
     pub fn scalar(&self, key: u64, ty: &Type, width: u32, promises: &Promises) -> Integer {
         let (mut rng, style) = self.source(key);
+        let (pinned, is_parameter) = (self.pinned(key), regions::in_parameter(key).is_some());
         let drawn = match ty {
+            _ if pinned.is_some() => Integer::from(pinned.unwrap_or(0)).unsigned(width),
+            Type::Int(_) if is_parameter && self.has_small_sizes && style == self.style => {
+                Integer::from(*pick(&mut rng, &SIZES)).unsigned(width)
+            }
+            Type::Int(16 | 32 | 64) if style == Style::Ordinary && !is_parameter && self.has_packed_floats() => {
+                // A `bfloat` near 1 is also the upper part of an ordinary float of any other format.
+                let part = |high: u64, _| high << 16 | self.float(&mut rng, style, FloatType::BFloat);
+                (0..width / 16).fold(0, part).into()
+            }
             Type::Pointer(_) => return pointer(&mut rng, style, ty, promises).into(),
             Type::Float(format) if width <= 64 => self.float(&mut rng, style, *format).into(),
             _ => self.integer(&mut rng, style, width).unsigned(width),
@@ -87,6 +167,10 @@ impl Input {
             Some((low, count)) if !count.is_zero() => (low + (drawn - low).unsigned(width) % count).unsigned(width),
             _ => drawn,
         }
+    }
+
+    fn has_packed_floats(&self) -> bool {
+        self.style == Style::Ordinary && self.seed & 2 == 0
     }
 
     /// Draws eight bytes that are read with no type, as by `memcpy` or inline PTX.
@@ -105,6 +189,7 @@ impl Input {
         ];
         // Half of the inputs see one type everywhere, as in an array.
         let ty = pick(&mut Rng::with_seed(mix(self.seed, key * (self.seed & 1))), &types);
+        let ty = if self.has_packed_floats() { &Int(64) } else { ty };
         let width = ty.bits().unwrap_or(64) as u32;
         let lane =
             |bit: u32| self.scalar(key.wrapping_add((bit / 8).into()), ty, width, &Promises::default()).word() << bit;
@@ -114,12 +199,15 @@ impl Input {
     /// Draws the result of a call or of an instruction that involves other threads. It is often the first operand, as a
     /// shuffle's result is.
     pub fn result(&self, key: u64, is_of_call: bool, operand: Option<&Word>) -> u64 {
+        if let Some(bits) = self.pinned(key) {
+            return bits;
+        }
         let drawn = |ty: Type, width| self.scalar(key, &ty, width, &Promises::default()).word();
         let (mut rng, style) = self.source(!key);
         match (rng.u8(..4), operand.filter(|operand| operand.is_exact() && !regions::is_private(operand.bits))) {
             (0 | 1, _) if is_of_call => drawn(Type::Pointer(0), 64),
             (0, Some(operand)) => operand.bits,
-            (1, _) if style != Style::Small => self.word(key),
+            (1, _) if !matches!(style, Style::Small | Style::Ordinary) => self.word(key),
             _ => drawn(Type::Int(32), 32),
         }
     }
@@ -127,7 +215,7 @@ impl Input {
     fn integer(&self, rng: &mut Rng, style: Style, width: u32) -> Integer {
         match style {
             Style::Zeros => Integer::ZERO,
-            Style::Small => {
+            Style::Small | Style::Ordinary => {
                 let limit = *pick(rng, &[3, 8, 8, 40]);
                 rng.u32(..limit).into()
             }
@@ -144,6 +232,7 @@ impl Input {
         match style {
             Style::Zeros => 0,
             Style::Small => signed_float(rng, format, |rng| bits(rng.u8(..8).into())),
+            Style::Ordinary => signed_float(rng, format, |rng| bits(libm::scalbn(1.0 + rng.f64(), rng.i32(-2..2)))),
             Style::Constants if !self.constants.floats.is_empty() => signed_float(rng, format, |rng| {
                 bits(*pick(rng, &self.constants.floats)).saturating_add_signed(nudge(rng))
             }),
@@ -164,7 +253,7 @@ fn pointer(rng: &mut Rng, style: Style, ty: &Type, promises: &Promises) -> u64 {
     let aligned = (region.start + quarter + rng.u64(..2 * quarter)).next_multiple_of(align.max(256)) - space.window();
     match rng.u8(..16) {
         0 if style == Style::Edges && !promises.is_nonnull => 0,
-        1 | 2 if style != Style::Small => aligned + align.max(1 << rng.u32(..5)),
+        1 | 2 if !matches!(style, Style::Small | Style::Ordinary) => aligned + align.max(1 << rng.u32(..5)),
         _ => aligned,
     }
 }

@@ -1,6 +1,6 @@
 //! Runs one function on one input: first its IR, which settles the input, and then its PTX.
 
-use super::events::{Draw, Event, Recorder, Replayer, Source, Trace, UntypedReads};
+use super::events::{Draw, Event, Opaque, Recorder, Replayer, Source, Trace, UntypedReads};
 use super::geometry::{Geometry, LaunchBounds};
 use super::input::Input;
 use super::regions;
@@ -11,6 +11,7 @@ use crate::languages::Sm;
 use crate::languages::ir::{Attributes, Function, Type};
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, OnceCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// The bytes of memory that a run may touch for each step that it may take, beyond a first megabyte.
@@ -88,6 +89,7 @@ pub struct Actual {
     pub events: usize,
     pub stray: Option<Event>,
     pub too_weak: Option<Event>,
+    pub inexact_events: BTreeMap<usize, Opaque>,
     pub collectives: FxHashSet<u64>,
     pub has_guessed: bool,
     pub steps: u64,
@@ -96,8 +98,8 @@ pub struct Actual {
 impl Actual {
     /// A run that returned nothing, and of which only the memory is known.
     pub fn returning(memory: Memory) -> Self {
-        let (events, stray, too_weak, collectives, has_guessed, steps) = Default::default();
-        Self { end: Ok(Vec::new()), memory, events, stray, too_weak, collectives, has_guessed, steps }
+        let (events, stray, too_weak, inexact_events, collectives, has_guessed, steps) = Default::default();
+        Self { end: Ok(Vec::new()), memory, events, stray, too_weak, inexact_events, collectives, has_guessed, steps }
     }
 }
 
@@ -181,6 +183,9 @@ impl<'a> Entry<'a> {
         // A log turns off the fast path, and the run is then known to end.
         let slow_limit = if is_logged { limit } else { (limit / COST_OF_SLOW_STEP).max(limit.min(SHORT_RUN)) };
         thread.slow_steps = slow_limit;
+        if let Some(seed) = input.jitter {
+            thread.set_jitter(seed);
+        }
         thread.log = is_logged.then(AccessLog::default);
         let end = self.call(&mut thread);
         let (steps, slow_steps) = (limit - thread.steps, slow_limit - thread.slow_steps);
@@ -257,8 +262,8 @@ impl<'a> Entry<'a> {
         replayer.may_add_barrier = self.pair.variables.bytes_set_by_kernels > 0;
         let mut steps = limit;
         let end = self.pair.compiled.run_alone(self.name, &arguments, &mut memory, &mut replayer, &mut steps);
-        let Replayer { next: events, stray, too_weak, collectives, has_guessed, .. } = replayer;
-        Actual { end, memory, events, stray, too_weak, collectives, has_guessed, steps: limit - steps }
+        let Replayer { next: events, stray, too_weak, inexact_events, collectives, has_guessed, .. } = replayer;
+        Actual { end, memory, events, stray, too_weak, inexact_events, collectives, has_guessed, steps: limit - steps }
     }
 
     pub fn argument(&self, index: usize, memory: &Memory) -> Vec<Byte> {

@@ -2,10 +2,12 @@
 
 use super::block::{self, BlockSearch};
 use super::comparison::{Trial, Verdict};
+use super::corpus::Corpus;
 use super::events::Source;
 use super::input::{Constants, Input, Style, hash_of};
 use super::run::{Actual, Entry, Expected, limit_to_repeat};
 use super::{FunctionCoverage, Miscompilation, calls};
+use crate::execution::edges::random::pick;
 use crate::execution::eval::{Location, Site, Stop};
 use crate::languages::ir::{Op, Type};
 use fastrand::Rng;
@@ -33,7 +35,7 @@ const STYLES: [Style; 8] = [
     Style::Mixed,
 ];
 
-/// After the first rounds, one in this many lets pointer parameters overlap.
+/// After the first few, one fresh input in this many lets pointer parameters overlap.
 const OVERLAP_PERIOD: usize = 5;
 
 /// The most runs that go into making a counterexample simpler.
@@ -72,6 +74,14 @@ fn has_small_numbers(run: &Expected) -> bool {
 
 pub type Blocks = FxHashSet<(usize, usize)>;
 
+/// Whether the block has a successor that is not among the reached ones, other than one that is only `unreachable`.
+fn is_open(entry: &Entry, reached: &Blocks, (function, block): (usize, usize)) -> bool {
+    let Ok(body) = entry.pair.reference.body(function) else { return false };
+    let is_unreached =
+        |next| !reached.contains(&(function, next)) && body.blocks[next].instructions[0].op != Op::Unreachable;
+    body.blocks[block].terminator().op.successors().into_iter().any(is_unreached)
+}
+
 pub struct Search<'a> {
     entry: &'a Entry<'a>,
     rng: Rng,
@@ -92,8 +102,9 @@ pub struct Search<'a> {
     idle_renewals: u32,
     /// Why the input that failed in another compilation could not be compared, if it could not.
     doubt: Option<String>,
-    /// The inputs that reached a new block, each with the keys of the values that it read.
-    corpus: Vec<(Input, Vec<u64>)>,
+    corpus: Corpus,
+    /// The number of inputs that were drawn afresh.
+    fresh_inputs: usize,
     seen_blocks: Blocks,
     pub compared_blocks: Blocks,
     compared: usize,
@@ -119,7 +130,8 @@ impl<'a> Search<'a> {
             meets_others: false,
             idle_renewals: 0,
             doubt: None,
-            corpus: Vec::new(),
+            corpus: Corpus::default(),
+            fresh_inputs: 0,
             seen_blocks: Blocks::default(),
             compared_blocks: Blocks::default(),
             compared: 0,
@@ -135,7 +147,7 @@ impl<'a> Search<'a> {
         self.left.steps = self.budget.saturating_mul(if failed_round.is_some() { RETRY_FACTOR } else { 1 });
         let (mut ir_steps, mut ptx_steps) = (0, 0);
         for round in 0.. {
-            let input = self.next_input(round, &constants);
+            let input = self.corpus.sequel().unwrap_or_else(|| self.next_input(&constants));
             let mut trial = self.entry.trial(&input, self.limit);
             let is_long = trial.expected.is_cut_short;
             if is_long {
@@ -211,53 +223,46 @@ impl<'a> Search<'a> {
         self.left.steps > 0
     }
 
-    /// Whether a compared block has a successor that no input has reached, other than one that is only `unreachable`.
     fn has_unreached_blocks(&self) -> bool {
-        self.compared_blocks.iter().any(|&(function, block)| {
-            let Ok(body) = self.entry.pair.reference.body(function) else { return false };
-            body.blocks[block].terminator().op.successors().into_iter().any(|next| {
-                !self.compared_blocks.contains(&(function, next))
-                    && body.blocks[next].instructions[0].op != Op::Unreachable
-            })
-        })
+        self.compared_blocks.iter().any(|block| is_open(self.entry, &self.compared_blocks, *block))
     }
 
-    /// Draws the next input. The first rounds take each style in turn, so that a small budget sees them all.
-    fn next_input(&mut self, round: usize, constants: &Rc<Constants>) -> Input {
-        let style = match STYLES.get(round) {
+    /// Draws the next input. The first ones take each style in turn, so that a small budget sees them all.
+    fn next_input(&mut self, constants: &Rc<Constants>) -> Input {
+        let (rng, count) = (&mut self.rng, self.fresh_inputs);
+        let style = match STYLES.get(count) {
             Some(style) => *style,
-            None if round == STYLES.len() => Style::Zeros,
-            None if self.corpus.len() > 1 && self.rng.bool() => return self.mutation(),
-            None => STYLES[self.rng.u32(..STYLES.len() as u32) as usize],
+            None if count == STYLES.len() => Style::Zeros,
+            None if (constants.has_floats || self.corpus.has_branched()) && rng.u8(..4) == 0 => Style::Ordinary,
+            None => *pick(rng, &STYLES),
         };
-        let mut input = Input::new(self.rng.u64(..), style, constants.clone());
-        input.may_overlap = round > STYLES.len() && round.is_multiple_of(OVERLAP_PERIOD);
-        input
-    }
-
-    /// Picks an input of the corpus, preferring later ones, and draws a few of its values anew.
-    fn mutation(&mut self) -> Input {
-        let rng = &mut self.rng;
-        let count = self.corpus.len() as u32;
-        let (parent, keys) = &self.corpus[rng.u32(..count).max(rng.u32(..count)) as usize];
-        (0..rng.u8(1..4)).fold(parent.clone(), |input, _| {
-            match keys.get(rng.u32(..keys.len().max(1) as u32) as usize) {
-                Some(key) => {
-                    input.redrawing(*key, rng.u64(..), if rng.bool() { Style::Constants } else { Style::Mixed })
-                }
-                None => input,
+        if count > STYLES.len() {
+            let is_open = |at: Location| is_open(self.entry, &self.compared_blocks, (at.function, at.block));
+            if let Some(input) = self.corpus.turning(rng, is_open) {
+                return input;
+            } else if self.corpus.has_branched() && rng.bool() {
+                return self.corpus.variation(rng, style);
             }
-        })
+        }
+        self.fresh_inputs += 1;
+        let mut input = Input::new(rng.u64(..), style, constants.clone());
+        input.may_overlap = count > STYLES.len() && count.is_multiple_of(OVERLAP_PERIOD);
+        // Once large sizes have kept a run from ending, most others with such sizes would waste their steps too.
+        let has_small_sizes = style == Style::Ordinary || (self.was_cut_short && rng.u8(..8) > 0);
+        if has_small_sizes { input.with_small_sizes() } else { input }
     }
 
     fn learn_from(&mut self, input: Input, trial: Trial) -> Option<Miscompilation> {
         let Trial { expected, verdict, .. } = &trial;
-        if !expected.trace.blocks.is_subset(&self.seen_blocks) {
+        let has_finished = matches!(expected.end, Ok(_) | Err(Stop::Exit | Stop::Trap | Stop::Abort));
+        let known = if has_finished { &self.finished_blocks } else { &self.seen_blocks };
+        let is_new = !expected.trace.blocks.is_subset(known);
+        self.corpus.learn(&mut self.rng, &input, expected, is_new);
+        if is_new {
             self.seen_blocks.extend(&expected.trace.blocks);
             self.idle_renewals = 0;
-            self.corpus.push((input.clone(), expected.trace.draws.iter().map(|draw| draw.key).collect()));
         }
-        if matches!(expected.end, Ok(_) | Err(Stop::Exit | Stop::Trap | Stop::Abort)) {
+        if has_finished {
             self.finished_blocks.extend(&expected.trace.blocks);
         }
         if !matches!(verdict, Verdict::Discarded(_)) {
@@ -279,7 +284,7 @@ impl<'a> Search<'a> {
     /// Sets to zero each value that the difference does not need.
     fn shrunk(&self, mut input: Input, mut best: Trial) -> Option<Miscompilation> {
         let limit = self.limit.max(limit_to_repeat(best.expected.steps));
-        let runs = SHRINK_LIMIT.min((SHRINK_STEPS / best.ir_steps.max(1)) as usize);
+        let runs = SHRINK_LIMIT.min((SHRINK_STEPS / (best.ir_steps + best.ptx_steps).max(1)) as usize);
         let nonzero = best.expected.trace.draws.iter().filter(|draw| !draw.bits.is_zero());
         for key in Vec::from_iter(nonzero.map(|draw| draw.key).take(runs)) {
             let simpler = input.redrawing(key, 0, Style::Zeros);
