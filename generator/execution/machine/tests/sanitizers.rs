@@ -156,6 +156,9 @@ fn volatile_serves_for_a_flag_but_not_for_an_exchange_of_data() {
 fn a_thread_follows_the_writes_that_it_has_observed() {
     let body = "atom.add.u32 %r3, [flag], 1; setp.eq.u32 %p2, %r?; @%p2 st.u32 [flag], 0";
     twins(DataRace, [32, 3, 1], body, &["3, 94", "1, 95"], &["3, 95"]);
+    let body =
+        format!("{}; @%p2 ld.u32 %r4, [flag]", body.replace("st.u32 [flag], 0", "st.relaxed.gpu.u32 [flag], 200"));
+    twins(DataRace, [32, 3, 1], &body, &["3, 94"], &["3, 95"]);
     let body = "@%p1 bra wait; st.u32 [data], 1; st.relaxed.gpu.u32 [flag], 1; ret;
         wait: ld.relaxed.gpu.u32 %r3, [flag]; setp.eq.u32 %p2, %r3, 0; @%p2 bra wait; ld.u32 %r4, [?]";
     twins(DataRace, BLOCKS, body, &["data"], &["flag"]);

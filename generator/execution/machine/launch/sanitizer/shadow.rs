@@ -228,8 +228,15 @@ impl Judge<'_> {
             }
         }
         if new.scope > Scope::Thread && self.touch.access == Access::Store {
-            let writes = records.iter_mut().take_while(|old| old.writes());
-            writes.for_each(|old| old.is_overwritten |= old.bytes & new.bytes != 0);
+            for index in 0..records.partition_point(Record::writes) {
+                let old = records[index];
+                // The observation is about to be dropped, so the store stands for the writes that it follows by it.
+                if new.scope <= old.scope && old.bytes & !new.bytes == 0 && self.is_observed(&old, records, new) {
+                    records[index].keep(0);
+                    (has_dropped, is_needed) = (true, true);
+                }
+                records[index].is_overwritten |= old.bytes & new.bytes != 0;
+            }
         }
         if has_dropped || new.writes() && records.last().is_some_and(|last| last.kind == Kind::Observation) {
             let is_outdated = |old: &Record| old.kind == Kind::Observation && old.bytes & new.bytes != 0;
