@@ -34,9 +34,10 @@ fn a_program_that_is_refused_does_not_take_its_module_with_it() {
 #[test]
 fn threaded_programs_show_merged_operations_and_give_their_known_results_with_lower() {
     let project = Project::with_llvm(&[22], &["sm_60", "sm_90"]);
-    let args = ["conform", "--sample=0", "--count=0", "--threaded=12", "--export=bundle", "--format=json"];
+    let args = ["conform", "--sample=0", "--count=0", "--threaded=9", "--export=bundle", "--format=json"];
     let report = project.run(&args).passes().json();
     assert_eq!(report["lowered"]["right"], report["cells"], "{report}");
+    assert_eq!(report["conservative"], serde_json::json!({}));
     assert!(report["skipped"][0].as_str().unwrap().contains("on sm_60"), "{report}");
 
     let faults = report["faults"].as_array().unwrap();

@@ -6,6 +6,7 @@
 use super::code::{Code, Op};
 use super::cooperation::Cooperation;
 use super::program::PtxProgram;
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
@@ -30,9 +31,13 @@ pub fn meeting_points(program: &PtxProgram, code: &Code) -> Vec<Option<usize>> {
     };
     let leads_to_warp = leads_to((0..end).filter(needs_warp).collect());
     let leads_to_fall = leads_to((0..end).filter(|index| falls_through(program, code, *index)).collect());
+    let leads_to_return = leads_to(code.instructions.iter().positions(|it| matches!(it.op, Op::Return)).collect());
 
     // The warp does not wait for lanes that leave for good, as in an early return, unless that is the only way out.
-    for node in (0..end).filter(|node| leads_to_warp[*node]) {
+    // The ways out that never return are dropped first, so that a loop keeps its real exit.
+    let mut nodes = Vec::from_iter((0..end).filter(|node| leads_to_warp[*node]));
+    nodes.sort_by_key(|node| graph[*node].iter().all(|next| leads_to_return[*next]));
+    for node in nodes {
         let stays = |next: &usize| leads_to_warp[*next] || leads_to_fall[*next];
         let staying = SmallVec::from_iter(graph[node].iter().copied().filter(stays));
         if !staying.is_empty() && staying.len() < graph[node].len() {
