@@ -118,7 +118,7 @@ fn conservative<'a>(grid: &Grid, cells: &[Cell<'a>]) -> IndexMap<&'a str, String
     for Cell { program, context, .. } in cells.iter().filter(|cell| cell.is_conservative) {
         places.entry(program.name()).or_default().push((&*context.toolchain.name, context.target.sm));
     }
-    places.into_iter().map(|(name, places)| (name, grid.describe(places.into_iter()))).collect()
+    places.into_iter().map(|(name, places)| (name, grid.describe(places))).collect()
 }
 
 fn skipped(grid: &Grid, programs: &[Program]) -> Vec<String> {
