@@ -5,7 +5,7 @@ use crate::base::batch::bisect_batch;
 use crate::base::error::Result;
 use crate::base::finding::Finding;
 use crate::driving::lower::{self, Assembly, Job, codes};
-use crate::driving::toolchain::{Toolbox, machine_code};
+use crate::driving::toolchain::{Toolbox, opcodes};
 use crate::execution::machine::PtxProgram;
 use crate::languages::ptx;
 use crate::shims::dispatch::Context;
@@ -62,7 +62,7 @@ fn compile_together(
     };
     let mut sass = match assembly {
         Assembly::Deferred => HashMap::from_iter(sources.iter().map(|source| (source.name.clone(), Vec::new()))),
-        _ => machine_code(toolbox, &context.toolchain.ptxas, &text, context.target.sm)?,
+        _ => opcodes(toolbox, &context.toolchain.ptxas, &text, context.target.sm)?,
     };
     let (listing, program) = (ptx::Listing::parse(&text), Rc::new(PtxProgram::load(&text, |_| None)));
     let back_ports =

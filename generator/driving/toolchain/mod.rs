@@ -14,6 +14,6 @@ mod toolbox;
 pub use facts::FactStore;
 pub use installer::Installer;
 pub use ptxas::{Depth, Ptxas, Rejection, Standby};
-pub use sass::{machine_code, opcodes_by_kernel};
+pub use sass::{disassemble, opcodes, opcodes_by_kernel};
 pub use settings::Settings;
 pub use toolbox::Toolbox;

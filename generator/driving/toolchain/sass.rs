@@ -1,6 +1,6 @@
 //! The machine instructions that ptxas makes of PTX.
 
-use super::{Ptxas, Toolbox};
+use super::Toolbox;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt};
 use crate::languages::Sm;
@@ -8,26 +8,30 @@ use crate::shims::spec::{Tool, ToolKind};
 use std::collections::HashMap;
 
 /// Assembles PTX, and returns each kernel's opcodes.
-pub fn machine_code(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Result<HashMap<String, Vec<String>>> {
-    let assembler: Ptxas = toolbox.ptxas(ptxas)?;
-    let cubin =
-        assembler.cubin(ptx, sm)?.map_err(|rejection| Error::refusal(format!("ptxas rejects it: {rejection}")))?;
+pub fn opcodes(toolbox: &Toolbox, ptxas: &Tool, ptx: &str, sm: Sm) -> Result<HashMap<String, Vec<String>>> {
+    let cubin = toolbox.ptxas(ptxas)?.cubin(ptx, sm)?;
+    let cubin = cubin.map_err(|rejection| Error::refusal(format!("ptxas rejects it: {rejection}")))?;
+    Ok(opcodes_by_kernel(&disassemble(toolbox, ptxas, &cubin)?))
+}
+
+/// The listing of a cubin, by the nvdisasm of the CUDA release that its ptxas is from.
+pub fn disassemble(toolbox: &Toolbox, ptxas: &Tool, cubin: &[u8]) -> Result<String> {
     let nvdisasm = match ptxas {
         Tool::Pinned { version, .. } => {
             toolbox.program(&Tool::Pinned { kind: ToolKind::Nvdisasm, version: version.clone() }, "nvdisasm")?
         }
-        _ => assembler.path.with_file_name("nvdisasm"),
+        _ => toolbox.ptxas(ptxas)?.path.with_file_name("nvdisasm"),
     };
     let folder = interrupt::scratch_folder()?;
     let file = folder.path().join("module.cubin");
-    files::write(&file, &cubin)?;
+    files::write(&file, cubin)?;
     let mut command = toolbox.supervision().command(&nvdisasm);
     let output = command.args(["--print-code", "--no-dataflow"]).arg(file).output();
     let output = output.map_err(|cause| Error::io("run", &nvdisasm, cause))?;
     if !output.status.success() {
         return Err(Error::io("run", &nvdisasm, String::from_utf8_lossy(&output.stderr)));
     }
-    Ok(opcodes_by_kernel(&String::from_utf8_lossy(&output.stdout)))
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// Each function's opcodes in the output of `nvdisasm --print-code`, without the `NOP`s that pad it.
