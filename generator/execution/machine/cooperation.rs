@@ -11,6 +11,8 @@ pub enum Cooperation {
     /// A hint that changes no result.
     Hint,
     Sleep,
+    /// SASS's `BREAK`: the lane leaves the convergence barrier whose mask of lanes is in its operand's register.
+    Break,
     /// A warp operation. Its last operand is a mask of lanes if it `has_mask`, and otherwise the converged lanes take
     /// part.
     Warp {
@@ -154,6 +156,9 @@ impl Cooperation {
                 return Some(Self::Hint);
             }
             "nanosleep" => modifiers.ty().map(|_| Self::Sleep),
+            "sass" if modifiers.flag("break") => Some(Self::Break),
+            // SASS's `BSYNC` is an operation of its own, so that it never meets a `WARPSYNC`.
+            "sass" => modifiers.flag("converge").then_some(Self::Warp { op: WarpOp::Sync, has_mask: true }),
             "mapa" => modifiers.ty().map(|_| Self::MapAddress),
             "getctarank" => modifiers.ty().map(|_| Self::RankOf),
             "bar" | "barrier" => barrier(mnemonic, modifiers),

@@ -36,6 +36,8 @@ pub enum Rounding {
     Default,
     /// The result is approximate, as with `.approx` and `.full`.
     Approximate,
+    /// The result is an approximation that is taken to be the nearest value. Only restated machine code has `.nominal`.
+    Nominal,
 }
 
 /// What is done to a result after rounding.
@@ -150,7 +152,7 @@ impl FloatOp {
         let mut result = match self.kind {
             FloatKind::Abs | FloatKind::Neg => return self.with_sign(inputs[0]),
             FloatKind::Min | FloatKind::Max => self.extreme(a, b),
-            _ if self.rounding == Rounding::Approximate => self.approximate(a, b),
+            _ if matches!(self.rounding, Rounding::Approximate | Rounding::Nominal) => self.approximate(a, b),
             _ => self.arithmetic([a, b, c], products),
         };
         if format.is_nan(result.bits) {
@@ -290,6 +292,6 @@ impl FloatOp {
             FloatKind::Ex2 if self.flushes && 2.0 * value < format.to_f64(format.fraction()) => true,
             _ => x == 0.0 || !x.is_finite() || value.is_nan(),
         };
-        if is_pinned { result } else { Word { uncertain: kept, ..result } }
+        if is_pinned || self.rounding == Rounding::Nominal { result } else { Word { uncertain: kept, ..result } }
     }
 }

@@ -50,4 +50,5 @@ pub(crate) use value::{mask, mix};
 pub(super) use environment::{Access, Environment, Opacity};
 pub(super) use launch::{Driver, Effect, Guest, Meeting, Observed, Piece, RacingLoad, shared_offset};
 pub(super) use memory::{AccessError, Objects};
+pub(super) use modifiers::Modifiers;
 pub(super) use program::{Signature, Symbol};

@@ -34,7 +34,7 @@ fn has_result(mnemonic: &str, opcode: &str) -> bool {
     match mnemonic {
         "bar" | "barrier" => opcode.contains(".red."),
         "tcgen05" => opcode.starts_with("tcgen05.ld"),
-        _ => mnemonic != "nanosleep",
+        _ => !matches!(mnemonic, "nanosleep" | "sass"),
     }
 }
 
@@ -44,6 +44,10 @@ impl<'t> Decoder<'t> {
         // These instructions change the thread or its memory, so treating them as opaque would be a guess.
         let is_own = memory::MNEMONICS.contains(&mnemonic) || control::MNEMONICS.contains(&mnemonic);
         if is_own && mnemonic != "fence" && !opcode.contains(".async") {
+            return None;
+        }
+        // Restated machine code names so what it cannot restate.
+        if mnemonic == "sass" && Cooperation::parse(opcode).is_none() {
             return None;
         }
         let (mut outputs, mut inputs) = (Operands::new(), Operands::new());

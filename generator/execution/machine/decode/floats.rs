@@ -54,6 +54,7 @@ impl<'t> Decoder<'t> {
             }
             Fma => (op.rounding, op.clamp) = (Rounding::Stated(modifiers.take(round)?), clamp(modifiers)),
             _ if modifiers.one_of(&["approx", "full"]).is_some() => op.rounding = Rounding::Approximate,
+            Rcp | Rsqrt if modifiers.flag("nominal") => op.rounding = Rounding::Nominal,
             Div | Rcp | Sqrt => op.rounding = Rounding::Stated(modifiers.take(round)?),
             _ => return None,
         }

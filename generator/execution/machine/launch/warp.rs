@@ -176,6 +176,17 @@ fn execute(op: WarpOp, warp: &mut [Member], group: &Group) -> Result<(), Stop> {
     Ok(())
 }
 
+/// Takes a lane out of a convergence barrier, of whose mask each lane has a copy in the instruction's operand.
+pub fn leave_barrier(warp: &mut [Member], lane: usize, instruction: &Instruction) -> Result<(), Stop> {
+    let mask = warp[lane].operand(instruction, 0)?;
+    for member in warp.iter_mut().filter(|member| !member.has_exited()) {
+        if member.operand(instruction, 0)? == mask {
+            member.thread.write(instruction.inputs[0], mask.map(|lanes| lanes & !(1 << lane)));
+        }
+    }
+    Ok(())
+}
+
 /// The lane that a shuffle reads from, or `None` if it is out of range.
 fn source_lane(mode: Shuffle, lane: i64, b: i64, c: i64) -> Option<usize> {
     let (b, segment) = (b & 31, c >> 8 & 31);
