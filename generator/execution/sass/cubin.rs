@@ -1,0 +1,126 @@
+//! Reads from a cubin what its listing leaves out: parameters, constant banks, variables and the instructions' bits.
+
+use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SymbolKind};
+use rustc_hash::FxHashMap;
+
+/// The attributes of the sections `.nv.info` and `.nv.info.KERNEL`, with the names that nvdisasm prints.
+const EIATTR_PARAM_CBANK: u8 = 0x0a;
+const EIATTR_MIN_STACK_SIZE: u8 = 0x12;
+const EIATTR_KPARAM_INFO: u8 = 0x17;
+const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
+/// The format of an attribute whose value has a length. Any other has two bytes.
+const EIFMT_SVAL: u8 = 4;
+/// The bit in a symbol's `st_other` that marks a kernel.
+const STO_CUDA_ENTRY: u8 = 0x10;
+
+/// Initial bytes, with the addresses that the loader writes over them.
+#[derive(Default)]
+pub struct Data<'a> {
+    pub size: u64,
+    /// The bytes, without the zeros that may follow.
+    pub bytes: &'a [u8],
+    pub pointers: Vec<Pointer<'a>>,
+}
+
+#[derive(Clone)]
+pub struct Pointer<'a> {
+    pub offset: u64,
+    pub symbol: &'a str,
+    pub addend: i64,
+}
+
+pub struct Variable<'a> {
+    pub name: &'a str,
+    /// The variable's offset in its section.
+    pub offset: u64,
+    pub data: Data<'a>,
+}
+
+pub struct Kernel<'a> {
+    pub name: &'a str,
+    /// Where the parameters start in constant bank 0. What lies before them is the driver's.
+    pub first_parameter: u64,
+    /// The offset and the size of each parameter.
+    pub parameters: Vec<(u64, u64)>,
+    /// The size of the stack, unless recursion or an indirect call leaves it open.
+    pub stack_size: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Cubin<'a> {
+    pub sections: FxHashMap<&'a str, Data<'a>>,
+    pub kernels: Vec<Kernel<'a>>,
+    pub globals: Vec<Variable<'a>>,
+    pub constants: Vec<Variable<'a>>,
+}
+
+fn number(bytes: &[u8], offset: usize, size: usize) -> u64 {
+    bytes.iter().skip(offset).take(size).rev().fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+impl<'a> Data<'a> {
+    fn part(&self, offset: u64, size: u64) -> Self {
+        let inside = self.pointers.iter().filter(|pointer| (offset..offset + size).contains(&pointer.offset));
+        let pointers = inside.map(|pointer| Pointer { offset: pointer.offset - offset, ..*pointer }).collect();
+        Self { size, bytes: self.bytes.get(offset as usize..(offset + size) as usize).unwrap_or_default(), pointers }
+    }
+
+    /// The values of one attribute in a section of them.
+    fn attributes(&self, wanted: u8) -> impl Iterator<Item = &'a [u8]> {
+        let mut rest = self.bytes;
+        let entries = std::iter::from_fn(move || {
+            let (&[format, attribute, low, high], after) = rest.split_first_chunk()?;
+            let length = if format == EIFMT_SVAL { u16::from_le_bytes([low, high]).into() } else { 0 };
+            let value;
+            (value, rest) = after.split_at_checked(length)?;
+            Some((attribute, value))
+        });
+        entries.filter(move |(attribute, _)| *attribute == wanted).map(|(_, value)| value)
+    }
+}
+
+impl<'a> Cubin<'a> {
+    pub fn parse(bytes: &'a [u8]) -> object::Result<Self> {
+        let (file, mut cubin) = (object::read::elf::ElfFile64::<object::Endianness>::parse(bytes)?, Self::default());
+        let section_name = |index: SectionIndex| file.section_by_index(index)?.name();
+        for section in file.sections() {
+            let mut data = Data { size: section.size(), bytes: section.data()?, pointers: Vec::new() };
+            for (offset, relocation) in section.relocations() {
+                let RelocationTarget::Symbol(index) = relocation.target() else { continue };
+                let stored = if relocation.has_implicit_addend() { number(data.bytes, offset as usize, 8) } else { 0 };
+                let (symbol, addend) = (file.symbol_by_index(index)?.name()?, relocation.addend() + stored as i64);
+                data.pointers.push(Pointer { offset, symbol, addend });
+            }
+            cubin.sections.insert(section.name()?, data);
+        }
+        for symbol in file.symbols() {
+            let (name, offset) = (symbol.name()?, symbol.address());
+            let Some(section) = symbol.section_index().map(section_name).transpose()? else { continue };
+            let variable = || Variable { name, offset, data: cubin.sections[section].part(offset, symbol.size()) };
+            match (symbol.kind(), section) {
+                (SymbolKind::Data, ".nv.global" | ".nv.global.init") => cubin.globals.push(variable()),
+                (SymbolKind::Data, ".nv.constant3") => cubin.constants.push(variable()),
+                (SymbolKind::Text, _) if symbol.elf_symbol().st_other & STO_CUDA_ENTRY != 0 => {
+                    cubin.kernels.push(cubin.kernel(name, symbol.index().0 as u64));
+                }
+                _ => {}
+            }
+        }
+        Ok(cubin)
+    }
+
+    fn kernel(&self, name: &'a str, symbol: u64) -> Kernel<'a> {
+        let section = |name: &str| self.sections.get(name);
+        let own =
+            |attribute| section(&format!(".nv.info.{name}")).into_iter().flat_map(move |it| it.attributes(attribute));
+        let old = own(EIATTR_KPARAM_INFO).map(|value| (number(value, 6, 2), number(value, 8, 4) >> 18));
+        let large = own(EIATTR_KPARAM_INFO_V2).map(|value| (number(value, 6, 2), number(value, 8, 2)));
+        let mut parameters = Vec::from_iter(old.chain(large));
+        parameters.sort_unstable();
+        let bank_size = section(&format!(".nv.constant0.{name}")).map_or(0, |bank| bank.size);
+        let first_parameter = own(EIATTR_PARAM_CBANK).next().map_or(bank_size, |value| number(value, 4, 2));
+        let mut stacks = section(".nv.info").into_iter().flat_map(|it| it.attributes(EIATTR_MIN_STACK_SIZE));
+        let stack_size = stacks.find(|value| number(value, 0, 4) == symbol).map(|value| number(value, 4, 4));
+        Kernel { name, first_parameter, parameters, stack_size: stack_size.filter(|size| *size < u32::MAX.into()) }
+    }
+}

@@ -1,0 +1,203 @@
+//! Special registers, and constant banks. Bank 0 holds what the driver tells a kernel, and then its parameters.
+
+use super::Lifter;
+use super::kernel::{PARAMETERS, STACK_TOP};
+use super::values::{Value, Width, ZERO, braces, hex};
+use crate::execution::machine::Space;
+use crate::execution::sass::operand::{Kind, Operand};
+
+/// The bank of the module's constant variables.
+pub const VARIABLE_BANK: u32 = 3;
+
+/// What the driver writes before the parameters.
+#[derive(Clone, Copy)]
+enum Field {
+    /// A special register of PTX, or one for each axis if its name ends in a dot.
+    Special(&'static str),
+    /// The inverse of a cluster's size on each axis, as a float that is rounded up.
+    InverseClusterSize,
+    /// The generic address of a space's address 0, in 64 bits.
+    Window(Space),
+    /// The generic address of the bank itself, or of its first parameter, in 64 bits.
+    OwnAddress {
+        of_parameters: bool,
+    },
+    StackTop,
+    /// The 64 bits that set the policy for caches.
+    Descriptor,
+}
+
+use Field::*;
+
+const UP_TO_HOPPER: [(u64, Field); 6] = [
+    (0x0, Special("ntid.")),
+    (0xc, Special("nctaid.")),
+    (0x20, Window(Space::Local)),
+    (0x28, StackTop),
+    (0x2c, Special("dynamic_smem_size")),
+    (0x10c, Special("nsmid")),
+];
+const BEFORE_HOPPER: [(u64, Field); 4] = [
+    (0x18, Window(Space::Shared)),
+    (0x40, OwnAddress { of_parameters: false }),
+    (0x50, Window(Space::Const)),
+    (0x118, Descriptor),
+];
+const HOPPER: [(u64, Field); 7] = [
+    (0xd0, Window(Space::Const)),
+    (0x144, Special("cluster_nctaid.")),
+    (0x150, InverseClusterSize),
+    (0x15c, Special("nclusterid.")),
+    (0x188, Special("cluster_nctarank")),
+    (0x198, OwnAddress { of_parameters: true }),
+    (0x208, Descriptor),
+];
+const BLACKWELL: [(u64, Field); 13] = [
+    (0x120, Window(Space::Const)),
+    (0x2a0, Special("cluster_nctaid.")),
+    (0x2ac, Special("dynamic_smem_size")),
+    (0x2b0, InverseClusterSize),
+    (0x2c0, Special("nclusterid.")),
+    (0x2cc, Special("cluster_nctarank")),
+    (0x2d0, Special("nsmid")),
+    (0x2f8, Window(Space::Local)),
+    (0x348, OwnAddress { of_parameters: true }),
+    (0x358, Descriptor),
+    (0x360, Special("ntid.")),
+    (0x370, Special("nctaid.")),
+    (0x37c, StackTop),
+];
+/// Blackwell has a copy of these fields for each kind of cluster, which `SR_CgaSize` selects.
+const PER_CLUSTER_KIND: std::ops::Range<u64> = 0x250..0x2d0;
+
+const SPECIAL_REGISTERS: [(&str, &str); 19] = [
+    ("TID.X", "%tid.x"),
+    ("TID.Y", "%tid.y"),
+    ("TID.Z", "%tid.z"),
+    ("CTAID.X", "%ctaid.x"),
+    ("CTAID.Y", "%ctaid.y"),
+    ("CTAID.Z", "%ctaid.z"),
+    ("LANEID", "%laneid"),
+    ("EQMASK", "%lanemask_eq"),
+    ("LTMASK", "%lanemask_lt"),
+    ("LEMASK", "%lanemask_le"),
+    ("GTMASK", "%lanemask_gt"),
+    ("GEMASK", "%lanemask_ge"),
+    ("CgaCtaId", "%cluster_ctarank"),
+    ("CgaSize", ZERO),
+    ("VIRTUALSMID", "%smid"),
+    ("CLOCKLO", "%clock"),
+    ("CLOCKHI", "%clock_hi"),
+    ("GLOBALTIMERLO", "%globaltimer_lo"),
+    ("GLOBALTIMERHI", "%globaltimer_hi"),
+];
+
+impl Field {
+    fn words(self) -> u64 {
+        match self {
+            Special(name) if name.ends_with('.') => 3,
+            InverseClusterSize => 3,
+            Special(_) | StackTop => 1,
+            Window(_) | OwnAddress { .. } | Descriptor => 2,
+        }
+    }
+}
+
+/// The variable that holds a section of constants.
+pub fn variable_of(section: &str) -> String {
+    section.replace('.', "$")
+}
+
+impl Lifter<'_> {
+    /// `CS2R` reads 64 bits unless it has `.32`, and the others read 32.
+    pub fn special_register(&mut self, mnemonic: &str) -> Option<()> {
+        let [destination, Operand { kind: Kind::Name(name), .. }] = self.take_all()? else { return None };
+        let width = if mnemonic.starts_with('C') && !self.modifiers.flag("32") { Width::Wide } else { Width::Word };
+        let value = match (name, width) {
+            ("SRZ", _) => ZERO.into(),
+            ("SR_CLOCKLO", Width::Wide) => "%clock64".into(),
+            ("SR_GLOBALTIMERLO", Width::Wide) => "%globaltimer".into(),
+            (_, Width::Wide) => return None,
+            ("SR_SWINHI", _) => hex(Space::Shared.window() >> 32),
+            ("SR_VIRTID", _) => self.word("shl.b32", &["%warpid", "8"]),
+            ("SR_VIRTCFG", _) => self.word("shl.b32", &["%nwarpid", "8"]),
+            _ => SPECIAL_REGISTERS.iter().find(|(known, _)| Some(*known) == name.strip_prefix("SR_"))?.1.into(),
+        };
+        self.set(&destination, width, &value)
+    }
+
+    pub fn load_constant(&mut self) -> Option<()> {
+        let ((ty, count), [destination, source]) = (self.access_type(), self.take_all()?);
+        let Kind::Constant(bank, mut terms) = source.kind else { return None };
+        let mut words = Vec::new();
+        for _ in 0..count {
+            words.push(self.constant(bank, &terms, ty)?);
+            terms.push(Operand::parse("0x4"));
+        }
+        for (words, registers) in words.chunks(2).zip(self.registers(&destination, count, "_")?.chunks(2)) {
+            match (registers, words) {
+                ([register], [word]) => self.emit("mov.b32", &[register, word]),
+                _ => self.emit("mov.b64", &[&braces(registers), &braces(words)]),
+            }
+        }
+        Some(())
+    }
+
+    /// Reads a value of a PTX type from a bank.
+    pub fn constant(&mut self, bank: u32, terms: &[Operand], ty: &str) -> Option<Value> {
+        let (index, offset) = self.narrow_address(terms)?;
+        let width = if ty == "b64" { Width::Wide } else { Width::Word };
+        let is_static = index == ZERO || self.module.sm.number >= 100 && PER_CLUSTER_KIND.contains(&offset);
+        let (space, base) = match bank {
+            0 if is_static && offset < self.kernel.first_parameter => return self.driver_value(offset, ty),
+            0 => ("local", format!("{PARAMETERS}+-{}", self.kernel.first_parameter)),
+            VARIABLE_BANK => ("const", ZERO.into()),
+            _ => {
+                let names = [format!(".nv.constant{bank}.{}", self.section.name), format!(".nv.constant{bank}")];
+                (
+                    "const",
+                    variable_of(names.iter().find(|name| self.module.cubin.sections.contains_key(name.as_str()))?),
+                )
+            }
+        };
+        let base = self.word("add.u32", &[&base, &index]);
+        Some(self.compute(width, &format!("ld.{space}.{ty}"), &[&format!("[{base}+{}]", offset as i64)]))
+    }
+
+    fn driver_value(&mut self, offset: u64, ty: &str) -> Option<Value> {
+        let word = self.driver_word(offset)?;
+        match ty {
+            "b32" => Some(word),
+            "b64" => self.driver_word(offset + 4).map(|high| self.join(Width::Wide, &word, &high)),
+            _ => Some(self.word(&format!("cvt.s32.{ty}"), &[&word])),
+        }
+    }
+
+    fn driver_word(&mut self, offset: u64) -> Option<Value> {
+        let tables: &[&[(u64, Field)]] = match self.module.sm.number {
+            ..90 => &[&UP_TO_HOPPER, &BEFORE_HOPPER],
+            90..100 => &[&UP_TO_HOPPER, &HOPPER],
+            100.. => &[&BLACKWELL],
+        };
+        let holds = |(start, field): &&(u64, Field)| (*start..start + 4 * field.words()).contains(&offset);
+        let (start, field) = tables.iter().copied().flatten().find(holds).filter(|_| offset.is_multiple_of(4))?;
+        let index = (offset - start) as usize / 4;
+        let axis = ["x", "y", "z"][index];
+        Some(match *field {
+            Special(name) if name.ends_with('.') => self.word("mov.u32", &[&format!("%{name}{axis}")]),
+            Special(name) => self.word("mov.u32", &[&format!("%{name}")]),
+            InverseClusterSize => {
+                let size = self.word("cvt.rn.f32.u32", &[&format!("%cluster_nctaid.{axis}")]);
+                self.word("rcp.rp.f32", &[&size])
+            }
+            Window(space) => hex(space.window() >> (32 * index) & 0xffff_ffff),
+            OwnAddress { of_parameters } => {
+                let offset = if of_parameters { 0 } else { self.kernel.first_parameter };
+                let address = self.wide("cvta.local.u64", &[&format!("{PARAMETERS}+-{offset}")]);
+                self.split(&address, Width::Word)[index].clone()
+            }
+            StackTop => STACK_TOP.into(),
+            Descriptor => ZERO.into(),
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! Branches, calls and the end of a thread.
+
+use super::kernel::{DISPATCH, STACK};
+use super::values::{TRUE, Value, Width, ZERO, hex};
+use super::{Lifter, label};
+use crate::execution::sass::listing::INSTRUCTION_SIZE;
+use crate::execution::sass::operand::{Kind, Operand};
+
+impl Lifter<'_> {
+    fn target(&self, operand: &Operand) -> Option<u64> {
+        let Kind::Label(name) = operand.kind else { return None };
+        self.module.listing.labels.get(name).copied()
+    }
+
+    /// Reads `32@lo(X)` or `32@hi(X)`, where X is a function or a sum of one and a label in it.
+    pub fn half_of_address(&mut self, text: &str) -> Option<Value> {
+        let (half, symbol) = text.strip_prefix("32@")?.split_once('(')?;
+        let name = symbol.rsplit(['(', ' ']).next()?.trim_end_matches(')').trim_end_matches("@srel");
+        let address = self.module.listing.labels.get(name)?;
+        Some(if half == "lo" { hex(*address) } else { ZERO.into() })
+    }
+
+    /// Takes the predicate that a branch may have besides its guard.
+    pub fn condition(&mut self) -> Option<Value> {
+        if self.operands.front().is_some_and(Operand::is_predicate) { self.take_truth() } else { Some(TRUE.into()) }
+    }
+
+    /// `BRA.DIV [mask,] label` branches if any lane of the mask is not here, and `BRA.CONV` if all are.
+    pub fn branch(&mut self) -> Option<()> {
+        while self.modifiers.one_of(&["U", "ANY"]).is_some() {}
+        let mut condition = self.condition()?;
+        if let Some(relation) = self.choose(&[("DIV", "ne"), ("CONV", "eq")]) {
+            let mask = if self.operands.len() > 1 { self.take_word()? } else { "-1".into() };
+            let active = self.word("activemask.b32", &[]);
+            let present = self.word("and.b32", &[&active, &mask]);
+            condition = self.test(&format!("setp.{relation}.and.u32"), &[&present, &mask, &condition]);
+        }
+        let target = self.take()?;
+        self.emit_if(Some(&condition), "bra", &[&label(self.target(&target)?)]);
+        self.gathered = None;
+        Some(())
+    }
+
+    /// A jump to the sum of its operands. A call only jumps, since the caller has put the return address in a register.
+    pub fn jump(&mut self, mnemonic: &str) -> Option<()> {
+        let is_absolute = self.modifiers.one_of(&["ABS", "REL"]) == Some("ABS");
+        self.modifiers.one_of(&["NOINC", "NODEC"]);
+        self.gathered = None;
+        if mnemonic == "LEPC" {
+            let destination = self.take()?;
+            let address = self.take().map_or(Some(self.address), |label| self.target(&label))?;
+            return self.set(&destination, Width::Wide, &hex(address));
+        }
+        let (condition, first) = (self.condition()?, self.take()?);
+        if mnemonic == "CALL" && self.kernel.stack_size.is_none() {
+            let is_exhausted = self.test("setp.lt.s32", &["%R1", &format!("{STACK}+{}", super::kernel::LARGEST_FRAME)]);
+            self.unsupported(Some(&is_exhausted), "STACK_OVERFLOW");
+        }
+        if let Some(target) = self.target(&first) {
+            self.emit_if(Some(&condition), "bra", &[&label(target)]);
+            return Some(());
+        }
+        let base = match self.take() {
+            Some(Operand { kind: Kind::Integer(offset), .. }) if is_absolute => offset,
+            Some(Operand { kind: Kind::Integer(offset), .. }) => (self.address + INSTRUCTION_SIZE).wrapping_add(offset),
+            Some(label) => self.target(&label)?,
+            None => 0,
+        };
+        let register = self.bits(&first, Width::Word)?;
+        if mnemonic == "CALL" && is_absolute {
+            let address = self.bits(&first, Width::Wide)?;
+            self.system_calls(&address);
+        }
+        self.emit("add.u32", &["%target", &register, &hex(base & 0xffff_ffff)]);
+        self.emit_if(Some(&condition), "bra", &[DISPATCH]);
+        Some(())
+    }
+
+    /// Calls the driver's function that has this address, if one has, and then goes on to the next instruction.
+    fn system_calls(&mut self, address: &str) {
+        for name in self.module.system_calls() {
+            let is_callee = self.test("setp.eq.u64", &[address, name]);
+            self.emit_if(Some(&is_callee), "mov.b32", &["%target", &hex(self.address + INSTRUCTION_SIZE)]);
+            self.emit_if(Some(&is_callee), "bra", &[&format!("$call_{name}")]);
+        }
+    }
+
+    pub fn end(&mut self, mnemonic: &str) -> Option<()> {
+        if mnemonic == "BPT" {
+            self.modifiers.one_of(&["TRAP"]).and(self.take())?;
+        }
+        let condition = self.condition()?;
+        self.emit_if(Some(&condition), if mnemonic == "BPT" { "trap" } else { "exit" }, &[]);
+        Some(())
+    }
+}

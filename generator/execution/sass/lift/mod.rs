@@ -1,0 +1,155 @@
+//! Restates each SASS instruction as PTX. NVIDIA does not document SASS, so each meaning here is measured: against the
+//! GPU for sm_90, and against the PTX that it was compiled from for the other targets.
+
+mod banks;
+mod bits;
+mod control;
+mod convert;
+mod float;
+mod half;
+mod integer;
+mod kernel;
+mod matrix;
+mod memory;
+mod predicates;
+mod values;
+mod variables;
+mod warp;
+
+use super::MachineCode;
+use super::cubin::{self, Cubin};
+use super::listing::{INSTRUCTION_SIZE, Instruction, Listing, Section};
+use super::operand::Operand;
+use crate::execution::machine::Modifiers;
+use crate::languages::Sm;
+use std::collections::{BTreeSet, VecDeque};
+use std::fmt::Write;
+use values::{Step, Value};
+
+/// What precedes the offset and the text of each SASS instruction in the PTX.
+pub const COMMENT: &str = "\n// SASS ";
+
+/// What all kernels of a module share.
+struct Module<'a> {
+    cubin: &'a Cubin<'a>,
+    listing: &'a Listing<'a>,
+    sm: Sm,
+}
+
+/// Restates one instruction after another of a kernel. A method returns `None` for a form whose meaning is not known.
+struct Lifter<'a> {
+    module: &'a Module<'a>,
+    kernel: &'a cubin::Kernel<'a>,
+    section: &'a Section<'a>,
+    /// The address of the current instruction.
+    address: u64,
+    /// The modifiers and the operands that have not been taken. Any that remain make the instruction unmodelled.
+    modifiers: Modifiers<'a>,
+    operands: VecDeque<Operand<'a>>,
+    steps: Vec<Step>,
+    /// The lanes that the latest `WARPSYNC` in this basic block has gathered, unless that was the whole warp.
+    gathered: Option<Value>,
+    unmodelled: BTreeSet<String>,
+}
+
+pub fn module(cubin: &Cubin, listing: &Listing, sm: Sm) -> MachineCode {
+    let module = Module { cubin, listing, sm };
+    let mut ptx = format!(".target {sm}\n");
+    module.declare_variables(&mut ptx);
+    let kernels = cubin.kernels.iter().filter_map(|kernel| module.kernel(kernel, &mut ptx)).collect();
+    let constants = cubin.constants.iter().map(|variable| (variable.name.to_owned(), variable.offset)).collect();
+    MachineCode { ptx, kernels, constants }
+}
+
+/// The PTX label of the instruction at an address.
+fn label(address: u64) -> String {
+    format!("L{}", address / INSTRUCTION_SIZE)
+}
+
+impl<'a> Lifter<'a> {
+    fn lift(&mut self, instruction: &'a Instruction<'a>, ptx: &mut String) {
+        let _ = write!(
+            ptx,
+            "{COMMENT}/*{:04x}*/ {}\n{}:",
+            self.address - self.section.start,
+            instruction.text,
+            label(self.address)
+        );
+        if instruction.is_labelled {
+            self.gathered = None;
+        }
+        let mnemonic;
+        (mnemonic, self.modifiers) = Modifiers::of(instruction.opcode);
+        self.operands = Operand::list(instruction.operands).into();
+        let guard = instruction.guard.map(Operand::parse);
+        if guard.as_ref().is_some_and(|guard| guard.is_sink() && guard.is_inverted) {
+            return;
+        }
+        self.steps.clear();
+        let is_modelled = self.meaning(mnemonic).is_some() && self.modifiers.is_empty() && self.operands.is_empty();
+        if !is_modelled {
+            self.unmodelled.insert(instruction.opcode.to_owned());
+            self.steps.clear();
+            self.unsupported(None, instruction.opcode);
+        }
+        self.write_steps(guard, ptx);
+    }
+
+    fn meaning(&mut self, mnemonic: &str) -> Option<()> {
+        match mnemonic {
+            "NOP" | "YIELD" | "ERRBAR" | "CGAERRBAR" => Some(()),
+            "MOV" | "R2UR" => self.copy(),
+            "SEL" | "FSEL" => self.select(mnemonic),
+            "IADD" | "IADD3" => self.add(),
+            "VIADD" => self.add_lanes(),
+            "IMAD" => self.multiply_add(),
+            "LEA" => self.shift_add(),
+            "IABS" => self.unary("abs.s32"),
+            "IMNMX" | "VIMNMX" | "VIMNMX3" | "VIADDMNMX" => self.integer_extreme(mnemonic),
+            "VABSDIFF" | "VABSDIFF4" => self.absolute_difference(mnemonic),
+            "IDP" => self.dot_product(),
+            "LOP3" => self.logic(),
+            "SHF" => self.funnel_shift(),
+            "PRMT" => self.permute(),
+            "POPC" => self.unary("popc.b32"),
+            "BREV" => self.unary("brev.b32"),
+            "FLO" => self.find_leading_one(),
+            "SGXT" | "BMSK" => self.field(mnemonic),
+            "ISETP" => self.compare_integers(),
+            "PLOP3" => self.predicate_logic(),
+            "P2R" | "UP2UR" => self.pack_predicates(),
+            "R2P" | "UR2UP" => self.unpack_predicates(),
+            "FADD" | "FMUL" | "FFMA" | "DADD" | "DMUL" | "DFMA" => self.float_arithmetic(mnemonic),
+            "FMNMX" | "FMNMX3" => self.float_extreme(),
+            "FSETP" | "DSETP" | "FSET" => self.compare_floats(mnemonic),
+            "MUFU" => self.special_function(),
+            "FCHK" => self.check_division(),
+            "HADD2" | "HMUL2" | "HFMA2" => self.half_arithmetic(mnemonic),
+            "HMNMX2" => self.half_extreme(),
+            "HSETP2" | "HSET2" => self.compare_halves(mnemonic),
+            "I2F" | "I2FP" | "F2I" | "F2F" | "FRND" | "I2I" => self.convert(mnemonic),
+            "F2FP" => self.pack_floats(),
+            "I2IP" | "F2IP" => self.pack_integers(mnemonic),
+            "S2R" | "S2UR" | "CS2R" | "CS2UR" => self.special_register(mnemonic),
+            "LDC" | "LDCU" => self.load_constant(),
+            "LD" | "LDG" | "LDS" | "LDL" => self.load(mnemonic),
+            "ST" | "STG" | "STS" | "STL" => self.store(mnemonic),
+            "ATOM" | "ATOMG" | "ATOMS" | "RED" | "REDG" => self.atomic(mnemonic),
+            "QSPC" => self.query_space(),
+            "MEMBAR" | "CCTL" => self.fence(mnemonic),
+            "LDGSTS" | "LDGDEPBAR" | "DEPBAR" => self.asynchronous_copy(mnemonic),
+            "BRA" => self.branch(),
+            "BRX" | "BRXU" | "RET" | "CALL" | "LEPC" => self.jump(mnemonic),
+            "EXIT" | "BPT" => self.end(mnemonic),
+            "BSSY" | "BSYNC" | "BREAK" | "BMOV" => self.convergence_barrier(mnemonic),
+            "WARPSYNC" | "ENDCOLLECTIVE" => self.gather(mnemonic),
+            "BAR" | "B2R" => self.barrier(mnemonic),
+            "SHFL" | "VOTE" | "VOTEU" | "MATCH" | "REDUX" | "CREDUX" | "ELECT" => self.warp_operation(mnemonic),
+            "NANOSLEEP" => self.sleep(),
+            "HMMA" | "IMMA" | "DMMA" => self.matrix_product(mnemonic),
+            "LDSM" | "STSM" | "MOVM" => self.matrix_transfer(mnemonic),
+            // The uniform datapath has the same operations. Each lane computes them for itself here.
+            _ => self.meaning(mnemonic.strip_prefix('U')?),
+        }
+    }
+}

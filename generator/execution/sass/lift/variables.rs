@@ -1,0 +1,60 @@
+//! Declares a cubin's variables and constant banks, with the initial bytes that ptxas gave them.
+
+use super::Module;
+use super::banks::{VARIABLE_BANK, variable_of};
+use super::kernel::SYSTEM_CALLS;
+use crate::execution::machine::Space;
+use crate::execution::sass::cubin::{Data, Pointer};
+use crate::execution::sass::{CONSTANT_MEMORY, SHARED_MEMORY};
+use itertools::Itertools;
+use std::fmt::Write;
+
+/// More shared memory than any GPU gives a block.
+const SHARED_SIZE: u64 = 1 << 18;
+
+impl Module<'_> {
+    /// The names of the driver's functions whose addresses the module holds.
+    pub fn system_calls(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let pointers = || self.cubin.sections.values().flat_map(|section| &section.pointers);
+        let names = SYSTEM_CALLS.iter().map(|(name, ..)| *name);
+        names.filter(|name| pointers().any(|pointer| pointer.symbol == *name)).collect_vec().into_iter()
+    }
+
+    pub fn declare_variables(&self, ptx: &mut String) {
+        let _ = writeln!(ptx, ".shared .align 16 .b8 {SHARED_MEMORY}[{SHARED_SIZE}];");
+        self.system_calls().for_each(|name| _ = writeln!(ptx, ".extern .func {name}();"));
+        for variable in &self.cubin.globals {
+            let align = 1 << (variable.offset | 16).trailing_zeros();
+            self.declare(&format!(".global .align {align}"), variable.name, &variable.data, ptx);
+        }
+        for (section, data) in self.cubin.sections.iter().sorted_by_key(|(name, _)| **name) {
+            match section.strip_prefix(".nv.constant").and_then(|rest| rest.split('.').next()?.parse().ok()) {
+                None | Some(0) => {}
+                Some(VARIABLE_BANK) => self.declare(".const .align 16", CONSTANT_MEMORY, data, ptx),
+                Some(_) => self.declare(".const .align 16", &variable_of(section), data, ptx),
+            }
+        }
+    }
+
+    fn declare(&self, kind: &str, name: &str, data: &Data, ptx: &mut String) {
+        let mut bytes = Vec::from_iter(data.bytes.iter().map(u8::to_string));
+        for pointer in &data.pointers {
+            let address = self.address(pointer);
+            for (byte, index) in bytes.iter_mut().skip(pointer.offset as usize).zip(0..8) {
+                *byte = format!("{:#x}({address})", 0xffu64 << (8 * index));
+            }
+        }
+        let value = if bytes.is_empty() { String::new() } else { format!(" = {{{}}}", bytes.join(",")) };
+        let _ = writeln!(ptx, "{kind} .b8 {name}[{}]{value};", data.size.max(1));
+    }
+
+    /// The generic address that the loader writes for a pointer.
+    fn address(&self, Pointer { symbol, addend, .. }: &Pointer) -> String {
+        let constant = self.cubin.constants.iter().find(|variable| variable.name == *symbol);
+        let known = constant.map(|it| Space::Const.window() + it.offset).or(self.listing.labels.get(symbol).copied());
+        match known {
+            Some(address) => format!("{:#x}", address.wrapping_add_signed(*addend)),
+            None => format!("generic({symbol})+{addend}"),
+        }
+    }
+}
