@@ -47,6 +47,7 @@ pub(crate) use memory::Space;
 pub(crate) use program::Variable;
 pub(crate) use value::{mask, mix};
 
+pub(super) use declaration::{Declared, declared};
 pub(super) use environment::{Access, Environment, Opacity};
 pub(super) use launch::{Driver, Effect, Guest, Meeting, Observed, Piece, RacingLoad, shared_offset};
 pub(super) use memory::{AccessError, Objects};

@@ -109,6 +109,13 @@ impl<'a> Cubin<'a> {
         Ok(cubin)
     }
 
+    /// The size of a kernel's shared memory, or `None` in a cubin for debugging, whose variables lie in another order.
+    pub fn shared_size(&self, kernel: &str) -> Option<u64> {
+        let size = self.sections.get(&*format!(".nv.shared.{kernel}")).map_or(0, |section| section.size);
+        (size == 0 || !self.sections.contains_key(".nv_debug.shared") && !self.sections.contains_key(".debug_info"))
+            .then_some(size)
+    }
+
     fn kernel(&self, name: &'a str, symbol: u64) -> Kernel<'a> {
         let section = |name: &str| self.sections.get(name);
         let own =

@@ -8,10 +8,12 @@ mod cubin;
 mod lift;
 mod listing;
 mod operand;
+mod shared;
 
 use crate::execution::machine::{PtxProgram, Space, Symbol};
 use crate::languages::Sm;
 use cubin::Cubin;
+use shared::SharedVariables;
 use std::collections::BTreeSet;
 
 /// The oldest target whose opcodes are known. Pascal and Volta have other ones.
@@ -34,16 +36,20 @@ pub struct Kernel {
     pub name: String,
     /// The opcodes whose meaning is not known. A thread that reaches one stops as unsupported.
     pub unmodelled: BTreeSet<String>,
+    /// Each shared variable that the kernel names, dynamic ones too, with its offset in [`SHARED_MEMORY`]. A kernel whose
+    /// layout is not certain has none, and stops at once as unsupported.
+    pub shared: Vec<(String, u64)>,
 }
 
 impl MachineCode {
-    /// Reads a cubin with its listing from `nvdisasm --print-code`. The error completes "the machine code …".
-    pub fn read(cubin: &[u8], listing: &str, sm: Sm) -> Result<Self, String> {
+    /// Reads the cubin that ptxas made of `ptx`, with its listing from `nvdisasm --print-code`. The error
+    /// completes "the machine code …".
+    pub fn read(ptx: &str, cubin: &[u8], listing: &str, sm: Sm) -> Result<Self, String> {
         if sm.number < OLDEST_TARGET {
             return Err(format!("is for {sm}, and only that of sm_{OLDEST_TARGET} and later can be run"));
         }
         let cubin = Cubin::parse(cubin).map_err(|why| format!("cannot be read: {why}"))?;
-        Ok(lift::module(&cubin, &listing::parse(listing), sm))
+        Ok(lift::module(&cubin, &listing::parse(listing), &SharedVariables::of(ptx), sm))
     }
 
     /// The address that a symbol of the PTX must have, if the machine code relies on one.

@@ -90,6 +90,15 @@ impl<'a> Listing<'a> {
     }
 }
 
+impl<'a> Item<'a> {
+    pub fn name(&self) -> &'a str {
+        match self {
+            Self::Function(function) => function.name,
+            Self::Declaration(tokens) => declared_name(tokens),
+        }
+    }
+}
+
 impl<'a> Function<'a> {
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction<'a>> {
         self.body.iter().filter_map(|statement| match statement {

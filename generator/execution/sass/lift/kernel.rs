@@ -15,6 +15,9 @@ pub const STACK_TOP: &str = "%stack_top";
 /// The label that jumps on to the address in `%target`.
 pub const DISPATCH: &str = "$dispatch";
 
+/// What stops a kernel, in place of an opcode, if the offsets of its shared variables are not certain.
+const UNKNOWN_LAYOUT: &str = "UNKNOWN_SHARED_LAYOUT";
+
 /// The stack of a kernel whose calls may recur. A call needs this much room left, and is otherwise unsupported.
 const OPEN_STACK_SIZE: u64 = 16 << 10;
 pub const LARGEST_FRAME: u64 = 4 << 10;
@@ -38,6 +41,12 @@ impl<'a> Module<'a> {
         let (modifiers, (operands, steps, gathered, unmodelled)) = (Modifiers::of("").1, Default::default());
         let mut lifter =
             Lifter { module: self, kernel, section: own, address: 0, modifiers, operands, steps, gathered, unmodelled };
+        let shared =
+            self.cubin.shared_size(kernel.name).and_then(|size| self.shared.layout(kernel.name, size, self.sm));
+        if shared.is_none() {
+            lifter.unmodelled.insert(UNKNOWN_LAYOUT.into());
+            let _ = write!(ptx, "\nsass.{UNKNOWN_LAYOUT};");
+        }
         for section in &sections {
             for (instruction, address) in
                 section.instructions.iter().zip((section.start..).step_by(INSTRUCTION_SIZE as usize))
@@ -56,7 +65,7 @@ impl<'a> Module<'a> {
             dispatch(&sections, ptx);
         }
         *ptx += "\n}\n";
-        Some(Kernel { name: kernel.name.to_owned(), unmodelled: lifter.unmodelled })
+        Some(Kernel { name: kernel.name.to_owned(), unmodelled: lifter.unmodelled, shared: shared.unwrap_or_default() })
     }
 }
 

@@ -20,6 +20,7 @@ use super::MachineCode;
 use super::cubin::{self, Cubin};
 use super::listing::{INSTRUCTION_SIZE, Instruction, Listing, Section};
 use super::operand::Operand;
+use super::shared::SharedVariables;
 use crate::execution::machine::Modifiers;
 use crate::languages::Sm;
 use std::collections::{BTreeSet, VecDeque};
@@ -33,6 +34,7 @@ pub const COMMENT: &str = "\n// SASS ";
 struct Module<'a> {
     cubin: &'a Cubin<'a>,
     listing: &'a Listing<'a>,
+    shared: &'a SharedVariables<'a>,
     sm: Sm,
 }
 
@@ -52,8 +54,8 @@ struct Lifter<'a> {
     unmodelled: BTreeSet<String>,
 }
 
-pub fn module(cubin: &Cubin, listing: &Listing, sm: Sm) -> MachineCode {
-    let module = Module { cubin, listing, sm };
+pub fn module(cubin: &Cubin, listing: &Listing, shared: &SharedVariables, sm: Sm) -> MachineCode {
+    let module = Module { cubin, listing, shared, sm };
     let mut ptx = format!(".target {sm}\n");
     module.declare_variables(&mut ptx);
     let kernels = cubin.kernels.iter().filter_map(|kernel| module.kernel(kernel, &mut ptx)).collect();
