@@ -13,7 +13,7 @@ mod toolbox;
 
 pub use facts::FactStore;
 pub use installer::Installer;
-pub use ptxas::{Depth, Ptxas, Rejection, Standby};
-pub use sass::{disassemble, opcodes, opcodes_by_kernel};
+pub use ptxas::{Assembled, Depth, Ptxas, Rejection, Standby};
+pub use sass::{assemble, disassemble, machine_code, nvdisasm_for, opcodes, opcodes_by_kernel, read_cubin};
 pub use settings::Settings;
 pub use toolbox::Toolbox;

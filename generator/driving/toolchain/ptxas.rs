@@ -6,6 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::base::process;
 use crate::base::supervision::Supervision;
 use crate::languages::{PtxVersion, Sm, ptx};
+use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -86,11 +87,13 @@ impl fmt::Display for Rejection {
 }
 
 /// The output of a run of ptxas that succeeded.
+#[derive(Serialize, Deserialize)]
 pub struct Assembled {
     /// ptxas's standard error, with the resource report if `-v` was given.
     pub printed: String,
-    /// The machine code, which is empty unless [`Ptxas::cubin`] asks for it.
-    cubin: Vec<u8>,
+    /// The machine code, which is empty unless [`Ptxas::start_for_cubin`] asks for it.
+    #[serde(with = "serde_bytes")]
+    pub cubin: Vec<u8>,
 }
 
 /// A ptxas that has been started, and waits for its PTX. Starting is most of what a small module costs it.
@@ -141,8 +144,8 @@ impl Ptxas {
         self.start_writing_to(Stdio::null(), sm, flags)
     }
 
-    pub fn cubin(&self, text: &str, sm: Sm) -> Result<Result<Vec<u8>, Rejection>> {
-        Ok(self.start_writing_to(Stdio::piped(), sm, &[])?.run(text)?.map(|assembled| assembled.cubin))
+    pub fn start_for_cubin(&self, sm: Sm, flags: &[&str]) -> Result<Standby> {
+        self.start_writing_to(Stdio::piped(), sm, flags)
     }
 
     /// Starts ptxas on pipes. It reads and writes no file, since a full disk would look like a rejection.

@@ -19,6 +19,8 @@ pub struct Toolbox {
     pub pool: Arc<Pool>,
     pub facts: Arc<FactStore>,
     libraries: Mutex<HashMap<Tool, Llvm>>,
+    /// A mutex for each piece of work that only one thread should do.
+    turns: Mutex<HashMap<Digest, Arc<Mutex<()>>>>,
 }
 
 impl Toolbox {
@@ -32,6 +34,7 @@ impl Toolbox {
             installer: Installer::new(&settings, facts.clone(), cache.clone()),
             pool: Pool::new(settings.worker.clone(), settings.inherits_library_path, settings.timeout, cache.clone()),
             libraries: Mutex::default(),
+            turns: Mutex::default(),
             project,
             settings,
             cache,
@@ -46,6 +49,17 @@ impl Toolbox {
 
     pub fn supervision(&self) -> Supervision {
         Supervision { supervisor: self.settings.worker.clone(), timeout: self.settings.timeout }
+    }
+
+    /// Does the work while no other thread does so under the same key. The work must not wait for a thread pool, whose
+    /// threads may be waiting here.
+    pub(super) fn alone_on<T>(&self, key: &impl std::hash::Hash, work: impl FnOnce() -> T) -> T {
+        let key = Digest::of(key);
+        let turn = self.turns.lock().expect("no holder panics").entry(key).or_default().clone();
+        let _held = turn.lock();
+        let result = work();
+        self.turns.lock().expect("no holder panics").remove(&key);
+        result
     }
 
     pub fn save_lock(&self) -> Result<()> {
