@@ -128,22 +128,24 @@ impl<'a> SharedVariables<'a> {
         if used.is_empty() {
             return Some(Vec::new());
         }
-        let (first, (dynamic, fixed)): (_, (Vec<_>, Vec<_>)) =
-            (if sm.number >= 90 { RESERVED } else { 0 }, used.iter().copied().partition(|it| it.size == 0));
-        let (mut end, mut offsets) = (0u64, Vec::new());
-        for variable in fixed {
+        let (first, mut end, mut offsets) = (if sm.number >= 90 { RESERVED } else { 0 }, 0u64, Vec::new());
+        for variable in used.iter().filter(|variable| variable.size > 0) {
             offsets.push((variable.name.to_owned(), first + end.next_multiple_of(variable.align)));
             end = end.next_multiple_of(variable.align) + variable.size;
         }
-        // The variables that nothing names follow the others, and dynamic arrays lie over them.
-        let size = unused.iter().fold(end, |end, variable| end.next_multiple_of(variable.align) + variable.size);
-        for variable in dynamic {
-            end = end.next_multiple_of(variable.align.max(DYNAMIC_ALIGN));
-            offsets.push((variable.name.to_owned(), first + end));
+        // A function's variables that nothing names follow in no known order, and dynamic arrays lie over them.
+        let least = end + unused.iter().map(|variable| variable.size).sum::<u64>();
+        let most = least + unused.iter().map(|variable| variable.align - 1).sum::<u64>();
+        // Each dynamic array of the module moves the later ones to its alignment, whether the kernel names it or not.
+        let mut padding = 1;
+        for variable in self.variables.iter().filter(|variable| variable.size == 0) {
+            padding = variable.align.max(DYNAMIC_ALIGN).max(padding);
+            end = end.next_multiple_of(padding);
+            offsets.extend(reached.contains(variable.name).then(|| (variable.name.to_owned(), first + end)));
         }
-        let padding = self.variables.iter().filter(|it| it.size == 0).map(|it| it.align.max(DYNAMIC_ALIGN)).max();
-        let is_confirmed = first + size.next_multiple_of(padding.unwrap_or(1)) == stated_size;
-        let is_measured = used.iter().all(|variable| variable.align <= RESERVED);
-        (is_confirmed && is_measured && used.iter().map(|variable| variable.name).all_unique()).then_some(offsets)
+        let sizes = first + least.next_multiple_of(padding)..=first + most.next_multiple_of(padding);
+        let is_measured = padding <= RESERVED && used.iter().all(|variable| variable.align <= RESERVED);
+        let are_names_clear = used.iter().map(|variable| variable.name).all_unique();
+        (sizes.contains(&stated_size) && is_measured && are_names_clear).then_some(offsets)
     }
 }
