@@ -26,6 +26,8 @@ pub struct DecodedBlock {
     pub edges: Box<[(BlockId, Moves)]>,
     /// The number of the last thread that has reported reaching this block.
     pub reached_by: Cell<u64>,
+    /// The number of the last thread that has returned from this block.
+    pub returned_from_by: Cell<u64>,
 }
 
 type Moves = Box<[(LocalId, Source)]>;
@@ -168,7 +170,13 @@ impl Scope<'_> {
             Some((from, block.phis().iter().map(taken).collect::<Option<_>>()?))
         };
         let edges = predecessors.iter().filter_map(|(_, from)| edge(*from)).collect();
-        DecodedBlock { steps, phi_count: block.phis().len(), edges, reached_by: Cell::new(0) }
+        DecodedBlock {
+            steps,
+            phi_count: block.phis().len(),
+            edges,
+            reached_by: Cell::new(0),
+            returned_from_by: Cell::new(0),
+        }
     }
 
     /// The width of a scalar that fits a word.

@@ -12,7 +12,7 @@ use super::promises::Promises;
 use super::quick::{kept, signed};
 use super::{Integer, IrProgram, Location, Placement, RuntimeValue, Scalar, Touch};
 use crate::execution::machine::{Environment, Isolated, Memory, Object, mix};
-use crate::languages::ir::{BlockId, Instruction, Op, Operand, Type};
+use crate::languages::ir::{BlockId, Instruction, IntPredicate, Op, Operand, Type};
 use smallvec::SmallVec;
 
 /// The limit on nested calls, which is the same as the PTX machine's.
@@ -56,6 +56,8 @@ pub struct Comparison {
     pub at: Location,
     /// The operands, sign-extended.
     pub operands: [i64; 2],
+    /// Whether it only asks if they are equal.
+    pub is_equality: bool,
     /// How many values had been made up by the end of its block.
     pub values_made_up: usize,
 }
@@ -82,6 +84,11 @@ pub trait World: Environment {
 
     /// This is called for each comparison in a block that has just led to one which the thread had not reached.
     fn compare(&mut self, _comparison: Comparison) {}
+
+    /// Whether the comparisons in a block are reported too when the thread first returns from it.
+    fn wants_final_comparisons(&self) -> bool {
+        false
+    }
 
     /// The number of results and values in memory that have been made up so far.
     fn values_made_up(&self) -> usize {
@@ -259,6 +266,11 @@ impl<'t, 'a> Thread<'t, 'a> {
                     block = self.start_function()?;
                 }
                 Flow::Return(value) => {
+                    if block.returned_from_by.replace(self.number) != self.number
+                        && self.world.wants_final_comparisons()
+                    {
+                        self.report_comparisons()?;
+                    }
                     self.release_allocas(self.frame.first_alloca);
                     self.locals.truncate(self.frame.first_local);
                     self.stack_used = self.frame.stack_start;
@@ -345,11 +357,17 @@ impl<'t, 'a> Thread<'t, 'a> {
     #[cold]
     fn report_comparisons(&mut self) -> Result<(), Stop> {
         for (index, step) in self.block_at(self.frame.at)?.steps.iter().enumerate() {
-            if let Kind::Compare { width, operands: [a, b], .. } = step.kind
+            if let Kind::Compare { predicate, width, operands: [a, b], .. } = step.kind
                 && let Some((a, b)) = self.word(a).zip(self.word(b))
             {
                 let (at, operands) = (Location { index, ..self.frame.at }, [a, b].map(|bits| signed(bits, width)));
-                self.world.compare(Comparison { at, operands, values_made_up: self.world.values_made_up() });
+                let is_equality = matches!(predicate, IntPredicate::Eq | IntPredicate::Ne);
+                self.world.compare(Comparison {
+                    at,
+                    operands,
+                    is_equality,
+                    values_made_up: self.world.values_made_up(),
+                });
             }
         }
         Ok(())

@@ -11,9 +11,9 @@ use smallvec::{SmallVec, smallvec};
 
 type Words = SmallVec<[Word; 8]>;
 
-struct Alone<'a> {
-    memory: &'a mut Memory,
-    environment: &'a mut dyn Environment,
+pub(super) struct Alone<'a> {
+    pub memory: &'a mut Memory,
+    pub environment: &'a mut dyn Environment,
 }
 
 impl World for Alone<'_> {
@@ -34,7 +34,7 @@ impl World for Alone<'_> {
     }
 
     fn relies_on(&mut self, word: Word) -> Result<(), Stop> {
-        if word.uncertain != 0 {
+        if word.uncertain != 0 || self.environment.doubts_garbage() {
             self.environment.guessed();
         }
         Ok(())
@@ -47,7 +47,7 @@ impl Alone<'_> {
         self.environment.opaque(name, opacity, operands, &mut results).then_some(results).ok_or(Stop::Halted)
     }
 
-    fn instruction(&mut self, thread: &mut Thread, instruction: &Instruction) -> Result<(), Stop> {
+    pub fn instruction(&mut self, thread: &mut Thread, instruction: &Instruction) -> Result<(), Stop> {
         let is_counter = |name: &str| ["clock", "globaltimer", "pm"].iter().any(|stem| name.starts_with(stem));
         let results = match &instruction.op {
             Op::Special(name) if is_counter(name) => self.opaque(name, Opacity::Ordered, &[], 1)?,
@@ -67,7 +67,7 @@ impl Alone<'_> {
         Ok(())
     }
 
-    fn call(&mut self, thread: &mut Thread, callee: &str, call: &Call) -> Result<(), Stop> {
+    pub fn call(&mut self, thread: &mut Thread, callee: &str, call: &Call) -> Result<(), Stop> {
         let (mut bytes, mut operands) = (Vec::new(), Words::new());
         for argument in &call.arguments {
             thread.send(*argument, &mut bytes);

@@ -51,6 +51,11 @@ pub trait Environment {
         false
     }
 
+    /// Whether a branch, a guard or an address that rests on undefined bits counts as [a guess](Self::guessed) too.
+    fn doubts_garbage(&self) -> bool {
+        false
+    }
+
     /// Reports a volatile or atomic access that the machine has made, at a generic address.
     fn access(&mut self, _access: Access, _address: u64, _size: usize, _consistency: Consistency) {}
 

@@ -16,7 +16,7 @@ const LEAST_PTX_STEPS: u64 = 20_000;
 const SHORT_RUN: u64 = 100_000;
 const PTX_STEPS_PER_LATER_STEP: u64 = 16;
 
-const OPEN_PATH: &str = "its path depends on a result that the IR leaves open";
+pub const OPEN_PATH: &str = "its path depends on a result that the IR leaves open";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Difference {
@@ -44,7 +44,7 @@ pub struct Trial {
     pub ptx_steps: u64,
 }
 
-fn differs(expected: Byte, actual: Byte) -> bool {
+pub fn differs(expected: Byte, actual: Byte) -> bool {
     (expected.bits ^ actual.bits) & !(expected.undefined | expected.uncertain | actual.uncertain) != 0
 }
 
@@ -70,6 +70,10 @@ impl Entry<'_> {
                 let later = steps.saturating_sub(SHORT_RUN);
                 let allowed = LEAST_PTX_STEPS + (steps - later) * PTX_STEPS_PER_STEP + later * PTX_STEPS_PER_LATER_STEP;
                 let for_prologue = prologue::most_steps(self.pair.variables);
+                if let Some(code) = &self.machine_code {
+                    let verdict = code.judge(self, input, &mut expected, allowed + for_prologue, &mut ptx_steps);
+                    return Trial { expected, verdict, ir_steps: steps, ptx_steps };
+                }
                 let mut actual = self.run_ptx(input, &expected, allowed + for_prologue);
                 ptx_steps = actual.steps;
                 let differences = self.differences(&expected, &actual);
@@ -96,7 +100,7 @@ impl Entry<'_> {
         Trial { expected, verdict, ir_steps: steps, ptx_steps }
     }
 
-    fn differences(&self, expected: &Expected, actual: &Actual) -> Vec<Difference> {
+    pub fn differences(&self, expected: &Expected, actual: &Actual) -> Vec<Difference> {
         use machine::Stop as Ptx;
         let has_same_end = match (&expected.end, &actual.end) {
             (_, Err(Ptx::Halted)) if actual.stray.is_some() => return vec![Difference::Event(actual.events)],
@@ -137,7 +141,7 @@ impl Entry<'_> {
 
     /// Checks that neither a broken aliasing promise nor the address of a private object explains the difference. Both
     /// are too costly to track on every input. If the difference stands, `expected` then has a log.
-    fn confirm(
+    pub fn confirm(
         &self,
         input: &Input,
         expected: &mut Expected,

@@ -10,11 +10,16 @@ use super::regions;
 use super::run::Expected;
 use crate::execution::edges::random::{nudge, pick};
 use crate::execution::eval::{Comparison, Location};
+use crate::execution::machine::mask;
 use crate::languages::ir::Type;
 use fastrand::Rng;
+use rustc_hash::FxHashSet;
 
 /// A comparison most often depends on a size, an index, or one of this many values that were read last.
 const RECENT: usize = 4;
+
+/// A packed operand is looked for among this many values that were read last.
+const RECENT_LANES: usize = 64;
 
 /// The most guesses for one integer and one comparison.
 const GUESSES: u8 = 3;
@@ -24,6 +29,8 @@ const GUESSES: u8 = 3;
 struct Value {
     key: u64,
     bits: i64,
+    /// The number of bytes, if the value is a number in memory.
+    size: Option<u64>,
     kind: Kind,
 }
 
@@ -55,6 +62,9 @@ struct Guess {
 
 #[derive(Default)]
 pub struct Corpus {
+    /// The tests for equality whose operands have been equal, if those are solved for their own sake. ptxas substitutes
+    /// one operand for the other wherever it knows them to be equal, in a `select` as behind a branch.
+    equalities: Option<FxHashSet<Location>>,
     parents: Vec<Parent>,
     /// The guess that the latest input tries.
     guess: Option<Guess>,
@@ -70,7 +80,11 @@ impl Value {
             Type::Pointer(_) => (draw.bits.clone(), Kind::Pointer),
             _ => (draw.bits.clone(), Kind::Other),
         };
-        Self { key: draw.key, bits: bits.word() as i64, kind }
+        let size = match draw.source {
+            Source::Memory(size @ ..=8) if kind != Kind::Pointer => Some(size),
+            _ => None,
+        };
+        Self { key: draw.key, bits: bits.word() as i64, size, kind }
     }
 
     fn is_integer(&self) -> bool {
@@ -107,6 +121,25 @@ impl Parent {
         })
     }
 
+    /// Makes a comparison's operands equal, if one of them is the bits of neighbouring lanes or of a float.
+    fn with_lanes_equal(&self, comparison: &Comparison) -> Option<Input> {
+        let ([a, b], read) = (comparison.operands, &self.values[..comparison.values_made_up]);
+        let recent = &read[read.len().saturating_sub(RECENT_LANES)..];
+        [8, 4, 2, 1].into_iter().flat_map(|count| recent.windows(count)).find_map(|lanes| {
+            let (start, size) = (lanes[0].key, lanes[0].size?);
+            let width = 8 * size * lanes.len() as u64;
+            let is_packed = lanes.iter().zip(0..).all(|(it, at)| it.size == Some(size) && it.key == start + at * size);
+            if !is_packed || width > 64 || (lanes.len() == 1 && lanes[0].is_integer()) {
+                return None;
+            }
+            let (shift, kept) = (|lane: &Value| 8 * (lane.key - start), mask(8 * size as u32));
+            let word: u64 = lanes.iter().map(|lane| (lane.bits as u64 & kept) << shift(lane)).sum();
+            let extended = (word as i64) << (64 - width) >> (64 - width);
+            let [_, wanted] = [[a, b], [b, a]].into_iter().find(|[operand, _]| *operand == extended)?;
+            Some(self.input.pinning(lanes.iter().map(|lane| (lane.key, wanted as u64 >> shift(lane) & kept))))
+        })
+    }
+
     fn guess(&self, rng: &mut Rng, comparison: &Comparison) -> Option<Guess> {
         let ([a, b], read) = (comparison.operands, &self.values[..comparison.values_made_up]);
         let guess =
@@ -135,13 +168,28 @@ impl Parent {
 }
 
 impl Corpus {
+    pub fn new(solves_equalities: bool) -> Self {
+        Self { equalities: solves_equalities.then(FxHashSet::default), ..Self::default() }
+    }
+
+    fn is_unsolved(&self, comparison: &Comparison) -> bool {
+        comparison.is_equality && self.equalities.as_ref().is_some_and(|solved| !solved.contains(&comparison.at))
+    }
+
     pub fn has_branched(&self) -> bool {
         self.parents.len() > 1
     }
 
     /// Takes note of a run. An input that `is_new` is kept, and its path is tried again with ordinary numbers, whose
     /// results are compared more closely than those of edge values.
-    pub fn learn(&mut self, rng: &mut Rng, input: &Input, run: &Expected, is_new: bool) {
+    pub fn learn(&mut self, rng: &mut Rng, input: &Input, run: &Expected, mut is_new: bool) {
+        if let Some(solved) = self.equalities.as_mut()
+            && run.end.is_ok()
+        {
+            for comparison in run.trace.comparisons.iter().filter(|it| it.is_equality && distance(it) == 0) {
+                is_new |= solved.insert(comparison.at);
+            }
+        }
         let guess = self.guess.take();
         if !is_new {
             self.guess = guess.and_then(|guess| guess.refined(rng, &run.trace.comparisons));
@@ -175,8 +223,17 @@ impl Corpus {
         }
         let (parent, open) = (0..self.parents.len().min(RECENT)).find_map(|_| {
             let parent = pick(rng, &self.parents);
-            Some((parent, pick_any(rng, parent.comparisons.iter().filter(|it| is_open(it.at)))?))
+            Some((
+                parent,
+                pick_any(rng, parent.comparisons.iter().filter(|it| is_open(it.at) || self.is_unsolved(it)))?,
+            ))
         })?;
+        if self.is_unsolved(open)
+            && rng.bool()
+            && let Some(input) = parent.with_lanes_equal(open)
+        {
+            return Some(input);
+        }
         // The branch may also depend on a comparison in an earlier block, or in a callee.
         let guess = match rng.u8(..4) {
             0 => {

@@ -265,6 +265,7 @@ fn ptx_end(actual: &Actual) -> String {
         Err(machine::Stop::Exit) => "exits",
         Err(machine::Stop::Trap) => "traps",
         Err(machine::Stop::Fault(fault)) => fault,
+        Err(machine::Stop::OverBudget) => "is still running after a thousand times the steps of the PTX",
         Err(_) => "calls a function that does not return",
     }
     .to_owned()

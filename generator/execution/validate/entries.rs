@@ -17,7 +17,7 @@ fn annotated_kernels(module: &ir::Module) -> FxHashSet<&str> {
     kernels.collect()
 }
 
-/// The indices of the kernels and the exported functions.
+/// The indices of the kernels and the exported functions. Only the kernels of machine code can be run on their own.
 pub fn all(pair: Pair) -> Vec<usize> {
     let (module, names) = (pair.reference.module, pair.variables.names);
     let annotated = annotated_kernels(module);
@@ -27,6 +27,7 @@ pub fn all(pair: Pair) -> Vec<usize> {
         // A repair may hide a function that only the module's own kernels can call correctly.
         let signature = names.in_ptx(&function.name).and_then(|name| pair.compiled.signature(name));
         let is_callable = signature.map_or(!is_optional(function.linkage), |it| is_public && it.is_exported);
+        let is_callable = is_callable && (pair.assembled.is_none() || signature.is_some_and(|it| it.is_kernel));
         function.body.is_some() && function.linkage != Linkage::AvailableExternally && (is_kernel || is_callable)
     };
     module.functions.values().positions(is_entry).collect()

@@ -7,7 +7,7 @@ use super::strength::{Fences, Match, StrongAccess};
 use super::variables::Variables;
 use super::{overlap, regions};
 use crate::execution::eval::{Comparison, Integer, Location, Promises, Site, World};
-use crate::execution::machine::{Access, Environment, Opacity, Space, Word, mix};
+use crate::execution::machine::{Access, Environment, Opacity, Space, Word, execute_in_lone_lane, mix};
 use crate::languages::Sm;
 use crate::languages::consistency::Consistency;
 use crate::languages::ir::{Function, Type};
@@ -98,6 +98,9 @@ pub struct Recorder<'a> {
     pub trace: Trace,
     pub site: Site,
     pub buffer_size: usize,
+    /// Whether the thread is the only live one of its block, so that only its calls are events. ptxas does not keep the
+    /// other events one for one.
+    pub is_lone_lane: bool,
 }
 
 /// Gives results that depend on the instruction and its operands alone. Returns the hash of both, if the operands are
@@ -116,7 +119,7 @@ impl Recorder<'_> {
     fn strong_access(&mut self, access: StrongAccess) {
         let StrongAccess { address, size, .. } = access;
         let is_shared = matches!(Space::of(address), Space::Global | Space::Shared) && regions::is_observable(address);
-        if is_shared && size > 0 && !self.site.is_removable {
+        if is_shared && size > 0 && !self.site.is_removable && !self.is_lone_lane {
             self.trace.events.push((Event::Access(access), self.site.location));
         }
     }
@@ -136,6 +139,11 @@ impl Environment for Recorder<'_> {
         let buffer_size = std::mem::take(&mut self.buffer_size);
         self.trace.meets_others |=
             opacity == Opacity::Collective || name.split_once('.').is_some_and(|(stem, _)| MEETINGS.contains(&stem));
+        if self.is_lone_lane && opacity != Opacity::Call {
+            let lane = self.geometry.register("laneid");
+            self.trace.has_guessed |= !execute_in_lone_lane(lane, name, opacity, operands, results);
+            return true;
+        }
         self.trace.opaque_count += usize::from(opacity != Opacity::Pure);
         if self.site.is_removable || opacity == Opacity::Pure {
             self.trace.removable.insert(hash_of(name));
@@ -167,7 +175,7 @@ impl Environment for Recorder<'_> {
     }
 
     fn fence(&mut self, consistency: Consistency) {
-        if !self.site.is_removable {
+        if !self.site.is_removable && !self.is_lone_lane {
             self.trace.events.push((Event::Fence(consistency), self.site.location));
         }
     }
@@ -209,6 +217,11 @@ impl World for Recorder<'_> {
         self.trace.comparisons.push(comparison);
     }
 
+    /// Only the search of machine code solves the comparisons that lead to no branch.
+    fn wants_final_comparisons(&self) -> bool {
+        self.is_lone_lane
+    }
+
     fn values_made_up(&self) -> usize {
         self.trace.draws.len()
     }
@@ -227,6 +240,10 @@ pub struct Replayer<'a> {
     ends_in_abort: bool,
     /// Whether the PTX may still add the barrier that follows its stores of shared variables' initial values.
     pub may_add_barrier: bool,
+    /// See [`Recorder::is_lone_lane`].
+    pub is_lone_lane: bool,
+    /// See [`Environment::doubts_garbage`].
+    pub doubts_garbage: bool,
     /// The index of the first event that has not happened.
     pub next: usize,
     /// An instruction that the IR did not execute at that point.
@@ -253,6 +270,8 @@ impl<'a> Replayer<'a> {
             trace,
             ends_in_abort,
             may_add_barrier: false,
+            is_lone_lane: false,
+            doubts_garbage: false,
             next: 0,
             stray: None,
             too_weak: None,
@@ -281,6 +300,11 @@ impl Environment for Replayer<'_> {
     }
 
     fn opaque(&mut self, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool {
+        if self.is_lone_lane && opacity != Opacity::Call {
+            self.has_guessed |=
+                !execute_in_lone_lane(self.geometry.register("laneid"), name, opacity, operands, results);
+            return true;
+        }
         match self.expected() {
             // A variadic call has its buffer as one more operand.
             Some(Event::Instruction(wanted))
@@ -330,8 +354,13 @@ impl Environment for Replayer<'_> {
         if let Some(Event::Instruction(wanted)) = self.expected() { wanted.buffer_size } else { 0 }
     }
 
+    /// ptxas may keep a NaN's bits or lose them.
     fn shows_lost_nans(&self) -> bool {
-        true
+        !self.is_lone_lane
+    }
+
+    fn doubts_garbage(&self) -> bool {
+        self.doubts_garbage
     }
 
     /// One fence may stand for several neighbours, and also complete the access before them.

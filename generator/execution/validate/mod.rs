@@ -2,6 +2,7 @@
 //!
 //! This is testing, not proof. A difference is reported only where the IR allows one outcome, and the PTX gives another.
 
+mod assembled;
 mod block;
 mod budget;
 mod calls;
@@ -30,7 +31,9 @@ pub use input::untyped_word;
 use crate::base::finding::{Counterexample, Place};
 use crate::execution::eval::{self, Compile};
 use crate::execution::machine;
+use crate::execution::sass::MachineCode;
 use crate::languages::{self, ir};
+use assembled::Assembled;
 use budget::{Plan, Searched};
 use names::Names;
 use rayon::prelude::*;
@@ -98,20 +101,46 @@ pub fn validate_some(
     effort: Effort,
     is_wanted: &(dyn Fn(&str) -> bool + Sync),
 ) -> Validation {
+    validate_sides(module, ptx, None, compile, effort, is_wanted)
+}
+
+/// Compares the machine code of the wanted kernels with their IR. Each miscompilation is on an input on which the PTX
+/// agrees with the IR. Its symptom completes "the machine code …", and names the instruction.
+pub fn validate_machine_code(
+    module: &ir::Module,
+    ptx: &str,
+    code: &MachineCode,
+    compile: &Compile,
+    effort: Effort,
+    is_wanted: &(dyn Fn(&str) -> bool + Sync),
+) -> Validation {
+    validate_sides(module, ptx, Some(code), compile, effort, is_wanted)
+}
+
+fn validate_sides(
+    module: &ir::Module,
+    ptx: &str,
+    code: Option<&MachineCode>,
+    compile: &Compile,
+    effort: Effort,
+    is_wanted: &(dyn Fn(&str) -> bool + Sync),
+) -> Validation {
     let (names, sm) = (Names::new(module, ptx), languages::ptx::target_of(ptx));
     let load = |work: &mut dyn FnMut(Pair)| {
         let reference = eval::IrProgram::new(module, compile);
         let mut placer = variables::Placer::new(&reference, &names);
         let compiled = machine::PtxProgram::load(ptx, |symbol| placer.place(symbol));
         let variables = Variables::new(&reference, &compiled, placer);
-        work(Pair { reference: &reference, compiled: &compiled, variables: &variables, sm });
+        let pair = Pair { reference: &reference, compiled: &compiled, variables: &variables, sm, assembled: None };
+        let assembled = code.map(|code| Assembled::new(pair, ptx, code));
+        work(Pair { assembled: assembled.as_ref(), ..pair });
     };
     let run_part = |part: usize, parts: usize| {
         let (mut searched, mut of_variables) = Default::default();
         load(&mut |pair| {
             let plan = Plan::new(pair, effort);
             searched = plan.search_briefly(&|position, name| position % parts == part && is_wanted(name));
-            if part == 0 {
+            if part == 0 && code.is_none() {
                 of_variables = pair.variables.wrong_initial_values();
             }
         });

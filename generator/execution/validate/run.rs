@@ -1,5 +1,6 @@
 //! Runs one function on one input: first its IR, which settles the input, and then its PTX.
 
+use super::assembled::{Assembled, AssembledKernel};
 use super::events::{Draw, Event, Opaque, Recorder, Replayer, Source, Trace, UntypedReads};
 use super::geometry::{Geometry, LaunchBounds};
 use super::input::Input;
@@ -35,6 +36,8 @@ pub struct Pair<'a> {
     pub variables: &'a Variables<'a>,
     /// The PTX's target, if its header names one.
     pub sm: Option<Sm>,
+    /// The PTX's machine code, if that is what is being judged.
+    pub assembled: Option<&'a Assembled<'a>>,
 }
 
 impl<'a> Pair<'a> {
@@ -53,6 +56,7 @@ pub struct Entry<'a> {
     pub signature: &'a Signature,
     pub name: &'a str,
     pub bounds: LaunchBounds,
+    pub machine_code: Option<AssembledKernel<'a>>,
     constructors: &'a [usize],
     compiled_objects: OnceCell<Rc<machine::Objects>>,
 }
@@ -134,7 +138,8 @@ impl<'a> Entry<'a> {
             return Err(format!("the machine cannot read the initial value of {problem}"));
         }
         let (bounds, compiled_objects) = (bounds.with_attributes(function), OnceCell::new());
-        Ok(Self { pair, index, function, signature, name, bounds, constructors, compiled_objects })
+        let machine_code = pair.assembled.map(|assembled| assembled.kernel(name)).transpose()?;
+        Ok(Self { pair, index, function, signature, name, bounds, machine_code, constructors, compiled_objects })
     }
 
     /// Whether the result has a fixed layout. If it has none it is left out, and the function never counts as tested.
@@ -164,6 +169,7 @@ impl<'a> Entry<'a> {
             trace: Trace::default(),
             site: Default::default(),
             buffer_size: 0,
+            is_lone_lane: self.machine_code.is_some(),
         };
         // The caller may discard what was stored behind a `dead_on_return` parameter.
         recorder.trace.has_guessed = self.function.parameters.iter().any(|it| it.attributes.has("dead_on_return"));
@@ -254,14 +260,34 @@ impl<'a> Entry<'a> {
         (memory, arguments)
     }
 
-    pub fn run_ptx(&self, input: &Input, expected: &Expected, limit: u64) -> Actual {
-        let objects = self.compiled_objects.get_or_init(|| self.objects_after_prologue());
-        let (mut memory, arguments) = self.ptx_input(objects, input, expected, limit);
+    /// The PTX's objects as a thread that runs alone finds them.
+    pub fn objects_of_one_thread(&self) -> &Rc<machine::Objects> {
+        self.compiled_objects.get_or_init(|| self.objects_after_prologue())
+    }
+
+    pub fn replayer<'r>(&self, input: &'r Input, expected: &'r Expected) -> Replayer<'r> {
         let geometry = Geometry { input, bounds: self.bounds };
         let mut replayer = Replayer::new(geometry, self.pair.sm, &expected.trace, expected.end == Err(Stop::Abort));
         replayer.may_add_barrier = self.pair.variables.bytes_set_by_kernels > 0;
+        replayer.is_lone_lane = self.machine_code.is_some();
+        replayer
+    }
+
+    pub fn run_ptx(&self, input: &Input, expected: &Expected, limit: u64) -> Actual {
+        let (memory, arguments) = self.ptx_input(self.objects_of_one_thread(), input, expected, limit);
+        self.run_alone(self.pair.compiled, memory, &arguments, self.replayer(input, expected), limit)
+    }
+
+    pub fn run_alone(
+        &self,
+        program: &machine::PtxProgram,
+        mut memory: Memory,
+        arguments: &[Vec<Byte>],
+        mut replayer: Replayer,
+        limit: u64,
+    ) -> Actual {
         let mut steps = limit;
-        let end = self.pair.compiled.run_alone(self.name, &arguments, &mut memory, &mut replayer, &mut steps);
+        let end = program.run_alone(self.name, arguments, &mut memory, &mut replayer, &mut steps);
         let Replayer { next: events, stray, too_weak, inexact_events, collectives, has_guessed, .. } = replayer;
         Actual { end, memory, events, stray, too_weak, inexact_events, collectives, has_guessed, steps: limit - steps }
     }

@@ -130,7 +130,7 @@ impl<'a> Search<'a> {
             meets_others: false,
             idle_renewals: 0,
             doubt: None,
-            corpus: Corpus::default(),
+            corpus: Corpus::new(entry.machine_code.is_some()),
             fresh_inputs: 0,
             seen_blocks: Blocks::default(),
             compared_blocks: Blocks::default(),
@@ -294,7 +294,11 @@ impl<'a> Search<'a> {
             }
         }
         let Verdict::Differ(difference, actual) = &best.verdict else { return None };
-        Some(self.entry.describe(&input, &best.expected, actual, difference))
+        let mut found = self.entry.describe(&input, &best.expected, actual, difference);
+        if let Some(code) = &self.entry.machine_code {
+            code.blame(self.entry, (&input, &best.expected, actual), difference, &mut found);
+        }
+        Some(found)
     }
 
     /// Finds a warp-wide instruction that was sunk into a branch. One thread cannot see that the rest of its warp went
@@ -346,11 +350,12 @@ impl<'a> Search<'a> {
         } else {
             None
         };
+        let unmodelled = self.entry.machine_code.as_ref().and_then(|code| code.unmodelled.get().cloned());
         FunctionCoverage {
             inputs: self.compared,
             discarded: self.discarded,
             blocks_reached: self.compared_blocks.iter().filter(|(function, _)| *function == self.entry.index).count(),
-            inconclusive: self.doubt.clone().or(reason),
+            inconclusive: unmodelled.or(self.doubt.clone()).or(reason),
             ..blank
         }
     }

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 /// The size of an array whose length is set elsewhere, such as dynamic shared memory.
-const OPEN_SIZE: u64 = 1 << 18;
+pub const OPEN_SIZE: u64 = 1 << 18;
 
 /// This gap keeps an access that is out of bounds from landing in the next object.
 const GAP: u64 = 4096;
@@ -30,6 +30,11 @@ fn size(program: &eval::IrProgram, variable: &ir::Variable) -> u64 {
         0 if variable.initializer.is_none() => OPEN_SIZE,
         size => size,
     }
+}
+
+/// LLVM widens an aligned load past the end of a variable, and the GPU does not mind.
+pub fn padded_size(start: u64, size: u64) -> u64 {
+    (start + size).next_multiple_of(16) - start
 }
 
 fn is_dynamic_shared(program: &eval::IrProgram, variable: &ir::Variable) -> bool {
@@ -175,8 +180,7 @@ impl<'a> Variables<'a> {
         let by_address: std::collections::BTreeMap<_, _> = located.collect();
         let compiled_objects = compiled.variables().iter().map(|machine::Variable { object, .. }| {
             let input = by_address.get(&object.start).filter(|variable| is_input(variable));
-            // LLVM widens an aligned load past the end of a variable, and the GPU does not mind.
-            let padded = |size: u64| (object.start + size).next_multiple_of(16) - object.start;
+            let padded = |size| padded_size(object.start, size);
             match input {
                 Some(variable) => Object { size: padded(size(program, variable)), fill: Fill::Input, ..object.clone() },
                 None => Object { size: padded(object.size), ..object.clone() },

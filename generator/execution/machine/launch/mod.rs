@@ -32,6 +32,7 @@ mod wmma;
 pub use block::{Driver, Effect, Guest, Meeting, Observed, Piece, shared_offset};
 pub use racing::RacingLoad;
 pub use report::{Party, Report, ReportKind};
+pub use warp::source_lane;
 
 use super::code::Code;
 use super::memory::{Fill, Memory, Object, Objects, Space};

@@ -188,7 +188,7 @@ pub fn leave_barrier(warp: &mut [Member], lane: usize, instruction: &Instruction
 }
 
 /// The lane that a shuffle reads from, or `None` if it is out of range.
-fn source_lane(mode: Shuffle, lane: i64, b: i64, c: i64) -> Option<usize> {
+pub fn source_lane(mode: Shuffle, lane: i64, b: i64, c: i64) -> Option<usize> {
     let (b, segment) = (b & 31, c >> 8 & 31);
     let bound = lane & segment | c & 31 & !segment;
     let source = match mode {

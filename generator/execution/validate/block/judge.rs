@@ -73,6 +73,9 @@ fn in_brief(kind: ReportKind, parties: &[Party]) -> String {
 impl Launch<'_> {
     /// Runs the compiled code on an input on which the IR has finished.
     pub fn judge(self, input: &Input, ir: &IrRun) -> Verdict {
+        if let Some(code) = &self.entry.machine_code {
+            return self.judge_machine_code(code, input, ir);
+        }
         let run = self.run_compiled(input, ir, 0, Driver::Machine);
         let may_race = !ir.sharing.has_repeated_store && suspects(&run.observed).next().is_some();
         let outcome = match self.compare(ir, run) {
@@ -218,7 +221,7 @@ impl Launch<'_> {
         Some(found)
     }
 
-    fn in_words(self) -> String {
+    pub fn in_words(self) -> String {
         let blocks = match (self.blocks(), self.geometry.cluster) {
             (1, _) => "a block".to_owned(),
             (blocks, None) => format!("{blocks} blocks"),

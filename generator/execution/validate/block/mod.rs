@@ -3,6 +3,7 @@
 //! Shuffles, votes, barriers, shared memory and atomics then have their real effects. An input on which the IR itself
 //! races, deadlocks or diverges at a barrier shows nothing, and is discarded.
 
+mod assembled;
 mod guest;
 mod habits;
 mod judge;
@@ -76,7 +77,9 @@ impl Grid {
             return vec![grid(cluster, true)];
         }
         let is_cluster = habits.uses_cluster && entry.bounds.allows_pair();
-        let pair = (is_cluster || (habits.hands_over() && !habits.uses_cluster)).then(|| grid([2, 1, 1], is_cluster));
+        // Machine code has the same shared addresses in all blocks that are no cluster.
+        let hands_over = habits.hands_over() && !habits.uses_cluster && entry.machine_code.is_none();
+        let pair = (is_cluster || hands_over).then(|| grid([2, 1, 1], is_cluster));
         [grid([1; 3], false)].into_iter().chain(pair).collect()
     }
 }

@@ -35,7 +35,7 @@ pub struct IrRun {
     pub meetings: Vec<Meeting>,
     pub sharing: Sharing,
     /// The arguments of each thread, or one list for them all.
-    arguments: Vec<Vec<Vec<Byte>>>,
+    pub arguments: Vec<Vec<Vec<Byte>>>,
 }
 
 pub struct CompiledRun {
@@ -53,7 +53,7 @@ impl<'a> Launch<'a> {
     }
 
     /// The objects, with a copy of the shared variables for each further block.
-    fn objects(self, first: &Rc<Objects>) -> Rc<Objects> {
+    pub fn objects(self, first: &Rc<Objects>) -> Rc<Objects> {
         if self.blocks() == 1 {
             return first.clone();
         }
@@ -145,11 +145,16 @@ impl<'a> Launch<'a> {
         self.habits.has_dead_end && !ir.meetings.iter().any(Meeting::is_split)
     }
 
+    /// The steps that all threads of the PTX may take together.
+    pub fn most_steps(self, ir: &IrRun) -> u64 {
+        let for_prologue = prologue::most_steps(self.entry.pair.variables);
+        let for_block = self.block_size() as u64 * PTX_STEPS_PER_THREAD + for_prologue;
+        ir.expected.cost * PTX_STEPS_PER_STEP + self.blocks() as u64 * for_block
+    }
+
     /// Runs the compiled code on the input that the IR's run has settled.
     pub fn run_compiled(self, input: &Input, ir: &IrRun, seed: u64, driver: Driver<'_, 'a>) -> CompiledRun {
-        let (entry, pair, expected) = (self.entry, self.entry.pair, &ir.expected);
-        let for_block = self.block_size() as u64 * PTX_STEPS_PER_THREAD + prologue::most_steps(pair.variables);
-        let steps = expected.cost * PTX_STEPS_PER_STEP + self.blocks() as u64 * for_block;
+        let (entry, pair, expected, steps) = (self.entry, self.entry.pair, &ir.expected, self.most_steps(ir));
         let (mut memory, _) = entry.ptx_input(&self.objects(&pair.variables.compiled_objects), input, expected, steps);
         let lockstep = matches!(driver, Driver::Machine) && self.needs_lockstep(ir);
         let settings = Settings { seed, steps, lockstep, ..Settings::default() };
