@@ -43,7 +43,7 @@ impl Grid<'_> {
                 }
                 let thread = &cluster.members[index].thread;
                 let site = thread.frame.code.instructions.get(thread.frame.next).map(|it| it.source.start as u32);
-                let now = self.sanitizer.order().map(|order| u64::from(order.now));
+                let now = self.sanitizer.order().map(|order| u64::from(order.epoch(thread.id)));
                 let is_due = |load: &&RacingLoad| {
                     (load.actor.thread, Some(load.actor.site), Some(load.time)) == (thread.id, site, now)
                 };
