@@ -3,6 +3,7 @@
 mod conservative;
 mod eval;
 mod ir;
+mod machine_code;
 mod mutated_input;
 mod rustc_llvm;
 mod threads;

@@ -1,13 +1,16 @@
 //! Validation finds faults that are planted in real PTX. docs/validation.md quotes the share.
 
 use super::rustc_llvm::with_module;
-use crate::execution::validate::{Effort, Validation, validate_some};
+use crate::execution::sass::MachineCode;
+use crate::execution::validate::{Effort, Validation, validate_machine_code, validate_some};
 use crate::languages::ir::Module;
 use crate::languages::ptx::Listing;
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Mutex;
+
+const EFFORT: Effort = Effort { depth: 1, earlier: &[] };
 
 /// A module and the PTX that rustc's LLVM makes of it.
 pub struct Compiled {
@@ -26,10 +29,22 @@ impl Compiled {
         compiled.unwrap()
     }
 
-    pub fn validate(&self, ptx: &str, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Validation {
+    fn compile(&self, text: &str) -> Option<String> {
         let emit = |text: &String| with_module(text, |module| module.emit_ptx()).ok()?.ok();
-        let compile = |text: &str| self.calls.lock().unwrap().entry(text.to_owned()).or_insert_with_key(emit).clone();
-        validate_some(&self.module, ptx, &compile, Effort { depth: 1, earlier: &[] }, is_wanted)
+        self.calls.lock().unwrap().entry(text.to_owned()).or_insert_with_key(emit).clone()
+    }
+
+    pub fn validate(&self, ptx: &str, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Validation {
+        validate_some(&self.module, ptx, &|text| self.compile(text), EFFORT, is_wanted)
+    }
+
+    pub fn validate_machine_code(
+        &self,
+        ptx: &str,
+        code: &MachineCode,
+        is_wanted: &(dyn Fn(&str) -> bool + Sync),
+    ) -> Validation {
+        validate_machine_code(&self.module, ptx, code, &|text| self.compile(text), EFFORT, is_wanted)
     }
 }
 
