@@ -1,10 +1,12 @@
 //! Reads from a cubin what its listing leaves out: parameters, constant banks, variables and the instructions' bits.
 
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SymbolKind};
+use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, SymbolKind};
 use rustc_hash::FxHashMap;
+use std::error::Error;
 
 /// The attributes of the sections `.nv.info` and `.nv.info.KERNEL`, with the names that nvdisasm prints.
 const EIATTR_PARAM_CBANK: u8 = 0x0a;
+const EIATTR_FRAME_SIZE: u8 = 0x11;
 const EIATTR_MIN_STACK_SIZE: u8 = 0x12;
 const EIATTR_KPARAM_INFO: u8 = 0x17;
 const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
@@ -12,6 +14,11 @@ const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
 const EIFMT_SVAL: u8 = 4;
 /// The bit in a symbol's `st_other` that marks a kernel.
 const STO_CUDA_ENTRY: u8 = 0x10;
+/// The relocations that write a whole address, and the first of the eight that each write one byte of it.
+const R_CUDA_64: u32 = 0x02;
+const R_CUDA_G64: u32 = 0x04;
+const R_CUDA_FUNC_DESC_64: u32 = 0x23;
+const R_CUDA_G8_0: u32 = 0x54;
 
 /// Initial bytes, with the addresses that the loader writes over them.
 #[derive(Default)]
@@ -22,11 +29,14 @@ pub struct Data<'a> {
     pub pointers: Vec<Pointer<'a>>,
 }
 
+/// One byte of an address.
 #[derive(Clone)]
 pub struct Pointer<'a> {
     pub offset: u64,
     pub symbol: &'a str,
     pub addend: i64,
+    /// The number of less significant bytes in the address.
+    pub significance: u32,
 }
 
 pub struct Variable<'a> {
@@ -44,6 +54,8 @@ pub struct Kernel<'a> {
     pub parameters: Vec<(u64, u64)>,
     /// The size of the stack, unless recursion or an indirect call leaves it open.
     pub stack_size: Option<u64>,
+    /// The size of the kernel's own frame.
+    pub frame_size: u64,
 }
 
 #[derive(Default)]
@@ -52,6 +64,8 @@ pub struct Cubin<'a> {
     pub kernels: Vec<Kernel<'a>>,
     pub globals: Vec<Variable<'a>>,
     pub constants: Vec<Variable<'a>>,
+    /// The functions that the driver has to supply.
+    pub imports: Vec<&'a str>,
 }
 
 fn number(bytes: &[u8], offset: usize, size: usize) -> u64 {
@@ -59,6 +73,11 @@ fn number(bytes: &[u8], offset: usize, size: usize) -> u64 {
 }
 
 impl<'a> Data<'a> {
+    /// The size of a constant bank with this content, which ptxas may read 16 bytes at a time.
+    pub fn bank_size(&self) -> u64 {
+        self.size.next_multiple_of(16)
+    }
+
     fn part(&self, offset: u64, size: u64) -> Self {
         let inside = self.pointers.iter().filter(|pointer| (offset..offset + size).contains(&pointer.offset));
         let pointers = inside.map(|pointer| Pointer { offset: pointer.offset - offset, ..*pointer }).collect();
@@ -80,21 +99,42 @@ impl<'a> Data<'a> {
 }
 
 impl<'a> Cubin<'a> {
-    pub fn parse(bytes: &'a [u8]) -> object::Result<Self> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Box<dyn Error>> {
         let (file, mut cubin) = (object::read::elf::ElfFile64::<object::Endianness>::parse(bytes)?, Self::default());
         let section_name = |index: SectionIndex| file.section_by_index(index)?.name();
         for section in file.sections() {
             let mut data = Data { size: section.size(), bytes: section.data()?, pointers: Vec::new() };
-            for (offset, relocation) in section.relocations() {
-                let RelocationTarget::Symbol(index) = relocation.target() else { continue };
-                let stored = if relocation.has_implicit_addend() { number(data.bytes, offset as usize, 8) } else { 0 };
-                let (symbol, addend) = (file.symbol_by_index(index)?.name()?, relocation.addend() + stored as i64);
-                data.pointers.push(Pointer { offset, symbol, addend });
+            let name = section.name()?;
+            let holds_values = name.starts_with(".nv.constant") || name.starts_with(".nv.global");
+            for (offset, relocation) in holds_values.then(|| section.relocations()).into_iter().flatten() {
+                let (RelocationTarget::Symbol(index), RelocationFlags::Elf { r_type }) =
+                    (relocation.target(), relocation.flags())
+                else {
+                    return Err(format!("{name} has a relocation without a symbol").into());
+                };
+                let bytes = match (r_type, r_type.wrapping_sub(R_CUDA_G8_0)) {
+                    (R_CUDA_64 | R_CUDA_G64 | R_CUDA_FUNC_DESC_64, _) => 0..8,
+                    (_, byte @ ..8) => byte..byte + 1,
+                    _ => return Err(format!("{name} has a relocation of the unknown type {r_type}").into()),
+                };
+                let stored = if relocation.has_implicit_addend() { bytes.len() } else { 0 };
+                let stored = number(data.bytes, offset as usize, stored) << (8 * bytes.start);
+                let (symbol, addend) =
+                    (file.symbol_by_index(index)?.name()?, relocation.addend().wrapping_add(stored as i64));
+                data.pointers.extend(bytes.zip(offset..).map(|(significance, offset)| Pointer {
+                    offset,
+                    symbol,
+                    addend,
+                    significance,
+                }));
             }
-            cubin.sections.insert(section.name()?, data);
+            cubin.sections.insert(name, data);
         }
         for symbol in file.symbols() {
             let (name, offset) = (symbol.name()?, symbol.address());
+            if symbol.is_undefined() && symbol.elf_symbol().st_type() == object::elf::STT_FUNC {
+                cubin.imports.push(name);
+            }
             let Some(section) = symbol.section_index().map(section_name).transpose()? else { continue };
             let variable = || Variable { name, offset, data: cubin.sections[section].part(offset, symbol.size()) };
             match (symbol.kind(), section) {
@@ -126,8 +166,12 @@ impl<'a> Cubin<'a> {
         parameters.sort_unstable();
         let bank_size = section(&format!(".nv.constant0.{name}")).map_or(0, |bank| bank.size);
         let first_parameter = own(EIATTR_PARAM_CBANK).next().map_or(bank_size, |value| number(value, 4, 2));
-        let mut stacks = section(".nv.info").into_iter().flat_map(|it| it.attributes(EIATTR_MIN_STACK_SIZE));
-        let stack_size = stacks.find(|value| number(value, 0, 4) == symbol).map(|value| number(value, 4, 4));
-        Kernel { name, first_parameter, parameters, stack_size: stack_size.filter(|size| *size < u32::MAX.into()) }
+        let stated = |attribute| {
+            let mut sizes = section(".nv.info").into_iter().flat_map(|it| it.attributes(attribute));
+            let size = sizes.find(|value| number(value, 0, 4) == symbol).map(|value| number(value, 4, 4));
+            size.filter(|size| *size < u32::MAX.into())
+        };
+        let (stack_size, frame_size) = (stated(EIATTR_MIN_STACK_SIZE), stated(EIATTR_FRAME_SIZE).unwrap_or(0));
+        Kernel { name, first_parameter, parameters, stack_size, frame_size }
     }
 }

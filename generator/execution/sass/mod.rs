@@ -13,7 +13,6 @@ mod shared;
 use crate::execution::machine::{PtxProgram, Space, Symbol};
 use crate::languages::Sm;
 use cubin::Cubin;
-use shared::SharedVariables;
 use std::collections::BTreeSet;
 
 /// The oldest target whose opcodes are known. Pascal and Volta have other ones.
@@ -49,7 +48,7 @@ impl MachineCode {
             return Err(format!("is for {sm}, and only that of sm_{OLDEST_TARGET} and later can be run"));
         }
         let cubin = Cubin::parse(cubin).map_err(|why| format!("cannot be read: {why}"))?;
-        Ok(lift::module(&cubin, &listing::parse(listing), &SharedVariables::of(ptx), sm))
+        Ok(lift::module(&cubin, &listing::parse(listing), ptx, sm))
     }
 
     /// The address that a symbol of the PTX must have, if the machine code relies on one.

@@ -4,6 +4,7 @@
 //! taken at doubling intervals.
 
 use super::cluster::{Cluster, Member, State};
+use crate::execution::machine::cooperation::Cooperation;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 
@@ -33,7 +34,12 @@ impl Member<'_> {
 
     fn is_stuck(&mut self, time: u64) -> bool {
         if self.turns == self.mark.turns {
-            return !matches!(self.state, State::Ready(from) if from > time);
+            return match self.state {
+                State::Ready(from) => from <= time,
+                // Such a lane goes on once it has lost patience with the others.
+                State::Meeting { cooperation: Cooperation::Warp { has_mask: false, .. }, .. } => false,
+                _ => true,
+            };
         }
         self.mark.has_recurred = self.mark.has_recurred
             || self.thread.frame.next == self.mark.next && self.fingerprint() == self.mark.fingerprint;

@@ -1,9 +1,10 @@
 //! Special registers, and constant banks. Bank 0 holds what the driver tells a kernel, and then its parameters.
 
 use super::Lifter;
-use super::kernel::{PARAMETERS, STACK_TOP};
+use super::kernel::STACK_TOP;
 use super::values::{Value, Width, ZERO, braces, hex};
 use crate::execution::machine::Space;
+use crate::execution::sass::SHARED_MEMORY;
 use crate::execution::sass::operand::{Kind, Operand};
 
 /// The bank of the module's constant variables.
@@ -23,37 +24,50 @@ enum Field {
         of_parameters: bool,
     },
     StackTop,
-    /// The 64 bits that set the policy for caches.
-    Descriptor,
+    /// `%envreg0` and those that follow it, to this number of registers.
+    Environment(u64),
+    GridId,
+    /// This many words that change no result here: the policy for caches, the shared memory that the system reserves, or
+    /// the choice between two fences.
+    Zeros(u64),
 }
 
 use Field::*;
 
-const UP_TO_HOPPER: [(u64, Field); 6] = [
+const UP_TO_HOPPER: [(u64, Field); 8] = [
     (0x0, Special("ntid.")),
     (0xc, Special("nctaid.")),
     (0x20, Window(Space::Local)),
     (0x28, StackTop),
     (0x2c, Special("dynamic_smem_size")),
+    (0x30, GridId),
     (0x10c, Special("nsmid")),
+    (0x114, Zeros(1)),
 ];
-const BEFORE_HOPPER: [(u64, Field); 4] = [
+const BEFORE_HOPPER: [(u64, Field); 5] = [
     (0x18, Window(Space::Shared)),
     (0x40, OwnAddress { of_parameters: false }),
     (0x50, Window(Space::Const)),
-    (0x118, Descriptor),
+    (0x88, Environment(32)),
+    (0x118, Zeros(2)),
 ];
-const HOPPER: [(u64, Field); 7] = [
+const HOPPER: [(u64, Field); 10] = [
+    (0x40, Environment(32)),
     (0xd0, Window(Space::Const)),
+    (0x140, Special("is_explicit_cluster")),
     (0x144, Special("cluster_nctaid.")),
     (0x150, InverseClusterSize),
     (0x15c, Special("nclusterid.")),
     (0x188, Special("cluster_nctarank")),
+    (0x18c, Zeros(1)),
     (0x198, OwnAddress { of_parameters: true }),
-    (0x208, Descriptor),
+    (0x208, Zeros(2)),
 ];
-const BLACKWELL: [(u64, Field); 13] = [
+const BLACKWELL: [(u64, Field); 17] = [
     (0x120, Window(Space::Const)),
+    (0x140, GridId),
+    (0x16c, Zeros(1)),
+    (0x250, Environment(3)),
     (0x2a0, Special("cluster_nctaid.")),
     (0x2ac, Special("dynamic_smem_size")),
     (0x2b0, InverseClusterSize),
@@ -62,8 +76,9 @@ const BLACKWELL: [(u64, Field); 13] = [
     (0x2d0, Special("nsmid")),
     (0x2f8, Window(Space::Local)),
     (0x348, OwnAddress { of_parameters: true }),
-    (0x358, Descriptor),
+    (0x358, Zeros(2)),
     (0x360, Special("ntid.")),
+    (0x36c, Special("is_explicit_cluster")),
     (0x370, Special("nctaid.")),
     (0x37c, StackTop),
 ];
@@ -83,8 +98,8 @@ const SPECIAL_REGISTERS: [(&str, &str); 19] = [
     ("LEMASK", "%lanemask_le"),
     ("GTMASK", "%lanemask_gt"),
     ("GEMASK", "%lanemask_ge"),
-    ("CgaCtaId", "%cluster_ctarank"),
     ("CgaSize", ZERO),
+    ("SMEMSZ", "%total_smem_size"),
     ("VIRTUALSMID", "%smid"),
     ("CLOCKLO", "%clock"),
     ("CLOCKHI", "%clock_hi"),
@@ -98,7 +113,8 @@ impl Field {
             Special(name) if name.ends_with('.') => 3,
             InverseClusterSize => 3,
             Special(_) | StackTop => 1,
-            Window(_) | OwnAddress { .. } | Descriptor => 2,
+            Window(_) | OwnAddress { .. } | GridId => 2,
+            Environment(count) | Zeros(count) => count,
         }
     }
 }
@@ -119,6 +135,11 @@ impl Lifter<'_> {
             ("SR_GLOBALTIMERLO", Width::Wide) => "%globaltimer".into(),
             (_, Width::Wide) => return None,
             ("SR_SWINHI", _) => hex(Space::Shared.window() >> 32),
+            // The code builds shared addresses from this. Validation gives blocks in one memory such a rank too.
+            ("SR_CgaCtaId", _) => {
+                let place = self.word("shr.u32", &[SHARED_MEMORY, "24"]);
+                self.word("or.b32", &[&place, "%cluster_ctarank"])
+            }
             ("SR_VIRTID", _) => self.word("shl.b32", &["%warpid", "8"]),
             ("SR_VIRTCFG", _) => self.word("shl.b32", &["%nwarpid", "8"]),
             _ => SPECIAL_REGISTERS.iter().find(|(known, _)| Some(*known) == name.strip_prefix("SR_"))?.1.into(),
@@ -148,20 +169,27 @@ impl Lifter<'_> {
         let (index, offset) = self.narrow_address(terms)?;
         let width = if ty == "b64" { Width::Wide } else { Width::Word };
         let is_static = index == ZERO || self.module.sm.number >= 100 && PER_CLUSTER_KIND.contains(&offset);
-        let (space, base) = match bank {
+        let section = |name: String| Some((self.module.cubin.sections.get(name.as_str())?.bank_size(), name));
+        let (space, base, range) = match bank {
             0 if is_static && offset < self.kernel.first_parameter => return self.driver_value(offset, ty),
-            0 => ("local", format!("{PARAMETERS}+-{}", self.kernel.first_parameter)),
-            VARIABLE_BANK => ("const", ZERO.into()),
+            0 => ("local", self.kernel.copy_of(0), self.kernel.copied_range()),
             _ => {
-                let names = [format!(".nv.constant{bank}.{}", self.section.name), format!(".nv.constant{bank}")];
-                (
-                    "const",
-                    variable_of(names.iter().find(|name| self.module.cubin.sections.contains_key(name.as_str()))?),
-                )
+                let own = section(format!(".nv.constant{bank}.{}", self.section.name));
+                let (size, name) = own.or_else(|| section(format!(".nv.constant{bank}")))?;
+                ("const", if bank == VARIABLE_BANK { ZERO.into() } else { variable_of(&name) }, 0..size)
             }
         };
-        let base = self.word("add.u32", &[&base, &index]);
-        Some(self.compute(width, &format!("ld.{space}.{ty}"), &[&format!("[{base}+{}]", offset as i64)]))
+        let address = self.word("add.u32", &[&base, &index]);
+        let (opcode, address) = (format!("ld.{space}.{ty}"), format!("[{address}+{}]", offset as i64));
+        if index == ZERO && range.contains(&offset) {
+            return Some(self.compute(width, &opcode, &[&address]));
+        }
+        // A read past the end of a bank does not fault, so ptxas may move one above the test that guards it.
+        let place = self.word("add.u32", &[&index, &hex(offset.wrapping_sub(range.start) & 0xffff_ffff)]);
+        let is_inside = self.test("setp.lt.u32", &[&place, &hex(range.end - range.start)]);
+        let value = self.compute(width, &format!("mov.b{}", width.bits()), &[ZERO]);
+        self.emit_if(Some(&is_inside), &opcode, &[&value, &address]);
+        Some(value)
     }
 
     fn driver_value(&mut self, offset: u64, ty: &str) -> Option<Value> {
@@ -182,7 +210,7 @@ impl Lifter<'_> {
         let holds = |(start, field): &&(u64, Field)| (*start..start + 4 * field.words()).contains(&offset);
         let (start, field) = tables.iter().copied().flatten().find(holds).filter(|_| offset.is_multiple_of(4))?;
         let index = (offset - start) as usize / 4;
-        let axis = ["x", "y", "z"][index];
+        let axis = ["x", "y", "z"][index % 3];
         Some(match *field {
             Special(name) if name.ends_with('.') => self.word("mov.u32", &[&format!("%{name}{axis}")]),
             Special(name) => self.word("mov.u32", &[&format!("%{name}")]),
@@ -190,14 +218,20 @@ impl Lifter<'_> {
                 let size = self.word("cvt.rn.f32.u32", &[&format!("%cluster_nctaid.{axis}")]);
                 self.word("rcp.rp.f32", &[&size])
             }
+            Window(Space::Shared) if index == 0 => self.word("mov.u32", &[SHARED_MEMORY]),
             Window(space) => hex(space.window() >> (32 * index) & 0xffff_ffff),
             OwnAddress { of_parameters } => {
-                let offset = if of_parameters { 0 } else { self.kernel.first_parameter };
-                let address = self.wide("cvta.local.u64", &[&format!("{PARAMETERS}+-{offset}")]);
+                let offset = if of_parameters { self.kernel.first_parameter } else { 0 };
+                let address = self.wide("cvta.local.u64", &[&self.kernel.copy_of(offset)]);
                 self.split(&address, Width::Word)[index].clone()
             }
             StackTop => STACK_TOP.into(),
-            Descriptor => ZERO.into(),
+            Environment(_) => self.word("mov.u32", &[&format!("%envreg{index}")]),
+            GridId => {
+                let number = self.wide("mov.u64", &["%gridid"]);
+                self.split(&number, Width::Word)[index].clone()
+            }
+            Zeros(_) => ZERO.into(),
         })
     }
 }

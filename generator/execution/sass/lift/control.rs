@@ -1,6 +1,6 @@
 //! Branches, calls and the end of a thread.
 
-use super::kernel::{DISPATCH, STACK};
+use super::kernel::DISPATCH;
 use super::values::{TRUE, Value, Width, ZERO, hex};
 use super::{Lifter, label};
 use crate::execution::sass::listing::INSTRUCTION_SIZE;
@@ -25,15 +25,21 @@ impl Lifter<'_> {
         if self.operands.front().is_some_and(Operand::is_predicate) { self.take_truth() } else { Some(TRUE.into()) }
     }
 
-    /// `BRA.DIV [mask,] label` branches if any lane of the mask is not here, and `BRA.CONV` if all are.
+    /// `BRA.DIV [mask,] label` takes all lanes along unless each lane of the mask is here and passes the guard, and
+    /// `BRA.CONV` does the opposite. `BRA.U` is one on which the lanes agree.
     pub fn branch(&mut self) -> Option<()> {
-        while self.modifiers.one_of(&["U", "ANY"]).is_some() {}
+        if self.modifiers.flag("U") && self.modifiers.flag("ANY") && !self.is_in_waterfall() {
+            return None;
+        }
         let mut condition = self.condition()?;
         if let Some(relation) = self.choose(&[("DIV", "ne"), ("CONV", "eq")]) {
             let mask = if self.operands.len() > 1 { self.take_word()? } else { "-1".into() };
-            let active = self.word("activemask.b32", &[]);
-            let present = self.word("and.b32", &[&active, &mask]);
-            condition = self.test(&format!("setp.{relation}.and.u32"), &[&present, &mask, &condition]);
+            let passes = self.take_lane_guard()?;
+            let passes = if condition == TRUE { passes } else { self.test("and.pred", &[&passes, &condition]) };
+            let lanes =
+                if passes == TRUE { self.converged() } else { self.together("vote.ballot.b32", &[&passes])[0].clone() };
+            let present = self.word("and.b32", &[&lanes, &mask]);
+            condition = self.test(&format!("setp.{relation}.u32"), &[&present, &mask]);
         }
         let target = self.take()?;
         self.emit_if(Some(&condition), "bra", &[&label(self.target(&target)?)]);
@@ -52,10 +58,6 @@ impl Lifter<'_> {
             return self.set(&destination, Width::Wide, &hex(address));
         }
         let (condition, first) = (self.condition()?, self.take()?);
-        if mnemonic == "CALL" && self.kernel.stack_size.is_none() {
-            let is_exhausted = self.test("setp.lt.s32", &["%R1", &format!("{STACK}+{}", super::kernel::LARGEST_FRAME)]);
-            self.unsupported(Some(&is_exhausted), "STACK_OVERFLOW");
-        }
         if let Some(target) = self.target(&first) {
             self.emit_if(Some(&condition), "bra", &[&label(target)]);
             return Some(());
@@ -69,7 +71,7 @@ impl Lifter<'_> {
         let register = self.bits(&first, Width::Word)?;
         if mnemonic == "CALL" && is_absolute {
             let address = self.bits(&first, Width::Wide)?;
-            self.system_calls(&address);
+            self.system_calls(&address, &condition);
         }
         self.emit("add.u32", &["%target", &register, &hex(base & 0xffff_ffff)]);
         self.emit_if(Some(&condition), "bra", &[DISPATCH]);
@@ -77,9 +79,9 @@ impl Lifter<'_> {
     }
 
     /// Calls the driver's function that has this address, if one has, and then goes on to the next instruction.
-    fn system_calls(&mut self, address: &str) {
-        for name in self.module.system_calls() {
-            let is_callee = self.test("setp.eq.u64", &[address, name]);
+    fn system_calls(&mut self, address: &str, condition: &str) {
+        for name in &self.module.cubin.imports {
+            let is_callee = self.test("setp.eq.and.u64", &[address, name, condition]);
             self.emit_if(Some(&is_callee), "mov.b32", &["%target", &hex(self.address + INSTRUCTION_SIZE)]);
             self.emit_if(Some(&is_callee), "bra", &[&format!("$call_{name}")]);
         }

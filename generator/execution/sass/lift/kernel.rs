@@ -1,16 +1,21 @@
 //! What surrounds a kernel's instructions: its parameters, its stack, and the targets of its computed jumps.
 
+use super::uniform::{Waterfall, waterfalls};
 use super::values::REGISTERS;
 use super::{Lifter, Module, label};
 use crate::execution::machine::Modifiers;
-use crate::execution::sass::listing::{INSTRUCTION_SIZE, Section};
+use crate::execution::sass::listing::{INSTRUCTION_SIZE, Listing, Section};
+use crate::execution::sass::operand::{File, Kind, Operand};
 use crate::execution::sass::{Kernel, cubin};
 use itertools::Itertools;
 use std::fmt::Write;
+use std::ops::Range;
 
-/// The local copy of the parameters, laid out as in constant bank 0.
-pub const PARAMETERS: &str = "$parameters";
-pub const STACK: &str = "$stack";
+/// The local copy of constant bank 0, from just before the parameters on.
+const PARAMETERS: &str = "$parameters";
+/// The copy keeps the alignment that parameters have in the bank, up to this.
+const PARAMETER_ALIGN: u64 = 128;
+const STACK: &str = "$stack";
 pub const STACK_TOP: &str = "%stack_top";
 /// The label that jumps on to the address in `%target`.
 pub const DISPATCH: &str = "$dispatch";
@@ -18,15 +23,54 @@ pub const DISPATCH: &str = "$dispatch";
 /// What stops a kernel, in place of an opcode, if the offsets of its shared variables are not certain.
 const UNKNOWN_LAYOUT: &str = "UNKNOWN_SHARED_LAYOUT";
 
-/// The stack of a kernel whose calls may recur. A call needs this much room left, and is otherwise unsupported.
+/// The room for recursion and `alloca`. A thread that needs more stops as unsupported.
 const OPEN_STACK_SIZE: u64 = 16 << 10;
-pub const LARGEST_FRAME: u64 = 4 << 10;
 
 /// The functions that the driver supplies, with the number of registers of the result and of each parameter.
-pub const SYSTEM_CALLS: [(&str, usize, &[usize]); 4] =
+const SYSTEM_CALLS: [(&str, usize, &[usize]); 4] =
     [("vprintf", 1, &[2, 2]), ("malloc", 2, &[2]), ("free", 0, &[2]), ("__assertfail", 0, &[2, 2, 1, 2, 2])];
 /// Arguments and results start in this register, and a pair starts in an even one.
 const FIRST_ARGUMENT: usize = 4;
+
+/// What the meaning of one instruction depends on in the rest of the kernel.
+pub struct Flow<'a> {
+    pub waterfalls: Vec<Waterfall<'a>>,
+    /// The numbers of the convergence barriers in use.
+    pub barriers: Vec<u32>,
+    /// Whether the kernel has a `BREAK` or a `YIELD`.
+    pub lanes_leave_barriers: bool,
+}
+
+impl<'a> Flow<'a> {
+    fn of(sections: &[&'a Section<'a>], listing: &'a Listing) -> Self {
+        let with = |mnemonic| {
+            sections.iter().flat_map(|section| &section.instructions).filter(move |it| it.opcode.starts_with(mnemonic))
+        };
+        let barriers =
+            with("BSSY").flat_map(|it| Operand::list(it.operands)).filter_map(|operand| match operand.kind {
+                Kind::Register(File::Barrier, number) => number,
+                _ => None,
+            });
+        Self {
+            waterfalls: sections.iter().flat_map(|section| waterfalls(section, listing)).collect(),
+            barriers: barriers.unique().collect(),
+            lanes_leave_barriers: with("BREAK").chain(with("YIELD")).next().is_some(),
+        }
+    }
+}
+
+impl cubin::Kernel<'_> {
+    /// The range of constant bank 0 that [`PARAMETERS`] holds.
+    pub fn copied_range(&self) -> Range<u64> {
+        let end = self.first_parameter + self.parameters.last().map_or(1, |(offset, size)| offset + size);
+        self.first_parameter / PARAMETER_ALIGN * PARAMETER_ALIGN..end.next_multiple_of(16)
+    }
+
+    /// The local address that stands for this offset in constant bank 0.
+    pub fn copy_of(&self, offset: u64) -> String {
+        format!("{PARAMETERS}+{}", offset.wrapping_sub(self.copied_range().start) as i64)
+    }
+}
 
 impl<'a> Module<'a> {
     pub fn kernel(&'a self, kernel: &'a cubin::Kernel, ptx: &mut String) -> Option<Kernel> {
@@ -37,10 +81,15 @@ impl<'a> Module<'a> {
         if calls_others {
             sections.extend(self.listing.sections.iter().filter(is_function));
         }
-        prologue(kernel, ptx);
-        let (modifiers, (operands, steps, gathered, unmodelled)) = (Modifiers::of("").1, Default::default());
+        let is_stack_open = kernel.stack_size.is_none() || self.has_alloca;
+        let stack_size =
+            kernel.stack_size.unwrap_or(kernel.frame_size) + if is_stack_open { OPEN_STACK_SIZE } else { 0 };
+        let (stack_size, flow) = (stack_size.max(1).next_multiple_of(16), Flow::of(&sections, self.listing));
+        prologue(kernel, stack_size, ptx);
+        let (modifiers, (operands, steps, guard, gathered, unmodelled)) = (Modifiers::of("").1, Default::default());
+        let (module, section, address) = (self, own, 0);
         let mut lifter =
-            Lifter { module: self, kernel, section: own, address: 0, modifiers, operands, steps, gathered, unmodelled };
+            Lifter { module, kernel, section, address, modifiers, operands, steps, guard, flow, gathered, unmodelled };
         let shared =
             self.cubin.shared_size(kernel.name).and_then(|size| self.shared.layout(kernel.name, size, self.sm));
         if shared.is_none() {
@@ -53,10 +102,16 @@ impl<'a> Module<'a> {
             {
                 (lifter.section, lifter.address) = (section, address);
                 lifter.lift(instruction, ptx);
+                if is_stack_open && instruction.operands.starts_with("R1,") {
+                    let _ = write!(
+                        ptx,
+                        " sub.u32 %t0, %R1, {STACK}; setp.gt.u32 %p0, %t0, {stack_size}; @%p0 sass.STACK_OVERFLOW;"
+                    );
+                }
             }
         }
         if calls_others {
-            self.system_calls().for_each(|name| system_call(name, ptx));
+            self.cubin.imports.iter().for_each(|name| system_call(name, ptx));
         }
         let jumps = |section: &&Section| {
             section.instructions.iter().any(|it| ["CALL", "BRX"].iter().any(|name| it.opcode.starts_with(name)))
@@ -69,19 +124,17 @@ impl<'a> Module<'a> {
     }
 }
 
-fn prologue(kernel: &cubin::Kernel, ptx: &mut String) {
+fn prologue(kernel: &cubin::Kernel, stack_size: u64, ptx: &mut String) {
     let declared =
         kernel.parameters.iter().enumerate().map(|(index, (_, size))| format!(".param .b8 $parameter{index}[{size}]"));
-    let size = kernel.parameters.last().map_or(0, |(offset, size)| offset + size).next_multiple_of(16);
-    let stack_size = kernel.stack_size.unwrap_or(OPEN_STACK_SIZE).next_multiple_of(16);
     let _ = write!(
         ptx,
-        "\n.visible .entry {}({}) {{\n{REGISTERS}\n.reg .b32 {STACK_TOP};\n.local .align 16 .b8 {STACK}[{}], {PARAMETERS}[{}];\n\
+        "\n.visible .entry {}({}) {{\n{REGISTERS}\n.reg .b32 {STACK_TOP}, %Rpc<2>;\n\
+         .local .align {PARAMETER_ALIGN} .b8 {PARAMETERS}[{}];\n.local .align 16 .b8 {STACK}[{stack_size}];\n\
          mov.u32 {STACK_TOP}, {STACK}+{stack_size};",
         kernel.name,
         declared.format(", "),
-        stack_size.max(16),
-        size.max(16),
+        kernel.copied_range().count(),
     );
     for (index, &(offset, size)) in kernel.parameters.iter().enumerate() {
         let step = 1 << (offset | size | 8).trailing_zeros();
@@ -89,8 +142,8 @@ fn prologue(kernel: &cubin::Kernel, ptx: &mut String) {
             let bits = 8 * step;
             let _ = write!(
                 ptx,
-                "\nld.param.b{bits} %w0, [$parameter{index}+{at}]; st.local.b{bits} [{PARAMETERS}+{}], %w0;",
-                offset + at
+                "\nld.param.b{bits} %w0, [$parameter{index}+{at}]; st.local.b{bits} [{}], %w0;",
+                kernel.copy_of(kernel.first_parameter + offset + at)
             );
         }
     }
@@ -98,11 +151,13 @@ fn prologue(kernel: &cubin::Kernel, ptx: &mut String) {
 
 /// Passes the registers that the calling convention names to one of the driver's functions.
 fn system_call(name: &str, ptx: &mut String) {
-    let Some((_, result, parameters)) = SYSTEM_CALLS.iter().find(|(known, ..)| *known == name) else { return };
+    let _ = write!(ptx, "\n$call_{name}:");
+    let Some((_, result, parameters)) = SYSTEM_CALLS.iter().find(|(known, ..)| *known == name) else {
+        return *ptx += &format!(" sass.CALL.{name};");
+    };
     let registers =
         |first: usize, count: usize| format!("{{{}}}", (first..first + count).map(|it| format!("%R{it}")).join(", "));
     let (mut next, mut arguments) = (FIRST_ARGUMENT, Vec::new());
-    let _ = write!(ptx, "\n$call_{name}:");
     for (index, &count) in parameters.iter().enumerate() {
         next = next.next_multiple_of(count) + count;
         arguments.push(format!("%{}{index}", if count == 2 { 'w' } else { 't' }));

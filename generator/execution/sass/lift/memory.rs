@@ -2,6 +2,7 @@
 
 use super::Lifter;
 use super::values::{TRUE, Value, Width, ZERO, braces, hex};
+use crate::execution::sass::SHARED_MEMORY;
 use crate::execution::sass::operand::{File, Kind, Operand};
 
 /// The modifiers that only concern caches.
@@ -9,7 +10,7 @@ const CACHE_HINTS: [&str; 15] = [
     "CONSTANT", "EF", "EL", "EU", "LU", "NA", "U", "LTC64B", "LTC128B", "LTC256B", "BYPASS", "PRIVATE", "EFL2", "ELL2",
     "ENL2",
 ];
-const SCOPES: [(&str, &str); 4] = [("CTA", "cta"), ("SM", "cta"), ("GPU", "gpu"), ("SYS", "sys")];
+const SCOPES: [(&str, &str); 5] = [("CTA", "cta"), ("SM", "cta"), ("VC", "gpu"), ("GPU", "gpu"), ("SYS", "sys")];
 
 /// The state space of an access, as PTX spells it. Global memory is reached by generic addresses.
 fn space(mnemonic: &str) -> &'static str {
@@ -39,7 +40,7 @@ impl Lifter<'_> {
         })
     }
 
-    fn wide_address(&mut self, terms: &[Operand]) -> Option<(Value, u64)> {
+    pub fn wide_address(&mut self, terms: &[Operand]) -> Option<(Value, u64)> {
         self.sum_of_terms(terms, Width::Wide, |lifter, term| match term.suffix {
             "" | "64" => lifter.bits(term, Width::Wide),
             "U32" => lifter.bits(term, Width::Word).map(|low| lifter.join(Width::Wide, &low, ZERO)),
@@ -71,12 +72,16 @@ impl Lifter<'_> {
     /// Restates an address, which is generic unless a space is named.
     pub fn address_in(&mut self, space: &str, operand: &Operand) -> Option<Value> {
         let Kind::Address(terms) = &operand.kind else { return None };
-        let (base, offset) = if space.is_empty() { self.wide_address(terms)? } else { self.narrow_address(terms)? };
+        let (mut base, offset) = if space.is_empty() { self.wide_address(terms)? } else { self.narrow_address(terms)? };
+        // From sm_90 on, the code itself adds the place of its block's shared memory.
+        if space == ".shared" && self.module.sm.number < 90 {
+            base = self.word("add.u32", &[SHARED_MEMORY, &base]);
+        }
         Some(if base == ZERO { format!("[{}]", hex(offset)) } else { format!("[{base}+{}]", offset as i64) })
     }
 
     /// Takes the modifiers that say how an access is ordered and cached, and gives the ordering as PTX spells it.
-    fn ordering(&mut self) -> String {
+    pub fn ordering(&mut self) -> String {
         while self.modifiers.one_of(&CACHE_HINTS).is_some() {}
         let (_, scope) = (self.modifiers.flag("E"), self.choose(&SCOPES));
         match (self.modifiers.one_of(&["STRONG", "MMIO"]), scope) {
@@ -110,11 +115,13 @@ impl Lifter<'_> {
     }
 
     /// Takes the type of an atomic, as the type of an element in PTX and a number of elements.
-    fn atomic_type(&mut self, operation: &str) -> (String, u32) {
+    pub fn atomic_type(&mut self, operation: &str) -> (String, u32) {
         let is_bitwise = matches!(operation, "and" | "or" | "xor" | "exch" | "cas");
         let read = |name: &str| match name {
             "32" | "64" | "128" => Some((format!("{}{name}", if is_bitwise { 'b' } else { 'u' }), 1)),
-            "S32" | "S64" | "F32" | "F64" | "F16x2" | "BF16x2" => Some((name.to_lowercase(), 1)),
+            "U64" | "S32" | "S64" | "F16" | "BF16" | "F32" | "F64" | "F16x2" | "BF16x2" => {
+                Some((name.to_lowercase(), 1))
+            }
             "F32x2" | "F32x4" => Some(("f32".into(), name[4..].parse().ok()?)),
             "F16x4" | "F16x8" | "BF16x4" | "BF16x8" => {
                 let (lane, lanes) = name.split_once('x')?;
@@ -178,46 +185,34 @@ impl Lifter<'_> {
 
     /// `QSPC p, RZ, address` says whether a generic address is in a space.
     pub fn query_space(&mut self) -> Option<()> {
-        let (_, space) = (self.modifiers.flag("E"), self.choose(&[("G", "global"), ("L", "local"), ("S", "shared")])?);
-        let [destination, number, Operand { kind: Kind::Address(terms), .. }] = self.take_all()? else { return None };
-        let (base, offset) = self.wide_address(&terms).filter(|_| number.is_sink())?;
-        let address = self.wide("add.u64", &[&base, &hex(offset)]);
+        let spaces = [("G", "global"), ("L", "local"), ("S", "shared"), ("D", "shared::cluster")];
+        let (_, space, destination) = (self.modifiers.flag("E"), self.choose(&spaces)?, self.take()?);
+        let (_, address) = (self.take().filter(Operand::is_sink)?, self.take()?);
+        let address = self.generic_address(&address)?;
         self.finish(&destination, Width::Truth, &format!("isspacep.{space}"), &[&address])
     }
 
-    /// The machine's memory has no caches, so `CCTL` has nothing to do.
-    pub fn fence(&mut self, mnemonic: &str) -> Option<()> {
-        if mnemonic == "CCTL" {
-            self.operands.clear();
-            return self.modifiers.one_of(&["IVALL", "IV", "PF1", "PF2"]).map(|_| _ = self.modifiers.flag("E"));
-        }
-        let (ordering, scope) = (self.choose(&[("SC", "sc"), ("ALL", "acq_rel")])?, self.choose(&SCOPES)?);
-        self.emit(&format!("fence.{ordering}.{scope}"), &[]);
+    /// The machine's memory has no caches, so an instruction that only fills or empties one has nothing to do.
+    pub fn hint(&mut self) -> Option<()> {
+        while self.modifiers.take(Some).is_some() {}
+        self.operands.clear();
         Some(())
     }
 
-    /// `LDGSTS to, from [, p]` copies from global to shared memory, or fills with zeros if `p` is false. Scoreboard 0 counts
-    /// the groups of those, and the other scoreboards concern only scheduling.
-    pub fn asynchronous_copy(&mut self, mnemonic: &str) -> Option<()> {
-        match mnemonic {
-            "LDGDEPBAR" => self.emit("cp.async.commit_group", &[]),
-            "DEPBAR" => {
-                let (_, scoreboard, pending) = (self.modifiers.one_of(&["LE"])?, self.take()?, self.take_word()?);
-                if scoreboard.kind == Kind::Name("SB0") {
-                    self.emit("cp.async.wait_group", &[&pending]);
-                }
-                self.operands.clear();
-            }
-            _ => {
-                let (_, (_, words), to, from) = (self.ordering(), self.access_type(), self.take()?, self.take()?);
-                let (to, from, size) =
-                    (self.address_in(".shared", &to)?, self.address_in("", &from)?, hex(4 * u64::from(words)));
-                let is_read = if self.operands.is_empty() { TRUE.into() } else { self.take_truth()? };
-                let present = self.word("selp.b32", &[&size, ZERO, &is_read]);
-                self.emit("cp.async.ca.shared.global", &[&to, &from, &size, &present]);
-            }
-        }
+    /// Restates an instruction that has no operands.
+    pub fn plain(&mut self, opcode: &str) -> Option<()> {
+        self.emit(opcode, &[]);
         Some(())
+    }
+
+    pub fn fence(&mut self, mnemonic: &str) -> Option<()> {
+        if mnemonic == "FENCE" {
+            self.modifiers.one_of(&["VIEW"]).and(self.modifiers.one_of(&["ASYNC"]))?;
+            self.modifiers.one_of(&["S", "G"]);
+            return self.plain("fence.proxy.async");
+        }
+        let (ordering, scope) = (self.choose(&[("SC", "sc"), ("ALL", "acq_rel")])?, self.choose(&SCOPES)?);
+        self.plain(&format!("fence.{ordering}.{scope}"))
     }
 }
 

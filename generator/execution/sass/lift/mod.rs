@@ -5,16 +5,21 @@ mod banks;
 mod bits;
 mod control;
 mod convert;
+mod copies;
 mod float;
 mod half;
 mod integer;
 mod kernel;
 mod matrix;
+mod mbarrier;
 mod memory;
 mod predicates;
+mod texture;
+mod uniform;
 mod values;
 mod variables;
 mod warp;
+mod warpgroup;
 
 use super::MachineCode;
 use super::cubin::{self, Cubin};
@@ -35,6 +40,7 @@ struct Module<'a> {
     cubin: &'a Cubin<'a>,
     listing: &'a Listing<'a>,
     shared: &'a SharedVariables<'a>,
+    has_alloca: bool,
     sm: Sm,
 }
 
@@ -49,13 +55,17 @@ struct Lifter<'a> {
     modifiers: Modifiers<'a>,
     operands: VecDeque<Operand<'a>>,
     steps: Vec<Step>,
-    /// The lanes that the latest `WARPSYNC` in this basic block has gathered, unless that was the whole warp.
+    /// The guard, unless the instruction has taken it over.
+    guard: Option<Operand<'a>>,
+    flow: kernel::Flow<'a>,
+    /// The lanes that are known to execute the rest of this basic block together.
     gathered: Option<Value>,
     unmodelled: BTreeSet<String>,
 }
 
-pub fn module(cubin: &Cubin, listing: &Listing, shared: &SharedVariables, sm: Sm) -> MachineCode {
-    let module = Module { cubin, listing, shared, sm };
+pub fn module(cubin: &Cubin, listing: &Listing, source: &str, sm: Sm) -> MachineCode {
+    let module =
+        Module { cubin, listing, shared: &SharedVariables::of(source), has_alloca: source.contains("alloca."), sm };
     let mut ptx = format!(".target {sm}\n");
     module.declare_variables(&mut ptx);
     let kernels = cubin.kernels.iter().filter_map(|kernel| module.kernel(kernel, &mut ptx)).collect();
@@ -65,7 +75,7 @@ pub fn module(cubin: &Cubin, listing: &Listing, shared: &SharedVariables, sm: Sm
 
 /// The PTX label of the instruction at an address.
 fn label(address: u64) -> String {
-    format!("L{}", address / INSTRUCTION_SIZE)
+    format!("$L{}", address / INSTRUCTION_SIZE)
 }
 
 impl<'a> Lifter<'a> {
@@ -78,13 +88,13 @@ impl<'a> Lifter<'a> {
             label(self.address)
         );
         if instruction.is_labelled {
-            self.gathered = None;
+            self.start_block(ptx);
         }
         let mnemonic;
         (mnemonic, self.modifiers) = Modifiers::of(instruction.opcode);
         self.operands = Operand::list(instruction.operands).into();
-        let guard = instruction.guard.map(Operand::parse);
-        if guard.as_ref().is_some_and(|guard| guard.is_sink() && guard.is_inverted) {
+        self.guard = instruction.guard.map(Operand::parse);
+        if self.guard.as_ref().is_some_and(|guard| guard.is_sink() && guard.is_inverted) {
             return;
         }
         self.steps.clear();
@@ -94,13 +104,18 @@ impl<'a> Lifter<'a> {
             self.steps.clear();
             self.unsupported(None, instruction.opcode);
         }
+        let guard = self.guard.take();
         self.write_steps(guard, ptx);
     }
 
     fn meaning(&mut self, mnemonic: &str) -> Option<()> {
         match mnemonic {
-            "NOP" | "YIELD" | "ERRBAR" | "CGAERRBAR" => Some(()),
-            "MOV" | "R2UR" => self.copy(),
+            "ERRBAR" | "CGAERRBAR" | "PREEXIT" | "ACQBULK" | "UTMACMDFLUSH" => Some(()),
+            "UBLKPF" | "UTMAPF" | "UTMACCTL" | "CCTL" | "PMTRIG" => self.hint(),
+            "NOP" => self.keep_in_step(),
+            "YIELD" => self.give_way(),
+            "MOV" => self.copy(),
+            "R2UR" => self.copy_to_uniform(),
             "SEL" | "FSEL" => self.select(mnemonic),
             "IADD" | "IADD3" => self.add(),
             "VIADD" => self.add_lanes(),
@@ -136,10 +151,25 @@ impl<'a> Lifter<'a> {
             "LDC" | "LDCU" => self.load_constant(),
             "LD" | "LDG" | "LDS" | "LDL" => self.load(mnemonic),
             "ST" | "STG" | "STS" | "STL" => self.store(mnemonic),
+            "ATOMS" if self.modifiers.flag("ARRIVE") => self.arrive_in_memory(),
             "ATOM" | "ATOMG" | "ATOMS" | "RED" | "REDG" => self.atomic(mnemonic),
             "QSPC" => self.query_space(),
-            "MEMBAR" | "CCTL" => self.fence(mnemonic),
-            "LDGSTS" | "LDGDEPBAR" | "DEPBAR" => self.asynchronous_copy(mnemonic),
+            "MEMBAR" | "FENCE" => self.fence(mnemonic),
+            "LDGSTS" => self.copy_to_shared(),
+            "LDGDEPBAR" => self.plain("cp.async.commit_group"),
+            "DEPBAR" => self.wait_for_scoreboard(),
+            "UBLKCP" | "UBLKRED" => self.bulk_copy(mnemonic),
+            "UTMALDG" | "UTMASTG" | "UTMAREDG" => self.tensor_copy(mnemonic),
+            "STAS" | "REDAS" => self.store_to_mbarrier(mnemonic),
+            "SYNCS" => self.mbarrier(),
+            "ARRIVES" => self.arrive_after_copies(),
+            "RPCMOV" => self.move_return_address(),
+            "UCGABAR_ARV" => self.plain("barrier.cluster.arrive"),
+            "UCGABAR_WAIT" => self.plain("barrier.cluster.wait"),
+            "WARPGROUP" => self.warpgroup_barrier(),
+            "HGMMA" | "IGMMA" | "QGMMA" => self.warpgroup_product(mnemonic),
+            "USETMAXREG" => self.set_register_count(),
+            "TEX" | "TLD" | "TLD4" | "TXD" => self.read_texture(),
             "BRA" => self.branch(),
             "BRX" | "BRXU" | "RET" | "CALL" | "LEPC" => self.jump(mnemonic),
             "EXIT" | "BPT" => self.end(mnemonic),

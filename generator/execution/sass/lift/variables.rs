@@ -2,7 +2,6 @@
 
 use super::Module;
 use super::banks::{VARIABLE_BANK, variable_of};
-use super::kernel::SYSTEM_CALLS;
 use crate::execution::machine::Space;
 use crate::execution::sass::cubin::{Data, Pointer};
 use crate::execution::sass::{CONSTANT_MEMORY, SHARED_MEMORY};
@@ -13,39 +12,31 @@ use std::fmt::Write;
 const SHARED_SIZE: u64 = 1 << 18;
 
 impl Module<'_> {
-    /// The names of the driver's functions whose addresses the module holds.
-    pub fn system_calls(&self) -> impl Iterator<Item = &'static str> + use<> {
-        let pointers = || self.cubin.sections.values().flat_map(|section| &section.pointers);
-        let names = SYSTEM_CALLS.iter().map(|(name, ..)| *name);
-        names.filter(|name| pointers().any(|pointer| pointer.symbol == *name)).collect_vec().into_iter()
-    }
-
     pub fn declare_variables(&self, ptx: &mut String) {
         let _ = writeln!(ptx, ".shared .align 16 .b8 {SHARED_MEMORY}[{SHARED_SIZE}];");
-        self.system_calls().for_each(|name| _ = writeln!(ptx, ".extern .func {name}();"));
+        self.cubin.imports.iter().for_each(|name| _ = writeln!(ptx, ".extern .func {name}();"));
         for variable in &self.cubin.globals {
             let align = 1 << (variable.offset | 16).trailing_zeros();
-            self.declare(&format!(".global .align {align}"), variable.name, &variable.data, ptx);
+            self.declare(&format!(".global .align {align}"), variable.name, variable.data.size, &variable.data, ptx);
         }
         for (section, data) in self.cubin.sections.iter().sorted_by_key(|(name, _)| **name) {
             match section.strip_prefix(".nv.constant").and_then(|rest| rest.split('.').next()?.parse().ok()) {
                 None | Some(0) => {}
-                Some(VARIABLE_BANK) => self.declare(".const .align 16", CONSTANT_MEMORY, data, ptx),
-                Some(_) => self.declare(".const .align 16", &variable_of(section), data, ptx),
+                Some(VARIABLE_BANK) => self.declare(".const .align 16", CONSTANT_MEMORY, data.bank_size(), data, ptx),
+                Some(_) => self.declare(".const .align 16", &variable_of(section), data.bank_size(), data, ptx),
             }
         }
     }
 
-    fn declare(&self, kind: &str, name: &str, data: &Data, ptx: &mut String) {
+    fn declare(&self, kind: &str, name: &str, size: u64, data: &Data, ptx: &mut String) {
         let mut bytes = Vec::from_iter(data.bytes.iter().map(u8::to_string));
         for pointer in &data.pointers {
-            let address = self.address(pointer);
-            for (byte, index) in bytes.iter_mut().skip(pointer.offset as usize).zip(0..8) {
-                *byte = format!("{:#x}({address})", 0xffu64 << (8 * index));
+            if let Some(byte) = bytes.get_mut(pointer.offset as usize) {
+                *byte = format!("{:#x}({})", 0xffu64 << (8 * pointer.significance), self.address(pointer));
             }
         }
         let value = if bytes.is_empty() { String::new() } else { format!(" = {{{}}}", bytes.join(",")) };
-        let _ = writeln!(ptx, "{kind} .b8 {name}[{}]{value};", data.size.max(1));
+        let _ = writeln!(ptx, "{kind} .b8 {name}[{}]{value};", size.max(1));
     }
 
     /// The generic address that the loader writes for a pointer.

@@ -1,28 +1,70 @@
 //! Convergence, barriers, and the operations of a warp.
 
 use super::Lifter;
-use super::values::{Value, Width};
+use super::values::{TRUE, Value, Width, ZERO};
+use crate::execution::sass::operand::{File, Kind};
+
+const GATHERED: &str = "%gathered";
 
 impl Lifter<'_> {
     /// `BSSY` notes the lanes that are here in a barrier, `BREAK` takes a lane out of it, and `BSYNC` waits for the rest.
     pub fn convergence_barrier(&mut self, mnemonic: &str) -> Option<()> {
         self.modifiers.one_of(&["RECONVERGENT", "RELIABLE"]);
         if mnemonic == "BMOV" {
-            self.modifiers.one_of(&["32"])?;
-            // What a function saves and clears, it sets again before it waits.
-            self.modifiers.flag("CLEAR");
-            let [destination, source] = self.take_all()?;
-            let mask = self.bits(&source, Width::Word)?;
-            return self.set(&destination, Width::Word, &mask);
+            return self.move_barrier();
         }
-        let (condition, barrier) = (self.condition()?, self.take_word()?);
-        let opcode = match mnemonic {
-            "BSSY" => self.take().map(|_| "activemask.b32")?,
-            "BSYNC" => "sass.converge",
-            _ => "sass.break",
-        };
-        self.emit_if(Some(&condition), opcode, &[&barrier]);
+        let (mut condition, barrier) = (self.condition()?, self.take_word()?);
+        if mnemonic == "BSSY" {
+            let (_, lanes) = (self.take()?, self.converged());
+            self.emit_if(Some(&condition), "mov.b32", &[&barrier, &lanes]);
+            return Some(());
+        }
+        if mnemonic == "BSYNC" && self.flow.lanes_leave_barriers {
+            let own = self.word("and.b32", &[&barrier, "%lanemask_eq"]);
+            condition = self.test("setp.ne.and.u32", &[&own, ZERO, &condition]);
+        }
+        self.emit_if(Some(&condition), if mnemonic == "BSYNC" { "sass.converge" } else { "sass.break" }, &[&barrier]);
+        self.gathered = None;
         Some(())
+    }
+
+    /// `BMOV` saves or restores a barrier. What a function saves and clears, it sets again before it waits.
+    fn move_barrier(&mut self) -> Option<()> {
+        let (_, _, [destination, source]) =
+            (self.modifiers.one_of(&["32"])?, self.modifiers.flag("CLEAR"), self.take_all()?);
+        let mask = self.bits(&source, Width::Word)?;
+        // A saved mask would not learn of lanes that leave later, so this lane stops counting on it.
+        let is_saved = matches!(source.kind, Kind::Register(File::Barrier, _)) && !destination.is_sink();
+        if is_saved && self.flow.lanes_leave_barriers {
+            self.emit("sass.break", &[&mask]);
+        }
+        self.set(&destination, Width::Word, &mask)
+    }
+
+    /// No convergence barrier waits for a lane that has executed `YIELD`, which is how one lane can spin for another.
+    pub fn give_way(&mut self) -> Option<()> {
+        for number in self.flow.barriers.clone() {
+            self.emit("sass.break", &[&format!("%B{number}")]);
+        }
+        Some(())
+    }
+
+    /// Where the lanes are known to be converged, `bar.warp.sync` becomes a `NOP` that keeps memory accesses in order.
+    pub fn keep_in_step(&mut self) -> Option<()> {
+        let lanes = self.converged();
+        self.emit("bar.warp.sync", &[&lanes]);
+        Some(())
+    }
+
+    /// The lanes that execute this instruction together. They stay the same to the end of the basic block.
+    pub fn converged(&mut self) -> Value {
+        if self.guard.is_some() {
+            return self.word("activemask.b32", &[]);
+        }
+        if self.gathered.is_none() {
+            self.emit("activemask.b32", &[GATHERED]);
+        }
+        self.gathered.insert(GATHERED.into()).clone()
     }
 
     /// `WARPSYNC` waits for the lanes of a mask, which then execute the following operations together.
@@ -33,9 +75,9 @@ impl Lifter<'_> {
             if self.modifiers.one_of(&["COLLECTIVE", "EXCLUSIVE"]) == Some("COLLECTIVE") {
                 self.take()?;
             }
-            self.emit("mov.b32", &["%gathered", &mask]);
+            self.emit("mov.b32", &[GATHERED, &mask]);
             self.emit("bar.warp.sync", &[&mask]);
-            self.gathered = Some("%gathered".into());
+            self.gathered = self.guard.is_none().then(|| GATHERED.into());
         }
         Some(())
     }
@@ -53,6 +95,17 @@ impl Lifter<'_> {
         let operands = self.take_values();
         let mut inputs =
             operands.iter().map(|operand| self.integer(operand, Width::Word)).collect::<Option<Vec<_>>>()?;
+        // One register may hold both the barrier's number and, in its upper half, the number of threads.
+        if let [number, count] = &mut inputs[..]
+            && number == count
+            && number.starts_with('%')
+        {
+            *count = self.word("shr.u32", &[count, "16"]);
+        }
+        if inputs.first()?.starts_with('%') {
+            inputs[0] = self.word("and.b32", &[&inputs[0], "15"]);
+        }
+        self.gathered = None;
         let opcode = match self.modifiers.one_of(&["SYNC", "ARV", "RED"])? {
             "SYNC" => "barrier.sync",
             "ARV" => "barrier.arrive",
@@ -70,13 +123,11 @@ impl Lifter<'_> {
         Some(())
     }
 
-    /// Emits an operation of the lanes that were gathered, or else of those that are converged. It gives a word and a
-    /// predicate.
-    fn together(&mut self, opcode: &str, inputs: &[&str]) -> [Value; 2] {
+    /// Emits an operation of the converged lanes, which gives a word and a predicate.
+    pub fn together(&mut self, opcode: &str, inputs: &[&str]) -> [Value; 2] {
+        let lanes = self.converged();
         let results = [Width::Word, Width::Truth].map(|width| self.temporaries::<1>(width)[0].clone());
-        let mask = self.gathered.clone();
-        let opcode = format!("{opcode}{}", if mask.is_some() { ".sync" } else { "" });
-        self.emit(&opcode, &[&[results.join("|").as_str()], inputs, mask.as_deref().as_slice()].concat());
+        self.emit(&format!("{opcode}.sync"), &[&[results.join("|").as_str()], inputs, &[&lanes]].concat());
         results
     }
 
@@ -111,7 +162,7 @@ impl Lifter<'_> {
             }
             "ELECT" => {
                 self.take().filter(|condition| condition.is_sink() && !condition.is_inverted)?;
-                self.together("elect", &[])
+                if self.is_in_waterfall() { ["%laneid".into(), TRUE.into()] } else { self.together("elect", &[]) }
             }
             _ => {
                 let operations = [("SUM", "add"), ("MIN", "min"), ("MAX", "max"), ("OR", "or"), ("XOR", "xor")];
