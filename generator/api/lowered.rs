@@ -3,7 +3,7 @@
 use crate::base::error::Error;
 use crate::base::finding::Finding;
 use crate::driving::check::untested;
-use crate::driving::lower::{Job, Trace, codes};
+use crate::driving::lower::{Job, MachineCoverage, Trace, codes};
 use crate::execution::validate::Coverage;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -12,7 +12,7 @@ use std::fmt;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Lowered {
-    /// PTX, LLVM IR or bitcode, as requested.
+    /// PTX, LLVM IR, bitcode or a cubin, as requested.
     pub output: Vec<u8>,
     /// What the user should know although it worked.
     pub notes: Vec<String>,
@@ -37,6 +37,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// How much of the module validation tested, if it ran.
     pub coverage: Option<Coverage>,
+    /// How much of the machine code it tested, if that was asked for.
+    pub machine_coverage: Option<MachineCoverage>,
     /// The constructs that were rewritten for an older LLVM.
     pub downgraded: BTreeSet<String>,
 }
@@ -45,7 +47,8 @@ impl Report {
     pub(super) fn of(job: &Job, trace: Trace) -> Self {
         let untested = untested::findings(job, &trace);
         let findings = trace.findings.into_iter().chain(untested).collect();
-        Self { findings, coverage: trace.coverage, downgraded: trace.downgraded }
+        let Trace { coverage, machine_coverage, downgraded, .. } = trace;
+        Self { findings, coverage, machine_coverage, downgraded }
     }
 }
 

@@ -31,6 +31,8 @@ pub struct Options {
     pub without: Vec<String>,
     /// The factor on the time that validation may take. `None` switches validation off.
     pub validation_depth: Option<NonZeroU32>,
+    /// Whether validation also runs the machine code that ptxas makes. `false` is `--validate ptx`.
+    pub validate_machine_code: bool,
 }
 
 impl Default for Options {
@@ -46,6 +48,7 @@ impl Default for Options {
             with: Vec::new(),
             without: Vec::new(),
             validation_depth: Some(NonZeroU32::MIN),
+            validate_machine_code: true,
         }
     }
 }
@@ -119,6 +122,7 @@ impl Resolved<'_> {
             off: &self.off,
             finds_culprit: true,
             validate: options.validation_depth.map_or(Validate::No, |depth| Validate::Enforce { depth: depth.get() }),
+            validates_machine_code: options.validate_machine_code,
             ..hosts::job(&input.name, &input.source)
         }
     }

@@ -1,17 +1,19 @@
-//! `ptxshim bisect`: the toolchains at which a property of the PTX changes, and the pass behind it.
+//! `ptxshim bisect`: the toolchains at which a property of the PTX changes, and the pass behind it. For a fault of
+//! ptxas, it is the versions and the level of optimisation.
 
 use crate::base::error::{Error, Result};
 use crate::base::finding::Outcome;
 use crate::base::{progress, text};
 use crate::driving::check::{self, untested};
 use crate::driving::lower::{self, Job, Validate, codes};
-use crate::driving::measure::Grid;
+use crate::driving::measure::{Grid, ptxas_release};
 use crate::driving::toolchain::Toolbox;
 use crate::languages::ptx::{self, Subject};
 use crate::shims::dispatch::Context;
 use crate::shims::spec::{Pass, PassList};
 use indexmap::IndexSet;
 use rayon::prelude::*;
+use std::collections::BTreeMap;
 
 /// What a good outcome is. With nothing stated, it is that the module compiles.
 pub struct Property<'a> {
@@ -44,7 +46,20 @@ pub struct Bisection<'a> {
     pub outcomes: Vec<(&'a Context, Verdict)>,
     /// The search through the passes, if any outcome is bad.
     pub search: Option<Search<'a>>,
+    /// What each ptxas does, the oldest first, if the property is about machine code. No pass is searched for then.
+    pub assemblers: Vec<Assembler<'a>>,
 }
+
+pub struct Assembler<'a> {
+    pub version: String,
+    /// Whether its machine code was run and found right in some context.
+    pub is_right_somewhere: bool,
+    /// Each context in which it goes wrong, with the lowest `-O` at which it does.
+    pub wrong: Vec<(&'a Context, u8)>,
+}
+
+/// The level at which ptxas optimises unless it is told otherwise.
+const DEFAULT_LEVEL: u8 = 3;
 
 /// The bisection of the passes in one bad context.
 pub struct Search<'a> {
@@ -70,13 +85,21 @@ struct Bisector<'a> {
 pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property) -> Result<Bisection<'a>> {
     // A finding is reported by its revert or repair, so those stay on. A pattern is tested without them.
     let off = codes::all_but(toolbox.project.reverts()?, job.on);
-    let needs_validation = |code: &&str| [codes::MISCOMPILED.name, codes::UNTESTED.name].contains(code);
+    let needs_validation = |code: &&str| is_miscompilation(code) || *code == codes::UNTESTED.name;
     let validated = property.code.filter(needs_validation);
     if let (Some(code), Validate::No) = (validated, job.validate) {
         return Err(Error::new(format!("`{code}` is found by validation, which `--no-validate` switches off")));
     }
+    let is_about_ptxas = property.code == Some(codes::MISCOMPILED_BY_PTXAS.name);
+    if is_about_ptxas && !job.validates_machine_code {
+        return Err(Error::new(
+            "`miscompiled-by-ptxas` is found in the machine code, which `--validate ptx` leaves out",
+        ));
+    }
+    let validates_machine_code = job.validates_machine_code && property.code != Some(codes::MISCOMPILED.name);
     let validate = if validated.is_some() { job.validate } else { Validate::No };
-    let job = Job { off: if property.code.is_some() { job.off } else { &off }, validate, ..*job };
+    let job =
+        Job { off: if property.code.is_some() { job.off } else { &off }, validate, validates_machine_code, ..*job };
     let bisector = Bisector { toolbox, job, property };
 
     let contexts: Vec<&Context> =
@@ -84,6 +107,10 @@ pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property
     let bar = progress::bar(format!("Compiling in {}", text::count(contexts.len(), "context")), contexts.len());
     let judge = |context: &&'a Context| Ok((*context, bisector.judge(context, job.passes).inspect(|_| bar.inc(1))?));
     let outcomes: Vec<_> = contexts.par_iter().map(judge).collect::<Result<_>>()?;
+
+    if is_about_ptxas {
+        return Ok(Bisection { assemblers: bisector.assemblers(&outcomes)?, outcomes, search: None });
+    }
 
     let bad: Vec<&Context> =
         outcomes.iter().filter(|(_, verdict)| verdict.fault().is_some()).map(|(context, _)| *context).collect();
@@ -95,7 +122,11 @@ pub fn run<'a>(toolbox: &Toolbox, grid: &'a Grid, job: &Job, property: &Property
     let is_at_change = |bad: &&&Context| is_good(bad.llvm.major - 1, bad) || is_good(bad.llvm.major + 1, bad);
     let chosen = bad.iter().find(is_at_change).or(bad.first());
     let search = chosen.map(|context| bisector.search(context, &bad)).transpose()?;
-    Ok(Bisection { outcomes, search })
+    Ok(Bisection { outcomes, search, assemblers: Vec::new() })
+}
+
+fn is_miscompilation(code: &str) -> bool {
+    [codes::MISCOMPILED.name, codes::MISCOMPILED_BY_PTXAS.name].contains(&code)
 }
 
 impl Bisector<'_> {
@@ -120,7 +151,7 @@ impl Bisector<'_> {
     }
 
     fn look_for(&self, code: &str, context: &Context, job: &Job) -> Result<Verdict> {
-        let is_miscompilation = code == codes::MISCOMPILED.name;
+        let is_miscompilation = is_miscompilation(code);
         let plain = if is_miscompilation { check::validate_plain(self.toolbox, context, job)? } else { None };
         let trace = plain.map_or_else(|| check::findings(self.toolbox, context, job), Ok)?;
         if trace.findings.iter().any(|finding| finding.code == code) {
@@ -129,8 +160,38 @@ impl Bisector<'_> {
         if !is_miscompilation {
             return Ok(Verdict::Good);
         }
+        if let Some(reason) = trace.machine_coverage.as_ref().and_then(|coverage| coverage.not_run.clone()) {
+            return Ok(Verdict::Untested(reason));
+        }
         let obstacle = trace.refusals().next().cloned().or_else(|| untested::findings(job, &trace).into_iter().next());
         Ok(obstacle.map_or(Verdict::Good, |finding| Verdict::Untested(finding.to_string())))
+    }
+
+    fn assemblers<'a>(&self, outcomes: &[(&'a Context, Verdict)]) -> Result<Vec<Assembler<'a>>> {
+        let levels =
+            outcomes.par_iter().map(|(context, it)| it.fault().map(|_| self.lowest_level(context)).transpose());
+        let levels: Vec<Option<u8>> = levels.collect::<Result<_>>()?;
+        let mut assemblers = BTreeMap::new();
+        for ((context, verdict), level) in outcomes.iter().zip(levels) {
+            let version = ptxas_release(self.toolbox, &context.toolchain.ptxas)?;
+            let order = semver::Version::parse(&version).ok();
+            let blank = Assembler { version, is_right_somewhere: false, wrong: Vec::new() };
+            let assembler = assemblers.entry(order).or_insert(blank);
+            assembler.is_right_somewhere |= *verdict == Verdict::Good;
+            assembler.wrong.extend(level.map(|level| (*context, level)));
+        }
+        Ok(assemblers.into_values().collect())
+    }
+
+    /// The lowest level at which ptxas is seen to go wrong, in a context in which it does so by default.
+    fn lowest_level(&self, context: &Context) -> Result<u8> {
+        for level in 0..DEFAULT_LEVEL {
+            let job = Job { ptxas_level: Some(level), ..self.job };
+            if self.look_for(codes::MISCOMPILED_BY_PTXAS.name, context, &job)?.fault().is_some() {
+                return Ok(level);
+            }
+        }
+        Ok(DEFAULT_LEVEL)
     }
 
     fn all_passes(&self, context: &Context) -> Result<PassList> {

@@ -36,7 +36,11 @@ impl Assembled {
             "90".parse().unwrap(),
             Tool::Pinned { kind: ToolKind::Ptxas, version: PTXAS.parse().unwrap() },
         );
-        let cubin = toolchain::assemble(&toolbox, &ptxas, &compiled.ptx, sm, &[], None).unwrap().ok().unwrap().cubin;
+        let cubin = toolchain::assemble(&toolbox, &ptxas, &compiled.ptx, sm, &[], toolchain::Keep::Cubin, None)
+            .unwrap()
+            .ok()
+            .unwrap()
+            .cubin;
         // The toolbox would start nvdisasm under a supervisor, which the program of the unit tests cannot be.
         let nvdisasm = toolbox.program(&toolchain::nvdisasm_for(&toolbox, &ptxas).unwrap(), "nvdisasm").unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();

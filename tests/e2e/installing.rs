@@ -29,9 +29,9 @@ fn a_killed_install_leaves_nothing_and_two_at_once_then_both_succeed() {
     let children = [(); 2]
         .map(|()| project.command_in_own_home(&INSTALL).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
     let runs = children.map(|child| Run::from_output(child.wait_with_output().unwrap(), "install".into()).passes());
-    assert_eq!(runs.iter().filter(|run| run.stderr.contains("Installing")).count(), 1);
-    assert_eq!(installed(&project), 1);
-    let prefix = runs[0].stdout.split_whitespace().last().unwrap();
+    assert_eq!(runs.iter().filter(|run| run.stderr.contains("Installing ptxas")).count(), 1);
+    assert_eq!(installed(&project), 2, "ptxas and its nvdisasm");
+    let prefix = runs[0].stdout.split_whitespace().nth(1).unwrap();
     Run::of(Command::new(format!("{prefix}/bin/ptxas")).arg("--version")).passes().prints(&["release 12.9"]);
     assert!(!project.path("home/staging/ptxas-12.9").exists());
     assert_eq!(hidden_downloads(&project), 0);

@@ -29,6 +29,7 @@ mod layout;
 mod libraries;
 mod llvm_library;
 mod lock;
+mod machine_code;
 mod pending_snapshots;
 mod pipelines;
 mod repairs;

@@ -28,10 +28,28 @@ fn other_spellings_give_the_clean_result() {
         ("sm_80", "SM_80"),
         ("\"17\"", "17"),
         ("\"12.9\"", "12.9"),
+        ("\"12.9\"", "['12.9']"),
     ];
     for (usual, other) in spellings {
         assert_eq!(explain(&MATRIX.replace(usual, other), SHIM).passes().stdout, clean, "{other}");
     }
+}
+
+#[test]
+fn a_list_of_ptxas_versions_gives_each_toolchain_its_copies() {
+    let matrix = "targets = [80]\nptxas = ['12.9', '13.3']\ntoolchain = [{ name = 'a', llvm = 17 }, \
+                  { name = 'b', llvm = 18, ptxas = '12.0' }, { name = 'c', llvm = 19, ptxas = ['12.0', '12.4'] }]";
+    let listed =
+        Project::empty().file("matrix.toml", matrix).run(&["toolchain", "list", "--format=json"]).passes().json();
+    let row = |it: &serde_json::Value| format!("{} {}", it["name"], it["nvdisasm"]["tool"]).replace('"', "");
+    let expected = [
+        "a nvdisasm-12.9",
+        "a+ptxas-13.3 nvdisasm-13.3",
+        "b nvdisasm-12.0",
+        "c nvdisasm-12.0",
+        "c+ptxas-12.4 nvdisasm-12.4",
+    ];
+    assert_eq!(Vec::from_iter(listed.as_array().unwrap().iter().map(row)), expected);
 }
 
 #[test]
@@ -44,6 +62,9 @@ fn a_wrong_matrix_is_pointed_at() {
         ("\"17\"", "{ pth = \"/opt\" }", "matrix.toml:7", "did you mean `path`?"),
         ("\"one\"", "\"../one\"", "matrix.toml:6", "a toolchain's name is"),
         ("format = 1", "format = 2\nnew_key = true", "matrix.toml:1", "needs a later ptxshim"),
+        ("\"12.9\"", "[]", "matrix.toml:3", "name at least one ptxas"),
+        ("\"12.9\"", "[12.9, 13.10]", "matrix.toml:3", "in quotes"),
+        ("\"12.9\"", "['12.9', '12.9']", "matrix.toml:3", "ptxas-12.9 is listed twice"),
         ("sm_80", "sm_81", "sm_81", "unknown target"),
     ];
     for (right, wrong, place, message) in mistakes {

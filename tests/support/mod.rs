@@ -38,6 +38,8 @@ pub fn shell(folder: &Path, script: &str) -> Command {
 fn command(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder).env_remove("CI").env("NO_COLOR", "1");
+    // Each run of nvdisasm takes longer than all the rest of a small module. A test of machine code says `--validate sass`.
+    command.env("PTXSHIM_VALIDATE", "ptx");
     if !crate::MAY_DOWNLOAD {
         // The suite sees none of this machine's toolchains, and a download fails, since the channel is a missing folder.
         let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("offline-home");

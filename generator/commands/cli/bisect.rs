@@ -1,5 +1,5 @@
 use super::module_options::ModuleOptions;
-use super::options::{Format, Global, Selection};
+use super::options::{Format, Global, PtxasChoice, Selection};
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::commands::bisect::{self, Property};
@@ -28,13 +28,17 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
+    ptxas: PtxasChoice,
+    #[command(flatten)]
     module: ModuleOptions,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
-    let (input, toolbox) = (Input::read(&args.file)?, global.toolbox()?);
+    let (input, mut project) = (Input::read(&args.file)?, global.project()?);
+    let selection = args.ptxas.apply(&mut project, &args.selection)?;
+    let toolbox = global.toolbox_for(project)?;
     let reverts = toolbox.project.reverts()?;
     codes::require_known(
         "code",
@@ -44,7 +48,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let options = args.module.read()?;
     let options = options.resolve(&toolbox.project)?;
     let job = options.job(&input);
-    let grid = args.selection.grid_to_compile(&toolbox, &[job])?;
+    let grid = selection.grid_to_compile(&toolbox, &[job])?;
 
     let property = Property { expect: &args.expect, forbid: &args.forbid, code: args.code.as_deref() };
     let bisection = bisect::run(&toolbox, &grid, &job, &property)?;

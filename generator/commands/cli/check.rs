@@ -1,5 +1,5 @@
 use super::module_options::ModuleOptions;
-use super::options::{Global, Selection};
+use super::options::{Global, PtxasChoice, Selection};
 use super::{Verdict, print, print_json};
 use crate::api::{Matrix, Session};
 use crate::base::error::Result;
@@ -19,6 +19,8 @@ pub struct Args {
     files: Vec<PathBuf>,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    ptxas: PtxasChoice,
     #[command(flatten)]
     module: ModuleOptions,
     /// Exit 0 if `lower` repairs every finding
@@ -42,9 +44,11 @@ enum Format {
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let distinct: IndexSet<&PathBuf> = args.files.iter().collect();
     let inputs: Vec<Input> = distinct.into_iter().map(|path| Input::read(path)).collect::<Result<_>>()?;
-    let session = Session::open(Matrix(global.project()?), global.settings()?)?;
-    let toolchains = Vec::from_iter(args.selection.toolchains.iter().map(String::as_str));
-    let checked = session.check(&inputs, &toolchains, &args.selection.targets, &args.module.read()?)?;
+    let mut project = global.project()?;
+    let selection = args.ptxas.apply(&mut project, &args.selection)?;
+    let session = Session::open(Matrix(project), global.settings()?)?;
+    let toolchains = Vec::from_iter(selection.toolchains.iter().map(String::as_str));
+    let checked = session.check(&inputs, &toolchains, &selection.targets, &args.module.read()?)?;
     match args.format {
         Format::Json => print_json(&report::json(&checked)),
         Format::Sarif => {

@@ -1,5 +1,5 @@
 use super::module_options::ModuleOptions;
-use super::options::{Format, Global};
+use super::options::{Format, Global, parse_ptxas};
 use super::{Verdict, print_exactly, print_json};
 use crate::api::{LowerError, Lowered, Matrix, Refusal, Request, Session};
 use crate::base::error::{Error, Result};
@@ -7,6 +7,7 @@ use crate::base::{files, progress};
 use crate::commands::report;
 use crate::driving::lower::{Emit, Input, codes};
 use crate::languages::{PtxVersion, Sm};
+use crate::shims::spec::Tool;
 use std::path::{Path, PathBuf};
 
 /// Link the shims into a module, repair it for one toolchain and target, optimise it and emit it
@@ -29,6 +30,9 @@ pub struct Args {
     /// The newest PTX version to use [default: the matrix's `ptx`, else ptxas's newest]
     #[arg(long, value_name = "VERSION")]
     ptx: Option<PtxVersion>,
+    /// Use this ptxas instead of the matrix's: a CUDA version or a path
+    #[arg(long, value_name = "VERSION", value_parser = parse_ptxas)]
+    ptxas: Option<Tool>,
     /// Say what was reverted and repaired
     #[arg(long)]
     explain: bool,
@@ -42,8 +46,9 @@ pub struct Args {
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let file = args.output.as_deref().filter(|path| *path != Path::new("-"));
-    if matches!(args.format, Format::Json) && args.emit == Emit::Bc && file.is_none() {
-        return Err(Error::new("JSON cannot hold bitcode; name a file for it with `-o`"));
+    if matches!(args.format, Format::Json) && matches!(args.emit, Emit::Bc | Emit::Cubin) && file.is_none() {
+        let binary = if args.emit == Emit::Bc { "bitcode" } else { "a cubin" };
+        return Err(Error::new(format!("JSON cannot hold {binary}; name a file for it with `-o`")));
     }
     let source = if args.file == Path::new("-") { Path::new("/dev/stdin") } else { &args.file };
     let mut inputs = args.module.link.iter().map(PathBuf::as_path).chain([source]);
@@ -56,6 +61,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     }
     // A misspelt toolchain is reported before standard input is waited for.
     matrix.0.matrix.toolchain(&args.toolchain)?;
+    matrix.0.matrix.try_ptxas(args.ptxas.as_slice(), std::slice::from_ref(&args.toolchain))?;
     let (input, options) = (Input::read(&args.file)?, args.module.read()?);
     let (emit, explain) = (args.emit, args.explain);
     let request = Request { emit, explain, is_last: true, options, ..Request::new(&args.toolchain, args.sm) };
@@ -82,10 +88,11 @@ fn deliver(args: &Args, file: Option<&Path>, lowered: &Lowered) -> Result<()> {
     }
     let fenced = found.findings.iter().find(|finding| finding.code == codes::CUDA_ATOMICS_FENCED.name);
     let notes = fenced.map(ToString::to_string).into_iter().chain(lowered.notes.iter().cloned());
-    for note in notes.chain(found.coverage.iter().map(report::validation::summary)) {
+    let notes = notes.chain(found.coverage.iter().map(report::validation::summary));
+    for note in notes.chain(found.machine_coverage.iter().map(report::validation::machine_summary)) {
         progress::note(format!("note: {note}"));
     }
-    found.coverage.iter().flat_map(report::validation::untested).for_each(progress::note);
+    report::validation::untested(found).into_iter().for_each(progress::note);
     if file.is_none() { print_exactly(&lowered.output) } else { Ok(()) }
 }
 

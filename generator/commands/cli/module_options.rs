@@ -41,9 +41,20 @@ pub struct ModuleOptions {
     /// Do not run the PTX against the IR
     #[arg(long)]
     no_validate: bool,
+    /// How far validation follows the code
+    #[arg(long, value_enum, value_name = "LEVEL", default_value = "sass", env = "PTXSHIM_VALIDATE")]
+    validate: Level,
     /// Spend this many times as long on validation
     #[arg(long, value_name = "FACTOR", default_value = "1", conflicts_with = "no_validate")]
     validate_depth: NonZeroU32,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Level {
+    /// Run the PTX against the IR, and trust ptxas
+    Ptx,
+    /// Also run the machine code that ptxas makes of it
+    Sass,
 }
 
 impl ModuleOptions {
@@ -60,6 +71,7 @@ impl ModuleOptions {
             with: self.with.clone(),
             without: self.without.clone(),
             validation_depth: (!self.no_validate).then_some(self.validate_depth),
+            validate_machine_code: self.validate == Level::Sass,
         })
     }
 }

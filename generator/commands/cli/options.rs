@@ -7,7 +7,8 @@ use crate::driving::measure::{self, Grid, measure_calls, resolve_wrappers};
 use crate::driving::toolchain::{Settings, Toolbox};
 use crate::languages::Sm;
 use crate::shims::dispatch::{Dispatcher, check_coverage};
-use crate::shims::spec::{Project, Shim, Toolchain};
+use crate::shims::spec::{Project, Shim, Tool, ToolKind, Toolchain};
+use itertools::Itertools;
 use rayon::prelude::*;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -158,6 +159,29 @@ impl Selection {
         // After a failure all are checked again together, so that the message has all the errors in order.
         shims.par_chunks(16).try_for_each(check).or_else(|_| check(shims))?;
         Ok(grid)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct PtxasChoice {
+    /// Use this ptxas instead of the matrix's: a CUDA version or a path; may be repeated
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', value_parser = parse_ptxas)]
+    ptxas: Vec<Tool>,
+}
+
+pub fn parse_ptxas(text: &str) -> Result<Tool, String> {
+    let kind = ToolKind::Ptxas;
+    let path = || Path::new(text).exists().then(|| Tool::Path { kind, path: text.into() });
+    Tool::pinned(kind, text)
+        .or_else(path)
+        .ok_or_else(|| "expected a version such as 12.9, or a path that exists".into())
+}
+
+impl PtxasChoice {
+    /// Changes the project's matrix, and returns the selection with a toolchain for each ptxas.
+    pub fn apply(&self, project: &mut Project, selection: &Selection) -> Result<Selection> {
+        let versions = Vec::from_iter(self.ptxas.iter().unique().cloned());
+        Ok(Selection { toolchains: project.matrix.try_ptxas(&versions, &selection.toolchains)?, ..selection.clone() })
     }
 }
 

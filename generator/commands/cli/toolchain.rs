@@ -3,7 +3,7 @@ use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::commands::report::style::table;
 use crate::driving::measure::measure_tool;
-use crate::driving::toolchain::Toolbox;
+use crate::driving::toolchain::{Toolbox, nvdisasm_for};
 use crate::shims::spec::{Tool, ToolKind, Toolchain};
 use serde::Serialize;
 use std::path::PathBuf;
@@ -75,6 +75,7 @@ struct ToolchainEntry {
     front: ToolEntry,
     backend: ToolEntry,
     ptxas: ToolEntry,
+    nvdisasm: Option<ToolEntry>,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
@@ -103,6 +104,10 @@ fn install(toolbox: &Toolbox, names: &[String], selection: &Selection, format: F
     let in_matrix = toolbox.project.matrix.tools();
     tools.iter().filter(|tool| in_matrix.contains(tool)).try_for_each(|tool| measure_tool(toolbox, tool).map(drop))?;
     toolbox.save_lock()?;
+    let assemblers = tools.iter().filter(|tool| tool.kind() == ToolKind::Ptxas && tool.is_pinned());
+    let disassemblers: Vec<Tool> = assemblers.map(|ptxas| nvdisasm_for(toolbox, ptxas)).collect::<Result<_>>()?;
+    toolbox.installer.require(&disassemblers)?;
+    tools.extend(disassemblers);
     let entries: Vec<ToolEntry> = tools.iter().map(|tool| ToolEntry::of(toolbox, tool)).collect();
     match format {
         Format::Json => print_json(&entries),
@@ -115,17 +120,19 @@ fn install(toolbox: &Toolbox, names: &[String], selection: &Selection, format: F
 fn list(toolbox: &Toolbox, selection: &Selection, format: Format) -> Result<()> {
     let entry = |toolchain: &Toolchain| {
         let [front, backend, ptxas] = toolchain.tools().map(|tool| ToolEntry::of(toolbox, tool));
-        ToolchainEntry { name: toolchain.name.clone(), host: toolchain.host.profile().language, front, backend, ptxas }
+        let nvdisasm = nvdisasm_for(toolbox, &toolchain.ptxas).ok().map(|tool| ToolEntry::of(toolbox, &tool));
+        let (name, host) = (toolchain.name.clone(), toolchain.host.profile().language);
+        ToolchainEntry { name, host, front, backend, ptxas, nvdisasm }
     };
     let entries: Vec<ToolchainEntry> = selection.toolchains(&toolbox.project)?.iter().map(entry).collect();
     if format == Format::Json {
         return print_json(&entries);
     }
     let mut rows = vec![["TOOLCHAIN", "HOST", "VERSION", "BACK END", "PTXAS", "PATH"].map(String::from).to_vec()];
-    rows.extend(entries.iter().map(|ToolchainEntry { name, host, front, backend, ptxas }| {
+    rows.extend(entries.iter().map(|ToolchainEntry { name, host, front, backend, ptxas, .. }| {
         vec![name.clone(), (*host).to_owned(), front.version(), backend.version(), ptxas.version(), front.path()]
     }));
-    let assemblers: indexmap::IndexSet<String> =
-        entries.iter().map(|entry| format!("{}: {}\n", entry.ptxas.tool, entry.ptxas.path())).collect();
+    let tools = entries.iter().flat_map(|entry| [&entry.ptxas].into_iter().chain(&entry.nvdisasm));
+    let assemblers: indexmap::IndexSet<String> = tools.map(|it| format!("{}: {}\n", it.tool, it.path())).collect();
     print(&format!("{}\n{}", table(&rows), String::from_iter(assemblers)))
 }

@@ -2,12 +2,13 @@
 
 use super::style::{BOLD, grid_table};
 use crate::base::text;
-use crate::commands::bisect::{Bisection, Property, Search, Verdict};
+use crate::commands::bisect::{Assembler, Bisection, Property, Search, Verdict};
 use crate::driving::lower::{DEFAULT_PASSES, Job};
 use crate::driving::measure::Grid;
 use crate::languages::Sm;
 use crate::shims::dispatch::Context;
 use crate::shims::emit::render;
+use crate::shims::spec::Toolchain;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::json;
@@ -30,6 +31,8 @@ fn changes<'a>(grid: &Grid, bisection: &Bisection<'a>) -> Vec<Change<'a>> {
     let mut changes: IndexMap<_, Vec<Sm>> = IndexMap::new();
     let is_whole = |context: &Context| context.toolchain.front == context.toolchain.backend;
     let has_whole = bisection.outcomes.iter().any(|(context, _)| is_whole(context));
+    // The copies of the toolchains for one ptxas are compared only with each other.
+    let series = |toolchain: &Toolchain| toolchain.copy_suffix().map(str::to_owned);
     for &sm in &grid.targets {
         let ordered = bisection
             .outcomes
@@ -37,8 +40,11 @@ fn changes<'a>(grid: &Grid, bisection: &Bisection<'a>) -> Vec<Change<'a>> {
             .filter(|(_, verdict)| verdict.why_untested().is_none())
             .filter(|(context, _)| context.target.sm == sm && (is_whole(context) || !has_whole));
         let mut line: Vec<_> = ordered.collect();
-        line.sort_by_key(|(context, _)| (context.toolchain.host, context.llvm.major, !context.toolchain.is_pinned()));
-        let by_host = line.chunk_by(|(a, _), (b, _)| a.toolchain.front.kind() == b.toolchain.front.kind());
+        line.sort_by_key(|(Context { toolchain, llvm, .. }, _)| {
+            (toolchain.host, series(toolchain), llvm.major, !toolchain.is_pinned())
+        });
+        let is_comparable = |a: &Toolchain, b: &Toolchain| a.front.kind() == b.front.kind() && series(a) == series(b);
+        let by_host = line.chunk_by(|(a, _), (b, _)| is_comparable(&a.toolchain, &b.toolchain));
         for ((older, before), (newer, after)) in by_host.flat_map(|line| line.iter().zip(line.iter().skip(1))) {
             if before.fault().is_some() != after.fault().is_some() {
                 let becomes = if after.fault().is_some() { "bad" } else { "good" };
@@ -111,8 +117,18 @@ pub fn json(grid: &Grid, bisection: &Bisection, job: &Job, property: &Property) 
             "untested": verdict.why_untested(),
         })
     };
+    let assembler = |Assembler { version, is_right_somewhere, wrong }: &Assembler| {
+        let place = |(context, level): &(&Context, u8)| json!({ "toolchain": context.toolchain.name, "sm": context.target.sm, "lowest_level": level });
+        json!({
+            "version": version,
+            "good": *is_right_somewhere && wrong.is_empty(),
+            "lowest_level": wrong.iter().map(|(_, level)| level).min(),
+            "wrong": Vec::from_iter(wrong.iter().map(place)),
+        })
+    };
     let search = bisection.search.as_ref();
     json!({
+        "ptxas": Vec::from_iter(bisection.assemblers.iter().map(assembler)),
         "outcomes": Vec::from_iter(bisection.outcomes.iter().map(outcome)),
         "changes": changes(grid, bisection),
         "bisected": search.map(|search| json!({ "toolchain": search.context.toolchain.name, "sm": search.context.target.sm })),
@@ -149,6 +165,20 @@ pub fn terminal(grid: &Grid, bisection: &Bisection, job: &Job, property: &Proper
     }
     for (trouble, contexts) in &troubles {
         let _ = writeln!(out, "With {}, the module {trouble}", describe(contexts));
+    }
+    if bisection.assemblers.iter().any(|assembler| !assembler.wrong.is_empty()) {
+        for Assembler { version, is_right_somewhere, wrong } in &bisection.assemblers {
+            let ptxas = format!("{BOLD}ptxas {version}{BOLD:#}");
+            if wrong.is_empty() {
+                let verdict = if *is_right_somewhere { "is right wherever it was tested" } else { "is untested" };
+                let _ = writeln!(out, "{ptxas} {verdict}.");
+            }
+            for level in BTreeSet::from_iter(wrong.iter().map(|(_, level)| *level)) {
+                let contexts = describe(&Vec::from_iter(wrong.iter().filter(|it| it.1 == level).map(|it| it.0)));
+                let _ = writeln!(out, "{ptxas} goes wrong from {BOLD}-O{level}{BOLD:#} on, with {contexts}.");
+            }
+        }
+        return out;
     }
     let search = match &bisection.search {
         Some(search) => search,

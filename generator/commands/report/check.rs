@@ -67,7 +67,7 @@ pub fn json(checked: &Checked) -> serde_json::Value {
         entry
     };
     let covered = |cell: &CheckedCell| {
-        let mut entry = validation::json(cell.coverage.as_ref()?);
+        let mut entry = validation::json(cell.coverage.as_ref()?, cell.machine_coverage.as_ref());
         (entry["file"], entry["toolchain"], entry["sm"]) = (json!(cell.file), json!(cell.toolchain), json!(cell.sm));
         Some(entry)
     };
@@ -128,6 +128,7 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
         let _ = writeln!(out, "\n{WARNING}untested{WARNING:#}: {}", validation::IS_OFF);
     }
     out += &coverage(checked);
+    validation::machine_shares(checked).iter().for_each(|line| out.extend([line, "\n"]));
     let Counts { cells, clean, warned, repaired, refused, skipped, untested } = Counts::of(&checked.cells);
     let style = match (repaired + refused, untested) {
         (1.., _) => BAD,

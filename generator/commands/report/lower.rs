@@ -15,7 +15,7 @@ pub fn json(lowered: Option<&Lowered>, report: &Report, has_output: bool) -> ser
         "notes": lowered.map_or(&[][..], |lowered| &lowered.notes),
         "findings": Vec::from_iter(report.findings.iter().map(check::finding_json)),
         "downgraded": report.downgraded,
-        "validation": report.coverage.as_ref().map(validation::json),
+        "validation": report.coverage.as_ref().map(|it| validation::json(it, report.machine_coverage.as_ref())),
     })
 }
 

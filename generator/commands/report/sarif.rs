@@ -48,7 +48,9 @@ pub fn log(checked: &Checked, inputs: &[Input], codes: &[Code], allows_repairs: 
     let skipped = checked.cells.iter().filter_map(|cell| Some(format!("skipped: {}", cell.skipped.as_ref()?)));
     let untested = checked.is_validation_off.then(|| format!("untested: {}", validation::IS_OFF));
     let omissions: IndexSet<String> = skipped.chain(untested).collect();
-    let notification = |text: &String| json!({ "level": "warning", "message": { "text": plain(text) } });
+    let notification = |level: &str, text: &str| json!({ "level": level, "message": { "text": plain(text) } });
+    let mut notifications = Vec::from_iter(omissions.iter().map(|text| notification("warning", text)));
+    notifications.extend(validation::machine_shares(checked).iter().map(|text| notification("note", text)));
     let rules: Vec<Value> = used.iter().map(rule).collect();
     json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
@@ -57,7 +59,7 @@ pub fn log(checked: &Checked, inputs: &[Input], codes: &[Code], allows_repairs: 
             "tool": { "driver": { "name": "ptxshim", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules } },
             "invocations": [{
                 "executionSuccessful": true,
-                "toolExecutionNotifications": omissions.iter().map(notification).collect::<Vec<_>>(),
+                "toolExecutionNotifications": notifications,
             }],
             "results": checked.findings.iter().map(result).collect::<Vec<_>>(),
         }],

@@ -6,7 +6,7 @@ pub mod untested;
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::base::{progress, text};
-use crate::driving::lower::{Assembly, Emit, Job, Lowered, Trace, Validate, codes, lower};
+use crate::driving::lower::{Assembly, Emit, Job, Lowered, MachineCoverage, Trace, Validate, codes, lower};
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
 use crate::execution::validate::Coverage;
@@ -17,7 +17,7 @@ use crate::shims::spec::{Reproducer, Revert, Toolchain};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rayon::prelude::*;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The result for one module, toolchain and target.
 #[non_exhaustive]
@@ -34,6 +34,8 @@ pub struct CheckedCell {
     pub skipped: Option<String>,
     /// How much of the module validation tested, if it ran.
     pub coverage: Option<Coverage>,
+    /// How much of the machine code it tested, if that was asked for.
+    pub machine_coverage: Option<MachineCoverage>,
 }
 
 /// A finding, with all the contexts that have it.
@@ -61,6 +63,9 @@ pub struct Checked {
 const TARGET: &str = "\u{1}";
 const LLVM: &str = "\u{2}";
 
+/// Bounds how many cells wait on one thread's stack for their machine code to be disassembled.
+const CELLS_AT_ONCE: usize = 64;
+
 /// Installs the toolchains of the grid that can compile any of the jobs. It is an error if there is none.
 pub fn install_tools(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<()> {
     let is_compatible = |context: &&_| jobs.iter().any(|job| job.why_incompatible(context).is_none());
@@ -78,15 +83,21 @@ pub fn run(toolbox: &Toolbox, grid: Grid, jobs: &[Job]) -> Result<Checked> {
     let (planned, incompatible): (Vec<_>, Vec<_>) =
         planned.partition(|(job, context)| job.why_incompatible(context).is_none());
     let bar = progress::bar(format!("Checking {}", text::count(planned.len(), "cell")), planned.len());
-    let check = |(job, context): &(&Job, &Context)| {
-        let mut trace = findings(toolbox, context, job)?;
+    let assembly = if planned.len() > 1 { Assembly::Pooled } else { Assembly::OnDemand };
+    let check = |(job, context): &(&Job, &Context)| -> Result<Trace> {
+        let mut trace = findings(toolbox, context, &Job { assembly, ..**job })?;
         if trace.refusals().next().is_none() {
             trace.findings.extend(unverified(toolbox, context)?);
         }
         Ok(trace)
     };
-    let found = planned.par_iter().map(check).inspect(|_| bar.inc(1));
-    let found: Vec<Trace> = found.collect::<Result<_>>()?;
+    // Only the cubins of one target can be disassembled together.
+    let by_target = (0..planned.len()).sorted_by_key(|index| planned[*index].1.target.sm).collect_vec();
+    let mut found = BTreeMap::new();
+    for indices in by_target.chunks(CELLS_AT_ONCE.max(4 * rayon::current_num_threads())) {
+        let traces = indices.par_iter().with_max_len(1).map(|index| Ok((*index, check(&planned[*index])?)));
+        found.extend(traces.inspect(|_| bar.inc(1)).collect::<Result<Vec<(usize, Trace)>>>()?);
+    }
 
     let cell = |job: &Job, toolchain: &str, sm, outcome, skipped| CheckedCell {
         file: job.name.to_owned(),
@@ -95,13 +106,17 @@ pub fn run(toolbox: &Toolbox, grid: Grid, jobs: &[Job]) -> Result<Checked> {
         outcome,
         skipped,
         coverage: None,
+        machine_coverage: None,
     };
     let mut cells = Vec::new();
     let mut alike: IndexMap<(&str, Finding), Vec<&Context>> = IndexMap::new();
-    for ((job, context), Trace { findings: found, coverage, .. }) in planned.into_iter().zip(found) {
+    for ((job, context), Trace { findings: found, coverage, machine_coverage, .. }) in
+        planned.into_iter().zip(found.into_values())
+    {
         let worst = found.iter().map(|finding| finding.outcome).max();
         let worst = worst.or((job.validate == Validate::No).then_some(Outcome::Untested));
-        cells.push(CheckedCell { coverage, ..cell(job, &context.toolchain.name, context.target.sm, worst, None) });
+        let plain = cell(job, &context.toolchain.name, context.target.sm, worst, None);
+        cells.push(CheckedCell { coverage, machine_coverage, ..plain });
         for mut finding in found {
             finding.message = replace_word(&finding.message, &context.target.sm.to_string(), TARGET);
             finding.message = replace_word(&finding.message, &format!("LLVM {}", context.llvm.major), LLVM);
@@ -154,9 +169,11 @@ pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Trace
     trace.findings.retain(|finding| finding.outcome != Outcome::Precaution);
     // A conservative form would hide what a revert changes.
     let usual = &Job { validate: Validate::No, ..*job };
-    let conservative = [codes::MISCOMPILED, codes::COMPILER_FAILURE, codes::PTXAS_REJECTS].map(|code| code.name);
-    let is_conservative =
-        lowered.is_ok() && trace.findings.iter().any(|finding| conservative.contains(&&*finding.code));
+    let has_form = |finding: &Finding| {
+        is_miscompilation(finding)
+            || [codes::COMPILER_FAILURE.name, codes::PTXAS_REJECTS.name].contains(&&*finding.code)
+    };
+    let is_conservative = lowered.is_ok() && trace.findings.iter().any(has_form);
     match if is_conservative { lower(toolbox, context, usual).0 } else { lowered } {
         Ok(lowered) => trace.findings.extend(revert_findings(toolbox, context, usual, &lowered, &trace.used_reverts)?),
         Err(error) if error.is_refusal() => {}
@@ -176,7 +193,7 @@ pub fn findings(toolbox: &Toolbox, context: &Context, job: &Job) -> Result<Trace
 }
 
 fn is_miscompilation(finding: &Finding) -> bool {
-    finding.code == codes::MISCOMPILED.name
+    [codes::MISCOMPILED.name, codes::MISCOMPILED_BY_PTXAS.name].contains(&&*finding.code)
 }
 
 /// Validates what plain `opt` and `llc` give, with no repair and no revert. Returns `None` if they give no PTX.
@@ -197,7 +214,7 @@ pub fn validate_plain(toolbox: &Toolbox, context: &Context, job: &Job) -> Result
 /// Takes the counterexamples and the coverage from the unrepaired code, and their outcomes from what `lower` did.
 fn prefer_plain(trace: &mut Trace, plain: Trace) {
     let (own, others): (Vec<_>, _) = std::mem::take(&mut trace.findings).into_iter().partition(is_miscompilation);
-    let is_alike = |a: &Finding, b: &Finding| a.place.function == b.place.function;
+    let is_alike = |a: &Finding, b: &Finding| a.code == b.code && a.place.function == b.place.function;
     // `lower` gets as far as validating only what it does not refuse for another reason.
     let otherwise = if trace.coverage.is_some() { Outcome::Repaired } else { Outcome::Refused };
     let found = Vec::from_iter(plain.findings.into_iter().filter(is_miscompilation).map(|found| {
@@ -206,7 +223,7 @@ fn prefer_plain(trace: &mut Trace, plain: Trace) {
     }));
     trace.findings.extend(own.into_iter().filter(|own| !found.iter().any(|found| is_alike(own, found))));
     trace.findings.extend(others.into_iter().chain(found));
-    trace.coverage = plain.coverage;
+    (trace.coverage, trace.machine_coverage) = (plain.coverage, plain.machine_coverage);
 }
 
 /// The reverts among `used` without which the output would differ.

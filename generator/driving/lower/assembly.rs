@@ -1,13 +1,13 @@
 //! The check by ptxas, which catches what LLVM lets through with exit status 0.
 
-use super::Lowering;
 use super::checks::{Candidate, Report};
 use super::codes::{PTXAS_REJECTS, PTXAS_WARNS};
 use super::job::{Assembly, Emit};
+use super::{Lowering, machine_code};
 use crate::base::error::Result;
 use crate::base::finding::{Finding, Outcome, Place};
-use crate::driving::toolchain::{Ptxas, Rejection, Standby};
-use crate::languages::{Sm, ptx};
+use crate::driving::toolchain::{self, Keep, Rejection, Standby};
+use crate::languages::ptx;
 use itertools::Itertools;
 use std::time::Duration;
 
@@ -29,31 +29,44 @@ const KERNELS_AT_ONCE: usize = 256;
 
 const LINES_SHOWN: usize = 3;
 
-fn flags(lowering: &Lowering) -> &'static [&'static str] {
-    if lowering.job.relocatable { &["-c"] } else { &[] }
+/// A module or a part of one, with the machine code that ptxas made of it if that is wanted.
+pub struct Part {
+    pub ptx: String,
+    pub cubin: Vec<u8>,
+    /// What nvdisasm made of the cubin, if it has been run already.
+    pub listing: Option<Result<String>>,
+}
+
+fn flags(lowering: &Lowering, level: Option<u8>) -> Vec<&'static str> {
+    let level = level.map(|level| ["-O0", "-O1", "-O2", "-O3"][usize::from(level)]);
+    lowering.job.relocatable.then_some("-c").into_iter().chain(level).collect()
+}
+
+fn keep(lowering: &Lowering) -> Keep {
+    if lowering.job.emit == Emit::Cubin || machine_code::is_wanted(lowering) { Keep::Cubin } else { Keep::Verdict }
 }
 
 /// Starts ptxas ahead of the PTX, if the job asks for that.
 pub fn standby(lowering: &Lowering) -> Result<Option<Standby>> {
     let ptxas = if lowering.job.assembly == Assembly::Eager { lowering.ptxas()? } else { None };
-    ptxas.map(|ptxas| ptxas.start(lowering.context.target.sm, flags(lowering))).transpose()
+    let flags = flags(lowering, lowering.job.ptxas_level);
+    ptxas.map(|ptxas| ptxas.start(lowering.context.target.sm, &flags, keep(lowering))).transpose()
 }
 
 /// Has ptxas assemble the PTX, under a later version if it asks for one.
 pub fn check(lowering: &Lowering, candidate: &Candidate, mut standby: Option<Standby>) -> Result<Report> {
     let target = lowering.context.target;
-    let Some(ptxas) = lowering.ptxas()? else { return Ok(Report::default()) };
-    if lowering.job.assembly == Assembly::Deferred {
+    if lowering.ptxas()?.is_none() || lowering.job.assembly == Assembly::Deferred {
         return Ok(Report::default());
     }
-    let mut version = candidate.version;
+    let (mut version, flags) = (candidate.version, flags(lowering, candidate.ptxas_level));
     loop {
         let text = ptx::set_header(candidate.ptx, version, target.sm);
         let report = Report { version: Some(version), ..Report::default() };
-        let rejection = match assemble(lowering, &ptxas, &text, standby.take())? {
-            Ok(warnings) => {
+        let rejection = match assemble(lowering, &text, &flags, standby.take())? {
+            Ok((parts, printed)) => {
                 let finding = |message| PTXAS_WARNS.finding(Outcome::Warning, Place::default(), message);
-                return Ok(Report { warnings: warnings.into_iter().map(finding).collect(), ..report });
+                return Ok(Report { warnings: warnings(&printed).into_iter().map(finding).collect(), parts, ..report });
             }
             Err(rejection) => rejection,
         };
@@ -65,33 +78,41 @@ pub fn check(lowering: &Lowering, candidate: &Candidate, mut standby: Option<Sta
     }
 }
 
-/// Returns ptxas's serious warnings, or its rejection. An acceptance is cached.
+/// Returns the module's parts and what ptxas printed, or its rejection.
 fn assemble(
     lowering: &Lowering,
-    ptxas: &Ptxas,
     text: &str,
-    standby: Option<Standby>,
-) -> Result<Result<Vec<String>, Rejection>> {
+    flags: &[&str],
+    mut standby: Option<Standby>,
+) -> Result<Result<(Vec<Part>, String), Rejection>> {
     let Lowering { toolbox, context, job, .. } = lowering;
-    let (tool, sm, flags) = (&context.toolchain.ptxas, context.target.sm, flags(lowering));
-    let key = ("accepted with warnings", toolbox.identity(tool)?, text, flags);
-    if let Some(warnings) = toolbox.cache.get(&key)
-        && !toolbox.is_script(tool)?
-    {
-        return Ok(Ok(warnings));
-    }
     if job.assembly == Assembly::Eager && job.emit != Emit::Ll && !job.is_checking {
         // LLVM's work is most likely done, and ptxas can use its memory.
         toolbox.pool.dismiss_idle();
     }
-    let printed = match assemble_in_parts(ptxas, text, sm, flags)? {
-        Some(printed) => Ok(printed),
-        None => {
-            let standby = standby.filter(|standby| standby.since.elapsed() < LONGEST_WAIT);
-            standby.map_or_else(|| ptxas.start(sm, flags), Ok)?.run(text)?.map(|assembled| assembled.printed)
+    let mut assemble_each = |texts: Vec<String>| -> Result<_> {
+        let (mut parts, mut printed) = (Vec::new(), String::new());
+        for ptx in texts {
+            let (tool, sm) = (&context.toolchain.ptxas, context.target.sm);
+            let standby = standby.take().filter(|standby| standby.since.elapsed() < LONGEST_WAIT);
+            match toolchain::assemble(toolbox, tool, &ptx, sm, flags, keep(lowering), standby)? {
+                Ok(assembled) => {
+                    printed += &assembled.printed;
+                    parts.push(Part { ptx, cubin: assembled.cubin, listing: None });
+                }
+                Err(rejection) => return Ok(Err(rejection)),
+            }
         }
+        Ok(Ok((parts, printed)))
     };
-    Ok(printed.map(|printed| warnings(&printed)).inspect(|warnings| toolbox.cache.put(&key, warnings)))
+    let parts = if job.emit == Emit::Cubin { Vec::new() } else { ptx::in_parts(text, KERNELS_AT_ONCE) };
+    // A part may lack a kernel that it names, so only the whole module's rejection counts.
+    if !parts.is_empty()
+        && let accepted @ Ok(_) = assemble_each(parts)?
+    {
+        return Ok(accepted);
+    }
+    assemble_each(vec![text.to_owned()])
 }
 
 fn refusal(rejection: &Rejection, text: &str) -> Finding {
@@ -101,14 +122,6 @@ fn refusal(rejection: &Rejection, text: &str) -> Finding {
     }
     message += &quoted_lines(rejection, text);
     PTXAS_REJECTS.finding(Outcome::Refused, place_of(rejection, text), message)
-}
-
-/// What ptxas printed, if it accepts every part. A part may lack a kernel that it names, so only the whole module's
-/// rejection counts.
-fn assemble_in_parts(ptxas: &Ptxas, text: &str, sm: Sm, flags: &[&str]) -> Result<Option<String>> {
-    let parts = ptx::in_parts(text, KERNELS_AT_ONCE);
-    let printed = parts.iter().map(|part| Ok(ptxas.run(part, sm, flags)?.ok().map(|assembled| assembled.printed)));
-    if parts.is_empty() { Ok(None) } else { printed.collect() }
 }
 
 /// The warnings of ptxas that may mean wrong code.

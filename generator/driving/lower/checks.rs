@@ -1,5 +1,7 @@
 //! The list of checks that the PTX of an attempt must pass.
 
+use super::assembly::Part;
+use super::machine_code::{self, MachineCoverage, MachineValidation};
 use super::validation::Reference;
 use super::{Lowering, Trace, assembly, undefined, validation};
 use crate::base::error::Result;
@@ -9,6 +11,7 @@ use crate::execution::validate::{Coverage, Miscompilation};
 use crate::languages::{PtxVersion, ptx};
 
 /// PTX that has not been checked yet.
+#[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     /// The text, whose header is still the back end's.
     pub ptx: &'a str,
@@ -18,6 +21,9 @@ pub struct Candidate<'a> {
     pub reference: Option<&'a Reference>,
     /// The counterexamples of earlier attempts, whose inputs are tried again.
     pub earlier: &'a [Miscompilation],
+    /// The same for the machine code.
+    pub earlier_in_machine_code: &'a [Miscompilation],
+    pub ptxas_level: Option<u8>,
 }
 
 /// What one check found. The default is a pass with nothing to say.
@@ -31,11 +37,19 @@ pub struct Report {
     /// The functions and variables that need a more conservative form.
     pub miscompilations: Vec<Miscompilation>,
     pub coverage: Option<Coverage>,
+    /// What ptxas has accepted.
+    pub parts: Vec<Part>,
+    pub machine_code: Option<MachineValidation>,
 }
 
 /// PTX that no check rejects, with its final header.
+#[derive(Default)]
 pub struct Passed {
     pub ptx: String,
+    pub parts: Vec<Part>,
+    /// What ptxas alone gets wrong.
+    pub wrong_machine_code: Vec<Miscompilation>,
+    pub machine_coverage: Option<MachineCoverage>,
     pub miscompilations: Vec<Miscompilation>,
     pub coverage: Option<Coverage>,
 }
@@ -49,15 +63,23 @@ enum Schedule {
     Background,
     /// The check runs on the calling thread, while those in the background do.
     Foreground,
+    /// The check needs what the others have made, and runs on the calling thread if none of them rejects the PTX.
+    Last,
 }
 
-type Check<'a> = Box<dyn FnOnce() -> Result<Report> + Send + 'a>;
+/// A check is given the reports of the schedules that have ended before it starts.
+type Check<'a> = Box<dyn FnOnce(&[Report]) -> Result<Report> + Send + 'a>;
 
 fn list<'a>(lowering: &'a Lowering, candidate: &'a Candidate, standby: Option<Standby>) -> Vec<(Schedule, Check<'a>)> {
+    let assemble = |_: &[Report]| {
+        let mut report = assembly::check(lowering, candidate, standby)?;
+        machine_code::disassemble_ahead(lowering, &mut report.parts).map(|()| report)
+    };
     vec![
-        (Schedule::First, Box::new(|| undefined::check(lowering, candidate))),
-        (Schedule::Background, Box::new(|| assembly::check(lowering, candidate, standby))),
-        (Schedule::Foreground, Box::new(|| validation::check(lowering, candidate))),
+        (Schedule::First, Box::new(|_| undefined::check(lowering, candidate))),
+        (Schedule::Background, Box::new(assemble)),
+        (Schedule::Foreground, Box::new(|_| validation::check(lowering, candidate))),
+        (Schedule::Last, Box::new(|reports| machine_code::check(lowering, candidate, reports))),
     ]
 }
 
@@ -71,7 +93,7 @@ pub fn run(
     let reports = run_as_scheduled(list(lowering, candidate, standby))?;
     let version = reports.iter().filter_map(|report| report.version).fold(candidate.version, Ord::max);
     let ptx = ptx::set_header(candidate.ptx, version, lowering.context.target.sm);
-    let mut passed = Passed { ptx, miscompilations: Vec::new(), coverage: None };
+    let mut passed = Passed { ptx, ..Passed::default() };
     for report in reports {
         if let Some(rejection) = report.rejection {
             if rejection.code == super::codes::PTXAS_REJECTS.name {
@@ -83,23 +105,34 @@ pub fn run(
         trace.findings.extend(report.warnings);
         passed.miscompilations.extend(report.miscompilations);
         passed.coverage = passed.coverage.or(report.coverage);
+        passed.parts.extend(report.parts);
+        if let Some(MachineValidation { miscompilations, coverage }) = report.machine_code {
+            (passed.wrong_machine_code, passed.machine_coverage) = (miscompilations, Some(coverage));
+        }
     }
     Ok(Ok(passed))
 }
 
-fn run_as_scheduled(mut checks: Vec<(Schedule, Check)>) -> Result<Vec<Report>> {
+fn run_as_scheduled<'a>(mut checks: Vec<(Schedule, Check<'a>)>) -> Result<Vec<Report>> {
     let mut take = |wanted| Vec::from_iter(checks.extract_if(.., |(schedule, _)| *schedule == wanted).map(|it| it.1));
-    let mut reports = take(Schedule::First).into_iter().map(|check| check()).collect::<Result<Vec<_>>>()?;
-    if reports.iter().any(|report| report.rejection.is_some()) {
+    let run_all =
+        |checks: Vec<Check>, before: &[Report]| -> Result<_> { checks.into_iter().map(|it| it(before)).collect() };
+    let is_rejected = |reports: &[Report]| reports.iter().any(|report| report.rejection.is_some());
+    let mut reports: Vec<Report> = run_all(take(Schedule::First), &[])?;
+    if is_rejected(&reports) {
         return Ok(reports);
     }
-    std::thread::scope(|scope| {
-        let background = Vec::from_iter(take(Schedule::Background).into_iter().map(|check| scope.spawn(check)));
-        let foreground = take(Schedule::Foreground).into_iter().map(|check| check()).collect::<Result<Vec<_>>>()?;
-        for thread in background {
-            reports.push(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        reports.extend(foreground);
-        Ok(reports)
-    })
+    let concurrent: Result<Vec<Report>> = std::thread::scope(|scope| {
+        let spawn = |check: Check<'a>| scope.spawn(|| check(&reports));
+        let background = Vec::from_iter(take(Schedule::Background).into_iter().map(spawn));
+        let foreground: Vec<Report> = run_all(take(Schedule::Foreground), &reports)?;
+        let joined = background.into_iter().map(|it| it.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
+        joined.chain(foreground.into_iter().map(Ok)).collect()
+    });
+    reports.extend(concurrent?);
+    if !is_rejected(&reports) {
+        let last: Vec<Report> = run_all(take(Schedule::Last), &reports)?;
+        reports.extend(last);
+    }
+    Ok(reports)
 }

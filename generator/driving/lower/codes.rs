@@ -45,7 +45,7 @@ codes! {
     COMPILER_FAILURE = "compiler-failure": "The compiler aborts, crashes or hangs, for a reason that has no other code";
     MISCOMPILED = "miscompiled": "On some input, the PTX does what the IR forbids";
     MISCOMPILED_BY_PTXAS = "miscompiled-by-ptxas": "On some input, the PTX is right and the machine code does what the IR forbids";
-    UNTESTED = "untested": "Validation could not compare a function's PTX with its IR";
+    UNTESTED = "untested": "Validation could not compare a function's PTX, or a kernel's machine code, with its IR";
     UNKNOWN_SM = "unknown-sm": "The back end does not know the target, and would compile for a far older GPU";
     PTX_VERSION_TOO_LOW = "ptx-version-too-low": "The code needs a later PTX version than the back end's default for the target, or than its newest";
     DOWNGRADED = "downgraded": "The module is written for a newer LLVM, and is rewritten for this one";

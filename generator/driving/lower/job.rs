@@ -19,6 +19,15 @@ pub enum Emit {
     Ll,
     /// The back end's input, as bitcode
     Bc,
+    /// The machine code that ptxas made of the PTX, and that was validated
+    Cubin,
+}
+
+impl Emit {
+    /// Whether the output is the back end's input, which no edit of the PTX reaches.
+    pub(crate) fn is_ir(self) -> bool {
+        matches!(self, Self::Ll | Self::Bc)
+    }
 }
 
 /// When ptxas checks the PTX.
@@ -26,6 +35,8 @@ pub enum Emit {
 pub enum Assembly {
     /// ptxas is started once the PTX is there, unless it has accepted the same text before.
     OnDemand,
+    /// The same, but the cubin waits for those of the thread pool's other jobs, to be disassembled with them.
+    Pooled,
     /// ptxas is started beside LLVM, and waits for the PTX. That is quicker for one module, and wasteful for many.
     Eager,
     /// ptxas is not run. The caller assembles the PTX in a batch, and lowers the module again if it is rejected.
@@ -44,6 +55,15 @@ pub enum Validate {
     Enforce {
         depth: u32,
     },
+}
+
+impl Validate {
+    pub fn depth(self) -> Option<u32> {
+        match self {
+            Self::No => None,
+            Self::Report { depth } | Self::Enforce { depth } => Some(depth),
+        }
+    }
 }
 
 /// A module to compile or link: LLVM IR, bitcode, or source code for a host's compiler.
@@ -103,6 +123,10 @@ pub struct Job<'a> {
     pub emit: Emit,
     pub assembly: Assembly,
     pub validate: Validate,
+    /// Whether validation also runs the machine code that ptxas makes, unless that is deferred.
+    pub validates_machine_code: bool,
+    /// The level of ptxas's optimiser, if it is not the default.
+    pub ptxas_level: Option<u8>,
     /// Whether functions and variables that the module only declares will be linked in later.
     pub relocatable: bool,
     /// The reverts to apply although they are not enabled.
@@ -130,6 +154,8 @@ impl<'a> Job<'a> {
             emit: Emit::Ptx,
             assembly: Assembly::OnDemand,
             validate: Validate::No,
+            validates_machine_code: false,
+            ptxas_level: None,
             relocatable: false,
             on: &[],
             off: &[],

@@ -5,6 +5,7 @@
 //! | a crash or a rejection | back-ports the calls that the back end cannot select |
 //! | another crash or rejection | gives the function at fault, and then the module, a conservative form |
 //! | a miscompilation | starts again from the source, with the next remedy for each wrong function |
+//! | wrong machine code of right PTX | keeps that PTX, and hides some of its operands from ptxas |
 
 use super::backport::{self, Scope};
 use super::checks::Passed;
@@ -13,11 +14,11 @@ use super::job::{Lowered, Validate};
 use super::remedies::Remedies;
 use super::repairs::Needs;
 use super::stages::{self, Prepared};
-use super::{Lowering, Trace, assembly};
+use super::trace::refuse_any;
+use super::{Lowering, Trace, assembly, evasion};
 use crate::base::error::Result;
 use crate::base::finding::{Finding, Outcome};
 use crate::base::symbol;
-use crate::execution::validate::{Coverage, Miscompilation};
 use crate::rewriting::Form;
 use std::collections::VecDeque;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -35,8 +36,9 @@ type Rewrite = (Option<String>, Form);
 /// The output of an attempt that no check rejects, and what the checks found in it.
 struct Compiled {
     lowered: Lowered,
-    miscompilations: Vec<Miscompilation>,
-    coverage: Option<Coverage>,
+    passed: Passed,
+    /// The findings about ptxas.
+    of_machine_code: Vec<Finding>,
 }
 
 /// Returns the output of the first attempt that passes every check.
@@ -52,9 +54,9 @@ pub fn climb(lowering: &Lowering, trace: &mut Trace) -> Result<Lowered> {
                 rung = next;
                 continue;
             }
-            Ok(Break(Compiled { lowered, miscompilations, coverage })) => {
-                remedies.learn(miscompilations, coverage.as_ref());
-                latest = Some((lowered, coverage));
+            Ok(Break(mut compiled)) => {
+                remedies.learn(std::mem::take(&mut compiled.passed.miscompilations), compiled.passed.coverage.as_ref());
+                latest = Some(compiled);
             }
             // A remedy that cannot be compiled gives way to the next.
             Err(error) if error.is_refusal() && latest.is_some() => {}
@@ -66,11 +68,14 @@ pub fn climb(lowering: &Lowering, trace: &mut Trace) -> Result<Lowered> {
         (rung, unreported) = (Rung::FromSource, Trace::default());
     }
 
-    let (mut lowered, coverage) = latest.expect("the loop ends only after an attempt has given PTX");
-    trace.coverage = coverage;
-    trace.findings.extend(remedies.findings());
+    let Compiled { mut lowered, passed, of_machine_code } =
+        latest.expect("the loop ends only after an attempt has given PTX");
+    (trace.coverage, trace.machine_coverage) = (passed.coverage, passed.machine_coverage);
+    trace.findings.extend(remedies.findings().chain(of_machine_code.iter().cloned()));
     if is_enforced {
         remedies.require_all_right()?;
+        let refusals = of_machine_code.iter().filter(|finding| finding.outcome == Outcome::Refused);
+        refuse_any(refusals.map(|finding| format!("{finding}\n{}", evasion::way_out(lowering.job.emit))).collect())?;
     }
     lowered.notes.extend(remedies.notes());
     Ok(lowered)
@@ -130,10 +135,11 @@ fn attempt(
 fn finish(
     lowering: &Lowering,
     trace: &mut Trace,
-    Passed { ptx, miscompilations, coverage }: Passed,
+    mut passed: Passed,
     prepared: Prepared,
 ) -> Result<ControlFlow<Compiled, Rung>> {
-    Ok(Break(Compiled { lowered: stages::output(lowering, trace, ptx, prepared)?, miscompilations, coverage }))
+    let of_machine_code = evasion::evade(lowering, trace, &mut passed, prepared.reference.as_ref())?;
+    Ok(Break(Compiled { lowered: stages::output(lowering, trace, &mut passed, prepared)?, passed, of_machine_code }))
 }
 
 /// The conservative forms that may avoid a crash or a rejection, in the order in which they are tried.

@@ -2,7 +2,7 @@
 
 use super::job::Job;
 use crate::base::error::Result;
-use crate::driving::measure::References;
+use crate::driving::measure::{References, ptxas_release};
 use crate::driving::toolchain::{Ptxas, Toolbox};
 use crate::driving::worker::{Compiler, Llvm};
 use crate::shims::dispatch::{Context, Recipe};
@@ -47,6 +47,10 @@ impl<'a> Lowering<'a> {
 
     pub fn ptxas(&self) -> Result<Option<Ptxas>> {
         self.toolbox.ptxas_for(&self.context.toolchain)
+    }
+
+    pub fn ptxas_release(&self) -> Result<String> {
+        ptxas_release(self.toolbox, &self.context.toolchain.ptxas)
     }
 
     /// The back end's data layout, if the back end is another LLVM than the front end.

@@ -1,6 +1,6 @@
 //! Chooses ever more conservative forms for the functions and variables that a check found miscompiled.
 
-use super::codes::MISCOMPILED;
+use super::codes::{Code, MISCOMPILED};
 use super::trace::refuse_any;
 use crate::base::error::Result;
 use crate::base::finding::{Finding, Outcome};
@@ -96,10 +96,7 @@ impl Remedies {
     pub fn findings(&self) -> impl Iterator<Item = Finding> {
         self.first.iter().map(|(name, found)| {
             let outcome = if self.wrong.contains(name) { Outcome::Refused } else { Outcome::Repaired };
-            let message =
-                format!("the PTX {}\n{}", found.symptom, text::indent(&found.counterexample.to_string(), "  "));
-            let counterexample = Some(found.counterexample.clone().into());
-            Finding { counterexample, ..MISCOMPILED.finding(outcome, found.place.clone(), message) }
+            finding(MISCOMPILED, outcome, "the PTX", found)
         })
     }
 
@@ -119,4 +116,11 @@ impl Remedies {
             format!("LLVM miscompiles `{name}`, so it is compiled with {remedy}; `--explain` shows how")
         })
     }
+}
+
+/// The finding that quotes a counterexample. `subject` names the code that is wrong.
+pub fn finding(code: Code, outcome: Outcome, subject: &str, found: &Miscompilation) -> Finding {
+    let message = format!("{subject} {}\n{}", found.symptom, text::indent(&found.counterexample.to_string(), "  "));
+    let counterexample = Some(found.counterexample.clone().into());
+    Finding { counterexample, ..code.finding(outcome, found.place.clone(), message) }
 }

@@ -1,7 +1,6 @@
 //! Has the worker repair the module, and gathers what it reports.
 
 use super::codes::LINE_TABLES_DEBUG;
-use super::job::Emit;
 use super::libraries;
 use super::{Lowering, Trace};
 use crate::base::error::{Error, Result};
@@ -58,7 +57,7 @@ pub fn apply(lowering: &Lowering, trace: &mut Trace, module: &mut RemoteModule, 
         ptx_limit: target.ptx_limit,
         backend_layout: if stage == Stage::Early { lowering.backend_layout()? } else { None },
         relocatable: job.relocatable,
-        emits_ir: job.emit != Emit::Ptx,
+        emits_ir: job.emit.is_ir(),
         off: job.off.to_vec(),
         comparison_passes: (job.is_checking && !job.passes.is_empty()).then(|| job.passes.to_owned()),
     })?;
@@ -93,7 +92,7 @@ pub fn complete(
     needs: &Needs,
     is_debug_build: bool,
 ) -> Result<String> {
-    let emits_ir = lowering.job.emit != Emit::Ptx;
+    let emits_ir = lowering.job.emit.is_ir();
     let (emitted, findings) = repair_ptx(emitted, &needs.declared_early, lowering.job.off, emits_ir);
     trace.record(findings)?;
     let emitted = match ptx::without_debug_flag(&emitted) {

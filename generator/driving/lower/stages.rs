@@ -9,7 +9,7 @@ use super::remedies::{Remedies, When};
 use super::repairs::{self, Needs};
 use super::validation::Reference;
 use super::{Lowering, Trace, codes, libraries, shims, warnings};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::driving::toolchain::Standby;
 use crate::driving::worker::RemoteModule;
@@ -22,7 +22,7 @@ pub struct Prepared {
     pub bitcode: Vec<u8>,
     pub needs: Needs,
     /// What the PTX is validated against, unless validation is off.
-    reference: Option<Reference>,
+    pub reference: Option<Reference>,
     /// Whether the module asks for full debugging, and not only for line tables.
     is_debug_build: bool,
 }
@@ -90,12 +90,15 @@ pub fn compile(
         version: lowering.context.target.version_for(prepared.needs.least_ptx),
         reference: prepared.reference.as_ref(),
         earlier: remedies.counterexamples(),
+        earlier_in_machine_code: &[],
+        ptxas_level: lowering.job.ptxas_level,
     };
     checks::run(lowering, trace, &candidate, standby)
 }
 
-/// The output in the job's format, with its notes. `prepared` is what the back end turned into `text`.
-pub fn output(lowering: &Lowering, trace: &mut Trace, text: String, prepared: Prepared) -> Result<Lowered> {
+/// The output in the job's format, with its notes. `prepared` is what the back end turned into the PTX.
+pub fn output(lowering: &Lowering, trace: &mut Trace, passed: &mut Passed, prepared: Prepared) -> Result<Lowered> {
+    let text = std::mem::take(&mut passed.ptx);
     let (job, toolchain, target) = (lowering.job, &lowering.context.toolchain, lowering.context.target);
     if job.is_checking {
         warnings::after_emitting(lowering, trace, &prepared, &text)?;
@@ -109,7 +112,7 @@ pub fn output(lowering: &Lowering, trace: &mut Trace, text: String, prepared: Pr
         ));
     }
     let version = ptx::version_of(&text).unwrap_or(target.ptx);
-    if job.emit != Emit::Ptx && (target.cpu, target.backend_ptx) != (target.sm, version) {
+    if job.emit.is_ir() && (target.cpu, target.backend_ptx) != (target.sm, version) {
         notes.push(format!(
             "compile it with -mcpu={} -mattr=+{}, then set the PTX header to `.version {version}` and `.target {}`",
             target.cpu,
@@ -119,6 +122,9 @@ pub fn output(lowering: &Lowering, trace: &mut Trace, text: String, prepared: Pr
     }
     let output = match job.emit {
         Emit::Ptx => text.into_bytes(),
+        Emit::Cubin => passed.parts.pop().map(|whole| whole.cubin).ok_or_else(|| {
+            Error::new(format!("a cubin needs ptxas; `ptxshim toolchain install {}` gets one", toolchain.ptxas))
+        })?,
         Emit::Bc => bitcode,
         Emit::Ll => lowering.load(trace, &toolchain.backend, &bitcode)?.text()?.into_bytes(),
     };

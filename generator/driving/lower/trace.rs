@@ -1,5 +1,6 @@
 //! The diagnostics of one call of `lower`. Each stage that can report something takes them as a parameter.
 
+use super::MachineCoverage;
 use super::codes::Code;
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Finding, Outcome, Place};
@@ -21,6 +22,8 @@ pub struct Trace {
     pub has_back_end_failed: bool,
     /// How much of the module validation tested, if it ran.
     pub coverage: Option<Coverage>,
+    /// How much of the machine code it tested, if that was asked for.
+    pub machine_coverage: Option<MachineCoverage>,
     /// The notes that will go with the output.
     pub(super) notes: Vec<String>,
     /// Repairs of intrinsics, by name. Each finding is withdrawn if its intrinsic cannot be compiled after all.

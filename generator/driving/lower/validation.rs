@@ -1,12 +1,13 @@
 //! Keeps the IR as the user wrote it, and has the PTX validated against that.
 
 use super::checks::{Candidate, Report};
-use super::job::Validate;
 use super::{Lowering, compile_one_call};
 use crate::base::error::Result;
 use crate::driving::worker::RemoteModule;
+use crate::execution::eval::Compile;
 use crate::execution::validate::{self, Coverage, Effort, Validation};
 use crate::languages::ir;
+use std::hash::Hash;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The module before any repair or pass, with its libraries linked.
@@ -21,35 +22,15 @@ pub struct Reference {
 
 /// Runs the PTX against the reference, unless validation is off.
 pub fn check(lowering: &Lowering, candidate: &Candidate) -> Result<Report> {
-    let (Validate::Report { depth } | Validate::Enforce { depth }, Some(reference)) =
-        (lowering.job.validate, candidate.reference)
-    else {
+    let Some((depth, reference)) = lowering.job.validate.depth().zip(candidate.reference) else {
         return Ok(Report::default());
     };
-    let (toolbox, context, ptx) = (lowering.toolbox, lowering.context, candidate.ptx);
-    let effort = Effort { depth, earlier: candidate.earlier };
-    let compiler = (toolbox.own_identity()?, toolbox.identity(&context.toolchain.backend)?);
-    let compiler = (compiler, context.target.sm, context.target.ptx_limit);
-    let key = ("validated", compiler, reference, ptx, effort);
-    let validation = toolbox.cache.get(&key).unwrap_or_else(|| {
-        // A tool that is missing or times out may be there the next time.
-        let is_cacheable = AtomicBool::new(true);
-        let compile = |text: &str| {
-            compile_one_call(toolbox, context, text).inspect_err(|_| is_cacheable.store(false, Relaxed)).ok()?
-        };
-        let validation = match reference.parse() {
-            Ok(module) => validate::validate(&module, ptx, &compile, effort),
-            Err(error) => Validation {
-                miscompilations: Vec::new(),
-                coverage: Coverage::none(lowering.job.name, format!("the evaluator cannot read it: {error}")),
-            },
-        };
-        if is_cacheable.into_inner() {
-            toolbox.cache.put(&key, &validation);
-        }
-        validation
-    });
-    Ok(Report { miscompilations: validation.miscompilations, coverage: Some(validation.coverage), ..Report::default() })
+    let (ptx, effort) = (candidate.ptx, Effort { depth, earlier: candidate.earlier });
+    let Validation { miscompilations, coverage } =
+        reference.compare(lowering, &("PTX", ptx, effort), |module, compile| {
+            validate::validate(module, ptx, compile, effort)
+        })?;
+    Ok(Report { miscompilations, coverage: Some(coverage), ..Report::default() })
 }
 
 impl Reference {
@@ -66,6 +47,37 @@ impl Reference {
 
     pub fn with_shims(self, shims: String) -> Self {
         Self { shims, ..self }
+    }
+
+    /// Runs a comparison with this IR, or recalls it. `key` holds all else that the result depends on.
+    pub fn compare(
+        &self,
+        lowering: &Lowering,
+        key: &impl Hash,
+        comparison: impl FnOnce(&ir::Module, &Compile) -> Validation,
+    ) -> Result<Validation> {
+        let (toolbox, context) = (lowering.toolbox, lowering.context);
+        let compiler = (toolbox.own_identity()?, toolbox.identity(&context.toolchain.backend)?);
+        let key = ("validated", compiler, context.target.sm, context.target.ptx_limit, self, key);
+        if let Some(validation) = toolbox.cache.get(&key) {
+            return Ok(validation);
+        }
+        // A tool that is missing or times out may be there the next time.
+        let is_cacheable = AtomicBool::new(true);
+        let compile = |text: &str| {
+            compile_one_call(toolbox, context, text).inspect_err(|_| is_cacheable.store(false, Relaxed)).ok()?
+        };
+        let validation = match self.parse() {
+            Ok(module) => comparison(&module, &compile),
+            Err(error) => Validation {
+                miscompilations: Vec::new(),
+                coverage: Coverage::none(lowering.job.name, format!("the evaluator cannot read it: {error}")),
+            },
+        };
+        if is_cacheable.into_inner() {
+            toolbox.cache.put(&key, &validation);
+        }
+        Ok(validation)
     }
 
     fn parse(&self) -> Result<ir::Module, ir::IrError> {

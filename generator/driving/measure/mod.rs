@@ -32,5 +32,5 @@ pub use lift::opcodes;
 pub use references::References;
 pub use samples::{SampleCall, sample_calls};
 pub use support::support;
-pub use tools::{measure_tool, version_after};
+pub use tools::{measure_tool, ptxas_release, version_after};
 pub use wrappers::resolve_wrappers;

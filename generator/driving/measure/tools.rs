@@ -35,6 +35,11 @@ pub fn measure_tool(toolbox: &Toolbox, tool: &Tool) -> Result<ToolFacts> {
     Ok(toolbox.facts.add_tool(tool, measured))
 }
 
+/// The version that a ptxas gives for itself, such as `12.9.86`.
+pub fn ptxas_release(toolbox: &Toolbox, ptxas: &Tool) -> Result<String> {
+    Ok(measure_tool(toolbox, ptxas)?.version.map_or_else(|| ptxas.id(), |version| version.to_string()))
+}
+
 /// The three numbers that follow `marker`, without a suffix such as `jl` or `-rust-1.85.1-stable`.
 pub fn version_after(printed: &str, marker: &str) -> Option<Version> {
     let rest = printed.split_once(marker)?.1;

@@ -93,6 +93,9 @@ impl FactStore {
 
     /// Writes the lock file if it has changed. The built-in project has none.
     pub fn save(&self, project: &Project) -> Result<()> {
+        if project.matrix.is_trial {
+            return Ok(());
+        }
         project.lock_path().map_or(Ok(()), |path| files::write_if_changed(&path, &self.text(project)?).map(drop))
     }
 }

@@ -43,8 +43,15 @@ impl Installs {
     pub fn solve(&self, kind: ToolKind, version: &str) -> Result<Vec<Package>> {
         let name = format!("{}-{version}", kind.name());
         progress::note(format!("Finding the packages of {name}"));
-        let mut packages = conda::solve(&self.channel, &specs(kind, version), &self.downloads())
-            .map_err(|cause| Error::new(format!("cannot find {name} on conda-forge: {}", explain(&*cause))))?;
+        let not_found = |cause: Box<dyn std::error::Error>| {
+            Error::new(format!("cannot find {name} on conda-forge: {}", explain(&*cause)))
+        };
+        let mut wanted = specs(kind, version);
+        // Some CUDA releases are there without their nvdisasm. The newest of the same major version reads their cubins.
+        if kind == ToolKind::Nvdisasm && !conda::offers(&self.channel, &wanted, &self.downloads()).map_err(not_found)? {
+            wanted = specs(kind, version.split('.').next().unwrap_or(version));
+        }
+        let mut packages = conda::solve(&self.channel, &wanted, &self.downloads()).map_err(not_found)?;
         packages.retain(|package| kind.installation().is_none_or(|it| it.needs(package)));
         Ok(packages)
     }

@@ -32,6 +32,13 @@ pub enum Depth {
     Compile,
 }
 
+/// What is kept of a run of ptxas. A cubin can be as large as all of the module's variables.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum Keep {
+    Verdict,
+    Cubin,
+}
+
 /// A kernel that does nothing. When ptxas is asked to compile it alone, it still validates the others.
 const EMPTY_KERNEL: &str = "ptxshim_empty";
 
@@ -91,7 +98,7 @@ impl fmt::Display for Rejection {
 pub struct Assembled {
     /// ptxas's standard error, with the resource report if `-v` was given.
     pub printed: String,
-    /// The machine code, which is empty unless [`Ptxas::start_for_cubin`] asks for it.
+    /// The machine code, which is empty unless [`Keep::Cubin`] asks for it.
     #[serde(with = "serde_bytes")]
     pub cubin: Vec<u8>,
 }
@@ -139,17 +146,9 @@ impl Ptxas {
         Ok(String::from_utf8_lossy(&output.map_err(|cause| Error::io("run", &self.path, cause))?.stdout).into_owned())
     }
 
-    /// Starts ptxas. The cubin is thrown away, since it can be as large as all of the module's variables.
-    pub fn start(&self, sm: Sm, flags: &[&str]) -> Result<Standby> {
-        self.start_writing_to(Stdio::null(), sm, flags)
-    }
-
-    pub fn start_for_cubin(&self, sm: Sm, flags: &[&str]) -> Result<Standby> {
-        self.start_writing_to(Stdio::piped(), sm, flags)
-    }
-
     /// Starts ptxas on pipes. It reads and writes no file, since a full disk would look like a rejection.
-    fn start_writing_to(&self, cubin: Stdio, sm: Sm, flags: &[&str]) -> Result<Standby> {
+    pub fn start(&self, sm: Sm, flags: &[&str], keep: Keep) -> Result<Standby> {
+        let cubin = if keep == Keep::Cubin { Stdio::piped() } else { Stdio::null() };
         let mut command = self.command();
         command.arg(format!("-arch={sm}")).args(flags).args(["/dev/fd/0", "-o", "/dev/fd/1"]);
         let process =
@@ -158,7 +157,7 @@ impl Ptxas {
     }
 
     pub fn run(&self, text: &str, sm: Sm, flags: &[&str]) -> Result<Result<Assembled, Rejection>> {
-        self.start(sm, flags)?.run(text)
+        self.start(sm, flags, Keep::Verdict)?.run(text)
     }
 
     pub fn assemble(&self, text: &str, sm: Sm) -> Result<Verdict> {

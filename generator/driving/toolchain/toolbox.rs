@@ -1,5 +1,6 @@
 //! Opens a project's installer, cache, worker pool and fact store, and hands out its tools.
 
+use super::nvdisasm::Waiting;
 use super::{FactStore, Installer, Ptxas, Settings, locate};
 use crate::base::cache::{Cache, Digest};
 use crate::base::error::{Error, Result};
@@ -21,6 +22,7 @@ pub struct Toolbox {
     libraries: Mutex<HashMap<Tool, Llvm>>,
     /// A mutex for each piece of work that only one thread should do.
     turns: Mutex<HashMap<Digest, Arc<Mutex<()>>>>,
+    pub(super) waiting: Waiting,
 }
 
 impl Toolbox {
@@ -35,6 +37,7 @@ impl Toolbox {
             pool: Pool::new(settings.worker.clone(), settings.inherits_library_path, settings.timeout, cache.clone()),
             libraries: Mutex::default(),
             turns: Mutex::default(),
+            waiting: Waiting::default(),
             project,
             settings,
             cache,

@@ -41,7 +41,7 @@ pub use thread::{Stop, Thread};
 pub use value::{RuntimeValue, Scalar};
 
 pub(super) use aliasing::AccessLog;
-pub(super) use native::Compile;
+pub(crate) use native::Compile;
 
 pub(super) use program::Location;
 pub(super) use promises::Promises;

@@ -33,7 +33,7 @@ pub struct FunctionCoverage {
 }
 
 impl FunctionCoverage {
-    pub(super) fn inconclusive(name: &str, reason: String) -> Self {
+    pub(crate) fn inconclusive(name: &str, reason: String) -> Self {
         Self { name: name.to_owned(), inconclusive: Some(reason), ..Self::default() }
     }
 }

@@ -7,6 +7,7 @@ mod header;
 mod kernels;
 mod listing;
 mod normal;
+mod opaque;
 mod packed_adds;
 mod pattern;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub use header::{
 pub use kernels::{declarations_for, in_parts, independent_kernels, with_suffixed_names};
 pub use listing::{Function, Instruction, Item, Listing, Statement};
 pub use normal::normal_form;
+pub use opaque::OpaqueSites;
 pub use packed_adds::guard_packed_adds;
 pub use pattern::Subject;
 pub use spelling::respelt;

@@ -13,7 +13,10 @@ pub struct Matrix {
     pub hosts: Registry,
     /// The targets, oldest first.
     pub targets: Vec<Sm>,
+    /// The first ptxas that the matrix names at its top.
     pub ptxas: Tool,
+    /// Whether the ptxas versions were replaced for one run, so that the lock must stay as it is.
+    pub is_trial: bool,
     /// The newest PTX version that the project's drivers load, if it is older than ptxas's.
     pub ptx: Option<PtxVersion>,
     pub toolchains: Vec<Toolchain>,
@@ -53,7 +56,7 @@ pub enum ToolKind {
     Cmake,
     /// `opt` and `llc`, for the benchmark. No matrix names it.
     LlvmTools,
-    /// Disassembles machine code. No matrix names it.
+    /// Disassembles machine code. No matrix names it: it follows ptxas.
     Nvdisasm,
     /// actionlint and check-jsonschema lint the pipelines that `ci` prints. No matrix names them.
     Actionlint,
@@ -83,6 +86,24 @@ impl Matrix {
         })
     }
 
+    /// Gives every toolchain these ptxas versions instead of its own. Returns the names that now stand for `selected`.
+    #[cfg(feature = "cli")]
+    pub fn try_ptxas(&mut self, versions: &[Tool], selected: &[String]) -> Result<Vec<String>> {
+        let Some(first) = versions.first() else { return Ok(selected.to_vec()) };
+        let named = selected.iter().map(|name| self.toolchain(name)).collect::<Result<Vec<_>>>()?;
+        let is_copy = |toolchain: &Toolchain| {
+            toolchain.name.rsplit_once(PTXAS_INFIX).is_some_and(|(name, _)| self.toolchain(name).is_ok())
+        };
+        let copies = |toolchain: &Toolchain| match versions {
+            [only] => vec![Toolchain { ptxas: only.clone(), ..toolchain.clone() }],
+            _ => Vec::from_iter(versions.iter().enumerate().map(|(index, ptxas)| toolchain.copy_for(ptxas, index))),
+        };
+        let names = named.iter().copied().flat_map(copies).map(|toolchain| toolchain.name).collect();
+        let kept = self.toolchains.iter().filter(|toolchain| !is_copy(toolchain) || named.contains(toolchain));
+        (self.toolchains, self.ptxas, self.is_trial) = (kept.flat_map(copies).collect(), first.clone(), true);
+        Ok(names)
+    }
+
     pub fn has_pinned_toolchain(&self) -> bool {
         self.toolchains.iter().any(Toolchain::is_pinned)
     }
@@ -101,7 +122,26 @@ impl Matrix {
     }
 }
 
+/// What joins a toolchain's name and a ptxas version in the name of its copy.
+const PTXAS_INFIX: &str = "+ptxas-";
+
 impl Toolchain {
+    /// The same toolchain with the ptxas at `index` of a list, named after its version. A path has none, and is named
+    /// after its position.
+    pub(super) fn copy_for(&self, ptxas: &Tool, index: usize) -> Self {
+        let name = match ptxas {
+            Tool::Pinned { version, .. } => format!("{}{PTXAS_INFIX}{version}", self.name),
+            _ => format!("{}{PTXAS_INFIX}{}", self.name, index + 1),
+        };
+        Self { name, ptxas: ptxas.clone(), ..self.clone() }
+    }
+
+    /// What the name of a copy for another ptxas adds to the original's, such as `13.3`.
+    #[cfg(feature = "cli")]
+    pub fn copy_suffix(&self) -> Option<&str> {
+        self.name.rsplit_once(PTXAS_INFIX).map(|(_, suffix)| suffix)
+    }
+
     pub fn tools(&self) -> [&Tool; 3] {
         [&self.front, &self.backend, &self.ptxas]
     }

@@ -18,7 +18,8 @@ pub(super) struct RawMatrix {
     format: Option<Spanned<u32>>,
     /// The GPUs, such as `sm_80`.
     targets: Spanned<Vec<Spanned<Scalar>>>,
-    /// A CUDA version, or a path.
+    /// A CUDA version, a path, or a list of those.
+    #[cfg_attr(feature = "cli", schemars(schema_with = "super::schema::tools"))]
     ptxas: Spanned<RawTool>,
     /// The newest PTX version to emit.
     ptx: Option<Spanned<Scalar>>,
@@ -73,7 +74,7 @@ pub fn parse(source: &Arc<Source>, root: &Path, hosts: Registry) -> Result<Matri
     let raw: RawMatrix = source.parse()?;
     source.check_format(raw.format.as_ref())?;
     let reader = Reader { source, root, hosts };
-    let ptxas = reader.tool(ToolKind::Ptxas, &raw.ptxas)?;
+    let ptxas = reader.ptxas_list(&raw.ptxas)?;
     let mut errors = Diagnostics::default();
 
     let mut targets: Vec<Sm> = raw.targets.get_ref().iter().filter_map(|sm| errors.keep(reader.parsed(sm))).collect();
@@ -97,7 +98,17 @@ pub fn parse(source: &Arc<Source>, root: &Path, hosts: Registry) -> Result<Matri
             names.insert(name, source.locate(value));
         }
     }
-    let toolchains = entries.iter().filter_map(|entry| errors.keep(reader.toolchain(entry, &ptxas))).collect();
+    let mut toolchains: Vec<Toolchain> = Vec::new();
+    for entry in entries {
+        let listed = errors.keep(reader.toolchains(entry, &ptxas)).unwrap_or_default();
+        if let Some((copy, first)) = listed.iter().skip(1).find_map(|it| Some((it, names.get(it.name.as_str())?))) {
+            let message = format!("this toolchain's copy for {} is named `{}` too", copy.ptxas, copy.name);
+            errors.push(source.locate(entry).error(message).with(first, "the other"));
+        }
+        toolchains.extend(listed);
+    }
+    let names = names.into_keys().chain(toolchains.iter().map(|toolchain| toolchain.name.as_str()));
+    let names = Vec::from_iter(indexmap::IndexSet::<&str>::from_iter(names));
     let ptx = raw.ptx.as_ref().and_then(|ptx| errors.keep(reader.parsed(ptx)));
     for (index, launch) in raw.launch.iter().enumerate() {
         let (name, location) = (&launch.get_ref().name, source.locate(launch));
@@ -107,15 +118,16 @@ pub fn parse(source: &Arc<Source>, root: &Path, hosts: Registry) -> Result<Matri
         if raw.launch[..index].iter().any(|earlier| earlier.get_ref().name == *name) {
             errors.push(location.error(format!("two launches are named `{name}`")));
         }
-        if let Some(wrong) = launch.get_ref().toolchains.iter().find(|name| !names.contains_key(name.as_str())) {
-            errors.push(location.error(unknown("toolchain", wrong, &Vec::from_iter(names.keys().copied()))));
+        if let Some(wrong) = launch.get_ref().toolchains.iter().find(|name| !names.contains(&name.as_str())) {
+            errors.push(location.error(unknown("toolchain", wrong, &names)));
         }
     }
     errors.finish()?;
     Ok(Matrix {
         hosts,
         targets,
-        ptxas,
+        ptxas: ptxas[0].clone(),
+        is_trial: false,
         ptx,
         toolchains,
         intrinsics: raw.intrinsics,
@@ -144,7 +156,8 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn toolchain(&self, entry: &Spanned<RawToolchain>, default_ptxas: &Tool) -> Result<Toolchain, Diagnostic> {
+    /// The toolchain with its first ptxas, and a copy of it for each other one.
+    fn toolchains(&self, entry: &Spanned<RawToolchain>, default_ptxas: &[Tool]) -> Result<Vec<Toolchain>, Diagnostic> {
         let raw = entry.get_ref();
         let host_keys = Vec::from_iter(self.hosts.iter().map(|host| host.profile().key));
         let known = [&["name"], &host_keys[..], &["backend", "ptxas"]].concat();
@@ -170,19 +183,37 @@ impl Reader<'_> {
             return Err(self.source.locate(backend).error(message));
         }
         let front = self.tool(host.tool_kind(), value)?;
-        let or_else = |kind, key, default: &Tool| raw.get(key).map_or(Ok(default.clone()), |it| self.tool(kind, it));
-        Ok(Toolchain {
-            name: name.to_owned(),
-            host,
-            backend: or_else(ToolKind::Llvm, "backend", &front)?,
-            ptxas: or_else(ToolKind::Ptxas, "ptxas", default_ptxas)?,
-            front,
-        })
+        let backend = raw.get("backend").map_or(Ok(front.clone()), |it| self.tool(ToolKind::Llvm, it))?;
+        let ptxas = raw.get("ptxas").map_or(Ok(default_ptxas.to_vec()), |it| self.ptxas_list(it))?;
+        let first = Toolchain { name: name.to_owned(), host, front, backend, ptxas: ptxas[0].clone() };
+        let copies = ptxas.iter().enumerate().skip(1).map(|(index, ptxas)| first.copy_for(ptxas, index));
+        Ok([first.clone()].into_iter().chain(copies).collect())
+    }
+
+    /// One ptxas or more.
+    fn ptxas_list(&self, value: &Spanned<RawTool>) -> Result<Vec<Tool>, Diagnostic> {
+        let location = self.source.locate(value);
+        let Value::Array(items) = &value.get_ref().0 else { return Ok(vec![self.tool(ToolKind::Ptxas, value)?]) };
+        let mut tools = Vec::new();
+        for item in items {
+            if item.is_float() {
+                return Err(location.error("write each version of a list in quotes, as in [\"12.0\", \"12.9\"]"));
+            }
+            let tool = self.tool_at(ToolKind::Ptxas, item, &location)?;
+            if tools.contains(&tool) {
+                return Err(location.error(format!("{tool} is listed twice")));
+            }
+            tools.push(tool);
+        }
+        if tools.is_empty() { Err(location.error("name at least one ptxas, such as \"12.9\"")) } else { Ok(tools) }
     }
 
     fn tool(&self, kind: ToolKind, value: &Spanned<RawTool>) -> Result<Tool, Diagnostic> {
-        let location = self.source.locate(value);
-        if let Value::Table(table) = &value.get_ref().0 {
+        self.tool_at(kind, &value.get_ref().0, &self.source.locate(value))
+    }
+
+    fn tool_at(&self, kind: ToolKind, value: &Value, location: &Location) -> Result<Tool, Diagnostic> {
+        if let Value::Table(table) = value {
             if let Some(key) = table.keys().find(|key| *key != "path") {
                 return Err(location.error(unknown("key", key, &["path"])));
             }
@@ -195,7 +226,7 @@ impl Reader<'_> {
             };
             return Ok(Tool::Path { kind, path });
         }
-        let version = scalar(&value.get_ref().0, &location)?;
+        let version = scalar(value, location)?;
         if kind == ToolKind::Llvm && version == "rustc" {
             return Ok(Tool::RustcLlvm);
         }

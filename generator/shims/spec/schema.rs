@@ -39,6 +39,12 @@ fn with_host_keys(mut matrix: Schema, hosts: Registry) -> Schema {
     matrix
 }
 
+/// One tool, or a list of them.
+pub(super) fn tools(generator: &mut SchemaGenerator) -> Schema {
+    let tool = generator.subschema_for::<RawTool>();
+    json_schema!({ "anyOf": [tool, { "type": "array", "items": tool, "minItems": 1, "uniqueItems": true }] })
+}
+
 fn optional_tool(description: &str) -> Schema {
     json_schema!({ "description": description, "anyOf": [{ "$ref": "#/definitions/Tool" }, { "type": "null" }] })
 }
@@ -48,13 +54,13 @@ impl JsonSchema for RawToolchain {
         "Toolchain".into()
     }
 
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "type": "object",
             "properties": {
                 "name": { "type": "string" },
                 "backend": optional_tool("The LLVM that emits PTX, if it is not the host's own."),
-                "ptxas": optional_tool("Replaces the matrix's."),
+                "ptxas": { "description": "Replaces the matrix's.", "anyOf": [tools(generator), { "type": "null" }] },
             },
             "required": ["name"],
             "additionalProperties": false,
