@@ -5,7 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::base::finding::Outcome;
 use crate::base::{progress, text};
 use crate::driving::check::{self, untested};
-use crate::driving::lower::{self, Job, Validate, codes};
+use crate::driving::lower::{self, DEFAULT_PTXAS_LEVEL, Job, Validate, codes};
 use crate::driving::measure::{Grid, ptxas_release};
 use crate::driving::toolchain::Toolbox;
 use crate::languages::ptx::{self, Subject};
@@ -57,9 +57,6 @@ pub struct Assembler<'a> {
     /// Each context in which it goes wrong, with the lowest `-O` at which it does.
     pub wrong: Vec<(&'a Context, u8)>,
 }
-
-/// The level at which ptxas optimises unless it is told otherwise.
-const DEFAULT_LEVEL: u8 = 3;
 
 /// The bisection of the passes in one bad context.
 pub struct Search<'a> {
@@ -185,13 +182,13 @@ impl Bisector<'_> {
 
     /// The lowest level at which ptxas is seen to go wrong, in a context in which it does so by default.
     fn lowest_level(&self, context: &Context) -> Result<u8> {
-        for level in 0..DEFAULT_LEVEL {
+        for level in 0..DEFAULT_PTXAS_LEVEL {
             let job = Job { ptxas_level: Some(level), ..self.job };
             if self.look_for(codes::MISCOMPILED_BY_PTXAS.name, context, &job)?.fault().is_some() {
                 return Ok(level);
             }
         }
-        Ok(DEFAULT_LEVEL)
+        Ok(DEFAULT_PTXAS_LEVEL)
     }
 
     fn all_passes(&self, context: &Context) -> Result<PassList> {

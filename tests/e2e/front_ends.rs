@@ -38,16 +38,17 @@ fn fences(ptx: &str) -> usize {
     ptx.matches("fence.").count() + ptx.matches("membar.").count()
 }
 
-/// Checks each module on its own LLVM and on another in turn. No LLVM miscompiles these modules, so the finding
-/// `miscompiled` would be a false one.
+/// Checks each module on its own LLVM and on another in turn. No LLVM or ptxas miscompiles these modules, so
+/// such a finding would be a false one.
 fn lower_everywhere(prefix: &str, count: usize) {
     let modules = modules(prefix);
     assert_eq!(modules.len(), count);
     for (turn, module) in modules.iter().enumerate() {
         let own = CORPUS.read(&format!("{module}.toolchain"));
         let toolchains = in_turn(&LLVMS, turn).iter().copied().chain([own.trim()]).unique().join(",");
-        let checked = run("check", module, &["--toolchain", &toolchains, "--allow-repairs", "--format=json"]).passes();
-        let report = checked.has(0, "\"miscompiled\"").has(0, "upgraded-on-parse").json();
+        let options = ["--toolchain", &toolchains, "--validate=sass", "--allow-repairs", "--format=json"];
+        let checked = run("check", module, &options).passes();
+        let report = checked.has(0, "\"miscompiled").has(0, "upgraded-on-parse").json();
         assert_eq!(report["skipped"], 0);
         let validations = report["validation"].as_array().unwrap();
         assert_eq!(report["cells"], validations.len(), "{module}");

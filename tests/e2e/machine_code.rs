@@ -99,7 +99,6 @@ fn lower_hides_one_instruction_from_ptxas_or_refuses() {
     assert_ne!(hidden, plain);
     let other = |ptx: &str| ptx.split_once(".entry other").unwrap().1.to_owned();
     assert_eq!(other(&hidden), other(&plain));
-    lower(&project, &["k.ll", without, "--emit=ll"]).refuses(&[CODE, "--emit ptx"]);
 
     project.write("k.ptx", hidden);
     let mut ptxas = Command::new(install("ptxas-12.9").join("bin/ptxas"));
@@ -107,6 +106,15 @@ fn lower_hides_one_instruction_from_ptxas_or_refuses() {
     lower(&project, &["k.ll", without, "--emit=cubin", "-o", "k.cubin"]).passes();
     let [written, expected] = ["k.cubin", "expected.cubin"].map(|file| std::fs::read(project.path(file)).unwrap());
     assert!(written == expected);
+}
+
+#[test]
+fn with_no_room_for_the_zeros_ptx_is_refused_and_a_cubin_gets_a_lower_level() {
+    let project = project();
+    let without = &without_repairs(&project);
+    project.write("k.ll", format!("{SATURATING}\n@full = addrspace(4) global [65536 x i8] zeroinitializer"));
+    lower(&project, &["k.ll", without]).refuses(&[CODE, "--emit cubin"]);
+    lower(&project, &["k.ll", without, "--emit=cubin", "-o", "k.cubin"]).passes().complains(&["assembled with -O0"]);
 }
 
 #[test]

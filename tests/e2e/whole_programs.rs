@@ -91,7 +91,7 @@ impl Program {
     /// Lowers the program with one LLVM and runs it. Returns the outcomes to be tallied, each with its details.
     fn lower(&self, llvm: u32) -> Vec<(&'static str, String)> {
         let (toolchain, file) = (format!("--toolchain=llvm-{llvm}"), format!("{}.llvm-{llvm}.ptx", self.name));
-        let options = ["--sm=80", "--link=runtime.ll", "--format=json", "-o", &file];
+        let options = ["--sm=80", "--validate=sass", "--link=runtime.ll", "--format=json", "-o", &file];
         let run = self.project.run(&[&["lower", "kernel.ll", &toolchain], &options[..]].concat());
         let mut facts = vec![("cells", String::new())];
         if run.status != Some(0) {

@@ -47,9 +47,9 @@ fn keep(lowering: &Lowering) -> Keep {
 }
 
 /// Starts ptxas ahead of the PTX, if the job asks for that.
-pub fn standby(lowering: &Lowering) -> Result<Option<Standby>> {
+pub fn standby(lowering: &Lowering, level: Option<u8>) -> Result<Option<Standby>> {
     let ptxas = if lowering.job.assembly == Assembly::Eager { lowering.ptxas()? } else { None };
-    let flags = flags(lowering, lowering.job.ptxas_level);
+    let flags = flags(lowering, level);
     ptxas.map(|ptxas| ptxas.start(lowering.context.target.sm, &flags, keep(lowering))).transpose()
 }
 

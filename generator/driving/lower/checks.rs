@@ -11,7 +11,6 @@ use crate::execution::validate::{Coverage, Miscompilation};
 use crate::languages::{PtxVersion, ptx};
 
 /// PTX that has not been checked yet.
-#[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     /// The text, whose header is still the back end's.
     pub ptx: &'a str,

@@ -4,9 +4,8 @@
 //! made opaque first, and that is then narrowed by bisection to the few instructions that need it.
 
 use super::checks::{self, Candidate, Passed};
-use super::codes::MISCOMPILED_BY_PTXAS;
-use super::job::{Emit, Validate};
-use super::remedies;
+use super::job::Validate;
+use super::remedies::Culprit;
 use super::validation::Reference;
 use super::{Lowering, Trace};
 use crate::base::error::Result;
@@ -19,76 +18,54 @@ use std::collections::BTreeSet;
 /// Each trial assembles, disassembles and validates the module again.
 const MOST_NARROWING_TRIALS: usize = 24;
 
-/// The levels of ptxas's optimiser below its default, the best first.
-const LOWER_LEVELS: [u8; 3] = [2, 1, 0];
-
 /// Replaces PTX whose machine code is wrong with a form whose machine code validates, if the job asks for that and
-/// there is one. Returns a finding for each wrong kernel.
+/// there is one. Returns a finding for each kernel that this repairs.
 pub fn evade(
     lowering: &Lowering,
     trace: &mut Trace,
     passed: &mut Passed,
     reference: Option<&Reference>,
+    ptxas_level: Option<u8>,
 ) -> Result<Vec<Finding>> {
-    let wrong = std::mem::take(&mut passed.wrong_machine_code);
-    let is_enforced = matches!(lowering.job.validate, Validate::Enforce { .. });
-    // PTX that is wrong itself is about to be replaced or refused.
-    if wrong.is_empty() || (is_enforced && !passed.miscompilations.is_empty()) {
+    if passed.wrong_machine_code.is_empty() || !matches!(lowering.job.validate, Validate::Enforce { .. }) {
         return Ok(Vec::new());
     }
-    let (ptxas, original) = (lowering.ptxas_release()?, passed.ptx.clone());
-    let search = Search { lowering, reference, ptx: &original, sites: OpaqueSites::of(&original), wrong: &wrong };
-    let mut outcome = Outcome::Refused;
-    if is_enforced
-        && !lowering.job.emit.is_ir()
-        && let Some((right, form)) = search.cheapest_form()?
-    {
-        let names = itertools::join(wrong.iter().map(|it| format!("`{}`", symbol::readable(&it.global))), ", ");
-        trace.notes.push(format!("ptxas {ptxas} miscompiles {names}, so {form}; `--explain` shows how"));
-        (*passed, outcome) = (right, Outcome::Repaired);
+    if !passed.miscompilations.is_empty() {
+        // PTX that is wrong itself is about to be replaced or refused.
+        passed.wrong_machine_code.clear();
+        return Ok(Vec::new());
     }
-    let subject = format!("the machine code of ptxas {ptxas}");
-    Ok(wrong.iter().map(|found| remedies::finding(MISCOMPILED_BY_PTXAS, outcome, &subject, found)).collect())
-}
-
-/// What the user can do about machine code that stays wrong.
-pub fn way_out(emit: Emit) -> &'static str {
-    match emit {
-        Emit::Ll | Emit::Bc => "Only an edit of the PTX can avoid that; use `--emit ptx`, or try another `--ptxas`.",
-        Emit::Ptx => "No form of the PTX assembles right; try another `--ptxas`, or `--emit cubin` for a lower `-O`.",
-        Emit::Cubin => "No form of the PTX assembles right at any `-O`; try another `--ptxas`.",
+    // No edit of the PTX reaches the back end's input.
+    if lowering.job.emit.is_ir() {
+        return Ok(Vec::new());
     }
+    let (ptx, wrong) = (&passed.ptx, &passed.wrong_machine_code);
+    let search = Search { lowering, reference, ptx, ptxas_level, sites: OpaqueSites::of(ptx), wrong };
+    let Some((right, count)) = search.fewest_opaque_sites()? else { return Ok(Vec::new()) };
+    let culprit = Culprit::Ptxas(lowering.ptxas_release()?);
+    let names = itertools::join(wrong.iter().map(|it| format!("`{}`", symbol::readable(&it.global))), ", ");
+    trace.notes.push(format!(
+        "{culprit} miscompiles {names}, so the operands of {} are hidden from its optimiser; `--explain` shows how",
+        text::count(count, "instruction")
+    ));
+    let findings = wrong.iter().map(|found| culprit.finding(Outcome::Repaired, found)).collect();
+    *passed = right;
+    Ok(findings)
 }
 
 struct Search<'a, 'job> {
     lowering: &'a Lowering<'job>,
     reference: Option<&'a Reference>,
     ptx: &'a str,
+    ptxas_level: Option<u8>,
     sites: OpaqueSites<'a>,
     wrong: &'a [Miscompilation],
 }
 
 impl Search<'_, '_> {
-    /// The first form that is right, and a clause that describes it.
-    fn cheapest_form(&self) -> Result<Option<(Passed, String)>> {
-        if let Some((passed, count)) = self.fewest_opaque_sites()? {
-            let instructions = text::count(count, "instruction");
-            return Ok(Some((passed, format!("the operands of {instructions} are hidden from its optimiser"))));
-        }
-        // PTX cannot ask for a level.
-        let levels = if self.lowering.job.emit == Emit::Cubin { &LOWER_LEVELS[..] } else { &[] };
-        for &level in levels {
-            if let Some(passed) = self.check(self.ptx, Some(level))?.filter(|passed| self.is_all_right(passed)) {
-                return Ok(Some((passed, format!("the module is assembled with -O{level}"))));
-            }
-        }
-        Ok(None)
-    }
-
     fn fewest_opaque_sites(&self) -> Result<Option<(Passed, usize)>> {
-        let check = |chosen: &BTreeSet<usize>| self.check(&self.sites.hiding(chosen), self.lowering.job.ptxas_level);
         let right_with = |chosen: BTreeSet<usize>| -> Result<_> {
-            Ok(check(&chosen)?.filter(|passed| self.is_all_right(passed)).map(|passed| (passed, chosen.len())))
+            Ok(self.check(&chosen)?.filter(|passed| self.is_all_right(passed)).map(|passed| (passed, chosen.len())))
         };
         let mut kernels =
             Vec::from_iter(self.wrong.iter().map(|it| Narrowing::of(self.sites.reached_from(&it.global))));
@@ -98,7 +75,7 @@ impl Search<'_, '_> {
             if kernels.iter().all(Narrowing::is_done) {
                 break;
             }
-            let passed = check(&kernels.iter().flat_map(Narrowing::trial).collect())?;
+            let passed = self.check(&kernels.iter().flat_map(Narrowing::trial).collect())?;
             for (kernel, found) in kernels.iter_mut().zip(self.wrong) {
                 kernel.learn(passed.as_ref().is_some_and(|passed| is_right(passed, &found.global)));
             }
@@ -107,15 +84,15 @@ impl Search<'_, '_> {
         Ok(Some(right_with(known(&kernels))?.unwrap_or(widest)))
     }
 
-    /// Runs every check on a form. Returns `None` if one rejects it.
-    fn check(&self, ptx: &str, ptxas_level: Option<u8>) -> Result<Option<Passed>> {
+    /// Runs every check on the PTX with these sites hidden. Returns `None` if one rejects it.
+    fn check(&self, chosen: &BTreeSet<usize>) -> Result<Option<Passed>> {
         let candidate = Candidate {
-            ptx,
-            version: ptx::version_of(ptx).unwrap_or(self.lowering.context.target.ptx),
+            ptx: &self.sites.hiding(chosen),
+            version: ptx::version_of(self.ptx).unwrap_or(self.lowering.context.target.ptx),
             reference: self.reference,
             earlier: &[],
             earlier_in_machine_code: self.wrong,
-            ptxas_level,
+            ptxas_level: self.ptxas_level,
         };
         Ok(checks::run(self.lowering, &mut Trace::default(), &candidate, None)?.ok())
     }

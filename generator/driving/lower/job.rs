@@ -9,6 +9,8 @@ use crate::shims::spec::{Dialect, Revert};
 use std::path::Path;
 
 pub const DEFAULT_PASSES: &str = "default<O2>";
+/// The `-O` at which ptxas optimises unless it is told otherwise.
+pub const DEFAULT_PTXAS_LEVEL: u8 = 3;
 
 /// The format of a lowered module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

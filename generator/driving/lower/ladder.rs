@@ -5,7 +5,7 @@
 //! | a crash or a rejection | back-ports the calls that the back end cannot select |
 //! | another crash or rejection | gives the function at fault, and then the module, a conservative form |
 //! | a miscompilation | starts again from the source, with the next remedy for each wrong function |
-//! | wrong machine code of right PTX | keeps that PTX, and hides some of its operands from ptxas |
+//! | wrong machine code of right PTX | keeps that PTX and hides some of its operands, and else goes on as above |
 
 use super::backport::{self, Scope};
 use super::checks::Passed;
@@ -14,12 +14,12 @@ use super::job::{Lowered, Validate};
 use super::remedies::Remedies;
 use super::repairs::Needs;
 use super::stages::{self, Prepared};
-use super::trace::refuse_any;
 use super::{Lowering, Trace, assembly, evasion};
 use crate::base::error::Result;
 use crate::base::finding::{Finding, Outcome};
 use crate::base::symbol;
 use crate::rewriting::Form;
+use itertools::Itertools;
 use std::collections::VecDeque;
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -37,8 +37,8 @@ type Rewrite = (Option<String>, Form);
 struct Compiled {
     lowered: Lowered,
     passed: Passed,
-    /// The findings about ptxas.
-    of_machine_code: Vec<Finding>,
+    /// The faults of ptxas that hiding operands has repaired.
+    evaded: Vec<Finding>,
 }
 
 /// Returns the output of the first attempt that passes every check.
@@ -54,28 +54,26 @@ pub fn climb(lowering: &Lowering, trace: &mut Trace) -> Result<Lowered> {
                 rung = next;
                 continue;
             }
-            Ok(Break(mut compiled)) => {
-                remedies.learn(std::mem::take(&mut compiled.passed.miscompilations), compiled.passed.coverage.as_ref());
+            Ok(Break(compiled)) => {
+                remedies.learn(&compiled.passed);
                 latest = Some(compiled);
             }
             // A remedy that cannot be compiled gives way to the next.
             Err(error) if error.is_refusal() && latest.is_some() => {}
             Err(error) => return Err(error),
         }
-        if !is_enforced || !remedies.escalate() {
+        if !is_enforced || !remedies.escalate(lowering.job) {
             break;
         }
         (rung, unreported) = (Rung::FromSource, Trace::default());
     }
 
-    let Compiled { mut lowered, passed, of_machine_code } =
-        latest.expect("the loop ends only after an attempt has given PTX");
+    let Compiled { mut lowered, passed, evaded } = latest.expect("the loop ends only after an attempt has given PTX");
     (trace.coverage, trace.machine_coverage) = (passed.coverage, passed.machine_coverage);
-    trace.findings.extend(remedies.findings().chain(of_machine_code.iter().cloned()));
+    let findings = remedies.findings().chain(evaded);
+    trace.findings.extend(findings.unique_by(|finding| (finding.code.clone(), finding.place.clone())));
     if is_enforced {
-        remedies.require_all_right()?;
-        let refusals = of_machine_code.iter().filter(|finding| finding.outcome == Outcome::Refused);
-        refuse_any(refusals.map(|finding| format!("{finding}\n{}", evasion::way_out(lowering.job.emit))).collect())?;
+        remedies.require_all_right(lowering.job)?;
     }
     lowered.notes.extend(remedies.notes());
     Ok(lowered)
@@ -91,10 +89,10 @@ fn attempt(
     let backend = &lowering.context.toolchain.backend;
     match rung {
         Rung::FromSource => {
-            let standby = assembly::standby(lowering)?;
+            let standby = assembly::standby(lowering, remedies.ptxas_level(lowering.job))?;
             let (module, prepared) = stages::prepare(lowering, trace, remedies)?;
             match stages::compile(lowering, trace, module, &prepared, remedies, standby)? {
-                Ok(passed) => finish(lowering, trace, passed, prepared),
+                Ok(passed) => finish(lowering, trace, remedies, passed, prepared),
                 Err(reason) => Ok(Continue(Rung::BackPort { prepared, reason })),
             }
         }
@@ -104,7 +102,7 @@ fn attempt(
                 prepared.bitcode = module.bitcode()?;
                 prepared.needs += Needs::ptx(Some(version));
                 match stages::compile(lowering, trace, module, &prepared, remedies, None)? {
-                    Ok(passed) => return finish(lowering, trace, passed, prepared),
+                    Ok(passed) => return finish(lowering, trace, remedies, passed, prepared),
                     Err(again) => reason = again,
                 }
             } else {
@@ -125,7 +123,7 @@ fn attempt(
                 trace.notes.push(format!("LLVM cannot compile {subject} as it is, so it is compiled with {form}"));
                 trace.findings.insert(Finding { outcome: Outcome::Repaired, ..reason });
                 prepared.bitcode = bitcode;
-                return finish(lowering, trace, passed, prepared);
+                return finish(lowering, trace, remedies, passed, prepared);
             }
             Ok(Continue(Rung::Conservative { prepared, reason, untried }))
         }
@@ -135,11 +133,13 @@ fn attempt(
 fn finish(
     lowering: &Lowering,
     trace: &mut Trace,
+    remedies: &Remedies,
     mut passed: Passed,
     prepared: Prepared,
 ) -> Result<ControlFlow<Compiled, Rung>> {
-    let of_machine_code = evasion::evade(lowering, trace, &mut passed, prepared.reference.as_ref())?;
-    Ok(Break(Compiled { lowered: stages::output(lowering, trace, &mut passed, prepared)?, passed, of_machine_code }))
+    let level = remedies.ptxas_level(lowering.job);
+    let evaded = evasion::evade(lowering, trace, &mut passed, prepared.reference.as_ref(), level)?;
+    Ok(Break(Compiled { lowered: stages::output(lowering, trace, &mut passed, prepared)?, passed, evaded }))
 }
 
 /// The conservative forms that may avoid a crash or a rejection, in the order in which they are tried.

@@ -33,7 +33,7 @@ mod warnings;
 mod tests;
 
 pub use front_end::FrontEnd;
-pub use job::{Assembly, DEFAULT_PASSES, Emit, Input, Job, Lowered, Validate};
+pub use job::{Assembly, DEFAULT_PASSES, DEFAULT_PTXAS_LEVEL, Emit, Input, Job, Lowered, Validate};
 pub use machine_code::MachineCoverage;
 pub use one_call::compile_one_call;
 pub use reverts::{pipeline as reverted_pipeline, recipe, spell_out};

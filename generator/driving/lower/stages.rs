@@ -85,13 +85,14 @@ pub fn compile(
         }
         Err(failure) => return Err(failure.into()),
     };
+    let [earlier, earlier_in_machine_code] = remedies.counterexamples();
     let candidate = Candidate {
         ptx: &repairs::complete(lowering, trace, emitted, &prepared.needs, prepared.is_debug_build)?,
         version: lowering.context.target.version_for(prepared.needs.least_ptx),
         reference: prepared.reference.as_ref(),
-        earlier: remedies.counterexamples(),
-        earlier_in_machine_code: &[],
-        ptxas_level: lowering.job.ptxas_level,
+        earlier,
+        earlier_in_machine_code,
+        ptxas_level: remedies.ptxas_level(lowering.job),
     };
     checks::run(lowering, trace, &candidate, standby)
 }
