@@ -93,7 +93,7 @@ pub fn complete(
     is_debug_build: bool,
 ) -> Result<String> {
     let emits_ir = lowering.job.emit.is_ir();
-    let (emitted, findings) = repair_ptx(emitted, &needs.declared_early, lowering.job.off, emits_ir);
+    let (emitted, findings) = repair_ptx(&emitted, &needs.declared_early, lowering.job.off, emits_ir);
     trace.record(findings)?;
     let emitted = match ptx::without_debug_flag(&emitted) {
         Some(optimised) if !is_debug_build => {

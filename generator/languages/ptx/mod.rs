@@ -3,12 +3,12 @@
 mod assemblable;
 mod canonical;
 mod expectation;
+mod flow;
 mod header;
 mod kernels;
 mod listing;
 mod normal;
 mod opaque;
-mod packed_adds;
 mod pattern;
 #[cfg(test)]
 mod properties;
@@ -20,6 +20,7 @@ pub use assemblable::assemblable;
 use assemblable::register_class;
 pub use canonical::{canonical_form, untyped_register_class};
 pub use expectation::{count_matches, unmet_expectations};
+pub use flow::{Flow, Hidden, Node, Operand, with_hidden};
 pub use header::{
     header, is_module, set_header, source_line, split_header, target_of, version_of, with_directive, without_debug_flag,
 };
@@ -27,7 +28,6 @@ pub use kernels::{declarations_for, in_parts, independent_kernels, with_suffixed
 pub use listing::{Function, Instruction, Item, Listing, Statement};
 pub use normal::normal_form;
 pub use opaque::OpaqueSites;
-pub use packed_adds::guard_packed_adds;
 pub use pattern::Subject;
 pub use spelling::respelt;
 pub use tokens::{spaced, tokens};

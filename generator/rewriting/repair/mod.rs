@@ -30,6 +30,7 @@ mod parameters;
 mod pointer_mask;
 mod properties;
 mod ptx_edits;
+mod ptxas;
 mod selection;
 mod sinking;
 mod small_code;

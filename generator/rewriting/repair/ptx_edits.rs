@@ -1,46 +1,27 @@
 //! Repairs that edit the PTX, because only the PTX shows the fault or no IR can avoid it.
 
-use super::initial_value;
-use super::registry::Repair;
 use super::support::job::outcome_of_ptx_edit;
+use super::{initial_value, ptxas};
 use crate::base::finding::{Finding, Place};
 use crate::languages::ptx;
 
-pub const PACKED_ADD: Repair = Repair {
-    code: "packed-add",
-    summary: "ptxas drops the constant of a packed 16-bit addition if only one half of the sum is read",
-    stages: &[],
-    run: |_| Ok(()),
-};
-
-// Only the codes are used here, since a `Repair` points to code that calls LLVM, which the caller's process does not link.
-const PACKED_ADD_CODE: &str = PACKED_ADD.code;
+// Only the code is used here, since a `Repair` points to code that calls LLVM, which the caller's process does not link.
 const INITIAL_VALUE_CODE: &str = initial_value::REPAIR.code;
 
 /// Applies the repairs that edit PTX, and returns the text with their findings.
 ///
 /// `declared_early` names the variables that are declared before their definition, and `off` the repairs to leave out.
 /// With `emits_ir` the edited PTX is not the output, so each edit is a refusal.
-pub fn repair_ptx(
-    mut text: String,
-    declared_early: &[String],
-    off: &[String],
-    emits_ir: bool,
-) -> (String, Vec<Finding>) {
+pub fn repair_ptx(text: &str, declared_early: &[String], off: &[String], emits_ir: bool) -> (String, Vec<Finding>) {
     let is_on = |code: &str| !off.iter().any(|off| off == code);
     let mut findings = Vec::new();
     let mut found = |code: &str, place: Place, cause: &str| {
         let (outcome, message) = outcome_of_ptx_edit(emits_ir, cause.to_owned());
         findings.push(Finding { code: code.to_owned(), outcome, message, place, counterexample: None });
     };
-    if is_on(PACKED_ADD_CODE) {
-        let functions;
-        (text, functions) = ptx::guard_packed_adds(text);
-        for function in &functions {
-            let cause = "ptxas would drop the constant of an `add.s16x2`, half of whose sum is never read";
-            found(PACKED_ADD_CODE, Place::function(function), cause);
-        }
-    }
+    let mut text = ptxas::apply_rules(text, is_on, |code, function, rule| {
+        found(code, Place::function(function), &format!("ptxas would {}", rule.fault));
+    });
     if is_on(INITIAL_VALUE_CODE) {
         let added = ptx::with_added_offsets(&text);
         if added != text {

@@ -4,7 +4,7 @@ use super::support::job::{Job, Report, Request, Stage};
 use super::{
     access, alignment, arithmetic, asm_operands, atomic, bfloat, byte_type, byval, cluster, contracts, convergent,
     data_layout, dynamic_shared, fast_math, initial_value, launch_bounds, lifetime, memmove, minimum, missing_math,
-    nan_bits, narrow_flush, parameters, pointer_mask, properties, ptx_edits, selection, small_code, stack, symbols,
+    nan_bits, narrow_flush, parameters, pointer_mask, properties, ptxas, selection, small_code, stack, symbols,
     thread_local, unreachable, variable_alignment, variadic, wide_integer, wide_operands,
 };
 use crate::rewriting::llvm::{LoadedModule, Value};
@@ -59,7 +59,10 @@ pub const REPAIRS: &[Repair] = &[
     selection::REPAIR,
     unreachable::REPAIR,
     launch_bounds::REPAIR,
-    ptx_edits::PACKED_ADD,
+    ptxas::PACKED_ADD,
+    ptxas::CONDITION,
+    ptxas::INTEGER,
+    ptxas::FLOAT,
 ];
 
 pub fn run(module: &mut LoadedModule, request: &Request) -> Result<Report, String> {

@@ -103,6 +103,20 @@ fn a_packed_sum_is_read_whole_where_ptxas_would_drop_its_constant() {
 }
 
 #[test]
+fn each_known_fault_of_ptxas_is_hidden_from_it_and_the_result_stays() {
+    let without = ["packed-add", "ptxas-condition", "ptxas-float", "ptxas-integer"].map(|it| format!("--without={it}"));
+    for entry in std::fs::read_dir(repository("tests/cases/ptxas")).unwrap() {
+        let case = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+        let sm = line(&case, "sm").unwrap().parse().unwrap();
+        let lowered = |options: &[&str]| lower(&case, "llvm-21", sm, &[options, &["--no-validate"]].concat()).passes();
+        lowered(&without.each_ref().map(String::as_str)).has(0, "0x3210;");
+        let ptx = lowered(&["--explain"]).complains(&["ptxas would"]).stdout;
+        let out = Machine::new(&ptx).launch_case(1, &bytes(&case, "in"), &bytes(&case, "args")).unwrap();
+        assert!(ptx.contains("0x3210;") && out.starts_with(&bytes(&case, "out")), "{case}{ptx}{out:02x?}");
+    }
+}
+
+#[test]
 fn a_shared_initial_value_is_stored_before_a_barrier_unless_any_kernel_could_read_it() {
     let case = read("wrong/shared-initial-value");
     let ptx = lower(&case, "llvm-18", 80, &[]).passes().has(1, "bar.sync").stdout;

@@ -1,0 +1,80 @@
+//! Hides values from ptxas's optimiser behind a `prmt` that leaves each byte where it is, which ptxas does not fold.
+
+use super::{Node, Operand};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// A value of its instruction's type, which is 16, 32 or 64 bits wide.
+#[derive(Clone, Copy)]
+pub enum Hidden<'a> {
+    /// The result, for all that read it.
+    Result(Node<'a>),
+    /// An operand, for its instruction alone.
+    Operand(Operand<'a>),
+}
+
+/// Returns `text`, from which the values' functions were parsed, with each value hidden once.
+pub fn with_hidden(text: &str, values: &[Hidden]) -> String {
+    // The key holds the instruction's start too, so that edits at the same place keep the order of their instructions.
+    let mut edits = BTreeMap::new();
+    for value in values {
+        let (Hidden::Result(node) | Hidden::Operand(Operand { node, .. })) = *value;
+        let (whole, width) = (node.span(text), node.width());
+        let mut edit = |range: Range<usize>, index: Option<usize>, new: String| {
+            edits.insert((range.start, whole.start, index), (range.end, new));
+        };
+        match *value {
+            Hidden::Result(_) => {
+                let copies = node.results().iter().map(|result| format!("\n\t{}", opaque_copy(result, width)));
+                edit(whole.end..whole.end, None, copies.collect());
+            }
+            Hidden::Operand(operand) => {
+                let (range, index) = (span(text, operand.source().tokens), operand.index);
+                let (name, old) = (format!("%hidden{index}"), &text[range.clone()]);
+                let copy = format!("mov.b{width} \t{name}, {old};\n\t{}", opaque_copy(&name, width));
+                edit(whole.start..whole.start, Some(index), format!("{{ .reg .b{width} {name}; {copy}\n\t"));
+                edit(range, Some(index), name);
+                edit(whole.end..whole.end, Some(index), " }".to_owned());
+            }
+        }
+    }
+    let (mut edited, mut copied) = (String::new(), 0);
+    for ((start, ..), (end, new)) in edits {
+        edited.extend([&text[copied..start], &new]);
+        copied = end;
+    }
+    edited + &text[copied..]
+}
+
+/// Writes the instructions that copy a register to itself.
+fn opaque_copy(register: &str, width: u32) -> String {
+    let identity = |word: &str| format!("prmt.b32 \t{word}, {word}, 0, 0x3210;");
+    let (low, high) = ("%hidden_low", "%hidden_high");
+    match width {
+        16 => format!(
+            "{{ .reg .b32 {low}; mov.b32 {low}, {{{register}, {register}}}; {} mov.b32 {{{register}, _}}, {low}; }}",
+            identity(low)
+        ),
+        64 => format!(
+            "{{ .reg .b32 {low}, {high}; mov.b64 {{{low}, {high}}}, {register}; {} {} mov.b64 {register}, {{{low}, {high}}}; }}",
+            identity(low),
+            identity(high)
+        ),
+        _ => identity(register),
+    }
+}
+
+/// Returns where tokens stand in the text that they are slices of.
+fn span(text: &str, tokens: &[&str]) -> Range<usize> {
+    let start = |token: &str| token.as_ptr().addr() - text.as_ptr().addr();
+    tokens.first().map_or(0, |first| start(first))..tokens.last().map_or(0, |last| start(last) + last.len())
+}
+
+impl Node<'_> {
+    /// Returns where the instruction stands in the text, from its guard to its semicolon.
+    fn span(self, text: &str) -> Range<usize> {
+        let instruction = self.step().instruction;
+        let tokens = span(text, &[&instruction.guard[..], &[instruction.opcode], &instruction.operands].concat());
+        tokens.start..text[tokens.end..].find(';').map_or(text.len(), |length| tokens.end + length + 1)
+    }
+}
