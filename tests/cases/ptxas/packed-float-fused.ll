@@ -1,5 +1,7 @@
 ; A packed product and sum without the contract flag round twice. ptxas 12.9 and 13.0 fuse the packed .rn forms into FFMA2, so the PTX must avoid that pair.
 ; sm: 100
+; in: u32 0x3f800800 0x40000000 0x3f800800 0x40400000 0xbf801000 0x3f800000
+; out: f32 0 7
 ; forbid: (?s)mul\.rn\.f32x2.*add\.rn\.f32x2
 target triple = "nvptx64-nvidia-cuda"
 

@@ -109,10 +109,10 @@ fn each_known_fault_of_ptxas_is_hidden_from_it_and_the_result_stays() {
         let case = std::fs::read_to_string(entry.unwrap().path()).unwrap();
         let sm = line(&case, "sm").unwrap().parse().unwrap();
         let lowered = |options: &[&str]| lower(&case, "llvm-21", sm, &[options, &["--no-validate"]].concat()).passes();
-        lowered(&without.each_ref().map(String::as_str)).has(0, "0x3210;");
+        let plain = lowered(&without.each_ref().map(String::as_str)).stdout;
         let ptx = lowered(&["--explain"]).complains(&["ptxas would"]).stdout;
         let out = Machine::new(&ptx).launch_case(1, &bytes(&case, "in"), &bytes(&case, "args")).unwrap();
-        assert!(ptx.contains("0x3210;") && out.starts_with(&bytes(&case, "out")), "{case}{ptx}{out:02x?}");
+        assert!(ptx != plain && out.starts_with(&bytes(&case, "out")), "{case}{ptx}{out:02x?}");
     }
 }
 

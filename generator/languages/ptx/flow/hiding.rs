@@ -1,6 +1,7 @@
 //! Hides values from ptxas's optimiser behind a `prmt` that leaves each byte where it is, which ptxas does not fold.
 
 use super::{Node, Operand};
+use crate::languages::ptx::spaced;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -11,6 +12,8 @@ pub enum Hidden<'a> {
     Result(Node<'a>),
     /// An operand, for its instruction alone.
     Operand(Operand<'a>),
+    /// That an instruction works on a pair of `f32`. It is done for each lane alone.
+    Packing(Node<'a>),
 }
 
 /// Returns `text`, from which the values' functions were parsed, with each value hidden once.
@@ -18,7 +21,7 @@ pub fn with_hidden(text: &str, values: &[Hidden]) -> String {
     // The key holds the instruction's start too, so that edits at the same place keep the order of their instructions.
     let mut edits = BTreeMap::new();
     for value in values {
-        let (Hidden::Result(node) | Hidden::Operand(Operand { node, .. })) = *value;
+        let (Hidden::Result(node) | Hidden::Packing(node) | Hidden::Operand(Operand { node, .. })) = *value;
         let (whole, width) = (node.span(text), node.width());
         let mut edit = |range: Range<usize>, index: Option<usize>, new: String| {
             edits.insert((range.start, whole.start, index), (range.end, new));
@@ -28,6 +31,7 @@ pub fn with_hidden(text: &str, values: &[Hidden]) -> String {
                 let copies = node.results().iter().map(|result| format!("\n\t{}", opaque_copy(result, width)));
                 edit(whole.end..whole.end, None, copies.collect());
             }
+            Hidden::Packing(_) => edit(whole.clone(), None, by_lanes(node)),
             Hidden::Operand(operand) => {
                 let (range, index) = (span(text, operand.source().tokens), operand.index);
                 let (name, old) = (format!("%hidden{index}"), &text[range.clone()]);
@@ -62,6 +66,20 @@ fn opaque_copy(register: &str, width: u32) -> String {
         ),
         _ => identity(register),
     }
+}
+
+/// Writes an `f32x2` instruction as two on `f32`.
+fn by_lanes(node: Node) -> String {
+    let lanes = |lane| Vec::from_iter(node.operands().map(|operand| format!("%{lane}{}", operand.index))).join(", ");
+    let mut text = format!("{{ .reg .b32 {}, {};", lanes("low"), lanes("high"));
+    for operand in node.operands() {
+        text += &format!(" mov.b64 {{%low{0}, %high{0}}}, {1};", operand.index, spaced(operand.source().tokens));
+    }
+    for lane in ["low", "high"] {
+        text += &format!("\n\t{} \t%{lane}0, {};", node.opcode().trim_end_matches("x2"), lanes(lane));
+    }
+    let guard = node.step().instruction.guard.concat();
+    format!("{text}\n\t{guard} mov.b64 {}, {{%low0, %high0}}; }}", node.results().concat())
 }
 
 /// Returns where tokens stand in the text that they are slices of.

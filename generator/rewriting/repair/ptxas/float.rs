@@ -1,10 +1,13 @@
 //! Faults in how ptxas folds floating-point instructions.
 
 use super::{Rule, operands, results, users_in_any_width};
-use crate::languages::ptx::{Node, Operand};
+use crate::languages::ptx::{Hidden, Node, Operand};
 
 pub const RULES: &[Rule] = &[
-    Rule { fault: "fuse a packed product and sum that must each round", find: |flow| results(flow, is_fused_product) },
+    Rule {
+        fault: "fuse a packed product and sum that must each round",
+        find: |flow| flow.nodes().filter(|node| is_fused_product(*node)).map(Hidden::Packing).collect(),
+    },
     Rule { fault: "fuse two `min` or `max` that differ on a NaN", find: |flow| results(flow, is_mixed_extreme) },
     Rule { fault: "drop a mask on a 16-bit approximation", find: |flow| results(flow, is_masked_approximation) },
     Rule { fault: "drop a packed `abs` of a positive `f32`", find: |flow| operands(flow, is_float_in_packed_abs) },
