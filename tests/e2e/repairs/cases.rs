@@ -61,12 +61,14 @@ fn assert_right(folder: &str, options: impl Fn(&str) -> &'static [&'static str])
 
 #[test]
 fn known_miscompilations_are_repaired_without_validation() {
-    assert_right("wrong", |case| if line(case, "repair") == Some("by validation") { &[] } else { &["--no-validate"] });
+    assert_right("wrong", |case| {
+        if line(case, "repair") == Some("by validation") { &["--validate=sass"] } else { &["--no-validate"] }
+    });
 }
 
 #[test]
 fn valid_code_that_a_back_end_cannot_compile_is_lowered() {
-    assert_right("refused", |_| &[]);
+    assert_right("refused", |_| &["--validate=sass"]);
 }
 
 #[test]

@@ -144,7 +144,7 @@ fn is_field_beyond_width(operand: Operand) -> bool {
         "bfi.b32" => 2,
         _ => return false,
     };
-    operand.index >= first && operand.constant().is_some_and(|number| number >= 32 + u64::from(operand.index > first))
+    operand.index >= first && operand.constant().is_some_and(|number| number >= 32)
 }
 
 fn is_constant_selector(operand: Operand) -> bool {

@@ -38,7 +38,7 @@ fn a_rule_applies_to_its_fault_and_not_to_the_code_next_to_it() {
         ),
         ("min.s16 i, h, 4; setp.eq.s16 p, i, 4;", "min.s16 i, h, 4; setp.eq.s16 p, i, 3;"),
         ("shl.b32 t, a, 22; mul.lo.s32 r, t, t;", "shl.b32 t, a, 2; mul.lo.s32 r, t, t;"),
-        ("mov.b32 t, 49; bfi.b32 r, a, b, 6, t;", "bfi.b32 r, a, b, 28, 26;"),
+        ("mov.b32 t, 32; bfi.b32 r, a, b, 17, t;", "bfi.b32 r, a, b, 28, 26;"),
         ("slct.s32.s32 r, a, b, 2142016040;", "slct.s32.s32 r, a, b, 5;"),
         ("tanh.approx.f16 i, h; and.b16 j, i, 255;", "tanh.approx.bf16 i, h; and.b16 j, i, 255;"),
         ("add.sat.f32 t, a, b; abs.f16x2 r, t;", "cvt.rn.f16x2.f32 t, a, b; abs.f16x2 r, t;"),
