@@ -3,8 +3,9 @@ use super::{Verdict, print, print_json};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::commands::report::run as report;
-use crate::commands::run::{self, Bundle, Export, Sanitizer, Settings};
-use crate::shims::spec::{SanitizerTool, Toolchain};
+use crate::commands::run::{self, Assembler, Bundle, Export, Generated, Sanitizer, Settings};
+use crate::driving::toolchain::Toolbox;
+use crate::shims::spec::{SanitizerTool, Tool, ToolKind, Toolchain};
 use indexmap::IndexSet;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -15,8 +16,8 @@ use std::time::Duration;
 #[command(after_help = "Examples:\n  ptxshim run --family warp --sanitize\n  \
     ptxshim run --emulate          # needs no GPU\n  \
     ptxshim run --export bundle    # where the toolchains are\n  ptxshim run --bundle bundle    # where the GPU is")]
-// Generated kernels expect nothing, so running them proves something only against a GPU.
-#[command(group = clap::ArgGroup::new("generated_use").args(["export", "cross_check"]))]
+// Generated kernels expect nothing, so running them proves something only against a GPU or their machine code.
+#[command(group = clap::ArgGroup::new("generated_use").args(["export", "cross_check", "ptxas"]).multiple(true))]
 pub struct Args {
     #[command(flatten)]
     shims: ShimSelection,
@@ -44,8 +45,14 @@ pub struct Args {
     #[arg(long)]
     cross_check: bool,
     /// In place of the tests, a kernel for each instruction that the machine models, and N random ones
-    #[arg(long, value_name = "N", requires = "generated_use", conflicts_with_all = ["bundle", "shims", "families", "toolchains", "targets", "reproducers"])]
+    #[arg(long, value_name = "N", requires = "generated_use", conflicts_with_all = ["bundle", "shims", "families", "toolchains", "reproducers"])]
     generated: Option<usize>,
+    /// Only N of the generated kernels, which the seed chooses
+    #[arg(long, value_name = "N", requires = "generated")]
+    sample: Option<usize>,
+    /// Run the machine code of this ptxas, a version or a path; with --emulate, also compare it with the PTX
+    #[arg(long, value_name = "PTXAS", conflicts_with_all = ["export", "no_driver_opt"])]
+    ptxas: Option<String>,
     /// Have the driver compile the PTX without optimising it, which tells its faults from the code's
     #[arg(long, conflicts_with_all = ["export", "emulate"])]
     no_driver_opt: bool,
@@ -63,22 +70,45 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
-    if let Some(folder) = &args.export {
-        return export(global, args, folder);
+    if args.generated.is_some() && args.ptxas.is_none() && !args.selection.targets.is_empty() {
+        return Err(Error::new("`--generated` takes `--sm` only with `--ptxas`, which tells what each target lacks"));
+    } else if args.generated.is_some() && args.ptxas.is_some() && !args.emulate && !args.cross_check {
+        return Err(Error::new("generated kernels expect nothing, so they need `--cross-check` or `--emulate`"));
     }
-    let exported =
-        args.bundle.as_deref().map(|folder| global.start_threads().and_then(|()| Bundle::read(folder))).transpose()?;
+    let needs_tools = args.ptxas.is_some() || args.bundle.is_none() && args.generated.is_none();
+    let toolbox = if needs_tools { Some(global.toolbox()?) } else { global.start_threads().map(|()| None)? };
+    if let Some(folder) = &args.export {
+        return export(toolbox.as_ref(), args, folder);
+    }
+    let exported = args.bundle.as_deref().map(Bundle::read).transpose()?;
     let gpu = (!args.emulate).then(run::probe).transpose()?;
     let tools = Vec::from_iter(args.sanitize.iter().copied().collect::<IndexSet<_>>());
     let sanitizer = (!tools.is_empty()).then(|| Sanitizer::find(args.sanitizer.as_deref())).transpose()?;
     let (exported, integrity) = exported.unzip();
-    let bundle = exported.map_or_else(|| build(global, args), Ok)?;
+    let assembler = toolbox.as_ref().zip(args.ptxas.as_deref());
+    let assembler = assembler.map(|(toolbox, named)| Assembler::new(toolbox, ptxas(named))).transpose()?;
+    let (bundle, left_out) = match (exported, args.generated.zip(assembler.as_ref())) {
+        (Some(bundle), _) => (bundle, Default::default()),
+        (None, Some((count, assembler))) => {
+            Generated::new(args.seed, count, args.sample).bundle_for(assembler, &args.selection.targets)?
+        }
+        (None, None) => (build(toolbox.as_ref(), args)?, Default::default()),
+    };
     let limit = Duration::from_secs(args.launch_timeout.get().into());
     let emulates = args.emulate || args.cross_check;
     let mut summary = run::run(
         &bundle,
-        Settings { gpu, emulates, optimises: !args.no_driver_opt, sanitizer: sanitizer.as_ref(), tools: &tools, limit },
+        Settings {
+            gpu,
+            emulates,
+            assembler: assembler.as_ref(),
+            optimises: !args.no_driver_opt,
+            sanitizer: sanitizer.as_ref(),
+            tools: &tools,
+            limit,
+        },
     )?;
+    summary.left_out = left_out;
     let damage = integrity.map(|integrity| integrity.findings(&summary));
     summary.findings.extend(damage.unwrap_or_default());
     match args.format {
@@ -96,9 +126,13 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     Ok(Verdict::fine_if(summary.findings.is_empty()))
 }
 
-fn export(global: &Global, args: &Args, folder: &Path) -> Result<Verdict> {
+fn ptxas(named: &str) -> Tool {
+    Tool::pinned(ToolKind::Ptxas, named).unwrap_or_else(|| Tool::Path { kind: ToolKind::Ptxas, path: named.into() })
+}
+
+fn export(toolbox: Option<&Toolbox>, args: &Args, folder: &Path) -> Result<Verdict> {
     Bundle::check_destination(folder)?;
-    let bundle = build(global, args)?;
+    let bundle = build(toolbox, args)?;
     bundle.write(folder)?;
     let (kernels, shims, untested) = (bundle.kernels().count(), bundle.shims.len(), bundle.untested());
     match args.format {
@@ -114,17 +148,17 @@ fn export(global: &Global, args: &Args, folder: &Path) -> Result<Verdict> {
     Ok(Verdict::fine_if(bundle.failures.is_empty()))
 }
 
-fn build(global: &Global, args: &Args) -> Result<Bundle> {
-    if let Some(count) = args.generated {
-        return global.start_threads().map(|()| run::generated(args.seed, count));
-    }
-    let toolbox = global.toolbox()?;
+/// Compiles the behaviour tests, or without a toolbox generates kernels.
+fn build(toolbox: Option<&Toolbox>, args: &Args) -> Result<Bundle> {
+    let Some(toolbox) = toolbox else {
+        return Ok(Generated::new(args.seed, args.generated.unwrap_or(0), args.sample).bundle());
+    };
     let project = &toolbox.project;
     let chosen = if args.reproducers && args.shims.is_whole() { Vec::new() } else { args.shims.shims(project)? };
     let plan = run::plan(project.catalogue()?, chosen, args.seed)?;
     toolbox.installer.require(args.selection.toolchains(project)?.iter().flat_map(Toolchain::tools))?;
-    let grid = args.selection.grid_for(&toolbox, &plan.shims())?;
+    let grid = args.selection.grid_for(toolbox, &plan.shims())?;
     toolbox.save_lock_if_writable()?;
     let with_reproducers = args.reproducers || args.shims.is_whole();
-    run::export(&Export { toolbox: &toolbox, grid: &grid, seed: args.seed, with_reproducers }, plan)
+    run::export(&Export { toolbox, grid: &grid, seed: args.seed, with_reproducers }, plan)
 }

@@ -36,7 +36,12 @@ pub fn terminal(summary: &Summary) -> String {
     let sanitizer =
         summary.sanitizer.as_ref().map_or(String::new(), |version| format!(", compute-sanitizer {version}"));
     let device = gpu.as_ref().map(|gpu| format!("{} ({}), driver for CUDA {}", gpu.name, gpu.sm, gpu.driver));
-    let _ = writeln!(out, "{}{sanitizer}, seed {seed}", device.as_deref().unwrap_or("The PTX machine, with no GPU"));
+    let ptxas = summary.ptxas.as_ref().map_or(String::new(), |version| format!(", machine code of ptxas {version}"));
+    let _ =
+        writeln!(out, "{}{ptxas}{sanitizer}, seed {seed}", device.as_deref().unwrap_or("The PTX machine, with no GPU"));
+    for (sm, count) in &summary.left_out {
+        let _ = writeln!(out, "  {WARNING}{count} left out{WARNING:#}: this ptxas lacks their instructions for {sm}");
+    }
     for pass in &summary.passes {
         let _ = writeln!(
             out,
@@ -57,10 +62,8 @@ pub fn terminal(summary: &Summary) -> String {
     }
     if let Some(bits) = &summary.cross_check {
         let (equal, different, open) = (bits.equal_bits, bits.different_bits, bits.unspecified_bits);
-        let _ = writeln!(
-            out,
-            "The GPU and the machine agree in {equal} bits and differ in {different}; {open} are unspecified"
-        );
+        let sides = if gpu.is_some() { "GPU and the machine" } else { "PTX and the machine code" };
+        let _ = writeln!(out, "The {sides} agree in {equal} bits and differ in {different}; {open} are unspecified");
     }
     if summary.shims == 0 && summary.cross_check.is_some() {
         return out;

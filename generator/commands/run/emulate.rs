@@ -1,8 +1,10 @@
-//! One pass over a bundle on the PTX machine.
+//! One pass over a bundle on the PTX machine, which runs either its PTX or its machine code.
 
-use super::bundle::{Buffer, Bundle, Kernel, Launch, Role, Rule, TestCase, Want};
+use super::assembler::{Assembler, Assembly};
+use super::bundle::{Buffer, Bundle, CompiledModule, Kernel, Launch, Role, Rule, TestCase, Want};
 use super::judge::{self, Outputs};
 use super::verdict::{Run, Verdict};
+use crate::base::error::Result;
 use crate::base::{progress, text};
 use crate::execution::machine::{self, Byte, Fill, Finished, Memory, Object, Outcome, ReportKind, Settings, Stop};
 use rayon::prelude::*;
@@ -11,6 +13,8 @@ use std::time::Duration;
 
 /// This rate turns a launch's time limit into a budget of steps, so that the verdict does not depend on the host.
 const STEPS_PER_SECOND: u64 = 2_000_000;
+/// Restated machine code may take this many times the steps of its PTX.
+const RESTATEMENT_SLOWDOWN: u32 = 10;
 /// Each buffer starts at a multiple of this, far from any other.
 const BUFFER_SPACING: u64 = 1 << 36;
 
@@ -23,23 +27,65 @@ pub type Unknown = Vec<Outputs>;
 pub fn runs(bundle: &Bundle, limit: Duration, is_cross_check: bool) -> (Vec<Run>, Vec<Unknown>) {
     let total = bundle.kernels().count();
     let bar = progress::bar(format!("Emulating {}", text::count(total, "kernel")), total);
-    let steps = limit.as_secs().saturating_mul(STEPS_PER_SECOND);
-    let settings = Settings { steps, sanitizes: !is_cross_check, lockstep: !is_cross_check, ..Settings::default() };
+    let settings = settings(limit, is_cross_check);
     let modules = bundle.modules.par_iter().flat_map_iter(|module| {
         let loaded = machine::PtxProgram::load(&module.ptx, |_| None);
-        let run = |kernel: &Kernel| match run(&loaded, &kernel.symbol, &bundle.programs[kernel.program], &settings) {
-            Ok((outputs, unknown)) => (Ok(outputs), unknown),
-            Err(verdict) => (Err(verdict), Vec::new()),
-        };
+        let run =
+            |kernel: &Kernel| split(run(&loaded, &kernel.symbol, &bundle.programs[kernel.program], &settings, &[]));
         Vec::from_iter(module.kernels.iter().map(run).inspect(|_| bar.inc(1)))
     });
     modules.unzip()
 }
 
+/// Runs every kernel's machine code, as [`runs`] does its PTX for a cross-check. `in_ptx` has the bits that the PTX
+/// leaves open. They stay open in a kernel that takes an approximate reciprocal or root to be the nearest value, and
+/// with `keeps_open` in every kernel.
+pub fn runs_of_machine_code(
+    bundle: &Bundle,
+    (assembler, cubins): (&Assembler, &[Assembly]),
+    limit: Duration,
+    in_ptx: &[Unknown],
+    keeps_open: bool,
+) -> Result<(Vec<Run>, Vec<Unknown>)> {
+    let bar =
+        progress::bar(format!("Emulating the machine code of {}", text::count(in_ptx.len(), "kernel")), in_ptx.len());
+    let settings = settings(limit.saturating_mul(RESTATEMENT_SLOWDOWN), true);
+    let mut rest = in_ptx;
+    let shares = Vec::from_iter(bundle.modules.iter().filter_map(|module| rest.split_off(..module.kernels.len())));
+    let module = |(module, cubin, in_ptx): (&CompiledModule, &Assembly, &[Unknown])| {
+        let loaded = assembler.restate(module, cubin)?.map(|code| (code.load(), code));
+        let run = |(kernel, in_ptx): (&Kernel, &Unknown)| {
+            let (loaded, code) = loaded.as_ref().map_err(Verdict::clone)?;
+            let (outputs, mut unknown) =
+                run(loaded, &kernel.symbol, &bundle.programs[kernel.program], &settings, in_ptx)?;
+            if keeps_open || code.has_nominal_values(&kernel.symbol) {
+                let masks = unknown.iter_mut().flatten().flatten().zip(in_ptx.iter().flatten().flatten());
+                masks.for_each(|(own, open)| *own |= open);
+            }
+            Ok((outputs, unknown))
+        };
+        Ok(Vec::from_iter(module.kernels.iter().zip(in_ptx).map(run).map(split).inspect(|_| bar.inc(1))))
+    };
+    let modules: Vec<_> = (&bundle.modules, cubins, shares).into_par_iter().map(module).collect::<Result<_>>()?;
+    Ok(modules.into_iter().flatten().unzip())
+}
+
+fn settings(limit: Duration, is_cross_check: bool) -> Settings {
+    let steps = limit.as_secs().saturating_mul(STEPS_PER_SECOND);
+    Settings { steps, sanitizes: !is_cross_check, lockstep: !is_cross_check, ..Settings::default() }
+}
+
+fn split(run: Result<(Vec<Outputs>, Unknown), Verdict>) -> (Run, Unknown) {
+    match run {
+        Ok((outputs, unknown)) => (Ok(outputs), unknown),
+        Err(verdict) => (Err(verdict), Vec::new()),
+    }
+}
+
 /// Runs one kernel with the sanitizers, as a current GPU would run it, and judges what it wrote.
 pub fn verdict(ptx: &str, symbol: &str, program: &TestCase) -> Verdict {
     let settings = Settings { steps: STEPS_PER_SECOND, lockstep: false, ..Settings::default() };
-    match run(&machine::PtxProgram::load(ptx, |_| None), symbol, program, &settings) {
+    match run(&machine::PtxProgram::load(ptx, |_| None), symbol, program, &settings, &[]) {
         Ok((outputs, _)) => {
             let mut launches = program.launches.iter().zip(&outputs);
             let mismatch = launches.find_map(|(launch, outputs)| judge::mismatch(program, launch, outputs, None));
@@ -49,14 +95,16 @@ pub fn verdict(ptx: &str, symbol: &str, program: &TestCase) -> Verdict {
     }
 }
 
+/// Runs each launch of a kernel. `in_ptx` is empty unless the kernel is machine code whose PTX has run.
 fn run(
     loaded: &machine::PtxProgram,
     symbol: &str,
     program: &TestCase,
     settings: &Settings,
+    in_ptx: &[Outputs],
 ) -> Result<(Vec<Outputs>, Unknown), Verdict> {
     let mut memory = loaded.device_memory();
-    let launch = |launch: &Launch| {
+    let launch = |(index, launch): (usize, &Launch)| {
         let place = |(buffer, start)| argument(buffer, start, &mut memory);
         let arguments = Vec::from_iter(buffers(launch).map(place));
         let named = buffers(launch).map(|(buffer, start)| (buffer.name.clone(), start));
@@ -68,17 +116,19 @@ fn run(
         }
         match end {
             Ok(_) if program.traps => Err(Verdict::untrapped()),
-            Ok(finished) => collect(program, launch, finished, &mut memory),
+            Ok(finished) => collect(program, launch, finished, &mut memory, in_ptx.get(index)),
             Err(Stop::Trap) if program.traps => Err(Verdict::Passed),
             Err(Stop::Unsupported(why)) => Err(Verdict::Skipped(why)),
-            Err(Stop::Fault(what)) => Err(Verdict::Failed(format!("the PTX {what}"))),
+            Err(Stop::Fault(what)) => {
+                Err(Verdict::Failed(format!("the {} {what}", if in_ptx.is_empty() { "PTX" } else { "machine code" })))
+            }
             Err(Stop::OverBudget) => {
                 Err(Verdict::Failed(format!("it hangs or outgrows its memory: no end within {} steps", settings.steps)))
             }
             Err(Stop::Trap | Stop::Exit | Stop::Halted) => Err(Verdict::Failed("it traps".into())),
         }
     };
-    program.launches.iter().map(launch).collect()
+    program.launches.iter().enumerate().map(launch).collect()
 }
 
 /// The launch's buffers, each with its device address.
@@ -95,12 +145,14 @@ fn argument(buffer: &Buffer, start: u64, memory: &mut Memory) -> Vec<Byte> {
     start.to_le_bytes().map(Byte::exact).into()
 }
 
-/// Reads back and frees the buffers. An expected value that rests on undefined bits fails, even if it is right.
+/// Reads back and frees the buffers. An expected value that rests on undefined bits fails, even if it is right. So
+/// does machine code that leaves a bit undefined to which its PTX gives a value.
 fn collect(
     program: &TestCase,
     launch: &Launch,
     finished: Finished,
     memory: &mut Memory,
+    in_ptx: Option<&Outputs>,
 ) -> Result<(Outputs, Outputs), Verdict> {
     let (mut outputs, mut unknown) = (Outputs::new(), Outputs::new());
     for (buffer, start) in buffers(launch) {
@@ -113,6 +165,18 @@ fn collect(
             if let Some((index, _)) = bytes.chunks(buffer.format.bytes()).enumerate().find(is_unspecified) {
                 let describe = |name| format!("{name} rests on bits that the ISA leaves unspecified");
                 return Err(Verdict::Failed(judge::locate(launch, buffer, index, false, describe)));
+            }
+            if let Some(open) = in_ptx.map(|masks| &masks[outputs.len()])
+                && let Some(at) = bytes.iter().zip(open.iter()).position(|(byte, open)| byte.undefined & !open != 0)
+            {
+                let describe = |name| format!("{name} has a value in the PTX, and is undefined in the machine code");
+                return Err(Verdict::Failed(judge::locate(
+                    launch,
+                    buffer,
+                    at / buffer.format.bytes(),
+                    false,
+                    describe,
+                )));
             }
             // Under contention, the order of threads decides all that the test's rows leave open.
             for (index, number) in bytes.chunks_mut(buffer.format.bytes()).enumerate() {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 
+use super::assembler::Assembly;
 use super::bundle::{Bundle, CompiledModule, Kernel, Launch, Role, TestCase};
 use super::device::{Argument, Gpu};
 use super::judge::Outputs;
@@ -26,6 +27,8 @@ const SLACK: usize = 4096;
 
 pub struct Pass<'a> {
     pub bundle: &'a Bundle,
+    /// The cubin of each module, unless the driver is to compile the PTX.
+    pub cubins: Option<&'a [Assembly]>,
     pub gpu: &'a Gpu,
     pub sanitizer: Option<&'a Session<'a>>,
     /// The time limit for one launch.
@@ -52,12 +55,20 @@ impl Pass<'_> {
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(module) = self.bundle.modules.get(index) else { return Ok(done) };
-            done.push((index, self.module(module, &mut runner)?));
+            let runs = match self.cubins.map(|cubins| &cubins[index]) {
+                Some(Err(verdict)) => vec![Err(verdict.clone()); module.kernels.len()],
+                Some(Ok(cubin)) => self.module(module, &Request::LoadCubin(cubin.bytes.clone().into()), &mut runner)?,
+                None => {
+                    let load = Request::Load { ptx: module.ptx.clone(), optimises: self.optimises };
+                    self.module(module, &load, &mut runner)?
+                }
+            };
+            done.push((index, runs));
             self.progress.inc(module.kernels.len() as u64);
         }
     }
 
-    fn module(&self, module: &CompiledModule, runner: &mut Option<Runner>) -> Result<Vec<Run>> {
+    fn module(&self, module: &CompiledModule, load: &Request, runner: &mut Option<Runner>) -> Result<Vec<Run>> {
         let mut runs: Vec<Run> = Vec::new();
         let mut is_loaded = false;
         let mut whole_module = self.gpu.cannot_run(module.sm).map(Verdict::Skipped);
@@ -68,14 +79,14 @@ impl Pass<'_> {
                 continue;
             }
             let follows_another = is_loaded;
-            let mut attempt = self.attempt(module, kernel, runner, &mut is_loaded)?;
+            let mut attempt = self.attempt(module, load, kernel, runner, &mut is_loaded)?;
             // The driver may report a fault one launch late. If this kernel passes in a new process, the fault was the
             // previous kernel's.
             if follows_another
                 && !program.traps
                 && let Ok(Err(Stop::Fault(why))) = attempt
             {
-                attempt = self.attempt(module, kernel, runner, &mut is_loaded)?;
+                attempt = self.attempt(module, load, kernel, runner, &mut is_loaded)?;
                 if is_loaded && let Some(earlier) = runs.iter_mut().rfind(|run| run.is_ok()) {
                     *earlier = Err(Verdict::Failed(format!("the launch after it failed, and passes alone: {why}")));
                 }
@@ -97,13 +108,13 @@ impl Pass<'_> {
     fn attempt(
         &self,
         module: &CompiledModule,
+        load: &Request,
         kernel: &Kernel,
         slot: &mut Option<Runner>,
         is_loaded: &mut bool,
     ) -> Result<Result<Result<Vec<Outputs>, Stop>, Verdict>> {
         let mut runner = slot.take().map_or_else(|| Runner::start(self.sanitizer).map(|(runner, _)| runner), Ok)?;
-        let load = || Request::Load { ptx: module.ptx.clone(), optimises: self.optimises };
-        if !*is_loaded && let Err(stop) = runner.ask(&load()) {
+        if !*is_loaded && let Err(stop) = runner.ask(load) {
             return Ok(Err(not_loaded(module, stop)));
         }
         let launches = self.bundle.programs[kernel.program].launches.iter();

@@ -2,6 +2,7 @@
 //! toolchain.
 
 mod adapters;
+mod assembler;
 mod bundle;
 mod compile;
 mod cross_check;
@@ -25,11 +26,12 @@ mod sanitizer;
 mod summary;
 mod verdict;
 
+pub use assembler::Assembler;
 pub use bundle::{Buffer, Bundle, CompiledModule, Finding, Kernel, Launch, Role, Rule, TestCase, Want};
 pub use emulate::verdict as emulated_verdict;
 pub use export::{Export, export};
 pub use format::Format;
-pub use generated::generated;
+pub use generated::Generated;
 pub use plan::plan;
 pub use runner::{Request as RunnerRequest, Runner, Stop as RunnerStop, probe, serve};
 pub use sanitizer::Sanitizer;

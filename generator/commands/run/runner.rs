@@ -27,6 +27,7 @@ pub enum Request {
         ptx: String,
         optimises: bool,
     },
+    LoadCubin(ByteBuf),
     Launch {
         kernel: String,
         geometry: Geometry,
@@ -69,7 +70,10 @@ pub fn serve() -> std::io::Result<()> {
     let Ok((mut device, _)) = opened else { return Ok(()) };
     while let Ok(request) = rmp_serde::from_read(std::io::stdin().lock()) {
         let reply: Reply = match request {
-            Request::Load { ptx, optimises } => device.load(&ptx, optimises).map(|()| Vec::new()),
+            Request::Load { ptx, optimises } => {
+                device.load(format!("{ptx}\0").as_bytes(), optimises).map(|()| Vec::new())
+            }
+            Request::LoadCubin(cubin) => device.load(&cubin, true).map(|()| Vec::new()),
             Request::Launch { kernel, geometry, arguments, slack, limit } => {
                 with_watchdog(limit, &replies, || device.launch(&kernel, &geometry, arguments, slack))
             }

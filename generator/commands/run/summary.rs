@@ -1,7 +1,8 @@
 //! Runs a bundle on a GPU, under each sanitizer tool and on the PTX machine, and counts what was executed.
 
+use super::assembler::{Assembler, Assembly};
 use super::bundle::{Bundle, Finding, Subject};
-use super::cross_check::{self, Agreement};
+use super::cross_check::{self, Agreement, GPU_AND_MACHINE, PTX_AND_MACHINE_CODE};
 use super::device::Gpu;
 use super::emulate;
 use super::execute::{self, Pass};
@@ -9,6 +10,7 @@ use super::sanitizer::{Sanitizer, Session};
 use super::verdict::{self, Run, Verdict};
 use crate::base::error::Result;
 use crate::base::{progress, text};
+use crate::languages::Sm;
 use crate::shims::spec::SanitizerTool;
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -22,6 +24,8 @@ pub struct Settings<'a> {
     pub gpu: Option<Gpu>,
     /// Whether to run on the PTX machine. With a GPU too, their outputs are compared.
     pub emulates: bool,
+    /// The ptxas whose machine code runs in place of the PTX. Without a GPU, that code is compared with the PTX.
+    pub assembler: Option<&'a Assembler<'a>>,
     /// Whether the driver optimises the PTX.
     pub optimises: bool,
     pub sanitizer: Option<&'a Sanitizer>,
@@ -35,6 +39,12 @@ pub struct Summary {
     pub gpu: Option<Gpu>,
     /// compute-sanitizer's version.
     pub sanitizer: Option<String>,
+    /// The version of the ptxas whose machine code ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ptxas: Option<String>,
+    /// For each target that lacks the instructions of some generated kernels, how many those are.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub left_out: IndexMap<Sm, usize>,
     pub seed: u64,
     pub shims: usize,
     /// The number of shims that passed in every distinct lowering.
@@ -63,7 +73,8 @@ pub enum Executor {
     #[default]
     Gpu,
     Machine,
-    /// The GPU and the machine both ran the kernels, and a kernel passes if they agree.
+    /// The kernels ran twice, and one passes if its runs agree: on the GPU and the machine, or else as PTX and as
+    /// machine code.
     Both,
 }
 
@@ -85,6 +96,8 @@ pub fn run(bundle: &Bundle, settings: Settings) -> Result<Summary> {
     let mut summary = Summary {
         gpu: settings.gpu.clone(),
         sanitizer: settings.sanitizer.map(|sanitizer| sanitizer.version.to_string()),
+        ptxas: settings.assembler.map(|assembler| assembler.version.clone()),
+        left_out: IndexMap::new(),
         seed: bundle.seed,
         shims: bundle.shims.len(),
         executed: 0,
@@ -94,28 +107,35 @@ pub fn run(bundle: &Bundle, settings: Settings) -> Result<Summary> {
         findings: bundle.failures.clone(),
         cross_check: None,
     };
-    let mut verdicts = Vec::new();
+    let cubins = settings.assembler.map(|assembler| assembler.assemble(bundle, settings.gpu.as_ref())).transpose()?;
+    let (cubins, mut verdicts) = (cubins.as_deref(), Vec::new());
     let mut on_gpu = None;
     if let Some(gpu) = &settings.gpu {
         let started = Instant::now();
-        let runs = on_gpu.insert(runs_on_gpu(bundle, gpu, &settings, None)?);
+        let runs = on_gpu.insert(runs_on_gpu(bundle, cubins, gpu, &settings, None)?);
         verdicts = summary.add_pass(bundle, Executor::Gpu, None, started, verdict::verdicts(bundle, runs));
         for tool in settings.tools {
-            summary.sanitize(bundle, gpu, &settings, *tool)?;
+            summary.sanitize(bundle, cubins, gpu, &settings, *tool)?;
         }
     }
     if settings.emulates {
         let started = Instant::now();
-        let (runs, unknown) = emulate::runs(bundle, settings.limit, on_gpu.is_some());
+        let (mut runs, mut unknown) = emulate::runs(bundle, settings.limit, on_gpu.is_some() || cubins.is_some());
+        let mut reference = on_gpu.map(|runs| (GPU_AND_MACHINE, runs));
+        if let Some(assembled) = settings.assembler.zip(cubins) {
+            reference.get_or_insert((PTX_AND_MACHINE_CODE, runs));
+            (runs, unknown) =
+                emulate::runs_of_machine_code(bundle, assembled, settings.limit, &unknown, settings.gpu.is_none())?;
+        }
         let emulated = summary.add_pass(bundle, Executor::Machine, None, started, verdict::verdicts(bundle, &runs));
-        match &on_gpu {
-            Some(on_gpu) => {
-                let (started, (agreement, compared)) =
-                    (Instant::now(), cross_check::compare(bundle, on_gpu, &runs, &unknown));
-                summary.add_pass(bundle, Executor::Both, None, started, compared);
-                summary.cross_check = Some(agreement);
-            }
-            None => verdicts = emulated,
+        if settings.gpu.is_none() {
+            verdicts = emulated;
+        }
+        if let Some((places, reference)) = reference {
+            let started = Instant::now();
+            let (agreement, compared) = cross_check::compare(bundle, places, [&reference, &runs], &unknown);
+            summary.add_pass(bundle, Executor::Both, None, started, compared);
+            summary.cross_check = Some(agreement);
         }
     }
     summary.not_executed = not_executed(bundle, &verdicts);
@@ -135,7 +155,14 @@ impl Summary {
         }
     }
 
-    fn sanitize(&mut self, bundle: &Bundle, gpu: &Gpu, settings: &Settings, tool: SanitizerTool) -> Result<()> {
+    fn sanitize(
+        &mut self,
+        bundle: &Bundle,
+        cubins: Option<&[Assembly]>,
+        gpu: &Gpu,
+        settings: &Settings,
+        tool: SanitizerTool,
+    ) -> Result<()> {
         let Some(sanitizer @ Sanitizer { version, .. }) = settings.sanitizer else { return Ok(()) };
         let started = Instant::now();
         let (verdicts, unattributed) = match bundle.exclusions.iter().find(|exclusion| exclusion.covers(version, tool))
@@ -146,7 +173,7 @@ impl Summary {
             }
             None => {
                 let session = sanitizer.session(tool)?;
-                let runs = runs_on_gpu(bundle, gpu, settings, Some(&session))?;
+                let runs = runs_on_gpu(bundle, cubins, gpu, settings, Some(&session))?;
                 let mut verdicts = verdict::verdicts(bundle, &runs);
                 let unattributed = execute::attribute(session.reports()?, bundle, &mut verdicts);
                 (verdicts, unattributed)
@@ -199,12 +226,18 @@ impl Summary {
     }
 }
 
-fn runs_on_gpu(bundle: &Bundle, gpu: &Gpu, settings: &Settings, sanitizer: Option<&Session>) -> Result<Vec<Run>> {
+fn runs_on_gpu(
+    bundle: &Bundle,
+    cubins: Option<&[Assembly]>,
+    gpu: &Gpu,
+    settings: &Settings,
+    sanitizer: Option<&Session>,
+) -> Result<Vec<Run>> {
     let under = sanitizer.map_or(String::new(), |session| format!(" under {}", session.tool.name()));
     let total = bundle.kernels().count();
     let progress = &progress::bar(format!("Running {}{under}", text::count(total, "kernel")), total);
     let limit = settings.limit * if sanitizer.is_some() { SANITIZER_SLOWDOWN } else { 1 };
-    Pass { bundle, gpu, sanitizer, limit, optimises: settings.optimises, progress }.runs()
+    Pass { bundle, cubins, gpu, sanitizer, limit, optimises: settings.optimises, progress }.runs()
 }
 
 impl Bundle {

@@ -100,6 +100,19 @@ impl Products {
         let equal = self.0.iter().filter(move |it| it.format == format && format.magnitude(it.rounded ^ term) == 0);
         equal.map(move |it| format.fma(it.factors[0] ^ it.rounded ^ term, it.factors[1], other, NEAREST))
     }
+
+    /// The results of `term * other` if `term` is one of the products, or its negation, and ptxas merges the two. It
+    /// does that where one of the three factors is a small power of two, and then rounds only once.
+    fn scaled(&self, term: u64, other: u64) -> impl Iterator<Item = u64> {
+        let format = Format::F32;
+        let equal = self.0.iter().filter(move |it| it.format == format && format.magnitude(it.rounded ^ term) == 0);
+        let factors =
+            equal.map(move |it| [it.factors[0] ^ it.rounded ^ term, it.factors[1], other].map(|it| format.to_f64(it)));
+        let is_scale = |factor: &f64| [0.125, 0.25, 0.5, 2.0, 4.0, 8.0].contains(&factor.abs());
+        factors
+            .filter(move |factors| factors.iter().any(is_scale))
+            .map(move |[a, b, c]| format.round(a * b * c, NEAREST))
+    }
 }
 
 impl FloatOp {
@@ -213,6 +226,10 @@ impl FloatOp {
         let mut result = self.clamp.apply(format, if self.flushes { format.flush_result(bits, doubled) } else { bits });
         if self.rounding == Rounding::Default {
             if self.kind == FloatKind::Mul {
+                let may_scale = self.flushes && format == Format::F32;
+                if may_scale && products.scaled(a, b).chain(products.scaled(b, a)).any(|it| self.finish(it) != result) {
+                    result.uncertain = u64::MAX;
+                }
                 products.record(Product { format, factors: [a, b], rounded: result.bits });
             } else if products
                 .fused(format, a, b)

@@ -8,7 +8,7 @@ pub struct Operand<'a> {
     /// Whether the operand has a `~`, or is a predicate with a `!`.
     pub is_inverted: bool,
     pub is_absolute: bool,
-    /// What follows a dot, such as `64`, `B1` or `H0_H0`. It is empty if nothing does.
+    /// What follows a dot, such as `64`, `H0_H0` or `F32x2.HI_LO`. It is empty if nothing does.
     pub suffix: &'a str,
 }
 
@@ -73,11 +73,10 @@ impl<'a> Operand<'a> {
         let body = unsigned.trim_start_matches(['~', '!', '|']);
         let end = body.rfind(']').map_or_else(|| body.find(['.', '|']).unwrap_or(body.len()), |bracket| bracket + 1);
         // `.reuse` only asks for the operand to be cached.
-        let mut suffixes = body[end..].split(['.', '|']).filter(|part| !["", "reuse"].contains(part));
-        let (suffix, is_understood) = (suffixes.next().unwrap_or_default(), suffixes.next().is_none());
-        let kind = kind(&body[..end]).filter(|_| is_understood).unwrap_or(Kind::Name(&body[..end]));
+        let suffix = body[end..].trim_matches('|').trim_start_matches(".reuse").trim_end_matches(".reuse");
+        let suffix = suffix.trim_matches(['.', '|']);
         Self {
-            kind,
+            kind: kind(&body[..end]).unwrap_or(Kind::Name(&body[..end])),
             is_negated,
             is_inverted: unsigned.starts_with(['~', '!']),
             is_absolute: text.contains('|'),

@@ -76,12 +76,11 @@ impl Device {
         })
     }
 
-    /// Has the driver compile `ptx`, and unloads the previous module.
-    pub fn load(&mut self, ptx: &str, optimises: bool) -> Result<(), String> {
+    /// Loads a cubin, or PTX that ends in a null byte, and unloads the previous module.
+    pub fn load(&mut self, image: &[u8], optimises: bool) -> Result<(), String> {
         use sys::CUjit_option::{
             CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_OPTIMIZATION_LEVEL,
         };
-        let ptx = CString::new(ptx).map_err(|error| error.to_string())?;
         let mut log = [0u8; 4096];
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_OPTIMIZATION_LEVEL];
         let mut values =
@@ -89,12 +88,18 @@ impl Device {
         // The last option, level 0, is given only to turn the optimiser off.
         let count = if optimises { 2 } else { 3 };
         let mut module = std::ptr::null_mut();
-        // SAFETY: no launch is running, and the text, the options and the log outlive the call.
+        // SAFETY: no launch is running, and the image, the options and the log outlive the call.
         let loaded = unsafe {
             if let Some(old) = self.module.take() {
                 cuda::module::unload(old).map_err(describe)?;
             }
-            sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), count, options.as_mut_ptr(), values.as_mut_ptr())
+            sys::cuModuleLoadDataEx(
+                &mut module,
+                image.as_ptr().cast(),
+                count,
+                options.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
         };
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         loaded.result().map_err(|error| format!("{}\n{log}", describe(error)).trim().to_owned())?;

@@ -56,9 +56,13 @@ impl Type {
     }
 }
 
-pub fn all() -> Vec<Form> {
-    let lines = FORMS.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    lines.flat_map(|line| choices(line.to_owned())).map(Form::parse).collect()
+/// The forms that sm_90 has, and those of later targets.
+pub fn all() -> [Vec<Form>; 2] {
+    let parts: [&str; 2] = FORMS.split_once("# From sm_100 on").expect("forms.txt has both parts").into();
+    parts.map(|part| {
+        let lines = part.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+        lines.flat_map(|line| choices(line.to_owned())).map(Form::parse).collect()
+    })
 }
 
 fn choices(line: String) -> Vec<String> {

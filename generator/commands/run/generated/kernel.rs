@@ -11,6 +11,8 @@ use std::fmt::Write;
 
 const GEOMETRY: Geometry = Geometry { threads: [128, 1, 1], blocks: [4, 1, 1], cluster: None, dynamic_shared: 0 };
 const THREADS: usize = (GEOMETRY.threads[0] * GEOMETRY.blocks[0]) as usize;
+/// A kernel whose operands are parameters is launched this many times, with one thread.
+const UNIFORM_LAUNCHES: usize = 8;
 /// The number of bytes that each thread has in each state space.
 const OWN_BYTES: usize = 32;
 
@@ -98,9 +100,9 @@ impl<'a> Builder<'a> {
         register
     }
 
-    /// Returns the kernel and its launch. Only unused results are stored, which leaves ptxas free to combine
-    /// instructions.
-    pub fn finish(self, symbol: &str) -> (String, Launch) {
+    /// Returns the kernel and its launches. Only unused results are stored, which leaves ptxas free to combine
+    /// instructions. If `is_uniform`, the operands are parameters, on which ptxas computes with other opcodes.
+    pub fn finish(self, symbol: &str, is_uniform: bool) -> (String, Vec<Launch>) {
         let (mut head, mut tail, mut buffers) = (String::new(), String::new(), Vec::new());
         let row = self.body.join("; ");
         if ["%global", "%shared", "%local", "%tile"].iter().any(|pointer| row.contains(pointer)) {
@@ -117,10 +119,14 @@ impl<'a> Builder<'a> {
             );
             let (at, format) = (address(buffers.len(), bits as usize / 8), Format::Unsigned(bits));
             if !numbers.is_empty() {
-                buffers.push(buffer(register, Role::Argument, format, numbers));
+                let (role, load, source) = match is_uniform {
+                    true => (Role::Value, "    ld.param".into(), format!("[buffer{}]", buffers.len())),
+                    false => (Role::Argument, at + "    ld.global", "[%at]".into()),
+                };
+                buffers.push(buffer(register, role, format, numbers));
                 let _ = match width {
-                    1 => writeln!(head, "{at}    ld.global.u8 %truth, [%at];\n    setp.ne.b16 {register}, %truth, 0;"),
-                    _ => writeln!(head, "{at}    ld.global.b{bits} {register}, [%at];"),
+                    1 => writeln!(head, "{load}.u8 %truth, {source};\n    setp.ne.b16 {register}, %truth, 0;"),
+                    _ => writeln!(head, "{load}.b{bits} {register}, {source};"),
                 };
             } else if !is_used {
                 buffers.push(buffer(register, Role::Result, format, &[0; THREADS]));
@@ -130,7 +136,10 @@ impl<'a> Builder<'a> {
                 };
             }
         }
-        let parameters = (0..buffers.len()).map(|index| format!(".param .u64 buffer{index}")).join(", ");
+        let parameters = buffers.iter().enumerate().map(|(index, buffer)| {
+            format!(".param .u{} buffer{index}", if buffer.role == Role::Value { buffer.format.bits() } else { 64 })
+        });
+        let parameters = parameters.format(", ");
         let body = self
             .body
             .iter()
@@ -142,7 +151,15 @@ impl<'a> Builder<'a> {
              mad.lo.u32 %thread, %thread, {}, %in_block;\n{head}\n{body}\n{tail}    ret;\n}}\n",
             GEOMETRY.threads[0]
         );
-        (ptx, Launch { geometry: GEOMETRY, rows: vec![row], buffers })
+        if !is_uniform {
+            return (ptx, vec![Launch { geometry: GEOMETRY, rows: vec![row], buffers }]);
+        }
+        let launch = |index: usize| {
+            let share = |all: &Buffer| buffer(&all.name, all.role, all.format, &[all.format.read(&all.before, index)]);
+            let geometry = Geometry { threads: [1; 3], blocks: [1; 3], ..GEOMETRY };
+            Launch { geometry, rows: vec![row.clone()], buffers: buffers.iter().map(share).collect() }
+        };
+        (ptx, (0..UNIFORM_LAUNCHES).map(launch).collect())
     }
 }
 

@@ -2,7 +2,18 @@
 
 use super::Lifter;
 use super::values::{Value, Width, ZERO};
-use crate::execution::sass::operand::Operand;
+use crate::execution::sass::MachineCode;
+use crate::execution::sass::operand::{Kind, Operand};
+
+const SCALES: [(&str, f64); 6] = [("D8", 0.125), ("D4", 0.25), ("D2", 0.5), ("M2", 2.0), ("M4", 4.0), ("M8", 8.0)];
+
+impl MachineCode {
+    /// Whether the kernel takes an approximate reciprocal or root to be the nearest value.
+    pub fn has_nominal_values(&self, kernel: &str) -> bool {
+        let is_own = |text: &&str| text.strip_prefix(kernel).is_some_and(|rest| rest.starts_with('('));
+        self.ptx.split(".entry ").find(is_own).is_some_and(|text| text.contains(".nominal."))
+    }
+}
 
 impl Lifter<'_> {
     pub fn rounding(&mut self) -> &'static str {
@@ -18,8 +29,47 @@ impl Lifter<'_> {
         let (rounding, flush, clamp) = (self.rounding(), self.spell("FTZ", ".ftz"), self.spell("SAT", ".sat"));
         let (destination, operands) = (self.take()?, self.take_values());
         let inputs = self.floats(&operands, width)?;
+        // A scaled product is rounded once. It is exact as a double.
+        if let ("FMUL", [a, b]) = (mnemonic, &inputs[..])
+            && let Some(scale) = self.choose(&SCALES)
+        {
+            let [a, b] = [a, b].map(|factor| self.wide(&format!("cvt{flush}.f64.f32"), &[factor]));
+            let product = self.wide("mul.rn.f64", &[&a, &b]);
+            let scaled = self.wide("mul.rn.f64", &[&product, &format!("0d{:016X}", scale.to_bits())]);
+            return self.finish(&destination, width, &format!("cvt.{rounding}{flush}{clamp}.f32.f64"), &[&scaled]);
+        }
         let opcode = format!("{}.{rounding}{flush}{clamp}.f{}", mnemonic[1..].to_lowercase(), width.bits());
         self.finish(&destination, width, &opcode, &Vec::from_iter(inputs.iter().map(String::as_str)))
+    }
+
+    /// `FADD2` and its like compute on pairs of `f32`.
+    pub fn paired_arithmetic(&mut self, mnemonic: &str) -> Option<()> {
+        let opcode =
+            format!("{}.{}{}.f32x2", mnemonic[1..4].to_lowercase(), self.rounding(), self.spell("FTZ", ".ftz"));
+        let (destination, operands) = (self.take()?, self.take_values());
+        let inputs = operands.iter().map(|operand| self.pair_of_floats(operand)).collect::<Option<Vec<_>>>()?;
+        self.finish(&destination, Width::Wide, &opcode, &Vec::from_iter(inputs.iter().map(String::as_str)))
+    }
+
+    /// Reads a pair, whose suffix may swap its halves or repeat one register. `.NP` negates the upper half.
+    fn pair_of_floats(&mut self, operand: &Operand) -> Option<Value> {
+        let layout = operand.suffix.trim_end_matches(".NP");
+        let [low, high] = match (layout, &operand.kind) {
+            ("F32x2.HI_LO" | "F32x2.LO_HI", _) => {
+                let pair = self.bits(operand, Width::Wide)?;
+                let [low, high] = self.split(&pair, Width::Word);
+                if layout.ends_with("HI") { [high, low] } else { [low, high] }
+            }
+            ("F32", _) | ("", Kind::Float) => {
+                let word = self.bits(operand, Width::Word)?;
+                [word.clone(), word]
+            }
+            _ => return None,
+        };
+        let upper = Operand { is_negated: operand.is_negated == (layout == operand.suffix), ..operand.clone() };
+        let [low, high] =
+            [(low, operand), (high, &upper)].map(|(half, signs)| self.with_signs(half, signs, Width::Word, 1 << 31));
+        Some(self.join(Width::Wide, &low, &high))
     }
 
     /// Takes the modifiers of a minimum or a maximum, as PTX spells them. `.XORSIGN` reads the signs inside `|…|`.

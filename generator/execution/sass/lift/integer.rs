@@ -170,11 +170,13 @@ impl Lifter<'_> {
     pub fn integer_extreme(&mut self, mnemonic: &str) -> Option<()> {
         let ty = self.lane_type().unwrap_or("s32".into());
         let width = if ty.ends_with("64") { Width::Wide } else { Width::Word };
-        // From sm_100 on there are predicate results too, before or after the value.
-        let (before, destination, after) = (self.take_predicates(), self.take()?, self.take_predicates());
+        // The predicate results stand before or after the value. Each says whether its half of a pair is the first operand's.
+        let (mut flags, destination) = (self.take_predicates(), self.take()?);
+        flags.extend(self.take_predicates());
         let (mut operands, is_minimum) = (self.take_values(), self.take_truth()?);
-        let unused = self.take_predicates();
-        if !before.iter().chain(&after).chain(&unused).all(Operand::is_sink) {
+        let has_flags = !flags.iter().all(Operand::is_sink);
+        let is_pair = mnemonic == "VIMNMX" && ty.ends_with("x2") && flags.len() == 2;
+        if !self.take_predicates().iter().all(Operand::is_sink) || has_flags && !is_pair {
             return None;
         }
         let mut values = Vec::new();
@@ -187,6 +189,13 @@ impl Lifter<'_> {
         }
         let extreme =
             self.extreme(&is_minimum, width, &values, |lifter, name, a, b| lifter.on_lanes(name, &ty, false, a, b))?;
+        if has_flags {
+            let changed = self.word("xor.b32", &[&extreme, &values[0]]);
+            for (flag, half) in flags.iter().zip(self.split(&changed, Width::Half)) {
+                self.finish(flag, Width::Truth, "setp.eq.u16", &[&half, ZERO])?;
+            }
+            return self.set(&destination, width, &extreme);
+        }
         let result =
             if self.modifiers.flag("RELU") { self.on_lanes("max", &ty, false, &extreme, ZERO) } else { extreme };
         self.set(&destination, width, &result)

@@ -137,6 +137,7 @@ impl<'a> Lifter<'a> {
             "P2R" | "UP2UR" => self.pack_predicates(),
             "R2P" | "UR2UP" => self.unpack_predicates(),
             "FADD" | "FMUL" | "FFMA" | "DADD" | "DMUL" | "DFMA" => self.float_arithmetic(mnemonic),
+            "FADD2" | "FMUL2" | "FFMA2" => self.paired_arithmetic(mnemonic),
             "FMNMX" | "FMNMX3" => self.float_extreme(),
             "FSETP" | "DSETP" | "FSET" => self.compare_floats(mnemonic),
             "MUFU" => self.special_function(),
