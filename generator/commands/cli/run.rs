@@ -1,11 +1,11 @@
-use super::options::{Format, Global, Selection, ShimSelection};
+use super::options::{Format, Global, Selection, ShimSelection, parse_ptxas};
 use super::{Verdict, print, print_json};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::commands::report::run as report;
 use crate::commands::run::{self, Assembler, Bundle, Export, Generated, Sanitizer, Settings};
 use crate::driving::toolchain::Toolbox;
-use crate::shims::spec::{SanitizerTool, Tool, ToolKind, Toolchain};
+use crate::shims::spec::{SanitizerTool, Tool, Toolchain};
 use indexmap::IndexSet;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -51,8 +51,8 @@ pub struct Args {
     #[arg(long, value_name = "N", requires = "generated")]
     sample: Option<usize>,
     /// Run the machine code of this ptxas, a version or a path; with --emulate, also compare it with the PTX
-    #[arg(long, value_name = "PTXAS", conflicts_with_all = ["export", "no_driver_opt"])]
-    ptxas: Option<String>,
+    #[arg(long, value_name = "VERSION", value_parser = parse_ptxas, conflicts_with_all = ["export", "no_driver_opt"])]
+    ptxas: Option<Tool>,
     /// Have the driver compile the PTX without optimising it, which tells its faults from the code's
     #[arg(long, conflicts_with_all = ["export", "emulate"])]
     no_driver_opt: bool,
@@ -85,8 +85,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let tools = Vec::from_iter(args.sanitize.iter().copied().collect::<IndexSet<_>>());
     let sanitizer = (!tools.is_empty()).then(|| Sanitizer::find(args.sanitizer.as_deref())).transpose()?;
     let (exported, integrity) = exported.unzip();
-    let assembler = toolbox.as_ref().zip(args.ptxas.as_deref());
-    let assembler = assembler.map(|(toolbox, named)| Assembler::new(toolbox, ptxas(named))).transpose()?;
+    let assembler = toolbox.as_ref().zip(args.ptxas.clone());
+    let assembler = assembler.map(|(toolbox, ptxas)| Assembler::new(toolbox, ptxas)).transpose()?;
     let (bundle, left_out) = match (exported, args.generated.zip(assembler.as_ref())) {
         (Some(bundle), _) => (bundle, Default::default()),
         (None, Some((count, assembler))) => {
@@ -124,10 +124,6 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         return Err(Error::refusal(format!("`--deny-skips` allows no skip, and {skips}")));
     }
     Ok(Verdict::fine_if(summary.findings.is_empty()))
-}
-
-fn ptxas(named: &str) -> Tool {
-    Tool::pinned(ToolKind::Ptxas, named).unwrap_or_else(|| Tool::Path { kind: ToolKind::Ptxas, path: named.into() })
 }
 
 fn export(toolbox: Option<&Toolbox>, args: &Args, folder: &Path) -> Result<Verdict> {

@@ -6,7 +6,7 @@ use super::verdict::Verdict;
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
 use crate::driving::measure::measure_tool;
-use crate::driving::toolchain::{self, Depth, Toolbox};
+use crate::driving::toolchain::{self, Depth, Keep, Toolbox};
 use crate::execution::sass::MachineCode;
 use crate::languages::{PtxVersion, Sm};
 use crate::shims::spec::{PtxasFacts, Tool};
@@ -72,7 +72,7 @@ impl<'a> Assembler<'a> {
         } else if module.version > self.newest_ptx(sm)? {
             return Ok(Err(Verdict::Skipped(format!("ptxas {} is too old for PTX {}", self.version, module.version))));
         }
-        Ok(match toolchain::assemble(self.toolbox, &self.ptxas, &module.ptx, sm, &[], None)? {
+        Ok(match toolchain::assemble(self.toolbox, &self.ptxas, &module.ptx, sm, &[], Keep::Cubin, None)? {
             Ok(assembled) => Ok(Cubin { bytes: assembled.cubin, sm }),
             Err(rejection) => Err(Verdict::Failed(format!("ptxas rejects its module: {rejection}"))),
         })
@@ -81,7 +81,8 @@ impl<'a> Assembler<'a> {
     /// Restates a module's machine code for the machine.
     pub fn restate(&self, module: &CompiledModule, assembly: &Assembly) -> Result<Result<MachineCode, Verdict>> {
         Ok(match assembly {
-            Ok(cubin) => toolchain::read_cubin(self.toolbox, &self.ptxas, &module.ptx, &cubin.bytes, cubin.sm)?
+            Ok(cubin) => toolchain::machine_code(self.toolbox, &self.ptxas, &module.ptx, cubin.sm, &[])?
+                .1
                 .map_err(|why| Verdict::Skipped(format!("the machine code {why}"))),
             Err(verdict) => Err(verdict.clone()),
         })

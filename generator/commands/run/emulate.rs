@@ -38,14 +38,13 @@ pub fn runs(bundle: &Bundle, limit: Duration, is_cross_check: bool) -> (Vec<Run>
 }
 
 /// Runs every kernel's machine code, as [`runs`] does its PTX for a cross-check. `in_ptx` has the bits that the PTX
-/// leaves open. They stay open in a kernel that takes an approximate reciprocal or root to be the nearest value, and
-/// with `keeps_open` in every kernel.
+/// leaves open. They stay open, since machine code takes an approximate reciprocal or root to be the nearest value, and
+/// a guard does not pass its marks on.
 pub fn runs_of_machine_code(
     bundle: &Bundle,
     (assembler, cubins): (&Assembler, &[Assembly]),
     limit: Duration,
     in_ptx: &[Unknown],
-    keeps_open: bool,
 ) -> Result<(Vec<Run>, Vec<Unknown>)> {
     let bar =
         progress::bar(format!("Emulating the machine code of {}", text::count(in_ptx.len(), "kernel")), in_ptx.len());
@@ -53,15 +52,13 @@ pub fn runs_of_machine_code(
     let mut rest = in_ptx;
     let shares = Vec::from_iter(bundle.modules.iter().filter_map(|module| rest.split_off(..module.kernels.len())));
     let module = |(module, cubin, in_ptx): (&CompiledModule, &Assembly, &[Unknown])| {
-        let loaded = assembler.restate(module, cubin)?.map(|code| (code.load(), code));
+        let loaded = assembler.restate(module, cubin)?.map(|code| code.load());
         let run = |(kernel, in_ptx): (&Kernel, &Unknown)| {
-            let (loaded, code) = loaded.as_ref().map_err(Verdict::clone)?;
+            let loaded = loaded.as_ref().map_err(Verdict::clone)?;
             let (outputs, mut unknown) =
                 run(loaded, &kernel.symbol, &bundle.programs[kernel.program], &settings, in_ptx)?;
-            if keeps_open || code.has_nominal_values(&kernel.symbol) {
-                let masks = unknown.iter_mut().flatten().flatten().zip(in_ptx.iter().flatten().flatten());
-                masks.for_each(|(own, open)| *own |= open);
-            }
+            let masks = unknown.iter_mut().flatten().flatten().zip(in_ptx.iter().flatten().flatten());
+            masks.for_each(|(own, open)| *own |= open);
             Ok((outputs, unknown))
         };
         Ok(Vec::from_iter(module.kernels.iter().zip(in_ptx).map(run).map(split).inspect(|_| bar.inc(1))))

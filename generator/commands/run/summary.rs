@@ -124,8 +124,7 @@ pub fn run(bundle: &Bundle, settings: Settings) -> Result<Summary> {
         let mut reference = on_gpu.map(|runs| (GPU_AND_MACHINE, runs));
         if let Some(assembled) = settings.assembler.zip(cubins) {
             reference.get_or_insert((PTX_AND_MACHINE_CODE, runs));
-            (runs, unknown) =
-                emulate::runs_of_machine_code(bundle, assembled, settings.limit, &unknown, settings.gpu.is_none())?;
+            (runs, unknown) = emulate::runs_of_machine_code(bundle, assembled, settings.limit, &unknown)?;
         }
         let emulated = summary.add_pass(bundle, Executor::Machine, None, started, verdict::verdicts(bundle, &runs));
         if settings.gpu.is_none() {

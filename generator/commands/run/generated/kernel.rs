@@ -78,7 +78,7 @@ impl<'a> Builder<'a> {
         let bits = operand::draw(hole, ty, None, self.rng);
         match ty.format {
             // These instructions take only registers.
-            _ if ty.lanes > 1 || ["cvt", "set.", "mov"].iter().any(|name| form.text.starts_with(name)) => None,
+            _ if ty.lanes > 1 || ["cvt", "set.", "mov", "v"].iter().any(|name| form.text.starts_with(name)) => None,
             Format::F32 => Some(format!("0f{bits:08X}")),
             Format::F64 => Some(format!("0d{bits:016X}")),
             Format::Signed(_) | Format::Unsigned(_) if hole != Hole::Amount => Some(format!("{bits:#x}")),

@@ -2,7 +2,7 @@
 
 use super::Lifter;
 use super::values::{Value, Width, ZERO, hex};
-use crate::execution::sass::operand::Operand;
+use crate::execution::sass::operand::{Kind, Operand};
 
 const INTEGERS: [&str; 12] = ["U2", "S2", "U4", "S4", "U8", "S8", "U16", "S16", "U32", "S32", "U64", "S64"];
 const FLOATS: [&str; 4] = ["F16", "BF16", "F32", "F64"];
@@ -28,6 +28,10 @@ impl Lifter<'_> {
     /// Reads the source of a conversion. A narrow one may name a byte or a half of its register.
     fn source(&mut self, operand: &Operand, ty: &str) -> Option<Value> {
         let bits = bits_of(ty);
+        // An immediate is the upper word of a wide source.
+        if let (Kind::Integer(upper), 64) = (&operand.kind, bits) {
+            return Some(hex(upper << 32));
+        }
         match (ty.contains('f'), operand.suffix.split_at_checked(1)) {
             (true, _) if bits == 16 => self.narrow_float(operand),
             (true, _) => self.float(operand, Width::of(bits)),

@@ -2,18 +2,9 @@
 
 use super::Lifter;
 use super::values::{Value, Width, ZERO};
-use crate::execution::sass::MachineCode;
 use crate::execution::sass::operand::{Kind, Operand};
 
 const SCALES: [(&str, f64); 6] = [("D8", 0.125), ("D4", 0.25), ("D2", 0.5), ("M2", 2.0), ("M4", 4.0), ("M8", 8.0)];
-
-impl MachineCode {
-    /// Whether the kernel takes an approximate reciprocal or root to be the nearest value.
-    pub fn has_nominal_values(&self, kernel: &str) -> bool {
-        let is_own = |text: &&str| text.strip_prefix(kernel).is_some_and(|rest| rest.starts_with('('));
-        self.ptx.split(".entry ").find(is_own).is_some_and(|text| text.contains(".nominal."))
-    }
-}
 
 impl Lifter<'_> {
     pub fn rounding(&mut self) -> &'static str {
@@ -72,11 +63,13 @@ impl Lifter<'_> {
         Some(self.join(Width::Wide, &low, &high))
     }
 
-    /// Takes the modifiers of a minimum or a maximum, as PTX spells them. `.XORSIGN` reads the signs inside `|…|`.
+    /// Takes the modifiers of a minimum or a maximum, as PTX spells them. `.XORSIGN` reads the signs inside `|…|`,
+    /// which a positive immediate lacks.
     pub fn extreme_modifiers(&mut self, operands: &mut [Operand]) -> Option<String> {
         let modifiers = [self.spell("FTZ", ".ftz"), self.spell("NAN", ".NaN"), self.spell("XORSIGN", ".xorsign.abs")];
         if !modifiers[2].is_empty() {
-            operands.iter_mut().try_for_each(|operand| std::mem::take(&mut operand.is_absolute).then_some(()))?;
+            let mut signed = operands.iter_mut().filter(|operand| operand.kind != Kind::Float);
+            signed.try_for_each(|operand| std::mem::take(&mut operand.is_absolute).then_some(()))?;
         }
         Some(modifiers.concat())
     }

@@ -143,7 +143,7 @@ impl<'a> Lifter<'a> {
             "MUFU" => self.special_function(),
             "FCHK" => self.check_division(),
             "HADD2" | "HMUL2" | "HFMA2" => self.half_arithmetic(mnemonic),
-            "HMNMX2" => self.half_extreme(),
+            "HMNMX2" | "VHMNMX" => self.half_extreme(),
             "HSETP2" | "HSET2" => self.compare_halves(mnemonic),
             "I2F" | "I2FP" | "F2I" | "F2F" | "FRND" | "I2I" => self.convert(mnemonic),
             "F2FP" => self.pack_floats(),
@@ -179,7 +179,7 @@ impl<'a> Lifter<'a> {
             "BAR" | "B2R" => self.barrier(mnemonic),
             "SHFL" | "VOTE" | "VOTEU" | "MATCH" | "REDUX" | "CREDUX" | "ELECT" => self.warp_operation(mnemonic),
             "NANOSLEEP" => self.sleep(),
-            "HMMA" | "IMMA" | "DMMA" => self.matrix_product(mnemonic),
+            "HMMA" | "IMMA" | "DMMA" | "QMMA" | "BMMA" => self.matrix_product(mnemonic),
             "LDSM" | "STSM" | "MOVM" => self.matrix_transfer(mnemonic),
             // The uniform datapath has the same operations. Each lane computes them for itself here.
             _ => self.meaning(mnemonic.strip_prefix('U')?),

@@ -73,9 +73,9 @@ impl Lifter<'_> {
         self.set(&destination, Width::Word, &word)
     }
 
-    /// `R2P PR, a, mask` sets the predicates in the mask from one byte of `a`.
+    /// `R2P PR, a [, mask]` sets the predicates in the mask from one byte of `a`.
     pub fn unpack_predicates(&mut self) -> Option<()> {
-        let [file, a, mask] = self.take_all()?;
+        let (file, a, mask) = (self.take()?, self.take()?, self.take().unwrap_or(Operand::parse("0xff")));
         let (word, byte) = (self.bits(&a, Width::Word)?, if a.suffix.is_empty() { 0 } else { byte_number(a.suffix)? });
         for (number, predicate) in selected(&file, &mask)? {
             let bit = self.word("and.b32", &[&word, &hex(1 << (8 * byte + number))]);
@@ -92,8 +92,8 @@ fn byte_number(name: &str) -> Option<u64> {
 /// The predicates of a file that a mask selects, each with its number.
 fn selected(file: &Operand, mask: &Operand) -> Option<Vec<(u64, Operand<'static>)>> {
     let (file, mask) = match (&file.kind, &mask.kind) {
-        (Kind::Name("PR"), Kind::Integer(mask @ ..0x80)) => (File::P, mask),
-        (Kind::Name("UPR"), Kind::Integer(mask @ ..0x80)) => (File::UniformPredicate, mask),
+        (Kind::Name("PR"), Kind::Integer(mask @ ..0x100)) => (File::P, mask),
+        (Kind::Name("UPR"), Kind::Integer(mask @ ..0x100)) => (File::UniformPredicate, mask),
         _ => return None,
     };
     let predicate =
