@@ -84,6 +84,15 @@ fn a_wrong_value_is_named_by_its_place_its_type_and_a_simple_input() {
 }
 
 #[test]
+fn an_access_that_states_no_alignment_has_that_of_its_type() {
+    let text = "define ptx_kernel void @k(ptr %out) {\n%slot = alloca i32\nstore i32 7, ptr %slot\nstore i32 7, ptr %out\nret void\n}";
+    let compiled = Compiled { module: Module::parse(text).unwrap(), ..Compiled::new(text) };
+    let validation = compiled.validate(&compiled.ptx, &|_| true);
+    let coverage = &validation.coverage.functions[0];
+    assert!(validation.miscompilations.is_empty() && coverage.inputs > 0 && coverage.discarded > 0, "{coverage:?}");
+}
+
+#[test]
 fn a_branch_that_no_random_input_takes_is_solved() {
     let registers = "declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()\ndeclare i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()";
     let conditions = [

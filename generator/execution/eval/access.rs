@@ -37,11 +37,11 @@ impl Thread<'_, '_> {
                 let count =
                     count.as_ref().map_or(Ok(Integer::ONE), |count| self.decide(self.value(count)?.scalar()))?;
                 let size = (count * Integer::from(layout.size(element))).saturated(false, 64).word();
-                let address = self.allocate(size, align.unwrap_or(1))?;
+                let address = self.allocate(size, align.unwrap_or_else(|| layout.align(element)))?;
                 Ok(Scalar::exact(address - space_of(ty)?.map_or(0, Space::window)).into())
             }
             Op::Load { address, access } => {
-                let address = self.target(address, access)?;
+                let address = self.target(address, ty, access)?;
                 if let Some(asked) = self.begin_event(instruction, access.atomic.as_ref(), address)? {
                     self.world.access(Access::Load, address, self.program.size_of_value(ty)?, asked);
                 }
@@ -56,14 +56,14 @@ impl Thread<'_, '_> {
                 self.hold_to(&promises, ty, value)
             }
             Op::Store { value, address, access } => {
-                let address = self.target(address, access)?;
+                let address = self.target(address, &value.ty, access)?;
                 if let Some(asked) = self.begin_event(instruction, access.atomic.as_ref(), address)? {
                     self.world.access(Access::Store, address, self.program.size_of_value(&value.ty)?, asked);
                 }
                 self.store(address, &value.ty, &self.value(value)?).map(|()| RuntimeValue::void())
             }
             Op::AtomicRmw { op, address, value, access } => {
-                let address = self.target(address, access)?;
+                let address = self.target(address, ty, access)?;
                 let (old, operand) = (self.load(address, ty, &Promises::default())?, self.value(value)?);
                 let new = RuntimeValue::of_lanes(ty.lanes(), |i| self.update(*op, ty, old.lane(i), operand.lane(i)))?;
                 if let Some(asked) = self.begin_event(instruction, access.atomic.as_ref(), address)? {
@@ -72,7 +72,7 @@ impl Thread<'_, '_> {
                 self.store(address, ty, &new).map(|()| old)
             }
             Op::CmpXchg { address, expected, new, access, failure } => {
-                let address = self.target(address, access)?;
+                let address = self.target(address, &new.ty, access)?;
                 let (old, expected) = (self.load(address, &new.ty, &Promises::default())?, self.value(expected)?);
                 let width = layout.width(&new.ty);
                 let is_equal = compare(IntPredicate::Eq, Flags::default(), width, old.scalar(), expected.scalar());
@@ -97,9 +97,10 @@ impl Thread<'_, '_> {
         }
     }
 
-    /// The generic address of an access.
-    fn target(&mut self, pointer: &Operand, access: &ir::Access) -> Result<u64, Stop> {
-        self.address(&pointer.ty, self.value(pointer)?.scalar(), access.align.unwrap_or(1))
+    /// The generic address of an access. One that states no alignment has that of its type.
+    fn target(&mut self, pointer: &Operand, ty: &Type, access: &ir::Access) -> Result<u64, Stop> {
+        let align = access.align.unwrap_or_else(|| self.program.layout.align(ty));
+        self.address(&pointer.ty, self.value(pointer)?.scalar(), align)
     }
 
     /// If the access is volatile or atomic, this announces it as the source of an event and returns what it asks for.

@@ -241,7 +241,7 @@ impl Scope<'_> {
             },
             Op::Alloca { element, count: None, align } => Kind::Alloca {
                 size: self.program.layout.size(element),
-                align: align.unwrap_or(1),
+                align: align.unwrap_or_else(|| self.program.layout.align(element)),
                 space: space_of(ty).ok()?,
             },
             Op::Load { address, access } if !flags.has(Flag::Volatile) => {
@@ -276,7 +276,7 @@ impl Scope<'_> {
             pointer: self.source(pointer)?,
             space: space_of(&pointer.ty).ok()?,
             size: width as usize / 8,
-            align: access.align.unwrap_or(1),
+            align: access.align.unwrap_or_else(|| self.program.layout.align(ty)),
         })
     }
 
