@@ -13,12 +13,15 @@ use std::process::Command;
 
 const PTXAS: &str = "12.9";
 
-const DECLARATIONS: &str = "declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+const DECLARATIONS: &str = r#"declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
     declare i32 @llvm.nvvm.shfl.sync.bfly.i32(i32, i32, i32, i32)
     declare void @llvm.nvvm.barrier0()
     @first = internal addrspace(3) global [64 x i32] undef
     @second = internal addrspace(3) global [64 x i32] undef
-    @table = addrspace(4) global [4 x i32] [i32 3, i32 5, i32 7, i32 11]";
+    !0 = !{!"root"}
+    !1 = !{!"int", !0, i64 0}
+    !2 = !{!"short", !0, i64 0}
+    @table = addrspace(4) global [4 x i32] [i32 3, i32 5, i32 7, i32 11]"#;
 
 struct Assembled {
     compiled: Compiled,
@@ -31,16 +34,10 @@ impl Assembled {
     fn new(source: impl AsRef<[u8]>) -> Self {
         let settings = Settings::from_env(std::env::current_exe().unwrap()).unwrap();
         let toolbox = Toolbox::open(Project::built_in(), settings).unwrap();
-        let (compiled, sm, ptxas) = (
-            Compiled::new(source),
-            "90".parse().unwrap(),
-            Tool::Pinned { kind: ToolKind::Ptxas, version: PTXAS.parse().unwrap() },
-        );
-        let cubin = toolchain::assemble(&toolbox, &ptxas, &compiled.ptx, sm, &[], toolchain::Keep::Cubin, None)
-            .unwrap()
-            .ok()
-            .unwrap()
-            .cubin;
+        let (compiled, sm) = (Compiled::new(source), "90".parse().unwrap());
+        let ptxas = Tool::pinned(ToolKind::Ptxas, PTXAS).unwrap();
+        let assembled = toolchain::assemble(&toolbox, &ptxas, &compiled.ptx, sm, &[], toolchain::Keep::Cubin, None);
+        let cubin = assembled.unwrap().ok().unwrap().cubin;
         // The toolbox would start nvdisasm under a supervisor, which the program of the unit tests cannot be.
         let nvdisasm = toolbox.program(&toolchain::nvdisasm_for(&toolbox, &ptxas).unwrap(), "nvdisasm").unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
@@ -107,6 +104,17 @@ fn a_fault_of_the_ptx_is_not_blamed_on_ptxas() {
         let code = MachineCode::read(&ptx, &cubin, &listing.replace("0x1234", constant), sm).unwrap();
         assert_eq!(report(&compiled.validate_machine_code(&ptx, &code, &|_| true)), "");
     }
+}
+
+#[test]
+fn a_broken_promise_about_types_is_no_excuse_for_ptxas() {
+    let assembled = Assembled::of_body(
+        "%x = load i16, ptr addrspace(1) %out, !tbaa !{!2, !2, i64 0}
+        %wide = zext i16 %x to i32
+        %y = xor i32 %wide, 4660
+        store i32 %y, ptr addrspace(1) %out, !tbaa !{!1, !1, i64 0}",
+    );
+    assembled.assert_reported("0x1234", "0x1235", &["another value in memory"]);
 }
 
 #[test]
@@ -182,6 +190,15 @@ fn a_fault_that_needs_one_exact_word_of_packed_lanes_is_found() {
         ));
         assembled.assert_reported("0x1234", "0x1235", &["expected: i32 4660"]);
     }
+}
+
+#[test]
+fn a_fault_that_needs_a_constant_of_inline_ptx_is_found() {
+    let assembled = Assembled::of_body(
+        r#"%x = call i32 asm "{ .reg .pred p; setp.eq.u32 p, $1, 0x7654321; selp.b32 $0, 4660, $1, p; }", "=r,r"(i32 %n)
+        store i32 %x, ptr addrspace(1) %out"#,
+    );
+    assembled.assert_reported("0x1234", "0x1235", &["expected: i32 4660"]);
 }
 
 /// The changes of one line of a listing, each with its kind.

@@ -16,6 +16,8 @@ pub struct AccessLog {
     checked: FxHashSet<(Location, Location)>,
     /// Whether two accesses overlapped that the optimiser may assume not to alias.
     pub has_forbidden_overlap: bool,
+    /// Whether one of those was an `!invariant.load`, which is the only such promise that reaches ptxas.
+    pub changes_invariant: bool,
     /// Whether inline PTX or an intrinsic may have accessed memory, with promises that are not known.
     pub is_incomplete: bool,
     pub last_return: Option<Location>,
@@ -37,6 +39,7 @@ impl AccessLog {
                     && let Some((a, b)) = metadata(at).zip(metadata(*other))
                 {
                     self.has_forbidden_overlap |= excludes(table, a, b) || excludes(table, b, a);
+                    self.changes_invariant |= is_invariant(a) || is_invariant(b);
                 }
             }
             earlier.push((at, is_write));
@@ -52,13 +55,17 @@ impl AccessLog {
     }
 }
 
+fn is_invariant(access: &Attachments) -> bool {
+    access.get("invariant.load").is_some()
+}
+
 /// Whether the metadata `a` promises that its access never overlaps that of `b`. In doubt the answer is yes, which only
 /// drops a finding.
 fn excludes(table: &MetadataTable, a: &Attachments, b: &Attachments) -> bool {
     let (excluded, scopes) = (a.get("noalias"), b.get("alias.scope"));
     let is_out_of_scope =
         |(excluded, scopes)| table.members(scopes).iter().any(|it| table.members(excluded).contains(it));
-    a.get("invariant.load").is_some()
+    is_invariant(a)
         || excluded.zip(scopes).is_some_and(is_out_of_scope)
         || a.get("tbaa").zip(b.get("tbaa")).is_some_and(|(a, b)| !(leads_to(table, a, b) || leads_to(table, b, a)))
 }

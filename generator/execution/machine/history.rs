@@ -1,7 +1,7 @@
 //! Runs one thread as [`PtxProgram::run_alone`] does, and notes which instruction each value came from.
 
 use super::alone::Alone;
-use super::code::Op;
+use super::code::{Op, Operand};
 use super::environment::{Access, Environment};
 use super::memory::Memory;
 use super::program::PtxProgram;
@@ -18,8 +18,8 @@ const LONGEST: usize = 500_000;
 pub struct Executed {
     /// The instruction's position in the module's text.
     pub site: usize,
-    /// The values of its outputs, without the predicates.
-    pub results: SmallVec<[u64; 1]>,
+    /// The values of its outputs in words of at most 32 bits, without the predicates.
+    pub results: SmallVec<[u32; 2]>,
     /// The indices of the executions that gave it its data. An address is no data, and a load's data comes from a store.
     pub sources: SmallVec<[u32; 4]>,
 }
@@ -117,7 +117,11 @@ impl PtxProgram {
                 let outputs = instruction.outputs.iter();
                 producers
                     .extend(outputs.clone().map(|it| (frame.first_slot + it.slot as usize, executed.len() as u32)));
-                let results = outputs.filter(|it| it.width > 1).map(|it| thread.read(*it).bits).collect();
+                let words = |it: &Operand| {
+                    let bits = thread.read(*it).bits;
+                    (0..it.width).step_by(32).map(move |shift| (bits >> shift) as u32)
+                };
+                let results = outputs.filter(|it| it.width > 1).flat_map(words).collect();
                 executed.push(Executed { site, results, sources });
             }
         }

@@ -12,6 +12,9 @@ use std::collections::BTreeMap;
 /// The steps that all of a module's functions share.
 const STEPS_PER_MODULE: u64 = 16_000;
 
+/// Reading machine code takes so long that this many shared steps add little.
+const STEPS_PER_MODULE_OF_MACHINE_CODE: u64 = 64_000;
+
 /// The steps for each function and for each instruction. Validation must add little to `lower`, and ptxas spends far
 /// longer on a kernel than on a function that no kernel calls.
 const KERNEL_STEPS: (u64, u64) = (3_000, 64);
@@ -112,7 +115,8 @@ impl<'a> Plan<'a> {
             }
         };
         let (per_function, per_instruction) = if entry.signature.is_kernel { KERNEL_STEPS } else { FUNCTION_STEPS };
-        let share = (STEPS_PER_MODULE + self.instructions_in_callees * per_instruction) / count;
+        let shared = if entry.machine_code.is_some() { STEPS_PER_MODULE_OF_MACHINE_CODE } else { STEPS_PER_MODULE };
+        let share = (shared + self.instructions_in_callees * per_instruction) / count;
         let steps = self.deepened(share + per_function + instruction_count(self.pair, index) * per_instruction);
         // With the same reserve, the search meets the same inputs as when it found the failure.
         let failure = self.effort.earlier.iter().find(|failure| failure.global == name);

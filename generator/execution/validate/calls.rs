@@ -1,6 +1,7 @@
 //! Which functions a function can reach, and the constants that they mention.
 
 use super::input::Constants;
+use super::run::Entry;
 use crate::execution::eval::{Integer, IrProgram, Number};
 use crate::languages::ir::{Module, Op, Operand, Type, Value};
 use indexmap::IndexSet;
@@ -47,11 +48,23 @@ pub fn walk<'a>(
     names.into_iter().filter_map(|name| module.functions.get_index_of(name)).collect()
 }
 
+/// The decimal and hexadecimal literals in inline PTX.
+fn integers_in(template: &str) -> impl Iterator<Item = Integer> {
+    template.split([',', ';', ' ', '\t', '\n']).filter_map(|word| match word.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok().map(Integer::from),
+        None => word.parse::<i64>().ok().map(Integer::from),
+    })
+}
+
 /// Collects the constants among at most `limit` operands. Field numbers and the lengths of allocas are left out, since
 /// they make no interesting inputs.
-pub fn constants(program: &IrProgram, function: usize, mut limit: u64) -> Constants {
+/// ptxas looks into inline PTX, so its integers count for machine code.
+pub fn constants(entry: &Entry, mut limit: u64) -> Constants {
     let (mut integers, mut floats, mut has_floats) = (IndexSet::new(), IndexSet::new(), false);
-    walk(program, [function], |op, operand| {
+    walk(entry.pair.reference, [entry.index], |op, operand| {
+        if let (Op::Call(call), Some(_)) = (op, &entry.machine_code) {
+            integers.extend(call.asm().into_iter().flat_map(|asm| integers_in(&asm.template)));
+        }
         match (&operand.value, &operand.ty) {
             _ if matches!(op, Op::GetElementPtr { .. } | Op::Alloca { .. } | Op::Unreachable) => {}
             (Value::Int(bits), Type::Int(width)) => drop(integers.insert(Integer::from(*bits).signed(*width))),

@@ -139,6 +139,11 @@ impl Entry<'_> {
         addresses
     }
 
+    /// Whether a run has broken a promise about aliasing that the compiler under test may rely on.
+    pub fn breaks_promise(&self, log: &AccessLog) -> bool {
+        if self.machine_code.is_some() { log.changes_invariant } else { log.has_forbidden_overlap }
+    }
+
     /// Checks that neither a broken aliasing promise nor the address of a private object explains the difference. Both
     /// are too costly to track on every input. If the difference stands, `expected` then has a log.
     pub fn confirm(
@@ -179,7 +184,7 @@ impl Entry<'_> {
         *steps += 2 * expected.steps;
         *expected = self.run_ir(input, self.pair.variables.first_layout(), expected.steps + 1, true);
         let overlaps = !expected.trace.overlapping.is_empty();
-        let may_break_promise = |log: &AccessLog| log.has_forbidden_overlap || (overlaps && log.is_incomplete);
+        let may_break_promise = |log: &AccessLog| self.breaks_promise(log) || (overlaps && log.is_incomplete);
         if expected.trace.has_guessed || expected.log.as_ref().is_some_and(may_break_promise) {
             return Verdict::Discarded("the input breaks what the IR promises about aliasing".to_owned());
         }

@@ -143,7 +143,7 @@ impl<'a> Search<'a> {
 
     /// Searches for a miscompilation. `failed_round` is the input on which another compilation was wrong.
     pub fn run(&mut self, failed_round: Option<usize>) -> Option<Miscompilation> {
-        let constants = Rc::new(calls::constants(self.entry.pair.reference, self.entry.index, self.budget / 8));
+        let constants = Rc::new(calls::constants(self.entry, self.budget / 8));
         self.left.steps = self.budget.saturating_mul(if failed_round.is_some() { RETRY_FACTOR } else { 1 });
         let (mut ir_steps, mut ptx_steps) = (0, 0);
         for round in 0.. {

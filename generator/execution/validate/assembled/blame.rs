@@ -2,16 +2,16 @@
 
 use super::judge::Start;
 use super::{AssembledKernel, Side};
-use crate::execution::machine::{History, Stop, mask};
+use crate::execution::machine::{History, Stop};
 use crate::execution::validate::Miscompilation;
 use crate::execution::validate::comparison::Difference;
 use crate::execution::validate::input::Input;
 use crate::execution::validate::run::{Actual, Entry, Expected};
 use rustc_hash::FxHashSet;
 
-/// The parts in which machine code may hold a value of the PTX: whole, in halves, or extended from 8 or 16 bits.
-fn forms(value: u64) -> [u64; 5] {
-    [value, value & mask(32), value >> 32, u64::from(value as i16 as u32), u64::from(value as i8 as u32)]
+/// The forms in which machine code may hold a word of the PTX. It has no 16-bit registers, and may extend the sign.
+fn forms(word: u32) -> [u32; 2] {
+    [word, u16::try_from(word).map_or(word, |half| half as i16 as u32)]
 }
 
 impl AssembledKernel<'_> {

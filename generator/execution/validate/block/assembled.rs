@@ -114,7 +114,7 @@ impl Launch<'_> {
             addresses.retain(|at| byte_at(&ir.expected.memory, *at) == byte_at(&other.expected.memory, *at));
         }
         let logged = self.run_ir(input, entry.pair.variables.first_layout(), 0, limit, true).expected;
-        if logged.end.is_err() || logged.log.as_ref()?.has_forbidden_overlap {
+        if logged.end.is_err() || entry.breaks_promise(logged.log.as_ref()?) {
             return None;
         }
         let Outcome { end, reports, steps, .. } = run.observed.outcome;

@@ -177,7 +177,7 @@ impl Launch<'_> {
         let log = logged.log.as_ref()?;
         // Inline PTX may have stored one value from several threads, which is a race only once LLVM has copied it.
         let is_race = matches!(&fault, Fault::Reported(report) if report.kind == ReportKind::DataRace);
-        if logged.end.is_err() || log.has_forbidden_overlap || (is_race && log.is_incomplete) {
+        if logged.end.is_err() || self.entry.breaks_promise(log) || (is_race && log.is_incomplete) {
             return None;
         }
         let in_words = |symptom: &str, subject: String, expected: &str, actual: String| {

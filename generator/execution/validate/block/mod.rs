@@ -104,7 +104,7 @@ pub fn search(entry: &Entry, mut steps: u64, depth: usize, failed_round: Option<
     let mut search = BlockSearch::default();
     let (limit, habits) = (steps / 2, Habits::of(entry));
     let mut grids = Grid::all(entry, habits);
-    let constants = Rc::new(calls::constants(entry.pair.reference, entry.index, limit / 8));
+    let constants = Rc::new(calls::constants(entry, limit / 8));
     for round in 0..MOST_INPUTS * depth {
         let (turn, seed) = (round % grids.len(), mix(hash_of(&entry.function.name), round as u64));
         let grid = &mut grids[turn];
