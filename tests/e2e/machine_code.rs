@@ -48,14 +48,13 @@ fn without_repairs(project: &Project) -> String {
     format!("--without={}", Vec::from_iter(codes.chain(["packed-add"])).join(","))
 }
 
-/// A project whose ptxas and nvdisasm are scripts, which note each run in the file `runs`.
+/// A project whose ptxas and nvdisasm are scripts, which note each run that succeeds in the file `runs`. On a slow
+/// machine, a ptxas that was started early is replaced before it has read anything.
 fn with_counted_tools(project: Project) -> Project {
     for name in ["ptxas", "nvdisasm"] {
         let (real, log) = (install(&format!("{name}-12.9")).join("bin").join(name), project.path("runs"));
-        project.write(
-            &format!("cuda/{name}"),
-            format!("#!/bin/sh\necho {name} \"$1\" >> {log:?}\nexec {real:?} \"$@\"\n"),
-        );
+        project
+            .write(&format!("cuda/{name}"), format!("#!/bin/sh\n{real:?} \"$@\" && echo {name} \"$1\" >> {log:?}\n"));
         std::fs::set_permissions(project.path(&format!("cuda/{name}")), PermissionsExt::from_mode(0o755)).unwrap();
     }
     run(&project, &["check", "right.ll", "--ptxas=cuda", "--validate=ptx"]).passes();
