@@ -15,6 +15,7 @@ pub const RULES: &[Rule] = &[
     Rule { fault: "drop the negation of a parameter", find: |flow| results(flow, is_negation_in_three_way_extreme) },
     Rule { fault: "add a high product too few times", find: |flow| results(flow, is_high_product_added_again) },
     Rule { fault: "fuse a 16-bit `min` or `max` with a comparison", find: |flow| results(flow, is_compared_extreme) },
+    Rule { fault: "not wrap a 16-bit negation", find: |flow| results(flow, is_negation_in_narrow_extreme) },
     Rule { fault: "wrap the bits of a square around", find: |flow| operands(flow, is_squared_to_zero) },
     Rule { fault: "fold a bit field beyond the width", find: |flow| operands(flow, is_field_beyond_width) },
     Rule { fault: "read the selector of `slct` as a NaN", find: |flow| operands(flow, is_constant_selector) },
@@ -124,6 +125,12 @@ fn is_compared_extreme(node: Node) -> bool {
             .operands()
             .filter_map(Operand::constant)
             .any(|bound| users_in_any_width(node).into_iter().any(|user| compares_with(bound, user)))
+}
+
+/// Below sm_90, ptxas compares the negation of -32768 as +32768.
+fn is_negation_in_narrow_extreme(node: Node) -> bool {
+    matches!(node.opcode(), "abs.s16" | "neg.s16")
+        && node.users().any(|it| matches!(it.opcode(), "min.s16" | "max.s16"))
 }
 
 /// ptxas shifts by twice the number of trailing zeros to find the lowest bit of a square, and that shift wraps.

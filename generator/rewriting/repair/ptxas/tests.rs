@@ -6,7 +6,7 @@ fn repaired(text: &str) -> String {
     apply_rules(text, |_| true, |_, _, _| {})
 }
 
-/// Whether ptxas 13.0 goes wrong was read from its machine code for sm_90.
+/// Whether ptxas goes wrong was read from its machine code.
 #[test]
 fn a_rule_applies_to_its_fault_and_not_to_the_code_next_to_it() {
     let equal = "setp.ne.b32 p, a, 4; @p bra X;";
@@ -37,6 +37,7 @@ fn a_rule_applies_to_its_fault_and_not_to_the_code_next_to_it() {
             "Y: ld.b32 a, [x]; mul.hi.s32 t, a, b; add.s32 r, r, t; @p bra Y;",
         ),
         ("min.s16 i, h, 4; setp.eq.s16 p, i, 4;", "min.s16 i, h, 4; setp.eq.s16 p, i, 3;"),
+        ("neg.s16 i, h; min.s16 j, i, k;", "neg.s16 i, h; min.u16 j, i, k;"),
         ("shl.b32 t, a, 22; mul.lo.s32 r, t, t;", "shl.b32 t, a, 2; mul.lo.s32 r, t, t;"),
         ("mov.b32 t, 32; bfi.b32 r, a, b, 17, t;", "bfi.b32 r, a, b, 28, 26;"),
         ("slct.s32.s32 r, a, b, 2142016040;", "slct.s32.s32 r, a, b, 5;"),
