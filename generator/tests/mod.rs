@@ -6,5 +6,6 @@ mod ir;
 mod machine_code;
 mod mutated_input;
 mod rustc_llvm;
+mod sass_structure;
 mod threads;
 mod validate;
