@@ -166,7 +166,7 @@ pub fn assemble(version: &str, ptx: &str, sm: Sm) -> (Vec<u8>, String) {
     let settings = toolchain::Settings::from_env(std::env::current_exe().unwrap()).unwrap();
     let toolbox = Toolbox::open(Project::built_in(), settings).unwrap();
     let ptxas = Tool::Pinned { kind: ToolKind::Ptxas, version: version.parse().unwrap() };
-    let assembled = toolchain::assemble(&toolbox, &ptxas, ptx, sm, &[], None).unwrap();
+    let assembled = toolchain::assemble(&toolbox, &ptxas, ptx, sm, &[], toolchain::Keep::Cubin, None).unwrap();
     let cubin = assembled.unwrap_or_else(|rejection| panic!("{rejection}")).cubin;
     // The toolbox would start nvdisasm under a supervisor, which the program of the unit tests cannot be.
     let nvdisasm = toolbox.program(&toolchain::nvdisasm_for(&toolbox, &ptxas).unwrap(), "nvdisasm").unwrap();
@@ -265,6 +265,8 @@ fn shared_variables_are_where_ptxas_puts_them() {
         assert_eq!(code.kernels[0].shared.iter().cloned().sorted().collect_vec(), stored);
 
         let other = MachineCode::read(&ptx.replace("own[36]", "own[136]"), &cubin, &listing, sm).unwrap();
-        assert!(matches!(launch(&other.load(), "k"), Err(Stop::Unsupported(why)) if why.contains("UNKNOWN_SHARED_LAYOUT")));
+        assert!(
+            matches!(launch(&other.load(), "k"), Err(Stop::Unsupported(why)) if why.contains("UNKNOWN_SHARED_LAYOUT"))
+        );
     }
 }

@@ -149,6 +149,11 @@ impl<'a> Cubin<'a> {
         Ok(cubin)
     }
 
+    /// Whether the name is that of a global variable or of one of the driver's functions.
+    pub fn declares(&self, name: &str) -> bool {
+        self.imports.contains(&name) || self.globals.iter().any(|variable| variable.name == name)
+    }
+
     /// The size of a kernel's shared memory, or `None` in a cubin for debugging, whose variables lie in another order.
     pub fn shared_size(&self, kernel: &str) -> Option<u64> {
         let size = self.sections.get(&*format!(".nv.shared.{kernel}")).map_or(0, |section| section.size);

@@ -1,7 +1,7 @@
 //! Branches, calls and the end of a thread.
 
 use super::kernel::DISPATCH;
-use super::values::{TRUE, Value, Width, ZERO, hex};
+use super::values::{TRUE, Value, Width, hex};
 use super::{Lifter, label};
 use crate::execution::sass::listing::INSTRUCTION_SIZE;
 use crate::execution::sass::operand::{Kind, Operand};
@@ -12,12 +12,24 @@ impl Lifter<'_> {
         self.module.listing.labels.get(name).copied()
     }
 
-    /// Reads `32@lo(X)` or `32@hi(X)`, where X is a function or a sum of one and a label in it.
+    /// Reads `32@lo(X)` or `32@hi(X)`, which the loader fills in. X is a symbol, or a sum of one and a number or a label.
     pub fn half_of_address(&mut self, text: &str) -> Option<Value> {
-        let (half, symbol) = text.strip_prefix("32@")?.split_once('(')?;
-        let name = symbol.rsplit(['(', ' ']).next()?.trim_end_matches(')').trim_end_matches("@srel");
-        let address = self.module.listing.labels.get(name)?;
-        Some(if half == "lo" { hex(*address) } else { ZERO.into() })
+        let (half, sum) = text.strip_prefix("32@")?.split_once('(')?;
+        let sum = sum.trim_matches(['(', ')']);
+        let (symbol, addend) = match sum.split_once(" + ") {
+            None => (sum, 0),
+            Some((symbol, term)) => match (term.strip_suffix("@srel"), Operand::parse(term).kind) {
+                (Some(label), _) => (label, 0),
+                (None, Kind::Integer(addend)) => (symbol, addend as i64),
+                _ => return None,
+            },
+        };
+        let address = match self.module.fixed_address(symbol) {
+            Some(address) => hex(address.wrapping_add_signed(addend)),
+            None => self.module.cubin.declares(symbol).then(|| format!("{symbol}+{addend}"))?,
+        };
+        let address = self.wide("mov.u64", &[&address]);
+        Some(self.split(&address, Width::Word)[usize::from(half == "hi")].clone())
     }
 
     /// Takes the predicate that a branch may have besides its guard.
@@ -62,6 +74,10 @@ impl Lifter<'_> {
             self.emit_if(Some(&condition), "bra", &[&label(target)]);
             return Some(());
         }
+        if let Kind::Label(name) = first.kind {
+            self.call_driver(name, &condition);
+            return self.module.cubin.imports.contains(&name).then_some(());
+        }
         let base = match self.take() {
             Some(Operand { kind: Kind::Integer(offset), .. }) if is_absolute => offset,
             Some(Operand { kind: Kind::Integer(offset), .. }) => (self.address + INSTRUCTION_SIZE).wrapping_add(offset),
@@ -82,9 +98,13 @@ impl Lifter<'_> {
     fn system_calls(&mut self, address: &str, condition: &str) {
         for name in &self.module.cubin.imports {
             let is_callee = self.test("setp.eq.and.u64", &[address, name, condition]);
-            self.emit_if(Some(&is_callee), "mov.b32", &["%target", &hex(self.address + INSTRUCTION_SIZE)]);
-            self.emit_if(Some(&is_callee), "bra", &[&format!("$call_{name}")]);
+            self.call_driver(name, &is_callee);
         }
+    }
+
+    fn call_driver(&mut self, name: &str, condition: &str) {
+        self.emit("mov.b32", &["%target", &hex(self.address + INSTRUCTION_SIZE)]);
+        self.emit_if(Some(condition), "bra", &[&format!("$call_{name}")]);
     }
 
     pub fn end(&mut self, mnemonic: &str) -> Option<()> {

@@ -57,9 +57,10 @@ impl Lifter<'_> {
     /// differs, and with `.OR` it keeps what it said before.
     pub fn copy_to_uniform(&mut self) -> Option<()> {
         let (accumulates, flag) = (self.modifiers.flag("OR"), self.take_predicates().pop().filter(|it| !it.is_sink()));
+        let broadcasts = self.modifiers.flag("BROADCAST");
         let (destination, own) = (self.take()?, self.take_word()?);
         let takes_part = if self.is_in_waterfall() { TRUE.into() } else { self.take_lane_guard()? };
-        if self.is_in_waterfall() || takes_part == TRUE && flag.is_none() {
+        if self.is_in_waterfall() || takes_part == TRUE && flag.is_none() && !broadcasts {
             if let Some(flag) = flag.filter(|_| !accumulates) {
                 self.set(&flag, Width::Truth, ZERO)?;
             }

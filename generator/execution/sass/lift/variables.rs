@@ -39,11 +39,15 @@ impl Module<'_> {
         let _ = writeln!(ptx, "{kind} .b8 {name}[{}]{value};", size.max(1));
     }
 
+    /// The generic address of a constant variable or of code. The machine chooses those of other symbols.
+    pub fn fixed_address(&self, symbol: &str) -> Option<u64> {
+        let constant = self.cubin.constants.iter().find(|variable| variable.name == symbol);
+        constant.map(|it| Space::Const.window() + it.offset).or(self.listing.labels.get(symbol).copied())
+    }
+
     /// The generic address that the loader writes for a pointer.
     fn address(&self, Pointer { symbol, addend, .. }: &Pointer) -> String {
-        let constant = self.cubin.constants.iter().find(|variable| variable.name == *symbol);
-        let known = constant.map(|it| Space::Const.window() + it.offset).or(self.listing.labels.get(symbol).copied());
-        match known {
+        match self.fixed_address(symbol) {
             Some(address) => format!("{:#x}", address.wrapping_add_signed(*addend)),
             None => format!("generic({symbol})+{addend}"),
         }
