@@ -1,6 +1,8 @@
 //! Reads from a cubin what its listing leaves out: parameters, constant banks, variables and the instructions' bits.
 
-use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, SymbolKind};
+use object::{
+    Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, SymbolKind,
+};
 use rustc_hash::FxHashMap;
 use std::error::Error;
 
@@ -102,6 +104,11 @@ impl<'a> Cubin<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Box<dyn Error>> {
         let (file, mut cubin) = (object::read::elf::ElfFile64::<object::Endianness>::parse(bytes)?, Self::default());
         let section_name = |index: SectionIndex| file.section_by_index(index)?.name();
+        if file.kind() == ObjectKind::Relocatable {
+            return Err(
+                "it is relocatable, and only the linker gives its variables and functions their addresses".into()
+            );
+        }
         for section in file.sections() {
             let mut data = Data { size: section.size(), bytes: section.data()?, pointers: Vec::new() };
             let name = section.name()?;
