@@ -1,8 +1,6 @@
 //! Reads from a cubin what its listing leaves out: parameters, constant banks, variables and the instructions' bits.
 
-use object::{
-    Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, SymbolKind,
-};
+use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, SectionIndex, SymbolIndex, SymbolKind};
 use rustc_hash::FxHashMap;
 use std::error::Error;
 
@@ -80,6 +78,24 @@ impl<'a> Data<'a> {
         self.size.next_multiple_of(16)
     }
 
+    /// Notes the address that an entry of a relocation table asks for.
+    fn relocate(&mut self, entry: &[u8], symbol: &'a str) -> Result<(), String> {
+        let (offset, kind) = (number(entry, 0, 8), number(entry, 8, 4) as u32);
+        let bytes = match (kind, kind.wrapping_sub(R_CUDA_G8_0)) {
+            (R_CUDA_64 | R_CUDA_G64 | R_CUDA_FUNC_DESC_64, _) => 0..8,
+            (_, byte @ ..8) => byte..byte + 1,
+            _ => return Err(format!("it has a relocation of the unknown type {kind}")),
+        };
+        // An entry with no addend of its own leaves it in the data.
+        let addend = match entry.len() > 16 {
+            true => number(entry, 16, 8),
+            false => number(self.bytes, offset as usize, bytes.len()) << (8 * bytes.start),
+        } as i64;
+        let pointer = |(significance, offset)| Pointer { offset, symbol, addend, significance };
+        self.pointers.extend(bytes.zip(offset..).map(pointer));
+        Ok(())
+    }
+
     fn part(&self, offset: u64, size: u64) -> Self {
         let inside = self.pointers.iter().filter(|pointer| (offset..offset + size).contains(&pointer.offset));
         let pointers = inside.map(|pointer| Pointer { offset: pointer.offset - offset, ..*pointer }).collect();
@@ -110,32 +126,21 @@ impl<'a> Cubin<'a> {
             );
         }
         for section in file.sections() {
-            let mut data = Data { size: section.size(), bytes: section.data()?, pointers: Vec::new() };
+            let data = Data { size: section.size(), bytes: section.data()?, pointers: Vec::new() };
+            cubin.sections.insert(section.name()?, data);
+        }
+        // Relocations are found by their section's name, since ptxas 12.0 links them to the wrong table of symbols.
+        for section in file.sections() {
             let name = section.name()?;
-            let holds_values = name.starts_with(".nv.constant") || name.starts_with(".nv.global");
-            for (offset, relocation) in holds_values.then(|| section.relocations()).into_iter().flatten() {
-                let (RelocationTarget::Symbol(index), RelocationFlags::Elf { r_type }) =
-                    (relocation.target(), relocation.flags())
-                else {
-                    return Err(format!("{name} has a relocation without a symbol").into());
-                };
-                let bytes = match (r_type, r_type.wrapping_sub(R_CUDA_G8_0)) {
-                    (R_CUDA_64 | R_CUDA_G64 | R_CUDA_FUNC_DESC_64, _) => 0..8,
-                    (_, byte @ ..8) => byte..byte + 1,
-                    _ => return Err(format!("{name} has a relocation of the unknown type {r_type}").into()),
-                };
-                let stored = if relocation.has_implicit_addend() { bytes.len() } else { 0 };
-                let stored = number(data.bytes, offset as usize, stored) << (8 * bytes.start);
-                let (symbol, addend) =
-                    (file.symbol_by_index(index)?.name()?, relocation.addend().wrapping_add(stored as i64));
-                data.pointers.extend(bytes.zip(offset..).map(|(significance, offset)| Pointer {
-                    offset,
-                    symbol,
-                    addend,
-                    significance,
-                }));
+            let (prefix, target) = name.split_at(name.find(".nv.").unwrap_or(0));
+            let holds_values = target.starts_with(".nv.constant") || target.starts_with(".nv.global");
+            let (".rel" | ".rela", true, Some(data)) = (prefix, holds_values, cubin.sections.get_mut(target)) else {
+                continue;
+            };
+            for entry in section.data()?.chunks(if prefix == ".rela" { 24 } else { 16 }) {
+                let symbol = file.symbol_by_index(SymbolIndex(number(entry, 12, 4) as usize))?.name()?;
+                data.relocate(entry, symbol)?;
             }
-            cubin.sections.insert(name, data);
         }
         for symbol in file.symbols() {
             let (name, offset) = (symbol.name()?, symbol.address());

@@ -47,7 +47,7 @@ impl<'a> Operand<'a> {
     pub fn list(text: &'a str) -> Vec<Self> {
         // A space separates a register from the label or the offset that it is added to.
         let parts = text.split(',').map(str::trim).flat_map(|part| match part.split_once(' ') {
-            Some((register, offset)) if !part.contains('[') => [register, offset.trim()],
+            Some((register, offset)) if !part.contains(['[', '@']) => [register, offset.trim()],
             _ => [part, ""],
         });
         let mut operands = Vec::from_iter(parts.filter(|part| !part.is_empty()).map(Self::parse));

@@ -74,7 +74,27 @@ pub fn meet(
         let attempted = attempt(warp).inspect_err(|_| view.sanitizer.blame(warp[lane].thread.actor()));
         has_met |= attempted.map_err(|stop| warp[lane].thread.blame(stop, instruction))?;
     }
-    Ok(has_met)
+    Ok(has_met || stop_converging(warp)?)
+}
+
+/// A convergence barrier of machine code never blocks a warp. Once no lane can go on, this lets the lanes through that
+/// wait at the first such barrier, and returns whether there were any.
+fn stop_converging(warp: &mut [Member]) -> Result<bool, Stop> {
+    if warp.iter().any(|member| matches!(member.state, State::Ready(_))) {
+        return Ok(false);
+    }
+    let is_converging = |(at, cooperation, _): &(&Instruction, Cooperation, u64)| {
+        matches!(cooperation, Cooperation::Warp { .. }) && name(at) == "sass.converge"
+    };
+    let waiting = warp.iter().filter_map(meeting).filter(is_converging).map(|(at, ..)| at);
+    let Some(first) = waiting.min_by_key(|at| at.source.start) else { return Ok(false) };
+    for lane in 0..warp.len() {
+        if meeting(&warp[lane]).is_some_and(|(at, ..)| std::ptr::eq(at, first)) {
+            leave_barrier(warp, lane, first)?;
+            warp[lane].resume(first, &[]);
+        }
+    }
+    Ok(true)
 }
 
 /// The lanes that execute a waiting lane's instruction with it, or `None` until they have all arrived.

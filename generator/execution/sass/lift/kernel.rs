@@ -26,6 +26,9 @@ const UNKNOWN_LAYOUT: &str = "UNKNOWN_SHARED_LAYOUT";
 /// The room for recursion and `alloca`. A thread that needs more stops as unsupported.
 const OPEN_STACK_SIZE: u64 = 16 << 10;
 
+/// A kernel sets its stack pointer, and then moves it past its own frame.
+const OWN_STACK_MOVES: usize = 2;
+
 /// The functions that the driver supplies, with the number of registers of the result and of each parameter.
 const SYSTEM_CALLS: [(&str, usize, &[usize]); 4] =
     [("vprintf", 1, &[2, 2]), ("malloc", 2, &[2]), ("free", 0, &[2]), ("__assertfail", 0, &[2, 2, 1, 2, 2])];
@@ -81,7 +84,9 @@ impl<'a> Module<'a> {
         if calls_others {
             sections.extend(self.listing.sections.iter().filter(is_function));
         }
-        let is_stack_open = kernel.stack_size.is_none() || self.has_alloca;
+        // The size that ptxas states leaves out `alloca`, and may leave out the frames of indirect callees.
+        let stack_moves = own.instructions.iter().filter(|instruction| instruction.operands.starts_with("R1,")).count();
+        let is_stack_open = kernel.stack_size.is_none() || self.has_alloca || stack_moves > OWN_STACK_MOVES;
         let stack_size =
             kernel.stack_size.unwrap_or(kernel.frame_size) + if is_stack_open { OPEN_STACK_SIZE } else { 0 };
         let (stack_size, flow) = (stack_size.max(1).next_multiple_of(16), Flow::of(&sections, self.listing));
