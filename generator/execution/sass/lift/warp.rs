@@ -15,9 +15,9 @@ impl Lifter<'_> {
         }
         let (mut condition, barrier) = (self.condition()?, self.take_word()?);
         if mnemonic == "BSSY" {
-            let (_, lanes) = (self.take()?, self.converged());
-            self.emit_if(Some(&condition), "mov.b32", &[&barrier, &lanes]);
-            return Some(());
+            // All lanes get their copy at once, so that none misses a lane that leaves.
+            self.emit_if(Some(&condition), "activemask.b32", &[&barrier]);
+            return self.take().map(drop);
         }
         if mnemonic == "BSYNC" && self.flow.lanes_leave_barriers {
             let own = self.word("and.b32", &[&barrier, "%lanemask_eq"]);
