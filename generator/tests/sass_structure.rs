@@ -202,9 +202,9 @@ fn launch(program: &PtxProgram, kernel: &str) -> Result<(Vec<Byte>, String), Sto
     Ok((bytes, outcome.printed))
 }
 
-fn disagreements(ptxas: &str, sm: &str) -> Vec<String> {
+fn disagreements(kernels: &[(&str, u16, &str)], ptxas: &str, sm: &str) -> Vec<String> {
     let sm: Sm = sm.parse().unwrap();
-    let kernels = KERNELS.iter().filter(|(_, oldest, _)| sm.number >= *oldest);
+    let kernels = kernels.iter().filter(|(_, oldest, _)| sm.number >= *oldest);
     let text = |(name, _, body): &(&str, u16, &str)| {
         format!(".visible .entry {name}{PROLOGUE}\n{}\nst.global.u32 [own], r; ret; }}\n", body.replace("WAIT", WAIT))
     };
@@ -228,8 +228,15 @@ fn machine_code_agrees_with_its_ptx() {
     let all = ["12.0", "12.9", "13"].into_iter().cartesian_product(["75", "80", "86", "89", "90", "100", "120"]);
     let is_wanted = |cell: &(&str, &str)| std::env::var_os("PTXSHIM_EVERY_CELL").is_some() || some.contains(cell);
     let is_known = |(ptxas, sm): &(&str, &str)| *ptxas != "12.0" || sm.len() == 2;
-    let problems = all.filter(is_wanted).filter(is_known).flat_map(|(ptxas, sm)| disagreements(ptxas, sm)).join("\n");
+    let problems =
+        all.filter(is_wanted).filter(is_known).flat_map(|(ptxas, sm)| disagreements(KERNELS, ptxas, sm)).join("\n");
     assert!(problems.is_empty(), "{problems}");
+}
+
+/// ptxas states a stack size that leaves recursion out.
+#[test]
+fn recursion_has_room_in_a_module_without_alloca() {
+    assert_eq!(disagreements(&KERNELS[..2], "12.9", "90"), [""; 0]);
 }
 
 /// A kernel that stores the offset of each of its shared variables.
