@@ -30,6 +30,7 @@ mod libraries;
 mod llvm_library;
 mod lock;
 mod machine_code;
+mod opcodes;
 mod pending_snapshots;
 mod pipelines;
 mod repairs;
