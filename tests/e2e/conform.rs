@@ -46,3 +46,22 @@ fn threaded_programs_show_merged_operations_and_give_their_known_results_with_lo
     project.run(&["check", merged["file"].as_str().unwrap(), "--sm=90"]).exits(1).prints(&["miscompiled"]);
     project.run(&["run", "--bundle=bundle", "--emulate", "--deny-skips"]).passes();
 }
+
+#[test]
+fn a_fault_of_ptxas_is_reduced_to_a_few_lines_of_ptx() {
+    let project = Project::with_llvm(&[22], &["sm_70", "sm_90"]);
+    let chosen = ["--sample=0", "--count=1201", "--idioms=0", "--threaded=0", "--seed=101", "random 101.1200"];
+    let report = project.run(&[&["conform", "--format=json"], &chosen[..]].concat()).passes().json();
+    let ptxas = &report["ptxas"];
+    assert_eq!((&ptxas["plain"]["wrong"], &ptxas["lowered"]["right"]), (&1.into(), &1.into()), "{report}");
+    assert!(ptxas["skipped"][0].as_str().unwrap().contains("on sm_70"), "{report}");
+    let [fault] = &ptxas["faults"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!((&fault["name"], &fault["lowest_level"]), (&"add.s16x2".into(), &"-O1".into()), "{report}");
+
+    let file = project.read(fault["file"].as_str().unwrap());
+    let statements = file.lines().filter(|line| line.starts_with("  ") && !line.contains(".reg"));
+    assert!(statements.count() <= 8, "{file}");
+    for part in ["// ptxas 12.9", "// expected: u32", "// ptxas -arch=sm_90", "VIADD.16x2"] {
+        assert!(file.contains(part), "{file}");
+    }
+}

@@ -14,8 +14,9 @@ fn names(args: &[&str]) -> Vec<String> {
 #[test]
 fn lower_is_right_on_a_seeded_sample() {
     let report = conform(&Project::empty(), &["--sample=40", "--count=25", "--format=json"]).passes().json();
-    assert_eq!((&report["cells"], &report["lowered"]["wrong"]), (&65.into(), &0.into()), "{report}");
-    assert!(report["lowered"]["right"].as_u64() >= Some(55), "{report}");
+    // Beside those come 12 idioms and 2 threaded programs.
+    assert_eq!((&report["cells"], &report["lowered"]["wrong"]), (&79.into(), &0.into()), "{report}");
+    assert!(report["lowered"]["right"].as_u64() >= Some(69), "{report}");
     assert!(report["inputs_per_cell"].as_u64() >= Some(100), "{report}");
     assert!(!report["faults"].to_string().contains("cannot read"), "{report}");
 }
@@ -37,7 +38,7 @@ fn shards_share_out_the_programs_and_the_seed_picks_them() {
     let chosen = ["--sample=0", "--count=7"];
     let mut parts = ["--shard=1/2", "--shard=2/2"].map(|shard| names(&[&chosen[..], &[shard]].concat())).concat();
     parts.sort();
-    assert_eq!((parts.len(), parts), (7, names(&chosen)));
+    assert_eq!((parts.len(), parts), (10, names(&chosen)));
     let module = |seed| Project::empty().run(&["conform", "--print", "--sample=0", "--count=1", seed]).passes().stdout;
     let body = |seed| module(seed).lines().filter(|line| line.starts_with(' ')).collect::<String>();
     assert!(body("--seed=1") == body("--seed=1") && body("--seed=1") != body("--seed=2"));

@@ -1,14 +1,14 @@
-use super::options::{Global, Selection, option};
+use super::options::{Global, PtxasChoice, Selection, option};
 use super::{Verdict, print, print_json};
 use crate::base::error::{Error, Result};
 use crate::base::signed::SignedFile;
 use crate::base::{progress, text};
-use crate::commands::conform::{self, Choice, Fault, Judge};
-use crate::commands::report::conform::Summary;
+use crate::commands::conform::{self, Choice, Judge};
+use crate::commands::report::conform::{PtxasSummary, Summary};
 use crate::commands::run::Bundle;
 use crate::commands::test::Shard;
 use crate::driving::measure::Grid;
-use crate::shims::spec::Toolchain;
+use crate::shims::spec::{Tool, Toolchain};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,12 +18,13 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The default number of random programs for each threaded one, which takes far longer to validate.
 const RANDOM_PER_THREADED: usize = 10;
+const RANDOM_PER_IDIOM: usize = 2;
 
-/// Generate programs, and validate what plain LLVM and `lower` make of them in each context
+/// Generate programs, and validate what plain LLVM, `lower` and ptxas make of them in each context
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ptxshim conform --toolchain llvm-18 --sm sm_80\n  \
     ptxshim conform 'fsh? *' --sm sm_90                  # only the funnel shifts\n  \
-    ptxshim conform --sample 0 --count 20000 --seed 7    # only random and threaded programs\n  \
+    ptxshim conform --sample 0 --count 20000 --seed 7    # all but the grid\n  \
     ptxshim conform 'threads *' --threaded 500           # only threaded programs")]
 pub struct Args {
     /// Only these programs; `*` stands for any text
@@ -34,14 +35,19 @@ pub struct Args {
     /// How many random programs
     #[arg(long, value_name = "N", default_value_t = 1000)]
     count: usize,
+    /// How many programs of the idioms that ptxas folds [default: half of --count]
+    #[arg(long, value_name = "N")]
+    idioms: Option<usize>,
     /// How many programs for a block of threads [default: a tenth of --count]
     #[arg(long, value_name = "N")]
     threaded: Option<usize>,
-    /// The seed of the random and threaded programs, the sample and a bundle's inputs
+    /// The seed of all programs but the grid, of the sample and a bundle's inputs
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    ptxas: PtxasChoice,
     /// Only part I of N equal parts of the programs
     #[arg(long, value_name = "I/N", default_value_t = Shard::WHOLE)]
     shard: Shard,
@@ -79,9 +85,11 @@ impl Args {
             self.patterns.iter().map(|pattern| format!("'{pattern}'")).collect(),
             option("--sample", self.sample),
             option("--count", [self.count]),
+            option("--idioms", self.idioms),
             option("--threaded", self.threaded),
             option("--seed", [self.seed]),
             option("--toolchain", &self.selection.toolchains),
+            option("--ptxas", self.ptxas.ptxas.iter().map(as_typed)),
             option("--sm", &self.selection.targets),
             option("--shard", Some(self.shard).filter(|shard| *shard != Shard::WHOLE)),
             option("--validate-depth", Some(self.validate_depth).filter(|depth| depth.get() > 1)),
@@ -91,12 +99,23 @@ impl Args {
     }
 }
 
+/// The version or the path by which `--ptxas` names a tool.
+fn as_typed(ptxas: &Tool) -> String {
+    match ptxas {
+        Tool::Pinned { version, .. } => version.clone(),
+        Tool::Path { path, .. } => path.display().to_string(),
+        Tool::RustcLlvm => ptxas.to_string(),
+    }
+}
+
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let Args { sample, count, seed, shard, .. } = *args;
     let threaded = args.threaded.unwrap_or(count / RANDOM_PER_THREADED);
-    let programs = conform::programs(&Choice { patterns: &args.patterns, sample, count, threaded, seed, shard })?;
+    let idioms = args.idioms.unwrap_or(count / RANDOM_PER_IDIOM);
+    let programs =
+        conform::programs(&Choice { patterns: &args.patterns, sample, count, idioms, threaded, seed, shard })?;
     if programs.is_empty() {
-        return Err(Error::new("no program is chosen; raise `--sample`, `--count` or `--threaded`"));
+        return Err(Error::new("no program is chosen; raise `--sample`, `--count`, `--idioms` or `--threaded`"));
     } else if args.list {
         return print(&String::from_iter(programs.iter().flat_map(|it| [it.name(), "\n"]))).map(|()| Verdict::Fine);
     } else if args.print {
@@ -106,8 +125,10 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if args.out.is_file() {
         return Err(Error::io("write to", &args.out, "it is not a folder"));
     }
-    let toolbox = global.toolbox_with_timeout(global.project()?, TIMEOUT)?;
-    let mut toolchains = args.selection.toolchains(&toolbox.project)?;
+    let mut project = global.project()?;
+    let selection = args.ptxas.apply(&mut project, &args.selection)?;
+    let toolbox = global.toolbox_with_timeout(project, TIMEOUT)?;
+    let mut toolchains = selection.toolchains(&toolbox.project)?;
     toolchains.retain(|toolchain| toolchain.host.links_ir() || !args.selection.toolchains.is_empty());
     toolbox.installer.require(toolchains.iter().filter(|it| it.is_pinned()).flat_map(Toolchain::tools))?;
     let grid = Grid::new(&toolbox, toolchains, args.selection.targets(&toolbox.project))?;
@@ -129,7 +150,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let judge = Judge::new(&toolbox, args.validate_depth.get());
     let cells = conform::run(&judge, &grid.contexts, &programs, args.export.is_some())?;
     if let Some(folder) = &args.export {
-        let bundle = conform::bundle(&grid, &programs, &cells, seed);
+        let bundle = conform::bundle(&judge, &grid, &programs, &cells, seed);
         bundle.write(folder)?;
         let (kernels, tested) = (text::count(bundle.kernels().count(), "kernel"), bundle.programs.len());
         progress::note(format!(
@@ -139,8 +160,12 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         ));
     }
     let faults = conform::group(&judge, &cells)?;
-    let files: Vec<PathBuf> = faults.iter().map(|fault| write_example(&args.out, fault)).collect::<Result<_>>()?;
-    let summary = Summary::new(args.command(global), &grid, &programs, &cells, &faults, &files);
+    let files = faults.iter().map(|it| write_example(&args.out, &it.file_name(), ";", |name| it.example.text(name)));
+    let files: Vec<PathBuf> = files.collect::<Result<_>>()?;
+    let of_ptxas = conform::group_faults_of_ptxas(&judge, &cells)?;
+    let reports = of_ptxas.iter().map(|it| write_example(&args.out, &it.file_name(), "//", |name| it.text(name)));
+    let ptxas = PtxasSummary::new(&judge, &grid, &cells, &of_ptxas, &reports.collect::<Result<Vec<_>>>()?)?;
+    let summary = Summary::new(args.command(global), &grid, &programs, &cells, &faults, &files, ptxas);
     match args.format {
         Format::Text => print(&summary.terminal()),
         Format::Json => print_json(&summary),
@@ -149,15 +174,15 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if summary.lowered.right + summary.lowered.wrong == 0 {
         return Err(Error::new("no program that `lower` compiled was compared with its IR, so nothing is proved"));
     }
-    Ok(Verdict::fine_if(summary.lowered.wrong == 0))
+    Ok(Verdict::fine_if(summary.lowered.wrong == 0 && summary.ptxas.lowered.wrong == 0))
 }
 
 /// Writes a fault's example. Its name gets a number if it is taken, for instance by an example that was edited.
-fn write_example(folder: &Path, fault: &Fault) -> Result<PathBuf> {
-    let usual = fault.file_name();
-    let numbered = (2..).map(|number| Path::new(&usual).with_extension(format!("{number}.ll")).display().to_string());
-    let names = std::iter::once(usual.clone()).chain(numbered);
-    let mut candidates = names.map(|name| SignedFile::new(folder.join(&name), &fault.example.text(&name), ";"));
+fn write_example(folder: &Path, usual: &str, comment: &str, text: impl Fn(&str) -> String) -> Result<PathBuf> {
+    let (stem, extension) = usual.rsplit_once('.').expect("it has an extension");
+    let numbered = (2..).map(|number| format!("{stem}.{number}.{extension}"));
+    let names = std::iter::once(usual.to_owned()).chain(numbered);
+    let mut candidates = names.map(|name| SignedFile::new(folder.join(&name), &text(&name), comment));
     let file = candidates.find(SignedFile::may_be_written).expect("the numbers never end");
     file.write().map(|()| file.path)
 }

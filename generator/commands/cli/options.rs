@@ -166,7 +166,7 @@ impl Selection {
 pub struct PtxasChoice {
     /// Use this ptxas instead of the matrix's: a CUDA version or a path; may be repeated
     #[arg(long, value_name = "VERSION", value_delimiter = ',', value_parser = parse_ptxas)]
-    ptxas: Vec<Tool>,
+    pub ptxas: Vec<Tool>,
 }
 
 pub fn parse_ptxas(text: &str) -> Result<Tool, String> {

@@ -2,10 +2,11 @@
 
 use super::chain::{Argument, Chain, Passing};
 use super::constant::{Constant, members};
+use super::idioms;
 use super::kernel::{Interface, container, layout};
 use super::program::Program;
 use crate::commands::run::{Buffer, Format, Launch, Role, Rule, Want};
-use crate::execution::eval::{self, Placement, RuntimeValue, Scalar, Thread};
+use crate::execution::eval::{self, Compile, Placement, RuntimeValue, Scalar, Thread};
 use crate::execution::machine::{Byte, Fill, Isolated, Memory, Object, Space};
 use crate::languages::Geometry;
 use crate::languages::ir::{self, Type};
@@ -46,6 +47,7 @@ fn object(start: u64, size: usize, fill: Fill) -> Object {
 
 struct Evaluation<'a> {
     program: &'a eval::IrProgram<'a>,
+    chain: &'a Chain,
     kernel: usize,
     interface: Interface<'a>,
     placement: Placement,
@@ -54,9 +56,9 @@ struct Evaluation<'a> {
 
 /// Makes at most `count` launches. An input is left out if it reaches undefined behaviour, or if the IR leaves all its
 /// results open.
-pub fn launches(program: &Program, chain: &Chain, rng: &mut Rng, count: usize) -> Vec<Launch> {
+pub fn launches(program: &Program, chain: &Chain, rng: &mut Rng, count: usize, compile: &Compile) -> Vec<Launch> {
     let Ok(module) = program.parse() else { return Vec::new() };
-    let reference = eval::IrProgram::new(&module, &|_| None);
+    let reference = eval::IrProgram::new(&module, compile);
     let Some(evaluation) = Evaluation::new(&reference, &program.symbol(), chain) else { return Vec::new() };
     let count = if evaluation.interface.arguments.is_empty() { 1 } else { count };
     (0..count).filter_map(|_| evaluation.launch(rng)).collect()
@@ -82,6 +84,7 @@ impl<'a> Evaluation<'a> {
         };
         Some(Self {
             program: reference,
+            chain,
             kernel: module.functions.get_index_of(symbol)?,
             interface: Interface::of(chain),
             variables: module.variables.values().map(variable).collect::<Option<_>>()?,
@@ -100,8 +103,11 @@ impl<'a> Evaluation<'a> {
         let address = |index: usize| FIRST_ADDRESS + index as u64 * STRIDE;
         let pointer = |index: usize| RuntimeValue::from(Scalar::exact(address(index)));
         let (layout, mut arguments, mut row) = (layout(), vec![pointer(0), pointer(1)], Vec::new());
-        for ((Argument { passing, ty, .. }, offset), number) in self.interface.arguments.iter().zip(0..) {
-            let drawn = Constant::draw(rng, ty);
+        for ((argument @ Argument { passing, ty, .. }, offset), number) in self.interface.arguments.iter().zip(0..) {
+            let drawn = match idioms::compared_with(self.chain, argument) {
+                Some(constant) if rng.bool() => constant.clone(),
+                _ => Constant::draw(rng, ty),
+            };
             let value = value(ty, &mut drawn.scalars.iter());
             let held = if *passing == Passing::Loaded { container(ty) } else { ty.clone() };
             let mut bytes = Vec::from_iter(layout.encode(&held, &value).iter().map(|byte| byte.bits));

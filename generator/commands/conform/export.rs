@@ -1,6 +1,7 @@
 //! Exports what `lower` made of each program as a bundle for `ptxshim run`, since some faults show only after ptxas.
 
 use super::cells::Cell;
+use super::judge::Judge;
 use super::program::Program;
 use super::split::Code;
 use crate::commands::run::{Bundle, CompiledModule, Kernel};
@@ -15,9 +16,10 @@ const KERNELS_IN_MODULE: usize = 64;
 
 /// Builds a bundle with one kernel for each distinct PTX of a program on each target. A program is left out if no input
 /// gives it a certain result.
-pub fn bundle(grid: &Grid, programs: &[Program], cells: &[Cell], seed: u64) -> Bundle {
+pub fn bundle(judge: &Judge, grid: &Grid, programs: &[Program], cells: &[Cell], seed: u64) -> Bundle {
+    let compile = judge.meaning_of_calls(&grid.contexts[0]);
     let test = |program: &Program| {
-        let test = program.test(seed, INPUTS_PER_PROGRAM);
+        let test = program.test(seed, INPUTS_PER_PROGRAM, &compile);
         (!test.launches.is_empty()).then(|| (test.name.clone(), test))
     };
     let tests = IndexMap::<_, _>::from_iter(programs.par_iter().filter_map(test).collect::<Vec<_>>());

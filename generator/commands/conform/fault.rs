@@ -146,10 +146,15 @@ impl Fault<'_> {
 
     pub fn file_name(&self) -> String {
         let class = if matches!(self.kind, Kind::Wrong(_)) { "wrong" } else { "refused" };
-        let words = self.name().split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let words = words.take(WORDS_IN_FILE_NAME).join("-").to_lowercase();
-        format!("{class}-{words}-{}.ll", &Digest::of_bytes(self.name().as_bytes()).hex()[..4])
+        file_name(class, self.name(), "ll")
     }
+}
+
+/// The name of the file for a fault of this class and name.
+pub fn file_name(class: &str, name: &str, extension: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = words.take(WORDS_IN_FILE_NAME).join("-").to_lowercase();
+    format!("{class}-{words}-{}.{extension}", &Digest::of_bytes(name.as_bytes()).hex()[..4])
 }
 
 /// Groups the failing cells into faults, with wrong code before refusals.

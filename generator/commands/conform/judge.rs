@@ -9,7 +9,7 @@ use crate::base::finding::Counterexample;
 use crate::commands::run::{self, Verdict};
 use crate::driving::lower::{Assembly, Job, Validate, codes, compile_one_call, lower};
 use crate::driving::toolchain::{Depth, Toolbox};
-use crate::execution::validate::{self, Effort};
+use crate::execution::validate::{self, Effort, Validation};
 use crate::languages::ptx;
 use crate::shims::dispatch::Context;
 use itertools::Itertools;
@@ -26,7 +26,7 @@ const LAUNCHES: usize = 4;
 
 const HANGS: &str = "LLVM does not finish within `--timeout`";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Compiler {
     /// Plain `opt` and `llc`, with no revert or repair.
     Plain,
@@ -50,6 +50,24 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// What a validation found for this kernel.
+    pub(super) fn of(validation: Validation, symbol: &str) -> Self {
+        if let Some(found) = validation.miscompilations.into_iter().next() {
+            return Self::Wrong { symptom: found.symptom, counterexample: found.counterexample.into() };
+        }
+        match validation.coverage.functions.into_iter().find(|function| function.name == symbol) {
+            Some(kernel) => match kernel.inconclusive {
+                Some(reason) => Self::Inconclusive { reason },
+                None => Self::Right { inputs: kernel.inputs },
+            },
+            None => Self::Inconclusive { reason: "its kernel was not run".to_owned() },
+        }
+    }
+
+    pub fn is_right(&self) -> bool {
+        matches!(self, Self::Right { .. })
+    }
+
     pub fn is_wrong(&self) -> bool {
         matches!(self, Self::Wrong { .. })
     }
@@ -65,11 +83,11 @@ impl Outcome {
 pub type Compiled = Result<Code, String>;
 
 pub struct Judge<'a> {
-    toolbox: &'a Toolbox,
-    depth: u32,
+    pub(super) toolbox: &'a Toolbox,
+    pub(super) depth: u32,
     /// The outcomes of earlier validations, since most programs get the same PTX in many contexts and from each
     /// compiler.
-    validated: Mutex<HashMap<Digest, Outcome>>,
+    pub(super) validated: Mutex<HashMap<Digest, Outcome>>,
     rejections: Mutex<HashMap<Digest, Option<String>>>,
 }
 
@@ -91,6 +109,11 @@ impl<'a> Judge<'a> {
         Self { toolbox, depth, validated: Mutex::default(), rejections: Mutex::default() }
     }
 
+    /// Compiles one call of inline PTX or of an NVVM intrinsic, for the evaluator.
+    pub fn meaning_of_calls<'c>(&'c self, context: &'c Context) -> impl Fn(&str) -> Option<String> + Sync + 'c {
+        move |text| compile_one_call(self.toolbox, context, text).ok()?
+    }
+
     /// Compiles the programs. Only `Lower` has ptxas check the results; for the others, [`Self::assemble`] checks many
     /// at once.
     pub fn compile(&self, context: &Context, programs: &[&Program], compiler: Compiler) -> Result<Vec<Compiled>> {
@@ -102,7 +125,13 @@ impl<'a> Judge<'a> {
         };
         bisect_batch(programs, &|programs| {
             let text = source(programs, compiler);
-            let job = Job { off: &off, validate, assembly, ..Job::new("program", text.as_bytes()) };
+            let job = Job {
+                off: &off,
+                validate,
+                validates_machine_code: true,
+                assembly,
+                ..Job::new("program", text.as_bytes())
+            };
             let started = Instant::now();
             match lower(self.toolbox, context, &job) {
                 (Ok(lowered), _) => {
@@ -187,7 +216,7 @@ impl<'a> Judge<'a> {
     /// contended atomics.
     fn launch(&self, program: &Program, ptx: &str) -> Option<Outcome> {
         let Program::Threaded(_) = program else { return None };
-        let test = program.test(0, LAUNCHES * self.depth as usize);
+        let test = program.test(0, LAUNCHES * self.depth as usize, &|_| None);
         Some(match run::emulated_verdict(ptx, &program.symbol(), &test) {
             Verdict::Passed => Outcome::Right { inputs: test.launches.len() },
             Verdict::Skipped(reason) => Outcome::Inconclusive { reason },
@@ -209,18 +238,8 @@ impl<'a> Judge<'a> {
             Ok(module) => module,
             Err(error) => return Outcome::Inconclusive { reason: format!("the evaluator cannot read it: {error}") },
         };
-        let compile = |text: &str| compile_one_call(self.toolbox, context, text).ok()?;
+        let compile = self.meaning_of_calls(context);
         let validation = validate::validate(&module, ptx, &compile, Effort { depth: self.depth, earlier: &[] });
-        if let Some(found) = validation.miscompilations.into_iter().next() {
-            return Outcome::Wrong { symptom: found.symptom, counterexample: found.counterexample.into() };
-        }
-        let symbol = program.symbol();
-        match validation.coverage.functions.into_iter().find(|function| function.name == symbol) {
-            Some(kernel) => match kernel.inconclusive {
-                Some(reason) => Outcome::Inconclusive { reason },
-                None => Outcome::Right { inputs: kernel.inputs },
-            },
-            None => Outcome::Inconclusive { reason: "its kernel was not run".to_owned() },
-        }
+        Outcome::of(validation, &program.symbol())
     }
 }

@@ -1,4 +1,4 @@
-//! `ptxshim conform`: generates programs without undefined behaviour, and validates what LLVM and `lower` make of them.
+//! `ptxshim conform`: generates programs without undefined behaviour, and validates what LLVM, `lower` and ptxas make of them.
 
 mod arithmetic;
 mod calls;
@@ -9,11 +9,13 @@ mod expected;
 mod export;
 mod fault;
 mod grid;
+mod idioms;
 mod judge;
 mod kernel;
 mod memory;
 mod operation;
 mod program;
+mod ptxas;
 mod random;
 mod reduce;
 mod split;
@@ -26,6 +28,7 @@ pub use export::bundle;
 pub use fault::{Fault, Kind, group};
 pub use judge::{Judge, Outcome};
 pub use program::{Program, module};
+pub use ptxas::{PtxasFault, group as group_faults_of_ptxas};
 
 use crate::base::error::{Error, Result};
 use crate::commands::test::Shard;
@@ -40,17 +43,20 @@ pub struct Choice<'a> {
     pub sample: Option<usize>,
     /// How many random programs to run.
     pub count: usize,
+    /// How many programs of the idioms that ptxas folds to run.
+    pub idioms: usize,
     /// How many programs for a block of threads to run.
     pub threaded: usize,
     pub seed: u64,
     pub shard: Shard,
 }
 
-/// The chosen programs of the grid, followed by the random ones and the threaded ones.
+/// The chosen programs of the grid, followed by the random ones, the idioms and the threaded ones.
 pub fn programs(choice: &Choice) -> Result<Vec<Program>> {
     let grid = if choice.sample == Some(0) { Vec::new() } else { grid::programs() };
     let mut grid = Vec::from_iter(grid.into_iter().map(Program::Chain));
     let mut random = Vec::from_iter(random::programs(choice.seed, choice.count).into_iter().map(Program::Chain));
+    random.extend(idioms::programs(choice.seed, choice.idioms).into_iter().map(Program::Chain));
     random.extend(threads::programs(choice.seed, choice.threaded).into_iter().map(Program::Threaded));
     let patterns = Vec::from_iter(choice.patterns.iter().map(|pattern| WildMatch::new(pattern)));
     let is_idle = |pattern: &&WildMatch| !grid.iter().chain(&random).any(|program| pattern.matches(program.name()));

@@ -5,6 +5,7 @@ use super::threads::Threaded;
 use super::{expected, kernel, reduce};
 use crate::base::cache::Digest;
 use crate::commands::run::TestCase;
+use crate::execution::eval::Compile;
 use crate::execution::machine::mix;
 use crate::languages::{Sm, ir};
 use fastrand::Rng;
@@ -35,6 +36,12 @@ pub fn module<'a>(programs: impl IntoIterator<Item = (&'a Program, String)>) -> 
     ["target triple = \"nvptx64-nvidia-cuda\"\n".to_owned()].into_iter().chain(globals).chain(kernels).join("\n")
 }
 
+/// Parses a program under this name, with a data layout, for the evaluator.
+pub fn parse(program: &Program, symbol: &str) -> Result<ir::Module, String> {
+    let text = format!("target datalayout = \"{}\"\n{}", kernel::LAYOUT, module([(program, symbol.to_owned())]));
+    ir::Module::parse(&text).map_err(|error| error.to_string())
+}
+
 fn indented(text: &str) -> String {
     let is_outer =
         |line: &str| line.ends_with([':', '{']) || line.starts_with(['@', '}']) || line.starts_with("declare");
@@ -57,10 +64,8 @@ impl Program {
         module([(self, self.symbol())])
     }
 
-    /// Parses the program, with a data layout, for the evaluator.
     pub fn parse(&self) -> Result<ir::Module, String> {
-        let text = format!("target datalayout = \"{}\"\n{}", kernel::LAYOUT, self.text());
-        ir::Module::parse(&text).map_err(|error| error.to_string())
+        parse(self, &self.symbol())
     }
 
     /// Whether the target has the warp operations that the program uses.
@@ -84,11 +89,12 @@ impl Program {
         }
     }
 
-    /// Makes a test of at most `count` launches, each with the results that it must give.
-    pub fn test(&self, seed: u64, count: usize) -> TestCase {
+    /// Makes a test of at most `count` launches, each with the results that it must give. `compile` gives
+    /// inline PTX and NVVM intrinsics their meaning.
+    pub fn test(&self, seed: u64, count: usize, compile: &Compile) -> TestCase {
         let rng = &mut Rng::with_seed(self.name().bytes().fold(seed, |hash, byte| mix(hash, byte.into())));
         let launches = match self {
-            Self::Chain(chain) => expected::launches(self, chain, rng, count),
+            Self::Chain(chain) => expected::launches(self, chain, rng, count, compile),
             Self::Threaded(threaded) => threaded.launches(rng, count),
         };
         let (name, (tolerance, skip_under)) = (self.name().to_owned(), Default::default());

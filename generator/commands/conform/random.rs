@@ -21,22 +21,29 @@ type Choices = HashMap<Type, Vec<Operation>>;
 /// Generates `count` random programs. A program depends on the seed and its own number alone, so a larger count only
 /// adds programs.
 pub fn programs(seed: u64, count: usize) -> Vec<Chain> {
+    family(&format!("random {seed}"), seed, count, |builder| builder.chain())
+}
+
+/// Generates programs called `STEM.N`, whose steps `fill` appends.
+pub fn family(stem: &str, seed: u64, count: usize, fill: fn(&mut Builder)) -> Vec<Chain> {
     let mut choices = Choices::new();
     let build = |number: usize| {
-        let program = Chain { name: format!("random {seed}.{number}"), steps: Vec::new() };
-        Builder { rng: Rng::with_seed(mix(seed, number as u64)), choices: &mut choices, program }.chain()
+        let program = Chain { name: format!("{stem}.{number}"), steps: Vec::new() };
+        let mut builder = Builder { rng: Rng::with_seed(mix(seed, number as u64)), choices: &mut choices, program };
+        fill(&mut builder);
+        builder.program
     };
     (0..count).map(build).collect()
 }
 
-struct Builder<'a> {
-    rng: Rng,
+pub struct Builder<'a> {
+    pub rng: Rng,
     choices: &'a mut Choices,
-    program: Chain,
+    pub program: Chain,
 }
 
 impl Builder<'_> {
-    fn one_in(&mut self, chances: u32) -> bool {
+    pub fn one_in(&mut self, chances: u32) -> bool {
         self.rng.u32(..chances) == 0
     }
 
@@ -44,7 +51,7 @@ impl Builder<'_> {
         if self.one_in(6) { pick(&mut self.rng, &FLOATS).clone() } else { Type::Int(*pick(&mut self.rng, &WIDTHS)) }
     }
 
-    fn chain(mut self) -> Chain {
+    fn chain(&mut self) {
         let (lanes, lane) = (*pick(&mut self.rng, &LANES), self.lane_type());
         let first = if lanes == 0 { lane } else { Type::Vector(lanes, lane.into()) };
         let mut value = Operand::loaded(&first);
@@ -55,7 +62,6 @@ impl Builder<'_> {
             let operation = cast.unwrap_or_else(|| self.operation(&ty));
             value = self.apply(&operation, value);
         }
-        self.program
     }
 
     fn cast(&mut self, from: &Type) -> Option<Operation> {
@@ -71,7 +77,7 @@ impl Builder<'_> {
         (!casts.is_empty()).then(|| pick(&mut self.rng, &casts).clone())
     }
 
-    fn operation(&mut self, ty: &Type) -> Operation {
+    pub fn operation(&mut self, ty: &Type) -> Operation {
         let choices = self.choices.entry(ty.clone()).or_insert_with(|| {
             let all = arithmetic::operations(ty).into_iter().chain([calls::direct(ty)]);
             all.flat_map(|operation| vec![operation.clone(); operation.weight as usize]).collect()
@@ -79,7 +85,8 @@ impl Builder<'_> {
         pick(&mut self.rng, choices).clone()
     }
 
-    fn apply(&mut self, operation: &Operation, value: Operand) -> Operand {
+    /// Appends the operation on the value, with other operands of any origin, and sometimes in a branch or a loop.
+    pub fn apply(&mut self, operation: &Operation, value: Operand) -> Operand {
         let ty = self.program.type_of(&value);
         let mut operands = vec![value];
         for operand in &operation.operands[1..] {

@@ -26,6 +26,21 @@ pub fn reduce<F>(
     }
 }
 
+/// Reduces a program where it costs little more to try many than one. `first_failing` gets all the smaller programs.
+pub fn reduce_in_batches(
+    mut program: Program,
+    first_failing: impl Fn(&[Program]) -> Result<Option<usize>>,
+) -> Result<Program> {
+    let mut tried = HashSet::from([program.text()]);
+    loop {
+        let mut candidates = program.smaller();
+        candidates.retain(|candidate| tried.insert(candidate.text()));
+        candidates.sort_by_cached_key(|candidate| candidate.text().len());
+        let Some(index) = first_failing(&candidates)? else { return Ok(program) };
+        program = candidates.swap_remove(index);
+    }
+}
+
 pub fn smaller_chains(program: &Chain) -> Vec<Chain> {
     let (steps, roots) = (0..program.steps.len(), program.roots());
     let mut all = Vec::from_iter(steps.clone().map(|root| needed_for(program, &[root])));

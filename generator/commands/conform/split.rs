@@ -13,7 +13,7 @@ pub struct Code {
 }
 
 /// The functions and variables at the top level, without comments.
-fn items(body: &str) -> Vec<String> {
+pub fn items(body: &str) -> Vec<String> {
     let (mut items, mut item, mut depth) = (Vec::new(), String::new(), 0);
     let lines = body.lines().map(|line| line.split_once("//").map_or(line, |(code, _)| code).trim_end());
     for line in lines.filter(|line| !line.is_empty()) {

@@ -1,7 +1,7 @@
 use super::chain::Chain;
 use super::program::Program;
 use super::reduce::reduce;
-use super::{grid, random};
+use super::{grid, idioms, random};
 use itertools::Itertools;
 
 fn has(program: &Chain, operation: &str) -> bool {
@@ -22,7 +22,7 @@ fn the_grids_programs_have_distinct_names_and_one_of_each_operation_can_be_read(
 #[test]
 fn most_inputs_of_random_programs_have_a_certain_result() {
     let programs = random::programs(0, 50).into_iter().map(Program::Chain);
-    let kept: usize = programs.map(|program| program.test(0, 8).launches.len()).sum();
+    let kept: usize = programs.map(|program| program.test(0, 8, &|_| None).launches.len()).sum();
     assert!(kept > 50 * 8 * 3 / 4, "{kept}");
 }
 
@@ -40,5 +40,17 @@ fn reduction_leaves_only_the_operations_that_the_failure_needs() {
         assert!(roots.len() == 1 && ["mul", "xor"].contains(&&*reduced.steps[roots[0]].template.name));
         assert!(fails(reduced) && reduced.steps.iter().all(|step| step.control.is_none()), "{}", program.text());
         assert!(program.parse().is_ok(), "{}", program.text());
+    }
+}
+
+#[test]
+fn idioms_can_be_read_and_many_run_under_a_comparison() {
+    let programs = idioms::programs(0, 200);
+    let guarded =
+        programs.iter().filter(|chain| chain.arguments().any(|it| idioms::compared_with(chain, it).is_some()));
+    assert!(guarded.count() > 40);
+    for program in programs.into_iter().map(Program::Chain) {
+        let module = program.parse().unwrap_or_else(|why| panic!("{}: {why}", program.name()));
+        assert!(module.functions.values().flat_map(|function| &function.body).all(Result::is_ok), "{}", program.text());
     }
 }

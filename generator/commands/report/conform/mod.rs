@@ -1,6 +1,9 @@
 //! The outcome of `ptxshim conform`, as JSON and for the terminal.
 
 mod page;
+mod ptxas;
+
+pub use ptxas::PtxasSummary;
 
 use super::style::{self, BAD, BOLD};
 use crate::base::text;
@@ -71,6 +74,7 @@ pub struct Summary<'a> {
     conservative: IndexMap<&'a str, String>,
     /// The toolchains and targets that do not go together, and the programs that a target cannot run, each with the reason.
     skipped: Vec<String>,
+    pub ptxas: PtxasSummary<'a>,
 }
 
 impl Counts {
@@ -186,6 +190,7 @@ impl<'a> Summary<'a> {
         cells: &'a [Cell],
         faults: &'a [Fault],
         files: &[PathBuf],
+        ptxas: PtxasSummary<'a>,
     ) -> Self {
         let mut inconclusive = IndexMap::<&str, Vec<&Cell>>::new();
         let mut inputs = Vec::new();
@@ -217,6 +222,7 @@ impl<'a> Summary<'a> {
             inconclusive: inconclusive.collect(),
             conservative: conservative(grid, cells),
             skipped: skipped(grid, programs),
+            ptxas,
         }
     }
 
@@ -245,6 +251,8 @@ impl<'a> Summary<'a> {
         let header = ["", "plain", "with `lower`"].map(str::to_owned).to_vec();
         let table = style::table(&Vec::from_iter([header].into_iter().chain(rows)));
         let last = format!("Tested {}. With `lower`: {}.\n", self.extent(), self.lowered.in_words());
-        faults.chain(conservative).chain(doubts).chain(skipped).chain([table, last]).collect()
+        let (ptxas_faults, ptxas_totals) = (self.ptxas.terminal_faults(), self.ptxas.terminal_totals());
+        let notes = conservative.into_iter().chain(doubts).chain(skipped);
+        faults.chain([ptxas_faults]).chain(notes).chain([table, last, ptxas_totals]).collect()
     }
 }

@@ -3,7 +3,7 @@
 use super::{Column, FaultSummary, Summary, some_of};
 use itertools::Itertools;
 
-fn row(cells: impl IntoIterator<Item = String>) -> String {
+pub(super) fn row(cells: impl IntoIterator<Item = String>) -> String {
     format!("| {} |\n", cells.into_iter().map(|cell| cell.replace('|', "\\|")).format(" | "))
 }
 
@@ -59,7 +59,7 @@ impl Summary<'_> {
              That tested {}. A cell is one generated program with one toolchain\n\
              and one target. Its PTX runs on the PTX machine and is compared with its IR. \"Plain\" is `opt -passes='default<O2>'` and\n\
              `llc`, and \"with ptxshim\" is `ptxshim lower`. This is testing, not proof: a fault that needs another program or a rarer\n\
-             input is missing here, and so is any fault of ptxas.\n\n\
+             input is missing here.\n\n\
              ## Cells by toolchain\n\n\
              A cell is refused if there is no PTX that ptxas accepts, and inconclusive if no input could be compared.\n\n{}\n\
              ## Wrong code\n\n\
@@ -68,13 +68,14 @@ impl Summary<'_> {
              command writes a reduced module for each row.\n\n{}\n\
              ## No code\n\n\
              The entries read as above.\n\n{}\n\
-             ## Inconclusive\n\n{}",
+             ## Inconclusive\n\n{}{}",
             self.command,
             self.extent(),
             self.totals(),
             self.kinds("wrong", "Operations"),
             self.kinds("refused", "Reason"),
             doubts.as_deref().unwrap_or("No cell was.\n"),
+            self.ptxas.markdown(),
         )
     }
 }
