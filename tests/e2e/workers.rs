@@ -128,9 +128,10 @@ fn a_function_that_is_defined_nowhere_is_refused_unless_it_will_be_linked() {
 #[test]
 fn a_cubin_of_a_gibibyte_is_not_held_in_memory() {
     let module = "@big = addrspace(1) global { i8, [1073741824 x i8] } { i8 1, [1073741824 x i8] zeroinitializer }";
-    let project = Project::with_llvm(&[22], &["sm_80"]).file("big.ll", module).with_own_cache();
+    let module = format!("{module}\ndefine ptx_kernel void @k() {{ ret void }}");
+    let project = Project::with_llvm(&[22], &["sm_80"]).file("big.ll", &module).with_own_cache();
     // That is enough for LLVM and ptxas, which each hold the variable once.
-    let script = "ulimit -v 4000000; ptxshim lower big.ll --toolchain llvm-22 --sm 80";
+    let script = "ulimit -v 4000000; ptxshim lower big.ll --toolchain llvm-22 --sm 80 --validate sass";
     Run::of(shell(&project.path(""), script).env("PTXSHIM_HOME", project.path("home")))
         .passes()
         .prints(&["big[1073741825]"]);

@@ -90,12 +90,16 @@ fn assemble(
         // LLVM's work is most likely done, and ptxas can use its memory.
         toolbox.pool.dismiss_idle();
     }
+    let mut keep = keep(lowering);
+    if job.emit != Emit::Cubin && machine_code::is_too_large(text) {
+        (keep, standby) = (Keep::Verdict, None);
+    }
     let mut assemble_each = |texts: Vec<String>| -> Result<_> {
         let (mut parts, mut printed) = (Vec::new(), String::new());
         for ptx in texts {
             let (tool, sm) = (&context.toolchain.ptxas, context.target.sm);
             let standby = standby.take().filter(|standby| standby.since.elapsed() < LONGEST_WAIT);
-            match toolchain::assemble(toolbox, tool, &ptx, sm, flags, keep(lowering), standby)? {
+            match toolchain::assemble(toolbox, tool, &ptx, sm, flags, keep, standby)? {
                 Ok(assembled) => {
                     printed += &assembled.printed;
                     parts.push(Part { ptx, cubin: assembled.cubin, listing: None });

@@ -8,8 +8,11 @@ use crate::base::error::Result;
 use crate::driving::toolchain::{disassemble, disassemble_pooled, nvdisasm_for};
 use crate::execution::sass::{MachineCode, OLDEST_TARGET};
 use crate::execution::validate::{self, Coverage, Effort, FunctionCoverage, Miscompilation, Validation};
-use crate::languages::ptx::Listing;
+use crate::languages::ptx::{Listing, global_elements};
 use itertools::Itertools;
+
+/// A cubin holds every initial byte, and is kept in memory and on disk to be run.
+const MOST_GLOBAL_ELEMENTS: u64 = 1 << 26;
 
 /// How much of a module's machine code validation has compared. A device function runs as part of its callers.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +36,10 @@ pub fn is_wanted(lowering: &Lowering) -> bool {
     job.validates_machine_code && job.validate != Validate::No && job.assembly != Assembly::Deferred
 }
 
+pub fn is_too_large(ptx: &str) -> bool {
+    global_elements(ptx) > MOST_GLOBAL_ELEMENTS
+}
+
 /// Why none of the module's machine code can be run. It installs nvdisasm if the toolchain may download.
 fn obstacle(lowering: &Lowering, ptx: &str) -> Result<Option<String>> {
     let Lowering { toolbox, context, .. } = lowering;
@@ -41,6 +48,9 @@ fn obstacle(lowering: &Lowering, ptx: &str) -> Result<Option<String>> {
     }
     if context.target.sm.number < OLDEST_TARGET {
         return Ok(Some(format!("the opcodes of targets before sm_{OLDEST_TARGET} are not known")));
+    }
+    if is_too_large(ptx) {
+        return Ok(Some(format!("the module's variables have more than {MOST_GLOBAL_ELEMENTS} elements")));
     }
     if lowering.ptxas()?.is_none() {
         return Ok(Some("there is no ptxas".to_owned()));

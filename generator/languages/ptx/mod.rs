@@ -31,4 +31,4 @@ pub use opaque::OpaqueSites;
 pub use pattern::Subject;
 pub use spelling::respelt;
 pub use tokens::{spaced, tokens};
-pub use variables::{declared_as_defined, with_added_offsets};
+pub use variables::{declared_as_defined, global_elements, with_added_offsets};

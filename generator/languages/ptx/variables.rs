@@ -18,6 +18,13 @@ pub fn declared_as_defined(text: &str, name: &str) -> String {
     text.split_inclusive('\n').map(restated).collect()
 }
 
+/// The number of elements in all of a module's global arrays.
+pub fn global_elements(text: &str) -> u64 {
+    let declarations = text.lines().filter(|line| line.starts_with('.') && line.contains(".global "));
+    let length = |line: &str| line.split_once('[')?.1.split_once(']')?.0.parse::<u64>().ok();
+    declarations.filter_map(length).fold(0, u64::saturating_add)
+}
+
 /// Writes `name-4` in an initial value as `name+-4`, which is the only negative offset that ptxas reads.
 pub fn with_added_offsets(text: &str) -> String {
     let restated = |line: &str| {
