@@ -13,7 +13,6 @@ mod shared;
 use crate::execution::machine::{PtxProgram, Space, Symbol};
 use crate::languages::Sm;
 use cubin::Cubin;
-use std::collections::BTreeSet;
 
 /// The oldest target whose opcodes are known. Pascal and Volta have other ones.
 pub const OLDEST_TARGET: u16 = 75;
@@ -33,8 +32,6 @@ pub struct MachineCode {
 
 pub struct Kernel {
     pub name: String,
-    /// The opcodes whose meaning is not known. A thread that reaches one stops as unsupported.
-    pub unmodelled: BTreeSet<String>,
     /// Each shared variable that the kernel names, dynamic ones too, with its offset in [`SHARED_MEMORY`]. A kernel whose
     /// layout is not certain has none, and stops at once as unsupported.
     pub shared: Vec<(String, u64)>,

@@ -91,14 +91,12 @@ impl<'a> Module<'a> {
             kernel.stack_size.unwrap_or(kernel.frame_size) + if is_stack_open { OPEN_STACK_SIZE } else { 0 };
         let (stack_size, flow) = (stack_size.max(1).next_multiple_of(16), Flow::of(&sections, self.listing));
         prologue(kernel, stack_size, ptx);
-        let (modifiers, (operands, steps, guard, gathered, unmodelled)) = (Modifiers::of("").1, Default::default());
+        let (modifiers, (operands, steps, guard, gathered)) = (Modifiers::of("").1, Default::default());
         let (module, section, address) = (self, own, 0);
-        let mut lifter =
-            Lifter { module, kernel, section, address, modifiers, operands, steps, guard, flow, gathered, unmodelled };
+        let mut lifter = Lifter { module, kernel, section, address, modifiers, operands, steps, guard, flow, gathered };
         let shared =
             self.cubin.shared_size(kernel.name).and_then(|size| self.shared.layout(kernel.name, size, self.sm));
         if shared.is_none() {
-            lifter.unmodelled.insert(UNKNOWN_LAYOUT.into());
             let _ = write!(ptx, "\nsass.{UNKNOWN_LAYOUT};");
         }
         for section in &sections {
@@ -125,7 +123,7 @@ impl<'a> Module<'a> {
             dispatch(&sections, ptx);
         }
         *ptx += "\n}\n";
-        Some(Kernel { name: kernel.name.to_owned(), unmodelled: lifter.unmodelled, shared: shared.unwrap_or_default() })
+        Some(Kernel { name: kernel.name.to_owned(), shared: shared.unwrap_or_default() })
     }
 }
 

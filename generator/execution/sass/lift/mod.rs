@@ -28,7 +28,7 @@ use super::operand::Operand;
 use super::shared::SharedVariables;
 use crate::execution::machine::Modifiers;
 use crate::languages::Sm;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::fmt::Write;
 use values::{Step, Value};
 
@@ -60,7 +60,6 @@ struct Lifter<'a> {
     flow: kernel::Flow<'a>,
     /// The lanes that are known to execute the rest of this basic block together.
     gathered: Option<Value>,
-    unmodelled: BTreeSet<String>,
 }
 
 pub fn module(cubin: &Cubin, listing: &Listing, source: &str, sm: Sm) -> MachineCode {
@@ -100,7 +99,6 @@ impl<'a> Lifter<'a> {
         self.steps.clear();
         let is_modelled = self.meaning(mnemonic).is_some() && self.modifiers.is_empty() && self.operands.is_empty();
         if !is_modelled {
-            self.unmodelled.insert(instruction.opcode.to_owned());
             self.steps.clear();
             self.unsupported(None, instruction.opcode);
         }
