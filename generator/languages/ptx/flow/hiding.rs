@@ -5,7 +5,7 @@ use crate::languages::ptx::spaced;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// A value of its instruction's type, which is 16, 32 or 64 bits wide.
+/// A value that is 16, 32 or 64 bits wide.
 #[derive(Clone, Copy)]
 pub enum Hidden<'a> {
     /// The result, for all that read it.
@@ -28,7 +28,9 @@ pub fn with_hidden(text: &str, values: &[Hidden]) -> String {
         };
         match *value {
             Hidden::Result(_) => {
-                let copies = node.results().iter().map(|result| format!("\n\t{}", opaque_copy(result, width)));
+                // A load or a conversion may write a register of another width than its type's.
+                let width = |result| node.flow.register_width(result).unwrap_or(width);
+                let copies = node.results().iter().map(|result| format!("\n\t{}", opaque_copy(result, width(result))));
                 edit(whole.end..whole.end, None, copies.collect());
             }
             Hidden::Packing(_) => edit(whole.clone(), None, by_lanes(node)),

@@ -11,6 +11,11 @@ pub const RULES: &[Rule] = &[
     Rule { fault: "fuse two `min` or `max` that differ on a NaN", find: |flow| results(flow, is_mixed_extreme) },
     Rule { fault: "drop a mask on a 16-bit approximation", find: |flow| results(flow, is_masked_approximation) },
     Rule { fault: "drop a packed `abs` of a positive `f32`", find: |flow| operands(flow, is_float_in_packed_abs) },
+    Rule { fault: "convert a float whose low bits are stored", find: |flow| results(flow, is_float_in_narrow_store) },
+    Rule {
+        fault: "drop the rounding of one 16-bit type before another",
+        find: |flow| results(flow, is_retyped_rounding),
+    },
 ];
 
 /// An explicit rounding forbids fusing, and ptxas ignores that for pairs of `f32`. It first simplifies an `fma` with a
@@ -42,10 +47,30 @@ fn is_masked_approximation(node: Node) -> bool {
 
 /// ptxas knows that some `f32` results are not negative, and takes that to hold for both halves of their bits.
 fn is_float_in_packed_abs(operand: Operand) -> bool {
-    let is_float_result = |origin: Node| match origin.mnemonic() {
-        "ld" | "mov" => false,
-        "cvt" => origin.opcode().rsplit('.').nth(1) == Some("f32"),
-        _ => origin.ty() == "f32",
-    };
+    let is_float_result = |origin: Node| !matches!(origin.mnemonic(), "ld" | "mov") && result_type(origin) == "f32";
     operand.node.mnemonic() == "abs" && operand.node.ty().ends_with("f16x2") && operand.comes_from(is_float_result)
+}
+
+fn result_type(node: Node<'_>) -> &str {
+    node.opcode().rsplit('.').nth(usize::from(node.mnemonic() == "cvt")).unwrap_or_default()
+}
+
+/// A store of fewer bits than its register has keeps the low ones. ptxas instead converts the value to an integer, if
+/// it knows that an instruction on floats wrote the register.
+fn is_float_in_narrow_store(node: Node) -> bool {
+    let width = match result_type(node) {
+        "f16" | "bf16" => 16,
+        "f32" => 32,
+        "f64" => 64,
+        _ => return false,
+    };
+    // The result of a test has the type of its operands last in its opcode.
+    !matches!(node.mnemonic(), "set" | "setp" | "testp")
+        && node.users().any(|user| user.mnemonic() == "st" && user.width() < width)
+}
+
+/// ptxas drops a rounding to a whole number before a conversion to an integer, even if that reads the bits as the other type.
+fn is_retyped_rounding(node: Node) -> bool {
+    let is_half = |node: Node| node.mnemonic() == "cvt" && matches!(node.ty(), "f16" | "bf16");
+    is_half(node) && result_type(node) == node.ty() && node.users().any(|it| is_half(it) && it.ty() != node.ty())
 }

@@ -12,15 +12,19 @@ pub const RULES: &[Rule] = &[
     Rule { fault: "shift zeros into a negative number", find: |flow| operands(flow, is_shifted_negative) },
     Rule { fault: "take `abs` for never negative", find: |flow| operands(flow, is_sign_test_of_abs) },
     Rule { fault: "negate after a shift and not before", find: |flow| results(flow, is_shifted_negation) },
-    Rule { fault: "drop the negation of a parameter", find: |flow| results(flow, is_negation_in_three_way_extreme) },
+    Rule {
+        fault: "drop a negation in a minimum of three",
+        find: |flow| results(flow, is_negation_in_three_way_extreme),
+    },
     Rule { fault: "add a high product too few times", find: |flow| results(flow, is_high_product_added_again) },
     Rule { fault: "fuse a 16-bit `min` or `max` with a comparison", find: |flow| results(flow, is_compared_extreme) },
-    Rule { fault: "not wrap a 16-bit negation", find: |flow| results(flow, is_negation_in_narrow_extreme) },
+    Rule { fault: "not wrap a 16-bit negation", find: |flow| results(flow, is_unwrapped_negation) },
     Rule { fault: "wrap the bits of a square around", find: |flow| operands(flow, is_squared_to_zero) },
     Rule { fault: "fold a bit field beyond the width", find: |flow| operands(flow, is_field_beyond_width) },
     Rule { fault: "read the selector of `slct` as a NaN", find: |flow| operands(flow, is_constant_selector) },
     Rule { fault: "lose a lane of a load that all threads share", find: uniform_loads_of_lanes },
     Rule { fault: "lose the negation that it turns `cnot` into", find: |flow| results(flow, is_logical_not) },
+    Rule { fault: "take the lower half of a narrow load for the upper one", find: unpacked_narrow_loads },
 ];
 
 fn is_sum_in_saturating_sum(operand: Operand) -> bool {
@@ -81,13 +85,13 @@ fn is_shifted_negation(node: Node) -> bool {
         && node.users().any(is_added_shift)
 }
 
-/// Two signed minima or maxima become one `VIMNMX3`, which has no negation for an operand from a constant bank.
+/// Two signed minima or maxima become one `VIMNMX3`, which loses the negation of an operand.
 fn is_negation_in_three_way_extreme(node: Node) -> bool {
-    let is_in_bank = |origin: Node| origin.mnemonic() == "ld" && (origin.has("param") || origin.has("const"));
-    let is_inner = |user: Node| {
-        matches!(user.opcode(), "min.s32" | "max.s32") && user.users().any(|outer| outer.opcode() == user.opcode())
+    let is_fused = |user: Node| {
+        let mut neighbours = user.users().chain(user.operands().flat_map(Operand::origins));
+        matches!(user.opcode(), "min.s32" | "max.s32") && neighbours.any(|other| other.opcode() == user.opcode())
     };
-    negated(node).is_some_and(|value| value.comes_from(is_in_bank)) && node.users().any(is_inner)
+    negated(node).is_some() && node.users().any(is_fused)
 }
 
 /// ptxas takes consecutive `IMAD.HI` of the same factors for the same value, though each adds to the one before. It also
@@ -119,18 +123,43 @@ fn is_compared_extreme(node: Node) -> bool {
             && (user.has("eq") || user.has("ne"))
             && user.operands().any(|other| other.constant().is_some_and(|value| value as u16 == bound as u16))
     };
+    let users = || users_in_any_width(node).into_iter();
+    let mut bounds = node.operands().filter_map(Operand::constant);
     matches!(node.mnemonic(), "min" | "max")
-        && matches!(node.ty(), "s16" | "u16")
-        && node
-            .operands()
-            .filter_map(Operand::constant)
-            .any(|bound| users_in_any_width(node).into_iter().any(|user| compares_with(bound, user)))
+        && match node.ty() {
+            "s16" | "u16" => bounds.any(|bound| users().any(|user| compares_with(bound, user))),
+            "s16x2" | "u16x2" => users().any(|user| user.mnemonic() == "setp" && user.width() == 16),
+            _ => false,
+        }
 }
 
-/// Below sm_90, ptxas compares the negation of -32768 as +32768.
-fn is_negation_in_narrow_extreme(node: Node) -> bool {
-    matches!(node.opcode(), "abs.s16" | "neg.s16")
-        && node.users().any(|it| matches!(it.opcode(), "min.s16" | "max.s16"))
+/// ptxas computes a 16-bit `abs` or `neg` in 32 bits, and takes the result to be sign-extended. For -32768 it is not.
+fn is_unwrapped_negation(node: Node) -> bool {
+    let value = match node.opcode() {
+        "abs.s16" | "neg.s16" => node.operand(0),
+        "sub.s16" if constant(node, 0) == Some(0) => node.operand(1),
+        _ => None,
+    };
+    let may_be_least = |value: Operand| {
+        let (known, origins) = (value.known_bits(), value.origins());
+        let is_byte = |origin: &Node| matches!(origin.mnemonic(), "ld" | "cvt") && origin.width() == 8;
+        known.zeros & 0x8000 == 0 && known.ones & 0x7fff == 0 && (origins.is_empty() || !origins.iter().all(is_byte))
+    };
+    let relies_on_sign = |user: Node| match (user.mnemonic(), user.ty()) {
+        ("setp", "s16") => !user.has("eq") && !user.has("ne"),
+        ("mul" | "mad", "s16") => !user.has("lo"),
+        ("min" | "max" | "shr" | "div" | "rem" | "sad" | "abs" | "cvt", "s16") => true,
+        // ptxas also takes an absolute value to be the same whether it is read as signed or unsigned.
+        ("cvt", "u16") => node.mnemonic() == "abs" && user.opcode().contains('f'),
+        _ => false,
+    };
+    value.is_some_and(may_be_least) && node.users().any(relies_on_sign)
+}
+
+/// ptxas narrows a load to the half that is read, and forgets that this half may be only an extension.
+fn unpacked_narrow_loads<'a>(flow: &'a Flow<'a>) -> Vec<Hidden<'a>> {
+    let unpacks = |user: Node| user.opcode() == "mov.b32" && user.results().len() == 2;
+    results(flow, |node| node.mnemonic() == "ld" && node.width() < 32 && node.users().any(unpacks))
 }
 
 /// ptxas shifts by twice the number of trailing zeros to find the lowest bit of a square, and that shift wraps.

@@ -38,6 +38,8 @@ fn needed(Operand { node, index }: Operand, read: &HashMap<&str, Halves>) -> Hal
         ("mov", 1, 2) if opcode == "mov.b32" => of_result(0) >> index & LOW,
         ("mov", 1, 1) => of_result(0),
         ("selp", ..) if index < 2 => of_result(0),
+        // ptxas also sees which halves another function reads, and that may be only one.
+        ("st", ..) if node.has("param") => LOW,
         _ if is_pure && !node.has("cc") && of_result(0) == 0 => 0,
         ("setp", ..) if !node.results().iter().any(|result| read.get(result).is_some_and(|it| *it != 0)) => 0,
         ("cvt", _, 1) | ("st", ..) if opcode.split('.').any(|ty| ty.get(1..) == Some("16")) => {

@@ -30,7 +30,7 @@ fn a_rule_applies_to_its_fault_and_not_to_the_code_next_to_it() {
         ),
         (
             "ld.param.b32 n, [x]; neg.s32 t, n; max.s32 u, t, a; max.s32 r, u, b;",
-            "neg.s32 t, a; max.s32 u, t, b; max.s32 r, u, b;",
+            "neg.s32 t, a; max.s32 u, t, b; min.s32 r, u, b;",
         ),
         (
             "mul.hi.s32 t, a, b; Y: add.s32 r, r, t; @p bra Y;",
@@ -38,6 +38,12 @@ fn a_rule_applies_to_its_fault_and_not_to_the_code_next_to_it() {
         ),
         ("min.s16 i, h, 4; setp.eq.s16 p, i, 4;", "min.s16 i, h, 4; setp.eq.s16 p, i, 3;"),
         ("neg.s16 i, h; min.s16 j, i, k;", "neg.s16 i, h; min.u16 j, i, k;"),
+        ("neg.s16 i, h; setp.lt.s16 p, j, i;", "ld.s8 h, [x]; neg.s16 i, h; setp.lt.s16 p, j, i;"),
+        ("max.s16x2 t, a, b; mov.b32 {i, j}, t; setp.eq.b16 p, i, 0;", "max.s16x2 t, a, b; setp.eq.b32 p, t, 0;"),
+        ("ld.s8 t, [x]; mov.b32 {_, i}, t;", "ld.b32 t, [x]; mov.b32 {_, i}, t;"),
+        ("add.rn.f32 t, a, b; st.b16 [o], t;", "add.rn.f32 t, a, b; st.b32 [o], t;"),
+        ("cvt.rni.f16.f16 i, h; cvt.rzi.s16.bf16 j, i;", "cvt.rni.f16.f16 i, h; cvt.rzi.s16.f16 j, i;"),
+        ("add.s16x2 t, a, 3; st.param.b32 [y], t;", "add.s16x2 t, a, b; st.param.b32 [y], t;"),
         ("shl.b32 t, a, 22; mul.lo.s32 r, t, t;", "shl.b32 t, a, 2; mul.lo.s32 r, t, t;"),
         ("mov.b32 t, 32; bfi.b32 r, a, b, 17, t;", "bfi.b32 r, a, b, 28, 26;"),
         ("slct.s32.s32 r, a, b, 2142016040;", "slct.s32.s32 r, a, b, 5;"),
