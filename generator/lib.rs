@@ -52,7 +52,7 @@ pub use {
     api::{LowerError, Lowered, Matrix, Options, Refusal, Report, Request, Session},
     base::finding::{Counterexample, Finding, Outcome, Place},
     driving::check::{Checked, CheckedCell, FileFinding},
-    driving::lower::{Emit, Input, MachineCoverage},
+    driving::lower::{BackEnd, Contraction, Emit, Input, MachineCoverage},
     driving::toolchain::Settings,
     execution::machine::{Party, Report as Defect, ReportKind as DefectKind},
     execution::validate::{Coverage, FunctionCoverage},

@@ -1,6 +1,7 @@
 //! The public Rust API, which the `lower`, `check` and `launch` commands use too. It prints nothing, and reads no environment
 //! unasked.
 
+mod environment;
 mod launch;
 mod lowered;
 mod matrix;

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::driving::hosts;
-use crate::driving::lower::{DEFAULT_PASSES, Emit, Input, Job, Validate, codes};
+use crate::driving::lower::{BackEnd, DEFAULT_PASSES, Emit, Input, Job, Validate, codes};
 use crate::languages::Sm;
 use crate::shims::spec::{Dialect, PassList, Project};
 use std::num::NonZeroU32;
@@ -71,13 +71,23 @@ pub struct Request {
     pub is_last: bool,
     /// How the module is linked, optimised and validated.
     pub options: Options,
+    /// The options of the back end, if it is to run alone. [`Options::passes`] is then not used.
+    pub back_end: Option<BackEnd>,
 }
 
 impl Request {
     /// A request for validated PTX, with the default options.
     pub fn new(toolchain: impl Into<String>, sm: Sm) -> Self {
         let options = Options::default();
-        Self { toolchain: toolchain.into(), sm, emit: Emit::Ptx, explain: false, is_last: false, options }
+        Self {
+            toolchain: toolchain.into(),
+            sm,
+            emit: Emit::Ptx,
+            explain: false,
+            is_last: false,
+            options,
+            back_end: None,
+        }
     }
 }
 

@@ -91,7 +91,9 @@ impl Session {
                 false => LowerError::Failed(error),
             })?;
             let assembly = if request.is_last { Assembly::Eager } else { Assembly::OnDemand };
-            let job = Job { emit: request.emit, assembly, is_checking: request.explain, ..options.job(module) };
+            let back_end = request.back_end.as_ref();
+            let job =
+                Job { emit: request.emit, assembly, is_checking: request.explain, back_end, ..options.job(module) };
             let (lowered, trace) = std::thread::scope(|scope| {
                 // An error here is dropped: lowering runs into it too, and reports it.
                 scope.spawn(|| lower::preload(toolbox, job.source));

@@ -5,7 +5,7 @@ use crate::rewriting::conservative::Form;
 use crate::rewriting::passes::calls::Substitute;
 use crate::rewriting::passes::linking;
 use crate::rewriting::repair;
-use crate::shims::dispatch::Target;
+use crate::shims::dispatch::{DEFAULT_LEVEL, Target};
 use crate::shims::spec::Dialect;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -21,11 +21,19 @@ pub const TYPED_POINTERS: &str = "; typed pointers\n";
 pub struct Cpu {
     pub sm: Sm,
     pub ptx: PtxVersion,
+    /// The code generator's optimisation level.
+    pub level: u8,
+}
+
+impl Cpu {
+    pub fn new(sm: Sm, ptx: PtxVersion) -> Self {
+        Self { sm, ptx, level: DEFAULT_LEVEL }
+    }
 }
 
 impl From<Target> for Cpu {
     fn from(target: Target) -> Self {
-        Self { sm: target.cpu, ptx: target.backend_ptx }
+        Self { sm: target.cpu, ptx: target.backend_ptx, level: target.level }
     }
 }
 
@@ -61,7 +69,7 @@ pub enum Operation {
     Override(String),
     Verify,
     RunPasses(String),
-    FoldReflect(Sm),
+    FoldReflect(Sm, Vec<(String, u32)>),
     ListCalls,
     Declared(String),
     Annotate(Vec<(String, String)>),

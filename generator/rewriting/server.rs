@@ -66,7 +66,7 @@ pub fn serve(library: &Path, slots: Slots, options: &[String], cache: Option<Cac
                 let machine = match machines.entry(cpu) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(new) => new.insert(
-                        Machine::new(&cpu.sm.to_string(), &format!("+{}", cpu.ptx.feature()))
+                        Machine::at_level(&cpu.sm.to_string(), &format!("+{}", cpu.ptx.feature()), cpu.level)
                             .map_err(io::Error::other)?,
                     ),
                 };
@@ -130,7 +130,7 @@ fn perform(module: &mut LoadedModule, operation: &Operation, channel: &mut Chann
         Operation::Override(text) => channel.answer(revert::apply_override(module, text)),
         Operation::Verify => channel.answer(module.verify()),
         Operation::RunPasses(pipeline) => channel.answer(module.run_passes(pipeline)),
-        Operation::FoldReflect(sm) => channel.answer(Ok(reflect::fold(module, *sm))),
+        Operation::FoldReflect(sm, answers) => channel.answer(Ok(reflect::fold(module, *sm, answers))),
         Operation::ListCalls => channel.answer(Ok(calls::list(module))),
         Operation::Declared(name) => channel.answer(Ok(calls::declaration(module, name))),
         Operation::Annotate(attributes) => channel.answer(calls::annotate(module, attributes)),

@@ -1,6 +1,6 @@
 //! The input and the output of `lower`.
 
-use super::{FrontEnd, archive};
+use super::{BackEnd, FrontEnd, archive};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::languages::ir::bitcode::is_bitcode;
@@ -122,6 +122,8 @@ pub struct Job<'a> {
     /// The dialect of the IR. With `None`, it is inferred from the compiler that wrote the module.
     pub dialect: Option<Dialect>,
     pub passes: &'a str,
+    /// The options of the back end, if it runs alone.
+    pub back_end: Option<&'a BackEnd>,
     pub emit: Emit,
     pub assembly: Assembly,
     pub validate: Validate,
@@ -153,6 +155,7 @@ impl<'a> Job<'a> {
             libraries: &[],
             dialect: None,
             passes: DEFAULT_PASSES,
+            back_end: None,
             emit: Emit::Ptx,
             assembly: Assembly::OnDemand,
             validate: Validate::No,

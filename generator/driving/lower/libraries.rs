@@ -112,7 +112,7 @@ pub fn link_own(lowering: &Lowering, trace: &mut Trace, module: &mut RemoteModul
     }
     let defined_later = (!lowering.job.relocatable).then(|| SYSTEM_CALLS.map(str::to_owned).to_vec());
     module.settle_weak_references(defined_later)?;
-    if module.fold_reflect(lowering.context.target.sm)? {
+    if module.fold_reflect(lowering.context.target.sm, lowering.reflection())? {
         module.allow_optimisation()?;
     }
     Ok(())
@@ -124,7 +124,7 @@ pub fn link_after_optimiser(lowering: &Lowering, trace: &mut Trace, module: &mut
     if calls_libdevice(module)? {
         link_needed(lowering, trace, module, lowering.context.backend.major, lowering.job.libraries)?;
     }
-    module.fold_reflect(lowering.context.target.sm)?;
+    module.fold_reflect(lowering.context.target.sm, lowering.reflection())?;
     module.inline()?;
     Ok(module.run_passes("globaldce")?)
 }

@@ -1,5 +1,6 @@
 //! What every stage of one call of `lower` reads, and none changes.
 
+use super::BackEnd;
 use super::job::Job;
 use crate::base::error::Result;
 use crate::driving::measure::{References, ptxas_release};
@@ -24,14 +25,25 @@ impl<'a> Lowering<'a> {
         Self { toolbox, context, job, recipe, references: OnceLock::new() }
     }
 
-    /// The tool's LLVM, with the options that reverts set.
-    pub fn llvm(&self, tool: &Tool) -> Result<Llvm> {
-        Ok(self.toolbox.llvm(tool)?.with_options(&self.recipe.all(|actions| &actions.options)))
+    /// The options that reverts and the caller give LLVM.
+    pub fn llvm_options(&self) -> Vec<String> {
+        let callers = self.job.back_end.into_iter().flat_map(BackEnd::options);
+        self.recipe.all(|actions| &actions.options).into_iter().chain(callers).collect()
     }
 
-    /// A compiler that has the back-end LLVM in both roles, with these options besides those of the reverts.
+    /// The caller's own answers to `__nvvm_reflect`.
+    pub fn reflection(&self) -> Vec<(String, u32)> {
+        self.job.back_end.map(|back_end| back_end.reflection.clone()).unwrap_or_default()
+    }
+
+    /// The tool's LLVM, with the [options](Self::llvm_options) of this job.
+    pub fn llvm(&self, tool: &Tool) -> Result<Llvm> {
+        Ok(self.toolbox.llvm(tool)?.with_options(&self.llvm_options()))
+    }
+
+    /// A compiler that has the back-end LLVM in both roles, with these options besides those of the job.
     pub fn backend(&self, options: &[String]) -> Result<Compiler> {
-        let options = [&self.recipe.all(|actions| &actions.options), options].concat();
+        let options = [&self.llvm_options(), options].concat();
         let llvm = self.toolbox.llvm(&self.context.toolchain.backend)?.with_options(&options);
         Ok(Compiler::of(llvm, self.context.target.into()))
     }

@@ -5,6 +5,7 @@
 
 mod archive;
 mod assembly;
+mod back_end;
 mod backport;
 mod checks;
 pub mod codes;
@@ -32,6 +33,7 @@ mod warnings;
 #[cfg(test)]
 mod tests;
 
+pub use back_end::{BackEnd, Contraction};
 pub use front_end::FrontEnd;
 pub use job::{Assembly, DEFAULT_PASSES, DEFAULT_PTXAS_LEVEL, Emit, Input, Job, Lowered, Validate};
 pub use machine_code::MachineCoverage;
@@ -50,7 +52,11 @@ use lowering::Lowering;
 /// Lowers one module in one context. The trace comes with a refusal too.
 pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered>, Trace) {
     let mut trace = Trace::default();
-    let lowered = match run(toolbox, context, job, &mut trace) {
+    let lowered = match job.back_end {
+        Some(back_end) => run_back_end(toolbox, context, job, back_end, &mut trace),
+        None => run(toolbox, context, job, &mut trace),
+    };
+    let lowered = match lowered {
         Err(error) if error.is_refusal() => {
             if trace.refusals().next().is_none() {
                 trace.found(codes::COMPILER_FAILURE, Outcome::Refused, Place::default(), error.to_string());
@@ -61,6 +67,26 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
         other => other,
     };
     (lowered, trace)
+}
+
+/// A back end is not told whether a link follows. A module is taken for a whole program, which can be validated further,
+/// unless it leaves something undefined.
+fn run_back_end(
+    toolbox: &Toolbox,
+    context: &Context,
+    job: &Job,
+    back_end: &BackEnd,
+    trace: &mut Trace,
+) -> Result<Lowered> {
+    let (context, job) = (back_end.context(toolbox, context)?, back_end.job(job));
+    let lowered = run(toolbox, &context, &job, trace);
+    let undefined = [codes::UNDEFINED_FUNCTION.name, codes::UNDEFINED_VARIABLE.name];
+    let needs_link = trace.refusals().any(|finding| undefined.contains(&&*finding.code));
+    if !needs_link || job.relocatable || job.emit == Emit::Cubin {
+        return lowered;
+    }
+    *trace = Trace::default();
+    run(toolbox, &context, &Job { relocatable: true, ..job }, trace)
 }
 
 fn run(toolbox: &Toolbox, context: &Context, job: &Job, trace: &mut Trace) -> Result<Lowered> {

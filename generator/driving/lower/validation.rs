@@ -39,7 +39,7 @@ impl Reference {
             option.trim_start_matches('-').strip_prefix("nvptx-fma-level=").is_some_and(|level| level != "0")
         };
         let mut attributes = lowering.recipe.all(|actions| &actions.attributes);
-        if lowering.recipe.all(|actions| &actions.options).iter().any(fuses) {
+        if lowering.llvm_options().iter().any(fuses) {
             attributes.push(r#""less-precise-fpmad"="true""#.to_owned());
         }
         Ok(Self { text: module.text()?, shims: String::new(), attributes })

@@ -44,7 +44,7 @@ pub fn after_emitting(lowering: &Lowering, trace: &mut Trace, prepared: &Prepare
         return Ok(());
     };
     let compiler =
-        Compiler { cpu: Cpu { sm: target.cpu, ptx: default }, ..lowering.backend(&prepared.needs.backend_options)? };
+        Compiler { cpu: Cpu { ptx: default, ..target.into() }, ..lowering.backend(&prepared.needs.backend_options)? };
     let mut module = compiler.backend.load("module", &prepared.bitcode, compiler.cpu)?;
     let has_inline_assembly = module.has_inline_assembly()?;
     let is_too_low = match (compiler.emit(module), lowering.ptxas()?) {

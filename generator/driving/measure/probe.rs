@@ -99,14 +99,14 @@ impl Prober {
     pub fn any_cpu(&self) -> Result<Cpu> {
         let known = self.facts.targets.iter().find(|sm| sm.number >= 60).zip(self.facts.ptx.last());
         let unusable = || crate::base::error::Error::io("use", &self.llvm.library, "it knows no GPU from sm_60 on");
-        known.map(|(sm, ptx)| Cpu { sm: *sm, ptx: *ptx }).ok_or_else(unusable)
+        known.map(|(sm, ptx)| Cpu::new(*sm, *ptx)).ok_or_else(unusable)
     }
 
     /// CPUs that between them have every instruction: the oldest, and the architecture-specific or newest ones.
     pub fn fullest_cpus(&self) -> Vec<Cpu> {
         let known = Vec::from_iter(self.facts.targets.iter().filter(|sm| sm.number >= 60));
         let is_fullest = |sm: &&&Sm| sm.suffix.is_some() || [known.first(), known.last()].contains(&Some(sm));
-        let cpu = |sm: &&Sm| Some(Cpu { sm: **sm, ptx: *self.facts.ptx.last()? });
+        let cpu = |sm: &&Sm| Some(Cpu::new(**sm, *self.facts.ptx.last()?));
         known.iter().rev().filter(is_fullest).filter_map(cpu).sorted_by_key(|cpu| cpu.sm.number != 90).collect()
     }
 

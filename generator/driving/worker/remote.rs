@@ -110,8 +110,8 @@ impl RemoteModule {
         self.ask(Operation::RunPasses(pipeline.to_owned()))
     }
 
-    pub fn fold_reflect(&mut self, sm: Sm) -> Answer<bool> {
-        self.ask(Operation::FoldReflect(sm))
+    pub fn fold_reflect(&mut self, sm: Sm, answers: Vec<(String, u32)>) -> Answer<bool> {
+        self.ask(Operation::FoldReflect(sm, answers))
     }
 
     pub fn calls(&mut self) -> Answer<Vec<CallSite>> {

@@ -161,7 +161,7 @@ fn with_own_libdevice<'c>(module: LoadedModule<'c>, name: &str, request: &Reques
         let source = files::read_module(path).map_err(|error| error.to_string())?;
         module.link_modules(Vec::new(), vec![module.read_library("libdevice", &source)?], false)?;
     }
-    if reflect::fold(&module, request.sm) {
+    if reflect::fold(&module, request.sm, &[]) {
         calls::allow_optimisation(&module);
     }
     if reflect::FLAGS.iter().all(|flag| module.flag(flag).is_none()) {

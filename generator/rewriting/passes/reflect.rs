@@ -16,16 +16,22 @@ pub fn precision(module: &LoadedModule) -> [u64; 3] {
     std::array::from_fn(|index| module.flag(FLAGS[index]).map_or(defaults[index], |value| value as u64))
 }
 
-/// Replaces each reflection call by its answer, and returns whether there was any.
-pub fn fold(module: &LoadedModule, sm: Sm) -> bool {
+/// Replaces each reflection call by its answer, and returns whether there was any. The last of the `given` answers
+/// to a question beats the module's own.
+pub fn fold(module: &LoadedModule, sm: Sm, given: &[(String, u32)]) -> bool {
     let precision = LazyCell::new(|| precision(module));
-    let answer = |call: Value| match question(call)?.as_str() {
+    let own_answer = |question: &str| match question {
         // The answer is the real target, which an old back end may not know.
         "__CUDA_ARCH" => Some(u64::from(sm.number) * 10),
         "__CUDA_FTZ" => Some(precision[0]),
         "__CUDA_PREC_SQRT" => Some(precision[1]),
         "__CUDA_PREC_DIV" => Some(precision[2]),
         _ => None,
+    };
+    let answer = |call: Value| {
+        let question = question(call)?;
+        let given = given.iter().rfind(|(name, _)| *name == question);
+        given.map(|(_, value)| u64::from(*value)).or_else(|| own_answer(&question))
     };
     let functions = ["__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"].map(|name| module.function(name));
     let calls =

@@ -9,6 +9,9 @@ use std::fmt;
 /// The first LLVM whose C API runs passes on opaque pointers.
 pub const OLDEST_USABLE_LLVM: u64 = 15;
 
+/// The optimisation level of `llc` without `-O`.
+pub const DEFAULT_LEVEL: u8 = 2;
+
 #[derive(Clone, Debug, Hash)]
 pub struct Context {
     pub toolchain: Toolchain,
@@ -38,6 +41,8 @@ pub struct Target {
     pub ptx: PtxVersion,
     /// The newest version that ptxas and the matrix allow.
     pub ptx_limit: PtxVersion,
+    /// The optimisation level of the back end's code generator.
+    pub level: u8,
 }
 
 impl Target {
@@ -67,7 +72,7 @@ impl Target {
         let is_usable = |cpu: &Sm| ptxas.targets.get(cpu).is_some_and(|least| *least <= backend_ptx);
         let cpu = sm.nearest(backend.targets.iter().copied().filter(is_usable));
         let cpu = cpu.ok_or_else(|| format!("the back end knows no GPU that is {sm} or older"))?;
-        Ok(Self { sm, cpu, backend_ptx, ptx: backend_ptx.max(least), ptx_limit })
+        Ok(Self { sm, cpu, backend_ptx, ptx: backend_ptx.max(least), ptx_limit, level: DEFAULT_LEVEL })
     }
 
     /// Checks that the host can serve this target. A compiler that writes the PTX header itself cannot serve one that
@@ -178,12 +183,14 @@ impl Context {
     /// The context in which to optimise this context's IR. If the front end is too old to load, the back end optimises
     /// too.
     pub fn with_usable_optimiser(&self) -> Self {
-        let mut usable = Self { is_linking: true, ..self.clone() };
-        if self.llvm.major < OLDEST_USABLE_LLVM {
-            usable.toolchain.front = self.toolchain.backend.clone();
-            (usable.front_id, usable.llvm) = (self.backend_id.clone(), self.backend.clone());
-        }
-        usable
+        let usable = if self.llvm.major < OLDEST_USABLE_LLVM { self.without_front_end() } else { self.clone() };
+        Self { is_linking: true, ..usable }
+    }
+
+    /// The context in which the back end's LLVM takes the front end's place too.
+    pub fn without_front_end(&self) -> Self {
+        let toolchain = Toolchain { front: self.toolchain.backend.clone(), ..self.toolchain.clone() };
+        Self { toolchain, front_id: self.backend_id.clone(), llvm: self.backend.clone(), ..self.clone() }
     }
 }
 

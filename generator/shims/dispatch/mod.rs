@@ -9,7 +9,7 @@ mod recipe;
 
 // Dispatch makes these. They are declared in `spec` so that a host can be asked about a choice.
 pub use crate::shims::spec::{CallForm, Choice, Form, Route};
-pub use context::{Context, Target};
+pub use context::{Context, DEFAULT_LEVEL, Target};
 pub use coverage::check_coverage;
 pub use decision::{Cause, Decision, Dispatcher, Outcome};
 pub use recipe::{Recipe, opaque_name};

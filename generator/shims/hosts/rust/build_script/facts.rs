@@ -4,7 +4,7 @@ use super::flags::Flags;
 use super::variable;
 use crate::base::error::{Error, Result};
 use crate::languages::{PtxVersion, Sm};
-use crate::shims::dispatch::{Context, Target};
+use crate::shims::dispatch::{Context, DEFAULT_LEVEL, Target};
 use crate::shims::hosts::rust::RustHost;
 use crate::shims::spec::{IntrinsicFacts, Lock, Matrix, Tool, ToolKind, Toolchain};
 use semver::Version;
@@ -77,7 +77,7 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
     let id = same_llvm.map_or_else(|| tool.id(), |(id, _)| id.clone());
     let ptxas = lock.tools.get(&matrix.ptxas.id()).and_then(|tool| tool.version.clone());
     let context = Context {
-        target: Target { sm, cpu: sm, backend_ptx: ptx, ptx, ptx_limit: ptx },
+        target: Target { sm, cpu: sm, backend_ptx: ptx, ptx, ptx_limit: ptx, level: DEFAULT_LEVEL },
         front_id: id.clone(),
         backend_id: id,
         host_version: rustc.version.clone(),
