@@ -49,6 +49,7 @@ pub mod parts {
 #[cfg(feature = "cli")]
 pub use {
     api::{Argument, Buffer, Element, ElementType, End, Launch, Launched},
+    api::{Comparison, Description, Validated},
     api::{LowerError, Lowered, Matrix, Options, Refusal, Report, Request, Session},
     base::finding::{Counterexample, Finding, Outcome, Place},
     driving::check::{Checked, CheckedCell, FileFinding},

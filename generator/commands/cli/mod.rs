@@ -26,6 +26,7 @@ mod supervise;
 mod sweep;
 mod test;
 mod toolchain;
+mod validate;
 mod worker;
 
 use crate::base::error::{Error, Result};
@@ -64,6 +65,7 @@ enum Command {
     Ci(ci::Args),
     Lower(lower::Args),
     Check(check::Args),
+    Validate(validate::Args),
     Launch(Box<launch::Args>),
     Bisect(bisect::Args),
     Drift(drift::Args),
@@ -128,6 +130,7 @@ fn run(global: &options::Global, command: Command, slots: Slots) -> Result<Verdi
         Command::Ci(args) => ci::run(global, &args),
         Command::Lower(args) => lower::run(global, &args),
         Command::Check(args) => check::run(global, &args),
+        Command::Validate(args) => validate::run(global, &args),
         Command::Launch(args) => launch::run(global, &args),
         Command::Bisect(args) => bisect::run(global, &args),
         Command::Drift(args) => drift::run(global, &args),

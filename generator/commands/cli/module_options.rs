@@ -50,7 +50,7 @@ pub struct ModuleOptions {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Level {
+pub enum Level {
     /// Run the PTX against the IR, and trust ptxas
     Ptx,
     /// Also run the machine code that ptxas makes of it

@@ -20,4 +20,5 @@ pub mod sarif;
 pub mod style;
 pub mod sweep;
 pub mod test;
+pub mod validate;
 pub mod validation;

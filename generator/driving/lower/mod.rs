@@ -11,6 +11,7 @@ mod checks;
 pub mod codes;
 mod contract;
 mod evasion;
+mod foreign;
 mod front_end;
 mod job;
 mod ladder;
@@ -34,6 +35,7 @@ mod warnings;
 mod tests;
 
 pub use back_end::{BackEnd, Contraction};
+pub use foreign::{ForeignPtx, validate};
 pub use front_end::FrontEnd;
 pub use job::{Assembly, DEFAULT_PASSES, DEFAULT_PTXAS_LEVEL, Emit, Input, Job, Lowered, Validate};
 pub use machine_code::MachineCoverage;

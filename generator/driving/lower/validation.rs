@@ -38,11 +38,15 @@ impl Reference {
         let fuses = |option: &String| {
             option.trim_start_matches('-').strip_prefix("nvptx-fma-level=").is_some_and(|level| level != "0")
         };
-        let mut attributes = lowering.recipe.all(|actions| &actions.attributes);
-        if lowering.llvm_options().iter().any(fuses) {
-            attributes.push(r#""less-precise-fpmad"="true""#.to_owned());
-        }
-        Ok(Self { text: module.text()?, shims: String::new(), attributes })
+        let attributes = lowering.recipe.all(|actions| &actions.attributes);
+        let reference = Self { text: module.text()?, shims: String::new(), attributes };
+        Ok(if lowering.llvm_options().iter().any(fuses) { reference.with_contraction() } else { reference })
+    }
+
+    /// Allows any multiply and add to be fused.
+    pub fn with_contraction(mut self) -> Self {
+        self.attributes.push(r#""less-precise-fpmad"="true""#.to_owned());
+        self
     }
 
     pub fn with_shims(self, shims: String) -> Self {
