@@ -5,6 +5,7 @@ mod cli;
 mod conform;
 pub(crate) mod diff;
 mod launch;
+mod llc;
 mod report;
 pub(crate) mod run;
 mod sweep;

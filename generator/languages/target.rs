@@ -89,6 +89,11 @@ impl PtxVersion {
         format!("ptx{}{}", self.major, self.minor)
     }
 
+    pub(crate) fn from_feature(feature: &str) -> Option<Self> {
+        let number: u8 = feature.strip_prefix("ptx")?.parse().ok()?;
+        Some(Self { major: number / 10, minor: number % 10 })
+    }
+
     pub(crate) fn semver(self) -> semver::Version {
         semver::Version::new(self.major.into(), self.minor.into(), 0)
     }

@@ -7,6 +7,7 @@ mod backporting;
 mod batching;
 mod bisect;
 mod caching;
+mod cargo;
 mod catalogue;
 mod check;
 mod command_line;

@@ -1,34 +1,18 @@
 //! Kernel crates built by real Cargo, which compiles the light library with that same Rust.
 
-use crate::rust_support::{BRANCH_KERNELS, DEVICE, PRELUDE, VERSIONS, bin, project};
+use crate::rust_support::{BRANCH_KERNELS, DEVICE, PRELUDE, VERSIONS, cargo, project};
 use crate::support::{Project, Run, is_exhaustive, repository};
-use std::path::Path;
 use std::process::Command;
 
 const OLDEST: &str = "1.85";
 const NEWEST: &str = "1.96";
 const NO_THREADING: &str = "-Zmir-enable-passes=-JumpThreading";
 
-/// The Cargo of a Rust version. All tests share one target folder for each version, and build in the release profile,
-/// so that the dependencies are compiled once.
-fn cargo(version: &str, folder: &Path) -> Command {
-    let bin = bin(version);
-    let mut command = Command::new(bin.join("cargo"));
-    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("RUST") || name.starts_with("CARGO_")) {
-        if !["CARGO_HOME", "CARGO_HTTP", "CARGO_NET", "CARGO_REGISTR"].iter().any(|kept| name.starts_with(kept)) {
-            command.env_remove(name);
-        }
-    }
-    command.current_dir(folder).env("RUSTC", bin.join("rustc")).env("RUSTC_BOOTSTRAP", "1");
-    command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("rust-{version}")));
-    command
-}
-
 /// Builds the crate, and puts its PTX in place of the run's standard output.
 fn build_ptx(cargo: &mut Command) -> Run {
     let output = Project::empty();
     let emit = format!("--emit=asm={}", output.path("out.ptx").display());
-    let mut run = Run::of(cargo.args(["rustc", "--release", "--", &emit]));
+    let mut run = Run::of(cargo.args(["rustc", "--release", "--crate-type=lib", "--", &emit]));
     run.stdout = std::fs::read_to_string(output.path("out.ptx")).unwrap_or_default();
     run
 }
@@ -58,11 +42,16 @@ fn kernel(body: &str) -> String {
 }
 
 #[test]
-fn the_example_builds_to_ptx_on_each_version() {
-    let folder = repository("examples/rust-kernel");
+fn the_example_builds_without_the_wrapper_on_each_version() {
+    let unwrapped = |version: &str, flags: &str| {
+        let mut cargo = cargo(version, &repository("examples/rust-kernel"));
+        cargo.env("RUSTC_WRAPPER", "").env("RUSTFLAGS", format!("{flags} {NO_THREADING}"));
+        build_ptx(cargo.arg("--locked")).passes()
+    };
     // Each version compiles the library's dependencies anew.
     for version in if is_exhaustive() { &VERSIONS[..] } else { &[OLDEST, NEWEST] } {
-        let built = build_ptx(cargo(version, &folder).arg("--locked")).passes();
+        let built =
+            unwrapped(version, "-Ctarget-cpu=sm_80 -Ctarget-feature=+ptx78 -Cllvm-args=-force-attribute=convergent");
         assert!(!built.stderr.contains("warning: rust-kernel@"), "{}", built.stderr);
         built
             .prints(&[".version 7.8", ".target sm_80"])
@@ -70,8 +59,7 @@ fn the_example_builds_to_ptx_on_each_version() {
             .has(1, "atom.add.u32")
             .has(0, ".extern");
     }
-    let older = format!("-Ctarget-cpu=sm_60 -Ctarget-feature=+ptx63 {NO_THREADING}");
-    let built = build_ptx(cargo(NEWEST, &folder).env("RUSTFLAGS", older).arg("--locked")).passes();
+    let built = unwrapped(NEWEST, "-Ctarget-cpu=sm_60 -Ctarget-feature=+ptx63");
     built.prints(&[".target sm_60", "shfl.sync"]).has(0, "redux");
 }
 

@@ -1,7 +1,7 @@
 //! Real Rust compilers, and crates that include what `generate` wrote.
 
 use crate::support::{Project, Run, install};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub const VERSIONS: [&str; 3] = ["1.85", "1.90", "1.96"];
@@ -33,6 +33,21 @@ kernel!(through_helper, meet);
 
 pub fn bin(version: &str) -> PathBuf {
     install(&format!("rust-{version}")).join("bin")
+}
+
+/// The Cargo of a Rust version. All tests share one target folder for each version, and build in the release profile,
+/// so that the dependencies are compiled once.
+pub fn cargo(version: &str, folder: &Path) -> Command {
+    let bin = bin(version);
+    let mut command = Command::new(bin.join("cargo"));
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("RUST") || name.starts_with("CARGO_")) {
+        if !["CARGO_HOME", "CARGO_HTTP", "CARGO_NET", "CARGO_REGISTR"].iter().any(|kept| name.starts_with(kept)) {
+            command.env_remove(name);
+        }
+    }
+    command.current_dir(folder).env("RUSTC", bin.join("rustc")).env("RUSTC_BOOTSTRAP", "1");
+    command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("rust-{version}")));
+    command
 }
 
 /// A project whose matrix has these Rust versions, and an LLVM to compare with.

@@ -13,6 +13,7 @@ mod generate;
 mod identifiers;
 mod launch;
 mod library;
+mod llc;
 mod lost_files;
 mod no_toolchains;
 mod pages;

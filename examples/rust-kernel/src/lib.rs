@@ -1,7 +1,7 @@
-//! Sums an array on the GPU. With a nightly Rust, or with `RUSTC_BOOTSTRAP=1`:
+//! Sums an array on the GPU. With `ptxshim` on your `PATH`, and a nightly Rust or `RUSTC_BOOTSTRAP=1`:
 //!
 //! ```sh
-//! cargo rustc --release -- --emit asm=sum.ptx
+//! cargo build --release   # writes target/nvptx64-nvidia-cuda/release/rust_kernel.ptx
 //! ```
 
 #![no_std]
@@ -38,4 +38,10 @@ pub unsafe extern "ptx-kernel" fn sum(job: Job) {
             ptxshim::atomic_add_u32(job.total, partial);
         }
     }
+}
+
+#[cfg(target_arch = "nvptx64")]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    unsafe { ptxshim::trap() }
 }

@@ -2,6 +2,8 @@
 
 mod bisect;
 mod cache;
+mod callers;
+mod cargo;
 mod check;
 mod ci;
 mod completions;
@@ -14,6 +16,7 @@ mod init;
 mod launch;
 mod layout;
 mod list;
+mod llc;
 mod lower;
 mod merge;
 mod module_options;
@@ -32,6 +35,7 @@ mod worker;
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt, progress};
 use crate::commands::report::style::BAD;
+use crate::driving::hosts::cargo::Link;
 use crate::rewriting::Slots;
 use clap::{Parser, Subcommand};
 use std::io::Write;
@@ -64,6 +68,7 @@ enum Command {
     Diff(diff::Args),
     Ci(ci::Args),
     Lower(lower::Args),
+    Llc(llc::Args),
     Check(check::Args),
     Validate(validate::Args),
     Launch(Box<launch::Args>),
@@ -81,6 +86,10 @@ enum Command {
     GpuRunner,
     #[command(hide = true)]
     Supervise(supervise::Args),
+    #[command(hide = true)]
+    WrapRustc(cargo::WrapperArgs),
+    #[command(hide = true)]
+    LinkCrate(Link),
 }
 
 /// How a command that ran to its end went.
@@ -98,14 +107,20 @@ impl Verdict {
 
 /// Runs the command line. `slots` are those of the program's LLVM trampolines, which a worker fills.
 pub fn main(slots: Slots) -> ExitCode {
-    progress::show();
-    let Cli { global, command } = Cli::parse();
-    let outcome = run(&global, command, slots);
+    let outcome = callers::arguments().and_then(|arguments| {
+        let Cli { global, command } = Cli::parse_from(arguments);
+        // llc's callers take any output for a warning.
+        if !matches!(command, Command::Llc(_)) {
+            progress::show();
+        }
+        run(&global, command, slots)
+    });
     // What fails after an interrupt is no result, and the process must end by that signal.
     drop(files::wait_if_interrupted());
     ExitCode::from(match outcome {
         Ok(verdict) => verdict as u8,
         Err(error) => {
+            progress::show();
             progress::note(format_args!("{BAD}error{BAD:#}: {error}"));
             if error.is_refusal() { 1 } else { 2 }
         }
@@ -113,8 +128,9 @@ pub fn main(slots: Slots) -> ExitCode {
 }
 
 fn run(global: &options::Global, command: Command, slots: Slots) -> Result<Verdict> {
-    // A worker forks, so it must not start the thread that watches for signals. A supervisor has its own watch.
-    if !matches!(command, Command::Worker(_) | Command::GpuRunner | Command::Supervise(_)) {
+    // A worker forks, so it must not start the thread that watches for signals. A supervisor has its own watch, and
+    // rustc takes the wrapper's place.
+    if !matches!(command, Command::Worker(_) | Command::GpuRunner | Command::Supervise(_) | Command::WrapRustc(_)) {
         interrupt::watch()?;
     }
     match command {
@@ -129,6 +145,9 @@ fn run(global: &options::Global, command: Command, slots: Slots) -> Result<Verdi
         Command::Diff(args) => diff::run(global, &args),
         Command::Ci(args) => ci::run(global, &args),
         Command::Lower(args) => lower::run(global, &args),
+        Command::Llc(args) => llc::run(global, &args),
+        Command::WrapRustc(args) => cargo::wrap(global, &args),
+        Command::LinkCrate(link) => cargo::link(global, &link),
         Command::Check(args) => check::run(global, &args),
         Command::Validate(args) => validate::run(global, &args),
         Command::Launch(args) => launch::run(global, &args),

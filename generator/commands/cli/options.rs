@@ -18,7 +18,7 @@ use std::time::Duration;
 #[command(next_help_heading = "Common options")]
 pub struct Global {
     /// The matrix [default: the nearest matrix.toml, else the built-in one]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", env = "PTXSHIM_MATRIX")]
     pub matrix: Option<PathBuf>,
     /// Never download; name what is missing instead
     #[arg(long, global = true)]

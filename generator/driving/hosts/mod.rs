@@ -9,6 +9,7 @@ mod llvm;
 mod rust;
 
 pub use host::{Host, OutputFolder, PtxCompiler};
+pub use rust::cargo;
 
 use crate::driving::lower::Job;
 use crate::shims::hosts::{cuda::CudaHost, julia::JuliaHost, llvm::LlvmHost, rust::RustHost};

@@ -1,5 +1,6 @@
 //! Generates the modules and compiles code for Rust toolchains.
 
+pub mod cargo;
 mod cells;
 mod front_end;
 mod installation;

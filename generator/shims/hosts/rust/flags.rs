@@ -12,6 +12,9 @@ pub const NO_JUMP_THREADING: &str = "-Zmir-enable-passes=-JumpThreading";
 /// Tells LLVM that any function may hold a barrier.
 pub const ALL_CONVERGENT: &str = "-Cllvm-args=-force-attribute=convergent";
 
+/// Starts the line that ptxshim adds to `rustc -vV` as Cargo's `rustc-wrapper`.
+pub const WRAPPER_MARK: &str = "ptxshim: ";
+
 /// Whether rustc does for the GPU what [`ALL_CONVERGENT`] does.
 pub fn marks_functions_convergent(rust: &Version) -> bool {
     (rust.major, rust.minor) >= (1, 96)

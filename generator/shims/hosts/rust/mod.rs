@@ -16,6 +16,8 @@ mod tests;
 mod translator;
 mod value;
 
+pub use build_script::Flags;
+
 use crate::languages::{IrType, PtxVersion};
 use crate::shims::spec::{Call, Catalogue, Choice, HostSpec, Identifier, Profile, Shim, SourceFiles, Variant};
 use semver::Version;

@@ -6,6 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::languages::{PtxVersion, Sm};
 use crate::shims::dispatch::{Context, DEFAULT_LEVEL, Target};
 use crate::shims::hosts::rust::RustHost;
+use crate::shims::hosts::rust::flags::WRAPPER_MARK;
 use crate::shims::spec::{IntrinsicFacts, Lock, Matrix, Tool, ToolKind, Toolchain};
 use semver::Version;
 use std::process::Command;
@@ -16,17 +17,23 @@ pub struct Rustc {
     /// The version of rustc. A nightly counts as the release that it becomes.
     pub version: Version,
     llvm: Version,
+    /// Whether ptxshim is its wrapper, and so keeps barriers in place whatever the flags are.
+    pub is_wrapped: bool,
 }
 
 impl Rustc {
     pub fn from_cargo() -> Result<Self> {
         let program = variable("RUSTC")?;
-        let printed = ask(&program, &["-vV"])?;
+        let printed = match variable("RUSTC_WRAPPER") {
+            Ok(wrapper) if !wrapper.is_empty() => ask(&wrapper, &[&program, "-vV"])?,
+            _ => ask(&program, &["-vV"])?,
+        };
+        let is_wrapped = printed.lines().any(|line| line.starts_with(WRAPPER_MARK));
         let field = |name: &str| {
             let version = printed.lines().find_map(|line| line.strip_prefix(name)?.split('-').next()?.parse().ok());
             version.ok_or_else(|| Error::new(format!("`{program} -vV` prints no `{name}`")))
         };
-        Ok(Self { version: field("release: ")?, llvm: field("LLVM version: ")?, program })
+        Ok(Self { version: field("release: ")?, llvm: field("LLVM version: ")?, program, is_wrapped })
     }
 
     fn knows(&self, what: &str, name: &str) -> Result<bool> {

@@ -22,7 +22,7 @@ impl Flags {
         Ok(Self::parse([opt_level.as_str()].into_iter().chain(variable("CARGO_ENCODED_RUSTFLAGS")?.split('\x1f'))))
     }
 
-    fn parse<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn parse<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Self {
         let (mut arguments, mut options) = (arguments.into_iter(), Vec::new());
         while let Some(argument) = arguments.next() {
             let option = match argument {
@@ -45,6 +45,14 @@ impl Flags {
         self.0.iter().filter(move |(option, _)| option == name).flat_map(|(_, list)| list.split([',', ' ']))
     }
 
+    pub fn opt_level(&self) -> &str {
+        self.last("opt-level").unwrap_or("0")
+    }
+
+    pub fn names_gpu(&self) -> bool {
+        self.last("target-cpu").is_some()
+    }
+
     pub fn sm(&self) -> Result<Sm> {
         let advice = "put `-Ctarget-cpu=sm_NN` in rustflags, in .cargo/config.toml or RUSTFLAGS";
         let cpu =
@@ -54,11 +62,11 @@ impl Flags {
         sm.ok_or_else(|| Error::new(format!("rustc would ignore `-Ctarget-cpu={cpu}`; {advice}")))
     }
 
-    pub fn ptx(&self, rust: &Version) -> Result<Option<PtxVersion>> {
+    /// The newest PTX version among the target features.
+    pub fn stated_ptx(&self) -> Result<Option<PtxVersion>> {
         let mut versions = Vec::new();
         for (sign, digits) in self.items("target-feature").filter_map(|feature| feature.split_once("ptx")) {
-            let version = digits.parse::<u8>().ok().map(|number| PtxVersion { major: number / 10, minor: number % 10 });
-            match (sign, version) {
+            match (sign, PtxVersion::from_feature(&format!("ptx{digits}"))) {
                 ("+", Some(version)) => versions.push(version),
                 ("-", Some(version)) => versions.retain(|other| *other != version),
                 _ => {
@@ -68,13 +76,19 @@ impl Flags {
                 }
             }
         }
+        Ok(versions.into_iter().max())
+    }
+
+    /// The stated PTX version, unless this Rust's linker would drop it.
+    pub fn ptx(&self, rust: &Version) -> Result<Option<PtxVersion>> {
+        let version = self.stated_ptx()?;
         let links_bitcode = self.last("linker-flavor") == Some("llbc");
-        if links_bitcode && *rust < LINKER_TAKES_FEATURES && !versions.is_empty() {
+        if links_bitcode && *rust < LINKER_TAKES_FEATURES && version.is_some() {
             return Err(Error::new(format!(
                 "the bitcode linker of Rust {rust} ignores `-Ctarget-feature=+ptxNN`; build a plain library with `--emit asm` instead"
             )));
         }
-        Ok(versions.into_iter().max())
+        Ok(version)
     }
 
     /// Whether a MIR pass was turned on or off by name.
@@ -85,7 +99,7 @@ impl Flags {
 
     /// The flags that must be added so that rustc cannot duplicate a call that leads to a barrier, if any are missing.
     pub fn missing_for_convergence(&self, rust: &Version) -> Option<String> {
-        let is_optimised = self.last("opt-level").is_some_and(|level| level != "0");
+        let is_optimised = self.opt_level() != "0";
         let mir_level =
             self.last("mir-opt-level").and_then(|level| level.parse().ok()).unwrap_or(1 + u8::from(is_optimised));
         let threads_jumps = self.forced("JumpThreading").unwrap_or(mir_level >= 2);

@@ -5,6 +5,8 @@ mod flags;
 mod settings;
 mod stamp;
 
+pub use flags::Flags;
+
 use super::{RustHost, module};
 use crate::base::error::{Error, Result};
 use crate::base::files;
@@ -12,7 +14,6 @@ use crate::languages::SYMBOL_PREFIX;
 use crate::shims::dispatch::{Cause, Dispatcher, Outcome};
 use crate::shims::spec::{HostRef, Project, Shim, Variant};
 use facts::Rustc;
-use flags::Flags;
 use indexmap::IndexSet;
 use settings::Settings;
 use stamp::Stamp;
@@ -72,7 +73,7 @@ fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc
     let roots = shims.into_iter().flat_map(|shim| shim.variants.iter().map(move |variant| (shim, variant)));
     let mut decided = Dispatcher { catalogue, lock: &lock }.closure(roots, &context)?;
 
-    let missing = flags.missing_for_convergence(&rustc.version);
+    let missing = if rustc.is_wrapped { None } else { flags.missing_for_convergence(&rustc.version) };
     let hazard = missing.and_then(|missing| refuse_convergent(&mut decided, &missing));
     refuse_callers(&mut decided);
     files::write_if_changed(output, &module::device_module(catalogue, &decided, &context)?)?;
