@@ -44,6 +44,7 @@ fn the_planted_faults_are_caught() {
         ("planted_wild_write", "not a multiple of 4"),
         ("planted_wrong_mask", "lane 16 out of its own mask"),
         ("planted_unwritten_read", "outside any object"),
+        ("planted_race", "data-race"),
         ("planted_hang", "it hangs"),
     ];
     for (name, message) in caught {
@@ -53,8 +54,7 @@ fn the_planted_faults_are_caught() {
         };
         assert!(findings.iter().any(is_it), "{name}: {report}");
     }
-    // The planted race is between volatile accesses, which the PTX memory model allows, so only racecheck finds it.
-    assert_eq!(report["executed"], 2);
+    assert_eq!(report["executed"], 1);
 }
 
 #[test]
@@ -75,9 +75,9 @@ fn a_race_fails_even_if_its_result_is_right() {
 #[test]
 fn what_is_not_modelled_is_skipped_and_what_is_unspecified_fails() {
     let run = |ptx, test| project(ptx, test).run(&["run", "--emulate", "--shim", "own"]);
-    run("vabsdiff4.u32.u32.u32 $result, $x, $x, $x;", "test.rows = ['1 -> 0']")
+    run("vmad.u32.u32.u32 $result, $x, $x, $x;", "test.rows = ['1 -> 0']")
         .exits(2)
-        .prints(&["1 skipped: the machine does not model `vabsdiff4.u32.u32.u32`"])
+        .prints(&["1 skipped: the machine does not model `vmad.u32.u32.u32`"])
         .complains(&["no kernel was executed"]);
     run("div.u32 $result, 1, $x;", "test.rows = ['0 -> 0..=0xffffffff']").exits(1).prints(&["leaves unspecified"]);
     run("div.u32 $result, 1, $x;", "test.rows = ['0 -> _', '1 -> 1']").passes();
@@ -107,7 +107,7 @@ fn generated_kernels_are_all_modelled() {
 
 #[test]
 fn a_run_that_skips_every_kernel_is_no_pass() {
-    let project = project("vabsdiff2.u32.u32.u32 $result, $x, $x, $x;", "test.rows = ['1 -> 1']");
+    let project = project("vmad.u32.u32.u32 $result, $x, $x, $x;", "test.rows = ['1 -> 1']");
     project.run(&["run", "--emulate", "--shim=own"]).exits(2).complains(&["no kernel was executed"]);
 }
 
@@ -116,7 +116,7 @@ fn a_skip_fails_the_run_on_request() {
     let run = |ptx: &str, test: &str, flags: &[&str]| {
         project(ptx, test).run(&[&["run", "--emulate", "--shim=own,lane_id"], flags].concat())
     };
-    let (unmodelled, modelled) = ("vabsdiff2.u32.u32.u32 $result, $x, $x, $x;", "mov.b32 $result, $x;");
+    let (unmodelled, modelled) = ("vmad.u32.u32.u32 $result, $x, $x, $x;", "mov.b32 $result, $x;");
     run(unmodelled, "test.rows = ['1 -> 1']", &[]).passes();
     run(unmodelled, "test.rows = ['1 -> 1']", &["--deny-skips"]).exits(1).complains(&["skipped 1 kernel"]);
     run(modelled, "", &["--deny-skips"]).exits(1).complains(&["leave out 1 shim"]);

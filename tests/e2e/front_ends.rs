@@ -38,8 +38,8 @@ fn fences(ptx: &str) -> usize {
     ptx.matches("fence.").count() + ptx.matches("membar.").count()
 }
 
-/// Checks each module on its own LLVM and on another in turn. No LLVM or ptxas miscompiles these modules, so
-/// such a finding would be a false one.
+/// Checks each module on its own LLVM and on another in turn. The only miscompilation of these modules is that LLVM 15
+/// and 16 turn an exchange whose result is unused into a store, so any other such finding would be a false one.
 fn lower_everywhere(prefix: &str, count: usize) {
     let modules = modules(prefix);
     assert_eq!(modules.len(), count);
@@ -48,7 +48,16 @@ fn lower_everywhere(prefix: &str, count: usize) {
         let toolchains = in_turn(&LLVMS, turn).iter().copied().chain([own.trim()]).unique().join(",");
         let options = ["--toolchain", &toolchains, "--validate=sass", "--allow-repairs", "--format=json"];
         let checked = run("check", module, &options).passes();
-        let report = checked.has(0, "\"miscompiled").has(0, "upgraded-on-parse").json();
+        let report = checked.has(0, "upgraded-on-parse").json();
+        for finding in report["findings"].as_array().unwrap() {
+            let contexts = finding["contexts"].as_array().unwrap();
+            let is_lost_update = finding["counterexample"]["expected"].to_string().contains("an atomic update")
+                && contexts.iter().all(|context| ["llvm-15", "llvm-16"].iter().any(|it| context["toolchain"] == *it));
+            assert!(
+                is_lost_update || !finding["code"].as_str().unwrap().starts_with("miscompiled"),
+                "{module}: {finding}"
+            );
+        }
         assert_eq!(report["skipped"], 0);
         let validations = report["validation"].as_array().unwrap();
         assert_eq!(report["cells"], validations.len(), "{module}");
