@@ -14,6 +14,8 @@ use std::fmt;
 pub struct Lowered {
     /// PTX, LLVM IR, bitcode or a cubin, as requested.
     pub output: Vec<u8>,
+    /// The PTX that was checked, whatever the format of the output.
+    pub ptx: String,
     /// What the user should know although it worked.
     pub notes: Vec<String>,
     /// The reverts without which the output would differ. It is empty unless the request asks to explain.

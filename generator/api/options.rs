@@ -73,6 +73,8 @@ pub struct Request {
     pub options: Options,
     /// The options of the back end, if it is to run alone. [`Options::passes`] is then not used.
     pub back_end: Option<BackEnd>,
+    /// More flags for ptxas, such as `-lineinfo`. The machine code that they give is what is validated.
+    pub ptxas_flags: Vec<String>,
 }
 
 impl Request {
@@ -87,6 +89,7 @@ impl Request {
             is_last: false,
             options,
             back_end: None,
+            ptxas_flags: Vec::new(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::{LowerError, Lowered, Matrix, Options, Refusal, Report, Request};
 use crate::base::error::{Error, Result};
 use crate::driving::check::{self, Checked};
-use crate::driving::lower::{self, Assembly, Input, Job};
+use crate::driving::lower::{self, Assembly, Emit, Input, Job};
 use crate::driving::measure::{self, Grid};
 use crate::driving::toolchain::{Settings, Toolbox};
 use crate::languages::Sm;
@@ -90,16 +90,26 @@ impl Session {
                 true => LowerError::UnsupportedTarget(error),
                 false => LowerError::Failed(error),
             })?;
-            let assembly = if request.is_last { Assembly::Eager } else { Assembly::OnDemand };
-            let back_end = request.back_end.as_ref();
-            let job =
-                Job { emit: request.emit, assembly, is_checking: request.explain, back_end, ..options.job(module) };
+            let assembly = match request.emit {
+                _ if request.is_last => Assembly::Last,
+                // Whoever asks for a cubin is most likely a JIT, whose module is new and whose user waits.
+                Emit::Cubin => Assembly::Eager,
+                _ => Assembly::OnDemand,
+            };
+            let job = Job {
+                emit: request.emit,
+                assembly,
+                is_checking: request.explain,
+                back_end: request.back_end.as_ref(),
+                ptxas_flags: &request.ptxas_flags,
+                ..options.job(module)
+            };
             let (lowered, trace) = std::thread::scope(|scope| {
                 // An error here is dropped: lowering runs into it too, and reports it.
                 scope.spawn(|| lower::preload(toolbox, job.source));
                 lower::lower(toolbox, &context, &job)
             });
-            let lower::Lowered { output, notes } = match lowered {
+            let lower::Lowered { output, ptx, notes } = match lowered {
                 Ok(lowered) => lowered,
                 Err(error) if error.is_refusal() => {
                     return Err(LowerError::Refused(Refusal::of(&error, &job, trace).into()));
@@ -110,7 +120,7 @@ impl Session {
                 true => check::effective_reverts(toolbox, &context, &job, &trace.used_reverts)?,
                 false => Vec::new(),
             };
-            Ok(Lowered { output, notes, reverts, report: Report::of(&job, trace) })
+            Ok(Lowered { output, ptx, notes, reverts, report: Report::of(&job, trace) })
         })
     }
 

@@ -92,6 +92,9 @@ impl Plan {
         }
 
         let mut arrays = Arrays::default();
+        for (name, contents) in &launch.buffers {
+            arrays.add(name, contents)?;
+        }
         let mut parameters = Vec::new();
         for (index, (argument, parameter)) in launch.arguments.iter().zip(&interface.parameters).enumerate() {
             let mut value = arrays.lay_out(argument, &format!("arg{index}"))?;
@@ -136,6 +139,14 @@ impl Plan {
 }
 
 impl Arrays {
+    /// Adds a buffer, and returns its index.
+    fn add(&mut self, name: &str, contents: &Buffer) -> Result<usize> {
+        match self.buffers.insert_full(name.to_owned(), contents.clone()) {
+            (index, None) => Ok(index),
+            _ => Err(Error::new(format!("two buffers are named `{name}`"))),
+        }
+    }
+
     /// Gives an argument's bytes, and adds the buffers that it brings. `place` names a buffer that has no name.
     fn lay_out(&mut self, argument: &Argument, place: &str) -> Result<Value> {
         let pointer = |buffer, offset| Value {
@@ -145,11 +156,7 @@ impl Arrays {
         };
         match argument {
             Argument::Buffer { name, contents } => {
-                let name = name.as_deref().unwrap_or(place);
-                match self.buffers.insert_full(name.to_owned(), contents.clone()) {
-                    (index, None) => Ok(pointer(index, 0)),
-                    _ => Err(Error::new(format!("two buffers are named `{name}`"))),
-                }
+                Ok(pointer(self.add(name.as_deref().unwrap_or(place), contents)?, 0))
             }
             Argument::Pointer { buffer, offset } => match self.buffers.get_full(buffer) {
                 Some((index, _, contents)) if *offset <= contents.numbers().len() => {

@@ -13,7 +13,7 @@ pub enum Argument {
         /// What the buffer holds at the start.
         contents: Buffer,
     },
-    /// A pointer into a buffer that an earlier argument gives.
+    /// A pointer into a buffer that an earlier argument gives, or into one of [`Launch::buffers`].
     Pointer {
         /// The name of that buffer.
         buffer: String,
@@ -79,6 +79,8 @@ pub struct Launch {
     pub cluster: Option<[u32; 3]>,
     /// The bytes of dynamic shared memory that each block gets.
     pub dynamic_shared: u32,
+    /// Buffers that no argument brings, each with its name. Arguments may point anywhere into them.
+    pub buffers: Vec<(String, Buffer)>,
     /// One argument for each of the kernel's parameters.
     pub arguments: Vec<Argument>,
     /// The values that global and constant variables start with, by name. A value may be shorter than its variable.
@@ -99,11 +101,14 @@ impl Launch {
         Self { kernel: Some(kernel.into()), grid, block, arguments, ..Self::default() }
     }
 
-    /// The names of the buffers that the arguments and the variables' values bring.
+    /// The names of all the buffers, with those that the arguments and the variables' values bring.
     pub(crate) fn buffer_names(&self) -> Vec<String> {
         let arguments =
             self.arguments.iter().enumerate().flat_map(|(index, it)| it.buffer_names(format!("arg{index}")));
-        arguments.chain(self.variables.iter().flat_map(|(name, value)| value.buffer_names(name.clone()))).collect()
+        let own = self.buffers.iter().map(|(name, _)| name.clone());
+        own.chain(arguments)
+            .chain(self.variables.iter().flat_map(|(name, value)| value.buffer_names(name.clone())))
+            .collect()
     }
 }
 
@@ -115,6 +120,7 @@ impl Default for Launch {
             block: None,
             cluster: None,
             dynamic_shared: 0,
+            buffers: Vec::new(),
             arguments: Vec::new(),
             variables: Vec::new(),
             read_variables: Vec::new(),

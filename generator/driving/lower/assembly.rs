@@ -37,9 +37,10 @@ pub struct Part {
     pub listing: Option<Result<String>>,
 }
 
-fn flags(lowering: &Lowering, level: Option<u8>) -> Vec<&'static str> {
+fn flags<'a>(lowering: &Lowering<'a>, level: Option<u8>) -> Vec<&'a str> {
     let level = level.map(|level| ["-O0", "-O1", "-O2", "-O3"][usize::from(level)]);
-    lowering.job.relocatable.then_some("-c").into_iter().chain(level).collect()
+    let callers = lowering.job.ptxas_flags.iter().map(String::as_str);
+    callers.chain(lowering.job.relocatable.then_some("-c")).chain(level).collect()
 }
 
 fn keep(lowering: &Lowering) -> Keep {
@@ -48,7 +49,8 @@ fn keep(lowering: &Lowering) -> Keep {
 
 /// Starts ptxas ahead of the PTX, if the job asks for that.
 pub fn standby(lowering: &Lowering, level: Option<u8>) -> Result<Option<Standby>> {
-    let ptxas = if lowering.job.assembly == Assembly::Eager { lowering.ptxas()? } else { None };
+    let is_early = matches!(lowering.job.assembly, Assembly::Eager | Assembly::Last);
+    let ptxas = if is_early { lowering.ptxas()? } else { None };
     let flags = flags(lowering, level);
     ptxas.map(|ptxas| ptxas.start(lowering.context.target.sm, &flags, keep(lowering))).transpose()
 }
@@ -86,7 +88,7 @@ fn assemble(
     mut standby: Option<Standby>,
 ) -> Result<Result<(Vec<Part>, String), Rejection>> {
     let Lowering { toolbox, context, job, .. } = lowering;
-    if job.assembly == Assembly::Eager && job.emit != Emit::Ll && !job.is_checking {
+    if job.assembly == Assembly::Last && job.emit != Emit::Ll && !job.is_checking {
         // LLVM's work is most likely done, and ptxas can use its memory.
         toolbox.pool.dismiss_idle();
     }

@@ -41,6 +41,8 @@ pub enum Assembly {
     Pooled,
     /// ptxas is started beside LLVM, and waits for the PTX. That is quicker for one module, and wasteful for many.
     Eager,
+    /// The same for the last job of a session, whose idle workers are stopped to leave their memory to ptxas.
+    Last,
     /// ptxas is not run. The caller assembles the PTX in a batch, and lowers the module again if it is rejected.
     Deferred,
 }
@@ -131,6 +133,8 @@ pub struct Job<'a> {
     pub validates_machine_code: bool,
     /// The level of ptxas's optimiser, if it is not the default.
     pub ptxas_level: Option<u8>,
+    /// The caller's own flags for ptxas.
+    pub ptxas_flags: &'a [String],
     /// Whether functions and variables that the module only declares will be linked in later.
     pub relocatable: bool,
     /// The reverts to apply although they are not enabled.
@@ -161,6 +165,7 @@ impl<'a> Job<'a> {
             validate: Validate::No,
             validates_machine_code: false,
             ptxas_level: None,
+            ptxas_flags: &[],
             relocatable: false,
             on: &[],
             off: &[],
@@ -187,6 +192,8 @@ impl<'a> Job<'a> {
 
 pub struct Lowered {
     pub output: Vec<u8>,
+    /// The PTX that was checked, whatever the format of the output.
+    pub ptx: String,
     /// What the user should know although it worked.
     pub notes: Vec<String>,
 }

@@ -122,12 +122,12 @@ pub fn output(lowering: &Lowering, trace: &mut Trace, passed: &mut Passed, prepa
         ));
     }
     let output = match job.emit {
-        Emit::Ptx => text.into_bytes(),
+        Emit::Ptx => text.clone().into_bytes(),
         Emit::Cubin => passed.parts.pop().map(|whole| whole.cubin).ok_or_else(|| {
             Error::new(format!("a cubin needs ptxas; `ptxshim toolchain install {}` gets one", toolchain.ptxas))
         })?,
         Emit::Bc => bitcode,
         Emit::Ll => lowering.load(trace, &toolchain.backend, &bitcode)?.text()?.into_bytes(),
     };
-    Ok(Lowered { output, notes })
+    Ok(Lowered { output, ptx: text, notes })
 }
