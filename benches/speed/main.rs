@@ -7,6 +7,7 @@ mod cells;
 mod evaluator;
 mod front_ends;
 mod header;
+mod jit;
 mod launch;
 mod lowering;
 mod scale;
@@ -18,12 +19,13 @@ mod workspace;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("test", cells::test),
     ("lower", lowering::lower),
     ("evaluator", evaluator::evaluator),
     ("launch", launch::launch),
     ("front-ends", front_ends::front_ends),
+    ("jit", jit::jit),
     ("generate", scale::generate),
     ("header", header::header),
     ("scale", scale::scale),

@@ -3,6 +3,7 @@
 
 mod description;
 mod environment;
+mod identity;
 mod launch;
 mod lowered;
 mod matrix;

@@ -8,6 +8,7 @@ mod launch;
 mod llc;
 mod report;
 pub(crate) mod run;
+mod serve;
 mod sweep;
 pub(crate) mod test;
 

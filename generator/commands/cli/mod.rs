@@ -25,6 +25,7 @@ mod output_files;
 mod output_folder;
 mod run;
 mod schema;
+mod serve;
 mod supervise;
 mod sweep;
 mod test;
@@ -90,6 +91,8 @@ enum Command {
     WrapRustc(cargo::WrapperArgs),
     #[command(hide = true)]
     LinkCrate(Link),
+    #[command(hide = true)]
+    Serve(serve::Args),
 }
 
 /// How a command that ran to its end went.
@@ -159,6 +162,7 @@ fn run(global: &options::Global, command: Command, slots: Slots) -> Result<Verdi
         Command::Cache(args) => cache::run(global, &args),
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args),
+        Command::Serve(args) => serve::run(global, &args),
         Command::Worker(args) => worker::run(&args, slots),
         Command::Supervise(args) => Err(supervise::run(&args)),
         Command::GpuRunner => std::process::exit(if crate::commands::run::serve().is_ok() { 0 } else { 2 }),
