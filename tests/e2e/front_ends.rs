@@ -131,6 +131,18 @@ fn only_full_debug_information_makes_a_debug_build_and_lines_survive_a_downgrade
 }
 
 #[test]
+fn the_ptx_of_triton_and_of_libnvvm_validates() {
+    let modules = [modules("triton"), modules("numba")].concat();
+    assert!(modules.len() >= 8);
+    for module in modules {
+        let (ir, ptx, options) =
+            (format!("{module}.ll"), format!("{module}.ptx"), CORPUS.read(&format!("{module}.options")));
+        let args = ["validate", &ir, &ptx, "--deny-warnings"].into_iter().chain(options.split_whitespace());
+        CORPUS.run(&Vec::from_iter(args)).passes();
+    }
+}
+
+#[test]
 fn a_rust_file_gets_its_toolchains_core() {
     let file = repository("tests/cases/front-ends/bounds-check.rs");
     for toolchain in ["rust-1.85", "rust-1.90", "rust-1.96"] {

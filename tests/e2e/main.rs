@@ -18,6 +18,7 @@ mod cuda_host;
 mod downgrading;
 mod drift;
 mod emulate;
+mod foreign_ptx;
 mod front_ends;
 mod getting_started;
 mod hostile_callers;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 /// The LLVMs whose plain code for each file of tests/cases/wrong gave a wrong value or a fault on an H200.
-const WRONG: [(&str, RangeInclusive<u32>); 17] = [
+pub const WRONG: [(&str, RangeInclusive<u32>); 17] = [
     ("abs16-minimum", 15..=22),
     ("big-copy-overlap", 15..=22),
     ("big-copy-swap", 15..=23),

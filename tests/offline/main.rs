@@ -21,5 +21,6 @@ mod pipelines;
 mod shim_lists;
 mod stored_formats;
 mod structure;
+mod validate;
 
 const MAY_DOWNLOAD: bool = false;

@@ -5,20 +5,24 @@ use super::codes::{self, MISCOMPILED, PTX_VERSION_TOO_LOW, PTXAS_REJECTS, UNDEFI
 use super::job::{Input, Job};
 use super::read::{self, Read};
 use super::remedies::Remedies;
-use super::repairs::Needs;
+use super::repairs::{self, Needs};
 use super::validation::Reference;
-use super::{Lowering, Trace, backport, libraries, shims};
+use super::{Lowering, Trace, backport, interface, libraries, shims};
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Outcome, Place};
 use crate::driving::toolchain::Toolbox;
 use crate::execution::validate::Coverage;
 use crate::languages::{PtxVersion, Sm, ptx};
+use crate::rewriting::Stage;
 use crate::rewriting::linking::LIBDEVICE_PREFIX;
 use crate::shims::dispatch::{Context, Recipe};
 use itertools::Itertools;
 
 /// The reasons for which validation cannot run a function that say that the PTX was not made from this module.
 const MISMATCHES: [&str; 2] = ["the PTX has no function of that name", "the PTX gives it another number of parameters"];
+
+/// PTX has no storage for each thread's own copy of a variable, so what this repair refuses is wrong from any compiler.
+const THREAD_LOCAL: &str = "thread-local";
 
 /// PTX that another compiler wrote.
 pub struct ForeignPtx {
@@ -68,7 +72,9 @@ pub fn validate(toolbox: &Toolbox, context: &Context, job: &Job, ptx: &ForeignPt
     }
     // The other compiler has applied none of our reverts.
     let (context, recipe) = (context.with_usable_optimiser(), Recipe { reverts: Vec::new() });
-    let lowering = Lowering::new(toolbox, &context, job, &recipe);
+    let off = codes::all_but(&[], &[THREAD_LOCAL.to_owned()]);
+    let job = Job { off: &off, ..*job };
+    let lowering = Lowering::new(toolbox, &context, &job, &recipe);
     let (mut reading, mut trace) = (Trace::default(), Trace::default());
     match reference(&lowering, &mut reading) {
         Ok(reference) if ptx.may_be_contracted => compare(&lowering, &mut trace, &reference.with_contraction(), ptx)?,
@@ -108,7 +114,9 @@ fn reference(lowering: &Lowering, trace: &mut Trace) -> Result<Reference> {
         backport::declare_effects(lowering, trace, &mut module, &sites)?;
     }
     let reference = Reference::of(lowering, &mut module)?;
-    Ok(reference.with_shims(shims::link(lowering, trace, &mut module, &sites, Needs::default())?.definitions))
+    let shims = shims::link(lowering, trace, &mut module, &sites, Needs::default())?.definitions;
+    repairs::apply(lowering, trace, &mut module, Stage::Late)?;
+    Ok(reference.with_shims(shims))
 }
 
 fn compare(lowering: &Lowering, trace: &mut Trace, reference: &Reference, foreign: &ForeignPtx) -> Result<()> {
@@ -118,6 +126,10 @@ fn compare(lowering: &Lowering, trace: &mut Trace, reference: &Reference, foreig
             format!("the PTX calls `{name}`, but libdevice is bitcode, and must be linked before the back end");
         trace.found(UNDEFINED_FUNCTION, Outcome::Refused, Place::default(), message);
         return Ok(());
+    }
+    // Validation reports a module that cannot be parsed.
+    if let Ok(module) = reference.parse() {
+        trace.findings.extend(interface::differences(&module, &listing, foreign.sm));
     }
     let candidate = Candidate {
         ptx: &foreign.text,

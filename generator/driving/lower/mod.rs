@@ -13,6 +13,7 @@ mod contract;
 mod evasion;
 mod foreign;
 mod front_end;
+mod interface;
 mod job;
 mod ladder;
 mod libraries;

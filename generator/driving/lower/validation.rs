@@ -84,7 +84,7 @@ impl Reference {
         Ok(validation)
     }
 
-    fn parse(&self) -> Result<ir::Module, ir::IrError> {
+    pub fn parse(&self) -> Result<ir::Module, ir::IrError> {
         let mut module = ir::Module::parse(&self.text)?;
         for (name, mut function) in ir::Module::parse(&self.shims)?.functions {
             if function.body.is_some() || !module.functions.contains_key(&name) {
