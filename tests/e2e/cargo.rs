@@ -97,6 +97,19 @@ fn a_build_that_would_not_be_right_is_refused() {
     fails("cargo build --release", "`absent` is called but defined nowhere");
 }
 
+/// rustc puts its own `llc` first on its linker's `PATH`, so a script stands between the two.
+#[test]
+fn rustcs_own_linker_can_run_our_llc() {
+    let linker = "#!/bin/sh
+        PATH=$PWD:$PATH exec \"$(\"$RUSTC\" --print target-libdir)/../bin/self-contained/llvm-bitcode-linker\" \"$@\"";
+    let project = with_dependency().file("linker", linker);
+    let links = "chmod +x linker; ln -s \"$(command -v ptxshim)\" llc";
+    Run::of(&mut shell(&project.path(""), links)).passes();
+    let flags = "-Ctarget-cpu=sm_80 -Ctarget-feature=+ptx78 -Zunstable-options -Clinker-flavor=llbc -Clinker=./linker";
+    let variables = [("RUSTC_WRAPPER", ""), ("RUSTFLAGS", flags), ("PTXSHIM_TOOLCHAIN", "llvm-22")];
+    build(&project, NEWEST, "release", &variables).passes().prints(&[".version 7.8", "atom.acq_rel.sys"]);
+}
+
 #[test]
 fn the_example_builds_and_runs() {
     let text = "cargo build --release --locked
