@@ -53,6 +53,18 @@ fn faults_that_one_thread_cannot_see_are_found_too() {
 }
 
 #[test]
+fn ptx_that_meets_a_known_fault_of_ptxas_gets_a_warning() {
+    let project = case("wrong/extend-whole-width");
+    Run::of(
+        shell(&project.path(""), r#""$0/bin/llc" -mcpu=sm_80 -mattr=+ptx78 k.ll -o k.ptx"#)
+            .arg(install("llvm-tools-22")),
+    )
+    .passes();
+    validate(&project, &[]).passes().prints(&["warning [ptxas-integer]"]);
+    validate(&project, &["--deny-warnings"]).exits(1);
+}
+
+#[test]
 fn a_fused_multiply_and_add_needs_the_compilers_permission() {
     let project = Project::empty().file(
         "k.ll",

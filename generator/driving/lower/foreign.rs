@@ -9,12 +9,12 @@ use super::repairs::{self, Needs};
 use super::validation::Reference;
 use super::{Lowering, Trace, backport, interface, libraries, shims};
 use crate::base::error::{Error, Result};
-use crate::base::finding::{Outcome, Place};
+use crate::base::finding::{Finding, Outcome, Place};
 use crate::driving::toolchain::Toolbox;
 use crate::execution::validate::Coverage;
 use crate::languages::{PtxVersion, Sm, ptx};
-use crate::rewriting::Stage;
 use crate::rewriting::linking::LIBDEVICE_PREFIX;
+use crate::rewriting::{Stage, repair_ptx};
 use crate::shims::dispatch::{Context, Recipe};
 use itertools::Itertools;
 
@@ -131,6 +131,12 @@ fn compare(lowering: &Lowering, trace: &mut Trace, reference: &Reference, foreig
     if let Ok(module) = reference.parse() {
         trace.findings.extend(interface::differences(&module, &listing, foreign.sm));
     }
+    // A known fault of ptxas may not show in this ptxas's machine code, and still in the driver's.
+    let (_, hazards) = repair_ptx(&foreign.text, &[], &[], false);
+    trace.findings.extend(hazards.into_iter().map(|hazard| {
+        let message = format!("`lower` would edit this PTX, since {}", hazard.message);
+        Finding { outcome: Outcome::Warning, message, ..hazard }
+    }));
     let candidate = Candidate {
         ptx: &foreign.text,
         version: foreign.version.min(lowering.context.target.ptx_limit),
