@@ -23,15 +23,14 @@ test() {
     "$tools/bin/pip" --python "$scratch/user" install --quiet --no-compile --constraint python/requirements.txt \
         "$scratch"/*.whl pytest
     # The user has no Rust, and no other ptxshim.
-    pytest=(env PATH=/usr/bin:/bin RUSTC="$scratch/no-rustc" "$scratch/user/bin/pytest" -q -p no:cacheprovider)
-    "${pytest[@]}" python/tests/test_{calls,server}.py
+    as_user=(env PATH=/usr/bin:/bin RUSTC="$scratch/no-rustc")
+    pytest=(-m pytest --quiet -p no:cacheprovider)
+    "${as_user[@]}" "$scratch/user/bin/python" "${pytest[@]}" python/tests/test_{calls,server}.py
 
-    # Triton and Numba are borrowed from the front ends' environment, which spares installing them twice.
+    # The front ends' environment borrows the wheel, which spares installing Triton and Numba twice.
     tests/front-ends/venv.sh "$kept/venv"
-    packages=lib/python3.11/site-packages
-    echo "import site, sys; site.addsitedir(sys.prefix + '/front-ends')" > "$scratch/user/$packages/front-ends.pth"
-    ln -s "$kept/venv/$packages" "$scratch/user/front-ends"
-    "${pytest[@]}" python/tests/test_{triton,numba}.py
+    "${as_user[@]}" PYTHONPATH="$scratch/user/lib/python3.11/site-packages" \
+        "$kept/venv/bin/python" "${pytest[@]}" python/tests/test_{triton,numba}.py
 }
 
 case ${1-} in

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -83,6 +84,19 @@ def test_the_ptx_has_tritons_version_and_short_pointers() -> None:
     ptx = compile_softmax(ptx_version=80).asm["ptx"]
     addresses = [line.split("[")[1] for line in ptx.splitlines() if "ld.shared" in line]
     assert ".version 8.0" in ptx and addresses and not any(address.startswith("%rd") for address in addresses)
+
+
+def test_threads_compile_through_one_hook() -> None:
+    with ThreadPoolExecutor(4) as threads:
+        kernels = list(threads.map(lambda warps: compile_softmax(num_warps=warps), [1, 2, 4, 8]))
+    assert all(f".reqntid {32 << index}" in kernel.asm["ptx"] for index, kernel in enumerate(kernels))
+
+
+def test_tritons_own_ptx_can_be_validated() -> None:
+    ptxshim.triton.uninstall()
+    stages = compile_softmax().asm
+    assert ptxshim.validate(stages["llir"], stages["ptx"])
+    assert not ptxshim.validate(stages["llir"], stages["ptx"].replace("max.f32", "min.f32"))
 
 
 def test_each_back_end_and_each_setting_has_its_own_cache_key() -> None:

@@ -54,10 +54,7 @@ impl Culprit {
 
 impl fmt::Display for Culprit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Llvm => f.write_str("LLVM"),
-            Self::Ptxas(version) => write!(f, "ptxas {version}"),
-        }
+        if let Self::Ptxas(version) = self { write!(f, "ptxas {version}") } else { f.write_str("LLVM") }
     }
 }
 
