@@ -4,6 +4,11 @@
 # again when the matrix, its lock, a shim file or ptxshim itself changes. The default matrix is the nearest in the source
 # folder or above, else the built-in one. SHIMS and FAMILIES make the header smaller. PTXSHIM_EXECUTABLE names ptxshim if
 # that is not on the path. Needs CMake 3.19.
+#
+# ptxshim_add_check(<target> [ALL] [MATRIX <matrix.toml>] [SOURCES <file>...] [OPTIONS <option>...])
+#
+# Adds a target that runs `ptxshim check` on every CUDA file of the build, or on SOURCES, each with its own flags. With ALL
+# it is part of the default build. OPTIONS go to `ptxshim check`. Needs CMake 3.20, and Ninja or Makefiles.
 
 include_guard(GLOBAL)
 
@@ -53,4 +58,53 @@ function(ptxshim_add_header target)
   add_library(${target} INTERFACE "${folder}/stamp")
   target_include_directories(${target} INTERFACE "${folder}/cuda")
   target_compile_features(${target} INTERFACE cuda_std_17)
+  set_property(GLOBAL APPEND PROPERTY PTXSHIM_HEADERS ${target})
+endfunction()
+
+function(ptxshim_add_check target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "ALL" "MATRIX" "SOURCES;OPTIONS")
+  if(arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "ptxshim_add_check: cannot use ${arg_UNPARSED_ARGUMENTS} ${arg_KEYWORDS_MISSING_VALUES}")
+  endif()
+  if(CMAKE_VERSION VERSION_LESS 3.20 OR NOT CMAKE_GENERATOR MATCHES "Ninja|Makefiles")
+    message(FATAL_ERROR "ptxshim_add_check needs CMake 3.20, and Ninja or Makefiles, for compile_commands.json")
+  endif()
+  find_program(PTXSHIM_EXECUTABLE ptxshim REQUIRED)
+
+  if(arg_MATRIX)
+    list(PREPEND arg_OPTIONS "--matrix=${arg_MATRIX}")
+  endif()
+  set(all "")
+  if(arg_ALL)
+    set(all ALL)
+  endif()
+  add_custom_target(${target} ${all}
+    COMMAND "${PTXSHIM_EXECUTABLE}" check -p "${CMAKE_BINARY_DIR}" ${arg_SOURCES} ${arg_OPTIONS}
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+    COMMENT "Checking CUDA files with ptxshim"
+    USES_TERMINAL
+    VERBATIM
+  )
+  set_property(GLOBAL APPEND PROPERTY PTXSHIM_CHECKS ${target})
+  # Targets may still be added after this call.
+  cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _ptxshim_finish_checks)
+endfunction()
+
+function(_ptxshim_finish_checks)
+  get_property(checks GLOBAL PROPERTY PTXSHIM_CHECKS)
+  get_property(headers GLOBAL PROPERTY PTXSHIM_HEADERS)
+  foreach(check IN LISTS checks)
+    foreach(header IN LISTS headers)
+      add_dependencies(${check} ${header})
+    endforeach()
+  endforeach()
+
+  set(folders "${CMAKE_SOURCE_DIR}")
+  while(folders)
+    list(POP_FRONT folders folder)
+    get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
+    set_property(TARGET ${targets} PROPERTY EXPORT_COMPILE_COMMANDS ON)
+    get_property(below DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
+    list(APPEND folders ${below})
+  endwhile()
 endfunction()

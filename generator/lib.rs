@@ -50,7 +50,7 @@ pub mod parts {
 pub use {
     api::{Argument, Buffer, Element, ElementType, End, Launch, Launched},
     api::{Comparison, Description, Validated},
-    api::{LowerError, Lowered, Matrix, Options, Refusal, Report, Request, Session},
+    api::{CompileCommands, LowerError, Lowered, Matrix, Options, Refusal, Report, Request, Session},
     base::finding::{Counterexample, Finding, Outcome, Place},
     driving::check::{Checked, CheckedCell, FileFinding},
     driving::lower::{BackEnd, Contraction, Emit, Input, MachineCoverage},

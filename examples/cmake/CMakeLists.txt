@@ -7,3 +7,5 @@ ptxshim_add_header(shims)
 
 add_executable(hopper hopper.cu)
 target_link_libraries(hopper PRIVATE shims)
+
+ptxshim_add_check(check OPTIONS --allow-repairs)

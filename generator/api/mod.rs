@@ -9,8 +9,10 @@ mod lowered;
 mod matrix;
 mod options;
 mod session;
+mod sources;
 mod validate;
 
+pub use crate::driving::hosts::CompileCommands;
 pub use description::Description;
 pub use launch::{Argument, Buffer, Element, ElementType, End, Launch, Launched};
 pub use lowered::{LowerError, Lowered, Refusal, Report};

@@ -130,13 +130,13 @@ impl Resolved<'_> {
             line_tables: options.line_tables,
             libraries: &options.link,
             dialect: self.dialect,
-            relocatable: options.relocatable,
+            relocatable: options.relocatable || input.build.as_ref().is_some_and(|build| build.is_relocatable),
             on: &options.with,
             off: &self.off,
             finds_culprit: true,
             validate: options.validation_depth.map_or(Validate::No, |depth| Validate::Enforce { depth: depth.get() }),
             validates_machine_code: options.validate_machine_code,
-            ..hosts::job(&input.name, &input.source)
+            ..hosts::job_for(input)
         }
     }
 }

@@ -4,7 +4,7 @@ use super::{LowerError, Lowered, Matrix, Options, Refusal, Report, Request};
 use crate::base::error::{Error, Result};
 use crate::driving::check::{self, Checked};
 use crate::driving::lower::{self, Assembly, Emit, Input, Job};
-use crate::driving::measure::{self, Grid};
+use crate::driving::measure;
 use crate::driving::toolchain::{Settings, Toolbox};
 use crate::languages::Sm;
 use crate::shims::dispatch::Context;
@@ -134,8 +134,8 @@ impl Session {
     /// Says what would go wrong with modules as they are, for each toolchain and target, and whether `lower` repairs
     /// it.
     ///
-    /// An empty list of toolchains or of targets stands for all of the matrix's. A module that is refused is a finding,
-    /// and no error.
+    /// An empty list of toolchains stands for all of the matrix's. So does an empty list of targets, except for a file
+    /// whose flags [name its own](Input::targets). A module that is refused is a finding, and no error.
     ///
     /// ```
     /// # use ptxshim::{Input, Matrix, Options, Outcome, Session, Settings};
@@ -154,9 +154,7 @@ impl Session {
         self.threads.install(|| {
             let options = options.resolve(&self.toolbox.project)?;
             let jobs = Vec::from_iter(modules.iter().map(|module| options.job(module)));
-            let grid = Grid::select(&self.toolbox, toolchains, targets)?;
-            check::install_tools(&self.toolbox, &grid, &jobs)?;
-            check::run(&self.toolbox, grid, &jobs)
+            check::run(&self.toolbox, &jobs, toolchains, targets)
         })
     }
 

@@ -15,6 +15,7 @@ mod conform;
 mod contracts;
 mod cuda_example;
 mod cuda_host;
+mod cuda_projects;
 mod downgrading;
 mod drift;
 mod emulate;

@@ -51,8 +51,12 @@ impl Session {
         self.threads.install(|| {
             let (job, mut grid) =
                 (hosts::job(&module.name, &module.source), Grid::select(&self.toolbox, toolchains, targets)?);
-            let compiles =
-                |it: &Context| job.why_incompatible(it).is_none() || ptx_compiler(&it.toolchain, module).is_some();
+            // A plain LLVM runs a source file only if it is named.
+            let is_wanted =
+                |it: &Context| job.front_end.is_none() || job.is_native_to(&it.toolchain) || !toolchains.is_empty();
+            let compiles = |it: &Context| {
+                job.why_incompatible(it).is_none() && is_wanted(it) || ptx_compiler(&it.toolchain, module).is_some()
+            };
             let unable = Vec::from_iter(grid.contexts.extract_if(.., |context| !compiles(context)));
             grid.gaps.retain(|(name, _, _)| unable.iter().all(|context| context.toolchain.name != *name));
             Ok(grid)

@@ -1,10 +1,11 @@
 use super::module_options::ModuleOptions;
 use super::options::{Format, Global, PtxasChoice, Selection};
+use super::sources::Sources;
 use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::commands::bisect::{self, Property};
 use crate::commands::report::bisect as report;
-use crate::driving::lower::{Input, codes};
+use crate::driving::lower::codes;
 use clap::builder::NonEmptyStringValueParser;
 use std::path::PathBuf;
 
@@ -14,7 +15,7 @@ use std::path::PathBuf;
     after_help = "With no property stated, a good outcome is one that compiles.\n\nExample:\n  ptxshim bisect kernel.ll --expect cvt.rz.f32.s32 --sm 80"
 )]
 pub struct Args {
-    /// LLVM IR or bitcode; `-` is standard input
+    /// LLVM IR, bitcode, or CUDA C++, Julia or Rust source; `-` is standard input
     file: PathBuf,
     /// An instruction, or a piece of text, that the PTX must hold; may be repeated
     #[arg(long, value_name = "PATTERN", value_parser = NonEmptyStringValueParser::new())]
@@ -33,10 +34,12 @@ pub struct Args {
     module: ModuleOptions,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    sources: Sources,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
-    let (input, mut project) = (Input::read(&args.file)?, global.project()?);
+    let (input, mut project) = (args.sources.read_one(&args.file)?, global.project()?);
     let selection = args.ptxas.apply(&mut project, &args.selection)?;
     let toolbox = global.toolbox_for(project)?;
     let reverts = toolbox.project.reverts()?;

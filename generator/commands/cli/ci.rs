@@ -35,8 +35,14 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     generated: Option<String>,
     /// Add a job that runs `check` on the committed modules that match this pattern, quoted for git; may be repeated
-    #[arg(long, value_name = "PATTERN")]
-    check: Vec<String>,
+    #[arg(long, value_name = "PATTERN", num_args = 0..=1)]
+    check: Option<Vec<String>>,
+    /// Have that job use the compile_commands.json in this folder; with no pattern, it checks every CUDA file there
+    #[arg(short = 'p', value_name = "BUILD_DIR", requires = "check")]
+    build: Option<String>,
+    /// The shell command that writes that compile_commands.json [default: CMake on the top of the repository]
+    #[arg(long, value_name = "COMMAND", requires = "build")]
+    configure: Option<String>,
     /// Fail the `emulate` job if it skips a kernel, as `run --deny-skips` does
     #[arg(long)]
     deny_skips: bool,
@@ -47,9 +53,15 @@ pub struct Args {
     shims: ShimSelection,
     #[command(flatten)]
     selection: Selection,
+    /// More flags for clang, which compiles the CUDA files of `--check`
+    #[arg(last = true, value_name = "CLANG_FLAGS", requires = "check")]
+    flags: Vec<String>,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
+    if args.check.as_ref().is_some_and(Vec::is_empty) && args.build.is_none() {
+        return Err(Error::new("`--check` needs a pattern, or a build folder with `-p`"));
+    }
     let project = global.project()?;
     let (Some(root), Some(matrix), Some(lock)) = (project.root(), project.matrix_path.clone(), project.lock_path())
     else {
@@ -84,7 +96,10 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         targets: option("--sm", &args.selection.targets),
         shims: args.shims.arguments(),
         denies_skips: args.deny_skips,
-        modules: args.check.clone(),
+        modules: args.check.clone().unwrap_or_default(),
+        build: args.build.clone(),
+        configure: args.configure.clone(),
+        clang_flags: args.flags.clone(),
         has_launches: !project.matrix.launches.is_empty(),
         reference: reference(&project, &toolchains),
         parts: match args.shards {
@@ -107,6 +122,10 @@ impl Args {
             Some([]) => vec!["--gpu".to_owned()],
             labels => option("--gpu", labels.unwrap_or_default()),
         };
+        let check = match self.check.as_deref() {
+            Some([]) => vec!["--check".to_owned()],
+            patterns => patterns.unwrap_or_default().iter().flat_map(|pattern| option("--check", [pattern])).collect(),
+        };
         [
             option("ci", service),
             option("--matrix", Some(matrix).filter(|matrix| *matrix != "matrix.toml")),
@@ -115,12 +134,16 @@ impl Args {
             gpu,
             option("--install-from", &self.install_from),
             option("--generated", &self.generated),
-            self.check.iter().flat_map(|pattern| option("--check", [pattern])).collect(),
+            check,
+            option("-p", &self.build),
+            option("--configure", &self.configure),
             Vec::from_iter(self.deny_skips.then(|| "--deny-skips".to_owned())),
             option("--branch", Some(&self.branch).filter(|branch| *branch != DEFAULT_BRANCH)),
             option("--toolchain", &self.selection.toolchains),
             option("--sm", &self.selection.targets),
             self.shims.arguments(),
+            Vec::from_iter((!self.flags.is_empty()).then(|| "--".to_owned())),
+            self.flags.clone(),
         ]
         .concat()
     }

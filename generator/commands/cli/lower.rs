@@ -1,11 +1,12 @@
 use super::module_options::ModuleOptions;
 use super::options::{Format, Global, parse_ptxas};
+use super::sources::Sources;
 use super::{Verdict, print_exactly, print_json};
 use crate::api::{LowerError, Lowered, Matrix, Refusal, Request, Session};
 use crate::base::error::{Error, Result};
 use crate::base::{files, progress};
 use crate::commands::report;
-use crate::driving::lower::{Emit, Input, codes};
+use crate::driving::lower::{Emit, codes};
 use crate::languages::{PtxVersion, Sm};
 use crate::shims::spec::Tool;
 use std::path::{Path, PathBuf};
@@ -42,6 +43,8 @@ pub struct Args {
     /// With `json`, standard output is a report, which holds the module unless `-o` names a file
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    sources: Sources,
 }
 
 pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
@@ -62,7 +65,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     // A misspelt toolchain is reported before standard input is waited for.
     matrix.0.matrix.toolchain(&args.toolchain)?;
     matrix.0.matrix.try_ptxas(args.ptxas.as_slice(), std::slice::from_ref(&args.toolchain))?;
-    let (input, options) = (Input::read(&args.file)?, args.module.read()?);
+    let (input, options) = (args.sources.read_one(&args.file)?, args.module.read()?);
     let (emit, explain) = (args.emit, args.explain);
     let request = Request { emit, explain, is_last: true, options, ..Request::new(&args.toolchain, args.sm) };
     let session = Session::open(matrix, global.settings()?)?;

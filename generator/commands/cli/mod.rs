@@ -26,6 +26,7 @@ mod output_folder;
 mod run;
 mod schema;
 mod serve;
+mod sources;
 mod supervise;
 mod sweep;
 mod test;

@@ -96,10 +96,11 @@ pub fn terminal(grid: &Grid, checked: &Checked) -> String {
     let mut groups: IndexMap<_, Vec<String>> = IndexMap::new();
     for FileFinding { file, finding, contexts } in &checked.findings {
         let places = groups.entry((finding.outcome, &finding.code, &finding.message, contexts)).or_default();
-        places.push(format!("{file} {}", finding.place).trim_end().to_owned());
+        places.push(format!("{file} {}", finding.place.to_string().trim_start()).trim_end().to_owned());
     }
     for ((outcome, code, message, affected), mut places) in groups {
         let (style, level, verdict) = match outcome {
+            _ if code == codes::SOURCE_ERROR.name => (BAD, "error", "nothing in the file is checked until it compiles"),
             Outcome::Refused => (BAD, "error", "`ptxshim lower` refuses this"),
             Outcome::Repaired => (BAD, "error", "`ptxshim lower` repairs this"),
             Outcome::Untested => (WARNING, "warning", "a miscompilation here would go unseen, by `ptxshim lower` too"),

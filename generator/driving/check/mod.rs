@@ -1,23 +1,29 @@
 //! Finds what would go wrong with a user's modules as they are, in each context.
 
+mod cells;
 mod harmless;
+mod lines;
+mod memo;
 pub mod untested;
 
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Finding, Outcome, Place};
-use crate::base::{progress, text};
-use crate::driving::lower::{Assembly, Emit, Job, Lowered, MachineCoverage, Trace, Validate, codes, lower};
-use crate::driving::measure::Grid;
+use crate::base::text;
+use crate::driving::lower::{
+    Assembly, Emit, Job, Lowered, MachineCoverage, Trace, Validate, codes, host_context, lower,
+};
+use crate::driving::measure::{Grid, select_targets};
 use crate::driving::toolchain::Toolbox;
 use crate::execution::validate::Coverage;
 use crate::languages::Sm;
 use crate::languages::ptx::{self, Subject};
 use crate::shims::dispatch::Context;
 use crate::shims::spec::{Reproducer, Revert, Toolchain};
+use cells::Cell;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use rayon::prelude::*;
-use std::collections::{BTreeMap, BTreeSet};
+use memo::Found;
+use std::collections::BTreeSet;
 
 /// The result for one module, toolchain and target.
 #[non_exhaustive]
@@ -36,6 +42,8 @@ pub struct CheckedCell {
     pub coverage: Option<Coverage>,
     /// How much of the machine code it tested, if that was asked for.
     pub machine_coverage: Option<MachineCoverage>,
+    /// Whether the result is that of an earlier check, since nothing that it depends on has changed.
+    pub is_recalled: bool,
 }
 
 /// A finding, with all the contexts that have it.
@@ -63,9 +71,6 @@ pub struct Checked {
 const TARGET: &str = "\u{1}";
 const LLVM: &str = "\u{2}";
 
-/// Bounds how many cells wait on one thread's stack for their machine code to be disassembled.
-const CELLS_AT_ONCE: usize = 64;
-
 /// Installs the toolchains of the grid that can compile any of the jobs. It is an error if there is none.
 pub fn install_tools(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<()> {
     let is_compatible = |context: &&_| jobs.iter().any(|job| job.why_incompatible(context).is_none());
@@ -78,26 +83,29 @@ pub fn install_tools(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<()>
     toolbox.installer.require(needed.into_iter().filter(|toolchain| toolchain.is_pinned()).flat_map(Toolchain::tools))
 }
 
-pub fn run(toolbox: &Toolbox, grid: Grid, jobs: &[Job]) -> Result<Checked> {
-    let planned = grid.contexts.iter().flat_map(|context| jobs.iter().map(move |job| (job, context)));
-    let (planned, incompatible): (Vec<_>, Vec<_>) =
-        planned.partition(|(job, context)| job.why_incompatible(context).is_none());
-    let bar = progress::bar(format!("Checking {}", text::count(planned.len(), "cell")), planned.len());
-    let assembly = if planned.len() > 1 { Assembly::Pooled } else { Assembly::OnDemand };
-    let check = |(job, context): &(&Job, &Context)| -> Result<Trace> {
-        let mut trace = findings(toolbox, context, &Job { assembly, ..**job })?;
-        if trace.refusals().next().is_none() {
-            trace.findings.extend(unverified(toolbox, context)?);
-        }
-        Ok(trace)
+/// Checks each job with the toolchains and targets. With no target, a job gets those of its build, or the matrix's.
+pub fn run(toolbox: &Toolbox, jobs: &[Job], toolchains: &[&str], targets: &[Sm]) -> Result<Checked> {
+    let targets_of = |job: &Job| match job.build {
+        Some(build) if targets.is_empty() && !build.targets.is_empty() => build.targets.clone(),
+        _ => select_targets(&toolbox.project.matrix, targets),
     };
-    // Only the cubins of one target can be disassembled together.
-    let by_target = (0..planned.len()).sorted_by_key(|index| planned[*index].1.target.sm).collect_vec();
-    let mut found = BTreeMap::new();
-    for indices in by_target.chunks(CELLS_AT_ONCE.max(4 * rayon::current_num_threads())) {
-        let traces = indices.par_iter().with_max_len(1).map(|index| Ok((*index, check(&planned[*index])?)));
-        found.extend(traces.inspect(|_| bar.inc(1)).collect::<Result<Vec<(usize, Trace)>>>()?);
+    let all_targets = jobs.iter().flat_map(targets_of).chain(targets.iter().copied()).collect_vec();
+    let grid = Grid::select(toolbox, toolchains, &all_targets)?;
+    install_tools(toolbox, &grid, jobs)?;
+    let (mut planned, mut incompatible) = (Vec::new(), Vec::new());
+    for (context, job) in itertools::iproduct!(&grid.contexts, jobs) {
+        if targets_of(job).contains(&context.target.sm) {
+            match host_context(toolbox, context, job) {
+                Ok(host) => planned.push(Cell { job, context, host }),
+                Err(why) if why.is_refusal() => incompatible.push((job, context, why.to_string())),
+                Err(error) => return Err(error),
+            }
+        }
     }
+    if let (None, Some((_, _, why))) = (planned.first(), incompatible.first()) {
+        return Err(Error::new(format!("no chosen toolchain can compile that: {why}")));
+    }
+    let found = cells::check_all(toolbox, &planned)?;
 
     let cell = |job: &Job, toolchain: &str, sm, outcome, skipped| CheckedCell {
         file: job.name.to_owned(),
@@ -107,42 +115,42 @@ pub fn run(toolbox: &Toolbox, grid: Grid, jobs: &[Job]) -> Result<Checked> {
         skipped,
         coverage: None,
         machine_coverage: None,
+        is_recalled: false,
     };
     let mut cells = Vec::new();
     let mut alike: IndexMap<(&str, Finding), Vec<&Context>> = IndexMap::new();
-    for ((job, context), Trace { findings: found, coverage, machine_coverage, .. }) in
-        planned.into_iter().zip(found.into_values())
+    for (Cell { job, context, .. }, Found { findings: found, coverage, machine_coverage, is_recalled }) in
+        planned.into_iter().zip(found)
     {
         let worst = found.iter().map(|finding| finding.outcome).max();
         let worst = worst.or((job.validate == Validate::No).then_some(Outcome::Untested));
         let plain = cell(job, &context.toolchain.name, context.target.sm, worst, None);
-        cells.push(CheckedCell { coverage, machine_coverage, ..plain });
+        cells.push(CheckedCell { coverage, machine_coverage, is_recalled, ..plain });
         for mut finding in found {
             finding.message = replace_word(&finding.message, &context.target.sm.to_string(), TARGET);
             finding.message = replace_word(&finding.message, &format!("LLVM {}", context.llvm.major), LLVM);
             alike.entry((job.name, finding)).or_default().push(context);
         }
     }
-    for (job, context) in incompatible {
-        cells.push(cell(job, &context.toolchain.name, context.target.sm, None, job.why_incompatible(context)));
+    for (job, context, why) in incompatible {
+        cells.push(cell(job, &context.toolchain.name, context.target.sm, None, Some(why)));
     }
     for (toolchain, sm, reason) in &grid.gaps {
-        cells.extend(jobs.iter().map(|job| cell(job, toolchain, *sm, None, Some(reason.clone()))));
+        let chosen = jobs.iter().filter(|job| targets_of(job).contains(sm));
+        cells.extend(chosen.map(|job| cell(job, toolchain, *sm, None, Some(reason.clone()))));
     }
     let mut findings: Vec<FileFinding> =
         alike.into_iter().map(|((file, finding), contexts)| merged(&grid, file, finding, &contexts)).collect();
     findings.sort_by_key(|found| {
         let file = jobs.iter().position(|job| job.name == found.file);
-        (std::cmp::Reverse(found.finding.outcome), file, found.finding.code.clone())
+        (
+            found.finding.code != codes::SOURCE_ERROR.name,
+            std::cmp::Reverse(found.finding.outcome),
+            file,
+            found.finding.code.clone(),
+        )
     });
     Ok(Checked { cells, findings, grid, is_validation_off: jobs.iter().any(|job| job.validate == Validate::No) })
-}
-
-fn unverified(toolbox: &Toolbox, context: &Context) -> Result<Option<Finding>> {
-    let ptxas = &context.toolchain.ptxas;
-    let message = format!("no ptxas has checked the PTX; `ptxshim toolchain install {ptxas}` gets one");
-    let finding = codes::UNVERIFIED.finding(Outcome::Warning, Place::default(), message);
-    Ok(toolbox.ptxas_for(&context.toolchain)?.is_none().then_some(finding))
 }
 
 /// Replaces whole words only, so that `sm_90a` stays when `sm_90` is replaced.

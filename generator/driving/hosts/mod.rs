@@ -8,10 +8,11 @@ mod julia;
 mod llvm;
 mod rust;
 
+pub use cuda::{CompileCommands, add_clang_flags};
 pub use host::{Host, OutputFolder, PtxCompiler};
 pub use rust::cargo;
 
-use crate::driving::lower::Job;
+use crate::driving::lower::{Input, Job};
 use crate::shims::hosts::{cuda::CudaHost, julia::JuliaHost, llvm::LlvmHost, rust::RustHost};
 use crate::shims::spec::{HostRef, Toolchain};
 use std::path::Path;
@@ -28,6 +29,15 @@ pub fn of(toolchain: &Toolchain) -> &'static dyn Host {
 pub fn job<'a>(name: &'a str, source: &'a [u8]) -> Job<'a> {
     let host = ALL.iter().find(|host| (**host as HostRef).compiles(Path::new(name)));
     Job { front_end: host.and_then(|host| host.front_end()), ..Job::new(name, source) }
+}
+
+/// A job for an input. One that has a build is CUDA C++, whatever its extension.
+pub fn job_for(input: &Input) -> Job<'_> {
+    let job = job(&input.name, &input.source);
+    match &input.build {
+        Some(build) => Job { front_end: CudaHost::Clang.front_end(), build: Some(build), ..job },
+        None => job,
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::shims::spec::Dialect;
 ///
 /// No optimiser runs, and what the caller's optimiser has done wrong cannot be undone. Every other repair applies, and
 /// the PTX is validated against the module as it arrives. PTX may name functions and variables that are linked later.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct BackEnd {
     /// The newest PTX version that the output may have. With `None`, it has the oldest that suits the GPU and the code.
@@ -27,7 +27,7 @@ pub struct BackEnd {
 }
 
 /// Which multiplications and additions a back end may fuse.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Contraction {
     /// Those that have the flag `contract`.
     #[default]

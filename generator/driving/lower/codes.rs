@@ -25,6 +25,7 @@ macro_rules! codes {
 }
 
 codes! {
+    SOURCE_ERROR = "source-error": "The host's compiler finds an error in the source";
     UNREADABLE_IR = "unreadable-ir": "The module is damaged, or uses what this LLVM has no spelling for";
     INVALID_IR = "invalid-ir": "LLVM's verifier rejects the module";
     WRONG_TRIPLE = "wrong-triple": "The module is for another target than nvptx64";

@@ -1,11 +1,11 @@
 //! The input and the output of `lower`.
 
-use super::{BackEnd, FrontEnd, archive};
+use super::{BackEnd, Build, FrontEnd, archive};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::languages::ir::bitcode::is_bitcode;
 use crate::shims::dispatch::Context;
-use crate::shims::spec::{Dialect, Revert};
+use crate::shims::spec::{Dialect, Revert, Toolchain};
 use std::path::Path;
 
 pub const DEFAULT_PASSES: &str = "default<O2>";
@@ -13,7 +13,7 @@ pub const DEFAULT_PASSES: &str = "default<O2>";
 pub const DEFAULT_PTXAS_LEVEL: u8 = 3;
 
 /// The format of a lowered module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Hash)]
 pub enum Emit {
     /// PTX
     Ptx,
@@ -33,7 +33,7 @@ impl Emit {
 }
 
 /// When ptxas checks the PTX.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub enum Assembly {
     /// ptxas is started once the PTX is there, unless it has accepted the same text before.
     OnDemand,
@@ -48,7 +48,7 @@ pub enum Assembly {
 }
 
 /// Whether the PTX is run against the IR. `depth` multiplies the budget.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub enum Validate {
     No,
     /// A difference is only a finding.
@@ -71,7 +71,7 @@ impl Validate {
 }
 
 /// A module to compile or link: LLVM IR, bitcode, or source code for a host's compiler.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub struct Input {
     /// The name that messages use. Its extension says whether a front end must compile the source.
     pub name: String,
@@ -79,18 +79,20 @@ pub struct Input {
     pub source: Vec<u8>,
     /// Whether it comes from an archive, and so is linked only if something needs it.
     pub(crate) is_member: bool,
+    /// How a CUDA file is compiled, if a compile command or flags for clang say so.
+    pub(crate) build: Option<Build>,
 }
 
 impl Input {
     /// A module in memory. A host's compiler reads source code from the file that `name` names instead.
     pub fn new(name: impl Into<String>, source: impl Into<Vec<u8>>) -> Self {
-        Self { name: name.into(), source: source.into(), is_member: false }
+        Self { name: name.into(), source: source.into(), is_member: false, build: None }
     }
 
     /// Reads a file, or standard input if the path is `-`.
     pub fn read(path: &Path) -> Result<Self> {
         let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
-        Ok(Self { name, source: files::read_module(path)?, is_member: false })
+        Ok(Self { name, source: files::read_module(path)?, is_member: false, build: None })
     }
 
     /// Reads a library: one module, or each member that is a module if the file is an archive such as an `.rlib`.
@@ -98,7 +100,8 @@ impl Input {
         let whole = Self::read(path)?;
         let Some(members) = archive::members(path, &whole.source)? else { return Ok(vec![whole]) };
         let modules = members.into_iter().filter(|(name, source)| is_bitcode(source) || name.ends_with(".ll"));
-        let member = |(name, source)| Self { name: format!("{}({name})", whole.name), source, is_member: true };
+        let member =
+            |(name, source)| Self { name: format!("{}({name})", whole.name), source, is_member: true, build: None };
         match Vec::from_iter(modules.map(member)) {
             none if none.is_empty() => {
                 Err(Error::io("link", path, "the archive holds no LLVM bitcode; build it for nvptx64"))
@@ -108,7 +111,7 @@ impl Input {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Job<'a> {
     /// The file's name, for messages.
     pub name: &'a str,
@@ -116,6 +119,10 @@ pub struct Job<'a> {
     pub source: &'a [u8],
     /// The front end that compiles the source, or `None` if the source is LLVM IR.
     pub front_end: Option<&'static dyn FrontEnd>,
+    /// Whether `source` is the LLVM IR that the front end has already made of the file.
+    pub is_compiled: bool,
+    /// How the project compiles the file, if that is known.
+    pub build: Option<&'a Build>,
     /// The front end's `-I` and `-D` flags.
     pub preprocessor_flags: &'a [String],
     /// Whether the front end records the source line of each instruction.
@@ -154,6 +161,8 @@ impl<'a> Job<'a> {
             name,
             source,
             front_end: None,
+            is_compiled: false,
+            build: None,
             preprocessor_flags: &[],
             line_tables: false,
             libraries: &[],
@@ -185,8 +194,13 @@ impl<'a> Job<'a> {
             return (!own.profile().has_llvm).then(|| format!("{} takes no LLVM IR", own.compiler_name()));
         };
         let language = profile.source_files.as_ref()?.title;
-        (!own.compiles(Path::new(self.name)))
-            .then(|| format!("only a {} toolchain compiles {language} code", profile.title))
+        (!self.is_native_to(&context.toolchain) && !own.links_ir())
+            .then(|| format!("only a {} toolchain or a plain LLVM takes {language} code", profile.title))
+    }
+
+    /// Whether the toolchain's own host compiles the source.
+    pub fn is_native_to(&self, toolchain: &Toolchain) -> bool {
+        self.front_end.is_some_and(|front_end| front_end.profile().key == toolchain.host.profile().key)
     }
 }
 

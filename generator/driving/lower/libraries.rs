@@ -103,7 +103,7 @@ fn runtime<'a>(lowering: &'a Lowering, identities: &[String]) -> Option<impl Fn(
 pub fn link_own(lowering: &Lowering, trace: &mut Trace, module: &mut RemoteModule) -> Result<()> {
     link_libdevice(lowering, trace, module)?;
     if !lowering.job.relocatable && module.undefined()?.iter().any(|name| C_FUNCTIONS.contains(&name.as_str())) {
-        let libc = Input { name: "libc.ll".to_owned(), source: include_bytes!("libc.ll").to_vec(), is_member: false };
+        let libc = Input::new("libc.ll", include_bytes!("libc.ll"));
         link_needed(lowering, trace, module, lowering.context.llvm.major, &[libc])?;
     }
     if lowering.recipe.reverts.iter().any(|revert| !revert.actions.override_ir.is_empty()) {

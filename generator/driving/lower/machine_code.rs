@@ -15,7 +15,7 @@ use itertools::Itertools;
 const MOST_GLOBAL_ELEMENTS: u64 = 1 << 26;
 
 /// How much of a module's machine code validation has compared. A device function runs as part of its callers.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct MachineCoverage {
     /// The version of the ptxas, such as `12.9.86`.

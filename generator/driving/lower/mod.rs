@@ -37,7 +37,7 @@ mod tests;
 
 pub use back_end::{BackEnd, Contraction};
 pub use foreign::{ForeignPtx, validate};
-pub use front_end::FrontEnd;
+pub use front_end::{Build, FrontEnd, compile_source, host_context, rejection, rejects_source, source_error};
 pub use job::{Assembly, DEFAULT_PASSES, DEFAULT_PTXAS_LEVEL, Emit, Input, Job, Lowered, Validate};
 pub use machine_code::MachineCoverage;
 pub use one_call::compile_one_call;
@@ -46,7 +46,6 @@ pub use shims::preload;
 pub use trace::Trace;
 
 use crate::base::error::{Error, Result};
-use crate::base::finding::{Outcome, Place};
 use crate::base::text;
 use crate::driving::toolchain::Toolbox;
 use crate::shims::dispatch::Context;
@@ -61,9 +60,7 @@ pub fn lower(toolbox: &Toolbox, context: &Context, job: &Job) -> (Result<Lowered
     };
     let lowered = match lowered {
         Err(error) if error.is_refusal() => {
-            if trace.refusals().next().is_none() {
-                trace.found(codes::COMPILER_FAILURE, Outcome::Refused, Place::default(), error.to_string());
-            }
+            trace.explain(&error);
             let reasons = text::indent(&error.to_string(), "  ");
             Err(Error::refusal(format!("{} is refused for {context}\n{reasons}", job.name)))
         }

@@ -1,7 +1,7 @@
 //! The diagnostics of one call of `lower`. Each stage that can report something takes them as a parameter.
 
 use super::MachineCoverage;
-use super::codes::Code;
+use super::codes::{COMPILER_FAILURE, Code};
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::execution::validate::Coverage;
@@ -33,6 +33,13 @@ pub struct Trace {
 impl Trace {
     pub fn refusals(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.outcome == Outcome::Refused)
+    }
+
+    /// Records a refusal as a failure of the compiler, unless a finding gives its reason already.
+    pub fn explain(&mut self, refusal: &Error) {
+        if self.refusals().next().is_none() {
+            self.found(COMPILER_FAILURE, Outcome::Refused, Place::default(), refusal.to_string());
+        }
     }
 
     pub(super) fn found(&mut self, code: Code, outcome: Outcome, place: Place, message: String) {

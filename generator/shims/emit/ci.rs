@@ -43,6 +43,11 @@ pub struct Pipeline {
     pub denies_skips: bool,
     /// Git's patterns for the project's own modules, which `check` is run on.
     pub modules: Vec<String>,
+    /// The folder of the `compile_commands.json` that `check` reads.
+    pub build: Option<String>,
+    /// The shell command that writes that file, if it is not CMake's usual one.
+    pub configure: Option<String>,
+    pub clang_flags: Vec<String>,
     /// Whether the matrix lists launches.
     pub has_launches: bool,
     /// The toolchain that the newest LLVM is compared with.
@@ -97,7 +102,7 @@ impl Pipeline {
             "part_cache": format!("${{{{ matrix.part }}}}{part_cache}"),
             "runner": self.machines(&self.runner, &["ubuntu-latest"], &[]),
             "gpu": self.gpu.as_ref().map(|labels| self.machines(labels, &["self-hosted", "gpu"], &["gpu"])),
-            "has_modules": !self.modules.is_empty(),
+            "has_modules": !self.modules.is_empty() || self.build.is_some(),
             "has_launches": self.has_launches,
             "sanitizers": [{ "name": "memcheck", "is_slow": false }, { "name": "racecheck", "is_slow": true }],
             "steps": STEPS.iter().map(|name| ((*name).to_owned(), self.step(name).into())).collect::<Map<_, _>>(),
@@ -141,6 +146,9 @@ impl Pipeline {
             },
             "denies_skips": self.denies_skips,
             "modules": shell_words(&self.modules),
+            "build": self.build.as_deref().map(shell_word),
+            "configure": self.configure,
+            "clang_flags": shell_words(&self.clang_flags),
             "matrix": matrix,
             "contexts": contexts,
             "targets": targets,

@@ -3,6 +3,7 @@
 use crate::base::error::{Error, Result};
 use crate::base::supervision::Supervision;
 use crate::base::{files, interrupt, process};
+use crate::driving::lower::rejects_source;
 use crate::driving::toolchain::{Toolbox, locate};
 use crate::shims::dispatch::Context;
 use crate::shims::hosts::cuda::CudaHost;
@@ -57,6 +58,9 @@ impl Driver {
             return Ok(Ok(String::from_utf8_lossy(&output.stdout).into_owned()));
         }
         let said = String::from_utf8_lossy(&output.stderr);
+        if output.status.code() == Some(1) && !said.contains("PLEASE submit a bug report") {
+            return Ok(Err(rejects_source(name, &said)));
+        }
         let said = itertools::join(said.lines().filter(|line| !line.trim().is_empty()).take(12), "\n");
         Ok(Err(match process::interruption(output.status) {
             Some(why) => format!("{name} {why}"),
@@ -69,11 +73,22 @@ impl Driver {
         let folder = interrupt::scratch_folder()?;
         files::write(&folder.path().join(crate::shims::hosts::cuda::emit::header::NAME), header.as_bytes())?;
         let output = folder.path().join("output");
-        let paths = [joined("-I", folder.path()), "-o".into(), output.clone().into(), Path::new(".").join(file).into()];
+        let file = if file.to_string_lossy().starts_with(['-', '@']) { &Path::new(".").join(file) } else { file };
+        let paths = [joined("-I", folder.path()), "-o".into(), output.clone().into(), file.into()];
         let arguments = ["-std=c++17".into()].into_iter().chain(self.own_flags()).chain(flags.iter().map(Into::into));
+        let unmention = |text: &str| text.replace(&format!("{}/", folder.path().display()), "");
         match self.run(arguments.chain(paths))? {
-            Ok(_) => files::read_text(&output).map(Ok),
-            Err(said) => Ok(Err(said.replace(&format!("{}/", folder.path().display()), ""))),
+            Ok(_) => {
+                // Preprocessed text is in the source's own encoding.
+                let written = std::fs::read(&output).map_err(|cause| Error::io("read", &output, cause))?;
+                Ok(Ok(unmention(
+                    &written
+                        .utf8_chunks()
+                        .map(|it| format!("{}{}", it.valid(), it.invalid().escape_ascii()))
+                        .collect::<String>(),
+                )))
+            }
+            Err(said) => Ok(Err(unmention(&said))),
         }
     }
 

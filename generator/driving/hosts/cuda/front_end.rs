@@ -1,24 +1,18 @@
 //! Compiles a `.cu` file to its device code for one target.
 
-use super::driver::Driver;
+use super::driver::{Compiled, Driver};
+use super::prelude::{Prelude, RELAXED_MARK, without_lines};
+use crate::base::cache::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::finding::Finding;
-use crate::base::{files, interrupt};
 use crate::driving::hosts::PtxCompiler;
-use crate::driving::lower::{FrontEnd, Job};
+use crate::driving::lower::{Build, FrontEnd, Job, rejection};
 use crate::driving::toolchain::Toolbox;
 use crate::rewriting::dialect;
 use crate::shims::dispatch::Context;
 use crate::shims::hosts::cuda::CudaHost;
 use crate::shims::spec::HostRef;
-use itertools::iproduct;
 use std::path::Path;
-
-/// Clang includes this header before anything else, and it defines `atomicAdd` and its kin with the builtins.
-const FIRST_HEADER: &str = "__clang_cuda_runtime_wrapper.h";
-
-/// This mark is in the name of each function that wraps a relaxed builtin.
-const RELAXED_MARK: &str = "__ptxshim_relaxed_";
 
 /// Without libdevice, clang assumes a CUDA older than 9.2, and rejects each `<<<…>>>` for want of `cudaConfigureCall`.
 const MODERN_LAUNCHES: &str = "-target-sdk-version=9.2";
@@ -26,30 +20,69 @@ const MODERN_LAUNCHES: &str = "-target-sdk-version=9.2";
 /// Warnings are shown only with an error, and would then crowd it out.
 const NO_WARNINGS: &str = "-w";
 
+/// nvcc and gcc only warn of some things in host code, such as narrowing, that are errors to clang by default. And
+/// clang would reject a call of a device function in host code that is never emitted.
+const LENIENCE: [&str; 2] = ["-Wno-everything", "-fgpu-defer-diag"];
+
+/// Stands in for `ptxshim.cuh` until a file is seen to include it, since writing that header takes time.
+const PLACEHOLDER: &str = "__ptxshim_header_is_included";
+
 impl FrontEnd for CudaHost {
     /// The file can include `ptxshim.cuh` with no flag. A copy that `-I` leads to takes precedence.
     fn compile(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<(String, Vec<Finding>)> {
-        let (driver, folder) = (Driver::of(*self, toolbox, &context.toolchain.front)?, interrupt::scratch_folder()?);
-        let prelude = format!("{}{}#include_next <{FIRST_HEADER}>\n", relaxed_atomics(), unsigned_atomics());
-        files::write(&folder.path().join(FIRST_HEADER), without_lines(prelude, job).as_bytes())?;
-        let own = [
-            "-emit-llvm",
-            "-Xclang",
-            "-disable-llvm-passes",
-            "-Xclang",
-            MODERN_LAUNCHES,
-            NO_WARNINGS,
-            "-I",
-            &folder.path().to_string_lossy(),
-        ]
-        .map(str::to_owned);
-        let mut flags = [&driver.device_flags(context), &own[..], job.preprocessor_flags].concat();
-        flags.extend(job.line_tables.then(|| "-gline-tables-only".to_owned()));
-        let header = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
-        let ir =
-            driver.compile_file(Path::new(job.name), &without_lines(header, job), &flags)?.map_err(Error::refusal)?;
-        Ok((dialect::relax_marked(&ir, RELAXED_MARK), Vec::new()))
+        let tool = &context.toolchain.front;
+        let (driver, prelude) = (Driver::of(*self, toolbox, tool)?, Prelude::write(job)?);
+        let build = job.build.cloned().unwrap_or_default();
+        let own = ["-emit-llvm", "-Xclang", "-disable-llvm-passes", "-Xclang", MODERN_LAUNCHES, NO_WARNINGS];
+        let mut flags = driver.device_flags(context);
+        flags.extend(own.into_iter().chain(LENIENCE).map(str::to_owned));
+        flags.extend(build.flags.iter().chain(job.preprocessor_flags).cloned());
+        if job.line_tables {
+            // Clang would otherwise cut from each path what it shares with the current folder.
+            flags.extend(["-gline-tables-only", "-fdebug-compilation-dir=."].map(str::to_owned));
+        }
+        let run = |header: &str, step: &[String]| -> Result<Compiled> {
+            let flags = [&flags[..], &prelude.flags(), step].concat();
+            let compiled = driver.compile_file(Path::new(job.name), header, &flags)?;
+            Ok(compiled.map(|text| prelude.unmention(&text)).map_err(|said| prelude.unmention(&said)))
+        };
+
+        let (mut header, preprocess) = (PLACEHOLDER.to_owned(), ["-E".to_owned()]);
+        let mut preprocessed = run(&header, &preprocess)?;
+        if !preprocessed.as_ref().is_ok_and(|text| !text.contains(PLACEHOLDER)) {
+            let whole = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
+            header = without_lines(whole, job);
+            preprocessed = run(&header, &preprocess)?;
+        }
+        // The preprocessed text shows each change of a header, and also a new header that hides another.
+        let is_cacheable = preprocessed.is_ok() && !toolbox.is_script(tool)?;
+        let key = Digest::of(&("CUDA", toolbox.identity(tool)?, &flags, preprocessed));
+        let ir: String = match is_cacheable.then(|| toolbox.cache.get(&key)).flatten() {
+            Some(ir) => ir,
+            None => match run(&header, &[])? {
+                Ok(ir) => {
+                    toolbox.cache.put(&key, &ir);
+                    ir
+                }
+                Err(said) => return rejection(job.name, said),
+            },
+        };
+        Ok((dialect::relax_marked(&with_precision(ir, &build), RELAXED_MARK), Vec::new()))
     }
+}
+
+/// Adds the module flags from which libdevice takes its precision. Clang has no option for them.
+fn with_precision(mut ir: String, build: &Build) -> String {
+    const FLAGS: &str = "\n!llvm.module.flags = !{";
+    for (is_approximate, name) in [(build.approximates_division, "div"), (build.approximates_roots, "sqrt")] {
+        if is_approximate {
+            // Each node has a line, so no node has this number.
+            let node = ir.lines().count();
+            ir = ir.replacen(FLAGS, &format!("{FLAGS}!{node}, "), 1);
+            ir += &format!("!{node} = !{{i32 4, !\"nvvm-reflect-prec-{name}\", i32 0}}\n");
+        }
+    }
+    ir
 }
 
 impl PtxCompiler for CudaHost {
@@ -58,57 +91,13 @@ impl PtxCompiler for CudaHost {
     }
 
     fn compile_to_ptx(&self, toolbox: &Toolbox, context: &Context, job: &Job) -> Result<String> {
+        if job.build.is_some_and(|build| !build.flags.is_empty()) {
+            return Err(Error::new(format!("{} has flags for clang, which nvcc does not take", job.name)));
+        }
         let driver = Driver::of(*self, toolbox, &context.toolchain.front)?;
         let mut flags = [&driver.device_flags(context), &[NO_WARNINGS.to_owned()][..], job.preprocessor_flags].concat();
         flags.extend(job.line_tables.then(|| "-lineinfo".to_owned()));
         let header = super::whole_header(toolbox, toolbox.project.catalogue()?, std::slice::from_ref(context))?;
         driver.compile_file(Path::new(job.name), &header, &flags)?.map_err(Error::refusal)
     }
-}
-
-/// Keeps a header's functions out of the line tables, so that an inlined `atomicAdd` gets the line that calls it. Most
-/// back ends do not record in the PTX where code was inlined.
-fn without_lines(header: String, job: &Job) -> String {
-    if !job.line_tables {
-        return header;
-    }
-    let attribute = "__attribute__((nodebug)), apply_to = hasType(functionType)";
-    format!("#pragma clang attribute push({attribute})\n{header}\n#pragma clang attribute pop\n")
-}
-
-/// Clang writes its relaxed, device-wide builtins as it writes a true `seq_cst` update. These macros move each into a
-/// function of its own, whose name tells them apart until it is inlined.
-fn relaxed_atomics() -> String {
-    let integers = iproduct!(["add", "sub", "and", "or", "xor", "xchg", "cas", "min", "max"], ["i", "l", "ll"]);
-    let unsigned = iproduct!(["min", "max"], ["ui", "ul", "ull"]);
-    let others = [("add", "f"), ("add", "d"), ("inc", "ui"), ("dec", "ui"), ("cas", "us")];
-    let wrap = |(operation, suffix)| {
-        let (builtin, wrapper) =
-            (format!("__nvvm_atom_{operation}_gen_{suffix}"), format!("{RELAXED_MARK}{operation}_{suffix}"));
-        format!(
-            "template <class... __T> static __attribute__((device, always_inline)) auto {wrapper}(__T... __a) {{ return {builtin}(__a...); }}\n\
-             #define {builtin} {wrapper}\n"
-        )
-    };
-    integers.chain(unsigned).chain(others).map(wrap).collect()
-}
-
-/// Clang compiles its scoped minimum and maximum of unsigned words to the signed instruction, and the IR keeps no trace
-/// of the sign.
-fn unsigned_atomics() -> String {
-    let words = [("ui", "int", 32, 'r'), ("ul", "long", 64, 'l'), ("ull", "long long", 64, 'l')];
-    let replace = |(scope, operation, (suffix, ty, bits, register))| {
-        let name = format!("atom_{scope}_{operation}_gen_{suffix}");
-        format!(
-            r#"static inline __attribute__((device, always_inline))
-unsigned {ty} __ptxshim_{name}(volatile unsigned {ty} *__at, unsigned {ty} __value) {{
-  unsigned {ty} __old;
-  asm volatile("atom.{scope}.{operation}.u{bits} %0, [%1], %2;" : "={register}"(__old) : "l"(__at), "{register}"(__value) : "memory");
-  return __old;
-}}
-#define __nvvm_{name} __ptxshim_{name}
-"#
-        )
-    };
-    iproduct!(["cta", "sys"], ["min", "max"], words).map(replace).collect()
 }

@@ -1,10 +1,14 @@
 //! Generates the header and compiles code for clang and nvcc toolchains.
 
+mod build;
 mod cells;
 mod driver;
 mod front_end;
 mod installation;
 mod layout;
+mod prelude;
+
+pub use build::{CompileCommands, add_clang_flags};
 
 use super::{Host, OutputFolder, PtxCompiler};
 use crate::base::error::Result;

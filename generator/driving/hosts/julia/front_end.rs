@@ -1,10 +1,10 @@
 //! Compiles a Julia script to IR for all targets at once, and specialises that for one of them.
 
 use super::emitted::{for_target, forbidden_calls};
-use super::runner::{Runner, Script};
+use super::runner::{Runner, STOPPED, Script};
 use crate::base::error::{Error, Result};
 use crate::base::finding::Finding;
-use crate::driving::lower::{DEFAULT_PASSES, FrontEnd, Job};
+use crate::driving::lower::{DEFAULT_PASSES, FrontEnd, Job, source_error};
 use crate::driving::measure::{Grid, measure_calls};
 use crate::driving::toolchain::Toolbox;
 use crate::languages::Sm;
@@ -24,7 +24,11 @@ impl FrontEnd for JuliaHost {
         let (shims, script) = (shims_module(toolbox, context, job)?, Script { name: job.name, source: job.source });
         let compiled =
             Runner::of(toolbox, &context.toolchain.front)?.compile(&shims, &[script], job.line_tables)?.remove(0);
-        let ir = for_target(&compiled.map_err(Error::refusal)?, context.target.sm, context.target.ptx_limit);
+        let ir = match compiled {
+            Ok(ir) => for_target(&ir, context.target.sm, context.target.ptx_limit),
+            Err(said) if said.starts_with(STOPPED) => return Err(Error::refusal(said)),
+            Err(said) => return Ok((String::new(), vec![source_error(job.name, said)])),
+        };
 
         // Only the optimiser knows which branches this target takes.
         let optimiser = toolbox.llvm(&context.with_usable_optimiser().toolchain.front)?;

@@ -11,6 +11,9 @@ use crate::shims::spec::layout::Extent;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+/// How the complaint starts if Julia itself fails, and not the script.
+pub const STOPPED: &str = "Julia stopped";
+
 /// The folder of the Julia driver's source, relative to `templates/`.
 const DRIVER_FOLDER: &str = "julia/driver/";
 
@@ -95,7 +98,7 @@ impl Runner {
             let answers: Vec<_> = (1..=pending.len()).map_while(|number| answer(folder.path(), number)).collect();
             let blamed = if answers.is_empty() { pending.len() } else { usize::from(answers.len() < pending.len()) };
             compiled.extend(answers);
-            compiled.extend(std::iter::repeat_n(Err(format!("Julia stopped: {}", error_message(&output))), blamed));
+            compiled.extend(std::iter::repeat_n(Err(format!("{STOPPED}: {}", error_message(&output))), blamed));
         }
         Ok(compiled)
     }
@@ -115,7 +118,9 @@ fn driver_folder(shims: &str, scripts: &[Script]) -> Result<tempfile::TempDir> {
 
 fn answer(folder: &Path, number: usize) -> Option<Result<String, String>> {
     let read = |extension: &str| std::fs::read_to_string(folder.join(format!("{number}.{extension}"))).ok();
-    read("ll").map(Ok).or_else(|| read("error").map(Err))
+    // The module must be the same in every run, for its check to be recalled.
+    let ir = read("ll").map(|ir| ir.replace(&*folder.to_string_lossy(), "."));
+    ir.map(Ok).or_else(|| read("error").map(Err))
 }
 
 /// Julia's error message, without the stack trace.

@@ -1,10 +1,10 @@
 //! Compiles a crate's root file to a module for one target.
 
 use super::rustc::Rustc;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::finding::Finding;
 use crate::base::{files, interrupt};
-use crate::driving::lower::{FrontEnd, Job};
+use crate::driving::lower::{FrontEnd, Job, rejection};
 use crate::driving::measure::measure_calls;
 use crate::driving::toolchain::Toolbox;
 use crate::shims::dispatch::{Context, Dispatcher};
@@ -26,6 +26,10 @@ impl FrontEnd for RustHost {
         let mut flags = [flags::target_flags(context), vec![flags::NO_JUMP_THREADING.to_owned()]].concat();
         flags.extend(job.line_tables.then(|| "-Cdebuginfo=line-tables-only".to_owned()));
         let rustc = Rustc::of(toolbox, &context.toolchain.front)?;
-        Ok((rustc.compile_to_ir(Path::new(job.name), out_dir.path(), &flags)?.map_err(Error::refusal)?, Vec::new()))
+        // The module must be the same in every run, for its check to be recalled.
+        flags.push(format!("--remap-path-prefix={}=", out_dir.path().display()));
+        rustc
+            .compile_to_ir(Path::new(job.name), out_dir.path(), &flags)?
+            .map_or_else(|said| rejection(job.name, said), |ir| Ok((ir, Vec::new())))
     }
 }

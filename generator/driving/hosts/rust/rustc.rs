@@ -3,6 +3,7 @@
 use crate::base::error::{Error, Result};
 use crate::base::supervision::Supervision;
 use crate::base::{files, interrupt, process, progress};
+use crate::driving::lower::rejects_source;
 use crate::driving::toolchain::Toolbox;
 use crate::languages::ir::{Module, Op, Type};
 use crate::shims::hosts::rust::probes::layout::layout_probe;
@@ -53,6 +54,9 @@ impl Rustc {
             return Ok(Err(format!("rustc {why}")));
         }
         let said = text(&output.stderr);
+        if output.status.code() == Some(1) {
+            return Ok(Err(rejects_source("rustc", &said)));
+        }
         let errors: Vec<&str> = said.lines().filter(|line| !line.starts_with("warning")).take(8).collect();
         Ok(Err(format!("rustc ended with {}: {}", output.status, errors.join("\n"))))
     }
