@@ -26,7 +26,7 @@ fn cmake_checks_each_file_with_its_own_flags_and_again_only_after_a_change() {
         set(CMAKE_CUDA_ARCHITECTURES 80)
         project(app CUDA)
         include("{}")
-        ptxshim_add_check(check OPTIONS --toolchain llvm-18 --validate ptx)
+        ptxshim_add_check(check OPTIONS --toolchain llvm-18)
         add_subdirectory(src)"#,
         repository("cmake/Ptxshim.cmake").display()
     );
@@ -49,7 +49,7 @@ fn cmake_checks_each_file_with_its_own_flags_and_again_only_after_a_change() {
     // A new header beside the source hides the other one.
     project.write("src/order.h", "#define ORDER __ATOMIC_ACQ_REL");
     check().exits(2).prints(&["[atomic-ordering]", "at src/k.cu:4"]).has(0, "nothing has changed");
-    let arguments = ["check", "-p", "build", "--toolchain=llvm-18", "--validate=ptx", "--format=sarif"];
+    let arguments = ["check", "-p", "build", "--toolchain=llvm-18", "--format=sarif"];
     assert_eq!(
         project.run(&arguments).exits(1).json()["runs"][0]["results"][0]["locations"][0]["physicalLocation"],
         json!({ "artifactLocation": { "uri": "src/k.cu" }, "region": { "startLine": 4 } })

@@ -129,3 +129,16 @@ fn the_check_job_fails_on_a_module_that_is_refused_and_leaves_its_sarif() {
     check().exits(1).prints(&["`missing`"]);
     assert!(project.read("ptxshim-ci/check/ptxshim.sarif").contains("refused.ll"));
 }
+
+#[test]
+fn the_check_job_configures_a_build_and_checks_its_cuda_files() {
+    let commands = r#"[{ "directory": ".", "file": "k.cu", "command": "nvcc -DFROM_BUILD -c k.cu" }]"#;
+    let project = project()
+        .file(MATRIX, "targets = ['sm_80']\nptxas = '12.9'\ntoolchain = [{ name = 'clang', clang = '22' }]")
+        .file("commands.json", commands)
+        .file("k.cu", "#if FROM_BUILD && FROM_PIPELINE\n#error both flags arrive\n#endif\n");
+    let configure = "--configure=cp commands.json compile_commands.json";
+    let workflow = pipeline(&project, &["github", "--check", "-p", ".", configure, "--", "-DFROM_PIPELINE"]);
+    shell(&project, script(&workflow, "check"), &[]).exits(1).prints(&["both flags arrive"]);
+    assert!(project.read("ptxshim-ci/check/ptxshim.sarif").contains("source-error"));
+}

@@ -12,7 +12,7 @@ use crate::base::text;
 use crate::driving::lower::{
     Assembly, Emit, Job, Lowered, MachineCoverage, Trace, Validate, codes, host_context, lower,
 };
-use crate::driving::measure::{Grid, select_targets};
+use crate::driving::measure::{Grid, select_targets, select_toolchains};
 use crate::driving::toolchain::Toolbox;
 use crate::execution::validate::Coverage;
 use crate::languages::Sm;
@@ -89,8 +89,12 @@ pub fn run(toolbox: &Toolbox, jobs: &[Job], toolchains: &[&str], targets: &[Sm])
         Some(build) if targets.is_empty() && !build.targets.is_empty() => build.targets.clone(),
         _ => select_targets(&toolbox.project.matrix, targets),
     };
-    let all_targets = jobs.iter().flat_map(targets_of).chain(targets.iter().copied()).collect_vec();
-    let grid = Grid::select(toolbox, toolchains, &all_targets)?;
+    let grid = match jobs.iter().flat_map(targets_of).collect_vec() {
+        built if targets.is_empty() && jobs.iter().any(|job| job.build.is_some()) => {
+            grid_of_builds(toolbox, toolchains, &built)?
+        }
+        _ => Grid::select(toolbox, toolchains, targets)?,
+    };
     install_tools(toolbox, &grid, jobs)?;
     let (mut planned, mut incompatible) = (Vec::new(), Vec::new());
     for (context, job) in itertools::iproduct!(&grid.contexts, jobs) {
@@ -151,6 +155,16 @@ pub fn run(toolbox: &Toolbox, jobs: &[Job], toolchains: &[&str], targets: &[Sm])
         )
     });
     Ok(Checked { cells, findings, grid, is_validation_off: jobs.iter().any(|job| job.validate == Validate::No) })
+}
+
+/// A build may name GPUs that no toolchain serves. They are gaps, unless it names no other.
+fn grid_of_builds(toolbox: &Toolbox, toolchains: &[&str], targets: &[Sm]) -> Result<Grid> {
+    let matrix = &toolbox.project.matrix;
+    let grid = Grid::with_gaps(toolbox, select_toolchains(matrix, toolchains)?, select_targets(matrix, targets))?;
+    if grid.contexts.is_empty() {
+        grid.require_served(toolbox).map_err(|why| Error::new(format!("{why}\n`--sm` chooses other targets.")))?;
+    }
+    Ok(grid)
 }
 
 /// Replaces whole words only, so that `sm_90a` stays when `sm_90` is replaced.

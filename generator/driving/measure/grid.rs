@@ -52,6 +52,12 @@ impl Grid {
     }
 
     pub fn new(toolbox: &Toolbox, toolchains: Vec<Toolchain>, targets: Vec<Sm>) -> Result<Self> {
+        let grid = Self::with_gaps(toolbox, toolchains, targets)?;
+        grid.require_served(toolbox).map(|()| grid)
+    }
+
+    /// A grid in which a target may be a gap of every toolchain.
+    pub fn with_gaps(toolbox: &Toolbox, toolchains: Vec<Toolchain>, targets: Vec<Sm>) -> Result<Self> {
         let is_unmeasured =
             |tool: &&Tool| toolbox.lock().tools.get(&tool.id()).is_none_or(|facts| facts.version.is_none());
         if toolbox.settings.offline {
@@ -67,8 +73,7 @@ impl Grid {
                 }
             }
         }
-        let grid = Self { toolchains, targets, contexts, gaps };
-        grid.require_served(toolbox).map(|()| grid)
+        Ok(Self { toolchains, targets, contexts, gaps })
     }
 
     /// Fails if a target is a gap of every toolchain, without a good reason.
