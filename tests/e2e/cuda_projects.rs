@@ -6,11 +6,11 @@ use serde_json::json;
 const MATRIX: &str = "targets = ['sm_70', 'sm_80']\nptxas = '12.9'\n\
     toolchain = [{ name = 'llvm-18', llvm = '18' }, { name = 'clang', clang = '18' }, { name = 'rust', rust = '1.85' }]";
 
-/// LLVM 18 drops the ordering of this update, which is on the fourth line.
+/// Its header decides whether the update on the fourth line has an ordering, which LLVM 18 drops.
 const ORDERED: &str = r#"#include "order.h"
 
 __global__ void publish(int* flag) {
-    __atomic_fetch_add(flag, STEP, ORDER);
+    ADD(flag, N);
 }
 void launch(int* flag, int count) { publish<<<1, max(count, 1)>>>(flag); }
 "#;
@@ -32,7 +32,7 @@ fn cmake_checks_each_file_with_its_own_flags_and_again_only_after_a_change() {
     );
     let library = r#"add_library(kernels k.cu)
         target_include_directories(kernels PRIVATE "../my headers")
-        target_compile_definitions(kernels PRIVATE STEP=2)
+        target_compile_definitions(kernels PRIVATE N=2)
         target_compile_options(kernels PRIVATE --use_fast_math -lineinfo -Xcompiler=-Wall,-fPIC)"#;
     let project = project().file("CMakeLists.txt", lists).file("src/CMakeLists.txt", library).file("src/k.cu", ORDERED);
     let cmake = |script: &str| {
@@ -41,13 +41,13 @@ fn cmake_checks_each_file_with_its_own_flags_and_again_only_after_a_change() {
         Run::of(command.arg(install("cmake-3.31")).arg(install("nvcc-12.9")).arg(project.path("home")))
     };
     let check = || cmake("cmake --build build --target check");
-    project.write("my headers/order.h", "#define ORDER __ATOMIC_RELAXED");
+    project.write("my headers/order.h", "#define ADD(at, value) *at += value");
     cmake(r#"cmake -G 'Unix Makefiles' -B build -DCMAKE_CUDA_HOST_COMPILER="$1/ptxshim/g++""#).passes();
     check().passes().prints(&["1 cell: 1 clean"]).has(0, "nothing has changed");
     check().passes().prints(&["1 cell: 1 clean", "nothing has changed for 1 cell"]);
 
     // A new header beside the source hides the other one.
-    project.write("src/order.h", "#define ORDER __ATOMIC_ACQ_REL");
+    project.write("src/order.h", "#define ADD(at, value) __atomic_fetch_add(at, value, __ATOMIC_ACQ_REL)");
     check().exits(2).prints(&["[atomic-ordering]", "at src/k.cu:4"]).has(0, "nothing has changed");
     let arguments = ["check", "-p", "build", "--toolchain=llvm-18", "--format=sarif"];
     assert_eq!(
@@ -108,4 +108,14 @@ fn a_rust_file_is_checked_on_a_plain_llvm() {
     assert_eq!([&found["code"], &found["source"]], ["atomic-ordering", "k.rs:5"]);
     let found = &check("bad.rs")["findings"][0];
     assert_eq!([&found["code"], &found["source"]], ["source-error", "bad.rs:2"]);
+}
+
+#[test]
+fn a_separately_compiled_file_may_call_another_and_an_unknown_gpu_is_skipped() {
+    let command = "nvcc -rdc=true -gencode arch=compute_80,code=sm_80 -gencode arch=compute_110,code=sm_110 -c k.cu";
+    let project = project()
+        .file("k.cu", "__device__ int elsewhere();\n__global__ void k(int* p) { *p = elsewhere(); }")
+        .file("compile_commands.json", json!([{ "directory": ".", "file": "k.cu", "command": command }]).to_string());
+    let report = project.run(&["check", "-p", ".", "--toolchain=clang", "--format=json"]).passes().json();
+    assert_eq!([&report["cells"], &report["skips"][0]["sm"]], [&json!(2), &json!("sm_110")]);
 }

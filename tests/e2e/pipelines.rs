@@ -138,7 +138,9 @@ fn the_check_job_configures_a_build_and_checks_its_cuda_files() {
         .file("commands.json", commands)
         .file("k.cu", "#if FROM_BUILD && FROM_PIPELINE\n#error both flags arrive\n#endif\n");
     let configure = "--configure=cp commands.json compile_commands.json";
-    let workflow = pipeline(&project, &["github", "--check", "-p", ".", configure, "--", "-DFROM_PIPELINE"]);
+    let ci = ["ci", "github", "--install-from=tools", "--matrix", MATRIX];
+    let printed = project.run(&[&ci[..], &["--check", "-p", ".", configure, "--", "-DFROM_PIPELINE"]].concat());
+    let workflow: serde_json::Value = serde_yaml::from_str(&printed.passes().stdout).unwrap();
     shell(&project, script(&workflow, "check"), &[]).exits(1).prints(&["both flags arrive"]);
     assert!(project.read("ptxshim-ci/check/ptxshim.sarif").contains("source-error"));
 }

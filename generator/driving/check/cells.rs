@@ -55,7 +55,13 @@ impl Cell<'_> {
             Source::Refused(found) => return Ok(found.clone()),
         };
         memo.recall_or(self.context, &job, || {
-            let mut trace = findings(toolbox, self.context, &job)?;
+            // Only a whole program's machine code can be run, and builds ask for a link that most files do not need.
+            let may_be_whole = job.build.is_some_and(|build| build.is_relocatable);
+            let mut trace =
+                findings(toolbox, self.context, &Job { relocatable: job.relocatable && !may_be_whole, ..job })?;
+            if may_be_whole && trace.needs_link() {
+                trace = findings(toolbox, self.context, &job)?;
+            }
             if trace.refusals().next().is_none() {
                 trace.findings.extend(unverified(toolbox, self.context)?);
             }

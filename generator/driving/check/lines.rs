@@ -1,18 +1,36 @@
-//! Gives a source line to the findings that name only a function.
+//! Gives each finding in a function a line of the user's source.
 
 use crate::base::finding::{Finding, Place};
-use crate::languages::ir::{Function, Module, Op};
+use crate::languages::ir::{Attachments, Function, Module, Op};
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
 /// `ir` is the module as the host's compiler wrote it, with line tables.
 pub fn complete(findings: BTreeSet<Finding>, ir: &str) -> BTreeSet<Finding> {
-    let lacks_line = |found: &Finding| found.place.line.is_none() && !found.place.function.is_empty();
-    let Some(Ok(module)) = findings.iter().any(lacks_line).then(|| Module::parse(ir)) else { return findings };
+    let is_in_function = |found: &Finding| !found.place.function.is_empty();
+    let Some(Ok(module)) = findings.iter().any(is_in_function).then(|| Module::parse(ir)) else { return findings };
     let complete = |found: Finding| {
-        let line = found.place.line.or_else(|| line_of(&module, &found.place.function));
-        Finding { place: Place { line, ..found.place }, ..found }
+        let Place { function, line } = found.place;
+        let line = match line {
+            Some(line) => Some(before_inlining(&module, &function, &line).unwrap_or(line)),
+            None => line_of(&module, &function),
+        };
+        Finding { place: Place { function, line }, ..found }
     };
     findings.into_iter().map(complete).collect()
+}
+
+/// The line in the function's own file from which the front end has inlined `line`, as rustc does `core`'s atomics.
+fn before_inlining(module: &Module, function: &str, line: &str) -> Option<String> {
+    let (function, table) = (module.functions.get(function)?, &module.metadata);
+    let (home, _) = table.source_line(&function.metadata)?;
+    let mut instructions = function.body.iter().flatten().flat_map(|body| body.instructions());
+    let is_line = |(file, number): (&str, u32)| format!("{file}:{number}") == line;
+    let innermost = instructions.find(|it| table.source_line(&it.metadata).is_some_and(is_line))?.metadata.get("dbg");
+    std::iter::successors(innermost, |location| table.field(location, "inlinedAt")).find_map(|location| {
+        let attached = Attachments(vec![("dbg".into(), location.clone())]);
+        let (file, number) = table.source_line(&attached)?;
+        (file == home).then(|| format!("{file}:{number}"))
+    })
 }
 
 /// The line of the function's definition. A function without one, such as `atomicAdd`, gets that of its nearest call.

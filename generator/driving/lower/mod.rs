@@ -80,9 +80,7 @@ fn run_back_end(
 ) -> Result<Lowered> {
     let (context, job) = (back_end.context(toolbox, context)?, back_end.job(job));
     let lowered = run(toolbox, &context, &job, trace);
-    let undefined = [codes::UNDEFINED_FUNCTION.name, codes::UNDEFINED_VARIABLE.name];
-    let needs_link = trace.refusals().any(|finding| undefined.contains(&&*finding.code));
-    if !needs_link || job.relocatable || job.emit == Emit::Cubin {
+    if !trace.needs_link() || job.relocatable || job.emit == Emit::Cubin {
         return lowered;
     }
     *trace = Trace::default();

@@ -1,7 +1,7 @@
 //! The diagnostics of one call of `lower`. Each stage that can report something takes them as a parameter.
 
 use super::MachineCoverage;
-use super::codes::{COMPILER_FAILURE, Code};
+use super::codes::{COMPILER_FAILURE, Code, UNDEFINED_FUNCTION, UNDEFINED_VARIABLE};
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Finding, Outcome, Place};
 use crate::execution::validate::Coverage;
@@ -33,6 +33,11 @@ pub struct Trace {
 impl Trace {
     pub fn refusals(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.outcome == Outcome::Refused)
+    }
+
+    /// Whether the module is refused for a symbol that a later link may define.
+    pub fn needs_link(&self) -> bool {
+        self.refusals().any(|finding| [UNDEFINED_FUNCTION.name, UNDEFINED_VARIABLE.name].contains(&&*finding.code))
     }
 
     /// Records a refusal as a failure of the compiler, unless a finding gives its reason already.

@@ -22,7 +22,8 @@ impl Prelude {
     pub fn write(job: &Job) -> Result<Self> {
         let folder = interrupt::scratch_folder()?;
         let before = [relaxed_atomics(), unsigned_atomics(), fast_math()].concat();
-        let first = format!("{before}#include_next <{FIRST_HEADER}>\n#include <__ptxshim_nvcc.h>\n");
+        let includes = format!("#include_next <{FIRST_HEADER}>\n#include <__ptxshim_nvcc.h>\n");
+        let first = before + &without_short_macros(includes, job);
         files::write(&folder.path().join(FIRST_HEADER), without_lines(first, job).as_bytes())?;
         for (path, text) in embedded::TEMPLATES.iter().filter(|(path, _)| path.starts_with(LAST_RESORT)) {
             files::write(&folder.path().join(path), text.as_bytes())?;
@@ -39,6 +40,17 @@ impl Prelude {
     pub fn unmention(&self, text: &str) -> String {
         text.replace(&format!("{}/", self.0.path().display()), "")
     }
+}
+
+/// Clang includes headers that nvcc does not, whose parameters have names such as `N`. So the command line's macros are
+/// hidden from them, except those that may configure a header: `NDEBUG`, and each name with an underscore.
+fn without_short_macros(text: String, job: &Job) -> String {
+    let flags = job.build.iter().flat_map(|build| &build.flags).chain(job.preprocessor_flags);
+    let names = flags.filter_map(|flag| flag.strip_prefix("-D")?.split(['=', '(']).next());
+    let is_short = |name: &&str| *name != "NDEBUG" && name.chars().all(|it| it.is_ascii_alphanumeric());
+    names.filter(is_short).fold(text, |text, name| {
+        format!("#pragma push_macro(\"{name}\")\n#undef {name}\n{text}#pragma pop_macro(\"{name}\")\n")
+    })
 }
 
 /// nvcc's `--use_fast_math` replaces these functions with their intrinsics.
