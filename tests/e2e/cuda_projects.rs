@@ -40,7 +40,7 @@ fn cmake_checks_each_file_with_its_own_flags_and_again_only_after_a_change() {
         let mut command = shell(&project.path(""), &script);
         Run::of(command.arg(install("cmake-3.31")).arg(install("nvcc-12.9")).arg(project.path("home")))
     };
-    let check = || cmake("cmake --build build --target check");
+    let check = || cmake("cmake --build build --target check 2>&1");
     project.write("my headers/order.h", "#define ADD(at, value) *at += value");
     cmake(r#"cmake -G 'Unix Makefiles' -B build -DCMAKE_CUDA_HOST_COMPILER="$1/ptxshim/g++""#).passes();
     check().passes().prints(&["1 cell: 1 clean"]).has(0, "nothing has changed");
