@@ -169,7 +169,7 @@ impl FloatOp {
             _ => self.arithmetic([a, b, c], products),
         };
         if format.is_nan(result.bits) {
-            result = self.unquieted(result, inputs);
+            result = self.unquieted(self.with_payload(result, inputs), inputs);
         }
         if inputs[0].unknown() | inputs[1].unknown() | inputs[2].unknown() == 0 {
             return result;
@@ -177,6 +177,15 @@ impl FloatOp {
         // Which NaN an operand is matters if its sign is used, or only its upper half, which may be an infinity's.
         let reads_nan = self.xors_signs || self.rounding == Rounding::Approximate && self.kept_bits() != u64::MAX;
         result.depending_on(&inputs.map(|input| if reads_nan { input } else { format.settled(input) }))
+    }
+
+    /// Gives the uncertain bits of a NaN the values that they have on the GPU, where a double keeps an operand's payload.
+    /// Code that branches on them then takes the GPU's path.
+    fn with_payload(&self, nan: Word, inputs: [Word; 3]) -> Word {
+        match inputs.iter().find(|input| self.format == Format::F64 && self.format.is_nan(input.bits)) {
+            Some(operand) => Word { bits: nan.bits & !nan.uncertain | operand.bits & nan.uncertain, ..nan },
+            None => nan,
+        }
     }
 
     /// Widens the set of NaNs that a result may be. ptxas drops operations such as `x * 1` and `min(x, x)`, so a

@@ -91,8 +91,6 @@ pub struct IntegerOp {
     pub saturates: bool,
     /// Whether a `min` or a `max` has `.relu`.
     pub is_relu: bool,
-    /// Whether ptxas may give another result than the ISA.
-    pub is_uncertain: bool,
 }
 
 fn logic(table: u8, a: u64, b: u64, c: u64) -> u64 {
@@ -142,7 +140,7 @@ fn nth_set_bit(bits: u64, base: u64, offset: i32) -> u64 {
 
 impl IntegerOp {
     pub fn new(kind: IntegerKind, ty: Type) -> Self {
-        Self { kind, ty, saturates: false, is_relu: false, is_uncertain: false }
+        Self { kind, ty, saturates: false, is_relu: false }
     }
 
     /// Computes the result. Operands that the instruction lacks are zero. The caller cuts the result to its width.
@@ -157,7 +155,7 @@ impl IntegerOp {
     #[inline(always)]
     pub fn apply_exact(&self, values @ [a, b, c, _]: [u64; 4]) -> Option<u64> {
         match self.kind {
-            _ if self.ty.lanes > 1 || self.saturates || self.is_uncertain => None,
+            _ if self.ty.lanes > 1 || self.saturates => None,
             IntegerKind::Add => Some(a.wrapping_add(b)),
             IntegerKind::AND => Some(a & b),
             IntegerKind::OR => Some(a | b),
@@ -169,9 +167,6 @@ impl IntegerOp {
     fn lane(&self, inputs @ [a, b, c, d]: &[Word; 4]) -> Word {
         let values = [a.bits, b.bits, c.bits, d.bits];
         let Some(bits) = self.compute(values) else { return Word::garbage(a.bits) };
-        if self.is_uncertain {
-            return Word { bits, undefined: 0, uncertain: u64::MAX }.depending_on(inputs);
-        }
         if a.unknown() | b.unknown() | c.unknown() | d.unknown() == 0 {
             return Word::exact(bits);
         }
@@ -190,7 +185,13 @@ impl IntegerOp {
         };
         let reached = match self.kind {
             _ if any == 0 => Some(0),
-            Add | Sub | Neg | Mad(Part::Lo | Part::Wide) if !self.saturates => Some(any | any.wrapping_neg()),
+            Add | Sub | Neg if !self.saturates => Some(any | any.wrapping_neg()),
+            // A factor's trailing zeros shift the other factor, which is how machine code drops an unwritten half.
+            Mad(Part::Lo | Part::Wide) => {
+                let times = |mask: u64, by: usize| mask.unbounded_shl((values[by] | unknown[by]).trailing_zeros());
+                let lowest = times(masks[0], 1) | times(masks[1], 0) | masks[2];
+                Some(lowest | lowest.wrapping_neg())
+            }
             Logic(table) => {
                 let with = |flips: usize| {
                     let operand = |index: usize| values[index] ^ (unknown[index] * (flips >> index & 1) as u64);

@@ -9,7 +9,9 @@ use super::value::Word;
 /// Executes an opaque instruction in this lane. Results that only other lanes could give are uncertain. Returns whether
 /// the rest of the run can be relied on, which it cannot if the instruction may expand to code that touches memory.
 pub fn execute_in_lone_lane(lane: u64, name: &str, opacity: Opacity, operands: &[Word], results: &mut [Word]) -> bool {
-    results.fill(Word { uncertain: u64::MAX, ..Word::default() });
+    // A wait for an mbarrier succeeds, since a loop around it would otherwise use up the whole budget.
+    let is_wait = name.starts_with("mbarrier.") && name.contains("_wait");
+    results.fill(Word { bits: is_wait.into(), undefined: 0, uncertain: u64::MAX });
     let operand = |index: usize| operands.get(index).copied().unwrap_or_default();
     let (own_bit, last) = (Word::exact(1 << lane), operands.last().copied().unwrap_or_default());
     let given = match Cooperation::parse(name) {

@@ -7,6 +7,7 @@
 mod cubin;
 mod lift;
 mod listing;
+mod mentions;
 mod operand;
 mod shared;
 

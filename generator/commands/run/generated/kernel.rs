@@ -82,6 +82,10 @@ impl<'a> Builder<'a> {
             Format::F32 => Some(format!("0f{bits:08X}")),
             Format::F64 => Some(format!("0d{bits:016X}")),
             Format::Signed(_) | Format::Unsigned(_) if hole != Hole::Amount => Some(format!("{bits:#x}")),
+            // ptxas miscompiles these with a constant beyond the width, as tests/cases/ptxas shows.
+            Format::Unsigned(_) if ["bfe.s", "bfi", "szext.clamp"].iter().any(|name| form.text.starts_with(name)) => {
+                Some((bits % u64::from(form.holes[0].2.width())).to_string())
+            }
             Format::Unsigned(_) => Some((bits % 70).to_string()),
             _ => None,
         }

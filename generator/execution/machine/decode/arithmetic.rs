@@ -1,7 +1,7 @@
 //! Decodes moves, and integer and bit instructions.
 
 use super::operands::{Operands, elements};
-use super::{Decoder, Tokens, ptxas};
+use super::{Decoder, Tokens};
 use crate::execution::machine::code::{Op, Operand};
 use crate::execution::machine::integer::{IntegerKind, IntegerOp, Part};
 use crate::execution::machine::literal::Literal;
@@ -93,8 +93,7 @@ impl<'t> Decoder<'t> {
         };
         let saturates = matches!(kind, Add | Sub | Mad(Part::Hi) | Mad24(Part::Hi)) && modifiers.flag("sat");
         let is_relu = matches!(kind, Min | Max) && modifiers.flag("relu");
-        let is_uncertain = ptxas::misreads_constants(kind, ty, operands);
-        self.simple(Op::Integer(IntegerOp { kind, ty, saturates, is_relu, is_uncertain }), operands, types)
+        self.simple(Op::Integer(IntegerOp { kind, ty, saturates, is_relu }), operands, types)
     }
 
     /// Decodes an instruction that uses the carry flag. As on the GPU, the flag after a subtraction is the carry of

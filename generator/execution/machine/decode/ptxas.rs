@@ -1,10 +1,9 @@
 //! The places where ptxas departs from the ISA in a way that code from LLVM can meet. `run --cross-check` finds them.
 
-use super::{Decoder, Tokens};
+use super::Decoder;
 use crate::execution::machine::code::{Op, Operand};
 use crate::execution::machine::convert::Conversion;
 use crate::execution::machine::integer::{IntegerKind, IntegerOp, Part};
-use crate::execution::machine::literal::Literal;
 use crate::execution::machine::types::{Class, Type};
 
 const S16: Type = Type::scalar(Class::Signed, 16);
@@ -18,19 +17,6 @@ fn relies_on_sign(op: &Op, producer: IntegerKind) -> bool {
         // ptxas assumes that an absolute value is the same whether it is read as signed or unsigned.
         Op::Convert(Conversion { from, .. }) => producer == Abs && *from == Type::scalar(Class::Unsigned, 16),
         Op::Compare(comparison) => comparison.ty == S16 && !comparison.relation.is_equality(),
-        _ => false,
-    }
-}
-
-/// Whether a constant position or length lies so far beyond the width that ptxas gives another result than for a
-/// register.
-pub fn misreads_constants(kind: IntegerKind, ty: Type, operands: &[Tokens]) -> bool {
-    let constant = |index: usize| operands.get(index).and_then(|tokens| Literal::integer(tokens));
-    let reaches = |index, least: u32| constant(index).is_some_and(|value| value >= least.into());
-    match kind {
-        IntegerKind::Bfe => ty.is_signed() && reaches(2, ty.bits),
-        IntegerKind::Bfi => constant(3).is_some() && reaches(4, ty.bits + 1),
-        IntegerKind::Szext { clamps } => clamps && reaches(2, ty.bits),
         _ => false,
     }
 }

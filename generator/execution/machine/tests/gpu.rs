@@ -38,8 +38,6 @@ fn where_the_gpu_and_the_isa_differ_no_bit_is_specified() {
             "mov.b32 %r1, 0x7f81ac0b; mov.b32 {%h1, %h2}, %r1; neg.bf16 %h3, %h2; min.xorsign.abs.bf16 %h0, %h3, %h1",
             0xac0b,
         ),
-        ("bfe.s32 %r0, 0x540001, 33, 2", 0xffff_ffff),
-        ("bfi.b32 %r0, 0x80000000, 0xffffffff, 1, 59", 0xf000_0001),
         ("mov.b64 %d1, 0x7ff0000000000001; abs.f64 %d2, %d1; rsqrt.approx.ftz.f64 %d0, %d2", 0x7fff_ffff_0000_0000),
         (
             ".global .b64 x = 0x7ff0000000000001; red.global.add.f64 [x], 0dAB01D501675B4585; ld.global.b64 %d0, [x]",

@@ -191,7 +191,8 @@ impl Lifter<'_> {
             self.extreme(&is_minimum, width, &values, |lifter, name, a, b| lifter.on_lanes(name, &ty, false, a, b))?;
         if has_flags {
             let changed = self.word("xor.b32", &[&extreme, &values[0]]);
-            for (flag, half) in flags.iter().zip(self.split(&changed, Width::Half)) {
+            // If both results are one predicate, the GPU leaves that of the lower half in it.
+            for (flag, half) in flags.iter().zip(self.split(&changed, Width::Half)).rev() {
                 self.finish(flag, Width::Truth, "setp.eq.u16", &[&half, ZERO])?;
             }
             return self.set(&destination, width, &extreme);

@@ -22,6 +22,9 @@ pub const DISPATCH: &str = "$dispatch";
 
 /// What stops a kernel, in place of an opcode, if the offsets of its shared variables are not certain.
 const UNKNOWN_LAYOUT: &str = "UNKNOWN_SHARED_LAYOUT";
+/// What stops a kernel that builds a tensor map. ptxas edits a map with plain stores, in another encoding than the
+/// machine's.
+const UNKNOWN_ENCODING: &str = "TENSOR_MAP_ENCODING";
 
 /// The room for recursion and `alloca`. A thread that needs more stops as unsupported.
 const OPEN_STACK_SIZE: u64 = 16 << 10;
@@ -98,6 +101,9 @@ impl<'a> Module<'a> {
             self.cubin.shared_size(kernel.name).and_then(|size| self.shared.layout(kernel.name, size, self.sm));
         if shared.is_none() {
             let _ = write!(ptx, "\nsass.{UNKNOWN_LAYOUT};");
+        }
+        if self.map_builders.contains(&kernel.name) {
+            let _ = write!(ptx, "\nsass.{UNKNOWN_ENCODING};");
         }
         for section in &sections {
             for (instruction, address) in

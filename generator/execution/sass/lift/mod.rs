@@ -24,6 +24,7 @@ mod warpgroup;
 use super::MachineCode;
 use super::cubin::{self, Cubin};
 use super::listing::{INSTRUCTION_SIZE, Instruction, Listing, Section};
+use super::mentions::functions_reaching;
 use super::operand::Operand;
 use super::shared::SharedVariables;
 use crate::execution::machine::Modifiers;
@@ -41,6 +42,8 @@ struct Module<'a> {
     listing: &'a Listing<'a>,
     shared: &'a SharedVariables<'a>,
     has_alloca: bool,
+    /// The functions that edit or publish a tensor map, themselves or through a callee.
+    map_builders: Vec<&'a str>,
     sm: Sm,
 }
 
@@ -63,8 +66,8 @@ struct Lifter<'a> {
 }
 
 pub fn module(cubin: &Cubin, listing: &Listing, source: &str, sm: Sm) -> MachineCode {
-    let module =
-        Module { cubin, listing, shared: &SharedVariables::of(source), has_alloca: source.contains("alloca."), sm };
+    let (shared, map_builders) = (&SharedVariables::of(source), functions_reaching(source, "tensormap"));
+    let module = Module { cubin, listing, shared, has_alloca: source.contains("alloca."), map_builders, sm };
     let mut ptx = format!(".target {sm}\n");
     module.declare_variables(&mut ptx);
     let kernels = cubin.kernels.iter().filter_map(|kernel| module.kernel(kernel, &mut ptx)).collect();
