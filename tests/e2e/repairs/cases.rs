@@ -6,7 +6,8 @@
 use super::float::HALF;
 use super::launch::Machine;
 use super::{cells, lower};
-use crate::support::{llvm_toolchains, repository};
+use crate::support::{Project, llvm_toolchains, repository};
+use std::collections::BTreeMap;
 
 pub fn read(name: &str) -> String {
     std::fs::read_to_string(repository(&format!("tests/cases/{name}.ll"))).unwrap()
@@ -104,17 +105,45 @@ fn a_packed_sum_is_read_whole_where_ptxas_would_drop_its_constant() {
     lowered(80).has(0, "0x3210;");
 }
 
+const WITHOUT_PTXAS_REPAIRS: &str = "--without=packed-add,ptxas-condition,ptxas-float,ptxas-integer";
+
 #[test]
 fn each_known_fault_of_ptxas_is_hidden_from_it_and_the_result_stays() {
-    let without = ["packed-add", "ptxas-condition", "ptxas-float", "ptxas-integer"].map(|it| format!("--without={it}"));
     for entry in std::fs::read_dir(repository("tests/cases/ptxas")).unwrap() {
         let case = std::fs::read_to_string(entry.unwrap().path()).unwrap();
         let sm = line(&case, "sm").unwrap().parse().unwrap();
         let lowered = |options: &[&str]| lower(&case, "llvm-21", sm, &[options, &["--no-validate"]].concat()).passes();
-        let plain = lowered(&without.each_ref().map(String::as_str)).stdout;
+        let plain = lowered(&[WITHOUT_PTXAS_REPAIRS]).stdout;
         let ptx = lowered(&["--explain"]).complains(&["ptxas would"]).stdout;
         let out = Machine::new(&ptx).launch_case(1, &bytes(&case, "in"), &bytes(&case, "args")).unwrap();
         assert!(ptx != plain && out.starts_with(&bytes(&case, "out")), "{case}{ptx}{out:02x?}");
+    }
+}
+
+#[test]
+fn validation_finds_each_known_fault_of_ptxas_without_its_repair_and_none_with_it() {
+    let mut by_target = BTreeMap::<_, Vec<_>>::new();
+    for entry in std::fs::read_dir(repository("tests/cases/ptxas")).unwrap() {
+        let path = entry.unwrap().path().display().to_string();
+        by_target
+            .entry(line(&std::fs::read_to_string(&path).unwrap(), "sm").unwrap().to_owned())
+            .or_default()
+            .push(path);
+    }
+    for (sm, paths) in by_target {
+        let paths = Vec::from_iter(paths.iter().map(String::as_str));
+        let options = ["--toolchain=llvm-21", "--sm", &sm, "--validate=sass"];
+        let check = [&["check", "--format=json", WITHOUT_PTXAS_REPAIRS], &options[..], &paths].concat();
+        let report = Project::empty().run(&check).exits(1).json();
+        let findings = report["findings"].as_array().unwrap();
+        let is_found =
+            |path: &&str| findings.iter().any(|it| it["code"] == "miscompiled-by-ptxas" && it["file"] == *path);
+        assert_eq!(Vec::from_iter(paths.iter().copied().filter(|path| !is_found(path))), [""; 0]);
+        for path in paths {
+            let lowered = Project::empty().run(&[&["lower", path], &options[..]].concat());
+            let notes = lowered.passes().complains(&["ran for 1 of 1 kernel"]).stderr;
+            assert!(!notes.contains("miscompiles"), "{path}: {notes}");
+        }
     }
 }
 

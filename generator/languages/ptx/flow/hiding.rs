@@ -14,6 +14,10 @@ pub enum Hidden<'a> {
     Operand(Operand<'a>),
     /// That an instruction works on a pair of `f32`. It is done for each lane alone.
     Packing(Node<'a>),
+    /// That a conversion from `f32` to `f16` has `.satfinite`. Its operand is clamped first.
+    Saturation(Node<'a>),
+    /// That a conversion to `f32` has `.ftz`. Its result is flushed afterwards.
+    Flush(Node<'a>),
 }
 
 /// Returns `text`, from which the values' functions were parsed, with each value hidden once.
@@ -21,7 +25,11 @@ pub fn with_hidden(text: &str, values: &[Hidden]) -> String {
     // The key holds the instruction's start too, so that edits at the same place keep the order of their instructions.
     let mut edits = BTreeMap::new();
     for value in values {
-        let (Hidden::Result(node) | Hidden::Packing(node) | Hidden::Operand(Operand { node, .. })) = *value;
+        let (Hidden::Result(node)
+        | Hidden::Packing(node)
+        | Hidden::Saturation(node)
+        | Hidden::Flush(node)
+        | Hidden::Operand(Operand { node, .. })) = *value;
         let (whole, width) = (node.span(text), node.width());
         let mut edit = |range: Range<usize>, index: Option<usize>, new: String| {
             edits.insert((range.start, whole.start, index), (range.end, new));
@@ -34,6 +42,8 @@ pub fn with_hidden(text: &str, values: &[Hidden]) -> String {
                 edit(whole.end..whole.end, None, copies.collect());
             }
             Hidden::Packing(_) => edit(whole.clone(), None, by_lanes(node)),
+            Hidden::Saturation(_) => edit(whole.clone(), None, clamped_first(node)),
+            Hidden::Flush(_) => edit(whole.clone(), None, flushed_afterwards(node)),
             Hidden::Operand(operand) => {
                 let (range, index) = (span(text, operand.source().tokens), operand.index);
                 let (name, old) = (format!("%hidden{index}"), &text[range.clone()]);
@@ -80,8 +90,25 @@ fn by_lanes(node: Node) -> String {
     for lane in ["low", "high"] {
         text += &format!("\n\t{} \t%{lane}0, {};", node.opcode().trim_end_matches("x2"), lanes(lane));
     }
-    let guard = node.step().instruction.guard.concat();
-    format!("{text}\n\t{guard} mov.b64 {}, {{%low0, %high0}}; }}", node.results().concat())
+    format!("{text}\n\t{} }}", node.restated("mov.b64", "{%low0, %high0}"))
+}
+
+/// Writes a conversion to a finite `f16` as a plain one. A NaN is not clamped.
+fn clamped_first(node: Node) -> String {
+    const LARGEST_HALF: &str = "0f477FE000";
+    let (source, opcode) = (node.sources(), node.opcode().replace(".satfinite", ""));
+    format!(
+        "{{ .reg .f32 %clamped; .reg .pred %is_large; abs.f32 %clamped, {source}; \
+         setp.gt.f32 %is_large, %clamped, {LARGEST_HALF};\n\tcopysign.f32 %clamped, {source}, {LARGEST_HALF}; \
+         selp.f32 %clamped, %clamped, {source}, %is_large;\n\t{} }}",
+        node.restated(&opcode, "%clamped")
+    )
+}
+
+fn flushed_afterwards(node: Node) -> String {
+    let (source, opcode) = (node.sources(), node.opcode().replace(".ftz", ""));
+    let flush = node.restated("cvt.ftz.f32.f32", "%unflushed");
+    format!("{{ .reg .f32 %unflushed; {opcode} %unflushed, {source};\n\t{flush} }}")
 }
 
 /// Returns where tokens stand in the text that they are slices of.
@@ -91,6 +118,15 @@ fn span(text: &str, tokens: &[&str]) -> Range<usize> {
 }
 
 impl Node<'_> {
+    fn sources(self) -> String {
+        Vec::from_iter(self.operands().map(|operand| spaced(operand.source().tokens))).join(", ")
+    }
+
+    /// Writes another instruction with the same guard and the same result.
+    fn restated(self, opcode: &str, sources: &str) -> String {
+        format!("{} {opcode} {}, {sources};", self.step().instruction.guard.concat(), self.results().concat())
+    }
+
     /// Returns where the instruction stands in the text, from its guard to its semicolon.
     fn span(self, text: &str) -> Range<usize> {
         let instruction = self.step().instruction;

@@ -4,7 +4,7 @@ use super::{Rule, constant, operands, results, users_in_any_width};
 use crate::languages::ptx::{Flow, Hidden, Node, Operand};
 
 /// How many instructions deep an address is followed.
-const ADDRESS_DEPTH: u32 = 6;
+pub const ADDRESS_DEPTH: u32 = 6;
 
 pub const RULES: &[Rule] = &[
     Rule { fault: "fold a sum into a saturating one", find: |flow| operands(flow, is_sum_in_saturating_sum) },
@@ -213,7 +213,7 @@ fn uniform_loads_of_lanes<'a>(flow: &'a Flow<'a>) -> Vec<Hidden<'a>> {
 }
 
 /// Whether a value follows in a few steps from parameters and from the index of the block.
-fn is_uniform(operand: Operand, depth: u32) -> bool {
+pub fn is_uniform(operand: Operand, depth: u32) -> bool {
     let follows = |origin: Node| origin.has("param") || origin.operands().all(|it| is_uniform(it, depth - 1));
     let differs = |name: &str| name.starts_with("%tid") || name.starts_with("%lane");
     !operand.name().is_some_and(differs) && operand.origins().into_iter().all(|origin| depth > 0 && follows(origin))

@@ -1,16 +1,16 @@
 //! Rules that keep ptxas's optimiser from its known faults. Each finds the pattern of one fault in the PTX, and names the
-//! values to hide. None asks the local ptxas or looks at the target, since a driver may compile the PTX with another
-//! ptxas for a newer GPU.
+//! values to hide. None asks the local ptxas, since a driver may compile the PTX with another ptxas for a newer GPU.
 
 mod conditions;
 mod float;
 mod integer;
+mod old_targets;
 mod packed_add;
 #[cfg(test)]
 mod tests;
 
 use super::registry::Repair;
-use crate::languages::ptx::{Flow, Hidden, Listing, Node, Operand, with_hidden};
+use crate::languages::ptx::{Flow, Hidden, Listing, Node, Operand, target_of, with_hidden};
 
 const fn repair(code: &'static str, summary: &'static str) -> Repair {
     Repair { code, summary, stages: &[], run: |_| Ok(()) }
@@ -28,21 +28,27 @@ pub struct Rule {
     find: for<'a> fn(&'a Flow<'a>) -> Vec<Hidden<'a>>,
 }
 
+const EVERY_TARGET: u16 = u16::MAX;
+
+/// Each list of rules, with its repair's code and the newest target that needs it.
 // Only the codes are used here, since a `Repair` points to code that calls LLVM, which the caller's process does not link.
-const RULES: [(&str, &[Rule]); 4] = [
-    (PACKED_ADD.code, packed_add::RULES),
-    (CONDITION.code, conditions::RULES),
-    (INTEGER.code, integer::RULES),
-    (FLOAT.code, float::RULES),
+const RULES: [(&str, &[Rule], u16); 7] = [
+    (PACKED_ADD.code, packed_add::RULES, EVERY_TARGET),
+    (CONDITION.code, conditions::RULES, EVERY_TARGET),
+    (INTEGER.code, integer::RULES, EVERY_TARGET),
+    (INTEGER.code, old_targets::INTEGER_UP_TO_ADA, 89),
+    (FLOAT.code, float::RULES, EVERY_TARGET),
+    (FLOAT.code, old_targets::FLOAT_UP_TO_TURING, 75),
+    (FLOAT.code, old_targets::FLOAT_UP_TO_ADA, 89),
 ];
 
 /// Applies the rules of each repair that is on, and tells `report` the code, function and rule of each that matched.
 pub fn apply_rules(text: &str, is_on: impl Fn(&str) -> bool, mut report: impl FnMut(&str, &str, &Rule)) -> String {
     let listing = Listing::parse(text);
     let flows = Vec::from_iter(listing.functions().map(|function| (function.name, Flow::of(function))));
-    let mut hidden = Vec::new();
+    let (target, mut hidden) = (target_of(text).map_or(0, |sm| sm.number), Vec::new());
     for (function, flow) in &flows {
-        for (code, rules) in RULES.into_iter().filter(|(code, _)| is_on(code)) {
+        for (code, rules, _) in RULES.into_iter().filter(|(code, _, newest)| is_on(code) && target <= *newest) {
             for rule in rules {
                 let found = (rule.find)(flow);
                 if !found.is_empty() {

@@ -101,3 +101,19 @@ fn lanes_are_hidden_only_if_all_threads_load_the_same_ones() {
         assert_eq!(repaired(&text).matches("0x3210").count(), hidden);
     }
 }
+
+#[test]
+fn a_fault_for_old_targets_is_avoided_only_in_ptx_that_they_can_run() {
+    for (body, last, next) in [
+        ("@p cvt.rz.satfinite.f16.f32 h, a;", 75, 80),
+        ("cvt.ftz.f32.bf16 r, h;", 89, 90),
+        ("ld.param.u32 n, [x]; szext.wrap.s32 r, a, n;", 89, 90),
+        ("mov.u32 n, %ntid.x; szext.clamp.u32 r, a, n;", 89, 90),
+    ] {
+        let [old, new] = [last, next].map(|sm| format!(".target sm_{sm}\n.entry k() {{ {body} }}"));
+        assert_ne!(repaired(&old), old);
+        assert_eq!(repaired(&new), new);
+    }
+    let right = ".target sm_75\n.entry k() { mov.u32 n, %tid.x; szext.wrap.s32 r, a, n; szext.wrap.s32 r, r, 5; }";
+    assert_eq!(repaired(right), right);
+}
