@@ -5,6 +5,7 @@ use super::program::Program;
 use super::split::Code;
 use crate::base::error::Result;
 use crate::base::{progress, text};
+use crate::driving::toolchain::why_no_machine_code;
 use crate::shims::dispatch::Context;
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
@@ -73,7 +74,7 @@ pub fn run<'a>(
             judge,
             context,
             keeps_code,
-            judges_ptxas: judge.why_no_machine_code(context)?.is_none(),
+            judges_ptxas: why_no_machine_code(judge.toolbox, &context.toolchain, context.target.sm)?.is_none(),
             refused_plain: refused(|cell| matches!(cell.plain, Outcome::Refused { .. })),
             refused_by_lower: refused(|cell| matches!(cell.lowered, Outcome::Refused { .. })),
         };

@@ -83,7 +83,7 @@ impl Outcome {
 pub type Compiled = Result<Code, String>;
 
 pub struct Judge<'a> {
-    pub(super) toolbox: &'a Toolbox,
+    pub toolbox: &'a Toolbox,
     pub(super) depth: u32,
     /// The outcomes of earlier validations, since most programs get the same PTX in many contexts and from each
     /// compiler.

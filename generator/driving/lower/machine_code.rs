@@ -5,8 +5,8 @@ use super::assembly::Part;
 use super::checks::{Candidate, Report};
 use super::job::{Assembly, Validate};
 use crate::base::error::Result;
-use crate::driving::toolchain::{disassemble, disassemble_pooled, nvdisasm_for};
-use crate::execution::sass::{MachineCode, OLDEST_TARGET};
+use crate::driving::toolchain::{disassemble, disassemble_pooled, why_no_machine_code};
+use crate::execution::sass::MachineCode;
 use crate::execution::validate::{self, Coverage, Effort, FunctionCoverage, Miscompilation, Validation};
 use crate::languages::ptx::{Listing, global_elements};
 use itertools::Itertools;
@@ -46,24 +46,10 @@ fn obstacle(lowering: &Lowering, ptx: &str) -> Result<Option<String>> {
     if !ptx.contains(".entry") {
         return Ok(Some("the module has no kernel".to_owned()));
     }
-    if context.target.sm.number < OLDEST_TARGET {
-        return Ok(Some(format!("the opcodes of targets before sm_{OLDEST_TARGET} are not known")));
-    }
     if is_too_large(ptx) {
         return Ok(Some(format!("the module's variables have more than {MOST_GLOBAL_ELEMENTS} elements")));
     }
-    if lowering.ptxas()?.is_none() {
-        return Ok(Some("there is no ptxas".to_owned()));
-    }
-    let nvdisasm = nvdisasm_for(toolbox, &context.toolchain.ptxas)?;
-    Ok(match toolbox.installer.installed_prefix(&nvdisasm) {
-        Some(_) => None,
-        None if !nvdisasm.is_pinned() => Some(format!("there is no {nvdisasm}")),
-        None if lowering.may_install() && !toolbox.settings.offline => {
-            toolbox.installer.require([&nvdisasm]).map(|()| None)?
-        }
-        None => Some(format!("there is no nvdisasm; `ptxshim toolchain install {nvdisasm}` gets one")),
-    })
+    why_no_machine_code(toolbox, &context.toolchain, context.target.sm)
 }
 
 /// Disassembles the parts ahead of [`check`], while the PTX is still being validated.

@@ -17,6 +17,6 @@ pub use facts::FactStore;
 pub use installer::Installer;
 pub use nvdisasm::{disassemble, disassemble_pooled, nvdisasm_for};
 pub use ptxas::{Assembled, Depth, Keep, Ptxas, Rejection, Standby};
-pub use sass::{assemble, machine_code, opcodes, opcodes_by_kernel};
+pub use sass::{assemble, machine_code, opcodes, opcodes_by_kernel, why_no_machine_code};
 pub use settings::Settings;
 pub use toolbox::Toolbox;

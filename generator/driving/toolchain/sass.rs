@@ -1,14 +1,33 @@
 //! The machine instructions that ptxas makes of PTX.
 
-use super::{Assembled, Keep, Rejection, Standby, Toolbox, disassemble};
+use super::{Assembled, Keep, Rejection, Standby, Toolbox, disassemble, nvdisasm_for};
 use crate::base::error::{Error, Result};
-use crate::execution::sass::MachineCode;
+use crate::execution::sass::{MachineCode, OLDEST_TARGET};
 use crate::languages::Sm;
-use crate::shims::spec::Tool;
+use crate::shims::spec::{Tool, Toolchain};
 use std::collections::HashMap;
 
 /// A larger cubin consists mostly of initial values, and is not worth its room in the cache.
 const LARGEST_CACHED_CUBIN: usize = 8 << 20;
+
+/// Why a toolchain's machine code for a target cannot be run. It installs nvdisasm if the toolchain may download.
+pub fn why_no_machine_code(toolbox: &Toolbox, toolchain: &Toolchain, sm: Sm) -> Result<Option<String>> {
+    if sm.number < OLDEST_TARGET {
+        return Ok(Some(format!("the opcodes of targets before sm_{OLDEST_TARGET} are not known")));
+    }
+    if toolbox.ptxas_for(toolchain)?.is_none() {
+        return Ok(Some("there is no ptxas".to_owned()));
+    }
+    let nvdisasm = nvdisasm_for(toolbox, &toolchain.ptxas)?;
+    Ok(match toolbox.installer.installed_prefix(&nvdisasm) {
+        Some(_) => None,
+        None if !nvdisasm.is_pinned() => Some(format!("there is no {nvdisasm}")),
+        None if toolchain.is_pinned() && !toolbox.settings.offline => {
+            toolbox.installer.require([&nvdisasm]).map(|()| None)?
+        }
+        None => Some(format!("there is no nvdisasm; `ptxshim toolchain install {nvdisasm}` gets one")),
+    })
+}
 
 /// Assembles PTX, and reads the cubin back. A rejection is a refusal, and the inner error completes "the machine
 /// code …".

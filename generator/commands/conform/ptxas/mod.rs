@@ -14,7 +14,7 @@ use crate::base::batch::bisect_batch;
 use crate::base::cache::Digest;
 use crate::base::error::Result;
 use crate::driving::toolchain;
-use crate::execution::sass::{MachineCode, OLDEST_TARGET};
+use crate::execution::sass::MachineCode;
 use crate::execution::validate::{self, Effort};
 use crate::languages::ptx::{self, Listing};
 use crate::shims::dispatch::Context;
@@ -43,21 +43,6 @@ impl<'a> Renamed<'a> {
 }
 
 impl Judge<'_> {
-    /// Why the machine code of this context is not judged, if it is not.
-    pub fn why_no_machine_code(&self, context: &Context) -> Result<Option<String>> {
-        let Self { toolbox, .. } = self;
-        if context.target.sm.number < OLDEST_TARGET {
-            return Ok(Some(format!("only that of sm_{OLDEST_TARGET} and later can be run")));
-        }
-        if toolbox.ptxas_for(&context.toolchain)?.is_none() {
-            return Ok(Some("there is no ptxas".to_owned()));
-        }
-        let nvdisasm = toolchain::nvdisasm_for(toolbox, &context.toolchain.ptxas)?;
-        let may_install = nvdisasm.is_pinned() && context.toolchain.is_pinned() && !toolbox.settings.offline;
-        let is_at_hand = may_install || toolbox.installer.installed_prefix(&nvdisasm).is_some();
-        Ok((!is_at_hand).then(|| format!("there is no {nvdisasm}")))
-    }
-
     /// Assembles a module and reads its machine code. The inner error says why there is none.
     fn machine_code(&self, context: &Context, ptx: &str, flags: &[&str]) -> Result<Result<MachineCode, String>> {
         match toolchain::machine_code(self.toolbox, &context.toolchain.ptxas, ptx, context.target.sm, flags) {

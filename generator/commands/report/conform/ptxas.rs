@@ -8,6 +8,7 @@ use crate::base::text;
 use crate::commands::conform::{Cell, Judge, Outcome, PtxasFault};
 use crate::commands::report::style::{self, BAD, BOLD};
 use crate::driving::measure::Grid;
+use crate::driving::toolchain::why_no_machine_code;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
@@ -104,7 +105,7 @@ impl<'a> PtxasSummary<'a> {
     ) -> Result<Self> {
         let mut skipped = IndexMap::<_, Vec<_>>::new();
         for context in &grid.contexts {
-            if let Some(reason) = judge.why_no_machine_code(context)? {
+            if let Some(reason) = why_no_machine_code(judge.toolbox, &context.toolchain, context.target.sm)? {
                 skipped.entry(reason).or_default().push((&*context.toolchain.name, context.target.sm));
             }
         }
