@@ -1,15 +1,13 @@
 //! Validation finds faults that are planted in the listing of real machine code. docs/validation.md quotes the share.
 
+use super::sass_structure::assemble;
 use super::validate::Compiled;
-use crate::driving::toolchain::{self, Settings, Toolbox};
 use crate::execution::sass::MachineCode;
 use crate::execution::validate::Validation;
 use crate::languages::Sm;
-use crate::shims::spec::{Project, Tool, ToolKind};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::Command;
 
 const PTXAS: &str = "12.9";
 
@@ -32,18 +30,9 @@ struct Assembled {
 
 impl Assembled {
     fn new(source: impl AsRef<[u8]>) -> Self {
-        let settings = Settings::from_env(std::env::current_exe().unwrap()).unwrap();
-        let toolbox = Toolbox::open(Project::built_in(), settings).unwrap();
         let (compiled, sm) = (Compiled::new(source), "90".parse().unwrap());
-        let ptxas = Tool::pinned(ToolKind::Ptxas, PTXAS).unwrap();
-        let assembled = toolchain::assemble(&toolbox, &ptxas, &compiled.ptx, sm, &[], toolchain::Keep::Cubin, None);
-        let cubin = assembled.unwrap().ok().unwrap().cubin;
-        // The toolbox would start nvdisasm under a supervisor, which the program of the unit tests cannot be.
-        let nvdisasm = toolbox.program(&toolchain::nvdisasm_for(&toolbox, &ptxas).unwrap(), "nvdisasm").unwrap();
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, &cubin).unwrap();
-        let output = Command::new(nvdisasm).args(["--print-code", "--no-dataflow"]).arg(file.path()).output().unwrap();
-        Self { listing: String::from_utf8(output.stdout).unwrap(), compiled, cubin, sm }
+        let (cubin, listing) = assemble(PTXAS, &compiled.ptx, sm);
+        Self { compiled, cubin, listing, sm }
     }
 
     /// A kernel that is right as ptxas made it.
@@ -81,6 +70,7 @@ const CHAIN: &str = "%x = load i32, ptr addrspace(1) %in
     store i32 %c, ptr addrspace(1) %out";
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn a_wrong_value_is_traced_from_its_store_to_the_instruction_that_made_it() {
     let assembled = Assembled::of_body(CHAIN);
     assembled.assert_reported("0x1234", "0x91234", &["another value in memory than the IR, at `/*", "0x91234", "STG"]);
@@ -89,6 +79,7 @@ fn a_wrong_value_is_traced_from_its_store_to_the_instruction_that_made_it() {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn an_unmodelled_opcode_makes_its_kernel_inconclusive() {
     let assembled = Assembled::of_body(CHAIN);
     let validation = assembled.validate(&assembled.listing.replace("LOP3.LUT", "LOP4.LUT"), &|_| true);
@@ -97,6 +88,7 @@ fn an_unmodelled_opcode_makes_its_kernel_inconclusive() {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn a_fault_of_the_ptx_is_not_blamed_on_ptxas() {
     let Assembled { compiled, cubin, listing, sm } = Assembled::of_body(CHAIN);
     let ptx = compiled.ptx.replace("4660", "4916");
@@ -107,6 +99,7 @@ fn a_fault_of_the_ptx_is_not_blamed_on_ptxas() {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn a_broken_promise_about_types_is_no_excuse_for_ptxas() {
     let assembled = Assembled::of_body(
         "%x = load i16, ptr addrspace(1) %out, !tbaa !{!2, !2, i64 0}
@@ -118,6 +111,7 @@ fn a_broken_promise_about_types_is_no_excuse_for_ptxas() {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn shared_variables_are_compared_at_the_addresses_that_ptxas_chose() {
     let assembled = Assembled::of_body(
         "%t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
@@ -145,6 +139,7 @@ fn shared_variables_are_compared_at_the_addresses_that_ptxas_chose() {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn a_wrong_lane_of_a_shuffle_shows_in_a_block() {
     let assembled = Assembled::of_body(
         "%t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
@@ -156,6 +151,7 @@ fn a_wrong_lane_of_a_shuffle_shows_in_a_block() {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn an_atomic_that_ptxas_aggregates_over_the_warp_is_compared() {
     let assembled = Assembled::of_body(
         "%old = atomicrmw add ptr addrspace(1) %out, i32 77 monotonic
@@ -166,6 +162,7 @@ fn an_atomic_that_ptxas_aggregates_over_the_warp_is_compared() {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn a_fault_that_needs_one_exact_value_is_found_without_a_branch_too() {
     let assembled = Assembled::of_body(
         "%x = load i32, ptr addrspace(1) %in
@@ -179,6 +176,7 @@ fn a_fault_that_needs_one_exact_value_is_found_without_a_branch_too() {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn a_fault_that_needs_one_exact_word_of_packed_lanes_is_found() {
     for ty in ["<4 x i8>", "<2 x i16>", "<2 x half>", "float"] {
         let assembled = Assembled::of_body(&format!(
@@ -193,6 +191,7 @@ fn a_fault_that_needs_one_exact_word_of_packed_lanes_is_found() {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn a_fault_that_needs_a_constant_of_inline_ptx_is_found() {
     let assembled = Assembled::of_body(
         r#"%x = call i32 asm "{ .reg .pred p; setp.eq.u32 p, $1, 0x7654321; selp.b32 $0, 4660, $1, p; }", "=r,r"(i32 %n)
@@ -218,6 +217,7 @@ fn mutants(line: &str) -> Vec<(&'static str, String)> {
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn most_changes_of_right_machine_code_are_caught() {
     let own = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/cases/kernels");
     let other = std::env::var_os("PTXSHIM_MUTATE").map(PathBuf::from);

@@ -2,6 +2,7 @@
 
 use crate::driving::toolchain::{self, Toolbox};
 use crate::execution::machine::{Byte, Fill, Geometry, Object, PtxProgram, Settings, Stop};
+use crate::execution::machine::{Swizzle, TensorAxis, TensorElement, TensorMap};
 use crate::execution::sass::MachineCode;
 use crate::languages::Sm;
 use crate::shims::spec::{Project, Tool, ToolKind};
@@ -10,6 +11,8 @@ use std::process::Command;
 
 const BUFFER: u64 = 1 << 36;
 const BUFFER_SIZE: usize = 4096;
+/// The place of a tensor map in the buffer.
+const MAP_OFFSET: usize = 3072;
 
 const DECLARATIONS: &str = "
 .extern .func (.param .b32 r) vprintf(.param .b64 a, .param .b64 b);
@@ -154,6 +157,31 @@ const KERNELS: &[(&str, u16, &str)] = &[
         cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;",
     ),
     (
+        "tensor_copies",
+        90,
+        "setp.eq.u32 q, t, 5; @q mbarrier.init.shared.b64 [arrivals], 1; fence.proxy.async; bar.sync 0;
+        add.u64 x, base, 3072; mov.u32 a, %ctaid.x; mad.lo.u32 b, a, 9, 16; shl.b32 a, a, 3; mov.b32 c, 4; mov.b32 e, 0;
+        @q mbarrier.arrive.expect_tx.shared.b64 _, [arrivals], 512;
+        @q cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [x, {c, b}], [arrivals];
+        WAIT ld.shared.u32 r, [s];
+        @q cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [x, {e, a}], [tile];
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;
+        @q cp.reduce.async.bulk.tensor.2d.global.shared::cta.max.bulk_group [x, {c, a}], [tile];
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;",
+    ),
+    (
+        "cluster_multicast",
+        90,
+        "setp.eq.u32 q, t, 5; @q mbarrier.init.shared.b64 [arrivals], 1; fence.proxy.async; mov.u32 a, %cluster_ctarank;
+        mad.lo.u32 b, a, 512, 512; @q mbarrier.arrive.expect_tx.shared.b64 _, [arrivals], b; st.shared.u32 [s+512], 0;
+        barrier.cluster.arrive; barrier.cluster.wait; add.u64 x, base, 3072; mov.b32 c, 4; mov.b32 e, 7;
+        setp.eq.and.u32 p, a, 1, q; @p cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster
+        [tile], [x, {c, e}], [arrivals], 3;
+        setp.eq.and.u32 p, a, 0, q; @p cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster
+        [tile+512], [base+2048], 512, [arrivals], 2;
+        WAIT ld.shared.u32 r, [s]; ld.shared.u32 a, [s+512]; add.u32 r, r, a; barrier.cluster.arrive; barrier.cluster.wait;",
+    ),
+    (
         "cluster",
         90,
         "st.shared.u32 [s], r; barrier.cluster.arrive; barrier.cluster.wait; mov.u32 a, %cluster_ctarank; xor.b32 a, a, 1;
@@ -165,7 +193,7 @@ const KERNELS: &[(&str, u16, &str)] = &[
 pub fn assemble(version: &str, ptx: &str, sm: Sm) -> (Vec<u8>, String) {
     let settings = toolchain::Settings::from_env(std::env::current_exe().unwrap()).unwrap();
     let toolbox = Toolbox::open(Project::built_in(), settings).unwrap();
-    let ptxas = Tool::Pinned { kind: ToolKind::Ptxas, version: version.parse().unwrap() };
+    let ptxas = Tool::pinned(ToolKind::Ptxas, version).unwrap();
     let assembled = toolchain::assemble(&toolbox, &ptxas, ptx, sm, &[], toolchain::Keep::Cubin, None).unwrap();
     let cubin = assembled.unwrap_or_else(|rejection| panic!("{rejection}")).cubin;
     // The toolbox would start nvdisasm under a supervisor, which the program of the unit tests cannot be.
@@ -180,10 +208,23 @@ fn header(sm: Sm) -> String {
     format!(".version {}\n.target {sm}\n.address_size 64\n", if sm.number < 100 { "8.0" } else { "8.8" })
 }
 
+/// Describes 32 rows of 16 words from the buffer's byte 1,024 on, with boxes of 8 rows.
+fn tensor_map() -> TensorMap {
+    let axes = [(16, 16), (32, 8)].map(|(size, box_size)| TensorAxis { size, stride: 64, box_size, step: 1 }).into();
+    TensorMap {
+        address: BUFFER + 1024,
+        element: TensorElement::U32,
+        axes,
+        swizzle: Swizzle::None,
+        fills_with_nan: false,
+    }
+}
+
 /// The buffer after a launch of two blocks, and what they print.
 fn launch(program: &PtxProgram, kernel: &str) -> Result<(Vec<Byte>, String), Stop> {
     let mut random = fastrand::Rng::with_seed(0);
     let mut bytes = Vec::from_iter((0..BUFFER_SIZE).map(|_| Byte::exact(random.u8(..))));
+    bytes[MAP_OFFSET..][..128].copy_from_slice(&tensor_map().encode().unwrap().map(Byte::exact));
     let mut memory = program.device_memory();
     let fill = Fill::Data(bytes.clone().into());
     memory.allocate(Object { start: BUFFER, size: BUFFER_SIZE as u64, fill, is_read_only: false });
@@ -191,7 +232,7 @@ fn launch(program: &PtxProgram, kernel: &str) -> Result<(Vec<Byte>, String), Sto
     let geometry = Geometry {
         blocks: [2, 1, 1],
         threads: [128, 1, 1],
-        cluster: (kernel == "cluster").then_some([2, 1, 1]),
+        cluster: kernel.starts_with("cluster").then_some([2, 1, 1]),
         dynamic_shared: 0,
     };
     let settings = Settings { steps: 20_000_000, sanitizes: false, ..Settings::default() };
@@ -223,6 +264,7 @@ fn disagreements(kernels: &[(&str, u16, &str)], ptxas: &str, sm: &str) -> Vec<St
 }
 
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn machine_code_agrees_with_its_ptx() {
     let some = [("12.9", "75"), ("12.0", "80"), ("12.9", "90"), ("12.9", "120")];
     let all = ["12.0", "12.9", "13"].into_iter().cartesian_product(["75", "80", "86", "89", "90", "100", "120"]);
@@ -235,12 +277,14 @@ fn machine_code_agrees_with_its_ptx() {
 
 /// ptxas states a stack size that leaves recursion out.
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn recursion_has_room_in_a_module_without_alloca() {
     assert_eq!(disagreements(&KERNELS[..2], "12.9", "90"), [""; 0]);
 }
 
 /// A kernel that stores the offset of each of its shared variables.
 #[test]
+#[ignore = "needs ptxas and nvdisasm"]
 fn shared_variables_are_where_ptxas_puts_them() {
     const NAMES: [&str; 7] = ["private", "public", "first", "second", "own", "callees", "exported"];
     let note = |name: &str| {
@@ -276,4 +320,22 @@ fn shared_variables_are_where_ptxas_puts_them() {
             matches!(launch(&other.load(), "k"), Err(Stop::Unsupported(why)) if why.contains("UNKNOWN_SHARED_LAYOUT"))
         );
     }
+}
+
+#[test]
+#[ignore = "needs ptxas and nvdisasm"]
+fn only_a_kernel_that_builds_a_tensor_map_is_not_run() {
+    let ptx = ".version 8.3\n.target sm_90a\n.address_size 64
+        .func edit(.param .u64 a) {
+          .reg .b64 x; ld.param.u64 x, [a]; tensormap.replace.tile.rank.global.b1024.b32 [x], 1; ret;
+        }
+        .visible .entry builder(.param .u64 buffer) {
+          .reg .b64 x; .param .u64 u; ld.param.u64 x, [buffer]; st.param.u64 [u], x; call edit, (u); ret;
+        }
+        .visible .entry other(.param .u64 buffer) { ret; }";
+    let sm = "90a".parse().unwrap();
+    let (cubin, listing) = assemble("12.9", ptx, sm);
+    let code = MachineCode::read(ptx, &cubin, &listing, sm).unwrap().load();
+    assert!(matches!(launch(&code, "builder"), Err(Stop::Unsupported(why)) if why.contains("TENSOR_MAP_ENCODING")));
+    launch(&code, "other").unwrap();
 }
