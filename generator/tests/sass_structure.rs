@@ -245,7 +245,9 @@ fn launch(program: &PtxProgram, kernel: &str) -> Result<(Vec<Byte>, String), Sto
 
 fn disagreements(kernels: &[(&str, u16, &str)], ptxas: &str, sm: &str) -> Vec<String> {
     let sm: Sm = sm.parse().unwrap();
-    let kernels = kernels.iter().filter(|(_, oldest, _)| sm.number >= *oldest);
+    // For sm_120 a multicast is a call into the driver, which is not modelled.
+    let calls_driver = |name: &str| sm.number == 120 && name.ends_with("multicast");
+    let kernels = kernels.iter().filter(|(name, oldest, _)| sm.number >= *oldest && !calls_driver(name));
     let text = |(name, _, body): &(&str, u16, &str)| {
         format!(".visible .entry {name}{PROLOGUE}\n{}\nst.global.u32 [own], r; ret; }}\n", body.replace("WAIT", WAIT))
     };

@@ -44,13 +44,20 @@ fn every_random_kernel_is_ptx_that_ptxas_accepts() {
 
 #[test]
 fn a_behaviour_test_is_judged_on_its_machine_code() {
-    // ptxas 12.9 drops this conversion for sm_75, unless it is repaired.
     let shim = "[[shim]]\nname = 'narrow'\ndoc = ''\nparams = ['x: f32']\nreturns = 'u16'\nexpect = ['cvt']
         ptx = 'cvt.rn.satfinite.f16.f32 $result, $x;'\ntest.rows = ['3.0 -> 0x4200']";
     let project = Project::with_llvm(&[22], &["sm_75", "sm_90"]).file("shims/own.toml", shim);
-    project.write("matrix.toml", format!("repairs.ptxas-float = false\n{}", project.read("matrix.toml")));
     let run = |flags: &[&str]| project.run(&[&["run", "--emulate", "--shim=narrow"], flags].concat());
-    run(&["--sm=75"]).passes();
-    run(&["--sm=75", "--ptxas=12.9"]).exits(1).prints(&["failed narrow", "machine code"]);
+    run(&["--sm=75", "--ptxas=12.9"]).passes();
     run(&["--sm=90", "--ptxas=12.9"]).passes().prints(&["machine code of ptxas 12.9", "differ in 0;"]);
+
+    // ptxas 12.9 drops the conversion for sm_75 once its repair is undone.
+    project.run(&["run", "--shim=narrow", "--sm=75", "--export=bundle"]).passes();
+    let ptx = project.read("bundle/module-0.ptx").replace("cvt.rn.f16.f32", "cvt.rn.satfinite.f16.f32");
+    project.write("bundle/module-0.ptx", ptx);
+    project.run(&["run", "--emulate", "--bundle=bundle"]).has(0, "failed narrow");
+    project
+        .run(&["run", "--emulate", "--bundle=bundle", "--ptxas=12.9"])
+        .exits(1)
+        .prints(&["failed narrow", "machine code"]);
 }

@@ -120,29 +120,24 @@ fn each_known_fault_of_ptxas_is_hidden_from_it_and_the_result_stays() {
     }
 }
 
+/// `check` first validates what plain LLVM gives, which has no repair.
 #[test]
-fn validation_finds_each_known_fault_of_ptxas_without_its_repair_and_none_with_it() {
+fn check_finds_each_known_fault_of_ptxas_in_the_machine_code() {
     let mut by_target = BTreeMap::<_, Vec<_>>::new();
     for entry in std::fs::read_dir(repository("tests/cases/ptxas")).unwrap() {
         let path = entry.unwrap().path().display().to_string();
-        by_target
-            .entry(line(&std::fs::read_to_string(&path).unwrap(), "sm").unwrap().to_owned())
-            .or_default()
-            .push(path);
+        let case = std::fs::read_to_string(&path).unwrap();
+        by_target.entry(line(&case, "sm").unwrap().to_owned()).or_default().push(path);
     }
     for (sm, paths) in by_target {
-        let paths = Vec::from_iter(paths.iter().map(String::as_str));
-        let options = ["--toolchain=llvm-21", "--sm", &sm, "--validate=sass"];
-        let check = [&["check", "--format=json", WITHOUT_PTXAS_REPAIRS], &options[..], &paths].concat();
-        let report = Project::empty().run(&check).exits(1).json();
-        let findings = report["findings"].as_array().unwrap();
-        let is_found =
-            |path: &&str| findings.iter().any(|it| it["code"] == "miscompiled-by-ptxas" && it["file"] == *path);
-        assert_eq!(Vec::from_iter(paths.iter().copied().filter(|path| !is_found(path))), [""; 0]);
-        for path in paths {
-            let lowered = Project::empty().run(&[&["lower", path], &options[..]].concat());
-            let notes = lowered.passes().complains(&["ran for 1 of 1 kernel"]).stderr;
-            assert!(!notes.contains("miscompiles"), "{path}: {notes}");
+        let mut arguments = vec!["check", "--toolchain=llvm-21", "--sm", &sm, "--validate=sass", "--format=json"];
+        arguments.extend(paths.iter().map(String::as_str));
+        let report = Project::empty().run(&arguments).exits(1).json();
+        for path in &paths {
+            // The PTX machine knows this fault, so it shows before any machine code runs.
+            let code = if path.ends_with("negation-compared.ll") { "miscompiled" } else { "miscompiled-by-ptxas" };
+            let mut findings = report["findings"].as_array().unwrap().iter();
+            assert!(findings.any(|it| it["code"] == code && it["file"] == **path), "{path}");
         }
     }
 }
