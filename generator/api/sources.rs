@@ -4,14 +4,11 @@ use crate::base::error::Result;
 use crate::driving::hosts;
 use crate::driving::lower::Input;
 use crate::languages::Sm;
-use crate::shims::hosts::cuda::CudaHost;
-use crate::shims::spec::HostRef;
-use std::path::Path;
 
 impl Input {
     /// Whether this is CUDA C++, by its extension or by the command that compiles it.
     pub fn is_cuda(&self) -> bool {
-        self.build.is_some() || (&CudaHost::Clang as HostRef).compiles(Path::new(&self.name))
+        hosts::is_cuda(self)
     }
 
     /// Has the file compiled as CUDA C++, with these flags for clang after those that it has. It is an error if one

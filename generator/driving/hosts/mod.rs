@@ -31,6 +31,10 @@ pub fn job<'a>(name: &'a str, source: &'a [u8]) -> Job<'a> {
     Job { front_end: host.and_then(|host| host.front_end()), ..Job::new(name, source) }
 }
 
+pub fn is_cuda(input: &Input) -> bool {
+    input.build.is_some() || (&CudaHost::Clang as HostRef).compiles(Path::new(&input.name))
+}
+
 /// A job for an input. One that has a build is CUDA C++, whatever its extension.
 pub fn job_for(input: &Input) -> Job<'_> {
     let job = job(&input.name, &input.source);

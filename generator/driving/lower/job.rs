@@ -200,7 +200,8 @@ impl<'a> Job<'a> {
 
     /// Whether the toolchain's own host compiles the source.
     pub fn is_native_to(&self, toolchain: &Toolchain) -> bool {
-        self.front_end.is_some_and(|front_end| front_end.profile().key == toolchain.host.profile().key)
+        let own = toolchain.host.profile();
+        own.source_files.is_some() && self.front_end.is_some_and(|front_end| own.is_for(front_end.profile().language))
     }
 }
 
