@@ -37,8 +37,10 @@ fn an_exported_bundle_passes_on_the_machine_and_fails_with_another_instruction()
 fn shards_share_out_the_programs_and_the_seed_picks_them() {
     let chosen = ["--sample=0", "--count=7"];
     let mut parts = ["--shard=1/2", "--shard=2/2"].map(|shard| names(&[&chosen[..], &[shard]].concat())).concat();
+    let mut whole = names(&chosen);
     parts.sort();
-    assert_eq!((parts.len(), parts), (10, names(&chosen)));
+    whole.sort();
+    assert_eq!((parts.len(), parts), (10, whole));
     let module = |seed| Project::empty().run(&["conform", "--print", "--sample=0", "--count=1", seed]).passes().stdout;
     let body = |seed| module(seed).lines().filter(|line| line.starts_with(' ')).collect::<String>();
     assert!(body("--seed=1") == body("--seed=1") && body("--seed=1") != body("--seed=2"));
