@@ -19,12 +19,12 @@ pub fn lower() {
     run(&mut workspace.ptxshim(&["test", "--shim=shuffle_xor_u32", "--toolchain=llvm-22", "--sm=80", "--dump-ir=."]));
     let linked = workspace.read("llvm-22/sm_80/shuffle_xor_u32.ll");
     let modules = [
-        ("A small kernel", &plain, &plain, 101),
-        ("One that calls a shim", &declaring_shims(&linked), &linked, 101),
-        ("One that needs a repair", &ordered, &ordered, 101),
+        ("A small kernel", &plain, &plain, 41),
+        ("One that calls a shim", &declaring_shims(&linked), &linked, 41),
+        ("One that needs a repair", &ordered, &ordered, 41),
         ("libdevice", &libdevice, &libdevice, 9),
     ];
-    println!("| Module | Baseline, ms | `--no-validate`, ms | Ratio | `lower`, ms | Validation adds |");
+    println!("| Module | Baseline, ms | `--no-validate`, ms | Ratio | `--validate ptx`, ms | `lower`, ms |");
     println!("|---|---|---|---|---|---|");
     for (name, ours, theirs, rounds) in modules {
         let round = |round: usize| {
@@ -36,12 +36,12 @@ pub fn lower() {
             };
             workspace.write("baseline.ll", &format!("{theirs}{}", variable("baseline")));
             let theirs = seconds(|| baseline.compile(&workspace.path("baseline.ll"), &TARGET));
-            (theirs, (lower("unvalidated", &["--no-validate"]), lower("validated", &[])))
+            [theirs, lower("unvalidated", &["--no-validate"]), lower("ptx", &["--validate=ptx"]), lower("sass", &[])]
         };
-        let (theirs, (unvalidated, ours)): (Vec<f64>, (Vec<f64>, Vec<f64>)) = (0..rounds).map(round).unzip();
-        let [theirs, unvalidated, ours] = [theirs, unvalidated, ours].map(|times| 1000.0 * median(times));
-        let (ratio, added) = (unvalidated / theirs, 100.0 * (ours / unvalidated - 1.0));
-        println!("| {name} | {theirs:.1} | {unvalidated:.1} | {ratio:.2} | {ours:.1} | {added:.0}% |");
+        let times = Vec::from_iter((0..rounds).map(round));
+        let [theirs, unvalidated, ptx, whole] =
+            std::array::from_fn(|column| 1000.0 * median(times.iter().map(|round| round[column]).collect()));
+        println!("| {name} | {theirs:.1} | {unvalidated:.1} | {:.2} | {ptx:.1} | {whole:.1} |", unvalidated / theirs);
     }
 }
 
