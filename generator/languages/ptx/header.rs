@@ -78,7 +78,7 @@ pub fn source_line(ptx: &str, line: usize) -> Option<String> {
     let [file, _, _] = frames.last()?;
     let [_, line, _] = frames.iter().find(|[own, line, _]| own == file && *line != 0)?;
     let entry = ptx.lines().find(|text| text.split_whitespace().take(2).eq([".file", &file.to_string()]))?;
-    Some(format!("{}:{line}", entry.rsplit('"').nth(1)?))
+    Some(format!("{}:{line}", entry.rsplit('"').nth(1)?.trim_start_matches("./")))
 }
 
 #[test]
