@@ -79,7 +79,7 @@ fn the_workflows_three_shards_merge_into_one_whole_run() {
 
     shell(&project, script(&workflow, "newest"), &[]).passes();
     let summary = project.read("ptxshim-ci/summary");
-    assert!(summary.contains("Tested 200 programs"), "{summary}");
+    assert!(summary.contains("Tested 260 programs"), "{summary}");
     assert!(
         summary.contains("drift, tests and stale reverts") && summary.contains("llvm-22 → newest-llvm"),
         "{summary}"
