@@ -40,6 +40,11 @@ def has_ended(process: int) -> bool:
     return not read(Path(f"/proc/{process}/cmdline"))
 
 
+def processor_ticks(process: int) -> int:
+    """The user time of a process, which is the twelfth field after its name."""
+    return int(read(Path(f"/proc/{process}/stat")).rpartition(")")[2].split()[11])
+
+
 def warm_up(session: ptxshim.Session) -> int:
     """Makes a first call, and returns the process that it has started."""
     others = children(os.getpid(), "serve")
@@ -93,11 +98,13 @@ def test_eight_calls_run_at_once_and_a_crash_of_llvm_costs_one(session: ptxshim.
 
 def test_the_servers_death_fails_only_the_calls_in_progress(session: ptxshim.Session) -> None:
     server = warm_up(session)
-    threads_when_idle = len(os.listdir(f"/proc/{server}/task"))
+    when_idle = processor_ticks(server)
     with ThreadPoolExecutor(1) as threads:
         call = threads.submit(spin, session)
-        wait_until(lambda: len(os.listdir(f"/proc/{server}/task")) > threads_when_idle)
-        os.kill(server, signal.SIGKILL)
+        try:
+            wait_until(lambda: processor_ticks(server) > when_idle + 20)
+        finally:
+            os.kill(server, signal.SIGKILL)
         with pytest.raises(ptxshim.Error, match="ended by signal 9"):
             call.result()
     assert_works(session)
