@@ -40,6 +40,10 @@ impl Workspace {
         let tools = install("ptxas-12.9").with_file_name("");
         fs::create_dir(workspace.path("home")).expect("a new folder");
         std::os::unix::fs::symlink(tools, workspace.path("home/tools")).expect("a new link");
+        // The lock does not pin nvdisasm, so this home's cache must learn which one is installed.
+        let mut command = Command::new(PTXSHIM);
+        command.current_dir(workspace.0.path()).env("PTXSHIM_HOME", workspace.path("home"));
+        run(command.args(["toolchain", "install", "nvdisasm-12.9"]));
         workspace
     }
 
