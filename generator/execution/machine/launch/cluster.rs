@@ -341,18 +341,17 @@ impl<'p> Cluster<'p> {
             }
             _ => return Err(malformed()),
         };
-        if let Cooperation::Break = cooperation {
-            let lane = index % self.block_size % WARP_SIZE;
-            let end = (index - lane + WARP_SIZE).min((index + 1).next_multiple_of(self.block_size));
-            return super::warp::leave_barrier(&mut self.members[index - lane..end], lane, instruction);
-        }
         let (member, view) = (
             &mut self.members[index],
             &mut View { global: grid.global, shared: &mut self.shared, sanitizer: &mut grid.sanitizer },
         );
         match cooperation {
             Cooperation::Hint => view.fence(instruction.consistency()),
-            Cooperation::Break => unreachable!("it concerns the whole warp, and was executed above"),
+            Cooperation::Break => {
+                let lane = index % self.block_size % WARP_SIZE;
+                let end = (index - lane + WARP_SIZE).min((index + 1).next_multiple_of(self.block_size));
+                return super::warp::leave_barrier(&mut self.members[index - lane..end], lane, instruction);
+            }
             Cooperation::Sleep => {
                 member.state = State::Ready(grid.time + member.number(instruction, 0, view)?.min(LONGEST_SLEEP))
             }
