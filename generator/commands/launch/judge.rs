@@ -18,7 +18,7 @@ pub enum Status {
     Failed,
     /// The machine cannot run the kernel.
     Unsupported,
-    /// The toolchain or the GPU lacks the target.
+    /// The launch did not run, because the toolchain or the GPU lacks its target.
     Skipped,
 }
 

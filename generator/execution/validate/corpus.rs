@@ -36,7 +36,7 @@ struct Value {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// An integer parameter or a special register.
+    /// The value is an integer parameter or a special register, and so is likely a size or an index.
     Size,
     Integer,
     Pointer,

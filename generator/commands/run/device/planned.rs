@@ -56,6 +56,10 @@ fn encode_map(map: &TensorMap) -> Result<[u8; 128], DriverError> {
     Ok(std::array::from_fn(|index| encoded.opaque[index / 8].to_le_bytes()[index % 8]))
 }
 
+/// Runs a planned launch on the GPU, and returns its buffers and then the variables that the plan reads.
+///
+/// # Safety
+///
 /// The module must be loaded, and the plan must have been made for it.
 pub unsafe fn run(module: sys::CUmodule, plan: &Plan, buffers: Vec<ByteBuf>) -> Result<Vec<ByteBuf>, DriverError> {
     use sys::CUfunction_attribute::{

@@ -152,7 +152,7 @@ impl Product {
         self.fragment("a", self.a, (self.shape[0] * self.shape[2]) >> u32::from(self.is_sparse), kernel, rng)
     }
 
-    /// The operands that only a sparse product has.
+    /// Returns the PTX operands that only a sparse product has, or nothing for a dense one.
     fn metadata(&self, kernel: &mut Cooperative, rng: &mut Rng) -> String {
         if !self.is_sparse {
             return String::new();

@@ -11,7 +11,7 @@ use crate::execution::machine::value::{Byte, Word};
 /// The limit on what a launch prints, in bytes.
 pub const MOST_PRINTED: usize = 16 << 20;
 
-/// What the driver keeps for a launch.
+/// The state behind the services that a GPU's driver gives a kernel, such as `printf` and `malloc`.
 #[derive(Default)]
 pub struct Services {
     pub printed: String,

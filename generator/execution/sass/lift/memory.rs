@@ -90,7 +90,7 @@ impl Lifter<'_> {
         }
     }
 
-    /// The opcode of a load or a store, and its registers.
+    /// Returns the PTX opcode of a load or a store, and its list of registers, in which `absent` stands for `RZ`.
     fn transfer(&mut self, mnemonic: &str, first: &Operand, absent: &str) -> Option<(String, Value)> {
         let (ordering, (ty, count)) = (self.ordering(), self.access_type());
         let vector = if count > 1 { format!(".v{count}") } else { String::new() };
