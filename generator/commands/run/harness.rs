@@ -43,7 +43,7 @@ fn named(name: &str, ty: &Type) -> Value {
 impl Harness {
     /// Builds a kernel that calls the test's driver, or else the shim `symbol`, with `constants` for its immediates.
     pub fn new(callee: Callee, symbol: &str, constants: &[u64], strides: &[usize]) -> Self {
-        let Callee { test, params, results } = callee;
+        let Callee { test, params, results, .. } = callee;
         let (mut buffers, mut values, mut memories, mut arguments) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut constants = constants.iter();
         for (param @ Param { name, ty, .. }, stride) in params.iter().zip(strides) {

@@ -19,6 +19,7 @@ pub struct Callee<'a> {
     pub test: &'a BehaviourTest,
     pub params: &'a [Param],
     pub results: &'a [Type],
+    pub returns_array: bool,
 }
 
 /// The element type of a value, or of a pointer's pointee.
@@ -46,6 +47,7 @@ impl Callee<'_> {
     pub fn inputs(&self) -> Vec<Input> {
         let input = |param: &Param| Input {
             name: param.name.clone(),
+            array: param.array.clone(),
             element: element(&param.ty),
             memory_per_block: self.actual_space(param).map(|space| space != Space::Global),
         };

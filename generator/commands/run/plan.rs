@@ -79,14 +79,22 @@ fn plan_test<'a>(
     let (_, variant) = subject;
     let wrong = |why: String| test.location.error(why);
     let (callee, called, declarations) = match &test.driver {
-        None => (Callee { test, params: &variant.params, results: &variant.results }, vec![subject], BTreeSet::new()),
+        None => (
+            Callee { test, params: &variant.params, results: &variant.results, returns_array: variant.returns_array },
+            vec![subject],
+            BTreeSet::new(),
+        ),
         Some(_) => {
             let declarations = test.driver_intrinsics()?.iter().filter_map(ir::declaration).collect();
             let symbols: BTreeSet<_> = test.driver_shims().collect();
             let resolve =
                 |symbol: &str| catalogue.resolve(symbol).ok_or_else(|| wrong(catalogue.unknown_symbol(symbol)));
             let called = symbols.iter().map(|symbol| resolve(symbol)).collect::<Result<_, _>>()?;
-            (Callee { test, params: &test.params, results: &test.results }, called, declarations)
+            (
+                Callee { test, params: &test.params, results: &test.results, returns_array: test.returns_array },
+                called,
+                declarations,
+            )
         }
     };
     if let Some(param) = callee.params.iter().find(|param| callee.actual_space(param) == Some(Space::Tensor)) {
@@ -117,6 +125,7 @@ pub fn draws(callee: Callee, name: &str, seed: u64) -> Result<Vec<Draw>, Diagnos
     let shape = Shape {
         inputs: &callee.inputs(),
         results: &callee.results.iter().map(element).collect::<Vec<_>>(),
+        returns_array: callee.returns_array,
         block_size: test.geometry.block_size(),
         blocks: test.geometry.block_count(),
         active: test.active.as_deref(),

@@ -60,7 +60,7 @@ pub fn add(export: &Export, bundle: &mut Bundle) -> Result<()> {
     for (name, _) in CASES {
         let reproducer = &reproducers[*name];
         let test = reproducer.test.alone(source.locate(&reproducer.kernel), hosts).expand()?.remove(0);
-        let callee = Callee { test: &test, params: &test.params, results: &[] };
+        let callee = Callee { test: &test, params: &test.params, results: &[], returns_array: false };
         let draws = plan::draws(callee, name, export.seed)?;
         let launches = draws.iter().map(|draw| callee.direct_launch(draw, &reproducer.records)).collect();
         bundle.programs.push(plan::program(&format!("{name}.ll"), &test, launches)?);

@@ -44,6 +44,7 @@ pub struct BehaviourTest {
     /// The parameters of the test's driver.
     pub params: Vec<Param>,
     pub results: Vec<Type>,
+    pub returns_array: bool,
     pub location: Location,
 }
 
@@ -242,6 +243,7 @@ impl Tests {
             Some(Bound::Number(number)) => Ok(Some(format!("{number:?}"))),
             Some(Bound::Expression(text)) => bindings.expand(text).map(Some).map_err(|why| location.error(why)),
         };
+        let (results, returns_array) = parse_results(source, raw.returns.as_ref(), *space, bindings)?;
         Ok(BehaviourTest {
             number,
             when: Guard::parse(source, &raw.when, self.hosts, &self.selectors.names(), |text| bindings.expand(text))?,
@@ -261,7 +263,8 @@ impl Tests {
             skip_under: raw.skip_under.clone().into_iter().collect(),
             driver: optional(&raw.driver)?,
             params: parse_params(source, &raw.params, *space, bindings)?,
-            results: parse_results(source, raw.returns.as_ref(), *space, bindings)?,
+            results,
+            returns_array,
             location,
         })
     }

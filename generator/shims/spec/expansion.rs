@@ -187,9 +187,9 @@ impl Bindings {
         unknown("placeholder", placeholder, &names.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
-    /// Fills in the placeholders, and those in their values.
+    /// Fills in the placeholders, and those in their values, and then expands the repetitions.
     pub fn expand(&self, template: &str) -> Result<String, String> {
-        self.fill(&self.fill(template, true)?, true)
+        super::repetition::expand(self.fill(&self.fill(template, true)?, true)?)
     }
 
     /// Fills in the placeholders in prose, where an unknown name in braces is left as text.

@@ -30,6 +30,7 @@ mod pass_list;
 mod project;
 mod registers;
 mod repair_proof;
+mod repetition;
 mod revert;
 mod revert_file;
 mod sanitizer;

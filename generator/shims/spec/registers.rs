@@ -32,6 +32,16 @@ pub fn asm_constraint(register: &IrType) -> char {
     }
 }
 
+/// Whether inline PTX may read an operand after a statement that names one of its results.
+fn reads_after_result(code: &str, results: usize) -> bool {
+    let names = |statement: &str, is_wanted: &dyn Fn(usize) -> bool| {
+        let digits = statement.split('$').skip(1).filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+        digits.filter_map(|digits| digits.parse().ok()).any(is_wanted)
+    };
+    let mut later = code.split(';').skip_while(|statement| !names(statement, &|number| number < results)).skip(1);
+    later.any(|statement| statement.contains("bra") || names(statement, &|number| number >= results))
+}
+
 impl BodyWriter {
     /// Takes a value apart into its [`register_types`].
     pub fn split(&mut self, ty: &IrType, value: &str) -> Vec<Operand> {
@@ -120,13 +130,31 @@ impl BodyWriter {
 
     /// Adds inline PTX that defines `result`. `code` numbers the result's registers first, then the operands'.
     pub fn asm(&mut self, result: &str, returns: &IrType, code: &str, operands: &[Operand], effects: Effects) {
+        self.tied_asm(result, returns, code, operands, None, effects);
+    }
+
+    /// Adds inline PTX as [`Self::asm`] does. The operands' registers from position `tied` on are also the results'.
+    pub(super) fn tied_asm(
+        &mut self,
+        result: &str,
+        returns: &IrType,
+        code: &str,
+        operands: &[Operand],
+        tied: Option<usize>,
+        effects: Effects,
+    ) {
         let inputs: Vec<Operand> =
             operands.iter().flat_map(|operand| self.split(&operand.ty, &operand.value)).collect();
         let outputs = register_types(returns);
         // In a sequence, a result may be written before the last operand is read.
-        let written = if code.matches(';').count() > 1 { "=&" } else { "=" };
+        let is_early = code.matches(';').count() > 1 && (tied.is_none() || reads_after_result(code, outputs.len()));
+        let written = if is_early { "=&" } else { "=" };
         let constraints = outputs.iter().map(|register| format!("{written}{}", asm_constraint(register)));
-        let constraints = constraints.chain(inputs.iter().map(|input| asm_constraint(&input.ty).to_string()));
+        let read = |(position, input): (usize, &Operand)| match tied.and_then(|first| position.checked_sub(first)) {
+            Some(output) if output < outputs.len() => output.to_string(),
+            _ => asm_constraint(&input.ty).to_string(),
+        };
+        let constraints = constraints.chain(inputs.iter().enumerate().map(read));
 
         let raw_type = IrType::of_results(outputs.clone());
         let raw = if raw_type == *returns { result.to_owned() } else { self.fresh(result, "raw") };

@@ -31,8 +31,11 @@ pub struct Variant {
     pub symbol: String,
     /// The address space that the variant's `*T` pointers point into.
     pub space: Space,
+    /// The parameters, with each array as its elements.
     pub params: Vec<Param>,
     pub results: Vec<Type>,
+    /// Whether the results are the elements of one array.
+    pub returns_array: bool,
     /// The allowed combinations of immediate values, each in parameter order. Without immediates there is one, which is
     /// empty.
     pub combinations: Vec<Vec<u32>>,
@@ -45,6 +48,8 @@ pub struct Variant {
 pub struct Param {
     pub name: String,
     pub ty: Type,
+    /// The name of the array that the parameter is an element of.
+    pub array: Option<Box<str>>,
     pub immediate: Option<Immediate>,
     /// Whether the parameter is a pointer that the shim does not write through, though it has the effect `memory`.
     pub is_read_only: bool,
@@ -99,7 +104,19 @@ impl Lowering {
     }
 }
 
+impl Param {
+    /// The name in the shim file: that of the array for an element, and else the parameter's own.
+    pub fn declared_name(&self) -> &str {
+        self.array.as_deref().unwrap_or(&self.name)
+    }
+}
+
 impl Variant {
+    /// The parameters as they are declared. Each group is one scalar, or the elements of one array.
+    pub fn declared_params(&self) -> impl Iterator<Item = &[Param]> {
+        self.params.chunk_by(|a, b| a.declared_name() == b.declared_name())
+    }
+
     pub fn returns(&self) -> IrType {
         IrType::of_results(self.results.iter().map(Type::ir).collect())
     }
@@ -121,11 +138,14 @@ impl Variant {
 
     /// The signature as a shim file writes it, such as `(address: *u16, expected: u16) -> u16`.
     pub fn signature(&self) -> String {
-        let params = self.params.iter().map(|param| {
-            format!("{}{}: {}", if param.immediate.is_some() { "const " } else { "" }, param.name, param.ty)
+        let params = self.declared_params().map(|group| match &group[0] {
+            Param { array: Some(name), ty, .. } => format!("{name}: [{ty}; {}]", group.len()),
+            Param { name, ty, immediate: Some(_), .. } => format!("const {name}: {ty}"),
+            Param { name, ty, .. } => format!("{name}: {ty}"),
         });
         let results = match &self.results[..] {
             [] => String::new(),
+            all @ [first, ..] if self.returns_array => format!(" -> [{first}; {}]", all.len()),
             [one] => format!(" -> {one}"),
             several => format!(" -> ({})", itertools::join(several, ", ")),
         };

@@ -43,11 +43,13 @@ struct RawShim {
     /// Repeats the entry for every combination of these values.
     #[serde(default)]
     each: IndexMap<Text, Values>,
-    /// The parameters, each written `NAME: TYPE`.
+    /// The parameters, each written `NAME: TYPE` or `NAME: [TYPE; LENGTH]`.
     #[serde(default)]
     params: Vec<Text>,
-    /// The result's type, or a list of types for several results.
+    /// The result's type, which may be `[TYPE; LENGTH]`, or a list of types for several results.
     returns: Option<Spanned<Strings>>,
+    /// The parameter whose registers also hold the results of a `ptx` lowering.
+    in_place: Option<Text>,
     /// The address spaces that `*T` pointers may point into.
     spaces: Option<Spanned<Vec<Space>>>,
     #[serde(default)]
@@ -269,7 +271,7 @@ impl<'a> Entry<'a> {
 
     fn variant(&self, name: &str, space: Space, effects: Effects, bindings: &Bindings) -> Result<Variant, Diagnostic> {
         let params = self.params(space, bindings)?;
-        let results = parse_results(self.source, self.raw.returns.as_ref(), space, bindings)?;
+        let (results, returns_array) = parse_results(self.source, self.raw.returns.as_ref(), space, bindings)?;
         let suffixes: String = params.iter().filter_map(|param| param.ty.space()).map(Space::suffix).collect();
         let mut variant = Variant {
             resolved: Default::default(),
@@ -278,6 +280,7 @@ impl<'a> Entry<'a> {
             combinations: self.combinations(&params)?,
             params,
             results,
+            returns_array,
             lowerings: Vec::new(),
             tests: self.raw.test.of_variant(
                 self.location(),
@@ -288,12 +291,27 @@ impl<'a> Entry<'a> {
                 effects,
             ),
         };
+        let in_place = self.raw.in_place.as_ref().map(|name| self.in_place(name, &variant, bindings)).transpose()?;
         for (index, raw) in self.raw.lowering.iter().enumerate() {
             if self.selectors.select(self.source, &raw.get_ref().when, bindings)? {
-                variant.lowerings.push(self.lowering(raw, index + 1, &variant, effects, bindings)?);
+                let lowering = self.lowering(raw, index + 1, &variant, effects, in_place.as_deref(), bindings)?;
+                variant.lowerings.push(lowering);
             }
         }
         Ok(variant)
+    }
+
+    /// Checks the parameter that `in_place` names, and returns its name.
+    fn in_place(&self, written: &Text, variant: &Variant, bindings: &Bindings) -> Result<String, Diagnostic> {
+        let (name, location) = (self.expand(written, bindings)?, self.source.locate(written));
+        let Some(group) = variant.declared_params().find(|group| group[0].declared_name() == name) else {
+            let known = Vec::from_iter(variant.declared_params().map(|group| group[0].declared_name()));
+            return Err(location.error(unknown("parameter", &name, &known)));
+        };
+        if group[0].immediate.is_some() || !group.iter().map(|param| &param.ty).eq(&variant.results) {
+            return Err(location.error("`in_place` names a run-time parameter that has the type of the result"));
+        }
+        Ok(name)
     }
 
     fn params(&self, space: Space, bindings: &Bindings) -> Result<Vec<Param>, Diagnostic> {
@@ -339,6 +357,7 @@ impl<'a> Entry<'a> {
         number: usize,
         variant: &Variant,
         effects: Effects,
+        in_place: Option<&str>,
         bindings: &Bindings,
     ) -> Result<Lowering, Diagnostic> {
         let (location, raw) = (self.source.locate(raw), raw.get_ref());
@@ -365,7 +384,7 @@ impl<'a> Entry<'a> {
                 let (_, choices) = &self.immediates[param.name.as_str()];
                 bound.with_immediate(&param.name, *value, choices.get(*value as usize))
             });
-            let site = Site { variant, combination, effects, location: self.source.locate(text) };
+            let site = Site { variant, combination, effects, in_place, location: self.source.locate(text) };
             let body = build(&site, &self.expand(text, &bindings)?)?;
             let patterns = |own: &Option<Vec<Text>>, shared: &Option<Vec<Text>>| -> Result<Vec<String>, Diagnostic> {
                 own.iter().chain(shared).take(1).flatten().map(|pattern| self.expand(pattern, &bindings)).collect()
@@ -418,6 +437,9 @@ fn check_immediate(name: &str, rule: &Immediate, params: &[Param]) -> Result<(),
         let names: Vec<&str> = params.iter().map(|param| param.name.as_str()).collect();
         names.iter().position(|known| *known == name).ok_or_else(|| unknown("parameter", name, &names))
     };
+    if params.iter().any(|param| param.array.is_some() && [param.declared_name(), &param.name].contains(&name)) {
+        return Err("neither an array nor its element can be an immediate".into());
+    }
     let own = position(name)?;
     if !matches!(params[own].ty, Type::Int { bits, .. } if u64::from(rule.max) >> bits.min(32) == 0) {
         return Err("an immediate has an integer type that holds its `max`".into());

@@ -5,11 +5,15 @@ use super::invocation::is_plain_name;
 use super::source::{Diagnostic, Location, unknown};
 use super::{Body, BodyWriter, Callee, Effects, Invocation, Operand, Type, Variant};
 use crate::languages::IrType;
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 pub struct Site<'a> {
     pub variant: &'a Variant,
     pub combination: &'a [u32],
     pub effects: Effects,
+    /// The parameter whose registers also hold the results of a `ptx` lowering.
+    pub in_place: Option<&'a str>,
     /// The location of the lowering's string in the shim file.
     pub location: Location,
 }
@@ -64,22 +68,32 @@ impl Site<'_> {
 
     /// Builds the body of a `ptx` lowering.
     pub fn ptx(&self, text: &str) -> Result<Body, Diagnostic> {
-        let mut names: Vec<String> = match self.variant.results.len() {
-            1 => vec!["result".to_owned()],
-            count => (0..count).map(|index| format!("result{index}")).collect(),
-        };
-        let mut operands = Vec::new();
-        for param in self.variant.params.iter().filter(|param| param.immediate.is_none()) {
-            names.push(param.name.clone());
+        let (variant, count) = (self.variant, self.variant.results.len());
+        // Each name stands for a range of operand numbers.
+        let mut names = IndexMap::new();
+        if count > 0 {
+            names.insert("result".to_owned(), 0..count);
+        }
+        if count > 1 || variant.returns_array {
+            names.extend((0..count).map(|index| (format!("result{index}"), index..index + 1)));
+        }
+        let (mut operands, mut tied) = (Vec::new(), None);
+        for param in variant.params.iter().filter(|param| param.immediate.is_none()) {
+            let mut number = count + operands.len();
+            if self.in_place == Some(param.declared_name()) {
+                number = operands.len() - *tied.get_or_insert(operands.len());
+            }
+            names.entry(param.declared_name().to_owned()).or_insert(number..number).end += 1;
+            names.insert(param.name.clone(), number..number + 1);
             operands.push(Operand { ty: param.ty.ir(), value: format!("%{}", param.name) });
         }
         let mut mistake = None;
         let lines: Vec<&str> = text.trim().lines().map(str::trim).collect();
         let code = replace_names(&lines.join("\n"), '$', |name| {
-            let numbered = names.iter().position(|known| known == name).map(|index| format!("${index}"));
+            let numbered = names.get(name).map(|numbers| numbers.clone().map(|it| format!("${it}")).join(", "));
             let replacement = numbered.or_else(|| self.constant(name));
             if replacement.is_none() {
-                mistake = Some(unknown("operand", name, &names.iter().map(String::as_str).collect::<Vec<_>>()));
+                mistake = Some(unknown("operand", name, &names.keys().map(String::as_str).collect::<Vec<_>>()));
             }
             replacement
         });
@@ -87,7 +101,7 @@ impl Site<'_> {
             return Err(self.location.error(mistake));
         }
         let (mut writer, returns) = (self.writer(), self.variant.returns());
-        writer.asm("%result", &returns, &code, &operands, self.effects);
+        writer.tied_asm("%result", &returns, &code, &operands, tied, self.effects);
         writer.ret(&returns, "%result");
         Ok(Body::written(writer, self.variant))
     }

@@ -89,6 +89,8 @@ impl Element {
 #[derive(Clone, Debug)]
 pub struct Input {
     pub name: String,
+    /// The name of the array that the input is an element of.
+    pub array: Option<Box<str>>,
     pub element: Element,
     /// Whether each block has its own copy of a pointer's memory. It is `None` if the input is not a pointer.
     pub memory_per_block: Option<bool>,
@@ -98,6 +100,7 @@ pub struct Input {
 pub struct Shape<'a> {
     pub inputs: &'a [Input],
     pub results: &'a [Element],
+    pub returns_array: bool,
     pub block_size: usize,
     pub blocks: usize,
     pub active: Option<&'a str>,
@@ -142,17 +145,23 @@ fn scope(rng: &mut fastrand::Rng, block_size: usize) -> Scope<'_> {
 }
 
 impl Shape<'_> {
+    /// The inputs that each of a row's arguments gives: one, or the elements of an array.
+    fn arguments(&self) -> impl Iterator<Item = &[Input]> {
+        self.inputs.chunk_by(|a, b| a.array.is_some() && a.array == b.array)
+    }
+
     /// Evaluates a row once, or `repeat` times if it is random.
     pub fn draws(&self, text: &str, repeat: usize, rng: &mut fastrand::Rng) -> Result<Vec<Draw>, String> {
         let row = self.definitions.row(text)?;
         let active = self.active.map(|text| self.definitions.expression(text)).transpose()?;
         let pointers = self.inputs.iter().filter(|input| input.memory_per_block.is_some()).count();
-        if row.arguments.len() != self.inputs.len() {
-            let (given, needed) = (count(row.arguments.len(), "argument"), count(self.inputs.len(), "parameter"));
+        let (parameters, results) = (self.arguments().count(), if self.returns_array { 1 } else { self.results.len() });
+        if row.arguments.len() != parameters {
+            let (given, needed) = (count(row.arguments.len(), "argument"), count(parameters, "parameter"));
             return Err(format!("it has {given} for {needed}"));
         }
-        if !(self.results.len()..=self.results.len() + pointers).contains(&row.outcomes.len()) {
-            let (given, results) = (count(row.outcomes.len(), "value"), count(self.results.len(), "result"));
+        if !(results..=results + pointers).contains(&row.outcomes.len()) {
+            let (given, results) = (count(row.outcomes.len(), "value"), count(results, "result"));
             return Err(format!("it has {given} after `->` for {results} and {}", count(pointers, "pointer")));
         }
         let times = if row.is_random { repeat } else { 1 };
@@ -170,9 +179,24 @@ impl Shape<'_> {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let mut draw =
             Draw { text, arguments: Vec::new(), memories: Vec::new(), active: Vec::new(), results: Vec::new() };
-        for (input, expr) in self.inputs.iter().zip(&row.arguments) {
-            let (mut numbers, mut memory) = (Vec::new(), Memory::default());
+        for (inputs, expr) in self.arguments().zip(&row.arguments) {
+            let (input, mut numbers, mut memory) = (&inputs[0], Vec::new(), Memory::default());
             (scope.element, scope.thread) = (input.element, 0);
+            if let Some(array) = &input.array {
+                let lists = each_thread(&mut scope, threads, |scope| elements(scope, expr, inputs.len()))?;
+                let mut held = vec![Vec::new(); threads];
+                for (index, input) in inputs.iter().enumerate() {
+                    let values = lists.iter().map(|list| input.element.store(&list[index], &mut numbers));
+                    let values = values.collect::<Result<Vec<_>, _>>()?;
+                    held.iter_mut().zip(&values).for_each(|(list, value)| list.push(value.clone()));
+                    scope.parameters.push((&input.name, Parameter::Values(values)));
+                    draw.arguments.push(std::mem::take(&mut numbers));
+                    draw.memories.push(Memory::default());
+                }
+                let lists = held.into_iter().map(|list| RowValue::List(list.into()));
+                scope.parameters.push((array, Parameter::Values(lists.collect())));
+                continue;
+            }
             let parameter = if input.memory_per_block.is_some() {
                 let list = scope.evaluate(list_of(expr))?;
                 let held = list.items()?.iter().map(|item| input.element.store(item, &mut memory.before));
@@ -194,13 +218,17 @@ impl Shape<'_> {
         draw.active = each_thread(&mut scope, threads, |scope| active.map_or(Ok(true), |active| scope.holds(active)))?;
 
         let mut outcomes = row.outcomes.iter();
-        for (&element, expr) in self.results.iter().zip(&mut outcomes) {
-            let mut wants = Vec::new();
+        for (results, expr) in self.results.chunk_by(|_, _| self.returns_array).zip(&mut outcomes) {
+            let mut wants = vec![Vec::new(); results.len()];
             each_thread(&mut scope, threads, |scope| {
-                let value = if draw.active[scope.thread] { scope.evaluate(expr)? } else { RowValue::Bits(0) };
-                element.expect(&value, &mut wants)
+                let values = match (draw.active[scope.thread], self.returns_array) {
+                    (false, _) => vec![RowValue::Bits(0); results.len()],
+                    (true, false) => vec![scope.evaluate(expr)?],
+                    (true, true) => elements(scope, expr, results.len())?,
+                };
+                values.iter().zip(&mut wants).try_for_each(|(value, wants)| results[0].expect(value, wants))
             })?;
-            draw.results.push(wants);
+            draw.results.extend(wants);
         }
         for (input, memory) in self.inputs.iter().zip(&mut draw.memories) {
             let Some(per_block) = input.memory_per_block else { continue };
@@ -226,6 +254,15 @@ fn each_thread<'a, T>(
             work(scope)
         })
         .collect()
+}
+
+/// Evaluates an array's elements: the items of a list, or else the expression once for each.
+fn elements<'a>(scope: &mut Scope<'a>, expr: &'a Expr, length: usize) -> Result<Vec<RowValue>, String> {
+    match scope.evaluate(expr)? {
+        RowValue::List(items) if items.len() == length => Ok(items.to_vec()),
+        RowValue::List(items) => Err(format!("a list has {} for an array of {length}", count(items.len(), "item"))),
+        first => [Ok(first)].into_iter().chain((1..length).map(|_| scope.evaluate(expr))).collect(),
+    }
 }
 
 /// Strips the offsets from a pointer expression. In `LIST + a - b` all threads share the list, and each has its own

@@ -118,12 +118,16 @@ impl Translator<'_> {
                 _ => inputs.push(format!("\"{constraint}\"({})", value.as_type(require(value.ty, constraint)?))),
             }
         }
-        let (mut outputs, mut declarations) = (Vec::new(), Vec::new());
+        let (mut outputs, mut declarations, mut copies) = (Vec::new(), Vec::new(), Vec::new());
         for (index, (result, initial)) in results.iter_mut().zip(initial).enumerate() {
             let constraint = &asm.constraints[index];
             let carried = CppValue::new(require(result.ty, constraint)?, result.text.clone());
             let letter = constraint.trim_start_matches('&');
             let unset = (letter != constraint).then(|| format!("detail::unset({}())", carried.ty));
+            if unset.is_some() && initial.is_some() {
+                // An operand of the same value could otherwise share the register of a result that is written early.
+                copies.push(format!("asm(\"\" : \"+{letter}\"({result}));"));
+            }
             let initial = initial.map(|value| value.to_string()).or(unset);
             outputs.push(format!("\"{}{letter}\"({result})", if initial.is_some() { '+' } else { '=' }));
             declarations.push((carried.ty, initial.map_or(result.text.clone(), |value| format!("{result} = {value}"))));
@@ -137,6 +141,7 @@ impl Translator<'_> {
         for run in declarations.chunk_by(|a, b| a.0 == b.0) {
             self.lines.push(format!("{} {};", run[0].0, itertools::join(run.iter().map(|(_, name)| name), ", ")));
         }
+        self.lines.extend(copies);
         self.lines.push(asm.statement(asm.template(&numbers)?, &outputs, &inputs));
         instruction.result.into_iter().for_each(|local| self.bind(local, results.clone()));
         Ok(())
