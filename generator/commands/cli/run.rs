@@ -3,7 +3,7 @@ use super::{Verdict, print, print_json};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::commands::report::run as report;
-use crate::commands::run::{self, Assembler, Bundle, Export, Generated, Sanitizer, Settings};
+use crate::commands::run::{self, Assembler, Bundle, Export, Generated, Record, Sanitizer, Settings};
 use crate::driving::toolchain::Toolbox;
 use crate::shims::spec::{SanitizerTool, Tool, Toolchain};
 use indexmap::IndexSet;
@@ -62,6 +62,9 @@ pub struct Args {
     /// The compute-sanitizer to use [default: the one on the PATH or in $CUDA_HOME]
     #[arg(long, value_name = "PATH", requires = "sanitize")]
     sanitizer: Option<PathBuf>,
+    /// Add to this file the targets for which each shim passed, for `list --record`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["export", "generated", "ptxas", "no_driver_opt"])]
+    record: Option<PathBuf>,
     /// How long one launch may take before it counts as hung; 20 times that under a sanitizer
     #[arg(long, value_name = "SECONDS", default_value = "10")]
     launch_timeout: NonZeroU32,
@@ -80,6 +83,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if let Some(folder) = &args.export {
         return export(toolbox.as_ref(), args, folder);
     }
+    let earlier = args.record.as_deref().filter(|path| path.exists()).map(Record::read).transpose()?;
     let exported = args.bundle.as_deref().map(Bundle::read).transpose()?;
     let gpu = (!args.emulate).then(run::probe).transpose()?;
     let tools = Vec::from_iter(args.sanitize.iter().copied().collect::<IndexSet<_>>());
@@ -94,6 +98,9 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         }
         (None, None) => (build(toolbox.as_ref(), args)?, Default::default()),
     };
+    if args.record.is_some() {
+        Record::check_recordable(&bundle)?;
+    }
     let limit = Duration::from_secs(args.launch_timeout.get().into());
     let emulates = args.emulate || args.cross_check;
     let mut summary = run::run(
@@ -110,7 +117,15 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     )?;
     summary.left_out = left_out;
     let damage = integrity.map(|integrity| integrity.findings(&summary));
-    summary.findings.extend(damage.unwrap_or_default());
+    let damage = damage.unwrap_or_default();
+    if let Some(path) = &args.record
+        && damage.is_empty()
+    {
+        let mut record = earlier.unwrap_or_default();
+        record.update(&bundle, &summary);
+        record.write(path)?;
+    }
+    summary.findings.extend(damage);
     match args.format {
         Format::Json => print_json(&summary),
         Format::Text => print(&report::terminal(&summary)),

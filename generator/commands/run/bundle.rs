@@ -1,5 +1,6 @@
 //! Everything that a run needs besides the driver: PTX, inputs and expected outputs.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,17 @@ pub struct Subject {
     pub lowerings: Vec<(usize, String)>,
     /// The reason that the shim's file gives for having no test.
     pub skip: Option<String>,
+    #[serde(default)]
+    pub provenance: Option<Provenance>,
+}
+
+/// What a record of the run needs to know about a shim.
+#[derive(Serialize, Deserialize)]
+pub struct Provenance {
+    /// A digest of the shim's code.
+    pub code: String,
+    /// For each target that does not refuse the shim, the numbers of the lowerings that it gets.
+    pub targets: BTreeMap<Sm, Vec<usize>>,
 }
 
 /// One test of a shim's variant, or of a reproducer: its inputs and expected outputs, which all its kernels share.

@@ -1,16 +1,17 @@
 //! Builds a bundle: one kernel for each test and each distinct lowering of the shims that it calls.
 
-use super::bundle::{Bundle, Finding, Kernel, Subject};
+use super::bundle::{Bundle, Finding, Kernel, Provenance, Subject};
 use super::compile::{Pending, TestCompiler};
 use super::lowerings::{Lowerings, is_lockstep};
 use super::plan::{Plan, Planned};
-use super::reproducers;
+use super::{record, reproducers};
 use crate::base::error::Result;
 use crate::commands::test::{self, CellResult, Status};
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
 use crate::shims::dispatch::{Context, Dispatcher};
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 pub struct Export<'a> {
     pub toolbox: &'a Toolbox,
@@ -60,10 +61,14 @@ pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
     let by_shim = lowerings.by_shim();
     let subjects = plan.chosen.iter().map(|shim| {
         let own = by_shim.get(shim.name.as_str()).into_iter().flatten();
+        let uses =
+            own.clone().flat_map(|(number, positions)| positions.iter().map(|at| (contexts[*at].target.sm, *number)));
+        let targets = uses.unique().into_group_map().into_iter().collect();
         Subject {
             name: shim.name.clone(),
             lowerings: own.map(|(number, positions)| (*number, describe(positions))).collect(),
             skip: plan.skips.remove(shim.name.as_str()),
+            provenance: Some(Provenance { code: record::fingerprint(dispatcher.catalogue, shim), targets }),
         }
     });
     let mut bundle = Bundle {

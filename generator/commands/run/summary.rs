@@ -14,7 +14,7 @@ use crate::languages::Sm;
 use crate::shims::spec::SanitizerTool;
 use indexmap::IndexMap;
 use serde::Serialize;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 /// A sanitizer's launches may take this many times as long.
@@ -55,6 +55,9 @@ pub struct Summary {
     pub findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cross_check: Option<Agreement>,
+    /// The numbers of the lowerings that passed, on the GPU and on the machine.
+    #[serde(skip)]
+    pub(super) passed_lowerings: Vec<(Executor, HashSet<usize>)>,
 }
 
 #[derive(Serialize)]
@@ -106,6 +109,7 @@ pub fn run(bundle: &Bundle, settings: Settings) -> Result<Summary> {
         passes: Vec::new(),
         findings: bundle.failures.clone(),
         cross_check: None,
+        passed_lowerings: Vec::new(),
     };
     let cubins = settings.assembler.map(|assembler| assembler.assemble(bundle, settings.gpu.as_ref())).transpose()?;
     let (cubins, mut verdicts) = (cubins.as_deref(), Vec::new());
@@ -221,6 +225,10 @@ impl Summary {
             }
         }
         self.passes.push(counts);
+        if tool.is_none() && on != Executor::Both {
+            let passed = worst_verdicts(bundle, &verdicts).into_iter().filter(|(_, worst)| **worst == Verdict::Passed);
+            self.passed_lowerings.push((on, passed.map(|(number, _)| number).collect()));
+        }
         verdicts
     }
 }
@@ -246,15 +254,20 @@ impl Bundle {
     }
 }
 
-/// Lists the shims that have a lowering which was not executed. A lowering counts once a kernel that calls it has
-/// passed, and none has failed.
-fn not_executed(bundle: &Bundle, verdicts: &[Verdict]) -> Vec<NotExecuted> {
+/// The verdict on each lowering, by its number. It has passed once a kernel that calls it has, and none has failed.
+fn worst_verdicts<'a>(bundle: &Bundle, verdicts: &'a [Verdict]) -> HashMap<usize, &'a Verdict> {
     let mut worst: HashMap<usize, &Verdict> = HashMap::new();
     for (kernel, verdict) in bundle.kernels().zip(verdicts) {
         for number in &kernel.lowerings {
             worst.entry(*number).and_modify(|known| *known = verdict.max(known)).or_insert(verdict);
         }
     }
+    worst
+}
+
+/// Lists the shims that have a lowering which was not executed.
+fn not_executed(bundle: &Bundle, verdicts: &[Verdict]) -> Vec<NotExecuted> {
+    let worst = worst_verdicts(bundle, verdicts);
     let reason = |shim: &Subject| {
         if bundle.failures.iter().any(|failure| failure.name == shim.name) {
             return Some("it did not compile everywhere".to_owned());

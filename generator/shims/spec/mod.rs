@@ -72,7 +72,7 @@ pub use revert::{Actions, Reproducer, Revert, definable_name};
 pub use sanitizer::{Exclusion, SanitizerTool};
 pub use shim::{Case, Lowering, LoweringKind, Param, Shim, Variant};
 pub use shim_files::ShimFiles;
-pub use source::{Diagnostic, Diagnostics, Source, Spanned, later_format, unknown};
+pub use source::{Diagnostic, Diagnostics, FORMAT, Source, Spanned, later_format, unknown};
 pub use types::Type;
 pub use wrapper::Wrapper;
 pub use writer::BodyWriter;
