@@ -40,6 +40,7 @@ mod repairs;
 mod reverts;
 mod review;
 mod run_bundles;
+mod run_record;
 mod rust_build_script;
 mod rust_library;
 mod rust_support;

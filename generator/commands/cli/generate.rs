@@ -5,6 +5,7 @@ use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::base::{files, text};
 use crate::driving::measure;
+use crate::shims::emit::GENERATED_MARK;
 use std::path::{Path, PathBuf};
 
 /// Write the shims for every toolchain
@@ -44,7 +45,8 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let catalogue = narrowed.as_ref().unwrap_or(project.catalogue()?);
     let generated = output_files::all(&toolbox, catalogue, &grid, selection.toolchains.is_empty())?;
     let kept = if args.lock_only { &[] } else { &generated[..] };
-    let mut changes = Changes::find(&folder, kept, selection.is_whole() && !args.lock_only);
+    let swept = if selection.is_whole() && !args.lock_only { output_files::subfolders() } else { Vec::new() };
+    let mut changes = Changes::find(&folder, GENERATED_MARK, kept, &swept);
 
     let mut outdated_lock = None;
     if args.check {

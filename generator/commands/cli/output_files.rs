@@ -33,8 +33,13 @@ pub fn all(toolbox: &Toolbox, catalogue: &Catalogue, grid: &Grid, every_language
     let mut generated: Vec<GeneratedFile> = by_host.into_iter().flatten_ok().try_collect()?;
     let ignore = format!("# {GENERATED_MARK}. This toolchain differs from machine to machine.\n*\n");
     generated.extend(local_folders(grid).map(|it| GeneratedFile { path: it.join(".gitignore"), text: ignore.clone() }));
-    generated.par_iter_mut().for_each(output_folder::stamp);
+    generated.par_iter_mut().for_each(|file| output_folder::stamp(file, GENERATED_MARK));
     Ok(generated)
+}
+
+/// The subfolders that hold the files of all hosts.
+pub fn subfolders() -> Vec<&'static str> {
+    hosts::ALL.iter().flat_map(|host| host.output_folders()).map(|folder| folder.name).unique().collect()
 }
 
 /// The folders whose contents depend on the machine.

@@ -2,10 +2,8 @@
 
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::driving::hosts;
 use crate::languages::Sm;
-use crate::shims::emit::{GENERATED_MARK, GeneratedFile};
-use itertools::Itertools;
+use crate::shims::emit::GeneratedFile;
 use rayon::prelude::*;
 use std::collections::HashSet;
 use std::io::Read;
@@ -13,23 +11,25 @@ use std::path::{Path, PathBuf};
 
 pub struct Changes<'a> {
     folder: &'a Path,
+    /// The words on a file's first line by which the command that wrote it knows it.
+    mark: &'a str,
     pub outdated: Vec<&'a GeneratedFile>,
     /// The files that ptxshim wrote and no longer generates, relative to the folder.
     pub stale: Vec<PathBuf>,
 }
 
 /// Adds the file's path to its mark, so that a user's copy of it can be told from the original.
-pub fn stamp(file: &mut GeneratedFile) {
-    let mark = file.text.find(GENERATED_MARK).expect("every generated file starts with the mark");
-    file.text.insert_str(mark + GENERATED_MARK.len(), &format!(" as {}", file.path.display()));
+pub fn stamp(file: &mut GeneratedFile, mark: &str) {
+    let start = file.text.find(mark).expect("every generated file starts with the mark");
+    file.text.insert_str(start + mark.len(), &format!(" as {}", file.path.display()));
 }
 
 /// Whether ptxshim wrote the file at this very path. `is_generated` says that it would write there now.
-fn is_ours(folder: &Path, path: &Path, is_generated: bool) -> bool {
+fn is_ours(folder: &Path, mark: &str, path: &Path, is_generated: bool) -> bool {
     let mut start = Vec::new();
     let _ = std::fs::File::open(folder.join(path)).and_then(|file| file.take(512).read_to_end(&mut start));
     let start = String::from_utf8_lossy(&start);
-    let Some((_, rest)) = start.lines().next().and_then(|line| line.split_once(GENERATED_MARK)) else { return false };
+    let Some((_, rest)) = start.lines().next().and_then(|line| line.split_once(mark)) else { return false };
     match rest.strip_prefix(" as ") {
         Some(stamped) => stamped.starts_with(&format!("{}. ", path.display())),
         None => is_generated || has_generated_name(path),
@@ -58,25 +58,22 @@ fn plain_files(folder: &Path, below: &Path, found: &mut Vec<PathBuf>) {
 }
 
 impl<'a> Changes<'a> {
-    /// Compares the folder with the generated files. Other files are stale only if the run covered the whole matrix.
-    pub fn find(folder: &'a Path, generated: &'a [GeneratedFile], is_whole: bool) -> Self {
+    /// Compares the folder with the generated files. Other marked files are stale only below the `swept` subfolders.
+    pub fn find(folder: &'a Path, mark: &'a str, generated: &'a [GeneratedFile], swept: &[&str]) -> Self {
         let outdated =
             generated.par_iter().filter(|file| !files::holds(&folder.join(&file.path), &file.text)).collect();
         let mut stale = Vec::new();
-        let subfolders = hosts::ALL.iter().flat_map(|host| host.output_folders()).map(|it| it.name).unique();
-        if is_whole {
-            subfolders.for_each(|name| plain_files(folder, Path::new(name), &mut stale));
-        }
+        swept.iter().for_each(|name| plain_files(folder, Path::new(name), &mut stale));
         let wanted: HashSet<&PathBuf> = generated.iter().map(|file| &file.path).collect();
-        stale.retain(|path| !wanted.contains(path) && is_ours(folder, path, false));
+        stale.retain(|path| !wanted.contains(path) && is_ours(folder, mark, path, false));
         stale.sort();
-        Self { folder, outdated, stale }
+        Self { folder, mark, outdated, stale }
     }
 
     pub fn apply(&self) -> Result<()> {
         let has_content = |path: &Path| self.folder.join(path).metadata().is_ok_and(|metadata| metadata.len() > 0);
         let mut paths = self.outdated.iter().map(|file| &file.path);
-        if let Some(foreign) = paths.find(|path| has_content(path) && !is_ours(self.folder, path, true)) {
+        if let Some(foreign) = paths.find(|path| has_content(path) && !is_ours(self.folder, self.mark, path, true)) {
             let why = "ptxshim did not generate that file; move it away first";
             return Err(Error::io("write", &self.folder.join(foreign), why));
         }
