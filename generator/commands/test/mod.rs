@@ -10,6 +10,7 @@ pub mod proof;
 mod record;
 mod result;
 mod runner;
+mod runs;
 mod shard;
 mod snapshot;
 

@@ -8,6 +8,7 @@
 //! cluster_wait needs sm_90 or newer
 //! ```
 
+use super::runs;
 use crate::base::error::{Error, Result};
 use crate::base::{files, text};
 use crate::languages::Sm;
@@ -81,7 +82,7 @@ impl Snapshot {
             if headings.is_empty() != body.is_empty() {
                 return None;
             }
-            let body: Arc<str> = ptx::canonical_form(&body).into();
+            let body: Arc<str> = ptx::canonical_form(&runs::unfold(&body)).into();
             for heading in headings {
                 let [toolchains, targets, form] = heading[3..].split(" | ").collect::<Vec<_>>()[..] else {
                     return None;
@@ -114,7 +115,7 @@ impl Snapshot {
                     let _ = writeln!(contents, "## {toolchains} | {targets} | {}", form.name());
                 }
             }
-            contents.push_str(body);
+            contents.push_str(&runs::fold(body));
         }
         contents
     }
