@@ -36,7 +36,25 @@ fn as_function(name: &str, kernel: &str) -> Option<String> {
         let (ty, name) = (param.split_whitespace().nth(1)?, param.split_whitespace().last()?);
         Some(format!(".param .b{} {name}", if ty.ends_with("64") { 64 } else { 32 }))
     });
-    Some(format!("\n.func {name}({})\n{}", itertools::join(params, ", "), &rest[rest.find('{')?..]))
+    Some(format!(
+        "\n.func {name}({})\n{}",
+        itertools::join(params, ", "),
+        with_finished_products(&rest[rest.find('{')?..])
+    ))
+}
+
+/// Gives each `wgmma` product a fence and a wait of its own. The function loads the product's registers after the test's
+/// fence, and stores them before the test's wait, which the ISA forbids.
+fn with_finished_products(body: &str) -> String {
+    let finish = |statement: &str| match statement.find("wgmma.mma_async") {
+        Some(opcode) => {
+            let (before, product) = statement.split_at(statement[..opcode].rfind(['{', '\n']).map_or(0, |at| at + 1));
+            let wait = "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0";
+            format!("{before}wgmma.fence.sync.aligned; {product}; {wait}")
+        }
+        None => statement.to_owned(),
+    };
+    itertools::join(body.split(';').map(finish), ";")
 }
 
 /// LLVM IR that defines the shims by calls of those functions, for launches of up to `threads` threads.
