@@ -16,6 +16,9 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// The most shared memory that any GPU gives a block, in bytes.
+    pub(crate) const MOST_SHARED: u32 = 227 << 10;
+
     /// The total number of threads in a block.
     pub fn block_size(&self) -> usize {
         self.threads.iter().product::<u32>() as usize

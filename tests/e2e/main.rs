@@ -48,6 +48,7 @@ mod rust_translation;
 mod sarif;
 mod schemas;
 mod shards;
+mod shared_memory;
 mod shim_cases;
 mod snapshots;
 mod stored_formats;

@@ -10,8 +10,6 @@ const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MOST_THREADS: u128 = 1024;
 const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MOST_BLOCKS_IN_CLUSTER: u128 = 16;
-/// The most shared memory that any GPU gives a block, in bytes.
-const MOST_SHARED: u32 = 227 << 10;
 
 pub fn volume(sizes: [u32; 3]) -> u128 {
     sizes.into_iter().map(u128::from).product()
@@ -50,9 +48,11 @@ pub fn geometry(launch: &Launch, kernel: &Interface, target: Sm) -> Result<Geome
     let count = volume(threads);
     require(count <= most, format!("the kernel takes at most {most} threads in a block, not {count}"))?;
     let (blocks, dynamic_shared) = (launch.grid, launch.dynamic_shared);
-    let complaint =
-        format!("no GPU has {dynamic_shared} bytes of shared memory for a block; the most is {MOST_SHARED}");
-    require(dynamic_shared <= MOST_SHARED, complaint)?;
+    let complaint = format!(
+        "no GPU has {dynamic_shared} bytes of shared memory for a block; the most is {}",
+        Geometry::MOST_SHARED
+    );
+    require(dynamic_shared <= Geometry::MOST_SHARED, complaint)?;
 
     let cluster = agreed("cluster", launch.cluster, kernel.cluster)?;
     let complaint = "the kernel needs the size of a cluster, such as `--cluster 2`";

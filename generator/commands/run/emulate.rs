@@ -30,9 +30,8 @@ pub fn runs(bundle: &Bundle, limit: Duration, is_cross_check: bool) -> (Vec<Run>
     let settings = settings(limit, is_cross_check);
     let modules = bundle.modules.par_iter().flat_map_iter(|module| {
         let loaded = machine::PtxProgram::load(&module.ptx, |_| None);
-        let run =
-            |kernel: &Kernel| split(run(&loaded, &kernel.symbol, &bundle.programs[kernel.program], &settings, &[]));
-        Vec::from_iter(module.kernels.iter().map(run).inspect(|_| bar.inc(1)))
+        let run = |kernel: &Kernel| run(&loaded, &kernel.symbol, program_of(bundle, module, kernel)?, &settings, &[]);
+        Vec::from_iter(module.kernels.iter().map(run).map(split).inspect(|_| bar.inc(1)))
     });
     modules.unzip()
 }
@@ -56,7 +55,7 @@ pub fn runs_of_machine_code(
         let run = |(kernel, in_ptx): (&Kernel, &Unknown)| {
             let loaded = loaded.as_ref().map_err(Verdict::clone)?;
             let (outputs, mut unknown) =
-                run(loaded, &kernel.symbol, &bundle.programs[kernel.program], &settings, in_ptx)?;
+                run(loaded, &kernel.symbol, program_of(bundle, module, kernel)?, &settings, in_ptx)?;
             let masks = unknown.iter_mut().flatten().flatten().zip(in_ptx.iter().flatten().flatten());
             masks.for_each(|(own, open)| *own |= open);
             Ok((outputs, unknown))
@@ -65,6 +64,12 @@ pub fn runs_of_machine_code(
     };
     let modules: Vec<_> = (&bundle.modules, cubins, shares).into_par_iter().map(module).collect::<Result<_>>()?;
     Ok(modules.into_iter().flatten().unzip())
+}
+
+/// The kernel's test, unless a GPU of the module's target has too little shared memory for it.
+fn program_of<'a>(bundle: &'a Bundle, module: &CompiledModule, kernel: &Kernel) -> Result<&'a TestCase, Verdict> {
+    let program = &bundle.programs[kernel.program];
+    program.shortage_on(module.sm).map_or(Ok(program), |why| Err(Verdict::Skipped(why)))
 }
 
 fn settings(limit: Duration, is_cross_check: bool) -> Settings {

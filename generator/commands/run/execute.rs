@@ -12,6 +12,7 @@ use super::device::{Argument, Gpu};
 use super::judge::Outputs;
 use super::runner::{Request, Runner, Stop};
 use super::sanitizer::Session;
+use super::shared_memory::shortage;
 use super::verdict::{Run, Verdict};
 use crate::base::error::Result;
 use crate::base::text;
@@ -74,7 +75,7 @@ impl Pass<'_> {
         let mut whole_module = self.gpu.cannot_run(module.sm).map(Verdict::Skipped);
         for kernel in &module.kernels {
             let program = &self.bundle.programs[kernel.program];
-            if let Some(verdict) = whole_module.clone().or_else(|| self.skip(program)) {
+            if let Some(verdict) = whole_module.clone().or_else(|| self.skip(module, program)) {
                 runs.push(Err(verdict));
                 continue;
             }
@@ -124,7 +125,11 @@ impl Pass<'_> {
         Ok(Ok(outputs))
     }
 
-    fn skip(&self, program: &TestCase) -> Option<Verdict> {
+    fn skip(&self, module: &CompiledModule, program: &TestCase) -> Option<Verdict> {
+        let on_gpu = shortage(program.dynamic_shared(), "this GPU", self.gpu.shared_bytes);
+        if let Some(why) = program.shortage_on(module.sm).or(on_gpu) {
+            return Some(Verdict::Skipped(why));
+        }
         let tool = self.sanitizer?.tool;
         let stated = program
             .skip_under

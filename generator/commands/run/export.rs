@@ -41,7 +41,7 @@ pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
 
     let mut pending: Vec<Vec<Pending>> = contexts.iter().map(|_| Vec::new()).collect();
     for (program, test) in plan.tests.iter().enumerate() {
-        for ((numbers, _), positions) in group_contexts(test, &contexts, &lowerings) {
+        for ((numbers, ..), positions) in group_contexts(test, &contexts, &lowerings) {
             let first = positions[0];
             let kernel = Kernel {
                 symbol: format!("run_{}_{program}_{first}", test.program.name),
@@ -85,16 +85,21 @@ pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
     Ok(bundle)
 }
 
-/// The contexts in which a test applies, grouped by the lowerings that it would call.
+/// The contexts in which a test applies, grouped by the lowerings that it would call. Targets that have too little
+/// shared memory for it are kept apart, so that they do not stand for the others.
 fn group_contexts<'a>(
     test: &Planned<'a>,
     contexts: &[&Context],
     lowerings: &Lowerings<'a>,
-) -> IndexMap<(Vec<usize>, bool), Vec<usize>> {
+) -> IndexMap<(Vec<usize>, bool, bool), Vec<usize>> {
     let mut groups: IndexMap<_, Vec<usize>> = IndexMap::new();
     for (position, context) in contexts.iter().enumerate().filter(|(_, context)| test.when.holds(**context)) {
         if let Some(numbers) = test.called.iter().map(|called| lowerings.number(*called, position)).collect() {
-            groups.entry((numbers, is_lockstep(context.target.sm))).or_default().push(position);
+            let sm = context.target.sm;
+            groups
+                .entry((numbers, is_lockstep(sm), test.program.shortage_on(sm).is_none()))
+                .or_default()
+                .push(position);
         }
     }
     groups

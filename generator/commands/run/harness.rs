@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::launch::{Callee, LIST_START};
+use super::shared_memory::Placement;
 use crate::languages::ir::{Kind, replace_tokens};
 use crate::languages::{IrType, Space};
 use crate::shims::emit::render;
@@ -46,7 +47,8 @@ impl Harness {
         let Callee { test, params, results, .. } = callee;
         let (mut buffers, mut values, mut memories, mut arguments) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut constants = constants.iter();
-        for (param @ Param { name, ty, .. }, stride) in params.iter().zip(strides) {
+        let offsets = Placement::new(callee, strides).offsets;
+        for (param @ Param { name, ty, .. }, stride, offset) in itertools::izip!(params, strides, &offsets) {
             if let Some(constant) = param.immediate.as_ref().and_then(|_| constants.next()) {
                 arguments.push(format!("{} {constant}", ty.ir()));
                 continue;
@@ -61,6 +63,8 @@ impl Harness {
             };
             let mut memory = named(&name, ty);
             memory["words"] = (stride / 4).into();
+            memory["is_dynamic"] = offset.is_some().into();
+            memory["offset"] = (*offset).into();
             for space in &Space::ALL[1..] {
                 memory[format!("is_{}", space.name())] = (*space == actual).into();
             }
@@ -94,6 +98,7 @@ impl Harness {
             "arguments": itertools::join(arguments.into_iter().chain(places), ", "),
             "driver": test.driver.as_deref().map(|body| body.trim_start().trim_start_matches("entry:")),
             "driver_params": itertools::join(driver_params, ", "),
+            "has_dynamic": offsets.iter().any(Option::is_some),
             "has_grid": test.has_grid,
             "has_active": test.active.is_some(),
             "has_copies": params.iter().any(|param| matches!(callee.actual_space(param), Some(Space::Shared | Space::Local))),

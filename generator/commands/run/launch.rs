@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use super::bundle::{Buffer, Launch, Role, Want};
 use super::format::Format;
 use super::rows::{Draw, Element, Input, Memory};
+use super::shared_memory::Placement;
 use crate::languages::{Geometry, Space};
 use crate::shims::spec::{BehaviourTest, Param, Type};
 
@@ -114,8 +115,9 @@ impl Callee<'_> {
             buffers.push(buffer);
         }
         let blocks = if self.test.has_grid { self.test.geometry.blocks } else { [draws.len() as u32, 1, 1] };
+        let dynamic_shared = Placement::new(*self, strides).dynamic_bytes as u32;
         Launch {
-            geometry: Geometry { blocks, ..self.test.geometry },
+            geometry: Geometry { blocks, dynamic_shared, ..self.test.geometry },
             rows: draws.iter().map(|draw| draw.text.clone()).collect(),
             buffers,
         }

@@ -24,6 +24,7 @@ mod reproducers;
 mod rows;
 mod runner;
 mod sanitizer;
+mod shared_memory;
 mod summary;
 mod verdict;
 

@@ -4,8 +4,9 @@ use super::bundle::{Launch, TestCase, Tolerance};
 use super::harness::Harness;
 use super::launch::{Callee, element};
 use super::rows::{self, Definitions, Draw, Shape};
+use super::shared_memory::{Placement, shortage};
 use crate::base::error::Result;
-use crate::languages::{SYMBOL_PREFIX, Space};
+use crate::languages::{Geometry, SYMBOL_PREFIX, Space};
 use crate::shims::emit::ir;
 use crate::shims::spec::{BehaviourTest, Catalogue, Diagnostic, Diagnostics, Guard, Shim, Variant};
 use indexmap::IndexMap;
@@ -103,9 +104,14 @@ fn plan_test<'a>(
     let name = variant.symbol.trim_start_matches(SYMBOL_PREFIX);
     let groups = callee.by_immediates(draws(callee, name, seed)?).map_err(wrong)?;
     let plan_group = |(constants, draws): (&Vec<u64>, &Vec<Draw>)| {
+        let strides = callee.strides(draws);
+        let needs = Placement::new(callee, &strides).dynamic_bytes;
+        if let Some(why) = shortage(needs, "the largest GPU", Geometry::MOST_SHARED as usize) {
+            return Err(wrong(why));
+        }
         Ok(Planned {
             program: program(name, test, callee.launches(draws))?,
-            harness: Harness::new(callee, &variant.symbol, constants, &callee.strides(draws)),
+            harness: Harness::new(callee, &variant.symbol, constants, &strides),
             when: test.when.clone(),
             subject,
             called: called.clone(),

@@ -18,6 +18,8 @@ pub struct Gpu {
     pub sm: Sm,
     /// The newest CUDA version that the driver supports, such as `13.0`.
     pub driver: String,
+    /// The most shared memory that a block can ask for.
+    pub shared_bytes: usize,
 }
 
 impl Gpu {
@@ -59,20 +61,23 @@ impl Device {
         use sys::CUdevice_attribute::{
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as MAJOR,
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as MINOR,
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as SHARED_BYTES,
         };
         cuda::init()?;
         let device = cuda::device::get(0)?;
         let mut version = 0;
         // SAFETY: `device` came from the driver, and its context is retained for the life of the process.
-        let sm = unsafe {
+        let (sm, shared_bytes) = unsafe {
             cuda::ctx::set_current(cuda::primary_ctx::retain(device)?)?;
             sys::cuDriverGetVersion(&mut version).result()?;
-            cuda::device::get_attribute(device, MAJOR)? * 10 + cuda::device::get_attribute(device, MINOR)?
+            let get = |attribute| cuda::device::get_attribute(device, attribute);
+            (get(MAJOR)? * 10 + get(MINOR)?, get(SHARED_BYTES)? as usize)
         };
         Ok(Gpu {
             name: cuda::device::get_name(device)?,
             sm: Sm { number: sm as u16, suffix: None },
             driver: format!("{}.{}", version / 1000, version % 1000 / 10),
+            shared_bytes,
         })
     }
 
@@ -175,6 +180,9 @@ unsafe fn start(
     let Geometry { threads, blocks, cluster, dynamic_shared } = *geometry;
     // SAFETY: the attribute is plain data, and everything that the driver is pointed at outlives the call.
     unsafe {
+        // Without this attribute, a launch may have only 48 KB of shared memory.
+        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        cuda::function::set_function_attribute(function, limit, dynamic_shared as i32)?;
         let Some([x, y, z]) = cluster else {
             return cuda::launch_kernel(
                 function,

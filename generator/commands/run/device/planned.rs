@@ -62,9 +62,7 @@ fn encode_map(map: &TensorMap) -> Result<[u8; 128], DriverError> {
 ///
 /// The module must be loaded, and the plan must have been made for it.
 pub unsafe fn run(module: sys::CUmodule, plan: &Plan, buffers: Vec<ByteBuf>) -> Result<Vec<ByteBuf>, DriverError> {
-    use sys::CUfunction_attribute::{
-        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
-    };
+    use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
     let symbol = |name: &str| CString::new(name).unwrap_or_default();
     // SAFETY: each copy stays within its allocation or variable, and `parameters` points at live values.
     unsafe {
@@ -88,8 +86,6 @@ pub unsafe fn run(module: sys::CUmodule, plan: &Plan, buffers: Vec<ByteBuf>) -> 
             regions.push(variable(name)?);
         }
         let function = cuda::module::get_function(module, symbol(&plan.symbol))?;
-        let shared = plan.geometry.dynamic_shared as i32;
-        cuda::function::set_function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared)?;
         if plan.geometry.cluster.is_some() {
             cuda::function::set_function_attribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
         }
