@@ -110,6 +110,12 @@ impl Operand {
         })
     }
 
+    /// The lane that this index selects, if it is a constant within `vector`.
+    pub fn lane_of(&self, vector: &Type) -> Option<usize> {
+        let Value::Int(index) = self.value else { return None };
+        (index < vector.lanes()?.into()).then_some(index as usize)
+    }
+
     /// Whether LLVM 15 to 22 read `spelling` as this float. They refuse a decimal that the type cannot hold exactly.
     pub fn is_portable_float(&self, spelling: &str) -> bool {
         let (Value::Float(bits), Type::Float(ty)) = (&self.value, &self.ty) else { return false };

@@ -10,6 +10,9 @@ use serde::Deserialize;
 use std::sync::Arc;
 
 pub const EXPANSION_LIMIT: usize = 1024;
+pub(super) const BYTE_LIMIT: usize = 4 << 20;
+/// How deeply the values of placeholders may hold other placeholders.
+const DEPTH_LIMIT: usize = 8;
 
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
@@ -189,12 +192,24 @@ impl Bindings {
 
     /// Fills in the placeholders, and those in their values, and then expands the repetitions.
     pub fn expand(&self, template: &str) -> Result<String, String> {
-        super::repetition::expand(self.fill(&self.fill(template, true)?, true)?)
+        super::repetition::expand(self.fill_deeply(template, true)?)
     }
 
     /// Fills in the placeholders in prose, where an unknown name in braces is left as text.
     pub fn expand_prose(&self, template: &str) -> String {
-        text::printable(&self.fill(template, false).and_then(|once| self.fill(&once, false)).unwrap_or_default())
+        text::printable(&self.fill_deeply(template, false).unwrap_or_else(|_| template.to_owned()))
+    }
+
+    fn fill_deeply(&self, template: &str, is_strict: bool) -> Result<String, String> {
+        let mut text = template.to_owned();
+        for _ in 0..=DEPTH_LIMIT {
+            let filled = self.fill(&text, is_strict)?;
+            if filled == text {
+                return Ok(text);
+            }
+            text = filled;
+        }
+        Err(format!("placeholders hold each other more than {DEPTH_LIMIT} deep"))
     }
 
     fn fill(&self, template: &str, is_strict: bool) -> Result<String, String> {
@@ -210,6 +225,9 @@ impl Bindings {
                 Some((_, Some(value), rest)) => filled.extend([value, rest]),
                 Some((name, None, _)) if is_strict => return Err(self.unknown(name)),
                 _ => filled.extend(["{", piece]),
+            }
+            if filled.len() > template.len().max(BYTE_LIMIT) {
+                return Err(format!("the placeholders expand this string past the limit of {} MiB", BYTE_LIMIT >> 20));
             }
         }
         Ok(filled)

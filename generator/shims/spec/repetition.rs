@@ -1,7 +1,8 @@
 //! Expands `{N x TEXT}`, with which a shim file writes a list of registers once.
 
+use super::expansion::BYTE_LIMIT;
+
 const COUNT_LIMIT: usize = 1024;
-const BYTE_LIMIT: usize = 4 << 20;
 
 /// Expands the repetitions from the innermost outwards, so that each takes the `#` that no inner one has taken.
 pub fn expand(template: String) -> Result<String, String> {

@@ -117,6 +117,11 @@ impl Variant {
         self.params.chunk_by(|a, b| a.declared_name() == b.declared_name())
     }
 
+    /// Splits a value for each of the parameters into the groups of [`Self::declared_params`].
+    pub fn grouped<'a, T>(&'a self, mut values: &'a [T]) -> impl Iterator<Item = (&'a Param, &'a [T])> {
+        self.declared_params().map(move |group| (&group[0], values.split_off(..group.len()).unwrap_or_default()))
+    }
+
     pub fn returns(&self) -> IrType {
         IrType::of_results(self.results.iter().map(Type::ir).collect())
     }

@@ -154,8 +154,12 @@ impl Flow<'_> {
             Op::Ret(Some(value)) => {
                 let parts = self.translator.parts(value)?;
                 let results = self.translator.results.iter().zip(&parts);
-                let values = itertools::join(results.map(|(ty, part)| signature::to_signature_type(ty, part)), ", ");
-                if parts.len() == 1 { format!("return {values};") } else { format!("return {{{values}}};") }
+                let values = Vec::from_iter(results.map(|(ty, part)| signature::to_signature_type(ty, part)));
+                match &values[..] {
+                    _ if self.translator.returns_array => format!("return {};", signature::array(&values)),
+                    [one] => format!("return {one};"),
+                    _ => format!("return {{{}}};", values.join(", ")),
+                }
             }
             Op::Ret(None) if is_last => return Ok(()),
             Op::Ret(None) => "return;".to_owned(),

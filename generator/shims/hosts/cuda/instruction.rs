@@ -3,7 +3,7 @@
 
 use super::asm::Asm;
 use super::translator::Translator;
-use super::value::{CppValue, Result, Ty};
+use super::value::{CppValue, Result, Ty, has_parts};
 use crate::languages::Space;
 use crate::languages::ir::{
     Access, BinaryOp, CastOp, Flag, FloatPredicate, FloatType, Instruction, IntPredicate, Op, Operand, Type,
@@ -39,6 +39,14 @@ impl Translator<'_> {
             Op::InsertValue { aggregate, element, indices } if indices.len() == 1 => {
                 let mut parts = self.parts(aggregate)?;
                 parts[indices[0] as usize] = self.scalar(element)?;
+                parts
+            }
+            Op::ExtractElement { vector, index } if has_parts(&vector.ty) => {
+                vec![self.parts(vector)?.swap_remove(index.lane_of(&vector.ty).ok_or_else(inexpressible)?)]
+            }
+            Op::InsertElement { vector, element, index } if has_parts(&vector.ty) => {
+                let mut parts = self.parts(vector)?;
+                parts[index.lane_of(&vector.ty).ok_or_else(inexpressible)?] = self.scalar(element)?;
                 parts
             }
             _ => {

@@ -7,6 +7,9 @@ use crate::shims::emit::names::{Keywords, camel_case};
 use crate::shims::spec::{Identifier, Param, Shim, Type, Variant};
 use itertools::Itertools;
 
+/// The header's `Array` has a field for each element up to this length, so that a structured binding takes it apart.
+const FIELD_LIMIT: usize = 8;
+
 pub fn function_name(shim: &Shim, variant: &Variant) -> String {
     let suffix = if shim.variants.len() > 1 { variant.space.suffix() } else { "" };
     Cpp::unreserved(&format!("{}{suffix}", shim.name))
@@ -16,9 +19,9 @@ pub fn function_name(shim: &Shim, variant: &Variant) -> String {
 /// enumerations with their members.
 pub fn identifiers(shim: &Shim, variant: &Variant) -> Vec<Identifier> {
     let mut all = vec![Identifier::global(function_name(shim, variant), format!("the shim `{}`", shim.name))];
-    if variant.results.len() > 1 {
+    if has_result_struct(variant) {
         let types = variant.results.iter().map(type_name).join(", ");
-        all.push(Identifier::global(result_type(&variant.results), format!("the results `({types})`")));
+        all.push(Identifier::global(result_type(variant), format!("the results `({types})`")));
     }
     for (param, rule) in variant.immediates().filter(|(_, rule)| !rule.choices.is_empty()) {
         all.push(Identifier::global(enumeration(param), "the type of an immediate".to_owned()));
@@ -35,13 +38,19 @@ pub fn identifiers(shim: &Shim, variant: &Variant) -> Vec<Identifier> {
 /// The name of the parameter's enumeration. Shims that name a parameter alike share it.
 pub fn enumeration(param: &Param) -> String {
     // The other capitalised names are those of the structs of results, which end in `Results`.
-    Some(camel_case(&param.name)).filter(|name| name != "Pointer").unwrap_or("PointerChoice".to_owned())
+    let name = camel_case(&param.name);
+    if ["Array", "Pointer"].contains(&&*name) { name + "Choice" } else { name }
+}
+
+/// The name of a choice. Inside its enumeration it may be that of one of the header's types.
+pub fn enumerator(choice: &str) -> String {
+    if Type::named(choice).is_some_and(|ty| ty != Type::Bool) { choice.to_owned() } else { Cpp::identifier(choice) }
 }
 
 /// Writes an immediate's value as a template argument.
 pub fn immediate(param: &Param, value: u32) -> String {
     match param.immediate.as_ref().and_then(|rule| rule.choices.get(value as usize)) {
-        Some(choice) => format!("{}::{}", enumeration(param), Cpp::identifier(choice)),
+        Some(choice) => format!("{}::{}", enumeration(param), enumerator(choice)),
         None => value.to_string(),
     }
 }
@@ -78,8 +87,27 @@ pub fn parameter_type(shim: &Shim, param: &Param) -> String {
     }
 }
 
+pub fn array_type(element: &Type, length: usize) -> String {
+    format!("Array<{}, {length}>", type_name(element))
+}
+
+/// Writes an element of an array without `operator[]`, which takes longer to compile.
+pub fn element(array: &str, index: usize, length: usize) -> String {
+    if length <= FIELD_LIMIT { format!("{array}.{}", field(index)) } else { format!("{array}.at[{index}]") }
+}
+
+/// Writes the braces that make an array of these elements.
+pub fn array(elements: &[String]) -> String {
+    let list = elements.join(", ");
+    if elements.len() <= FIELD_LIMIT { format!("{{{list}}}") } else { format!("{{{{{list}}}}}") }
+}
+
+pub fn has_result_struct(variant: &Variant) -> bool {
+    variant.results.len() > 1 && !variant.returns_array
+}
+
 /// The C++ return type. Several results form a struct, such as `U32x4Results` or `U32BoolResults`.
-pub fn result_type(results: &[Type]) -> String {
+pub fn result_type(variant: &Variant) -> String {
     let run = |(count, ty): (usize, &Type)| {
         let name = camel_case(&type_name(ty).replace('*', "_pointer"));
         match (count, ty) {
@@ -88,8 +116,9 @@ pub fn result_type(results: &[Type]) -> String {
             _ => format!("{name}x{count}"),
         }
     };
-    match results {
+    match &variant.results[..] {
         [] => "void".to_owned(),
+        all @ [first, ..] if variant.returns_array => array_type(first, all.len()),
         [one] => type_name(one),
         several => String::from_iter(several.iter().dedup_with_count().map(run)) + "Results",
     }

@@ -2,7 +2,7 @@
 
 use super::code::Names;
 use super::signature;
-use super::value::{CppValue, Result, Ty};
+use super::value::{CppValue, Result, Ty, has_parts};
 use crate::languages::Space;
 use crate::languages::ir::{self, LocalId, Operand};
 use crate::shims::spec::{Catalogue, Choice, Shim, Type, Variant};
@@ -13,10 +13,11 @@ pub struct Translator<'a> {
     pub catalogue: &'a Catalogue,
     pub body: &'a ir::Body,
     pub results: &'a [Type],
+    pub returns_array: bool,
     pub names: Names,
     /// Whether float arithmetic may be C++'s own, which a compiler's flags can relax.
     pub follows_fast_math: bool,
-    /// The expression for each local. A struct has one for each field.
+    /// The expression for each local. A struct has one for each field, and a wide vector for each lane.
     values: HashMap<LocalId, Vec<CppValue>>,
     /// The locals that are declared ahead of their instructions, which then assign to them.
     declared: HashSet<LocalId>,
@@ -30,17 +31,22 @@ pub fn cases(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Cho
         let translate = |body: &crate::shims::spec::Body| {
             let mut translator = Translator::new(catalogue, body.code(), &variant.results);
             translator.follows_fast_math = shim.follows_fast_math;
-            for (local, param) in variant.params.iter().enumerate() {
-                let name = translator.names.of(&param.name);
-                translator.bind(
-                    local,
-                    vec![signature::to_body_type(&param.ty, signature::parameter_type(shim, param), name)],
-                );
+            translator.returns_array = variant.returns_array;
+            let (locals, mut uses) = (Vec::from_iter(0..variant.params.len()), Vec::new());
+            for (param, locals) in variant.grouped(&locals) {
+                let name = translator.names.of(param.declared_name());
+                for (index, local) in locals.iter().enumerate() {
+                    let text = match param.array {
+                        Some(_) => signature::element(&name, index, locals.len()),
+                        None => name.clone(),
+                    };
+                    let value = signature::to_body_type(&param.ty, signature::parameter_type(shim, param), text);
+                    translator.bind(*local, vec![value]);
+                }
+                if param.immediate.is_none() {
+                    uses.push((name, locals.iter().map(|local| translator.uses[*local]).sum::<usize>()));
+                }
             }
-            let values = variant.params.iter().enumerate().filter(|(_, param)| param.immediate.is_none());
-            let uses = Vec::from_iter(
-                values.map(|(local, it)| (translator.names.given(&it.name).to_owned(), translator.uses[local])),
-            );
             let code = translator.finish()?;
             // A use as a struct's field is lost if that field is never read.
             let unused = uses.iter().filter(|(name, uses)| *uses == 0 || !words(&code).any(|word| word == name));
@@ -63,7 +69,18 @@ impl<'a> Translator<'a> {
         let operands = body.instructions().flat_map(|instruction| instruction.op.operands());
         operands.filter_map(Operand::local).for_each(|local| uses[local] += 1);
         let (names, values, declared, lines) = Default::default();
-        Self { catalogue, body, results, names, follows_fast_math: false, values, declared, uses, lines }
+        Self {
+            catalogue,
+            body,
+            results,
+            returns_array: false,
+            names,
+            follows_fast_math: false,
+            values,
+            declared,
+            uses,
+            lines,
+        }
     }
 
     pub fn uses(&self, local: Option<LocalId>) -> usize {
@@ -76,7 +93,7 @@ impl<'a> Translator<'a> {
                 self.values.get(local).cloned().ok_or_else(|| format!("`{operand}` is used before it is defined"))
             }
             (ir::Value::Global(name), _) => Ok(vec![CppValue::new(Ty::Pointer, &**name)]),
-            (_, ir::Type::Struct(_)) => operand.members().iter().flatten().map(CppValue::of_constant).collect(),
+            (_, ty) if has_parts(ty) => operand.members().iter().flatten().map(CppValue::of_constant).collect(),
             _ => Ok(vec![CppValue::of_constant(operand)?]),
         }
     }
@@ -99,8 +116,7 @@ impl<'a> Translator<'a> {
     /// Names new variables for a local's parts, without declaring them.
     pub fn variables(&mut self, local: Option<LocalId>, ty: &ir::Type) -> Result<Vec<CppValue>> {
         let (hint, types) = (local.map_or("unused", |local| &self.body.locals[local].name), Ty::of_parts(ty)?);
-        let is_struct = matches!(ty, ir::Type::Struct(_));
-        let name = |index: usize| if is_struct { format!("{hint}_{index}") } else { hint.to_owned() };
+        let name = |index: usize| if has_parts(ty) { format!("{hint}_{index}") } else { hint.to_owned() };
         Ok(types.iter().enumerate().map(|(index, ty)| CppValue::new(*ty, self.names.temporary(&name(index)))).collect())
     }
 

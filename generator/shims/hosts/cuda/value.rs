@@ -33,14 +33,20 @@ impl Ty {
         })
     }
 
-    /// The type of each field of a struct, which is held field by field. A scalar is its own only part.
+    /// The type of each of a value's parts. A scalar is its own only part.
     pub fn of_parts(ty: &Type) -> Result<Vec<Self>> {
         match ty {
             Type::Void => Ok(Vec::new()),
             Type::Struct(body) => body.fields.iter().map(Self::of).collect(),
+            Type::Vector(lanes, lane) if has_parts(ty) => Ok(vec![Self::of(lane)?; *lanes as usize]),
             one => Ok(vec![Self::of(one)?]),
         }
     }
+}
+
+/// Whether a value is held field by field or lane by lane, since no C++ scalar has its bits.
+pub fn has_parts(ty: &Type) -> bool {
+    matches!(ty, Type::Struct(_) | Type::Vector(..)) && Ty::of(ty).is_err()
 }
 
 impl fmt::Display for Ty {

@@ -165,7 +165,7 @@ impl Flow<'_, '_> {
         let (keyword, value) = match &self.body.blocks[block].terminator().op {
             Op::Ret(Some(value)) => (
                 "return ",
-                Some(boundary::all_to_signature_types(self.translator.results, &self.translator.operand(value)?)),
+                Some(boundary::all_to_signature_types(self.translator.variant, &self.translator.operand(value)?)),
             ),
             Op::Ret(None) if !self.translator.never_returns => ("return", None),
             _ => {

@@ -1,6 +1,6 @@
 //! The types of a shim's Rust signature, and the casts between them and the types inside a body.
 
-use super::value::{Rust, RustValue, Ty, group, tuple};
+use super::value::{Rust, RustValue, Ty, group};
 use crate::languages::{SYMBOL_PREFIX, Space};
 use crate::shims::emit::names::Keywords;
 use crate::shims::spec::{Effects, Identifier, Param, Shim, Type, Variant};
@@ -52,8 +52,30 @@ pub fn rust_type(ty: &Type, is_written: bool) -> String {
     }
 }
 
-pub fn result_type(results: &[Type]) -> String {
-    group(results.iter().map(|result| rust_type(result, true)))
+pub fn array_type(element: &Type, length: usize) -> String {
+    format!("[{}; {length}]", rust_type(element, true))
+}
+
+pub fn result_type(variant: &Variant) -> String {
+    match &variant.results[..] {
+        all @ [first, ..] if variant.returns_array => array_type(first, all.len()),
+        all => group(all.iter().map(|result| rust_type(result, true))),
+    }
+}
+
+/// Writes one of the results that `value` holds in the signature's type.
+pub fn result(variant: &Variant, value: &str, index: usize) -> String {
+    match variant.results.len() {
+        _ if variant.returns_array => format!("{value}[{index}]"),
+        1 => value.to_owned(),
+        _ => format!("{value}.{index}"),
+    }
+}
+
+/// Writes the argument for a declared parameter from the expressions for its scalars.
+pub fn argument(param: &Param, scalars: impl IntoIterator<Item = String>) -> String {
+    let list = itertools::join(scalars, ", ");
+    if param.array.is_some() { format!("[{list}]") } else { list }
 }
 
 fn is_const(pointer: &Type, is_written: bool) -> bool {
@@ -81,28 +103,24 @@ pub fn to_signature_type(ty: &Type, value: &RustValue) -> String {
     }
 }
 
-pub fn all_to_signature_types(results: &[Type], value: &RustValue) -> String {
-    convert_all(results, &value.to_string(), |index, ty, text| match &value.ty {
-        Ty::Struct(fields) if index < fields.len() => {
-            to_signature_type(ty, &RustValue::named(fields[index].clone(), text.to_owned()))
-        }
+pub fn all_to_signature_types(variant: &Variant, value: &RustValue) -> String {
+    let convert = |(index, ty): (usize, &Type)| match &value.ty {
+        Ty::Struct(fields) => to_signature_type(ty, &RustValue::named(fields[index].clone(), value.field(index))),
         _ => to_signature_type(ty, value),
-    })
+    };
+    let converted = Vec::from_iter(variant.results.iter().enumerate().map(convert));
+    if variant.returns_array { format!("[{}]", converted.join(", ")) } else { regroup(&value.to_string(), converted) }
 }
 
-pub fn all_to_body_types(results: &[Type], value: &str) -> String {
-    convert_all(results, value, |_, ty, text| to_body_type(ty, true, text))
+pub fn all_to_body_types(variant: &Variant, value: &str) -> String {
+    let convert = |(index, ty)| to_body_type(ty, true, &result(variant, value, index));
+    regroup(value, variant.results.iter().enumerate().map(convert).collect())
 }
 
-/// Converts each result. Several results stay one value unless one of them needs a cast.
-fn convert_all(results: &[Type], value: &str, convert: impl Fn(usize, &Type, &str) -> String) -> String {
-    if let [only] = results {
-        return convert(0, only, value);
-    }
-    let fields: Vec<String> = (0..results.len()).map(|index| format!("{value}.{index}")).collect();
-    let converted: Vec<String> =
-        results.iter().enumerate().map(|(index, ty)| convert(index, ty, &fields[index])).collect();
-    if converted == fields { value.to_owned() } else { tuple(converted) }
+/// Groups the converted fields of a tuple, which stays one value unless one of them needs a cast.
+fn regroup(value: &str, converted: Vec<String>) -> String {
+    let is_same = converted.iter().enumerate().all(|(index, field)| *field == format!("{value}.{index}"));
+    if is_same { value.to_owned() } else { group(converted) }
 }
 
 /// Whether the shim may write through its pointers.

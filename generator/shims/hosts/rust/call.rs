@@ -74,15 +74,14 @@ impl Translator<'_> {
 
     fn shim(&mut self, symbol: &str, invocation: &Invocation, operands: &[RustValue], code: &mut Code) -> Result<()> {
         let (shim, variant) = self.catalogue.resolve(symbol).expect("the catalogue has checked its calls");
-        let passed = || variant.params.iter().zip(operands);
-        let at_run_time = passed().any(|(param, operand)| param.immediate.is_some() && operand.integer().is_none());
+        let mut passed = variant.params.iter().zip(operands);
+        let at_run_time = passed.any(|(param, operand)| param.immediate.is_some() && operand.integer().is_none());
         let (mut constants, mut arguments) = (Vec::new(), Vec::new());
-        for (param, operand) in passed() {
+        for (param, group) in variant.grouped(operands) {
+            let (operand, scalars) = (&group[0], group.iter().map(|it| boundary::to_signature_type(&param.ty, it)));
             match (&param.immediate, operand.integer()) {
-                (None, _) => arguments.push(boundary::to_signature_type(&param.ty, operand)),
-                (Some(immediate), _) if at_run_time && immediate.run_time => {
-                    arguments.push(boundary::to_signature_type(&param.ty, operand))
-                }
+                (None, _) => arguments.push(boundary::argument(param, scalars)),
+                (Some(immediate), _) if at_run_time && immediate.run_time => arguments.extend(scalars),
                 (Some(_), Some(constant)) => constants.push(constant),
                 (Some(_), None) => return Err(format!("`{}` of `{}` must be a constant", param.name, shim.name)),
             }
@@ -99,7 +98,7 @@ impl Translator<'_> {
         );
         if let Some(result) = &invocation.result {
             let result = self.names.of(result);
-            code.rebind(&result, boundary::all_to_body_types(&variant.results, &result));
+            code.rebind(&result, boundary::all_to_body_types(variant, &result));
         }
         Ok(())
     }

@@ -59,7 +59,8 @@ fn translate(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Cho
                 catalogue,
                 body,
                 intrinsics: &mut intrinsics,
-                results: &variant.results,
+                variant,
+                unnamed: Default::default(),
                 never_returns: shim.effects.noreturn,
                 names: signature.names.clone(),
                 is_unsafe: false,
@@ -99,7 +100,7 @@ pub fn refusal_trait(variant: &Variant) -> String {
 fn signatures<'a>(shim: &'a Shim, variant: &'a Variant) -> impl Iterator<Item = Signature<'a>> {
     let forms: &[bool] = if variant.immediates().any(|(_, rule)| rule.run_time) { &[false, true] } else { &[false] };
     let mut names = Names::default();
-    variant.params.iter().for_each(|param| drop(names.of(&param.name)));
+    variant.params.iter().flat_map(|param| [param.declared_name(), &param.name]).for_each(|name| drop(names.of(name)));
     forms.iter().map(move |&at_run_time| Signature { shim, variant, at_run_time, names: names.clone() })
 }
 
@@ -113,8 +114,8 @@ impl Signature<'_> {
         if self.constant_rule(param).is_some() { name.to_ascii_uppercase() } else { name.to_owned() }
     }
 
-    fn values(&self) -> impl Iterator<Item = &Param> {
-        self.variant.params.iter().filter(|param| self.constant_rule(param).is_none())
+    fn values(&self) -> impl Iterator<Item = &[Param]> {
+        self.variant.declared_params().filter(|group| self.constant_rule(&group[0]).is_none())
     }
 
     fn constants(&self) -> impl Iterator<Item = (&Param, &Immediate)> {
@@ -140,12 +141,16 @@ impl Signature<'_> {
 
         let constants =
             itertools::join(self.constants().map(|(param, _)| format!("const {}: u32", self.name_of(param))), ", ");
-        let value =
-            |param: &Param| format!("{}: {}", self.name_of(param), boundary::rust_type(&param.ty, self.is_written()));
+        let value = |group: &[Param]| match &group[0] {
+            Param { array: Some(array), ty, .. } => {
+                format!("{}: {}", self.names.given(array), boundary::array_type(ty, group.len()))
+            }
+            param => format!("{}: {}", self.name_of(param), boundary::rust_type(&param.ty, self.is_written())),
+        };
         let returns = match &self.variant.results[..] {
             _ if self.shim.effects.noreturn => " -> !".to_owned(),
             [] => String::new(),
-            results => format!(" -> {}", boundary::result_type(results)),
+            _ => format!(" -> {}", boundary::result_type(self.variant)),
         };
         format!(
             "{}\n#[inline(always)]\npub {}fn {}{}({}){returns}",
@@ -199,6 +204,12 @@ impl Signature<'_> {
     /// Gives each parameter the type that it has inside a body.
     fn casts(&self) -> Code {
         let mut code = Code::default();
+        for group in self.values() {
+            if let Some(array) = &group[0].array {
+                let pattern = boundary::argument(&group[0], group.iter().map(|element| self.name_of(element)));
+                code.bind(pattern, self.names.given(array));
+            }
+        }
         for param in self.variant.params.iter().filter(|param| param.immediate.is_none()) {
             let name = self.name_of(param);
             code.rebind(&name, boundary::to_body_type(&param.ty, self.is_written(), &name));

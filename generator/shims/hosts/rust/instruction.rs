@@ -1,7 +1,7 @@
 //! Translates an instruction other than a call or a branch to a Rust expression.
 
 use super::translator::Translator;
-use super::value::{Result, RustValue, Ty, tuple};
+use super::value::{Result, RustValue, Ty};
 use crate::languages::Space;
 use crate::languages::ir::{
     Access, BinaryOp, CastOp, Flag, FloatPredicate, Instruction, IntPredicate, Op, Operand, Type,
@@ -27,7 +27,9 @@ impl Translator<'_> {
                 Some(format!("if {condition} {{ {} }} else {{ {b} }}", a.typed()))
             }
             (Op::ExtractValue { indices, .. }, [whole]) if indices.len() == 1 => Some(whole.field(indices[0] as usize)),
-            (Op::InsertValue { indices, .. }, [whole, field]) if indices.len() == 1 => insert(whole, field, indices[0]),
+            (Op::ExtractElement { vector, index }, [whole @ RustValue { ty: Ty::Struct(_), .. }, _]) => {
+                index.lane_of(&vector.ty).map(|lane| whole.field(lane))
+            }
             (Op::ExtractElement { vector, .. }, [bits, index]) => element(vector, bits, index, None),
             (Op::InsertElement { vector, .. }, [bits, new, index]) => element(vector, bits, index, Some(new)),
             (Op::Freeze(_), [value]) => Some(value.typed()),
@@ -40,6 +42,21 @@ impl Translator<'_> {
             (Op::Binary(op, ..), [a, b]) => binary(*op, a, b),
             _ => None,
         })
+    }
+
+    /// The struct or wide vector that the instruction gives, if it replaces a member of one.
+    pub fn inserted(&mut self, instruction: &Instruction) -> Result<Option<RustValue>> {
+        let (whole, member, index) = match &instruction.op {
+            Op::InsertValue { aggregate, element, indices } if indices.len() == 1 => {
+                (aggregate, element, Some(indices[0] as usize))
+            }
+            Op::InsertElement { vector, element, index } => (vector, element, index.lane_of(&vector.ty)),
+            _ => return Ok(None),
+        };
+        let (whole, member) = (self.operand(whole)?, self.operand(member)?);
+        let (Ty::Struct(types), Some(index)) = (&whole.ty, index) else { return Ok(None) };
+        let fields = (0..types.len()).map(|at| if at == index { member.typed() } else { whole.field(at) });
+        Ok(Some(RustValue::of_fields(whole.ty.clone(), fields.collect())))
     }
 
     /// Translates a store of `stored`, or a load if that is `None`.
@@ -210,11 +227,6 @@ pub fn pointer_at(space: Space, address: &str) -> String {
         Space::Generic => format!("{address} as *mut u8"),
         _ => format!("space::from_{}({address})", space.name()),
     }
-}
-
-fn insert(whole: &RustValue, field: &RustValue, index: u32) -> Option<String> {
-    let Ty::Struct(fields) = &whole.ty else { return None };
-    Some(tuple((0..fields.len()).map(|at| if at == index as usize { field.typed() } else { whole.field(at) })))
 }
 
 /// Reads an element from a vector's bits, or replaces it with `new`. Derived PTX takes vectors apart this way.

@@ -19,6 +19,7 @@ pub enum Ty {
     Packed(u32),
     /// Rust holds the generic address, whichever space the pointer is in.
     Pointer(Space),
+    /// A struct, or the lanes of a vector that no integer holds.
     Struct(Vec<Ty>),
 }
 
@@ -32,6 +33,7 @@ impl Ty {
             Type::Int(1) => Ty::Bool,
             Type::Int(_) => Ty::Int(bits()?),
             Type::Float(FloatType::Half | FloatType::Float | FloatType::Double) => Ty::Float(bits()?),
+            Type::Vector(lanes, lane) if bits().is_err() => Ty::Struct(vec![Ty::of(lane)?; *lanes as usize]),
             Type::Float(FloatType::BFloat) | Type::Vector(..) => Ty::Packed(bits()?),
             Type::Pointer(number) => Ty::Pointer(Space::from_number(*number).ok_or_else(unknown)?),
             Type::Struct(body) => Ty::Struct(body.fields.iter().map(Ty::of).collect::<Result<_>>()?),
@@ -67,7 +69,7 @@ pub struct RustValue {
     pub ty: Ty,
     text: String,
     literal: Option<Literal>,
-    /// The expression for each field, if the operand is a constant struct.
+    /// The expression for each field, if the operand is a struct that no variable holds.
     fields: Vec<String>,
 }
 
@@ -82,9 +84,13 @@ impl RustValue {
         RustValue { ty, text, literal: None, fields: Vec::new() }
     }
 
+    pub fn of_fields(ty: Ty, fields: Vec<String>) -> RustValue {
+        RustValue { ty, text: tuple(fields.clone()), literal: None, fields }
+    }
+
     /// Translates a constant. `undef` and `poison` become zero.
     pub fn constant(operand: &Operand) -> Result<RustValue> {
-        let (ty, mut fields) = (Ty::of(&operand.ty)?, Vec::new());
+        let ty = Ty::of(&operand.ty)?;
         let unknown = || format!("Rust cannot write the constant `{operand}`");
         let bits = || operand.constant_bits().ok_or_else(unknown);
         let (text, literal) = match (&ty, &operand.ty, &operand.value) {
@@ -99,12 +105,12 @@ impl RustValue {
             }
             (Ty::Struct(_), ..) => {
                 let members = operand.members().ok_or_else(unknown)?;
-                fields = members.iter().map(|field| Ok(RustValue::constant(field)?.typed())).collect::<Result<_>>()?;
-                (tuple(fields.clone()), None)
+                let fields = members.iter().map(|field| Ok(RustValue::constant(field)?.typed()));
+                return Ok(RustValue::of_fields(ty, fields.collect::<Result<_>>()?));
             }
             _ => return Err(unknown()),
         };
-        Ok(RustValue { ty, text, literal, fields })
+        Ok(RustValue { ty, text, literal, fields: Vec::new() })
     }
 
     /// A field of a struct.

@@ -28,7 +28,7 @@ pub struct Function<'a> {
 impl<'a> Function<'a> {
     pub fn new(shim: &'a Shim, variant: &'a Variant) -> Self {
         let mut names = Names::default();
-        variant.params.iter().for_each(|param| drop(names.of(&param.name)));
+        variant.params.iter().for_each(|param| drop(names.of(param.declared_name())));
         Self { shim, variant, name: signature::function_name(shim, variant), names }
     }
 
@@ -88,8 +88,12 @@ impl<'a> Function<'a> {
     /// function is an error.
     fn head(&self, is_passed: impl Fn(&Immediate) -> bool, needs_template: bool) -> String {
         let (mut constants, mut values) = (Vec::new(), Vec::new());
-        for param in &self.variant.params {
-            let (name, ty) = (self.names.given(&param.name), signature::parameter_type(self.shim, param));
+        for group in self.variant.declared_params() {
+            let (param, name) = (&group[0], self.names.given(group[0].declared_name()));
+            let ty = match param.array {
+                Some(_) => signature::array_type(&param.ty, group.len()),
+                None => signature::parameter_type(self.shim, param),
+            };
             match param.immediate.as_ref().filter(|rule| !is_passed(rule)) {
                 Some(rule) if rule.choices.is_empty() => constants.push(format!("unsigned {name}")),
                 Some(_) => constants.push(format!("{} {name}", signature::enumeration(param))),
@@ -99,7 +103,7 @@ impl<'a> Function<'a> {
         constants.extend((constants.is_empty() && needs_template).then(|| "int Used = 0".to_owned()));
         let template =
             if constants.is_empty() { String::new() } else { format!("template <{}>\n", constants.join(", ")) };
-        let start = format!("PTXSHIM_FUNCTION {} {}(", signature::result_type(&self.variant.results), self.name);
+        let start = format!("PTXSHIM_FUNCTION {} {}(", signature::result_type(self.variant), self.name);
         match values.join(", ") {
             short if start.len() + short.len() < 116 => format!("{template}{start}{short})"),
             _ => format!("{template}{start}\n    {})", values.chunks(6).map(|line| line.join(", ")).join(",\n    ")),
@@ -142,10 +146,9 @@ impl<'a> Function<'a> {
             }
             Outcome::Refused { reason, .. } => {
                 let used = variant.immediates().next().map_or("Used", |(param, _)| self.names.given(&param.name));
-                let values = variant.params.iter().filter(|param| param.immediate.is_none());
-                let values = values.map(|param| self.names.given(&param.name)).join(", ");
+                let values = self.values();
                 let message = string(&format!("`{}` {reason}", shim.name));
-                let returns = signature::result_type(&variant.results);
+                let returns = signature::result_type(variant);
                 Ok(format!(
                     "static_assert(detail::is_host_pass<{used}>, {message});\nreturn detail::nothing<{returns}>({values});"
                 ))
@@ -153,10 +156,15 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// Lists the parameters that are not immediates.
+    fn values(&self) -> String {
+        let values = self.variant.declared_params().map(|group| &group[0]).filter(|it| it.immediate.is_none());
+        values.map(|param| self.names.given(param.declared_name())).join(", ")
+    }
+
     fn at_run_time(&self) -> String {
         let Self { variant, names, .. } = self;
-        let values =
-            variant.params.iter().filter(|it| it.immediate.is_none()).map(|it| names.given(&it.name)).join(", ");
+        let values = self.values();
         let arm = |combination: &Vec<u32>| {
             let all = || variant.immediates().zip(combination);
             let constants = all().map(|((param, rule), value)| match rule.run_time {

@@ -5,9 +5,7 @@ use super::tiers;
 use crate::base::error::Result;
 use crate::languages::DYNAMIC_SHARED;
 use crate::shims::dispatch::{Context, Dispatcher};
-use crate::shims::emit::names::Keywords;
 use crate::shims::emit::{GENERATED_MARK, render};
-use crate::shims::hosts::cuda::code::Cpp;
 use crate::shims::hosts::cuda::signature;
 use crate::shims::spec::{Catalogue, Shim, Variant};
 use indexmap::IndexMap;
@@ -48,17 +46,21 @@ pub fn write<'a>(
     let builds = tiers::builds(dispatcher, contexts);
     let functions =
         variants.par_iter().map(|(shim, it)| Function::new(shim, it).write(dispatcher, &builds, &enumerations));
-    let results = variants.iter().map(|(_, variant)| &variant.results).filter(|results| results.len() > 1);
-    let structs = results.unique_by(|results| signature::result_type(results)).map(|results| {
-        let fields = results
+    let results = variants.iter().map(|(_, variant)| *variant).filter(|it| signature::has_result_struct(it));
+    let structs = results.unique_by(|variant| signature::result_type(variant)).map(|variant| {
+        let fields = variant
+            .results
             .iter()
             .enumerate()
             .map(|(index, ty)| format!("{} {};", signature::type_name(ty), signature::field(index)));
         let lines = fields.collect_vec().chunks(8).map(|line| line.join(" ")).join("\n");
-        format!("struct {} {};", signature::result_type(results), crate::shims::emit::braced(&lines))
+        format!("struct {} {};", signature::result_type(variant), crate::shims::emit::braced(&lines))
     });
     let enumeration = |(name, choices): (&String, &indexmap::IndexSet<&str>)| {
-        format!("enum class {name} {{ {} }};", choices.iter().map(|choice| Cpp::identifier(choice)).unique().join(", "))
+        format!(
+            "enum class {name} {{ {} }};",
+            choices.iter().map(|choice| signature::enumerator(choice)).unique().join(", ")
+        )
     };
     let functions: Vec<String> = functions.collect::<Result<_>>()?;
     let data = json!({

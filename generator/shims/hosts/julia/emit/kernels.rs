@@ -3,7 +3,7 @@
 use super::syntax;
 use crate::shims::emit::kernels::{Kernel, Shape};
 use crate::shims::emit::render;
-use crate::shims::spec::{Shim, Type, register_types};
+use crate::shims::spec::{Param, Shim, Type, register_types};
 use serde_json::json;
 
 pub fn script(shim: &Shim, kernels: &[Kernel]) -> String {
@@ -27,7 +27,12 @@ fn data(shim: &Shim, kernel: &Kernel) -> serde_json::Value {
         values.push(format!("argument{index} = from_register({}, register{index})", syntax::type_name(&param.ty)));
         arguments.push(format!("argument{index}"));
     }
-    let is_tuple = kernel.variant.results.len() > 1;
+    let argument = |(param, scalars): (&Param, &[String])| match param.array {
+        Some(_) => syntax::tuple(scalars),
+        None => scalars.concat(),
+    };
+    let arguments = Vec::from_iter(kernel.variant.grouped(&arguments).map(argument));
+    let is_tuple = kernel.variant.results.len() > 1 || kernel.variant.returns_array;
     let stores = (0..kernel.variant.results.len()).map(|index| {
         let value = if is_tuple { format!("result[{}]", index + 1) } else { "result".to_owned() };
         json!({ "value": value, "offset": 8 * (index + usize::from(kernel.shape != Shape::Plain)) })

@@ -14,6 +14,10 @@ use std::collections::BTreeSet;
 /// functions of one name when it joins modules, even private ones, and a kernel holds the code for all targets.
 pub const TARGET_MARK: &str = ".\0";
 
+/// A longer result becomes a tuple by way of the stack, which the optimiser removes. Each `extractvalue` would spell the
+/// type of every field.
+const FIELDWISE_LIMIT: usize = 16;
+
 /// The expression for each of the variant's combinations.
 pub fn expressions(
     dispatcher: Dispatcher,
@@ -39,8 +43,8 @@ pub fn expressions(
     choice.bodies(variant).iter().map(expression).collect()
 }
 
-fn run_time_params(variant: &Variant) -> impl Iterator<Item = &Param> {
-    variant.params.iter().filter(|param| param.immediate.is_none())
+fn run_time_params(variant: &Variant) -> impl Iterator<Item = &[Param]> {
+    variant.declared_params().filter(|group| group[0].immediate.is_none())
 }
 
 /// Writes the body as a `ccall`, if it can be one. A convergent call cannot, since `ccall` cannot add `nomerge`.
@@ -54,33 +58,38 @@ fn ccall(variant: &Variant, body: &Body) -> Option<String> {
     if call.effects.convergent || call.effects.noreturn || !returns_result || !is_plain(&call.returns) {
         return None;
     }
+    if variant.returns_array || variant.params.iter().any(|param| param.array.is_some()) {
+        return None;
+    }
     let (mut types, mut arguments) = (Vec::new(), String::new());
     for operand in call.operands.iter() {
         let (ty, value) = match (operand.constant(), &operand.ty) {
             (_, ty) if !is_plain(ty) => return None,
             (Some(value), IrType::Int(bits)) => (Type::Int { bits: *bits, signed: value < 0 }, value.to_string()),
             _ => {
-                let param =
-                    run_time_params(variant).find(|param| operand.value.strip_prefix('%') == Some(&param.name))?;
+                let param = run_time_params(variant)
+                    .flatten()
+                    .find(|param| operand.value.strip_prefix('%') == Some(&param.name))?;
                 (param.ty.clone(), syntax::name(&param.name))
             }
         };
         types.push(syntax::type_name(&ty));
         arguments += &format!(", {value}");
     }
-    let returns = syntax::result_type(&variant.results);
+    let returns = syntax::result_type(variant);
     Some(format!("ccall(\"{intrinsic}\", llvmcall, {returns}, {}{arguments})", syntax::tuple(&types)))
 }
 
 fn llvmcall(shim: &Shim, variant: &Variant, module: &str) -> String {
-    let returns = if shim.effects.noreturn { "Union{}".to_owned() } else { syntax::result_type(&variant.results) };
-    let types = syntax::tuple_type(run_time_params(variant).map(|param| &param.ty));
-    let arguments = run_time_params(variant).map(|param| match syntax::name(&param.name) {
-        name if syntax::is_untyped_pointer(&param.ty) => {
-            format!(", Base.reinterpret({}, {name})", syntax::type_name(&param.ty))
-        }
-        name => format!(", {name}"),
-    });
+    let returns = if shim.effects.noreturn { "Union{}".to_owned() } else { syntax::result_type(variant) };
+    let types = syntax::tuple_type(run_time_params(variant).map(syntax::declared_type));
+    let arguments =
+        run_time_params(variant).map(|group| &group[0]).map(|param| match syntax::name(param.declared_name()) {
+            name if syntax::is_untyped_pointer(&param.ty) => {
+                format!(", Base.reinterpret({}, {name})", syntax::type_name(&param.ty))
+            }
+            name => format!(", {name}"),
+        });
     // In a raw string only a backslash before a quote is special, and LLVM's strings spell both in hexadecimal.
     let rest = format!("{module}\n\"\"\", {returns}, {types}{})", itertools::join(arguments, ""));
     format!("Base.llvmcall(ir\"\"\"\n{}", syntax::indent(&rest))
@@ -92,13 +101,13 @@ fn passed(ty: &Type) -> IrType {
 }
 
 /// The IR type in which Julia returns these results. A tuple is an array if its elements have the same IR type.
-fn passed_result(results: &[Type]) -> String {
-    let types: Vec<IrType> = results.iter().map(passed).collect();
+fn passed_result(variant: &Variant) -> IrType {
+    let types: Vec<IrType> = variant.results.iter().map(passed).collect();
     match &types[..] {
-        [first, rest @ ..] if !rest.is_empty() && rest.iter().all(|ty| ty == first) => {
-            format!("[{} x {first}]", types.len())
+        [first, rest @ ..] if (variant.returns_array || !rest.is_empty()) && rest.iter().all(|ty| ty == first) => {
+            IrType::Array(types.len() as u64, first.clone().into())
         }
-        _ => IrType::of_results(types).to_string(),
+        _ => IrType::of_results(types),
     }
 }
 
@@ -114,19 +123,26 @@ impl EmbeddedModule<'_> {
     /// Writes the entry function: the body, with Julia's conventions for `Bool` and tuples.
     fn entry(&mut self, shim: &Shim, variant: &Variant, body: &Body) -> Result<String> {
         let (mut writer, mut params) = (body.writer(), Vec::new());
-        for Param { name, ty, .. } in run_time_params(variant) {
-            let param = if *ty == Type::Bool { writer.claim(&format!("%{name}.byte")) } else { format!("%{name}") };
-            params.push(format!("{} {param}", passed(ty)));
-            if *ty == Type::Bool {
-                writer.instruction(format!("%{name} = trunc i8 {param} to i1"));
-            }
+        for group in run_time_params(variant) {
+            params.push(receive(&mut writer, group));
         }
-        let passed = passed_result(&variant.results);
-        let is_converted = passed != variant.returns().to_string();
+        let (returns, passed) = (variant.returns(), passed_result(variant));
+        // The typed pointers are valid on every LLVM, but `ir"…"` would take `i8*` for one of its own.
+        let is_long = variant.results.len() > FIELDWISE_LIMIT
+            && matches!(&passed, IrType::Array(_, element) if **element != IrType::Int(8));
+        let slot = is_long.then(|| writer.define("%result", "slot", format!("alloca {passed}")));
         let header = format!("{passed} @entry({})", params.join(", "));
         self.function(&header, shim, body, writer, |writer, instruction| match &instruction.op {
-            Op::Ret(Some(value)) if is_converted => {
-                let converted = convert_result(writer, variant, &body.code().value(value), &passed);
+            Op::Ret(Some(value)) if passed != returns => {
+                let value = body.code().value(value);
+                let converted = match &slot {
+                    Some(slot) => {
+                        let fields = writer.define(slot, "fields", format!("bitcast {passed}* {slot} to {returns}*"));
+                        writer.instruction(format!("store {returns} {value}, {returns}* {fields}"));
+                        writer.define(&value, "tuple", format!("load {passed}, {passed}* {slot}"))
+                    }
+                    None => convert_result(writer, variant, &value, &passed),
+                };
                 writer.instruction(format!("ret {passed} {converted}"));
             }
             _ => body.copy(writer, instruction),
@@ -199,19 +215,43 @@ impl EmbeddedModule<'_> {
     }
 }
 
+/// Defines the body's values for a declared parameter from what Julia passes, and returns the entry's parameter.
+fn receive(writer: &mut BodyWriter, group: &[Param]) -> String {
+    let scalar = passed(&group[0].ty);
+    let array = group[0]
+        .array
+        .as_ref()
+        .map(|name| format!("[{} x {scalar}] {}", group.len(), writer.claim(&format!("%{name}"))));
+    let mut received = String::new();
+    for (index, Param { name, ty, .. }) in group.iter().enumerate() {
+        received = if *ty == Type::Bool { writer.claim(&format!("%{name}.byte")) } else { format!("%{name}") };
+        if let Some(array) = &array {
+            writer.instruction(format!("{received} = extractvalue {array}, {index}"));
+        }
+        if *ty == Type::Bool {
+            writer.instruction(format!("%{name} = trunc i8 {received} to i1"));
+        }
+    }
+    array.unwrap_or_else(|| format!("{scalar} {received}"))
+}
+
 /// Turns the value that a body returns into what Julia expects.
-fn convert_result(writer: &mut BodyWriter, variant: &Variant, value: &str, tuple: &str) -> String {
+fn convert_result(writer: &mut BodyWriter, variant: &Variant, value: &str, tuple: &IrType) -> String {
     let widen = |writer: &mut BodyWriter, ty: &Type, value: &str| match ty {
         Type::Bool => writer.define(value, "byte", format!("zext i1 {value} to i8")),
         _ => value.to_owned(),
     };
-    if let [only] = &variant.results[..] {
+    if let ([only], false) = (&variant.results[..], variant.returns_array) {
         return widen(writer, only, value);
     }
     let mut whole = "undef".to_owned();
     for (index, ty) in variant.results.iter().enumerate() {
-        let part =
-            writer.define(value, &index.to_string(), format!("extractvalue {} {value}, {index}", variant.returns()));
+        let part = match variant.results.len() {
+            1 => value.to_owned(),
+            _ => {
+                writer.define(value, &index.to_string(), format!("extractvalue {} {value}, {index}", variant.returns()))
+            }
+        };
         let part = widen(writer, ty, &part);
         whole = writer.define(value, "tuple", format!("insertvalue {tuple} {whole}, {} {part}, {index}", passed(ty)));
     }

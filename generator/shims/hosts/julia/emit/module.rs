@@ -69,12 +69,12 @@ pub fn write(dispatcher: Dispatcher, contents: &Contents) -> Result<GeneratedFil
 fn function(dispatcher: Dispatcher, shim: &Shim, julias: &[Julia], calls: Calls) -> Result<serde_json::Value> {
     let name = syntax::name(&shim.name);
     let params =
-        |variant: &Variant| format!("({})", itertools::join(variant.params.iter().map(syntax::parameter), ", "));
+        |variant: &Variant| format!("({})", itertools::join(variant.declared_params().map(syntax::parameter), ", "));
     let mut methods = Vec::new();
     for variant in &shim.variants {
         methods.push(json!({
             "params": params(variant),
-            "returns": syntax::result_type(&variant.results),
+            "returns": syntax::result_type(variant),
             "body": syntax::indent(&method::body(dispatcher, shim, variant, julias, calls)?),
         }));
     }

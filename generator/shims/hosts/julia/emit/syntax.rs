@@ -1,7 +1,7 @@
 //! Names, types, strings and conditions as Julia spells them.
 
 use crate::base::text;
-use crate::shims::spec::{Param, Type};
+use crate::shims::spec::{Param, Type, Variant};
 
 /// Julia's keywords, and the lower-case names that the generated module keeps for itself.
 const RESERVED: &str = "baremodule begin break catch ccall check_layout const continue do else elseif end eval export \
@@ -32,14 +32,24 @@ pub fn is_untyped_pointer(ty: &Type) -> bool {
     matches!(ty, Type::Pointer { pointee, .. } if **pointee == Type::Int { bits: 8, signed: false })
 }
 
-pub fn parameter(param: &Param) -> String {
+fn array_type(element: &Type, length: usize) -> String {
+    format!("NTuple{{{length},{}}}", type_name(element))
+}
+
+/// The type of a declared parameter, which is one scalar or the elements of an array.
+pub fn declared_type(group: &[Param]) -> String {
+    if group[0].array.is_some() { array_type(&group[0].ty, group.len()) } else { type_name(&group[0].ty) }
+}
+
+pub fn parameter(group: &[Param]) -> String {
+    let param = &group[0];
     let ty = match (&param.immediate, param.ty.space()) {
         (Some(rule), _) if rule.run_time => format!("Union{{Val,{}}}", type_name(&param.ty)),
         (Some(_), _) => "Val".into(),
         (None, Some(space)) if is_untyped_pointer(&param.ty) => format!("LLVMPtr{{<:Any,{}}}", space.number()),
-        (None, _) => type_name(&param.ty),
+        (None, _) => declared_type(group),
     };
-    format!("{}::{ty}", name(&param.name))
+    format!("{}::{ty}", name(param.declared_name()))
 }
 
 /// The value inside an immediate's `Val`: its number, or the name of the choice.
@@ -54,15 +64,16 @@ pub fn immediate(param: &Param, value: u32) -> String {
     }
 }
 
-pub fn tuple_type<'a>(types: impl IntoIterator<Item = &'a Type>) -> String {
-    format!("Tuple{{{}}}", itertools::join(types.into_iter().map(type_name), ","))
+pub fn tuple_type(types: impl IntoIterator<Item = String>) -> String {
+    format!("Tuple{{{}}}", itertools::join(types, ","))
 }
 
-pub fn result_type(results: &[Type]) -> String {
-    match results {
+pub fn result_type(variant: &Variant) -> String {
+    match &variant.results[..] {
+        all @ [first, ..] if variant.returns_array => array_type(first, all.len()),
         [] => "Nothing".into(),
         [one] => type_name(one),
-        several => tuple_type(several),
+        several => tuple_type(several.iter().map(type_name)),
     }
 }
 

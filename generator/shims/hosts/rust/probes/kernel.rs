@@ -32,18 +32,21 @@ fn kernel(kernel: &Kernel) -> String {
     for (index, param) in variant.params.iter().enumerate() {
         if let Some(constant) = kernel.constant(&param.name) {
             constants.push(constant);
+            arguments.push(None);
             continue;
         }
         let name = format!("operand_{index}");
         params.push(format!("{name}: {}", register(&param.ty)));
-        arguments.push(match &param.ty {
+        arguments.push(Some(match &param.ty {
             Type::Bool => format!("{name} != 0"),
             Type::F16 => format!("f16::from_bits({name})"),
             Type::Pointer { space: Space::Generic, .. } => format!("opaque({name}) as *mut _"),
             Type::Pointer { space, .. } => format!("ptxshim::space::from_{}({name}).cast()", space.name()),
             _ => name,
-        });
+        }));
     }
+    let passed = variant.grouped(&arguments).filter(|(_, scalars)| scalars[0].is_some());
+    let arguments = Vec::from_iter(passed.map(|(param, it)| boundary::argument(param, it.iter().flatten().cloned())));
     let name = boundary::function_name(variant, if kernel.combination.is_none() { RUN_TIME_SUFFIX } else { "" });
     let call = format!("ptxshim::{name}::<{}>({})", itertools::join(constants, ", "), arguments.join(", "));
 
@@ -62,7 +65,7 @@ fn kernel(kernel: &Kernel) -> String {
     };
     code.bind("result", result);
     for (index, ty) in variant.results.iter().enumerate() {
-        let field = if variant.results.len() == 1 { "result".to_owned() } else { format!("result.{index}") };
+        let field = boundary::result(variant, "result", index);
         let (register, slot) = (register(ty), index + usize::from(kernel.shape != Shape::Plain));
         let bits = match ty {
             Type::F16 => format!("{field}.to_bits()"),
