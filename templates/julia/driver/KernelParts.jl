@@ -10,6 +10,7 @@ const Out = LLVMPtr{UInt8,1}
 
 @inline from_register(::Type{T}, register) where {T} = Core.bitcast(T, register)
 @inline from_register(::Type{Bool}, register::UInt32) = register !== 0x00000000
+@inline from_register(::Type{LLVMPtr{T,6}}, register::UInt32) where {T} = Core.bitcast(LLVMPtr{T,6}, register % UInt64)
 
 # Without the `freeze`, the back end assumes that a kernel's pointer is global.
 @inline from_register(::Type{LLVMPtr{T,0}}, register::UInt64) where {T} = Core.bitcast(LLVMPtr{T,0}, Base.llvmcall(ir"""

@@ -54,7 +54,8 @@ pub(super) fn callers(subject: Subject) -> impl Iterator<Item = Caller> {
 
 /// The parameters that can be stored through, as operands.
 fn pointers(subject: Subject<'_>) -> impl Iterator<Item = String> {
-    let writable = subject.variant.params.iter().filter(|it| it.ty.space().is_some_and(|it| it != Space::Constant));
+    let is_writable = |space| !matches!(space, Space::Constant | Space::Tensor);
+    let writable = subject.variant.params.iter().filter(move |it| it.ty.space().is_some_and(is_writable));
     writable.map(|param| format!("{} %{}", param.ty.ir(), param.name))
 }
 
