@@ -36,6 +36,24 @@ end
 @inline store(out::Out, offset::Int, value::Union{Int8,UInt8}) = store(out, offset, Core.bitcast(UInt8, value) % UInt16)
 @inline store(out::Out, offset::Int, value::Union{Int32,Bool}) = store(out, offset, value % UInt32)
 
+"Stores registers of 32 bits, eight bytes apart."
+@generated function store(out::Out, offset::Int, values::NTuple{N,T}) where {N,T}
+    type = T === Float32 ? "float" : "i32"
+    stores = String["""
+          %offset$index = add i64 %offset, $(8 * index)
+          %slot$index = getelementptr i8, ptr addrspace(1) %out, i64 %offset$index
+          %value$index = extractvalue [$N x $type] %values, $index
+          store $type %value$index, ptr addrspace(1) %slot$index, align 4
+        """ for index in 0:N-1]
+    text = """
+        define void @entry(ptr addrspace(1) %out, i64 %offset, [$N x $type] %values) alwaysinline {
+        $(join(stores))  ret void
+        }
+        """
+    call = :(Base.llvmcall(@ir_str($text), Nothing, Tuple{Out,Int,NTuple{N,T}}, out, offset, values))
+    return Expr(:block, Expr(:meta, :inline), call)
+end
+
 # The stores have different widths, so that the optimiser cannot merge the arms of a branch.
 for (T, type) in (UInt32 => "i32", UInt64 => "i64")
     text = """

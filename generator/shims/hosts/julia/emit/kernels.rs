@@ -24,6 +24,10 @@ fn data(shim: &Shim, kernel: &Kernel) -> serde_json::Value {
             (same, _) => same.clone(),
         };
         params.push(format!("register{index}::{}", syntax::type_name(&register)));
+        if register == param.ty {
+            arguments.push(format!("register{index}"));
+            continue;
+        }
         values.push(format!("argument{index} = from_register({}, register{index})", syntax::type_name(&param.ty)));
         arguments.push(format!("argument{index}"));
     }
@@ -33,8 +37,11 @@ fn data(shim: &Shim, kernel: &Kernel) -> serde_json::Value {
     };
     let arguments = Vec::from_iter(kernel.variant.grouped(&arguments).map(argument));
     let is_tuple = kernel.variant.results.len() > 1 || kernel.variant.returns_array;
-    let stores = (0..kernel.variant.results.len()).map(|index| {
-        let value = if is_tuple { format!("result[{}]", index + 1) } else { "result".to_owned() };
+    // Julia takes far longer to compile a call for each register than one call for all.
+    let results = &kernel.variant.results;
+    let is_stored_whole = is_tuple && results.iter().all(|ty| *ty == results[0] && ty.ir().bits() == Some(32));
+    let stores = (0..if is_stored_whole { 1 } else { results.len() }).map(|index| {
+        let value = if is_tuple && !is_stored_whole { format!("result[{}]", index + 1) } else { "result".to_owned() };
         json!({ "value": value, "offset": 8 * (index + usize::from(kernel.shape != Shape::Plain)) })
     });
     json!({
