@@ -152,6 +152,30 @@ fn a_sample_of_every_family_costs_no_more_sass_than_cudas_own() {
 }
 
 #[test]
+fn a_pipelined_loop_of_warpgroup_products_is_not_serialised_and_has_the_sass_of_inline_ptx() {
+    for compiler in ["clang-22", "nvcc-12.9"] {
+        let ptx = ptx(compiler, "90a", include_str!("../cuda/warpgroup.cu")).passes().stdout;
+        let project = Project::empty().file("k.ptx", ptx);
+        let script = r#""$0/bin/ptxas" -arch=sm_90a k.ptx -o k.cubin && "$1/bin/nvdisasm" -c k.cubin"#;
+        let tools = ["ptxas-12.9", "nvdisasm-12.9"].map(install);
+        let assembled = Run::of(shell(&project.path(""), script).args(tools)).passes();
+        assert!(!assembled.stderr.contains("Performance Loss"), "{compiler}: {}", assembled.stderr);
+        let kernels = HashMap::<_, _>::from_iter(ptxshim::opcodes_by_kernel(&assembled.stdout));
+        let from_first_fence = |name: String| {
+            let opcodes = kernels[&name].iter().skip_while(|opcode| !opcode.starts_with("WARPGROUP"));
+            let mut opcodes = Vec::from_iter(opcodes);
+            opcodes.sort();
+            opcodes
+        };
+        for (name, products) in [("matmul", 4), ("attention", 12)] {
+            let ours = from_first_fence(format!("ours_{name}"));
+            assert_eq!(ours.iter().filter(|opcode| opcode.starts_with("HGMMA")).count(), products);
+            assert_eq!(ours, from_first_fence(format!("theirs_{name}")), "{name} on {compiler}");
+        }
+    }
+}
+
+#[test]
 fn a_smaller_header_holds_the_chosen_shims_and_what_they_call() {
     let project = Project::empty();
     project.run(&["generate", "--language=cuda", "--shim=f16x2_to_f32"]).passes();

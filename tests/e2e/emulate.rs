@@ -34,6 +34,16 @@ fn emulations_agree_with_native_instructions_as_each_host_compiles_them() {
 }
 
 #[test]
+fn warpgroup_products_pass_in_ir_and_as_a_host_compiles_them() {
+    let shims = "wgmma_m64n8k16_f16_f16_ss,wgmma_m64n16k16_bf16_f32,wgmma_m64n8k8_tf32_f32_rs,\
+                 wgmma_m64n8k32_fp8_f32_rs,wgmma_m64n96k32_int8_i32_ss";
+    for toolchain in ["llvm-15", "rust-1.85"] {
+        let report = emulate("", &["--toolchain", toolchain, "--sm", "sm_90a", "--shim", shims]).passes().json();
+        assert_eq!((&report["executed"], &report["passes"][0]["skipped"]), (&5.into(), &0.into()), "{report}");
+    }
+}
+
+#[test]
 fn the_planted_faults_are_caught() {
     let report = emulate("examples/planted-faults", &["--family", "planted", "--launch-timeout", "1"]).exits(1).json();
     let findings = report["findings"].as_array().unwrap();
