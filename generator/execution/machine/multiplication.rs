@@ -17,6 +17,8 @@ pub struct Multiplication {
     pub is_xor: bool,
     /// Whether only half of the elements of `a` are given, with metadata that says where they belong.
     pub is_sparse: bool,
+    /// Whether `a` is row-major, and whether `b` is column-major. Only a product by quad pairs has a choice.
+    pub is_along_depth: [bool; 2],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -104,22 +106,28 @@ impl Multiplication {
         let is_consistent = a.bits == b.bits
             && [a, b, c].iter().all(|ty| ty.format().is_some() == is_float)
             && c.bits.min(d.bits) >= 16
-            && shape.suits(a)
             && (!is_sparse || shape.rows >= 16 && matches!(shape.depth * a.bits as usize, 256 | 512) && a.bits < 64);
-        is_consistent.then_some(Self { shape, a, b, c, d, saturates, is_xor, is_sparse })
+        is_consistent.then_some(Self { shape, a, b, c, d, saturates, is_xor, is_sparse, is_along_depth: [true; 2] })
+    }
+
+    /// Whether this is Volta's m8n8k4 of `f16`, of which a warp computes four at once.
+    pub fn is_by_quad_pairs(&self) -> bool {
+        let is_of_halves = [self.a, self.b] == [F16; 2] && self.c.bits.max(self.d.bits) <= 32;
+        is_of_halves && matches!(self.shape, Shape { rows: 8, columns: 8, depth: 4 })
     }
 
     pub fn of_mma(modifiers: &mut Modifiers) -> Option<Self> {
-        let layouts = [(); 2].map(|()| modifiers.one_of(&["row", "col"]));
-        let multiplication = Self::parse(modifiers)?;
-        let Shape { rows, columns, .. } = multiplication.shape;
-        (layouts == [Some("row"), Some("col")] && rows <= 16 && columns == 8).then_some(multiplication)
+        let is_along_depth = [modifiers.one_of(&["row", "col"])? == "row", modifiers.one_of(&["row", "col"])? == "col"];
+        let multiplication = Self { is_along_depth, ..Self::parse(modifiers)? };
+        let Self { shape, a, .. } = multiplication;
+        let is_by_warp = is_along_depth == [true; 2] && shape.rows <= 16 && shape.columns == 8 && shape.suits(a);
+        (is_by_warp || multiplication.is_by_quad_pairs()).then_some(multiplication)
     }
 
     /// The layouts that `wmma.mma` names are those that the factors had in memory, and make no difference to registers.
     pub fn of_wmma(modifiers: &mut Modifiers) -> Option<Self> {
         modifiers.one_of(&["row", "col"]).and(modifiers.one_of(&["row", "col"]))?;
-        Self::parse(modifiers).filter(|it| it.shape.is_of_wmma() && !it.is_sparse)
+        Self::parse(modifiers).filter(|it| it.shape.is_of_wmma() && it.shape.suits(it.a) && !it.is_sparse)
     }
 }
 
@@ -154,7 +162,7 @@ impl WarpgroupOp {
                 let multiplication = Multiplication::parse(modifiers)?;
                 let Multiplication { shape, a, is_sparse, .. } = multiplication;
                 let is_valid = shape.rows == 64 && shape.depth * a.bits as usize == 256 << u32::from(is_sparse);
-                (is_valid && a.bits < 64).then_some(Self::Multiply(multiplication))
+                (is_valid && shape.suits(a) && a.bits < 64).then_some(Self::Multiply(multiplication))
             }
             _ => None,
         }

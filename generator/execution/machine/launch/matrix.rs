@@ -1,10 +1,10 @@
 //! Matrices that are spread over the lanes of a warp: `ldmatrix`, `stmatrix`, `movmatrix`, `mma` and `wmma`.
 
-use super::WARP_SIZE;
 use super::cluster::{Member, View, malformed};
 use super::fragment::Layout;
 use super::warp::Group;
 use super::wmma::{self, uniform};
+use super::{WARP_SIZE, quad_pairs};
 use crate::execution::machine::access::check_alignment;
 use crate::execution::machine::code::Instruction;
 use crate::execution::machine::cooperation::MatrixOp;
@@ -95,6 +95,9 @@ fn transposed(fragment: &Fragment) -> Fragment {
 
 /// Executes `mma` or `wmma.mma`, whose operands are the registers of `a`, `b` and `c`, and any metadata and selector.
 fn multiply(op: &Multiplication, warp: &mut [Member], at: &Instruction, view: &mut View) -> Result<(), Stop> {
+    if op.is_by_quad_pairs() {
+        return quad_pairs::multiply(op, warp, at);
+    }
     let a = Layout::new(Role::A, op.stored_shape(), op.a);
     let [b, c, d] =
         [(Role::B, op.b), (Role::Sums, op.c), (Role::Sums, op.d)].map(|(role, ty)| Layout::new(role, op.shape, ty));

@@ -18,6 +18,7 @@ mod numbering;
 mod parallel;
 mod printf;
 mod product;
+mod quad_pairs;
 mod racing;
 mod report;
 mod sanitizer;
