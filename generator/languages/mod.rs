@@ -14,4 +14,6 @@ pub use geometry::Geometry;
 pub use ir::Type as IrType;
 pub use space::Space;
 pub use symbols::{DYNAMIC_SHARED, HIDING_PREFIX, SYMBOL_PREFIX};
+#[cfg(feature = "cli")]
+pub(crate) use target::Level;
 pub use target::{PtxVersion, Sm};

@@ -3,6 +3,7 @@
 use crate::base::text::stored_as_text;
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 /// A GPU architecture: `sm_80`, or `sm_90a` with its architecture-specific instructions.
@@ -16,16 +17,34 @@ pub struct Sm {
 }
 
 impl Sm {
+    /// The architectures that have had two numbers, as the old and the new. PTX 9.0 renamed sm_101, which never was of
+    /// sm_100's family.
+    pub(crate) const RENAMED: [(u16, u16); 1] = [(101, 110)];
+
     /// Whether this target has all the features of `other`, by the PTX ISA's rules for `.target`.
     ///
     /// Plain features carry over to every later target. Those of `sm_100f` carry over to the later `f` and `a` targets
     /// of its family, and those of `sm_100a` to no other.
     pub fn includes(self, other: Self) -> bool {
-        let (own, needed) = (self.architecture(), other.architecture());
-        match other.suffix {
-            None => other.number <= self.number,
-            Some('f') => self.suffix.is_some() && needed / 10 == own / 10 && needed <= own,
-            Some(_) => self.suffix == other.suffix && needed == own,
+        self.level() >= other.level() && other.heirs().contains(&self.architecture())
+    }
+
+    /// The architectures that have this target's features, at its [level](Self::level) or above. Generated code takes
+    /// its tests of the target from here.
+    pub(crate) fn heirs(self) -> RangeInclusive<u16> {
+        let own = self.architecture();
+        match self.level() {
+            Level::Plain => own..=u16::MAX,
+            Level::Family => own..=own / 10 * 10 + 9,
+            Level::Specific => own..=own,
+        }
+    }
+
+    pub(crate) fn level(self) -> Level {
+        match self.suffix {
+            None => Level::Plain,
+            Some('f') => Level::Family,
+            Some(_) => Level::Specific,
         }
     }
 
@@ -37,13 +56,26 @@ impl Sm {
     /// Picks the best substitute for this target among `known`: itself, or else the richest target that it includes.
     pub(crate) fn nearest(self, known: impl IntoIterator<Item = Self>) -> Option<Self> {
         let included = known.into_iter().filter(|other| self.includes(*other));
-        included.max_by_key(|other| (*other == self, other.suffix.is_some(), other.number))
+        included.max_by_key(|other| (*other == self, other.level(), other.architecture()))
     }
 
-    /// The number of the architecture. PTX 9.0 renamed sm_101 to sm_110, and it never belonged to sm_100's family.
-    fn architecture(self) -> u16 {
-        if self.number == 101 { 110 } else { self.number }
+    /// The current number of the architecture.
+    pub(crate) fn architecture(self) -> u16 {
+        Self::RENAMED.iter().find(|(old, _)| *old == self.number).map_or(self.number, |(_, new)| *new)
     }
+
+    /// This target under its current name.
+    pub(crate) fn renamed(self) -> Self {
+        Self { number: self.architecture(), ..self }
+    }
+}
+
+/// Which of its architecture's features a target has. Each level has those of the levels before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Plain,
+    Family,
+    Specific,
 }
 
 impl FromStr for Sm {
@@ -139,6 +171,8 @@ mod tests {
             ("101f", "101f 101a 110f 110a"),
             ("101a", "101a 110a"),
             ("120f", "120f 120a 121f 121a"),
+            ("110a", "101a 110a"),
+            ("110", "101f 101a 110f 110a 120 120f 120a 121f 121a"),
             ("80", ALL),
         ] {
             let found = targets(ALL).into_iter().filter(|sm| sm.includes(needed.parse().unwrap()));

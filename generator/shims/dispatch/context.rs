@@ -26,6 +26,8 @@ pub struct Context {
     pub ptxas: Version,
     /// Whether the lock has facts about the host's compiler.
     pub is_measured: bool,
+    /// Whether the lock must have facts about the target. If not, those of another target may stand in.
+    pub is_target_measured: bool,
     /// Whether the shims are linked into a module as LLVM IR, so that what the host's language can express is no limit.
     pub is_linking: bool,
 }
@@ -136,6 +138,7 @@ impl Context {
             ptxas: version(&toolchain.ptxas)?,
             toolchain: toolchain.clone(),
             is_measured: true,
+            is_target_measured: true,
             is_linking: false,
         })
     }
@@ -200,7 +203,7 @@ impl Situation for Context {
             Key::Llvm => Some(self.llvm.clone()),
             Key::Backend => Some(self.backend.clone()),
             Key::Compiler(_) => (self.toolchain.host.guard_key() == Some(key)).then(|| self.host_version.clone()),
-            Key::Sm => Some(Version::new(self.target.sm.number.into(), 0, 0)),
+            Key::Sm => self.target.sm.version(key),
             Key::Ptx => Some(self.target.ptx_limit.semver()),
             Key::Ptxas => Some(self.ptxas.clone()),
         }

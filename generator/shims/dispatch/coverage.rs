@@ -54,7 +54,7 @@ struct Sample {
 impl Situation for Sample {
     fn version(&self, key: Key) -> Option<Version> {
         match key {
-            Key::Sm => Some(Version::new(self.sm.number.into(), 0, 0)),
+            Key::Sm => self.sm.version(key),
             _ => self.versions.get(&key).cloned(),
         }
     }

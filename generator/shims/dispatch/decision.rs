@@ -1,11 +1,12 @@
 //! Picks the first lowering whose guard holds and which the context is measured to support.
 
 use super::context::OLDEST_USABLE_LLVM;
+use super::stand_in::{Absence, stand_in};
 use super::{CallForm, Choice, Context, Form, Route};
 use crate::base::error::{Error, Result};
-use crate::languages::{IrType, PtxVersion};
+use crate::languages::{IrType, Sm};
 use crate::shims::spec::{
-    Call, Catalogue, Condition, Derived, IntrinsicFacts, Knowledge, Lock, LoweringKind, Shim, Tool, Variant,
+    Call, Catalogue, Condition, Derived, Guard, IntrinsicFacts, Knowledge, Lock, LoweringKind, Shim, Tool, Variant,
 };
 use indexmap::IndexMap;
 use std::fmt;
@@ -118,20 +119,16 @@ impl<'a> Dispatcher<'a> {
         let mut least_ptx = shim.requires.least_ptx().max(lowering.when.least_ptx());
         let mut calls = Vec::new();
         for call in &lowering.calls {
-            let (form, needed) = match route(self.lock, call, context)? {
+            let (form, derived) = match route(self.lock, call, [&shim.requires, &lowering.when], context)? {
                 Ok(found) => found,
                 Err(reason) => return Ok(Err(Rejection::Unsupported(reason))),
             };
             if lowering.native_only && matches!(form.route, Route::Inline(_)) {
                 return Ok(Err(Rejection::Unsupported(format!("is native only, and this LLVM lacks `{}`", call.name))));
             }
-            least_ptx = least_ptx.max(Some(needed));
+            least_ptx = least_ptx.max(Some(derived.least_ptx));
             let is_understated = form.effects.at_least(shim.effects) != form.effects && lowering.is_one_call();
-            calls.push(if is_understated {
-                with_stated_effects(form, shim, &self.lock.intrinsics[call], context)
-            } else {
-                form
-            });
+            calls.push(if is_understated { with_stated_effects(form, shim, derived) } else { form });
         }
         for (callee, variant) in lowering.callees.iter().filter_map(|symbol| self.catalogue.resolve(symbol)) {
             match self.decide(callee, variant, context)?.outcome {
@@ -171,14 +168,21 @@ impl<'a> Dispatcher<'a> {
     }
 }
 
-/// The form that one intrinsic call takes, and the least PTX version that it needs.
-fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxVersion)> {
+/// The form that one intrinsic call takes, with its derived PTX. `guards` are those above the call.
+fn route<'l>(lock: &'l Lock, call: &Call, guards: [&Guard; 2], context: &Context) -> Verdict<(CallForm, &'l Derived)> {
     let (name, sm) = (&call.name, context.target.sm);
     let unmeasured =
         || Error::new(format!("the lock has no facts about `{name}` for {context}; run `ptxshim generate`"));
     let facts = lock.intrinsics.get(call).ok_or_else(unmeasured)?;
-    let Some(derived) = facts.targets.get(&sm).ok_or_else(unmeasured)? else {
-        return Ok(Err(format!("calls `{name}`, whose instruction this GPU lacks")));
+    if context.is_target_measured && !facts.targets.contains_key(&sm) {
+        return Err(unmeasured());
+    }
+    let (measured, derived) = match stand_in(facts, sm, guards) {
+        Ok(found) => found,
+        Err(Absence::Lacking) => return Ok(Err(format!("calls `{name}`, whose instruction this GPU lacks"))),
+        Err(Absence::Unmeasured) => {
+            return Ok(Err(format!("calls `{name}`, which was not measured for this GPU: add it to the matrix")));
+        }
     };
     if derived.least_ptx > context.target.ptx_limit {
         return Ok(Err(format!("calls `{name}`, which needs PTX {} or newer", derived.least_ptx)));
@@ -189,34 +193,36 @@ fn route(lock: &Lock, call: &Call, context: &Context) -> Verdict<(CallForm, PtxV
         return Ok(Err(format!("calls `{name}`, whose types {host} lacks and which has no inline form")));
     }
     let by_name = match context.is_measured {
-        _ if is_unwritable => None,
-        true => measured_route(facts, derived, context).ok_or_else(unmeasured)?,
-        false => is_known_to_every_llvm(lock, call, facts, context).then_some(Route::Module),
+        // An LLVM that selects the call for one target need not do so for its sibling.
+        _ if is_unwritable || !sm.includes(measured) => None,
+        true if !context.is_target_measured => measured_route(facts, (measured, derived), context).flatten(),
+        true => measured_route(facts, (measured, derived), context).ok_or_else(unmeasured)?,
+        false => is_known_to_every_llvm(lock, call, facts, measured, context).then_some(Route::Module),
     };
     let Some(route) = by_name.or_else(|| derived.code.clone().map(Route::Inline)) else {
         return Ok(Err(format!("calls `{name}`, which this LLVM lacks and which has no inline form")));
     };
-    Ok(Ok((CallForm { route, effects: facts.effects }, derived.least_ptx)))
+    Ok(Ok((CallForm { route, effects: facts.effects }, derived)))
 }
 
 /// Switches a call to inline PTX if the shim states more effects than the intrinsic has, since LLVM would ignore them.
-fn with_stated_effects(form: CallForm, shim: &Shim, facts: &IntrinsicFacts, context: &Context) -> CallForm {
-    match facts.targets[&context.target.sm].as_ref().and_then(|derived| derived.code.clone()) {
+fn with_stated_effects(form: CallForm, shim: &Shim, derived: &Derived) -> CallForm {
+    match derived.code.clone() {
         Some(code) => CallForm { route: Route::Inline(code), effects: form.effects.at_least(shim.effects) },
         None => form,
     }
 }
 
 /// How the context can call the intrinsic by its name, if at all. The outer `None` is a fact that the lock lacks.
-fn measured_route(facts: &IntrinsicFacts, derived: &Derived, context: &Context) -> Option<Option<Route>> {
+fn measured_route(facts: &IntrinsicFacts, (sm, derived): (Sm, &Derived), context: &Context) -> Option<Option<Route>> {
     let (front, backend) = (facts.support.get(&context.front_id)?, facts.support.get(&context.backend_id)?);
     // Selection was measured under the back end's newest PTX version, and this context's may be older.
     let selects = backend.knowledge == Knowledge::Known
-        && *backend.selects.get(&context.target.sm)?
+        && *backend.selects.get(&sm)?
         && derived.least_ptx <= context.target.backend_ptx;
     Some(match front.knowledge {
         Knowledge::Known if selects && context.emitters().count() > 1 => {
-            front.selects.get(&context.target.sm)?.then_some(Route::Direct)
+            front.selects.get(&sm)?.then_some(Route::Direct)
         }
         Knowledge::Known if selects => Some(Route::Direct),
         Knowledge::Unknown if selects && !context.has_two_backends() => Some(Route::Module),
@@ -226,8 +232,7 @@ fn measured_route(facts: &IntrinsicFacts, derived: &Derived, context: &Context) 
 
 /// Whether an unmeasured host may call the intrinsic by name: every pinned LLVM has it, back to one as old as the host's.
 /// A pointer rules that out, since an LLVM with typed pointers may want another pointee.
-fn is_known_to_every_llvm(lock: &Lock, call: &Call, facts: &IntrinsicFacts, context: &Context) -> bool {
-    let sm = context.target.sm;
+fn is_known_to_every_llvm(lock: &Lock, call: &Call, facts: &IntrinsicFacts, sm: Sm, context: &Context) -> bool {
     let pinned = || facts.support.iter().filter(|(tool, _)| Tool::is_pinned_id(tool));
     let as_old = context.llvm.major.max(OLDEST_USABLE_LLVM);
     let is_as_old = |tool: &str| lock.llvm(tool).is_some_and(|llvm| llvm.version.major <= as_old);

@@ -7,6 +7,8 @@ pub mod ci;
 pub mod ir;
 pub mod kernels;
 pub(super) mod names;
+#[cfg(feature = "cli")]
+pub(super) mod tiers;
 
 // Build scripts use no template, and are spared compiling the template engine.
 #[cfg(feature = "cli")]

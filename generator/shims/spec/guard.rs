@@ -90,6 +90,17 @@ pub trait Situation {
     fn sm(&self) -> Sm;
 }
 
+/// A target alone, to which only the key `sm` applies.
+impl Situation for Sm {
+    fn version(&self, key: Key) -> Option<Version> {
+        (key == Key::Sm).then(|| Version::new(self.architecture().into(), 0, 0))
+    }
+
+    fn sm(&self) -> Sm {
+        *self
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Guard(Vec<Condition>);
 
@@ -137,6 +148,27 @@ impl Guard {
     /// The first condition that fails.
     pub fn unmet(&self, situation: &impl Situation) -> Option<&Condition> {
         self.0.iter().find(|condition| !condition.holds(situation))
+    }
+
+    /// Whether the guard's conditions on the target hold, whatever the toolchain is.
+    pub fn admits(&self, sm: Sm) -> bool {
+        self.0.iter().all(|condition| condition.key != Key::Sm || condition.holds(&sm))
+    }
+
+    /// The targets at which the guard starts or stops holding.
+    pub fn targets(&self) -> Vec<Sm> {
+        let of_comparator = |comparator: &Comparator| {
+            let changes_after = !matches!(comparator.op, Op::GreaterEq | Op::Less);
+            (0..=u16::from(changes_after)).map(|step| step + comparator.major as u16).collect::<Vec<_>>()
+        };
+        let requirements = self.0.iter().filter(|c| c.key == Key::Sm).flat_map(|c| &c.alternatives);
+        let targets = requirements.flat_map(|requirement| match requirement {
+            Requirement::Range(range) => {
+                range.comparators.iter().flat_map(of_comparator).map(|number| Sm { number, suffix: None }).collect()
+            }
+            Requirement::Architecture(sm) => vec![*sm],
+        });
+        targets.map(Sm::renamed).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -203,7 +235,7 @@ impl Requirement {
         for comparator in &mut range.comparators {
             if key == Key::Sm {
                 let minor = comparator.minor.take().map_or(String::new(), |minor| format!(".{minor}"));
-                comparator.major = format!("{}{minor}", comparator.major).parse::<Sm>()?.number.into();
+                comparator.major = format!("{}{minor}", comparator.major).parse::<Sm>()?.architecture().into();
                 comparator.patch = None;
             } else if key == Key::Ptx && comparator.major.max(comparator.minor.unwrap_or(0)) > 30 {
                 return Err(format!("`{typed}` names no PTX version; write one such as \">=7.8\""));

@@ -1,6 +1,6 @@
 //! Writes one variant of a shim as a documented C++ function.
 
-use super::tiers::{self, Build, Threshold};
+use super::tiers::{self, Builds, Threshold};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::languages::Space;
@@ -32,14 +32,14 @@ impl<'a> Function<'a> {
         Self { shim, variant, name: signature::function_name(shim, variant), names }
     }
 
-    pub fn write(&self, dispatcher: Dispatcher, builds: &[Build], enumerations: &Enumerations) -> Result<String> {
+    pub fn write(&self, dispatcher: Dispatcher, builds: &Builds, enumerations: &Enumerations) -> Result<String> {
         let outcomes = tiers::outcomes(dispatcher, self.shim, self.variant, builds)?;
-        let exists = tiers::chain(outcomes.iter().map(|(at, outcome)| (*at, outcome.choice().is_some())), builds);
+        let exists = tiers::chain(outcomes.iter().map(|(at, outcome)| (*at, outcome.choice().is_some())));
         let mut codes = HashMap::new();
         for outcome in outcomes.iter().map(|(_, outcome)| outcome).unique() {
             codes.insert(outcome, self.code(dispatcher, outcome)?);
         }
-        let tiers = tiers::chain(outcomes.iter().map(|(at, outcome)| (*at, codes[outcome].as_str())), builds);
+        let tiers = tiers::chain(outcomes.iter().map(|(at, outcome)| (*at, codes[outcome].as_str())));
         let assertions =
             self.variant.immediates().filter_map(|(param, rule)| self.assertion(param, rule, enumerations));
         let body = assertions
@@ -147,7 +147,7 @@ impl<'a> Function<'a> {
             Outcome::Refused { reason, .. } => {
                 let used = variant.immediates().next().map_or("Used", |(param, _)| self.names.given(&param.name));
                 let values = self.values();
-                let message = string(&format!("`{}` {reason}", shim.name));
+                let message = string(&format!("`{}` {reason}", shim.name)) + tiers::advice(reason);
                 let returns = signature::result_type(variant);
                 Ok(format!(
                     "static_assert(detail::is_host_pass<{used}>, {message});\nreturn detail::nothing<{returns}>({values});"
@@ -194,14 +194,11 @@ fn preprocessed(tiers: &[(Threshold, &str)]) -> String {
     lines.chain([(tiers.len() > 1).then(|| "#endif".to_owned())]).flatten().join("\n")
 }
 
-/// Writes a chain of thresholds whose values alternate as one Boolean expression.
+/// Writes where a shim exists as one Boolean expression.
 fn expression(chain: &[(Threshold, bool)]) -> String {
-    let add = |earlier: String, (threshold, holds): &(Threshold, bool)| match (threshold.condition(), *holds, &*earlier)
-    {
-        (condition, true, "0") => format!("({condition})"),
-        (condition, false, "1") => format!("(!({condition}))"),
-        (condition, true, _) => format!("(({condition}) || {earlier})"),
-        (condition, false, _) => format!("(!({condition}) && {earlier})"),
-    };
-    chain[1..].iter().fold(u8::from(chain[0].1).to_string(), add)
+    match chain.get(1) {
+        None => u8::from(chain[0].1).to_string(),
+        Some((threshold, true)) => format!("({})", threshold.condition()),
+        Some((threshold, false)) => format!("(!({}))", threshold.condition()),
+    }
 }

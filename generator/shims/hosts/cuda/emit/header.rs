@@ -1,7 +1,7 @@
 //! Writes `ptxshim.cuh`.
 
 use super::function::{Enumerations, Function};
-use super::tiers;
+use super::tiers::Builds;
 use crate::base::error::Result;
 use crate::languages::DYNAMIC_SHARED;
 use crate::shims::dispatch::{Context, Dispatcher};
@@ -43,7 +43,7 @@ pub fn write<'a>(
     {
         enumerations.entry(signature::enumeration(param)).or_default().extend(rule.choices.iter().map(String::as_str));
     }
-    let builds = tiers::builds(dispatcher, contexts);
+    let builds = Builds::new(dispatcher, contexts);
     let functions =
         variants.par_iter().map(|(shim, it)| Function::new(shim, it).write(dispatcher, &builds, &enumerations));
     let results = variants.iter().map(|(_, variant)| *variant).filter(|it| signature::has_result_struct(it));
@@ -65,7 +65,7 @@ pub fn write<'a>(
     let functions: Vec<String> = functions.collect::<Result<_>>()?;
     let data = json!({
         "mark": GENERATED_MARK,
-        "oldest": contexts.iter().map(|context| context.target.sm.number).min(),
+        "targets": builds.targets(),
         "types": enumerations.iter().map(enumeration).chain(structs).collect_vec(),
         "dynamic_shared": functions.iter().any(|text| text.contains(DYNAMIC_SHARED)).then_some(DYNAMIC_SHARED),
         "functions": functions,

@@ -2,7 +2,7 @@
 
 use super::syntax;
 use crate::base::error::Result;
-use crate::shims::dispatch::Context;
+use crate::shims::dispatch::{Context, Reach};
 use crate::shims::hosts::julia::JuliaHost;
 use crate::shims::spec::{Guard, HostRef, Key};
 use indexmap::IndexMap;
@@ -15,19 +15,20 @@ const OLDEST: (Version, Version) = (Version::new(1, 7, 0), Version::new(12, 0, 0
 /// A toolchain of the matrix, or a range of the Julias outside it.
 pub struct Julia {
     pub name: String,
-    /// The contexts, oldest target first. Those of a range have the range's oldest versions.
+    /// A context for each target of the `Reach`. Those of a range have the range's oldest versions.
     pub contexts: Vec<Context>,
 }
 
 /// Lists the Julias among the contexts, and then one for each range of versions in which no guard changes, oldest
 /// first.
-pub fn all(contexts: &[Context], guards: &HashSet<&Guard>) -> Vec<Julia> {
+pub fn all(contexts: &[Context], reach: &Reach, guards: &HashSet<&Guard>) -> Vec<Julia> {
     let toolchains = || contexts.chunk_by(|a, b| a.toolchain.name == b.toolchain.name);
     let measured = toolchains().filter(|contexts| contexts[0].toolchain.host == &JuliaHost as HostRef);
     let mut julias: Vec<Julia> = measured
-        .map(|contexts| Julia { name: contexts[0].toolchain.name.clone(), contexts: contexts.to_vec() })
+        .map(|contexts| Julia { name: contexts[0].toolchain.name.clone(), contexts: reach.contexts(contexts) })
         .collect();
     let Some(model) = toolchains().max_by_key(|contexts| contexts.len()) else { return julias };
+    let model = reach.contexts(model);
     let verdicts = |julia: &Julia| -> Vec<bool> {
         julia.contexts.iter().flat_map(|context| guards.iter().map(|guard| guard.holds(context))).collect()
     };

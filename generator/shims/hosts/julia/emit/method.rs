@@ -4,18 +4,27 @@ use super::julias::{self, Julia};
 use super::llvmcall::{self, TARGET_MARK};
 use super::module::Calls;
 use super::syntax;
-use super::targets::{Tier, tiers};
+use super::targets::tiers;
 use crate::base::error::Result;
 use crate::base::text;
-use crate::languages::PtxVersion;
-use crate::shims::dispatch::{CallForm, Context, Dispatcher, Outcome, Route};
+use crate::languages::{PtxVersion, Sm};
+use crate::shims::dispatch::{CallForm, Context, Dispatcher, Outcome, Reach, Route};
 use crate::shims::emit::cases;
+use crate::shims::emit::tiers::Tier;
 use crate::shims::spec::{Effects, Param, Shim, Variant};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-pub fn body(dispatcher: Dispatcher, shim: &Shim, variant: &Variant, julias: &[Julia], calls: Calls) -> Result<String> {
-    let mut method = Method { dispatcher, shim, variant, calls, written: HashMap::new() };
+pub fn body(
+    dispatcher: Dispatcher,
+    shim: &Shim,
+    variant: &Variant,
+    reach: &Reach,
+    julias: &[Julia],
+    calls: Calls,
+) -> Result<String> {
+    let classes = reach.classes(dispatcher, shim, variant);
+    let mut method = Method { dispatcher, shim, variant, reach, classes, calls, written: HashMap::new() };
     let mut lines = immediate_checks(shim, variant);
     lines.push(julias::choose(julias, |julia| method.for_julia(julia))?);
     Ok(lines.join("\n"))
@@ -45,6 +54,9 @@ struct Method<'a> {
     dispatcher: Dispatcher<'a>,
     shim: &'a Shim,
     variant: &'a Variant,
+    reach: &'a Reach,
+    /// The class of each of those targets.
+    classes: Vec<usize>,
     calls: Calls,
     /// The code written so far, keyed by the outcomes of the variant and its callees, which most contexts share.
     written: HashMap<Vec<Outcome>, Rc<str>>,
@@ -53,34 +65,51 @@ struct Method<'a> {
 impl Method<'_> {
     fn for_julia(&mut self, julia: &Julia) -> Result<String> {
         let (mut codes, mut required) = (Vec::new(), None);
-        for context in &julia.contexts {
-            let decided = self.dispatcher.closure([(self.shim, self.variant)], context)?;
-            let outcomes: Vec<Outcome> = decided.into_iter().map(|(_, _, outcome)| outcome).collect();
+        for (context, (code, needed)) in julia.contexts.iter().zip(self.for_each_target(&julia.contexts)?) {
             // Keep the previous target's PTX requirement if this target implies it anyway, so that the two share a
             // branch. It does not always: fp8 needs a later PTX version on sm_89 than on sm_90.
-            let (needed, implied) =
-                (outcomes[0].choice().and_then(|choice| choice.least_ptx), Some(self.implied_ptx(context)));
+            let implied = self.implied_ptx(context.target.sm);
             if needed > implied || required > implied {
                 required = if needed > implied { needed } else { None };
             }
-            codes.push((context, (self.for_context(outcomes, context)?, required)));
+            codes.push((context.target.sm, (code, required)));
         }
-        let arm = |tier: Tier<(Rc<str>, Option<PtxVersion>)>| {
-            let code = tier.value.0.replace(TARGET_MARK, &format!(".{}", tier.oldest()));
-            let needed =
-                tier.value.1.filter(|needed| tier.contexts.iter().any(|context| *needed > self.implied_ptx(context)));
-            (
-                tier.condition.clone(),
-                itertools::join(needed.map(|needed| self.require_ptx(needed)).into_iter().chain([code]), "\n"),
-            )
+        let arm = |Tier { points, value: (code, required), condition }: Tier<Sm, (Rc<str>, Option<PtxVersion>)>| {
+            let code = code.replace(TARGET_MARK, &format!(".{}", points[0]));
+            let needed = required.filter(|needed| points.iter().any(|sm| Some(*needed) > self.implied_ptx(*sm)));
+            (condition, itertools::join(needed.map(|needed| self.require_ptx(needed)).into_iter().chain([code]), "\n"))
         };
         Ok(syntax::choose("if", &tiers(codes).into_iter().map(arm).collect::<Vec<_>>()))
     }
 
+    /// The code for each context, and the PTX version that it needs. A target that was not measured gets the code of
+    /// the newest one that it includes, if the shim cannot tell them apart.
+    fn for_each_target(&mut self, contexts: &[Context]) -> Result<Vec<(Rc<str>, Option<PtxVersion>)>> {
+        let mut codes: Vec<(Rc<str>, _)> = Vec::new();
+        for (index, context) in contexts.iter().enumerate() {
+            let is_alike = |earlier: &usize| {
+                let (own, other) = (context.target, contexts[*earlier].target);
+                self.classes[*earlier] == self.classes[index]
+                    && own.sm.includes(other.sm)
+                    && own.ptx_limit == other.ptx_limit
+            };
+            if !context.is_target_measured
+                && let Some(earlier) = (0..index).rfind(is_alike)
+            {
+                codes.push(codes[earlier].clone());
+                continue;
+            }
+            let decided = self.dispatcher.closure([(self.shim, self.variant)], context)?;
+            let outcomes: Vec<Outcome> = decided.into_iter().map(|(_, _, outcome)| outcome).collect();
+            let needed = outcomes[0].choice().and_then(|choice| choice.least_ptx);
+            codes.push((self.for_context(outcomes, context)?, needed));
+        }
+        Ok(codes)
+    }
+
     /// The oldest PTX version that has the target.
-    fn implied_ptx(&self, context: &Context) -> PtxVersion {
-        let ptxas = self.dispatcher.lock.tools[&context.toolchain.ptxas.id()].ptxas.as_ref();
-        ptxas.expect("a context's ptxas is measured").targets[&context.target.sm]
+    fn implied_ptx(&self, sm: Sm) -> Option<PtxVersion> {
+        self.reach.versions(sm).next()
     }
 
     fn require_ptx(&self, needed: PtxVersion) -> String {

@@ -1,10 +1,10 @@
 //! Writes the shims as the Julia module `PTXShims`.
 
 use super::julias::{self, Julia};
-use super::{method, overrides, syntax};
+use super::{method, overrides, syntax, targets};
 use crate::base::error::Result;
 use crate::base::text;
-use crate::shims::dispatch::{Context, Dispatcher};
+use crate::shims::dispatch::{Context, Dispatcher, Reach};
 use crate::shims::emit::{GENERATED_MARK, GeneratedFile, render};
 use crate::shims::spec::{Guard, Revert, Shim, Variant};
 use rayon::prelude::*;
@@ -40,7 +40,8 @@ pub fn write(dispatcher: Dispatcher, contents: &Contents) -> Result<GeneratedFil
         .variants()
         .flat_map(|(shim, variant)| variant.lowerings.iter().map(|lowering| &lowering.when).chain([&shim.requires]));
     let guards: HashSet<&Guard> = of_shims.chain(overriding().map(|revert| &revert.when)).collect();
-    let julias = julias::all(contexts, &guards);
+    let reach = Reach::new(dispatcher, contexts);
+    let julias = julias::all(contexts, &reach, &guards);
     let listed = julias.iter().map(|julia| {
         let (version, llvm) = (&julia.contexts[0].host_version, &julia.contexts[0].llvm);
         json!({
@@ -52,12 +53,12 @@ pub fn write(dispatcher: Dispatcher, contents: &Contents) -> Result<GeneratedFil
     });
     let mut families = Vec::new();
     for family in shims.chunk_by(|a, b| a.family == b.family) {
-        let written = family.par_iter().map(|shim| function(dispatcher, shim, &julias, calls));
+        let written = family.par_iter().map(|shim| function(dispatcher, shim, &reach, &julias, calls));
         families.push(json!({ "name": family[0].family, "shims": written.collect::<Result<Vec<_>>>()? }));
     }
     let data = json!({
         "mark": GENERATED_MARK,
-        "support": render("julia/support", &json!({ "oldest_sm": contexts.iter().map(|context| context.target.sm.number).min() })),
+        "support": render("julia/support", &targets::for_support(reach.targets().next())),
         "layout": render("julia/layout", &()),
         "julias": listed.collect::<Vec<_>>(),
         "families": families,
@@ -66,7 +67,13 @@ pub fn write(dispatcher: Dispatcher, contents: &Contents) -> Result<GeneratedFil
     Ok(GeneratedFile { path: [FOLDER, "PTXShims.jl"].iter().collect(), text: render("julia/PTXShims", &data) })
 }
 
-fn function(dispatcher: Dispatcher, shim: &Shim, julias: &[Julia], calls: Calls) -> Result<serde_json::Value> {
+fn function(
+    dispatcher: Dispatcher,
+    shim: &Shim,
+    reach: &Reach,
+    julias: &[Julia],
+    calls: Calls,
+) -> Result<serde_json::Value> {
     let name = syntax::name(&shim.name);
     let params =
         |variant: &Variant| format!("({})", itertools::join(variant.declared_params().map(syntax::parameter), ", "));
@@ -75,7 +82,7 @@ fn function(dispatcher: Dispatcher, shim: &Shim, julias: &[Julia], calls: Calls)
         methods.push(json!({
             "params": params(variant),
             "returns": syntax::result_type(variant),
-            "body": syntax::indent(&method::body(dispatcher, shim, variant, julias, calls)?),
+            "body": syntax::indent(&method::body(dispatcher, shim, variant, reach, julias, calls)?),
         }));
     }
     let mut doc = shim.doc.trim().to_owned();

@@ -7,7 +7,7 @@ use crate::languages::{PtxVersion, Sm};
 use crate::shims::dispatch::{Context, DEFAULT_LEVEL, Target};
 use crate::shims::hosts::rust::RustHost;
 use crate::shims::hosts::rust::flags::WRAPPER_MARK;
-use crate::shims::spec::{IntrinsicFacts, Lock, Matrix, Tool, ToolKind, Toolchain};
+use crate::shims::spec::{Lock, Matrix, Tool, ToolKind, Toolchain};
 use semver::Version;
 use std::process::Command;
 
@@ -49,8 +49,8 @@ fn ask(program: &str, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// The context of this build, with a warning if it was never measured. `lock` gains the target if it lacks it.
-pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -> Result<(Context, Option<String>)> {
+/// The context of this build, with a warning if it was never measured.
+pub fn context(lock: &Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -> Result<(Context, Option<String>)> {
     let (sm, release) = (flags.sm()?, format!("{}.{}", rustc.version.major, rustc.version.minor));
     let least_ptx = lock.tools.values().find_map(|tool| tool.ptxas.as_ref()?.targets.get(&sm).copied());
     // ptxas also takes versions that were never published, such as 5.1 for sm_70.
@@ -100,11 +100,9 @@ pub fn context(lock: &mut Lock, matrix: &Matrix, rustc: &Rustc, flags: &Flags) -
             ptxas: matrix.ptxas.clone(),
         },
         is_measured: warning.is_none(),
+        is_target_measured: matrix.targets.contains(&sm) && matrix.has_pinned_toolchain(),
         is_linking: false,
     };
-    if !matrix.targets.contains(&sm) || !matrix.has_pinned_toolchain() {
-        lock.intrinsics.values_mut().for_each(|facts| inherit(facts, sm));
-    }
     let advice = "so the shims take the safe form, inline PTX, where LLVMs differ; add it to matrix.toml and run `ptxshim generate`";
     Ok((context, warning.map(|warning| format!("{warning}, {advice}"))))
 }
@@ -127,14 +125,5 @@ fn choose_ptx(
             Err(Error::new(format!("this build is for PTX {ptx}, and the matrix allows {ceiling} at most")))
         }
         _ => Ok(ptx),
-    }
-}
-
-fn inherit(facts: &mut IntrinsicFacts, sm: Sm) {
-    let nearest = sm.nearest(facts.targets.keys().copied());
-    facts.targets.insert(sm, facts.inherited(sm).cloned());
-    for support in facts.support.values_mut() {
-        let selects = nearest.and_then(|nearest| support.selects.get(&nearest).copied());
-        support.selects.extend(selects.map(|selects| (sm, selects)));
     }
 }

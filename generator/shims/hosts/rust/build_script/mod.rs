@@ -62,10 +62,10 @@ pub fn build() -> Result<(), Error> {
 
 /// Writes the module for the GPU, and returns the directives for Cargo.
 fn generate(output: &Path, project: &Project, settings: &Settings, rustc: &Rustc, flags: &Flags) -> Result<String> {
-    let (catalogue, mut lock) = in_parallel(|| project.catalogue(), || project.read_lock())?;
+    let (catalogue, lock) = in_parallel(|| project.catalogue(), || project.read_lock())?;
     // The matrix need not have a Rust toolchain.
     catalogue.check_identifiers([&RustHost as HostRef])?;
-    let (context, warning) = facts::context(&mut lock, &project.matrix, rustc, flags)?;
+    let (context, warning) = facts::context(&lock, &project.matrix, rustc, flags)?;
     let shims = match &settings.shims {
         Some(names) => names.iter().map(|name| catalogue.shim(name)).collect::<Result<_>>()?,
         None => catalogue.shims().iter().collect::<Vec<_>>(),
