@@ -66,14 +66,18 @@ fn wrapper(references: &References, sample: &SampleCall) -> Result<Wrapper> {
     };
     let (mut immediates, mut combinations, mut open) = (Vec::new(), 1, call.clone());
     for &position in &sample.immediates {
-        let Some(min) = open.arguments[position].1.take() else { continue };
+        let Some(sampled) = open.arguments[position].1.take() else { continue };
+        let accepts = |value: i64| {
+            let changed = with_immediates(call, &[position], [value]);
+            Ok::<_, Error>(changed.arguments[position].1 == Some(value) && compiles(changed)?)
+        };
+        // The sample gives every immediate the same value, so one that starts at 1 would hide another's 0.
+        let min = if sampled == 1 && accepts(0)? { 0 } else { sampled };
         let mut count = 1;
-        while count < VALUES_PER_IMMEDIATE && combinations * (count + 1) <= COMBINATION_LIMIT {
-            let value = min + i64::from(count);
-            let next = with_immediates(call, &[position], [value]);
-            if next.arguments[position].1 != Some(value) || !compiles(next)? {
-                break;
-            }
+        while count < VALUES_PER_IMMEDIATE
+            && combinations * (count + 1) <= COMBINATION_LIMIT
+            && accepts(min + i64::from(count))?
+        {
             count += 1;
         }
         combinations *= count;
