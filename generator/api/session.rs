@@ -124,11 +124,13 @@ impl Session {
         })
     }
 
-    /// The oldest of the matrix's targets after the request's, such that the module compiles for it and all later ones.
+    /// The oldest of the matrix's plain targets after the request's, such that the module compiles for it and all later
+    /// ones. Failing that, it is the oldest `a` or `f` target after the request's for which the module compiles.
     pub fn least_working_target(&self, module: &Input, request: &Request) -> Option<Sm> {
-        let works = |sm: Sm| self.lower(module, &Request { sm, explain: false, ..request.clone() }).is_ok();
-        let targets = self.toolbox.project.matrix.targets.iter().rev().copied();
-        targets.take_while(|sm| *sm > request.sm && works(*sm)).last()
+        let works = |sm: &Sm| self.lower(module, &Request { sm: *sm, explain: false, ..request.clone() }).is_ok();
+        let later = self.toolbox.project.matrix.targets.iter().copied().filter(|sm| *sm > request.sm);
+        let (plain, specific): (Vec<Sm>, Vec<Sm>) = later.partition(|sm| sm.suffix.is_none());
+        plain.into_iter().rev().take_while(works).last().or_else(|| specific.into_iter().find(works))
     }
 
     /// Says what would go wrong with modules as they are, for each toolchain and target, and whether `lower` repairs

@@ -59,6 +59,12 @@ impl Sm {
         included.max_by_key(|other| (*other == self, other.level(), other.architecture()))
     }
 
+    /// Those of the targets that no other includes. Between them they have the features of all.
+    #[cfg(feature = "cli")]
+    pub(crate) fn richest(targets: &[Self]) -> impl Iterator<Item = Self> {
+        targets.iter().copied().filter(|sm| !targets.iter().any(|other| other.includes(*sm) && !sm.includes(*other)))
+    }
+
     /// The current number of the architecture.
     pub(crate) fn architecture(self) -> u16 {
         Self::RENAMED.iter().find(|(old, _)| *old == self.number).map_or(self.number, |(_, new)| *new)
@@ -185,6 +191,11 @@ mod tests {
         let gpu: Sm = "103".parse().unwrap();
         let found = targets(ALL).into_iter().filter(|target| gpu.can_run(*target));
         assert_eq!(Vec::from_iter(found), targets("80 90 100 100f 103 103f 103a"));
+    }
+
+    #[test]
+    fn no_one_target_has_all_features() {
+        assert_eq!(Vec::from_iter(Sm::richest(&targets("60 90 90a 100f 100a 120"))), targets("90a 100a 120"));
     }
 
     #[test]

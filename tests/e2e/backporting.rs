@@ -74,7 +74,7 @@ fn an_intrinsic_that_the_back_end_knows_and_cannot_select_is_back_ported_or_refu
     let project = Project::empty().file("k.ll", module);
     let lower = |sm| project.run(&["lower", "k.ll", "--toolchain=llvm-18", "--explain", "--sm", sm]);
     lower("100a").passes().has(1, "setmaxnreg.inc.sync.aligned.u32 64;").complains(&["[intrinsic-unselected]"]);
-    lower("80").refuses(&["It compiles from sm_90a on."]);
+    lower("80").refuses(&["It compiles for sm_90a."]);
 }
 
 #[test]

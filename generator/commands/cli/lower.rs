@@ -117,7 +117,10 @@ fn refuse(
     if refusal.may_suit_later_target
         && let Some(least) = least_target()
     {
-        message += &format!("\n  It compiles from {least} on.");
+        message += &match least.suffix {
+            Some(_) => format!("\n  It compiles for {least}."),
+            None => format!("\n  It compiles from {least} on."),
+        };
     }
     if refusal.rejected_ptx.is_some() && !args.keep_rejected {
         message += "\n  `--keep-rejected` writes the whole PTX.";

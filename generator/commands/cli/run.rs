@@ -5,6 +5,7 @@ use crate::base::text;
 use crate::commands::report::run as report;
 use crate::commands::run::{self, Assembler, Bundle, Export, Generated, Record, Sanitizer, Settings};
 use crate::driving::toolchain::Toolbox;
+use crate::languages::Sm;
 use crate::shims::spec::{SanitizerTool, Tool, Toolchain};
 use indexmap::IndexSet;
 use std::num::NonZeroU32;
@@ -96,7 +97,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         (None, Some((count, assembler))) => {
             Generated::new(args.seed, count, args.sample).bundle_for(assembler, &args.selection.targets)?
         }
-        (None, None) => (build(toolbox.as_ref(), args)?, Default::default()),
+        (None, None) => (build(toolbox.as_ref(), args, gpu.as_ref().map(|gpu| gpu.sm))?, Default::default()),
     };
     if args.record.is_some() {
         Record::check_recordable(&bundle)?;
@@ -143,7 +144,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 
 fn export(toolbox: Option<&Toolbox>, args: &Args, folder: &Path) -> Result<Verdict> {
     Bundle::check_destination(folder)?;
-    let bundle = build(toolbox, args)?;
+    let bundle = build(toolbox, args, None)?;
     bundle.write(folder)?;
     let (kernels, shims, untested) = (bundle.kernels().count(), bundle.shims.len(), bundle.untested());
     match args.format {
@@ -160,7 +161,7 @@ fn export(toolbox: Option<&Toolbox>, args: &Args, folder: &Path) -> Result<Verdi
 }
 
 /// Compiles the behaviour tests, or without a toolbox generates kernels.
-fn build(toolbox: Option<&Toolbox>, args: &Args) -> Result<Bundle> {
+fn build(toolbox: Option<&Toolbox>, args: &Args, gpu: Option<Sm>) -> Result<Bundle> {
     let Some(toolbox) = toolbox else {
         return Ok(Generated::new(args.seed, args.generated.unwrap_or(0), args.sample).bundle());
     };
@@ -171,5 +172,5 @@ fn build(toolbox: Option<&Toolbox>, args: &Args) -> Result<Bundle> {
     let grid = args.selection.grid_for(toolbox, &plan.shims())?;
     toolbox.save_lock_if_writable()?;
     let with_reproducers = args.reproducers || args.shims.is_whole();
-    run::export(&Export { toolbox, grid: &grid, seed: args.seed, with_reproducers }, plan)
+    run::export(&Export { toolbox, grid: &grid, gpu, seed: args.seed, with_reproducers }, plan)
 }

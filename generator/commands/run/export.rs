@@ -9,6 +9,7 @@ use crate::base::error::Result;
 use crate::commands::test::{self, CellResult, Status};
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
+use crate::languages::Sm;
 use crate::shims::dispatch::{Context, Dispatcher};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -17,6 +18,8 @@ pub struct Export<'a> {
     pub toolbox: &'a Toolbox,
     /// The contexts, whose facts must have been measured for all of the plan's shims.
     pub grid: &'a Grid,
+    /// The GPU that will run the bundle, if it is known.
+    pub gpu: Option<Sm>,
     pub seed: u64,
     pub with_reproducers: bool,
 }
@@ -30,10 +33,12 @@ impl Export<'_> {
 pub fn export(export: &Export, mut plan: Plan) -> Result<Bundle> {
     let (toolbox, shims) = (export.toolbox, plan.shims());
     let cells = test::run(toolbox, export.grid, &shims, test::Options::default())?;
-    // Each lowering is compiled by the first context that has it. The oldest target runs on the most GPUs, and an
-    // LLVM toolchain starts fastest.
+    // Each lowering is compiled by the first context that has it, of those that the GPU can run if there are any. The
+    // oldest target runs on the most GPUs, and an LLVM toolchain starts fastest.
     let mut contexts: Vec<&Context> = export.grid.contexts.iter().collect();
-    contexts.sort_by_key(|context| (context.target.sm, !context.toolchain.host.links_ir()));
+    let is_foreign = |sm| export.gpu.is_some_and(|gpu| !gpu.can_run(sm));
+    contexts
+        .sort_by_key(|context| (is_foreign(context.target.sm), context.target.sm, !context.toolchain.host.links_ir()));
     let lock = toolbox.lock();
     let dispatcher = Dispatcher { catalogue: toolbox.project.catalogue()?, lock: &lock };
     let lowerings = Lowerings::new(dispatcher, &contexts, &shims, &cells)?;

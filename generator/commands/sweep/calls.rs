@@ -35,7 +35,7 @@ fn listed<'a>(references: &'a References) -> Result<Vec<(&'a Tool, Intrinsic)>> 
     Ok(all.into_iter().unique_by(|(_, intrinsic)| (intrinsic.name.clone(), intrinsic.ty.clone())).collect())
 }
 
-/// Chooses the calls to sweep. Each call is on the newest of the targets if that has it, and else on the oldest.
+/// Chooses the calls to sweep. Each call is on the first that has it of the richest targets, and else on the oldest.
 pub fn choose(references: &References, targets: &[Sm], patterns: &[String], sample: Option<Sample>) -> Result<Chosen> {
     let mut stated: Vec<Call> = STATED.lines().map(|line| line.parse().expect("each line is a call")).collect();
     let mut listed = listed(references)?;
@@ -46,7 +46,7 @@ pub fn choose(references: &References, targets: &[Sm], patterns: &[String], samp
     stated.retain(|call| names.contains(&call.name));
     listed.retain(|(_, intrinsic)| names.contains(&intrinsic.name));
 
-    let targets = Vec::from_iter([targets.last(), targets.first()].into_iter().flatten().copied().unique());
+    let targets = Vec::from_iter(Sm::richest(targets).chain(targets.first().copied()).unique());
     let (mut chosen, mut seen) = (Chosen { by_target: BTreeMap::new(), uncompiled: names }, BTreeSet::new());
     for (tool, group) in &listed.into_iter().chunk_by(|(tool, _)| *tool) {
         let mut intrinsics = group.map(|(_, intrinsic)| intrinsic).collect_vec();

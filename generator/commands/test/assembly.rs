@@ -6,6 +6,7 @@ use crate::driving::toolchain::{Depth, Toolbox};
 use crate::languages::{PtxVersion, Sm, ptx};
 use crate::shims::spec::Tool;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use rayon::prelude::*;
 use std::collections::HashMap;
 
@@ -40,13 +41,12 @@ pub struct Assembler {
 
 impl Assembler {
     /// For each cell's submissions, ptxas's first complaint, if any. A text is validated for every target that has it, and
-    /// compiled to machine code for the oldest and the newest of them.
+    /// compiled to machine code for the oldest of them and for each that no other includes.
     pub fn assemble(&mut self, toolbox: &Toolbox, tool: &Tool, cells: &[&[Submission]]) -> Result<Vec<Option<String>>> {
         let submissions = &Vec::from_iter(cells.iter().copied().flatten());
-        let mut ends: HashMap<Digest, [Sm; 2]> = HashMap::new();
-        for Submission { digest, sm, .. } in submissions {
-            let [oldest, newest] = ends.entry(*digest).or_insert([*sm; 2]);
-            (*oldest, *newest) = (*sm.min(oldest), *sm.max(newest));
+        let mut ends = submissions.iter().map(|it| (it.digest, it.sm)).unique().into_group_map();
+        for targets in ends.values_mut() {
+            *targets = Sm::richest(targets).chain(targets.iter().copied().min()).collect();
         }
         let depth = |it: &Submission| if ends[&it.digest].contains(&it.sm) { Depth::Compile } else { Depth::Validate };
         let key = |it: &Submission| (tool.clone(), it.sm, it.digest, depth(it));

@@ -16,7 +16,8 @@ pub fn compile(toolbox: &Toolbox, context: &Context, name: &str, source: &str) -
 /// Compiles for several contexts of one toolchain, whose sources differ at most in the constants that name the target.
 ///
 /// The optimiser seldom asks what the GPU has, and GPUs only gain instructions. So where it gives the same module for
-/// the oldest and the newest, that module serves those between them. The back end runs for every one.
+/// the oldest and the newest, that module serves those between them. A target that lacks features of the oldest, as
+/// sm_100a does of sm_90a, is not between them. The back end runs for every one.
 pub fn compile_for_each(toolbox: &Toolbox, name: &str, sources: &[(&Context, &str)]) -> Vec<Compiled> {
     type Job<'a> = (Cpu, &'a str);
     let first = sources[0].0;
@@ -27,7 +28,9 @@ pub fn compile_for_each(toolbox: &Toolbox, name: &str, sources: &[(&Context, &st
     let known = toolbox.lock().llvm(&first.front_id).map(|front| front.targets.clone()).unwrap_or_default();
     // A front end that is older than the back end takes a GPU that it does not know for its very oldest.
     let newest_known = jobs.iter().rfind(|(cpu, _)| known.contains(&cpu.sm));
-    let ends: IndexSet<Job> = [jobs.first(), newest_known, jobs.last()].into_iter().flatten().copied().collect();
+    let siblings = sources.iter().zip(&all).filter(|((context, _), _)| !context.target.sm.includes(first.target.sm));
+    let ends = [jobs.first(), newest_known, jobs.last()].into_iter().flatten().chain(siblings.map(|(_, job)| job));
+    let ends: IndexSet<Job> = ends.copied().collect();
 
     let optimise = |(cpu, source): Job| compiler(cpu)?.optimise(name, source.as_bytes(), DEFAULT_PASSES)?.bitcode();
     let at_ends: IndexMap<Job, _> = ends.into_iter().map(|job| (job, optimise(job))).collect();

@@ -92,5 +92,6 @@ fn wrapper(references: &References, sample: &SampleCall) -> Result<Wrapper> {
         (Some(opcode), _) => opcode.split('.').next().unwrap_or_default().to_owned(),
         (None, None) => "ret".to_owned(),
     };
-    Ok(Wrapper { call: open, effects: facts.effects, least_sm, expect, immediates })
+    let other_targets = facts.least_targets().into_iter().filter(|sm| *sm != least_sm).collect();
+    Ok(Wrapper { call: open, effects: facts.effects, least_sm, other_targets, expect, immediates })
 }

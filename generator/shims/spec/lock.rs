@@ -162,6 +162,12 @@ impl IntrinsicFacts {
         }
     }
 
+    /// The measured targets that have the instruction, without those that include another such target.
+    pub fn least_targets(&self) -> Vec<Sm> {
+        let having = || self.targets.iter().filter(|(_, derived)| derived.is_some()).map(|(sm, _)| *sm);
+        having().filter(|sm| !having().any(|other| sm.includes(other) && !other.includes(*sm))).collect()
+    }
+
     /// The oldest measured target that has the instruction.
     pub fn least_sm(&self) -> Option<Sm> {
         self.targets.iter().find(|(_, derived)| derived.is_some()).map(|(sm, _)| *sm)

@@ -17,6 +17,9 @@ pub struct Wrapper {
     pub call: Call,
     pub effects: Effects,
     pub least_sm: Sm,
+    /// The other targets that have the instruction and do not include `least_sm`, as sm_100a does not sm_90a.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_targets: Vec<Sm>,
     pub expect: String,
     /// The position, the least value and the greatest value of each immediate argument.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -82,7 +85,8 @@ impl Wrapper {
 
         let (body, results) = (writer.finish(), Vec::from_iter(results.iter().map(Type::to_string)));
         let (shim_name, doc) = (self.name(), format!("Calls the intrinsic `{}`.", self.call));
-        let sm = format!("{}{}", if self.least_sm.suffix.is_some() { "" } else { ">=" }, self.least_sm);
+        let requirement = |sm: &Sm| format!("{}{sm}", if sm.suffix.is_some() { "" } else { ">=" });
+        let sm = Vec::from_iter([&self.least_sm].into_iter().chain(&self.other_targets).map(requirement));
         let (effects, expect) = (toml::Value::try_from(self.effects).expect("a list of words"), self.expect.as_str());
         toml::toml! {
             name = shim_name

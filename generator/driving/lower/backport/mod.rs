@@ -6,6 +6,7 @@ use super::codes::{self, Code};
 use super::{Lowering, Trace};
 use crate::base::error::Result;
 use crate::base::finding::Outcome;
+use crate::base::text;
 use crate::driving::measure::{References, base_of, derive, list_intrinsics, measure_tool, support};
 use crate::driving::worker::RemoteModule;
 use crate::languages::{PtxVersion, Sm};
@@ -240,10 +241,13 @@ fn explain_lack(lowering: &Lowering, references: &References, call: &Call, facts
     let ptxas = measure_tool(lowering.toolbox, &lowering.context.toolchain.ptxas)?.ptxas;
     let every_target: Vec<Sm> = ptxas.into_iter().flat_map(|ptxas| ptxas.targets.into_keys()).collect();
     let everywhere = derive(references, &[call], &every_target)?.pop().flatten();
-    Ok(match everywhere.as_ref().and_then(IntrinsicFacts::least_sm) {
-        Some(least) if least.suffix.is_some() => format!("`{name}` needs {least}, and the target is {}", target.sm),
-        Some(least) if least > target.sm => format!("`{name}` needs {least} or newer, and the target is {}", target.sm),
-        Some(_) => format!("`{name}` has no instruction on {}, only on older GPUs", target.sm),
-        None => format!("no LLVM compiles `{call}` for any GPU that {} knows", lowering.context.toolchain.ptxas),
+    let least = everywhere.as_ref().map(IntrinsicFacts::least_targets).unwrap_or_default();
+    let phrase = |sm: &Sm| if sm.suffix.is_some() { sm.to_string() } else { format!("{sm} or newer") };
+    Ok(match least[..] {
+        [] => format!("no LLVM compiles `{call}` for any GPU that {} knows", lowering.context.toolchain.ptxas),
+        [oldest, ..] if target.sm.includes(oldest) => {
+            format!("`{name}` has no instruction on {}, only on older GPUs", target.sm)
+        }
+        _ => format!("`{name}` needs {}, and the target is {}", text::either(least.iter().map(phrase)), target.sm),
     })
 }
