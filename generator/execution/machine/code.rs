@@ -8,6 +8,7 @@ use super::float::FloatOp;
 use super::format::Format;
 use super::integer::IntegerOp;
 use super::memory::Space;
+use super::microscaling::MicroConversion;
 use super::types::Type;
 use super::value::Word;
 use crate::languages::consistency::Consistency;
@@ -83,6 +84,7 @@ pub enum Op {
     },
     Float(FloatOp),
     Convert(Conversion),
+    ConvertMicro(MicroConversion),
     /// Gives a predicate for each lane.
     Compare(Comparison),
     Test(Property, Format),

@@ -3,6 +3,7 @@
 use super::code::Update;
 use super::modifiers::Modifiers;
 use super::multiplication::{FragmentTransfer, Multiplication, WarpgroupOp};
+use super::reduction::Reduction;
 use super::tensor_map::{Field, MOST_AXES};
 use super::types::Type;
 
@@ -46,7 +47,7 @@ pub enum WarpOp {
     Vote(Vote),
     MatchAny,
     MatchAll,
-    Reduce(Update),
+    Reduce(Reduction),
 }
 
 #[derive(Clone, Copy, Debug, strum::EnumString)]
@@ -184,7 +185,7 @@ fn warp(mnemonic: &str, modifiers: &mut Modifiers) -> Option<Cooperation> {
         "vote" => WarpOp::Vote(modifiers.parsed()?),
         "match" if modifiers.flag("any") => WarpOp::MatchAny,
         "match" if modifiers.flag("all") => WarpOp::MatchAll,
-        "redux" => WarpOp::Reduce(modifiers.take(|name| Update::parse(name, ty.filter(|ty| ty.width() == 32)?))?),
+        "redux" => WarpOp::Reduce(Reduction::parse(ty?, modifiers)?),
         _ => return None,
     };
     Some(Cooperation::Warp { op, has_mask: modifiers.flag("sync") })

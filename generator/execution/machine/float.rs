@@ -59,7 +59,9 @@ pub struct FloatOp {
     pub clamp: Clamp,
     /// Whether a `min` or a `max` has `.NaN`.
     pub propagates_nan: bool,
-    /// Whether a `min` or a `max` has `.xorsign.abs`.
+    /// Whether a `min` or a `max` has `.abs`.
+    pub takes_magnitudes: bool,
+    /// Whether a `min` or a `max` has `.xorsign`.
     pub xors_signs: bool,
 }
 
@@ -118,7 +120,17 @@ impl Products {
 impl FloatOp {
     pub fn new(kind: FloatKind, ty: Type) -> Option<Self> {
         let (format, rounding, clamp) = (ty.format()?, Rounding::Stated(NEAREST), Clamp::None);
-        Some(Self { kind, ty, format, rounding, flushes: false, clamp, propagates_nan: false, xors_signs: false })
+        Some(Self {
+            kind,
+            ty,
+            format,
+            rounding,
+            flushes: false,
+            clamp,
+            propagates_nan: false,
+            takes_magnitudes: false,
+            xors_signs: false,
+        })
     }
 
     pub fn operand_count(&self) -> usize {
@@ -276,7 +288,7 @@ impl FloatOp {
     fn extreme(&self, a: u64, b: u64) -> Word {
         let format = self.format;
         let sign = if self.xors_signs { (a ^ b) & format.sign() } else { 0 };
-        let [a, b] = [a, b].map(|bits| if self.xors_signs { format.magnitude(bits) } else { bits });
+        let [a, b] = [a, b].map(|bits| if self.takes_magnitudes { format.magnitude(bits) } else { bits });
         // Negative zero comes before positive zero.
         let rank = |bits: u64| format.magnitude(bits) as i64 ^ -i64::from(bits & format.sign() != 0);
         let chosen = match (format.is_nan(a), format.is_nan(b)) {

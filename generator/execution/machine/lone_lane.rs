@@ -26,7 +26,8 @@ pub fn execute_in_lone_lane(lane: u64, name: &str, opacity: Opacity, operands: &
             }
             WarpOp::Vote(Vote::Uni) => [Word::exact(1); 2],
             WarpOp::Vote(Vote::Ballot) => [operand(0).map(|bit| (bit & 1) << lane); 2],
-            WarpOp::Vote(Vote::All | Vote::Any) | WarpOp::Reduce(_) => [operand(0); 2],
+            WarpOp::Vote(Vote::All | Vote::Any) => [operand(0); 2],
+            WarpOp::Reduce(reduction) => [reduction.apply(&[operand(0)]); 2],
         },
         Some(Cooperation::Barrier { op: BarrierOp::Popc | BarrierOp::And | BarrierOp::Or, .. }) => [last; 2],
         Some(Cooperation::Barrier { .. } | Cooperation::ClusterArrive | Cooperation::ClusterWait)

@@ -22,11 +22,13 @@ mod launch;
 mod literal;
 mod lone_lane;
 mod memory;
+mod microscaling;
 mod modifiers;
 mod multiplication;
 mod outputs;
 mod program;
 mod reconvergence;
+mod reduction;
 mod tensor_map;
 #[cfg(test)]
 mod tests;

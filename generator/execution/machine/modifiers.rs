@@ -46,6 +46,11 @@ impl<'a> Modifiers<'a> {
         self.take(|part| part.parse().ok())
     }
 
+    /// Whether a modifier reads as a `T`. It is not taken.
+    pub fn has<T: FromStr>(&self) -> bool {
+        self.0.iter().any(|part| part.parse::<T>().is_ok())
+    }
+
     pub fn ty(&mut self) -> Option<Type> {
         self.take(Type::parse)
     }

@@ -253,6 +253,10 @@ impl<'p> Thread<'p> {
                 let [a, b] = self.read_all(inputs);
                 self.write(outputs[0], conversion.apply(a, b));
             }
+            Op::ConvertMicro(conversion) => {
+                let [a, b] = self.read_all(inputs);
+                self.write(outputs[0], conversion.apply(a, b));
+            }
             Op::Compare(comparison) => match (self.read_all(inputs), comparison.ty) {
                 ([a, b], ty) if ty.lanes == 1 => self.write(outputs[0], comparison.apply(a, b)),
                 ([a, b], ty) => (0..).zip(outputs).for_each(|(lane, output)| {

@@ -8,9 +8,11 @@ use crate::execution::machine::convert::Conversion;
 use crate::execution::machine::float::{Clamp, FloatKind, FloatOp, Rounding};
 use crate::execution::machine::format::{Format, NEAREST};
 use crate::execution::machine::integer::{IntegerKind, IntegerOp};
+use crate::execution::machine::microscaling::{MicroConversion, MicroFormat};
 use crate::execution::machine::modifiers::Modifiers;
 use crate::execution::machine::types::{Class, Type};
 use crate::execution::machine::value::mask;
+use itertools::Either::{Left, Right};
 use rustc_apfloat::Round;
 
 fn round(name: &str) -> Option<Round> {
@@ -46,7 +48,17 @@ impl<'t> Decoder<'t> {
             Abs | Neg => {}
             Min | Max => {
                 op.propagates_nan = modifiers.flag("NaN");
-                op.xors_signs = modifiers.flag("xorsign") && modifiers.one_of(&["abs"]).map(|_| true)?;
+                op.takes_magnitudes = modifiers.flag("abs");
+                if let ([result, a, b, c], Format::F32, 1) = (operands, op.format, ty.lanes) {
+                    let (result, inputs) = (self.output(result)?, self.inputs(&[a, b, c], &[ty; 3])?);
+                    let first = self.step(Op::Float(op), ty.bits, &inputs[..2]);
+                    self.emit(Op::Float(op), &[result], &[first, inputs[2]]);
+                    return Some(());
+                }
+                op.xors_signs = modifiers.flag("xorsign");
+                if op.xors_signs != op.takes_magnitudes {
+                    return None;
+                }
             }
             Add | Sub | Mul => {
                 op.rounding = modifiers.take(round).map_or(Rounding::Default, Rounding::Stated);
@@ -65,6 +77,9 @@ impl<'t> Decoder<'t> {
         if modifiers.flag("pack") {
             return self.pack(modifiers, operands);
         }
+        if modifiers.has::<MicroFormat>() {
+            return self.cvt_micro(modifiers, operands);
+        }
         let is_to_tf32 = modifiers.flag("tf32");
         let to = if is_to_tf32 { Type::scalar(Class::Float(Format::F32), 32) } else { modifiers.ty()? };
         let from = modifiers.ty().filter(|from| from.width().max(to.width()) <= 64 && from.lanes <= to.lanes)?;
@@ -81,6 +96,24 @@ impl<'t> Decoder<'t> {
             stays_finite: modifiers.flag("satfinite"),
         };
         self.simple(Op::Convert(conversion), operands, &[from; 2][..(to.lanes / from.lanes) as usize])
+    }
+
+    /// Decodes a conversion to or from a microscaling format. The first type in the opcode is the result's.
+    fn cvt_micro(&mut self, modifiers: &mut Modifiers, operands: &[Tokens<'t>]) -> Option<()> {
+        let mut side = || modifiers.take(|name| name.parse().ok().map(Left).or_else(|| Type::parse(name).map(Right)));
+        let (format, wide, narrows): (MicroFormat, _, _) = match (side()?, side()?) {
+            (Left(format), Right(wide)) => (format, wide, true),
+            (Right(wide), Left(format)) => (format, wide, false),
+            _ => return None,
+        };
+        let (is_relu, stays_finite) = (modifiers.flag("relu"), modifiers.flag("satfinite"));
+        let conversion =
+            MicroConversion { format, wide, narrows, round: modifiers.take(round)?, is_relu, stays_finite };
+        if !conversion.is_valid() {
+            return None;
+        }
+        let from = if narrows { wide } else { format.pair() };
+        self.simple(Op::ConvertMicro(conversion), operands, &[from; 2][..(2 / from.lanes) as usize])
     }
 
     /// Decodes `setp` and `set` as a comparison, then the logic with a third operand, and then for `set` a selection.

@@ -6,7 +6,6 @@ use super::cluster::{Member, State, View};
 use super::{ROUND, WARP_SIZE, matrix};
 use crate::execution::machine::code::{Instruction, Op};
 use crate::execution::machine::cooperation::{Cooperation, Shuffle, Vote, WarpOp};
-use crate::execution::machine::memory::Space;
 use crate::execution::machine::thread::Stop;
 use crate::execution::machine::value::Word;
 use rustc_hash::FxHashMap;
@@ -186,10 +185,7 @@ fn execute(op: WarpOp, warp: &mut [Member], group: &Group) -> Result<(), Stop> {
             }
             WarpOp::MatchAny => [of_all(having(values[lane].bits)), none],
             WarpOp::MatchAll => if having(values[lane].bits) == lanes { [lanes, 1] } else { [0, 0] }.map(of_all),
-            WarpOp::Reduce(update) => [
-                given[1..].iter().fold(given[0], |sum, value| update.apply(sum, *value, Space::Shared).truncated(32)),
-                none,
-            ],
+            WarpOp::Reduce(reduction) => [reduction.apply(&given), none],
         };
         member.resume(at, &results);
     }

@@ -84,3 +84,31 @@ fn floats_and_conversions() {
         ("slct.ftz.b32.f32 %r0, 1, 2, 0f80000001", 1),
     ]);
 }
+
+#[test]
+fn extremes_of_three() {
+    check(&[
+        ("min.f32 %r0, 2.0, 0f7FC00000, -1.0", 0xbf80_0000),
+        ("max.abs.f32 %r0, 1.0, 2.0, -3.0", 0x4040_0000),
+        ("min.abs.f32 %r0, 0f7FC00000, 0f7FC00000, -3.0", 0x4040_0000),
+        ("max.ftz.f32 %r0, 0f80000001, 0f80000002, -1.0", 0x8000_0000),
+        ("max.NaN.f32 %r1, 1.0, 2.0, 0f7FC00000; testp.notanumber.f32 %p0, %r1", 1),
+    ]);
+}
+
+#[test]
+fn microscaling_formats() {
+    check(&[
+        (".reg .b8 pair; cvt.rn.satfinite.e2m1x2.f32 pair, -2.5, 0.75; cvt.u16.u8 %h0, pair", 0xc2),
+        ("cvt.rn.satfinite.e2m3x2.f32 %h0, 0fFFC00000, 0fFF800000", 0x1f3f),
+        ("cvt.rn.satfinite.relu.e3m2x2.f32 %h0, 0.09375, -1.0", 0x0200),
+        ("mov.b32 %r1, 0xc0403f80; cvt.rn.satfinite.e2m1x2.bf16x2 %h0, %r1", 0xd2),
+        ("mov.b16 %h1, 0x55f1; cvt.rn.f16x2.e2m1x2 %r0, %h1", 0xc600_3800),
+        ("mov.b16 %h1, 0x1f21; cvt.rn.relu.f16x2.e3m2x2 %r0, %h1", 0x4f00_0000),
+        ("cvt.rp.ue8m0x2.f32 %h0, 3e38, -3.0", 0xff81),
+        ("cvt.rz.satfinite.ue8m0x2.f32 %h0, 0f7F800000, 0f7FC00000", 0xfeff),
+        ("mov.b16 %h1, 0x7f00; cvt.rn.bf16x2.ue8m0x2 %r0, %h1", 0x3f80_0040),
+    ]);
+    let padded = run("", "mov.b16 %h1, 0x4000; cvt.rn.f16x2.e2m3x2 %r0, %h1");
+    assert_ne!(padded.unwrap().undefined, 0);
+}

@@ -124,7 +124,9 @@ fn no_opcode_makes_it_panic() {
          shfl.sync.up vote.ballot redux.sync.min match.all.sync bar.red.popc mapa mbarrier.init cp.async.ca \
          mma.sync.aligned.m8n8k4.row.col.f64.f64 mma.sync.aligned.m8n8k16.row.col.s32.u8 ldmatrix.sync.aligned.m8n8",
     );
-    let types = words("pred b8 b16 b32 b64 b128 u8 u32 u64 s16 s32 s64 s16x2 f16 bf16x2 f32 f32x2 f64 e4m3 e5m2x2");
+    let types = words(
+        "pred b8 b16 b32 b64 b128 u8 u32 u64 s16 s32 s64 s16x2 f16 bf16x2 f32 f32x2 f64 e4m3 e5m2x2 e2m1x2 ue8m0x2",
+    );
     let operands = words("%p1 %h1 %r3 %d1 %d2 %d2 %q1 -1 0 64 0f7F800001 {%r3,%d2} {%d1} {} %p1|%p2 [%d3] [tile] _");
     let factor = std::env::var("PTXSHIM_FUZZ_FACTOR").map_or(1, |factor| factor.parse().unwrap());
     let (mut rng, mut executed) = (fastrand::Rng::with_seed(0), 0);
