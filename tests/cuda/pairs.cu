@@ -2,6 +2,7 @@
 // other side is the inline PTX that libraries use.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 #include <cuda_pipeline.h>
 #include <ptxshim.cuh>
 #include <stdint.h>
@@ -16,6 +17,13 @@ using namespace ptxshim;
         __VA_ARGS__;                                                                                               \
     }
 #define PAIR(shim, ours, ...) KERNEL(ours_##shim, ours) KERNEL(theirs_##shim, __VA_ARGS__)
+
+// A macro argument cannot hold the comma of a structured binding.
+template <class Both> __device__ int split(Both both, bool& second) {
+    const auto [value, predicate] = both;
+    second = predicate;
+    return value;
+}
 
 PAIR(cp_async_bypass_l1, cp_async_bypass_l1(tile, u), __pipeline_memcpy_async(tile, u, 16))
 PAIR(cp_async_wait_group, cp_async_wait_group<1>(), __pipeline_wait_prior(1))
@@ -33,6 +41,9 @@ PAIR(div_rn_f64, *d = div_rn_f64(d[1], d[2]), *d = __ddiv_rn(d[1], d[2]))
 PAIR(f32_to_i32_rn, *u = f32_to_i32_rn(*f), *u = __float2int_rn(*f))
 PAIR(fma_f16x2, *h = fma_f16x2(h[1], h[2], h[3]), *h = __hfma2(h[1], h[2], h[3]))
 PAIR(f32_to_bf16, *(bf16*)u = f32_to_bf16(*f), *(bf16*)u = __float2bfloat16(*f))
+PAIR(f32_to_e4m3x2, *(u16*)u = f32_to_e4m3x2(f[0], f[2]), *(u16*)u = __nv_cvt_float2_to_fp8x2({f[0], f[2]}, __NV_SATFINITE, __NV_E4M3))
+PAIR(add_rz_f32x2, const auto sum = (add_rz_f32x2<Subnormals::keep>({f[0], f[1]}, {f[2], f[3]})); f[4] = sum[0]; f[5] = sum[1],
+     const float low = __fadd_rz(f[0], f[2]), high = __fadd_rz(f[1], f[3]); f[4] = low; f[5] = high)
 PAIR(thread_idx_x, f[thread_idx_x() / 32 % 64] = 0, f[threadIdx.x / 32 % 64] = 0)
 PAIR(clock64, *l = ptxshim::clock64(), *l = ::clock64())
 PAIR(dp4a_u32, *u = dp4a_u32(u[1], u[2], n), *u = __dp4a(u[1], u[2], n))
@@ -58,6 +69,15 @@ namespace ptx = cuda::ptx;
 
 PAIR(cp_async_bulk_load, cp_async_bulk_load(tile, u, n, &barrier),
      ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, u, n, &barrier))
+PAIR(f32_to_ue8m0_rp, *u = f32_to_ue8m0_rp<Overflow::saturate>(*f), *u = __nv_cvt_float_to_e8m0(*f, __NV_SATFINITE, cudaRoundPosInf))
+PAIR(max3_i32, *u = max3_i32(u[1], u[2], u[3]), *u = __vimax3_s32(u[1], u[2], u[3]))
+PAIR(min3_relu_i32, *u = min3_relu_i32(u[1], u[2], n), *u = __vimin3_s32_relu(u[1], u[2], n))
+PAIR(min3_u16x2, *u = min3_u16x2(u[1], u[2], n), *u = __vimin3_u16x2(u[1], u[2], n))
+PAIR(max_relu_i32, *u = max_relu_i32(u[1], n), *u = __vimax_s32_relu(u[1], n))
+PAIR(add_min_u32, *u = add_min_u32(u[1], u[2], n), *u = __viaddmin_u32(u[1], u[2], n))
+PAIR(add_max_relu_i16x2, *u = add_max_relu_i16x2(u[1], u[2], n), *u = __viaddmax_s16x2_relu(u[1], u[2], n))
+PAIR(max_with_predicate_i32, bool is_first; u[3] = split(max_with_predicate_i32(u[1], u[2]), is_first); u[4] = is_first,
+     bool is_first; u[3] = __vibmax_s32(u[1], u[2], &is_first); u[4] = is_first)
 PAIR(cluster_arrive, cluster_arrive(), ptx::barrier_cluster_arrive())
 PAIR(cluster_block_rank, *u = cluster_block_rank(), *u = ptx::get_sreg_cluster_ctarank())
 PAIR(cluster_store_async_u32, cluster_store_async_u32(u, n, l), ptx::st_async(u, n, (uint64_t*)l))
