@@ -6,6 +6,8 @@ pub mod support;
 mod backporting;
 mod batching;
 mod bisect;
+mod blackwell_example;
+mod blackwell_forms;
 mod caching;
 mod cargo;
 mod catalogue;
