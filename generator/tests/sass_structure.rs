@@ -217,6 +217,7 @@ fn tensor_map() -> TensorMap {
         axes,
         swizzle: Swizzle::None,
         fills_with_nan: false,
+        im2col: None,
     }
 }
 

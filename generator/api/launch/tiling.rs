@@ -55,6 +55,7 @@ impl Tiling {
             axes,
             swizzle: self.swizzle.to_string().parse().unwrap_or(Swizzle::None),
             fills_with_nan: false,
+            im2col: None,
         }
     }
 }

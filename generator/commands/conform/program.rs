@@ -97,7 +97,6 @@ impl Program {
             Self::Chain(chain) => expected::launches(self, chain, rng, count, compile),
             Self::Threaded(threaded) => threaded.launches(rng, count),
         };
-        let (name, (tolerance, skip_under)) = (self.name().to_owned(), Default::default());
-        TestCase { name, launches, tolerance, unordered: false, traps: false, skip_under }
+        TestCase { name: self.name().to_owned(), launches, ..TestCase::default() }
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::format::Format;
+use crate::execution::machine::TensorMap;
 use crate::languages::{Geometry, PtxVersion, Sm};
 use crate::shims::spec::{Exclusion, SanitizerTool};
 
@@ -43,7 +44,7 @@ pub struct Provenance {
 }
 
 /// One test of a shim's variant, or of a reproducer: its inputs and expected outputs, which all its kernels share.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct TestCase {
     pub name: String,
     pub launches: Vec<Launch>,
@@ -51,6 +52,19 @@ pub struct TestCase {
     pub unordered: bool,
     pub traps: bool,
     pub skip_under: Vec<(SanitizerTool, String)>,
+    /// Why a GPU cannot run the test.
+    #[serde(default)]
+    pub machine_only: Option<String>,
+    #[serde(default)]
+    pub tensor_maps: Vec<TestMap>,
+}
+
+/// In each row, the list of the buffer `pointer` holds this map of the list of the buffer `tensor`.
+#[derive(Serialize, Deserialize)]
+pub struct TestMap {
+    pub pointer: String,
+    pub tensor: String,
+    pub map: TensorMap,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

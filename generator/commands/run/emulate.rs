@@ -3,6 +3,7 @@
 use super::assembler::{Assembler, Assembly};
 use super::bundle::{Buffer, Bundle, CompiledModule, Kernel, Launch, Role, Rule, TestCase, Want};
 use super::judge::{self, Outputs};
+use super::tensor_maps::PlacedMap;
 use super::verdict::{Run, Verdict};
 use crate::base::error::Result;
 use crate::base::{progress, text};
@@ -109,10 +110,16 @@ fn run(
     let launch = |(index, launch): (usize, &Launch)| {
         let place = |(buffer, start)| argument(buffer, start, &mut memory);
         let arguments = Vec::from_iter(buffers(launch).map(place));
+        let maps = program.placed_maps(launch);
+        for map in &maps {
+            let encoded = map.at(buffer_address(map.tensor)).encode();
+            overwrite(map, &encoded.map_err(|why| Verdict::Failed(format!("its tensor map {why}")))?, &mut memory);
+        }
         let named = buffers(launch).map(|(buffer, start)| (buffer.name.clone(), start));
         let settings = Settings { buffers: named.collect(), ..settings.clone() };
         let Outcome { end, reports, .. } =
             loaded.launch_with(symbol, &launch.geometry, &arguments, &mut memory, &settings);
+        maps.iter().for_each(|map| overwrite(map, &launch.buffers[map.buffer].before[map.bytes.clone()], &mut memory));
         if let Some(report) = reports.iter().find(|report| report.kind != ReportKind::Trap) {
             return Err(Verdict::Failed(format!("{}: {report}", report.kind)));
         }
@@ -135,7 +142,17 @@ fn run(
 
 /// The launch's buffers, each with its device address.
 fn buffers(launch: &Launch) -> impl Iterator<Item = (&Buffer, u64)> {
-    launch.buffers.iter().zip((1..).map(|index| index * BUFFER_SPACING))
+    launch.buffers.iter().zip((0..).map(buffer_address))
+}
+
+fn buffer_address(position: usize) -> u64 {
+    (position as u64 + 1) * BUFFER_SPACING
+}
+
+/// Puts bytes in the place of a tensor map.
+fn overwrite(map: &PlacedMap, bytes: &[u8], memory: &mut Memory) {
+    let bytes = Vec::from_iter(bytes.iter().copied().map(Byte::exact));
+    memory.supply(buffer_address(map.buffer) + map.bytes.start as u64, &bytes).expect("the buffer is allocated");
 }
 
 fn argument(buffer: &Buffer, start: u64, memory: &mut Memory) -> Vec<Byte> {

@@ -127,7 +127,7 @@ impl Pass<'_> {
 
     fn skip(&self, module: &CompiledModule, program: &TestCase) -> Option<Verdict> {
         let on_gpu = shortage(program.dynamic_shared(), "this GPU", self.gpu.shared_bytes);
-        if let Some(why) = program.shortage_on(module.sm).or(on_gpu) {
+        if let Some(why) = program.machine_only.clone().or(program.shortage_on(module.sm)).or(on_gpu) {
             return Some(Verdict::Skipped(why));
         }
         let tool = self.sanitizer?.tool;
@@ -150,6 +150,7 @@ impl Pass<'_> {
             kernel: kernel.symbol.clone(),
             geometry: launch.geometry,
             arguments: arguments.collect(),
+            maps: self.bundle.programs[kernel.program].placed_maps(launch),
             slack: if is_initcheck { SLACK } else { 0 },
             limit: self.limit,
         }

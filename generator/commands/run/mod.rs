@@ -26,6 +26,7 @@ mod runner;
 mod sanitizer;
 mod shared_memory;
 mod summary;
+mod tensor_maps;
 mod verdict;
 
 pub use assembler::Assembler;

@@ -5,6 +5,7 @@ use super::harness::Harness;
 use super::launch::{Callee, element};
 use super::rows::{self, Definitions, Draw, Shape};
 use super::shared_memory::{Placement, shortage};
+use super::tensor_maps;
 use crate::base::error::Result;
 use crate::languages::{Geometry, SYMBOL_PREFIX, Space};
 use crate::shims::emit::ir;
@@ -109,8 +110,9 @@ fn plan_test<'a>(
         if let Some(why) = shortage(needs, "the largest GPU", Geometry::MOST_SHARED as usize) {
             return Err(wrong(why));
         }
+        let tensor_maps = tensor_maps::read(callee, draws).map_err(wrong)?;
         Ok(Planned {
-            program: program(name, test, callee.launches(draws))?,
+            program: TestCase { tensor_maps, ..program(name, test, callee.launches(draws))? },
             harness: Harness::new(callee, &variant.symbol, constants, &strides),
             when: test.when.clone(),
             subject,
@@ -160,5 +162,7 @@ pub fn program(name: &str, test: &BehaviourTest, launches: Vec<Launch>) -> Resul
         unordered: test.unordered,
         traps: test.traps,
         skip_under: test.skip_under.clone(),
+        machine_only: test.machine_only.clone(),
+        tensor_maps: Vec::new(),
     })
 }

@@ -13,6 +13,7 @@ use serde_bytes::ByteBuf;
 use super::device::{Argument, Device, Gpu};
 use super::judge::Outputs;
 use super::sanitizer::Session;
+use super::tensor_maps::PlacedMap;
 use crate::api::Plan;
 use crate::base::error::{Error, Result};
 use crate::base::process;
@@ -32,6 +33,7 @@ pub enum Request {
         kernel: String,
         geometry: Geometry,
         arguments: Vec<Argument>,
+        maps: Vec<PlacedMap>,
         slack: usize,
         limit: Duration,
     },
@@ -74,8 +76,8 @@ pub fn serve() -> std::io::Result<()> {
                 device.load(format!("{ptx}\0").as_bytes(), optimises).map(|()| Vec::new())
             }
             Request::LoadCubin(cubin) => device.load(&cubin, true).map(|()| Vec::new()),
-            Request::Launch { kernel, geometry, arguments, slack, limit } => {
-                with_watchdog(limit, &replies, || device.launch(&kernel, &geometry, arguments, slack))
+            Request::Launch { kernel, geometry, arguments, maps, slack, limit } => {
+                with_watchdog(limit, &replies, || device.launch(&kernel, &geometry, arguments, &maps, slack))
             }
             Request::Planned { plan, buffers, limit } => {
                 with_watchdog(limit, &replies, || device.launch_planned(&plan, buffers))

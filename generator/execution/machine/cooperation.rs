@@ -36,6 +36,21 @@ pub enum Cooperation {
     Copy(CopyOp),
     /// `tensormap.replace`, which sets a field of a tensor map.
     ReplaceInMap(Field),
+    /// `st.bulk`, which fills shared memory with zeros.
+    StoreZeros,
+    /// An access of `count` elements through a multimem address.
+    Multimem {
+        op: MultimemOp,
+        element: Type,
+        count: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum MultimemOp {
+    LoadReduce,
+    Store,
+    Reduce(Update),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -86,14 +101,27 @@ pub enum MatrixOp {
 #[derive(Clone, Copy, Debug)]
 pub enum TensorOp {
     Load {
-        axes: usize,
+        walk: Walk,
         multicasts: bool,
     },
     /// A copy to the tensor, or a reduction into it with the operation of that name.
     Store {
-        axes: usize,
+        walk: Walk,
         reduction: Option<&'static str>,
     },
+}
+
+/// How a copy chooses its rows from a tensor with this many axes.
+#[derive(Clone, Copy, Debug)]
+pub enum Walk {
+    Tile {
+        axes: usize,
+    },
+    Im2col {
+        axes: usize,
+    },
+    /// `tile::gather4` or `tile::scatter4`, whose operands name four rows of a matrix.
+    FourRows,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
@@ -165,6 +193,8 @@ impl Cooperation {
             "bar" | "barrier" => barrier(mnemonic, modifiers),
             "mbarrier" => mbarrier(modifiers).map(Self::Mbarrier),
             "cp" => copy(modifiers),
+            "st" if modifiers.flag("bulk") => (modifiers.ordering() == (None, None)).then_some(Self::StoreZeros),
+            "multimem" => multimem(modifiers),
             "st" | "red" => value_to_mbarrier(modifiers).map(Self::Copy),
             "mma" | "ldmatrix" | "stmatrix" | "movmatrix" => matrix(mnemonic, modifiers).map(Self::Matrix),
             "wmma" => wmma(modifiers).map(Self::Matrix),
@@ -291,16 +321,36 @@ fn tensor_copy(modifiers: &mut Modifiers) -> Option<Cooperation> {
     const REDUCTIONS: [&str; 8] = ["add", "min", "max", "inc", "dec", "and", "or", "xor"];
     let axes =
         modifiers.take(|name| name.strip_suffix('d')?.parse().ok().filter(|axes| (1..=MOST_AXES).contains(axes)))?;
-    modifiers.flag("tile");
+    let walk = match modifiers.one_of(&["tile", "im2col", "im2col_no_offs", "tile::gather4", "tile::scatter4"]) {
+        None | Some("tile") => Walk::Tile { axes },
+        Some("im2col" | "im2col_no_offs") => Walk::Im2col { axes },
+        Some(_) => Walk::FourRows,
+    };
     let op = match modifiers.one_of(&["prefetch", "mbarrier::complete_tx::bytes", "bulk_group"])? {
         "prefetch" => return modifiers.flag("L2").then_some(Cooperation::Hint),
         "bulk_group" if modifiers.flag("reduce") => {
-            TensorOp::Store { axes, reduction: Some(REDUCTIONS.into_iter().find(|name| modifiers.flag(name))?) }
+            TensorOp::Store { walk, reduction: Some(REDUCTIONS.into_iter().find(|name| modifiers.flag(name))?) }
         }
-        "bulk_group" => TensorOp::Store { axes, reduction: None },
-        _ => TensorOp::Load { axes, multicasts: modifiers.flag("multicast::cluster") },
+        "bulk_group" => TensorOp::Store { walk, reduction: None },
+        _ => TensorOp::Load { walk, multicasts: modifiers.flag("multicast::cluster") },
     };
     Some(Cooperation::Copy(CopyOp::Tensor(op)))
+}
+
+fn multimem(modifiers: &mut Modifiers) -> Option<Cooperation> {
+    modifiers.ordering();
+    let (element, count) = (modifiers.ty().filter(|ty| (16..=64).contains(&ty.width()))?, modifiers.vector_length());
+    let op = match (modifiers.one_of(&["ld_reduce", "st", "red"])?, modifiers.take(|name| Update::parse(name, element)))
+    {
+        ("ld_reduce", Some(_)) => {
+            modifiers.flag("acc::f32");
+            MultimemOp::LoadReduce
+        }
+        ("st", None) => MultimemOp::Store,
+        ("red", Some(update)) => MultimemOp::Reduce(update),
+        _ => return None,
+    };
+    (count as u64 * element.bytes() <= 16).then_some(Cooperation::Multimem { op, element, count })
 }
 
 fn tensor_map(modifiers: &mut Modifiers) -> Option<Cooperation> {

@@ -40,7 +40,7 @@ pub use crate::languages::Geometry;
 pub use launch::{Finished, Outcome, Party, Report, ReportKind, Settings};
 pub use memory::{Fill, Memory, Object};
 pub use program::PtxProgram;
-pub use tensor_map::{Swizzle, TensorAxis, TensorElement, TensorMap};
+pub use tensor_map::{Im2col, MAP_BYTES, Swizzle, TensorAxis, TensorElement, TensorMap};
 pub use thread::Stop;
 pub use value::{Byte, Word};
 

@@ -40,12 +40,33 @@ pub struct BehaviourTest {
     pub skip: Option<String>,
     /// The sanitizer tools that report this test wrongly, each with the reason.
     pub skip_under: Vec<(SanitizerTool, String)>,
+    /// Why a GPU cannot run the test, which the PTX machine still runs.
+    pub machine_only: Option<String>,
+    /// The pointers that lead to tensor maps, by name.
+    pub tensor_maps: Vec<(String, StatedMap)>,
     pub driver: Option<String>,
     /// The parameters of the test's driver.
     pub params: Vec<Param>,
     pub results: Vec<Type>,
     pub returns_array: bool,
     pub location: Location,
+}
+
+/// A test's tensor map. Each list holds integers that are separated by commas, for the innermost axis first.
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "TensorMap"))]
+#[serde(deny_unknown_fields)]
+pub struct StatedMap {
+    /// The pointer whose list is the tensor.
+    pub of: String,
+    pub shape: String,
+    /// The box's size along each axis, or in im2col mode the numbers of channels and of pixels.
+    #[serde(rename = "box")]
+    pub box_shape: String,
+    /// The step along each axis, which is 1 unless stated.
+    pub steps: Option<String>,
+    /// The bounding box's lower and upper corner along each axis of an image. They make it a map for im2col mode.
+    pub corners: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -82,6 +103,11 @@ pub(super) struct RawTest {
     skip: Option<String>,
     #[serde(default)]
     skip_under: IndexMap<SanitizerTool, String>,
+    /// Why a GPU cannot run the test, which the PTX machine still runs.
+    machine_only: Option<String>,
+    /// The pointers that lead to tensor maps, by name.
+    #[serde(default)]
+    tensor_map: IndexMap<String, StatedMap>,
     driver: Option<Text>,
     #[serde(default)]
     params: Vec<Text>,
@@ -244,6 +270,13 @@ impl Tests {
             Some(Bound::Expression(text)) => bindings.expand(text).map(Some).map_err(|why| location.error(why)),
         };
         let (results, returns_array) = parse_results(source, raw.returns.as_ref(), *space, bindings)?;
+        let tensor_map = |(name, map): (&String, &StatedMap)| {
+            let mut map = map.clone();
+            for list in [&mut map.shape, &mut map.box_shape].into_iter().chain(&mut map.steps).chain(&mut map.corners) {
+                *list = bindings.expand(list).map_err(|why| location.error(why))?;
+            }
+            Ok((name.clone(), map))
+        };
         Ok(BehaviourTest {
             number,
             when: Guard::parse(source, &raw.when, self.hosts, &self.selectors.names(), |text| bindings.expand(text))?,
@@ -261,6 +294,8 @@ impl Tests {
             traps: raw.traps,
             skip: raw.skip.as_deref().map(|reason| bindings.expand_prose(reason)),
             skip_under: raw.skip_under.clone().into_iter().collect(),
+            machine_only: raw.machine_only.as_deref().map(|reason| bindings.expand_prose(reason)),
+            tensor_maps: raw.tensor_map.iter().map(tensor_map).collect::<Result<_, Diagnostic>>()?,
             driver: optional(&raw.driver)?,
             params: parse_params(source, &raw.params, *space, bindings)?,
             results,

@@ -47,7 +47,7 @@ mod types;
 mod wrapper;
 mod writer;
 
-pub use behaviour::{BehaviourTest, RawTests};
+pub use behaviour::{BehaviourTest, RawTests, StatedMap};
 pub use body::Body;
 pub use call::Call;
 pub use catalogue::Catalogue;

@@ -1,6 +1,7 @@
 //! The CUDA driver, loaded at run time. Only a runner process calls it, since a fault poisons the whole process.
 
 mod planned;
+mod tensor_map;
 
 use std::ffi::{CStr, CString, c_void};
 
@@ -9,6 +10,7 @@ use cudarc::driver::sys;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use super::tensor_maps::PlacedMap;
 use crate::api::Plan;
 use crate::languages::{Geometry, Sm};
 
@@ -118,13 +120,15 @@ impl Device {
         kernel: &str,
         geometry: &Geometry,
         arguments: Vec<Argument>,
+        maps: &[PlacedMap],
         slack: usize,
     ) -> Result<Vec<ByteBuf>, String> {
         let module = self.module.ok_or("no module is loaded")?;
         let kernel = CString::new(kernel).map_err(|error| error.to_string())?;
         // SAFETY: the module is loaded. A kernel can harm only this process's device memory.
         unsafe {
-            cuda::module::get_function(module, kernel).and_then(|function| run(function, geometry, arguments, slack))
+            cuda::module::get_function(module, kernel)
+                .and_then(|function| run(function, geometry, arguments, maps, slack))
         }
         .map_err(describe)
     }
@@ -142,6 +146,7 @@ unsafe fn run(
     function: sys::CUfunction,
     geometry: &Geometry,
     mut arguments: Vec<Argument>,
+    maps: &[PlacedMap],
     slack: usize,
 ) -> Result<Vec<ByteBuf>, DriverError> {
     let mut addresses = vec![0; arguments.len()];
@@ -158,8 +163,16 @@ unsafe fn run(
                 }
             });
         }
+        let mut displaced = Vec::new();
+        for map in maps {
+            let (address, mut bytes) = (addresses[map.buffer] + map.bytes.start as u64, vec![0u8; map.bytes.len()]);
+            cuda::memcpy_dtoh_sync(&mut bytes, address)?;
+            cuda::memcpy_htod_sync(address, &tensor_map::encode_map(&map.at(addresses[map.tensor]))?)?;
+            displaced.push((address, bytes));
+        }
         start(function, geometry, &mut parameters)?;
         cuda::ctx::synchronize()?;
+        displaced.iter().try_for_each(|(address, bytes)| cuda::memcpy_htod_sync(*address, bytes))?;
         let mut outputs = Vec::new();
         for (argument, address) in arguments.into_iter().zip(addresses).filter(|(_, address)| *address != 0) {
             if let Argument::Output(mut bytes) = argument {

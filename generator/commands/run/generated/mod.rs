@@ -10,7 +10,7 @@ mod tensor;
 mod variable;
 
 use super::assembler::Assembler;
-use super::bundle::{Bundle, CompiledModule, Kernel, Launch, TestCase, Tolerance};
+use super::bundle::{Bundle, CompiledModule, Kernel, Launch, TestCase};
 use crate::base::error::Result;
 use crate::execution::machine::mix;
 use crate::languages::{PtxVersion, Sm, ptx};
@@ -63,8 +63,7 @@ impl Generated {
                 None if index.is_multiple_of(VARIABLE_SHARE) => once(variable::kernel(&symbol, rng)),
                 None => chain(&families, &symbol, index % VARIABLE_SHARE == 1, rng),
             };
-            let (tolerance, skip_under) = (Tolerance::default(), Vec::new());
-            (ptx, TestCase { name: symbol, launches, tolerance, unordered: false, traps: false, skip_under })
+            (ptx, TestCase { name: symbol, launches, ..TestCase::default() })
         };
         let total = hopper_count + later_forms.len();
         let mut indices = Rng::with_seed(seed).choose_multiple(0..total, sample.map_or(total, |size| size.min(total)));

@@ -43,7 +43,7 @@ impl<'t> Decoder<'t> {
         let mnemonic = opcode.split('.').next()?;
         // These instructions change the thread or its memory, so treating them as opaque would be a guess.
         let is_own = memory::MNEMONICS.contains(&mnemonic) || control::MNEMONICS.contains(&mnemonic);
-        if is_own && mnemonic != "fence" && !opcode.contains(".async") {
+        if is_own && mnemonic != "fence" && !opcode.contains(".async") && !opcode.starts_with("st.bulk") {
             return None;
         }
         // Restated machine code names so what it cannot restate.

@@ -375,6 +375,8 @@ impl<'p> Cluster<'p> {
                 member.resume(instruction, &[Word::exact(mapped).depending_on(&[address, rank])]);
             }
             Cooperation::RankOf => member.resume(instruction, &[member.operand(instruction, 0)?.map(rank_of)]),
+            Cooperation::StoreZeros => member.store_zeros(instruction, view)?,
+            Cooperation::Multimem { op, element, count } => member.multimem(op, element, count, instruction, view)?,
             Cooperation::ReplaceInMap(field) => member.replace_in_map(field, instruction, view)?,
             Cooperation::Mbarrier(op) => {
                 let activity = &mut view.shared.activity;

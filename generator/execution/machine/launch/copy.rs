@@ -56,7 +56,7 @@ impl Member<'_> {
             }
             CopyOp::BulkToMbarrier { multicasts } => {
                 let transfer = self.fetch_bulk(at, view)?;
-                self.deliver(vec![transfer], at, 3, multicasts, view)
+                self.deliver(vec![transfer], at, 3, multicasts.then_some(4), view)
             }
             CopyOp::Tensor(op) => self.tensor(op, at, view),
             CopyOp::ValueToMbarrier(update, ty) => {
@@ -85,6 +85,17 @@ impl Member<'_> {
                 view.mbarrier(barrier)?.advance(u64::from(!increments), 0).map(drop)
             }
         }
+    }
+
+    /// `st.bulk`, which unlike the copies has finished when it returns.
+    pub fn store_zeros(&mut self, at: &Instruction, view: &mut View) -> Result<(), Stop> {
+        let (to, size) = (self.number(at, 0, view)?, self.number(at, 1, view)?);
+        if size > LARGEST_BULK || !size.is_multiple_of(8) || Space::of(to) != Space::Shared {
+            return Err(Stop::Fault(format!(
+                "zeroes {size} bytes, which must be a multiple of 8 and lie in shared memory"
+            )));
+        }
+        if size == 0 { Ok(()) } else { self.thread.write_bytes(to, &vec![Byte::exact(0); size as usize], view) }
     }
 
     pub fn finish_copies(&mut self, view: &mut View) -> Result<(), Stop> {
@@ -127,22 +138,22 @@ impl Member<'_> {
     }
 
     /// Lands transfers at once, and reports their bytes to the mbarrier that the operand names. A multicast does both in
-    /// each block of the mask that follows that operand.
+    /// each block of the mask that the operand `mask` holds.
     pub fn deliver(
         &mut self,
         mut transfers: Vec<Transfer>,
         at: &Instruction,
         operand: usize,
-        multicasts: bool,
+        mask: Option<usize>,
         view: &mut View,
     ) -> Result<(), Stop> {
         let barrier = self.number(at, operand, view)?;
-        let ranks = match multicasts {
-            true => {
-                let blocks = self.number(at, operand + 1, view)?;
+        let ranks = match mask {
+            Some(mask) => {
+                let blocks = self.number(at, mask, view)?;
                 (0..super::LARGEST_CLUSTER).filter(|rank| blocks >> rank & 1 == 1).map(Some).collect()
             }
-            false => vec![None],
+            None => vec![None],
         };
         let size: usize = transfers.iter().map(|transfer| transfer.bytes.len()).sum();
         for rank in ranks {

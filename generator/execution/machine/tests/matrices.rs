@@ -110,7 +110,7 @@ fn an_inexact_sum_is_truncated_as_on_an_h100_and_is_uncertain() {
 /// A tensor of 8 rows of 20 halves, which are 64 bytes apart, with a box of 8 rows of 16.
 fn map(swizzle: Swizzle, fills_with_nan: bool) -> TensorMap {
     let axes = [(20, 16), (8, 8)].map(|(size, box_size)| TensorAxis { size, stride: 64, box_size, step: 1 }).into();
-    TensorMap { address: TENSOR, element: TensorElement::F16, axes, swizzle, fills_with_nan }
+    TensorMap { address: TENSOR, element: TensorElement::F16, axes, swizzle, fills_with_nan, im2col: None }
 }
 
 /// The first block loads the box at `corner`, and each thread takes the first word of one chunk of it.
@@ -149,6 +149,29 @@ fn a_store_covers_the_whole_chunk_in_which_a_row_ends_as_on_an_h100() {
 }
 
 #[test]
+fn im2col_walks_the_bounding_box_and_faults_where_an_h100_does() {
+    let mut images = map(Swizzle::None, false);
+    images.axes = [(8, 2, 8), (3, 16, 1), (8, 48, 1)]
+        .map(|(size, stride, box_size)| TensorAxis { size, stride, box_size, step: 1 })
+        .into();
+    images.im2col = Some(Im2col { pixels: 16, corners: vec![[-1, 0]] });
+    let encoded = images.encode().unwrap();
+    assert_eq!(TensorMap::decode(&encoded).map(|map| map.im2col), Ok(images.im2col));
+    let load = |start, offsets| load_box(start, ".im2col", offsets).replace(".2d", ".3d");
+    assert_eq!(results(&load("0, 1, 0", ", {1}"), 16, 1, encoded)[..7], [16, 0, 24, 32, 40, 0, 48]);
+    let store = "cp.async.bulk.tensor.3d.global.shared::cta.im2col_no_offs.bulk_group [%d1, {0, 0, 0}], [tile]";
+    for (body, expected) in [
+        (load("0, -2, 0", ", {0}"), "outside the bounding box"),
+        (load("0, 3, 0", ", {0}"), "outside the bounding box"),
+        (load("0, 0, 0", ", {0}").replace(".im2col", ".tile"), "another mode"),
+        (store.into(), "reaches outside its images"),
+    ] {
+        let end = launch(&body, 1, 1, encoded).1.end;
+        assert!(matches!(&end, Err(Stop::Fault(why)) if why.contains(expected)), "{end:?}");
+    }
+}
+
+#[test]
 fn a_bad_map_or_box_is_refused() {
     let mut wide = map(Swizzle::Bytes32, false);
     wide.axes[0].box_size = 32;
@@ -158,7 +181,7 @@ fn a_bad_map_or_box_is_refused() {
         (load_box("0, 0", "", ""), [0; 128], "uses an invalid tensor map"),
         (load_box("1, 0", "", ""), good, "do not start at a multiple of 16 bytes"),
         (load_box("0", "", "").replace(".2d", ".1d"), good, "for a tensor of rank 2"),
-        (load_box("0, 0", ".im2col", ""), good, "does not model"),
+        (load_box("0, 0", ".im2col::w", ""), good, "does not model"),
     ] {
         let end = launch(&body, 1, 1, map).1.end;
         assert!(matches!(&end, Err(Stop::Fault(why) | Stop::Unsupported(why)) if why.contains(expected)), "{end:?}");
