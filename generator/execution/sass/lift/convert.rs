@@ -7,6 +7,20 @@ use crate::execution::sass::operand::{Kind, Operand};
 const INTEGERS: [&str; 12] = ["U2", "S2", "U4", "S4", "U8", "S8", "U16", "S16", "U32", "S32", "U64", "S64"];
 const FLOATS: [&str; 4] = ["F16", "BF16", "F32", "F64"];
 
+/// The types of `F2FP`, each with its name in PTX.
+const PACKED: [(&str, &str); 10] = [
+    ("F16", "f16"),
+    ("BF16", "bf16"),
+    ("TF32", "tf32"),
+    ("F32", "f32"),
+    ("E4M3", "e4m3"),
+    ("E5M2", "e5m2"),
+    ("E2M1", "e2m1"),
+    ("E2M3", "e2m3"),
+    ("E3M2", "e3m2"),
+    ("E8", "ue8m0"),
+];
+
 /// The width in the name of a PTX type.
 fn bits_of(ty: &str) -> u32 {
     ty.trim_start_matches(char::is_alphabetic).parse().unwrap_or(32)
@@ -69,12 +83,10 @@ impl Lifter<'_> {
     }
 
     /// `F2FP` converts two floats into one register. `.PACK_AB` takes `a` as the upper one and `b` as the lower one,
-    /// `.UNPACK_B` takes both from `b`, and `.MERGE_C` fills the upper half of the result from the lower half of `c`.
+    /// `.UNPACK_B` takes both from `b`, and `.MERGE_C` puts the low bits of `c` above the result.
     pub fn pack_floats(&mut self) -> Option<()> {
-        let types = ["F16", "BF16", "TF32", "E4M3", "E5M2", "F32"];
-        let (to, from) =
-            (self.modifiers.one_of(&types).unwrap_or("F16"), self.modifiers.one_of(&types).unwrap_or("F32"));
-        let (to, from, rounding) = (to.to_lowercase(), from.to_lowercase(), self.rounding());
+        let (to, from) = (self.choose(&PACKED).unwrap_or("f16"), self.choose(&PACKED).unwrap_or("f32"));
+        let rounding = self.rounding();
         let modifiers = format!("{rounding}{}{}", self.spell("RELU", ".relu"), self.spell("SATFINITE", ".satfinite"));
         let layout = self.modifiers.take(Some)?;
         let (layout, merges) =
@@ -88,7 +100,11 @@ impl Lifter<'_> {
                 self.compute(width, &format!("cvt.{modifiers}.{to}x2.{from}"), &[&upper, &lower])
             }
             "UNPACK_B" => {
-                let pair = if from == "f16" { self.float(&b, Width::Word)? } else { self.narrow_float(&b)? };
+                let pair = match from {
+                    "f16" | "bf16" => self.float(&b, Width::Word)?,
+                    "e2m1" => self.source(&b, "u8")?,
+                    _ => self.narrow_float(&b)?,
+                };
                 self.compute(width, &format!("cvt.{modifiers}.{to}x2.{from}x2"), &[&pair])
             }
             "PACK_B" | "" => {
@@ -97,7 +113,10 @@ impl Lifter<'_> {
             }
             _ => return None,
         };
-        if merges {
+        if merges && to == "e2m1" {
+            let (byte, c) = (self.join(Width::Word, &result, ZERO), self.take_word()?);
+            result = self.word("prmt.b32", &[&byte, &c, "0x6540"]);
+        } else if merges {
             let c = self.take()?;
             let upper = self.narrow_float(&c)?;
             result = self.join(Width::Word, &result, &upper);

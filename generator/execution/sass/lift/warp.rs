@@ -164,6 +164,12 @@ impl Lifter<'_> {
                 self.take().filter(|condition| condition.is_sink() && !condition.is_inverted)?;
                 if self.is_in_waterfall() { ["%laneid".into(), TRUE.into()] } else { self.together("elect", &[]) }
             }
+            _ if self.modifiers.flag("F32") => {
+                let operations = [("MIN", "min"), ("MAX", "max"), ("MINABS", "min.abs"), ("MAXABS", "max.abs")];
+                let (operation, nan, source) = (self.choose(&operations)?, self.spell("NAN", ".NaN"), self.take()?);
+                let value = self.float(&source, Width::Word)?;
+                self.together(&format!("redux.{operation}{nan}.f32"), &[&value])
+            }
             _ => {
                 let operations = [("SUM", "add"), ("MIN", "min"), ("MAX", "max"), ("OR", "or"), ("XOR", "xor")];
                 let (operation, value) = (self.choose(&operations).unwrap_or("and"), self.take_word()?);
