@@ -5,7 +5,7 @@ use crate::languages::ptx::spaced;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// A value that is 16, 32 or 64 bits wide.
+/// A value that is 16, 32 or 64 bits wide, or a fact about an instruction.
 #[derive(Clone, Copy)]
 pub enum Hidden<'a> {
     /// The result, for all that read it.
@@ -18,6 +18,8 @@ pub enum Hidden<'a> {
     Saturation(Node<'a>),
     /// That a conversion to `f32` has `.ftz`. Its result is flushed afterwards.
     Flush(Node<'a>),
+    /// Where the byte comes from that is an instruction's only operand.
+    Byte(Node<'a>),
 }
 
 /// Returns `text`, from which the values' functions were parsed, with each value hidden once.
@@ -29,6 +31,7 @@ pub fn with_hidden(text: &str, values: &[Hidden]) -> String {
         | Hidden::Packing(node)
         | Hidden::Saturation(node)
         | Hidden::Flush(node)
+        | Hidden::Byte(node)
         | Hidden::Operand(Operand { node, .. })) = *value;
         let (whole, width) = (node.span(text), node.width());
         let mut edit = |range: Range<usize>, index: Option<usize>, new: String| {
@@ -44,6 +47,7 @@ pub fn with_hidden(text: &str, values: &[Hidden]) -> String {
             Hidden::Packing(_) => edit(whole.clone(), None, by_lanes(node)),
             Hidden::Saturation(_) => edit(whole.clone(), None, clamped_first(node)),
             Hidden::Flush(_) => edit(whole.clone(), None, flushed_afterwards(node)),
+            Hidden::Byte(_) => edit(whole.clone(), None, with_copied_byte(node)),
             Hidden::Operand(operand) => {
                 let (range, index) = (span(text, operand.source().tokens), operand.index);
                 let (name, old) = (format!("%hidden{index}"), &text[range.clone()]);
@@ -109,6 +113,16 @@ fn flushed_afterwards(node: Node) -> String {
     let (source, opcode) = (node.sources(), node.opcode().replace(".ftz", ""));
     let flush = node.restated("cvt.ftz.f32.f32", "%unflushed");
     format!("{{ .reg .f32 %unflushed; {opcode} %unflushed, {source};\n\t{flush} }}")
+}
+
+fn with_copied_byte(node: Node) -> String {
+    format!(
+        "{{ .reg .b32 %hidden_word; .reg .b8 %hidden_byte; cvt.u32.u8 %hidden_word, {}; {} \
+         cvt.u8.u32 %hidden_byte, %hidden_word;\n\t{} }}",
+        node.sources(),
+        opaque_copy("%hidden_word", 32),
+        node.restated(node.opcode(), "%hidden_byte")
+    )
 }
 
 /// Returns where tokens stand in the text that they are slices of.

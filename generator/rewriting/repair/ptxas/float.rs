@@ -1,6 +1,6 @@
 //! Faults in how ptxas folds floating-point instructions.
 
-use super::{Rule, operands, results, users_in_any_width};
+use super::{Rule, constant, operands, results, users_in_any_width};
 use crate::languages::ptx::{Hidden, Node, Operand};
 
 pub const RULES: &[Rule] = &[
@@ -15,6 +15,10 @@ pub const RULES: &[Rule] = &[
     Rule {
         fault: "drop the rounding of one 16-bit type before another",
         find: |flow| results(flow, is_retyped_rounding),
+    },
+    Rule {
+        fault: "widen another byte than a pair of `e2m1`",
+        find: |flow| flow.nodes().filter(|node| is_widening_of_any_byte(*node)).map(Hidden::Byte).collect(),
     },
 ];
 
@@ -73,4 +77,21 @@ fn is_float_in_narrow_store(node: Node) -> bool {
 fn is_retyped_rounding(node: Node) -> bool {
     let is_half = |node: Node| node.mnemonic() == "cvt" && matches!(node.ty(), "f16" | "bf16");
     is_half(node) && result_type(node) == node.ty() && node.users().any(|it| is_half(it) && it.ty() != node.ty())
+}
+
+/// The instruction can select any byte of its register. ptxas 12.9 then loses the selection, or the load of the register.
+/// The shims hide the byte themselves, and pass it through at most two conversions.
+fn is_widening_of_any_byte(node: Node) -> bool {
+    node.mnemonic() == "cvt" && node.ty() == "e2m1x2" && !is_hidden(node, 2)
+}
+
+/// Whether the first operand is a hidden value on every path, but for that many conversions in between.
+fn is_hidden(node: Node, conversions: u32) -> bool {
+    let origins = node.operand(0).map(Operand::origins).unwrap_or_default();
+    let hides = |origin: &Node| match origin.mnemonic() {
+        "prmt" => constant(*origin, 2) == Some(0x3210),
+        "cvt" => conversions > 0 && is_hidden(*origin, conversions - 1),
+        _ => false,
+    };
+    !origins.is_empty() && origins.iter().all(hides)
 }

@@ -48,6 +48,10 @@ fn a_rule_applies_to_its_fault_and_not_to_the_code_next_to_it() {
         ("mov.b32 t, 32; bfi.b32 r, a, b, 17, t;", "bfi.b32 r, a, b, 28, 26;"),
         ("slct.s32.s32 r, a, b, 2142016040;", "slct.s32.s32 r, a, b, 5;"),
         ("tanh.approx.f16 i, h; and.b16 j, i, 255;", "tanh.approx.bf16 i, h; and.b16 j, i, 255;"),
+        (
+            "cvt.u8.u32 e, a; cvt.rn.f16x2.e2m1x2 r, e;",
+            "prmt.b32 t, a, 0, 12816; cvt.u8.u32 e, t; cvt.rn.f16x2.e2m1x2 r, e;",
+        ),
         ("add.sat.f32 t, a, b; abs.f16x2 r, t;", "cvt.rn.f16x2.f32 t, a, b; abs.f16x2 r, t;"),
     ] {
         let kernel = |body| format!(".entry k() {{ ld.v2.b32 {{a, b}}, [x]; {body} X: st.b32 [o], r; }}");
