@@ -99,6 +99,20 @@ fn lower_takes_a_cu_file_with_its_own_headers_and_macros() {
 }
 
 #[test]
+fn clang_reads_the_headers_of_its_ptxas() {
+    let source = "#include <cuda_fp16.h>\n#include <cuda/std/cstdint>
+        __global__ void k(cuda::std::int32_t* out) { *out = CUDART_VERSION + __half2int_rn(__int2half_rn(*out)); }";
+    let matrix =
+        "targets = ['sm_80']\nptxas = ['12.9', '12.0', '13.0']\ntoolchain = [{ name = 'clang', clang = '18' }]";
+    let project = Project::empty().file("matrix.toml", matrix).file("k.cu", source);
+    for (toolchain, version) in [("clang", "12090"), ("clang+ptxas-12.0", "12000"), ("clang+ptxas-13.0", "13000")] {
+        project.run(&["lower", "k.cu", "--sm=80", "--toolchain", toolchain]).passes().prints(&[version]);
+    }
+    project.run(&["toolchain", "install"]).passes();
+    assert!(project.read("ptxshim.lock").contains("[tool.\"cuda-headers-13.0\"]"));
+}
+
+#[test]
 fn cudas_atomics_stay_relaxed_beside_true_sequential_ones() {
     let source = repository("tests/cases/front-ends/every-atomic.cu");
     for toolchain in ["clang-18", "clang-22"] {

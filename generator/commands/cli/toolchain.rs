@@ -3,7 +3,7 @@ use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::commands::report::style::table;
 use crate::driving::measure::measure_tool;
-use crate::driving::toolchain::{Toolbox, nvdisasm_for};
+use crate::driving::toolchain::{Toolbox, cuda_headers, nvdisasm_for};
 use crate::shims::spec::{Tool, ToolKind, Toolchain};
 use serde::Serialize;
 use std::path::PathBuf;
@@ -103,6 +103,11 @@ fn install(toolbox: &Toolbox, names: &[String], selection: &Selection, format: F
     toolbox.installer.require(&tools)?;
     let in_matrix = toolbox.project.matrix.tools();
     tools.iter().filter(|tool| in_matrix.contains(tool)).try_for_each(|tool| measure_tool(toolbox, tool).map(drop))?;
+    let whole =
+        toolbox.project.matrix.toolchains.iter().filter(|it| it.tools().iter().all(|tool| tools.contains(*tool)));
+    let headers = Vec::from_iter(whole.filter_map(|toolchain| cuda_headers::for_toolchain(&toolbox.lock(), toolchain)));
+    toolbox.installer.require(&headers)?;
+    tools.extend(headers);
     toolbox.save_lock()?;
     let assemblers = tools.iter().filter(|tool| tool.kind() == ToolKind::Ptxas && tool.is_pinned());
     let disassemblers: Vec<Tool> = assemblers.map(|ptxas| nvdisasm_for(toolbox, ptxas)).collect::<Result<_>>()?;

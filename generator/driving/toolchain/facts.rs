@@ -1,5 +1,6 @@
 //! The lock while ptxshim runs: what was stored, and all that has been measured and pinned since.
 
+use super::cuda_headers;
 use crate::base::error::Result;
 use crate::base::files;
 use crate::shims::spec::{Call, IntrinsicFacts, Lock, Package, Project, Support, Tool, ToolFacts, Wrapper};
@@ -78,8 +79,9 @@ impl FactStore {
     /// What the project's lock file should hold now.
     pub fn text(&self, project: &Project) -> Result<String> {
         let (matrix, catalogue) = (&project.matrix, project.catalogue()?);
-        let pinned: BTreeSet<String> =
+        let mut pinned: BTreeSet<String> =
             matrix.tools().into_iter().filter(|tool| tool.is_pinned()).map(Tool::id).collect();
+        pinned.extend(cuda_headers::to_pin(&self.snapshot(), matrix).iter().map(Tool::id));
         let calls = catalogue.calls(catalogue.shims());
         self.load(project, &calls)?;
         let mut lock = self.snapshot().restricted(&pinned, &matrix.targets, &calls);

@@ -1,7 +1,7 @@
 //! Installs a pinned tool whole or not at all: it is unpacked beside its place, and then renamed.
 
-use super::conda;
 use super::downloads::Downloading;
+use super::{conda, cuda_headers};
 use crate::base::cache::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
@@ -22,11 +22,19 @@ fn specs(kind: ToolKind, version: &str) -> Vec<String> {
         ToolKind::Ptxas => vec!["cuda-nvcc-tools".into()],
         ToolKind::Cmake => return vec![format!("cmake {version}.*"), "ninja".into()],
         ToolKind::Nvdisasm => vec!["cuda-nvdisasm".into()],
+        ToolKind::CudaHeaders => return cuda_headers::packages(version),
         // actionlint hands the scripts to shellcheck, and passes them unread if it finds none.
         ToolKind::Actionlint => return vec![format!("actionlint {version}.*"), "shellcheck".into()],
         ToolKind::LlvmTools | ToolKind::CheckJsonschema | ToolKind::Python => vec![kind.name().into()],
     };
     names.into_iter().map(|name| format!("{name} {version}.*")).collect()
+}
+
+fn finish(kind: ToolKind, staging: &Path) -> Result<()> {
+    match kind {
+        ToolKind::CudaHeaders => cuda_headers::finish(staging),
+        _ => kind.installation().map_or(Ok(()), |it| it.finish(staging)),
+    }
 }
 
 /// An error with its causes, which is where rattler says what happened.
@@ -86,8 +94,7 @@ impl Installs {
         // Under the lock, whatever is here was left by an install that was killed.
         let _ = fs::remove_dir_all(&staging);
         let unpacked = conda::unpack(&self.channel, packages, &staging, &prefix, &downloading.packages);
-        let unpacked =
-            unpacked.and_then(|()| Ok(tool.kind().installation().map_or(Ok(()), |it| it.finish(&staging))?));
+        let unpacked = unpacked.and_then(|()| Ok(finish(tool.kind(), &staging)?));
         let moved = unpacked.and_then(|()| Ok(move_folder(&staging, &prefix)?));
         let _ = fs::remove_dir_all(&staging);
         moved.map_err(|cause| Error::new(format!("cannot install {tool}: {}", explain(&*cause))))?;

@@ -1,6 +1,7 @@
 //! Finds, installs and runs the tools that a matrix names.
 
 mod conda;
+pub mod cuda_headers;
 mod downloads;
 mod facts;
 mod install;

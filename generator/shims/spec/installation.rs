@@ -16,6 +16,11 @@ pub trait Installation: Sync {
         true
     }
 
+    /// The CUDA release whose headers are among those packages, if the compiler can be given another release's.
+    fn bundled_cuda_headers(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Completes the unpacked packages, before they are moved into place.
     fn finish(&self, _staging: &Path) -> Result<()> {
         Ok(())

@@ -58,6 +58,8 @@ pub enum ToolKind {
     LlvmTools,
     /// Disassembles machine code. No matrix names it: it follows ptxas.
     Nvdisasm,
+    /// CUDA's headers for clang. No matrix names them: they follow ptxas.
+    CudaHeaders,
     /// actionlint and check-jsonschema lint the pipelines that `ci` prints. No matrix names them.
     Actionlint,
     CheckJsonschema,

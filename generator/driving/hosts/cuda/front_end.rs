@@ -4,10 +4,11 @@ use super::driver::{Compiled, Driver};
 use super::prelude::{Prelude, RELAXED_MARK, without_lines};
 use crate::base::cache::Digest;
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::base::finding::Finding;
 use crate::driving::hosts::PtxCompiler;
 use crate::driving::lower::{Build, FrontEnd, Job, rejection};
-use crate::driving::toolchain::Toolbox;
+use crate::driving::toolchain::{Toolbox, cuda_headers};
 use crate::rewriting::dialect;
 use crate::shims::dispatch::Context;
 use crate::shims::hosts::cuda::CudaHost;
@@ -35,6 +36,7 @@ impl FrontEnd for CudaHost {
         let build = job.build.cloned().unwrap_or_default();
         let own = ["-emit-llvm", "-Xclang", "-disable-llvm-passes", "-Xclang", MODERN_LAUNCHES, NO_WARNINGS];
         let mut flags = driver.device_flags(context);
+        flags.extend(header_flags(toolbox, context, &driver, &prelude)?);
         flags.extend(own.into_iter().chain(LENIENCE).map(str::to_owned));
         flags.extend(build.flags.iter().chain(job.preprocessor_flags).cloned());
         if job.line_tables {
@@ -69,6 +71,20 @@ impl FrontEnd for CudaHost {
         };
         Ok((dialect::relax_marked(&with_precision(ir, &build), RELAXED_MARK), Vec::new()))
     }
+}
+
+/// The flags that replace the CUDA headers that came with clang by those of the toolchain's ptxas.
+fn header_flags(toolbox: &Toolbox, context: &Context, driver: &Driver, prelude: &Prelude) -> Result<Vec<String>> {
+    let Some(headers) = cuda_headers::for_toolchain(&toolbox.lock(), &context.toolchain) else { return Ok(Vec::new()) };
+    let toolkit = cuda_headers::toolkit(&toolbox.installer.prefix(&headers)?)?;
+    // clang includes a header of cuRAND's in every file, and conda-forge lacks cuRAND for some releases.
+    for header in files::entries(&driver.prefix.join("ptxshim/cuda/include"))? {
+        if header.file_name().is_some_and(|name| name.to_string_lossy().starts_with("curand")) {
+            prelude.add_last_resort(&header)?;
+        }
+    }
+    // CUDA 13 has moved Thrust, CUB and libcu++ to `cccl`.
+    Ok(vec![format!("--cuda-path={}", toolkit.display()), format!("-isystem{}/include/cccl", toolkit.display())])
 }
 
 /// Adds the module flags from which libdevice takes its precision. Clang has no option for them.

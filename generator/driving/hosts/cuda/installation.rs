@@ -5,7 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::supervision::Supervision;
 use crate::driving::measure::version_after;
-use crate::driving::toolchain::locate;
+use crate::driving::toolchain::{cuda_headers, locate};
 use crate::languages::{Sm, ptx};
 use crate::shims::hosts::cuda::CudaHost;
 use crate::shims::spec::{HostSpec, Installation, LlvmFacts, Package};
@@ -15,24 +15,26 @@ use std::path::{Path, PathBuf};
 /// Newer headers of glibc have declarations that older versions of nvcc cannot read.
 const C_HEADERS: &str = "sysroot_linux-64 2.28.*";
 
+/// The CUDA release whose headers are installed with clang. Stored locks pin these, so it must not change.
+const BUNDLED_HEADERS: &str = "12.9";
+
 impl Installation for CudaHost {
     fn packages(&self, version: &str) -> Vec<String> {
         let major = version.split('.').next().unwrap_or(version);
-        let (compiler, others): (_, &[&str]) = match self {
-            // CUDA 13's headers lack one that clang includes before version 22.
+        let (compiler, headers, library) = match self {
             Self::Clang => (
                 format!("clang-{major} {version}.*"),
-                &[
-                    "cuda-cudart-dev_linux-64 12.9.*",
-                    "cuda-crt-dev_linux-64",
-                    "libcurand-dev",
-                    "libstdcxx-devel_linux-64 12.*",
-                ],
+                [cuda_headers::packages(BUNDLED_HEADERS), vec!["libcurand-dev".to_owned()]].concat(),
+                "libstdcxx-devel_linux-64 12.*",
             ),
             // Every nvcc from 12.0 accepts this g++.
-            Self::Nvcc => (format!("cuda-nvcc-impl {version}.*"), &["gxx_impl_linux-64 12.*"]),
+            Self::Nvcc => (format!("cuda-nvcc-impl {version}.*"), Vec::new(), "gxx_impl_linux-64 12.*"),
         };
-        [compiler].into_iter().chain(others.iter().chain([&C_HEADERS]).map(|spec| (*spec).to_owned())).collect()
+        [compiler].into_iter().chain(headers).chain([library, C_HEADERS].map(str::to_owned)).collect()
+    }
+
+    fn bundled_cuda_headers(&self) -> Option<&'static str> {
+        (*self == Self::Clang).then_some(BUNDLED_HEADERS)
     }
 
     /// Skips the cuRAND library, since clang only includes one of its headers.

@@ -15,7 +15,7 @@ use crate::base::error::Result;
 use crate::driving::cell::{Cell, Compiled, Workload};
 use crate::driving::lower::FrontEnd;
 use crate::driving::measure::{Grid, measure_calls};
-use crate::driving::toolchain::Toolbox;
+use crate::driving::toolchain::{Toolbox, cuda_headers};
 use crate::languages::ir::Type;
 use crate::shims::dispatch::{Context, Dispatcher};
 use crate::shims::emit::GeneratedFile;
@@ -38,6 +38,11 @@ impl Host for CudaHost {
         let matrix = &toolbox.project.matrix;
         let own = matrix.toolchains.iter().filter(|it| it.host.profile().language == self.profile().language);
         let contexts = Grid::new(toolbox, own.cloned().collect(), matrix.targets.clone())?.contexts;
+        if !toolbox.settings.offline {
+            for headers in cuda_headers::to_pin(&toolbox.lock(), matrix) {
+                toolbox.installer.pin(&headers)?;
+            }
+        }
         let text = (!contexts.is_empty()).then(|| whole_header(toolbox, catalogue, &contexts)).transpose()?;
         Ok(Vec::from_iter(text.map(|text| GeneratedFile { path: [FOLDER, header::NAME].iter().collect(), text })))
     }

@@ -1,9 +1,10 @@
 //! The headers that come before a `.cu` file, so that clang reads it as nvcc does.
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::{embedded, files, interrupt};
 use crate::driving::lower::Job;
 use itertools::iproduct;
+use std::path::Path;
 use tempfile::TempDir;
 
 /// Clang includes this header before anything else, and it defines `atomicAdd` and its kin with the builtins.
@@ -29,6 +30,12 @@ impl Prelude {
             files::write(&folder.path().join(path), text.as_bytes())?;
         }
         Ok(Self(folder))
+    }
+
+    /// Lets clang find a header by its name, after all others.
+    pub fn add_last_resort(&self, header: &Path) -> Result<()> {
+        let link = self.0.path().join(LAST_RESORT).join(header.file_name().unwrap_or_default());
+        std::os::unix::fs::symlink(header, &link).map_err(|cause| Error::io("create", &link, cause))
     }
 
     pub fn flags(&self) -> [String; 2] {
