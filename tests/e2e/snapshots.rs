@@ -1,11 +1,25 @@
 //! `test`: the whole matrix passes, and each of its checks can fail.
 
 use crate::support::{Project, Run, run};
+use std::collections::BTreeSet;
+
+/// The toolchains that lack some of the matrix's targets, with those targets.
+const GAPS: [(&str, &[&str]); 4] = [
+    ("clang-18", &["sm_100a", "sm_120a"]),
+    ("nvcc-12.0", &["sm_100a", "sm_120a"]),
+    ("nvcc-13.0", &["sm_60", "sm_61", "sm_70"]),
+    ("rust-1.85", &["sm_100a", "sm_120a"]),
+];
 
 #[test]
-fn the_whole_matrix_passes_with_nothing_skipped() {
+fn the_whole_matrix_passes_and_skips_only_the_targets_that_a_compiler_lacks() {
     let report = run(&["test", "--format", "json"]).passes().json();
-    assert_eq!((report["failed"].as_u64(), report["skipped"].as_u64()), (Some(0), Some(0)));
+    let gaps = BTreeSet::from_iter(GAPS.iter().flat_map(|(name, targets)| targets.iter().map(move |sm| (*name, *sm))));
+    let problems = report["problems"].as_array().unwrap().iter();
+    let skipped = problems.map(|cell| (cell["toolchain"].as_str().unwrap(), cell["sm"].as_str().unwrap()));
+    assert_eq!(BTreeSet::from_iter(skipped), gaps);
+    let shims = run(&["list", "--format", "json"]).passes().json().as_array().unwrap().len();
+    assert_eq!((&report["failed"], &report["skipped"]), (&0.into(), &(gaps.len() * shims).into()));
     assert_eq!(report["orphans"], serde_json::json!([]));
     assert!(report["passed"].as_u64().unwrap() > report["refused"].as_u64().unwrap());
 }
