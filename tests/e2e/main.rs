@@ -37,6 +37,7 @@ mod lock;
 mod machine_code;
 mod narrow_floats;
 mod opcodes;
+mod other_targets;
 mod pending_snapshots;
 mod pipelines;
 mod repairs;

@@ -39,6 +39,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let selection =
         args.language.as_ref().map_or(Ok(args.selection.clone()), |it| args.selection.of_language(project, it))?;
     let grid = selection.grid_for(&toolbox, &Vec::from_iter(project.catalogue()?.shims()))?;
+    measure::measure_beyond(&toolbox)?;
     let folder = args.out.clone().unwrap_or_else(|| project.root().unwrap_or(Path::new("")).join("generated"));
     let narrowed =
         (!args.shims.is_whole()).then(|| project.catalogue()?.narrowed(&args.shims.shims(project)?)).transpose()?;

@@ -40,6 +40,10 @@ pub fn audit_lock(toolbox: &Toolbox, is_thorough: bool) -> Result<()> {
     let mut unchecked = own.len();
     if references.is_complete() {
         let targets = lock_targets(&references, &[])?;
+        let lacks_fallback = references.fallback()?.is_some_and(|fallback| fallback.tools.is_empty());
+        own.retain(|(_, base)| {
+            !(lacks_fallback && base.is_some_and(|base| targets.iter().any(|sm| base.leaves_open(*sm))))
+        });
         for ((call, _), fresh) in own.iter().zip(complete(&references, &own, &targets)?) {
             let mut stored = lock.intrinsics[*call].clone();
             // The PTX of an LLVM that has left the matrix stays, so that generated code does not change.

@@ -5,7 +5,7 @@ use super::support::covers;
 use super::{Fault, References, support};
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
-use crate::driving::toolchain::Toolbox;
+use crate::driving::toolchain::{Toolbox, targets_beyond};
 use crate::languages::Sm;
 use crate::shims::dispatch::Context;
 use crate::shims::spec::{Call, IntrinsicFacts, Tool};
@@ -47,6 +47,21 @@ pub fn measure_calls(toolbox: &Toolbox, contexts: &[Context], calls: &[&Call], m
     Ok(())
 }
 
+/// Derives the project's own calls for the targets outside the matrix that inherit nothing, as sm_103a does not from
+/// sm_100a. The calls must have been measured for the matrix. Under `--offline` the lock serves as it is.
+pub fn measure_beyond(toolbox: &Toolbox) -> Result<()> {
+    if toolbox.settings.offline || !toolbox.project.matrix.has_pinned_toolchain() {
+        return Ok(());
+    }
+    let mut by_targets: IndexMap<BTreeSet<Sm>, Vec<&Call>> = IndexMap::new();
+    for (call, targets) in targets_beyond(&toolbox.project, &toolbox.lock())? {
+        by_targets.entry(targets).or_default().push(call);
+    }
+    by_targets
+        .into_iter()
+        .try_for_each(|(targets, calls)| derive_missing(toolbox, &Vec::from_iter(targets), &calls, true))
+}
+
 fn derive_missing(toolbox: &Toolbox, wanted: &[Sm], calls: &[&Call], may_install: bool) -> Result<()> {
     let (lock, ptxas) = (toolbox.lock(), References::lock_ptxas(toolbox)?);
     let is_derived = |facts: &IntrinsicFacts| {
@@ -65,7 +80,12 @@ fn derive_missing(toolbox: &Toolbox, wanted: &[Sm], calls: &[&Call], may_install
     let _bar = progress::bar(label, underived.len());
     // A toolchain that downloads nothing may have only this machine's own LLVM. No command saves what that derives.
     let references = if may_install { References::for_lock(toolbox, true) } else { References::new(toolbox, false) }?;
-    let completed = complete(&references, &underived, &lock_targets(&references, wanted)?)?;
+    let targets = lock_targets(&references, wanted)?;
+    let is_open = |facts: &IntrinsicFacts| targets.iter().any(|sm| facts.leaves_open(*sm));
+    if toolbox.settings.offline && may_install && underived.iter().filter_map(|(_, facts)| *facts).any(is_open) {
+        toolbox.installer.require(&references.fallback_llvm()?)?;
+    }
+    let completed = complete(&references, &underived, &targets)?;
     let mut unknown = Vec::new();
     for ((call, _), facts) in underived.iter().zip(completed) {
         match facts {

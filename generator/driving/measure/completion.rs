@@ -27,19 +27,25 @@ pub fn complete(
     let is_whole = |facts: &IntrinsicFacts| targets.iter().all(|sm| facts.targets.get(sm).is_some_and(Option::is_some));
     fill_in(references, calls, &mut found, targets, |_, facts| Ok(!facts.is_some_and(is_whole)))?;
 
-    let is_unusable = |index: usize, facts: Option<&IntrinsicFacts>| match facts {
-        _ if calls[index].1.is_some() => Ok(false),
-        Some(facts) => Ok(facts.least_sm().is_none()),
+    let is_unusable = |index: usize, facts: Option<&IntrinsicFacts>| match (calls[index].1, facts) {
+        (Some(known), facts) => {
+            let lacks = |sm: &Sm| facts.is_none_or(|facts| facts.targets.get(sm).is_none_or(Option::is_none));
+            Ok(targets.iter().any(|sm| known.leaves_open(*sm) && lacks(sm)))
+        }
+        (None, Some(facts)) => Ok(facts.least_sm().is_none()),
         // A mistyped name is not worth a download.
-        None => Ok(References::new(references.toolbox, false)?.declaration(calls[index].0)?.is_some()),
+        (None, None) => Ok(References::new(references.toolbox, false)?.declaration(calls[index].0)?.is_some()),
     };
     if let Some(fallback) = references.fallback()? {
         fill_in(&fallback, calls, &mut found, targets, is_unusable)?;
     }
 
     let ptxas = references.ptxas_version()?;
-    for facts in found.iter_mut().flatten() {
-        for sm in targets {
+    for (facts, (_, known)) in found.iter_mut().zip(calls) {
+        let Some(facts) = facts else { continue };
+        // A target that was not asked about now still lacks the instruction, unless a newer ptxas may accept it.
+        let earlier = known.iter().filter(|known| known.ptxas >= ptxas).flat_map(|known| known.targets.keys());
+        for sm in targets.iter().chain(earlier) {
             facts.targets.entry(*sm).or_insert(None);
         }
         facts.ptxas = facts.ptxas.take().max(ptxas.clone());

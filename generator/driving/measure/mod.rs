@@ -21,7 +21,7 @@ mod wrappers;
 mod tests;
 
 pub use audit::audit_lock;
-pub use calls::measure_calls;
+pub use calls::{measure_beyond, measure_calls};
 pub use derive::derive;
 pub use drift::{AttributeChange, Drift};
 pub use faults::Fault;

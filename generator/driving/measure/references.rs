@@ -93,12 +93,16 @@ impl<'a> References<'a> {
 
     /// The reference for what all of these lack: the newest LLVM of the built-in matrix, if it is newer than they are.
     pub(super) fn fallback(&self) -> Result<Option<Self>> {
+        let of = |tool: Tool| Self::of(self.toolbox, [&tool].into_iter(), self.assemblers.clone(), self.may_install);
+        Ok(self.fallback_llvm()?.map(of))
+    }
+
+    pub(super) fn fallback_llvm(&self) -> Result<Option<Tool>> {
         let matrix = &self.toolbox.project.matrix;
         let built_in = Project::open(None, matrix.hosts)?.matrix;
         let newest = built_in.tools().into_iter().max_by_key(|tool| tool.llvm_major());
         let is_newer = |tool: &&Tool| tool.llvm_major().is_some_and(|major| u64::from(major) > self.newest_major());
-        let newest = if matrix.has_pinned_toolchain() { newest.filter(is_newer) } else { None };
-        Ok(newest.map(|tool| Self::of(self.toolbox, [tool].into_iter(), self.assemblers.clone(), self.may_install)))
+        Ok(if matrix.has_pinned_toolchain() { newest.filter(is_newer).cloned() } else { None })
     }
 
     /// The LLVMs to read a module with that LLVM `major` cannot, each with its version, in the order to try them. The

@@ -1,6 +1,6 @@
 //! The lock while ptxshim runs: what was stored, and all that has been measured and pinned since.
 
-use super::cuda_headers;
+use super::{cuda_headers, targets_beyond};
 use crate::base::error::Result;
 use crate::base::files;
 use crate::shims::spec::{Call, IntrinsicFacts, Lock, Package, Project, Support, Tool, ToolFacts, Wrapper};
@@ -84,10 +84,11 @@ impl FactStore {
         pinned.extend(cuda_headers::to_pin(&self.snapshot(), matrix).iter().map(Tool::id));
         let calls = catalogue.calls(catalogue.shims());
         self.load(project, &calls)?;
-        let mut lock = self.snapshot().restricted(&pinned, &matrix.targets, &calls);
+        let beyond = targets_beyond(project, &self.snapshot())?;
+        let mut lock = self.snapshot().restricted(&pinned, &matrix.targets, &calls, &beyond);
         if !matrix.has_pinned_toolchain() {
             // Whatever was derived came from this machine's own LLVM.
-            lock.intrinsics = project.read_lock()?.restricted(&pinned, &matrix.targets, &calls).intrinsics;
+            lock.intrinsics = project.read_lock()?.restricted(&pinned, &matrix.targets, &calls, &beyond).intrinsics;
         }
         lock.wrappers = project.wrappers()?.clone();
         Ok(lock.to_toml())

@@ -1,5 +1,6 @@
 //! Finds, installs and runs the tools that a matrix names.
 
+mod beyond;
 mod conda;
 pub mod cuda_headers;
 mod downloads;
@@ -14,6 +15,7 @@ mod sass;
 mod settings;
 mod toolbox;
 
+pub use beyond::targets_beyond;
 pub use facts::FactStore;
 pub use installer::Installer;
 pub use nvdisasm::{disassemble, disassemble_pooled, nvdisasm_for};

@@ -26,7 +26,7 @@ pub struct Context {
     pub ptxas: Version,
     /// Whether the lock has facts about the host's compiler.
     pub is_measured: bool,
-    /// Whether the lock must have facts about the target. If not, those of another target may stand in.
+    /// Whether the lock must have facts about the target. If not, those of a target that it includes stand in.
     pub is_target_measured: bool,
     /// Whether the shims are linked into a module as LLVM IR, so that what the host's language can express is no limit.
     pub is_linking: bool,

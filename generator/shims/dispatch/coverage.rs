@@ -118,7 +118,7 @@ fn as_inline_ptx(variant: &Variant, index: usize, sample: &Sample, lock: &Lock) 
     let lowering = Some(&variant.lowerings[index]).filter(|it| !it.native_only && it.callees.is_empty())?;
     let inline = |call| {
         let facts = lock.intrinsics.get(call)?;
-        let derived = facts.targets[&sample.sm.nearest(facts.targets.keys().copied())?].as_ref()?;
+        let derived = facts.inherited(sample.sm)?;
         if Some(derived.least_ptx.semver()) > sample.version(Key::Ptx) {
             return None;
         }

@@ -1,12 +1,11 @@
 //! Picks the first lowering whose guard holds and which the context is measured to support.
 
 use super::context::OLDEST_USABLE_LLVM;
-use super::stand_in::{Absence, stand_in};
 use super::{CallForm, Choice, Context, Form, Route};
 use crate::base::error::{Error, Result};
 use crate::languages::{IrType, Sm};
 use crate::shims::spec::{
-    Call, Catalogue, Condition, Derived, Guard, IntrinsicFacts, Knowledge, Lock, LoweringKind, Shim, Tool, Variant,
+    Call, Catalogue, Condition, Derived, IntrinsicFacts, Knowledge, Lock, LoweringKind, Shim, Tool, Variant,
 };
 use indexmap::IndexMap;
 use std::fmt;
@@ -119,7 +118,7 @@ impl<'a> Dispatcher<'a> {
         let mut least_ptx = shim.requires.least_ptx().max(lowering.when.least_ptx());
         let mut calls = Vec::new();
         for call in &lowering.calls {
-            let (form, derived) = match route(self.lock, call, [&shim.requires, &lowering.when], context)? {
+            let (form, derived) = match route(self.lock, call, context)? {
                 Ok(found) => found,
                 Err(reason) => return Ok(Err(Rejection::Unsupported(reason))),
             };
@@ -168,8 +167,8 @@ impl<'a> Dispatcher<'a> {
     }
 }
 
-/// The form that one intrinsic call takes, with its derived PTX. `guards` are those above the call.
-fn route<'l>(lock: &'l Lock, call: &Call, guards: [&Guard; 2], context: &Context) -> Verdict<(CallForm, &'l Derived)> {
+/// The form that one intrinsic call takes, with its derived PTX.
+fn route<'l>(lock: &'l Lock, call: &Call, context: &Context) -> Verdict<(CallForm, &'l Derived)> {
     let (name, sm) = (&call.name, context.target.sm);
     let unmeasured =
         || Error::new(format!("the lock has no facts about `{name}` for {context}; run `ptxshim generate`"));
@@ -177,12 +176,8 @@ fn route<'l>(lock: &'l Lock, call: &Call, guards: [&Guard; 2], context: &Context
     if context.is_target_measured && !facts.targets.contains_key(&sm) {
         return Err(unmeasured());
     }
-    let (measured, derived) = match stand_in(facts, sm, guards) {
-        Ok(found) => found,
-        Err(Absence::Lacking) => return Ok(Err(format!("calls `{name}`, whose instruction this GPU lacks"))),
-        Err(Absence::Unmeasured) => {
-            return Ok(Err(format!("calls `{name}`, which was not measured for this GPU: add it to the matrix")));
-        }
+    let Some((measured, derived)) = facts.stand_in(sm) else {
+        return Ok(Err(format!("calls `{name}`, whose instruction this GPU lacks")));
     };
     if derived.least_ptx > context.target.ptx_limit {
         return Ok(Err(format!("calls `{name}`, which needs PTX {} or newer", derived.least_ptx)));
@@ -193,8 +188,7 @@ fn route<'l>(lock: &'l Lock, call: &Call, guards: [&Guard; 2], context: &Context
         return Ok(Err(format!("calls `{name}`, whose types {host} lacks and which has no inline form")));
     }
     let by_name = match context.is_measured {
-        // An LLVM that selects the call for one target need not do so for its sibling.
-        _ if is_unwritable || !sm.includes(measured) => None,
+        _ if is_unwritable => None,
         true if !context.is_target_measured => measured_route(facts, (measured, derived), context).flatten(),
         true => measured_route(facts, (measured, derived), context).ok_or_else(unmeasured)?,
         false => is_known_to_every_llvm(lock, call, facts, measured, context).then_some(Route::Module),

@@ -8,7 +8,6 @@ mod properties;
 #[cfg(feature = "cli")]
 mod reach;
 mod recipe;
-mod stand_in;
 
 // Dispatch makes these. They are declared in `spec` so that a host can be asked about a choice.
 pub use crate::shims::spec::{CallForm, Choice, Form, Route};

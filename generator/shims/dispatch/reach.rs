@@ -1,6 +1,5 @@
 //! The targets and PTX versions that a file for many GPUs tells apart, whether or not the matrix has them.
 
-use super::stand_in::stand_in;
 use super::{Context, Dispatcher, Target};
 use crate::languages::{PtxVersion, Sm};
 use crate::shims::spec::{Guard, Key, Shim, Variant};
@@ -78,7 +77,7 @@ impl Reach {
         let class = |sm: Sm| {
             let view = Vec::from_iter(lowerings.iter().map(|(guards, facts)| {
                 let admits = guards.map(|guard| guard.admits(sm));
-                let codes = facts.iter().map(|facts| stand_in(facts, sm, *guards).map(|(_, derived)| derived));
+                let codes = facts.iter().map(|facts| facts.inherited(sm));
                 (admits, (admits == [true; 2]).then(|| codes.collect_vec()))
             }));
             views.iter().position(|earlier| *earlier == view).unwrap_or_else(|| {

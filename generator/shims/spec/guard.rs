@@ -151,11 +151,13 @@ impl Guard {
     }
 
     /// Whether the guard's conditions on the target hold, whatever the toolchain is.
+    #[cfg(feature = "cli")]
     pub fn admits(&self, sm: Sm) -> bool {
         self.0.iter().all(|condition| condition.key != Key::Sm || condition.holds(&sm))
     }
 
     /// The targets at which the guard starts or stops holding.
+    #[cfg(feature = "cli")]
     pub fn targets(&self) -> Vec<Sm> {
         let of_comparator = |comparator: &Comparator| {
             let changes_after = !matches!(comparator.op, Op::GreaterEq | Op::Less);

@@ -117,13 +117,22 @@ impl Lock {
         }
     }
 
-    /// Copies the part of the lock that a project with these tools, targets and calls commits.
-    pub fn restricted(&self, tools: &BTreeSet<String>, targets: &[Sm], calls: &[&Call]) -> Self {
+    /// Copies the part of the lock that a project with these tools, targets and calls commits. `beyond` has the other
+    /// targets whose PTX is kept for a call.
+    pub fn restricted(
+        &self,
+        tools: &BTreeSet<String>,
+        targets: &[Sm],
+        calls: &[&Call],
+        beyond: &BTreeMap<&Call, BTreeSet<Sm>>,
+    ) -> Self {
         let mut kept = Self::default();
         kept.tools.extend(tools.iter().filter_map(|id| Some((id.clone(), self.tools.get(id)?.clone()))));
         for call in calls {
             let Some(mut facts) = self.intrinsics.get(call).cloned() else { continue };
-            facts.targets.retain(|sm, _| targets.contains(sm));
+            facts
+                .targets
+                .retain(|sm, _| targets.contains(sm) || beyond.get(call).is_some_and(|more| more.contains(sm)));
             facts.support.retain(|tool, _| tools.contains(tool));
             facts.support.values_mut().for_each(|support| support.selects.retain(|sm, _| targets.contains(sm)));
             kept.intrinsics.insert((*call).clone(), facts);
@@ -133,10 +142,30 @@ impl Lock {
 }
 
 impl IntrinsicFacts {
-    /// The derived PTX that an unmeasured GPU inherits. It has an earlier GPU's instructions, except the
-    /// architecture-specific ones.
+    /// The measured target whose facts serve `sm`, with its PTX, unless the GPU lacks the instruction. That is `sm`
+    /// itself, or else the richest target that it includes, or else the newest plain one.
+    pub fn stand_in(&self, sm: Sm) -> Option<(Sm, &Derived)> {
+        let having = |measured: Sm| Some((measured, self.targets[&measured].as_ref()?));
+        let nearest = sm.nearest(self.targets.keys().copied())?;
+        if nearest.includes(sm) {
+            return having(nearest);
+        }
+        having(nearest).or_else(|| having(sm.nearest(self.targets.keys().copied().filter(|it| it.suffix.is_none()))?))
+    }
+
+    /// The derived PTX that an unmeasured GPU inherits.
     pub fn inherited(&self, sm: Sm) -> Option<&Derived> {
-        self.targets[&sm.nearest(self.targets.keys().copied())?].as_ref()
+        self.stand_in(sm).map(|(_, derived)| derived)
+    }
+
+    /// Whether an unmeasured GPU may have the instruction although it inherits none: an `a` or `f` target that is no
+    /// newer has it, or no measured target has.
+    pub fn leaves_open(&self, sm: Sm) -> bool {
+        let least = self.least_targets();
+        let is_sibling = |other: &Sm| other.suffix.is_some() && other.architecture() <= sm.architecture();
+        !self.targets.contains_key(&sm)
+            && self.inherited(sm).is_none()
+            && (least.is_empty() || least.iter().any(is_sibling))
     }
 
     fn correct_from(&mut self, trusted: &Self) {
