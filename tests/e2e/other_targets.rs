@@ -51,7 +51,8 @@ fn the_header_gives_each_target_its_own_lowering() {
     let source = "#include <ptxshim.cuh>\n__global__ void k(unsigned* out) { *out = ptxshim::ours(); }";
     for (sm, lowering) in LOWERINGS {
         let version = if sm.starts_with("110") { "13.0" } else { "12.9" };
-        let preprocessed = nvcc(version, source, &format!("-E -arch=compute_{sm}")).passes().stdout;
+        let preprocessed =
+            nvcc(version, source, &format!("-E -gencode arch=compute_{sm},code=compute_{sm}")).passes().stdout;
         let ours = preprocessed.split_once(" ours()").unwrap().1.split_once('}').unwrap().0;
         assert!(ours.contains(&format!("700{lowering}")), "sm_{sm}: {ours}");
     }

@@ -107,6 +107,7 @@ fn install(toolbox: &Toolbox, names: &[String], selection: &Selection, format: F
         toolbox.project.matrix.toolchains.iter().filter(|it| it.tools().iter().all(|tool| tools.contains(*tool)));
     let headers = Vec::from_iter(whole.filter_map(|toolchain| cuda_headers::for_toolchain(&toolbox.lock(), toolchain)));
     toolbox.installer.require(&headers)?;
+    headers.iter().try_for_each(|tool| toolbox.installer.pin(tool).map(drop))?;
     tools.extend(headers);
     toolbox.save_lock()?;
     let assemblers = tools.iter().filter(|tool| tool.kind() == ToolKind::Ptxas && tool.is_pinned());
