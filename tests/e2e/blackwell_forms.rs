@@ -14,12 +14,13 @@ const INTRINSICS: &[&str] = &[
     "llvm.nvvm.tcgen05.mma.sp.tensor",
     "llvm.nvvm.tcgen05.mma.ws.sp.*.zero_col_mask",
     "llvm.nvvm.tcgen05.mma.*.block_scale.block*",
+    "llvm.nvvm.cp.async.bulk.tensor.prefetch.tile.gather4.2d",
     "llvm.nvvm.mma.*kind.f8f6f4.*",
     "llvm.nvvm.mma.*block.scale.*.scale.*",
 ];
 
-/// Plain IR from which LLVM selects the packed arithmetic and the extremes of three, which have no intrinsics.
-const ARITHMETIC: &str = r#"target triple = "nvptx64-nvidia-cuda"
+/// Plain IR from which LLVM selects what has no intrinsic: packed arithmetic, extremes of three, and 256-bit accesses.
+const PLAIN_IR: &str = r#"target triple = "nvptx64-nvidia-cuda"
 define <2 x float> @pairs(<2 x float> %a, <2 x float> %b, <2 x float> %c) "denormal-fp-math-f32"="SUBNORMALS" {
   %sum = fadd <2 x float> %a, %b
   %difference = fsub <2 x float> %sum, %c
@@ -30,6 +31,14 @@ define float @extreme(float %a, float %b, float %c) "denormal-fp-math-f32"="SUBN
   %of_two = call float @llvm.EXTREME.f32(float %a, float %b)
   %of_three = call float @llvm.EXTREME.f32(float %of_two, float %c)
   ret float %of_three
+}
+define void @wide(ptr addrspace(1) %first, ptr addrspace(1) %second, ptr addrspace(1) %third) {
+  %words = load <8 x i32>, ptr addrspace(1) %first, align 32
+  %squares = mul <8 x i32> %words, %words
+  %doubles = load <4 x double>, ptr addrspace(1) %second, align 32
+  store <8 x i32> %squares, ptr addrspace(1) %third, align 32
+  store <4 x double> %doubles, ptr addrspace(1) %first, align 32
+  ret void
 }"#;
 
 /// The forms that have no reference. Each entry is a part of the form, a modifier, and what replaces that modifier in
@@ -103,9 +112,9 @@ fn llvm_forms(lock: &str) -> BTreeSet<String> {
     derived.filter_map(|derived| derived.get("code")?.as_str()).flat_map(forms).collect()
 }
 
-fn arithmetic_forms() -> BTreeSet<String> {
+fn plain_ir_forms() -> BTreeSet<String> {
     let modules = itertools::iproduct!(["ieee", "preserve-sign"], ["minnum", "maxnum", "minimum", "maximum"])
-        .map(|(subnormals, extreme)| ARITHMETIC.replace("SUBNORMALS", subnormals).replace("EXTREME", extreme));
+        .map(|(subnormals, extreme)| PLAIN_IR.replace("SUBNORMALS", subnormals).replace("EXTREME", extreme));
     modules.flat_map(|module| forms(&lower_text(&module, "llvm-23", "100a").passes().stdout)).collect()
 }
 
@@ -129,7 +138,7 @@ fn each_inline_form_for_blackwell_is_one_that_cccl_or_llvm_gives() {
     blackwell.retain(|form, _| !hopper.contains_key(form) && !form.starts_with("mov."));
     assert!(blackwell.len() > 600, "only {} forms were found", blackwell.len());
 
-    let references = [cccl_forms(), llvm_forms(&project.read("ptxshim.lock")), arithmetic_forms()];
+    let references = [cccl_forms(), llvm_forms(&project.read("ptxshim.lock")), plain_ir_forms()];
     let has_reference = |form: &str| references.iter().any(|forms| forms.contains(form));
     blackwell.retain(|form, _| !has_reference(form));
     for (part, modifier, stand_in) in UNREFERENCED {
