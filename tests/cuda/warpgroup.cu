@@ -3,7 +3,7 @@
 #include <ptxshim.cuh>
 
 using namespace ptxshim;
-using Sums = Array<float, 64>;
+using Accumulators = Array<float, 64>;
 using Fragment = Array<f16x2, 4>;
 
 #define INLINE static __device__ __forceinline__
@@ -12,10 +12,10 @@ struct Ours {
     INLINE void fence() { wgmma_fence(); }
     INLINE void commit() { wgmma_commit_group(); }
     template <u32 pending> INLINE void wait() { wgmma_wait_group<pending>(); }
-    INLINE void settle(Sums& c) { c = wgmma_settled_x64_f32(c); }
+    INLINE void settle(Accumulators& c) { c = wgmma_settled_x64_f32(c); }
     INLINE void settle(Fragment& a) { a = wgmma_settled_x4_f16x2(a); }
-    INLINE void multiply(u64 a, u64 b, bool keep, Sums& c) { c = wgmma_m64n128k16_f16_f32_ss<0, 0>(a, b, keep, c); }
-    INLINE void multiply(Fragment a, u64 b, Sums& c) { c = wgmma_m64n128k16_f16_f32_rs<1>(a, b, true, c); }
+    INLINE void multiply(u64 a, u64 b, bool keep, Accumulators& c) { c = wgmma_m64n128k16_f16_f32_ss<0, 0>(a, b, keep, c); }
+    INLINE void multiply(Fragment a, u64 b, Accumulators& c) { c = wgmma_m64n128k16_f16_f32_rs<1>(a, b, true, c); }
 };
 
 #define FOUR(i) "+f"(c[i]), "+f"(c[i + 1]), "+f"(c[i + 2]), "+f"(c[i + 3])
@@ -30,21 +30,21 @@ struct Theirs {
     INLINE void fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
     INLINE void commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
     template <u32 pending> INLINE void wait() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory"); }
-    INLINE void settle(Sums& c) { asm volatile("" : SUMS::"memory"); }
+    INLINE void settle(Accumulators& c) { asm volatile("" : SUMS::"memory"); }
     INLINE void settle(Fragment& a) {
         u32* r = reinterpret_cast<u32*>(&a);
         asm volatile("" : "+r"(r[0]), "+r"(r[1]), "+r"(r[2]), "+r"(r[3])::"memory");
     }
-    INLINE void multiply(u64 a, u64 b, bool keep, Sums& c) {
+    INLINE void multiply(u64 a, u64 b, bool keep, Accumulators& c) {
         asm volatile("{ .reg .pred p; setp.ne.b32 p, %66, 0;\n" PRODUCT "%64, %65, p, 1, 1, 0, 0; }" : SUMS : "l"(a), "l"(b), "r"(u32(keep)));
     }
-    INLINE void multiply(Fragment a, u64 b, Sums& c) {
+    INLINE void multiply(Fragment a, u64 b, Accumulators& c) {
         const u32* r = reinterpret_cast<u32*>(&a);
         asm volatile(PRODUCT "{%64, %65, %66, %67}, %68, 1, 1, 1, 1;" : SUMS : "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]), "l"(b));
     }
 };
 
-INLINE void store(float* out, const Sums& sums) {
+INLINE void store(float* out, const Accumulators& sums) {
 #pragma unroll
     for (int i = 0; i < 64; ++i) out[i * 128 + threadIdx.x] = sums[i];
 }
@@ -52,7 +52,7 @@ INLINE void store(float* out, const Sums& sums) {
 // The products of one tile are in flight while those of the next are started.
 template <class With> INLINE void matmul(float* out, u64 a, u64 b, int tiles) {
     __shared__ u64 full[4], empty[4];
-    Sums sums{};
+    Accumulators sums{};
 #pragma unroll 1
     for (int tile = 0; tile < tiles; ++tile) {
         while (!mbarrier_try_wait_parity(&full[tile % 4], tile / 4 % 2)) {}
@@ -72,7 +72,7 @@ template <class With> INLINE void matmul(float* out, u64 a, u64 b, int tiles) {
 
 // The scores of one product become the `a` of the next, in registers.
 template <class With> INLINE void attention(float* out, u64 queries, u64 keys, int tiles) {
-    Sums scores{}, sums{};
+    Accumulators scores{}, sums{};
 #pragma unroll 1
     for (int tile = 0; tile < tiles; ++tile) {
         With::settle(scores);

@@ -76,6 +76,22 @@ fn a_shim_that_the_target_lacks_is_an_error_where_it_is_used() {
 }
 
 #[test]
+fn an_array_is_indexed_and_taken_apart_in_registers() {
+    let source = "#include <cuda_fp16.h>\n#include <ptxshim.cuh>
+        __global__ void k(ptxshim::Array<__half2, 64>* out, ptxshim::u64 a, ptxshim::u64 b, __half2 pair) {
+            ptxshim::Array<__half2, 64> sums{};
+            ptxshim::Array<__half2, 4> left{pair, pair, pair, pair};
+            for (int i = 0; i < 4; ++i) left[i] = out[1][i];
+            const auto [w, x, y, z] = left;
+            sums = ptxshim::wgmma_m64n256k16_f16_f16_rs<1>({z, y, x, w}, b + a, true, sums);
+            _Pragma(\"unroll\") for (int i = 0; i < 64; ++i) out[0][i] = sums[i];
+        }";
+    for compiler in ["clang-18", "nvcc-12.0"] {
+        ptx(compiler, "90a", source).passes().has(1, "keep, 1, 1, 1;").has(0, ".local");
+    }
+}
+
+#[test]
 fn the_header_never_takes_the_ptx_version_for_newer_than_it_is() {
     let source =
         "#include <ptxshim.cuh>\n__global__ void k() { asm volatile(\"// assumed %0\" :: \"n\"(PTXSHIM_PTX)); }";

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod arrays;
 mod backporting;
 mod batching;
 mod bisect;

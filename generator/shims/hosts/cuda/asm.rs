@@ -2,13 +2,17 @@
 
 use super::code::string;
 use super::instruction::{address, pointer_at};
+use super::signature;
 use super::translator::Translator;
 use super::value::{CppValue, Result, Ty};
 use crate::languages::Space;
 use crate::languages::ir::{self, Instruction, Operand, Type};
+use itertools::Itertools;
+use std::collections::HashSet;
 
 /// A statement that is wider than this gets one line for its results and one for its operands.
 const WIDTH: usize = 100;
+const OPERANDS_IN_LITERAL: usize = 6;
 
 pub struct Asm<'a> {
     /// The PTX text, with operands written as in LLVM: `$0`.
@@ -29,6 +33,12 @@ fn register(ty: Ty) -> (char, Ty) {
         Ty::Float => ('f', ty),
         Ty::Double => ('d', ty),
     }
+}
+
+/// Writes a line of PTX as adjacent string literals. clang reads a literal again for each operand in it, so one long
+/// literal would take time that grows with the square of its operands.
+fn literals(line: &str) -> String {
+    line.split_inclusive(", ").collect_vec().chunks(OPERANDS_IN_LITERAL).map(|part| string(&part.concat())).join(" ")
 }
 
 impl<'a> Asm<'a> {
@@ -65,7 +75,10 @@ impl<'a> Asm<'a> {
         let escaped = self.code.replace('%', "%%");
         let operand = |index: usize| Some(format!("%{}", numbers.get(index)?));
         let code = ir::replace_asm_operands(&escaped, operand, str::to_owned)?;
-        Ok(itertools::join(code.split_inclusive('\n').map(string).chain(code.is_empty().then(|| string(""))), "\n    "))
+        Ok(itertools::join(
+            code.split_inclusive('\n').map(literals).chain(code.is_empty().then(|| string(""))),
+            "\n    ",
+        ))
     }
 
     fn statement(&self, template: String, outputs: &[String], inputs: &[String]) -> String {
@@ -87,7 +100,40 @@ impl<'a> Asm<'a> {
 }
 
 impl Translator<'_> {
+    /// Whether the statement may overwrite these operands, since they are parameters that nothing reads later.
+    fn are_spent(&self, operands: &[&Operand]) -> bool {
+        let defined = HashSet::<_>::from_iter(self.body.instructions().filter_map(|it| it.result));
+        let is_spent = |local| self.uses(Some(local)) == 1 && !defined.contains(&local);
+        self.body.blocks.len() == 1 && operands.iter().all(|operand| operand.local().is_some_and(is_spent))
+    }
+
+    /// Names the results as the elements of one array if the shim returns one, so that they need not be listed again to
+    /// declare and to return them. Returns whether it did.
+    fn as_array(&mut self, asm: &Asm, results: &mut [CppValue], tied: &[(&Operand, CppValue)]) -> bool {
+        let (length, constraints) = (results.len(), &asm.constraints[..results.len()]);
+        let Ok(ty) = results.iter().map(|result| result.ty).all_equal_value() else { return false };
+        let is_plain = register(ty).1 == ty && !constraints.iter().any(|constraint| constraint.starts_with('&'));
+        if !self.returns_array || self.results.len() != length || !is_plain {
+            return false;
+        }
+        let (operands, values): (Vec<&Operand>, Vec<CppValue>) = tied.iter().cloned().unzip();
+        let name = match self.whole_array(&values) {
+            Some(array) if values.len() == length && self.are_spent(&operands) => array.to_owned(),
+            _ if tied.is_empty() => {
+                let name = self.names.temporary("results");
+                self.lines.push(format!("Array<{ty}, {length}> {name};"));
+                self.arrays.push((name.clone(), length));
+                name
+            }
+            _ => return false,
+        };
+        results.iter_mut().enumerate().for_each(|(index, it)| it.text = signature::element(&name, index, length));
+        true
+    }
+
     pub fn asm(&mut self, instruction: &Instruction, asm: Asm) -> Result<()> {
+        let shared = self.shared.get(&instruction.span.start).copied();
+        let asm = Asm { code: shared.map_or(asm.code, |shared| &shared.code), ..asm };
         let mut results = self.variables(instruction.result, &instruction.ty)?;
         if asm.constraints.len() != results.len() + asm.operands.len() {
             return Err(format!("the inline PTX `{}` needs one constraint for each result and operand", asm.code));
@@ -111,13 +157,18 @@ impl Translator<'_> {
             let tied = constraint.parse().ok().filter(|result: &usize| *result < results.len());
             numbers.push(tied.unwrap_or(results.len() + inputs.len()));
             match (tied, operand.signed()) {
-                (Some(result), _) => initial[result] = Some(value),
+                (Some(result), _) => initial[result] = Some((*operand, value)),
                 (_, Some(number)) if matches!(&**constraint, "n" | "i") => inputs.push(format!("\"n\"({number})")),
                 // Shared addresses fit in 32 bits, and their arithmetic is then half as long.
                 _ if is_short => inputs.push(format!("\"r\"(u32({value}))")),
                 _ => inputs.push(format!("\"{constraint}\"({})", value.as_type(require(value.ty, constraint)?))),
             }
         }
+        for number in shared.iter().flat_map(|shared| &shared.numbers) {
+            numbers.push(results.len() + inputs.len());
+            inputs.push(format!("\"n\"({number})"));
+        }
+        let is_array = self.as_array(&asm, &mut results, &Vec::from_iter(initial.iter().flatten().cloned()));
         let (mut outputs, mut declarations, mut copies) = (Vec::new(), Vec::new(), Vec::new());
         for (index, (result, initial)) in results.iter_mut().zip(initial).enumerate() {
             let constraint = &asm.constraints[index];
@@ -128,9 +179,12 @@ impl Translator<'_> {
                 // An operand of the same value could otherwise share the register of a result that is written early.
                 copies.push(format!("asm(\"\" : \"+{letter}\"({result}));"));
             }
-            let initial = initial.map(|value| value.to_string()).or(unset);
+            let initial = initial.map(|(_, value)| value.to_string()).or(unset);
             outputs.push(format!("\"{}{letter}\"({result})", if initial.is_some() { '+' } else { '=' }));
-            declarations.push((carried.ty, initial.map_or(result.text.clone(), |value| format!("{result} = {value}"))));
+            if !is_array {
+                declarations
+                    .push((carried.ty, initial.map_or(result.text.clone(), |value| format!("{result} = {value}"))));
+            }
             *result = match instruction.ty.fields().get(index).unwrap_or(&instruction.ty) {
                 Type::Pointer(space) => {
                     pointer_at(&carried, *space).ok_or_else(|| format!("C++ has no address space {space}"))?

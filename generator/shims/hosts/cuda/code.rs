@@ -1,6 +1,7 @@
 //! Writes C++ names, strings and blocks.
 
 use crate::shims::emit::names::{self, Keywords};
+use itertools::Itertools;
 
 #[derive(Clone, Default)]
 pub struct Cpp;
@@ -140,6 +141,34 @@ pub fn string(text: &str) -> String {
     };
     // Two question marks may start a trigraph.
     format!("\"{}\"", String::from_iter(text.chars().map(escape)).replace("??", "?\\?"))
+}
+
+/// Splits code into its outermost statements, each with its line break.
+fn statements(code: &str) -> Vec<String> {
+    let lines = Vec::from_iter(code.lines());
+    lines.chunk_by(|_, next| next.starts_with([' ', '}'])).map(|lines| lines.join("\n") + "\n").collect()
+}
+
+/// Writes `if constexpr` as [`choose`] does, with the statements that start or end every arm written once.
+pub fn choose_constant(arms: &[(String, String)]) -> String {
+    let all = Vec::from_iter(arms.iter().map(|(_, code)| statements(code)));
+    let shortest = all.iter().map(Vec::len).min().unwrap_or(0);
+    let start = (0..shortest).take_while(|at| all.iter().map(|it| &it[*at]).all_equal()).count();
+    let is_shared = |back: &usize| all.iter().map(|it| &it[it.len() - back]).all_equal();
+    let mut end = (1..=shortest - start).take_while(is_shared).count();
+    // The statements after the branches could not see a variable that is declared inside them.
+    let declares_nothing = |statement: &String| {
+        ["asm(", "asm volatile(", "PTXSHIM_CONVERGENT ", "ptxshim::"].iter().any(|it| statement.starts_with(it))
+    };
+    if !all.iter().flat_map(|it| &it[start..it.len() - end]).all(declares_nothing) {
+        end = 0;
+    }
+    let own = |((condition, _), it): (&(String, String), &Vec<String>)| {
+        (condition.clone(), it[start..it.len() - end].concat().trim_end().to_owned())
+    };
+    let branches = choose("if constexpr", &Vec::from_iter(arms.iter().zip(&all).map(own)));
+    let (before, after) = (all[0][..start].concat(), all[0][all[0].len() - end..].concat());
+    format!("{before}{branches}\n{after}").trim_end().to_owned()
 }
 
 /// Writes `if (a) {…} else if (b) {…} else {…}`. The last arm's condition is not tested.

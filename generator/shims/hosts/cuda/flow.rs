@@ -149,18 +149,28 @@ impl Flow<'_> {
         format!("goto {label};")
     }
 
+    /// Converts the parts of what the body returns to the function's result.
+    fn result(&self, parts: &[CppValue]) -> String {
+        let Translator { results, returns_array, .. } = self.translator;
+        if returns_array && let Some(array) = self.translator.whole_array(parts) {
+            let ty = signature::array_type(&results[0], results.len());
+            return if signature::is_converted(&results[0]) {
+                format!("bit_cast<{ty}>({array})")
+            } else {
+                array.into()
+            };
+        }
+        let values = Vec::from_iter(results.iter().zip(parts).map(|(ty, part)| signature::to_signature_type(ty, part)));
+        match &values[..] {
+            _ if returns_array => signature::array(&values),
+            [one] => one.clone(),
+            _ => format!("{{{}}}", values.join(", ")),
+        }
+    }
+
     fn leave(&mut self, block: BlockId, is_last: bool) -> Result<()> {
         let statement = match &self.translator.body.blocks[block].terminator().op {
-            Op::Ret(Some(value)) => {
-                let parts = self.translator.parts(value)?;
-                let results = self.translator.results.iter().zip(&parts);
-                let values = Vec::from_iter(results.map(|(ty, part)| signature::to_signature_type(ty, part)));
-                match &values[..] {
-                    _ if self.translator.returns_array => format!("return {};", signature::array(&values)),
-                    [one] => format!("return {one};"),
-                    _ => format!("return {{{}}};", values.join(", ")),
-                }
-            }
+            Op::Ret(Some(value)) => format!("return {};", self.result(&self.translator.parts(value)?)),
             Op::Ret(None) if is_last => return Ok(()),
             Op::Ret(None) => "return;".to_owned(),
             _ => "__builtin_unreachable();".to_owned(),

@@ -9,6 +9,7 @@ mod code;
 pub mod emit;
 mod flow;
 mod instruction;
+mod numbers;
 mod signature;
 mod translator;
 mod value;

@@ -1,6 +1,6 @@
 //! The names and types of a shim's C++ signature, and the conversions between those types and a body's.
 
-use super::code::Cpp;
+use super::code::{Cpp, Names};
 use super::value::{CppValue, Ty};
 use crate::languages::Space;
 use crate::shims::emit::names::{Keywords, camel_case};
@@ -87,6 +87,13 @@ pub fn parameter_type(shim: &Shim, param: &Param) -> String {
     }
 }
 
+/// Lists the names of a variant's parameters in C++.
+pub fn names(variant: &Variant) -> Names {
+    let mut names = Names::default();
+    variant.params.iter().for_each(|param| drop(names.of(param.declared_name())));
+    names
+}
+
 pub fn array_type(element: &Type, length: usize) -> String {
     format!("Array<{}, {length}>", type_name(element))
 }
@@ -128,8 +135,13 @@ pub fn field(index: usize) -> String {
     format!("r{index}")
 }
 
-fn inner_type(ty: &Type) -> Ty {
+pub fn inner_type(ty: &Type) -> Ty {
     Ty::of(&ty.ir()).expect("a signature has only scalars")
+}
+
+/// Whether a body holds a value of this type as another C++ type.
+pub fn is_converted(ty: &Type) -> bool {
+    inner_type(ty).to_string() != type_name(ty)
 }
 
 /// Converts a value from its type in the signature, whose C++ name is `name`, to its type in the body.

@@ -1,11 +1,12 @@
 //! Holds the state of one body's translation: the expression for each value, and the statements so far.
 
 use super::code::Names;
+use super::numbers::{self, Shared};
 use super::signature;
 use super::value::{CppValue, Result, Ty, has_parts};
 use crate::languages::Space;
 use crate::languages::ir::{self, LocalId, Operand};
-use crate::shims::spec::{Catalogue, Choice, Shim, Type, Variant};
+use crate::shims::spec::{Body, Catalogue, Choice, Shim, Type, Variant};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -22,38 +23,27 @@ pub struct Translator<'a> {
     /// The locals that are declared ahead of their instructions, which then assign to them.
     declared: HashSet<LocalId>,
     uses: Vec<usize>,
+    /// The inline PTX that serves every combination of immediates, by the start of the instruction that it replaces.
+    pub shared: HashMap<u32, &'a Shared>,
+    /// The variables that are arrays of a body's own types, each with its length.
+    pub arrays: Vec<(String, usize)>,
     pub lines: Vec<String>,
 }
 
 /// Translates the body for each of the variant's combinations. The error completes "`SHIM` …".
 pub fn cases(catalogue: &Catalogue, shim: &Shim, variant: &Variant, choice: &Choice) -> Result<Arc<[String]>> {
     catalogue.memos.of_choice(variant, choice, || {
-        let translate = |body: &crate::shims::spec::Body| {
+        let (bodies, names) = (choice.bodies(variant), signature::names(variant));
+        let shared = numbers::share(variant, &bodies, &names);
+        let translate = |body: &Body| {
             let mut translator = Translator::new(catalogue, body.code(), &variant.results);
-            translator.follows_fast_math = shim.follows_fast_math;
-            translator.returns_array = variant.returns_array;
-            let (locals, mut uses) = (Vec::from_iter(0..variant.params.len()), Vec::new());
-            for (param, locals) in variant.grouped(&locals) {
-                let name = translator.names.of(param.declared_name());
-                for (index, local) in locals.iter().enumerate() {
-                    let text = match param.array {
-                        Some(_) => signature::element(&name, index, locals.len()),
-                        None => name.clone(),
-                    };
-                    let value = signature::to_body_type(&param.ty, signature::parameter_type(shim, param), text);
-                    translator.bind(*local, vec![value]);
-                }
-                if param.immediate.is_none() {
-                    uses.push((name, locals.iter().map(|local| translator.uses[*local]).sum::<usize>()));
-                }
-            }
-            let code = translator.finish()?;
-            // A use as a struct's field is lost if that field is never read.
-            let unused = uses.iter().filter(|(name, uses)| *uses == 0 || !words(&code).any(|word| word == name));
-            let lines = unused.map(|(name, _)| format!("(void){name};")).chain(code.lines().map(str::to_owned));
-            Ok(itertools::join(lines, "\n"))
+            let statements = numbers::statements(body).zip(&shared);
+            translator.shared =
+                statements.filter_map(|((it, ..), text)| Some((it.span.start, text.as_ref()?))).collect();
+            translator.names = names.clone();
+            translator.function(shim, variant)
         };
-        let cases: Result<Arc<[String]>> = choice.bodies(variant).iter().map(translate).collect();
+        let cases: Result<Arc<[String]>> = bodies.iter().map(translate).collect();
         cases.map_err(|why| format!("cannot be written in CUDA C++: {why}"))
     })
 }
@@ -68,7 +58,7 @@ impl<'a> Translator<'a> {
         let mut uses = vec![0; body.locals.len()];
         let operands = body.instructions().flat_map(|instruction| instruction.op.operands());
         operands.filter_map(Operand::local).for_each(|local| uses[local] += 1);
-        let (names, values, declared, lines) = Default::default();
+        let (names, values, declared, shared, arrays, lines) = Default::default();
         Self {
             catalogue,
             body,
@@ -79,8 +69,50 @@ impl<'a> Translator<'a> {
             values,
             declared,
             uses,
+            shared,
+            arrays,
             lines,
         }
+    }
+
+    /// Translates the body as that of the variant's function.
+    fn function(mut self, shim: &Shim, variant: &Variant) -> Result<String> {
+        (self.follows_fast_math, self.returns_array) = (shim.follows_fast_math, variant.returns_array);
+        let (locals, mut params) = (Vec::from_iter(0..variant.params.len()), Vec::new());
+        for (param, locals) in variant.grouped(&locals).filter(|(param, _)| param.immediate.is_none()) {
+            let name = self.names.given(param.declared_name()).to_owned();
+            let (mut held, mut conversion) = (name.clone(), None);
+            if param.array.is_none() {
+                let value = signature::to_body_type(&param.ty, signature::parameter_type(shim, param), name.clone());
+                self.bind(locals[0], vec![value]);
+            } else {
+                let (ty, length) = (signature::inner_type(&param.ty), locals.len());
+                if signature::is_converted(&param.ty) {
+                    held = self.names.temporary(&format!("{name}_bits"));
+                    conversion = Some(format!("auto {held} = bit_cast<Array<{ty}, {length}>>({name});"));
+                }
+                for (index, local) in locals.iter().enumerate() {
+                    self.bind(*local, vec![CppValue::new(ty, signature::element(&held, index, length))]);
+                }
+                self.arrays.push((held.clone(), length));
+            }
+            params.push((name, held, conversion, locals.iter().any(|local| self.uses[*local] > 0)));
+        }
+        let code = self.finish()?;
+        // A use as a struct's field is lost if that field is never read.
+        let start = params.into_iter().filter_map(|(name, held, conversion, is_used)| {
+            if is_used && words(&code).any(|word| word == held) { conversion } else { Some(format!("(void){name};")) }
+        });
+        Ok(itertools::join(start.chain(code.lines().map(str::to_owned)), "\n"))
+    }
+
+    /// The variable whose elements these values are, all of them and in order.
+    pub fn whole_array(&self, values: &[CppValue]) -> Option<&str> {
+        let is_it = |(name, length): &&(String, usize)| {
+            let mut elements = values.iter().enumerate();
+            values.len() == *length && elements.all(|(index, it)| it.text == signature::element(name, index, *length))
+        };
+        self.arrays.iter().find(is_it).map(|(name, _)| &**name)
     }
 
     pub fn uses(&self, local: Option<LocalId>) -> usize {

@@ -6,16 +6,15 @@ use crate::base::text;
 use crate::languages::Space;
 use crate::shims::dispatch::{Dispatcher, Outcome};
 use crate::shims::emit::{cases, comment};
-use crate::shims::hosts::cuda::code::{Names, choose, string};
-use crate::shims::hosts::cuda::signature;
-use crate::shims::hosts::cuda::translator;
+use crate::shims::hosts::cuda::code::{Names, choose, choose_constant, string};
+use crate::shims::hosts::cuda::{numbers, signature, translator};
 use crate::shims::spec::{Immediate, Param, Shim, Variant};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use std::collections::HashMap;
 
-/// The choices of each enumeration, by its name.
-pub type Enumerations<'a> = IndexMap<String, IndexSet<&'a str>>;
+/// The enumerators of each enumeration, by its name.
+pub type Enumerations = IndexMap<String, IndexSet<String>>;
 
 pub struct Function<'a> {
     shim: &'a Shim,
@@ -27,9 +26,7 @@ pub struct Function<'a> {
 
 impl<'a> Function<'a> {
     pub fn new(shim: &'a Shim, variant: &'a Variant) -> Self {
-        let mut names = Names::default();
-        variant.params.iter().for_each(|param| drop(names.of(param.declared_name())));
-        Self { shim, variant, name: signature::function_name(shim, variant), names }
+        Self { shim, variant, name: signature::function_name(shim, variant), names: signature::names(variant) }
     }
 
     pub fn write(&self, dispatcher: Dispatcher, builds: &Builds, enumerations: &Enumerations) -> Result<String> {
@@ -37,7 +34,7 @@ impl<'a> Function<'a> {
         let exists = tiers::chain(outcomes.iter().map(|(at, outcome)| (*at, outcome.choice().is_some())));
         let mut codes = HashMap::new();
         for outcome in outcomes.iter().map(|(_, outcome)| outcome).unique() {
-            codes.insert(outcome, self.code(dispatcher, outcome)?);
+            codes.insert(outcome, self.code(dispatcher, outcome, enumerations)?);
         }
         let tiers = tiers::chain(outcomes.iter().map(|(at, outcome)| (*at, codes[outcome].as_str())));
         let assertions =
@@ -47,19 +44,18 @@ impl<'a> Function<'a> {
             .chain([preprocessed(&tiers)])
             .filter(|part| !part.is_empty());
         let body = String::from_iter(body.map(|part| part + "\n"));
-        let may_be_refused = exists.iter().any(|(_, exists)| !exists);
         let mut written = format!(
             "#define PTXSHIM_HAS_{} {}\n{}\n{} {{\n{body}}}",
             self.name.to_ascii_uppercase(),
             expression(&exists),
             self.doc(),
-            self.head(|_| false, may_be_refused)
+            self.head(|_| false)
         );
         if self.variant.immediates().any(|(_, rule)| rule.run_time) {
             let body = crate::shims::emit::braced(&self.at_run_time());
             written += &format!(
                 "\n\n/// The same for a value that is known only at run time.\n{} {body}",
-                self.head(|rule| rule.run_time, true)
+                self.head(|rule| rule.run_time)
             );
         }
         Ok(written)
@@ -84,13 +80,17 @@ impl<'a> Function<'a> {
             .join("\n")
     }
 
-    /// Writes the function's signature. A refusal must depend on a template argument, so that only a use of the
-    /// function is an error.
-    fn head(&self, is_passed: impl Fn(&Immediate) -> bool, needs_template: bool) -> String {
+    /// Writes the function's signature. It is always a template, so that only a use of a refused function is an error,
+    /// and a compiler does less work on one that is not used.
+    fn head(&self, is_passed: impl Fn(&Immediate) -> bool) -> String {
         let (mut constants, mut values) = (Vec::new(), Vec::new());
         for group in self.variant.declared_params() {
             let (param, name) = (&group[0], self.names.given(group[0].declared_name()));
             let ty = match param.array {
+                // CUDA's halves have copy constructors, so a copy would be a loop that keeps the array in memory.
+                Some(_) if signature::is_converted(&param.ty) => {
+                    format!("const {}&", signature::array_type(&param.ty, group.len()))
+                }
                 Some(_) => signature::array_type(&param.ty, group.len()),
                 None => signature::parameter_type(self.shim, param),
             };
@@ -100,9 +100,8 @@ impl<'a> Function<'a> {
                 None => values.push(format!("{ty} {name}")),
             }
         }
-        constants.extend((constants.is_empty() && needs_template).then(|| "int Used = 0".to_owned()));
-        let template =
-            if constants.is_empty() { String::new() } else { format!("template <{}>\n", constants.join(", ")) };
+        constants.extend(constants.is_empty().then(|| "int Used = 0".to_owned()));
+        let template = format!("template <{}>\n", constants.join(", "));
         let start = format!("PTXSHIM_FUNCTION {} {}(", signature::result_type(self.variant), self.name);
         match values.join(", ") {
             short if start.len() + short.len() < 116 => format!("{template}{start}{short})"),
@@ -110,14 +109,10 @@ impl<'a> Function<'a> {
         }
     }
 
-    fn is(&self, param: &Param, rule: &Immediate, value: u32) -> String {
-        let relation = if rule.saturate && value == rule.max { ">=" } else { "==" };
-        format!("{} {relation} {}", self.names.given(&param.name), signature::immediate(param, value))
-    }
-
     fn assertion(&self, param: &Param, rule: &Immediate, enumerations: &Enumerations) -> Option<String> {
         let name = self.names.given(&param.name);
-        let listed = || rule.values().map(|value| self.is(param, rule, value)).join(" || ");
+        let is = |value| format!("int({name}) == {}", enumerator_value(enumerations, param, rule, value));
+        let listed = || rule.values().map(is).join(" || ");
         let (mut tests, mut requirement) = (Vec::new(), rule.requirement());
         if !rule.choices.is_empty() {
             tests.extend((enumerations[&signature::enumeration(param)].len() > rule.choices.len()).then(listed));
@@ -134,45 +129,58 @@ impl<'a> Function<'a> {
         (!tests.is_empty()).then(|| format!("static_assert({},\n    {message});", tests.join(" && ")))
     }
 
-    fn code(&self, dispatcher: Dispatcher, outcome: &Outcome) -> Result<String> {
+    fn code(&self, dispatcher: Dispatcher, outcome: &Outcome, enumerations: &Enumerations) -> Result<String> {
         let Self { shim, variant, .. } = self;
         match outcome {
             Outcome::Lowered(choice) => {
                 let codes = translator::cases(dispatcher.catalogue, shim, variant, choice).map_err(Error::new)?;
-                let arm = |(values, code): cases::Case<String>| {
-                    (values.iter().map(|(param, rule, value)| self.is(param, rule, *value)).join(" && "), code.clone())
-                };
-                Ok(choose("if constexpr", &cases::distinct(variant, &codes).into_iter().map(arm).collect_vec()))
+                Ok(self.choose_case(&cases::distinct(variant, &codes), enumerations))
             }
             Outcome::Refused { reason, .. } => {
                 let used = variant.immediates().next().map_or("Used", |(param, _)| self.names.given(&param.name));
-                let values = self.values();
                 let message = string(&format!("`{}` {reason}", shim.name)) + tiers::advice(reason);
-                let returns = signature::result_type(variant);
-                Ok(format!(
-                    "static_assert(detail::is_host_pass<{used}>, {message});\nreturn detail::nothing<{returns}>({values});"
-                ))
+                Ok(format!("PTXSHIM_REFUSE({used}, {message})"))
             }
         }
     }
 
-    /// Lists the parameters that are not immediates.
-    fn values(&self) -> String {
-        let values = self.variant.declared_params().map(|group| &group[0]).filter(|it| it.immediate.is_none());
-        values.map(|param| self.names.given(param.declared_name())).join(", ")
+    /// Writes a branch for each case. The named choices are combined into one integer, since a compiler takes much longer
+    /// over each comparison of enumerators.
+    fn choose_case(&self, cases: &[cases::Case<String>], enumerations: &Enumerations) -> String {
+        let radix = |param: &Param| enumerations[&signature::enumeration(param)].len();
+        let arm = |(values, code): &cases::Case<String>| {
+            let (numeric, named): (Vec<_>, Vec<_>) = values.iter().partition(|(_, rule, _)| rule.choices.is_empty());
+            let key = named.iter().fold(0, |key, &&(param, rule, value)| {
+                key * radix(param) + enumerator_value(enumerations, param, rule, value)
+            });
+            let tests = numeric.iter().map(|(param, rule, value)| numbers::is(&self.names, param, rule, *value));
+            (
+                (!named.is_empty()).then(|| format!("Case == {key}")).into_iter().chain(tests).join(" && "),
+                (*code).clone(),
+            )
+        };
+        let named = cases[0].0.iter().filter(|(_, rule, _)| !rule.choices.is_empty());
+        let key = named.fold(None, |key: Option<String>, (param, ..)| {
+            let own = format!("int({})", self.names.given(&param.name));
+            Some(key.map_or(own.clone(), |key| format!("({key} * {} + {own})", radix(param))))
+        });
+        let declaration = key.map(|key| format!("constexpr long long Case = {key};\n")).unwrap_or_default();
+        declaration + &choose_constant(&cases.iter().map(arm).collect_vec())
     }
 
     fn at_run_time(&self) -> String {
         let Self { variant, names, .. } = self;
-        let values = self.values();
+        let values = variant.declared_params().map(|group| &group[0]).filter(|it| it.immediate.is_none());
+        let values = values.map(|param| names.given(param.declared_name())).join(", ");
         let arm = |combination: &Vec<u32>| {
             let all = || variant.immediates().zip(combination);
             let constants = all().map(|((param, rule), value)| match rule.run_time {
                 true => value.to_string(),
                 false => names.given(&param.name).to_owned(),
             });
-            let tests =
-                all().filter(|((_, rule), _)| rule.run_time).map(|((param, rule), value)| self.is(param, rule, *value));
+            let tests = all()
+                .filter(|((_, rule), _)| rule.run_time)
+                .map(|((param, rule), value)| numbers::is(names, param, rule, *value));
             (
                 itertools::join(tests, " && "),
                 format!("return ptxshim::{}<{}>({values});", self.name, itertools::join(constants, ", ")),
@@ -182,16 +190,21 @@ impl<'a> Function<'a> {
     }
 }
 
-/// Writes a function's statements under `#if` conditions, with the newest tier first.
+/// The value that C++ gives a choice's enumerator.
+fn enumerator_value(enumerations: &Enumerations, param: &Param, rule: &Immediate, choice: u32) -> usize {
+    let enumerator = signature::enumerator(&rule.choices[choice as usize]);
+    enumerations[&signature::enumeration(param)].get_index_of(&enumerator).expect("an enumeration has all its choices")
+}
+
+/// Writes a function's statements under `#if` conditions, with the newest tier first. The host pass gets none of them.
 fn preprocessed(tiers: &[(Threshold, &str)]) -> String {
     let directive = |index: usize| match index {
-        _ if tiers.len() == 1 => None,
         0 => Some("#else".to_owned()),
-        _ => Some(format!("#{}if {}", if index + 1 == tiers.len() { "" } else { "el" }, tiers[index].0.condition())),
+        _ => Some(format!("#elif {}", tiers[index].0.condition())),
     };
     let code = |index: usize| (!tiers[index].1.is_empty()).then(|| text::indent(tiers[index].1, "    "));
     let lines = (0..tiers.len()).rev().flat_map(|index| [directive(index), code(index)]);
-    lines.chain([(tiers.len() > 1).then(|| "#endif".to_owned())]).flatten().join("\n")
+    format!("#ifndef __CUDA_ARCH__\n    PTXSHIM_NO_CODE\n{}\n#endif", lines.flatten().join("\n"))
 }
 
 /// Writes where a shim exists as one Boolean expression.

@@ -41,7 +41,10 @@ pub fn write<'a>(
     for (param, rule) in
         variants.iter().flat_map(|(_, it)| it.immediates()).filter(|(_, rule)| !rule.choices.is_empty())
     {
-        enumerations.entry(signature::enumeration(param)).or_default().extend(rule.choices.iter().map(String::as_str));
+        enumerations
+            .entry(signature::enumeration(param))
+            .or_default()
+            .extend(rule.choices.iter().map(|it| signature::enumerator(it)));
     }
     let builds = Builds::new(dispatcher, contexts);
     let functions =
@@ -56,11 +59,8 @@ pub fn write<'a>(
         let lines = fields.collect_vec().chunks(8).map(|line| line.join(" ")).join("\n");
         format!("struct {} {};", signature::result_type(variant), crate::shims::emit::braced(&lines))
     });
-    let enumeration = |(name, choices): (&String, &indexmap::IndexSet<&str>)| {
-        format!(
-            "enum class {name} {{ {} }};",
-            choices.iter().map(|choice| signature::enumerator(choice)).unique().join(", ")
-        )
+    let enumeration = |(name, choices): (&String, &indexmap::IndexSet<String>)| {
+        format!("enum class {name} {{ {} }};", choices.iter().join(", "))
     };
     let functions: Vec<String> = functions.collect::<Result<_>>()?;
     let data = json!({
