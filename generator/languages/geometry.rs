@@ -17,6 +17,7 @@ pub struct Geometry {
 
 impl Geometry {
     /// The most shared memory that any GPU gives a block, in bytes.
+    #[cfg(feature = "cli")]
     pub(crate) const MOST_SHARED: u32 = 227 << 10;
 
     /// The total number of threads in a block.

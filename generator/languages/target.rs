@@ -71,6 +71,7 @@ impl Sm {
     }
 
     /// This target under its current name.
+    #[cfg(feature = "cli")]
     pub(crate) fn renamed(self) -> Self {
         Self { number: self.architecture(), ..self }
     }
