@@ -25,6 +25,7 @@ template <class Both> __device__ int split(Both both, bool& second) {
     return value;
 }
 
+#if __CUDA_ARCH__ < 1000
 PAIR(cp_async_bypass_l1, cp_async_bypass_l1(tile, u), __pipeline_memcpy_async(tile, u, 16))
 PAIR(cp_async_wait_group, cp_async_wait_group<1>(), __pipeline_wait_prior(1))
 PAIR(atomic_add_u32, u[1] = atomic_add_u32(u + n, u[2]), u[1] = atomicAdd(u + n, u[2]))
@@ -62,11 +63,35 @@ PAIR(ldmatrix_x1, *u = ldmatrix_x1((u16*)(tile + n)),
 PAIR(wgmma_wait_group, wgmma_wait_group<0>(), asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory"))
 
 // The other compilers' headers lack these.
+#endif
+
 #if PTXSHIM_NVCC >= 1209
+#include <mma.h>
 #include <cuda/ptx>
 
 namespace ptx = cuda::ptx;
+namespace wmma = nvcuda::wmma;
 
+template <int N, class T> __device__ Array<T, N> take(const T* from) {
+    Array<T, N> values;
+    for (int i = 0; i < N; i++) values[i] = from[i];
+    return values;
+}
+
+template <int N, class Values, class T> __device__ void put(T* to, const Values& values) {
+    for (int i = 0; i < N; i++) to[i] = values[i];
+}
+
+// A product with four sums, whose operands are the 32-bit registers %8 to %14.
+#define PRODUCT(instruction)                                                                                       \
+    float sums[4];                                                                                                 \
+    asm volatile(instruction                                                                                       \
+                 : "=f"(sums[0]), "=f"(sums[1]), "=f"(sums[2]), "=f"(sums[3])                                      \
+                 : "f"(f[0]), "f"(f[1]), "f"(f[2]), "f"(f[3]), "r"(u[0]), "r"(u[1]), "r"(u[2]), "r"(u[3]), "r"(u[4]), \
+                   "r"(u[5]), "r"(n));                                                                             \
+    put<4>(f, sums)
+
+#if __CUDA_ARCH__ < 1000
 PAIR(cp_async_bulk_load, cp_async_bulk_load(tile, u, n, &barrier),
      ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, u, n, &barrier))
 PAIR(f32_to_ue8m0_rp, *u = f32_to_ue8m0_rp<Overflow::saturate>(*f), *u = __nv_cvt_float_to_e8m0(*f, __NV_SATFINITE, cudaRoundPosInf))
@@ -93,4 +118,33 @@ PAIR(tensor_load_2d, tensor_load_2d(tile, l, n, 8, &barrier), const int at[] = {
      ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, l, at, &barrier))
 PAIR(tensor_store_2d, tensor_store_2d(l, n, 8, tile), const int at[] = {int(n), 8};
      ptx::cp_async_bulk_tensor(ptx::space_global, ptx::space_shared, l, at, tile))
+PAIR(atomic_add_f32_v2, put<2>(f, atomic_add_f32_v2(f + 2 * n, take<2>(f))),
+     const float2 old = atomicAdd((float2*)(f + 2 * n), make_float2(f[0], f[1])); f[0] = old.x; f[1] = old.y)
+PAIR(multimem_load_reduce_add_u32, *u = multimem_load_reduce_add_u32<Order::relaxed>(u + n),
+     *u = ptx::multimem_ld_reduce(ptx::sem_relaxed, ptx::scope_sys, ptx::op_add, u + n))
+PAIR(tensor_map_replace_rank, tensor_map_replace_rank_global(l, n), ptx::tensormap_replace_rank(ptx::space_global, l, n))
+PAIR(tensor_load_im2col_3d, tensor_load_im2col_3d(tile, l, n, 8, 2, {1}, &barrier),
+     asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5], {%6};"
+                  :: "r"(u32(__cvta_generic_to_shared(tile))), "l"(l), "r"(n), "r"(8), "r"(2),
+                     "r"(u32(__cvta_generic_to_shared(&barrier))), "h"(u16(1)) : "memory"))
+PAIR(wmma_load_c_m16n16k16_f32, put<8>(f, wmma_load_c_m16n16k16_f32_global<Layout::row_major>(f, n)),
+     wmma::fragment<wmma::accumulator, 16, 16, 16, float> c; wmma::load_matrix_sync(c, f, n, wmma::mem_row_major); put<8>(f, c.x))
+PAIR(mma_m16n8k32_fp8_f32, put<4>(f, (mma_m16n8k32_fp8_f32<AType::e4m3, BType::e5m2>(take<4>(u), take<2>(u + 4), take<4>(f)))),
+     PRODUCT("mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e5m2.f32 {%0, %1, %2, %3}, {%8, %9, %10, %11}, {%12, %13}, {%4, %5, %6, %7};"))
+PAIR(mma_sparse_m16n8k8_tf32_f32, put<4>(f, mma_sparse_m16n8k8_tf32_f32<0>(take<2>(u), take<2>(u + 2), take<4>(f), n)),
+     PRODUCT("mma.sp::ordered_metadata.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%8, %9}, {%10, %11}, {%4, %5, %6, %7}, %14, 0;"))
+#elif __CUDA_ARCH__ == 1000
+PAIR(cluster_try_cancel, cluster_try_cancel((u64*)tile, &barrier), ptx::clusterlaunchcontrol_try_cancel(tile, &barrier))
+PAIR(load_u64_v4, put<4>(l + 4, load_u64_v4(l)), u64 got[4];
+     asm volatile("ld.global.v4.b64 {%0, %1, %2, %3}, [%4];" : "=l"(got[0]), "=l"(got[1]), "=l"(got[2]), "=l"(got[3]) : "l"(l) : "memory");
+     put<4>(l + 4, got))
+PAIR(tcgen05_commit, tcgen05_commit<1>(&barrier), ptx::tcgen05_commit(ptx::cta_group_1, &barrier))
+PAIR(tcgen05_ld_32x32b_x4, put<4>(u, tcgen05_ld_32x32b_x4<Packing::none>(n)), u32 got[4]; ptx::tcgen05_ld_32x32b(got, n); put<4>(u, got))
+PAIR(tcgen05_mma_f16, (tcgen05_mma_f16<1, Collector::discard>(u[0], l[0], l[1], u[1], n > 0)),
+     ptx::tcgen05_mma(ptx::kind_f16, ptx::cta_group_1, u[0], l[0], l[1], u[1], n > 0))
+PAIR(tcgen05_instruction, *u = tcgen05_instruction<Sums::f32>(128, n, 0, 0), *u = 1 << 4 | n >> 3 << 17 | 8 << 24)
+#else
+PAIR(mma_m16n8k32_f8f6f4_f32, put<4>(f, (mma_m16n8k32_f8f6f4_f32<AType::e2m1, BType::e3m2>(take<4>(u), take<2>(u + 4), take<4>(f)))),
+     PRODUCT("mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f32.e2m1.e3m2.f32 {%0, %1, %2, %3}, {%8, %9, %10, %11}, {%12, %13}, {%4, %5, %6, %7};"))
+#endif
 #endif

@@ -148,11 +148,11 @@ fn cudas_atomics_stay_relaxed_beside_true_sequential_ones() {
 }
 
 /// The number of machine instructions in each kernel.
-fn sass_sizes(ptx: &str) -> HashMap<String, usize> {
+fn sass_sizes(ptx: &str, sm: &str) -> HashMap<String, usize> {
     let project = Project::empty().file("k.ptx", ptx);
     let mut command =
-        shell(&project.path(""), r#""$0/bin/ptxas" -arch=sm_90a k.ptx -o k.cubin && "$1/bin/nvdisasm" -c k.cubin"#);
-    let listing = Run::of(command.arg(install("ptxas-12.9")).arg(install("nvdisasm-12.9"))).passes().stdout;
+        shell(&project.path(""), r#""$0/bin/ptxas" -arch="$2" k.ptx -o k.cubin && "$1/bin/nvdisasm" -c k.cubin"#);
+    let listing = Run::of(command.arg(install("ptxas-12.9")).arg(install("nvdisasm-12.9")).arg(sm)).passes().stdout;
     ptxshim::opcodes_by_kernel(&listing).into_iter().map(|(name, code)| (name, code.len())).collect()
 }
 
@@ -166,9 +166,11 @@ fn a_sample_of_every_family_costs_no_more_sass_than_cudas_own() {
         "--cuda-device-only --cuda-gpu-arch=sm_90a -S -o - -Xclang -mlink-builtin-bitcode -Xclang {}",
         libdevice.display()
     );
-    for compiler in COMPILERS {
-        let ptx = compile(compiler, include_str!("../cuda/pairs.cu"), [&clang, "--ptx -arch=sm_90a -o /dev/stdout"]);
-        let sizes = sass_sizes(&ptx.passes().stdout);
+    let blackwell = ["sm_100a", "sm_120a"].map(|sm| ("nvcc-12.9", sm));
+    for (compiler, sm) in COMPILERS.map(|compiler| (compiler, "sm_90a")).into_iter().chain(blackwell) {
+        let nvcc = format!("--ptx -arch={sm} -o /dev/stdout");
+        let ptx = compile(compiler, include_str!("../cuda/pairs.cu"), [&clang, &nvcc]);
+        let sizes = sass_sizes(&ptx.passes().stdout, sm);
         for shim in shims.as_array().unwrap() {
             let name = shim["name"].as_str().unwrap();
             if let Some(ours) = sizes.get(&format!("ours_{name}")) {
