@@ -5,6 +5,8 @@ use crate::shims::spec::{BodyWriter, Call, Callee, Effects, Invocation, Operand,
 
 /// Past this many combinations of immediates, only the first and the last get a kernel.
 const ALL_COMBINATIONS_LIMIT: usize = 4;
+/// Past this many results, a branching kernel may be abridged.
+const ALL_RESULTS_LIMIT: usize = 8;
 
 const OUT_PARAM: &str = "ptr addrspace(1) %kernel.out";
 
@@ -18,6 +20,9 @@ pub struct Kernel<'a> {
     /// A position in the variant's combinations, or `None` to pass the immediates at run time.
     pub combination: Option<usize>,
     pub shape: Shape,
+    /// Whether the kernel passes one value for all elements of an array, and stores only the first and the last result.
+    /// A branching kernel is there to count the calls, and one with side effects stays whichever results are used.
+    is_abridged: bool,
 }
 
 /// The control flow around the call. The branching shapes tempt an optimiser to merge or duplicate a convergent call.
@@ -52,7 +57,9 @@ pub fn plan<'a>(shim: &Shim, variant: &'a Variant) -> Vec<Kernel<'a>> {
         kernels.push(kernel(None, Shape::Plain));
     }
     if shim.effects.convergent && !shim.effects.noreturn {
-        kernels.extend([Shape::Hoist, Shape::Sink, Shape::Thread].map(|shape| kernel(Some(0), shape)));
+        let is_abridged = shim.effects.has_side_effects() && variant.results.len() > ALL_RESULTS_LIMIT;
+        let branching = |shape| Kernel { is_abridged, ..kernel(Some(0), shape) };
+        kernels.extend([Shape::Hoist, Shape::Sink, Shape::Thread].map(branching));
     }
     kernels
 }
@@ -76,7 +83,19 @@ impl<'a> Kernel<'a> {
             Some(index) => itertools::join(variant.combinations[index].iter().map(|value| format!("_{value}")), ""),
             None => "_run_time".to_owned(),
         };
-        Self { name: format!("{stem}{values}{}", shape.suffix()), variant, combination, shape }
+        Self { name: format!("{stem}{values}{}", shape.suffix()), variant, combination, shape, is_abridged: false }
+    }
+
+    /// Whether the parameter at this index gets the same argument as the one before it.
+    pub fn repeats_argument(&self, index: usize) -> bool {
+        let params = &self.variant.params;
+        self.is_abridged && index > 0 && params[index].array.is_some() && params[index].array == params[index - 1].array
+    }
+
+    /// The indices of the results that the kernel stores.
+    pub fn stored_results(&self) -> Vec<usize> {
+        let count = self.variant.results.len();
+        if self.is_abridged { vec![0, count - 1] } else { (0..count).collect() }
     }
 
     /// The constant that the kernel passes for a parameter, if any.
@@ -92,7 +111,11 @@ impl<'a> Kernel<'a> {
             writer.instruction("%kernel.left = icmp eq i32 %kernel.side, 0");
         }
         let mut operands = Vec::new();
-        for param in &self.variant.params {
+        for (index, param) in self.variant.params.iter().enumerate() {
+            if self.repeats_argument(index) {
+                operands.extend_from_within(index - 1..);
+                continue;
+            }
             let ty = param.ty.ir();
             let constant = self.constant(&param.name).map(|constant| constant.to_string());
             let value = constant.unwrap_or_else(|| take_param(&mut writer, &mut params, &param.name, &ty));
@@ -148,7 +171,13 @@ impl<'a> Kernel<'a> {
                 }
             }
         }
-        store_result(writer, &returns, "%result", usize::from(self.shape != Shape::Plain));
+        if !self.is_abridged {
+            return store_result(writer, &returns, "%result", usize::from(self.shape != Shape::Plain));
+        }
+        for index in self.stored_results() {
+            let value = writer.define("%result", "end", format!("extractvalue {returns} %result, {index}"));
+            store_result(writer, &self.variant.results[index].ir(), &value, 1 + index);
+        }
     }
 }
 

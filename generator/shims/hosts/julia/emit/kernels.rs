@@ -17,6 +17,10 @@ fn data(shim: &Shim, kernel: &Kernel) -> serde_json::Value {
             arguments.push(format!("Val({})", syntax::immediate(param, constant)));
             continue;
         }
+        if kernel.repeats_argument(index) {
+            arguments.extend_from_within(index - 1..);
+            continue;
+        }
         let register = match (&param.ty, register_types(&param.ty.ir())[0].bits()) {
             (Type::Bool | Type::F16 | Type::Pointer { .. }, Some(bits)) => {
                 Type::Int { bits: bits as u32, signed: false }
@@ -38,9 +42,11 @@ fn data(shim: &Shim, kernel: &Kernel) -> serde_json::Value {
     let arguments = Vec::from_iter(kernel.variant.grouped(&arguments).map(argument));
     let is_tuple = kernel.variant.results.len() > 1 || kernel.variant.returns_array;
     // Julia takes far longer to compile a call for each register than one call for all.
-    let results = &kernel.variant.results;
-    let is_stored_whole = is_tuple && results.iter().all(|ty| *ty == results[0] && ty.ir().bits() == Some(32));
-    let stores = (0..if is_stored_whole { 1 } else { results.len() }).map(|index| {
+    let (results, stored) = (&kernel.variant.results, kernel.stored_results());
+    let is_stored_whole = is_tuple
+        && stored.len() == results.len()
+        && results.iter().all(|ty| *ty == results[0] && ty.ir().bits() == Some(32));
+    let stores = stored[..if is_stored_whole { 1 } else { stored.len() }].iter().map(|index| {
         let value = if is_tuple && !is_stored_whole { format!("result[{}]", index + 1) } else { "result".to_owned() };
         json!({ "value": value, "offset": 8 * (index + usize::from(kernel.shape != Shape::Plain)) })
     });

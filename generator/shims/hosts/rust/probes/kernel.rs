@@ -35,6 +35,10 @@ fn kernel(kernel: &Kernel) -> String {
             arguments.push(None);
             continue;
         }
+        if kernel.repeats_argument(index) {
+            arguments.extend_from_within(index - 1..);
+            continue;
+        }
         let name = format!("operand_{index}");
         params.push(format!("{name}: {}", register(&param.ty)));
         arguments.push(Some(match &param.ty {
@@ -64,7 +68,8 @@ fn kernel(kernel: &Kernel) -> String {
         ),
     };
     code.bind("result", result);
-    for (index, ty) in variant.results.iter().enumerate() {
+    for index in kernel.stored_results() {
+        let ty = &variant.results[index];
         let field = boundary::result(variant, "result", index);
         let (register, slot) = (register(ty), index + usize::from(kernel.shape != Shape::Plain));
         let bits = match ty {
