@@ -156,7 +156,9 @@ impl<'a> Translator<'a> {
     pub fn declare(&mut self, local: LocalId) -> Result<()> {
         if self.declared.insert(local) {
             let variables = self.variables(Some(local), &self.body.locals[local].ty)?;
-            self.lines.extend(variables.iter().map(|variable| format!("{} {variable};", variable.ty)));
+            // A field or a lane may be set and never read.
+            let mark = if variables.len() > 1 { "[[maybe_unused]] " } else { "" };
+            self.lines.extend(variables.iter().map(|variable| format!("{mark}{} {variable};", variable.ty)));
             self.values.insert(local, variables);
         }
         Ok(())
