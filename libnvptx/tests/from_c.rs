@@ -25,7 +25,7 @@ fn a_c_program_compiles_from_eight_threads_and_keeps_its_process_to_itself() {
 
 #[test]
 fn the_manuals_example_prints_ptx_or_says_what_is_missing() {
-    let (folder, manual) = (installation(), std::fs::read_to_string(source("../docs/libnvptx.md")).unwrap());
+    let (folder, manual) = (installation(), std::fs::read_to_string(source("../docs/library.md")).unwrap());
     let (example, moved) = (folder.path().join("example.c"), folder.path().join("elsewhere"));
     std::fs::write(&example, manual.split("```c\n").nth(1).unwrap().split("```").next().unwrap()).unwrap();
     let mut example = program(folder.path(), &example);
