@@ -4,6 +4,7 @@
 
 mod baseline;
 mod cells;
+mod commands;
 mod evaluator;
 mod front_ends;
 mod header;
@@ -19,7 +20,8 @@ mod workspace;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
+    ("commands", commands::commands),
     ("test", cells::test),
     ("lower", lowering::lower),
     ("evaluator", evaluator::evaluator),
@@ -34,6 +36,10 @@ const PARTS: [(&str, fn()); 10] = [
 
 fn main() {
     let (flags, chosen): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
+    // The part `commands` times the Rust library in a new process, as it does the other interfaces.
+    if flags == ["--lower-twice"] {
+        return commands::lower_twice(&chosen[0]);
+    }
     // `cargo test --all-targets` runs this too, without the flag and unoptimised.
     if !flags.iter().any(|flag| flag == "--bench") {
         return;
