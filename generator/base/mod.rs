@@ -12,6 +12,7 @@ pub mod finding;
 pub mod interrupt;
 #[cfg(test)]
 pub mod mutate;
+pub mod parallel;
 #[cfg(feature = "cli")]
 pub mod process;
 #[cfg(feature = "cli")]

@@ -1,8 +1,9 @@
 //! Refuses shims whose names are distinct in their files, and become one identifier in a host's language.
 
-use super::source::Diagnostics;
+use super::source::{Diagnostic, Diagnostics};
 use super::{Catalogue, HostRef};
 use crate::base::error::Result;
+use crate::base::parallel;
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -23,28 +24,28 @@ impl Identifier {
 
 impl Catalogue {
     pub fn check_identifiers(&self, hosts: impl IntoIterator<Item = HostRef>) -> Result<()> {
+        let hosts = hosts.into_iter().unique_by(|host| host.profile().language).collect();
         let mut errors = Diagnostics::default();
-        for host in hosts.into_iter().unique_by(|host| host.profile().language) {
-            let profile = host.profile();
-            let language = profile.source_files.as_ref().map_or(profile.title, |files| files.title);
-            let mut declared = HashMap::new();
-            for (shim, variant) in self.variants() {
-                for Identifier { scope, name, meaning } in host.identifiers(shim, variant) {
-                    let (other, first) = declared.entry((scope, name.clone())).or_insert((shim, meaning.clone()));
-                    if *first != meaning {
-                        let message = format!("{first} and {meaning} would both be `{name}` in {language}; rename one");
-                        // The place that the user can change comes first.
-                        let (own, other) = if shim.is_built_in { (*other, shim) } else { (shim, *other) };
-                        let error = own.location.error(message);
-                        errors.push(if own.name == other.name {
-                            error
-                        } else {
-                            error.with(&other.location, "the other")
-                        });
-                    }
+        parallel::map(hosts, |host| self.clashes(host)).into_iter().flatten().for_each(|error| errors.push(error));
+        errors.finish()
+    }
+
+    fn clashes(&self, host: HostRef) -> Vec<Diagnostic> {
+        let profile = host.profile();
+        let language = profile.source_files.as_ref().map_or(profile.title, |files| files.title);
+        let (mut declared, mut errors) = (HashMap::new(), Vec::new());
+        for (shim, variant) in self.variants() {
+            for Identifier { scope, name, meaning } in host.identifiers(shim, variant) {
+                let (other, first) = declared.entry((scope, name.clone())).or_insert((shim, meaning.clone()));
+                if *first != meaning {
+                    let message = format!("{first} and {meaning} would both be `{name}` in {language}; rename one");
+                    // The place that the user can change comes first.
+                    let (own, other) = if shim.is_built_in { (*other, shim) } else { (shim, *other) };
+                    let error = own.location.error(message);
+                    errors.push(if own.name == other.name { error } else { error.with(&other.location, "the other") });
                 }
             }
         }
-        errors.finish()
+        errors
     }
 }

@@ -5,7 +5,7 @@ use super::expansion::{Axes, AxisValue, Bindings, EXPANSION_LIMIT, Selectors, Va
 use super::guard::RawGuard;
 use super::immediate::RawImmediate;
 use super::signature::{is_identifier, parse_params, parse_results};
-use super::source::{Diagnostic, Diagnostics, Location, Source, Spanned, Strings, unknown};
+use super::source::{Diagnostic, Location, Source, Spanned, Strings, unknown};
 use super::sugar::Site;
 use super::{
     Callee, Case, Effects, Expectations, Guard, Immediate, Lowering, LoweringKind, Param, Registry, Shim, Type, Variant,
@@ -151,9 +151,8 @@ pub fn expand(
     family: &str,
     is_built_in: bool,
     is_wanted: &dyn Fn(&str) -> bool,
-    errors: &mut Diagnostics,
-) -> Vec<Shim> {
-    let mut shims = Vec::new();
+) -> Vec<Result<Vec<Shim>, Diagnostic>> {
+    let mut entries = Vec::new();
     for mut raw in file.shim {
         let lone = RawLowering {
             intrinsic: raw.intrinsic.take(),
@@ -165,16 +164,17 @@ pub fn expand(
         };
         match lone.written().first().map(|(_, text)| *text) {
             Some(text) if !raw.lowering.is_empty() => {
-                errors.push(source.locate(text).error("this shim has a list of lowerings; move this one into it"));
+                entries
+                    .push(Err(source.locate(text).error("this shim has a list of lowerings; move this one into it")));
             }
             Some(text) => raw.lowering.push(Spanned(toml::Spanned::new(text.span(), lone))),
             None => {}
         }
         let expanded =
             Entry::new(source, hosts, &raw, &file.list).and_then(|entry| entry.shims(family, is_built_in, is_wanted));
-        shims.extend(errors.keep(expanded).into_iter().flatten());
+        entries.push(expanded);
     }
-    shims
+    entries
 }
 
 struct Entry<'a> {

@@ -4,7 +4,7 @@ use super::shim_file::RawFile;
 use super::source::{Diagnostics, Source};
 use super::{Catalogue, Registry, Shim, Wrappers, shim_file, wrapper};
 use crate::base::error::{Error, Result};
-use crate::base::{embedded, files};
+use crate::base::{embedded, files, parallel};
 use crate::languages::SYMBOL_PREFIX;
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
@@ -119,13 +119,13 @@ impl ShimFile {
 fn shims<'a>(
     files: impl IntoIterator<Item = &'a ShimFile>,
     hosts: Registry,
-    is_wanted: &dyn Fn(&str) -> bool,
+    is_wanted: &(dyn Fn(&str) -> bool + Sync),
 ) -> Result<Vec<Shim>> {
     let mut errors = Diagnostics::default();
     let mut shims: IndexMap<String, Shim> = IndexMap::new();
     let (mut read, mut count) = (Vec::new(), 0);
-    for file in files {
-        let Some(raw) = errors.keep(RawFile::read(&file.source)) else { continue };
+    for (file, raw) in parallel::map(Vec::from_iter(files), |file| (file, RawFile::read(&file.source))) {
+        let Some(raw) = errors.keep(raw) else { continue };
         count += raw.shim_count();
         if count > SHIM_LIMIT {
             let name = &file.source.name;
@@ -133,8 +133,11 @@ fn shims<'a>(
         }
         read.push((file, raw));
     }
-    for (ShimFile { family, source, is_built_in, .. }, raw) in read {
-        for shim in shim_file::expand((source, raw), hosts, family, *is_built_in, is_wanted, &mut errors) {
+    let expanded = parallel::map(read, |(ShimFile { family, source, is_built_in, .. }, raw)| {
+        shim_file::expand((source, raw), hosts, family, *is_built_in, is_wanted)
+    });
+    for entry in expanded.into_iter().flatten() {
+        for shim in errors.keep(entry).into_iter().flatten() {
             let location = shim.location.clone();
             if let Some(twin) = shims.insert(shim.name.clone(), shim).filter(|replaced| !replaced.is_built_in) {
                 errors.push(
