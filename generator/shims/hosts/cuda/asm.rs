@@ -2,9 +2,9 @@
 
 use super::code::string;
 use super::instruction::{address, pointer_at};
-use super::signature;
 use super::translator::Translator;
 use super::value::{CppValue, Result, Ty};
+use super::{operand_lists, signature};
 use crate::languages::Space;
 use crate::languages::ir::{self, Instruction, Operand, Type};
 use itertools::Itertools;
@@ -196,6 +196,7 @@ impl Translator<'_> {
             self.lines.push(format!("{} {};", run[0].0, itertools::join(run.iter().map(|(_, name)| name), ", ")));
         }
         self.lines.extend(copies);
+        let [outputs, inputs] = [outputs, inputs].map(|list| operand_lists::abbreviated(&list, &self.arrays));
         self.lines.push(asm.statement(asm.template(&numbers)?, &outputs, &inputs));
         instruction.result.into_iter().for_each(|local| self.bind(local, results.clone()));
         Ok(())

@@ -10,6 +10,7 @@ pub mod emit;
 mod flow;
 mod instruction;
 mod numbers;
+mod operand_lists;
 mod signature;
 mod translator;
 mod value;

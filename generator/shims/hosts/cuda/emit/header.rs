@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::languages::DYNAMIC_SHARED;
 use crate::shims::dispatch::{Context, Dispatcher};
 use crate::shims::emit::{GENERATED_MARK, render};
-use crate::shims::hosts::cuda::signature;
+use crate::shims::hosts::cuda::{operand_lists, signature};
 use crate::shims::spec::{Catalogue, Shim, Variant};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -68,6 +68,7 @@ pub fn write<'a>(
         "targets": builds.targets(),
         "types": enumerations.iter().map(enumeration).chain(structs).collect_vec(),
         "dynamic_shared": functions.iter().any(|text| text.contains(DYNAMIC_SHARED)).then_some(DYNAMIC_SHARED),
+        "operand_lists": operand_lists::definitions(variants.iter().map(|(_, variant)| *variant)),
         "functions": functions,
     });
     Ok(render("cuda/header", &data))
