@@ -10,6 +10,7 @@ use crate::execution::sass::MachineCode;
 use crate::execution::validate::{self, Coverage, Effort, FunctionCoverage, Miscompilation, Validation};
 use crate::languages::ptx::{Listing, global_elements};
 use itertools::Itertools;
+use std::sync::LazyLock;
 
 /// A cubin holds every initial byte, and is kept in memory and on disk to be run.
 const MOST_GLOBAL_ELEMENTS: u64 = 1 << 26;
@@ -79,6 +80,7 @@ pub fn check(lowering: &Lowering, candidate: &Candidate, earlier: &[Report]) -> 
             Vec::from_iter(earlier.iter().flat_map(|report| &report.parts)),
         ),
     };
+    let all_kernels = LazyLock::new(|| kernels(ptx));
     for Part { ptx: own, cubin, listing } in parts {
         let pooled = || disassemble_pooled(lowering.toolbox, &lowering.context.toolchain.ptxas, cubin);
         let Validation { miscompilations, coverage } = match &listing.clone().unwrap_or_else(pooled) {
@@ -88,7 +90,7 @@ pub fn check(lowering: &Lowering, candidate: &Candidate, earlier: &[Report]) -> 
                     Ok(code) => code,
                     Err(why) => return not_validated(own, &format!("the machine code {why}")),
                 };
-                let elsewhere = &kernels(ptx) - &kernels(own);
+                let elsewhere = &*all_kernels - &kernels(own);
                 let is_own = |name: &str| !elsewhere.contains(name);
                 validate::validate_machine_code(module, ptx, &code, compile, effort, &is_own)
             })?,
