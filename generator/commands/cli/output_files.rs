@@ -32,7 +32,7 @@ pub fn all(toolbox: &Toolbox, catalogue: &Catalogue, grid: &Grid, every_language
     let by_host: Vec<_> = wanted.par_iter().map(|(host, chosen)| host.generate(toolbox, catalogue, chosen)).collect();
     let mut generated: Vec<GeneratedFile> = by_host.into_iter().flatten_ok().try_collect()?;
     let ignore = format!("# {GENERATED_MARK}. This toolchain differs from machine to machine.\n*\n");
-    generated.extend(local_folders(grid).map(|it| GeneratedFile { path: it.join(".gitignore"), text: ignore.clone() }));
+    generated.extend(local_folders(grid).map(|it| GeneratedFile::new(it.join(".gitignore"), ignore.clone())));
     generated.par_iter_mut().for_each(|file| output_folder::stamp(file, GENERATED_MARK));
     Ok(generated)
 }

@@ -61,7 +61,7 @@ impl<'a> Changes<'a> {
     /// Compares the folder with the generated files. Other marked files are stale only below the `swept` subfolders.
     pub fn find(folder: &'a Path, mark: &'a str, generated: &'a [GeneratedFile], swept: &[&str]) -> Self {
         let outdated =
-            generated.par_iter().filter(|file| !files::holds(&folder.join(&file.path), &file.text)).collect();
+            generated.par_iter().filter(|file| !files::holds(&folder.join(&file.path), &file.contents())).collect();
         let mut stale = Vec::new();
         swept.iter().for_each(|name| plain_files(folder, Path::new(name), &mut stale));
         let wanted: HashSet<&PathBuf> = generated.iter().map(|file| &file.path).collect();
@@ -79,7 +79,7 @@ impl<'a> Changes<'a> {
         }
         self.outdated
             .par_iter()
-            .try_for_each(|file| files::write(&self.folder.join(&file.path), file.text.as_bytes()))?;
+            .try_for_each(|file| files::write(&self.folder.join(&file.path), file.contents().as_bytes()))?;
         for path in &self.stale {
             files::remove(&self.folder.join(path))?;
             // Removal succeeds only for folders that are now empty.

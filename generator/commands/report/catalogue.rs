@@ -96,12 +96,12 @@ impl Reference {
     /// The index, and a page for each family.
     pub fn pages(&self) -> Vec<GeneratedFile> {
         let link = |family: &str| format!("{FOLDER}/{}.md", family.replace(' ', "%20"));
-        let index = GeneratedFile { path: format!("{FOLDER}.md").into(), text: self.index(link) };
+        let index = GeneratedFile::new(format!("{FOLDER}.md").into(), self.index(link));
         let page = |(family, entries): (&String, &Vec<Entry>)| {
             let names = Vec::from_iter(entries.iter().map(|entry| &entry.fields["name"]));
             let head = json!({ "mark": MARK, "family": escape(family), "count": text::count(names.len(), "shim"), "names": names });
             let text = render("report/catalogue-family", &head) + &render_entries(entries, "##");
-            GeneratedFile { path: Path::new(FOLDER).join(format!("{family}.md")), text }
+            GeneratedFile::new(Path::new(FOLDER).join(format!("{family}.md")), text)
         };
         std::iter::once(index).chain(self.families.iter().map(page)).collect()
     }

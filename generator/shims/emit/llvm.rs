@@ -12,7 +12,7 @@ use std::sync::{Arc, RwLock};
 
 /// One variant's function, and the intrinsics that it calls.
 pub struct Definition {
-    pub text: String,
+    pub text: Arc<str>,
     pub declarations: BTreeSet<String>,
 }
 
@@ -33,14 +33,20 @@ impl Definitions {
 
     /// Writes the functions and their declarations as a module that every LLVM parses.
     pub fn module(&self, decided: &[(&Shim, &Variant, Outcome)]) -> String {
+        self.pieces(decided).concat()
+    }
+
+    /// The text of [`Self::module`], in pieces that other modules share.
+    pub fn pieces(&self, decided: &[(&Shim, &Variant, Outcome)]) -> Vec<Arc<str>> {
         let definitions: Vec<_> =
             decided.iter().map(|(shim, variant, outcome)| self.get(shim, variant, outcome)).collect();
-        let mut module = itertools::join(definitions.iter().map(|definition| &definition.text), "\n");
-        module.push('\n');
+        let mut declarations = String::new();
         for declaration in ir::distinct(definitions.iter().flat_map(|definition| &definition.declarations)) {
-            module.extend([declaration, "\n"]);
+            declarations.extend([declaration, "\n"]);
         }
-        module
+        let line_break = Arc::<str>::from("\n");
+        let functions = definitions.iter().flat_map(|definition| [definition.text.clone(), line_break.clone()]);
+        functions.chain([declarations.into()]).collect()
     }
 }
 
@@ -63,7 +69,7 @@ fn definition(shim: &Shim, variant: &Variant, outcome: &Outcome) -> Definition {
         Outcome::Lowered(choice) => choice,
         Outcome::Refused { reason, .. } => {
             data["message"] = escape(format!("{} {reason}", shim.name)).into();
-            return Definition { text: render("llvm/refused", &data), declarations: BTreeSet::new() };
+            return Definition { text: render("llvm/refused", &data).into(), declarations: BTreeSet::new() };
         }
     };
     let bodies = choice.bodies(variant);
@@ -80,7 +86,7 @@ fn definition(shim: &Shim, variant: &Variant, outcome: &Outcome) -> Definition {
         data["message"] = escape(format!("{}: {}", shim.name, itertools::join(rules, "; "))).into();
         render("llvm/immediates", &data)
     };
-    Definition { text, declarations: ir::declarations(distinct) }
+    Definition { text: text.into(), declarations: ir::declarations(distinct) }
 }
 
 /// Builds a tree of `switch` blocks, one level for each immediate. Inlining a call with constants leaves one case.

@@ -44,7 +44,7 @@ impl Host for CudaHost {
             }
         }
         let text = (!contexts.is_empty()).then(|| whole_header(toolbox, catalogue, &contexts)).transpose()?;
-        Ok(Vec::from_iter(text.map(|text| GeneratedFile { path: [FOLDER, header::NAME].iter().collect(), text })))
+        Ok(Vec::from_iter(text.map(|text| GeneratedFile::new([FOLDER, header::NAME].iter().collect(), text))))
     }
 
     fn output_folders(&self) -> &'static [OutputFolder] {

@@ -29,7 +29,7 @@ impl Host for RustHost {
         let libraries = chosen.contexts.par_iter().with_max_len(1).map(|context| library(dispatcher, context));
         let mut files: Vec<GeneratedFile> = libraries.collect::<Result<_>>()?;
         if !chosen.toolchains.is_empty() {
-            files.push(GeneratedFile { path: [FOLDER, "layout.rs"].iter().collect(), text: module::cpu_module() });
+            files.push(GeneratedFile::new([FOLDER, "layout.rs"].iter().collect(), module::cpu_module()));
         }
         Ok(files)
     }
@@ -63,8 +63,8 @@ impl Host for RustHost {
 /// Writes the whole catalogue for one context.
 fn library(dispatcher: Dispatcher, context: &Context) -> Result<GeneratedFile> {
     let decided = dispatcher.closure(dispatcher.catalogue.variants(), context)?;
-    Ok(GeneratedFile {
-        path: [FOLDER, &context.toolchain.name, &format!("{}.rs", context.target.sm)].iter().collect(),
-        text: module::device_module(dispatcher.catalogue, &decided, context)?,
-    })
+    Ok(GeneratedFile::new(
+        [FOLDER, &context.toolchain.name, &format!("{}.rs", context.target.sm)].iter().collect(),
+        module::device_module(dispatcher.catalogue, &decided, context)?,
+    ))
 }

@@ -64,7 +64,7 @@ pub fn write(dispatcher: Dispatcher, contents: &Contents) -> Result<GeneratedFil
         "families": families,
         "overrides": overriding().map(|revert| overrides::write(revert, &julias)).collect::<Result<Vec<_>>>()?,
     });
-    Ok(GeneratedFile { path: [FOLDER, "PTXShims.jl"].iter().collect(), text: render("julia/PTXShims", &data) })
+    Ok(GeneratedFile::new([FOLDER, "PTXShims.jl"].iter().collect(), render("julia/PTXShims", &data)))
 }
 
 fn function(

@@ -24,6 +24,7 @@ pub fn library(dispatcher: Dispatcher, context: &Context) -> Result<GeneratedFil
     });
     Ok(GeneratedFile {
         path: [FOLDER, &context.toolchain.name, &format!("{}.ll", target.sm)].iter().collect(),
-        text: render("llvm/library", &header) + &dispatcher.catalogue.memos.get::<Definitions>().module(&decided),
+        text: render("llvm/library", &header),
+        shared: dispatcher.catalogue.memos.get::<Definitions>().pieces(&decided),
     })
 }

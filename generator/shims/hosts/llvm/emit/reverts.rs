@@ -40,9 +40,11 @@ pub fn files(recipe: &Recipe, context: &Context, pipeline: &str) -> Vec<Generate
         "overrides": !overrides.is_empty(),
         "renames": !intrinsics.is_empty(),
     });
-    let file = |extension: &str, text: String| GeneratedFile {
-        path: [FOLDER, &context.toolchain.name, &format!("{}.{extension}", target.sm)].iter().collect(),
-        text,
+    let file = |extension: &str, text: String| {
+        GeneratedFile::new(
+            [FOLDER, &context.toolchain.name, &format!("{}.{extension}", target.sm)].iter().collect(),
+            text,
+        )
     };
     let distinct: IndexSet<&String> = hidden.iter().collect();
     let names = Vec::from_iter(distinct.into_iter().map(|name| json!({ "name": name, "opaque": opaque_name(name) })));
