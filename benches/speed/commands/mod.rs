@@ -66,7 +66,7 @@ impl Shell {
             ("PTXSHIM_TOOLCHAIN", TOOLCHAIN.into()),
             ("CMAKE", install("cmake-3.31")),
             ("NVCC", install("nvcc-12.9")),
-            ("RUST", install("rust-1.90")),
+            ("RUST", install("rust-1.85")),
         ];
         Self { workspace, variables }
     }
