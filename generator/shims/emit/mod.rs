@@ -1,6 +1,5 @@
 //! Turns dispatch's decisions into text, in the ways that all hosts share. It does no I/O.
 
-#[cfg(feature = "cli")]
 pub(super) mod cases;
 #[cfg(feature = "cli")]
 pub mod ci;

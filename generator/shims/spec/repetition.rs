@@ -12,9 +12,7 @@ pub fn expand(template: String) -> Result<String, String> {
     let (mut text, mut open) = (String::new(), Vec::new());
     for c in template.chars() {
         let start = if c == '}' { open.pop() } else { None };
-        if let Some(start) = start
-            && let Some((count, item)) = head(&text[start..])
-        {
+        if let Some((start, (count, item))) = start.and_then(|start| Some((start, head(&text[start..])?))) {
             let copies = repeat(count, item, BYTE_LIMIT.saturating_sub(start))?;
             text.replace_range(start.., &copies);
             continue;

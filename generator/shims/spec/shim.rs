@@ -119,7 +119,11 @@ impl Variant {
 
     /// Splits a value for each of the parameters into the groups of [`Self::declared_params`].
     pub fn grouped<'a, T>(&'a self, mut values: &'a [T]) -> impl Iterator<Item = (&'a Param, &'a [T])> {
-        self.declared_params().map(move |group| (&group[0], values.split_off(..group.len()).unwrap_or_default()))
+        self.declared_params().map(move |group| {
+            let own;
+            (own, values) = values.split_at_checked(group.len()).unwrap_or((&[], values));
+            (&group[0], own)
+        })
     }
 
     pub fn returns(&self) -> IrType {

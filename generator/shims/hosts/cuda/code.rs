@@ -1,6 +1,7 @@
 //! Writes C++ names, strings and blocks.
 
 use crate::shims::emit::names::{self, Keywords};
+#[cfg(feature = "cli")]
 use itertools::Itertools;
 
 #[derive(Clone, Default)]
@@ -144,12 +145,14 @@ pub fn string(text: &str) -> String {
 }
 
 /// Splits code into its outermost statements, each with its line break.
+#[cfg(feature = "cli")]
 fn statements(code: &str) -> Vec<String> {
     let lines = Vec::from_iter(code.lines());
     lines.chunk_by(|_, next| next.starts_with([' ', '}'])).map(|lines| lines.join("\n") + "\n").collect()
 }
 
 /// Writes `if constexpr` as [`choose`] does, with the statements that start or end every arm written once.
+#[cfg(feature = "cli")]
 pub fn choose_constant(arms: &[(String, String)]) -> String {
     let all = Vec::from_iter(arms.iter().map(|(_, code)| statements(code)));
     let shortest = all.iter().map(Vec::len).min().unwrap_or(0);

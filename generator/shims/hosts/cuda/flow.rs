@@ -152,7 +152,7 @@ impl Flow<'_> {
     /// Converts the parts of what the body returns to the function's result.
     fn result(&self, parts: &[CppValue]) -> String {
         let Translator { results, returns_array, .. } = self.translator;
-        if returns_array && let Some(array) = self.translator.whole_array(parts) {
+        if let (true, Some(array)) = (returns_array, self.translator.whole_array(parts)) {
             let ty = signature::array_type(&results[0], results.len());
             return if signature::is_converted(&results[0]) {
                 format!("bit_cast<{ty}>({array})")

@@ -73,17 +73,17 @@ fn decimal(word: &str) -> Option<i32> {
 fn expression(variant: &Variant, values: &[i32], names: &Names) -> Option<String> {
     let cases = cases::distinct(variant, values);
     let tested = &cases[0].0;
-    if let [(param, rule @ Immediate { saturate: false, .. }, _)] = tested[..]
-        && rule.choices.is_empty()
-        && cases.iter().all(|(key, value)| i64::from(key[0].2) == i64::from(**value))
-    {
-        return Some(names.given(&param.name).to_owned());
-    }
+    let is_own_value = |(key, value): &cases::Case<i32>| i64::from(key[0].2) == i64::from(**value);
     let ((_, last), earlier) = cases.split_last()?;
     let arm = |(key, value): &cases::Case<i32>| {
         format!("{} ? {value} : ", key.iter().map(|(param, rule, value)| is(names, param, rule, *value)).join(" && "))
     };
-    Some(format!("{}{last}", earlier.iter().map(arm).join("")))
+    Some(match tested[..] {
+        [(param, rule, _)] if !rule.saturate && rule.choices.is_empty() && cases.iter().all(is_own_value) => {
+            names.given(&param.name).to_owned()
+        }
+        _ => format!("{}{last}", earlier.iter().map(arm).join("")),
+    })
 }
 
 /// Writes the test that an immediate counts as this value.

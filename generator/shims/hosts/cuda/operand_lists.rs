@@ -3,14 +3,11 @@
 //! A preprocessor reads every token of the branches that it skips, and most long lists stand in such branches.
 
 use super::signature;
-use crate::shims::spec::Variant;
-use itertools::Itertools;
 
 /// A shorter array takes no more tokens when it is written out.
-const LEAST_LENGTH: usize = 2;
-const OPERANDS_IN_LINE: usize = 8;
+pub const LEAST_LENGTH: usize = 2;
 
-fn operands<'a>(constraint: &'a str, array: &'a str, length: usize) -> impl Iterator<Item = String> + 'a {
+pub fn operands<'a>(constraint: &'a str, array: &'a str, length: usize) -> impl Iterator<Item = String> + 'a {
     (0..length).map(move |index| format!("{constraint}({})", signature::element(array, index, length)))
 }
 
@@ -32,24 +29,10 @@ pub fn abbreviated(mut list: &[String], arrays: &[(String, usize)]) -> Vec<Strin
     written
 }
 
-/// Defines the macro for each length of the arrays that these variants take or return.
-pub fn definitions<'a>(variants: impl Iterator<Item = &'a Variant>) -> Vec<String> {
-    let lengths = variants.flat_map(|variant| {
-        let taken = variant.declared_params().map(|group| group.len());
-        taken.chain(variant.returns_array.then_some(variant.results.len()))
-    });
-    let define = |length| {
-        let list = operands("c", "a", length).collect_vec();
-        let lines = list.chunks(OPERANDS_IN_LINE).map(|line| line.join(", ")).join(", \\\n    ");
-        format!("#define PTXSHIM_EACH_{length}(c, a) {lines}")
-    };
-    lengths.filter(|length| *length >= LEAST_LENGTH).unique().sorted().map(define).collect()
-}
-
 #[test]
 fn only_a_whole_array_in_order_under_one_constraint_is_abbreviated() {
     let shortened =
-        |list: &str| abbreviated(&list.split(' ').map(str::to_owned).collect_vec(), &[("a".to_owned(), 3)]).join(" ");
+        |list: &str| abbreviated(&Vec::from_iter(list.split(' ').map(str::to_owned)), &[("a".to_owned(), 3)]).join(" ");
     assert_eq!(shortened("l(p) r(a.r0) r(a.r1) r(a.r2) r(a.r0)"), "l(p) PTXSHIM_EACH_3(r, a) r(a.r0)");
     for kept in ["r(a.r0) r(a.r1)", "r(a.r0) r(a.r2) r(a.r1)", "r(a.r0) f(a.r1) r(a.r2)", "r(b.r0) r(b.r1) r(b.r2)"] {
         assert_eq!(shortened(kept), kept);

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use serde_json::json;
 
 pub const NAME: &str = "ptxshim.cuh";
+const OPERANDS_IN_LINE: usize = 8;
 
 type Ordered<'a> = IndexMap<&'a str, (&'a Shim, &'a Variant)>;
 
@@ -24,6 +25,20 @@ fn add<'a>(catalogue: &'a Catalogue, (shim, variant): (&'a Shim, &'a Variant), o
         callees.filter_map(|symbol| catalogue.resolve(symbol)).for_each(|callee| add(catalogue, callee, ordered));
         ordered.insert(&variant.symbol, (shim, variant));
     }
+}
+
+/// Defines `PTXSHIM_EACH_N` for each length of the arrays that these variants take or return.
+fn operand_macros<'a>(variants: impl Iterator<Item = &'a Variant>) -> Vec<String> {
+    let lengths = variants.flat_map(|variant| {
+        let taken = variant.declared_params().map(|group| group.len());
+        taken.chain(variant.returns_array.then_some(variant.results.len()))
+    });
+    let define = |length| {
+        let list = operand_lists::operands("c", "a", length).collect_vec();
+        let lines = list.chunks(OPERANDS_IN_LINE).map(|line| line.join(", ")).join(", \\\n    ");
+        format!("#define PTXSHIM_EACH_{length}(c, a) {lines}")
+    };
+    lengths.filter(|length| *length >= operand_lists::LEAST_LENGTH).unique().sorted().map(define).collect()
 }
 
 /// Writes the header with these shims and those that they call. `contexts` must not be empty.
@@ -68,7 +83,7 @@ pub fn write<'a>(
         "targets": builds.targets(),
         "types": enumerations.iter().map(enumeration).chain(structs).collect_vec(),
         "dynamic_shared": functions.iter().any(|text| text.contains(DYNAMIC_SHARED)).then_some(DYNAMIC_SHARED),
-        "operand_lists": operand_lists::definitions(variants.iter().map(|(_, variant)| *variant)),
+        "operand_lists": operand_macros(variants.iter().map(|(_, variant)| *variant)),
         "functions": functions,
     });
     Ok(render("cuda/header", &data))
