@@ -83,7 +83,7 @@ impl Record {
         Ok(())
     }
 
-    /// Replaces what is known of the targets and executors that the run covered. A shim with a finding loses all its runs.
+    /// Adds the targets for which a shim passed. A shim with a finding, or with other code than before, loses its earlier runs.
     pub fn update(&mut self, bundle: &Bundle, summary: &Summary) {
         for subject in &bundle.shims {
             let Some(Provenance { code, targets }) = &subject.provenance else { continue };
@@ -102,10 +102,10 @@ impl Record {
                 };
                 // A newer target may share its PTX with one that the GPU ran, but ptxas makes other code of it.
                 for (sm, lowerings) in targets.iter().filter(|(sm, _)| gpu.is_none_or(|gpu| gpu.sm.can_run(**sm))) {
-                    known.retain(|other| other != sm);
                     known.extend(lowerings.iter().all(|number| passed.contains(number)).then_some(sm));
                 }
                 known.sort();
+                known.dedup();
             }
         }
         self.0.retain(|_, runs| !runs.gpu.0.is_empty() || !runs.machine.0.is_empty());
