@@ -1,7 +1,7 @@
 //! The address holds the open cell and the filters.
 
 use crate::chromium::Browser;
-use crate::review;
+use crate::{large, review};
 use serde_json::json;
 
 fn state(page: &mut Browser) -> (Vec<String>, serde_json::Value) {
@@ -43,4 +43,55 @@ fn a_link_to_what_the_page_lacks_opens_its_worst_change() {
     let (_, project) = review();
     let mut page = Browser::open(&project.path("page.html#shim=gone&sm=<b>&family=none&kind=%"));
     assert_eq!(page.texts("#detail h2"), ["counts_down with llvm-16"]);
+    let notice = page.texts("#detail [role=status]").concat();
+    assert!(notice.contains("no family “none”") && notice.contains("does not have gone on <b>"), "{notice}");
+}
+
+#[test]
+fn each_finished_search_is_one_entry_in_the_history() {
+    let (mut page, _folder) = large::open(1280, "");
+    // The page's clock stands still unless the test moves it, so a slow machine makes no pause.
+    page.value("var now = 0; void Object.defineProperty(Event.prototype, 'timeStamp', { get: () => now })");
+    page.click("#name");
+    page.type_text("deep");
+    page.value("document.activeElement.select()");
+    page.type_text("mi");
+    page.press("Enter");
+    page.type_text("x");
+    page.value("now += 5000");
+    page.type_text("ed");
+    for search in ["mix", "mi", "deep", ""] {
+        page.value("history.back()");
+        page.wait_for(&format!("document.getElementById('name').value == {search:?}"));
+    }
+}
+
+#[test]
+fn a_link_to_a_hidden_cell_says_so_and_clears_only_the_filters_that_hide_it() {
+    let (mut page, _folder) = large::open(1280, "");
+    let filler = "a_filler_with_a_rather_long_name_99";
+    for (shim, filters, kept) in [
+        ("deep", "name=mixed&target=sm_80", "target=sm_80&"),
+        ("deep", "name=deep&target=sm_90", "name=deep&"),
+        ("mixed", "kind=refused", ""),
+        (filler, "name=e", "name=e&only=&"),
+        (filler, "kind=added&name=deep", "only=&"),
+    ] {
+        let cell = format!("shim={shim}&toolchain=copy-3&sm=sm_80");
+        page.value(&format!("location.hash = '{filters}&{cell}'"));
+        page.wait_for(&format!(
+            "document.querySelector('#detail').textContent.includes('The filters hide {shim} with copy-3 on sm_80')"
+        ));
+        page.click("#notice button");
+        assert_eq!(page.value("location.hash"), format!("#{kept}{cell}"));
+        assert_eq!(page.texts("#detail:focus h2, #notice"), [&format!("{shim} with copy-3"), ""]);
+        assert!(page.is_in_view("#grid [aria-selected]"));
+    }
+}
+
+#[test]
+fn a_link_to_an_absent_toolchain_says_so_and_opens_the_same_shim() {
+    let (mut page, _folder) = large::open(1280, "shim=deep&toolchain=llvm-3&sm=sm_80");
+    assert_eq!(page.texts("#detail h2, [aria-pressed=true]"), ["deep with llvm-22", "sm_80 *I"]);
+    assert!(page.texts("#notice")[0].starts_with("This page does not have deep with llvm-3 on sm_80"));
 }

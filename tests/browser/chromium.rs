@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
-    --disable-background-networking --disable-component-update --disable-sync --window-size=1280,800";
+    --disable-background-networking --disable-component-update --disable-sync";
 
 pub struct Browser {
     process: Child,
@@ -20,6 +20,10 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(page: &Path) -> Self {
+        Self::open_in_window(page, 1280, 800)
+    }
+
+    pub fn open_in_window(page: &Path, width: u32, height: u32) -> Self {
         let profile = tempfile::tempdir().unwrap();
         let is_root = profile.path().metadata().unwrap().uid() == 0;
         let mut process = Command::new("sh")
@@ -38,6 +42,7 @@ impl Browser {
         for domain in ["Page", "Runtime", "Network", "Log"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
+        browser.resize(width, height);
         browser.call("Page.navigate", json!({ "url": format!("file://{}", page.display()) }));
         while browser.value("location.protocol + document.readyState") != "file:complete" {}
         browser
@@ -91,9 +96,34 @@ impl Browser {
         serde_json::from_value(found).unwrap()
     }
 
+    /// Whether both ends of the first line of the first match are on the screen, with nothing over them.
+    #[track_caller]
+    pub fn is_in_view(&mut self, selector: &str) -> bool {
+        self.value(&format!(
+            "{{ const it = document.querySelector({selector:?}), {{ left, right, top }} = it.getClientRects()[0];
+              [[left + 2, top + 2], [right - 2, top + 14]].every(at => it.contains(document.elementFromPoint(...at))) }}"
+        )) == true
+    }
+
+    /// Types each letter into the focused field.
+    pub fn type_text(&mut self, text: &str) {
+        for letter in text.chars() {
+            self.call("Input.insertText", json!({ "text": letter }));
+        }
+    }
+
     pub fn press(&mut self, key: &str) {
-        let codes = [("Tab", 9), ("Enter", 13), ("Escape", 27), ("End", 35), ("ArrowRight", 39), ("ArrowDown", 40)];
-        let code = codes.iter().find(|(name, _)| *name == key).unwrap().1;
+        let code = match key {
+            "Tab" => 9,
+            "Enter" => 13,
+            "Escape" => 27,
+            "PageUp" => 33,
+            "End" => 35,
+            "ArrowLeft" => 37,
+            "ArrowUp" => 38,
+            "ArrowDown" => 40,
+            _ => panic!("no code for the key {key}"),
+        };
         let text = if key == "Enter" { "\r" } else { "" };
         for kind in ["keyDown", "keyUp"] {
             self.call(

@@ -2,7 +2,7 @@
 
 use crate::support::Project;
 use crate::support::changed_project::changed_project;
-use crate::{open, review};
+use crate::{large, open, review};
 
 #[test]
 fn both_sides_say_what_their_lowering_is_and_why() {
@@ -36,15 +36,14 @@ fn a_cell_has_its_own_notes() {
 }
 
 #[test]
-fn a_change_is_one_key_from_its_cell_which_opens_at_its_top_and_in_view() {
+fn a_change_is_one_key_from_its_cell_which_opens_in_view() {
     let (mut page, _project) = review();
     page.resize(800, 500);
-    page.value("document.querySelector('#changes [tabindex=\"0\"]').focus(); detail.scrollTop = 60");
-    assert_eq!(page.value("detail.scrollTop"), 60);
+    page.value("document.querySelector('#changes [tabindex=\"0\"]').focus(); detail.scrollTop = 1000");
     ["ArrowDown", "Enter"].into_iter().for_each(|key| page.press(key));
     assert_eq!(page.texts("#detail:focus h2"), ["breaks with llvm-16"]);
-    assert_eq!(page.value("detail.scrollTop"), 0);
-    assert_eq!(page.value("detail.firstChild.getBoundingClientRect().bottom < innerHeight"), true);
+    assert!(page.is_in_view("#detail h2") && page.is_in_view(".ptx .added"));
+    assert_eq!(page.value("detail.textContent.split('ptxas rejects it').length - 1"), 1, "the failure is told once");
     page.press("Escape");
     assert_eq!(page.texts("#changes :focus span:first-child"), ["! Failing"]);
 }
@@ -69,4 +68,33 @@ fn a_range_of_toolchains_hides_no_host() {
     project.commit();
     let mut page = open(&project, &["test", "--shim=fence_acq_rel_block"]);
     assert_eq!(page.texts("#changes .faint"), ["llvm-15, llvm-16, julia-1.10, rust-1.90 on sm_80"]);
+}
+
+#[test]
+fn added_and_removed_cells_have_their_own_signs_and_one_side() {
+    let (mut page, _folder) = large::open(1280, "");
+    for (name, sign, word) in [("comes", "+I", "Added"), ("goes", "−", "Removed")] {
+        page.choose("name", name);
+        assert_eq!(page.texts("#grid td")[0], sign);
+        assert_eq!(page.texts("#detail h3"), [word, "Why this lowering"]);
+        assert_eq!(page.texts(".ptx th"), [format!("{word}: llvm-22 on sm_80, inline")]);
+        assert!(page.texts("#legend")[0].contains(&word.to_lowercase()));
+    }
+}
+
+#[test]
+fn failed_and_skipped_cells_say_why_and_have_no_empty_table() {
+    let shim = "[[shim]]\nname = 'unknown'\ndoc = ''\nreturns = 'u32'\nexpect = ['mov']
+        emulate = '''\n%a = alloca i32\n%b = cmpxchg ptr %a, i256 0, i256 1 monotonic monotonic\nret i32 0'''";
+    let project = Project::with_llvm(&[22], &["sm_100"]).file("shims/own.toml", shim);
+    let old = "[[toolchain]]\nname = 'old'\nllvm = '22'\nptxas = '12.0'\n";
+    project.write("matrix.toml", project.read("matrix.toml") + old);
+    let mut page = open(&project, &["test", "--shim=sync_threads,unknown"]);
+    assert_eq!(page.texts("#grid td"), ["D", "S", "F", "S"]);
+    assert_eq!(page.texts("#detail h2, #detail h3"), ["unknown with llvm-22", "Problems", "Why this lowering"]);
+    assert_eq!(page.texts("#cell > p, .ptx"), ["The cell failed before it had any PTX."]);
+
+    page.click("#grid td:last-child");
+    assert_eq!(page.texts("#detail h3, .ptx"), ["Why it was skipped"]);
+    assert!(page.texts("#detail pre")[0].contains("too old for sm_100"));
 }

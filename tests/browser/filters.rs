@@ -1,7 +1,7 @@
 //! Filters narrow the grid, the list of changes and the open cell alike.
 
 use crate::support::Project;
-use crate::{open, review};
+use crate::{large, open, review};
 
 #[test]
 fn filters_narrow_the_changes_and_the_open_cell() {
@@ -38,4 +38,21 @@ fn a_ticked_box_that_hides_every_match_says_so() {
     assert!(page.texts("#hidden-matches")[0].starts_with("“Only changed” hides the 1 row"));
     page.click("#hidden-matches button");
     assert_eq!(page.texts("#grid tbody th, #hidden-matches"), ["stays", ""]);
+    assert_eq!(page.texts("#grid td:focus"), ["I"]);
+}
+
+#[test]
+fn a_kind_narrows_the_open_cell_and_its_targets() {
+    let (mut page, _folder) = large::open(1280, "shim=mixed&toolchain=copy-1&sm=sm_90");
+    assert_eq!(page.texts(".targets button"), ["sm_80 *I", "sm_90 !R"]);
+    page.choose("kind", "instructions");
+    assert_eq!(page.texts("#detail h2, .targets button"), ["mixed with copy-1", "sm_80 *I"]);
+    assert_eq!(page.texts("#detail h3")[0], "Other instructions");
+    page.click("#only");
+    assert_eq!(page.texts("#grid tbody th"), ["deep", "mixed"]);
+
+    page.choose("name", "comes");
+    assert!(page.texts("#hidden-matches")[0].starts_with("“Kind” hides the 1 row"));
+    page.click("#hidden-matches button");
+    assert_eq!(page.texts("#grid tr:has(:focus) th"), ["comes"]);
 }

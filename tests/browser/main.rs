@@ -4,6 +4,8 @@ mod address;
 mod chromium;
 mod detail;
 mod filters;
+mod large;
+mod layout;
 #[path = "../support/mod.rs"]
 pub mod support;
 
@@ -62,7 +64,7 @@ fn a_review_is_read_by_mouse_and_keyboard() {
     assert_eq!(page.value("document.images.length"), 0);
     ["Tab", "Tab", "Enter"].into_iter().for_each(|key| page.press(key));
     assert_eq!(page.texts("[aria-pressed=true]:focus"), ["sm_80 I"]);
-    assert_eq!(page.texts("#detail > p"), ["Unchanged."]);
+    assert_eq!(page.texts("#cell > p"), ["Unchanged."]);
     page.press("Escape");
     assert_eq!(page.texts("#grid td:focus"), ["!RI"]);
 

@@ -17,6 +17,9 @@ use serde::Serialize;
 use serde_json::json;
 use std::collections::HashMap;
 
+/// The parts of the page's script, in the order in which they run.
+const SCRIPTS: [&str; 8] = ["base", "filters", "address", "grid", "changes", "ptx", "detail", "start"];
+
 /// What the page shows for a cell. `change` is an index into its changes, and the other numbers into its `texts`.
 #[derive(PartialEq, Eq, Hash, Serialize)]
 struct View<'a> {
@@ -134,8 +137,9 @@ fn page(toolbox: &Toolbox, review: &Review, summary: &str, earlier: Option<Resul
         "changes": review.changes.iter().map(change).collect::<Vec<_>>(),
     });
     let data = serde_json::to_string(&(head, rows.values().collect::<Vec<_>>(), views, texts)).expect("plain data");
-    let asset = |name: &str| embedded::TEMPLATES.iter().find(|(path, _)| *path == name).map(|(_, text)| *text);
-    let (style, script) = (asset("report/page.css"), asset("report/page.js"));
+    let asset = |name: &str| embedded::TEMPLATES.iter().find(|(path, _)| *path == name).expect("an embedded file").1;
+    let style = asset("report/page.css");
+    let script = SCRIPTS.map(|part| asset(&format!("report/page/{part}.js"))).join("\n");
     Ok(render("report/page", &json!({ "style": style, "script": script, "data": data.replace('<', "\\u003c") })))
 }
 
