@@ -6,10 +6,20 @@ use std::fmt::Display;
 
 /// Joins alternatives as `a, b or c`.
 pub fn either<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    listed(items, "or")
+}
+
+/// Joins items as `a, b and c`.
+#[cfg(feature = "cli")]
+pub fn all<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    listed(items, "and")
+}
+
+fn listed<T: Display>(items: impl IntoIterator<Item = T>, conjunction: &str) -> String {
     let items: Vec<T> = items.into_iter().collect();
     match items.split_last() {
         Some((last, [])) => last.to_string(),
-        Some((last, rest)) => format!("{} or {last}", join(rest, ", ")),
+        Some((last, rest)) => format!("{} {conjunction} {last}", join(rest, ", ")),
         None => String::new(),
     }
 }

@@ -24,9 +24,8 @@ impl Explanation {
     pub fn of(shim: &Shim, variant: &Variant, context: &Context, decision: &Decision) -> Self {
         let what =
             |number: usize| variant.lowerings.iter().find(|it| it.number == number).map(describe).unwrap_or_default();
-        let lost =
-            decision.lost.iter().map(|(number, why)| format!("lowering {number} lost: it {why} ({})", what(*number)));
-        let mut reasons = Vec::from_iter(lost);
+        let lost = |number: usize, why: String| format!("lowering {number} lost: it would give {}, but {why}", what(number));
+        let mut reasons = Vec::from_iter(decision.lost.iter().map(|(number, why)| lost(*number, format!("it {why}"))));
         let choice = match &decision.outcome {
             Outcome::Lowered(choice) => choice,
             Outcome::Refused { reason, .. } => {
@@ -35,34 +34,26 @@ impl Explanation {
             }
         };
         let winner = choice.lowering(variant);
-        let guards = [&shim.requires, &winner.when].into_iter().filter(|guard| !guard.is_empty());
-        let why = match itertools::join(guards, ", ") {
-            none if none.is_empty() && decision.lost.is_empty() => "which needs nothing that a target lacks".to_owned(),
-            none if none.is_empty() => "since no earlier one applies".to_owned(),
-            guards => format!("which needs {guards}"),
-        };
-        reasons.push(format!("lowering {} won: {}, {why}", winner.number, describe(winner)));
+        let guard = shim.requires.and(&winner.when);
+        let needs = if guard.is_empty() { String::new() } else { format!(", and it needs {guard}") };
+        reasons.push(format!("lowering {} won: it gives {}{needs}", winner.number, describe(winner)));
         let host = context.toolchain.host;
-        let routes = winner.calls.iter().zip(&choice.calls).map(|(call, form)| match form.route {
-            Route::Direct => format!("  `{}`: the front end knows it, and the back end selects it", call.name),
-            Route::Module => {
-                format!("  `{}`: only the back end knows it, so it is passed through with its attributes", call.name)
+        let routes = winner.calls.iter().zip(&choice.calls).map(|(call, form)| {
+            let name = &call.name;
+            match form.route {
+                Route::Direct => format!("  the front end knows `{name}`, and the back end selects it"),
+                Route::Module => format!("  only the back end knows `{name}`, so it is passed through with its attributes"),
+                Route::Inline(_) if !host.can_call(call) => {
+                    format!("  {} cannot call `{name}`, so its PTX is written inline", host.profile().title)
+                }
+                Route::Inline(_) => {
+                    format!("  this LLVM lacks `{name}` or assumes too much of it, so its PTX is written inline")
+                }
             }
-            Route::Inline(_) if !host.can_call(call) => {
-                format!("  `{}`: {} cannot call it, so its PTX is written inline", call.name, host.profile().title)
-            }
-            Route::Inline(_) => format!(
-                "  `{}`: this LLVM lacks it, or assumes too much of it, so its PTX is written inline",
-                call.name
-            ),
         });
         reasons.extend(routes.collect::<IndexSet<_>>());
         let later = &variant.lowerings[choice.lowering + 1..];
-        reasons.extend(
-            later.iter().map(|lowering| {
-                format!("lowering {} lost: an earlier one won ({})", lowering.number, describe(lowering))
-            }),
-        );
+        reasons.extend(later.iter().map(|it| lost(it.number, format!("lowering {} comes first", winner.number))));
         Self { form: choice.form, lowering: Some(winner.number), reasons }
     }
 }
@@ -72,7 +63,7 @@ fn describe(lowering: &Lowering) -> String {
     let Some(case) = lowering.cases.first() else { return "a refusal".to_owned() };
     let instruction = text::either(case.expectations.expect[0].split('|').map(|it| format!("`{}`", it.trim())));
     let callees = lowering.callees.iter().map(|symbol| format!("`{}`", symbol.trim_start_matches(SYMBOL_PREFIX)));
-    match (&lowering.kind, itertools::join(callees, ", ")) {
+    match (&lowering.kind, text::all(callees)) {
         (LoweringKind::Emulation, _) if case.body.line_count() == 1 => "an emulation with no instruction".to_owned(),
         (LoweringKind::Emulation, none) if none.is_empty() => format!("an emulation with {instruction}"),
         (LoweringKind::Emulation, callees) => format!("an emulation with {instruction} that calls {callees}"),

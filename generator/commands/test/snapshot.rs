@@ -14,6 +14,7 @@ use crate::base::{files, text};
 use crate::languages::Sm;
 use crate::languages::ptx;
 use crate::shims::dispatch::Form;
+use crate::shims::spec::in_current_wording;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use std::collections::HashMap;
@@ -82,7 +83,7 @@ impl Snapshot {
             if headings.is_empty() != body.is_empty() {
                 return None;
             }
-            let body: Arc<str> = ptx::canonical_form(&runs::unfold(&body)).into();
+            let body: Arc<str> = ptx::canonical_form(&runs::unfold(&body.lines().map(|line| in_current_wording(line) + "\n").join(""))).into();
             for heading in headings {
                 let [toolchains, targets, form] = heading[3..].split(" | ").collect::<Vec<_>>()[..] else {
                     return None;

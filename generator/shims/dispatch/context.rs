@@ -56,13 +56,15 @@ impl Target {
         ceiling: Option<PtxVersion>,
     ) -> Result<Self, String> {
         let Some(&least) = ptxas.targets.get(&sm) else {
-            let known: Vec<Sm> = ptxas.targets.keys().copied().collect();
-            let age = match (known.first(), known.last()) {
-                (Some(oldest), _) if sm < *oldest => "is too new for",
-                (_, Some(newest)) if sm > *newest => "is too old for",
-                _ => "does not know",
-            };
-            return Err(format!("this ptxas {age} {sm}; it knows {}", itertools::join(known, ", ")));
+            let mut known = ptxas.targets.keys();
+            return Err(match (known.clone().rfind(|known| **known < sm), known.find(|known| **known > sm)) {
+                (None, Some(oldest)) => format!("this ptxas is too new for {sm}, and its oldest target is {oldest}"),
+                (Some(newest), None) => format!("this ptxas is too old for {sm}, and its newest target is {newest}"),
+                (Some(older), Some(newer)) => {
+                    format!("this ptxas does not know {sm}, and its nearest targets are {older} and {newer}")
+                }
+                (None, None) => "this ptxas knows no target".to_owned(),
+            });
         };
         let allowed = || ptxas.ptx.iter().copied().filter(|version| ceiling.is_none_or(|ceiling| *version <= ceiling));
         let ptx_limit = allowed().max().filter(|limit| *limit >= least);
@@ -73,7 +75,7 @@ impl Target {
             .ok_or("the back end writes no PTX version that is allowed; give the toolchain a newer `ptxas`")?;
         let is_usable = |cpu: &Sm| ptxas.targets.get(cpu).is_some_and(|least| *least <= backend_ptx);
         let cpu = sm.nearest(backend.targets.iter().copied().filter(is_usable));
-        let cpu = cpu.ok_or_else(|| format!("the back end knows no GPU that is {sm} or older"))?;
+        let cpu = cpu.ok_or_else(|| format!("the back end supports neither {sm} nor any older GPU"))?;
         Ok(Self { sm, cpu, backend_ptx, ptx: backend_ptx.max(least), ptx_limit, level: DEFAULT_LEVEL })
     }
 
@@ -88,7 +90,7 @@ impl Target {
             return Ok(self);
         }
         if self.cpu != self.sm || self.ptx != self.backend_ptx {
-            return Err(format!("the LLVM inside this {} does not know that GPU", host.compiler_name()));
+            return Err(format!("this version of {} does not support {}", host.compiler_name(), self.sm));
         }
         Ok(Self { ptx_limit: self.ptx, ..self })
     }

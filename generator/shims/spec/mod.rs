@@ -55,6 +55,8 @@ pub use choice::{CallForm, Choice, Form, Route};
 pub use dialect::Dialect;
 pub use driver::DRIVER_PARAMS;
 pub use effects::Effects;
+#[cfg(feature = "cli")]
+pub use guard::in_current_wording;
 pub use guard::{Condition, Guard, Key, Situation};
 pub use host::{HostRef, HostSpec, Profile, Registry, SourceFiles};
 pub use identifiers::Identifier;

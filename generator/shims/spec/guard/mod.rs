@@ -1,13 +1,16 @@
 //! Conditions on a context: `{ sm = ">=70", llvm = "<17" }`.
 
+mod wording;
+
+#[cfg(feature = "cli")]
+pub use wording::in_current_wording;
+
 use super::source::{Diagnostic, Source, Spanned, unknown};
 use super::{HostRef, Registry};
-use crate::base::text;
 use crate::languages::{PtxVersion, Sm};
 use indexmap::IndexMap;
 use semver::{Comparator, Op, Version, VersionReq};
 use serde::Deserialize;
-use std::fmt;
 use std::sync::Arc;
 
 pub type RawGuard = IndexMap<Spanned<String>, Spanned<Alternatives>>;
@@ -67,18 +70,6 @@ impl Key {
         match self {
             Self::Compiler(host) => host.profile().key,
             fixed => fixed.into(),
-        }
-    }
-
-    /// The word that precedes a version of this key in a message.
-    fn prefix(self) -> String {
-        match self {
-            Self::Llvm => "LLVM ".into(),
-            Self::Backend => "back-end LLVM ".into(),
-            Self::Compiler(host) => format!("{} ", host.profile().title),
-            Self::Sm => "sm_".into(),
-            Self::Ptx => "PTX ".into(),
-            Self::Ptxas => "ptxas ".into(),
         }
     }
 }
@@ -244,36 +235,5 @@ impl Requirement {
             }
         }
         Ok(Self::Range(range))
-    }
-}
-
-impl fmt::Display for Condition {
-    /// Writes the text that completes "needs …", such as `sm_90 or newer`.
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let noun = self.key.prefix();
-        let phrase = |comparator: &Comparator| {
-            let written = comparator.to_string();
-            let version = written.trim_start_matches(['<', '>', '=', '~', '^']);
-            match comparator.op {
-                Op::GreaterEq => format!("{noun}{version} or newer"),
-                Op::Greater => format!("newer than {noun}{version}"),
-                Op::LessEq => format!("{noun}{version} or older"),
-                Op::Less => format!("older than {noun}{version}"),
-                Op::Exact => format!("{noun}{version}"),
-                _ => format!("{noun}{written}"),
-            }
-        };
-        let alternatives = self.alternatives.iter().map(|requirement| match requirement {
-            Requirement::Range(range) if range.comparators.is_empty() => noun.trim_end().to_owned(),
-            Requirement::Range(range) => itertools::join(range.comparators.iter().map(phrase), " and "),
-            Requirement::Architecture(sm) => sm.to_string(),
-        });
-        f.write_str(&text::either(alternatives))
-    }
-}
-
-impl fmt::Display for Guard {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&itertools::join(&self.0, ", "))
     }
 }
