@@ -1,7 +1,7 @@
 //! `diff` shows each distinct change once, worst first.
 
 use crate::support::changed_project::{MARKUP, changed_project};
-use crate::support::{Project, repository, run};
+use crate::support::{Project, Run, repository, run};
 use serde_json::{Value, json};
 
 fn changes(review: &Value) -> &[Value] {
@@ -161,4 +161,80 @@ fn markdown_fits_a_comment_and_says_what_it_left_out() {
     let (sections, diffs) = (shown.matches("\n### ").count(), shown.matches("```diff").count());
     assert!(left_out.contains(&format!("The PTX of the last {} changes", sections - diffs)), "{left_out}");
     assert!(left_out.contains(&format!("Computes something else: {} changes", 600 - sections)), "{left_out}");
+}
+
+/// A kernel in which each thread stores what a warp operation makes of its element.
+fn warp_kernel(shim: &str) -> String {
+    format!(
+        "define ptx_kernel void @k(ptr %data) {{
+  %thread = call i32 @ptxshim_thread_idx_x()
+  %at = getelementptr i32, ptr %data, i32 %thread
+  %own = load i32, ptr %at
+  %all = call i32 @ptxshim_{shim}(i32 -1, i32 %own)
+  store i32 %all, ptr %at
+  ret void
+}}
+declare i32 @ptxshim_thread_idx_x()
+declare i32 @ptxshim_{shim}(i32, i32)
+"
+    )
+}
+
+#[test]
+fn an_edited_kernel_is_compared_with_the_revisions() {
+    let project = Project::with_llvm(&[22], &["sm_70", "sm_80"]).file("src/k.ll", warp_kernel("redux_add_u32"));
+    project.commit();
+    project.run(&["diff", "HEAD", "src/k.ll", "--exit-code"]).passes().prints(&["no change in 2 cells"]);
+    project.write("src/k.ll", warp_kernel("redux_max_u32"));
+    let from_subfolder =
+        Run::of(project.command(&["diff", "HEAD", "k.ll", "--exit-code"]).current_dir(project.path("src")));
+    from_subfolder.exits(1).prints(&["Computes something else: 2 changes in 2 cells", "1 block of 64 threads"]);
+    let absolute = project.path("src/k.ll").display().to_string();
+    project.run(&["diff", "HEAD", &absolute, "--sm=80"]).passes().prints(&["src/k.ll: llvm-22", "+    redux.sync.max"]);
+}
+
+#[test]
+fn files_that_come_go_or_are_unknown_to_git_are_told_apart() {
+    let kernel = warp_kernel("redux_add_u32");
+    let project = Project::with_llvm(&[22], &["sm_80"]).file(".gitignore", "built.ll").file("old.ll", &kernel);
+    project.write("gone/k.ll", "define ptx_kernel void @gone() {\n  ret void\n}\n");
+    project.write("broken.ll", "define what");
+    project.commit();
+    project.git(&["mv", "old.ll", "moved.ll"]);
+    std::fs::remove_dir_all(project.path("gone")).unwrap();
+    project.write("new.ll", &kernel);
+    project.write("built.ll", &kernel);
+    let review = project.run(&["diff", "HEAD", "moved.ll", "gone/k.ll", "new.ll", "built.ll", "--format=json"]);
+    let review = review.passes().json();
+    assert_eq!(outline(&review), ["added: new.ll: llvm-22 on sm_80", "removed: gone/k.ll: llvm-22 on sm_80"]);
+    assert_eq!(
+        review["remarks"],
+        json!([
+            "moved.ll was old.ll at HEAD.",
+            "This repository does not track built.ll, so both sides compile today's."
+        ])
+    );
+    project.run(&["diff", "HEAD", "nowhere.ll"]).exits(2).complains(&["nowhere.ll"]);
+    project.run(&["diff", "HEAD", "broken.ll"]).exits(2).complains(&["broken.ll, since neither side can compile it"]);
+    project.write("broken.ll", &kernel);
+    project.run(&["diff", "HEAD", "broken.ll"]).passes().prints(&["Newly supported"]);
+}
+
+#[test]
+fn the_revision_is_compiled_with_its_own_headers_and_libraries() {
+    let library = |step: u32| format!("define i32 @step() {{\n  ret i32 {step}\n}}\n");
+    let kernel = "#include <step.h>\n#include \"../built/scale.h\"\nextern \"C\" __device__ int step();
+extern \"C\" __global__ void k(int* out) { out[0] = STEP * SCALE; out[1] = step(); out[2] = sizeof(__FILE__); }\n";
+    let project = Project::with_llvm(&[22], &["sm_80"]).file("src/k.cu", kernel).file("lib.ll", library(1));
+    project.write("matrix.toml", project.read("matrix.toml") + "\n[[toolchain]]\nname = \"clang\"\nclang = \"22\"\n");
+    project.write("include/step.h", "#define STEP 1\n");
+    project.write(".gitignore", "built");
+    project.write("built/scale.h", "#define SCALE 3\n");
+    project.commit();
+    let include = format!("-I{}", project.path("include").display());
+    let diff = || project.run(&["diff", "HEAD", "src/k.cu", &include, "--link=lib.ll", "--toolchain=clang"]).passes();
+    project.write("lib.ll", library(2));
+    diff().prints(&["[arg0+4] is 0x1 → 0x2"]);
+    project.write("include/step.h", "#define STEP 2\n");
+    diff().prints(&["[arg0+0] is 0x3 → 0x6"]);
 }

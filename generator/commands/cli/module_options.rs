@@ -60,9 +60,14 @@ pub enum Level {
 impl ModuleOptions {
     /// Reads the libraries, and gives the options as the library takes them.
     pub fn read(&self) -> Result<Options> {
+        self.read_with_libraries(&self.link)
+    }
+
+    /// The same, with these libraries in place of those of `--link`.
+    pub fn read_with_libraries(&self, libraries: &[PathBuf]) -> Result<Options> {
         Ok(Options {
             passes: self.passes.clone(),
-            link: self.link.iter().map(|path| Input::read_library(path)).flatten_ok().collect::<Result<_>>()?,
+            link: libraries.iter().map(|path| Input::read_library(path)).flatten_ok().collect::<Result<_>>()?,
             dialect: self.dialect,
             include: self.include.clone(),
             define: self.define.clone(),

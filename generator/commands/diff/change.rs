@@ -4,7 +4,7 @@ use super::delta::Delta;
 use super::pairing::place;
 use super::resources::{self, RESOURCES, Subject};
 use super::spelling::code;
-use super::{Kind, Note, Pair};
+use super::{Kind, Note, Pair, execution};
 use crate::base::error::Result;
 use crate::base::text;
 use crate::commands::test::CellResult;
@@ -101,7 +101,20 @@ impl<'a> Review<'a> {
             *delta = Some(entry.index());
             entry.or_insert(*pair);
         }
-        review.deltas = Vec::from_iter(distinct.into_values()).into_par_iter().map(Delta::of).collect();
+        let identity = toolbox.own_identity()?;
+        let delta = |pair: Pair<'a>| {
+            // The name of a module's file has a dot, a slash or a space, and that of a shim is an identifier.
+            let is_shim = !pair.cell().shim.contains(['.', '/', ' ']);
+            Delta::of(pair, |before, after| {
+                let key = ("results", identity, before, after, is_shim);
+                toolbox.cache.get(&key).unwrap_or_else(|| {
+                    let found = execution::difference(before, after, is_shim);
+                    toolbox.cache.put(&key, &found);
+                    found
+                })
+            })
+        };
+        review.deltas = Vec::from_iter(distinct.into_values()).into_par_iter().map(delta).collect();
 
         review.growths = review.measure_growths(toolbox)?;
 

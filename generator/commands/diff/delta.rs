@@ -1,7 +1,7 @@
 //! Classifies the difference between two versions of a cell, from their texts and from running them.
 
 use super::spelling::{code, is_refusal};
-use super::{Alignment, Pair, execution, guarantees};
+use super::{Alignment, Pair, guarantees};
 use crate::commands::test::CellResult;
 use crate::languages::ptx::Listing;
 use crate::shims::dispatch::Form;
@@ -77,7 +77,8 @@ fn refusals(cell: &CellResult) -> impl Iterator<Item = (&str, &str)> {
 }
 
 impl<'a> Delta<'a> {
-    pub fn of(pair: Pair<'a>) -> Self {
+    /// `run` executes the code of both sides, and describes a result that differs.
+    pub fn of(pair: Pair<'a>, run: impl FnOnce(&str, &str) -> Option<String>) -> Self {
         let text = |cell: Option<&'a CellResult>| cell.map_or("", |cell| &*cell.text);
         let alignment = Alignment::of(text(pair.before), text(pair.after));
         let edit = || alignment.edit.iter().cloned().collect();
@@ -96,7 +97,8 @@ impl<'a> Delta<'a> {
         // A failing cell's text may not be PTX at all.
         let is_sound = [pair.before, pair.after].iter().flatten().all(|cell| cell.faults().next().is_none());
         let may_differ = is_sound && !alignment.edit.is_empty() && !before.is_empty() && !after.is_empty();
-        if let Some(note) = may_differ.then(|| execution::difference(before, after)).flatten() {
+        if let Some(detail) = may_differ.then(|| run(before, after)).flatten() {
+            let note = Note::new("a result changes", detail);
             (kind, notes) = (Kind::Results, [note].into_iter().chain(notes).collect());
         }
         let identity = match kind {

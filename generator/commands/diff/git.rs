@@ -21,33 +21,55 @@ pub fn repository_prefix(folder: &Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&git(folder, &["rev-parse", "--show-prefix"], "")?).trim_end_matches('\n').to_owned())
 }
 
-/// Copies what the revision held at these paths below `root` into a temporary folder. Links and submodules are left
-/// out.
-pub fn copy_revision(root: &Path, revision: &str, paths: &[&str]) -> Result<TempDir> {
-    repository_prefix(root)?;
+/// Resolves a revision to the id of its tree.
+pub fn tree_of(folder: &Path, revision: &str) -> Result<String> {
+    repository_prefix(folder)?;
     let unknown = |_| Error::new(format!("git knows no revision `{revision}`; in a shallow clone, fetch it first"));
-    let named = git(root, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{tree}}")], "");
-    let tree = String::from_utf8_lossy(&named.map_err(unknown)?).trim().to_owned();
-    let listed = git(root, &[&["ls-tree", "-r", "-z", &tree, "--"], paths].concat(), "")?;
-    let listed = String::from_utf8_lossy(&listed);
-    let blob = |entry| {
-        let (description, path) = str::split_once(entry, '\t')?;
-        let is_regular_file = description.starts_with("100");
-        let stays_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
-        (is_regular_file && stays_inside).then_some((format!("{}\n", description.rsplit(' ').next()?), path))
-    };
-    let (ids, paths): (String, Vec<&str>) = listed.split('\0').filter_map(blob).unzip();
+    let named = git(folder, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{tree}}")], "");
+    Ok(String::from_utf8_lossy(&named.map_err(unknown)?).trim().to_owned())
+}
 
-    let copy = interrupt::scratch_folder()?;
-    let batch = git(root, &["cat-file", "--batch=%(objectsize)"], &ids)?;
+/// Runs a command that is given `-z`, and returns the fields of its output.
+pub fn fields(folder: &Path, args: &[&str]) -> Result<Vec<String>> {
+    Ok(String::from_utf8_lossy(&git(folder, args, "")?).split_terminator('\0').map(str::to_owned).collect())
+}
+
+/// Whether a path of a tree stays inside it, which one from a stranger's branch need not.
+pub fn stays_inside(path: &str) -> bool {
+    Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// Hands each of a revision's blobs, which are given by id and path, to `take` with its path.
+pub fn read_blobs(
+    folder: &Path,
+    revision: &str,
+    blobs: &[(&str, &str)],
+    mut take: impl FnMut(&str, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let ids: String = blobs.iter().flat_map(|(id, _)| [id, "\n"]).collect();
+    let batch = git(folder, &["cat-file", "--batch=%(objectsize)"], &ids)?;
     let mut rest = &batch[..];
-    for path in paths {
+    for (_, path) in blobs {
         let missing = || Error::new(format!("git lacks {path} of `{revision}`; fetch it first"));
         let contents;
         (contents, rest) = next_object(rest).ok_or_else(missing)?;
-        files::write(&copy.path().join(path), contents)?;
+        take(path, contents)?;
     }
-    Ok(copy)
+    Ok(())
+}
+
+/// Copies what the revision held at these paths below `root` into a temporary folder. Links and submodules are left
+/// out.
+pub fn copy_revision(root: &Path, revision: &str, paths: &[&str]) -> Result<TempDir> {
+    let listed = fields(root, &[&["ls-tree", "-r", "-z", &tree_of(root, revision)?, "--"], paths].concat())?;
+    let blobs = listed.iter().filter_map(|entry| {
+        let (description, path) = entry.split_once('\t')?;
+        let is_regular_file = description.starts_with("100");
+        (is_regular_file && stays_inside(path)).then_some((description.rsplit(' ').next()?, path))
+    });
+    let copy = interrupt::scratch_folder()?;
+    let write = |path: &str, contents: &[u8]| files::write(&copy.path().join(path), contents);
+    read_blobs(root, revision, &Vec::from_iter(blobs), write).map(|()| copy)
 }
 
 /// Splits the next object off git's batch output, where each is a line with its size, its bytes and a line end.

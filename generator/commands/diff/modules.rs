@@ -1,7 +1,7 @@
 //! Lowers users' modules in each context, and treats the results as cells.
 
-use super::State;
-use crate::base::error::Result;
+use super::{Pair, State};
+use crate::base::error::{Error, Result};
 use crate::base::finding::Finding;
 use crate::base::{progress, text};
 use crate::commands::test::{CellResult, Status};
@@ -12,7 +12,10 @@ use crate::driving::toolchain::Toolbox;
 use crate::languages::{Sm, ptx};
 use crate::shims::dispatch::{Context, Form};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use rayon::prelude::*;
+
+const REFUSED: &str = "module is refused: ";
 
 /// Lowers each job in each context. The state's remarks name the cells that validation could not run.
 pub fn lower_all(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<State> {
@@ -31,7 +34,7 @@ pub fn lower_all(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<State> 
                 // The error itself names the context, which would keep equal refusals apart.
                 let reasons = itertools::join(trace.refusals(), "\n");
                 let reasons = itertools::join(reasons.lines().map(str::trim), " ");
-                (Form::Refused, Status::Refused, format!("module is refused: {reasons}\n"))
+                (Form::Refused, Status::Refused, format!("{REFUSED}{reasons}\n"))
             }
             Err(error) => return Err(error),
         };
@@ -51,4 +54,30 @@ pub fn lower_all(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<State> 
         .map(|((file, finding), contexts)| format!("{file} is untested with {}: {finding}.", grid.describe(contexts)))
         .collect();
     Ok(State { cells: lowered.into_iter().map(|(cell, _)| cell).collect(), remarks })
+}
+
+/// Returns a remark on each file that both sides refuse somewhere. A file that gives no PTX at all is an error, since
+/// its refusals may be equal however it has changed.
+pub fn uncompared(files: &[String], pairs: &[Pair], grid: &Grid) -> Result<Vec<String>> {
+    let is_refused = |pair: &&Pair| [pair.before, pair.after].iter().flatten().all(|it| it.status == Status::Refused);
+    let mut remarks = Vec::new();
+    for file in files {
+        let own = pairs.iter().filter(|pair| pair.cell().shim == *file).collect_vec();
+        let refused = own.iter().copied().filter(is_refused).map(Pair::cell).collect_vec();
+        let reason = refused.last().map(|cell| cell.text.trim_start_matches(REFUSED).trim_end());
+        match reason {
+            None if own.is_empty() => {
+                return Err(Error::new(format!("cannot compare {file}, since no chosen toolchain can compile it")));
+            }
+            None => {}
+            Some(reason) if refused.len() == own.len() => {
+                return Err(Error::new(format!("cannot compare {file}, since neither side can compile it: {reason}")));
+            }
+            Some(reason) => {
+                let contexts = grid.describe(refused.iter().map(|cell| (cell.toolchain.as_str(), cell.sm)));
+                remarks.push(format!("Neither side can compile {file} with {contexts}: {reason}"));
+            }
+        }
+    }
+    Ok(remarks)
 }

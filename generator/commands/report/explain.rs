@@ -24,7 +24,8 @@ impl Explanation {
     pub fn of(shim: &Shim, variant: &Variant, context: &Context, decision: &Decision) -> Self {
         let what =
             |number: usize| variant.lowerings.iter().find(|it| it.number == number).map(describe).unwrap_or_default();
-        let lost = |number: usize, why: String| format!("lowering {number} lost: it would give {}, but {why}", what(number));
+        let lost =
+            |number: usize, why: String| format!("lowering {number} lost: it would give {}, but {why}", what(number));
         let mut reasons = Vec::from_iter(decision.lost.iter().map(|(number, why)| lost(*number, format!("it {why}"))));
         let choice = match &decision.outcome {
             Outcome::Lowered(choice) => choice,
@@ -42,7 +43,9 @@ impl Explanation {
             let name = &call.name;
             match form.route {
                 Route::Direct => format!("  the front end knows `{name}`, and the back end selects it"),
-                Route::Module => format!("  only the back end knows `{name}`, so it is passed through with its attributes"),
+                Route::Module => {
+                    format!("  only the back end knows `{name}`, so it is passed through with its attributes")
+                }
                 Route::Inline(_) if !host.can_call(call) => {
                     format!("  {} cannot call `{name}`, so its PTX is written inline", host.profile().title)
                 }

@@ -83,7 +83,9 @@ impl Snapshot {
             if headings.is_empty() != body.is_empty() {
                 return None;
             }
-            let body: Arc<str> = ptx::canonical_form(&runs::unfold(&body.lines().map(|line| in_current_wording(line) + "\n").join(""))).into();
+            let body: Arc<str> =
+                ptx::canonical_form(&runs::unfold(&body.lines().map(|line| in_current_wording(line) + "\n").join("")))
+                    .into();
             for heading in headings {
                 let [toolchains, targets, form] = heading[3..].split(" | ").collect::<Vec<_>>()[..] else {
                     return None;

@@ -1,3 +1,5 @@
+mod revision;
+
 use super::module_options::ModuleOptions;
 use super::options::{Global, Selection, ShimSelection};
 use super::test::prepare;
@@ -7,9 +9,9 @@ use crate::commands::diff::{self, Pair, Review, State};
 use crate::commands::report::{diff as report, html, markdown};
 use crate::commands::test::{self, CellResult, Options, Record};
 use crate::driving::lower::{Input, Job};
-use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
-use crate::shims::spec::{Project, Registry};
+use crate::shims::spec::Registry;
+use revision::{Sides, open_project};
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -18,10 +20,10 @@ use std::path::{Path, PathBuf};
 #[derive(clap::Args)]
 #[command(
     override_usage = "ptxshim diff [OPTIONS] REV [FILE]...\n       ptxshim diff [OPTIONS] --toolchain A --toolchain B [FILE]...",
-    after_help = "Examples:\n  ptxshim diff main --format html > review.html\n  ptxshim diff --toolchain llvm-16 --toolchain llvm-22 kernel.ll"
+    after_help = "Examples:\n  ptxshim diff main kernel.cu\n  ptxshim diff main --format html > review.html\n  ptxshim diff --toolchain llvm-16 --toolchain llvm-22 kernel.ll"
 )]
 pub struct Args {
-    /// A git revision, unless two toolchains are compared; then modules to compare instead of the shims
+    /// A git revision, unless two toolchains are compared; then the kernel files to compare instead of the shims
     #[arg(value_name = "REV|FILE")]
     operands: Vec<String>,
     #[command(flatten)]
@@ -70,30 +72,42 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     if !modules.is_empty() && !args.shims.is_whole() {
         return Err(Error::new("`--shim` and `--family` choose shims, so they go with no module"));
     }
-    let inputs: Vec<Input> = modules.iter().map(|name| Input::read(Path::new(name))).collect::<Result<_>>()?;
-    let options = args.module.read()?;
-    let options = options.resolve(&toolbox.project)?;
-    let jobs: Vec<Job> = inputs.iter().map(|input| options.job(input)).collect();
     match (revision, &args.selection.toolchains[..]) {
-        (Some(revision), _) => with_revision(&toolbox, args, revision, &jobs),
-        (None, [first, second]) if first != second => between_toolchains(&toolbox, args, first, second, &jobs),
+        (Some(revision), _) if modules.is_empty() => snapshots_since(&toolbox, args, revision),
+        (Some(revision), _) => modules_since(&toolbox, args, revision, modules),
+        (None, [first, second]) if first != second => between_toolchains(&toolbox, args, [first, second], modules),
         _ => Err(Error::new("name a git revision, as in `ptxshim diff HEAD`, or two toolchains with `--toolchain`")),
     }
 }
 
-fn between_toolchains(toolbox: &Toolbox, args: &Args, first: &str, second: &str, jobs: &[Job]) -> Result<Verdict> {
-    let state = if jobs.is_empty() {
+fn between_toolchains(toolbox: &Toolbox, args: &Args, [first, second]: [&str; 2], files: &[String]) -> Result<Verdict> {
+    let inputs: Vec<Input> = files.iter().map(|name| Input::read(Path::new(name))).collect::<Result<_>>()?;
+    let options = args.module.read()?;
+    let options = options.resolve(&toolbox.project)?;
+    let jobs: Vec<Job> = inputs.iter().map(|input| options.job(input)).collect();
+    let (state, grid);
+    if jobs.is_empty() {
         let block = args.selection.block(&toolbox.project, &args.shims)?;
-        let cells = test::run(toolbox, &prepare(toolbox, &block)?, &block.shims, Options::default())?;
-        State { cells, remarks: Vec::new() }
+        grid = prepare(toolbox, &block)?;
+        state = State { cells: test::run(toolbox, &grid, &block.shims, Options::default())?, remarks: Vec::new() };
     } else {
-        diff::lower_all(toolbox, &args.selection.grid_to_compile(toolbox, jobs)?, jobs)?
-    };
+        grid = args.selection.grid_to_compile(toolbox, &jobs)?;
+        state = diff::lower_all(toolbox, &grid, &jobs)?;
+    }
     let (pairs, remarks) = diff::across_toolchains(&state.cells, first, second);
-    show(toolbox, args, None, format!("{first} → {second}"), pairs, [remarks, state.remarks].concat())
+    let refused = diff::uncompared(&Vec::from_iter(inputs.iter().map(|input| input.name.clone())), &pairs, &grid)?;
+    show(toolbox, args, None, format!("{first} → {second}"), pairs, [remarks, refused, state.remarks].concat())
 }
 
-fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<Verdict> {
+fn modules_since(toolbox: &Toolbox, args: &Args, revision: &str, files: &[String]) -> Result<Verdict> {
+    let sides = Sides::lower(toolbox, &args.selection, &args.module, revision, files)?;
+    let (pairs, remarks) = diff::across_revisions(&sides.before, &sides.after, &toolbox.project.matrix);
+    let refused = diff::uncompared(&sides.names, &pairs, &sides.grid)?;
+    let remarks = [remarks, refused, sides.after.remarks.clone()].concat();
+    show(toolbox, args, None, format!("{revision} → working tree"), pairs, remarks)
+}
+
+fn snapshots_since(toolbox: &Toolbox, args: &Args, revision: &str) -> Result<Verdict> {
     let project = &toolbox.project;
     let (Some(root), Some(folder)) = (project.root(), project.snapshots_folder()) else {
         return Err(Error::new("there is no matrix.toml here, so no project to compare; `ptxshim init` starts one"));
@@ -106,23 +120,18 @@ fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -
             && (toolchains.is_empty() || toolchains.contains(&cell.toolchain))
             && (targets.is_empty() || targets.contains(&cell.sm))
     };
-    let (before, mut after);
     let mut is_complete = true;
-    if jobs.is_empty() {
-        (before, after) = (State::at_revision(root, &folder, revision)?, State::in_folder(&folder)?);
-        after.drop_orphans(&project.catalogue()?.shims().iter().map(|shim| shim.name.as_str()).collect());
-        if let Some(path) = &args.report {
-            let record = Record::read(path)?;
-            let flaws = [record.why_invalid(project)?, record.shard.as_ref().map(|_| "is of one shard alone")];
-            after.remarks.extend(flaws.iter().flatten().map(|why| format!("The report {why}.")));
-            let is_due = |cell: &CellResult| is_chosen(cell) && chosen.has_context(&cell.toolchain, cell.sm);
-            is_complete = after.overlay(record, is_due) && flaws == [None, None];
-        }
-        if before.cells.is_empty() && after.cells.is_empty() {
-            after.remarks.push("There are no snapshots; `ptxshim test --update` records them.".to_owned());
-        }
-    } else {
-        (before, after) = lower_then_and_now(toolbox, args, revision, jobs)?;
+    let (before, mut after) = (State::at_revision(root, &folder, revision)?, State::in_folder(&folder)?);
+    after.drop_orphans(&project.catalogue()?.shims().iter().map(|shim| shim.name.as_str()).collect());
+    if let Some(path) = &args.report {
+        let record = Record::read(path)?;
+        let flaws = [record.why_invalid(project)?, record.shard.as_ref().map(|_| "is of one shard alone")];
+        after.remarks.extend(flaws.iter().flatten().map(|why| format!("The report {why}.")));
+        let is_due = |cell: &CellResult| is_chosen(cell) && chosen.has_context(&cell.toolchain, cell.sm);
+        is_complete = after.overlay(record, is_due) && flaws == [None, None];
+    }
+    if before.cells.is_empty() && after.cells.is_empty() {
+        after.remarks.push("There are no snapshots; `ptxshim test --update` records them.".to_owned());
     }
     after.cells.retain(is_chosen);
     let (mut pairs, remarks) = diff::across_revisions(&before, &after, &project.matrix);
@@ -136,37 +145,6 @@ fn with_revision(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -
         [remarks, after.remarks.clone()].concat(),
     )?;
     Ok(if args.exit_code && !is_complete { Verdict::Finding } else { verdict })
-}
-
-/// Opens the project as it was at a revision, and returns it with the folder that holds its matrix, lock and shims.
-fn open_revision(toolbox: &Toolbox, revision: &str) -> Result<(Toolbox, impl Sized + use<>)> {
-    let project = &toolbox.project;
-    let paths = [project.matrix_path.clone(), project.lock_path(), project.shims_folder()];
-    let names: Vec<&str> = paths.iter().filter_map(|path| path.as_ref()?.file_name()?.to_str()).collect();
-    let copy = diff::copy_revision(project.root().unwrap_or(Path::new("")), revision, &names)?;
-    let matrix = copy.path().join(names[0]);
-    if !matrix.exists() {
-        return Err(Error::new(format!("`{revision}` has no {}", names[0])));
-    }
-    Ok((Toolbox::open(Project::open(Some(&matrix), project.matrix.hosts)?, toolbox.settings.clone())?, copy))
-}
-
-/// Lowers today's modules twice: with the revision's matrix, lock and shims, and with today's.
-fn lower_then_and_now(toolbox: &Toolbox, args: &Args, revision: &str, jobs: &[Job]) -> Result<(State, State)> {
-    let (earlier, _folder) = open_revision(toolbox, revision)?;
-    let lower = |toolbox: &Toolbox| -> Result<State> {
-        // A path in the matrix would lead elsewhere from the revision's copy.
-        let pinned = toolbox.project.matrix.toolchains.iter().filter(|toolchain| toolchain.is_pinned());
-        let named = &args.selection.toolchains;
-        let chosen = pinned.filter(|toolchain| named.is_empty() || named.contains(&toolchain.name));
-        let grid = Grid::new(toolbox, chosen.cloned().collect(), args.selection.targets(&toolbox.project))?;
-        diff::lower_all(toolbox, &grid, jobs)
-    };
-    let (before, after) = (lower(&earlier)?, lower(toolbox)?);
-    if after.cells.is_empty() {
-        return Err(Error::new("no chosen toolchain is pinned and can compile that, so there is nothing to compare"));
-    }
-    Ok((before, after))
 }
 
 fn show(
@@ -183,7 +161,9 @@ fn show(
         Format::Json => print_json(&report::json(&review)),
         Format::Markdown => print_exactly(markdown::review(&review).as_bytes()),
         Format::Html => {
-            let opened = revision.map(|revision| open_revision(toolbox, revision));
+            let opened = revision.map(|revision| {
+                open_project(toolbox, revision)?.ok_or_else(|| Error::new(format!("`{revision}` has no matrix")))
+            });
             let earlier = opened.as_ref().map_or(Ok(toolbox), |it| it.as_ref().map(|(it, _)| it).map_err(Clone::clone));
             print_exactly(html::review(toolbox, earlier, &review)?.as_bytes())
         }
