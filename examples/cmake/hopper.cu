@@ -1,4 +1,4 @@
-// Uses what only a whole program can: tensor maps, launch bounds, printing and a failed assertion. It checks each result.
+// A whole program that uses tensor maps, launch bounds, printing and a failed assertion. It checks each result.
 // It also compiles for older GPUs, where the kernels that need a Hopper GPU are empty.
 #include <cuda.h>
 #include <cudaTypedefs.h>
@@ -12,6 +12,7 @@ using namespace ptxshim;
 constexpr int SIDE = 8, BOX = 4, MOST = SIDE * SIDE * SIDE * SIDE * SIDE;
 constexpr int power(int base, int rank) { return rank ? base * power(base, rank - 1) : 1; }
 
+// The kernels get these as pointers, since the clang that `ptxshim check` runs lets only host code name a managed variable.
 __managed__ u32 tensor[MOST], seen[2][BOX * BOX], registers_moved;
 __managed__ CUtensorMap map_in_memory;
 
@@ -55,30 +56,31 @@ __global__ void double_box([[maybe_unused]] const __grid_constant__ CUtensorMap 
 }
 
 // One block of two writes a map, and loads the box at (4, 2) for both.
-__global__ void broadcast([[maybe_unused]] const __grid_constant__ CUtensorMap map) {
+__global__ void broadcast([[maybe_unused]] const __grid_constant__ CUtensorMap map, [[maybe_unused]] CUtensorMap* copy,
+                          [[maybe_unused]] u32 (*boxes)[BOX * BOX]) {
 #if PTXSHIM_HAS_TENSOR_LOAD_2D_MULTICAST && PTXSHIM_HAS_TENSOR_MAP_ACQUIRE
     u32* const box = static_cast<u32*>(shared_memory<128>());
     __shared__ uint64_t barrier;
-    expect_bytes(&barrier, sizeof seen[0]);
+    expect_bytes(&barrier, sizeof boxes[0]);
     cluster_sync();
     if (cluster_block_rank() == 0) {
-        map_in_memory = map;
+        *copy = map;
         tensor_map_release<Scope::device>();
-        tensor_map_acquire<Scope::device>(&map_in_memory);
-        tensor_load_2d_multicast(box, &map_in_memory, 4, 2, &barrier, 0b11);
+        tensor_map_acquire<Scope::device>(copy);
+        tensor_load_2d_multicast(box, copy, 4, 2, &barrier, 0b11);
     }
     mbarrier_wait_parity(&barrier, 0);
-    for (int i = 0; i < BOX * BOX; i++) seen[cluster_block_rank()][i] = box[i];
+    for (int i = 0; i < BOX * BOX; i++) boxes[cluster_block_rank()][i] = box[i];
     cluster_sync();
 #endif
 }
 
 // The third warpgroup hands registers to the other two, which would otherwise wait for ever.
-__global__ void __launch_bounds__(384, 1) move_registers() {
+__global__ void __launch_bounds__(384, 1) move_registers([[maybe_unused]] u32* count) {
 #if PTXSHIM_HAS_MAX_REGISTERS_INCREASE
     if (thread_idx_x() < 256) {
         max_registers_increase<232>();
-        atomic_add_u32(&registers_moved, 1);
+        atomic_add_u32(count, 1);
     } else {
         max_registers_decrease<40>();
     }
@@ -125,7 +127,7 @@ bool broadcasts() {
     pair.id = cudaLaunchAttributeClusterDimension;
     pair.val.clusterDim = {2, 1, 1};
     const cudaLaunchConfig_t launch = {2, 1, 0, nullptr, &pair, 1};
-    cudaLaunchKernelEx(&launch, broadcast, describe_tensor(2));
+    cudaLaunchKernelEx(&launch, broadcast, describe_tensor(2), &map_in_memory, &seen[0]);
     bool is_right = cudaDeviceSynchronize() == cudaSuccess;
     for (int i = 0; is_right && i < BOX * BOX; i++) {
         is_right = seen[0][i] == u32((2 + i / BOX) * SIDE + 4 + i % BOX) && seen[1][i] == seen[0][i];
@@ -134,7 +136,7 @@ bool broadcasts() {
 }
 
 bool moves_registers() {
-    move_registers<<<1, 384>>>();
+    move_registers<<<1, 384>>>(&registers_moved);
     return cudaDeviceSynchronize() == cudaSuccess && registers_moved == 256;
 }
 
