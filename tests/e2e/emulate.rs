@@ -15,9 +15,9 @@ fn project(ptx: &str, test: &str) -> Project {
 }
 
 #[test]
-fn every_built_in_shim_passes_on_the_newest_gpu() {
+fn every_built_in_shim_for_sm_90_passes() {
     let report = emulate("", &["--toolchain", "llvm-22", "--sm", "sm_90"]).passes().json();
-    assert!(report["executed"].as_u64() >= Some(561) && report["gpu"].is_null(), "{report}");
+    assert!(report["executed"].as_u64() >= Some(1000) && report["gpu"].is_null(), "{report}");
     assert_eq!(report["passes"][0]["skipped"], 0);
     for reason in report["not_executed"].as_array().unwrap().iter().map(|shim| shim["reason"].as_str().unwrap()) {
         assert!(reason.contains("hopper.cu runs it") || reason.contains("refused in every context"), "{report}");

@@ -111,13 +111,14 @@ fn a_driver_that_does_not_compile_fails_its_own_test_alone() {
 }
 
 #[test]
-fn every_built_in_shim_has_a_test_that_compiles_or_is_in_the_example() {
+fn every_built_in_shim_that_hopper_has_is_tested_or_is_in_the_example() {
     let report = export_from("", &["--toolchain", "llvm-22", "--sm", "sm_90a"]);
     let example = std::fs::read_to_string(repository("examples/cmake/hopper.cu")).unwrap();
-    for untested in report["untested"].as_array().unwrap() {
-        assert!(example.contains(untested["shim"].as_str().unwrap()), "{untested}");
-    }
-    assert_eq!((&report["shims"], report["untested"].as_array().unwrap().len()), (&603.into(), 27), "{report}");
+    let on_hopper =
+        report["untested"].as_array().unwrap().iter().filter(|it| it["reason"] != "it is refused in every context");
+    let untested = Vec::from_iter(on_hopper.map(|it| it["shim"].as_str().unwrap()));
+    assert_eq!(untested, ["printf", "max_registers_increase", "max_registers_decrease"]);
+    assert!(untested.iter().all(|shim| example.contains(shim)));
 }
 
 #[test]
