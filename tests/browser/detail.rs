@@ -15,7 +15,7 @@ fn both_sides_say_what_their_lowering_is_and_why() {
     page.click("#only");
     page.choose("name", "cluster_wait");
     assert!(
-        page.texts("#detail pre")[0].contains("PTX 7.8 or newer, sm_90 or newer"),
+        page.texts("#detail pre")[0].contains("sm_90 or newer and PTX 7.8 or newer"),
         "{:?}",
         page.texts("#detail pre")
     );

@@ -47,10 +47,7 @@ fn a_review_is_read_by_mouse_and_keyboard() {
     assert_eq!(page.texts("#detail h3"), ["Guarantee lost", "Problems", "Why this lowering, on both sides"]);
     assert_eq!(
         page.texts("#detail pre"),
-        [
-            "differs from its snapshot",
-            "lowering 1 won: `ld.gpu` as inline PTX, which needs nothing that a target lacks"
-        ]
+        ["differs from its snapshot", "lowering 1 won: it gives `ld.gpu` as inline PTX"]
     );
     let line = page.texts("tr:has(.removed) td");
     assert!(
