@@ -170,7 +170,7 @@ impl Session {
         let is_unlocked = |tool: &Tool| tool.is_pinned() && !toolbox.lock().tools.contains_key(&tool.id());
         let adds_pins = toolchain.tools().into_iter().any(is_unlocked);
         if toolchain.is_pinned() {
-            toolbox.installer.require(toolchain.tools())?;
+            toolbox.installer.require_toolchains([toolchain])?;
         }
         let context = measure::context(toolbox, toolchain, sm)?;
         if adds_pins {

@@ -4,7 +4,7 @@
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex};
 
@@ -19,9 +19,31 @@ pub fn show() {
     BARS.set_draw_target(ProgressDrawTarget::stderr());
 }
 
+pub fn is_shown() -> bool {
+    IS_SHOWN.load(Ordering::Relaxed)
+}
+
+/// Whether a CI service runs this process. Some of them give it a terminal, at which nobody sits.
+pub fn is_ci() -> bool {
+    std::env::var_os("CI").is_some_and(|value| !matches!(value.to_str(), Some("" | "0" | "false")))
+}
+
+/// Asks the person at the terminal whether to go on. Where there is nobody to ask, the answer is yes.
+pub fn may_go_on() -> bool {
+    if !is_shown() || is_ci() || !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+        return true;
+    }
+    let mut answer = String::new();
+    let asked = BARS.suspend(|| {
+        write!(std::io::stderr(), "Go on? [y/N] ")?;
+        std::io::stdin().read_line(&mut answer)
+    });
+    asked.is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
 /// Prints a line. A write error is ignored, since there is nowhere to report it and the results still count.
 pub fn note(message: impl Display) {
-    if IS_SHOWN.load(Ordering::Relaxed) {
+    if is_shown() {
         let _ = BARS.suspend(|| writeln!(anstream::stderr(), "{message}"));
     }
 }
@@ -29,7 +51,7 @@ pub fn note(message: impl Display) {
 /// Prints a warning, unless the same one has been printed before.
 pub fn warn(message: &str) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if IS_SHOWN.load(Ordering::Relaxed) && SAID.lock().expect("no holder panics").insert(message.to_owned()) {
+    if is_shown() && SAID.lock().expect("no holder panics").insert(message.to_owned()) {
         note(format_args!("warning: {message}"));
     }
 }

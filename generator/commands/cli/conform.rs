@@ -130,7 +130,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     let toolbox = global.toolbox_with_timeout(project, TIMEOUT)?;
     let mut toolchains = selection.toolchains(&toolbox.project)?;
     toolchains.retain(|toolchain| toolchain.host.links_ir() || !args.selection.toolchains.is_empty());
-    toolbox.installer.require(toolchains.iter().filter(|it| it.is_pinned()).flat_map(Toolchain::tools))?;
+    toolbox.installer.require_toolchains(toolchains.iter().filter(|it| it.is_pinned()))?;
     let grid = Grid::new(&toolbox, toolchains, args.selection.targets(&toolbox.project))?;
     if grid.contexts.is_empty() {
         return Err(Error::new(

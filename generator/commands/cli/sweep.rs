@@ -29,6 +29,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     toolchains.retain(|toolchain| {
         toolchain.host.links_ir() && (is_plain(toolchain) || !args.selection.toolchains.is_empty())
     });
+    toolbox.installer.expect(&toolchains);
     let sample = args.sample.map(|size| Sample { size, seed: args.seed });
     let swept = sweep::run(&toolbox, &toolchains, &args.selection.targets(&toolbox.project), &args.patterns, sample)?;
     if swept.calls.is_empty() {

@@ -3,7 +3,7 @@ use super::{Verdict, print, print_json};
 use crate::base::error::Result;
 use crate::commands::report::style::table;
 use crate::driving::measure::measure_tool;
-use crate::driving::toolchain::{Toolbox, cuda_headers, nvdisasm_for};
+use crate::driving::toolchain::{Toolbox, Wanted, cuda_headers, nvdisasm_for};
 use crate::shims::spec::{Tool, ToolKind, Toolchain};
 use serde::Serialize;
 use std::path::PathBuf;
@@ -89,18 +89,19 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 }
 
 fn install(toolbox: &Toolbox, names: &[String], selection: &Selection, format: Format) -> Result<()> {
-    let mut tools = indexmap::IndexSet::new();
+    let mut wanted = Wanted::default();
     for name in names {
         match (toolbox.project.matrix.toolchain(name), Tool::from_id(name, toolbox.project.matrix.hosts)) {
-            (Ok(toolchain), _) => tools.extend(toolchain.tools().map(Tool::clone)),
-            (Err(_), Some(tool)) => tools.extend([tool]),
+            (Ok(toolchain), _) => wanted.add_toolchains([toolchain]),
+            (Err(_), Some(tool)) => wanted.add_tools([&tool]),
             (Err(unknown), None) => return Err(unknown),
         }
     }
     if names.is_empty() || !selection.toolchains.is_empty() {
-        tools.extend(selection.toolchains(&toolbox.project)?.iter().flat_map(Toolchain::tools).cloned());
+        wanted.add_toolchains(&selection.toolchains(&toolbox.project)?);
     }
-    toolbox.installer.require(&tools)?;
+    toolbox.installer.require_all(&wanted)?;
+    let mut tools: indexmap::IndexSet<Tool> = wanted.tools().into_iter().cloned().collect();
     let in_matrix = toolbox.project.matrix.tools();
     tools.iter().filter(|tool| in_matrix.contains(tool)).try_for_each(|tool| measure_tool(toolbox, tool).map(drop))?;
     let whole =

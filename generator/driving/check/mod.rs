@@ -18,7 +18,7 @@ use crate::execution::validate::Coverage;
 use crate::languages::Sm;
 use crate::languages::ptx::{self, Subject};
 use crate::shims::dispatch::Context;
-use crate::shims::spec::{Reproducer, Revert, Toolchain};
+use crate::shims::spec::{Reproducer, Revert};
 use cells::Cell;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
@@ -80,7 +80,7 @@ pub fn install_tools(toolbox: &Toolbox, grid: &Grid, jobs: &[Job]) -> Result<()>
         let why = why.or_else(|| grid.gaps.first().map(|(_, _, reason)| reason.clone()));
         return Err(Error::new(format!("no chosen toolchain can compile that: {}", why.unwrap_or_default())));
     }
-    toolbox.installer.require(needed.into_iter().filter(|toolchain| toolchain.is_pinned()).flat_map(Toolchain::tools))
+    toolbox.installer.require_toolchains(needed.into_iter().filter(|toolchain| toolchain.is_pinned()))
 }
 
 /// Checks each job with the toolchains and targets. With no target, a job gets those of its build, or the matrix's.

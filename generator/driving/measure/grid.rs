@@ -63,6 +63,7 @@ impl Grid {
         if toolbox.settings.offline {
             toolbox.installer.require(toolchains.iter().flat_map(Toolchain::tools).filter(is_unmeasured))?;
         }
+        toolbox.installer.expect(&toolchains);
         let (mut contexts, mut gaps) = (Vec::new(), Vec::new());
         for toolchain in &toolchains {
             for &sm in &targets {

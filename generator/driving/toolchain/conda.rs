@@ -13,8 +13,13 @@ use rattler_repodata_gateway::{Gateway, RepoData};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// How many packages are asked for their size at once, and how long all the answers may take.
+const SIZE_REQUESTS: usize = 16;
+const SIZE_TIME_LIMIT: Duration = Duration::from_secs(20);
 
 pub fn platform() -> Subdir {
     Subdir::current().unwrap_or(Subdir::NoArch)
@@ -66,6 +71,32 @@ pub fn solve(channel: &str, specs: &[String], downloads: &Path) -> Fallible<Vec<
     }
     packages.sort_by(|a, b| a.file.cmp(&b.file));
     Ok(packages)
+}
+
+/// The size of each package's file. Asking for the files' headers spares reading the channel's index, which is large.
+pub fn sizes(channel: &str, packages: &[Package]) -> Fallible<Vec<Option<u64>>> {
+    let (channel, runtime) = (parse_channel(channel)?, runtime()?);
+    let client = reqwest::Client::builder().user_agent("ptxshim").build()?;
+    let deadline = Instant::now() + SIZE_TIME_LIMIT;
+    let mut sizes = Vec::new();
+    for batch in packages.chunks(SIZE_REQUESTS) {
+        let mut requests = Vec::new();
+        for package in batch {
+            let url = record(package, &channel)?.url;
+            let request = client.head(url.clone()).timeout(deadline.saturating_duration_since(Instant::now()));
+            requests.push(runtime.spawn(async move {
+                if url.scheme() == "file" {
+                    return Some(url.to_file_path().ok()?.metadata().ok()?.len());
+                }
+                let response = request.send().await.ok()?.error_for_status().ok()?;
+                response.headers().get(reqwest::header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
+            }));
+        }
+        for request in requests {
+            sizes.push(runtime.block_on(request)?);
+        }
+    }
+    Ok(sizes)
 }
 
 /// Unpacks into `staging`, with the paths inside the files set for `prefix`, where the folder will move.

@@ -76,6 +76,12 @@ impl Installs {
         Ok(known)
     }
 
+    /// The bytes to download for each package, or `None` where the channel does not tell.
+    pub fn sizes(&self, packages: &[Package]) -> Result<Vec<Option<u64>>> {
+        conda::sizes(&self.channel, packages)
+            .map_err(|cause| Error::new(format!("cannot ask for the packages' sizes: {}", explain(&*cause))))
+    }
+
     /// Where the tool is, or will be. Other pins give another folder.
     pub fn prefix(&self, tool: &Tool, packages: &[Package]) -> PathBuf {
         let pins = itertools::join(packages.iter().map(|package| format!("{} {}", package.file, package.sha256)), "\n");

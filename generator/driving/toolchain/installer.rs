@@ -1,12 +1,13 @@
 //! Says where a tool is, pinning and installing it when it is first needed.
 
 use super::install::Installs;
-use super::{FactStore, Settings, conda, locate};
+use super::{FactStore, Settings, Wanted, conda, locate};
 use crate::base::cache::Cache;
 use crate::base::error::{Error, Result};
-use crate::shims::spec::{Package, Project, Tool};
+use crate::base::progress;
+use crate::shims::spec::{Package, Project, Tool, Toolchain};
 use indexmap::IndexSet;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -18,6 +19,17 @@ pub struct Installer {
     is_offline: bool,
     rustc: PathBuf,
     prefixes: Mutex<HashMap<Tool, PathBuf>>,
+    consent: Mutex<Consent>,
+}
+
+/// What the user has been told about this command's installs.
+#[derive(Default)]
+struct Consent {
+    /// The toolchains that the command works with. It installs each only when it finds that it needs it.
+    expected: Wanted,
+    /// The tools that need no further notice.
+    settled: HashSet<Tool>,
+    is_declined: bool,
 }
 
 impl Installer {
@@ -30,6 +42,7 @@ impl Installer {
             is_offline: settings.offline,
             rustc: settings.rustc.clone(),
             prefixes: Mutex::default(),
+            consent: Mutex::default(),
         }
     }
 
@@ -75,14 +88,63 @@ impl Installer {
         Some(self.installs.prefix(tool, &packages)).filter(|prefix| prefix.is_dir())
     }
 
+    /// Names the toolchains that the command may come to install, so that the first install can warn of them all.
+    pub fn expect(&self, toolchains: &[Toolchain]) {
+        self.consent.lock().expect("no holder panics").expected.add_toolchains(toolchains);
+    }
+
     /// Installs whichever of the tools are missing, or under `--offline` names them all.
     pub fn require<'a>(&self, tools: impl IntoIterator<Item = &'a Tool>) -> Result<()> {
-        let pinned: IndexSet<&Tool> = tools.into_iter().filter(|tool| tool.is_pinned()).collect();
-        let absent: Vec<&Tool> = pinned.into_iter().filter(|tool| self.installed_prefix(tool).is_none()).collect();
-        if self.is_offline && !absent.is_empty() {
-            return Err(missing(absent));
+        let mut wanted = Wanted::default();
+        wanted.add_tools(tools);
+        self.require_all(&wanted)
+    }
+
+    /// Installs all that the toolchains lack, as [`require`](Self::require) does. The command needs no others.
+    pub fn require_toolchains<'a>(&self, toolchains: impl IntoIterator<Item = &'a Toolchain>) -> Result<()> {
+        let mut wanted = Wanted::default();
+        wanted.add_toolchains(toolchains);
+        self.consent.lock().expect("no holder panics").expected = wanted.clone();
+        self.require_all(&wanted)
+    }
+
+    pub fn require_all(&self, wanted: &Wanted) -> Result<()> {
+        let absent = wanted.only(|tool| self.is_absent(tool));
+        if self.is_offline && !absent.tools().is_empty() {
+            return Err(missing(absent.tools()));
         }
-        absent.into_iter().try_for_each(|tool| self.prefix(tool).map(drop))
+        self.announce(&mut self.consent.lock().expect("no holder panics"), &absent, true)?;
+        absent.tools().into_iter().try_for_each(|tool| self.prefix(tool).map(drop))
+    }
+
+    fn is_absent(&self, tool: &Tool) -> bool {
+        tool.is_pinned() && self.installed_prefix(tool).is_none()
+    }
+
+    /// If several toolchains are missing, says so with their size, and fails if the user then declines.
+    fn announce(&self, consent: &mut Consent, wanted: &Wanted, is_certain: bool) -> Result<()> {
+        let news = wanted.only(|tool| self.is_absent(tool) && !consent.settled.contains(tool));
+        if progress::is_shown() && !consent.is_declined && news.is_several() {
+            let mut packages = IndexSet::new();
+            for tool in news.tools() {
+                packages.extend(self.pin(tool)?);
+            }
+            let sizes = self.installs.sizes(&Vec::from_iter(packages))?;
+            progress::note(news.notice(is_certain, &sizes, &self.installs.home));
+            consent.is_declined = !progress::may_go_on();
+            consent.settled.extend(news.tools().into_iter().cloned());
+        }
+        if consent.is_declined { Err(Error::new("the toolchains were not installed, as you chose")) } else { Ok(()) }
+    }
+
+    /// Installs a tool. If it is one of the expected toolchains', the user first hears of all of those.
+    fn install(&self, tool: &Tool, packages: &[Package]) -> Result<PathBuf> {
+        let mut consent = self.consent.lock().expect("no holder panics");
+        let expected =
+            if consent.expected.tools().contains(tool) { consent.expected.clone() } else { Wanted::default() };
+        self.announce(&mut consent, &expected, false)?;
+        drop(consent);
+        self.installs.install(tool, packages)
     }
 
     /// The tool's folder, or the file that the matrix names.
@@ -99,7 +161,7 @@ impl Installer {
                 match self.installs.prefix(tool, &packages) {
                     prefix if prefix.is_dir() => prefix,
                     _ if self.is_offline => return Err(missing([tool])),
-                    _ => self.installs.install(tool, &packages)?,
+                    _ => self.install(tool, &packages)?,
                 }
             }
         };

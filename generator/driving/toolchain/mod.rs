@@ -6,6 +6,7 @@ pub mod cuda_headers;
 mod downloads;
 mod facts;
 mod install;
+mod install_notice;
 mod installer;
 mod joined;
 pub mod locate;
@@ -17,6 +18,7 @@ mod toolbox;
 
 pub use beyond::targets_beyond;
 pub use facts::FactStore;
+pub use install_notice::Wanted;
 pub use installer::Installer;
 pub use nvdisasm::{disassemble, disassemble_pooled, nvdisasm_for};
 pub use ptxas::{Assembled, Depth, Keep, Ptxas, Rejection, Standby};
