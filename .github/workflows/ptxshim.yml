@@ -28,17 +28,17 @@ jobs:
   build:
     runs-on: ["ubuntu-latest"]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: ptxshim-ci/build
           key: ptxshim-build-${{ runner.os }}-${{ runner.arch }}-0.1.0-${{ hashFiles('Cargo.lock') }}
       - name: Build ptxshim
         run: |
           cargo install --locked --path . --root ptxshim-ci/build --target-dir ptxshim-ci/build/target
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ptxshim
           path: ptxshim-ci/build/bin/ptxshim
@@ -48,10 +48,10 @@ jobs:
     needs: build
     runs-on: ["ubuntu-latest"]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: ptxshim
           path: ptxshim-ci/build/bin
@@ -83,10 +83,10 @@ jobs:
     env:
       PART: ${{ matrix.part }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: ptxshim
           path: ptxshim-ci/build/bin
@@ -94,7 +94,7 @@ jobs:
         run: |
           chmod +x ptxshim-ci/build/bin/ptxshim
           echo "$PWD/ptxshim-ci/build/bin" >> "$GITHUB_PATH"
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: ptxshim-ci/home/tools
           key: >-
@@ -102,7 +102,7 @@ jobs:
       - name: Test
         run: |
           ptxshim test --shard "$PART/6" --report "ptxshim-ci/reports/$PART.json"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: report-${{ matrix.part }}
@@ -113,10 +113,10 @@ jobs:
     needs: build
     runs-on: ["ubuntu-latest"]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: ptxshim
           path: ptxshim-ci/build/bin
@@ -124,7 +124,7 @@ jobs:
         run: |
           chmod +x ptxshim-ci/build/bin/ptxshim
           echo "$PWD/ptxshim-ci/build/bin" >> "$GITHUB_PATH"
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: ptxshim-ci/home/tools
           key: >-
@@ -138,11 +138,11 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ["ubuntu-latest"]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
           fetch-depth: 0
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: ptxshim
           path: ptxshim-ci/build/bin
@@ -150,12 +150,12 @@ jobs:
         run: |
           chmod +x ptxshim-ci/build/bin/ptxshim
           echo "$PWD/ptxshim-ci/build/bin" >> "$GITHUB_PATH"
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: ptxshim-ci/home/tools
           key: >-
             ptxshim-${{ runner.os }}-${{ runner.arch }}-review-${{ hashFiles('ptxshim.lock') }}
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: report-*
           merge-multiple: true
@@ -175,7 +175,7 @@ jobs:
           ptxshim diff "${base:0:12}" --report ptxshim-ci/review/report.json --format html > ptxshim-ci/review/review.html
           cat ptxshim-ci/review/summary.md >> "$GITHUB_STEP_SUMMARY"
           exit "$status"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: review
@@ -187,10 +187,10 @@ jobs:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ["ubuntu-latest"]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: ptxshim
           path: ptxshim-ci/build/bin
@@ -198,7 +198,7 @@ jobs:
         run: |
           chmod +x ptxshim-ci/build/bin/ptxshim
           echo "$PWD/ptxshim-ci/build/bin" >> "$GITHUB_PATH"
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: ptxshim-ci/home/tools
           key: >-

@@ -1,7 +1,7 @@
 //! The pipelines that `ci` prints pass their services' linters, and their own shell steps work.
 
 use crate::support::pipeline::{MATRIX, SHIM, pipeline, project, ptxshim, script, shell};
-use crate::support::{Run, install};
+use crate::support::{Project, Run, install};
 use std::process::Command;
 
 #[test]
@@ -143,4 +143,28 @@ fn the_check_job_configures_a_build_and_checks_its_cuda_files() {
     let workflow: serde_json::Value = serde_yaml::from_str(&printed.passes().stdout).unwrap();
     shell(&project, script(&workflow, "check"), &[]).exits(1).prints(&["both flags arrive"]);
     assert!(project.read("ptxshim-ci/check/ptxshim.sarif").contains("source-error"));
+}
+
+#[test]
+fn both_services_install_the_program_from_a_wheel() {
+    let project = Project::with_llvm(&[22], &["sm_80"]);
+    let (data, info, wheel) = ("ptxshim-1.data", "ptxshim-1.dist-info", "my dist/ptxshim-1-py3-none-any.whl");
+    // The wheel is laid out as maturin's is. Its program is a script, since packing the binary would take seconds.
+    let program = format!("#!/bin/sh\nexec '{}' \"$@\"\n", env!("CARGO_BIN_EXE_ptxshim"));
+    project.write(&format!("{data}/scripts/ptxshim"), program);
+    project
+        .write(&format!("{info}/METADATA"), "Metadata-Version: 2.1\nName: ptxshim\nVersion: 1\nRequires-Dist: numpy\n");
+    project.write(&format!("{info}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-any\n");
+    project.write(&format!("{info}/RECORD"), "");
+    shell(&project, &format!("mkdir 'my dist' && python3 -m zipfile -c '{wheel}' {data} {info}"), &[]).passes();
+
+    let printed = |service: &str| -> serde_json::Value {
+        serde_yaml::from_str(&project.run(&["ci", service, "--wheel", wheel]).passes().stdout).unwrap()
+    };
+    let (github, buildkite) = (printed("github"), printed("buildkite"));
+    for build in [script(&github, "build"), buildkite["steps"][0]["command"].as_str().unwrap()] {
+        shell(&project, build, &[("PIP_NO_INDEX", "1")]).passes();
+        shell(&project, "sh ptxshim-ci/build/bin/ptxshim --version", &[]).passes().prints(&["ptxshim"]);
+        std::fs::remove_file(project.path("ptxshim-ci/build/bin/ptxshim")).unwrap();
+    }
 }

@@ -94,7 +94,8 @@ fn merge_wants_the_proofs() {
     let names = listed.as_array().unwrap().iter().map(|shim| shim["name"].as_str().unwrap());
     project.run(&["test", "--shim", &Vec::from_iter(names).join(","), "--report=r.json"]).passes();
     project.run(&["merge", "r.json"]).exits(1).complains(&["lack the proofs", "llvm-22 on sm_80"]);
-    project.run(&["test", "--report=r.json"]).passes();
+    project.run(&["test", "--report=r.json", "--update"]).passes();
+    assert!(!project.path("tests").exists(), "a built-in shim gets no snapshot unless it is named");
     project.run(&["merge", "r.json"]).passes();
 }
 

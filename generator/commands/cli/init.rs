@@ -25,7 +25,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         print(&format!("Wrote {}\n", path.display()))?;
     }
     print(
-        "Next: `ptxshim generate` writes the shims, and `ptxshim test --update` tests them and records snapshots.\n",
+        "Next: `ptxshim test --own --update` tests your shims and records their PTX, and `ptxshim generate` writes them for your build.\n",
     )?;
     Ok(Verdict::Fine)
 }

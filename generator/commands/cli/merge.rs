@@ -3,7 +3,7 @@ use super::options::{Global, Selection, ShimSelection};
 use super::test::Output;
 use crate::base::error::{Error, Result};
 use crate::base::{progress, text};
-use crate::commands::test::{self, Block, CellResult, Record, Shard, Status, UNREPORTED};
+use crate::commands::test::{self, Block, CellResult, Record, Shard, Status, UNREPORTED, Update};
 use crate::driving::measure::Grid;
 use crate::languages::Sm;
 use indexmap::IndexSet;
@@ -40,7 +40,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     Grid { gaps: gaps(&merged, &whole), ..whole.grid() }.require_served(&toolbox)?;
     // The snapshots may have changed since the reports were written.
     merged.results.iter_mut().for_each(CellResult::forget_comparison);
-    let comparison = test::compare(&toolbox.project, &mut merged.results, false)?;
+    let comparison = test::compare(&toolbox.project, &mut merged.results, Update::Nothing)?;
     merged.orphans.clone_from(&comparison.orphans);
     let verdict = args.output.write(&toolbox, &whole, &merged, &comparison)?;
     let shards: Vec<Shard> = parts.iter().filter_map(|(_, part)| part.shard.as_ref()?.parse().ok()).collect();
@@ -67,7 +67,7 @@ fn check_proved(merged: &Record, whole: &Block) -> Result<()> {
         return Ok(());
     }
     Err(Error::refusal(format!(
-        "the reports lack the proofs of the reverts and repairs for {}\n  `test` runs those only without `--shim` and `--family`; split it with `--shard`",
+        "the reports lack the proofs of the reverts and repairs for {}\n  `test` runs those only without `--shim`, `--family` and `--own`; split it with `--shard`",
         whole.grid().describe(unproved)
     )))
 }

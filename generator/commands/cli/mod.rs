@@ -6,6 +6,7 @@ mod callers;
 mod cargo;
 mod check;
 mod ci;
+mod ci_values;
 mod completions;
 mod conform;
 mod diff;

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::base::progress;
-use crate::commands::test::Block;
+use crate::commands::test::{Block, is_own};
 use crate::driving::measure::{self, Grid, measure_calls, resolve_wrappers};
 use crate::driving::toolchain::{Settings, Toolbox};
 use crate::languages::Sm;
@@ -193,16 +193,20 @@ pub struct ShimSelection {
     /// Only this family of shims; may be repeated
     #[arg(long = "family", value_name = "NAME", value_delimiter = ',')]
     families: Vec<String>,
+    /// Only the project's own shims and the built-in ones that have a snapshot, besides any that are named
+    #[arg(long)]
+    own: bool,
 }
 
 impl ShimSelection {
     /// The command-line arguments that make this selection.
     pub fn arguments(&self) -> Vec<String> {
-        [option("--shim", &self.shims), option("--family", &self.families)].concat()
+        let own = Vec::from_iter(self.own.then(|| "--own".to_owned()));
+        [own, option("--shim", &self.shims), option("--family", &self.families)].concat()
     }
 
     pub fn is_whole(&self) -> bool {
-        self.shims.is_empty() && self.families.is_empty()
+        self.shims.is_empty() && self.families.is_empty() && !self.own
     }
 
     /// The selected shims, in the catalogue's order.
@@ -215,9 +219,16 @@ impl ShimSelection {
             return Err(Error::new(crate::shims::spec::unknown("family", wrong, &Vec::from_iter(families))));
         }
         let is_chosen = |shim: &&Shim| {
-            self.is_whole() || named.contains(&shim.name.as_str()) || self.families.contains(&shim.family)
+            self.is_whole()
+                || named.contains(&shim.name.as_str())
+                || self.families.contains(&shim.family)
+                || self.own && is_own(project, shim)
         };
-        Ok(catalogue.shims().iter().filter(is_chosen).collect())
+        let chosen = Vec::from_iter(catalogue.shims().iter().filter(is_chosen));
+        if chosen.is_empty() {
+            return Err(Error::new("`--own` chooses nothing, since there is no shim in shims/ and no snapshot"));
+        }
+        Ok(chosen)
     }
 }
 

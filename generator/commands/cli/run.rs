@@ -6,7 +6,7 @@ use crate::commands::report::run as report;
 use crate::commands::run::{self, Assembler, Bundle, Export, Generated, Record, Sanitizer, Settings};
 use crate::driving::toolchain::Toolbox;
 use crate::languages::Sm;
-use crate::shims::spec::{SanitizerTool, Tool, Toolchain};
+use crate::shims::spec::{SanitizerTool, Tool};
 use indexmap::IndexSet;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", conflicts_with_all = ["bundle", "sanitize", "launch_timeout"])]
     export: Option<PathBuf>,
     /// Run an exported bundle; needs only the driver, or --emulate
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["shims", "families", "toolchains", "targets", "reproducers", "seed"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["shims", "families", "own", "toolchains", "targets", "reproducers", "seed"])]
     bundle: Option<PathBuf>,
     /// Run on the PTX machine instead; needs no GPU
     #[arg(long, conflicts_with_all = ["export", "sanitize", "cross_check"])]
@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long)]
     cross_check: bool,
     /// In place of the tests, a kernel for each instruction that the machine models, and N random ones
-    #[arg(long, value_name = "N", requires = "generated_use", conflicts_with_all = ["bundle", "shims", "families", "toolchains", "reproducers"])]
+    #[arg(long, value_name = "N", requires = "generated_use", conflicts_with_all = ["bundle", "shims", "families", "own", "toolchains", "reproducers"])]
     generated: Option<usize>,
     /// Only N of the generated kernels, which the seed chooses
     #[arg(long, value_name = "N", requires = "generated")]
@@ -168,7 +168,7 @@ fn build(toolbox: Option<&Toolbox>, args: &Args, gpu: Option<Sm>) -> Result<Bund
     let project = &toolbox.project;
     let chosen = if args.reproducers && args.shims.is_whole() { Vec::new() } else { args.shims.shims(project)? };
     let plan = run::plan(project.catalogue()?, chosen, args.seed)?;
-    toolbox.installer.require(args.selection.toolchains(project)?.iter().flat_map(Toolchain::tools))?;
+    toolbox.installer.require_toolchains(&args.selection.toolchains(project)?)?;
     let grid = args.selection.grid_for(toolbox, &plan.shims())?;
     toolbox.save_lock_if_writable()?;
     let with_reproducers = args.reproducers || args.shims.is_whole();

@@ -5,13 +5,12 @@ use crate::base::{files, text};
 use crate::commands::report::test::{self as report, Counts};
 use crate::commands::report::{html, junit, proof as proof_report};
 use crate::commands::test::proof::{self, ProofCell};
-use crate::commands::test::{self, Block, Comparison, Options, Record, Shard};
+use crate::commands::test::{self, Block, Comparison, Options, Record, Shard, Update};
 use crate::driving::cell::Sabotage;
 use crate::driving::lower::codes;
 use crate::driving::measure::Grid;
 use crate::driving::toolchain::Toolbox;
 use crate::shims::dispatch::Dispatcher;
-use crate::shims::spec::Toolchain;
 use std::path::PathBuf;
 
 /// Compile every shim in every context, and check its instructions, ptxas and its snapshot
@@ -23,9 +22,9 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     /// Only the proof of this revert or repair; may be repeated
-    #[arg(long = "revert", visible_alias = "repair", value_name = "CODE", value_delimiter = ',', conflicts_with_all = ["shims", "families", "shard", "sabotage"])]
+    #[arg(long = "revert", visible_alias = "repair", value_name = "CODE", value_delimiter = ',', conflicts_with_all = ["shims", "families", "own", "shard", "sabotage"])]
     codes: Vec<String>,
-    /// Record the PTX of the cells that pass as their snapshots
+    /// Record the PTX of the cells that pass; a built-in shim gets its first snapshot only if it is named
     #[arg(long)]
     update: bool,
     /// Compile every cell again
@@ -90,10 +89,12 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     };
     if !args.codes.is_empty() {
         whole.shims.clear();
-        toolbox.installer.require(whole.toolchains.iter().flat_map(Toolchain::tools))?;
+        toolbox.installer.require_toolchains(&whole.toolchains)?;
         record.proofs = proof::run(&toolbox, &args.selection.grid(&toolbox)?, &args.codes, args.no_cache)?;
     }
-    for block in args.shard.unwrap_or(Shard::WHOLE).blocks(&whole) {
+    let blocks = args.shard.unwrap_or(Shard::WHOLE).blocks(&whole);
+    toolbox.installer.require_toolchains(blocks.iter().flat_map(|block| &block.toolchains))?;
+    for block in blocks {
         let options = Options { no_cache: args.no_cache, sabotage: args.sabotage };
         let grid = prepare(&toolbox, &block)?;
         toolbox.save_lock_if_writable()?;
@@ -111,8 +112,13 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         }
     }
     record.sort(&whole);
+    let update = match (args.update, args.shims.is_whole()) {
+        (false, _) => Update::Nothing,
+        (true, true) => Update::Own,
+        (true, false) => Update::All,
+    };
     let comparison = match args.sabotage {
-        None => test::compare(project, &mut record.results, args.update)?,
+        None => test::compare(project, &mut record.results, update)?,
         Some(_) => Comparison::default(),
     };
     record.orphans.clone_from(&comparison.orphans);
@@ -121,7 +127,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
 
 /// Installs the block's tools, and measures what its shims need.
 pub fn prepare(toolbox: &Toolbox, block: &Block) -> Result<Grid> {
-    toolbox.installer.require(block.toolchains.iter().flat_map(Toolchain::tools))?;
+    toolbox.installer.require_toolchains(&block.toolchains)?;
     Selection::of(block).grid_for(toolbox, &block.shims)
 }
 

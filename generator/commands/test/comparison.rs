@@ -4,9 +4,9 @@ use super::result::{DIFFERS, UNRECORDED};
 use super::snapshot::Snapshot;
 use super::{CellResult, UNREPORTED};
 use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::base::{files, progress};
 use crate::languages::ptx;
-use crate::shims::spec::Project;
+use crate::shims::spec::{Project, Shim};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
@@ -21,10 +21,24 @@ pub struct Comparison {
     /// What the snapshots hold for the cells that differ.
     pub recorded: Vec<CellResult>,
     pub updated: usize,
-    /// The number of shims that were checked without a snapshot.
+    /// The number of the project's own shims that were checked without a snapshot.
     pub unrecorded: usize,
     /// Snapshots of shims that no longer exist.
     pub orphans: Vec<PathBuf>,
+}
+
+/// Which of the shims that were run have their results recorded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Update {
+    Nothing,
+    /// Those that are [the project's own](is_own).
+    Own,
+    All,
+}
+
+/// Whether the project answers for the shim: it defines it, or keeps a snapshot of it.
+pub fn is_own(project: &Project, shim: &Shim) -> bool {
+    !shim.is_built_in || project.snapshots_folder().is_some_and(|folder| Snapshot::path(&folder, &shim.name).exists())
 }
 
 enum Verdict {
@@ -35,7 +49,7 @@ enum Verdict {
 }
 
 /// Fails the cells that differ, or with `update` records them. Cells that were not run keep what they had.
-pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> Result<Comparison> {
+pub fn compare(project: &Project, results: &mut [CellResult], update: Update) -> Result<Comparison> {
     let Some(folder) = project.snapshots_folder() else { return Ok(Comparison::default()) };
     let catalogue = project.catalogue()?;
     // Only pinned toolchains have snapshots, since the others differ from machine to machine.
@@ -53,10 +67,16 @@ pub fn compare(project: &Project, results: &mut [CellResult], update: bool) -> R
     }
     by_shim.retain(|_, results| results.iter().any(|result| result.has_text()));
     let keeps_snapshots = folder.is_dir();
-    let _only_writer = (keeps_snapshots || update && !by_shim.is_empty()).then(|| lock(&folder)).transpose()?;
+    let is_recorded = |shim: &Shim| update == Update::All || update == Update::Own && is_own(project, shim);
+    let writes = by_shim.keys().any(|shim| catalogue.shim(shim).is_ok_and(is_recorded));
+    let _only_writer = (keeps_snapshots || writes).then(|| lock(&folder)).transpose()?;
     let findings = Vec::from_iter(by_shim).into_par_iter().map(|(shim, results)| {
-        let is_required = keeps_snapshots && !catalogue.shim(&shim)?.is_built_in;
-        compare_shim(&folder, &shim, results, blank.clone(), update, is_required)
+        let shim = catalogue.shim(&shim)?;
+        let is_required = keeps_snapshots && !shim.is_built_in;
+        match compare_shim(&folder, &shim.name, results, blank.clone(), is_recorded(shim), is_required)? {
+            Verdict::Unrecorded if shim.is_built_in => Ok(Verdict::Current),
+            verdict => Ok(verdict),
+        }
     });
     let mut comparison = Comparison::default();
     for finding in findings.collect::<Result<Vec<_>>>()? {
@@ -105,7 +125,7 @@ fn compare_shim(
     update: bool,
     is_required: bool,
 ) -> Result<Verdict> {
-    let path = folder.join(format!("{shim}.snap"));
+    let path = Snapshot::path(folder, shim);
     let is_whole = results.len() == blank.toolchains.len() * blank.targets.len();
     results.retain(|result| result.has_text());
     make_canonical(results.iter_mut().map(|result| &mut **result));
@@ -169,11 +189,10 @@ fn read_pending(path: &Path) -> Option<Snapshot> {
 /// checkout.
 fn set_pending(path: &Path, text: Option<String>) -> Result<()> {
     let pending = Snapshot::pending_path(path);
-    let is_ci = std::env::var_os("CI").is_some_and(|value| !matches!(value.to_str(), Some("" | "0" | "false")));
     let done = match text {
         // Another tool's pending snapshot has the same name.
         _ if matches!(Snapshot::read(&pending), Ok(None)) => Ok(()),
-        Some(_) if is_ci => Ok(()),
+        Some(_) if progress::is_ci() => Ok(()),
         Some(text) => files::write(&pending, text.as_bytes()),
         None => files::remove(&pending),
     };

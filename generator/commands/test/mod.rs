@@ -17,7 +17,7 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
-pub use comparison::{Comparison, compare, make_canonical};
+pub use comparison::{Comparison, Update, compare, is_own, make_canonical};
 pub use dump::dump;
 pub use record::{Record, UNREPORTED, sources_digest};
 pub use result::{CellResult, Status};

@@ -53,6 +53,10 @@ impl Snapshot {
         Self::parse(&lines.join("\n")).map(Some).ok_or_else(|| unusable("it is damaged or of a later format"))
     }
 
+    pub fn path(folder: &Path, shim: &str) -> PathBuf {
+        folder.join(format!("{shim}.snap"))
+    }
+
     /// Returns the file in which a change to the snapshot at `path` waits for review.
     pub fn pending_path(path: &Path) -> PathBuf {
         path.with_extension("snap.new")

@@ -96,7 +96,7 @@ fn comparing_fails_only_the_cells_that_differ_and_updating_keeps_the_others() {
     let problems = |cells: &[(&str, &str, &str)], update| {
         let results = cells.iter().map(|(toolchain, sm, text)| result("lane_id", toolchain, sm.parse().unwrap(), text));
         let mut results = results.collect_vec();
-        compare(&project, &mut results, update).unwrap();
+        compare(&project, &mut results, if update { super::Update::All } else { super::Update::Nothing }).unwrap();
         results.iter().map(|result| result.problems.concat()).collect_vec()
     };
     assert_eq!(problems(&[("pinned", "60", "old;\n"), ("pinned", "70", "old;\n")], true), ["", ""]);

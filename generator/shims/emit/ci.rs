@@ -15,6 +15,24 @@ pub enum Service {
     Buildkite,
 }
 
+impl Service {
+    /// The most jobs that one step's list may make.
+    pub fn job_limit(self) -> u32 {
+        match self {
+            Self::Github => 256,
+            Self::Buildkite => 20,
+        }
+    }
+}
+
+/// Where the pipeline gets ptxshim.
+pub enum Source {
+    Git(String),
+    Folder(String),
+    /// A path, a URL or a requirement, as pip takes it.
+    Wheel(String),
+}
+
 /// How the cells are spread over jobs.
 pub enum Parts {
     Toolchains(Vec<String>),
@@ -26,8 +44,7 @@ pub struct Pipeline {
     pub service: Service,
     /// The arguments that print this pipeline again.
     pub command: Vec<String>,
-    /// The arguments of `cargo install` that choose ptxshim.
-    pub source: Vec<String>,
+    pub source: Source,
     pub matrix: String,
     pub lock: String,
     pub generated: String,
@@ -78,21 +95,14 @@ impl Pipeline {
                 "{word:?} cannot stand in a pipeline: it holds `{{{{` or a control character"
             )));
         }
-        let (template, limit) = match self.service {
-            Service::Github => ("ci/github", 256),
-            Service::Buildkite => ("ci/buildkite", 20),
+        let template = match self.service {
+            Service::Github => "ci/github",
+            Service::Buildkite => "ci/buildkite",
         };
         let (parts, part_cache) = match &self.parts {
             Parts::Toolchains(names) => (names.clone(), String::new()),
-            Parts::Shards(count) => {
-                ((1..=*count).take(limit + 1).map(|index| index.to_string()).collect(), format!("-of-{count}"))
-            }
+            Parts::Shards(count) => ((1..=*count).map(|index| index.to_string()).collect(), format!("-of-{count}")),
         };
-        if parts.len() > limit {
-            return Err(Error::new(format!(
-                "this service runs at most {limit} jobs from one list; pass `--shards` with no more"
-            )));
-        }
         let data = json!({
             "command": format!("ptxshim{}", shell_words(&self.command)),
             "version": env!("CARGO_PKG_VERSION"),
@@ -104,6 +114,7 @@ impl Pipeline {
             "gpu": self.gpu.as_ref().map(|labels| self.machines(labels, &["self-hosted", "gpu"], &["gpu"])),
             "has_modules": !self.modules.is_empty() || self.build.is_some(),
             "has_launches": self.has_launches,
+            "is_wheel": matches!(self.source, Source::Wheel(_)),
             "sanitizers": [{ "name": "memcheck", "is_slow": false }, { "name": "racecheck", "is_slow": true }],
             "steps": STEPS.iter().map(|name| ((*name).to_owned(), self.step(name).into())).collect::<Map<_, _>>(),
         });
@@ -132,7 +143,12 @@ impl Pipeline {
         let matrix = shell_word(&self.matrix);
         let data = json!({
             "ptxshim": if self.matrix == "matrix.toml" { "ptxshim".to_owned() } else { format!("ptxshim --matrix {matrix}") },
-            "source": shell_words(&self.source).trim_start(),
+            "source": match &self.source {
+                Source::Git(url) => format!("ptxshim --git {}", shell_word(url)),
+                Source::Folder(folder) => format!("--path {}", shell_word(folder)),
+                Source::Wheel(wheel) => shell_word(wheel),
+            },
+            "is_wheel": matches!(self.source, Source::Wheel(_)),
             "generated": shell_word(&self.generated),
             "is_committed": self.is_committed,
             "reference": self.reference,
