@@ -4,7 +4,7 @@ use crate::support::pipeline::{self, script};
 use crate::support::{Project, Run, is_exhaustive, shell};
 use serde_json::Value;
 
-/// Runs the jobs that need no GPU, each on a clean checkout. tests/install.rs covers what the `build` job does.
+/// Runs the jobs that need no GPU, each on a clean checkout. The binary under test stands in for the job `build`.
 fn run_workflow(project: &Project, workflow: &str) {
     let workflow: Value = serde_yaml::from_str(workflow).unwrap();
     let mut jobs = Vec::from_iter(workflow["jobs"].as_object().unwrap().keys());
@@ -13,7 +13,9 @@ fn run_workflow(project: &Project, workflow: &str) {
     let run = |job: &str, variable: (&str, &str)| {
         project.git(&["reset", "--hard"]);
         project.git(&["clean", "-dfx", "--exclude=ptxshim-ci/reports"]);
-        pipeline::shell(project, script(&workflow, job), &[variable]).passes()
+        // The whole sample of `conform` in the job `newest` takes a minute, and pipelines.rs runs it already.
+        let script = script(&workflow, job).replace("--sample 100 --count 100", "--sample 2 --count 1");
+        pipeline::shell(project, &script, &[variable]).passes()
     };
     run("generated", ("BASE", "")).prints(&["The lock is up to date"]);
     for part in workflow["jobs"]["test"]["strategy"]["matrix"]["part"].as_array().unwrap() {
