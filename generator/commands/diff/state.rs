@@ -19,12 +19,22 @@ pub struct State {
 }
 
 impl State {
-    /// Reads the snapshots in a folder. A pending snapshot stands in for the one that it would replace, unless that has
-    /// changed since.
-    pub fn in_folder(folder: &Path) -> Result<Self> {
-        let pending = snapshot_files(folder, ".snap.new")?;
-        let (stale, current): (BTreeMap<_, _>, _) =
-            pending.into_iter().partition(|(_, path)| Snapshot::has_stale_pending(&path.with_extension("")));
+    /// Reads the chosen shims' snapshots at a revision and today. A pending snapshot stands in for the one that it would
+    /// replace, unless that has changed since.
+    pub fn then_and_now(
+        root: &Path,
+        folder: &Path,
+        revision: &str,
+        is_chosen: impl Fn(&str) -> bool,
+    ) -> Result<[Self; 2]> {
+        let below = folder.strip_prefix(root).unwrap_or(folder);
+        let copy = copy_revision(root, revision, &[&below.to_string_lossy()])?;
+        let list = |folder: &Path, suffix: &str| -> Result<BTreeMap<String, PathBuf>> {
+            Ok(snapshot_files(folder, suffix)?.into_iter().filter(|(shim, _)| is_chosen(shim)).collect())
+        };
+        let (stale, current): (BTreeMap<_, _>, _) = list(folder, ".snap.new")?
+            .into_iter()
+            .partition(|(_, path)| Snapshot::has_stale_pending(&path.with_extension("")));
         let mut remarks = Vec::new();
         let ours = current.values().filter(|path| matches!(Snapshot::read(path), Ok(Some(_)))).count();
         if ours > 0 {
@@ -35,18 +45,31 @@ impl State {
             let pending = text::count(stale.len(), "pending snapshot");
             remarks.push(format!("This leaves out {pending} from before the last change; run `ptxshim test`."));
         }
-        let mut chosen = snapshot_files(folder, ".snap")?;
-        chosen.extend(current);
-        Ok(Self { cells: read_cells(&chosen)?, remarks })
-    }
+        let (old, mut new) = (list(&copy.path().join(below), ".snap")?, list(folder, ".snap")?);
+        new.extend(current);
 
-    pub fn at_revision(root: &Path, folder: &Path, revision: &str) -> Result<Self> {
-        let below = folder.strip_prefix(root).unwrap_or(folder);
-        let copy = copy_revision(root, revision, &[&below.to_string_lossy()])?;
-        let cells = snapshot_files(&copy.path().join(below), ".snap").and_then(|files| read_cells(&files));
-        cells.map(|cells| Self { cells, remarks: Vec::new() }).map_err(|error| {
+        let name_revision = |error: Error| {
             Error::new(error.to_string().replace(&format!("{}/", copy.path().display()), &format!("{revision}:")))
-        })
+        };
+        let read_both = |shim: &String| {
+            let [old, new] = [&old, &new].map(|files| files.get(shim));
+            let after = read_cells(shim, new)?;
+            // Most snapshots are unchanged, and parsing one costs far more than comparing its text.
+            let holds_today =
+                |(old, new): (&PathBuf, &PathBuf)| files::read_text(new).is_ok_and(|it| files::holds(old, &it));
+            let before = if old.zip(new).is_some_and(holds_today) {
+                after.clone()
+            } else {
+                read_cells(shim, old).map_err(name_revision)?
+            };
+            Ok((before, after))
+        };
+        let shims = BTreeSet::from_iter(old.keys().chain(new.keys()));
+        let (before, after): (Vec<_>, Vec<_>) =
+            shims.into_par_iter().map(read_both).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let state =
+            |cells: Vec<Vec<CellResult>>, remarks| Self { cells: cells.into_iter().flatten().collect(), remarks };
+        Ok([state(before, Vec::new()), state(after, remarks)])
     }
 
     /// Takes what a run found for the cells that have a snapshot, and for failed cells and proofs, which have none.
@@ -109,9 +132,9 @@ fn snapshot_files(folder: &Path, suffix: &str) -> Result<BTreeMap<String, PathBu
     Ok(files::entries(folder)?.into_iter().filter_map(named).collect())
 }
 
-fn read_cells(files: &BTreeMap<String, PathBuf>) -> Result<Vec<CellResult>> {
-    let read = |(shim, path): (&String, &PathBuf)| Ok(Snapshot::read(path)?.map(|found| cells(shim, &found)));
-    Ok(files.par_iter().map(read).collect::<Result<Vec<_>>>()?.into_iter().flatten().flatten().collect())
+fn read_cells(shim: &str, file: Option<&PathBuf>) -> Result<Vec<CellResult>> {
+    let Some(path) = file else { return Ok(Vec::new()) };
+    Ok(Snapshot::read(path)?.map(|found| cells(shim, &found)).unwrap_or_default())
 }
 
 fn cells(shim: &str, snapshot: &Snapshot) -> Vec<CellResult> {

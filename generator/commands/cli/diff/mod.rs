@@ -115,13 +115,14 @@ fn snapshots_since(toolbox: &Toolbox, args: &Args, revision: &str) -> Result<Ver
     let chosen = args.selection.block(project, &args.shims)?;
     let shims: HashSet<&str> = chosen.shims.iter().map(|shim| shim.name.as_str()).collect();
     let Selection { toolchains, targets } = &args.selection;
+    let is_shim_chosen = |shim: &str| args.shims.is_whole() || shims.contains(shim);
     let is_chosen = |cell: &CellResult| {
-        (args.shims.is_whole() || shims.contains(cell.shim.as_str()))
+        is_shim_chosen(&cell.shim)
             && (toolchains.is_empty() || toolchains.contains(&cell.toolchain))
             && (targets.is_empty() || targets.contains(&cell.sm))
     };
     let mut is_complete = true;
-    let (before, mut after) = (State::at_revision(root, &folder, revision)?, State::in_folder(&folder)?);
+    let [before, mut after] = State::then_and_now(root, &folder, revision, is_shim_chosen)?;
     after.drop_orphans(&project.catalogue()?.shims().iter().map(|shim| shim.name.as_str()).collect());
     if let Some(path) = &args.report {
         let record = Record::read(path)?;
