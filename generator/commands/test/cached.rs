@@ -29,27 +29,26 @@ impl<'a> ResultCache<'a> {
     /// in their order.
     ///
     /// Only a result that `has_passed` is stored: a failure may be the machine's fault, such as a full disk.
-    pub fn get_or_compute<T: Sync, R: Serialize + DeserializeOwned + Send>(
+    pub fn get_or_compute<T: Sync, R: Serialize + DeserializeOwned + Send + Sync>(
         &self,
         items: &[T],
         key: impl Fn(&T) -> Digest + Sync,
-        has_passed: impl Fn(&R) -> bool,
+        has_passed: impl Fn(&R) -> bool + Sync,
         compute: impl FnOnce(&[&T]) -> Result<Vec<R>>,
     ) -> Result<Vec<R>> {
         let keys: Vec<_> = items.par_iter().map(|item| Some((self.setting?, key(item)))).collect();
         let stored: Vec<Option<R>> = keys.par_iter().map(|key| self.toolbox.cache.get(key.as_ref()?)).collect();
         let missing = Vec::from_iter(items.iter().zip(&stored).filter(|(_, it)| it.is_none()).map(|(item, _)| item));
-        let mut computed = if missing.is_empty() { Vec::new() } else { compute(&missing)? }.into_iter();
-        let store = |key: Option<_>, result: &R| {
+        let computed = if missing.is_empty() { Vec::new() } else { compute(&missing)? };
+        let new_keys = Vec::from_iter(keys.iter().zip(&stored).filter(|(_, it)| it.is_none()).map(|(key, _)| key));
+        new_keys.into_par_iter().zip(&computed).for_each(|(key, result)| {
             if let Some(key) = key
                 && has_passed(result)
             {
-                self.toolbox.cache.put(&key, result);
+                self.toolbox.cache.put(key, result);
             }
-        };
-        let results = stored.into_iter().zip(keys);
-        Ok(results
-            .filter_map(|(stored, key)| stored.or_else(|| computed.next().inspect(|it| store(key, it))))
-            .collect())
+        });
+        let mut computed = computed.into_iter();
+        Ok(stored.into_iter().filter_map(|stored| stored.or_else(|| computed.next())).collect())
     }
 }

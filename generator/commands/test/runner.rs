@@ -103,7 +103,7 @@ impl<'a> Runner<'a> {
         }
         let bar =
             progress::bar(format!("Testing {} on {}", text::count(cells.len(), "cell"), toolchain.name), cells.len());
-        let settled: Vec<Option<CellResult>> = cells.iter().map(|cell| without_compiling(cell)).collect();
+        let settled: Vec<Option<CellResult>> = cells.par_iter().map(|cell| without_compiling(cell)).collect();
         let lowered = Vec::from_iter(cells.iter().zip(&settled).filter(|(_, it)| it.is_none()).map(|(cell, _)| *cell));
         bar.inc((cells.len() - lowered.len()) as u64);
         let work = Workload {
@@ -114,16 +114,23 @@ impl<'a> Runner<'a> {
             sabotage: self.options.sabotage,
             tick: &|| bar.inc(1),
         };
-        let compiled = hosts::of(toolchain).compile_cells(work)?;
-        let mut checked: Vec<Checked> =
-            lowered.par_iter().zip(compiled).map(|(cell, ptx)| check(cell, ptx)).collect::<Result<_>>()?;
-        let submissions = Vec::from_iter(checked.iter().map(|checked| checked.submission.as_slice()));
-        let complaints = assembler.assemble(self.toolbox, &toolchain.ptxas, &submissions)?;
+        let compiled = Vec::from_iter(lowered.iter().copied().zip(hosts::of(toolchain).compile_cells(work)?));
+        // Most neighbouring targets get the same PTX from the same source, and that is checked once.
+        let alike = compiled.par_chunk_by(|(a, first), (b, second)| have_one_body(first, second) && a.has_source_of(b));
+        let checked: Vec<Vec<Checked>> = alike.map(check_alike).collect::<Result<_>>()?;
+        let mut checked = Vec::from_iter(checked.into_iter().flatten());
         bar.finish_and_clear();
 
-        let is_sound = |(_, checked): &(_, &mut Checked)| checked.result.has_text() && self.options.sabotage.is_none();
-        let (sound, results): (Vec<&Cell>, Vec<_>) = lowered.iter().copied().zip(&mut checked).filter(is_sound).unzip();
-        for (checked, problems) in results.into_iter().zip(hostile::problems(Workload { cells: &sound, ..work })?) {
+        let is_sound = |checked: &Checked| checked.result.has_text() && self.options.sabotage.is_none();
+        let sound = Vec::from_iter(lowered.iter().zip(&checked).filter(|(_, it)| is_sound(it)).map(|(cell, _)| *cell));
+        let submissions = Vec::from_iter(checked.iter().map(|checked| checked.submission.as_slice()));
+        // Each of these ends with a few long batches, so the other keeps the remaining threads busy.
+        let (complaints, exploits) = rayon::join(
+            || assembler.assemble(self.toolbox, &toolchain.ptxas, &submissions),
+            || hostile::problems(Workload { cells: &sound, ..work }),
+        );
+        let complaints = complaints?;
+        for (checked, problems) in checked.iter_mut().filter(|it| is_sound(it)).zip(exploits?) {
             problems.into_iter().for_each(|problem| checked.result.fail(problem));
         }
         let mut results = checked.into_iter().zip(complaints).map(|(Checked { mut result, .. }, complaint)| {
@@ -144,10 +151,26 @@ fn without_compiling(cell: &Cell) -> Option<CellResult> {
     (cell.form() == Form::Refused).then(|| CellResult::new(cell, cell.refusals(), Vec::new()))
 }
 
-fn check(cell: &Cell, compiled: Compiled) -> Result<Checked> {
+/// Whether both are PTX, and differ at most in their headers.
+fn have_one_body(first: &Compiled, second: &Compiled) -> bool {
+    matches!((first, second), (Ok(first), Ok(second)) if ptx::split_header(first).1 == ptx::split_header(second).1)
+}
+
+/// Checks cells that have the same source and the same PTX below its header.
+fn check_alike(alike: &[(&Cell, Compiled)]) -> Result<Vec<Checked>> {
+    let Checked { result, submission } = check(alike[0].0, &alike[0].1)?;
+    let for_cell = |(cell, _): &(&Cell, Compiled)| {
+        let sm = cell.context.target.sm;
+        let submission = submission.clone().map(|it| Submission { sm, version: cell.version(), ..it });
+        Checked { result: CellResult { sm, ..result.clone() }, submission }
+    };
+    Ok(alike.iter().map(for_cell).collect())
+}
+
+fn check(cell: &Cell, compiled: &Compiled) -> Result<Checked> {
     let emitted = match compiled {
         Ok(emitted) => emitted,
-        Err(Failure::Unavailable(error)) => return Err(error),
+        Err(Failure::Unavailable(error)) => return Err(error.clone()),
         Err(failure) => {
             return Ok(Checked {
                 result: CellResult::new(cell, String::new(), vec![failure.to_string()]),
@@ -155,19 +178,20 @@ fn check(cell: &Cell, compiled: Compiled) -> Result<Checked> {
             });
         }
     };
-    let (module, kernels) = (ptx::Listing::parse(&emitted), cell.kernels());
+    let (module, kernels) = (ptx::Listing::parse(emitted), cell.kernels());
     let is_branching = |name: &str| kernels.iter().any(|kernel| kernel.name == name && kernel.shape != Shape::Plain);
     let plain = ptx::normal_form(&module, |function| !is_branching(function.name));
     let result = CellResult::new(cell, cell.refusals() + &plain, expectations::problems(cell, &kernels, &module));
     // ptxas gets only the plain kernels, since the branching ones repeat their instructions.
-    let body = match ptx::independent_kernels(&emitted) {
+    let body = match ptx::independent_kernels(emitted) {
         Some(texts) => {
             let plain = kernels.iter().filter(|kernel| kernel.shape == Shape::Plain);
             let plain: String = plain.filter_map(|kernel| texts.get(kernel.name.as_str()).copied()).collect();
             ptx::declarations_for(&plain) + &plain
         }
-        None => ptx::split_header(&emitted).1.to_owned(),
+        None => ptx::split_header(emitted).1.to_owned(),
     };
-    let submission = Submission { sm: result.sm, version: cell.version(), digest: Digest::of(&plain), body };
+    let submission =
+        Submission { sm: result.sm, version: cell.version(), digest: Digest::of(&plain), body: body.into() };
     Ok(Checked { submission: (result.status != Status::Failed).then_some(submission), result })
 }
