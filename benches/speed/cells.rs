@@ -1,7 +1,7 @@
 //! `ptxshim test`: cold, with nothing changed, and after one shim is edited.
 
 use crate::baseline::{Baseline, Target};
-use crate::stopwatch::{cost, phases, run, seconds};
+use crate::stopwatch::{cost, run, seconds};
 use crate::workspace::{Workspace, json};
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -21,38 +21,30 @@ const TOOLCHAINS: [(&str, u32, u32); 10] = [
     ("llvm-16-on-22", 16, 22),
 ];
 
-/// The baseline would take half an hour for all the cells, so it gets one in this many, drawn at random.
-const SAMPLING: usize = 25;
-const COLD_RUNS: usize = 2;
+/// The baseline would take more than an hour for all the cells, so it gets one in this many, drawn at random.
+const SAMPLING: usize = 120;
 
 pub fn test() {
     let workspace = Workspace::new();
     let toolchains = format!("--toolchain={}", TOOLCHAINS.map(|(name, ..)| name).join(","));
     let test = |args: &[&str]| run(workspace.ptxshim(&["test", &toolchains]).args(args));
     test(&["--dump-ir=cells"]);
-    // Choosing shims leaves out the proofs of reverts and repairs, which would run beside the cells.
-    let shims = json(&run(&mut workspace.ptxshim(&["list", "--format=json"])));
-    let families = shims.as_array().expect("a list").iter().filter_map(|shim| shim["family"].as_str()).unique();
-    let families = format!("--family={}", families.format(","));
     let baselines = TOOLCHAINS.map(|(name, front, backend)| (name, Baseline::new(front, backend)));
     let modules_of = |name: &str| entries(&workspace.path("cells").join(name)).flat_map(|target| entries(&target));
     let mut cells: Vec<(&Baseline, PathBuf)> =
         baselines.iter().flat_map(|(name, baseline)| modules_of(name).map(move |module| (baseline, module))).collect();
     fastrand::Rng::with_seed(0).shuffle(&mut cells);
 
-    // A machine's speed drifts, so the baseline and ptxshim alternate.
+    // A machine's speed drifts, so half of the baseline runs before ptxshim, and half after it.
     let sample = &cells[..cells.len() / SAMPLING];
-    let (mut baseline, mut cold, mut hostile) = (0.0, 0.0, 0.0);
-    for (turn, part) in sample.chunks(sample.len().div_ceil(COLD_RUNS + 1)).enumerate() {
-        if turn > 0 {
-            workspace.remove("home/cache");
-            for (phase, time) in phases(&mut workspace.ptxshim(&["test", &toolchains, &families, "--no-cache"])) {
-                *(if phase.contains("hostile") { &mut hostile } else { &mut cold }) += time / COLD_RUNS as f64;
-            }
-        }
-        baseline +=
-            seconds(|| part.par_iter().with_max_len(1).for_each(|(baseline, module)| compile(baseline, module)));
-    }
+    let time_baseline = |part: &[(&Baseline, PathBuf)]| {
+        seconds(|| part.par_iter().with_max_len(1).for_each(|(baseline, module)| compile(baseline, module)))
+    };
+    let (first_half, second_half) = sample.split_at(sample.len() / 2);
+    let before = time_baseline(first_half);
+    workspace.remove("home/cache");
+    let cold = seconds(|| assert_eq!(json(&test(&["--format=json"]))["skipped"], 0));
+    let baseline = before + time_baseline(second_half);
     let baseline_rate = sample.len() as f64 / baseline;
     println!("| Run | Cells | Seconds | Cells a second | Against the baseline |\n|---|---|---|---|---|");
     let row = |name: &str, cells: usize, time: f64| {
@@ -61,12 +53,9 @@ pub fn test() {
     };
     row("Baseline", sample.len(), baseline);
 
-    // Refusals take time, and are not counted: the baseline has none.
-    row("Cold", cells.len(), cold);
-    println!("| Hostile callers, cold | | {hostile:.2} | | |");
-    test(&[&families]);
-    let proofs = seconds(|| assert_eq!(json(&test(&["--format=json"]))["skipped"], 0));
-    println!("| Proofs of reverts and repairs, cold | | {proofs:.2} | | |");
+    // Refusals, hostile callers and proofs take time, and are not counted as cells: the baseline has none.
+    row("Cold, all told", cells.len(), cold);
+    println!("| `--prove-all` adds | | {:.2} | | |", seconds(|| drop(test(&["--prove-all"]))));
     let unchanged = seconds(|| drop(test(&[])));
     row("Nothing changed", cells.len(), unchanged);
     let shims = workspace.read("shims/cluster.toml");

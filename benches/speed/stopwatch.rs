@@ -1,7 +1,6 @@
 //! Wall time, CPU time, and the memory of a process with all its descendants.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -24,17 +23,6 @@ pub fn seconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
     work();
     start.elapsed().as_secs_f64()
-}
-
-/// Runs a command and returns each line of its standard error, with the seconds until the next line.
-pub fn phases(command: &mut Command) -> Vec<(String, f64)> {
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().expect("the program starts");
-    let said = BufReader::new(child.stderr.take().expect("it is piped")).lines().map_while(Result::ok);
-    let mut marks = vec![(String::new(), Instant::now())];
-    marks.extend(said.map(|line| (line, Instant::now())));
-    assert!(child.wait().expect("it was started").success(), "{command:?} failed");
-    marks.push((String::new(), Instant::now()));
-    marks.windows(2).map(|pair| (pair[0].0.clone(), (pair[1].1 - pair[0].1).as_secs_f64())).collect()
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {

@@ -1,6 +1,6 @@
 //! `test`: the whole matrix passes, and each of its checks can fail.
 
-use crate::support::{Project, Run, run};
+use crate::support::{Project, Run, repository, run};
 use std::collections::BTreeSet;
 
 /// The toolchains that lack some of the matrix's targets, with those targets.
@@ -13,7 +13,7 @@ const GAPS: [(&str, &[&str]); 4] = [
 
 #[test]
 fn the_whole_matrix_passes_and_skips_only_the_targets_that_a_compiler_lacks() {
-    let report = run(&["test", "--format", "json"]).passes().json();
+    let report = run(&["test", "--prove-all", "--format", "json"]).passes().json();
     let gaps = BTreeSet::from_iter(GAPS.iter().flat_map(|(name, targets)| targets.iter().map(move |sm| (*name, *sm))));
     let problems = report["problems"].as_array().unwrap().iter();
     let skipped = problems.map(|cell| (cell["toolchain"].as_str().unwrap(), cell["sm"].as_str().unwrap()));
@@ -22,6 +22,31 @@ fn the_whole_matrix_passes_and_skips_only_the_targets_that_a_compiler_lacks() {
     assert_eq!((&report["failed"], &report["skipped"]), (&0.into(), &(gaps.len() * shims).into()));
     assert_eq!(report["orphans"], serde_json::json!([]));
     assert!(report["passed"].as_u64().unwrap() > report["refused"].as_u64().unwrap());
+    assert!(report["proofs"].as_array().unwrap().iter().all(|proof| proof["recorded"] == 0));
+
+    // The proofs that have just run are in the cache, so writing their record costs little.
+    let scratch = Project::empty();
+    run(&["test", "--write-proofs", scratch.path("proofs.lock").to_str().unwrap()]).passes();
+    let committed = std::fs::read_to_string(repository("proofs.lock")).unwrap();
+    assert!(scratch.read("proofs.lock") == committed, "run `ptxshim test --write-proofs proofs.lock`");
+}
+
+#[test]
+fn the_record_of_proofs_serves_only_the_settings_that_it_was_written_for() {
+    // The first of so many shards has one shim, and all the proofs.
+    let test = |project: &Project, flags: &[&str]| {
+        project.run(&[&["test", "--shard=1/1000"], flags].concat()).passes().prints(&["is needed with llvm-15"])
+    };
+    let project = Project::with_llvm(&[15], &["sm_80"]);
+    let recorded = test(&project, &[]).prints(&["from the built-in record", "Ran 0 proofs"]).stdout;
+    let proved = test(&project, &["--prove-all"]).has(0, "built-in record").stdout;
+    assert!(proved.lines().all(|line| recorded.contains(line)), "{proved}\n{recorded}");
+
+    let matrix = project.read("matrix.toml");
+    for other in [format!("ptx = '8.0'\n{matrix}"), format!("{matrix}[repairs]\nbfloat = false\n")] {
+        project.write("matrix.toml", other);
+        test(&project, &[]).has(0, "built-in record");
+    }
 }
 
 fn sabotaged(how: &str, toolchain: &str) -> Run {

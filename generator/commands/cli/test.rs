@@ -30,6 +30,12 @@ pub struct Args {
     /// Compile every cell again
     #[arg(long)]
     no_cache: bool,
+    /// Also run the proofs of reverts and repairs that the built-in record holds
+    #[arg(long, conflicts_with_all = ["shims", "families", "sabotage"])]
+    prove_all: bool,
+    /// Test no shim, run every proof on the pinned toolchains, and write their record, as in proofs.lock
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["shims", "families", "codes", "update", "sabotage", "shard", "dump_ir", "Output"])]
+    write_proofs: Option<PathBuf>,
     /// Break the shims on purpose, to see where a precaution is needed
     #[arg(long, value_enum, value_name = "HOW", conflicts_with = "update")]
     sabotage: Option<Sabotage>,
@@ -81,6 +87,10 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         let written = test::dump(dispatcher, &grid, &whole.shims, args.sabotage, folder)?;
         return print(&format!("{}: {}\n", folder.display(), text::count(written, "module"))).map(|()| Verdict::Fine);
     }
+    if let Some(path) = &args.write_proofs {
+        let record = proof::record(&toolbox, prepare(&toolbox, &whole)?, args.no_cache)?;
+        return files::write(path, record.as_bytes()).map(|()| Verdict::Fine);
+    }
     let mut record = Record {
         shard: args.shard.map(|shard| shard.to_string()),
         sources: args.output.report.is_some().then(|| test::sources_digest(project)).transpose()?,
@@ -101,7 +111,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
         // Each context's proofs go with its first shim, so that one shard has them.
         let has_proofs = args.shims.is_whole() && args.sabotage.is_none() && block.shims[0].name == whole.shims[0].name;
         // Proofs spend much of their time waiting for processes, so the cells run beside them.
-        let prove = || has_proofs.then(|| proof::run(&toolbox, &grid, &[], args.no_cache)).transpose();
+        let prove = || has_proofs.then(|| proof::run_whole(&toolbox, &grid, args.prove_all, args.no_cache)).transpose();
         let (results, proofs) = rayon::join(|| test::run(&toolbox, &grid, &block.shims, options), prove);
         record.results.extend(results?);
         record.proofs.extend(proofs?.into_iter().flatten());

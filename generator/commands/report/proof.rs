@@ -1,8 +1,10 @@
 //! Where each revert and repair is needed, and where it can go.
 
 use super::style::{BOLD, WARNING};
+use crate::base::text;
 use crate::commands::test::proof::{ProofCell, Remedy};
 use crate::driving::measure::Grid;
+use itertools::Itertools;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -31,6 +33,7 @@ pub fn json(cells: &[ProofCell]) -> serde_json::Value {
             "kind": remedy,
             "code": code,
             "cells": proved.0.len(),
+            "recorded": proved.0.iter().filter(|cell| cell.is_recorded).count(),
             "needed": contexts(proved.with(true, true)),
             "no_longer_needed": contexts(proved.with(true, false)),
             "missing": contexts(proved.with(false, true)),
@@ -41,7 +44,7 @@ pub fn json(cells: &[ProofCell]) -> serde_json::Value {
 
 /// Summarises the proofs. Those that failed are reported with the run's other cells.
 pub fn terminal(grid: &Grid, cells: &[ProofCell]) -> String {
-    let describe = |cells: &[&ProofCell]| grid.describe(cells.iter().map(|cell| (&*cell.toolchain, cell.sm)));
+    let describe = |cells: &[&ProofCell]| grid.describe(cells.iter().map(|cell| (&*cell.toolchain, cell.sm)).unique());
     let mut out = String::new();
     for ((remedy, code), proved) in Proved::each(cells) {
         let (needed, spare) = (proved.with(true, true), proved.with(true, false));
@@ -52,6 +55,13 @@ pub fn terminal(grid: &Grid, cells: &[ProofCell]) -> String {
         if !spare.is_empty() {
             let _ = writeln!(out, "{title} is {WARNING}no longer needed{WARNING:#} with {}", describe(&spare));
         }
+    }
+    let (recorded, run): (Vec<_>, Vec<_>) = cells.iter().partition(|cell| cell.is_recorded);
+    if !recorded.is_empty() {
+        let (count, places) = (text::count(recorded.len(), "proof"), describe(&recorded));
+        let _ = writeln!(out, "Took {count} from the built-in record, which `--prove-all` runs again: {places}");
+        let places = if run.is_empty() { String::new() } else { format!(": {}", describe(&run)) };
+        let _ = writeln!(out, "Ran {}{places}", text::count(run.len(), "proof"));
     }
     out
 }

@@ -7,6 +7,7 @@ mod dump;
 mod expectations;
 mod hostile;
 pub mod proof;
+mod proved;
 mod record;
 mod result;
 mod runner;

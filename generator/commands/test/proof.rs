@@ -2,9 +2,10 @@
 
 use super::assembly::{Assembler, Submission};
 use super::cached::ResultCache;
+use super::proved::{self, Passed, Proved, Statement};
 use super::{CellResult, Status};
 use crate::base::cache::Digest;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::finding::Outcome;
 use crate::base::{progress, text};
 use crate::driving::hosts;
@@ -14,7 +15,7 @@ use crate::driving::toolchain::Toolbox;
 use crate::languages::ptx::{self, Subject};
 use crate::languages::{SYMBOL_PREFIX, Sm};
 use crate::shims::dispatch::{Context, Form};
-use crate::shims::spec::{Project, RepairProof, Reproducer};
+use crate::shims::spec::{Actions, Project, RepairProof, Reproducer, Tool};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +38,9 @@ pub struct ProofCell {
     /// Whether the reproducer goes wrong without the revert or repair.
     pub is_needed: bool,
     pub problem: Option<String>,
+    /// Whether the outcome was taken from the built-in record of proofs, and not run.
+    #[serde(default)]
+    pub is_recorded: bool,
 }
 
 #[derive(Hash)]
@@ -48,6 +52,8 @@ struct Proof {
     source: Vec<u8>,
     /// A digest of all the shims, if the reproducer may call any. It is only part of the cache key.
     shims: Option<Digest>,
+    /// How the record of proofs knows this one, or `None` if it depends on the shims or is bitcode.
+    statement: Option<Statement>,
 }
 
 fn proofs(project: &Project, codes: &[String]) -> Result<Vec<Proof>> {
@@ -66,24 +72,78 @@ fn proofs(project: &Project, codes: &[String]) -> Result<Vec<Proof>> {
         let source = reproducer.read()?.into_owned();
         let calls_shims = overrides_call_shims || names_a_shim(&String::from_utf8_lossy(&source));
         let shims = if calls_shims { Some(Digest::of(&project.catalogue()?.shims())) } else { None };
-        Ok(Proof { remedy, code, may_refuse, source, reproducer, shims })
+        let mut proof = Proof { remedy, code, may_refuse, source, reproducer, shims, statement: None };
+        proof.statement = proof.state(project)?;
+        Ok(proof)
     };
     chosen.map(read).collect()
 }
 
 /// Proves the reverts and repairs with these codes, or all of them if no code is given.
 pub fn run(toolbox: &Toolbox, grid: &Grid, codes: &[String], no_cache: bool) -> Result<Vec<ProofCell>> {
-    let proofs = proofs(&toolbox.project, codes)?;
-    let cells = grid.contexts.iter().flat_map(|context| proofs.iter().map(move |proof| (proof, context)));
-    let cells: Vec<_> = cells.filter(|(proof, context)| proof.applies_to(context)).collect();
-    let shared = Digest::of(&("proof", toolbox.project.reverts()?));
-    let (mut proved, mut assembler) = (Vec::new(), Assembler::default());
-    for cells in cells.chunk_by(|(_, a), (_, b)| a.toolchain == b.toolchain) {
-        let cache = ResultCache::new(toolbox, &cells[0].1.toolchain, shared, no_cache)?;
-        let prove = |missing: &[&_]| prove_all(toolbox, &mut assembler, missing);
-        proved.extend(cache.get_or_compute(cells, Digest::of, |cell: &ProofCell| cell.problem.is_none(), prove)?);
+    prove_unless_in(&Proved::default(), toolbox, grid, &proofs(&toolbox.project, codes)?, no_cache)
+}
+
+/// Gives the outcome of every proof. Unless `prove_all` is set, it runs only those that the built-in record lacks.
+pub fn run_whole(toolbox: &Toolbox, grid: &Grid, prove_all: bool, no_cache: bool) -> Result<Vec<ProofCell>> {
+    let record = if prove_all { Proved::default() } else { Proved::built_in(&toolbox.project)? };
+    prove_unless_in(&record, toolbox, grid, &proofs(&toolbox.project, &[])?, no_cache)
+}
+
+/// Proves every built-in revert and repair in the grid's pinned contexts, and returns the text of their record.
+pub fn record(toolbox: &Toolbox, mut grid: Grid, no_cache: bool) -> Result<String> {
+    if !proved::has_built_in_settings(&toolbox.project)? {
+        return Err(Error::new(
+            "a project that adds or switches a revert or a repair cannot write the record of proofs",
+        ));
     }
-    Ok(proved)
+    grid.contexts.retain(|context| context.toolchain.tools().into_iter().all(Tool::is_pinned));
+    let proofs = proofs(&toolbox.project, &[])?;
+    let (cells, mut outcomes) = (prove_unless_in(&Proved::default(), toolbox, &grid, &proofs, no_cache)?, Vec::new());
+    for (cell, (proof, _)) in cells.iter().zip(applicable(&grid, &proofs)) {
+        let passed = match (&cell.problem, cell.is_applied, cell.is_needed) {
+            (Some(problem), ..) => return Err(Error::refusal(format!("{} {problem}", cell.as_result()))),
+            (None, true, true) => Passed::Needed,
+            (None, true, false) => Passed::NoLongerNeeded,
+            (None, false, _) => Passed::NotApplied,
+        };
+        outcomes.extend(proof.statement.clone().map(|statement| (statement, passed, (&*cell.toolchain, cell.sm))));
+    }
+    proved::file_text(toolbox, &grid, outcomes)
+}
+
+/// Pairs each context with the proofs that apply to it.
+fn applicable<'a>(grid: &'a Grid, proofs: &'a [Proof]) -> Vec<(&'a Proof, &'a Context)> {
+    let pairs = grid.contexts.iter().flat_map(|context| proofs.iter().map(move |proof| (proof, context)));
+    pairs.filter(|(proof, context)| proof.applies_to(context)).collect()
+}
+
+/// Returns a cell for each [`applicable`] pair, in that order.
+fn prove_unless_in(
+    record: &Proved,
+    toolbox: &Toolbox,
+    grid: &Grid,
+    proofs: &[Proof],
+    no_cache: bool,
+) -> Result<Vec<ProofCell>> {
+    let shared = Digest::of(&("proof", toolbox.project.reverts()?));
+    let (mut cells, mut assembler) = (Vec::new(), Assembler::default());
+    for pairs in applicable(grid, proofs).chunk_by(|(_, a), (_, b)| a.toolchain == b.toolchain) {
+        let mut recorded = Vec::new();
+        for pairs in pairs.chunk_by(|(_, a), (_, b)| a.target == b.target) {
+            let fingerprint = proved::context_fingerprint(toolbox, pairs[0].1)?;
+            recorded.extend(pairs.iter().map(|(proof, context)| {
+                Some(proof.recorded(context, record.get(proof.statement.as_ref()?, fingerprint.as_ref()?)?))
+            }));
+        }
+        let open = Vec::from_iter(pairs.iter().zip(&recorded).filter(|(_, it)| it.is_none()).map(|(pair, _)| *pair));
+        let cache = ResultCache::new(toolbox, &pairs[0].1.toolchain, shared, no_cache)?;
+        let prove = |missing: &[&_]| prove_all(toolbox, &mut assembler, missing);
+        let has_passed = |cell: &ProofCell| cell.problem.is_none();
+        let mut run = cache.get_or_compute(&open, Digest::of, has_passed, prove)?.into_iter();
+        cells.extend(recorded.into_iter().filter_map(|cell| cell.or_else(|| run.next())));
+    }
+    Ok(cells)
 }
 
 /// Proves the cells of one toolchain without ptxas, then assembles their PTX in batches. A cell whose PTX is rejected is
@@ -110,6 +170,29 @@ struct Draft {
 }
 
 impl Proof {
+    /// Fingerprints the reproducer, what is expected of it, and a revert's actions.
+    fn state(&self, project: &Project) -> Result<Option<Statement>> {
+        let Reproducer { passes, expect, forbid, count, .. } = &self.reproducer;
+        let (Ok(source), None) = (std::str::from_utf8(&self.source), self.shims) else { return Ok(None) };
+        let actions = project.reverts()?.iter().find(|revert| revert.name == self.code).map(|revert| {
+            let Actions { leave_out, run_before, run_after, options, attributes, hide, override_ir, override_source } =
+                &revert.actions;
+            [leave_out, run_before, run_after, options, attributes, hide, override_ir, override_source]
+        });
+        let stated = (Vec::from_iter(source.lines()), passes, expect, forbid, count, self.may_refuse, actions);
+        Ok(Some((format!("{}:{}", self.remedy, self.code), proved::fingerprint(&stated))))
+    }
+
+    fn recorded(&self, context: &Context, passed: Passed) -> ProofCell {
+        ProofCell { is_recorded: true, ..self.cell(context, passed != Passed::NotApplied, passed == Passed::Needed) }
+    }
+
+    fn cell(&self, context: &Context, is_applied: bool, is_needed: bool) -> ProofCell {
+        let (remedy, code) = (self.remedy, self.code.clone());
+        let (toolchain, sm) = (context.toolchain.name.clone(), context.target.sm);
+        ProofCell { remedy, code, toolchain, sm, is_applied, is_needed, problem: None, is_recorded: false }
+    }
+
     fn applies_to(&self, context: &Context) -> bool {
         let Reproducer { host, path, requires, .. } = &self.reproducer;
         let is_readable =
@@ -140,10 +223,7 @@ impl Proof {
             (false, Remedy::Revert) => format!("is needed here, and its `when` leaves it out: its reproducer {fault}"),
             (false, Remedy::Repair) => format!("is needed here, and finds nothing to do: its reproducer {fault}"),
         });
-        let (code, toolchain) = (self.code.clone(), context.toolchain.name.clone());
-        let cell =
-            ProofCell { remedy: self.remedy, code, toolchain, sm: context.target.sm, is_applied, is_needed, problem };
-        Ok(Draft { cell, unassembled })
+        Ok(Draft { cell: ProofCell { problem, ..self.cell(context, is_applied, is_needed) }, unassembled })
     }
 
     /// Lowers the reproducer. If it comes out wrong, returns a phrase that completes "the reproducer …".
