@@ -33,6 +33,8 @@ pub type Statement = (String, String);
 
 #[derive(Default, Serialize, Deserialize)]
 struct RecordFile {
+    /// The order that ranges refer to, which the keys of a TOML table do not keep.
+    toolchains: Vec<String>,
     /// For each toolchain and target, the fingerprint of its packages and its back end's settings.
     contexts: IndexMap<String, IndexMap<Sm, String>>,
     proofs: IndexMap<String, StoredProof>,
@@ -68,7 +70,7 @@ impl Proved {
 impl RecordFile {
     fn toolchains_and_targets(&self) -> (Vec<String>, Vec<Sm>) {
         let targets = self.contexts.values().flat_map(IndexMap::keys).copied().sorted().dedup();
-        (self.contexts.keys().cloned().collect(), targets.collect())
+        (self.toolchains.clone(), targets.collect())
     }
 
     fn expand(&self) -> Option<Proved> {
@@ -82,7 +84,7 @@ impl RecordFile {
                     for (toolchain, sm) in
                         toolchains.iter().cartesian_product(text::parse_ranges(&all_targets, targets)?)
                     {
-                        outcomes.insert(self.contexts[toolchain].get(&sm)?.clone(), *passed);
+                        outcomes.insert(self.contexts.get(toolchain)?.get(&sm)?.clone(), *passed);
                     }
                 }
             }
@@ -134,6 +136,7 @@ pub fn file_text(toolbox: &Toolbox, grid: &Grid, outcomes: Vec<(Statement, Passe
             file.contexts.entry(name.clone()).or_default().insert(sm, fingerprint);
         }
     }
+    file.toolchains = file.contexts.keys().cloned().collect();
     let (toolchains, targets) = file.toolchains_and_targets();
     let groups = outcomes.into_iter().map(|(statement, passed, place)| ((statement, passed), place)).into_group_map();
     for (((name, fingerprint), passed), places) in BTreeMap::from_iter(groups) {
@@ -144,4 +147,9 @@ pub fn file_text(toolbox: &Toolbox, grid: &Grid, outcomes: Vec<(Statement, Passe
             .insert(passed, blocks.map(|(toolchains, targets)| format!("{toolchains} | {targets}")).collect());
     }
     Ok(format!("{HEADING}\n{}", toml::to_string_pretty(&file).expect("the record is plain data")))
+}
+
+#[test]
+fn the_built_in_record_can_be_read() {
+    assert!(!Proved::built_in(&Project::built_in()).unwrap().0.is_empty());
 }
