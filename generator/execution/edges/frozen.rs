@@ -40,7 +40,7 @@ fn integer(rng: &mut Rng, width: u32) -> BigInt {
         0 | 1 => BigInt::from(*pick(rng, &[0, 1, -1, -1, 2, 3, -2])),
         2 => power(width - 1) + pick(rng, &[0, 0, -1, 1]),
         3..=5 => power(rng.u32(..width)) * pick(rng, &[1, 1, -1]) + pick(rng, &[0, 0, -1, 1]),
-        // A narrower type ends at these powers of two.
+        // These powers of two are the limits of the narrower integer types.
         6 => power(*pick(rng, &[7, 8, 15, 16, 31, 32])) * pick(rng, &[1, 1, -1]) - pick(rng, &[0, 1]),
         7 => rng.u32(..=width).into(),
         8 => (0..width.div_ceil(8)).fold(BigInt::ZERO, |high, _| (high << 8) + pick(rng, &[0, 0, 0x7f, 0x80, 0xff])),

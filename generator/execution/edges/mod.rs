@@ -1,4 +1,4 @@
-//! Edge values: the numbers at which operations overflow, round or change their case.
+//! Edge values: the numbers at which operations overflow, round or take a special case.
 //!
 //! This file lists them for exhaustive use, and [`random`] draws them from a seed.
 
@@ -10,7 +10,8 @@ use super::machine::mask;
 use crate::languages::ir::FloatType;
 use itertools::Itertools;
 
-/// The number of primary edge values of each type. Neighbours among them are the pairs that matter most.
+/// The number of primary edge values of each type. Adjacent entries of their list form the operand pairs that matter
+/// most.
 pub const PRIMARY_COUNT: usize = 8;
 
 /// The bits of the number of this format that is nearest to `value`.

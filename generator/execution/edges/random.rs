@@ -30,7 +30,7 @@ pub fn integer(rng: &mut Rng, width: u32) -> Integer {
             let power = Integer::power_of_two(rng.u32(..width)) * Integer::from(*pick(rng, &[1, 1, -1]));
             near(rng, power)
         }
-        // This is a shift amount, in range or a little beyond.
+        // This value serves as a shift amount, either in range or beyond it.
         6 => rng.u32(..=width.saturating_mul(2)).into(),
         7 => (0..width.div_ceil(8)).fold(Integer::ZERO, |high, _| {
             high << 8 | Integer::from(*pick::<u8>(rng, &[0, 0, 1, 0x7f, 0x80, 0x80, 0xff, 0xff]))
@@ -58,7 +58,7 @@ pub fn float(rng: &mut Rng, format: FloatType) -> u64 {
         0 | 1 => bits(format, *pick(rng, &[0.0, 0.0, 1.0, 1.0, 0.5, 1.5, 2.5, 3.0, 0.1, 1e10])),
         2 => *pick(rng, &[zero.infinity(), zero.infinity() | zero.quiet_bit(), zero.infinity() - 1]),
         3 => *pick(rng, &[1, zero.quiet_bit(), zero.least_normal() - 1, zero.least_normal()]),
-        // An integer type or a float's fraction ends at these powers of two.
+        // These powers of two are the limits of an integer type, or of the integers that a float holds exactly.
         4 | 5 => {
             let exponent = *pick(rng, &[-1, 0, 7, 8, 11, 15, 16, 23, 24, 31, 32, 52, 53, 63, 64, 127]);
             near(rng, libm::scalbn(1.0, exponent))

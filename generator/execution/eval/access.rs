@@ -112,7 +112,7 @@ impl Thread<'_, '_> {
     ) -> Result<Option<Consistency>, Stop> {
         let atomic = atomic.filter(|atomic| is_seen_by_others(atomic));
         let is_event = instruction.flags.has(Flag::Volatile) || atomic.is_some();
-        // No thread can tell how or when a constant is read.
+        // A read of constant memory is no event, since no thread can observe how or when it happens.
         if !is_event || self.memory.object(address).is_some_and(|object| object.is_read_only) {
             return Ok(None);
         }
@@ -207,8 +207,8 @@ impl Thread<'_, '_> {
         self.write(address, &self.program.layout.encode(ty, value))
     }
 
-    /// Charges steps for an access. One that no budget has room for takes none, so that it does not look like a run
-    /// that only needs more steps.
+    /// Charges steps for an access of `size` bytes. An access that is too large for any budget fails without being
+    /// charged, so that the run does not seem to need only more steps.
     pub(super) fn spend_on_bytes(&mut self, size: u64) -> Result<(), Stop> {
         if size > LARGEST_ACCESS { Err(Stop::OverBudget) } else { self.spend(size / 8) }
     }

@@ -11,8 +11,8 @@ pub type Bytes = SmallVec<[Byte; 16]>;
 /// The byte of padding, and of memory that nothing was stored in.
 pub const UNDEF: Byte = Byte { bits: 0, undefined: 0xff, uncertain: 0 };
 
-/// The byte of a stored poison, which must survive since the optimiser may remove the store and the load. No other byte
-/// has a bit in both masks.
+/// The byte that a store of poison writes. Poison must survive in memory, since the optimiser may forward the store to
+/// a load. No other byte has a bit set in both masks.
 const POISON: Byte = Byte { bits: 0, undefined: 0xff, uncertain: 0xff };
 
 impl DataLayout {

@@ -80,7 +80,7 @@ impl<'a> Thread<'_, 'a> {
         self.bind(index, arguments).map(|()| frame)
     }
 
-    /// Adds the function's parameters to the locals.
+    /// Binds the arguments to the function's parameters, as new locals.
     pub(super) fn bind(&mut self, function: usize, arguments: Vec<RuntimeValue>) -> Result<(), Stop> {
         let function = &self.program.module.functions[function];
         if self.log.is_some() && self.may_break_noalias(function, &arguments) {
@@ -176,7 +176,8 @@ impl<'a> Thread<'_, 'a> {
                 self.run_native(instruction, call, Some(callee), arguments)
             }
             Some(intrinsic) => match self.intrinsic(intrinsic, instruction, call, arguments) {
-                // Running the back end's own code lets the thread go on, but does not tell which results are right.
+                // The evaluator does not model this intrinsic. Running its compiled code lets the thread go on, but
+                // does not tell which results are right.
                 Err(Stop::Unsupported(_)) => {
                     let result = self.run_native(instruction, call, Some(callee), arguments)?;
                     Ok(self.program.map_scalars(&instruction.ty, &result, &Scalar::anything))

@@ -142,7 +142,8 @@ pub enum Kind {
     Return(Option<Source>),
 }
 
-/// Keeps the promises that an exact word can break. Returns `None` if checking one of them takes more than the word.
+/// Keeps only the promises that a fully defined value can break. Returns `None` if one of them cannot be checked from
+/// the value's bits alone.
 fn breakable(all: impl IntoIterator<Item = Promises>) -> Option<Box<[Promises]>> {
     let limiting = all.into_iter().filter(Promises::limits_bits);
     limiting.map(|promises| promises.is_about_bits_alone().then_some(promises)).collect()

@@ -14,7 +14,7 @@ pub struct FloatMode {
     /// Whether a subnormal `float` operand or result may become zero. `flushes_others` says so for the other formats.
     pub flushes_float: bool,
     pub flushes_others: bool,
-    /// Whether the run is [jittered](super::jitter), which the fast paths know nothing of.
+    /// Whether the run is [jittered](super::jitter). The fast paths do not implement jitter.
     pub is_jittered: bool,
 }
 
@@ -103,13 +103,14 @@ impl FloatUnit {
         Number { format: self.format, bits: scalar.bits.word() }
     }
 
-    /// The numbers that the operation may read an operand as, or `None` if there are more than a few.
+    /// The values that the operation may take an operand to have, such as a subnormal or the zero that it flushes to.
+    /// Returns `None` if there are more than a few.
     fn readings(self, operand: &Scalar) -> Option<SmallVec<[Number; 3]>> {
         let (number, uncertain) = (self.number(operand), operand.uncertain().word());
         let zeros = [number.with_bits(0), number.with_bits(number.sign_bit())];
         let mut readings = SmallVec::from_slice(&[number]);
         if number.is_nan() {
-            // Whether a signalling NaN is treated as a quiet one is left open.
+            // The IR does not specify whether an operation treats a signalling NaN as a quiet one.
             let is_quiet = !number.is_signalling() && uncertain & (number.infinity() | number.quiet_bit()) == 0;
             return is_quiet.then_some(readings);
         } else if number.is_zero() && (uncertain == number.sign_bit() || self.float_mode.flags.has(Flag::Nsz)) {
@@ -121,7 +122,8 @@ impl FloatUnit {
         (uncertain == 0).then_some(readings)
     }
 
-    /// Merges what `compute` gives for every reading of up to three operands. The result has `width` bits.
+    /// Calls `compute` on each combination of the [readings](Self::readings) of up to three operands, and merges the
+    /// results. The result has `width` bits.
     fn for_all_readings(self, operands: &[&Scalar], width: u32, compute: impl Fn(&[Number]) -> Scalar) -> Scalar {
         let mut numbers: SmallVec<[Number; 3]> = operands.iter().map(|operand| self.number(operand)).collect();
         if operands.iter().any(|it| !it.is_defined()) || numbers.iter().any(|it| self.float_mode.forbids(*it)) {
@@ -167,7 +169,7 @@ impl FloatUnit {
         value.clone().or_uncertain(open.into()).poison_if(self.float_mode.forbids(number))
     }
 
-    /// Evaluates an operation whose result no rewriting can change.
+    /// Evaluates an operation whose result no optimisation may change.
     fn fixed(self, operands: &[&Scalar], compute: impl Fn(&[Number]) -> Number) -> Scalar {
         self.for_all_readings(operands, self.format.bits(), |numbers| self.result(compute(numbers)))
     }

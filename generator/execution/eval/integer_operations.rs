@@ -46,7 +46,7 @@ pub fn bitwise(op: BinaryOp, flags: Flags, a: &Scalar, b: &Scalar) -> Scalar {
     if a.is_exact() && b.is_exact() {
         return Scalar::exact(bits);
     }
-    // A known 0 decides `and`, and a known 1 decides `or`.
+    // A bit that is known to be 0 fixes that bit of an `and`, and one that is known to be 1 fixes that bit of an `or`.
     let open = match op {
         BinaryOp::And => may_be_set(a) & may_be_set(b),
         BinaryOp::Or => (!&a.bits | unknown(a)) & (!&b.bits | unknown(b)),
@@ -192,7 +192,7 @@ pub fn intrinsic(name: &str, width: u32, result_width: u32, operands: &[&Scalar]
                 } else {
                     1
                 });
-            // The direction of rounding is left open.
+            // The LangRef does not specify the direction of rounding, so both neighbours are right.
             let [one, other] = [quotient, outward].map(|result| {
                 let result = if name.ends_with(".sat") { saturated(result) } else { result };
                 Scalar::exact(result.unsigned(width)).poison_if(!result.fits(is_signed, width))

@@ -101,7 +101,8 @@ impl Thread<'_, '_> {
         })
     }
 
-    /// Whether nothing but rounding can have made the result uncertain: no fast math, no flush, no NaN and no operand.
+    /// Whether rounding is the only possible cause of the result's uncertainty. The other causes are fast math,
+    /// flushing, a NaN and an uncertain operand.
     fn only_rounds(&self, instruction: &Instruction) -> Result<bool, Stop> {
         let float_mode = self.frame.float_mode.with(instruction.flags);
         let operands = match &instruction.op {

@@ -14,7 +14,8 @@ use std::cell::RefCell;
 use std::fmt::Write;
 use std::rc::Rc;
 
-/// The one function of each module that is compiled. It takes the address of the operands, with the results behind.
+/// The name of the only function in each module that is compiled for a call. Its argument points to the operands, which
+/// are followed by room for the results.
 const ENTRY: &str = "call";
 
 /// Compiles a module's text to PTX, or returns `None` if the module is refused.
@@ -200,7 +201,8 @@ impl Thread<'_, '_> {
             }
             layout.encode_into(&operand.ty, value, &mut bytes[*offset as usize..]);
         }
-        // The machine goes on past a branch on garbage, but it reports one on uncertain bits.
+        // The machine reports a branch on uncertain bits but not one on undefined bits, so undefined bits are marked as
+        // uncertain too.
         bytes.iter_mut().for_each(|byte| byte.uncertain |= byte.undefined);
         let (allocas_before, stack_before) = (self.allocas.len(), self.stack_used);
         let address = self.allocate(bytes.len() as u64, 16)?;

@@ -29,7 +29,7 @@ pub fn cast(from: &Type, to: &Type, width: u32, pointer: &Scalar) -> Result<Scal
     let window = |space: Option<Space>| space.map_or(0, Space::window);
     let generic = generic_address(from, pointer)?;
     let cast = match generic.filter(|address| target.is_none_or(|space| space == Space::of(*address))) {
-        // What null becomes differs between the optimiser and `cvta`.
+        // The optimiser and `cvta` give different results for a cast of null, so any value is right.
         _ if pointer.bits.is_zero() && window(source) != window(target) => Scalar::undef(width).frozen(width),
         Some(address) => Scalar::exact(address - window(target)),
         None => Scalar::POISON,

@@ -104,8 +104,8 @@ impl Thread<'_, '_> {
         }
     }
 
-    /// Executes steps from `index` on, and returns the index of the first that needs the general path, at the latest
-    /// the terminator.
+    /// Executes steps from `index` on. Returns the index of the first step that needs the general evaluator, which is
+    /// the terminator if no earlier one does.
     #[inline(always)]
     pub(super) fn run_quickly(&mut self, steps: &[Step], mut index: usize) -> usize {
         loop {

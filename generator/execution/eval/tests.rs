@@ -62,7 +62,7 @@ fn flags_give_poison_just_where_they_are_broken() {
     }
 }
 
-/// A vector of one lane takes the general path.
+/// A vector of one lane takes the general path, so each scalar instruction is compared with its one-lane form.
 #[test]
 fn the_fast_path_agrees_with_the_general_one() {
     let binary = "add,add nsw,add nuw,sub nsw,sub nuw,mul nsw,mul nuw,shl nsw,shl nuw,lshr exact,ashr,ashr exact,or disjoint,\

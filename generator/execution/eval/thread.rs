@@ -44,7 +44,7 @@ pub enum Stop {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Site {
     pub location: Location,
-    /// A hash of the calls that led there.
+    /// A hash of the call stack that led to the instruction.
     pub callers: u64,
     /// Whether the IR lets a compiler drop, merge or move the instruction.
     pub is_removable: bool,
@@ -56,9 +56,9 @@ pub struct Comparison {
     pub at: Location,
     /// The operands, sign-extended.
     pub operands: [i64; 2],
-    /// Whether it only asks if they are equal.
+    /// Whether the comparison only tests for equality.
     pub is_equality: bool,
-    /// How many values had been made up by the end of its block.
+    /// The number of input values that had been made up when the comparison's block ended.
     pub values_made_up: usize,
 }
 
@@ -110,7 +110,8 @@ pub struct Thread<'t, 'a> {
     pub world: &'t mut dyn World,
     /// The number of steps that the thread may still take.
     pub steps: u64,
-    /// How many more instructions may miss the fast path, which takes far longer.
+    /// The number of instructions that may still be executed by the general evaluator, which is far slower than the
+    /// fast path.
     pub slow_steps: u64,
     /// The log of memory accesses. It costs time, so it is kept only to confirm a difference.
     pub log: Option<AccessLog>,
@@ -141,9 +142,10 @@ pub struct Thread<'t, 'a> {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Frame {
     pub at: Location,
-    /// A hash of the calls that led here.
+    /// A hash of the call stack that led to this frame.
     pub callers: u64,
-    /// The function's float mode joined with its callers', which inlining may apply to this function's code.
+    /// The function's float mode joined with those of its callers, since inlining may apply a caller's mode to this
+    /// code.
     pub float_mode: FloatMode,
     pub first_local: usize,
     pub first_alloca: usize,

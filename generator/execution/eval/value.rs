@@ -123,8 +123,8 @@ impl Scalar {
         Self::masked(self.bits.clone(), Integer::ZERO, arbitrary)
     }
 
-    /// The result of an operation in which any bit of an operand can reach any of `width` bits. `undef` counts as
-    /// poison there, which can only make a run prove less.
+    /// The result of an operation in which any bit of an operand can affect any of the result's `width` bits. An
+    /// `undef` operand is treated as poison, which can only make validation compare less.
     pub fn computed(operands: &[&Self], width: u32, compute: impl FnOnce() -> Self) -> Self {
         if operands.iter().all(|operand| operand.is_exact()) {
             compute()

@@ -66,8 +66,8 @@ pub fn check_alignment(verb: &str, address: u64, size: usize, align: usize) -> R
     }
 }
 
-/// The read-only cache may not see what the kernel has written. Only the memory of a made-up input tells that from what
-/// the host wrote.
+/// Replaces with garbage the bytes that the kernel has written, since the read-only cache may not see those writes.
+/// This applies only to the memory of a made-up input, where the kernel's writes can be told from the host's.
 fn spoil_written(address: u64, bytes: &mut [Byte], world: &mut dyn World) {
     if let Some((memory, start)) = world.memory(address)
         && memory.object(start).is_some_and(|object| matches!(object.fill, Fill::Input))
@@ -238,7 +238,8 @@ impl Thread<'_> {
         for ((value, old), new) in values.iter().zip(old.chunks(step)).zip(new.chunks_mut(step)) {
             let old = Word::from_bytes(old);
             let word = if is_swapped { update.apply(old, self.read(*value), space) } else { old };
-            // A loop that retries with what it read succeeds whatever those bits are.
+            // Unknown bits matter only where the two compared words differ, since a loop that retries with the value
+            // that it read succeeds whatever those bits are.
             let doubts = pairs().filter(|[wanted, found]| wanted != found);
             doubts.fold(word, |word, pair| word.depending_on(&pair)).to_bytes(new);
         }

@@ -123,7 +123,7 @@ impl<'p> Thread<'p> {
         Ok(None)
     }
 
-    /// Copies values from another frame's places to this one's.
+    /// Copies arguments or results from their places in the frame `other` to their places in the current frame.
     fn pass(&mut self, other: Frame<'p>, from: &[Place], to: &[Place]) -> Result<(), Stop> {
         let mut bytes = std::mem::take(&mut self.passed);
         for (from, to) in from.iter().zip(to) {

@@ -33,7 +33,8 @@ pub struct Code {
     pub frame_align: u64,
     pub parameters: Vec<Place>,
     pub results: Vec<Place>,
-    /// Where lanes in lockstep meet after each instruction. It is computed when they first part.
+    /// For each instruction, the point at which lanes in lockstep reconverge after it. This is computed when lanes
+    /// first diverge.
     pub meeting_points: OnceLock<Vec<Option<usize>>>,
 }
 
@@ -74,7 +75,7 @@ impl Instruction {
 }
 
 pub enum Op {
-    /// Cuts the inputs' bits, lowest first, into the outputs.
+    /// Concatenates the inputs' bits, lowest first, and splits them among the outputs.
     Move,
     Integer(IntegerOp),
     /// Adds two operands and a carry, and gives a sum and a carry. Subtraction adds the complement.

@@ -57,7 +57,8 @@ impl Comparison {
         let result = self.holds(Some(self.ty.integer(a.bits).cmp(&self.ty.integer(b.bits))));
         let unknown = a.unknown() | b.unknown();
         let differing = (a.bits ^ b.bits) & !unknown;
-        // One known difference decides equality, and one above all unknown bits decides the order.
+        // A known bit that differs decides a test for equality. It also decides an ordering if it lies above all the
+        // unknown bits.
         let is_equality = self.relation.is_equality();
         if unknown == 0 || differing > if is_equality { 0 } else { unknown } {
             result

@@ -74,7 +74,8 @@ impl Conversion {
 
     fn to_float(self, format: Format, source: Format, input: Word) -> Word {
         if source.is_nan(input.bits) && self.clamp != Clamp::Unit {
-            // These conversions need no arithmetic, so ptxas may make them a move or a shift.
+            // Some conversions need no arithmetic, so ptxas may compile them to a move or a shift, which keeps the
+            // NaN's payload.
             return match (format, source) {
                 _ if self.is_to_tf32 => Word { uncertain: u64::MAX, ..format.nan() },
                 (Format::F32, Format::Bf16) => format.passed_nan(input.map(|bits| bits << 16)),

@@ -1,4 +1,5 @@
-//! All that a thread which runs alone sees of the rest of the GPU, and the record of what it did to it.
+//! The interface between a thread that runs alone and the rest of the GPU. It supplies what the thread reads from
+//! outside, and records the thread's effects.
 
 use super::value::Word;
 use crate::languages::consistency::Consistency;

@@ -186,7 +186,8 @@ impl FloatOp {
         if inputs[0].unknown() | inputs[1].unknown() | inputs[2].unknown() == 0 {
             return result;
         }
-        // Which NaN an operand is matters if its sign is used, or only its upper half, which may be an infinity's.
+        // An operand's NaN payload matters if the instruction uses its sign, or reads only its upper half, which may
+        // equal that of an infinity.
         let reads_nan = self.xors_signs || self.rounding == Rounding::Approximate && self.kept_bits() != u64::MAX;
         result.depending_on(&inputs.map(|input| if reads_nan { input } else { format.settled(input) }))
     }
@@ -207,7 +208,8 @@ impl FloatOp {
         let operands =
             inputs.iter().filter(|input| format.is_nan(input.bits)).map(|input| input.bits & !input.unknown());
         match operands.reduce(|a, b| a & b).filter(|common| common & format.quiet_bit() == 0) {
-            // Only `f64` has no canonical NaN, which would have all the bits that the operands have.
+            // The canonical NaN has every bit of its fraction set, so it keeps all the bits that the operands have.
+            // `f64` has no canonical NaN.
             Some(common) if format != Format::F64 && format.is_nan(common) => {
                 Word { bits: nan.bits, ..format.passed_nan(Word::exact(common)) }
             }

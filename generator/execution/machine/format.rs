@@ -104,7 +104,8 @@ impl Format {
         if is_tiny { bits & self.sign() } else { self.flush(bits) }
     }
 
-    /// The NaN that an operation gives. Only that it is a quiet one can be relied on.
+    /// The NaN that an operation produces. Only its being a quiet NaN is certain, so its other bits are marked as
+    /// uncertain.
     pub fn nan(self) -> Word {
         let payload = if self == Self::E4m3 { 0 } else { self.fraction() >> 1 };
         let bits = if self == Self::F64 { 0xfff8 << 48 } else { self.sign() - 1 };

@@ -20,7 +20,8 @@ pub struct Executed {
     pub site: usize,
     /// The values of its outputs in words of at most 32 bits, without the predicates.
     pub results: SmallVec<[u32; 2]>,
-    /// The indices of the executions that gave it its data. An address is no data, and a load's data comes from a store.
+    /// The indices of the executions that produced its data operands. Addresses do not count as data, and a load's data
+    /// comes from a store.
     pub sources: SmallVec<[u32; 4]>,
 }
 

@@ -178,7 +178,8 @@ impl IntegerOp {
     fn reach(&self, values: [u64; 4], masks: [u64; 4], unknown: [u64; 4]) -> u64 {
         use IntegerKind::*;
         let any = masks[0] | masks[1] | masks[2] | masks[3];
-        // The first `data` operands only have their bits moved, under the control of the other operands.
+        // This covers instructions that only move the bits of their first `data` operands, as the other operands
+        // direct.
         let moved = |data: usize| match masks[data..].iter().all(|mask| *mask == 0) {
             true => self.compute(std::array::from_fn(|index| if index < data { masks[index] } else { values[index] })),
             false => None,
@@ -186,7 +187,8 @@ impl IntegerOp {
         let reached = match self.kind {
             _ if any == 0 => Some(0),
             Add | Sub | Neg if !self.saturates => Some(any | any.wrapping_neg()),
-            // A factor's trailing zeros shift the other factor, which is how machine code drops an unwritten half.
+            // Trailing zeros in one factor shift the other factor's unknown bits upwards. Machine code uses this to
+            // drop the unwritten half of a register.
             Mad(Part::Lo | Part::Wide) => {
                 let times = |mask: u64, by: usize| mask.unbounded_shl((values[by] | unknown[by]).trailing_zeros());
                 let lowest = times(masks[0], 1) | times(masks[1], 0) | masks[2];

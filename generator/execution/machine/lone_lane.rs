@@ -38,7 +38,7 @@ pub fn execute_in_lone_lane(lane: u64, name: &str, opacity: Opacity, operands: &
         | Some(Cooperation::Matrix(MatrixOp::Load { .. } | MatrixOp::Store { .. } | MatrixOp::Multiply(_))) => {
             return true;
         }
-        // A clock has no operands.
+        // An instruction with no operands, such as a read of the clock, cannot touch memory.
         _ => return opacity == Opacity::Pure || operands.is_empty(),
     };
     results.iter_mut().zip(given).for_each(|(result, word)| *result = word);

@@ -1,7 +1,9 @@
-//! The PTX machine: executes PTX as the ISA defines it, with no GPU. Pure. docs/machine.md says what it models.
+//! The PTX machine, which executes PTX as the ISA defines it, with no GPU and no I/O. docs/machine.md says what it
+//! models.
 //!
-//! A [`PtxProgram`] decodes each function at its first call. A thread executes all that concerns itself alone, and pauses at
-//! the rest. Whoever drives it then makes that an opaque event, or lets the threads of a launch meet.
+//! A [`PtxProgram`] decodes each function at its first call. A thread executes the instructions that involve no other
+//! thread, and pauses at the rest. Its driver then either treats that instruction as an opaque event, or lets the
+//! threads of a launch execute it together.
 
 mod access;
 mod alone;

@@ -117,7 +117,7 @@ fn reversed(graph: &Graph) -> Graph {
     reversed
 }
 
-/// The nodes that the roots reach.
+/// The nodes that the roots reach, in postorder.
 fn postorder(graph: &Graph, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
     let (mut is_seen, mut order) = (vec![false; graph.len()], Vec::new());
     let mut stack = Vec::from_iter(roots.into_iter().map(|root| (root, false)));

@@ -25,7 +25,8 @@ impl Reduction {
 
     /// Reduces the values of one or more lanes.
     pub fn apply(&self, values: &[Word]) -> Word {
-        // The first float also meets itself, so that a lone one loses its sign to `.abs`, or its payload as a NaN.
+        // The first float is also combined with itself, so that even a single value loses its sign under `.abs`, or its
+        // payload if it is a NaN.
         let others = if matches!(self.0, Update::Float(_)) { values } else { &values[1..] };
         others.iter().fold(values[0], |total, value| self.0.apply(total, *value, Space::Shared).truncated(32))
     }

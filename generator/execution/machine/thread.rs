@@ -57,7 +57,7 @@ impl Touch {
     }
 }
 
-/// What a thread needs of whoever drives it, without pausing.
+/// The services that a thread gets from its driver without having to pause.
 pub trait World {
     /// The memory that holds an address outside the thread's stack and parameters, and the address within it.
     fn memory(&mut self, generic: u64) -> Option<(&mut Memory, u64)>;
@@ -309,7 +309,7 @@ impl<'p> Thread<'p> {
     }
 
     fn repack(&mut self, outputs: &[Operand], inputs: &[Operand]) {
-        // No part straddles the halves of 128 bits.
+        // No operand straddles the two 64-bit halves of a 128-bit value.
         let (mut halves, mut place) = ([Word::default(); 2], 0);
         for input in inputs {
             let half = &mut halves[place as usize / 64 % 2];

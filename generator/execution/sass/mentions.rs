@@ -55,7 +55,8 @@ impl<'a> Mentions<'a> {
         }
     }
 
-    /// Every word that a kernel can reach, before any optimisation. One function pointer reaches all the others.
+    /// Every word of the PTX that a kernel can reach, before any optimisation. A function that uses a function pointer
+    /// is taken to reach every function whose address is taken.
     pub fn reached_from(&self, kernel: &'a str) -> FxHashSet<&'a str> {
         let (mut reached, mut pending) = (FxHashSet::default(), vec![kernel]);
         while let Some(name) = pending.pop() {

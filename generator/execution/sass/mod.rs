@@ -1,4 +1,4 @@
-//! Reads the machine code that ptxas made, and restates it as PTX for the [machine](super::machine). Pure.
+//! Reads the machine code that ptxas made, and restates it as PTX for the [machine](super::machine). It does no I/O.
 //! docs/sass.md says what it covers.
 //!
 //! Each SASS instruction becomes a few PTX instructions on registers of the same names. So machine code shares the

@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 /// The steps that all of a module's functions share.
 const STEPS_PER_MODULE: u64 = 16_000;
 
-/// Reading machine code takes so long that this many shared steps add little.
+/// The steps that all kernels share in the search of machine code. Reading machine code takes so long that these add
+/// little.
 const STEPS_PER_MODULE_OF_MACHINE_CODE: u64 = 64_000;
 
 /// The steps for each function and for each instruction. Validation must add little to `lower`, and ptxas spends far

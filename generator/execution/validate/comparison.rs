@@ -84,7 +84,8 @@ impl Entry<'_> {
                         self.confirm(input, &mut expected, actual, differences, &mut steps)
                     }
                     _ if !differences.is_empty() && !expected.trace.has_guessed => discarded(OPEN_PATH),
-                    // Only the PTX decides whether these runs take place, so their steps count as its own.
+                    // Whether these extra runs of the IR take place depends on the PTX, so their steps are charged to
+                    // the PTX's budget.
                     _ => match self.beyond_rounding(input, &expected, &mut actual, &differences, &mut ptx_steps) {
                         Some((exact, differences)) => {
                             let layout = self.pair.variables.first_layout();

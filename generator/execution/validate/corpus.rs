@@ -50,7 +50,7 @@ struct Parent {
     comparisons: Vec<Comparison>,
 }
 
-/// A change of one integer that is meant to turn a comparison.
+/// A new value for one integer of the input, which is meant to flip the outcome of a comparison.
 struct Guess {
     at: Location,
     /// The integer before the change, and the distance between the operands that it gave.
@@ -62,8 +62,9 @@ struct Guess {
 
 #[derive(Default)]
 pub struct Corpus {
-    /// The tests for equality whose operands have been equal, if those are solved for their own sake. ptxas substitutes
-    /// one operand for the other wherever it knows them to be equal, in a `select` as behind a branch.
+    /// The tests for equality whose operands have been equal on some input. It is `None` unless the search solves such
+    /// tests even where they guard no new block. That matters for ptxas, which substitutes one operand for the other
+    /// wherever it knows them to be equal, in a `select` as well as behind a branch.
     equalities: Option<FxHashSet<Location>>,
     parents: Vec<Parent>,
     /// The guess that the latest input tries.
@@ -216,7 +217,8 @@ impl Corpus {
         if rng.bool() { parent.redrawn(rng) } else { parent.with_other_data(rng.u64(..), style) }
     }
 
-    /// Tries to turn a branch, on half of the calls. `is_open` says whether a comparison's block leads to one that has not been reached.
+    /// On half of the calls, returns an input that is meant to flip a branch. `is_open` says whether a comparison's
+    /// block leads to one that has not been reached.
     pub fn turning(&mut self, rng: &mut Rng, is_open: impl Fn(Location) -> bool) -> Option<Input> {
         if self.parents.iter().all(|parent| parent.comparisons.is_empty()) || rng.bool() {
             return None;
@@ -254,7 +256,7 @@ impl Guess {
         let now = distance(comparisons.iter().find(|it| it.at == self.at)?);
         let (moved, gained) = (self.bits.checked_sub(self.before.bits)?, self.distance.checked_sub(now)?);
         let bits = self.bits.checked_add(now.checked_mul(moved)?.checked_div(gained)?)?;
-        // Where the operands meet and nothing new was reached, the comparison turns at a neighbour.
+        // If the operands are already equal and nothing new was reached, the comparison flips at a neighbouring value.
         let bits = if bits == self.bits { bits.checked_add(*pick(rng, &[1, -1]))? } else { bits };
         let before = Value { bits: self.bits, ..self.before };
         Some(Self { at: self.at, before, distance: now, bits, left: self.left.checked_sub(1)? })

@@ -98,8 +98,8 @@ pub struct Recorder<'a> {
     pub trace: Trace,
     pub site: Site,
     pub buffer_size: usize,
-    /// Whether the thread is the only live one of its block, so that only its calls are events. ptxas does not keep the
-    /// other events one for one.
+    /// Whether the thread is the only live one of its block, so that only its calls are events. This mode is for
+    /// machine code, since ptxas adds, drops and merges the other events.
     pub is_lone_lane: bool,
 }
 
@@ -287,7 +287,8 @@ impl<'a> Replayer<'a> {
         self.trace.events.get(self.next).map(|(event, _)| event)
     }
 
-    /// Goes on to the event after an access or an instruction, which earlier fences do not order.
+    /// Moves on to the next event once the PTX has repeated an access or an instruction. The fences so far are
+    /// forgotten, since they do not order that next event.
     fn advance(&mut self) {
         (self.next, self.too_weak, self.awaits_fence) = (self.next + 1, None, false);
         self.fences.clear();

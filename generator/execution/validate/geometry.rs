@@ -148,7 +148,8 @@ impl Geometry<'_> {
             Style::Random => rng.u64(1..=most.max(1)),
             _ => 1 << rng.u32(..11),
         };
-        // The size makes room for a pinned index, whose name lacks the `n`.
+        // The size must exceed an index that the input has pinned. The index register has the size's name without the
+        // leading `n`.
         let index = self.input.pinned(hash_of(&name[1..])).unwrap_or(0).min(most);
         let size = self.input.pinned(hash_of(name)).unwrap_or(size);
         (if index < size { size } else { (index + 1).next_power_of_two() }).clamp(1, most.max(1))

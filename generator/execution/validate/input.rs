@@ -18,7 +18,7 @@ pub enum Style {
     /// Floats near 1, with all their digits. On half of the inputs, integers in memory have the bits of such floats too,
     /// since code often loads floats as integers.
     Ordinary,
-    /// The values at which operations overflow, round or change their case.
+    /// The values at which operations overflow, round or take a special case.
     Edges,
     /// The constants that the code mentions, and their neighbours.
     Constants,
@@ -187,7 +187,7 @@ impl Input {
             Type::Float(Double),
             Type::Pointer(0),
         ];
-        // Half of the inputs see one type everywhere, as in an array.
+        // On half of the inputs, every word is drawn as the same type, as in an array.
         let ty = pick(&mut Rng::with_seed(mix(self.seed, key * (self.seed & 1))), &types);
         let ty = if self.has_packed_floats() { &Int(64) } else { ty };
         let width = ty.bits().unwrap_or(64) as u32;

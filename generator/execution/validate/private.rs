@@ -25,8 +25,9 @@ pub fn all(module: &ir::Module) -> FxHashSet<&str> {
 }
 
 impl Variables<'_> {
-    /// Whether the PTX may have shrunk the variable to a flag, which starts at 0 and says which of two values it has.
-    /// For a wider integer, the size shows that.
+    /// Whether the optimiser may have shrunk a private one-byte variable to a flag, which starts at 0 and says which of
+    /// two values the variable has. A wider integer needs no such guess, since its size in the PTX shows that it was
+    /// shrunk.
     pub fn may_be_flag(&self, variable: &ir::Variable, start: u64) -> bool {
         let starts_at_zero = |fill: &Fill| matches!(fill, Fill::Data(data) if data.iter().all(|byte| byte.bits == 0));
         matches!(variable.ty, Type::Int(2..=8))

@@ -60,7 +60,8 @@ impl Entry<'_> {
         }
 
         let stated = Memory::new(variables.first_layout().objects.clone(), 0, Rc::new(|_| 0));
-        // A store of any other value is the kernel's own, which the IR's one thread does not see either.
+        // A store of any other value than the initial one comes from the kernel's own code. It is hidden, since the
+        // IR's single thread does not see other threads' stores either.
         let byte = |address: u64| match (memory.load(address, 1), stated.load(address, 1)) {
             (Ok(stored), Ok(initial)) if stored.bits != initial.bits => Byte::garbage(address),
             (stored, _) => stored.map_or(Byte::garbage(address), |word| word.byte(0)),

@@ -11,10 +11,11 @@ use super::run::{Actual, Entry, Expected, limit_to_repeat};
 use crate::execution::machine::{Byte, Memory, Word, mask};
 use itertools::Itertools;
 
-/// A threshold that lies between two right results is crossed by nearly half of the runs, so by one of these at least.
+/// The number of jittered runs. If a comparison's threshold lies between two right results, nearly half of the runs
+/// cross it, so at least one of this many does.
 const JITTERED_RUNS: u64 = 32;
 
-/// A run of more steps than this is too costly to repeat so often.
+/// A run of more steps than this is not jittered, since repeating it would cost too much.
 const LONGEST_JITTERED: u64 = 400_000;
 
 /// The place of 32 bits of a run's output.
@@ -87,7 +88,8 @@ impl Suspect {
     }
 }
 
-/// Whether an uncertain float differs by more than its last few places. This only saves runs that would show nothing.
+/// Whether an uncertain float differs by more than its last few places. This filter only saves jittered runs that would
+/// show nothing.
 fn is_far_apart(output: Output, expected: &Expected, actual: &Actual) -> bool {
     let Some(ours) = output.of_ir(expected).filter(|ours| ours.uncertain != 0) else { return false };
     let Some(theirs) = output.of_ptx(actual) else { return false };
@@ -135,9 +137,9 @@ impl Entry<'_> {
         others.chain(words.sorted().map(Output::Memory)).collect()
     }
 
-    /// Finds the differences that no rounding explains. Those are the given ones, which were found past a branch on an
-    /// uncertain value, or else differences in uncertain outputs. They come with an input on which the IR's run takes
-    /// its roundings as exact.
+    /// Finds the differences that no rounding explains. It checks `differences`, which were found past a branch on an
+    /// uncertain value, or else the uncertain outputs. It also returns a variant of the input on which the IR's run
+    /// treats its roundings as exact.
     pub fn beyond_rounding(
         &self,
         input: &Input,

@@ -186,7 +186,8 @@ impl<'a> Entry<'a> {
         let mut memory = Self::memory(&layout.objects, input, limit, Some(untyped.clone()));
         let mut recorder = self.recorder(input, untyped.clone());
         let mut thread = Thread::new(self.pair.reference, &layout.placement, &mut memory, &mut recorder, limit);
-        // A log turns off the fast path, and the run is then known to end.
+        // Logging turns off the fast path, so every step is slow. The run is already known to end, so it gets the whole
+        // limit.
         let slow_limit = if is_logged { limit } else { (limit / COST_OF_SLOW_STEP).max(limit.min(SHORT_RUN)) };
         thread.slow_steps = slow_limit;
         if let Some(seed) = input.jitter {

@@ -18,7 +18,8 @@ use std::rc::Rc;
 /// What it costs to set up and compare one input.
 const STEPS_PER_INPUT: u64 = 40;
 
-/// The PTX has a budget of its own, so that the inputs do not depend on it: this many times the IR's.
+/// The PTX may take this many times the IR's steps. It has a budget of its own so that the choice of inputs does not
+/// depend on the PTX.
 const PTX_BUDGET_FACTOR: u64 = 16;
 
 /// A function that has been miscompiled gets this many times its budget when it is compiled again.
@@ -49,8 +50,8 @@ const PATIENCE: u32 = 3;
 const LONGEST_REPEATED: u64 = 400_000;
 const REPEATS: u64 = 64;
 
-/// An input with a number of more bits may be long only because that number is a loop's count. It gets a long run only
-/// while no input has finished, and then only the reserve over `LARGE_INPUT_DIVISOR`.
+/// An input with an integer of more bits than this may be slow only because that integer is a trip count. It gets a
+/// long run only while no input has finished, and then only the reserve divided by `LARGE_INPUT_DIVISOR`.
 const SMALL_INPUT_BITS: u32 = 16;
 const LARGE_INPUT_DIVISOR: u64 = 16;
 
@@ -90,8 +91,8 @@ pub struct Search<'a> {
     pub left: Allowance,
     /// The most steps that one input may take, unless it gets a long run.
     limit: u64,
-    /// The blocks of the inputs on which the IR finished. `unfinished_blocks` has those of the small inputs that were
-    /// cut short.
+    /// The basic blocks that were reached by inputs on which the IR finished. `unfinished_blocks` has those reached by
+    /// small inputs that ran out of steps.
     finished_blocks: Blocks,
     unfinished_blocks: Blocks,
     was_cut_short: bool,
@@ -162,7 +163,8 @@ impl<'a> Search<'a> {
             }
             self.meets_others |= block::involves_others(self.entry, &trial);
             self.reads_data |= trial.expected.reads_data();
-            // Another input could only move the pointers, which is not worth another long run.
+            // If the function reads no data, another input could differ only in its pointers, which is not worth
+            // another long run.
             let is_only_input =
                 if is_long { !self.reads_data } else { !self.reads_data && trial.expected.trace.draws.is_empty() };
             if let Some(found) = self.learn_from(input, trial) {
@@ -302,8 +304,9 @@ impl<'a> Search<'a> {
     }
 
     /// Finds a warp-wide instruction that was sunk into a branch. One thread cannot see that the rest of its warp went
-    /// another way. It can see that the PTX executes a warp-wide instruction on some inputs only, where the IR executes
-    /// it on both. One that is never executed was dead.
+    /// another way, so this compares across inputs. The instruction was sunk if the PTX executes it on one input and
+    /// skips it on another, while the IR executes it on both. If the PTX never executes it, it was removed as dead
+    /// code.
     fn find_sunk_collective(&mut self, input: Input, expected: &Expected, actual: &Actual) -> Option<Miscompilation> {
         if expected.trace.has_guessed || actual.has_guessed || expected.end.is_err() {
             return None;

@@ -17,13 +17,13 @@ pub struct StrongAccess {
     pub consistency: Consistency,
 }
 
-/// How far an access of the PTX gives what one of the IR asks for.
+/// How well an access of the PTX matches the one that the IR asks for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Match {
-    /// It touches other bytes, or does something else to them.
+    /// The access touches other bytes, or is of another kind.
     Unrelated,
     TooWeak,
-    /// It is enough once a fence that acquires has followed.
+    /// The access matches if an acquiring fence follows it.
     NeedsFence,
     Enough,
 }
@@ -79,7 +79,7 @@ impl Fences {
         self.sm.is_some_and(|sm| sm.number < number)
     }
 
-    /// The scope that gives what `wanted` asks for. On a GPU without clusters each block is one.
+    /// The scope that the PTX needs for `wanted`. On a GPU without clusters, each block is a cluster of its own.
     fn scope_for(&self, wanted: Consistency) -> Option<Scope> {
         if wanted.scope == Some(Scope::Cluster) && self.is_before(90) { Some(Scope::Block) } else { wanted.scope }
     }
@@ -99,7 +99,7 @@ impl Fences {
         properties.into_iter().all(|property| !property(wanted) || self.has(wanted, property))
     }
 
-    /// Whether a fence makes an access before it acquire as `wanted` does.
+    /// Whether a fence gives the access before it the acquire semantics that `wanted` asks for.
     pub fn completes(&self, fence: Consistency, wanted: &StrongAccess) -> bool {
         fence.acquires() && self.is_wide_enough(fence, wanted.consistency)
     }

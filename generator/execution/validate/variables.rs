@@ -46,8 +46,8 @@ fn least_align(program: &eval::IrProgram, variable: &ir::Variable) -> u64 {
     variable.align.unwrap_or_else(|| program.layout.align(&variable.ty))
 }
 
-/// The alignment to give a shared variable. CUB's accesses claim more than the 16 bytes of its storage, although no
-/// access of shared memory needs more.
+/// The alignment to give a shared variable. One that is declared with 16 bytes or more gets at least 256, because CUB's
+/// accesses claim more alignment than its storage has. No access of shared memory really needs more than 16.
 fn shared_align(declared: u64) -> u64 {
     if declared < 16 { declared } else { declared.max(256) }
 }
@@ -249,7 +249,7 @@ impl<'a> Variables<'a> {
         Layout { objects: Rc::new(objects.into_iter().chain(regions::input_objects()).collect()), placement, missing }
     }
 
-    /// The variable of both sides that the address is in, and the offset within it.
+    /// The variable that holds the address, if both sides have it, and the offset within it.
     pub fn at(&self, address: u64) -> Option<(&'a ir::Variable, u64)> {
         let (start, variable) = self.by_address.range(..=address).next_back()?;
         (address - start < size(self.program, variable)).then_some((variable, address - start))

@@ -46,7 +46,7 @@ impl<'t> Decoder<'t> {
         if is_own && mnemonic != "fence" && !opcode.contains(".async") && !opcode.starts_with("st.bulk") {
             return None;
         }
-        // Restated machine code names so what it cannot restate.
+        // Restated machine code uses the mnemonic `sass` for an instruction that it cannot restate.
         if mnemonic == "sass" && Cooperation::parse(opcode).is_none() {
             return None;
         }

@@ -22,8 +22,9 @@ fn relies_on_sign(op: &Op, producer: IntegerKind) -> bool {
 }
 
 impl Decoder<'_> {
-    /// ptxas computes `abs.s16` and `neg.s16` in 32 bits, and takes the result to be sign-extended. For -32768 it is not,
-    /// so what relies on that sees +32768. Gives the operands that the instruction is to read instead.
+    /// Returns the operands that an instruction is to read if they come from a 16-bit `abs` or `neg`. ptxas computes
+    /// those in 32 bits, and takes the result to be sign-extended. For -32768 it is not, so an instruction that relies
+    /// on the sign sees +32768.
     pub(super) fn after_negation(&mut self, op: &Op, outputs: &[Operand], inputs: &[Operand]) -> Box<[Operand]> {
         let mut inputs = Box::<[Operand]>::from(inputs);
         for input in inputs.iter_mut().take(2).filter(|input| input.width == 16) {

@@ -33,7 +33,7 @@ impl Selector {
         Some(Self { bits, parts: digits.chars().rev().map(|digit| digit.to_digit(8)).collect::<Option<_>>()? })
     }
 
-    /// What an operand without a suffix means: each of its lanes in order, numbered from `first`.
+    /// The selector of an operand that has no suffix. It names each lane in order, numbered from `first`.
     fn whole(lanes: u32, first: u32) -> Self {
         Self { bits: 32 / lanes, parts: (first..first + lanes).collect() }
     }

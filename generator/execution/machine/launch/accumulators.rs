@@ -21,7 +21,8 @@ enum Origin {
 
 #[derive(Default)]
 pub struct Registers {
-    /// The origins that matter, by the index of the slot in the thread.
+    /// The origin of each register that a product or an unfenced instruction has written, by the index of its slot in
+    /// the thread.
     origins: FxHashMap<usize, Origin>,
     committed: u64,
     completed: u64,

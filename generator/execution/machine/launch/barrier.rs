@@ -20,7 +20,7 @@ pub struct Barrier {
     waiting: Vec<(usize, BarrierOp)>,
     /// The predicates that the threads have given to `bar.red`.
     predicates: Vec<Word>,
-    /// What happens before the arrivals.
+    /// The accesses that happen before the arrivals at this barrier.
     past: Past,
 }
 

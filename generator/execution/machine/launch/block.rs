@@ -1,7 +1,8 @@
-//! Launches a few blocks for validation: in one memory, with a log of who meets whom, and perhaps with a guest's threads.
+//! Launches a few blocks for validation. They share one memory, and the launch logs which lanes execute each operation
+//! together. The threads may belong to a guest.
 //!
-//! A guest is a program in another language. It executes what concerns one thread itself, and hands over a piece of PTX
-//! for all else, so both languages meet under one scheduler and one memory model.
+//! A guest is a program in another language, such as the IR. It executes single-threaded instructions itself, and hands
+//! a piece of PTX to the machine for all others. So both languages run under one scheduler and one memory model.
 
 use super::cluster::{Cluster, Member, State, View, in_block};
 use super::racing::RacingLoad;
@@ -88,13 +89,13 @@ impl Meeting {
     }
 }
 
-/// Who gives the threads their turns.
+/// What schedules the threads of a launch for validation.
 pub enum Driver<'d, 'p> {
     Machine,
     /// Each thread goes on as the guest's once its function has returned.
     Guest(&'d mut dyn Guest<'p>),
-    /// Threads take one instruction at a time, in a fixed order, so that this load of an earlier such run can be given
-    /// another value.
+    /// Threads execute one instruction at a time in a fixed order, which makes the run repeatable. If a load from an
+    /// earlier such run is given, it reads another value this time.
     Stepper(Option<&'d RacingLoad>),
 }
 
@@ -178,7 +179,8 @@ impl Grid<'_> {
             let activity = activity?;
             match &mut driver {
                 Driver::Guest(guest) => clusters.iter_mut().try_for_each(|it| self.resume_guests(it, *guest))?,
-                // In lockstep a lock that lanes of one warp contend for never opens, whatever the compiler does.
+                // In lockstep, lanes of one warp that contend for a lock spin for ever under any compiler, so such
+                // spinning is not reported.
                 Driver::Machine if activity.changes || clusters[0].lockstep.is_some() => spinning = Spinning::default(),
                 Driver::Machine if spinning.is_endless(&mut clusters, self.time) => {
                     *loops_blindly = !activity.polls;

@@ -80,11 +80,11 @@ pub struct Shared {
     /// The number of the thread whose turn it is.
     pub running: u32,
     pub activity: Activity,
-    /// What the threads have released to the even and to the odd phases of the cluster's barrier.
+    /// The accesses that threads have released to the even and to the odd phases of the cluster's barrier.
     pub arrivals: [Past; 2],
 }
 
-/// What threads have done in one round, which shows when they all wait.
+/// A summary of what the threads did in one round, from which the scheduler tells whether they are all waiting.
 #[derive(Clone, Copy, Default)]
 pub struct Activity {
     /// Whether a thread has made a strong access or tested an mbarrier.
@@ -221,7 +221,7 @@ impl<'p> Cluster<'p> {
     ) -> Result<Self, Stop> {
         let (block_size, blocks) = (volume(geometry.threads) as usize, geometry.cluster.map_or(1, volume) as usize);
         let numbering = Numbering::new(geometry);
-        // The threads of a block start alike, and a copy costs less than a start.
+        // All threads of a block start in the same state, and cloning a thread is cheaper than starting one.
         let start = |rank| Thread::start(program, code, arguments, rank << RANK_SHIFT);
         let firsts = (0..blocks as u64).map(start).collect::<Result<Vec<_>, _>>()?;
         let member = |index: usize| {

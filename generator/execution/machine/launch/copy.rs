@@ -1,4 +1,4 @@
-//! Asynchronous copies. One that joins a group lands as late as it may, so a missing wait shows.
+//! Asynchronous copies. A copy in a group completes as late as it may, which exposes a missing wait.
 
 use super::cluster::{Member, View, in_block, malformed};
 use super::wgmma::InFlight;

@@ -10,7 +10,7 @@ use crate::execution::machine::thread::Stop;
 use itertools::Itertools;
 
 impl Cluster<'_> {
-    /// Blames two threads that wait in different places.
+    /// Reports a deadlock, and names up to two threads that wait in different places.
     pub fn deadlock(&self, sanitizer: &mut Sanitizer) -> Stop {
         let mut warps = self.members.chunks(self.block_size).flat_map(|block| block.chunks(WARP_SIZE));
         let (kind, what, waiters) = match warps.find_map(divergence) {
@@ -27,7 +27,8 @@ impl Cluster<'_> {
     }
 }
 
-/// A lane at an aligned barrier, and another of its warp that is at another or, in lockstep, cannot come to it.
+/// Finds two lanes that show a divergent barrier. One waits at an aligned barrier. The other waits at a different
+/// barrier or, in lockstep, is on a path that cannot reach the first.
 fn divergence<'m, 'p>(warp: &'m [Member<'p>]) -> Option<Vec<&'m Member<'p>>> {
     let is_at_barrier = |member: &Member| match member.state {
         State::Meeting { cooperation: Cooperation::Barrier { is_aligned, .. }, .. } => is_aligned || member.path != 0,

@@ -48,7 +48,7 @@ impl Heap {
         let Some(&Object { size, .. }) = found else {
             return Err(Stop::Fault("frees an address that `malloc` did not give, or that was freed before".into()));
         };
-        // Another thread's access races with this as it would with a store.
+        // A `free` races with another thread's access just as a store would.
         view.touch(&Touch::weak(actor, Access::Store, address, size as usize), &[]);
         view.global.free(address);
         self.used -= size;

@@ -8,7 +8,8 @@ use crate::execution::machine::reconvergence::meeting_points;
 use crate::execution::machine::thread::{Frame, Stop};
 use itertools::Itertools;
 
-/// Lanes that run together. A path waits while a later one of its warp has some of its lanes.
+/// A set of lanes that run together in lockstep. A path waits while a later path of the same warp holds some of its
+/// lanes.
 #[derive(Clone, Copy)]
 struct Path {
     lanes: u32,
@@ -110,7 +111,7 @@ impl Cluster<'_> {
             return Ok(mask != 0);
         };
         let (depth, from) = (leader.callers.len(), leader.frame);
-        // The parts of a path may have left it at its own end.
+        // The lanes are not run if they have already reached the end of this path, as they may have while it was split.
         if warp.paths[index].until.is_none_or(|until| until != (depth, from.next) && depth >= until.0) {
             for lane in lanes(live) {
                 self.members[first + lane].path = live;

@@ -59,8 +59,9 @@ pub fn execute(op: MatrixOp, warp: &mut [Member], group: &Group, view: &mut View
     Ok(())
 }
 
-/// Executes an instruction that does not say which lane makes which access. Its accesses therefore come after all that
-/// the warp did before, and before all that it does next. It leaves no results to be written.
+/// Executes a warp-wide instruction for which the ISA does not say which lane makes which access. Its accesses are
+/// therefore ordered after all that the warp did before, and before all that it does next. It leaves no results to be
+/// written.
 fn as_one(
     warp: &mut [Member],
     view: &mut View,

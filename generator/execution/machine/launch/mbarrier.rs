@@ -27,12 +27,12 @@ pub struct Mbarrier {
     completed: Arrivals,
 }
 
-/// What happens before the arrivals and the completed copies so far.
+/// The accesses that happen before an mbarrier's arrivals and completed copies so far.
 #[derive(Clone, Default)]
 struct Arrivals {
-    /// What any wait acquires: the arrivals of the mbarrier's own block, and the copies.
+    /// The part that every wait acquires. It comes from the arrivals of the mbarrier's own block, and from copies.
     local: Past,
-    /// The arrivals of other blocks, which take a wait with the scope of the cluster.
+    /// The part that comes from the arrivals of other blocks. Only a wait with cluster scope acquires it.
     remote: Past,
 }
 
@@ -52,7 +52,8 @@ impl Mbarrier {
 }
 
 impl View<'_> {
-    /// The mbarrier at an address. If a copy instruction asks for it, its current phase completes the copy.
+    /// The mbarrier at an address. If a copy instruction is being executed, the copy is also recorded as completing in
+    /// the mbarrier's current phase.
     pub fn mbarrier(&mut self, address: u64) -> Result<&mut Mbarrier, Stop> {
         let barrier = self.shared.mbarriers.get_mut(&address);
         let barrier = barrier.ok_or_else(|| Stop::Fault("uses an mbarrier that is not initialised".into()))?;

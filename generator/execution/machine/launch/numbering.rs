@@ -49,7 +49,8 @@ impl Numbering {
         (block, place(number % (1 << self.block_bits), self.geometry.threads))
     }
 
-    /// A number that two threads share if this scope of either includes the other.
+    /// Identifies the block, cluster or device that holds the thread, according to `scope`. Two threads get the same
+    /// number if that scope includes both.
     #[inline]
     pub fn domain(&self, thread: u32, scope: Scope) -> u32 {
         match scope {

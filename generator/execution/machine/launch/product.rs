@@ -42,7 +42,8 @@ impl Number {
     }
 }
 
-/// The element as a sum sees it. The sign of a zero makes no difference, since that of a zero sum is uncertain anyway.
+/// Clears the uncertainty about the sign of a zero element. That sign makes no difference to a sum, since the sign of a
+/// zero sum is uncertain anyway.
 fn settled(ty: Type, element: Word) -> Word {
     match ty.format() {
         Some(format) if format.magnitude(element.bits | element.unknown()) == 0 => Word { uncertain: 0, ..element },

@@ -1,4 +1,4 @@
-//! Gives a load that races another value, which shows whether anything depends on it.
+//! Changes the value that a racing load reads, which shows whether anything depends on that value.
 
 use super::cluster::{Cluster, State, TURN};
 use super::report::{Names, Party};
@@ -60,7 +60,7 @@ impl Grid<'_> {
     fn invert(&mut self, address: u64) {
         if let Ok(word) = self.global.load(address, 1) {
             let byte = word.byte(0);
-            // A run that has no room for the byte ends at its next store.
+            // The error can be ignored, since a run that has no room for the byte ends at its next store.
             let _ = self.global.supply(address, &[Byte { bits: !byte.bits, ..byte }]);
         }
     }

@@ -36,7 +36,7 @@ impl Member<'_> {
         if self.turns == self.mark.turns {
             return match self.state {
                 State::Ready(from) => from <= time,
-                // Such a lane goes on once it has lost patience with the others.
+                // A lane that waits for its warp to converge is not stuck, since it goes on alone after a while.
                 State::Meeting { cooperation: Cooperation::Warp { has_mask: false, .. }, .. } => false,
                 _ => true,
             };
@@ -63,7 +63,8 @@ impl Spinning {
             self.was_stuck = false;
             return false;
         }
-        // Every thread is looked at, since each may pass its mark in another round.
+        // This does not stop at the first thread that is not stuck, since `is_stuck` must update every thread's mark in
+        // each round.
         let is_stuck = members.map(|member| usize::from(!member.is_stuck(time))).sum::<usize>() == 0;
         // A thread that was released in this round moves only in the next.
         std::mem::replace(&mut self.was_stuck, is_stuck) && is_stuck

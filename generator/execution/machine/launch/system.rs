@@ -17,7 +17,8 @@ pub struct Services {
     pub printed: String,
     /// Only a launch that runs all of its blocks in one memory has a heap.
     pub heap: Option<Heap>,
-    /// The address of the words with which cooperative groups synchronise the grid. Only such a launch has them, too.
+    /// The address of the words with which cooperative groups synchronise the grid. Like the heap, they exist only in a
+    /// launch that runs all of its blocks in one memory.
     pub grid_workspace: Option<u64>,
 }
 

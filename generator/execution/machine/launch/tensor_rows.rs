@@ -10,7 +10,8 @@ use std::ops::Range;
 /// A row's coordinate along each axis but the first. It may lie outside the tensor.
 pub type Row = SmallVec<[i64; 4]>;
 
-/// `coordinates` are those of the instruction without the first, and `offsets` are those of a load in im2col mode.
+/// The rows that a copy moves. `coordinates` are those of the instruction without the first, and `offsets` are those of
+/// a load in im2col mode.
 pub fn rows(map: &TensorMap, walk: Walk, coordinates: &[i64], offsets: &[u16]) -> Result<Vec<Row>, Stop> {
     match (walk, &map.im2col) {
         (Walk::Tile { .. }, None) => tile(map, coordinates),
@@ -33,8 +34,8 @@ fn tile(map: &TensorMap, corner: &[i64]) -> Result<Vec<Row>, Stop> {
     Ok(traverse(map, corner, &bounds, count as usize))
 }
 
-/// The walk stays within the bounding box, and goes on from one image to the next. The offsets move each pixel that it
-/// visits.
+/// The pixels that an im2col copy moves. The walk stays within the bounding box, and continues from one image to the
+/// next. The offsets are added to each pixel that it visits.
 fn pixels(map: &TensorMap, im2col: &Im2col, first: &[i64], offsets: &[u16]) -> Result<Vec<Row>, Stop> {
     let mut bounds = im2col.bounds(&map.axes);
     if !bounds.iter().zip(first).all(|(bounds, coordinate)| bounds.contains(coordinate)) {

@@ -205,7 +205,7 @@ fn read_chunk(address: u64, first: &mut Member, view: &mut View) -> Result<[Byte
 fn whole_address(low_bits: u64, thread: &Thread, view: &mut View) -> Result<u64, Stop> {
     let window = Space::Shared.window();
     let candidates = (window + FIRST_VARIABLE..=window + DYNAMIC_SHARED).step_by(DESCRIPTOR_RANGE as usize);
-    // Machine code has its shared memory at address 0.
+    // Address 0 of the window is a candidate too, since machine code has its shared memory there.
     let mut matches = Vec::from_iter(candidates.chain([window]).filter_map(|base| {
         let (memory, address) = view.memory(base + low_bits + thread.shared_offset)?;
         let object = memory.object(address).filter(|object| address < object.end())?;

@@ -323,7 +323,7 @@ impl Memory {
     #[inline]
     pub fn store(&mut self, address: u64, size: usize, word: Word) -> Result<(), AccessError> {
         let offset = (address % LINE) as usize;
-        // What has been written before needs no checks.
+        // Bytes that have been written before are known to lie in a writable object, so they need no checks.
         if offset + size <= LINE as usize
             && self.lines.len() <= self.line_limit
             && let Some(line) = self.lines.get_mut(&(address / LINE))

@@ -111,7 +111,8 @@ fn no_text_makes_a_launch_panic_or_hang() {
     try_mutations(&CASES.map(|(body, ..)| kernel(body)), 500, |ptx| launch_module(ptx, 32, 2).is_ok());
 }
 
-/// Mutations of text seldom give an opcode whose parts all exist, and do not belong together.
+/// Mutating text seldom gives an opcode whose modifiers all exist but do not belong together, so this test builds such
+/// opcodes.
 #[test]
 fn no_opcode_makes_it_panic() {
     let words = |text: &'static str| Vec::from_iter(text.split_whitespace());

@@ -1,4 +1,4 @@
-//! Each kind of report, beside a corrected twin that has none.
+//! Tests each kind of report on a faulty kernel, and checks that a corrected twin of that kernel has no report.
 
 use super::*;
 use crate::base::mutate::try_mutations;

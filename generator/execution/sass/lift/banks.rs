@@ -135,7 +135,8 @@ impl Lifter<'_> {
             ("SR_GLOBALTIMERLO", Width::Wide) => "%globaltimer".into(),
             (_, Width::Wide) => return None,
             ("SR_SWINHI", _) => hex(Space::Shared.window() >> 32),
-            // The code builds shared addresses from this. Validation gives blocks in one memory such a rank too.
+            // Machine code builds shared addresses from this register. Validation also gives a rank to blocks that
+            // share one memory but form no cluster.
             ("SR_CgaCtaId", _) => {
                 let place = self.word("shr.u32", &[SHARED_MEMORY, "24"]);
                 self.word("or.b32", &[&place, "%cluster_ctarank"])

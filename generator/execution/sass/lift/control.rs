@@ -37,8 +37,8 @@ impl Lifter<'_> {
         if self.operands.front().is_some_and(Operand::is_predicate) { self.take_truth() } else { Some(TRUE.into()) }
     }
 
-    /// `BRA.DIV [mask,] label` takes all lanes along unless each lane of the mask is here and passes the guard, and
-    /// `BRA.CONV` does the opposite. `BRA.U` is one on which the lanes agree.
+    /// `BRA.DIV [mask,] label` branches for all lanes if some lane of the mask is absent or fails the guard. `BRA.CONV`
+    /// branches in the opposite case. `BRA.U` is a branch that is uniform across the warp.
     pub fn branch(&mut self) -> Option<()> {
         if self.modifiers.flag("U") && self.modifiers.flag("ANY") && !self.is_in_waterfall() {
             return None;

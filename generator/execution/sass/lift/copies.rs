@@ -54,7 +54,7 @@ impl Lifter<'_> {
         self.operands.retain(|operand| !matches!(operand.kind, Kind::Name(name) if name.starts_with("desc[")));
     }
 
-    /// A store lands at once, so that it need not matter which lane waits for it.
+    /// Emits a bulk store that completes at once, so that it does not matter which lane waits for it.
     fn store_in_bulk(&mut self, opcode: &str, operands: &[&str]) {
         let waits: [(_, &[_]); 2] = [("cp.async.bulk.commit_group", &[]), ("cp.async.bulk.wait_group", &[ZERO])];
         self.once_for_warp(&[(opcode, operands), waits[0], waits[1]]);

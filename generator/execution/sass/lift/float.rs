@@ -108,8 +108,9 @@ impl Lifter<'_> {
         }
     }
 
-    /// `MUFU` approximates. ptxas refines a reciprocal or a root until the result is exact, from any approximation as
-    /// close as the GPU's, so those take the nearest value for certain.
+    /// `MUFU` computes an approximation. ptxas refines a reciprocal or a root to the exact result from any
+    /// approximation that is as close as the GPU's. So those two give the nearest value here, which is not marked as
+    /// uncertain.
     pub fn special_function(&mut self) -> Option<()> {
         let [destination, source] = self.take_all()?;
         let name = self.modifiers.take(Some)?;

@@ -88,7 +88,8 @@ impl Lifter<'_> {
 
     /// `IMAD d, [carry out,] a, b, c [, carry in]`. With `.WIDE` or `.HI`, the product and `c` have 64 bits.
     pub fn multiply_add(&mut self) -> Option<()> {
-        // These only say which simpler operation the operands make of it.
+        // These modifiers change nothing. They only name the simpler operation that the instruction amounts to with its
+        // operands.
         self.modifiers.one_of(&["MOV", "SHL", "IADD"]);
         let (part, sign) = (self.modifiers.one_of(&["WIDE", "HI"]), self.signedness());
         let width = if part.is_some() { Width::Wide } else { Width::Word };

@@ -20,10 +20,11 @@ pub const STACK_TOP: &str = "%stack_top";
 /// The label that jumps on to the address in `%target`.
 pub const DISPATCH: &str = "$dispatch";
 
-/// What stops a kernel, in place of an opcode, if the offsets of its shared variables are not certain.
+/// The reason, given in place of an opcode, why a kernel is not run if the offsets of its shared variables are not
+/// certain.
 const UNKNOWN_LAYOUT: &str = "UNKNOWN_SHARED_LAYOUT";
-/// What stops a kernel that builds a tensor map. ptxas edits a map with plain stores, in another encoding than the
-/// machine's.
+/// The reason, given in place of an opcode, why a kernel that builds a tensor map is not run. ptxas edits a map with
+/// plain stores, in another encoding than the machine's.
 const UNKNOWN_ENCODING: &str = "TENSOR_MAP_ENCODING";
 
 /// The room for recursion and `alloca`. A thread that needs more stops as unsupported.
@@ -38,7 +39,7 @@ const SYSTEM_CALLS: [(&str, usize, &[usize]); 4] =
 /// Arguments and results start in this register, and a pair starts in an even one.
 const FIRST_ARGUMENT: usize = 4;
 
-/// What the meaning of one instruction depends on in the rest of the kernel.
+/// The facts about the whole kernel on which the meaning of a single instruction depends.
 pub struct Flow<'a> {
     pub waterfalls: Vec<Waterfall<'a>>,
     /// The numbers of the convergence barriers in use.

@@ -30,12 +30,12 @@ impl Lifter<'_> {
                 let parity = self.word("shr.u32", &[&state, "31"]);
                 self.finish(&destination, Width::Truth, "mbarrier.test_wait.parity.shared.b64", &[&address, &parity])
             }
-            // This only drops the unit's cached copy.
+            // These forms only invalidate the mbarrier unit's cached copy, so they have no effect here.
             _ => self.modifiers.one_of(&["IV", "IVALL"]).map(|_| self.operands.clear()),
         }
     }
 
-    /// Any other state than a fresh one is unsupported.
+    /// Initialises an mbarrier. Writing any other state than a fresh one stops the thread as unsupported.
     fn initialise_mbarrier(&mut self) -> Option<()> {
         self.modifiers.one_of(&["64"]).and(self.take().filter(Operand::is_sink))?;
         let (address, state) = (self.take_mbarrier()?, self.take()?);

@@ -268,7 +268,8 @@ impl<'a> Lifter<'a> {
 
     /// Writes out the steps of one instruction, under its guard.
     pub fn write_steps(&mut self, guard: Option<Operand>, ptx: &mut String) {
-        // A result that is only moved to its register is computed there.
+        // If the last step only moves a temporary to its destination, the step before it writes that destination
+        // directly.
         if let [.., producer, Step { condition: None, opcode, operands }] = &mut self.steps[..]
             && matches!(opcode.as_str(), "mov.b32" | "mov.pred")
             && !operands[0].starts_with('{')

@@ -8,7 +8,7 @@ use crate::execution::sass::{CONSTANT_MEMORY, SHARED_MEMORY};
 use itertools::Itertools;
 use std::fmt::Write;
 
-/// More shared memory than any GPU gives a block.
+/// The size of the shared memory that is declared, which is more than any GPU gives a block.
 const SHARED_SIZE: u64 = 1 << 18;
 
 impl Module<'_> {

@@ -28,12 +28,13 @@ impl Lifter<'_> {
         Some(())
     }
 
-    /// `BMOV` saves or restores a barrier. What a function saves and clears, it sets again before it waits.
+    /// `BMOV` saves or restores a convergence barrier. `.CLEAR` is ignored, since a function that clears a barrier sets
+    /// it again before it waits.
     fn move_barrier(&mut self) -> Option<()> {
         let (_, _, [destination, source]) =
             (self.modifiers.one_of(&["32"])?, self.modifiers.flag("CLEAR"), self.take_all()?);
         let mask = self.bits(&source, Width::Word)?;
-        // A saved mask would not learn of lanes that leave later, so this lane stops counting on it.
+        // A saved mask would not learn of lanes that leave later, so this lane leaves the barrier now.
         let is_saved = matches!(source.kind, Kind::Register(File::Barrier, _)) && !destination.is_sink();
         if is_saved && self.flow.lanes_leave_barriers {
             self.emit("sass.break", &[&mask]);

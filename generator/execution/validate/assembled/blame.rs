@@ -31,7 +31,8 @@ impl AssembledKernel<'_> {
         )
     }
 
-    /// The executions of other instructions whose results an execution's instruction has read.
+    /// The executions that produced the operands of a SASS instruction, given one execution within its restatement. The
+    /// other steps of the same restatement are skipped.
     fn operands(&self, history: &History, index: u32) -> Vec<u32> {
         let at = |index: u32| self.instruction_at(history.executed[index as usize].site);
         let (mut own, mut others) = (vec![index], Vec::new());
@@ -59,7 +60,7 @@ impl AssembledKernel<'_> {
         index
     }
 
-    /// The instruction that a thread which runs alone for at most `steps` steps has written a byte with last.
+    /// The instruction that last wrote a byte, when the thread runs alone for at most `steps` steps.
     pub fn writer(&self, entry: &Entry, input: &Input, expected: &Expected, address: u64, steps: u64) -> Option<&str> {
         let history = self.history(entry, Side::MachineCode, input, expected, steps);
         self.instruction_at(history.writers.get(&self.packed(address))?.site)

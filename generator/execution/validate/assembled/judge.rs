@@ -31,8 +31,8 @@ pub struct Start<'p> {
     blocks: Vec<BlockOffsets>,
 }
 
-/// The bytes around an address. Two addresses can agree in some of their bytes, so a byte that depends on one is known by
-/// its neighbours.
+/// The range of bytes around an address. Two different pointers can agree in some of their bytes, so the neighbours are
+/// needed to tell whether a byte depends on a pointer's value.
 fn around(address: u64) -> std::ops::Range<u64> {
     address.saturating_sub(7)..address + 8
 }
@@ -42,7 +42,8 @@ fn has_same_end(ptx: &Actual, other: &Actual) -> bool {
     end(ptx) == end(other) && ptx.stray.is_some() == other.stray.is_some()
 }
 
-/// Whether the value is a made-up pointer into a space whose real addresses are far smaller.
+/// Whether the value is a made-up pointer to shared, constant or local memory. Real addresses in those spaces are far
+/// smaller than made-up ones.
 fn is_windowed_pointer(draw: &Draw) -> bool {
     space_of(&draw.ty).is_ok_and(|space| space.is_some_and(|space| space != Space::Global))
 }

@@ -34,12 +34,13 @@ pub struct Loaded {
 pub struct SharedVariable {
     home: u64,
     size: u64,
-    /// The generic address that ptxas gave it.
+    /// The generic address that ptxas gave the variable.
     packed: u64,
 }
 
 impl Loaded {
-    /// Global variables stay at home. `address_of` may place the others.
+    /// Loads a program. Global variables keep the addresses that they have in the IR's run, and `address_of` may place
+    /// the others.
     pub fn new(
         pair: Pair,
         text: &str,
@@ -123,7 +124,7 @@ impl<'a> AssembledKernel<'a> {
                 if let Some(packed) = self.shared.iter().find_map(|it| it.packed_address(address - from))
                     && let Ok(word) = home.load(address, 1)
                 {
-                    // A run that has no room for its input ends at its first store.
+                    // The error can be ignored, since a run that has no room for its input ends at its first store.
                     let _ = memory.supply(packed + to, &[word.byte(0)]);
                 }
             }

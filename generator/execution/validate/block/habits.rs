@@ -11,13 +11,13 @@ const MOST_SCANNED: usize = 50_000;
 
 #[derive(Clone, Copy, Default)]
 pub struct Habits {
-    /// Whether it names a cluster's barrier, registers or shared memory.
+    /// Whether the function names a cluster's barrier, registers or shared memory.
     pub uses_cluster: bool,
-    /// Whether it has an `unreachable` or a call that never returns, which the PTX may let fall through.
+    /// Whether the function has an `unreachable` or a call that never returns, which the PTX may let fall through.
     pub has_dead_end: bool,
-    /// Whether it has a fence, or an atomic that is more than relaxed.
+    /// Whether the function has a fence, or an atomic that is stronger than relaxed.
     orders: bool,
-    /// Whether it uses the result of an atomic.
+    /// Whether the function uses the result of an atomic.
     observes: bool,
 }
 

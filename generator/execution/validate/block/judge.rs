@@ -45,8 +45,8 @@ fn opcode(party: &Party) -> &str {
     party.instruction.split_whitespace().find(|word| !word.starts_with('@')).unwrap_or_default()
 }
 
-/// Whether the instruction changes each byte that it writes. A narrow atomic becomes one of a word, which gives its
-/// neighbours the values that they have, and that is no race.
+/// Whether the instruction changes each byte that it writes. A narrow atomic is expanded to an atomic on a whole word,
+/// which rewrites the neighbouring bytes unchanged, and that is no race.
 fn is_plain_write(party: &Party) -> bool {
     let mut parts = opcode(party).split('.');
     match parts.next() {
@@ -100,7 +100,8 @@ impl Launch<'_> {
         plain.observed.outcome.end.as_ref().ok()?;
         let is_decisive = |load: &&RacingLoad| {
             let CompiledRun { observed, memory } = self.run_compiled(input, ir, 0, Driver::Stepper(Some(load)));
-            // Another path shifts the schedule, and that alone may change who wins an atomic.
+            // If the altered value changes a thread's path, the schedule shifts, and that alone may change which thread
+            // wins an atomic.
             let has_same_winners = !ir.sharing.is_contended || observed.outcome.steps == plain.observed.outcome.steps;
             let is_fixed = |address: u64| byte_at(&ir.expected.memory, address).undefined == 0;
             observed.outcome.end.is_ok()
@@ -118,7 +119,8 @@ impl Launch<'_> {
         };
         let has_finished = outcome.end.is_ok();
         let comparison = meetings::compare(&ir.meetings, &meetings);
-        // A run that was cut short has too few meetings to compare, so it is judged only if the IR had no choice in them.
+        // A run that was cut short has too few meetings to compare. It is still judged if the IR's operations without a
+        // mask all had the whole warp.
         let is_path_open = matches!(comparison, Comparison::Undecided)
             && (has_finished || ir.meetings.iter().any(|it| it.is_of_converged && it.mask() != u32::MAX));
         if is_path_open {
@@ -175,7 +177,8 @@ impl Launch<'_> {
         }
         let logged = self.run_ir(input, variables.first_layout(), 0, limit, true).expected;
         let log = logged.log.as_ref()?;
-        // Inline PTX may have stored one value from several threads, which is a race only once LLVM has copied it.
+        // A race is not reported if inline PTX may have accessed memory. It may have stored one value from several
+        // threads, which looks like a race only once LLVM has duplicated the store.
         let is_race = matches!(&fault, Fault::Reported(report) if report.kind == ReportKind::DataRace);
         if logged.end.is_err() || self.entry.breaks_promise(log) || (is_race && log.is_incomplete) {
             return None;

@@ -46,8 +46,8 @@ pub struct BlockSearch {
     pub is_in_doubt: bool,
 }
 
-/// Whether a run of one thread calls for a run of many: it met others, or the PTX wrote bytes that the IR left alone,
-/// which may be another thread's.
+/// Whether a run of one thread shows that the function must also run as a block. That is so if the thread reached a
+/// barrier or a warp operation, or if the PTX wrote bytes that the IR did not write, which may be another thread's.
 pub fn involves_others(entry: &Entry, Trial { expected, verdict, .. }: &Trial) -> bool {
     let is_added = |address: u64| !expected.memory.is_written(address) && regions::is_observable(address);
     let writes_more = || matches!(verdict, comparison::Verdict::Agree(actual) if actual.memory.written().any(is_added));
@@ -77,7 +77,8 @@ impl Grid {
             return vec![grid(cluster, true)];
         }
         let is_cluster = habits.uses_cluster && entry.bounds.allows_pair();
-        // Machine code has the same shared addresses in all blocks that are no cluster.
+        // Machine code is not run as two separate blocks, since blocks that form no cluster would have the same shared
+        // addresses.
         let hands_over = habits.hands_over() && !habits.uses_cluster && entry.machine_code.is_none();
         let pair = (is_cluster || hands_over).then(|| grid([2, 1, 1], is_cluster));
         [grid([1; 3], false)].into_iter().chain(pair).collect()

@@ -30,7 +30,8 @@ pub struct Launch<'a> {
 }
 
 pub struct IrRun {
-    /// Its `end` is an error unless the launch finished with no race, no fault and no guess.
+    /// The results of the IR's run. Their `end` is an error unless the launch finished with no race, no fault and no
+    /// branch on uncertain bits.
     pub expected: Expected,
     pub meetings: Vec<Meeting>,
     pub sharing: Sharing,
@@ -75,7 +76,7 @@ impl<'a> Launch<'a> {
         })
     }
 
-    /// `seed` picks the schedule. All threads together may take `limit` steps.
+    /// Runs the IR as a launch. `seed` picks the schedule, and all threads together may take `limit` steps.
     pub fn run_ir(self, input: &Input, layout: &Layout, seed: u64, limit: u64, is_logged: bool) -> IrRun {
         let (entry, untyped, programs) = (self.entry, UntypedReads::default(), Programs::new());
         let (program, count) = (entry.pair.reference, self.blocks() * self.block_size());
@@ -138,9 +139,9 @@ impl<'a> Launch<'a> {
         IrRun { expected, meetings, sharing, arguments }
     }
 
-    /// Whether PTX for a target below sm_70 runs in lockstep, which shows a dead end that falls through. The IR does
-    /// not say where a warp reconverges, so nothing else is blamed on the compiler, and nor is IR whose lanes meet from
-    /// several places.
+    /// Whether PTX for a target below sm_70 must run in lockstep, to expose a dead end that falls through. The IR does
+    /// not say where a warp reconverges, so lockstep is used for nothing else. Nor is it used if the IR's own lanes
+    /// reach one operation from several places.
     fn needs_lockstep(self, ir: &IrRun) -> bool {
         self.habits.has_dead_end && !ir.meetings.iter().any(Meeting::is_split)
     }

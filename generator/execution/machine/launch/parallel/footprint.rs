@@ -18,7 +18,7 @@ const MOST_BYTES: u64 = 4 << 20;
 /// The limit on the operands of reductions that a batch keeps.
 const MOST_OPERANDS: usize = 1 << 18;
 
-/// Masks of the bytes of one line.
+/// Which bytes of one line of memory a batch has read, written and reduced into, as bit masks.
 #[derive(Clone, Copy, Default)]
 pub struct Use {
     read: u64,
@@ -84,7 +84,8 @@ impl Footprint {
         }
     }
 
-    /// Notes an atomic that has found these bytes in global memory, if it is a reduction that includes all blocks.
+    /// Records an atomic as a reduction if its result is unused and its scope includes all blocks. `old` holds the
+    /// bytes that it found in global memory.
     pub fn update(&mut self, thread: &Thread, instruction: &Instruction, address: u64, old: &[Byte]) {
         let Op::Atomic(transfer, update) = &instruction.op else { return };
         let code = thread.frame.code;
@@ -118,7 +119,8 @@ impl Footprint {
 
     /// Returns each line's use and each element's reductions, whose effects it takes out of the batch's memory.
     pub fn finish(mut self, memory: &mut Memory) -> (FxHashMap<u64, Use>, FxHashMap<u64, Reductions>) {
-        // Operands cannot be applied afterwards where they mix with stores, or with those of another size.
+        // A reduction cannot be replayed afterwards if the same bytes are also stored to, or reduced at another size.
+        // It then counts as a write.
         for used in self.uses.values_mut().filter(|it| it.reduced & it.written != 0 || it.sizes.count_ones() > 1) {
             used.written |= std::mem::take(&mut used.reduced);
         }

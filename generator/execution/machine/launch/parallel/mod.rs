@@ -23,9 +23,10 @@ use std::sync::{Condvar, Mutex};
 
 /// A grid is cut into about this many batches, if their sizes allow it.
 const BATCHES: u64 = 256;
-/// A batch with fewer threads would cost more to start than to run. Only this many run at a time, which saves memory.
+/// The fewest threads in a batch, since a smaller one would cost more to start than to run. Only this many of a batch's
+/// threads are resident at a time, which saves memory.
 const FEWEST_THREADS: u64 = 128;
-/// Small batches let a conflict show early, and keep their shadow memory small.
+/// The most threads in a batch. Small batches let a conflict show early, and keep their shadow memory small.
 const MOST_THREADS: u64 = 2048;
 /// The number of batches for each core that may run or wait ahead of the ledger, which bounds their memory.
 const LEAD: usize = 4;
@@ -47,7 +48,8 @@ struct Progress {
     ledger: Ledger,
 }
 
-/// Returns `None`, with `global` as it was, unless the launch is known to end with no defect.
+/// Tries to run the launch in parallel. Unless it is known to end with no defect, this returns `None` and leaves
+/// `global` unchanged.
 pub fn attempt(job: &Job, global: &mut Memory) -> Option<Outcome> {
     let batches = batches(job);
     // A seed asks for one particular interleaving of the blocks.
@@ -97,7 +99,8 @@ impl Attempt<'_> {
         }
     }
 
-    /// Returns `None` if the batch has a defect or may depend on another, or if the attempt has already failed.
+    /// Runs one batch. Returns `None` if it has a defect or may depend on another, or if the attempt has already
+    /// failed.
     fn run(&self, clusters: Range<usize>) -> Option<Batch> {
         let (job, mut memory, shared) = (self.job, self.snapshot.copy(), self.job.shared_memory());
         let footprint = Rc::new(RefCell::new(Footprint::default()));

@@ -13,11 +13,11 @@ pub type Time = u32;
 type Children = SmallVec<[(u32, Rc<Node>); 1]>;
 
 struct Node {
-    /// Every thread below this node is known up to this time.
+    /// For every thread below this node, the accesses up to this time are in the clock's past.
     floor: Time,
     /// The latest time in this node or below it.
     latest: Time,
-    /// The children that know more than `floor`, sorted by their prefixes.
+    /// The children that have a later time than `floor`, sorted by their prefixes.
     children: Children,
 }
 
@@ -29,7 +29,8 @@ pub struct Clock(Option<Rc<Node>>);
 pub type Levels = [u32];
 
 impl Clock {
-    /// A clock that knows, up to `time`, the threads whose numbers differ from `thread` only in the lowest `bits`.
+    /// A clock whose past holds the accesses up to `time` of each thread whose number differs from `thread` only in the
+    /// lowest `bits`.
     pub fn of(levels: &Levels, thread: u32, bits: u32, time: Time) -> Self {
         let leaf = Rc::new(Node { floor: time, latest: time, children: SmallVec::new() });
         let above = |child, shift: &u32| {
@@ -67,7 +68,7 @@ impl Clock {
     }
 }
 
-/// Joins two nodes, and returns one of them if it already knows all that the other does.
+/// Joins two nodes. If one already includes the other, it is returned and nothing is allocated.
 fn joined(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
     if Rc::ptr_eq(a, b) || b.latest <= a.floor {
         return a.clone();

@@ -1,4 +1,5 @@
-//! Asynchronous copies, whose accesses happen before nothing until a wait or an mbarrier says that they are complete.
+//! Asynchronous copies in the race detector. A copy's accesses are not ordered before any others until a wait or an
+//! mbarrier says that the copy is complete.
 
 use super::order::Past;
 use super::races::Detector;
@@ -19,7 +20,7 @@ pub struct Groups {
     open: Option<Agents>,
 }
 
-/// How the accesses of the copy instruction that is being executed count.
+/// How the race detector treats the accesses of the copy instruction that is being executed.
 #[derive(Clone, Copy)]
 pub enum Copying {
     /// The instruction starts a copy, whose accesses these agents make.
@@ -97,7 +98,8 @@ impl Detector {
             Copying::Landing => return,
         };
         match touch.access {
-            // A reduction that lands at once reads its destination, which its write accounts for.
+            // A reduction that completes at once also reads its destination. Its write is recorded, which covers that
+            // read.
             Access::Load if reduces && !is_bulk => {}
             Access::Load => self.record(touch, reader, if is_bulk { Kind::BulkRead } else { Kind::Read }, &[]),
             _ if reduces => {
@@ -112,12 +114,14 @@ impl Detector {
         }
     }
 
-    /// What an instruction passes to the mbarrier that it reports to: its own copy, or else the thread's plain copies.
+    /// The accesses that a copy instruction releases to its mbarrier. They are those of its own copy, or else those of
+    /// the thread's earlier plain copies.
     pub fn completed_copies(&mut self, thread: u32, copying: Copying) -> Past {
         let Groups { committed, open } = self.groups(thread, false);
         let earlier = || committed.iter().chain([&*open]).flatten().copied().collect();
         let groups: Vec<Agents> = if let Copying::Start { agents, .. } = copying { vec![agents] } else { earlier() };
-        // A copy follows all that its thread did before, so whoever sees it complete does too.
+        // A copy is ordered after all that its thread did before, so a thread that sees it complete acquires those
+        // accesses too.
         let mut past = self.order.publish(thread);
         groups.as_flattened().iter().for_each(|agent| past.join(&self.order.publish_copy(*agent)));
         past

@@ -132,7 +132,7 @@ impl Sanitizer {
     fn stop_report(&self, stop: &Stop, names: &Names) -> Option<Report> {
         let Ending { kind, address, explanation, culprits } = &self.ending;
         let (kind, what) = match stop {
-            // The party names the instruction.
+            // The instruction is cut from the text, since the report's party already names it.
             Stop::Fault(what) => (kind.unwrap_or(ReportKind::Fault), what.split(", in `").next()?),
             Stop::Trap => (kind.unwrap_or(ReportKind::Trap), "traps"),
             Stop::Exit | Stop::Unsupported(_) | Stop::OverBudget | Stop::Halted => return None,

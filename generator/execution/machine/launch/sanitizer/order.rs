@@ -14,17 +14,17 @@ use std::ops::{Index, IndexMut};
 const SCOPES: [Scope; 3] = [Scope::Block, Scope::Cluster, Scope::Device];
 /// Asynchronous copies are numbered from here, above all threads.
 const FIRST_COPY: u32 = 1 << 31;
-/// The number of addresses at which a thread can be in the middle of a pattern that has no fence.
+/// The most addresses at which a thread's unfinished release and acquire patterns without a fence are tracked.
 const MOST_LOCATIONS: usize = 64;
-/// The key in [`Releases`] of what came before a write without being released.
+/// The key in [`Releases`] for the accesses that preceded a write, whether or not the write released them.
 const FLAG: (Scope, u32) = (Scope::Thread, 0);
 
-/// The senses in which an access can lie in the past.
+/// The ways in which an access can be ordered before a point of the execution. A [`Past`] has one clock for each.
 #[derive(Clone, Copy)]
 pub enum Knowledge {
-    /// The access happens before.
+    /// The access happens before that point, in the sense of the PTX memory model.
     All,
-    /// The access is over, as an mbarrier says whose scope is too narrow. An ordinary write may still be invisible.
+    /// An mbarrier with too narrow a scope has shown that the access is over. An ordinary write may still be invisible.
     Finished,
     /// A flag that was written after the access has been read and tested, with or without fences.
     Flagged,
@@ -61,7 +61,8 @@ impl Past {
         self.0.iter_mut().zip(&other.0).for_each(|(own, other)| own.join(other));
     }
 
-    /// What is left of this past when it reaches a thread outside the scope of an mbarrier operation.
+    /// The part of this past that a thread outside the scope of an mbarrier operation acquires. It learns only that the
+    /// accesses are over.
     pub fn out_of_scope(&self) -> Self {
         let mut past = Self::default();
         past[Knowledge::Finished] = self[Knowledge::All].clone();
@@ -77,16 +78,16 @@ impl Past {
 /// The first halves of release patterns and acquire patterns, for each scope.
 #[derive(Clone, Default)]
 struct Patterns {
-    /// The past of the last release that was as wide. A later strong write releases it.
+    /// For each scope, the past of the last release with at least that scope. A later strong write releases that past.
     released: [Past; SCOPES.len()],
-    /// What strong reads have observed. A later acquire that is as wide acquires it.
+    /// For each scope, the past that strong reads have observed. A later acquire with at least that scope acquires it.
     observed: [Past; SCOPES.len()],
 }
 
 #[derive(Clone, Default)]
 struct History {
     past: Past,
-    /// No clock tells the thread's accesses from this time on apart, so they all count as made at this time.
+    /// The time that is recorded for the thread's current accesses. No clock can tell them apart, so they share it.
     epoch: Time,
     /// The patterns that fences begin or end.
     fences: Option<Box<Patterns>>,
@@ -103,11 +104,12 @@ impl History {
 #[derive(Default)]
 struct ClusterHistory {
     threads: Vec<History>,
-    /// All that the cluster has released to others.
+    /// The accesses that this cluster has released to other clusters.
     exported: Past,
 }
 
-/// What a strong read of one address synchronises with: what has been released to each domain of each scope.
+/// The pasts that writes to one address have released, by scope and by the block, cluster or device that they were
+/// released to. A strong read of the address synchronises with these.
 pub type Releases = FxHashMap<(Scope, u32), Past>;
 
 /// The reads or the writes of asynchronous copies that complete together.
@@ -148,7 +150,7 @@ impl Order {
         Self { numbering, levels: numbering.levels(), now: 1, histories: Vec::new(), copies: Vec::new() }
     }
 
-    /// Clusters must start in the order of their numbers.
+    /// Adds the history of the next cluster. Clusters must start in the order of their numbers.
     pub fn start_cluster(&mut self) {
         let threads = vec![History { epoch: self.now, ..History::default() }; 1 << self.numbering.cluster_bits];
         self.histories.push(ClusterHistory { threads, exported: Past::default() });
@@ -175,7 +177,7 @@ impl Order {
         if self.is_copy(agent) { self.now } else { self.history(agent).epoch }
     }
 
-    /// Those of a record's `lanes` whose accesses the thread does not know in this sense.
+    /// Those of a record's `lanes` whose accesses are not ordered before the thread in the sense of `knowledge`.
     #[inline]
     pub fn unknown(&self, knowledge: Knowledge, thread: u32, record: &Record, lanes: u32) -> u32 {
         let has_awaited = |copy: &CopyAgent| copy.issuer == thread && copy.awaited.is_some();
@@ -231,7 +233,7 @@ impl Order {
         past
     }
 
-    /// What a thread releases to its cluster by arriving at the cluster's barrier.
+    /// The past that a thread releases by arriving at its cluster's barrier.
     pub fn arrive(&mut self, thread: u32, arrival: Consistency) -> Past {
         self.arrive_within(Scope::Cluster, thread, arrival)
     }
@@ -258,7 +260,8 @@ impl Order {
         }
     }
 
-    /// Publishes for the lanes of one warp at once. If they are all that is left of the warp, one entry stands for them.
+    /// The joint past of some lanes of one warp, with their own accesses so far. If they are all of the warp's live
+    /// lanes, one entry of the clock stands for them.
     pub fn publish_lanes(&mut self, lanes: &[u32], is_whole_warp: bool) -> Past {
         let mut past = Past::default();
         for (index, lane) in lanes.iter().enumerate() {
@@ -277,7 +280,8 @@ impl Order {
         past
     }
 
-    /// Adds all that the thread's block has done, for a barrier at which the whole block waits and then acquires that.
+    /// Adds to `past` every access that the thread's block has made. This is right only for a barrier at which the
+    /// whole block waits.
     pub fn publish_block(&mut self, thread: u32, past: &mut Past) {
         past[Knowledge::All].join(&self.until_now(thread, self.numbering.block_bits));
     }
@@ -345,7 +349,7 @@ impl Order {
         }
     }
 
-    /// Notes all that comes before a strong write, for a thread that takes the write for a flag.
+    /// Records the accesses that precede a strong write, for a thread that later reads the write as a flag.
     pub fn raise_flag(&mut self, thread: u32, releases: &mut Releases) {
         let (past, flagged) = (self.publish(thread), &mut releases.entry(FLAG).or_default()[Knowledge::Flagged]);
         flagged.join(&past[Knowledge::All]);

@@ -53,7 +53,8 @@ pub struct Detector {
     clusters: Vec<Option<Box<ClusterState>>>,
     /// The first race of each pair of sites.
     races: IndexMap<[u32; 2], Race, FxBuildHasher>,
-    /// The weak loads that give a compare-and-swap its first guess, which may be stale. LLVM expands atomics so.
+    /// The sites of the weak loads that give a compare-and-swap its first guess, which may be stale. LLVM expands
+    /// atomics into such loops.
     guesses: FxHashSet<u32>,
 }
 
@@ -116,7 +117,8 @@ impl Detector {
             }
         }
         self.record(touch, thread, kind, stored);
-        // A thread that ignores the value would go on in the same way before the writes that it happened to observe.
+        // The read orders later accesses only if its value is tested. Otherwise the thread would have gone on in the
+        // same way before the observed writes.
         if is_tested {
             self.record(touch, thread, Kind::Observation, &[]);
         }

@@ -6,7 +6,7 @@ use crate::execution::machine::launch::WARP_SIZE;
 use crate::execution::machine::thread::Actor;
 use crate::languages::consistency::Scope;
 
-/// The time of an access that happens before nothing, since its cluster ended without releasing it.
+/// The time of an access that is not ordered before any later one, since its cluster ended without releasing it.
 pub const NEVER: Time = Time::MAX;
 const WARP: u32 = WARP_SIZE as u32;
 
@@ -78,7 +78,8 @@ impl Record {
         if self.kind == Kind::Store { lane_bit(self.agent.thread) } else { self.lanes_or_value }
     }
 
-    /// Narrows the record to some of its lanes. With none, it has no bytes either.
+    /// Narrows the record to some of its lanes. If `lanes` is empty, the mask of bytes is cleared, which marks the
+    /// record for removal.
     #[inline]
     pub fn keep(&mut self, lanes: u32) {
         if lanes == 0 {
@@ -88,8 +89,8 @@ impl Record {
         }
     }
 
-    /// What the records that differ only in who made them and when have in common. Writes compare as least, and then come
-    /// the reads that happen before nothing.
+    /// A key that is equal for records which differ only in their threads and their time. Writes sort first, and then
+    /// the reads whose time is [`NEVER`].
     #[inline]
     pub fn class(&self) -> (u64, u32) {
         let rank = u8::from(!self.writes()) << 4 | u8::from(self.time != NEVER) << 3 | self.kind as u8;
@@ -98,8 +99,8 @@ impl Record {
         (u64::from(manner) << 32 | u64::from(self.agent.site), value)
     }
 
-    /// Whether one instruction stores the same value both times, as it does when all threads set a flag. No order of the
-    /// two can be told from another.
+    /// Whether one instruction stores the same value both times, as it does when all threads set a flag. Both orders of
+    /// the two stores then give the same result.
     #[inline]
     pub fn repeats(&self, other: &Self) -> bool {
         let effect = |it: &Self| (it.kind, it.agent.site, it.bytes, it.lanes_or_value);

@@ -20,7 +20,7 @@ const WORD: u64 = 4;
 const WORDS_IN_LINE: usize = 16;
 const LINE: u64 = WORD * WORDS_IN_LINE as u64;
 const INLINE: usize = 2;
-/// With room for more records than this beside its lines, the shadow thins out those of finished clusters.
+/// Once more records than this are stored outside the lines, the shadow memory thins out those of finished clusters.
 const MOST_SPILLED: usize = 1 << 23;
 
 /// A word's records, sorted by class and then by warp.
@@ -29,7 +29,7 @@ type Cell = SmallVec<[Record; INLINE]>;
 #[derive(Default)]
 pub struct Shadow {
     lines: FxHashMap<u64, Box<[Cell; WORDS_IN_LINE]>>,
-    /// The room for records that has been allocated beside the lines.
+    /// The number of records for which room has been allocated outside the lines.
     spilled: usize,
 }
 
@@ -45,8 +45,9 @@ impl Shadow {
         self.lines.len() as u64 * LINE
     }
 
-    /// Records an access, and calls `race` with earlier ones that it races with and their first common address. A store
-    /// comes with its bytes. `crowded` is called with each word whose many records have become more.
+    /// Records an access. `race` is called with each earlier access that it races with, and with their first common
+    /// address. A store comes with its bytes. `crowded` is called with each word that already had many records and has
+    /// gained another.
     #[inline]
     pub fn record(
         &mut self,
@@ -85,7 +86,8 @@ impl Shadow {
         }
     }
 
-    /// Shrinks a word's records when a cluster ends. No later thread can follow an access that it has not released.
+    /// Shrinks a word's records when a cluster ends. An access that the cluster has not released can never be ordered
+    /// before a later thread, so one such record can stand for all that are like it.
     pub fn retire(&mut self, word: u64, cluster: usize, order: &Order, sites: &Sites) {
         let Some(line) = self.lines.get_mut(&(word / LINE)) else { return };
         let cell = &mut line[(word % LINE / WORD) as usize];
@@ -132,7 +134,7 @@ impl Judge<'_> {
         lanes
     }
 
-    /// Whether the thread follows a read that has observed this write.
+    /// Whether the thread of `new` is ordered after a read that has observed this write.
     fn is_observed(&self, write: &Record, cell: &[Record], new: &Record) -> bool {
         let mut observations = cell.iter().rev().take_while(|it| it.kind == Kind::Observation);
         write.writes()
@@ -215,7 +217,8 @@ impl Judge<'_> {
                     }
                 }
                 if is_covered {
-                    // Of two writes by one instruction that race, the later is enough to show that.
+                    // If two writes by one instruction race, only the later one is kept, since it suffices to show that
+                    // race.
                     records[index].keep(if old.agent.site == new.agent.site && is_needed { 0 } else { lanes });
                     has_dropped |= records[index].bytes == 0;
                 }
@@ -230,7 +233,8 @@ impl Judge<'_> {
         if new.scope > Scope::Thread && self.touch.access == Access::Store {
             for index in 0..records.partition_point(Record::writes) {
                 let old = records[index];
-                // The observation is about to be dropped, so the store stands for the writes that it follows by it.
+                // The record of the observation is about to be dropped, so the new store replaces the writes that this
+                // observation orders before it.
                 if new.scope <= old.scope && old.bytes & !new.bytes == 0 && self.is_observed(&old, records, new) {
                     records[index].keep(0);
                     (has_dropped, is_needed) = (true, true);
@@ -282,7 +286,8 @@ impl Judge<'_> {
         true
     }
 
-    /// Drops what `new` replaces. A cell that stays crowded grows, so that this is seldom needed.
+    /// Drops the records that `new` replaces. A cell that stays crowded doubles its room, so that this is seldom
+    /// needed.
     fn make_room(&self, cell: &mut Cell, new: &Record) {
         cell.retain(|old| {
             if new.covers(old, self.sites) {

@@ -34,7 +34,8 @@ impl Origins {
     #[cold]
     pub fn note(&mut self, touch: &Touch, bytes: &[Byte]) {
         let (Touch { actor, access, address, .. }, space) = (*touch, Space::of(touch.address));
-        // Unwritten memory holds garbage that depends on its place.
+        // Unwritten memory holds garbage that is derived from its address, which tells it from undefined bits that were
+        // stored there.
         let first = match space {
             Space::Local => address.wrapping_sub(space.window() + STACK),
             Space::Shared => without_rank(address),
