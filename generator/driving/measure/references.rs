@@ -79,7 +79,10 @@ impl<'a> References<'a> {
         let usable = llvms.unique().filter(|tool| is_usable(tool));
         let mut tools = Vec::from_iter(usable.filter_map(|tool| Some((tool.clone(), version_of(toolbox, tool)?))));
         tools.sort_by_key(|(tool, version)| (!tool.is_pinned(), Reverse(version.clone())));
-        assemblers.sort_by_cached_key(|tool| !is_usable(tool));
+        // If no ptxas can be run, a call is taken to need the newest PTX version of the first. So the matrix's own
+        // comes first then, since its toolchains would refuse the version of a newer one.
+        assemblers
+            .sort_by_cached_key(|tool| (!is_usable(tool), !is_usable(tool) && *tool != toolbox.project.matrix.ptxas));
         Self { toolbox, tools, assemblers, may_install }
     }
 
