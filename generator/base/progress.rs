@@ -59,7 +59,9 @@ pub fn warn(message: &str) {
 /// A bar that clears itself when it is dropped.
 pub fn bar(label: impl Display, length: usize) -> ProgressBar {
     if BARS.is_hidden() {
-        note(label);
+        if length > 0 {
+            note(label);
+        }
         return ProgressBar::hidden();
     }
     let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}").expect("a fixed template");
