@@ -20,7 +20,7 @@ fn explain_says_why_each_lowering_lost() {
     let explained = run(&["explain", "atomic_cas_u16", "--toolchain", "llvm-15,llvm-16"]).passes();
     explained.prints(&[
         "emulated: llvm-15, llvm-16 on sm_60, sm_61",
-        "lowering 1 lost: it needs sm_70 or newer",
+        "lowering 1 lost: it would give `atom.cas.b16` as inline PTX, but it needs sm_70 or newer",
         "lowering 2 won",
     ]);
 }
@@ -28,7 +28,7 @@ fn explain_says_why_each_lowering_lost() {
 #[test]
 fn explain_blames_the_host_and_not_llvm_for_a_type_that_the_host_lacks() {
     let explained = run(&["explain", "mbarrier_init", "--toolchain", "rust-1.96", "--sm", "90"]).passes();
-    explained.prints(&["Rust cannot call it, so its PTX is written inline"]);
+    explained.prints(&["Rust cannot call `llvm.nvvm.mbarrier.init.shared`, so its PTX is written inline"]);
 }
 
 fn with_lowerings(lowerings: &str) -> Project {

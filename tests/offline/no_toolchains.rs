@@ -40,9 +40,12 @@ fn check_never_calls_a_module_clean_that_no_ptxas_has_seen() {
 }
 
 #[test]
-fn diff_with_no_toolchain_to_compare_is_no_pass() {
+fn diff_compares_a_kernel_on_rustcs_own_llvm() {
     let matrix = "targets = ['sm_80']\nptxas = '12.9'\ntoolchain = [{ name = 'local', llvm = 'rustc' }]";
     let project = Project::empty().file("matrix.toml", matrix).file("k.ll", "define ptx_kernel void @k() { ret void }");
     project.commit();
-    project.run(&["diff", "HEAD", "k.ll", "--exit-code"]).exits(2).complains(&["nothing to compare"]);
+    let diff = || project.run(&["diff", "HEAD", "k.ll", "--exit-code"]);
+    diff().passes().prints(&["no change in 1 cell"]);
+    project.write("k.ll", "define ptx_kernel void @k(ptr %out) {\n store i32 1, ptr %out\n ret void\n}");
+    diff().exits(1).prints(&["k.ll: local on sm_80"]);
 }

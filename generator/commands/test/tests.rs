@@ -66,7 +66,8 @@ fn merging_sorts_cells_skips_the_missing_and_refuses_an_overlap() {
     assert_eq!(merged[10].problems, [UNREPORTED]);
 
     let error = Record::merge(&[part("a", &all[..11]), part("b", &all[10..])], &whole).err().unwrap();
-    assert!(error.to_string().starts_with("a and b both hold `atomic_cas_u16` for local on sm_61"), "{error}");
+    let overlap = format!("a and b both hold `{}` for local on {}", all[10].shim, all[10].sm);
+    assert!(error.to_string().starts_with(&overlap), "{error}");
 }
 
 #[test]
