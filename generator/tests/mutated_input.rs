@@ -50,7 +50,7 @@ fn a_snapshot_is_read_and_reviewed_or_refused() {
         Snapshot::read(path.as_ref()).unwrap().unwrap().contents()
     };
     try_mutations(&SNAPSHOTS.map(contents), 300, |text| {
-        let Some(snapshot) = Snapshot::parse(text) else { return false };
+        let Some(snapshot) = Snapshot::parse(text, |_| true) else { return false };
         let texts: std::collections::BTreeSet<&str> = snapshot.cells.values().map(|(_, text)| &**text).collect();
         for (before, after) in texts.iter().zip(texts.iter().skip(1)) {
             diff::losses(&ptx::Listing::parse(before), &ptx::Listing::parse(after));

@@ -129,6 +129,14 @@ fn compare_shim(
     let is_whole = results.len() == blank.toolchains.len() * blank.targets.len();
     results.retain(|result| result.has_text());
     make_canonical(results.iter_mut().map(|result| &mut **result));
+    let cells = Vec::from_iter(results.iter().map(|it| ((it.toolchain.clone(), it.sm), (it.form, it.text.clone()))));
+    // Making the stored texts canonical is most of a comparison, so those of other cells are read only if one differs.
+    if !update && !is_whole && !Snapshot::pending_path(&path).exists() {
+        let ran: HashMap<_, _> = cells.iter().cloned().collect();
+        if matches!(Snapshot::read_some(&path, |place| ran.contains_key(place)), Ok(Some(it)) if it.cells == ran) {
+            return Ok(Verdict::Current);
+        }
+    }
     let mut recorded = match path.exists().then(|| Snapshot::read(&path)) {
         Some(Ok(Some(recorded))) => recorded,
         Some(Ok(None)) => return Err(Error::io("use", &path, "it is another tool's snapshot")),
@@ -137,7 +145,6 @@ fn compare_shim(
         None if !update && !is_required => return Ok(Verdict::Unrecorded),
         _ => Snapshot::default(),
     };
-    let cells = Vec::from_iter(results.iter().map(|it| ((it.toolchain.clone(), it.sm), (it.form, it.text.clone()))));
     let with_results = |base: &Snapshot| Snapshot {
         cells: base.cells.clone().into_iter().chain(cells.clone()).collect(),
         ..blank.clone()

@@ -17,6 +17,7 @@ use crate::shims::dispatch::Form;
 use crate::shims::spec::in_current_wording;
 use indexmap::IndexMap;
 use itertools::Itertools;
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -24,17 +25,25 @@ use std::sync::Arc;
 
 const SOURCE: &str = "ptxshim test";
 
+/// A toolchain's name and a target.
+type Place = (String, Sm);
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Snapshot {
     /// The order that ranges refer to. It is stored so that they keep their meaning when the matrix changes.
     pub toolchains: Vec<String>,
     pub targets: Vec<Sm>,
-    pub cells: HashMap<(String, Sm), (Form, Arc<str>)>,
+    pub cells: HashMap<Place, (Form, Arc<str>)>,
 }
 
 impl Snapshot {
     /// Reads a snapshot file, or returns `None` if it is another tool's insta snapshot. An empty file has no cells.
     pub fn read(path: &Path) -> Result<Option<Self>> {
+        Self::read_some(path, |_| true)
+    }
+
+    /// As [`read`](Self::read), but keeps only the wanted cells.
+    pub fn read_some(path: &Path, is_wanted: impl Fn(&Place) -> bool) -> Result<Option<Self>> {
         let text = files::read_text(path)?;
         let unusable = |why: &str| {
             let shim = path.file_prefix().unwrap_or_default().display();
@@ -50,7 +59,8 @@ impl Snapshot {
         if first != "---" || source.is_none_or(|source| source.trim_matches([' ', '"']) != SOURCE) {
             return Ok(None);
         }
-        Self::parse(&lines.join("\n")).map(Some).ok_or_else(|| unusable("it is damaged or of a later format"))
+        let parsed = Self::parse(&lines.join("\n"), is_wanted);
+        parsed.map(Some).ok_or_else(|| unusable("it is damaged or of a later format"))
     }
 
     pub fn path(folder: &Path, shim: &str) -> PathBuf {
@@ -69,7 +79,7 @@ impl Snapshot {
     }
 
     /// Reads what [`contents`](Self::contents) wrote. Texts are made canonical, since a stored one need not be.
-    pub fn parse(contents: &str) -> Option<Self> {
+    pub fn parse(contents: &str, is_wanted: impl Fn(&Place) -> bool) -> Option<Self> {
         let mut lines = contents.lines().peekable();
         let toolchains = lines.next()?.strip_prefix("toolchains:")?.split_whitespace().map(str::to_owned).collect();
         let targets = lines
@@ -87,9 +97,10 @@ impl Snapshot {
             if headings.is_empty() != body.is_empty() {
                 return None;
             }
-            let body: Arc<str> =
-                ptx::canonical_form(&runs::unfold(&body.lines().map(|line| in_current_wording(line) + "\n").join("")))
-                    .into();
+            let canonical = LazyCell::new(|| -> Arc<str> {
+                let reworded = body.lines().map(|line| in_current_wording(line) + "\n").join("");
+                ptx::canonical_form(&runs::unfold(&reworded)).into()
+            });
             for heading in headings {
                 let [toolchains, targets, form] = heading[3..].split(" | ").collect::<Vec<_>>()[..] else {
                     return None;
@@ -97,7 +108,8 @@ impl Snapshot {
                 let form = form.parse().ok()?;
                 let targets = text::parse_ranges(&snapshot.targets, targets)?;
                 for toolchain in text::parse_ranges(&snapshot.toolchains, toolchains)? {
-                    snapshot.cells.extend(targets.iter().map(|sm| ((toolchain.clone(), *sm), (form, body.clone()))));
+                    let places = targets.iter().map(|sm| (toolchain.clone(), *sm)).filter(&is_wanted);
+                    snapshot.cells.extend(places.map(|place| (place, (form, Arc::clone(&canonical)))));
                 }
             }
         }
@@ -141,7 +153,8 @@ mod tests {
         let cell = |toolchain: &str, ty: &str, register: &str| {
             format!("\n## {toolchain} | sm_80 | direct\n.entry k() {{\n    st.{ty} [x], {register};\n}}\n")
         };
-        let read = |cells: String| Snapshot::parse(&format!("toolchains: a b\ntargets: sm_80\n{cells}")).unwrap();
+        let read =
+            |cells: String| Snapshot::parse(&format!("toolchains: a b\ntargets: sm_80\n{cells}"), |_| true).unwrap();
         let apart = read(cell("a", "f32", "%f1") + &cell("b", "u32", "%r1"));
         assert_eq!(apart, read(cell("a, b", "b32", "%r1")));
         assert_ne!(apart, read(cell("a, b", "b16", "%r1")));

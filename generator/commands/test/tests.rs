@@ -83,7 +83,7 @@ fn a_snapshot_reads_back_whichever_cells_share_a_text() {
         let snapshot = Snapshot { toolchains: toolchains.to_vec(), targets: targets.into(), cells: cells.collect() };
         let contents = snapshot.contents();
         assert!(contents.matches("b;").count() <= 1, "{contents}");
-        assert_eq!(Snapshot::parse(&contents), Some(snapshot), "{contents}");
+        assert_eq!(Snapshot::parse(&contents, |_| true), Some(snapshot), "{contents}");
     }
 }
 
