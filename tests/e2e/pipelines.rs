@@ -167,4 +167,13 @@ fn both_services_install_the_program_from_a_wheel() {
         shell(&project, "sh ptxshim-ci/build/bin/ptxshim --version", &[]).passes().prints(&["ptxshim"]);
         std::fs::remove_file(project.path("ptxshim-ci/build/bin/ptxshim")).unwrap();
     }
+
+    let by_name = serde_yaml::from_str(&project.run(&["ci", "github", "--wheel=ptxshim==1"]).passes().stdout).unwrap();
+    let install = |index| {
+        let local_only = [("PIP_NO_INDEX", "1"), ("PIP_FIND_LINKS", "dist"), ("PIP_INDEX_URL", index)];
+        shell(&project, script(&by_name, "build"), &local_only)
+    };
+    std::fs::rename(project.path("my dist"), project.path("dist")).unwrap();
+    install("").exits(1).complains(&["your own index"]);
+    install("file:///nowhere").passes();
 }

@@ -108,7 +108,7 @@ pub fn run(global: &Global, args: &Args) -> Result<Verdict> {
     print_exactly(pipeline.to_yaml()?.as_bytes())?;
     warn_of_paths(&toolchains);
     warn_of_missing_snapshots(&project, &shims);
-    if args.wheel.as_deref().is_some_and(value::is_requirement) {
+    if matches!(pipeline.source, Source::Requirement(_)) {
         progress::note("note: ptxshim is in no public registry, so point the runners' PIP_INDEX_URL at your own index");
     }
     Ok(Verdict::Fine)
@@ -119,6 +119,7 @@ impl Args {
         match (self.install_from.clone(), self.wheel.clone()) {
             (Some(url), _) if url.contains("://") => Ok(Source::Git(url)),
             (Some(folder), _) => Ok(Source::Folder(folder)),
+            (None, Some(wheel)) if value::is_requirement(&wheel) => Ok(Source::Requirement(wheel)),
             (None, Some(wheel)) => Ok(Source::Wheel(wheel)),
             (None, None) => Err(Error::new(
                 "the pipeline needs ptxshim, which is in no registry; pass `--install-from` with its git URL or its folder in this repository, or `--wheel` with its wheel",

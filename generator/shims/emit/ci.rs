@@ -29,8 +29,10 @@ impl Service {
 pub enum Source {
     Git(String),
     Folder(String),
-    /// A path, a URL or a requirement, as pip takes it.
+    /// The path or the URL of a wheel.
     Wheel(String),
+    /// A requirement that pip looks up in the user's own index.
+    Requirement(String),
 }
 
 /// How the cells are spread over jobs.
@@ -114,7 +116,7 @@ impl Pipeline {
             "gpu": self.gpu.as_ref().map(|labels| self.machines(labels, &["self-hosted", "gpu"], &["gpu"])),
             "has_modules": !self.modules.is_empty() || self.build.is_some(),
             "has_launches": self.has_launches,
-            "is_wheel": matches!(self.source, Source::Wheel(_)),
+            "is_wheel": matches!(self.source, Source::Wheel(_) | Source::Requirement(_)),
             "sanitizers": [{ "name": "memcheck", "is_slow": false }, { "name": "racecheck", "is_slow": true }],
             "steps": STEPS.iter().map(|name| ((*name).to_owned(), self.step(name).into())).collect::<Map<_, _>>(),
         });
@@ -146,9 +148,10 @@ impl Pipeline {
             "source": match &self.source {
                 Source::Git(url) => format!("ptxshim --git {}", shell_word(url)),
                 Source::Folder(folder) => format!("--path {}", shell_word(folder)),
-                Source::Wheel(wheel) => shell_word(wheel),
+                Source::Wheel(wheel) | Source::Requirement(wheel) => shell_word(wheel),
             },
-            "is_wheel": matches!(self.source, Source::Wheel(_)),
+            "is_wheel": matches!(self.source, Source::Wheel(_) | Source::Requirement(_)),
+            "needs_index": matches!(self.source, Source::Requirement(_)),
             "generated": shell_word(&self.generated),
             "is_committed": self.is_committed,
             "reference": self.reference,
