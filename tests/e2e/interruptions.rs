@@ -7,8 +7,9 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+/// A shim with a large snapshot. Its instructions vary, since a snapshot folds a regular run.
 fn shim(ptx: &str) -> String {
-    let code = format!("{ptx} ").repeat(200);
+    let code = format!("{ptx} {ptx} membar.sys; ").repeat(70);
     format!("[[shim]]\nname = 'ours'\ndoc = ''\neffects = ['memory']\nptx = '{code}'\nexpect = ['membar']\n")
 }
 

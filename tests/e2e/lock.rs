@@ -36,7 +36,7 @@ fn generated_lock(project: &Project) -> String {
 #[test]
 fn the_order_and_company_of_measurements_do_not_matter() {
     let at_once = generated_lock(&project().with_own_cache());
-    let ldmatrix = table(&at_once, "ldmatrix");
+    let ldmatrix = table(&at_once, "ldmatrix.sync.aligned.m8n8.x1.b16");
     assert!(ldmatrix.contains("convergent") && ldmatrix.contains("reference = \"23."), "{ldmatrix}");
     assert!(ldmatrix.contains("lacking = \"sm_72\"") && ldmatrix.contains("sm_87"), "{ldmatrix}");
     assert!(table(&at_once, "envreg3").contains("reference = \"18."));
@@ -65,7 +65,7 @@ fn an_intrinsic_that_the_matrix_lacks_comes_from_a_pinned_llvm_and_not_from_rust
 fn a_damaged_or_edited_lock_fails_the_check_and_is_healed() {
     let project = project();
     let right = generated_lock(&project);
-    let ldmatrix = table(&right, "ldmatrix");
+    let ldmatrix = table(&right, "ldmatrix.sync.aligned.m8n8.x1.b16");
     let by_older_llvm = ldmatrix.replace("\"convergent\", ", "").replace("reference = \"23.", "reference = \"18.");
     for (old, new) in [(ldmatrix, &*by_older_llvm), ("%tid.x", "%tid.y"), ("%envreg3", "%envreg4")] {
         assert!(right.contains(old), "{old}");
