@@ -26,7 +26,7 @@ const PREAMBLE: &str = "\
 #![allow(named_asm_labels)]
 // An immediate's value can leave arithmetic with nothing to do.
 #![allow(unused_comparisons, clippy::absurd_extreme_comparisons)]
-#![allow(clippy::eq_op, clippy::erasing_op, clippy::identity_op)]
+#![allow(clippy::eq_op, clippy::erasing_op, clippy::identity_op, clippy::if_same_then_else)]
 // The instructions have that many registers.
 #![allow(clippy::too_many_arguments, clippy::type_complexity)]
 
