@@ -40,12 +40,12 @@ fn check_never_calls_a_module_clean_that_no_ptxas_has_seen() {
 }
 
 #[test]
-fn diff_compares_a_kernel_on_rustcs_own_llvm() {
+fn diff_on_rustcs_own_llvm_needs_ptxas_only_to_measure_a_change() {
     let matrix = "targets = ['sm_80']\nptxas = '12.9'\ntoolchain = [{ name = 'local', llvm = 'rustc' }]";
     let project = Project::empty().file("matrix.toml", matrix).file("k.ll", "define ptx_kernel void @k() { ret void }");
     project.commit();
-    let diff = || project.run(&["diff", "HEAD", "k.ll", "--exit-code"]);
+    let diff = || project.run(&["diff", "HEAD", "k.ll", "--exit-code", "--offline"]);
     diff().passes().prints(&["no change in 1 cell"]);
     project.write("k.ll", "define ptx_kernel void @k(ptr %out) {\n store i32 1, ptr %out\n ret void\n}");
-    diff().exits(1).prints(&["k.ll: local on sm_80"]);
+    diff().exits(2).complains(&["not installed", "ptxas-12.9"]);
 }
