@@ -59,7 +59,7 @@ pub fn test() {
     let unchanged = seconds(|| drop(test(&[])));
     row("Nothing changed", cells.len(), unchanged);
     let shims = workspace.read("shims/cluster.toml");
-    workspace.write("shims/cluster.toml", &shims.replacen("doc = \"", "doc = \"Edited. ", 1));
+    workspace.write("shims/cluster.toml", &shims.replacen("doc = \"\"\"\n", "doc = \"\"\"\nEdited. ", 1));
     row("One shim edited", cells.len(), seconds(|| drop(test(&[]))));
     println!("\nWith nothing changed it is {:.0} times as fast as cold.", cold / unchanged);
 }
