@@ -62,7 +62,7 @@ pub fn wheel(text: &str) -> Parsed {
     }
 }
 
-/// Whether pip would look this up in an index.
+/// Whether a `--wheel` value is a requirement such as `ptxshim==0.1`, which pip looks up in a package index.
 pub fn is_requirement(text: &str) -> bool {
     after_name(text).is_some_and(|rest| rest.is_empty() || rest.starts_with(['=', '<', '>', '~', '!']))
 }

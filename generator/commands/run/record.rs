@@ -20,7 +20,7 @@ pub struct Record(BTreeMap<String, Runs>);
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Runs {
-    /// The [`fingerprint`] of the code that ran.
+    /// The shim's [`fingerprint`] at the time of the runs. If it differs from today's, the runs no longer count.
     code: String,
     #[serde(default)]
     pub gpu: Targets,

@@ -121,7 +121,7 @@ pub struct Job<'a> {
     pub front_end: Option<&'static dyn FrontEnd>,
     /// Whether `source` is the LLVM IR that the front end has already made of the file.
     pub is_compiled: bool,
-    /// How the project compiles the file, if that is known.
+    /// The flags and targets of the source file's own compile command, if the user's build names one.
     pub build: Option<&'a Build>,
     /// The front end's `-I` and `-D` flags.
     pub preprocessor_flags: &'a [String],

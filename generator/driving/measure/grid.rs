@@ -56,7 +56,7 @@ impl Grid {
         grid.require_served(toolbox).map(|()| grid)
     }
 
-    /// A grid in which a target may be a gap of every toolchain.
+    /// Builds a grid, and accepts a target that none of the toolchains can compile for.
     pub fn with_gaps(toolbox: &Toolbox, toolchains: Vec<Toolchain>, targets: Vec<Sm>) -> Result<Self> {
         let is_unmeasured =
             |tool: &&Tool| toolbox.lock().tools.get(&tool.id()).is_none_or(|facts| facts.version.is_none());

@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 const ROUNDS: u64 = 40;
-/// The number of schedules under which a difference is confirmed.
+/// A difference is reported only if it shows under this many thread schedules.
 const SCHEDULES: u64 = 6;
 /// The instructions that all threads may execute in one run, and in the whole search.
 const MOST_STEPS: u64 = 400_000;

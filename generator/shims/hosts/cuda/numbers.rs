@@ -86,7 +86,7 @@ fn expression(variant: &Variant, values: &[i32], names: &Names) -> Option<String
     })
 }
 
-/// Writes the test that an immediate counts as this value.
+/// Writes the C++ condition that an immediate has this value. A saturating one also matches above its maximum.
 pub fn is(names: &Names, param: &Param, rule: &Immediate, value: u32) -> String {
     let relation = if rule.saturate && value == rule.max { ">=" } else { "==" };
     format!("{} {relation} {}", names.given(&param.name), signature::immediate(param, value))

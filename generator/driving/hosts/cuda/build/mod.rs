@@ -24,7 +24,7 @@ pub fn add_clang_flags(build: &mut Build, flags: &[String]) -> Result<()> {
     words::with_response_files(flags.to_vec(), folder).and_then(read).map_err(Error::new)
 }
 
-/// A command that is being restated.
+/// The state of turning one compile command of the user's build into flags for clang.
 struct Translation<'a> {
     build: &'a mut Build,
     /// The folder in which the command runs.
